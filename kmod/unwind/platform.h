@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All that the unwinder takes from its host: integer types and one load. */
+#ifndef EHPROF_UNWIND_PLATFORM_H
+#define EHPROF_UNWIND_PLATFORM_H
+
+#ifdef __KERNEL__
+#include <linux/string.h>
+#include <linux/types.h>
+#include <linux/uaccess.h>
+
+/*
+ * Loads @value from @where, which lies inside a window that the host vouched
+ * for. Gives 0, or nonzero if the page is absent. Page faults are disabled.
+ */
+#define ehprof_load(value, where)                                              \
+	__get_user(value, (const __typeof__(value) __user *)(where))
+#else
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int8_t s8;
+typedef int16_t s16;
+typedef int32_t s32;
+typedef int64_t s64;
+
+#define ehprof_load(value, where)                                              \
+	(memcpy(&(value), (const void *)(where), sizeof(value)), 0)
+#endif
+
+#endif

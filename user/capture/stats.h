@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A capture's counters, and the words for them. */
+#ifndef EHPROF_CAPTURE_STATS_H
+#define EHPROF_CAPTURE_STATS_H
+
+#include "ehprof/device.h"
+#include "unwind/unwind.h"
+
+struct capture_stats {
+	/* The module's: samples taken, drops by cause, memory and time. */
+	struct ehprof_stats kernel;
+
+	uint64_t samples; /* delivered */
+	uint64_t ends[EHPROF_NR_ENDS];
+	uint64_t complete; /* whole stacks */
+	uint64_t in_kernel; /* finished without a spill */
+	uint64_t late_mappings; /* finished with mappings read afterwards */
+	uint64_t derived; /* with a frame left by a derived rule */
+	uint64_t overflowed; /* counted without a stack, as a window was full */
+	uint64_t objects, processes; /* known at present */
+};
+
+/* Such as "no unwind info". */
+const char *end_describe(enum ehprof_end end);
+/* Such as "no_unwind_info" and "ring_full", for metrics and scripts. */
+const char *end_key(enum ehprof_end end);
+const char *drop_key(enum ehprof_drop drop);
+
+#endif

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The one model that importers build and exporters read. Tables are referred to
+ * by index, entry 0 of each is empty and means "none", and adding something
+ * equal gives the same index.
+ */
+#ifndef EHPROF_PROFILE_PROFILE_H
+#define EHPROF_PROFILE_PROFILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "util/vec.h"
+
+#define PROFILE_MAX_VALUES 8
+
+/* The labels that a capture puts on its samples. */
+#define LABEL_PID "pid" /* a number */
+#define LABEL_TID "tid" /* a number */
+#define LABEL_PROCESS "process" /* the main thread's name */
+#define LABEL_COMM "comm" /* the thread's name; the root of a folded line */
+#define LABEL_WAIT "wait" /* off-CPU: lock, disk, network, sleep, pipe, other */
+
+/* One function at an address, as a symbolizer gives it. NULL means unknown. */
+struct source_frame {
+	const char *name; /* demangled */
+	const char *system_name;
+	const char *file;
+	uint32_t line, column, start_line, discriminator;
+};
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_JIT,
+	FRAME_SCRIPT, /* a function of an interpreted language */
+	FRAME_MARKER, /* not code, such as "[truncated: no unwind info]" */
+};
+
+struct profile_mapping {
+	uint64_t start, limit, file_offset;
+	uint32_t file, build_id; /* strings */
+	bool has_functions, has_files, has_lines, has_inlines;
+};
+
+struct profile_function {
+	uint32_t name, system_name, file; /* strings */
+	uint32_t start_line;
+};
+
+struct profile_line {
+	uint32_t function, line, column, discriminator;
+};
+
+struct profile_location {
+	uint64_t address;
+	uint32_t mapping;
+	uint32_t first_line, nr_lines; /* innermost first */
+	enum frame_kind kind;
+};
+
+struct profile_label {
+	uint32_t key, text, unit; /* strings; @text is 0 for a number */
+	int64_t number;
+};
+
+struct profile_sample {
+	uint32_t first_frame, nr_frames; /* in frames, leaf first */
+	uint32_t first_label, nr_labels;
+};
+
+struct profile_type {
+	uint32_t name, unit; /* strings */
+};
+
+struct profile {
+	struct profile_type types[PROFILE_MAX_VALUES];
+	uint32_t nr_types; /* set before the first sample */
+	uint32_t default_type; /* a string, or 0 for the last type */
+	struct profile_type period_type;
+	int64_t period, time_ns, duration_ns;
+
+	VEC(struct profile_mapping) mappings; /* entry 1 is the main binary */
+	VEC(struct profile_function) functions;
+	VEC(struct profile_location) locations;
+
+	/* These have no empty entry. */
+	VEC(struct profile_line) lines;
+	VEC(struct profile_sample) samples;
+	VEC(uint32_t) frames; /* locations */
+	VEC(struct profile_label) labels;
+	VEC(int64_t) values; /* nr_types for each sample */
+	VEC(uint32_t) comments; /* strings */
+
+	struct profile_index *index; /* private */
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+
+/* Invalid UTF-8 is mended on the way in. NULL and "" give 0. */
+uint32_t profile_intern(struct profile *profile, const char *text);
+/* Valid as long as the profile. */
+const char *profile_string(const struct profile *profile, uint32_t string);
+uint32_t profile_nr_strings(const struct profile *profile);
+
+void profile_add_type(struct profile *profile, const char *name,
+		      const char *unit);
+uint32_t profile_add_mapping(struct profile *profile,
+			     const struct profile_mapping *mapping);
+uint32_t profile_add_location(struct profile *profile, enum frame_kind kind,
+			      uint32_t mapping, uint64_t address,
+			      const struct source_frame *frames,
+			      size_t nr_frames);
+/* Adds to the values of the sample with these locations and labels. */
+void profile_add_sample(struct profile *profile, const uint32_t *locations,
+			size_t nr_locations, const struct profile_label *labels,
+			size_t nr_labels, const int64_t *values);
+
+#endif

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where the running kernel and its modules lie, and their build ids. */
+#ifndef EHPROF_SYMBOLS_KERNEL_H
+#define EHPROF_SYMBOLS_KERNEL_H
+
+#include "profile/profile.h"
+
+struct kernel_images;
+
+/* Reads lazily, and makes do with whatever the kernel hides. */
+struct kernel_images *kernel_images_new(void);
+void kernel_images_free(struct kernel_images *images);
+
+/*
+ * Returns the mapping in @profile that holds @address, adding it if need be, so
+ * that the address can be named later from vmlinux or a module's file. @module
+ * is the module that the kernel says it lies in, or NULL.
+ */
+uint32_t kernel_images_mapping(struct kernel_images *images,
+			       struct profile *profile, uint64_t address,
+			       const char *module);
+
+#endif

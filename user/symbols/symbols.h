@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Names for the addresses of one object, from every source that it has. */
+#ifndef EHPROF_SYMBOLS_SYMBOLS_H
+#define EHPROF_SYMBOLS_SYMBOLS_H
+
+#include <sys/types.h>
+
+#include "elf/object.h"
+#include "profile/profile.h"
+
+struct symbols_options {
+	bool dwarf; /* files, lines and inlined frames */
+	uint64_t dwarf_max_bytes; /* for all objects together; 0 for no cap */
+	const char *const *debug_dirs; /* ends with NULL; may be NULL */
+};
+
+struct symbols;
+
+/*
+ * Borrows @obj, which must be attached during this and symbols_find(), and
+ * @opts. Debug files are also sought under the root of @pid, unless it is 0.
+ * Different objects may be used on different threads at once.
+ */
+struct error *symbols_new(struct object *obj, pid_t pid,
+			  const struct symbols_options *opts,
+			  struct symbols **out);
+void symbols_free(struct symbols *syms);
+/* Closes every descriptor; called when the object falls idle. */
+void symbols_trim(struct symbols *syms);
+/* Bytes of memory held. */
+size_t symbols_footprint(const struct symbols *syms);
+
+/*
+ * Returns how many frames lie at @file_offset, innermost first: 0 outside every
+ * symbol. They are lent until the next call on @syms.
+ */
+size_t symbols_find(struct symbols *syms, uint64_t file_offset,
+		    const struct source_frame **frames);
+
+/* The GNU build id, else a hash of the code that survives strip. */
+void symbols_identity(struct object *obj, char id[129]);
+
+#endif

@@ -22,6 +22,15 @@
 #define LABEL_COMM "comm" /* the thread's name; the root of a folded line */
 #define LABEL_WAIT "wait" /* off-CPU: lock, disk, network, sleep, pipe, other */
 
+/*
+ * pprof has no field for a frame's kind, so the file of its mapping carries it.
+ * A marker has no mapping, and a name in brackets. Any bracketed file other than
+ * these and the kernel's own, such as "[vdso]", names an interpreter: "[python]".
+ */
+#define MAPPING_KERNEL "[kernel.kallsyms]"
+#define MAPPING_MODULE_PREFIX "[kernel.kallsyms:" /* then the module and "]" */
+#define MAPPING_JIT "[jit]"
+
 /* One function at an address, as a symbolizer gives it. NULL means unknown. */
 struct source_frame {
 	const char *name; /* demangled */
@@ -117,5 +126,19 @@ uint32_t profile_add_location(struct profile *profile, enum frame_kind kind,
 void profile_add_sample(struct profile *profile, const uint32_t *locations,
 			size_t nr_locations, const struct profile_label *labels,
 			size_t nr_labels, const int64_t *values);
+
+/* The kind of the frames in a mapping of @file. */
+enum frame_kind profile_mapping_kind(const char *file);
+/* The index among the values of the one that a viewer shows first. */
+uint32_t profile_default_value(const struct profile *profile);
+/* NULL if @sample has no label of that name. */
+const struct profile_label *
+profile_find_label(const struct profile *profile,
+		   const struct profile_sample *sample, const char *key);
+
+#define PROFILE_UNNAMED_SIZE 288
+/* What stands for a location with no lines: "file+0xoffset". Returns @text. */
+const char *profile_unnamed(const struct profile *profile, uint32_t location,
+			    char text[PROFILE_UNNAMED_SIZE]);
 
 #endif

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes a profile as a flame graph in one self-contained page. */
+#ifndef EHPROF_EXPORT_HTML_H
+#define EHPROF_EXPORT_HTML_H
+
+#include "profile/profile.h"
+#include "util/buf.h"
+#include "util/error.h"
+
+/* Appends to @out. */
+struct error *html_write(const struct profile *profile, struct buf *out);
+
+#endif

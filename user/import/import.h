@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads a profile, in whichever format it is: pprof or folded, gzipped or not. */
+#ifndef EHPROF_IMPORT_IMPORT_H
+#define EHPROF_IMPORT_IMPORT_H
+
+#include "profile/profile.h"
+#include "util/error.h"
+
+/* @source is a path, "-" for standard input, or an HTTP URL. */
+struct error *import_profile(const char *source, struct profile **out);
+struct error *import_bytes(const void *data, size_t size, struct profile **out);
+
+#endif

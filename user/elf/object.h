@@ -46,6 +46,10 @@ struct error *object_from_path(const char *path, struct object **out);
 /* Copies @bytes. */
 struct error *object_from_memory(const void *bytes, size_t size,
 				 const char *name, struct object **out);
+/* Copies @bytes, which are bare machine code such as ARM's signal page. */
+struct error *object_from_code(const void *bytes, size_t size,
+			       enum ehprof_isa isa, const char *name,
+			       struct object **out);
 void object_free(struct object *obj);
 
 /* Closes the descriptor and frees what libelf read. Reads fail until attached. */
@@ -61,6 +65,9 @@ Elf *object_elf(struct object *obj);
 const struct object_info *object_info(const struct object *obj);
 const struct object_section *object_section(const struct object *obj,
 					    const char *name);
+/* The PT_LOAD segment that has file bytes at @address, or NULL. */
+const struct object_segment *object_segment_at(const struct object *obj,
+					       uint64_t address);
 bool object_address_of(const struct object *obj, uint64_t file_offset,
 		       uint64_t *address);
 bool object_offset_of(const struct object *obj, uint64_t address,

@@ -5,6 +5,15 @@
 
 #include "profile/profile.h"
 
+/* The file of every kernel mapping starts like this. */
+#define KERNEL_FILE_PREFIX "[kernel"
+/* It starts at that symbol, in the spelling that perf and pprof know. */
+#define KERNEL_IMAGE_FILE "[kernel.kallsyms]_stext"
+/* Followed by MODULE for its .text, else by MODULE:SECTION. */
+#define KERNEL_MODULE_FILE "[kernel.module]"
+/* Generated code, and whatever cannot be placed. */
+#define KERNEL_OTHER_FILE "[kernel]"
+
 struct kernel_images;
 
 /* Reads lazily, and makes do with whatever the kernel hides. */

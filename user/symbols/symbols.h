@@ -25,6 +25,7 @@ struct error *symbols_new(struct object *obj, pid_t pid,
 			  const struct symbols_options *opts,
 			  struct symbols **out);
 void symbols_free(struct symbols *syms);
+DEFINE_CLEANUP(struct symbols *, symbols_free)
 /* Closes every descriptor; called when the object falls idle. */
 void symbols_trim(struct symbols *syms);
 /* Bytes of memory held. */
@@ -36,8 +37,16 @@ size_t symbols_footprint(const struct symbols *syms);
  */
 size_t symbols_find(struct symbols *syms, uint64_t file_offset,
 		    const struct source_frame **frames);
+/* Likewise for an address as the ELF file gives it. */
+size_t symbols_find_address(struct symbols *syms, uint64_t address,
+			    const struct source_frame **frames);
 
-/* The GNU build id, else a hash of the code that survives strip. */
+#define SYMBOLS_CODE_HASH_PREFIX "code-"
+
+/*
+ * The GNU build id, else a hash of the code that survives strip, which takes a
+ * read of all the code. Empty if there is neither.
+ */
 void symbols_identity(struct object *obj, char id[129]);
 
 #endif

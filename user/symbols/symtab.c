@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* An index of one ELF symbol table. The names stay in the file until asked for. */
+#include "symbols/symtab.h"
+
+#include "util/vec.h"
+
+#define MAX_SYMBOLS (1U << 22)
+#define MAX_KEPT_NAMES (128U << 20)
+#define MAX_SYMBOL_SIZE ((1U << 29) - 1)
+/* How far back to look for a symbol that encloses later ones. */
+#define MAX_NESTED 256
+#define MAX_ALIASES 16
+#define NAME_BLOCK 256
+
+enum rank {
+	RANK_GLOBAL,
+	RANK_WEAK,
+	RANK_LOCAL,
+};
+
+struct symbol {
+	uint32_t start; /* from the table's base */
+	uint32_t name;
+	uint32_t size : 29; /* if unsized, the room left in its section */
+	uint32_t rank : 2;
+	uint32_t unsized : 1;
+};
+
+struct symtab {
+	struct object *obj;
+	struct file_range names;
+	char *kept_names;
+	uint64_t base;
+	VEC(struct symbol) symbols; /* by start */
+};
+
+struct span {
+	uint64_t start, size;
+};
+
+static bool names_code(const Elf64_Sym *sym)
+{
+	unsigned int type = ELF64_ST_TYPE(sym->st_info);
+
+	if (!sym->st_name || sym->st_shndx == SHN_UNDEF ||
+	    (sym->st_shndx >= SHN_LORESERVE && sym->st_shndx != SHN_XINDEX))
+		return false;
+	if (type == STT_FUNC || type == STT_GNU_IFUNC)
+		return true;
+	/* That leaves out local labels and ARM's mapping symbols, such as $t. */
+	return type == STT_NOTYPE &&
+	       (sym->st_size || ELF64_ST_BIND(sym->st_info) != STB_LOCAL);
+}
+
+static enum rank rank_of(const Elf64_Sym *sym)
+{
+	switch (ELF64_ST_BIND(sym->st_info)) {
+	case STB_LOCAL:
+		return RANK_LOCAL;
+	case STB_WEAK:
+		return RANK_WEAK;
+	default:
+		return RANK_GLOBAL;
+	}
+}
+
+/* From the start of the first code segment to the end of the last. */
+static struct span code_span(const struct object_info *info)
+{
+	uint64_t start = UINT64_MAX, end = 0;
+
+	for (size_t i = 0; i < info->nr_segments; i++) {
+		const struct object_segment *segment = &info->segments[i];
+
+		if (!layout_is_code(segment))
+			continue;
+		start = MIN(start, segment->address);
+		end = MAX(end, segment->address + segment->memory_size);
+	}
+	return start < end ? (struct span){ start, end - start } :
+			     (struct span){ 0, 0 };
+}
+
+static void add_symbol(struct symtab *table, const Elf64_Sym *sym,
+		       struct span home, const uint64_t *placed)
+{
+	const struct object_section *section;
+	uint64_t address = sym->st_value, size = sym->st_size;
+
+	if (object_info(table->obj)->isa == EHPROF_ISA_ARM)
+		address &= ~1ULL; /* the Thumb bit */
+	section = layout_section_at(table->obj, sym->st_shndx);
+	if (section) {
+		if (!(section->flags & SHF_EXECINSTR))
+			return;
+		home.start = placed ? placed[sym->st_shndx] : section->address;
+		home.size = section->size;
+		if (placed)
+			address += home.start;
+	}
+	if (address - home.start >= home.size ||
+	    address - table->base > UINT32_MAX)
+		return;
+	if (!size)
+		size = home.size - (address - home.start);
+	vec_push(&table->symbols,
+		 (struct symbol){ .start = (uint32_t)(address - table->base),
+				  .name = sym->st_name,
+				  .size = MIN(size, MAX_SYMBOL_SIZE),
+				  .rank = rank_of(sym),
+				  .unsized = !sym->st_size });
+}
+
+/* Lookups run backwards, and so meet the likeliest aliases first. */
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	if (a->start != b->start)
+		return COMPARE(a->start, b->start);
+	if (a->rank != b->rank)
+		return COMPARE(b->rank, a->rank);
+	return COMPARE(b->name, a->name);
+}
+
+struct symtab *symtab_new(struct object *obj, uint32_t type)
+{
+	struct span code = code_span(object_info(obj));
+	AUTO_FREE uint64_t *placed = NULL;
+	struct symbol_tables tables;
+	struct table_reader reader;
+	struct symtab *table;
+	Elf64_Sym sym;
+
+	if (!layout_symbol_tables(obj, type, &tables))
+		return NULL;
+	if (object_info(obj)->type == ET_REL)
+		placed = layout_place_sections(obj);
+	table = xcalloc(1, sizeof(*table));
+	table->obj = obj;
+	table->names = tables.names;
+	table->base = code.start;
+
+	layout_read_symbols(&reader, obj, tables.symbols);
+	for (size_t i = 0; i < MAX_SYMBOLS; i++) {
+		if (!layout_next_symbol(&reader, &sym))
+			break;
+		if (names_code(&sym))
+			add_symbol(table, &sym, code, placed);
+	}
+	if (!table->symbols.count) {
+		symtab_free(table);
+		return NULL;
+	}
+	table->symbols.capacity = table->symbols.count;
+	table->symbols.items = xreallocarray(table->symbols.items,
+					     table->symbols.count,
+					     sizeof(struct symbol));
+	vec_sort(&table->symbols, compare_symbols);
+	return table;
+}
+
+void symtab_free(struct symtab *table)
+{
+	if (!table)
+		return;
+	vec_free(&table->symbols);
+	free(table->kept_names);
+	free(table);
+}
+
+bool symtab_keep_names(struct symtab *table)
+{
+	AUTO_FREE char *names = NULL;
+
+	if (table->names.size > MAX_KEPT_NAMES)
+		return false;
+	names = xcalloc(table->names.size + 1, 1);
+	if (!object_read(table->obj, table->names.offset, names,
+			 table->names.size))
+		return false;
+	table->kept_names = TAKE(names);
+	table->obj = NULL;
+	return true;
+}
+
+size_t symtab_footprint(const struct symtab *table)
+{
+	if (!table)
+		return 0;
+	return sizeof(*table) + table->symbols.count * sizeof(struct symbol) +
+	       (table->kept_names ? table->names.size : 0);
+}
+
+/* Returns whether the name goes on past these bytes. */
+static bool add_name_part(struct buf *name, const char *bytes, size_t size)
+{
+	size_t length = 0;
+
+	while (length < size && bytes[length] && bytes[length] != '@')
+		length++;
+	buf_add(name, bytes, length);
+	return length == size;
+}
+
+bool symtab_read_name(struct object *obj, struct file_range names, uint32_t at,
+		      struct buf *name)
+{
+	char block[NAME_BLOCK];
+
+	buf_truncate(name, 0);
+	for (uint64_t next = at;
+	     next < names.size && name->size < SYMBOL_MAX_NAME;
+	     next += sizeof(block)) {
+		size_t size = MIN(sizeof(block), names.size - next);
+
+		if (!object_read(obj, names.offset + next, block, size))
+			return false;
+		if (!add_name_part(name, block, size))
+			break;
+	}
+	return name->size > 0;
+}
+
+static bool read_name(const struct symtab *table, const struct symbol *symbol,
+		      struct buf *name)
+{
+	if (!table->kept_names)
+		return symtab_read_name(table->obj, table->names, symbol->name,
+					name);
+	buf_truncate(name, 0);
+	if (symbol->name < table->names.size)
+		add_name_part(name, table->kept_names + symbol->name,
+			      MIN(SYMBOL_MAX_NAME,
+				  table->names.size - symbol->name));
+	return name->size > 0;
+}
+
+/* The name that a programmer would call: malloc, not __libc_malloc. */
+static bool is_plainer(const struct buf *name, enum rank rank,
+		       const struct buf *best, enum rank best_rank)
+{
+	size_t underscores = strspn(name->data, "_");
+	size_t best_underscores = strspn(best->data, "_");
+
+	if (underscores != best_underscores)
+		return underscores < best_underscores;
+	if ((rank == RANK_LOCAL) != (best_rank == RANK_LOCAL))
+		return rank != RANK_LOCAL;
+	if (name->size != best->size)
+		return name->size < best->size;
+	return strcmp(name->data, best->data) < 0;
+}
+
+/* Chooses among the symbols of one kind that start where number @last does. */
+static bool choose_alias(const struct symtab *table, size_t last,
+			 uint64_t offset, struct buf *best)
+{
+	const struct symbol *model = &table->symbols.items[last];
+	AUTO_BUF struct buf name = { 0 };
+	enum rank best_rank = RANK_LOCAL;
+
+	buf_truncate(best, 0);
+	for (size_t back = 0; back <= last && back < MAX_ALIASES; back++) {
+		const struct symbol *symbol = model - back;
+
+		if (symbol->start != model->start)
+			break;
+		if (symbol->unsized != model->unsized ||
+		    offset - symbol->start >= symbol->size ||
+		    !read_name(table, symbol, &name))
+			continue;
+		if (best->size &&
+		    !is_plainer(&name, symbol->rank, best, best_rank))
+			continue;
+		buf_truncate(best, 0);
+		buf_add(best, name.data, name.size);
+		best_rank = symbol->rank;
+	}
+	return best->size > 0;
+}
+
+/* How many symbols start at or before @address. */
+static size_t count_up_to(const struct symtab *table, uint64_t address)
+{
+	size_t low = 0, high = table->symbols.count;
+
+	if (address < table->base)
+		return 0;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->symbols.items[middle].start <= address - table->base)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool symtab_find(const struct symtab *table, uint64_t address, struct buf *name)
+{
+	size_t count = table ? count_up_to(table, address) : 0;
+
+	for (size_t back = 1; back <= count && back <= MAX_NESTED; back++) {
+		const struct symbol *symbol =
+			&table->symbols.items[count - back];
+		uint64_t offset = address - table->base;
+
+		if (!symbol->unsized && offset - symbol->start < symbol->size)
+			return choose_alias(table, count - back, offset, name);
+	}
+	return false;
+}
+
+bool symtab_find_unsized(const struct symtab *table, uint64_t address,
+			 struct buf *name, uint64_t *start)
+{
+	size_t count = table ? count_up_to(table, address) : 0;
+	const struct symbol *last;
+
+	if (!count)
+		return false;
+	last = &table->symbols.items[count - 1];
+	/* An alias that has a size says where they all end. */
+	for (size_t back = 0; back < count && back < MAX_ALIASES; back++) {
+		if ((last - back)->start == last->start &&
+		    !(last - back)->unsized)
+			return false;
+	}
+	*start = table->base + last->start;
+	return choose_alias(table, count - 1, address - table->base, name);
+}

@@ -126,6 +126,20 @@ def _unpack(arch: Arch, suite: str, flavour: str, root: Path) -> None:
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{root}/usr/src/"))
 
 
+def _decompressed(image: Path) -> Path:
+    """The ELF kernel inside a bzImage, which spares each boot seconds of emulation."""
+    data = image.read_bytes()
+    start = (data[0x1F1] + 1) * 512 + int.from_bytes(data[0x248:0x24C], "little")
+    if not data.startswith(b"\xfd7zXZ", start):
+        return image
+
+    def fill(folder: Path) -> None:
+        elf = lzma.LZMADecompressor().decompress(data[start:])
+        (folder / "vmlinux").write_bytes(elf)
+
+    return cached(f"vmlinux-{digest(image, len(data))}", fill) / "vmlinux"
+
+
 def _from_debian(arch: Arch, name: str) -> Kernel:
     suite = name.removesuffix("-rt")
     flavour = arch.flavour if suite == name else f"rt-{arch.flavour}"
@@ -137,10 +151,11 @@ def _from_debian(arch: Arch, name: str) -> Kernel:
     if suite in SUITES_WITH_OWN_TOOLS:
         prefix, gcc = f"{root}/usr/bin/{arch.triplet}-", f"gcc-{_gcc_major(headers)}"
     modules = [*root.glob("lib/modules/*"), *root.glob("usr/lib/modules/*")][0]
+    image = [*root.glob("boot/vmlinuz-*"), modules / "vmlinuz"][0]
     return Kernel(
         arch=arch,
         name=name,
-        image=[*root.glob("boot/vmlinuz-*"), modules / "vmlinuz"][0],
+        image=_decompressed(image) if "PVH" in read_config(headers) else image,
         headers=headers,
         modules=modules / "kernel",
         make_args=(

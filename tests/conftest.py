@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import pytest
 from harness import Guest, Options, Reader, build_workload
-
 from vmlib.arch import ARCHES
 from vmlib.debian import DEFAULT_SUITE
 

@@ -3,7 +3,9 @@
  * Runs in a guest: starts the commands that the host sends over a virtio port,
  * and returns their output and status. channel.py is the other end.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

@@ -29,7 +29,7 @@ KERNEL_ARGS = (
 
 @dataclass(frozen=True)
 class Options:
-    """What a guest is made of. docs/testing.md describes each field."""
+    """What a guest is made of. `scripts/vm --help` describes each field."""
 
     arch: str = "x86_64"
     kernel: str = DEFAULT_SUITE

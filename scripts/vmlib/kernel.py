@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .arch import HOST, Arch
 from .debian import SUITES, Archive, relative_links
-from .host import VmError, cached, digest, note, run
+from .host import VmError, cached, digest, note
 
 # Their kbuild needs a newer compiler and C library than the host may have.
 SUITES_WITH_OWN_TOOLS = ("trixie", "sid")

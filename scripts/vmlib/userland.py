@@ -79,8 +79,6 @@ def build_reader(arch: Arch) -> Path:
     env = {
         "CPPFLAGS": f"--sysroot={root}",
         "LDFLAGS": f"--sysroot={root} {linker}",
-        "PKG_CONFIG_SYSROOT_DIR": str(root),
-        "PKG_CONFIG_LIBDIR": f"{libraries[1]}/pkgconfig:{root}/usr/share/pkgconfig",
     }
     make(build, "user", f"CROSS_COMPILE={arch.cross_compile}", env=env)
     return build / "ehprof"

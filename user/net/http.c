@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The part of HTTP that is the same with and without libcurl. */
+#include <ctype.h>
+#include <strings.h>
+#include <time.h>
+
+#include "net/transport.h"
+#include "util/clock.h"
+#include "util/vec.h"
+
+char *http_basic_auth(const char *credentials)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	size_t size = strlen(credentials);
+	struct buf out = { 0 };
+
+	buf_add_text(&out, "Basic ");
+	for (size_t at = 0; at < size; at += 3) {
+		size_t count = MIN(size - at, 3);
+		unsigned char bytes[3] = { 0 };
+		uint32_t group;
+
+		memcpy(bytes, credentials + at, count);
+		group = (uint32_t)(bytes[0] << 16 | bytes[1] << 8 | bytes[2]);
+		for (size_t i = 0; i <= count; i++)
+			buf_add_char(&out, digits[group >> (18 - 6 * i) & 63]);
+		buf_add(&out, "==", 3 - count);
+	}
+	return buf_take(&out);
+}
+
+char *transport_header(const struct buf *head, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (const char *line = buf_text(head); (line = strchr(line, '\n'));) {
+		line++;
+		if (strncasecmp(line, name, length) != 0 || line[length] != ':')
+			continue;
+		line += length + 1;
+		line += strspn(line, " \t");
+		return xstrndup(line, strcspn(line, "\r\n"));
+	}
+	return xstrdup("");
+}
+
+bool transport_add_body(const struct http_request *request,
+			struct http_answer *answer, const void *bytes,
+			size_t size)
+{
+	size_t room = request->max_answer - answer->body.size;
+
+	buf_add(&answer->body, bytes, MIN(size, room));
+	answer->cut |= size > room;
+	return !answer->cut;
+}
+
+static int64_t parse_date(const char *text)
+{
+	struct tm time = { 0 };
+
+	if (!strptime(text, "%a, %d %b %Y %H:%M:%S", &time))
+		return 0;
+	return MAX((int64_t)timegm(&time), 0);
+}
+
+static void read_times(const struct buf *head, struct http_answer *answer)
+{
+	AUTO_FREE char *date = transport_header(head, "Date");
+	AUTO_FREE char *retry = transport_header(head, "Retry-After");
+	int64_t now = (int64_t)(clock_wall_ns() / NS_PER_SECOND), seconds;
+
+	answer->date = parse_date(date);
+	if (isdigit((unsigned char)*retry))
+		seconds = strtoll(retry, NULL, 10);
+	else /* by the server's clock, since ours may be wrong */
+		seconds = parse_date(retry) - (answer->date ?: now);
+	answer->retry_after_seconds = (uint32_t)MIN(MAX(seconds, 0), INT32_MAX);
+}
+
+struct error *http_send(struct http_client *client,
+			const struct http_request *request,
+			struct http_answer *answer)
+{
+	AUTO_VEC VEC(const char *) headers = { 0 };
+	AUTO_FREE char *authorization = NULL;
+	AUTO_BUF struct buf head = { 0 };
+
+	TRY(http_supports(request->url, NULL));
+	vec_push(&headers, "User-Agent: ehprof/" EHPROF_VERSION);
+	if (*request->url->credentials) {
+		AUTO_FREE char *value =
+			http_basic_auth(request->url->credentials);
+
+		authorization = xasprintf("Authorization: %s", value);
+		vec_push(&headers, authorization);
+	}
+	for (size_t i = 0; request->headers && request->headers[i]; i++)
+		vec_push(&headers, request->headers[i]);
+	vec_push(&headers, NULL);
+	TRY(transport_exchange(client, request, headers.items, &head, answer));
+	read_times(&head, answer);
+	return NULL;
+}
+
+void http_answer_free(struct http_answer *answer)
+{
+	buf_free(&answer->body);
+}

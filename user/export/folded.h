@@ -3,11 +3,14 @@
 #ifndef EHPROF_EXPORT_FOLDED_H
 #define EHPROF_EXPORT_FOLDED_H
 
-#include "profile/profile.h"
-#include "util/buf.h"
+#include "profile/view.h"
 #include "util/error.h"
 
-/* Appends to @out. */
+/* Both append to @out. A comparison has two counts a line, the base's first. */
 struct error *folded_write(const struct profile *profile, struct buf *out);
+struct error *folded_write_view(const struct view *view, struct buf *out);
+
+/* What COUNT is: samples for a CPU profile, else the default value. */
+uint32_t folded_value(const struct profile *profile);
 
 #endif

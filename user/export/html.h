@@ -3,11 +3,11 @@
 #ifndef EHPROF_EXPORT_HTML_H
 #define EHPROF_EXPORT_HTML_H
 
-#include "profile/profile.h"
-#include "util/buf.h"
+#include "profile/view.h"
 #include "util/error.h"
 
-/* Appends to @out. */
+/* Both append to @out. */
 struct error *html_write(const struct profile *profile, struct buf *out);
+struct error *html_write_view(const struct view *view, struct buf *out);
 
 #endif

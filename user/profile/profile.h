@@ -14,6 +14,9 @@
 #include "util/vec.h"
 
 #define PROFILE_MAX_VALUES 8
+/* What importers and merging keep to, so that no sum or index overflows. */
+#define PROFILE_MAX_TOTAL (1ULL << 62)
+#define PROFILE_MAX_FRAMES (1U << (sizeof(size_t) > 4 ? 28 : 25))
 
 /* The labels that a capture puts on its samples. */
 #define LABEL_PID "pid" /* a number */
@@ -24,11 +27,11 @@
 
 /*
  * pprof has no field for a frame's kind, so the file of its mapping carries it.
- * A marker has no mapping, and a name in brackets. Any bracketed file other than
- * these and the kernel's own, such as "[vdso]", names an interpreter: "[python]".
+ * A marker has no mapping, and a name in brackets. Any other bracketed file
+ * names an interpreter, as "[python]" does, unless it is one like "[vdso]".
  */
+#define MAPPING_KERNEL_PREFIX "[kernel"
 #define MAPPING_KERNEL "[kernel.kallsyms]"
-#define MAPPING_MODULE_PREFIX "[kernel.kallsyms:" /* then the module and "]" */
 #define MAPPING_JIT "[jit]"
 
 /* One function at an address, as a symbolizer gives it. NULL means unknown. */
@@ -107,9 +110,13 @@ struct profile {
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
+DEFINE_CLEANUP(struct profile *, profile_free)
+#define AUTO_PROFILE CLEANUP(profile_free_at)
 
 /* Invalid UTF-8 is mended on the way in. NULL and "" give 0. */
 uint32_t profile_intern(struct profile *profile, const char *text);
+uint32_t profile_intern_bytes(struct profile *profile, const char *text,
+			      size_t size);
 /* Valid as long as the profile. */
 const char *profile_string(const struct profile *profile, uint32_t string);
 uint32_t profile_nr_strings(const struct profile *profile);
@@ -122,6 +129,12 @@ uint32_t profile_add_location(struct profile *profile, enum frame_kind kind,
 			      uint32_t mapping, uint64_t address,
 			      const struct source_frame *frames,
 			      size_t nr_frames);
+/* The same in two steps, for a caller that has interned the strings. */
+uint32_t profile_add_function(struct profile *profile,
+			      const struct profile_function *function);
+uint32_t profile_add_lines(struct profile *profile, enum frame_kind kind,
+			   uint32_t mapping, uint64_t address,
+			   const struct profile_line *lines, size_t nr_lines);
 /* Adds to the values of the sample with these locations and labels. */
 void profile_add_sample(struct profile *profile, const uint32_t *locations,
 			size_t nr_locations, const struct profile_label *labels,
@@ -131,6 +144,16 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 enum frame_kind profile_mapping_kind(const char *file);
 /* The index among the values of the one that a viewer shows first. */
 uint32_t profile_default_value(const struct profile *profile);
+/* The index of the type with this name, or -1. */
+int profile_find_type(const struct profile *profile, const char *name);
+int64_t profile_total(const struct profile *profile, uint32_t value);
+
+static inline int64_t profile_value(const struct profile *profile,
+				    size_t sample, uint32_t value)
+{
+	return profile->values.items[sample * profile->nr_types + value];
+}
+
 /* NULL if @sample has no label of that name. */
 const struct profile_label *
 profile_find_label(const struct profile *profile,

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Sums a view by function. */
+#include "profile/totals.h"
+
+/* Kept small, as every frame of every sample touches one. */
+struct tally {
+	int64_t total, base_total;
+	size_t last_sample; /* plus one */
+};
+
+static void count_totals(const struct view *view, const struct names *names,
+			 size_t index, struct tally *tallies)
+{
+	const struct profile *profile = view->profile;
+	const struct profile_sample *sample = &profile->samples.items[index];
+	const uint32_t *locations = profile->frames.items + sample->first_frame;
+	int64_t value = profile_value(profile, index, view->value);
+	int64_t base = view_base(view, index);
+
+	for (uint32_t i = 0; i < sample->nr_frames; i++) {
+		for (uint32_t at = names->starts[locations[i]];
+		     at < names->starts[locations[i] + 1]; at++) {
+			struct tally *tally =
+				&tallies[FRAME_NAME(names->frames.items[at])];
+
+			if (tally->last_sample == index + 1)
+				continue;
+			tally->last_sample = index + 1;
+			tally->total += value;
+			tally->base_total += base;
+		}
+	}
+}
+
+static void count_self(const struct view *view, const struct names *names,
+		       size_t index, struct totals *totals)
+{
+	const struct profile *profile = view->profile;
+	const struct profile_sample *sample = &profile->samples.items[index];
+	int64_t value = profile_value(profile, index, view->value);
+	int64_t base = view_base(view, index);
+	struct total *leaf = &totals->list.items[FRAME_NAME(names->no_stack)];
+
+	if (sample->nr_frames) {
+		uint32_t location = profile->frames.items[sample->first_frame];
+		uint32_t end = names->starts[location + 1];
+
+		leaf = &totals->list.items[FRAME_NAME(
+			names->frames.items[end - 1])];
+	} else {
+		leaf->total += value;
+		leaf->base_total += base;
+	}
+	leaf->self += value;
+	leaf->base_self += base;
+	totals->sum += value;
+	totals->base_sum += base;
+}
+
+void totals_init(struct totals *totals, const struct view *view,
+		 const struct names *names)
+{
+	AUTO_FREE struct tally *tallies =
+		xcalloc(names->list.count, sizeof(*tallies));
+	size_t kept = 0;
+
+	memset(totals, 0, sizeof(*totals));
+	vec_for_each(name, &names->list)
+		vec_push(&totals->list, { name });
+	for (size_t i = 0; i < view->profile->samples.count; i++) {
+		count_totals(view, names, i, tallies);
+		count_self(view, names, i, totals);
+	}
+	for (size_t i = 0; i < totals->list.count; i++) {
+		struct total row = totals->list.items[i];
+
+		row.total += tallies[i].total;
+		row.base_total = view_scale_base(
+			view, row.base_total + tallies[i].base_total);
+		row.base_self = view_scale_base(view, row.base_self);
+		if (row.self || row.total || row.base_self || row.base_total)
+			totals->list.items[kept++] = row;
+	}
+	totals->list.count = kept;
+	totals->base_sum = view_scale_base(view, totals->base_sum);
+}
+
+void totals_free(struct totals *totals)
+{
+	vec_free(&totals->list);
+}
+
+static int compare_self(const struct total *a, const struct total *b)
+{
+	return COMPARE(llabs(b->self - b->base_self),
+		       llabs(a->self - a->base_self));
+}
+
+static int compare_total(const struct total *a, const struct total *b)
+{
+	return COMPARE(llabs(b->total - b->base_total),
+		       llabs(a->total - a->base_total));
+}
+
+/* Each comparison gives -1, 0 or 1, so the weights rank them. */
+static int by_self(const void *one, const void *other)
+{
+	const struct total *a = one, *b = other;
+
+	return 4 * compare_self(a, b) + 2 * compare_total(a, b) +
+	       COMPARE(a->name, b->name);
+}
+
+static int by_total(const void *one, const void *other)
+{
+	const struct total *a = one, *b = other;
+
+	return 4 * compare_total(a, b) + 2 * compare_self(a, b) +
+	       COMPARE(a->name, b->name);
+}
+
+void totals_sort(struct totals *totals, enum totals_order order)
+{
+	vec_sort(&totals->list, order == BY_SELF ? by_self : by_total);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Self and total amounts by function. */
+#ifndef EHPROF_PROFILE_TOTALS_H
+#define EHPROF_PROFILE_TOTALS_H
+
+#include "profile/names.h"
+#include "profile/view.h"
+
+struct total {
+	const struct name *name;
+	int64_t self, total; /* a recursive function counts once in a stack */
+	int64_t base_self, base_total; /* scaled */
+};
+
+struct totals {
+	VEC(struct total) list; /* of the functions that have any amount */
+	int64_t sum, base_sum;
+};
+
+enum totals_order {
+	BY_SELF,
+	BY_TOTAL
+};
+
+/* Borrows @names, which must be those of the view's profile. */
+void totals_init(struct totals *totals, const struct view *view,
+		 const struct names *names);
+void totals_free(struct totals *totals);
+/* Largest first; in a comparison, largest change first. */
+void totals_sort(struct totals *totals, enum totals_order order);
+
+#endif

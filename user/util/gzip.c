@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The gzip format, through zlib. */
+#include "util/gzip.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define GZIP_WINDOW (MAX_WBITS + 16)
+#define MEMORY_LEVEL 8
+#define STEP 65536
+
+bool gzip_detect(const void *bytes, size_t size)
+{
+	return size >= 2 && !memcmp(bytes, "\x1f\x8b", 2);
+}
+
+static int step(int (*run)(z_streamp, int), z_stream *stream, int flush,
+		struct buf *out)
+{
+	int status;
+
+	stream->next_out = buf_reserve(out, STEP);
+	stream->avail_out = STEP;
+	status = run(stream, flush);
+	buf_commit(out, STEP - stream->avail_out);
+	return status;
+}
+
+struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
+{
+	CLEANUP(deflateEnd)
+	z_stream stream = { .next_in = bytes, .avail_in = (uInt)size };
+	int status;
+
+	if (size > INT_MAX)
+		return error_new("cannot compress more than 2 GiB");
+	status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
+			      GZIP_WINDOW, MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+	while (status == Z_OK)
+		status = step(deflate, &stream, Z_FINISH, out);
+	if (status != Z_STREAM_END)
+		return error_new("cannot compress: %s", zError(status));
+	return NULL;
+}
+
+struct error *gzip_expand(const void *bytes, size_t size, size_t limit,
+			  struct buf *out)
+{
+	CLEANUP(inflateEnd)
+	z_stream stream = { .next_in = bytes, .avail_in = (uInt)size };
+	size_t start = out->size;
+	int status;
+
+	if (size > INT_MAX)
+		return error_new("cannot expand more than 2 GiB");
+	status = inflateInit2(&stream, GZIP_WINDOW);
+	while (status == Z_OK) {
+		status = step(inflate, &stream, Z_NO_FLUSH, out);
+		if (out->size - start > limit)
+			return error_new(
+				"expands to more than the limit of %zu MiB",
+				limit >> 20);
+		/* Gzip files may be joined end to end. */
+		if (status == Z_STREAM_END && stream.avail_in)
+			status = inflateReset(&stream);
+	}
+	if (status == Z_BUF_ERROR)
+		return error_new("truncated: the gzip data stops at byte %zu",
+				 size);
+	if (status != Z_STREAM_END)
+		return error_new("corrupt gzip data at byte %zu: %s",
+				 size - stream.avail_in,
+				 stream.msg ? stream.msg : zError(status));
+	return NULL;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The gzip format, from memory to memory. */
+#ifndef EHPROF_UTIL_GZIP_H
+#define EHPROF_UTIL_GZIP_H
+
+#include <stdbool.h>
+
+#include "util/buf.h"
+#include "util/error.h"
+
+bool gzip_detect(const void *bytes, size_t size);
+/* Both append to @out. */
+struct error *gzip_compress(const void *bytes, size_t size, struct buf *out);
+/* Fails if the result passes @limit bytes. */
+struct error *gzip_expand(const void *bytes, size_t size, size_t limit,
+			  struct buf *out);
+
+#endif

@@ -4,6 +4,7 @@
 #define EHPROF_UNWIND_PLATFORM_H
 
 #ifdef __KERNEL__
+#include <linux/bitops.h>
 #include <linux/string.h>
 #include <linux/types.h>
 #include <linux/uaccess.h>
@@ -12,8 +13,10 @@
  * Loads @value from @where, which lies inside a window that the host vouched
  * for. Gives 0, or nonzero if the page is absent. Page faults are disabled.
  */
-#define ehprof_load(value, where)                                              \
+#define ehprof_load(value, where) \
 	__get_user(value, (const __typeof__(value) __user *)(where))
+#define ehprof_lowest_bit(mask) ((unsigned int)__ffs(mask))
+#define EHPROF_INLINE __always_inline
 #else
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,8 +32,12 @@ typedef int16_t s16;
 typedef int32_t s32;
 typedef int64_t s64;
 
-#define ehprof_load(value, where)                                              \
+#define ehprof_load(value, where) \
 	(memcpy(&(value), (const void *)(where), sizeof(value)), 0)
+#define ehprof_lowest_bit(mask) ((unsigned int)__builtin_ctz(mask))
+#define EHPROF_INLINE inline __attribute__((always_inline))
 #endif
+
+#define ehprof_rarely(condition) __builtin_expect(!!(condition), 0)
 
 #endif

@@ -367,6 +367,16 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 	vec_append(&profile->values, values, profile->nr_types);
 }
 
+static bool is_bracketed(const char *text)
+{
+	return text[0] == '[' && text_ends_with(text, "]");
+}
+
+enum frame_kind profile_name_kind(const char *name)
+{
+	return is_bracketed(name) ? FRAME_MARKER : FRAME_NATIVE;
+}
+
 enum frame_kind profile_mapping_kind(const char *file)
 {
 	static const char *const native[] = {
@@ -378,7 +388,7 @@ enum frame_kind profile_mapping_kind(const char *file)
 		return FRAME_KERNEL;
 	if (!strcmp(file, MAPPING_JIT))
 		return FRAME_JIT;
-	if (file[0] != '[' || !text_ends_with(file, "]"))
+	if (!is_bracketed(file))
 		return FRAME_NATIVE;
 	for (size_t i = 0; i < ARRAY_SIZE(native); i++)
 		if (text_starts_with(file, native[i]))
@@ -402,6 +412,16 @@ uint32_t profile_default_value(const struct profile *profile)
 		if (profile->types[i].name == profile->default_type)
 			return i;
 	return profile->nr_types ? profile->nr_types - 1 : 0;
+}
+
+bool profile_total_fits(uint64_t *total, int64_t value)
+{
+	uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+	if (magnitude >= PROFILE_MAX_TOTAL - *total)
+		return false;
+	*total += magnitude;
+	return true;
 }
 
 int64_t profile_total(const struct profile *profile, uint32_t value)

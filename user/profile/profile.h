@@ -142,6 +142,10 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 
 /* The kind of the frames in a mapping of @file. */
 enum frame_kind profile_mapping_kind(const char *file);
+/* The kind of a function of this name that has no mapping. */
+enum frame_kind profile_name_kind(const char *name);
+/* Adds the magnitude of @value to @total, unless that would pass the limit. */
+bool profile_total_fits(uint64_t *total, int64_t value);
 /* The index among the values of the one that a viewer shows first. */
 uint32_t profile_default_value(const struct profile *profile);
 /* The index of the type with this name, or -1. */

@@ -211,7 +211,8 @@ static uint32_t add_location(struct reader *reader, struct span text)
 		mapping.file = profile_intern(profile, file);
 		kind = profile_mapping_kind(file);
 	} else {
-		kind = profile_name_kind(profile_string(profile, function.name));
+		kind = profile_name_kind(
+			profile_string(profile, function.name));
 	}
 	return profile_add_lines(
 		profile, kind,
@@ -260,8 +261,9 @@ static struct error *read_line(struct reader *reader, const struct line *line,
 		do {
 			frame = take_frame(&stack);
 			if (++reader->nr_frames > PROFILE_MAX_FRAMES)
-				return error_new("more than the limit of %u frames",
-						 PROFILE_MAX_FRAMES);
+				return error_new(
+					"more than the limit of %u frames",
+					PROFILE_MAX_FRAMES);
 		} while (frame.inlined && length(stack));
 		vec_push(&reader->frames,
 			 find_location(reader,
@@ -282,11 +284,13 @@ static struct error *survey(struct span rest, bool *fractions)
 		size_t size = length(line.stack), shown = MIN(size, MAX_QUOTED);
 
 		if (memchr(line.stack.at, '\0', size))
-			return error_new("line %zu has a NUL byte", line.number);
+			return error_new("line %zu has a NUL byte",
+					 line.number);
 		if (!length(line.count))
-			return error_new("line %zu does not end in a space and a count: '%s%.*s'",
-					 line.number, shown < size ? "..." : "",
-					 (int)shown, line.stack.end - shown);
+			return error_new(
+				"line %zu does not end in a space and a count: '%s%.*s'",
+				line.number, shown < size ? "..." : "",
+				(int)shown, line.stack.end - shown);
 		*fractions |= has_fraction(line.count);
 		nr_lines++;
 		nr_pairs += length(last_number(line.stack)) > 0;
@@ -294,7 +298,8 @@ static struct error *survey(struct span rest, bool *fractions)
 	if (!nr_lines)
 		return error_new("it has no stacks");
 	if (nr_lines > 1 && nr_pairs == nr_lines)
-		return error_new("every line has two counts, as in a comparison: give the two profiles with --diff instead");
+		return error_new(
+			"every line has two counts, as in a comparison: give the two profiles with --diff instead");
 	return NULL;
 }
 

@@ -49,10 +49,11 @@ static bool looks_binary(const char *data, size_t size)
 }
 
 /* What PowerShell's ">" writes. */
-static struct error *decode_utf16(const char *data, size_t size, struct buf *out)
+static struct error *decode_utf16(const char *data, size_t size,
+				  struct buf *out)
 {
-	iconv_t decoder = iconv_open("UTF-8",
-				     data[0] == '\xff' ? "UTF-16LE" : "UTF-16BE");
+	iconv_t decoder = iconv_open("UTF-8", data[0] == '\xff' ? "UTF-16LE" :
+								  "UTF-16BE");
 	size_t left = size, capacity = size / 2 * 3, room = capacity;
 	char *from = (char *)data, *to;
 
@@ -106,7 +107,8 @@ static struct error *import_buf(struct buf *bytes, struct profile **out)
 	AUTO_PROFILE struct profile *profile = profile_new();
 	int layers = 0;
 
-	for (; layers < MAX_GZIP_LAYERS && gzip_detect(bytes->data, bytes->size);
+	for (;
+	     layers < MAX_GZIP_LAYERS && gzip_detect(bytes->data, bytes->size);
 	     layers++)
 		TRY(expand(bytes));
 	TRY(read_plain(bytes->data, bytes->size, layers, profile));
@@ -154,7 +156,8 @@ static uint64_t patience_ns(const struct url *url)
 	const char *asked = strstr(url->query, "seconds=");
 	unsigned long seconds = asked ? strtoul(asked + 8, NULL, 10) : 0;
 
-	return (MIN(seconds, MAX_ASKED_SECONDS) + SPARE_SECONDS) * NS_PER_SECOND;
+	return (MIN(seconds, MAX_ASKED_SECONDS) + SPARE_SECONDS) *
+	       NS_PER_SECOND;
 }
 
 static struct error *fetch(const char *source, struct buf *out)
@@ -191,7 +194,8 @@ struct error *import_profile(const char *source, struct profile **out)
 	if (!strcmp(source, "-"))
 		TRY(file_read_fd(STDIN_FILENO, name, IMPORT_MAX_BYTES, &bytes));
 	else if (is_url(source))
-		TRY(error_context(fetch(source, &bytes), "cannot fetch %s", name));
+		TRY(error_context(fetch(source, &bytes), "cannot fetch %s",
+				  name));
 	else if (!stat(source, &info) && info.st_size > (off_t)IMPORT_MAX_BYTES)
 		return error_context(too_large(), "%s", name);
 	else

@@ -63,7 +63,8 @@ static bool within(struct reader *reader, const struct wire_field *field,
 		   uint64_t count, unsigned int limit, const char *what)
 {
 	if (count > limit)
-		FAIL(reader, field, "more than the limit of %u %s", limit, what);
+		FAIL(reader, field, "more than the limit of %u %s", limit,
+		     what);
 	return count <= limit;
 }
 
@@ -80,8 +81,8 @@ static void define(struct reader *reader, const struct wire_field *field,
 	if (!id)
 		FAIL(reader, field, "a %s has no id", ids->what);
 	else if (ids_get(ids, id))
-		FAIL(reader, field, "%s %" PRIu64 " is defined twice", ids->what,
-		     id);
+		FAIL(reader, field, "%s %" PRIu64 " is defined twice",
+		     ids->what, id);
 	else if (id <= ids->count)
 		ids->dense[id] = index;
 	else
@@ -105,7 +106,8 @@ static uint32_t string(struct reader *reader, const struct wire_field *field,
 	if (index < reader->strings.count)
 		return reader->strings.items[index];
 	FAIL(reader, field,
-	     "string %" PRIu64 " is not defined: is the file truncated?", index);
+	     "string %" PRIu64 " is not defined: is the file truncated?",
+	     index);
 	return 0;
 }
 
@@ -277,11 +279,12 @@ static enum frame_kind location_kind(const struct reader *reader,
 	if (mapping || reader->lines.count != 1)
 		return reader->mapping_kinds.items[mapping];
 	function = reader->lines.items[0].function;
-	return profile_name_kind(
-		profile_string(profile, profile->functions.items[function].name));
+	return profile_name_kind(profile_string(
+		profile, profile->functions.items[function].name));
 }
 
-static void read_locations(struct reader *reader, const struct wire_field *field)
+static void read_locations(struct reader *reader,
+			   const struct wire_field *field)
 {
 	uint64_t n[4] = { 0 };
 	uint32_t mapping = 0;
@@ -300,10 +303,11 @@ static void read_locations(struct reader *reader, const struct wire_field *field
 	if (n[2])
 		mapping = resolve(reader, field, &reader->mappings, n[2]);
 	define(reader, field, &reader->locations, n[1],
-	       profile_add_lines(reader->profile, location_kind(reader, mapping),
-				 mapping, n[3], reader->lines.items,
-				 reader->lines.count));
-	within(reader, field, reader->profile->lines.count, MAX_ENTRIES, "lines");
+	       profile_add_lines(reader->profile,
+				 location_kind(reader, mapping), mapping, n[3],
+				 reader->lines.items, reader->lines.count));
+	within(reader, field, reader->profile->lines.count, MAX_ENTRIES,
+	       "lines");
 }
 
 static void read_frames(struct reader *reader, const struct wire_field *field)
@@ -349,8 +353,10 @@ static void read_values(struct reader *reader, const struct wire_field *field,
 		if (*count >= PROFILE_MAX_VALUES)
 			continue;
 		values[*count] = (int64_t)value;
-		if (!profile_total_fits(&reader->totals[*count], values[*count]))
-			FAIL(reader, field, "the values add up to more than 2^62");
+		if (!profile_total_fits(&reader->totals[*count],
+					values[*count]))
+			FAIL(reader, field,
+			     "the values add up to more than 2^62");
 	}
 }
 
@@ -374,8 +380,9 @@ static void read_samples(struct reader *reader, const struct wire_field *field)
 			read_label(reader, &part);
 	}
 	if (nr_values != profile->nr_types)
-		FAIL(reader, field, "a sample has %zu values for %u sample types",
-		     nr_values, profile->nr_types);
+		FAIL(reader, field,
+		     "a sample has %zu values for %u sample types", nr_values,
+		     profile->nr_types);
 	within(reader, field, profile->samples.count, MAX_ENTRIES,
 	       "distinct samples");
 	within(reader, field, profile->labels.count, 4 * MAX_ENTRIES, "labels");

@@ -5,7 +5,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { VARINT = 0, FIXED64 = 1, BYTES = 2, FIXED32 = 5 };
+enum {
+	VARINT = 0,
+	FIXED64 = 1,
+	BYTES = 2,
+	FIXED32 = 5
+};
 
 void wire_fail(struct wire_input *input, const uint8_t *at, const char *format,
 	       ...)
@@ -91,7 +96,8 @@ static struct wire value_if(const struct wire_field *field, bool fits)
 
 	if (!fits) {
 		wire_fail(value.input, field->start,
-			  "field %" PRIu64 " has the wrong type", field->number);
+			  "field %" PRIu64 " has the wrong type",
+			  field->number);
 		value.at = value.end;
 	}
 	return value;

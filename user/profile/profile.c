@@ -3,8 +3,6 @@
 #include "profile/profile.h"
 
 #include <assert.h>
-#include <inttypes.h>
-#include <stdio.h>
 
 #include "util/map.h"
 #include "util/text.h"
@@ -279,6 +277,19 @@ uint32_t profile_add_lines(struct profile *profile, enum frame_kind kind,
 	return (uint32_t)slot->number;
 }
 
+static struct profile_line line_of(struct profile *profile,
+				   const struct source_frame *frame)
+{
+	struct profile_function function = { .start_line = frame->start_line };
+
+	function.name = profile_intern(profile, frame->name);
+	function.system_name = profile_intern(profile, frame->system_name);
+	function.file = profile_intern(profile, frame->file);
+	return (struct profile_line){ profile_add_function(profile, &function),
+				      frame->line, frame->column,
+				      frame->discriminator };
+}
+
 uint32_t profile_add_location(struct profile *profile, enum frame_kind kind,
 			      uint32_t mapping, uint64_t address,
 			      const struct source_frame *frames,
@@ -286,21 +297,22 @@ uint32_t profile_add_location(struct profile *profile, enum frame_kind kind,
 {
 	AUTO_VEC VEC(struct profile_line) lines = { 0 };
 
-	for (size_t i = 0; i < nr_frames; i++) {
-		const struct source_frame *frame = &frames[i];
-		struct profile_function function = { 0 };
-
-		function.name = profile_intern(profile, frame->name);
-		function.system_name =
-			profile_intern(profile, frame->system_name);
-		function.file = profile_intern(profile, frame->file);
-		function.start_line = frame->start_line;
-		vec_push(&lines,
-			 { profile_add_function(profile, &function),
-			   frame->line, frame->column, frame->discriminator });
-	}
+	for (size_t i = 0; i < nr_frames; i++)
+		vec_push(&lines, line_of(profile, &frames[i]));
 	return profile_add_lines(profile, kind, mapping, address, lines.items,
 				 lines.count);
+}
+
+/* Its hash goes stale, which can cost a second equal entry and nothing more. */
+void profile_rename(struct profile *profile, uint32_t location,
+		    const struct source_frame *frames, size_t nr_frames)
+{
+	struct profile_location *at = &profile->locations.items[location];
+
+	at->first_line = (uint32_t)profile->lines.count;
+	at->nr_lines = (uint32_t)nr_frames;
+	for (size_t i = 0; i < nr_frames; i++)
+		vec_push(&profile->lines, line_of(profile, &frames[i]));
 }
 
 static bool same_sample(const struct map_slot *slot, const void *context)
@@ -365,103 +377,4 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 	vec_append(&profile->frames, locations, nr_locations);
 	vec_append(&profile->labels, labels, nr_labels);
 	vec_append(&profile->values, values, profile->nr_types);
-}
-
-static bool is_bracketed(const char *text)
-{
-	return text[0] == '[' && text_ends_with(text, "]");
-}
-
-enum frame_kind profile_name_kind(const char *name)
-{
-	return is_bracketed(name) ? FRAME_MARKER : FRAME_NATIVE;
-}
-
-enum frame_kind profile_mapping_kind(const char *file)
-{
-	static const char *const native[] = {
-		"[vdso",  "[vsyscall", "[vectors", "[sigpage", "[uprobes",
-		"[stack", "[heap",     "[anon",	   "[unknown", "[memfd",
-	};
-
-	if (text_starts_with(file, MAPPING_KERNEL_PREFIX))
-		return FRAME_KERNEL;
-	if (!strcmp(file, MAPPING_JIT))
-		return FRAME_JIT;
-	if (!is_bracketed(file))
-		return FRAME_NATIVE;
-	for (size_t i = 0; i < ARRAY_SIZE(native); i++)
-		if (text_starts_with(file, native[i]))
-			return FRAME_NATIVE;
-	return FRAME_SCRIPT;
-}
-
-int profile_find_type(const struct profile *profile, const char *name)
-{
-	for (int i = (int)profile->nr_types - 1; i >= 0; i--)
-		if (!strcmp(profile_string(profile, profile->types[i].name),
-			    name))
-			return i;
-	return -1;
-}
-
-uint32_t profile_default_value(const struct profile *profile)
-{
-	for (uint32_t i = 0; profile->default_type && i < profile->nr_types;
-	     i++)
-		if (profile->types[i].name == profile->default_type)
-			return i;
-	return profile->nr_types ? profile->nr_types - 1 : 0;
-}
-
-bool profile_total_fits(uint64_t *total, int64_t value)
-{
-	uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
-
-	if (magnitude >= PROFILE_MAX_TOTAL - *total)
-		return false;
-	*total += magnitude;
-	return true;
-}
-
-int64_t profile_total(const struct profile *profile, uint32_t value)
-{
-	int64_t total = 0;
-
-	for (size_t i = 0; i < profile->samples.count; i++)
-		total += profile_value(profile, i, value);
-	return total;
-}
-
-const struct profile_label *
-profile_find_label(const struct profile *profile,
-		   const struct profile_sample *sample, const char *key)
-{
-	const struct profile_label *labels =
-		profile->labels.items + sample->first_label;
-
-	for (uint32_t i = 0; i < sample->nr_labels; i++)
-		if (!strcmp(profile_string(profile, labels[i].key), key))
-			return &labels[i];
-	return NULL;
-}
-
-const char *profile_unnamed(const struct profile *profile, uint32_t location,
-			    char text[PROFILE_UNNAMED_SIZE])
-{
-	const struct profile_location *at = &profile->locations.items[location];
-	const struct profile_mapping *mapping =
-		&profile->mappings.items[at->mapping];
-	const char *file =
-		text_basename(profile_string(profile, mapping->file));
-	int length;
-
-	if (!*file)
-		file = "[unknown]";
-	/* A name that is cut must not end inside a character. */
-	for (length = (int)strnlen(file, 255); (file[length] & 0xc0) == 0x80;)
-		length--;
-	snprintf(text, PROFILE_UNNAMED_SIZE, "%.*s+0x%" PRIx64, length, file,
-		 at->address - mapping->start + mapping->file_offset);
-	return text;
 }

@@ -135,6 +135,9 @@ uint32_t profile_add_function(struct profile *profile,
 uint32_t profile_add_lines(struct profile *profile, enum frame_kind kind,
 			   uint32_t mapping, uint64_t address,
 			   const struct profile_line *lines, size_t nr_lines);
+/* Gives a location other frames. */
+void profile_rename(struct profile *profile, uint32_t location,
+		    const struct source_frame *frames, size_t nr_frames);
 /* Adds to the values of the sample with these locations and labels. */
 void profile_add_sample(struct profile *profile, const uint32_t *locations,
 			size_t nr_locations, const struct profile_label *labels,
@@ -156,6 +159,16 @@ static inline int64_t profile_value(const struct profile *profile,
 				    size_t sample, uint32_t value)
 {
 	return profile->values.items[sample * profile->nr_types + value];
+}
+
+static inline uint64_t profile_file_offset(const struct profile *profile,
+					   uint32_t location)
+{
+	const struct profile_location *at = &profile->locations.items[location];
+	const struct profile_mapping *mapping =
+		&profile->mappings.items[at->mapping];
+
+	return at->address - mapping->start + mapping->file_offset;
 }
 
 /* NULL if @sample has no label of that name. */

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Names the part of a profile that lies in one binary, from its DWARF. */
+#ifndef EHPROF_PROFILE_BINARY_H
+#define EHPROF_PROFILE_BINARY_H
+
+#include "profile/profile.h"
+#include "symbols/symbols.h"
+
+/*
+ * Fails if the profile has no mapping of the file at @path. Otherwise gives one
+ * of them in @mapping.
+ */
+struct error *binary_name_profile(const char *path,
+				  const struct symbols_options *opts,
+				  struct profile *profile, uint32_t *mapping);
+
+/* Whether two mappings are of the same binary, perhaps in different processes. */
+bool binary_same(const struct profile *profile, uint32_t one, uint32_t other);
+
+#endif

@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Copies samples between profiles, with whatever they refer to. */
+#include "profile/merge.h"
+
+#define NO_VALUE (-1)
+
+/* Each table gives the new index for an old one, or 0 until it is needed. */
+struct copier {
+	struct profile *into;
+	const struct profile *from;
+	uint32_t *strings, *mappings, *functions, *locations;
+};
+
+static uint32_t copy_string(struct copier *copier, uint32_t index)
+{
+	if (!copier->strings[index])
+		copier->strings[index] = profile_intern(
+			copier->into, profile_string(copier->from, index));
+	return copier->strings[index];
+}
+
+static uint32_t copy_mapping(struct copier *copier, uint32_t index)
+{
+	struct profile_mapping mapping = copier->from->mappings.items[index];
+
+	if (index && !copier->mappings[index]) {
+		mapping.file = copy_string(copier, mapping.file);
+		mapping.build_id = copy_string(copier, mapping.build_id);
+		copier->mappings[index] =
+			profile_add_mapping(copier->into, &mapping);
+	}
+	return copier->mappings[index];
+}
+
+static uint32_t copy_function(struct copier *copier, uint32_t index)
+{
+	struct profile_function function = copier->from->functions.items[index];
+
+	if (!copier->functions[index]) {
+		function.name = copy_string(copier, function.name);
+		function.system_name =
+			copy_string(copier, function.system_name);
+		function.file = copy_string(copier, function.file);
+		copier->functions[index] =
+			profile_add_function(copier->into, &function);
+	}
+	return copier->functions[index];
+}
+
+static uint32_t copy_location(struct copier *copier, uint32_t index)
+{
+	const struct profile_location *location =
+		&copier->from->locations.items[index];
+	AUTO_VEC VEC(struct profile_line) lines = { 0 };
+
+	if (copier->locations[index])
+		return copier->locations[index];
+	vec_append(&lines, copier->from->lines.items + location->first_line,
+		   location->nr_lines);
+	vec_for_each(line, &lines)
+		line->function = copy_function(copier, line->function);
+	copier->locations[index] =
+		profile_add_lines(copier->into, location->kind,
+				  copy_mapping(copier, location->mapping),
+				  location->address, lines.items, lines.count);
+	return copier->locations[index];
+}
+
+static bool uses_main_binary(const struct profile *profile, const bool *keep)
+{
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		const struct profile_sample *sample =
+			&profile->samples.items[i];
+		const uint32_t *frames =
+			profile->frames.items + sample->first_frame;
+
+		if (keep && !keep[i])
+			continue;
+		for (uint32_t j = 0; j < sample->nr_frames; j++)
+			if (profile->locations.items[frames[j]].mapping == 1)
+				return true;
+	}
+	return false;
+}
+
+/* @sources gives, for each type of @into, the value of @from that it takes. */
+static void copy_samples(struct profile *into, const struct profile *from,
+			 const int *sources, const bool *keep)
+{
+	size_t nr_strings = profile_nr_strings(from);
+	AUTO_FREE uint32_t *tables =
+		xcalloc(nr_strings + from->mappings.count +
+				from->functions.count + from->locations.count,
+			sizeof(*tables));
+	struct copier copier = { into, from, tables, tables + nr_strings };
+	AUTO_VEC VEC(struct profile_label) labels = { 0 };
+	AUTO_VEC VEC(uint32_t) frames = { 0 };
+	int64_t values[PROFILE_MAX_VALUES];
+
+	copier.functions = copier.mappings + from->mappings.count;
+	copier.locations = copier.functions + from->functions.count;
+	/* The main binary stays first. */
+	if (uses_main_binary(from, keep))
+		copy_mapping(&copier, 1);
+	for (size_t i = 0; i < from->samples.count; i++) {
+		const struct profile_sample *sample = &from->samples.items[i];
+
+		if (keep && !keep[i])
+			continue;
+		frames.count = labels.count = 0;
+		vec_append(&frames, from->frames.items + sample->first_frame,
+			   sample->nr_frames);
+		vec_for_each(frame, &frames)
+			*frame = copy_location(&copier, *frame);
+		vec_append(&labels, from->labels.items + sample->first_label,
+			   sample->nr_labels);
+		vec_for_each(label, &labels) {
+			label->key = copy_string(&copier, label->key);
+			label->text = copy_string(&copier, label->text);
+			label->unit = copy_string(&copier, label->unit);
+		}
+		for (uint32_t j = 0; j < into->nr_types; j++)
+			values[j] = sources[j] == NO_VALUE ?
+					    0 :
+					    profile_value(from, i,
+							  (uint32_t)sources[j]);
+		profile_add_sample(into, frames.items, frames.count,
+				   labels.items, labels.count, values);
+	}
+}
+
+static bool same_type(const struct profile *one, const struct profile_type *a,
+		      const struct profile *other, const struct profile_type *b)
+{
+	return !strcmp(profile_string(one, a->name),
+		       profile_string(other, b->name)) &&
+	       !strcmp(profile_string(one, a->unit),
+		       profile_string(other, b->unit));
+}
+
+static struct profile_type copy_type(struct profile *into,
+				     const struct profile *from,
+				     const struct profile_type *type)
+{
+	struct profile_type copy;
+
+	copy.name = profile_intern(into, profile_string(from, type->name));
+	copy.unit = profile_intern(into, profile_string(from, type->unit));
+	return copy;
+}
+
+void profile_list_types(const struct profile *profile, struct buf *out)
+{
+	for (uint32_t i = 0; i < profile->nr_types; i++)
+		buf_printf(out, "%s%s/%s", i ? ", " : "",
+			   profile_string(profile, profile->types[i].name),
+			   profile_string(profile, profile->types[i].unit));
+}
+
+/* The types that two profiles share, as indices into each. */
+struct shared {
+	int one[PROFILE_MAX_VALUES], other[PROFILE_MAX_VALUES];
+	uint32_t count;
+};
+
+static struct error *find_shared(const struct profile *one,
+				 const struct profile *other,
+				 struct shared *shared)
+{
+	AUTO_BUF struct buf types = { 0 };
+
+	shared->count = 0;
+	for (uint32_t i = 0; i < one->nr_types; i++) {
+		for (uint32_t j = 0; j < other->nr_types; j++) {
+			if (!same_type(one, &one->types[i], other,
+				       &other->types[j]))
+				continue;
+			shared->one[shared->count] = (int)i;
+			shared->other[shared->count++] = (int)j;
+			break;
+		}
+	}
+	/* Samples of CPU time and of page faults are both "samples/count". */
+	if (shared->count > 1 ||
+	    (shared->count && (one->nr_types == 1 || other->nr_types == 1)))
+		return NULL;
+	profile_list_types(other, &types);
+	buf_add_text(&types, " against ");
+	profile_list_types(one, &types);
+	return error_new("the profiles measure different things: %s",
+			 types.data);
+}
+
+static void select_values(struct profile *profile, const int *sources,
+			  uint32_t count)
+{
+	struct profile_type types[PROFILE_MAX_VALUES];
+	int64_t row[PROFILE_MAX_VALUES];
+	bool has_default = false;
+
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		for (uint32_t j = 0; j < count; j++)
+			row[j] =
+				profile_value(profile, i, (uint32_t)sources[j]);
+		memcpy(profile->values.items + i * count, row,
+		       count * sizeof(*row));
+	}
+	for (uint32_t j = 0; j < count; j++) {
+		types[j] = profile->types[sources[j]];
+		has_default |= types[j].name == profile->default_type;
+	}
+	memcpy(profile->types, types, count * sizeof(*types));
+	profile->nr_types = count;
+	profile->values.count = profile->samples.count * count;
+	if (!has_default)
+		profile->default_type = 0;
+}
+
+void profile_keep_value(struct profile *profile, uint32_t value)
+{
+	int source = (int)value;
+
+	select_values(profile, &source, 1);
+}
+
+struct error *profile_share_types(struct profile *one, struct profile *other)
+{
+	struct shared shared;
+
+	TRY(find_shared(one, other, &shared));
+	select_values(one, shared.one, shared.count);
+	select_values(other, shared.other, shared.count);
+	return NULL;
+}
+
+static bool values_fit(const struct profile *profile, int value,
+		       uint64_t *total)
+{
+	for (size_t i = 0; i < profile->samples.count; i++)
+		if (!profile_total_fits(total, profile_value(profile, i,
+							     (uint32_t)value)))
+			return false;
+	return true;
+}
+
+static struct error *check_room(const struct profile *into,
+				const struct profile *from,
+				const struct shared *shared)
+{
+	if (into->frames.count + from->frames.count > PROFILE_MAX_FRAMES)
+		return error_new(
+			"together the profiles pass the limit of %u frames",
+			PROFILE_MAX_FRAMES);
+	for (uint32_t i = 0; i < shared->count; i++) {
+		uint64_t total = 0;
+
+		if (!values_fit(into, shared->one[i], &total) ||
+		    !values_fit(from, shared->other[i], &total))
+			return error_new(
+				"together the values add up to more than 2^62");
+	}
+	return NULL;
+}
+
+static void merge_header(struct profile *into, const struct profile *from)
+{
+	if (!into->period_type.name)
+		into->period_type = copy_type(into, from, &from->period_type);
+	into->period = MAX(into->period, from->period);
+	if (!into->time_ns || (from->time_ns && from->time_ns < into->time_ns))
+		into->time_ns = from->time_ns;
+	if (from->duration_ns > 0 &&
+	    into->duration_ns <= INT64_MAX - from->duration_ns)
+		into->duration_ns += from->duration_ns;
+	vec_for_each(comment, &from->comments) {
+		uint32_t known = profile_nr_strings(into);
+		uint32_t string =
+			profile_intern(into, profile_string(from, *comment));
+
+		if (string >= known)
+			vec_push(&into->comments, string);
+	}
+}
+
+struct error *profile_merge(struct profile *into, const struct profile *from,
+			    const bool *keep)
+{
+	struct shared shared = { .count = 0 };
+
+	if (into->nr_types) {
+		TRY(find_shared(into, from, &shared));
+		TRY(check_room(into, from, &shared));
+		if (shared.count < into->nr_types)
+			select_values(into, shared.one, shared.count);
+	} else {
+		for (uint32_t i = 0; i < from->nr_types; i++) {
+			into->types[i] = copy_type(into, from, &from->types[i]);
+			shared.other[i] = (int)i;
+		}
+		into->nr_types = from->nr_types;
+		into->default_type = profile_intern(
+			into, profile_string(from, from->default_type));
+	}
+	merge_header(into, from);
+	copy_samples(into, from, shared.other, keep);
+	return NULL;
+}
+
+struct profile *profile_compare(const struct profile *base,
+				const struct profile *after, uint32_t value)
+{
+	const int from_base[] = { (int)value, NO_VALUE };
+	const int from_after[] = { NO_VALUE, (int)value };
+	struct profile *both = profile_new();
+
+	both->types[0] = both->types[1] =
+		copy_type(both, after, &after->types[value]);
+	both->nr_types = 2;
+	copy_samples(both, after, from_after, NULL);
+	copy_samples(both, base, from_base, NULL);
+	return both;
+}

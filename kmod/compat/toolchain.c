@@ -2,7 +2,7 @@
 /* Compiles against every kernel, so its failure means a broken toolchain. */
 #include <linux/module.h>
 
-struct module *probe(void)
+static inline struct module *probe(void)
 {
 	return THIS_MODULE;
 }

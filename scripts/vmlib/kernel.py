@@ -149,7 +149,8 @@ def _from_debian(arch: Arch, name: str) -> Kernel:
     headers = _headers_in(root)
     prefix, gcc = arch.cross_compile, "gcc"
     if suite in SUITES_WITH_OWN_TOOLS:
-        prefix, gcc = f"{root}/usr/bin/{arch.triplet}-", f"gcc-{_gcc_major(headers)}"
+        prefix = f"{root}/usr/bin/{arch.triplet}-"
+        gcc = f"gcc-{_gcc_major(headers)} -B{prefix}"
     modules = [*root.glob("lib/modules/*"), *root.glob("usr/lib/modules/*")][0]
     image = [*root.glob("boot/vmlinuz-*"), modules / "vmlinuz"][0]
     return Kernel(

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What each architecture supplies. All of it concerns the current task, takes
+ * no lock and runs in any context.
+ */
+#ifndef EHPROF_ARCH_H
+#define EHPROF_ARCH_H
+
+#include "compat/compat.h"
+#include "unwind/unwind.h"
+
+#if defined(CONFIG_X86) || defined(CONFIG_STACKTRACE) || \
+	HAVE_ARM_WALK_STACKFRAME
+#define EHPROF_HAS_KERNEL_STACKS 1
+#else
+#define EHPROF_HAS_KERNEL_STACKS 0
+#endif
+
+/*
+ * Fills in @out with the task's user registers, and marks as valid only those
+ * that the kernel's entry code kept. @regs is the interrupted context, or NULL
+ * for the caller's own. Returns false if not even the pc can be known.
+ */
+bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out);
+
+/*
+ * Writes the kernel stack, leaf first, and returns its length. After the leaf
+ * come return addresses. @regs is a kernel-mode context, or NULL to start at
+ * the caller.
+ */
+unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+				      unsigned int max);
+
+/* Whether @vma is code that the kernel supplies: the vDSO or a signal page. */
+bool ehprof_arch_is_image(const struct vm_area_struct *vma);
+
+/* ehprof_arch_kernel_stack() where the kernel cannot start from registers. */
+unsigned int ehprof_saved_kernel_stack(struct pt_regs *regs, u64 *frames,
+				       unsigned int max);
+
+#endif

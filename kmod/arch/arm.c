@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Registers and kernel stacks on 32-bit ARM. */
+#include "arch/arch.h"
+
+#include <asm/stacktrace.h>
+
+#define NR_REGS 15
+
+bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
+{
+	const struct pt_regs *user = task_pt_regs(current);
+	unsigned int i;
+
+	for (i = 0; i < NR_REGS; i++)
+		out->reg[i] = user->uregs[i];
+	out->pc = user->ARM_pc;
+	out->pointer_mask = 0;
+	out->valid = (1U << NR_REGS) - 1;
+	out->isa = EHPROF_ISA_ARM;
+	out->flags = thumb_mode(user) ? EHPROF_REGS_THUMB : 0;
+	return true;
+}
+
+#if HAVE_ARM_WALK_STACKFRAME
+struct trace {
+	u64 *frames;
+	unsigned int count, max;
+};
+
+static int add_frame(struct stackframe *frame, void *data)
+{
+	struct trace *trace = data;
+
+	if (trace->count == trace->max || frame->pc < TASK_SIZE)
+		return 1;
+	trace->frames[trace->count++] = frame->pc;
+	return 0;
+}
+
+unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+				      unsigned int max)
+{
+	struct trace trace = { frames, 0, max };
+	struct stackframe frame = { 0 };
+
+	if (!regs)
+		return ehprof_saved_kernel_stack(NULL, frames, max);
+#if HAVE_ARM_GET_CURRENT_STACKFRAME
+	arm_get_current_stackframe(regs, &frame);
+#else
+	frame.fp = regs->uregs[IS_ENABLED(CONFIG_THUMB2_KERNEL) ? 7 : 11];
+	frame.sp = regs->ARM_sp;
+	frame.lr = regs->ARM_lr;
+	frame.pc = regs->ARM_pc;
+#endif
+	walk_stackframe(&frame, add_frame, &trace);
+	return trace.count;
+}
+#else
+unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+				      unsigned int max)
+{
+	return ehprof_saved_kernel_stack(regs, frames, max);
+}
+#endif
+
+bool ehprof_arch_is_image(const struct vm_area_struct *vma)
+{
+	return ehprof_is_special_mapping(vma);
+}

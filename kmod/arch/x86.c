@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Registers and kernel stacks on x86-64, for 64- and 32-bit tasks. */
+#include "arch/x86.h"
+
+#if HAVE_X86_UNWIND_START
+#include <asm/unwind.h>
+#else
+#include <asm/stacktrace.h>
+#endif
+
+static void copy_regs_64(const struct pt_regs *user, struct ehprof_regs *out)
+{
+	out->reg[X86_RAX] = user->ax;
+	out->reg[X86_RDX] = user->dx;
+	out->reg[X86_RCX] = user->cx;
+	out->reg[X86_RBX] = user->bx;
+	out->reg[X86_RSI] = user->si;
+	out->reg[X86_RDI] = user->di;
+	out->reg[X86_RBP] = user->bp;
+	out->reg[X86_RSP] = user->sp;
+	out->reg[8] = user->r8;
+	out->reg[9] = user->r9;
+	out->reg[10] = user->r10;
+	out->reg[11] = user->r11;
+	out->reg[12] = user->r12;
+	out->reg[13] = user->r13;
+	out->reg[14] = user->r14;
+	out->reg[15] = user->r15;
+	out->pc = user->ip;
+	out->pointer_mask = 0;
+	out->valid = 0xffff;
+	out->isa = EHPROF_ISA_X86_64;
+	out->flags = 0;
+}
+
+/* The 32-bit ABI numbers the same registers in another order. */
+static void renumber_32(struct ehprof_regs *out)
+{
+	static const u8 source[] = { X86_RAX, X86_RCX, X86_RDX, X86_RBX,
+				     X86_RSP, X86_RBP, X86_RSI, X86_RDI };
+	u32 values[ARRAY_SIZE(source)], valid = 0;
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(source); i++) {
+		values[i] = out->reg[source[i]];
+		valid |= (out->valid >> source[i] & 1) << i;
+	}
+	for (i = 0; i < ARRAY_SIZE(source); i++)
+		out->reg[i] = values[i];
+	out->valid = valid;
+	out->isa = EHPROF_ISA_X86_32;
+}
+
+bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
+{
+	struct pt_regs *user = task_pt_regs(current);
+
+	/* An NMI or a debug trap keeps them on a stack of its own. */
+	if (regs && user_mode(regs))
+		user = regs;
+	copy_regs_64(user, out);
+#if !HAVE_X86_FULL_ENTRY_FRAME
+	if (!ehprof_x86_recover_regs(regs, out))
+		return false;
+	if (user != regs && !test_thread_flag(TIF_IA32))
+		return true;
+#endif
+	if (user->cs == __USER32_CS)
+		renumber_32(out);
+	return true;
+}
+
+struct trace {
+	u64 *frames;
+	unsigned int count, max;
+};
+
+#if HAVE_X86_UNWIND_START
+static void add_callers(struct pt_regs *regs, struct trace *trace)
+{
+	struct unwind_state state;
+	unsigned long address;
+
+	for (unwind_start(&state, current, regs, NULL);
+	     !unwind_done(&state) && trace->count < trace->max;
+	     unwind_next_frame(&state)) {
+		address = unwind_get_return_address(&state);
+		if (!address)
+			break;
+		trace->frames[trace->count++] = address;
+	}
+}
+#else
+static int enter_stack(void *data, char *name)
+{
+	return 0;
+}
+
+#if HAVE_X86_TRACE_ADDRESS_RESULT
+static int add_caller(void *data, unsigned long address, int reliable)
+#else
+static void add_caller(void *data, unsigned long address, int reliable)
+#endif
+{
+	struct trace *trace = data;
+
+	if (trace->count < trace->max)
+		trace->frames[trace->count++] = address;
+#if HAVE_X86_TRACE_ADDRESS_RESULT
+	return trace->count == trace->max;
+#endif
+}
+
+static void add_callers(struct pt_regs *regs, struct trace *trace)
+{
+	static const struct stacktrace_ops ops = {
+		.stack = enter_stack,
+		.address = add_caller,
+		.walk_stack = print_context_stack_bp,
+	};
+
+	/* Without frame pointers, all that these kernels can do is guess. */
+	if (IS_ENABLED(CONFIG_FRAME_POINTER))
+		dump_trace(NULL, regs, NULL, 0, &ops, trace);
+}
+#endif
+
+unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+				      unsigned int max)
+{
+	struct trace trace = { frames, 0, max };
+
+	if (regs && max)
+		frames[trace.count++] = regs->ip;
+	add_callers(regs, &trace);
+	return trace.count;
+}
+
+bool ehprof_arch_is_image(const struct vm_area_struct *vma)
+{
+	return vma->vm_start == (unsigned long)vma->vm_mm->context.vdso &&
+	       ehprof_is_special_mapping(vma);
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Finds the user registers that old x86-64 entry code leaves out of pt_regs.
+ *
+ * Up to 4.14 a system call leaves rbx, rbp and r12 to r15 for C functions to
+ * preserve, so the user's rbp is the last link of the kernel's chain of frames.
+ * 3.10 does so in interrupts too, except for rbp. Its system calls push a short
+ * frame that starts at r11, and keep the user's rsp in a per-CPU variable.
+ */
+#include "arch/x86.h"
+
+#if !HAVE_X86_FULL_ENTRY_FRAME
+#include <asm/msr.h>
+#include <linux/compat.h>
+
+#define CALLEE_SAVED (BIT(X86_RBX) | 0xf000)
+#define RED_ZONE 128
+#define MAX_LINKS 128
+/* A call and a push of rbp. */
+#define FRAME_BYTES 16
+/* The entry code takes more than this to save rcx, and only then reuses it. */
+#define RCX_INTACT_BYTES 48
+
+/* The stack pointer of the entry code when it calls a system call. */
+static unsigned long entry_sp(void)
+{
+	struct pt_regs *user = task_pt_regs(current);
+
+	return (unsigned long)(HAVE_X86_OLD_RSP ? &user->r11 : &user->r15);
+}
+
+static bool on_task_stack(unsigned long address)
+{
+	return address - (unsigned long)task_stack_page(current) <=
+	       THREAD_SIZE - FRAME_BYTES;
+}
+
+/* The frame of the function that the entry code called, or 0. */
+static unsigned long outermost_frame(unsigned long bp)
+{
+	unsigned long next;
+	unsigned int i;
+
+	if (!IS_ENABLED(CONFIG_FRAME_POINTER) || !on_task_stack(bp))
+		return 0;
+	for (i = 0; i < MAX_LINKS && !(bp & 7); i++, bp = next) {
+		next = *(unsigned long *)bp;
+		if (!on_task_stack(next))
+			return bp;
+		if (next <= bp)
+			break;
+	}
+	return 0;
+}
+
+/*
+ * The per-CPU variable is not exported, but this function gives its value less
+ * the red zone and a length, rounded down to 16. Two lengths give an aligned
+ * rsp exactly.
+ */
+static void recover_old_rsp(struct ehprof_regs *out)
+{
+#if HAVE_X86_OLD_RSP && defined(CONFIG_COMPAT)
+	unsigned long low = (unsigned long)compat_alloc_user_space(0);
+	bool odd_word = (unsigned long)compat_alloc_user_space(8) == low;
+
+	out->reg[X86_RSP] = low + RED_ZONE + (odd_word ? 8 : 0);
+	if (low)
+		return;
+#endif
+	if (HAVE_X86_OLD_RSP)
+		out->valid &= ~BIT(X86_RSP);
+}
+
+/* Interrupts are on before a system call has saved the pc, which is in rcx. */
+static bool recover_at_entry(struct pt_regs *regs, struct ehprof_regs *out)
+{
+	unsigned long entry;
+
+	rdmsrl(MSR_LSTAR, entry);
+	if (regs->ip - entry >= RCX_INTACT_BYTES)
+		return false;
+	out->pc = regs->cx;
+	out->reg[X86_RBP] = regs->bp;
+	out->valid = BIT(X86_RBP) | BIT(X86_RSP);
+	recover_old_rsp(out);
+	return true;
+}
+
+static bool recover_in_syscall(unsigned long sp, unsigned long bp,
+			       struct ehprof_regs *out)
+{
+	unsigned long frame = outermost_frame(bp);
+	unsigned long full_frame = (unsigned long)task_pt_regs(current);
+
+	out->valid = BIT(X86_RSP) | BIT(X86_RBP);
+	if (frame == entry_sp() - FRAME_BYTES) {
+		/* Entry code that clears rbp has saved it first. */
+		if (*(unsigned long *)frame || HAVE_X86_OLD_RSP)
+			out->reg[X86_RBP] = *(unsigned long *)frame;
+	} else if (frame == full_frame - FRAME_BYTES) {
+		/* 3.10 completes its frame for signals, tracing and fork. */
+		return true;
+	} else if (sp >= entry_sp() - FRAME_BYTES && bp < TASK_SIZE &&
+		   IS_ENABLED(CONFIG_FRAME_POINTER) && bp) {
+		/* No function has put its own frame in rbp. */
+		out->reg[X86_RBP] = bp;
+	} else if (HAVE_X86_OLD_RSP && frame) {
+		/* On the way out, when a signal may have changed the pc. */
+		out->valid = 0;
+		return true;
+	} else {
+		out->valid &= ~BIT(X86_RBP);
+	}
+	recover_old_rsp(out);
+	return true;
+}
+
+bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out)
+{
+	struct pt_regs *user = task_pt_regs(current);
+	unsigned long bp = (unsigned long)__builtin_frame_address(0);
+
+	if (HAVE_X86_OLD_RSP)
+		out->valid &= ~CALLEE_SAVED;
+	if (regs && user_mode(regs))
+		return true;
+
+	if (regs && on_task_stack(regs->sp) && regs->sp >= entry_sp()) {
+		if (recover_at_entry(regs, out))
+			return true;
+		/* pt_regs may still hold the pc of an earlier entry. */
+		if (HAVE_X86_OLD_RSP || regs->sp > entry_sp())
+			return false;
+	}
+	if ((long)user->orig_ax < 0)
+		return true;
+	if (test_thread_flag(TIF_IA32)) {
+		out->valid = BIT(X86_RSP);
+		return true;
+	}
+	if (!regs)
+		return recover_in_syscall(bp, bp, out);
+	return recover_in_syscall(regs->sp, regs->bp, out);
+}
+#endif

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Mappings are in a maple tree, with no cache in front.
+ *
+ * Exports: mt_find
+ */
+#include <linux/mm_types.h>
+
+int size = sizeof(((struct mm_struct *)0)->mm_mt);

@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The mmap lock has functions of its own. */
+#include <linux/mm_types.h>
+
+int size = sizeof(((struct mm_struct *)0)->mmap_lock);

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The callback of dump_trace() can stop it.
+ *
+ * Exports: dump_trace
+ */
+#include <linux/sched.h>
+
+#include <asm/stacktrace.h>
+
+int probe(struct stacktrace_ops *ops)
+{
+	return ops->address(NULL, 0, 0) + 1;
+}

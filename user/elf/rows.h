@@ -54,7 +54,9 @@ void rows_add(struct rows *rows, const struct row *row, size_t count,
  * Takes DW_CFA_* instructions for the code from @start up to @end. Both
  * alignment factors are 1 (so use the _sf forms), and no rule is set at first.
  * A rule for the stack pointer's column overrides the CFA as its value, and a
- * frame whose CFA is not relative to the stack pointer may switch stacks.
+ * frame whose CFA is not relative to the stack pointer may switch stacks. A
+ * rule for the pc's own column (32 on arm64, 15 on ARM) is the return address,
+ * which lets a signal frame restore the link register as well.
  */
 void rows_add_program(struct rows *rows, uint64_t start, uint64_t end,
 		      const uint8_t *program, size_t size, unsigned int flags);

@@ -10,7 +10,10 @@
 #define MAX_EXTRA_WORDS 8
 #define MAX_FRAME_BYTES (1 << 28)
 
-enum { SP = 13, LR = 14 };
+enum {
+	SP = 13,
+	LR = 14
+};
 
 struct exidx {
 	struct tables *tables;
@@ -25,7 +28,8 @@ struct entry {
 
 static uint64_t follow_prel31(uint64_t place, uint32_t word)
 {
-	return (uint32_t)(place + ehprof_extend_sign(word & ~COMPACT_MODEL, 31));
+	return (uint32_t)(place +
+			  ehprof_extend_sign(word & ~COMPACT_MODEL, 31));
 }
 
 static uint64_t place_of(const struct exidx *exidx, size_t index)
@@ -38,12 +42,13 @@ static struct entry entry_at(struct exidx *exidx, size_t index)
 	uint32_t words[2];
 
 	if (index >= exidx->count ||
-	    !tables_read(exidx->tables, exidx->file_offset + 8 * (uint64_t)index,
-			 words, sizeof(words)))
+	    !tables_read(exidx->tables,
+			 exidx->file_offset + 8 * (uint64_t)index, words,
+			 sizeof(words)))
 		return (struct entry){ UINT64_MAX, CANNOT_UNWIND };
-	return (struct entry){
-		follow_prel31(place_of(exidx, index), words[0]) & ~1ull, words[1]
-	};
+	return (struct entry){ follow_prel31(place_of(exidx, index), words[0]) &
+				       ~1ull,
+			       words[1] };
 }
 
 static size_t first_at_or_above(struct exidx *exidx, uint64_t address)
@@ -163,7 +168,8 @@ static bool decode_one(struct ehprof_cursor *cur, uint8_t op, struct row *row)
 	if (op < 0x80)
 		return skip(row, (op & 0x40 ? -4LL : 4LL) * ((op & 0x3f) + 1));
 	if (op < 0x90)
-		return pop(row, (op & 15u) << 12 | (uint32_t)cursor_u8(cur) << 4);
+		return pop(row, (op & 15u) << 12 | (uint32_t)cursor_u8(cur)
+							   << 4);
 	if (op < 0xa0) {
 		row->cfa_reg = op & 15;
 		row->cfa_offset = 0;

@@ -185,14 +185,15 @@ static void scan(struct frames *frames)
 	frames->scanned = true;
 	if (frames->compressed)
 		expand(frames);
-	for (uint64_t at = 0; at < MAX_SEARCHED_BYTES &&
-			      frames->list.count < MAX_LISTED &&
-			      read_header(frames, at, &header);
+	for (uint64_t at = 0;
+	     at < MAX_SEARCHED_BYTES && frames->list.count < MAX_LISTED &&
+	     read_header(frames, at, &header);
 	     at = header.end) {
 		/* A function that the linker dropped is left at address 0. */
 		if (read_fde(frames, &header) && frames->record.fde.start)
 			vec_push(&frames->list,
-				 (struct listed){ frames->record.fde.start, at });
+				 (struct listed){ frames->record.fde.start,
+						  at });
 	}
 	vec_sort(&frames->list, compare_listed);
 	frames->count = frames->list.count;
@@ -208,10 +209,10 @@ static struct listed entry_at(struct frames *frames, size_t index)
 			 frames->table_offset + (uint64_t)index * sizeof(pair),
 			 pair, sizeof(pair)))
 		return (struct listed){ NOWHERE, NOWHERE };
-	return (struct listed){
-		frames->table_base + (uint64_t)(int64_t)pair[0],
-		frames->table_base + (uint64_t)(int64_t)pair[1] - frames->address
-	};
+	return (struct listed){ frames->table_base + (uint64_t)(int64_t)pair[0],
+				frames->table_base +
+					(uint64_t)(int64_t)pair[1] -
+					frames->address };
 }
 
 /* The first of the last entries that start at or below @address, else 0. */
@@ -231,7 +232,8 @@ static size_t search(struct frames *frames, uint64_t address)
 	}
 	/* An empty function shares its address with the next. */
 	for (int tries = 0; low && tries < MAX_SKIPPED; tries++, low--)
-		if (entry_at(frames, low - 1).start != entry_at(frames, low).start)
+		if (entry_at(frames, low - 1).start !=
+		    entry_at(frames, low).start)
 			break;
 	return low;
 }
@@ -321,7 +323,8 @@ static struct frames *frames_new(struct object *obj, struct tables *tables)
 
 static bool use_section(struct frames *frames, const char *name)
 {
-	const struct object_section *section = object_section(frames->obj, name);
+	const struct object_section *section =
+		object_section(frames->obj, name);
 
 	if (!section || section->type == SHT_NOBITS)
 		return false;
@@ -365,12 +368,12 @@ static bool use_header(struct frames *frames, const struct object_segment *seg)
 	if ((bytes[1] & ENCODE_BASE_MASK) == ENCODE_FROM_DATA)
 		address += seg->address;
 	count = ehprof_pointer_take(&cur, bytes[2], frames->word, bias);
-	frames->has_table =
-		count && !cur.failed &&
-		bytes[3] == (ENCODE_FROM_DATA | ENCODE_S32) &&
-		count <= object_info(frames->obj)->size / 8 &&
-		object_offset_of(frames->obj, (uintptr_t)cur.pos + bias,
-				 &frames->table_offset);
+	frames->has_table = count && !cur.failed &&
+			    bytes[3] == (ENCODE_FROM_DATA | ENCODE_S32) &&
+			    count <= object_info(frames->obj)->size / 8 &&
+			    object_offset_of(frames->obj,
+					     (uintptr_t)cur.pos + bias,
+					     &frames->table_offset);
 	frames->table_base = seg->address;
 	frames->count = count;
 	if (use_address(frames, address))
@@ -392,7 +395,8 @@ static bool use_signature(struct frames *frames,
 		const uint8_t *found;
 
 		*allowance -= 4096;
-		if (!object_read(frames->obj, seg->file_offset + at, bytes, size))
+		if (!object_read(frames->obj, seg->file_offset + at, bytes,
+				 size))
 			return false;
 		found = memmem(bytes + 1, size - 1, cie, sizeof(cie));
 		frames->cie_offset = NOWHERE;

@@ -44,7 +44,8 @@ static uint32_t add_cie(struct rows *rows, const void *body, size_t size)
 	size_t known = map_get_number(&rows->cies, hash);
 	size_t at = rows->bytes.size;
 
-	if (known && load_u32((uint8_t *)rows->bytes.data + known - 1) == size + 4 &&
+	if (known &&
+	    load_u32((uint8_t *)rows->bytes.data + known - 1) == size + 4 &&
 	    !memcmp(rows->bytes.data + known - 1 + 8, body, size))
 		return (uint32_t)known - 1;
 	map_put_number(&rows->cies, hash, at + 1);
@@ -63,7 +64,8 @@ static uint32_t begin_fde(struct rows *rows, uint32_t cie, size_t body_size)
 	return (uint32_t)at;
 }
 
-static uint32_t copy_record(struct rows *rows, const struct frame_record *record)
+static uint32_t copy_record(struct rows *rows,
+			    const struct frame_record *record)
 {
 	uint32_t cie = add_cie(rows, record->cie_body.pos,
 			       cursor_left(&record->cie_body));
@@ -99,7 +101,8 @@ static uint32_t write_record(struct rows *rows,
 			     const struct frame_record *record, uint64_t start)
 {
 	const struct ehprof_fde *fde = &record->fde;
-	bool wide = record->cie.encoding == ENCODE_WORD && record->cie.word == 8;
+	bool wide = record->cie.encoding == ENCODE_WORD &&
+		    record->cie.word == 8;
 	size_t width = wide ? 8 : 4;
 	size_t prefix = start == fde->start ? 0 : 1 + width;
 	uint32_t cie =
@@ -309,8 +312,8 @@ struct chunk *rows_to_chunk(const struct rows *rows, uint64_t end)
 {
 	size_t count = rows->pieces.count;
 	struct ehprof_index_entry *index;
-	struct chunk *chunk =
-		xmalloc(sizeof(*chunk) + count * sizeof(*index) + rows->bytes.size);
+	struct chunk *chunk = xmalloc(sizeof(*chunk) + count * sizeof(*index) +
+				      rows->bytes.size);
 
 	index = (struct ehprof_index_entry *)(chunk + 1);
 	for (size_t i = 0; i < count; i++) {

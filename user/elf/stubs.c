@@ -10,9 +10,19 @@
 static size_t x86_padding_length(const uint8_t *code, size_t size)
 {
 	static const char *const fillers[] = {
-		"90", "cc", "00", "0f1f00", "0f1f4000", "0f1f440000",
-		"0f1f8000000000", "0f1f840000000000", "8d7600", "8d742600",
-		"8db600000000", "8db42600000000", "8dbc2700000000",
+		"90",
+		"cc",
+		"00",
+		"0f1f00",
+		"0f1f4000",
+		"0f1f440000",
+		"0f1f8000000000",
+		"0f1f840000000000",
+		"8d7600",
+		"8d742600",
+		"8db600000000",
+		"8db42600000000",
+		"8dbc2700000000",
 	};
 	size_t prefixes = 0;
 
@@ -49,7 +59,13 @@ struct plt_state {
 	const struct object_section *sections[4];
 };
 
-enum effect { KEEPS, PUSHES, PUSHES_HEADER, PUSHES_LINK, JUMPS };
+enum effect {
+	KEEPS,
+	PUSHES,
+	PUSHES_HEADER,
+	PUSHES_LINK,
+	JUMPS
+};
 
 struct plt_instruction {
 	const char *hex;
@@ -132,7 +148,8 @@ static void add_plt_code(struct rows *rows, uint64_t address,
 	enum effect effect;
 
 	row[0] = row_at_call(rows->isa, address);
-	while ((length = plt_decode(rows->isa, code + at, size - at, &effect))) {
+	while ((length =
+			plt_decode(rows->isa, code + at, size - at, &effect))) {
 		struct row *last = &row[count - 1], *next = &row[count];
 
 		at += length;
@@ -162,8 +179,10 @@ static void cover_unnamed_plt(struct stub_state *stub, uint64_t start,
 	uint8_t code[X86_PLT_ENTRY];
 
 	for (start -= start % sizeof(code); start < end; start += sizeof(code))
-		if (tables_read_around(stub->tables, start, 0, code, sizeof(code)) &&
-		    (stub_matches(code, sizeof(code), "ff25........68........e9") ||
+		if (tables_read_around(stub->tables, start, 0, code,
+				       sizeof(code)) &&
+		    (stub_matches(code, sizeof(code),
+				  "ff25........68........e9") ||
 		     stub_matches(code, sizeof(code), "ff35........ff25")))
 			add_plt_code(rows, start, code, sizeof(code));
 }
@@ -268,7 +287,8 @@ static void entry_cover(void *state, uint64_t start, uint64_t end,
 	if (rows->isa == EHPROF_ISA_ARM)
 		row.address &= ~1ull;
 	if (row.address >= end || row.address + sizeof(code) <= start ||
-	    !tables_read_around(stub->tables, row.address, 0, code, sizeof(code)))
+	    !tables_read_around(stub->tables, row.address, 0, code,
+				sizeof(code)))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(entry_shapes); i++) {
 		size_t length = entry_length(&entry_shapes[i], code);

@@ -12,12 +12,8 @@
 #define BLOCK_BITS 5
 
 static const struct rule_source *const sources[] = {
-	&trampoline_source,
-	&eh_frame_source,
-	&debug_frame_source,
-	&plt_source,
-	&entry_source,
-	&exidx_source,
+	&trampoline_source, &eh_frame_source, &debug_frame_source,
+	&plt_source,	    &entry_source,    &exidx_source,
 };
 
 struct block {
@@ -202,10 +198,12 @@ static bool is_padding(struct tables *tables, uint64_t start, uint64_t end)
 	uint8_t code[MAX_PADDING_BYTES];
 	size_t size = end - start, length = 1;
 
-	if (end - start > sizeof(code) || !tables_read(tables, start, code, size))
+	if (end - start > sizeof(code) ||
+	    !tables_read(tables, start, code, size))
 		return false;
 	for (size_t at = 0; at < size && length; at += length)
-		length = padding_length(tables->info->isa, code + at, size - at);
+		length =
+			padding_length(tables->info->isa, code + at, size - at);
 	return length;
 }
 
@@ -358,7 +356,8 @@ void tables_facts(struct tables *tables, uint64_t file_offset,
 		facts->origin = rows.pieces.items[0].origin;
 	find_function(tables, address, facts);
 	facts->not_a_call = !needs_no_call(&rows, facts) &&
-			    tables_read_around(tables, address, sizeof(code) - 1,
-					       &code, sizeof(code)) &&
+			    tables_read_around(tables, address,
+					       sizeof(code) - 1, &code,
+					       sizeof(code)) &&
 			    !ehprof_ends_in_call(tables->info->isa, code);
 }

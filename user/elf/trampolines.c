@@ -107,7 +107,8 @@ bool stub_matches(const uint8_t *code, size_t size, const char *hex)
 	for (size_t i = 0; hex[i]; i++)
 		if (i / 2 >= size ||
 		    (hex[i] != '.' &&
-		     hex_digit(hex[i]) != (code[i / 2] >> (i % 2 ? 0 : 4) & 15u)))
+		     hex_digit(hex[i]) !=
+			     (code[i / 2] >> (i % 2 ? 0 : 4) & 15u)))
 			return false;
 	return true;
 }
@@ -173,7 +174,8 @@ static void add_clone(struct rows *rows, uint64_t start, uint64_t end,
 			 sizeof(program) - (abi->word == 8 ? 6 : 0), 0);
 }
 
-static void add_span(struct rows *rows, uint64_t address, const struct span *span)
+static void add_span(struct rows *rows, uint64_t address,
+		     const struct span *span)
 {
 	uint64_t end = address + (uint64_t)(int64_t)span->end;
 	struct row row = { .address = address + (uint64_t)(int64_t)span->start,
@@ -220,7 +222,8 @@ static void add_signal_tail(struct stub_state *stub, struct rows *rows,
 static void add_pattern(struct stub_state *stub, struct rows *rows,
 			const struct pattern *pattern, uint64_t address)
 {
-	const struct frame_record *own = tables_eh_frame_at(stub->tables, address);
+	const struct frame_record *own =
+		tables_eh_frame_at(stub->tables, address);
 	const struct span *span = pattern->spans;
 	bool is_x86 = ehprof_abi(rows->isa)->link == EHPROF_NO_COLUMN;
 
@@ -254,7 +257,8 @@ static void trampolines_cover(void *state, uint64_t start, uint64_t end,
 		const uint8_t *next = code + pattern->anchor;
 
 		while (pattern->isa == rows->isa &&
-		       (next = memchr(next, anchor, (size_t)(code + size - next)))) {
+		       (next = memchr(next, anchor,
+				      (size_t)(code + size - next)))) {
 			size_t at = (size_t)(next++ - code) - pattern->anchor;
 
 			if (stub_matches(code + at, size - at, pattern->hex))

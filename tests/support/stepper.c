@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Runs a program one instruction at a time, natively or in an emulator. */
+#include "support/stepper.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "util/text.h"
+#include "util/vec.h"
+
+#define ARM_GUEST_BASE 0x100000000000ull
+#define X86_32_CODE_SEGMENT 0x23
+#define CONNECT_TRIES 3000
+
+static pid_t spawn(char **argv, bool traced)
+{
+	pid_t pid = fork();
+
+	if (pid)
+		return pid;
+	dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+	if (traced)
+		ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+	execvp(argv[0], argv);
+	_exit(127);
+}
+
+static void start_emulated(struct stepper *stepper, char **argv)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	char folder[] = "/tmp/ehprof-step-XXXXXX", base[32];
+	AUTO_VEC VEC(char *) words = { 0 };
+
+	if (!mkdtemp(folder))
+		must(error_from_errno("cannot make a folder in /tmp"));
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/gdb", folder);
+	stepper->isa = text_ends_with(argv[0], "-arm") ? EHPROF_ISA_ARM :
+							 EHPROF_ISA_ARM64;
+	vec_push(&words, *argv++);
+	vec_push(&words, (char *)"-g");
+	vec_push(&words, &address.sun_path[0]);
+	if (stepper->isa == EHPROF_ISA_ARM) {
+		stepper->base = ARM_GUEST_BASE;
+		snprintf(base, sizeof(base), "%#llx", ARM_GUEST_BASE);
+		vec_push(&words, (char *)"-B");
+		vec_push(&words, &base[0]);
+	}
+	do
+		vec_push(&words, *argv);
+	while (*argv++);
+	stepper->pid = spawn(words.items, false);
+
+	stepper->remote = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	for (int tries = 0;
+	     connect(stepper->remote, (struct sockaddr *)&address,
+		     sizeof(address));
+	     tries++) {
+		if (tries == CONNECT_TRIES)
+			must(error_from_errno("cannot reach the emulator"));
+		usleep(10000);
+	}
+	unlink(address.sun_path);
+	rmdir(folder);
+}
+
+#ifdef __x86_64__
+static void native_registers(struct stepper *stepper, struct ehprof_regs *regs)
+{
+	struct user_regs_struct r;
+
+	if (ptrace(PTRACE_GETREGS, stepper->pid, NULL, &r))
+		must(error_from_errno("cannot trace the program"));
+	regs->pc = r.rip;
+	if (r.cs == X86_32_CODE_SEGMENT) {
+		const uint64_t values[] = { r.rax, r.rcx, r.rdx, r.rbx,
+					    r.rsp, r.rbp, r.rsi, r.rdi };
+
+		memcpy(regs->reg, values, sizeof(values));
+		regs->valid = 0xff;
+		regs->isa = EHPROF_ISA_X86_32;
+	} else {
+		const uint64_t values[] = { r.rax, r.rdx, r.rcx, r.rbx,
+					    r.rsi, r.rdi, r.rbp, r.rsp,
+					    r.r8,  r.r9,  r.r10, r.r11,
+					    r.r12, r.r13, r.r14, r.r15 };
+
+		memcpy(regs->reg, values, sizeof(values));
+		regs->valid = 0xffff;
+		regs->isa = EHPROF_ISA_X86_64;
+	}
+}
+#else
+static void native_registers(struct stepper *stepper, struct ehprof_regs *regs)
+{
+	must(error_new("native stepping needs x86-64: use qemu-user"));
+}
+#endif
+
+void stepper_start(struct stepper *stepper, char **argv)
+{
+	struct ehprof_regs regs = { 0 };
+	cpu_set_t one;
+
+	/* Waking a task on another CPU costs more than the step itself. */
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof(one), &one);
+	*stepper = (struct stepper){ .remote = -1 };
+	if (text_starts_with(text_basename(argv[0]), "qemu-")) {
+		start_emulated(stepper, argv);
+		return;
+	}
+	stepper->pid = spawn(argv, true);
+	waitpid(stepper->pid, NULL, 0);
+	native_registers(stepper, &regs);
+	stepper->isa = regs.isa;
+}
+
+/* Sends a one-letter packet of gdb's remote protocol, and gives the reply. */
+static const char *ask(struct stepper *stepper, char letter)
+{
+	static char reply[2048];
+	char packet[8], *end = NULL;
+	size_t size = 0;
+
+	snprintf(packet, sizeof(packet), "$%c#%02x", letter, letter & 0xff);
+	send(stepper->remote, packet, strlen(packet), MSG_NOSIGNAL);
+	while (!end || strlen(end) < 3) {
+		ssize_t got = read(stepper->remote, reply + size,
+				   sizeof(reply) - 1 - size);
+
+		if (got <= 0)
+			return "W";
+		size += (size_t)got;
+		reply[size] = 0;
+		end = strchr(reply, '#');
+	}
+	send(stepper->remote, "+", 1, MSG_NOSIGNAL);
+	return reply + strcspn(reply, "$") + 1;
+}
+
+enum step stepper_step(struct stepper *stepper)
+{
+	bool signalled = false;
+	int status;
+
+	if (stepper->remote >= 0)
+		return *ask(stepper, 's') == 'T' ? STEP_DONE : STEP_EXITED;
+	for (long signal = 0;; signalled = signal) {
+		ptrace(PTRACE_SINGLESTEP, stepper->pid, NULL, signal);
+		if (waitpid(stepper->pid, &status, 0) < 0 ||
+		    !WIFSTOPPED(status))
+			return STEP_EXITED;
+		if (WSTOPSIG(status) == SIGTRAP)
+			return signalled ? STEP_ENTERED_HANDLER : STEP_DONE;
+		/* SIGCHLD mostly has no handler to enter. */
+		signal = WSTOPSIG(status) == SIGCHLD ? 0 : WSTOPSIG(status);
+	}
+}
+
+static uint64_t remote_word(const char *hex, size_t index, size_t word)
+{
+	char digits[17] = { 0 };
+
+	memcpy(digits, hex + index * 2 * word, 2 * word);
+	return __builtin_bswap64(strtoull(digits, NULL, 16)) >> (64 - 8 * word);
+}
+
+static void remote_registers(struct stepper *stepper, struct ehprof_regs *regs)
+{
+	bool is_arm64 = stepper->isa == EHPROF_ISA_ARM64;
+	size_t count = is_arm64 ? 32 : 15, word = is_arm64 ? 8 : 4;
+	const char *hex = ask(stepper, 'g');
+
+	for (size_t i = 0; i < count; i++)
+		regs->reg[i] = remote_word(hex, i, word);
+	regs->pc = remote_word(hex, count, word);
+	regs->valid = (uint32_t)((1ull << count) - 1);
+	regs->pointer_mask = is_arm64 ? 0xffff000000000000 : 0;
+}
+
+void stepper_registers(struct stepper *stepper, struct ehprof_regs *regs)
+{
+	*regs = (struct ehprof_regs){ .isa = stepper->isa };
+	if (stepper->remote >= 0)
+		remote_registers(stepper, regs);
+	else
+		native_registers(stepper, regs);
+}
+
+void stepper_stop(struct stepper *stepper)
+{
+	if (!waitpid(stepper->pid, NULL, WNOHANG)) {
+		kill(stepper->pid, SIGKILL);
+		waitpid(stepper->pid, NULL, 0);
+	}
+	if (stepper->remote >= 0)
+		close(stepper->remote);
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Runs a program one instruction at a time, natively or in an emulator. */
+#ifndef EHPROF_SUPPORT_STEPPER_H
+#define EHPROF_SUPPORT_STEPPER_H
+
+#include "support/task.h"
+
+struct stepper {
+	pid_t pid;
+	enum ehprof_isa isa;
+	uint64_t base;
+	int remote; /* qemu-user's gdb stub, or -1 under ptrace */
+};
+
+enum step {
+	STEP_EXITED,
+	STEP_DONE,
+	STEP_ENTERED_HANDLER
+};
+
+/* @argv is a native command, or starts with qemu-aarch64 or qemu-arm. */
+void stepper_start(struct stepper *stepper, char **argv);
+enum step stepper_step(struct stepper *stepper);
+void stepper_registers(struct stepper *stepper, struct ehprof_regs *regs);
+void stepper_stop(struct stepper *stepper);
+
+#endif

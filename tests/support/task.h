@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A host for the walker that looks at another process, or this one, via /proc. */
+#ifndef EHPROF_SUPPORT_TASK_H
+#define EHPROF_SUPPORT_TASK_H
+
+#include <sys/types.h>
+
+#include "elf/tables.h"
+
+#define TASK_MAX_FRAMES 1024
+
+struct task;
+
+/* An emulator keeps its guest's address 0 at @base; otherwise that is 0. */
+struct task *task_open(pid_t pid, enum ehprof_isa isa, uint64_t base);
+void task_close(struct task *task);
+
+bool task_read(struct task *task, uint64_t address, void *out, size_t size);
+/* To be called once the mappings may have changed. */
+void task_forget_mappings(struct task *task);
+/* The task's walk, ready for its registers. */
+struct ehprof_walk *task_walk(struct task *task);
+
+/* The frame word of @address; the address itself if it is in no file. */
+uint64_t task_frame(struct task *task, uint64_t address);
+/* "file+0xoffset", until the next call. */
+const char *task_name(struct task *task, uint64_t frame);
+const char *task_origin(struct task *task, uint64_t frame);
+
+/* Ends the program with a message if @err is an error. */
+void must(struct error *err);
+
+#endif

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * oracle_step LIMIT COMMAND...: compares the walker, at each of a program's
+ * first LIMIT instructions, with a shadow stack kept from its calls and returns.
+ * Those are told by what they do to the registers, with no unwind data.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "support/stepper.h"
+#include "util/map.h"
+#include "util/vec.h"
+
+#define MAX_X86_CALL_BYTES 9
+
+struct call {
+	uint64_t resume_pc, resume_sp, frame;
+	bool to_handler;
+};
+
+struct shadow {
+	struct task *task;
+	VEC(struct call) calls;
+	uint64_t steps, whole, cut, wrong;
+	/* Instructions, by the last frame that was right. */
+	struct map cut_at, wrong_at;
+};
+
+static uint64_t sp_of(const struct ehprof_regs *regs)
+{
+	return regs->reg[ehprof_sp_reg(regs->isa)];
+}
+
+static size_t word_of(const struct ehprof_regs *regs)
+{
+	return regs->isa == EHPROF_ISA_X86_64 || regs->isa == EHPROF_ISA_ARM64 ?
+		       8 :
+		       4;
+}
+
+static uint64_t top_of_stack(struct shadow *shadow,
+			     const struct ehprof_regs *regs)
+{
+	uint64_t value = 0;
+
+	task_read(shadow->task, sp_of(regs), &value, word_of(regs));
+	return value;
+}
+
+static uint16_t code_at(struct shadow *shadow, uint64_t pc)
+{
+	uint16_t code = 0;
+
+	task_read(shadow->task, pc, &code, sizeof(code));
+	return code;
+}
+
+/* Thumb's svc is 0xdf00; ARM's and arm64's start with 0 and 1. */
+static bool is_system_call(struct shadow *shadow,
+			   const struct ehprof_regs *regs)
+{
+	uint16_t first = code_at(shadow, regs->pc);
+
+	if (regs->isa < EHPROF_ISA_ARM64)
+		return first == 0x050f || first == 0x80cd || first == 0x340f;
+	return first == 0xdf00 || first <= 1;
+}
+
+/* The return address if the instruction at @old was a call, else 0. */
+static uint64_t called_from(struct shadow *shadow,
+			    const struct ehprof_regs *old,
+			    const struct ehprof_regs *now)
+{
+	unsigned int link = now->isa == EHPROF_ISA_ARM64 ? 30 : 14;
+	uint64_t ra;
+
+	if (now->isa >= EHPROF_ISA_ARM64) {
+		ra = now->reg[link] & ~1ull;
+		if (ra != old->pc + 4 && ra != old->pc + 2)
+			return 0;
+		/* A stale link can point just past a Thumb branch's next call. */
+		if (now->isa == EHPROF_ISA_ARM && ra == old->pc + 4 &&
+		    now->reg[link] & 1 && code_at(shadow, old->pc) < 0xe800)
+			return 0;
+		return now->pc > old->pc && now->pc <= ra ? 0 : ra;
+	}
+	if (sp_of(now) != sp_of(old) - word_of(now))
+		return 0;
+	ra = top_of_stack(shadow, now);
+	return ra != now->pc && ra - old->pc - 1 < MAX_X86_CALL_BYTES ? ra : 0;
+}
+
+static void push_call(struct shadow *shadow, uint64_t pc, uint64_t sp,
+		      uint64_t inside, bool to_handler)
+{
+	vec_push(&shadow->calls,
+		 (struct call){ pc, sp, task_frame(shadow->task, inside),
+				to_handler });
+}
+
+static void pop_returns(struct shadow *shadow, const struct ehprof_regs *old,
+			const struct ehprof_regs *now)
+{
+	bool jumped = now->pc - old->pc > 15, unwinding = false;
+
+	for (; shadow->calls.count; shadow->calls.count--) {
+		const struct call *top =
+			&shadow->calls.items[shadow->calls.count - 1];
+
+		if (now->pc == top->resume_pc && sp_of(now) == top->resume_sp) {
+			shadow->calls.count--;
+			return;
+		}
+		/* Returns that pop arguments, longjmp, and exceptions. */
+		if (!jumped || top->to_handler || sp_of(now) < top->resume_sp)
+			return;
+		/* On ARM a callee can have its caller's stack pointer. */
+		if (sp_of(now) == top->resume_sp &&
+		    now->isa >= EHPROF_ISA_ARM64 && !unwinding)
+			return;
+		unwinding = true;
+	}
+}
+
+static void follow(struct shadow *shadow, enum step step,
+		   const struct ehprof_regs *old, const struct ehprof_regs *now)
+{
+	uint64_t ra;
+
+	if (step == STEP_ENTERED_HANDLER) {
+		ra = top_of_stack(shadow, now);
+		push_call(shadow, old->pc, sp_of(old), old->pc, true);
+		push_call(shadow, ra, sp_of(now) + word_of(now), ra, false);
+	} else if ((ra = called_from(shadow, old, now))) {
+		push_call(shadow, ra, sp_of(old), ra - 1, false);
+	} else {
+		pop_returns(shadow, old, now);
+	}
+}
+
+static void count(struct map *places, uint64_t frame)
+{
+	map_put_number(places, frame, map_get_number(places, frame) + 1);
+}
+
+static void compare(struct shadow *shadow, const struct ehprof_regs *regs)
+{
+	struct ehprof_walk *walk = task_walk(shadow->task);
+	size_t depth = shadow->calls.count, right = 1;
+	enum ehprof_end end;
+
+	walk->regs = *regs;
+	end = ehprof_walk(walk);
+	while (right < walk->nr_frames && right <= depth &&
+	       walk->frames[right] == shadow->calls.items[depth - right].frame)
+		right++;
+	shadow->steps++;
+	if (right < walk->nr_frames ||
+	    (end == EHPROF_END_OUTERMOST && right <= depth)) {
+		shadow->wrong++;
+		count(&shadow->wrong_at, walk->frames[right - 1]);
+	} else if (end == EHPROF_END_OUTERMOST) {
+		shadow->whole++;
+	} else {
+		shadow->cut++;
+		count(&shadow->cut_at, walk->frames[right - 1]);
+	}
+}
+
+static void print_places(struct shadow *shadow, const char *what,
+			 struct map *places)
+{
+	map_for_each(slot, places)
+		printf("%s %s %s %" PRIuPTR "\n", what,
+		       task_name(shadow->task, slot->key),
+		       task_origin(shadow->task, slot->key), slot->number);
+	map_free(places);
+}
+
+int main(int argc, char **argv)
+{
+	struct shadow shadow = { 0 };
+	struct ehprof_regs old, now;
+	struct stepper stepper;
+	enum step step;
+	uint64_t limit;
+
+	if (argc < 3)
+		must(error_usage("usage: oracle_step LIMIT COMMAND..."));
+	limit = strtoull(argv[1], NULL, 10);
+	stepper_start(&stepper, argv + 2);
+	shadow.task = task_open(stepper.pid, stepper.isa, stepper.base);
+	stepper_registers(&stepper, &now);
+	while (shadow.steps < limit) {
+		compare(&shadow, &now);
+		step = stepper_step(&stepper);
+		if (step == STEP_EXITED)
+			break;
+		old = now;
+		stepper_registers(&stepper, &now);
+		if (is_system_call(&shadow, &old))
+			task_forget_mappings(shadow.task);
+		follow(&shadow, step, &old, &now);
+	}
+	stepper_stop(&stepper);
+
+	printf("steps %" PRIu64 " whole %" PRIu64 " cut %" PRIu64
+	       " wrong %" PRIu64 "\n",
+	       shadow.steps, shadow.whole, shadow.cut, shadow.wrong);
+	print_places(&shadow, "cut", &shadow.cut_at);
+	print_places(&shadow, "wrong", &shadow.wrong_at);
+	vec_free(&shadow.calls);
+	task_close(shadow.task);
+	return 0;
+}

@@ -54,7 +54,7 @@ static bool hash_segment(struct object *obj,
 	return true;
 }
 
-void symbols_identity(struct object *obj, char id[129])
+void symbols_identity(struct object *obj, char id[SYMBOLS_IDENTITY_SIZE])
 {
 	const struct object_info *info = object_info(obj);
 	struct code_hash hash = { .fnv = 0xcbf29ce484222325ULL };

@@ -41,6 +41,29 @@ bool layout_has_code(const struct object *obj)
 	return !text || text->type != SHT_NOBITS;
 }
 
+bool layout_has_dwarf(const struct object *obj)
+{
+	const struct object_section *info = object_section(obj, ".debug_info");
+
+	return info ? info->type != SHT_NOBITS :
+		      object_section(obj, ".zdebug_info") != NULL;
+}
+
+char *layout_read_section(struct object *obj, const char *name, size_t limit,
+			  size_t *size)
+{
+	const struct object_section *section = object_section(obj, name);
+	AUTO_FREE char *bytes = NULL;
+
+	if (!section || section->type == SHT_NOBITS || section->size > limit)
+		return NULL;
+	bytes = xcalloc(section->size + 1, 1);
+	if (!object_read(obj, section->file_offset, bytes, section->size))
+		return NULL;
+	*size = section->size;
+	return TAKE(bytes);
+}
+
 uint64_t *layout_place_sections(const struct object *obj)
 {
 	const struct object_info *info = object_info(obj);
@@ -179,7 +202,7 @@ static bool dynamic_symbol_tables(struct object *obj, struct symbol_tables *out)
 	return true;
 }
 
-static bool lies_in_file(const struct object *obj, struct file_range range)
+bool layout_lies_in_file(const struct object *obj, struct file_range range)
 {
 	uint64_t size = object_info(obj)->size;
 
@@ -202,7 +225,8 @@ bool layout_symbol_tables(struct object *obj, uint32_t type,
 		   !dynamic_symbol_tables(obj, out)) {
 		return false;
 	}
-	return lies_in_file(obj, out->symbols) && lies_in_file(obj, out->names);
+	return layout_lies_in_file(obj, out->symbols) &&
+	       layout_lies_in_file(obj, out->names);
 }
 
 size_t layout_symbol_size(const struct object *obj)

@@ -35,6 +35,11 @@ const struct object_section *layout_section_of_type(const struct object *obj,
 bool layout_is_code(const struct object_segment *segment);
 /* False for a separate debug file, whose code is left out. */
 bool layout_has_code(const struct object *obj);
+bool layout_has_dwarf(const struct object *obj);
+bool layout_lies_in_file(const struct object *obj, struct file_range range);
+/* Its bytes and a NUL, to be freed; NULL if it is missing or over @limit. */
+char *layout_read_section(struct object *obj, const char *name, size_t limit,
+			  size_t *size);
 
 /*
  * A kernel module has no addresses of its own, so its code sections are laid

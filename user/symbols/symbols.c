@@ -2,19 +2,69 @@
 /* Names for the addresses of one object, from every source that it has. */
 #include "symbols/symbols.h"
 
+#include "symbols/confined.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf/debuginfo.h"
 #include "symbols/extent.h"
+#include "symbols/minidebug.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
 
 struct symbols {
 	struct object *obj;
+	struct finder finder;
 	struct symtab *full, *exported;
+	struct debuginfo *debuginfo;
+
+	/* The debug file that @full reads its names from, if it does. */
+	struct object *names_file;
+	struct stat names_status;
 
 	/* What the last lookup lent. */
-	struct source_frame frame;
-	struct buf symbol, text;
+	VEC(struct source_frame) frames;
+	VEC(char *) texts;
+	struct buf symbol;
 };
+
+/* Takes @file. */
+static void use_names_of(struct symbols *syms, struct object *file)
+{
+	syms->full = symtab_new(file, SHT_SYMTAB);
+	if (syms->full && !finder_is_in_root(&syms->finder, file) &&
+	    !fstat(object_fd(file), &syms->names_status)) {
+		syms->names_file = file;
+		return;
+	}
+	/* Once the process is gone, there is no way back into its root. */
+	if (syms->full && !symtab_keep_names(syms->full))
+		symtab_free(TAKE(syms->full));
+	object_free(file);
+}
+
+static void load(struct symbols *syms)
+{
+	bool wants_dwarf = syms->finder.opts->dwarf;
+	struct object *file = NULL, *described = syms->obj;
+
+	syms->full = symtab_new(syms->obj, SHT_SYMTAB);
+	if (!syms->full || (wants_dwarf && !layout_has_dwarf(syms->obj)))
+		file = finder_debug_file(&syms->finder, syms->obj);
+	if (file && !layout_has_dwarf(syms->obj))
+		described = file;
+	if (wants_dwarf && layout_has_dwarf(described))
+		finder_warn(&syms->finder,
+			    debuginfo_new(&syms->finder, described,
+					  &syms->debuginfo));
+	if (syms->full) {
+		object_free(file);
+		return;
+	}
+	if (file)
+		use_names_of(syms, file);
+	if (!syms->full)
+		syms->full = minidebug_symtab(syms->obj);
+	syms->exported = symtab_new(syms->obj, SHT_DYNSYM);
+}
 
 struct error *symbols_new(struct object *obj, pid_t pid,
 			  const struct symbols_options *opts,
@@ -23,9 +73,8 @@ struct error *symbols_new(struct object *obj, pid_t pid,
 	struct symbols *syms = xcalloc(1, sizeof(*syms));
 
 	syms->obj = obj;
-	syms->full = symtab_new(obj, SHT_SYMTAB);
-	if (!syms->full)
-		syms->exported = symtab_new(obj, SHT_DYNSYM);
+	finder_init(&syms->finder, opts, pid);
+	load(syms);
 	*out = syms;
 	return NULL;
 }
@@ -37,19 +86,56 @@ void symbols_free(struct symbols *syms)
 	symbols_trim(syms);
 	symtab_free(syms->full);
 	symtab_free(syms->exported);
+	debuginfo_free(syms->debuginfo);
+	object_free(syms->names_file);
+	finder_free(&syms->finder);
 	free(syms);
+}
+
+static void forget_frames(struct symbols *syms)
+{
+	vec_for_each(text, &syms->texts)
+		free(*text);
+	syms->texts.count = syms->frames.count = 0;
 }
 
 void symbols_trim(struct symbols *syms)
 {
+	forget_frames(syms);
+	vec_free(&syms->texts);
+	vec_free(&syms->frames);
 	buf_free(&syms->symbol);
-	buf_free(&syms->text);
+	if (syms->names_file)
+		object_detach(syms->names_file);
 }
 
 size_t symbols_footprint(const struct symbols *syms)
 {
 	return sizeof(*syms) + symtab_footprint(syms->full) +
-	       symtab_footprint(syms->exported);
+	       symtab_footprint(syms->exported) +
+	       debuginfo_footprint(syms->debuginfo);
+}
+
+/* A file that has changed since it was indexed is given up. */
+static void reopen_names(struct symbols *syms)
+{
+	const struct stat *before = &syms->names_status;
+	AUTO_BUF struct buf resolved = { 0 };
+	AUTO_CLOSE int fd = -1;
+	struct stat now;
+
+	if (!syms->names_file || object_is_attached(syms->names_file))
+		return;
+	fd = confined_open("/", object_info(syms->names_file)->path, &now,
+			   &resolved);
+	if (fd >= 0 && now.st_dev == before->st_dev &&
+	    now.st_ino == before->st_ino && now.st_size == before->st_size &&
+	    !memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim))) {
+		object_attach(syms->names_file, take_fd(&fd));
+		return;
+	}
+	symtab_free(TAKE(syms->full));
+	object_free(TAKE(syms->names_file));
 }
 
 static bool find_sized(struct symbols *syms, uint64_t address)
@@ -79,25 +165,81 @@ static bool find_stub(struct symbols *syms, uint64_t address)
 	       (syms->symbol.size || find_sized(syms, resolver));
 }
 
-size_t symbols_find_address(struct symbols *syms, uint64_t address,
-			    const struct source_frame **frames)
+/* Takes @text until the next lookup. */
+static const char *lend(struct symbols *syms, char *text)
 {
+	vec_push(&syms->texts, text);
+	return text;
+}
+
+static const char *lend_path(struct symbols *syms, const char *folder,
+			     const char *file)
+{
+	if (!file)
+		return NULL;
+	/* Where the folder is relative too, the file most often repeats it. */
+	if (*file == '/' || !folder || *folder != '/')
+		return lend(syms, xstrndup(file, SYMBOL_MAX_NAME));
+	return lend(syms, xasprintf("%.*s/%.*s", SYMBOL_MAX_NAME, folder,
+				    SYMBOL_MAX_NAME, file));
+}
+
+static void add_frame(struct symbols *syms, const struct debuginfo_frame *place,
+		      const char *suffix)
+{
+	struct source_frame frame = { .line = place->line,
+				      .column = place->column,
+				      .start_line = place->start_line,
+				      .discriminator = place->discriminator };
+	AUTO_FREE char *name = xstrndup(place->name, SYMBOL_MAX_NAME);
+	struct buf readable = { 0 };
+
+	demangle_add(&readable, name);
+	buf_add_text(&readable, suffix);
+	frame.name = lend(syms, buf_take(&readable));
+	frame.system_name = lend(syms, xasprintf("%s%s", name, suffix));
+	frame.file = lend_path(syms, place->folder, place->file);
+	vec_push(&syms->frames, frame);
+}
+
+/*
+ * The function itself keeps its symbol's name, so that it is called the same
+ * with DWARF as without. DWARF adds its lines and what is inlined into it.
+ */
+static void find_frames(struct symbols *syms, uint64_t address)
+{
+	struct debuginfo_frame places[DEBUGINFO_MAX_FRAMES], *function;
+	size_t count = debuginfo_find(syms->debuginfo, address, places);
 	const char *suffix = "";
 
-	if (!find_sized(syms, address)) {
+	if (!count)
+		places[count++] = (struct debuginfo_frame){ 0 };
+	function = &places[count - 1];
+	if (find_sized(syms, address)) {
+		function->name = syms->symbol.data;
+	} else if (!function->name) {
 		if (find_stub(syms, address))
 			suffix = "@plt";
 		else if (!find_unsized(syms, address))
-			return 0;
+			return;
+		function->name = syms->symbol.data;
 	}
-	buf_truncate(&syms->text, 0);
-	demangle_add(&syms->text, syms->symbol.data);
-	buf_add_text(&syms->text, suffix);
-	buf_add_text(&syms->symbol, suffix);
-	syms->frame.name = syms->text.data;
-	syms->frame.system_name = syms->symbol.data;
-	*frames = &syms->frame;
-	return 1;
+	for (struct debuginfo_frame *place = places; place <= function;
+	     place++) {
+		if (!place->name || !*place->name)
+			place->name = "[inlined]";
+		add_frame(syms, place, place == function ? suffix : "");
+	}
+}
+
+size_t symbols_find_address(struct symbols *syms, uint64_t address,
+			    const struct source_frame **frames)
+{
+	forget_frames(syms);
+	reopen_names(syms);
+	find_frames(syms, address);
+	*frames = syms->frames.items;
+	return syms->frames.count;
 }
 
 size_t symbols_find(struct symbols *syms, uint64_t file_offset,

@@ -8,10 +8,22 @@
 #include "elf/object.h"
 #include "profile/profile.h"
 
+#define SYMBOLS_IDENTITY_SIZE 129
+
+struct catalog;
+
 struct symbols_options {
-	bool dwarf; /* files, lines and inlined frames */
+	/* Files, lines and inlined frames, from DEBUGINFOD_URLS too if it is set. */
+	bool dwarf;
 	uint64_t dwarf_max_bytes; /* for all objects together; 0 for no cap */
 	const char *const *debug_dirs; /* ends with NULL; may be NULL */
+
+	/* The rest is optional. */
+	const char *sysroot; /* stands for the root of a pid of 0 */
+	struct catalog *catalog; /* for one thread only */
+	/* Takes @warning: a file was refused, or its DWARF could not be used. */
+	void (*warn)(struct error *warning, void *context);
+	void *context;
 };
 
 struct symbols;
@@ -47,6 +59,6 @@ size_t symbols_find_address(struct symbols *syms, uint64_t address,
  * The GNU build id, else a hash of the code that survives strip, which takes a
  * read of all the code. Empty if there is neither.
  */
-void symbols_identity(struct object *obj, char id[129]);
+void symbols_identity(struct object *obj, char id[SYMBOLS_IDENTITY_SIZE]);
 
 #endif

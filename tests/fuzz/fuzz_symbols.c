@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Names addresses of any ELF file, and demangles any other input. */
+#include <stdint.h>
+
+#include "symbols/demangle.h"
+#include "symbols/layout.h"
+#include "symbols/symbols.h"
+
+#define MAX_PLACES 16
+#define ADDRESSES_PER_PLACE 24
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void check_text(const char *text)
+{
+	if (!text || !*text || strlen(text) > 16384)
+		abort();
+}
+
+static void name_range(struct symbols *syms, uint64_t start, uint64_t size)
+{
+	for (uint64_t i = 0; i < ADDRESSES_PER_PLACE; i++) {
+		uint64_t address = start + i * (size / ADDRESSES_PER_PLACE + 1);
+		const struct source_frame *frames;
+		size_t count = symbols_find_address(syms, address, &frames);
+
+		while (count--) {
+			check_text(frames[count].name);
+			check_text(frames[count].system_name);
+		}
+	}
+}
+
+static void name_object(struct object *obj)
+{
+	static const struct symbols_options opts = {
+		.dwarf = true,
+		.dwarf_max_bytes = 64 << 20,
+	};
+	AUTO_FREE uint64_t *placed = layout_place_sections(obj);
+	const struct object_info *info = object_info(obj);
+	CLEANUP(symbols_free_at) struct symbols *syms = NULL;
+	char identity[SYMBOLS_IDENTITY_SIZE];
+	size_t places = 0;
+
+	symbols_identity(obj, identity);
+	error_free(symbols_new(obj, 0, &opts, &syms));
+	for (size_t i = 0; i < info->nr_segments && places < MAX_PLACES; i++) {
+		if (!layout_is_code(&info->segments[i]))
+			continue;
+		name_range(syms, info->segments[i].address,
+			   info->segments[i].memory_size);
+		places++;
+	}
+	for (size_t i = 0; i < info->nr_sections && places < MAX_PLACES; i++) {
+		if (!placed[i])
+			continue;
+		name_range(syms,
+			   info->type == ET_REL ? placed[i] :
+						  info->sections[i].address,
+			   info->sections[i].size);
+		places++;
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO_FREE char *name = xstrndup((const char *)data, MIN(size, 4096));
+	AUTO_BUF struct buf readable = { 0 };
+	struct object *obj = NULL;
+
+	unsetenv("DEBUGINFOD_URLS");
+	demangle_add(&readable, name);
+	error_free(object_from_memory(data, size, "/nonexistent/input", &obj));
+	if (obj)
+		name_object(obj);
+	object_free(obj);
+	return 0;
+}

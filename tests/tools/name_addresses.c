@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Drives the symbolizer without a capture. It reads ELF addresses in hex from
+ * standard input, and prints the frames of each on a line, as JSON.
+ *
+ *   -n        no DWARF
+ *   -m BYTES  the cap on DWARF
+ *   -p PID    whose root to search
+ *   -P PATH   the path that the program has there
+ *   -r FILE   instead write what `record --no-symbols` would, to FILE
+ *   -a        and name every location "file+0xoffset", as for Pyroscope
+ *   -k START  in one mapping at START, as the kernel's code is
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "export/pprof.h"
+#include "symbols/symbols.h"
+#include "util/file.h"
+#include "util/text.h"
+
+static void warn(struct error *warning, void *context)
+{
+	error_report(warning);
+}
+
+static bool next_address(uint64_t *address)
+{
+	char line[64];
+
+	if (!fgets(line, sizeof(line), stdin))
+		return false;
+	*address = strtoull(line, NULL, 16);
+	return true;
+}
+
+static void print_frames(const struct source_frame *frames, size_t count)
+{
+	AUTO_BUF struct buf out = { 0 };
+
+	for (const struct source_frame *at = frames; count--; at++) {
+		buf_add_text(&out, at == frames ? "[" : ",[");
+		text_add_json(&out, at->name);
+		buf_add_char(&out, ',');
+		text_add_json(&out, at->system_name);
+		buf_add_char(&out, ',');
+		text_add_json(&out, at->file ? at->file : "");
+		buf_printf(&out, ",%u,%u,%u]", at->line, at->column,
+			   at->start_line);
+	}
+	printf("[%s]\n", buf_text(&out));
+	fflush(stdout);
+}
+
+static struct error *name_all(struct object *obj, pid_t pid,
+			      const struct symbols_options *opts)
+{
+	CLEANUP(symbols_free_at) struct symbols *syms = NULL;
+	const struct source_frame *frames;
+	uint64_t address;
+
+	TRY(symbols_new(obj, pid, opts, &syms));
+	while (next_address(&address)) {
+		size_t count;
+
+		symbols_trim(syms);
+		count = symbols_find_address(syms, address, &frames);
+		print_frames(frames, count);
+	}
+	fprintf(stderr, "footprint %zu\n", symbols_footprint(syms));
+	return NULL;
+}
+
+static struct error *write_raw(struct object *obj, const char *path,
+			       uint64_t kernel_start,
+			       const struct pprof_options *style)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+	AUTO_PROFILE struct profile *profile = profile_new();
+	AUTO_BUF struct buf content = { 0 };
+	char identity[SYMBOLS_IDENTITY_SIZE];
+	const int64_t one = 1;
+	uint64_t address;
+
+	symbols_identity(obj, identity);
+	profile_add_type(profile, "samples", "count");
+	while (next_address(&address)) {
+		const struct object_segment *segment =
+			object_segment_at(obj, address);
+		struct profile_mapping mapping = {
+			.file = profile_intern(profile, object_info(obj)->path),
+			.build_id = profile_intern(profile, identity),
+			.start = kernel_start,
+			.limit = UINT64_MAX,
+		};
+		uint32_t location;
+
+		if (!kernel_start && segment) {
+			mapping.start = segment->address;
+			mapping.limit = segment->address + segment->memory_size;
+			mapping.file_offset = segment->file_offset;
+		}
+		location = profile_add_location(profile, FRAME_NATIVE,
+						profile_add_mapping(profile,
+								    &mapping),
+						address, NULL, 0);
+		profile_add_sample(profile, &location, 1, NULL, 0, &one);
+	}
+	TRY(pprof_write_with(profile, style, &content));
+	if (!file_write_all(fd, content.data, content.size))
+		return error_from_errno("cannot write %s", path);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	struct symbols_options opts = { .dwarf = true, .warn = warn };
+	struct pprof_options style = { 0 };
+	const char *raw = NULL, *path = NULL;
+	struct object *obj = NULL;
+	struct error *err;
+	int option, fd;
+	uint64_t kernel_start = 0;
+	pid_t pid = 0;
+
+	while ((option = getopt(argc, argv, "ak:nm:p:P:r:")) != -1) {
+		if (option == 'n')
+			opts.dwarf = false;
+		else if (option == 'a')
+			style.name_all = true;
+		else if (option == 'k')
+			kernel_start = strtoull(optarg, NULL, 0);
+		else if (option == 'm')
+			opts.dwarf_max_bytes = strtoull(optarg, NULL, 0);
+		else if (option == 'p')
+			pid = (pid_t)strtol(optarg, NULL, 0);
+		else if (option == 'P')
+			path = optarg;
+		else if (option == 'r')
+			raw = optarg;
+	}
+	fd = optind < argc ? open(argv[optind], O_RDONLY) : -1;
+	if (fd < 0)
+		return error_report(error_usage("name a program"));
+	err = object_from_fd(fd, (uint64_t)lseek(fd, 0, SEEK_END),
+			     path ? path : argv[optind], &obj);
+	if (!err)
+		err = raw ? write_raw(obj, raw, kernel_start, &style) :
+			    name_all(obj, pid, &opts);
+	object_free(obj);
+	return error_report(err);
+}

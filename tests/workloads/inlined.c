@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Spends its time two inlined calls deep. Tests find lines by their comments. */
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#ifndef FACTOR
+#define FACTOR 31
+#endif
+
+#define INLINED static inline __attribute__((always_inline))
+
+static volatile unsigned int sink;
+
+INLINED void inner(unsigned int value)
+{
+	sink = sink * FACTOR + value; /* in inner */
+}
+
+INLINED void middle(unsigned int value)
+{
+	inner(value); /* in middle */
+	if (__builtin_expect(sink == 0x7fffffff && value == 0x7ffffff0, 0))
+		abort();
+}
+
+static __attribute__((noinline)) void outer(unsigned int rounds)
+{
+	for (unsigned int i = 0; i < rounds; i++)
+		middle(i); /* in outer */
+}
+
+int main(int argc, char **argv)
+{
+	long ms = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
+
+	while (clock() < ms * (CLOCKS_PER_SEC / 1000))
+		outer(1000000 + strlen(argv[0])); /* in main */
+	return 0;
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The ELF files in some folders, known by what they hold and not by name. */
+#ifndef EHPROF_SYMBOLS_CATALOG_H
+#define EHPROF_SYMBOLS_CATALOG_H
+
+#include <stdbool.h>
+
+#include "util/error.h"
+#include "util/vec.h"
+
+struct catalog_file {
+	char *path; /* absolute */
+	char *identity; /* use catalog_identity() */
+	bool has_build_id;
+	bool is_split; /* a .dwo file */
+	bool is_explained; /* it was used, or refused for a reason */
+};
+
+struct catalog {
+	VEC(struct catalog_file) files;
+};
+
+/* Adds the file at @path, or all that lie below it. */
+struct error *catalog_add(struct catalog *catalog, const char *path);
+void catalog_free(struct catalog *catalog);
+
+void catalog_explain(struct catalog *catalog, const char *path);
+/* As symbols_identity() gives it. Code is hashed on the first call. */
+const char *catalog_identity(struct catalog_file *file);
+
+#endif

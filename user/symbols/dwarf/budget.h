@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The memory that one object's DWARF may take, within the cap on all of them. */
+#ifndef EHPROF_SYMBOLS_DWARF_BUDGET_H
+#define EHPROF_SYMBOLS_DWARF_BUDGET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct budget {
+	uint64_t cap; /* for all budgets together; 0 for none */
+	uint64_t earned; /* by bytes read from files */
+	size_t used;
+};
+
+/* Lets the budget grow in proportion to a file, and so no faster. */
+void budget_earn(struct budget *budget, uint64_t file_bytes);
+bool budget_take(struct budget *budget, uint64_t bytes);
+void budget_return(struct budget *budget, size_t bytes);
+
+#endif

@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Files, lines and inlined frames from DWARF. */
+#include "symbols/dwarf/debuginfo.h"
+
+#if WITH_DWARF
+#include <dwarf.h>
+
+#include "symbols/dwarf/supplement.h"
+#include "symbols/dwarf/unit.h"
+
+/* Missing from older versions of dwarf.h. */
+#define AT_GNU_DISCRIMINATOR 0x2136
+#define MAX_ORIGINS 8
+
+struct debuginfo {
+	const struct finder *finder;
+	char *path;
+	struct budget budget;
+	struct image *image, *supplement;
+	VEC(struct unit) units;
+	/* Inverted, so that of units which share code the first is found. */
+	struct ranges unit_numbers;
+};
+
+/* .debug_aranges would be quicker to read, but clang leaves it out. */
+static bool index_units(struct debuginfo *info)
+{
+	struct ranges *numbers = &info->unit_numbers;
+	struct unit unit = { 0 };
+	Dwarf_CU *next = NULL;
+
+	numbers->budget = &info->budget;
+	while (!numbers->full &&
+	       !dwarf_get_units(info->image->dwarf, next, &next, NULL, NULL,
+				&unit.top, NULL)) {
+		size_t nr_ranges = numbers->all.count;
+
+		if (!unit.top.addr || !unit_admit(info->image, &unit.top))
+			return false;
+		ranges_add_entry(numbers, &unit.top,
+				 ~(uint32_t)info->units.count);
+		if (numbers->all.count > nr_ranges)
+			vec_push(&info->units, unit);
+	}
+	ranges_finish(numbers);
+	return !numbers->full;
+}
+
+static struct error *load(struct debuginfo *info, struct object *obj)
+{
+	TRY(supplement_open(info->finder, obj, &info->budget,
+			    &info->supplement));
+	TRY(image_new(obj, "", &info->budget, &info->image));
+	if (info->supplement)
+		dwarf_setalt(info->image->dwarf, info->supplement->dwarf);
+	if (!index_units(info))
+		return error_new(
+			"the DWARF in %s is corrupt, or needs more memory than is allowed",
+			info->path);
+	return NULL;
+}
+
+struct error *debuginfo_new(const struct finder *finder, struct object *obj,
+			    struct debuginfo **out)
+{
+	struct debuginfo *info = xcalloc(1, sizeof(*info));
+	struct error *err;
+
+	info->finder = finder;
+	info->path = xstrdup(object_info(obj)->path);
+	info->budget.cap = finder->opts->dwarf_max_bytes;
+	err = load(info, obj);
+	if (err)
+		debuginfo_free(info);
+	else
+		*out = info;
+	return err;
+}
+
+void debuginfo_free(struct debuginfo *info)
+{
+	if (!info)
+		return;
+	vec_for_each(unit, &info->units)
+		unit_free(unit);
+	vec_free(&info->units);
+	vec_free(&info->unit_numbers.all);
+	image_free(info->image);
+	image_free(info->supplement);
+	budget_return(&info->budget, info->budget.used);
+	free(info->path);
+	free(info);
+}
+
+size_t debuginfo_footprint(const struct debuginfo *info)
+{
+	return info ? info->budget.used : 0;
+}
+
+static uint32_t number_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	if (dwarf_formudata(dwarf_attr(die, name, &attribute), &value))
+		return 0;
+	return (uint32_t)value;
+}
+
+/* Some versions of libdw look for DWARF 5's supplement in the file itself. */
+static bool follow(const struct debuginfo *info, Dwarf_Attribute *reference,
+		   Dwarf_Die *die)
+{
+	unsigned int form = dwarf_whatform(reference);
+	struct cursor cursor = image_cursor(info->image, DEBUG_INFO, 0);
+	uint64_t offset;
+
+	if (form != DW_FORM_ref_sup4 && form != DW_FORM_ref_sup8)
+		return dwarf_formref_die(reference, die);
+	if (!info->supplement || !cursor_seek(&cursor, reference->valp))
+		return false;
+	offset = cursor_fixed(&cursor, form == DW_FORM_ref_sup4 ? 4 : 8);
+	return dwarf_offdie(info->supplement->dwarf, offset, die);
+}
+
+/* What the entry does not say, its abstract origin or declaration does. */
+static void describe_function(const struct debuginfo *info, Dwarf_Die die,
+			      struct debuginfo_frame *frame)
+{
+	const char *linkage_name = NULL, *name = NULL;
+	Dwarf_Attribute attribute;
+
+	for (int i = 0; i < MAX_ORIGINS; i++) {
+		if (!linkage_name)
+			linkage_name = entry_text(&die, DW_AT_linkage_name);
+		if (!linkage_name)
+			linkage_name =
+				entry_text(&die, DW_AT_MIPS_linkage_name);
+		if (!name)
+			name = entry_text(&die, DW_AT_name);
+		if (!frame->start_line)
+			frame->start_line = number_of(&die, DW_AT_decl_line);
+		if (!dwarf_attr(&die, DW_AT_abstract_origin, &attribute) &&
+		    !dwarf_attr(&die, DW_AT_specification, &attribute))
+			break;
+		if (!follow(info, &attribute, &die))
+			break;
+	}
+	frame->name = linkage_name ? linkage_name : name;
+}
+
+static void describe_call(struct unit *unit, Dwarf_Die *die,
+			  struct debuginfo_frame *caller)
+{
+	if (unit->files && dwarf_hasattr(die, DW_AT_call_file))
+		caller->file = dwarf_filesrc(unit->files,
+					     number_of(die, DW_AT_call_file),
+					     NULL, NULL);
+	caller->line = number_of(die, DW_AT_call_line);
+	caller->column = number_of(die, DW_AT_call_column);
+	caller->discriminator = number_of(die, AT_GNU_DISCRIMINATOR);
+}
+
+static void describe_line(struct unit *unit, uint64_t address,
+			  struct debuginfo_frame *frame)
+{
+	Dwarf_Line *row = unit->files ? dwarf_getsrc_die(&unit->top, address) :
+					NULL;
+	unsigned int discriminator = 0;
+	int line = 0, column = 0;
+
+	if (!row)
+		return;
+	dwarf_lineno(row, &line);
+	dwarf_linecol(row, &column);
+	dwarf_linediscriminator(row, &discriminator);
+	frame->file = dwarf_linesrc(row, NULL, NULL);
+	frame->line = (uint32_t)line;
+	frame->column = (uint32_t)column;
+	frame->discriminator = discriminator;
+}
+
+static struct unit *unit_at(struct debuginfo *info, uint64_t address)
+{
+	struct unit *unit;
+	uint32_t inverted;
+
+	if (!info || !ranges_find(&info->unit_numbers, address, &inverted))
+		return NULL;
+	unit = &info->units.items[~inverted];
+	if (!unit->is_loaded) {
+		struct error *err =
+			unit_load(unit, info->image, info->finder, info->path);
+
+		/* Alone, a line of an inlined function would seem its caller's. */
+		if (err)
+			unit->files = NULL;
+		finder_warn(info->finder, err);
+	}
+	return unit;
+}
+
+size_t debuginfo_find(struct debuginfo *info, uint64_t address,
+		      struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES])
+{
+	struct unit *unit = unit_at(info, address);
+	struct debuginfo_frame blank = { 0 };
+	size_t count = 0;
+	uint32_t number;
+
+	if (!unit)
+		return 0;
+	blank.folder = entry_text(&unit->top, DW_AT_comp_dir);
+	frames[0] = blank;
+	describe_line(unit, address, &frames[0]);
+	if (!ranges_find(&unit->ranges, address, &number))
+		return frames[0].file ? 1 : 0;
+
+	for (;;) {
+		const struct scope *scope = &unit->scopes.items[number];
+		Dwarf_Die die;
+
+		if (!dwarf_offdie(unit->entries, scope->offset, &die))
+			return 0;
+		describe_function(info, die, &frames[count++]);
+		if (scope->caller == NO_SCOPE)
+			return count;
+		if (count == DEBUGINFO_MAX_FRAMES)
+			return 0;
+		frames[count] = blank;
+		describe_call(unit, &die, &frames[count]);
+		number = scope->caller;
+	}
+}
+#else
+struct error *debuginfo_new(const struct finder *finder, struct object *obj,
+			    struct debuginfo **out)
+{
+	return error_not_built("naming lines and inlined frames", "DWARF");
+}
+
+void debuginfo_free(struct debuginfo *info)
+{
+}
+
+size_t debuginfo_footprint(const struct debuginfo *info)
+{
+	return 0;
+}
+
+size_t debuginfo_find(struct debuginfo *info, uint64_t address,
+		      struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES])
+{
+	return 0;
+}
+#endif

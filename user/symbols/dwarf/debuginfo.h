@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Files, lines and inlined frames from DWARF. */
+#ifndef EHPROF_SYMBOLS_DWARF_DEBUGINFO_H
+#define EHPROF_SYMBOLS_DWARF_DEBUGINFO_H
+
+#include "symbols/finder.h"
+
+/* An address under more inlined calls than this gets no frames. */
+#define DEBUGINFO_MAX_FRAMES 128
+
+struct debuginfo;
+
+struct debuginfo_frame {
+	/* @file may be relative to @folder, if that is not NULL. */
+	const char *name, *folder, *file;
+	uint32_t line, column, start_line, discriminator;
+};
+
+/* Needs @obj no more once it returns. Borrows @finder. */
+struct error *debuginfo_new(const struct finder *finder, struct object *obj,
+			    struct debuginfo **out);
+void debuginfo_free(struct debuginfo *info);
+size_t debuginfo_footprint(const struct debuginfo *info);
+
+/*
+ * Returns how many frames lie at @address, innermost first. Names are mangled,
+ * and any string may be NULL. They last as long as @info.
+ */
+size_t debuginfo_find(struct debuginfo *info, uint64_t address,
+		      struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES]);
+
+#endif

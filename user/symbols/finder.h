@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the files that describe an object, and checks that they belong to it. */
+#ifndef EHPROF_SYMBOLS_FINDER_H
+#define EHPROF_SYMBOLS_FINDER_H
+
+#include "symbols/symbols.h"
+
+struct finder {
+	const struct symbols_options *opts;
+	char *root; /* searched after this machine's own; may be NULL */
+};
+
+typedef bool finder_accept_fn(struct object *candidate, void *context);
+
+void finder_init(struct finder *finder, const struct symbols_options *opts,
+		 pid_t pid);
+void finder_free(struct finder *finder);
+/* Takes @err, which may be NULL, to whoever asked for warnings. */
+void finder_warn(const struct finder *finder, struct error *err);
+/* Whether @found lies under the finder's root, which may not last. */
+bool finder_is_in_root(const struct finder *finder, const struct object *found);
+
+/* Each of these returns an object that the caller frees, or NULL. */
+
+/* The program with @identity that ran as @path, else its debug file. */
+struct object *finder_program(const struct finder *finder, const char *identity,
+			      const char *path);
+struct object *finder_debug_file(const struct finder *finder,
+				 struct object *obj);
+/*
+ * A file that the DWARF in @from calls @name, relative to @folder if that is
+ * not NULL. @build_id may be empty.
+ */
+struct object *finder_companion(const struct finder *finder, const char *from,
+				const char *folder, const char *name,
+				const char *build_id, finder_accept_fn *accept,
+				void *context);
+
+#endif

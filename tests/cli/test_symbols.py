@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Names from symbol tables, DWARF and debug files, as a recording gets them."""
 
+import ctypes
 import lzma
 import os
 import re
@@ -92,6 +93,18 @@ def test_dwz_supplement_is_found_and_needed(tmp_path, form):
     found = frames(program, addresses)
     assert names(found) == {"outer"}
     assert not any(place[0].line for place in found)
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_discarded_code_lends_no_lines(tmp_path, version):
+    unused = "volatile int v;\nvoid unused(void) {\n" + "v++;\n" * 800 + "}\n"
+    source = tmp_path / "more.c"
+    source.write_text(f'#include "{INLINED}"\n{unused}')
+    flags = [f"-gdwarf-{version}", "-ffunction-sections", "-Wl,--gc-sections"]
+    program = build(tmp_path, *flags, source=source)
+    found = frames(program, addresses_in(program, "outer", "main"))
+    assert has_chain(found)
+    assert str(source) not in {at.file for place in found for at in place}
 
 
 def test_stale_or_blocking_dwo_file_leaves_plain_names(tmp_path):
@@ -249,6 +262,16 @@ def test_stubs_are_named_as_objdump_names_them(tmp_path, prefix, flags):
     for offset in (0, 5):
         found = frames(program, [int(at, 16) + offset for at, _ in stubs])
         assert [place[0].name for place in found] == [name for _, name in stubs]
+
+
+def test_vdso_is_named(tmp_path):
+    maps = Path("/proc/self/maps").read_text()
+    span = re.search(r"^(\w+)-(\w+) .*\[vdso\]", maps, re.MULTILINE)
+    start, end = (int(address, 16) for address in span.groups())
+    vdso = tmp_path / "vdso"
+    vdso.write_bytes(ctypes.string_at(start, end - start))
+    found = frames(vdso, addresses_in(vdso, "__vdso_clock_gettime"), "-n")
+    assert names(found) == {"clock_gettime"}
 
 
 def test_libc_functions_have_the_names_that_programs_call():

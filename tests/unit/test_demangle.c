@@ -34,6 +34,7 @@ static void test_rust_loses_its_hash(void **state)
 	expect("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123",
 	       "core::fmt::write");
 	expect("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar");
+	expect("_RNvCsaDGcdefghij_7mycrate3foo", "mycrate::foo");
 }
 
 static void test_other_names_stay(void **state)

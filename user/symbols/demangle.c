@@ -7,7 +7,6 @@
 #include "symbols/demangle.h"
 
 #if WITH_DEMANGLE
-#include <ctype.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -25,6 +24,8 @@
 #define MAX_CXX_NAME 1024 /* libiberty's own limit */
 #define MAX_CXX_NODES 8192
 #define MAX_CXX_BACKTRACKS 10
+#define MAX_HASH_DIGITS 11
+#define BASE_62 "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 struct printer {
 	struct buf *out;
@@ -56,27 +57,44 @@ static bool print(struct buf *out, struct demangle_component *tree,
 	return rust_demangle_callback(name, DMGL_NO_OPTS, print_part, &printer);
 }
 
-/* A count of bound lifetimes is looped over even where nothing is printed. */
-static bool binds_many_lifetimes(const char *name)
+/* Whether @at lies in the hash that tells crates apart: "Cs", digits, "_". */
+static bool is_in_crate_hash(const char *name, const char *at)
 {
-	for (const char *at = name + 1; (at = strchr(at, 'G')); at++) {
-		size_t digits = 0;
+	const char *end = at + strspn(at, BASE_62);
 
-		if (at[-1] != 'F' && at[-1] != 'D')
-			continue;
-		while (isalnum((unsigned char)at[digits + 1]))
-			digits++;
-		if (digits > 1 && at[digits + 1] == '_')
+	for (; at > name && end - at <= MAX_HASH_DIGITS + 1; at--) {
+		if (at[-1] == 'C' && *at == 's')
 			return true;
 	}
 	return false;
 }
 
+/*
+ * "FG" or "DG" starts a count of lifetimes, which is looped over even where
+ * nothing is printed. A crate's hash may hold those letters by chance; it is not
+ * shown, so they can be changed there. Returns false if a large count remains.
+ */
+static bool defuse_lifetimes(char *name)
+{
+	for (char *at = name + 1; (at = strchr(at, 'G')); at++) {
+		size_t digits = strspn(at + 1, BASE_62);
+
+		if ((at[-1] != 'F' && at[-1] != 'D') || digits <= 1 ||
+		    at[digits + 1] != '_')
+			continue;
+		if (!is_in_crate_hash(name, at))
+			return false;
+		*at = '0';
+	}
+	return true;
+}
+
 static bool demangle_rust(struct buf *out, const char *name)
 {
-	if (name[1] == 'R' && binds_many_lifetimes(name))
-		return false;
-	return print(out, NULL, name);
+	AUTO_FREE char *copy = xstrdup(name);
+
+	return (name[1] != 'R' || defuse_lifetimes(copy)) &&
+	       print(out, NULL, copy);
 }
 
 /* In a conversion operator, each nested "T_I...E" is parsed twice. */

@@ -8,6 +8,8 @@
 
 #include <dwarf.h>
 
+#include "symbols/dwarf/discarded.h"
+
 #define MAX_DEPTH 512
 #define MAX_ATTRIBUTES 128
 
@@ -68,7 +70,7 @@ bool unit_admit(const struct image *image, Dwarf_Die *top)
 
 static bool load_lines(struct unit *unit, const struct image *image)
 {
-	size_t nr_rows = 0, nr_files = 0;
+	size_t nr_rows = 0, nr_files = 0, offset_size = 4;
 	uint64_t offset, size, kept;
 	struct cursor program;
 	Dwarf_Lines *lines;
@@ -77,13 +79,17 @@ static bool load_lines(struct unit *unit, const struct image *image)
 		return true;
 	program = image_cursor(image, DEBUG_LINE, offset);
 	size = cursor_fixed(&program, 4);
-	if (size == UINT32_MAX)
-		size = cursor_fixed(&program, 8);
+	if (size == UINT32_MAX) {
+		offset_size = 8;
+		size = cursor_fixed(&program, offset_size);
+	}
 	if (size > (size_t)(program.end - program.at))
 		return true;
+	program.end = program.at + size;
 	size *= LINE_BYTE_PEAK;
 	if (!budget_take(image->budget, size))
 		return false;
+	discarded_move_lines(image, program, offset_size);
 	if (dwarf_getsrclines(&unit->top, &lines, &nr_rows) ||
 	    dwarf_getsrcfiles(&unit->top, &unit->files, &nr_files))
 		unit->files = NULL;

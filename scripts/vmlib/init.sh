@@ -37,7 +37,8 @@ show() {
 
 # shellcheck source=/dev/null # written by boot.py for this guest
 . /setup
-cp -a /files/. /vm .
+cp -a /vm .
+cp -a /files/. .
 
 until port=$(ls dev/vport* 2>/dev/null); do
 	sleep 0.05

@@ -17,6 +17,8 @@ from .host import VmError, cached, digest, note
 
 # Their kbuild needs a newer compiler and C library than the host may have.
 SUITES_WITH_OWN_TOOLS = ("trixie", "sid")
+# Debian's other kernels, which are asked for as SUITE-VARIANT.
+VARIANTS = {"": "{}", "rt": "rt-{}", "16k": "{}-16k"}
 
 
 @dataclass(frozen=True)
@@ -141,8 +143,8 @@ def _decompressed(image: Path) -> Path:
 
 
 def _from_debian(arch: Arch, name: str) -> Kernel:
-    suite = name.removesuffix("-rt")
-    flavour = arch.flavour if suite == name else f"rt-{arch.flavour}"
+    suite, _, variant = name.partition("-")
+    flavour = VARIANTS[variant].format(arch.flavour)
     root = cached(
         f"kernel-{name}-{arch.name}", lambda root: _unpack(arch, suite, flavour, root)
     )
@@ -180,8 +182,9 @@ def _from_tree(arch: Arch, tree: Path) -> Kernel:
 
 @cache
 def find_kernel(arch: Arch, name: str) -> Kernel:
-    """`name` is a suite, a suite with "-rt", or the folder of a built tree."""
-    if name.removesuffix("-rt") in SUITES:
+    """`name` is a suite, a suite with a variant, or the folder of a built tree."""
+    suite, _, variant = name.partition("-")
+    if suite in SUITES and variant in VARIANTS:
         return _from_debian(arch, name)
     if Path(name).is_dir():
         return _from_tree(arch, Path(name).resolve())

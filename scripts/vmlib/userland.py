@@ -67,21 +67,27 @@ def make(build: Path, *args: str, env: dict[str, str] | None = None) -> None:
         )
 
 
-@cache
-def build_reader(arch: Arch) -> Path:
-    if arch.native:
-        make(ROOT / "build", "user")
-        return ROOT / "build/ehprof"
+def _cross_build_reader(arch: Arch, name: str, *args: str) -> Path:
     root = debian_root(arch)
     libraries = [f"{root}/{folder}/{arch.triplet}" for folder in ("lib", "usr/lib")]
     linker = " ".join(f"-L{path} -Wl,-rpath-link,{path}" for path in libraries)
-    build = BUILD / f"reader-{arch.name}"
-    env = {
-        "CPPFLAGS": f"--sysroot={root}",
-        "LDFLAGS": f"--sysroot={root} {linker}",
-    }
-    make(build, "user", f"CROSS_COMPILE={arch.cross_compile}", env=env)
+    build = BUILD / f"{name}-{arch.name}"
+    env = {"CPPFLAGS": f"--sysroot={root}", "LDFLAGS": f"--sysroot={root} {linker}"}
+    make(build, "user", f"CROSS_COMPILE={arch.cross_compile}", *args, env=env)
     return build / "ehprof"
+
+
+@cache
+def build_reader(arch: Arch) -> Path:
+    if not arch.native:
+        return _cross_build_reader(arch, "reader")
+    make(ROOT / "build", "user")
+    return ROOT / "build/ehprof"
+
+
+def build_static_reader(arch: Arch) -> Path:
+    """A reader without the optional features, which needs nothing of its guest."""
+    return _cross_build_reader(arch, "static-reader", "STATIC=1", "MINIMAL=1")
 
 
 @cache

@@ -23,6 +23,8 @@ def build_workload(source: str | Path, *flags: object, arch: str = HOST.name) ->
     """Compile a file of tests/workloads. Later flags override the defaults."""
     path = WORKLOADS / source
     words = [*WORKLOAD_FLAGS, "-pthread", f"-I{ROOT}/include", *map(str, flags)]
+    if "-m32" in words:
+        words += ["-idirafter", f"/usr/include/{HOST.triplet}"]
     sources = [path if path.suffix else path.with_suffix(".c")]
     return compile_program(ARCHES[arch], sources, words)
 

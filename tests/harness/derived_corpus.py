@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Real programs with unwind tables, on which derived rules are measured."""
+
+from __future__ import annotations
+
+import zlib
+from pathlib import Path
+
+from vmlib.arch import ARCHES
+from vmlib.debian import DEFAULT_SUITE, Archive
+from vmlib.host import cached, digest, run
+
+PACKAGES = """
+bc bzip2 cpio dash diffutils dnsmasq-base dosfstools dropbear-bin e2fsprogs ed file
+findutils flex gawk grep gzip iputils-ping jq kmod less libacl1 libblkid1 libbsd0
+libbz2-1.0 libc-ares2 libcap2 libcrypt1 libdouble-conversion3 libedit2 libelf1
+libevent-core-2.1-7 libexpat1 libffi8 libfmt9 libfuse3-3 libgdbm6 libgif7
+libgpg-error0 libidn2-0 libinih1 libjansson4 libjpeg62-turbo libjq1 libjson-c5
+libjsoncpp25 libkmod2 liblmdb0 libltdl7 liblua5.4-0 liblz4-1 liblzma5 libmagic1 libmd0
+libmnl0 libmount1 libnghttp2-14 libnl-3-200 libogg0 libpcap0.8 libpcre2-8-0
+libpng16-16 libpopt0 libproc2-0 libpsl5 libpugixml1v5 libreadline8 libseccomp2
+libselinux1 libsnappy1v5 libssh2-1 libtasn1-6 libtinfo6 libtinyxml2-9 libusb-1.0-0
+libuv1 libvorbis0a libxxhash0 libyaml-0-2 lighttpd m4 make mawk mosquitto nano
+ninja-build patch procps psmisc sed socat tar tree unzip xz-utils zip zlib1g
+""".split()
+MIN_BYTES, MAX_BYTES = 30_000, 450_000
+
+# Libraries that are one header each, and the macro that turns on their code.
+SOURCES = {
+    "stb_image": "STB_IMAGE_IMPLEMENTATION",
+    "stb_image_write": "STB_IMAGE_WRITE_IMPLEMENTATION",
+    "stb_image_resize": "STB_IMAGE_RESIZE_IMPLEMENTATION",
+    "stb_truetype": "STB_TRUETYPE_IMPLEMENTATION",
+    "stb_vorbis": "STB_VORBIS_NO_INTEGER_CONVERSION",
+    "stb_sprintf": "STB_SPRINTF_IMPLEMENTATION",
+    "stb_ds": "STB_DS_IMPLEMENTATION",
+    "stb_c_lexer": "STB_C_LEXER_IMPLEMENTATION",
+    "stb_dxt": "STB_DXT_IMPLEMENTATION",
+    "stb_herringbone_wang_tile": "STB_HERRINGBONE_WANG_TILE_IMPLEMENTATION",
+}
+ARM_COMPILERS = {
+    "gcc": ["arm-linux-gnueabihf-gcc"],
+    "clang": ["clang", "--target=arm-linux-gnueabihf"],
+}
+
+
+def is_held_out(name: str) -> bool:
+    """The analysis is tuned on the other files, and reported on these."""
+    return zlib.crc32(name.encode()) % 2 == 1
+
+
+def _unpacked(arch: str, packages: list[str]) -> Path:
+    archive = Archive(DEFAULT_SUITE, ARCHES[arch].debian)
+    name = f"derived-{arch}-{digest(packages)}"
+    return cached(name, lambda root: archive.unpack(packages, root))
+
+
+def debian_binaries(arch: str) -> list[Path]:
+    return sorted(
+        path
+        for path in _unpacked(arch, PACKAGES).rglob("*")
+        if path.is_file()
+        and not path.is_symlink()
+        and MIN_BYTES < path.stat().st_size < MAX_BYTES
+        and path.read_bytes().startswith(b"\x7fELF")
+    )
+
+
+def arm_build(source: str, compiler: str, *flags: str) -> Path:
+    """A library with .debug_frame and symbols, beside a copy named `stripped`."""
+    header = _unpacked("x86_64", ["libstb-dev"]) / f"usr/include/stb/{source}.h"
+    common = ["-g1", "-w", "-fPIC", "-shared", "-fvisibility=hidden"]
+
+    def fill(folder: Path) -> None:
+        run(
+            *ARM_COMPILERS[compiler],
+            *common,
+            *flags,
+            f"-D{SOURCES[source]}",
+            "-includestring.h",
+            *("-xc", header, "-o", folder / "library"),
+        )
+        run("arm-linux-gnueabihf-strip", folder / "library", "-o", folder / "stripped")
+
+    return cached(f"derived-arm/{source}-{compiler}{''.join(flags)}", fill) / "library"

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Prints the rules derived for a file whose tables are ignored, a span a line:
+ *
+ *   START END FUNCTION outermost
+ *   START END FUNCTION REG+OFFSET[,REG+OFFSET]... [REG=OFFSET|REG=lost|ra=rREG]...
+ *
+ * The CFA is the first sum, and the others are known to equal it. With -q it
+ * prints only the bytes surveyed, the CPU time in ns and the peak RSS in KiB.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "elf/derive/derive.h"
+#include "util/clock.h"
+
+#if WITH_CAPSTONE
+static void print_span(void *context, const struct span *span)
+{
+	const struct machine *machine = context;
+	struct row row;
+
+	if (!machine)
+		return;
+	frame_to_row(machine, &span->frame, &row);
+	if (row.kind == ROW_UNKNOWN)
+		return;
+	printf("%x %x %x ", span->start, span->end, span->function);
+	if (row.kind == ROW_OUTERMOST) {
+		puts("outermost");
+		return;
+	}
+	printf("%d+%d", row.cfa_reg, row.cfa_offset);
+	for (int reg = 0; reg < EHPROF_NR_REGS; reg++) {
+		int32_t offset = frame_pointer(machine, &span->frame, reg);
+
+		if (offset != NOWHERE && reg != row.cfa_reg)
+			printf(",%d+%d", reg, -offset);
+	}
+	for (int reg = 0; reg < EHPROF_NR_REGS; reg++) {
+		if (row.saved & REG_BIT(reg))
+			printf(" %d=%d", reg, row.offset[reg]);
+		if (row.lost & REG_BIT(reg))
+			printf(" %d=lost", reg);
+	}
+	if (row.ra_in_reg)
+		printf(" %d=r%d", machine->ra, row.ra_reg);
+	putchar('\n');
+}
+
+static int dump(struct object *obj, bool quiet, uint64_t limit)
+{
+	const struct object_info *info = object_info(obj);
+	const struct object_section *text = object_section(obj, ".text");
+	uint64_t start = text ? text->address : 0;
+	uint64_t size = MIN(text ? text->size : INT32_MAX, limit);
+	void *state = derive_source.open(obj, NULL);
+	struct rusage usage;
+
+	if (!state)
+		return 1;
+	derive_spans(state, start, start + size, print_span,
+		     quiet ? NULL : (void *)derive_machine(info->isa));
+	derive_source.close(state);
+	getrusage(RUSAGE_SELF, &usage);
+	if (quiet)
+		printf("%" PRIu64 " %" PRIu64 " %ld\n", size,
+		       clock_read_ns(CLOCK_PROCESS_CPUTIME_ID),
+		       usage.ru_maxrss);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	bool quiet = argc == 4 && !strcmp(argv[1], "-q");
+	struct object *obj;
+	int status;
+
+	if ((argc != 2 && !quiet) || object_from_path(argv[argc - 1], &obj)) {
+		fputs("usage: derive_dump [-q MAX_BYTES] ELF_FILE\n", stderr);
+		return 2;
+	}
+	status = dump(obj, quiet,
+		      quiet ? strtoull(argv[2], NULL, 0) : UINT64_MAX);
+	object_free(obj);
+	return status;
+}
+#else
+int main(void)
+{
+	fputs("built with WITH_CAPSTONE=0\n", stderr);
+	return 1;
+}
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Unwind rules derived from machine code, for code that has no tables. */
+#ifndef EHPROF_DERIVE_DERIVE_H
+#define EHPROF_DERIVE_DERIVE_H
+
+#include "elf/builder.h"
+#include "elf/derive/survey.h"
+
+/* Why nothing can be derived for @isa, or NULL. */
+const char *derive_obstacle(enum ehprof_isa isa);
+
+/*
+ * For tests: what derive_source makes its rows from, given its @state. If that
+ * was opened with no tables, all the code counts as having none.
+ */
+void derive_spans(void *state, uint64_t start, uint64_t end, span_fn *report,
+		  void *context);
+const struct machine *derive_machine(enum ehprof_isa isa);
+
+#endif

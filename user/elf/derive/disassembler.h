@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Capstone, in memory only while somebody needs it. */
+#ifndef EHPROF_DERIVE_DISASSEMBLER_H
+#define EHPROF_DERIVE_DISASSEMBLER_H
+
+#include <capstone/capstone.h>
+
+#include "elf/derive/machine.h"
+
+enum dialect {
+	DIALECT_X86_64,
+	DIALECT_ARM64,
+	DIALECT_ARM,
+	DIALECT_THUMB,
+	NR_DIALECTS
+};
+
+/* False if the library is missing; otherwise pair it with a put. */
+bool disassembler_get(void);
+void disassembler_put(void);
+
+typedef void translate_fn(const cs_insn *from, struct insn *insn);
+
+/*
+ * If @bytes start with an instruction, gives @insn its size and FLOW_NEXT, and
+ * has @translate do the rest.
+ */
+bool disassemble(enum dialect dialect, const uint8_t *bytes, size_t size,
+		 uint32_t address, translate_fn *translate, struct insn *insn);
+
+#endif

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Builds the reader and the module. `make help` lists the targets.
+
+VERSION := $(shell cat VERSION)
+BUILD ?= build
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+
+.PHONY: all help clean test bench FORCE
+all: user module
+
+include mk/features.mk mk/user.mk mk/module.mk
+-include mk/install.mk mk/tests.mk
+
+test:
+	scripts/test
+
+bench:
+	scripts/bench
+
+clean:
+	rm -rf $(BUILD)
+
+define HELP
+Targets:
+  all        the reader and the module (the default)
+  user       the reader, as $(BUILD)/ehprof
+  module     the module, as $(BUILD)/kmod/ehprof.ko
+  install    the reader, the DKMS sources, the service and the man pages
+  uninstall  remove what install placed
+  dist       a tarball that builds without git
+  test       lint, unit tests and guest tests
+  unit       the unit tests alone
+  fuzz       build the fuzzers
+  bench      the benchmarks, each beside its peer
+  clean      remove $(BUILD)
+
+Variables:
+  KDIR=DIR              kernel headers or a built tree (the running kernel's)
+  ARCH= CROSS_COMPILE=  cross-build both halves
+  DESTDIR= PREFIX=      where to install
+  BUILD=DIR             where to build
+  STATIC=1              link the reader statically
+  WITH_X=0              leave out one of: $(FEATURES)
+  MINIMAL=1             leave out all of them, and optimize for size
+  WERROR=1              make warnings errors
+  V=1                   show each command
+endef
+export HELP
+
+help:
+	@echo "$$HELP"

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Builds the reader.
+
+ifeq ($(origin CC),default)
+CC := $(CROSS_COMPILE)gcc
+endif
+PROTOC ?= protoc-c
+CFLAGS ?= $(if $(filter 1,$(MINIMAL)),-Os,-O2) -g
+Q := $(if $(filter 1,$(V)),,@)
+say = $(if $(Q),$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,@echo "  $(1) $(2)"))
+
+GEN := $(BUILD)/gen
+PROTOS := $(sort $(shell find user -name '*.proto'))
+PROTO_SOURCES := $(patsubst %.proto,$(GEN)/%.pb-c.c,$(notdir $(PROTOS)))
+SOURCES := $(sort $(shell find user -name '*.c') $(wildcard kmod/unwind/*.c))
+# Each file NAME.EXT in an assets folder becomes the string asset_NAME_EXT.
+ASSETS := $(sort $(shell find user -path '*/assets/*' -type f))
+ASSET_SOURCES := $(patsubst %,$(GEN)/%.c,$(ASSETS))
+ALL_SOURCES := $(SOURCES) $(PROTO_SOURCES) $(ASSET_SOURCES)
+OBJECTS := $(ALL_SOURCES:%.c=$(BUILD)/obj/%.o)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes \
+	-Wno-unused-parameter -Wno-missing-field-initializers \
+	-Wno-format-nonliteral $(if $(filter 1,$(WERROR)),-Werror)
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
+	-DEHPROF_VERSION='"$(VERSION)"' $(FEATURE_FLAGS) \
+	-Iuser -Iinclude -Ikmod -isystem $(GEN)
+COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) -pthread -ffunction-sections \
+	-fdata-sections $(CPPFLAGS) $(CFLAGS)
+LINK_FLAGS = -Wl,--gc-sections -Wl,--as-needed \
+	$(if $(filter 1,$(STATIC)),-static) $(LDFLAGS)
+LIBS = $(FEATURE_LIBS) $(REQUIRED_LIBS) $(LDLIBS)
+
+.PHONY: user generated print-tidy-flags
+user: $(BUILD)/ehprof
+generated: $(PROTO_SOURCES)
+
+print-tidy-flags: generated
+	@echo $(subst ",\",$(BASE_FLAGS))
+
+$(BUILD)/ehprof: $(OBJECTS) $(BUILD)/link-flags
+	$(call say,LD,$@)
+	$(Q)$(CC) $(CFLAGS) $(LINK_FLAGS) -o $@ $(OBJECTS) $(LIBS)
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/compile-flags | $(PROTO_SOURCES)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -MD -MP -c -o $@ $<
+
+vpath %.proto $(sort $(dir $(PROTOS)))
+$(GEN)/%.pb-c.c: %.proto
+	$(call say,PROTOC,$<)
+	@command -v $(PROTOC) >/dev/null || { \
+		echo "no $(PROTOC): run scripts/install-deps" >&2; exit 1; }
+	@mkdir -p $(@D)
+	$(Q)$(PROTOC) $(addprefix -I,$(sort $(dir $(PROTOS)))) --c_out=$(GEN) $<
+
+$(ASSET_SOURCES): $(GEN)/%.c: %
+	@mkdir -p $(@D)
+	$(Q){ echo "const char asset_$(subst -,_,$(subst .,_,$(<F)))[] = {"; \
+		od -An -v -tx1 $< | sed "s/ \(..\)/'\\\\x\1',/g"; echo "0 };"; } >$@
+
+has_header = printf '\043include <$(1)>\n' | \
+	$(CC) $(CPPFLAGS) $(CFLAGS) -E -x c - >/dev/null 2>&1
+# Succeeds if the target already holds the text.
+unchanged = [ "$$(cat $@ 2>/dev/null)" = '$(subst ','\'',$(1))' ]
+remember = mkdir -p $(@D) && echo '$(subst ','\'',$(1))' >$@
+
+# New flags rebuild everything, once the headers that they need are found.
+$(BUILD)/compile-flags: FORCE
+	@$(call unchanged,$(COMPILE)) && exit; \
+	$(call has_header,stdio.h) || { \
+		echo "$(CC) does not work: run scripts/install-deps" >&2; exit 1; }; \
+	$(foreach h,$(REQUIRED_HEADERS),$(call has_header,$(h)) || { \
+		echo "no <$(h)>: run scripts/install-deps" >&2; exit 1; };) \
+	$(foreach f,$(ENABLED),$(call has_header,$(HEADER_$(f))) || { \
+		echo "no <$(HEADER_$(f))>: run scripts/install-deps," \
+			"or build with WITH_$(f)=0" >&2; exit 1; };) \
+	$(call remember,$(COMPILE))
+
+$(BUILD)/link-flags: FORCE
+	@$(call unchanged,$(LINK_FLAGS) $(LIBS) $(OBJECTS)) || \
+		{ $(call remember,$(LINK_FLAGS) $(LIBS) $(OBJECTS)); }
+
+.SECONDARY: $(PROTO_SOURCES) $(ASSET_SOURCES)
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A growable run of bytes. */
+#include "util/buf.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "util/vec.h"
+
+void buf_free(struct buf *buf)
+{
+	free(buf->data);
+	memset(buf, 0, sizeof(*buf));
+}
+
+void *buf_reserve(struct buf *buf, size_t size)
+{
+	if (!buf->data || buf->capacity - buf->size <= size) {
+		buf->data = vec_grow(buf->data, buf->size + 1, size,
+				     &buf->capacity, 1);
+		buf->data[buf->size] = '\0';
+	}
+	return buf->data + buf->size;
+}
+
+void buf_commit(struct buf *buf, size_t size)
+{
+	buf->size += size;
+	buf->data[buf->size] = '\0';
+}
+
+void buf_truncate(struct buf *buf, size_t size)
+{
+	if (size < buf->size) {
+		buf->size = size;
+		buf->data[size] = '\0';
+	}
+}
+
+void buf_add(struct buf *buf, const void *bytes, size_t size)
+{
+	void *room = buf_reserve(buf, size);
+
+	if (size)
+		memcpy(room, bytes, size);
+	buf_commit(buf, size);
+}
+
+void buf_add_char(struct buf *buf, char byte)
+{
+	*(char *)buf_reserve(buf, 1) = byte;
+	buf_commit(buf, 1);
+}
+
+void buf_add_text(struct buf *buf, const char *text)
+{
+	buf_add(buf, text, strlen(text));
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+	size_t room = 64;
+
+	for (;;) {
+		char *end = buf_reserve(buf, room);
+		va_list args;
+		int length;
+
+		room = buf->capacity - buf->size;
+		va_start(args, format);
+		length = vsnprintf(end, room, format, args);
+		va_end(args);
+		if (length < 0 || (size_t)length < room) {
+			buf_commit(buf, (size_t)MAX(length, 0));
+			return;
+		}
+		room = (size_t)length;
+	}
+}
+
+const char *buf_text(const struct buf *buf)
+{
+	return buf->data ? buf->data : "";
+}
+
+char *buf_take(struct buf *buf)
+{
+	char *text = buf->data ? buf->data : xstrdup("");
+
+	memset(buf, 0, sizeof(*buf));
+	return text;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Whole reads and writes. */
+#ifndef EHPROF_UTIL_FILE_H
+#define EHPROF_UTIL_FILE_H
+
+#include <stdbool.h>
+
+#include "util/buf.h"
+#include "util/error.h"
+
+/* Each adds all that there is to @out, and fails with EFBIG past @limit. */
+struct error *file_read(const char *path, size_t limit, struct buf *out);
+struct error *file_read_fd(int fd, const char *name, size_t limit,
+			   struct buf *out);
+
+/* Returns false with errno set. */
+bool file_write_all(int fd, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Allocation that cannot fail, and scope cleanup. Running out of memory ends
+ * the program, so any size that comes from input must be bounded first.
+ */
+#ifndef EHPROF_UTIL_MEMORY_H
+#define EHPROF_UTIL_MEMORY_H
+
+#include <stdarg.h>
+#include <stddef.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#ifndef MIN
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#endif
+#define container_of(pointer, type, member) \
+	((type *)((char *)(pointer)-offsetof(type, member)))
+
+#define PRINTF_LIKE(at, first) __attribute__((format(printf, at, first)))
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(free_at)
+#define AUTO_CLOSE CLEANUP(close_at)
+
+/* Defines function_at(), so that CLEANUP(function_at) releases a local. */
+#define DEFINE_CLEANUP(type, function)                            \
+	static inline __attribute__((unused)) void function##_at( \
+		__typeof__(type) *local)                          \
+	{                                                         \
+		function(*local);                                 \
+	}
+
+/* Moves a pointer out of a local that has a cleanup. */
+#define TAKE(pointer)                                   \
+	__extension__({                                 \
+		__typeof__(pointer) taken_ = (pointer); \
+		(pointer) = NULL;                       \
+		taken_;                                 \
+	})
+
+void free_at(void *local);
+void close_at(int *fd);
+
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+void *xmalloc(size_t size);
+void *xcalloc(size_t count, size_t size);
+void *xreallocarray(void *old, size_t count, size_t size);
+void *xmemdup(const void *bytes, size_t size);
+char *xstrdup(const char *text);
+char *xstrndup(const char *text, size_t length);
+char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
+char *xvasprintf(const char *format, va_list args) PRINTF_LIKE(1, 0);
+
+#endif

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Handling of text that anybody may have chosen. */
+#include "util/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+size_t text_decode(const char *text, size_t size, uint32_t *character)
+{
+	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)text;
+	size_t length;
+	uint32_t value;
+
+	if (!size)
+		return 0;
+	if (bytes[0] < 0x80) {
+		*character = bytes[0];
+		return 1;
+	}
+	length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > size)
+		return 0;
+	value = bytes[0] & (0x7f >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		value = value << 6 | (bytes[i] & 0x3f);
+	}
+	if (value < least[length] || value > 0x10ffff ||
+	    (value >= 0xd800 && value < 0xe000))
+		return 0;
+	*character = value;
+	return length;
+}
+
+bool text_is_utf8(const char *text, size_t size)
+{
+	for (size_t at = 0, length; at < size; at += length) {
+		uint32_t character;
+
+		length = text_decode(text + at, size - at, &character);
+		if (!length)
+			return false;
+	}
+	return true;
+}
+
+/* C0 and C1 controls, line separators, and whatever reorders a line. */
+static bool is_control(uint32_t c)
+{
+	return c < 0x20 || (c >= 0x7f && c < 0xa0) ||
+	       (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+/* Writes a character's replacement and returns true, or leaves it be. */
+typedef bool escape_fn(struct buf *out, uint32_t character);
+
+static void add_escaped(struct buf *out, const char *text, size_t size,
+			escape_fn *escape)
+{
+	for (size_t at = 0, length; at < size; at += length) {
+		uint32_t character;
+
+		length = text_decode(text + at, size - at, &character);
+		if (!length) {
+			if (!escape || !escape(out, '\\'))
+				buf_add_char(out, '\\');
+			buf_printf(out, "x%02x", (unsigned char)text[at]);
+			length = 1;
+		} else if (!escape || !escape(out, character)) {
+			buf_add(out, text + at, length);
+		}
+	}
+}
+
+void text_add_utf8(struct buf *out, const char *text, size_t size)
+{
+	add_escaped(out, text, size, NULL);
+}
+
+static bool escape_control(struct buf *out, uint32_t c)
+{
+	if (is_control(c))
+		buf_printf(out, c < 0x80 ? "\\x%02x" : "\\u%04x", c);
+	return is_control(c);
+}
+
+void text_add_printable(struct buf *out, const char *text)
+{
+	add_escaped(out, text, strlen(text), escape_control);
+}
+
+char *text_printable(const char *text)
+{
+	struct buf out = { 0 };
+
+	text_add_printable(&out, text);
+	return buf_take(&out);
+}
+
+static bool escape_json(struct buf *out, uint32_t c)
+{
+	if (c == '"' || c == '\\')
+		buf_printf(out, "\\%c", (char)c);
+	else if (is_control(c) || c == '<')
+		buf_printf(out, "\\u%04x", c);
+	else
+		return false;
+	return true;
+}
+
+void text_add_json(struct buf *out, const char *text)
+{
+	buf_add_char(out, '"');
+	add_escaped(out, text, strlen(text), escape_json);
+	buf_add_char(out, '"');
+}
+
+static bool escape_html(struct buf *out, uint32_t c)
+{
+	if (c != '<' && c != '>' && c != '&' && c != '"' && c != '\'')
+		return escape_control(out, c);
+	buf_printf(out, "&#%u;", c);
+	return true;
+}
+
+void text_add_html(struct buf *out, const char *text)
+{
+	add_escaped(out, text, strlen(text), escape_html);
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), tail = strlen(suffix);
+
+	return length >= tail && !strcmp(text + length - tail, suffix);
+}
+
+const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+#define LONGEST_WORD 63
+
+/* The edit distance, with letter case ignored. */
+int text_slip(const char *typed, const char *word)
+{
+	int length = (int)strnlen(word, LONGEST_WORD), row[LONGEST_WORD + 1];
+
+	for (int i = 0; i <= length; i++)
+		row[i] = i;
+	for (; *typed; typed++) {
+		int diagonal = row[0]++;
+
+		for (int i = 1; i <= length; i++) {
+			int swap = diagonal +
+				   (tolower((unsigned char)*typed) !=
+				    tolower((unsigned char)word[i - 1]));
+			int gap = MIN(row[i], row[i - 1]) + 1;
+
+			diagonal = row[i];
+			row[i] = MIN(swap, gap);
+		}
+	}
+	return row[length] <= MAX(2, length / 3) ? row[length] : -1;
+}

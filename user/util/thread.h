@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Background threads, and locks that are released with their scope. */
+#ifndef EHPROF_UTIL_THREAD_H
+#define EHPROF_UTIL_THREAD_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/error.h"
+
+/* The thread blocks every signal, and has the same stack under every libc. */
+struct error *thread_start(pthread_t *thread, const char *name,
+			   void *(*run)(void *), void *context);
+
+/* A condition whose deadlines are on the monotonic clock. */
+void condition_init(pthread_cond_t *condition);
+/* Returns false once @deadline_ns has passed. */
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
+			  uint64_t deadline_ns);
+
+static inline pthread_mutex_t *mutex_acquire(pthread_mutex_t *mutex)
+{
+	pthread_mutex_lock(mutex);
+	return mutex;
+}
+
+static inline void mutex_release_at(pthread_mutex_t **mutex)
+{
+	pthread_mutex_unlock(*mutex);
+}
+
+/* Holds @mutex until the end of the block. */
+#define LOCKED(mutex)             \
+	CLEANUP(mutex_release_at) \
+	__attribute__((unused)) pthread_mutex_t *held_ = mutex_acquire(mutex)
+
+#endif

@@ -17,7 +17,8 @@ LIBS_CURL := -lcurl
 HEADER_HTTPD := microhttpd.h
 LIBS_HTTPD := -lmicrohttpd
 HEADER_DEBUGINFOD := elfutils/debuginfod.h
-LIBS_DEBUGINFOD := -ldebuginfod
+# The reader loads libdebuginfod on demand.
+LIBS_DEBUGINFOD :=
 HEADER_CAPSTONE := capstone/capstone.h
 LIBS_CAPSTONE := -lcapstone
 HEADER_NCURSES := curses.h
@@ -26,5 +27,6 @@ LIBS_NCURSES := -lncursesw -ltinfo
 REQUIRED_HEADERS := gelf.h zlib.h protobuf-c/protobuf-c.h ini.h
 REQUIRED_LIBS := -lelf -lprotobuf-c -linih -lz -lm -ldl -pthread
 
-FEATURE_FLAGS := $(foreach f,$(FEATURES),-DWITH_$(f)=$(WITH_$(f)))
+FEATURE_FLAGS := $(foreach f,$(FEATURES),-DWITH_$(f)=$(WITH_$(f))) \
+	$(if $(filter 1,$(STATIC)),-DCAPSTONE_LINKED)
 FEATURE_LIBS := $(foreach f,$(ENABLED),$(LIBS_$(f)))

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Builds the chunks of any ELF file, and interprets the rules in them. */
+#include <stdlib.h>
+
+#include "elf/tables.h"
+#include "unwind/cfi.h"
+
+#define MAX_SEGMENTS 6
+#define MAX_LOOKUPS 32
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void check_chunk(struct tables *tables, enum ehprof_isa isa,
+			const struct chunk *chunk)
+{
+	struct ehprof_cfi cfi = { .table = { chunk->start, chunk->index,
+					     chunk->bytes, chunk->nr_entries,
+					     chunk->size } };
+
+	if (chunk->size + chunk->nr_entries * sizeof(*chunk->index) >
+	    CHUNK_MAX_BYTES)
+		abort();
+	for (uint32_t i = 1; i < chunk->nr_entries; i++)
+		if (chunk->index[i].start <= chunk->index[i - 1].start)
+			abort();
+	for (uint32_t i = 0; i < chunk->nr_entries && i < MAX_LOOKUPS; i++) {
+		uint64_t offset =
+			chunk->start + (uint32_t)MAX(chunk->index[i].start, 0);
+		struct code_facts facts;
+		s32 budget = 1000;
+
+		if (ehprof_cfi_interpret(&cfi, ehprof_abi(isa), offset,
+					 &budget) == EHPROF_END_NO_INFO)
+			abort();
+		if (i % 8 == 0)
+			tables_facts(tables, offset, &facts);
+	}
+}
+
+static void check_object(struct object *obj)
+{
+	/* Derived rules have a fuzzer of their own. */
+	const struct tables_options opts = { .no_derive = true };
+	const struct object_info *info = object_info(obj);
+	struct tables *tables = NULL;
+
+	error_free(tables_new(obj, &opts, &tables));
+	for (size_t i = 0; tables && i < MIN(info->nr_segments, MAX_SEGMENTS);
+	     i++) {
+		uint64_t offset = info->segments[i].file_offset;
+		AUTO_FREE struct chunk *chunk = NULL;
+
+		if (!(info->segments[i].flags & PF_X))
+			continue;
+		if (tables_chunk(tables, offset, &chunk) || chunk->start > offset)
+			abort();
+		check_chunk(tables, info->isa, chunk);
+		tables_trim(tables);
+	}
+	tables_free(tables);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct object *obj = NULL;
+
+	if (size && data[0] < EHPROF_NR_ISAS)
+		error_free(object_from_code(data, size, data[0], "code", &obj));
+	else
+		error_free(object_from_memory(data, size, "input", &obj));
+	if (obj)
+		check_object(obj);
+	object_free(obj);
+	return 0;
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Walks any registers and stack through any .eh_frame. The fast path, the slow
+ * path and a walk that spills on its way must all find the same frames.
+ */
+#include <stdlib.h>
+
+#include "support/model.h"
+#include "util/memory.h"
+
+#define FUNCTION_BYTES 128
+#define MAX_FUNCTIONS (MODEL_REGION_BYTES / FUNCTION_BYTES)
+#define CODE_BYTES 64
+#define STACK_WORDS 64
+
+/* Followed by .eh_frame records. A uint16_t becomes a word by widen(). */
+struct input {
+	uint8_t isa, flags, budget, failing_call;
+	uint32_t invalid;
+	uint16_t pc, reg[EHPROF_NR_REGS], stack[STACK_WORDS];
+	uint8_t code[CODE_BYTES];
+};
+
+struct outcome {
+	enum ehprof_end end;
+	uint32_t nr_frames;
+	u64 frames[MODEL_MAX_FRAMES];
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Mostly an address in one of the model's regions. */
+static uint64_t widen(uint16_t word)
+{
+	unsigned int region = word >> 14, offset = word & 0x1fff;
+
+	if (region == MODEL_NR_REGIONS)
+		return ehprof_extend_sign(word & 0x3fff, 14) * 0x0101010101ull;
+	return (region + 1) * MODEL_STRIDE + offset;
+}
+
+static void fill(struct model *model, const struct input *in)
+{
+	const struct ehprof_abi *abi = ehprof_abi(in->isa);
+	struct ehprof_regs *regs = &model->walk.regs;
+	size_t word = abi ? abi->word : 8;
+
+	for (size_t at = 0; at < MODEL_REGION_BYTES; at += CODE_BYTES) {
+		model_write(model, MODEL_OBJECT + at, in->code, CODE_BYTES);
+		model_write(model, MODEL_GENERATED + at, in->code, CODE_BYTES);
+	}
+	for (size_t i = 0; i < 2 * (size_t)STACK_WORDS; i++) {
+		uint64_t value = widen(in->stack[i % STACK_WORDS]);
+
+		model_write(model, MODEL_STACK + i * word, &value, word);
+	}
+	for (size_t i = 0; i < EHPROF_NR_REGS; i++)
+		regs->reg[i] = widen(in->reg[i]);
+	regs->pc = word == 8 ? widen(in->pc) : (uint32_t)widen(in->pc);
+	regs->valid = ~in->invalid;
+	regs->flags = in->flags & EHPROF_REGS_CALLER;
+	regs->pointer_mask = in->flags & 4 ? 0xffffull << 48 : 0;
+	model->hides_code = in->flags & 8;
+	model->mapping_bytes = in->flags & 16 ? FUNCTION_BYTES : 0;
+}
+
+/* Gives each record but the first a function, whatever the record is. */
+static void index_records(struct ehprof_table *table,
+			  struct ehprof_index_entry *index)
+{
+	struct ehprof_cursor cur, body;
+	u32 id;
+
+	table->index = index;
+	cursor_init(&cur, table->bytes, table->size);
+	while (table->nr_entries < MAX_FUNCTIONS &&
+	       ehprof_record_take(&cur, &body, &id)) {
+		index[table->nr_entries].start =
+			(s32)table->nr_entries * FUNCTION_BYTES + 4;
+		index[table->nr_entries++].fde = (u32)(cur.pos - table->bytes);
+	}
+}
+
+enum style { AT_ONCE, ONE_BY_ONE, WITH_A_SPILL };
+
+static void walk_in_style(struct model *model, const struct input *in,
+			  enum style style, struct outcome *out)
+{
+	struct ehprof_walk *walk = &model->walk;
+	struct ehprof_regs regs = walk->regs;
+
+	walk->nr_frames = 0;
+	out->end = EHPROF_END_BUDGET;
+	if (style == WITH_A_SPILL) {
+		walk->budget = in->budget;
+		model->calls = 0;
+		model->failing_call = in->failing_call;
+		model->failure = EHPROF_END_NOT_LOADED;
+		out->end = ehprof_walk(walk);
+		model->failing_call = 0;
+	}
+	while (out->end == EHPROF_END_BUDGET ||
+	       out->end == EHPROF_END_NOT_LOADED ||
+	       (out->end == EHPROF_END_TOO_DEEP &&
+		walk->nr_frames < MODEL_MAX_FRAMES)) {
+		/* With room for one frame, the fast path is not worth starting. */
+		if (style == ONE_BY_ONE)
+			walk->max_frames = walk->nr_frames + 1;
+		walk->budget = INT32_MAX;
+		out->end = ehprof_walk(walk);
+	}
+	out->nr_frames = walk->nr_frames;
+	memcpy(out->frames, walk->frames, sizeof(out->frames));
+	walk->max_frames = MODEL_MAX_FRAMES;
+	walk->regs = regs;
+}
+
+static void check_same(const struct outcome *a, const struct outcome *b)
+{
+	size_t shared = MIN(a->nr_frames, b->nr_frames);
+
+	if (!a->end || a->end >= EHPROF_NR_ENDS ||
+	    memcmp(a->frames, b->frames, shared * sizeof(u64)) != 0)
+		abort();
+	/* Each call counts the stack switches afresh. */
+	if (a->end != EHPROF_END_NO_PROGRESS &&
+	    (a->end != b->end || a->nr_frames != b->nr_frames))
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct ehprof_index_entry index[MAX_FUNCTIONS];
+	struct outcome first, other;
+	struct model *model;
+	struct input in;
+
+	if (size < sizeof(in))
+		return 0;
+	memcpy(&in, data, sizeof(in));
+	in.isa %= EHPROF_NR_ISAS;
+	model = model_new(in.isa);
+	fill(model, &in);
+	model->table.bytes = data + sizeof(in);
+	model->table.size = (u32)(size - sizeof(in));
+	index_records(&model->table, index);
+
+	walk_in_style(model, &in, AT_ONCE, &first);
+	walk_in_style(model, &in, ONE_BY_ONE, &other);
+	check_same(&first, &other);
+	if (in.flags & 32)
+		memset(model->walk.cache, 0, ehprof_cache_size());
+	walk_in_style(model, &in, WITH_A_SPILL, &other);
+	check_same(&first, &other);
+	model_free(model);
+	return 0;
+}

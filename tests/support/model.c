@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A made-up task for the walker: one object, some generated code and a stack. */
+#include "support/model.h"
+
+#include <stdlib.h>
+
+#include "util/memory.h"
+
+static struct model *model_of(struct ehprof_walk *walk)
+{
+	return container_of(walk, struct model, walk);
+}
+
+static uint64_t region_of(uint64_t address)
+{
+	return address % MODEL_STRIDE < MODEL_REGION_BYTES ?
+		       address / MODEL_STRIDE - 1 :
+		       MODEL_NR_REGIONS;
+}
+
+static bool fails(struct model *model)
+{
+	return ++model->calls == model->failing_call;
+}
+
+static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
+				 struct ehprof_code *code)
+{
+	struct model *model = model_of(walk);
+	uint64_t size = model->mapping_bytes ?: MODEL_REGION_BYTES;
+	uint64_t start = address - address % size;
+
+	if (fails(model))
+		return model->failure;
+	if (region_of(address) > MODEL_IN_GENERATED)
+		return EHPROF_END_NO_MAPPING;
+	*code = (struct ehprof_code){ start, start + size, 0, NULL };
+	if (region_of(address) == MODEL_IN_OBJECT) {
+		code->bias = MODEL_IN_FILE - MODEL_OBJECT;
+		code->object = model;
+	}
+	return EHPROF_END_NONE;
+}
+
+static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
+				  u64 frame, struct ehprof_table *table)
+{
+	struct model *model = object;
+
+	*table = model->table;
+	return fails(model) ? model->failure : EHPROF_END_NONE;
+}
+
+static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
+				   struct ehprof_window *window)
+{
+	struct model *model = model_of(walk);
+	uint64_t region = region_of(address);
+
+	if (fails(model))
+		return model->failure;
+	if (region >= MODEL_NR_REGIONS ||
+	    (model->hides_code && region != MODEL_IN_STACK))
+		return EHPROF_END_UNREADABLE;
+	window->start = (region + 1) * MODEL_STRIDE;
+	window->end = window->start + MODEL_REGION_BYTES;
+	window->bias = (uintptr_t)model->memory[region] - window->start;
+	return EHPROF_END_NONE;
+}
+
+struct model *model_new(enum ehprof_isa isa)
+{
+	static const struct ehprof_walk_ops ops = { find_code, find_table,
+						    find_window };
+	struct model *model = xcalloc(1, sizeof(*model));
+
+	model->table.first_frame = MODEL_IN_FILE;
+	model->walk = (struct ehprof_walk){
+		.ops = &ops,
+		.cache = xcalloc(1, ehprof_cache_size()),
+		.scratch = xmalloc(ehprof_scratch_size()),
+		.frames = model->frames,
+		.max_frames = MODEL_MAX_FRAMES,
+		.budget = 100000,
+		.regs = { .isa = isa, .valid = UINT32_MAX },
+	};
+	model->walk.regs.reg[ehprof_sp_reg(isa)] = MODEL_STACK;
+	return model;
+}
+
+void model_free(struct model *model)
+{
+	free(model->walk.cache);
+	free(model->walk.scratch);
+	free(model);
+}
+
+void model_write(struct model *model, uint64_t address, const void *bytes,
+		 size_t size)
+{
+	memcpy(model->memory[region_of(address)] + address % MODEL_STRIDE, bytes,
+	       size);
+}

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Times the walker and libunwind on this program's own 32-frame stack, and
+ * prints nanoseconds a frame. libunwind is loaded if it is installed.
+ */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "support/task.h"
+#include "unwind/state.h"
+#include "util/clock.h"
+
+#ifdef __x86_64__
+#define ROUNDS 15
+#define WALKS 2000
+#define FRAME __attribute__((noinline, noclone))
+/* More than libunwind's cursor takes. */
+#define CURSOR_WORDS 512
+
+static struct ehprof_walk walk;
+static struct ehprof_walk_ops ops;
+static ucontext_t context;
+static int (*unw_backtrace)(void **, int);
+static int (*unw_init_local)(void *, ucontext_t *);
+static int (*unw_step)(void *);
+static int (*unw_set_caching_policy)(void *, int);
+static void **unw_address_space;
+
+static enum ehprof_end own_stack(struct ehprof_walk *unused, u64 address,
+				 struct ehprof_window *window)
+{
+	*window = (struct ehprof_window){ address & ~0xfffull, 1ull << 47, 0 };
+	return EHPROF_END_NONE;
+}
+
+static int walk_warm(void)
+{
+	walk.regs.pc = (u64)context.uc_mcontext.gregs[REG_RIP];
+	walk.regs.reg[7] = (u64)context.uc_mcontext.gregs[REG_RSP];
+	walk.regs.reg[6] = (u64)context.uc_mcontext.gregs[REG_RBP];
+	walk.regs.valid = 0xc0;
+	walk.regs.flags = EHPROF_REGS_CALLER;
+	walk.nr_frames = 0;
+	walk.budget = INT32_MAX;
+	if (ehprof_walk(&walk) != EHPROF_END_OUTERMOST)
+		abort();
+	return (int)walk.nr_frames;
+}
+
+static int walk_uncached(void)
+{
+	for (u32 i = 0; i < walk.nr_frames; i++)
+		memset(ehprof_cache_set(walk.cache, walk.frames[i]), 0,
+		       sizeof(walk.cache->set[0]));
+	return walk_warm();
+}
+
+static int peer_backtrace(void)
+{
+	void *frames[64];
+
+	return unw_backtrace(frames, 64);
+}
+
+static int peer_step(void)
+{
+	uint64_t cursor[CURSOR_WORDS];
+	int count = 1;
+
+	unw_init_local(cursor, &context);
+	while (unw_step(cursor) > 0)
+		count++;
+	return count;
+}
+
+static void measure(const char *name, int (*run)(void), int walks)
+{
+	double best = 1e9;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		uint64_t start = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+		double frames = 0;
+
+		for (int i = 0; i < walks; i++)
+			frames += run();
+		start = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+		best = MIN(best, (double)start / frames);
+	}
+	printf("%s %d %.2f\n", name, run(), best);
+}
+
+static FRAME int level_0(int seed)
+{
+	getcontext(&context);
+	measure("warm", walk_warm, WALKS);
+	measure("uncached", walk_uncached, WALKS);
+	if (!unw_step)
+		return seed;
+	measure("unw_backtrace", peer_backtrace, WALKS);
+	measure("unw_step", peer_step, WALKS / 20);
+	unw_set_caching_policy(*unw_address_space, 0);
+	measure("unw_step_uncached", peer_step, WALKS / 20);
+	return seed;
+}
+
+/* Different functions, each with registers to save and a frame of its own. */
+#define LEVEL(name, callee, bytes)                                             \
+	static FRAME int name(int seed)                                        \
+	{                                                                      \
+		volatile int room[bytes] = { seed };                           \
+		int a = room[0], b = room[1], c = room[0];                     \
+                                                                               \
+		return callee(seed + 1) * a + b * c + seed;                    \
+	}
+#define THREE(name, callee)                                                    \
+	LEVEL(name##_a, callee, 2)                                             \
+	LEVEL(name##_b, name##_a, 10) LEVEL(name, name##_b, 30)
+#define NINE(name, callee)                                                     \
+	THREE(name##_x, callee) THREE(name##_y, name##_x) THREE(name, name##_y)
+
+NINE(level_9, level_0)
+NINE(level_18, level_9)
+NINE(level_27, level_18)
+
+/* The task's callbacks find the task from its own walk. */
+static struct ehprof_walk *slow;
+static struct ehprof_code codes[4];
+static size_t nr_codes;
+
+static enum ehprof_end own_code(struct ehprof_walk *unused, u64 address,
+				struct ehprof_code *code)
+{
+	for (size_t i = 0; i < nr_codes; i++) {
+		*code = codes[i];
+		if (address >= code->start && address < code->end)
+			return EHPROF_END_NONE;
+	}
+	if (nr_codes == ARRAY_SIZE(codes) ||
+	    slow->ops->find_code(slow, address, code))
+		return EHPROF_END_NO_MAPPING;
+	codes[nr_codes++] = *code;
+	return EHPROF_END_NONE;
+}
+
+int main(void)
+{
+	struct task *task = task_open(getpid(), EHPROF_ISA_X86_64, 0);
+	void *peer = dlopen("libunwind.so.8", RTLD_NOW);
+
+	if (peer) {
+		unw_backtrace = dlsym(peer, "unw_backtrace");
+		unw_init_local = dlsym(peer, "_ULx86_64_init_local");
+		unw_step = dlsym(peer, "_ULx86_64_step");
+		unw_set_caching_policy =
+			dlsym(peer, "_ULx86_64_set_caching_policy");
+		unw_address_space = dlsym(peer, "_ULx86_64_local_addr_space");
+	}
+	slow = task_walk(task);
+	walk = *slow;
+	ops = (struct ehprof_walk_ops){ own_code, slow->ops->find_table,
+					own_stack };
+	walk.ops = &ops;
+	walk.regs.isa = EHPROF_ISA_X86_64;
+	level_27(1);
+	task_close(task);
+	return 0;
+}
+#else
+int main(void)
+{
+	must(error_new("this benchmark needs x86-64"));
+}
+#endif

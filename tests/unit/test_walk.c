@@ -1,0 +1,413 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The walker on made-up tasks, whose rules go through the reader's writer. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "elf/builder.h"
+#include "support/model.h"
+
+#define BYTES(...) (const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ })
+#define WORDS(...) (const u64[]){ __VA_ARGS__ }, sizeof((u64[]){ __VA_ARGS__ }) / 8
+/* Function N of the object has 64 bytes; function 0 is the outermost. */
+#define AT(n, offset) (MODEL_OBJECT + 64ull * (n) + (offset))
+#define FRAME(n, offset) (MODEL_IN_FILE + 64ull * (n) + (offset))
+#define STACK(offset) (MODEL_STACK + (offset))
+#define JIT(offset) (MODEL_GENERATED + (offset))
+#define LEB(small) ((small) & 0x7f)
+#define SAVED(column, offset) CFA_OFFSET_EXTENDED_SF, column, LEB(offset)
+#define X86_FRAME(bytes) CFA_DEF_CFA, RSP, bytes, SAVED(RIP, -8)
+
+enum { RAX = 0, RBX = 3, RBP = 6, RSP = 7, RIP = 16 };
+
+static struct model *model;
+static struct rows rows;
+static struct chunk *chunk;
+
+static int finish(void **state)
+{
+	if (model)
+		model_free(TAKE(model));
+	rows_free(&rows);
+	free(TAKE(chunk));
+	return 0;
+}
+
+static void function(unsigned int n, unsigned int flags, const uint8_t *program,
+		     size_t size)
+{
+	rows_add_program(&rows, 64ull * n, 64ull * n + 64, program, size, flags);
+}
+
+static void start(enum ehprof_isa isa, uint64_t pc)
+{
+	finish(NULL);
+	model = model_new(isa);
+	model->walk.regs.pc = pc;
+	rows = (struct rows){ .isa = isa, .high = MODEL_REGION_BYTES };
+	function(0, 0, BYTES(CFA_UNDEFINED, (uint8_t)rows_ra_column(isa)));
+}
+
+static void stack(const u64 *words, size_t count)
+{
+	size_t word = ehprof_abi(rows.isa)->word;
+
+	for (size_t i = 0; i < count; i++)
+		model_write(model, STACK(i * word), &words[i], word);
+}
+
+static enum ehprof_end walk(void)
+{
+	free(chunk);
+	chunk = rows_to_chunk(&rows, MODEL_REGION_BYTES);
+	model->table = (struct ehprof_table){ MODEL_IN_FILE, chunk->index,
+					      chunk->bytes, chunk->nr_entries,
+					      chunk->size };
+	return ehprof_walk(&model->walk);
+}
+
+/* Walks twice, so that the cached rules are tested too. */
+static void expect(enum ehprof_end end, const u64 *frames, size_t count)
+{
+	struct ehprof_walk before = model->walk;
+
+	for (int pass = 0; pass < 2; pass++) {
+		model->walk = before;
+		assert_int_equal(walk(), end);
+		assert_int_equal(model->walk.nr_frames, count);
+		assert_memory_equal(model->frames, frames, count * sizeof(u64));
+	}
+}
+
+static void test_row_changes_at_its_address(void **state)
+{
+	const uint64_t returns_to[] = { 9, 9, 19, 19, 9, 19 };
+
+	for (size_t pc = 0; pc < ARRAY_SIZE(returns_to); pc++) {
+		start(EHPROF_ISA_X86_64, AT(1, pc));
+		function(1, 0,
+			 BYTES(X86_FRAME(8), CFA_ADVANCE_LOC1, 2,
+			       CFA_DEF_CFA_OFFSET, 16, CFA_ADVANCE_LOC2, 2, 0,
+			       CFA_REMEMBER_STATE, CFA_DEF_CFA_OFFSET_SF, 8,
+			       CFA_ADVANCE_LOC4, 1, 0, 0, 0, CFA_RESTORE_STATE));
+		stack(WORDS(AT(0, 10), AT(0, 20)));
+		expect(EHPROF_END_OUTERMOST,
+		       WORDS(FRAME(1, pc), FRAME(0, returns_to[pc])));
+	}
+}
+
+static void test_tail_of_a_function_keeps_its_rows(void **state)
+{
+	start(EHPROF_ISA_X86_64, AT(1, 30));
+	rows_add_program(&rows, 64, 84, BYTES(X86_FRAME(8)), 0);
+	function(1, 0,
+		 BYTES(X86_FRAME(8), CFA_ADVANCE_LOC | 25, CFA_DEF_CFA_OFFSET,
+		       16, CFA_ADVANCE_LOC | 10, CFA_DEF_CFA_OFFSET, 24));
+	stack(WORDS(AT(0, 10), AT(0, 20), AT(0, 30)));
+	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 30), FRAME(0, 19)));
+}
+
+/* The leaf saves and reuses the register that its caller's caller needs. */
+static void start_with_cfa_in(uint8_t column)
+{
+	start(EHPROF_ISA_X86_64, AT(1, 0));
+	function(1, 0, BYTES(X86_FRAME(16), SAVED(column, -16)));
+	function(2, 0, BYTES(X86_FRAME(8)));
+	function(3, 0, BYTES(CFA_DEF_CFA, column, 16, SAVED(RIP, -8)));
+	stack(WORDS(STACK(32), AT(2, 5), AT(3, 5), AT(0, 1), 0, AT(0, 5)));
+}
+
+static void test_cfa_can_be_in_any_saved_register(void **state)
+{
+	for (uint8_t column = 0; column < RIP; column++) {
+		if (column == RSP)
+			continue;
+		start_with_cfa_in(column);
+		expect(EHPROF_END_OUTERMOST,
+		       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4), FRAME(0, 4)));
+	}
+}
+
+static void test_spill_has_every_register_wherever_it_happens(void **state)
+{
+	for (int spill = 1; spill < 200; spill++) {
+		enum ehprof_end end;
+
+		start_with_cfa_in(RBX);
+		model->mapping_bytes = 64;
+		model->failure = EHPROF_END_LOCK_BUSY;
+		if (spill < 16)
+			model->failing_call = (unsigned int)spill;
+		else
+			model->walk.budget = spill - 16;
+		end = walk();
+		model->failing_call = 0;
+		model->walk.budget = 1000;
+		if (end == EHPROF_END_OUTERMOST)
+			continue;
+		assert_in_range(end, EHPROF_END_LOCK_BUSY, EHPROF_END_BUDGET);
+		expect(EHPROF_END_OUTERMOST,
+		       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4), FRAME(0, 4)));
+	}
+}
+
+static void test_warm_walk_asks_the_host_twice(void **state)
+{
+	start_with_cfa_in(RBP);
+	expect(EHPROF_END_OUTERMOST,
+	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4), FRAME(0, 4)));
+	model->calls = model->walk.nr_frames = 0;
+	walk();
+	assert_int_equal(model->calls, 2);
+}
+
+static void expect_leaf_to_end(enum ehprof_end end, const uint8_t *program,
+			       size_t size)
+{
+	start(EHPROF_ISA_X86_64, AT(1, 0));
+	model->walk.regs.valid = 1u << RSP;
+	function(1, 0, program, size);
+	stack(WORDS(AT(0, 5), 1234, 0));
+	expect(end, WORDS(FRAME(1, 0)));
+}
+
+static void test_cut_stack_says_why(void **state)
+{
+	expect_leaf_to_end(EHPROF_END_NO_MAPPING, BYTES(X86_FRAME(16)));
+	expect_leaf_to_end(EHPROF_END_OUTERMOST, BYTES(X86_FRAME(24)));
+	expect_leaf_to_end(EHPROF_END_UNREADABLE, BYTES(X86_FRAME(0)));
+	expect_leaf_to_end(EHPROF_END_NO_REGISTER,
+			   BYTES(X86_FRAME(8), CFA_DEF_CFA_REGISTER, RBP));
+	expect_leaf_to_end(EHPROF_END_NO_PROGRESS,
+			   BYTES(CFA_DEF_CFA_SF, RSP, LEB(-8), SAVED(RIP, 8)));
+	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(SAVED(RIP, -8)));
+	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(CFA_DEF_CFA, RSP, 8));
+	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(X86_FRAME(8), 0x3f, 0));
+	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(X86_FRAME(8), CFA_OFFSET));
+	expect_leaf_to_end(EHPROF_END_BAD_INFO,
+			   BYTES(X86_FRAME(8), CFA_RESTORE_STATE));
+
+	start(EHPROF_ISA_X86_64, AT(5, 0));
+	expect(EHPROF_END_NO_INFO, WORDS(FRAME(5, 0)));
+	start(EHPROF_ISA_X86_64, 77);
+	expect(EHPROF_END_NO_MAPPING, WORDS(77));
+	start_with_cfa_in(RBP);
+	model->walk.max_frames = 3;
+	expect(EHPROF_END_TOO_DEEP, WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4)));
+}
+
+/* Gives the expression's value for rbx, or 1 if it has none. */
+static uint64_t evaluate(enum ehprof_isa isa, const uint8_t *ops, size_t size)
+{
+	const struct ehprof_abi *abi = ehprof_abi(isa);
+	uint8_t program[64] = { CFA_DEF_CFA,	    abi->sp,
+				abi->word,	    SAVED(abi->pc, -abi->word),
+				CFA_VAL_EXPRESSION, RBX,
+				(uint8_t)size };
+
+	start(isa, AT(1, 3));
+	memcpy(program + 9, ops, size);
+	function(1, 0, program, 9 + size);
+	stack(WORDS(AT(0, 5), 0x8877665544332211, 0xccbbaa99));
+	model->walk.regs.reg[RAX] = 100;
+	model->walk.max_frames = 1;
+	assert_int_equal(walk(), EHPROF_END_TOO_DEEP);
+	return model->walk.regs.valid >> RBX & 1 ? model->walk.regs.reg[RBX] : 1;
+}
+
+#define GIVES(value, ...)                                                      \
+	assert_int_equal(evaluate(EHPROF_ISA_X86_64, BYTES(__VA_ARGS__)), value)
+#define LIT(n) (EXPR_LIT0 + (n))
+#define MINUS_7 EXPR_CONSTS, LEB(-7)
+
+static void test_expressions_follow_the_standard(void **state)
+{
+	GIVES(STACK(8), EXPR_NOP);
+	GIVES(98, EXPR_BREG0, LEB(-2));
+	GIVES(AT(1, 4), EXPR_BREGX, RIP, 1);
+	GIVES(0x8877665544332211, EXPR_DEREF);
+	GIVES(0x998877, EXPR_PLUS_UCONST, 6, EXPR_DEREF_SIZE, 3);
+	GIVES(255, EXPR_CONST1U, 255);
+	GIVES(-2, EXPR_CONST1S + 2, 0xfe, 0xff);
+	GIVES(300, EXPR_CONSTU, 0xac, 2);
+	GIVES(-3, MINUS_7, LIT(2), EXPR_DIV);
+	GIVES(2, LIT(17), LIT(5), EXPR_MOD);
+	GIVES(-21, MINUS_7, LIT(3), EXPR_MUL);
+	GIVES(-4, MINUS_7, LIT(1), EXPR_SHRA);
+	GIVES(7, MINUS_7, EXPR_CONST1U, 61, EXPR_SHR);
+	GIVES(0, LIT(1), EXPR_CONST1U, 64, EXPR_SHL);
+	GIVES(7, MINUS_7, EXPR_ABS);
+	GIVES(-8, MINUS_7, EXPR_NEG, EXPR_NOT);
+	GIVES(0x1a, LIT(12), LIT(10), EXPR_AND, LIT(17), EXPR_OR, LIT(3), EXPR_XOR);
+	GIVES(2, MINUS_7, LIT(0), EXPR_LT, EXPR_DUP, EXPR_PLUS);
+	GIVES(0, MINUS_7, LIT(0), EXPR_GE);
+	GIVES(2, LIT(3), LIT(5), EXPR_SWAP, EXPR_MINUS);
+	GIVES(9, LIT(3), LIT(5), LIT(9), EXPR_ROT, EXPR_PICK, 2);
+	GIVES(3, LIT(3), LIT(5), LIT(9), EXPR_ROT, EXPR_DROP);
+	GIVES(3, LIT(3), LIT(5), EXPR_OVER);
+	GIVES(4, LIT(4), LIT(1), EXPR_BRA, 1, 0, LIT(6));
+	GIVES(6, LIT(4), LIT(0), EXPR_BRA, 1, 0, LIT(6));
+	assert_int_equal(evaluate(EHPROF_ISA_X86_32,
+				  BYTES(MINUS_7, LIT(1), EXPR_SHRA)),
+			 0xfffffffc);
+}
+
+static void test_bad_expression_gives_no_value(void **state)
+{
+	GIVES(1, LIT(0), EXPR_DIV);
+	GIVES(1, EXPR_DROP);
+	GIVES(1, EXPR_SKIP, 0xfd, 0xff);
+	GIVES(1, EXPR_DUP, EXPR_SKIP, 0xfc, 0xff);
+	GIVES(1, EXPR_SKIP, 0xf0, 0xff);
+	GIVES(1, EXPR_SKIP, 9, 0);
+	GIVES(1, LIT(0), EXPR_DEREF);
+	GIVES(1, EXPR_DEREF_SIZE, 9);
+	GIVES(1, EXPR_REG0 + 20);
+}
+
+static void test_signal_frame_restores_an_exact_pc_and_link(void **state)
+{
+	start(EHPROF_ISA_ARM64, AT(1, 0));
+	model->walk.regs.reg[31] = STACK(16);
+	model->walk.regs.reg[30] = AT(2, 4) | 0x55ull << 48;
+	model->walk.regs.pointer_mask = 0x7full << 48;
+	function(1, 0, BYTES(CFA_DEF_CFA, 31, 0));
+	function(2, ROWS_SIGNAL_FRAME,
+		 BYTES(CFA_DEF_CFA, 31, 0, SAVED(30, 0), SAVED(31, 8),
+		       SAVED(32, 16)));
+	stack(WORDS(0, 0, AT(0, 8), STACK(0), AT(1, 0)));
+	expect(EHPROF_END_OUTERMOST,
+	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(1, 0), FRAME(0, 7)));
+}
+
+static void test_link_register_serves_one_frame_only(void **state)
+{
+	start(EHPROF_ISA_ARM, AT(1, 0));
+	model->walk.regs.reg[14] = AT(1, 9);
+	function(1, 0, BYTES(CFA_DEF_CFA, 13, 0));
+	expect(EHPROF_END_NO_REGISTER, WORDS(FRAME(1, 0), FRAME(1, 7)));
+}
+
+static void test_call_site_rule_is_not_used_for_a_leaf(void **state)
+{
+	start(EHPROF_ISA_ARM, AT(1, 4));
+	function(1, ROWS_CALL_SITES_ONLY, BYTES(CFA_DEF_CFA, 13, 4, SAVED(14, -4)));
+	stack(WORDS(AT(0, 5)));
+	expect(EHPROF_END_NO_INFO, WORDS(FRAME(1, 4)));
+	model->walk.nr_frames = 0;
+	model->walk.regs.flags = EHPROF_REGS_CALLER;
+	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 3), FRAME(0, 3)));
+}
+
+/* Generated code at 0 calls one at 64: push; mov; nop; pop; ret. */
+static void start_generated(uint64_t pc, uint64_t sp, uint64_t fp)
+{
+	start(EHPROF_ISA_X86_64, JIT(pc));
+	model_write(model, AT(0, 8), BYTES(0xff, 0xd0));
+	model_write(model, JIT(10), BYTES(0xe8, 49, 0, 0, 0));
+	model_write(model, JIT(64), BYTES(0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0xc3));
+	stack(WORDS(7, STACK(32), JIT(15), 7, 0, AT(0, 10)));
+	model->walk.regs.reg[RSP] = STACK(sp);
+	model->walk.regs.reg[RBP] = STACK(fp);
+}
+
+static void test_generated_leaf_is_true_at_every_instruction(void **state)
+{
+	const uint64_t steps[][3] = {
+		{ 64, 16, 32 }, { 65, 8, 32 },	{ 68, 8, 8 },
+		{ 68, 0, 8 },	{ 70, 16, 32 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		start_generated(steps[i][0], steps[i][1], steps[i][2]);
+		expect(EHPROF_END_OUTERMOST,
+		       WORDS(JIT(steps[i][0]), JIT(14), FRAME(0, 9)));
+	}
+	/* A stub with no frame. */
+	start_generated(66, 16, 32);
+	model_write(model, JIT(64), BYTES(0x90, 0x90, 0x90, 0x90));
+	expect(EHPROF_END_OUTERMOST, WORDS(JIT(66), JIT(14), FRAME(0, 9)));
+}
+
+static void test_generated_code_is_never_guessed_at(void **state)
+{
+	start_generated(64, 16, 32);
+	model->hides_code = true;
+	expect(EHPROF_END_NO_FRAME_POINTER, WORDS(JIT(64)));
+	start_generated(68, 0, 3);
+	expect(EHPROF_END_NO_FRAME_POINTER, WORDS(JIT(68)));
+
+	/* The record belongs to compiled code, which was called directly. */
+	start_generated(20, 24, 32);
+	model_write(model, AT(0, 5), BYTES(0xe8, 54, 0, 0, 0));
+	model_write(model, AT(1, 0), BYTES(0x55, 0x48, 0x89, 0xe5));
+	expect(EHPROF_END_NO_FRAME_POINTER, WORDS(JIT(20)));
+}
+
+static void test_arm64_finds_its_stack_again_after_generated_code(void **state)
+{
+	start(EHPROF_ISA_ARM64, JIT(8));
+	model_write(model, AT(1, 4), BYTES(0, 0, 0x3f, 0xd6));
+	function(1, 0, BYTES(CFA_DEF_CFA, 31, 32, SAVED(29, -32), SAVED(30, -24)));
+	stack(WORDS(STACK(32), AT(1, 8), 0, 0, 0, AT(0, 8)));
+	model->walk.regs.reg[29] = STACK(0);
+	model->walk.regs.reg[30] = AT(1, 8);
+	expect(EHPROF_END_OUTERMOST, WORDS(JIT(8), FRAME(1, 7), FRAME(0, 7)));
+}
+
+static void expect_pointer(uint8_t encoding, uint64_t value, const uint8_t *bytes,
+			   size_t size)
+{
+	struct ehprof_cursor cur;
+
+	cursor_init(&cur, bytes, size);
+	assert_int_equal(
+		ehprof_pointer_take(&cur, encoding, 8, 1001 - (uintptr_t)bytes),
+		value);
+	assert_false(cur.failed || cursor_left(&cur));
+	cursor_init(&cur, bytes, size - 1);
+	ehprof_pointer_take(&cur, encoding, 8, 1001 - (uintptr_t)bytes);
+	assert_true(cur.failed);
+}
+
+static void test_every_pointer_encoding_is_read(void **state)
+{
+	expect_pointer(ENCODE_WORD, 1ull << 56, BYTES(0, 0, 0, 0, 0, 0, 0, 1));
+	expect_pointer(ENCODE_ULEB, 624485, BYTES(0xe5, 0x8e, 0x26));
+	expect_pointer(ENCODE_SLEB, -123456ull, BYTES(0xc0, 0xbb, 0x78));
+	expect_pointer(ENCODE_U16, 0xfffe, BYTES(0xfe, 0xff));
+	expect_pointer(ENCODE_S16 | ENCODE_FROM_DATA, -2ull, BYTES(0xfe, 0xff));
+	expect_pointer(ENCODE_U32, 1u << 31, BYTES(0, 0, 0, 0x80));
+	expect_pointer(ENCODE_S32 | ENCODE_FROM_PC | ENCODE_INDIRECT, 1000,
+		       BYTES(0xff, 0xff, 0xff, 0xff));
+	expect_pointer(ENCODE_ALIGNED, 5,
+		       BYTES(9, 9, 9, 9, 9, 9, 9, 5, 0, 0, 0, 0, 0, 0, 0));
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, finish)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_row_changes_at_its_address),
+		TEST(test_tail_of_a_function_keeps_its_rows),
+		TEST(test_cfa_can_be_in_any_saved_register),
+		TEST(test_spill_has_every_register_wherever_it_happens),
+		TEST(test_warm_walk_asks_the_host_twice),
+		TEST(test_cut_stack_says_why),
+		TEST(test_expressions_follow_the_standard),
+		TEST(test_bad_expression_gives_no_value),
+		TEST(test_signal_frame_restores_an_exact_pc_and_link),
+		TEST(test_link_register_serves_one_frame_only),
+		TEST(test_call_site_rule_is_not_used_for_a_leaf),
+		TEST(test_generated_leaf_is_true_at_every_instruction),
+		TEST(test_generated_code_is_never_guessed_at),
+		TEST(test_arm64_finds_its_stack_again_after_generated_code),
+		TEST(test_every_pointer_encoding_is_read),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Code and stacks that have broken other profilers show their true callers."""
+
+import pytest
+from harness import record
+from harness.truth import CHAIN, STARTUP, assert_true_stacks, under_phase
+
+RATE = 1999
+MS = 200
+FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
+ONE = "[^;]+"
+UNREADABLE = r"\[truncated: [^;]*unreadable[^;]*\];"
+
+
+def signal_paths(kind):
+    """A signal can also arrive before the wait for it begins."""
+    handlers = [
+        f"{ONE} first_handler spin",
+        f"{ONE} first_handler ... {ONE} second_handler spin",
+    ]
+    waits = [f"{kind} interrupted", f"{kind} arm_timer ...", kind]
+    return [f"{wait} {handler}" for wait in waits for handler in handlers]
+
+
+# Each kind's call tree, and what must be in a good part of its stacks.
+KINDS = {
+    "last_call": (
+        [
+            "last_call ends_in_call never_returns spin",
+            "last_call ends_in_call never_returns [^;]*longjmp[^;]* ...",
+            "last_call [^;]*setjmp[^;]* ...",
+        ],
+        "never_returns;spin",
+    ),
+    "cold_part": (["cold_part spin", "cold_part[^;]* seldom spin"], "seldom;spin"),
+    "realigned": (["realigned grows spin"], "grows;spin"),
+    "vforks": (
+        ["vforks spin", "vforks [^;]*(?:vfork|wait|[eE]xit)[^;]* ..."],
+        "vforks;spin",
+    ),
+    "vdso": (["vdso [^;]*clock_gettime[^;]* ..."], "vdso;[^;]*clock_gettime"),
+    "signals": (signal_paths("signals"), "interrupted;.*second_handler;spin"),
+    "alt_stack": (signal_paths("alt_stack"), "interrupted;.*second_handler;spin"),
+    "huge_frames": (["huge_frames untouched spin"], "untouched;spin"),
+    "mmap_lock": (["mmap_lock [^;]*(?:mmap|munmap)[^;]* ..."], "mmap_lock;[^;]*map"),
+    "generated": ([f"generated {ONE} called_back spin"], "called_back;spin"),
+    "cfa_expression": (["cfa_expression spin"], "cfa_expression;spin"),
+    "cfa_in_r12": (["cfa_in_r12 clobbers_r12 spin"], "clobbers_r12;spin"),
+}
+ONLY_ON = {
+    "generated": ("x86_64", "arm64"),
+    "cfa_expression": ("x86_64",),
+    "cfa_in_r12": ("x86_64",),
+}
+OTHERS = ["fibers", "deep", "absent_page"]
+
+
+@pytest.fixture(scope="module")
+def recordings():
+    return {}
+
+
+@pytest.fixture
+def profile_of(vm, workload, target, recordings):
+    """All the kinds share one recording, in which each has its own thread name."""
+
+    def find(kind, *flags):
+        if (target, flags) not in recordings:
+            program = workload("stack_kinds", *FLAGS, *flags)
+            command = [program, MS, *KINDS, *OTHERS]
+            recordings[target, flags] = record(vm, "-F", RATE, "--", *command)
+        # A task that is exiting has no user stack any more.
+        return recordings[target, flags].of(kind).where(lambda stack: stack.user)
+
+    return find
+
+
+def assert_kind(profile, kind):
+    paths, reaches = KINDS[kind]
+    assert_true_stacks(profile, [under_phase(*paths)], reaches)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_stacks_are_true(vm, profile_of, kind):
+    if vm.arch not in ONLY_ON.get(kind, [vm.arch]):
+        pytest.skip(f"the workload has no {kind} for {vm.arch}")
+    assert_kind(profile_of(kind), kind)
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.parametrize("kind", ["signals", "vdso", "vforks", "realigned"])
+def test_stacks_of_a_32_bit_program_are_true(vm, profile_of, kind):
+    if not vm.kernel.config.get("IA32_EMULATION"):
+        pytest.skip("the kernel runs no 32-bit programs")
+    assert_kind(profile_of(kind, "-m32", "-static"), kind)
+
+
+def test_fiber_is_whole_from_its_first_frame(profile_of):
+    on_fiber = f"{ONE};fiber;(?:spin;)?"
+    switching = under_phase("fibers [^;]*context[^;]* ...")
+    assert_true_stacks(profile_of("fibers"), [on_fiber, switching], "fiber;spin")
+
+
+def test_thousand_frames_are_all_there(profile_of):
+    down = f"{STARTUP}main;phase;deep;"
+    patterns = [down + "(?:descend;){1000}spin;", down + "(?:descend;)*", under_phase()]
+    assert_true_stacks(profile_of("deep"), patterns, "spin")
+
+
+def assert_cut_at_the_absent_page(profile):
+    below = profile.through("below_absent_page")
+    callees = "(?:spin;|[^;]*madvise[^;]*;)?"
+    patterns = [
+        f"{UNREADABLE}below_absent_page;{callees}",
+        f"{ONE};{ONE};on_own_stack;below_absent_page;{callees}",
+    ]
+    assert_true_stacks(below, patterns, UNREADABLE)
+
+
+def test_absent_page_is_reported(profile_of):
+    assert_cut_at_the_absent_page(profile_of("absent_page"))
+
+
+@pytest.mark.full
+def test_swapped_out_page_is_reported(vm, workload):
+    if vm.kernel.version < (5, 4) or not vm.kernel.config.get("ZRAM"):
+        pytest.skip("swapping one page needs MADV_PAGEOUT and zram")
+    vm.modprobe("zram", "lzo-rle")
+    vm.run("echo 16M >/sys/block/zram0/disksize; mkswap /dev/zram0; swapon /dev/zram0")
+    program = workload("stack_kinds", *FLAGS)
+    profile = record(vm, "-F", RATE, "--", program, 500, "swapped_page")
+    vm.run("swapoff /dev/zram0; echo 1 >/sys/block/zram0/reset")
+    assert_cut_at_the_absent_page(profile)
+
+
+def test_lazy_binding_keeps_the_caller(vm, workload):
+    program = workload("call_chain", *FLAGS, "-Wl,-z,lazy")
+    command = ["env", "LD_BIND_NOT=1", program, "binding", 2 * MS]
+    profile = record(vm, "-F", RATE, "--", *command).of("binding")
+    paths = [CHAIN, "chain outer inner [^;]*(?:plt|_dl_|ld-|call_chain)[^;]* ..."]
+    pattern = under_phase(*paths, root=STARTUP + "main;run_chain;")
+    assert_true_stacks(profile, [pattern], "inner;[^;]*(?:_dl_|ld-)[^;]*;[^;]+;")
+
+
+def test_dynamic_linker_is_whole_during_start_up(vm, workload):
+    program = workload("call_chain", *FLAGS)
+    loop = f"for i in $(seq 60); do {program}; done; true"
+    profile = record(vm, "-F", RATE, "--", "sh", "-c", loop).of(program.name[:15])
+    profile = profile.where(lambda stack: stack.user)
+    roots = {stack.user[0].split("+")[0] for stack in profile if stack.complete}
+    assert_true_stacks(profile, [r"[^\[].*"], "_dl_|ld-")
+    assert all(root.startswith(("_start", "_dl_start_user", "ld-")) for root in roots)

@@ -4,6 +4,8 @@
 
 /* The search and the records' headers, in the steps of CFA instructions. */
 #define LOOKUP_STEPS 16
+/* Leaves room to add any slot. */
+#define MAX_CFA_OFFSET (1 << 30)
 
 size_t ehprof_cache_size(void)
 {
@@ -92,6 +94,8 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 		return EHPROF_RULE_OUTERMOST;
 	if (cfi->signal_frame || row->cfa_is_expression ||
 	    row->cfa_offset & (abi->word - 1) ||
+	    row->cfa_offset > MAX_CFA_OFFSET ||
+	    row->cfa_offset < -MAX_CFA_OFFSET ||
 	    cfi->ra_column != usual_ra_column(abi))
 		return EHPROF_RULE_COMPLEX;
 	if (!in_link && (!slot_of(row, cfi->ra_column, abi->word, &slot) ||
@@ -99,7 +103,7 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 		return EHPROF_RULE_COMPLEX;
 	rule->ra_slot = (s16)slot;
 	rule->cfa_reg = row->cfa_reg;
-	rule->cfa_offset = row->cfa_offset;
+	rule->ra_offset = row->cfa_offset + slot * abi->word;
 	if (!pack_registers(cfi, abi, rule))
 		return EHPROF_RULE_COMPLEX;
 	if (in_link)
@@ -114,7 +118,7 @@ enum ehprof_end ehprof_rule_at(struct ehprof_walk *walk, void *object,
 			       u64 frame, bool is_leaf,
 			       const struct ehprof_rule **rule)
 {
-	struct ehprof_rule *way = ehprof_cache_set(walk->cache, frame);
+	struct ehprof_rule *way = ehprof_cache_set_of(walk->cache, frame);
 	enum ehprof_end end;
 
 	*rule = way[0].frame == frame ? &way[0] : &way[1];
@@ -166,7 +170,7 @@ enum ehprof_end ehprof_rule_expand(struct ehprof_walk *walk, void *object,
 	row->touched = 0;
 	row->cfa_is_expression = false;
 	row->cfa_reg = rule->cfa_reg;
-	row->cfa_offset = rule->cfa_offset;
+	row->cfa_offset = rule->ra_offset - rule->ra_slot * abi->word;
 	if (rule->kind != EHPROF_RULE_IN_LINK)
 		unpack_slot(row, cfi->ra_column, rule->ra_slot * abi->word);
 	if (rule->fp_slot)

@@ -22,9 +22,9 @@ enum ehprof_rule_kind {
 /* A row in 32 bytes. Slots count words. */
 struct ehprof_rule {
 	u64 frame;
-	s32 cfa_offset;
+	s32 ra_offset; /* from @cfa_reg; the CFA's offset if nothing is saved */
 	u32 saved; /* the registers in @slot, which leaves out fp */
-	s16 ra_slot; /* from the CFA */
+	s16 ra_slot; /* the same place, from the CFA */
 	u8 kind;
 	u8 cfa_reg;
 	bool call_sites_only;
@@ -67,16 +67,26 @@ static inline bool ehprof_end_spills(enum ehprof_end end)
 	return end >= EHPROF_END_NOT_LOADED && end <= EHPROF_END_BUDGET;
 }
 
-static EHPROF_INLINE struct ehprof_rule *
-ehprof_cache_set(struct ehprof_cache *cache, u64 frame)
+/* Spreads objects over the cache. It is the same all through a mapping. */
+static EHPROF_INLINE u32 ehprof_cache_salt(u64 frame)
 {
-	u32 hash;
+	return (u32)(frame >> 40) * 0x9e3779b1;
+}
 
-	if (sizeof(long) == 8)
-		return cache->set[frame * 0x9e3779b97f4a7c15ULL >>
-				  (64 - EHPROF_CACHE_BITS)];
-	hash = ((u32)frame + (u32)(frame >> 32) * 0x10001) * 0x9e3779b1;
-	return cache->set[hash >> (32 - EHPROF_CACHE_BITS)];
+/* @key is a frame word plus its salt. Each frame waits for this: no multiply. */
+static EHPROF_INLINE struct ehprof_rule *
+ehprof_cache_set(struct ehprof_cache *cache, u32 key)
+{
+	u32 at = (key << 6 ^ key >> (EHPROF_CACHE_BITS - 6)) &
+		 (sizeof(*cache) - sizeof(cache->set[0]));
+
+	return (struct ehprof_rule *)((char *)cache + at);
+}
+
+static EHPROF_INLINE struct ehprof_rule *
+ehprof_cache_set_of(struct ehprof_cache *cache, u64 frame)
+{
+	return ehprof_cache_set(cache, (u32)frame + ehprof_cache_salt(frame));
 }
 
 /* Loads an aligned word. A 32-bit kernel has no load of 8 bytes. */

@@ -116,7 +116,7 @@ static EHPROF_INLINE bool view_load(struct ehprof_walk *walk, struct view *view,
 /* Where the fast path is. */
 struct trail {
 	u64 *out;
-	unsigned long at; /* as from frame_address() */
+	unsigned long past; /* one more than frame_address() */
 	unsigned long sp;
 	/* Where fp was last saved, or 0. Few frames need it loaded. */
 	unsigned long fp_slot;
@@ -136,6 +136,13 @@ static EHPROF_INLINE bool trail_fp(struct ehprof_walk *walk, struct view *view,
 	return true;
 }
 
+static EHPROF_INLINE unsigned long cfa_of(const struct ehprof_rule *rule,
+					  unsigned long ra_address,
+					  unsigned int word)
+{
+	return ra_address - (unsigned long)(rule->ra_slot * (long)word);
+}
+
 /*
  * Writes frames up to @stop. Returns how the walk ends, or EHPROF_END_NONE to
  * leave the frame at @trail->out, whatever is wrong with it, to the slow path.
@@ -151,25 +158,28 @@ static EHPROF_INLINE enum ehprof_end follow(struct ehprof_walk *walk,
 	const struct ehprof_code *code = NULL;
 	struct view view;
 	u64 bias = 0;
+	u32 key_bias = 0;
 
 	view_window(&view, &walk->scratch->window, word);
 	do {
 		const struct ehprof_rule *rule;
-		unsigned long cfa, slot, ra;
+		unsigned long slot, ra;
 		u64 frame;
 
-		if (ehprof_rarely(trail->at - code_start >= code_size)) {
-			if (trail->at == ~0UL)
+		if (ehprof_rarely(trail->past - code_start >= code_size)) {
+			if (!trail->past)
 				return EHPROF_END_OUTERMOST;
-			if (ehprof_code_at(walk, trail->at, &code) ||
+			if (ehprof_code_at(walk, trail->past - 1, &code) ||
 			    !code->object)
 				break;
-			code_start = (unsigned long)code->start;
+			code_start = (unsigned long)code->start + 1;
 			code_size = (unsigned long)(code->end - code->start);
-			bias = code->bias;
+			bias = code->bias - 1;
+			key_bias = (u32)bias +
+				   ehprof_cache_salt(trail->past + bias);
 		}
-		frame = trail->at + bias;
-		rule = ehprof_cache_set(cache, frame);
+		frame = trail->past + bias;
+		rule = ehprof_cache_set(cache, (u32)trail->past + key_bias);
 		if (ehprof_rarely(rule->frame != frame) &&
 		    ehprof_rarely((++rule)->frame != frame)) {
 			const struct ehprof_rule *fresh;
@@ -180,16 +190,18 @@ static EHPROF_INLINE enum ehprof_end follow(struct ehprof_walk *walk,
 			rule = fresh;
 		}
 
-		cfa = (unsigned long)(long)rule->cfa_offset;
-		if (rule->kind == EHPROF_RULE_FROM_SP) {
-			cfa += trail->sp;
+		slot = (unsigned long)(long)rule->ra_offset;
+		if (!ehprof_rarely(rule->kind != EHPROF_RULE_FROM_SP)) {
+			slot += trail->sp;
 		} else if (rule->kind == EHPROF_RULE_FROM_FP) {
 			unsigned long fp;
 
 			if (!trail_fp(walk, &view, trail, word, &fp))
 				break;
-			cfa += fp;
-			if (ehprof_rarely(cfa <= trail->sp || cfa & (word - 1)))
+			slot += fp;
+			if (ehprof_rarely(cfa_of(rule, slot, word) <=
+						  trail->sp ||
+					  slot & (word - 1)))
 				break;
 		} else {
 			enum ehprof_end end = end_of_rule(rule, false);
@@ -199,17 +211,16 @@ static EHPROF_INLINE enum ehprof_end follow(struct ehprof_walk *walk,
 			return end;
 		}
 
-		slot = cfa + (unsigned long)((long)rule->ra_slot * (long)word);
 		if (!view_load(walk, &view, slot, word, &ra))
 			break;
 		if (rule->fp_slot)
 			trail->fp_slot = slot + (unsigned long)(rule->fp_slot *
 								(long)word);
-		trail->sp = cfa;
-		trail->at = (ra & pc_mask) - 1;
+		trail->sp = cfa_of(rule, slot, word);
+		trail->past = ra & pc_mask;
 		*trail->out++ = frame;
 	} while (trail->out < stop);
-	return trail->at == ~0UL ? EHPROF_END_OUTERMOST : EHPROF_END_NONE;
+	return trail->past ? EHPROF_END_NONE : EHPROF_END_OUTERMOST;
 }
 
 /*
@@ -223,25 +234,25 @@ static bool start_at_leaf(struct ehprof_walk *walk, struct trail *trail)
 	const struct ehprof_rule *rule;
 	u64 link;
 
-	if (ehprof_code_at(walk, trail->at, &code) || !code->object ||
-	    ehprof_rule_at(walk, code->object, trail->at + code->bias, true,
+	if (ehprof_code_at(walk, walk->regs.pc, &code) || !code->object ||
+	    ehprof_rule_at(walk, code->object, walk->regs.pc + code->bias, true,
 			   &rule) ||
 	    rule->call_sites_only)
 		return false;
 	if (rule->kind == EHPROF_RULE_FROM_SP) {
 		/* A popped frame pointer's slot is for the slow path to judge. */
 		return !rule->fp_slot ||
-		       (rule->ra_slot + rule->fp_slot) * scratch->abi->word >=
-			       -rule->cfa_offset;
+		       rule->ra_offset + rule->fp_slot * scratch->abi->word >=
+			       0;
 	}
 	if (rule->kind != EHPROF_RULE_IN_LINK)
 		return true;
-	if (rule->cfa_reg != scratch->abi->sp || rule->cfa_offset < 0 ||
+	if (rule->cfa_reg != scratch->abi->sp || rule->ra_offset < 0 ||
 	    rule->fp_slot || ehprof_register(walk, scratch->abi->link, &link))
 		return false;
 	*trail->out++ = rule->frame;
-	trail->sp += (unsigned long)rule->cfa_offset;
-	trail->at = (unsigned long)(link & scratch->pc_mask) - 1;
+	trail->sp += (unsigned long)rule->ra_offset;
+	trail->past = (unsigned long)(link & scratch->pc_mask);
 	return true;
 }
 
@@ -256,8 +267,8 @@ static enum ehprof_end walk_quickly(struct ehprof_walk *walk)
 
 	if (room > (u32)walk->budget)
 		room = (u32)walk->budget;
-	start.at = (unsigned long)frame_address(walk);
-	if (room < 2 || abi->word > sizeof(long) || start.at == ~0UL ||
+	start.past = (unsigned long)frame_address(walk) + 1;
+	if (room < 2 || abi->word > sizeof(long) || !start.past ||
 	    ehprof_register(walk, abi->sp, &sp) || sp & (abi->word - 1U))
 		return EHPROF_END_NONE;
 	start.out = first;

@@ -53,7 +53,7 @@ static int walk_warm(void)
 static int walk_uncached(void)
 {
 	for (u32 i = 0; i < walk.nr_frames; i++)
-		memset(ehprof_cache_set(walk.cache, walk.frames[i]), 0,
+		memset(ehprof_cache_set_of(walk.cache, walk.frames[i]), 0,
 		       sizeof(walk.cache->set[0]));
 	return walk_warm();
 }

@@ -34,3 +34,29 @@ def test_stripped_program_is_named_on_the_host(vm, ehprof, workload, tmp_path):
     assert profile.share("main", "outer", "middle_[i]", "inner_[i]") > 0.1
 
 
+@pytest.mark.full
+def test_kernel_is_named_from_vmlinux(vm, ehprof, tmp_path):
+    vmlinux = vm.kernel.headers / "vmlinux"
+    if not vmlinux.exists() or not symbols.build_id(vmlinux):
+        pytest.skip("this kernel is not a built tree with vmlinux")
+    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000"]
+    raw = record_raw(vm, tmp_path / "raw.pb.gz", *command)
+    assert named(ehprof, raw, "--debug-dir", vmlinux).share("vfs_read_[k]") > 0.3
+
+
+@pytest.mark.full
+def test_module_is_named_from_its_file(vm, ehprof, tmp_path):
+    files = (
+        vm.kernel.module_files("overlay") if "OVERLAY_FS" in vm.kernel.config else []
+    )
+    if not files or files[-1].suffix != ".ko":
+        pytest.skip("this kernel has no uncompressed overlay.ko")
+    vm.modprobe("overlay")
+    script = """
+        cd "$(mktemp -d)" && mkdir low up work all && touch low/file
+        mount -t overlay -o lowerdir=low,upperdir=up,workdir=work none all
+        i=0; while [ $i -lt 5000 ]; do : < all/file; i=$((i + 1)); done
+        umount all
+    """
+    raw = record_raw(vm, tmp_path / "raw.pb.gz", "sh", "-ec", script)
+    assert named(ehprof, raw, "--debug-dir", files[-1]).share("ovl_open_[k]") > 0

@@ -39,7 +39,7 @@ static void test_rust_loses_its_hash(void **state)
 
 static void test_other_names_stay(void **state)
 {
-	static const char *const names[] = { "main", "_",	"_Z",
+	static const char *const names[] = { "main", "_",      "_Z",
 					     "_R",   "_Z9abc", "_Read" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Feeds any bytes to the importers. What they accept must pass through every
+ * exporter, and keep its stacks through pprof and through a merge.
+ */
+#include <assert.h>
+
+#include "export/folded.h"
+#include "export/format.h"
+#include "export/pgo.h"
+#include "export/pprof.h"
+#include "import/import.h"
+#include "profile/filter.h"
+#include "profile/merge.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static bool succeeds(struct error *err)
+{
+	bool success = !err;
+
+	error_free(err);
+	return success;
+}
+
+static void check_same_stacks(const struct profile *a, const struct profile *b)
+{
+	AUTO_BUF struct buf one = { 0 }, other = { 0 };
+
+	error_free(folded_write(a, &one));
+	error_free(folded_write(b, &other));
+	assert(!strcmp(buf_text(&one), buf_text(&other)));
+}
+
+static void check_copies(const struct profile *profile)
+{
+	const struct pprof_options plain = { .uncompressed = true };
+	AUTO_PROFILE struct profile *again = NULL, *copy = profile_new();
+	CLEANUP(filter_free) struct filter filter = { 0 };
+	AUTO_BUF struct buf bytes = { 0 };
+	AUTO_FREE bool *keep = NULL;
+	bool copied = succeeds(pprof_write_with(profile, &plain, &bytes)) &&
+		      succeeds(import_bytes(bytes.data, bytes.size, &again)) &&
+		      succeeds(profile_merge(copy, profile, NULL));
+
+	assert(copied);
+	assert(profile_total(again, 0) == profile_total(profile, 0));
+	check_same_stacks(profile, copy);
+
+	error_free(filter_add(&filter, FILTER_PROCESS, "*a*"));
+	error_free(filter_add(&filter, FILTER_IGNORE, "b"));
+	keep = filter_apply(&filter, again);
+	error_free(profile_merge(copy, again, keep));
+}
+
+static void export_all(const struct profile *profile)
+{
+	CLEANUP(pgo_free) struct pgo pgo;
+	AUTO_BUF struct buf out = { 0 };
+
+	error_free(format_write(FORMAT_TEXT, profile, &out));
+	error_free(format_write(FORMAT_HTML, profile, &out));
+	if (succeeds(pgo_init(&pgo, profile, profile->mappings.count > 1,
+			      PGO_LLVM))) {
+		llvm_write(&pgo, &out);
+		gcov_write(&pgo, &out);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO_PROFILE struct profile *profile = NULL;
+
+	if (succeeds(import_bytes(data, size, &profile))) {
+		check_copies(profile);
+		export_all(profile);
+	}
+	return 0;
+}

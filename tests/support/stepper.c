@@ -3,6 +3,7 @@
 #include "support/stepper.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -124,14 +125,17 @@ void stepper_start(struct stepper *stepper, char **argv)
 	stepper->isa = regs.isa;
 }
 
-/* Sends a one-letter packet of gdb's remote protocol, and gives the reply. */
-static const char *ask(struct stepper *stepper, char letter)
+/* Sends a packet of gdb's remote protocol, and gives the reply. */
+static const char *ask(struct stepper *stepper, const char *text)
 {
 	static char reply[2048];
-	char packet[8], *end = NULL;
+	char packet[64], *end = NULL;
+unsigned int sum = 0;
 	size_t size = 0;
 
-	snprintf(packet, sizeof(packet), "$%c#%02x", letter, letter & 0xff);
+	for (const char *each = text; *each; each++)
+sum += (unsigned char)*each;
+snprintf(packet, sizeof(packet), "$%s#%02x", text, sum & 0xff);
 	send(stepper->remote, packet, strlen(packet), MSG_NOSIGNAL);
 	while (!end || strlen(end) < 3) {
 		ssize_t got = read(stepper->remote, reply + size,
@@ -147,13 +151,43 @@ static const char *ask(struct stepper *stepper, char letter)
 	return reply + strcspn(reply, "$") + 1;
 }
 
-enum step stepper_step(struct stepper *stepper)
+/* Sets ('Z') or clears ('z') one on each of two instructions. */
+static void breakpoints(struct stepper *stepper, char verb, uint64_t address)
+{
+	char text[32];
+
+	for (uint64_t at = address; at <= address + 4; at += 4) {
+		snprintf(text, sizeof(text), "%c0,%" PRIx64 ",4", verb, at);
+		ask(stepper, text);
+	}
+}
+
+/* On arm64 a stop makes an exclusive store fail, so its pair runs as one step. */
+static bool remote_step(struct stepper *stepper, struct task *task, uint64_t pc)
+{
+	uint32_t code[8] = { 0 };
+	bool stopped;
+
+	if (stepper->isa == EHPROF_ISA_ARM64)
+		task_read(task, pc, code, sizeof(code));
+	for (size_t i = 1; (code[0] & 0x3fff7c00) == 0x085f7c00 && i < ARRAY_SIZE(code); i++) {
+		if ((code[i] & 0x3fe07c00) != 0x08007c00)
+			continue;
+		breakpoints(stepper, 'Z', pc + 4 * i + 4);
+		stopped = *ask(stepper, "c") == 'T';
+		breakpoints(stepper, 'z', pc + 4 * i + 4);
+		return stopped;
+	}
+	return *ask(stepper, "s") == 'T';
+}
+
+enum step stepper_step(struct stepper *stepper, struct task *task, uint64_t pc)
 {
 	bool signalled = false;
 	int status;
 
 	if (stepper->remote >= 0)
-		return *ask(stepper, 's') == 'T' ? STEP_DONE : STEP_EXITED;
+		return remote_step(stepper, task, pc) ? STEP_DONE : STEP_EXITED;
 	for (long signal = 0;; signalled = signal) {
 		ptrace(PTRACE_SINGLESTEP, stepper->pid, NULL, signal);
 		if (waitpid(stepper->pid, &status, 0) < 0 ||
@@ -178,7 +212,7 @@ static void remote_registers(struct stepper *stepper, struct ehprof_regs *regs)
 {
 	bool is_arm64 = stepper->isa == EHPROF_ISA_ARM64;
 	size_t count = is_arm64 ? 32 : 15, word = is_arm64 ? 8 : 4;
-	const char *hex = ask(stepper, 'g');
+	const char *hex = ask(stepper, "g");
 
 	for (size_t i = 0; i < count; i++)
 		regs->reg[i] = remote_word(hex, i, word);

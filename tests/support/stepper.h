@@ -20,7 +20,7 @@ enum step {
 
 /* @argv is a native command, or starts with qemu-aarch64 or qemu-arm. */
 void stepper_start(struct stepper *stepper, char **argv);
-enum step stepper_step(struct stepper *stepper);
+enum step stepper_step(struct stepper *stepper, struct task *task, uint64_t pc);
 void stepper_registers(struct stepper *stepper, struct ehprof_regs *regs);
 void stepper_stop(struct stepper *stepper);
 

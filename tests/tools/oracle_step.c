@@ -193,7 +193,7 @@ int main(int argc, char **argv)
 	stepper_registers(&stepper, &now);
 	while (shadow.steps < limit) {
 		compare(&shadow, &now);
-		step = stepper_step(&stepper);
+		step = stepper_step(&stepper, shadow.task, now.pc);
 		if (step == STEP_EXITED)
 			break;
 		old = now;

@@ -34,7 +34,8 @@ static const char *judge(struct task *task, enum ehprof_isa isa, char *line,
 		return "longer";
 	if (end != EHPROF_END_OUTERMOST)
 		return "cut";
-	return *line == ' ' ? "shorter" : "same";
+	/* Past ld.so's entry, which has no CFI, gdb takes argc for an address. */
+	return task_frame(task, strtoull(line, NULL, 16)) >> 63 ? "shorter" : "same";
 }
 
 int main(int argc, char **argv)

@@ -12,7 +12,8 @@ import gdb
 X86_64 = "1"
 REGISTERS = ["pc", "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
 REGISTERS += [f"r{number}" for number in range(8, 16)]
-SETTINGS = ["backtrace past-main on", "backtrace past-entry on", "startup-with-shell 0"]
+SETTINGS = ["backtrace past-main on", "backtrace past-entry on", "debug-file-directory"]
+SETTINGS += ["breakpoint pending on"]
 
 
 def gdb_addresses():
@@ -35,7 +36,10 @@ def describe_stop():
 def main():
     for setting in SETTINGS:
         gdb.execute(f"set {setting}")
-    gdb.execute("starti")
+    # Until the dynamic linker is done, gdb has no CFI for the libraries.
+    gdb.execute("break __libc_start_main")
+    gdb.execute("run")
+    gdb.execute("delete")
     pid = gdb.selected_inferior().pid
     oracle = subprocess.Popen(
         [os.environ["EHPROF_ORACLE"], str(pid), X86_64],

@@ -338,6 +338,17 @@ bool frame_is_restored(const struct machine *machine, const struct frame *frame)
 	return !(callee_saved(machine) & ~frame->intact);
 }
 
+uint32_t frame_lost(const struct machine *machine, const struct frame *frame)
+{
+	uint32_t lost = callee_saved(machine) & ~frame->intact;
+
+	for (int i = RA + 1; i < machine->nr_preserved; i++) {
+		if (frame->slot[i] != NOWHERE)
+			lost &= ~REG_BIT(machine->preserved[i]);
+	}
+	return lost;
+}
+
 /*
  * A frame pointer that points at its own saved value is the compiler's choice
  * on x86-64, where it saves a row for every push of an argument.
@@ -368,6 +379,7 @@ void frame_to_row(const struct machine *machine, const struct frame *frame,
 		return;
 	base = best_base(machine, frame);
 	row->kind = ROW_FRAME;
+	row->lost = frame_lost(machine, frame);
 	row->cfa_reg = base_reg(machine, frame, base);
 	row->cfa_offset = -frame->base[base];
 	for (int i = 0; i < machine->nr_preserved; i++) {
@@ -376,13 +388,9 @@ void frame_to_row(const struct machine *machine, const struct frame *frame,
 		if (frame->slot[i] != NOWHERE) {
 			row->saved |= REG_BIT(reg);
 			row->offset[reg] = frame->slot[i];
-		} else if (frame->intact & REG_BIT(reg)) {
-			continue;
-		} else if (i == RA) {
+		} else if (i == RA && !(frame->intact & REG_BIT(reg))) {
 			row->ra_in_reg = true;
 			row->ra_reg = frame->copy_reg;
-		} else {
-			row->lost |= REG_BIT(reg);
 		}
 	}
 }

@@ -68,6 +68,8 @@ bool frame_is_empty(const struct machine *machine, const struct frame *frame);
 /* Whether the caller has all its registers back. */
 bool frame_is_restored(const struct machine *machine,
 		       const struct frame *frame);
+/* The registers whose value in the caller is nowhere. */
+uint32_t frame_lost(const struct machine *machine, const struct frame *frame);
 /* The offset that @reg holds, or NOWHERE. */
 int32_t frame_pointer(const struct machine *machine, const struct frame *frame,
 		      uint8_t reg);

@@ -50,7 +50,6 @@ struct node {
 struct function {
 	node_id switches[MAX_SWITCHES]; /* indirect jumps within a frame */
 	node_id call; /* one with no arguments on the stack */
-	bool has_bare_switch; /* an indirect jump outside any frame */
 	bool proven;
 };
 

@@ -63,8 +63,10 @@ static void trace_function(struct survey *s, uint32_t address)
 	mark_entry(s, address);
 	if (is_claimed(s, address))
 		return;
+	s->trace.walk.is_guess = false;
 	trace_run(&s->trace, address, &s->entry);
 	finish(s, !trace_has(&s->trace, FAULT_UNBALANCED), 0);
+	s->trace.walk.is_guess = true;
 }
 
 static void trace_callees(struct survey *s)
@@ -82,6 +84,9 @@ static bool is_proven(const struct survey *s, bool strict)
 	if ((strict || s->machine->has_thumb) &&
 	    (trace->walk.evidence.sloppy || trace_has(trace, FAULT_INVALID)))
 		return false;
+	if (trace_has(trace, FAULT_CONFLICT) &&
+	    (trace->walk.evidence.misaligned || !trace->walk.evidence.calls))
+		return false;
 	return trace->walk.evidence.proven && !trace_has(trace, FAULT_LOST) &&
 	       !trace_has(trace, FAULT_MISALIGNED) &&
 	       !trace_has(trace, FAULT_UNBALANCED);
@@ -92,17 +97,27 @@ static bool is_plausible(const struct survey *s)
 {
 	const struct evidence *evidence = &s->trace.walk.evidence;
 
-	return !s->trace.faults && !evidence->misaligned && !evidence->sloppy;
+	return !s->trace.faults && !evidence->misaligned && !evidence->sloppy &&
+	       !evidence->gave_up;
+}
+
+/* It never returns, or only from the cases of a switch. */
+static bool has_prologue(const struct survey *s)
+{
+	const struct evidence *evidence = &s->trace.walk.evidence;
+
+	return is_plausible(s) && (s->lenient || !s->trace.has_doubtful_cut) &&
+	       (evidence->calls || evidence->switches);
 }
 
 static bool try_function(struct survey *s, uint32_t address, function_id owner)
 {
 	trace_run(&s->trace, address, &s->entry);
-	if (!finish(s, is_proven(s, false), owner))
+	if (!finish(s, is_proven(s, false) || has_prologue(s), owner))
 		return false;
 	if (!owner)
 		mark_entry(s, address);
-	if (s->trace.walk.evidence.calls)
+	if (s->trace.walk.evidence.calls && !s->trace.walk.evidence.sloppy)
 		s->anchor = machine_bytes_at(s->machine, address);
 	return true;
 }
@@ -127,14 +142,20 @@ static uint32_t in_mode(const struct survey *s, uint32_t address)
 	return address | thumb;
 }
 
+/* A function has one mode, so within @owner there is no choice. */
 static bool try_any_mode(struct survey *s, uint32_t address, function_id owner)
 {
-	if (!s->machine->has_thumb)
-		return try_function(s, address, owner);
-	if ((looks_like_arm(s, address) || !(in_mode(s, address) & 3)) &&
-	    try_function(s, address, owner))
-		return true;
-	return try_function(s, address | 1, owner);
+	bool was_thumb = in_mode(s, address) & 1;
+
+	if (!s->machine->has_thumb || owner)
+		return try_function(s, in_mode(s, address), owner);
+	if (looks_like_arm(s, address) || (!was_thumb && !(address % 4))) {
+		if (try_function(s, address, 0))
+			return true;
+	}
+	if ((!was_thumb || !s->last) && looks_like_arm(s, address & ~3u))
+		return false;
+	return try_function(s, address | 1, 0);
 }
 
 /* The function that has code both right before and after @address, or 0. */
@@ -196,38 +217,51 @@ static bool try_part(struct survey *s, uint32_t address, bool needs_proof)
 	return false;
 }
 
-static bool try_unproven(struct survey *s, uint32_t address)
+/* Whether the nearest indirect jump is one that keeps a frame. */
+static bool is_in_framed_switch(const struct survey *s)
 {
-	const struct evidence *evidence = &s->trace.walk.evidence;
-	function_id owner = node_of(s, s->last)->owner;
-	bool may_be_case = s->graph.functions.items[owner].switches[0];
-	bool inside = enclosing(s, address), plausible;
-	uint32_t entry = looks_like_arm(s, address) ? address :
-						      in_mode(s, address);
+	struct frame frame;
 
-	if (inside && try_part(s, address, false))
-		return true;
+	if (!s->last_switch)
+		return s->graph.functions.items[node_of(s, s->last)->owner]
+			.switches[0];
+	frame = graph_frame_after(&s->graph, s->last_switch);
+	return !frame_is_empty(s->machine, &frame);
+}
+
+/* The code ends in an indirect jump, or in a call that never returns. */
+static bool try_unproven(struct survey *s, uint32_t address, function_id inside)
+{
+	function_id owner = node_of(s, s->last)->owner;
+	uint32_t entry = !inside && looks_like_arm(s, address) ?
+				 address :
+				 in_mode(s, address);
+	bool may_be_function;
+
 	trace_run(&s->trace, entry, &s->entry);
-	plausible = is_plausible(s) && !s->trace.has_doubtful_cut;
+	may_be_function = is_plausible(s) && !s->trace.has_doubtful_cut;
 	if (finish(s,
-		   is_plausible(s) && (evidence->calls || evidence->switches ||
-				       (evidence->leaves && !may_be_case)),
-		   inside ? owner : 0)) {
+		   is_plausible(s) && s->trace.walk.evidence.leaves &&
+			   !is_in_framed_switch(s),
+		   inside)) {
 		if (!inside)
 			mark_entry(s, entry);
 		return true;
 	}
-	return !inside && !plausible && s->in_body &&
-	       s->graph.functions.items[owner].proven &&
+	return (inside || (!may_be_function && s->in_body &&
+			   s->graph.functions.items[owner].proven)) &&
 	       try_part(s, address, false);
 }
 
 static bool try_orphan(struct survey *s, uint32_t address)
 {
-	if (try_any_mode(s, address, enclosing(s, address)) ||
-	    try_part(s, address, true))
+	function_id inside = enclosing(s, address);
+
+	if ((inside && try_part(s, address, true)) ||
+	    try_any_mode(s, address, inside) ||
+	    (!inside && try_part(s, address, true)))
 		return true;
-	return s->lenient && try_unproven(s, address);
+	return s->lenient && try_unproven(s, address, inside);
 }
 
 static void pass(struct survey *s, node_id id)
@@ -305,9 +339,12 @@ static void trace_process_entry(struct survey *s, uint32_t address)
 	struct frame outermost = frame_unknown(FRAME_OUTERMOST);
 
 	if (!address || address < s->start || address >= s->end ||
-	    try_function(s, address, 0))
+	    is_claimed(s, address))
 		return;
 	mark_entry(s, address);
+	trace_run(&s->trace, address, &s->entry);
+	if (finish(s, is_proven(s, false), 0))
+		return;
 	trace_run(&s->trace, address, &outermost);
 	finish(s, !trace_has(&s->trace, FAULT_CONFLICT), 0);
 }

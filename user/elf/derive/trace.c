@@ -9,7 +9,8 @@ void trace_init(struct trace *trace, struct graph *graph, uint32_t limit)
 {
 	*trace = (struct trace){ .walk = { .graph = graph,
 					   .probe = &trace->probe,
-					   .limit = limit },
+					   .limit = limit,
+					   .is_guess = true },
 				 .probe = { .graph = graph } };
 }
 
@@ -65,8 +66,10 @@ static bool cut_culprits(struct trace *trace)
 			any |= cut(trace, culprit(trace, fault));
 	}
 	vec_for_each(fault, &trace->walk.faults) {
-		if (!any && cut(trace, culprit(trace, fault)))
-			any = trace->has_doubtful_cut = true;
+		if (!any && cut(trace, culprit(trace, fault))) {
+			trace->has_doubtful_cut |= !fault->prompt;
+			any = true;
+		}
 	}
 	return any;
 }
@@ -86,7 +89,8 @@ void trace_run(struct trace *trace, uint32_t address, const struct frame *frame)
 	trace->walk.poison = trace->has_doubtful_cut = false;
 	do
 		walk_again(trace, address);
-	while (trace->walk.graph->budget > 0 && cut_culprits(trace));
+	while (trace->walk.graph->budget > 0 && !trace->walk.is_refuted &&
+	       cut_culprits(trace));
 	vec_for_each(fault, &trace->walk.faults)
 		trace->faults |= 1u << fault->kind;
 }
@@ -101,11 +105,8 @@ static void note_switch(const struct graph *graph, struct function *function,
 {
 	frame_id frame = graph_node(graph, id)->marks[LAYER_TRACE].frame;
 
-	if (frame_is_empty(graph->program->machine,
-			   graph_frame(graph, frame))) {
-		function->has_bare_switch = true;
+	if (frame_is_empty(graph->program->machine, graph_frame(graph, frame)))
 		return;
-	}
 	for (int i = 0; i < MAX_SWITCHES; i++) {
 		node_id *known = &function->switches[i];
 
@@ -160,8 +161,9 @@ void trace_accept(struct trace *trace, function_id owner)
 	if (!owner) {
 		owner = graph->functions.count;
 		vec_push(&graph->functions,
-			 (struct function){ .proven = proven });
+			 (struct function){ .proven = false });
 	}
+	graph->functions.items[owner].proven |= proven;
 	vec_for_each(undo, &walk->undo)
 		claim(trace, undo->node, owner);
 	walk->undo.count = 0;

@@ -11,7 +11,7 @@ static enum verdict read_probe(struct walk *probe)
 	const struct evidence *evidence = &probe->evidence;
 
 	if (evidence->proven)
-		return VERDICT_RETURNS;
+		return evidence->misaligned ? VERDICT_UNSURE : VERDICT_RETURNS;
 	/* A fault after a call only shows that the call did not return. */
 	vec_for_each(fault, &probe->faults) {
 		if (!fault->call && fault->kind != FAULT_ODD)
@@ -134,6 +134,7 @@ static void leave(struct cursor *at, const struct frame *frame)
 			prove(at, frame);
 		else
 			at->walk->evidence.leaves = true;
+		at->walk->evidence.sloppy |= !frame_is_restored(machine, frame);
 	} else if (sp != NOWHERE &&
 		   (returns || at->insn.flow == FLOW_RETURN || slot_of(at))) {
 		path_fault(at, FAULT_UNBALANCED, ends_next_function(at, frame));
@@ -192,6 +193,8 @@ static bool call(struct cursor *at, const struct frame *frame)
 		path_fault(at, never_returns ? FAULT_ODD : FAULT_LOST, false);
 		return false;
 	}
+	walk->evidence.sloppy |= frame_has_cfa(frame) &&
+				 frame_lost(at->machine, frame);
 	check_alignment(at, frame);
 	if (never_returns || walk_mark(walk, at->node)->cut)
 		return false;

@@ -33,6 +33,9 @@ void walk_free(struct walk *walk)
 
 static void add_fault(struct walk *walk, struct fault fault)
 {
+	walk->is_refuted |= walk->is_guess && !fault.call &&
+			    fault.kind >= FAULT_MISALIGNED &&
+			    fault.kind <= FAULT_UNBALANCED;
 	if (walk->faults.count < MAX_FAULTS || fault.kind != FAULT_ODD)
 		vec_push(&walk->faults, fault);
 }
@@ -103,21 +106,6 @@ static void add_conflict(const struct cursor *at, node_id other_call)
 	add_fault(at->walk, fault);
 }
 
-/* Whether @merged has lost track of a register that @known could restore. */
-static bool loses_register(const struct machine *machine,
-			   const struct frame *known,
-			   const struct frame *merged)
-{
-	for (int i = 0; i < machine->nr_preserved; i++) {
-		uint32_t bit = REG_BIT(machine->preserved[i]);
-
-		if ((known->slot[i] != NOWHERE || (known->intact & bit)) &&
-		    merged->slot[i] == NOWHERE && !(merged->intact & bit))
-			return true;
-	}
-	return false;
-}
-
 /* Merges @frame with what an earlier path left. False if that is no news. */
 static bool join(struct cursor *at, struct frame *frame)
 {
@@ -137,9 +125,9 @@ static bool join(struct cursor *at, struct frame *frame)
 		if (!walk->poison)
 			return false;
 		*frame = frame_unknown(0);
-	} else if (both_sound && walk->probe &&
-		   graph->functions.items[owner].proven) {
-		path_prove(at, loses_register(at->machine, known, frame));
+	} else if (both_sound && walk->probe && owner) {
+		path_prove(at, frame_lost(at->machine, frame) &
+				       ~frame_lost(at->machine, known));
 	}
 	return memcmp(frame, known, sizeof(*frame)) != 0;
 }
@@ -367,7 +355,7 @@ void walk_run(struct walk *walk, uint32_t address, const struct frame *frame)
 	walk->faults.count = walk->literals.count = 0;
 	walk->branches.count = walk->returns.count = 0;
 	walk->start = address;
-	walk->has_called = false;
+	walk->has_called = walk->is_refuted = false;
 	do {
 		struct cursor at = { .walk = walk,
 				     .machine = graph->program->machine,
@@ -376,13 +364,14 @@ void walk_run(struct walk *walk, uint32_t address, const struct frame *frame)
 				     .constants.loaded_reg = NO_REG,
 				     .compared = NO_REG };
 
-		while (graph->budget-- > floor && step(&at))
+		while (graph->budget-- > floor && step(&at) &&
+		       !walk->is_refuted)
 			continue;
 		if (graph->budget < floor) {
 			walk->evidence.gave_up = true;
 			return;
 		}
-	} while ((walk->probe || !walk->evidence.proven) &&
+	} while ((walk->probe || !walk->evidence.proven) && !walk->is_refuted &&
 		 next_path(walk, &path));
 	check_literals(walk);
 }

@@ -26,7 +26,7 @@ struct fault {
 };
 
 struct evidence {
-	/* A path returns, or joins one that does, with the right frame. */
+	/* A path returns, or joins accepted code, with the right frame. */
 	bool proven;
 	bool leaves; /* by a jump that could be a tail call */
 	bool switches; /* by an indirect jump within a frame */
@@ -61,6 +61,7 @@ struct walk {
 	struct graph *graph;
 	struct walk *probe; /* for callees; NULL if this is the probe */
 	uint32_t limit; /* a jump that leaves no frame is not followed past it */
+	bool is_guess; /* stop at a fault that only the first frame explains */
 	bool poison; /* where paths disagree, forget the frame */
 
 	/* The results. */
@@ -70,7 +71,7 @@ struct walk {
 	VEC(struct undo) undo;
 
 	uint32_t start;
-	bool has_called;
+	bool has_called, is_refuted;
 	VEC(struct path) branches, returns;
 };
 

@@ -52,7 +52,8 @@ static void check_object(struct object *obj)
 
 		if (!(info->segments[i].flags & PF_X))
 			continue;
-		if (tables_chunk(tables, offset, &chunk) || chunk->start > offset)
+		if (tables_chunk(tables, offset, &chunk) ||
+		    chunk->start > offset)
 			abort();
 		check_chunk(tables, info->isa, chunk);
 		tables_trim(tables);

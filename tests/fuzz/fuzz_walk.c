@@ -81,7 +81,11 @@ static void index_records(struct ehprof_table *table,
 	}
 }
 
-enum style { AT_ONCE, ONE_BY_ONE, WITH_A_SPILL };
+enum style {
+	AT_ONCE,
+	ONE_BY_ONE,
+	WITH_A_SPILL
+};
 
 static void walk_in_style(struct model *model, const struct input *in,
 			  enum style style, struct outcome *out)

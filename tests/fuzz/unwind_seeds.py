@@ -65,7 +65,9 @@ def write_seeds(folder: Path) -> None:
             kind = 4 if isa == 2 and i % 2 else isa
             (folder / f"walk/{number}-{i}").write_bytes(walk_input(kind, records, dice))
     for isa, code in SIGRETURNS.items():
-        (folder / f"tables/code-{isa}").write_bytes(bytes.fromhex(f"0{isa}000000{code}"))
+        (folder / f"tables/code-{isa}").write_bytes(
+            bytes.fromhex(f"0{isa}000000{code}")
+        )
 
 
 if __name__ == "__main__":

@@ -98,6 +98,6 @@ void model_free(struct model *model)
 void model_write(struct model *model, uint64_t address, const void *bytes,
 		 size_t size)
 {
-	memcpy(model->memory[region_of(address)] + address % MODEL_STRIDE, bytes,
-	       size);
+	memcpy(model->memory[region_of(address)] + address % MODEL_STRIDE,
+	       bytes, size);
 }

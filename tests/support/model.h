@@ -6,7 +6,12 @@
 #include "unwind/cfi.h"
 
 /* Region N starts at address (N + 1) * MODEL_STRIDE. */
-enum { MODEL_IN_OBJECT, MODEL_IN_GENERATED, MODEL_IN_STACK, MODEL_NR_REGIONS };
+enum {
+	MODEL_IN_OBJECT,
+	MODEL_IN_GENERATED,
+	MODEL_IN_STACK,
+	MODEL_NR_REGIONS
+};
 
 #define MODEL_STRIDE 0x100000ull
 #define MODEL_REGION_BYTES 4096

@@ -130,12 +130,12 @@ static const char *ask(struct stepper *stepper, const char *text)
 {
 	static char reply[2048];
 	char packet[64], *end = NULL;
-unsigned int sum = 0;
+	unsigned int sum = 0;
 	size_t size = 0;
 
 	for (const char *each = text; *each; each++)
-sum += (unsigned char)*each;
-snprintf(packet, sizeof(packet), "$%s#%02x", text, sum & 0xff);
+		sum += (unsigned char)*each;
+	snprintf(packet, sizeof(packet), "$%s#%02x", text, sum & 0xff);
 	send(stepper->remote, packet, strlen(packet), MSG_NOSIGNAL);
 	while (!end || strlen(end) < 3) {
 		ssize_t got = read(stepper->remote, reply + size,
@@ -170,7 +170,9 @@ static bool remote_step(struct stepper *stepper, struct task *task, uint64_t pc)
 
 	if (stepper->isa == EHPROF_ISA_ARM64)
 		task_read(task, pc, code, sizeof(code));
-	for (size_t i = 1; (code[0] & 0x3fff7c00) == 0x085f7c00 && i < ARRAY_SIZE(code); i++) {
+	for (size_t i = 1;
+	     (code[0] & 0x3fff7c00) == 0x085f7c00 && i < ARRAY_SIZE(code);
+	     i++) {
 		if ((code[i] & 0x3fe07c00) != 0x08007c00)
 			continue;
 		breakpoints(stepper, 'Z', pc + 4 * i + 4);

@@ -35,7 +35,8 @@ static const char *judge(struct task *task, enum ehprof_isa isa, char *line,
 	if (end != EHPROF_END_OUTERMOST)
 		return "cut";
 	/* Past ld.so's entry, which has no CFI, gdb takes argc for an address. */
-	return task_frame(task, strtoull(line, NULL, 16)) >> 63 ? "shorter" : "same";
+	return task_frame(task, strtoull(line, NULL, 16)) >> 63 ? "shorter" :
+								  "same";
 }
 
 int main(int argc, char **argv)

@@ -107,18 +107,18 @@ static FRAME int level_0(int seed)
 }
 
 /* Different functions, each with registers to save and a frame of its own. */
-#define LEVEL(name, callee, bytes)                                             \
-	static FRAME int name(int seed)                                        \
-	{                                                                      \
-		volatile int room[bytes] = { seed };                           \
-		int a = room[0], b = room[1], c = room[0];                     \
-                                                                               \
-		return callee(seed + 1) * a + b * c + seed;                    \
+#define LEVEL(name, callee, bytes)                          \
+	static FRAME int name(int seed)                     \
+	{                                                   \
+		volatile int room[bytes] = { seed };        \
+		int a = room[0], b = room[1], c = room[0];  \
+                                                            \
+		return callee(seed + 1) * a + b * c + seed; \
 	}
-#define THREE(name, callee)                                                    \
-	LEVEL(name##_a, callee, 2)                                             \
+#define THREE(name, callee)        \
+	LEVEL(name##_a, callee, 2) \
 	LEVEL(name##_b, name##_a, 10) LEVEL(name, name##_b, 30)
-#define NINE(name, callee)                                                     \
+#define NINE(name, callee) \
 	THREE(name##_x, callee) THREE(name##_y, name##_x) THREE(name, name##_y)
 
 NINE(level_9, level_0)

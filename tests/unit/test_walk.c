@@ -10,18 +10,26 @@
 #include "elf/builder.h"
 #include "support/model.h"
 
-#define BYTES(...) (const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ })
-#define WORDS(...) (const u64[]){ __VA_ARGS__ }, sizeof((u64[]){ __VA_ARGS__ }) / 8
+#define BYTES(...) \
+	(const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ })
+#define WORDS(...) \
+	(const u64[]){ __VA_ARGS__ }, sizeof((u64[]){ __VA_ARGS__ }) / 8
 /* Function N of the object has 64 bytes; function 0 is the outermost. */
 #define AT(n, offset) (MODEL_OBJECT + 64ull * (n) + (offset))
 #define FRAME(n, offset) (MODEL_IN_FILE + 64ull * (n) + (offset))
 #define STACK(offset) (MODEL_STACK + (offset))
 #define JIT(offset) (MODEL_GENERATED + (offset))
-#define LEB(small) ((small) & 0x7f)
+#define LEB(small) ((small)&0x7f)
 #define SAVED(column, offset) CFA_OFFSET_EXTENDED_SF, column, LEB(offset)
 #define X86_FRAME(bytes) CFA_DEF_CFA, RSP, bytes, SAVED(RIP, -8)
 
-enum { RAX = 0, RBX = 3, RBP = 6, RSP = 7, RIP = 16 };
+enum {
+	RAX = 0,
+	RBX = 3,
+	RBP = 6,
+	RSP = 7,
+	RIP = 16
+};
 
 static struct model *model;
 static struct rows rows;
@@ -39,7 +47,8 @@ static int finish(void **state)
 static void function(unsigned int n, unsigned int flags, const uint8_t *program,
 		     size_t size)
 {
-	rows_add_program(&rows, 64ull * n, 64ull * n + 64, program, size, flags);
+	rows_add_program(&rows, 64ull * n, 64ull * n + 64, program, size,
+			 flags);
 }
 
 static void start(enum ehprof_isa isa, uint64_t pc)
@@ -92,7 +101,8 @@ static void test_row_changes_at_its_address(void **state)
 			 BYTES(X86_FRAME(8), CFA_ADVANCE_LOC1, 2,
 			       CFA_DEF_CFA_OFFSET, 16, CFA_ADVANCE_LOC2, 2, 0,
 			       CFA_REMEMBER_STATE, CFA_DEF_CFA_OFFSET_SF, 8,
-			       CFA_ADVANCE_LOC4, 1, 0, 0, 0, CFA_RESTORE_STATE));
+			       CFA_ADVANCE_LOC4, 1, 0, 0, 0,
+			       CFA_RESTORE_STATE));
 		stack(WORDS(AT(0, 10), AT(0, 20)));
 		expect(EHPROF_END_OUTERMOST,
 		       WORDS(FRAME(1, pc), FRAME(0, returns_to[pc])));
@@ -122,12 +132,12 @@ static void start_with_cfa_in(uint8_t column)
 
 static void test_cfa_can_be_in_any_saved_register(void **state)
 {
-	for (uint8_t column = 0; column < RIP; column++) {
+	for (unsigned int column = 0; column < RIP; column++) {
 		if (column == RSP)
 			continue;
 		start_with_cfa_in(column);
-		expect(EHPROF_END_OUTERMOST,
-		       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4), FRAME(0, 4)));
+		expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0), FRAME(2, 4),
+						   FRAME(3, 4), FRAME(0, 4)));
 	}
 }
 
@@ -149,8 +159,8 @@ static void test_spill_has_every_register_wherever_it_happens(void **state)
 		if (end == EHPROF_END_OUTERMOST)
 			continue;
 		assert_in_range(end, EHPROF_END_LOCK_BUSY, EHPROF_END_BUDGET);
-		expect(EHPROF_END_OUTERMOST,
-		       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4), FRAME(0, 4)));
+		expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0), FRAME(2, 4),
+						   FRAME(3, 4), FRAME(0, 4)));
 	}
 }
 
@@ -186,7 +196,8 @@ static void test_cut_stack_says_why(void **state)
 	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(SAVED(RIP, -8)));
 	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(CFA_DEF_CFA, RSP, 8));
 	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(X86_FRAME(8), 0x3f, 0));
-	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(X86_FRAME(8), CFA_OFFSET));
+	expect_leaf_to_end(EHPROF_END_BAD_INFO,
+			   BYTES(X86_FRAME(8), CFA_OFFSET));
 	expect_leaf_to_end(EHPROF_END_BAD_INFO,
 			   BYTES(X86_FRAME(8), CFA_RESTORE_STATE));
 
@@ -196,7 +207,8 @@ static void test_cut_stack_says_why(void **state)
 	expect(EHPROF_END_NO_MAPPING, WORDS(77));
 	start_with_cfa_in(RBP);
 	model->walk.max_frames = 3;
-	expect(EHPROF_END_TOO_DEEP, WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4)));
+	expect(EHPROF_END_TOO_DEEP,
+	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4)));
 }
 
 /* Gives the expression's value for rbx, or 1 if it has none. */
@@ -215,10 +227,11 @@ static uint64_t evaluate(enum ehprof_isa isa, const uint8_t *ops, size_t size)
 	model->walk.regs.reg[RAX] = 100;
 	model->walk.max_frames = 1;
 	assert_int_equal(walk(), EHPROF_END_TOO_DEEP);
-	return model->walk.regs.valid >> RBX & 1 ? model->walk.regs.reg[RBX] : 1;
+	return model->walk.regs.valid >> RBX & 1 ? model->walk.regs.reg[RBX] :
+						   1;
 }
 
-#define GIVES(value, ...)                                                      \
+#define GIVES(value, ...) \
 	assert_int_equal(evaluate(EHPROF_ISA_X86_64, BYTES(__VA_ARGS__)), value)
 #define LIT(n) (EXPR_LIT0 + (n))
 #define MINUS_7 EXPR_CONSTS, LEB(-7)
@@ -241,7 +254,8 @@ static void test_expressions_follow_the_standard(void **state)
 	GIVES(0, LIT(1), EXPR_CONST1U, 64, EXPR_SHL);
 	GIVES(7, MINUS_7, EXPR_ABS);
 	GIVES(-8, MINUS_7, EXPR_NEG, EXPR_NOT);
-	GIVES(0x1a, LIT(12), LIT(10), EXPR_AND, LIT(17), EXPR_OR, LIT(3), EXPR_XOR);
+	GIVES(0x1a, LIT(12), LIT(10), EXPR_AND, LIT(17), EXPR_OR, LIT(3),
+	      EXPR_XOR);
 	GIVES(2, MINUS_7, LIT(0), EXPR_LT, EXPR_DUP, EXPR_PLUS);
 	GIVES(0, MINUS_7, LIT(0), EXPR_GE);
 	GIVES(2, LIT(3), LIT(5), EXPR_SWAP, EXPR_MINUS);
@@ -294,7 +308,8 @@ static void test_link_register_serves_one_frame_only(void **state)
 static void test_call_site_rule_is_not_used_for_a_leaf(void **state)
 {
 	start(EHPROF_ISA_ARM, AT(1, 4));
-	function(1, ROWS_CALL_SITES_ONLY, BYTES(CFA_DEF_CFA, 13, 4, SAVED(14, -4)));
+	function(1, ROWS_CALL_SITES_ONLY,
+		 BYTES(CFA_DEF_CFA, 13, 4, SAVED(14, -4)));
 	stack(WORDS(AT(0, 5)));
 	expect(EHPROF_END_NO_INFO, WORDS(FRAME(1, 4)));
 	model->walk.nr_frames = 0;
@@ -308,7 +323,8 @@ static void start_generated(uint64_t pc, uint64_t sp, uint64_t fp)
 	start(EHPROF_ISA_X86_64, JIT(pc));
 	model_write(model, AT(0, 8), BYTES(0xff, 0xd0));
 	model_write(model, JIT(10), BYTES(0xe8, 49, 0, 0, 0));
-	model_write(model, JIT(64), BYTES(0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0xc3));
+	model_write(model, JIT(64),
+		    BYTES(0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0xc3));
 	stack(WORDS(7, STACK(32), JIT(15), 7, 0, AT(0, 10)));
 	model->walk.regs.reg[RSP] = STACK(sp);
 	model->walk.regs.reg[RBP] = STACK(fp);
@@ -351,22 +367,23 @@ static void test_arm64_finds_its_stack_again_after_generated_code(void **state)
 {
 	start(EHPROF_ISA_ARM64, JIT(8));
 	model_write(model, AT(1, 4), BYTES(0, 0, 0x3f, 0xd6));
-	function(1, 0, BYTES(CFA_DEF_CFA, 31, 32, SAVED(29, -32), SAVED(30, -24)));
+	function(1, 0,
+		 BYTES(CFA_DEF_CFA, 31, 32, SAVED(29, -32), SAVED(30, -24)));
 	stack(WORDS(STACK(32), AT(1, 8), 0, 0, 0, AT(0, 8)));
 	model->walk.regs.reg[29] = STACK(0);
 	model->walk.regs.reg[30] = AT(1, 8);
 	expect(EHPROF_END_OUTERMOST, WORDS(JIT(8), FRAME(1, 7), FRAME(0, 7)));
 }
 
-static void expect_pointer(uint8_t encoding, uint64_t value, const uint8_t *bytes,
-			   size_t size)
+static void expect_pointer(uint8_t encoding, uint64_t value,
+			   const uint8_t *bytes, size_t size)
 {
 	struct ehprof_cursor cur;
 
 	cursor_init(&cur, bytes, size);
-	assert_int_equal(
-		ehprof_pointer_take(&cur, encoding, 8, 1001 - (uintptr_t)bytes),
-		value);
+	assert_int_equal(ehprof_pointer_take(&cur, encoding, 8,
+					     1001 - (uintptr_t)bytes),
+			 value);
 	assert_false(cur.failed || cursor_left(&cur));
 	cursor_init(&cur, bytes, size - 1);
 	ehprof_pointer_take(&cur, encoding, 8, 1001 - (uintptr_t)bytes);

@@ -267,12 +267,12 @@ static FRAME void mmap_lock(void)
 #if defined(__x86_64__) || defined(__aarch64__)
 /* Each makes a frame record, counts down, and calls its argument. */
 #ifdef __x86_64__
-#define GENERATED                                                              \
-	"push %rbp; mov %rsp, %rbp; push $0; push $0; mov $20000, %ecx\n"      \
+#define GENERATED                                                         \
+	"push %rbp; mov %rsp, %rbp; push $0; push $0; mov $20000, %ecx\n" \
 	"1: dec %ecx; jnz 1b; call *%rdi; leave; ret\n"
 #else
-#define GENERATED                                                              \
-	"stp x29, x30, [sp, -32]!; mov x29, sp; mov w1, 20000\n"               \
+#define GENERATED                                                \
+	"stp x29, x30, [sp, -32]!; mov x29, sp; mov w1, 20000\n" \
 	"1: subs w1, w1, 1; b.ne 1b; blr x0; ldp x29, x30, [sp], 32; ret\n"
 #endif
 __asm__(".pushsection .rodata; .balign 4; template:\n" GENERATED
@@ -290,7 +290,8 @@ static FRAME void generated(void)
 	static void *code;
 
 	if (!code) {
-		code = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+		code = mmap(NULL, PAGE_BYTES,
+			    PROT_READ | PROT_WRITE | PROT_EXEC,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 		memcpy(code, template, 64);
 		__builtin___clear_cache(code, (char *)code + 64);
@@ -301,20 +302,19 @@ static FRAME void generated(void)
 #endif
 
 #ifdef __x86_64__
-#define ASSEMBLY(name, body)                                                   \
-	void name(void);                                                       \
-	__asm__(".text; .type " #name ", @function; " #name                    \
-		": .cfi_startproc\n" body ".cfi_endproc; .size " #name         \
+#define ASSEMBLY(name, body)                                           \
+	void name(void);                                               \
+	__asm__(".text; .type " #name ", @function; " #name            \
+		": .cfi_startproc\n" body ".cfi_endproc; .size " #name \
 		", . - " #name)
 
 /* The old stack pointer is kept on a realigned stack, as OpenSSL does. */
-ASSEMBLY(cfa_expression,
-	 "mov %rsp, %rax; .cfi_def_cfa_register %rax\n"
-	 "sub $300, %rsp; and $-256, %rsp; mov %rax, 24(%rsp)\n"
-	 /* CFA = *(rsp + 24) + 8 */
-	 ".cfi_escape 0x0f, 5, 0x77, 24, 0x06, 0x23, 8\n"
-	 "mov $20000, %eax; 1: dec %eax; jnz 1b; call spin\n"
-	 "mov 24(%rsp), %rsp; .cfi_def_cfa %rsp, 8; ret\n");
+ASSEMBLY(cfa_expression, "mov %rsp, %rax; .cfi_def_cfa_register %rax\n"
+			 "sub $300, %rsp; and $-256, %rsp; mov %rax, 24(%rsp)\n"
+			 /* CFA = *(rsp + 24) + 8 */
+			 ".cfi_escape 0x0f, 5, 0x77, 24, 0x06, 0x23, 8\n"
+			 "mov $20000, %eax; 1: dec %eax; jnz 1b; call spin\n"
+			 "mov 24(%rsp), %rsp; .cfi_def_cfa %rsp, 8; ret\n");
 
 ASSEMBLY(clobbers_r12,
 	 "push %r12; .cfi_adjust_cfa_offset 8; .cfi_offset %r12, -16\n"
@@ -329,9 +329,9 @@ ASSEMBLY(cfa_in_r12,
 	 "pop %r12; .cfi_adjust_cfa_offset -8; ret\n");
 #endif
 
-#define KIND(name)                                                             \
-	{                                                                      \
-		#name, name                                                    \
+#define KIND(name)          \
+	{                   \
+#name, name \
 	}
 
 static const struct {

@@ -7,6 +7,7 @@
  *
  * The CFA is the first sum, and the others are known to equal it. With -q it
  * prints only the bytes surveyed, the CPU time in ns and the peak RSS in KiB.
+ * With -c it heeds the tables, and prints the bytes of each rule origin.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -71,18 +72,36 @@ static int dump(struct object *obj, bool quiet, uint64_t limit)
 	return 0;
 }
 
+static int print_coverage(struct object *obj)
+{
+	uint64_t bytes[NR_RULE_ORIGINS];
+	struct tables *tables;
+
+	if (tables_new(obj, NULL, &tables))
+		return 1;
+	tables_coverage(tables, bytes);
+	for (int origin = 0; origin < NR_RULE_ORIGINS; origin++)
+		printf("%" PRIu64 "\n", bytes[origin]);
+	tables_free(tables);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
+	bool totals = argc == 3 && !strcmp(argv[1], "-c");
 	bool quiet = argc == 4 && !strcmp(argv[1], "-q");
 	struct object *obj;
 	int status;
 
-	if ((argc != 2 && !quiet) || object_from_path(argv[argc - 1], &obj)) {
-		fputs("usage: derive_dump [-q MAX_BYTES] ELF_FILE\n", stderr);
+	if ((argc != 2 && !quiet && !totals) ||
+	    object_from_path(argv[argc - 1], &obj)) {
+		fputs("usage: derive_dump [-c | -q MAX_BYTES] ELF_FILE\n",
+		      stderr);
 		return 2;
 	}
-	status = dump(obj, quiet,
-		      quiet ? strtoull(argv[2], NULL, 0) : UINT64_MAX);
+	status = totals ? print_coverage(obj) :
+			  dump(obj, quiet,
+			       quiet ? strtoull(argv[2], NULL, 0) : UINT64_MAX);
 	object_free(obj);
 	return status;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Asks each source of unwind data in turn for what the better ones left out. */
 #include "elf/builder.h"
+#include "elf/derive/survey.h"
 
 /* Code for one chunk. Its rules take about an eighth as much. */
 #define CHUNK_CODE_BYTES (256u << 10)
@@ -284,23 +285,88 @@ static void cover(struct tables *tables, struct rows *rows, uint64_t end)
 	}
 }
 
+/* Whether @size bytes of code from @file_offset have no FDE at all. */
+static bool is_bare(struct tables *tables, uint64_t file_offset, uint64_t size)
+{
+	const struct object_segment *seg;
+	uint64_t address, start, end;
+
+	if (!object_address_of(tables->obj, file_offset, &address))
+		return false;
+	seg = object_segment_at(tables->obj, address);
+	return seg && (seg->flags & PF_X) &&
+	       seg->address + seg->file_size - address >= size &&
+	       (!tables_next_fde(tables, address, &start, &end) ||
+		start >= address + size);
+}
+
+/* The same for every offset of one full-sized chunk, so none overlap. */
+static uint64_t chunk_size(struct tables *tables, uint64_t file_offset)
+{
+	/* A big object's hot code is sparse. */
+	uint64_t size = CHUNK_CODE_BYTES >>
+			(tables->info->size > BIG_OBJECT_BYTES);
+
+	/* Deriving is slow, so it is done only close to samples. */
+	for (uint64_t at = 0; at < size && state_of(tables, &derive_source);
+	     at += SURVEY_BYTES)
+		if (is_bare(tables, (file_offset & ~(size - 1)) + at,
+			    SURVEY_BYTES))
+			return SURVEY_BYTES;
+	return size;
+}
+
 struct error *tables_chunk(struct tables *tables, uint64_t file_offset,
 			   struct chunk **out)
 {
 	const struct object_info *info = tables->info;
 	CLEANUP(rows_free) struct rows rows = { 0 };
-	uint64_t size = CHUNK_CODE_BYTES, end;
+	uint64_t size, end;
 
 	if (!object_is_attached(tables->obj))
 		return error_new("%s is no longer open", info->path);
-	/* A big object's hot code is sparse, and ARM's rules must be derived. */
-	if (info->size > BIG_OBJECT_BYTES || info->isa == EHPROF_ISA_ARM)
-		size /= 2;
+	size = chunk_size(tables, file_offset);
 	rows.start = file_offset & ~(size - 1);
 	end = rows.start + size ? rows.start + size : UINT64_MAX;
 	cover(tables, &rows, end);
 	*out = rows_to_chunk(&rows, end);
 	return NULL;
+}
+
+static void count_range(struct tables *tables, struct gap range,
+			uint64_t bytes[NR_RULE_ORIGINS])
+{
+	CLEANUP(rows_free) struct rows rows = { .start = range.start };
+	AUTO_VEC gap_vec gaps = { 0 };
+	size_t next_piece = 0;
+
+	cover(tables, &rows, range.end);
+	vec_for_each(piece, &rows.pieces)
+		bytes[piece->origin] += piece->end - piece->start;
+	find_gaps(tables, &rows, &next_piece, range, &gaps);
+	vec_for_each(gap, &gaps)
+		if (!is_padding(tables, gap->start, gap->end))
+			bytes[RULE_NONE] += gap->end - gap->start;
+}
+
+void tables_coverage(struct tables *tables, uint64_t bytes[NR_RULE_ORIGINS])
+{
+	struct code *code = code_new(tables->obj, 0);
+	uint32_t start, end = 0;
+	uint64_t offset, size;
+
+	memset(bytes, 0, NR_RULE_ORIGINS * sizeof(*bytes));
+	for (uint32_t at = 0; code_next_run(code, at, &start, &end);
+	     at += size) {
+		at = MAX(at, start);
+		size = MIN(end - at, CHUNK_CODE_BYTES);
+		if (object_offset_of(tables->obj, at, &offset) &&
+		    offset < tables->info->size)
+			count_range(tables,
+				    (struct gap){ offset, offset + size },
+				    bytes);
+	}
+	code_free(code);
 }
 
 static void find_function(struct tables *tables, uint64_t address,

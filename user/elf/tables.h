@@ -48,6 +48,13 @@ void tables_trim(struct tables *tables);
 struct error *tables_chunk(struct tables *tables, uint64_t file_offset,
 			   struct chunk **out);
 
+/*
+ * Totals the object's code by the origin of its rules. RULE_NONE leaves out the
+ * padding between functions, but not data that lies among them. It derives all
+ * that can be derived, which takes about half a second a megabyte.
+ */
+void tables_coverage(struct tables *tables, uint64_t bytes[NR_RULE_ORIGINS]);
+
 /* What is known of the code at one offset. */
 struct code_facts {
 	enum rule_origin origin;

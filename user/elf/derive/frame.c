@@ -78,8 +78,13 @@ static void set_pointer(const struct machine *machine, struct frame *frame,
 		return;
 	while (base < BASE_OTHER && base_reg(machine, frame, base) != reg)
 		base++;
-	if (base == BASE_OTHER)
+	if (base == BASE_OTHER) {
+		/* One that outlives calls may be there to restore sp from. */
+		if ((callee_saved(machine) & REG_BIT(frame->other_reg)) &&
+		    !(callee_saved(machine) & REG_BIT(reg)))
+			return;
 		frame->other_reg = reg;
+	}
 	frame->base[base] = offset;
 }
 

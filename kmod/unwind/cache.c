@@ -33,9 +33,9 @@ static enum ehprof_end interpret(struct ehprof_walk *walk, void *object,
 }
 
 /* Whether @column is saved at a whole number of words from the CFA. */
-static EHPROF_INLINE bool slot_of(const struct ehprof_row *row,
-				  unsigned int column, unsigned int word,
-				  s32 *slot)
+static __always_inline bool slot_of(const struct ehprof_row *row,
+				    unsigned int column, unsigned int word,
+				    s32 *slot)
 {
 	*slot = row->value[column] >> (word == 8 ? 3 : 2);
 	return row->how[column] == EHPROF_AT_OFFSET &&

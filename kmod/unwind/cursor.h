@@ -13,27 +13,27 @@ struct ehprof_cursor {
 	bool failed;
 };
 
-static EHPROF_INLINE void cursor_init(struct ehprof_cursor *cur,
-				      const u8 *bytes, size_t size)
+static __always_inline void cursor_init(struct ehprof_cursor *cur,
+					const u8 *bytes, size_t size)
 {
 	cur->pos = bytes;
 	cur->end = bytes + size;
 	cur->failed = false;
 }
 
-static EHPROF_INLINE size_t cursor_left(const struct ehprof_cursor *cur)
+static __always_inline size_t cursor_left(const struct ehprof_cursor *cur)
 {
 	return (size_t)(cur->end - cur->pos);
 }
 
-static EHPROF_INLINE void cursor_fail(struct ehprof_cursor *cur)
+static __always_inline void cursor_fail(struct ehprof_cursor *cur)
 {
 	cur->pos = cur->end;
 	cur->failed = true;
 }
 
 /* @len is 64-bit so that a length from the file cannot wrap on a 32-bit CPU. */
-static EHPROF_INLINE bool cursor_skip(struct ehprof_cursor *cur, u64 len)
+static __always_inline bool cursor_skip(struct ehprof_cursor *cur, u64 len)
 {
 	if (ehprof_rarely(len > cursor_left(cur))) {
 		cursor_fail(cur);
@@ -43,14 +43,14 @@ static EHPROF_INLINE bool cursor_skip(struct ehprof_cursor *cur, u64 len)
 	return true;
 }
 
-static EHPROF_INLINE u8 cursor_u8(struct ehprof_cursor *cur)
+static __always_inline u8 cursor_u8(struct ehprof_cursor *cur)
 {
 	return cursor_skip(cur, 1) ? cur->pos[-1] : 0;
 }
 
 /* A little-endian number of @size bytes, at most 8. */
-static EHPROF_INLINE u64 cursor_unsigned(struct ehprof_cursor *cur,
-					 unsigned int size)
+static __always_inline u64 cursor_unsigned(struct ehprof_cursor *cur,
+					   unsigned int size)
 {
 	u64 value = 0;
 
@@ -59,20 +59,20 @@ static EHPROF_INLINE u64 cursor_unsigned(struct ehprof_cursor *cur,
 	return value;
 }
 
-static EHPROF_INLINE u64 ehprof_extend_sign(u64 value, unsigned int bits)
+static __always_inline u64 ehprof_extend_sign(u64 value, unsigned int bits)
 {
 	u64 sign = 1ULL << (bits - 1);
 
 	return (value ^ sign) - sign;
 }
 
-static EHPROF_INLINE u64 cursor_signed(struct ehprof_cursor *cur,
-				       unsigned int size)
+static __always_inline u64 cursor_signed(struct ehprof_cursor *cur,
+					 unsigned int size)
 {
 	return ehprof_extend_sign(cursor_unsigned(cur, size), 8 * size);
 }
 
-static EHPROF_INLINE u64 cursor_leb(struct ehprof_cursor *cur, bool is_signed)
+static __always_inline u64 cursor_leb(struct ehprof_cursor *cur, bool is_signed)
 {
 	u8 byte = cursor_u8(cur);
 	u64 value = byte & 0x7f;
@@ -90,13 +90,13 @@ static EHPROF_INLINE u64 cursor_leb(struct ehprof_cursor *cur, bool is_signed)
 	return is_signed && bits < 64 ? ehprof_extend_sign(value, bits) : value;
 }
 
-static EHPROF_INLINE u64 cursor_uleb(struct ehprof_cursor *cur)
+static __always_inline u64 cursor_uleb(struct ehprof_cursor *cur)
 {
 	return cursor_leb(cur, false);
 }
 
 /* In two's complement, so that sums of these wrap and never overflow. */
-static EHPROF_INLINE u64 cursor_sleb(struct ehprof_cursor *cur)
+static __always_inline u64 cursor_sleb(struct ehprof_cursor *cur)
 {
 	return cursor_leb(cur, true);
 }

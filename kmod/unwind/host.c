@@ -54,9 +54,10 @@ static enum ehprof_end change_window(struct ehprof_walk *walk, u64 address,
 	return EHPROF_END_NONE;
 }
 
-static EHPROF_INLINE enum ehprof_end read_aligned(struct ehprof_walk *walk,
-						  u64 address,
-						  unsigned int size, u64 *value)
+static __always_inline enum ehprof_end read_aligned(struct ehprof_walk *walk,
+						    u64 address,
+						    unsigned int size,
+						    u64 *value)
 {
 	const struct ehprof_window *window = &walk->scratch->window;
 

@@ -16,12 +16,14 @@
 #define ehprof_load(value, where) \
 	__get_user(value, (const __typeof__(value) __user *)(where))
 #define ehprof_lowest_bit(mask) ((unsigned int)__ffs(mask))
-#define EHPROF_INLINE __always_inline
 #else
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+/* __always_inline, for a C library that lacks it. */
+#include <linux/stddef.h>
 
 typedef uint8_t u8;
 typedef uint16_t u16;
@@ -35,7 +37,6 @@ typedef int64_t s64;
 #define ehprof_load(value, where) \
 	(memcpy(&(value), (const void *)(where), sizeof(value)), 0)
 #define ehprof_lowest_bit(mask) ((unsigned int)__builtin_ctz(mask))
-#define EHPROF_INLINE inline __attribute__((always_inline))
 #endif
 
 #define ehprof_rarely(condition) __builtin_expect(!!(condition), 0)

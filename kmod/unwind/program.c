@@ -12,15 +12,15 @@ struct machine {
 	unsigned int last_column;
 };
 
-static EHPROF_INLINE s32 narrow(struct machine *m, u64 value)
+static __always_inline s32 narrow(struct machine *m, u64 value)
 {
 	if (ehprof_rarely((u64)(s64)(s32)value != value))
 		cursor_fail(&m->cur);
 	return (s32)value;
 }
 
-static EHPROF_INLINE void set_rule(struct machine *m, u64 column,
-				   enum ehprof_how how, u64 value)
+static __always_inline void set_rule(struct machine *m, u64 column,
+				     enum ehprof_how how, u64 value)
 {
 	struct ehprof_row *row = &m->cfi->row;
 
@@ -31,13 +31,13 @@ static EHPROF_INLINE void set_rule(struct machine *m, u64 column,
 	row->touched |= 1U << (column & 31);
 }
 
-static EHPROF_INLINE void set_offset(struct machine *m, u64 column,
-				     enum ehprof_how how, u64 factored)
+static __always_inline void set_offset(struct machine *m, u64 column,
+				       enum ehprof_how how, u64 factored)
 {
 	set_rule(m, column, how, factored * m->cfi->cie.data_align);
 }
 
-static EHPROF_INLINE void restore(struct machine *m, u64 column)
+static __always_inline void restore(struct machine *m, u64 column)
 {
 	const struct ehprof_row *initial = &m->cfi->initial;
 
@@ -46,7 +46,7 @@ static EHPROF_INLINE void restore(struct machine *m, u64 column)
 			 (u64)(s64)initial->value[column]);
 }
 
-static EHPROF_INLINE void advance(struct machine *m, u64 delta)
+static __always_inline void advance(struct machine *m, u64 delta)
 {
 	m->ahead -= (s64)(delta * m->cfi->cie.code_align);
 }
@@ -55,7 +55,7 @@ static EHPROF_INLINE void advance(struct machine *m, u64 delta)
  * The new address may lie before the FDE's start. That is how the reader gives
  * a whole function's program to an FDE that covers only the function's tail.
  */
-static EHPROF_INLINE void set_location(struct machine *m)
+static __always_inline void set_location(struct machine *m)
 {
 	const struct ehprof_cfi *cfi = m->cfi;
 	struct ehprof_cursor cur = m->cur;
@@ -67,7 +67,7 @@ static EHPROF_INLINE void set_location(struct machine *m)
 	m->ahead = (s64)m->distance - (s32)(address - cfi->fde.start);
 }
 
-static EHPROF_INLINE u8 take_column(struct machine *m)
+static __always_inline u8 take_column(struct machine *m)
 {
 	u64 column = cursor_uleb(&m->cur);
 
@@ -75,7 +75,7 @@ static EHPROF_INLINE u8 take_column(struct machine *m)
 }
 
 /* Steps over an expression, and returns where it is in the table. */
-static EHPROF_INLINE u32 take_expression(struct machine *m)
+static __always_inline u32 take_expression(struct machine *m)
 {
 	u32 offset = (u32)(m->cur.pos - m->cfi->table.bytes);
 
@@ -84,7 +84,7 @@ static EHPROF_INLINE u32 take_expression(struct machine *m)
 }
 
 /* The instructions whose first operand is the register that they describe. */
-static EHPROF_INLINE void run_register_op(struct machine *m, u8 op)
+static __always_inline void run_register_op(struct machine *m, u8 op)
 {
 	struct ehprof_cursor *cur = &m->cur;
 	u8 column = take_column(m);
@@ -126,7 +126,7 @@ static EHPROF_INLINE void run_register_op(struct machine *m, u8 op)
 	}
 }
 
-static EHPROF_INLINE void run_extended_op(struct machine *m, u8 op)
+static __always_inline void run_extended_op(struct machine *m, u8 op)
 {
 	struct ehprof_cursor *cur = &m->cur;
 	struct ehprof_cfi *cfi = m->cfi;

@@ -4,8 +4,8 @@
 
 #define MAX_AUGMENTATION 8
 
-static EHPROF_INLINE bool take_record(struct ehprof_cursor *cur,
-				      struct ehprof_cursor *body, u32 *id)
+static __always_inline bool take_record(struct ehprof_cursor *cur,
+					struct ehprof_cursor *body, u32 *id)
 {
 	u64 length = cursor_unsigned(cur, 4);
 
@@ -180,9 +180,9 @@ static const struct ehprof_index_entry *search(const struct ehprof_table *table,
 	return entry;
 }
 
-static EHPROF_INLINE bool record_at(const struct ehprof_table *table,
-				    u32 offset, struct ehprof_cursor *body,
-				    u32 *id)
+static __always_inline bool record_at(const struct ehprof_table *table,
+				      u32 offset, struct ehprof_cursor *body,
+				      u32 *id)
 {
 	struct ehprof_cursor cur;
 

@@ -68,13 +68,13 @@ static inline bool ehprof_end_spills(enum ehprof_end end)
 }
 
 /* Spreads objects over the cache. It is the same all through a mapping. */
-static EHPROF_INLINE u32 ehprof_cache_salt(u64 frame)
+static __always_inline u32 ehprof_cache_salt(u64 frame)
 {
 	return (u32)(frame >> 40) * 0x9e3779b1;
 }
 
 /* @key is a frame word plus its salt. Each frame waits for this: no multiply. */
-static EHPROF_INLINE struct ehprof_rule *
+static __always_inline struct ehprof_rule *
 ehprof_cache_set(struct ehprof_cache *cache, u32 key)
 {
 	u32 at = (key << 6 ^ key >> (EHPROF_CACHE_BITS - 6)) &
@@ -83,15 +83,15 @@ ehprof_cache_set(struct ehprof_cache *cache, u32 key)
 	return (struct ehprof_rule *)((char *)cache + at);
 }
 
-static EHPROF_INLINE struct ehprof_rule *
+static __always_inline struct ehprof_rule *
 ehprof_cache_set_of(struct ehprof_cache *cache, u64 frame)
 {
 	return ehprof_cache_set(cache, (u32)frame + ehprof_cache_salt(frame));
 }
 
 /* Loads an aligned word. A 32-bit kernel has no load of 8 bytes. */
-static EHPROF_INLINE bool ehprof_load_word(unsigned long where,
-					   unsigned int word, u64 *value)
+static __always_inline bool ehprof_load_word(unsigned long where,
+					     unsigned int word, u64 *value)
 {
 	unsigned long whole;
 	u32 low, high = 0;

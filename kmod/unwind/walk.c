@@ -81,9 +81,9 @@ struct view {
 	unsigned long start, span, bias;
 };
 
-static EHPROF_INLINE void view_window(struct view *view,
-				      const struct ehprof_window *window,
-				      unsigned int word)
+static __always_inline void view_window(struct view *view,
+					const struct ehprof_window *window,
+					unsigned int word)
 {
 	u64 size = window->end - window->start;
 
@@ -92,9 +92,9 @@ static EHPROF_INLINE void view_window(struct view *view,
 	view->bias = window->bias;
 }
 
-static EHPROF_INLINE bool view_load(struct ehprof_walk *walk, struct view *view,
-				    unsigned long address, unsigned int word,
-				    unsigned long *out)
+static __always_inline bool view_load(struct ehprof_walk *walk,
+				      struct view *view, unsigned long address,
+				      unsigned int word, unsigned long *out)
 {
 	u64 value;
 
@@ -122,9 +122,10 @@ struct trail {
 	unsigned long fp_slot;
 };
 
-static EHPROF_INLINE bool trail_fp(struct ehprof_walk *walk, struct view *view,
-				   const struct trail *trail, unsigned int word,
-				   unsigned long *fp)
+static __always_inline bool trail_fp(struct ehprof_walk *walk,
+				     struct view *view,
+				     const struct trail *trail,
+				     unsigned int word, unsigned long *fp)
 {
 	u64 value;
 
@@ -136,9 +137,9 @@ static EHPROF_INLINE bool trail_fp(struct ehprof_walk *walk, struct view *view,
 	return true;
 }
 
-static EHPROF_INLINE unsigned long cfa_of(const struct ehprof_rule *rule,
-					  unsigned long ra_address,
-					  unsigned int word)
+static __always_inline unsigned long cfa_of(const struct ehprof_rule *rule,
+					    unsigned long ra_address,
+					    unsigned int word)
 {
 	return ra_address - (unsigned long)(rule->ra_slot * (long)word);
 }
@@ -147,10 +148,10 @@ static EHPROF_INLINE unsigned long cfa_of(const struct ehprof_rule *rule,
  * Writes frames up to @stop. Returns how the walk ends, or EHPROF_END_NONE to
  * leave the frame at @trail->out, whatever is wrong with it, to the slow path.
  */
-static EHPROF_INLINE enum ehprof_end follow(struct ehprof_walk *walk,
-					    struct trail *trail,
-					    const u64 *stop,
-					    const unsigned int word)
+static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
+					      struct trail *trail,
+					      const u64 *stop,
+					      const unsigned int word)
 {
 	const unsigned long pc_mask = (unsigned long)walk->scratch->pc_mask;
 	struct ehprof_cache *const cache = walk->cache;

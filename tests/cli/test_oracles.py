@@ -105,6 +105,23 @@ def test_every_instruction_of_dynamic_linking_on_arm_has_its_true_stack(arch, fl
     assert_true_at_every_step(result, 50_000)
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["-mthumb", "-fexceptions"],
+        pytest.param(["-marm", "-O0"], marks=pytest.mark.full),
+        pytest.param(["-marm", "-Os"], marks=pytest.mark.full),
+    ],
+    ids=" ".join,
+)
+def test_exidx_is_true_at_every_call(flags):
+    program = build_workload("every_step", *FLAGS, *flags, "-static", arch="armhf")
+    result = single_step(10_000, program, "no signals", arch="armhf", calls_only=True)
+    assert not result.wrong, result.places
+    # Most of the C library has no entries, but the program's own calls do.
+    assert result.whole >= 20, result.places
+
+
 def assert_same_as_gdb(name, stops):
     verdicts = compare_with_gdb(stops, *PROGRAMS[name])
     assert verdicts["same"] >= 0.97 * stops, verdicts

@@ -58,8 +58,13 @@ class Steps:
     places: list[str]
 
 
-def single_step(limit: int, *command: object, arch: str = HOST.name) -> Steps:
-    first, *places = output_of(tool("oracle_step"), limit, *EMULATORS[arch], *command)
+def single_step(
+    limit: int, *command: object, arch: str = HOST.name, calls_only: bool = False
+) -> Steps:
+    options = ["--calls", limit] if calls_only else [limit]
+    first, *places = output_of(
+        tool("oracle_step"), *options, *EMULATORS[arch], *command
+    )
     print(command[0], first)
     return Steps(**counts_in(first), places=sorted(places, reverse=True))
 

@@ -34,6 +34,7 @@ struct task {
 	enum ehprof_isa isa;
 	uint64_t base;
 	int memory;
+	struct tables_options options;
 	VEC(struct mapping) mappings;
 	VEC(struct file *) files;
 	/* The walker holds two windows while it asks for a third. */
@@ -53,6 +54,11 @@ bool task_read(struct task *task, uint64_t address, void *out, size_t size)
 {
 	return pread(task->memory, out, size, (off_t)(address + task->base)) ==
 	       (ssize_t)size;
+}
+
+void task_use_tables_only(struct task *task)
+{
+	task->options.no_derive = true;
 }
 
 void task_forget_mappings(struct task *task)
@@ -118,7 +124,7 @@ static size_t file_of(struct task *task, const struct mapping *mapping)
 		error_free(err);
 		return 0;
 	}
-	must(tables_new(file.obj, NULL, &file.tables));
+	must(tables_new(file.obj, &task->options, &file.tables));
 	file.path = xstrdup(mapping->path);
 	vec_push(&task->files, xmemdup(&file, sizeof(file)));
 	return task->files.count;

@@ -3,6 +3,9 @@
  * oracle_step LIMIT COMMAND...: compares the walker, at each of a program's
  * first LIMIT instructions, with a shadow stack kept from its calls and returns.
  * Those are told by what they do to the registers, with no unwind data.
+ *
+ * With --calls first, it starts from each call instead, and derives no rules.
+ * That is the test of .ARM.exidx, which holds nowhere else.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -146,7 +149,8 @@ static void count(struct map *places, uint64_t frame)
 static void compare(struct shadow *shadow, const struct ehprof_regs *regs)
 {
 	struct ehprof_walk *walk = task_walk(shadow->task);
-	size_t depth = shadow->calls.count, right = 1;
+	size_t depth = shadow->calls.count - (regs->flags & EHPROF_REGS_CALLER);
+	size_t right = 1;
 	enum ehprof_end end;
 
 	walk->regs = *regs;
@@ -167,6 +171,14 @@ static void compare(struct shadow *shadow, const struct ehprof_regs *regs)
 	}
 }
 
+/* At a function's first instruction, ARM's other registers are the caller's. */
+static void compare_caller(struct shadow *shadow, struct ehprof_regs regs)
+{
+	regs.pc = shadow->calls.items[shadow->calls.count - 1].resume_pc;
+	regs.flags = EHPROF_REGS_CALLER;
+	compare(shadow, &regs);
+}
+
 static void print_places(struct shadow *shadow, const char *what,
 			 struct map *places)
 {
@@ -184,15 +196,23 @@ int main(int argc, char **argv)
 	struct stepper stepper;
 	enum step step;
 	uint64_t limit;
+	bool calls_only = argc > 1 && !strcmp(argv[1], "--calls");
 
-	if (argc < 3)
-		must(error_usage("usage: oracle_step LIMIT COMMAND..."));
+	argv += calls_only;
+	if (argc - calls_only < 3)
+		must(error_usage(
+			"usage: oracle_step [--calls] LIMIT COMMAND..."));
 	limit = strtoull(argv[1], NULL, 10);
 	stepper_start(&stepper, argv + 2);
 	shadow.task = task_open(stepper.pid, stepper.isa, stepper.base);
 	stepper_registers(&stepper, &now);
+	if (calls_only)
+		task_use_tables_only(shadow.task);
 	while (shadow.steps < limit) {
-		compare(&shadow, &now);
+		size_t depth = shadow.calls.count;
+
+		if (!calls_only)
+			compare(&shadow, &now);
 		step = stepper_step(&stepper, shadow.task, now.pc);
 		if (step == STEP_EXITED)
 			break;
@@ -201,6 +221,8 @@ int main(int argc, char **argv)
 		if (is_system_call(&shadow, &old))
 			task_forget_mappings(shadow.task);
 		follow(&shadow, step, &old, &now);
+		if (calls_only && shadow.calls.count > depth)
+			compare_caller(&shadow, now);
 	}
 	stepper_stop(&stepper);
 

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The functions of one interpreted process, and their place in its stacks. */
+#ifndef EHPROF_RUNTIMES_INTERPRETER_H
+#define EHPROF_RUNTIMES_INTERPRETER_H
+
+#include "runtimes/language.h"
+#include "runtimes/runtime.h"
+#include "util/map.h"
+
+/* A code object as samples name it. The fingerprint tells tenants apart. */
+struct code_key {
+	uint64_t address;
+	uint32_t fingerprint, object;
+};
+
+/* All zero is empty. The caller locks it. */
+struct functions {
+	struct map known;
+	VEC(struct code_key) wanted;
+	size_t bytes;
+	uint64_t swept_ns;
+};
+
+void functions_free(struct functions *functions);
+/* Adds to @wanted those in @stack that have not been read. */
+void functions_want(struct functions *functions,
+		    const struct runtime_stack *stack);
+/* Answers for a key taken from @wanted. Takes @code; NULL if unreadable. */
+void functions_put(struct functions *functions, const struct code_key *key,
+		   struct script_code *code);
+
+/* NULL unless @memory still holds that very code object. It may block. */
+struct script_code *interpreter_read(const struct interpreter *interpreter,
+				     int memory, const struct code_key *key);
+void script_code_free(struct script_code *code);
+
+/* The interpreter's half of runtimes_expand(). */
+size_t interpreter_expand(const struct interpreter *interpreter,
+			  struct functions *functions,
+			  const struct runtime_stack *stack,
+			  struct profile *profile, uint32_t *locations);
+
+#endif

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What an interpreted language supplies, in a file of its own. */
+#ifndef EHPROF_RUNTIMES_LANGUAGE_H
+#define EHPROF_RUNTIMES_LANGUAGE_H
+
+#include "ehprof/script.h"
+#include "elf/tables.h"
+#include "util/buf.h"
+
+/* The interpreter in one object. It may be copied. */
+struct interpreter {
+	const struct language *language;
+	const void *layout; /* the language's own, and static */
+	struct ehprof_script script;
+	/* The file offsets of the function that runs frames: hot and cold. */
+	struct {
+		uint64_t start, end;
+	} loop[2];
+};
+
+/* One function. Its text is untrusted. */
+struct script_code {
+	struct buf name, file;
+	struct buf lines; /* in the language's own encoding */
+	uint32_t start_line;
+	bool hidden; /* a helper that the language itself never shows */
+};
+
+struct language {
+	const char *mapping, *unknown_function;
+	/*
+	 * Fills in @out but for the language and the id. On false, @hint may
+	 * say why an interpreter that is there cannot be followed.
+	 */
+	bool (*detect)(struct object *obj, struct tables *tables,
+		       struct interpreter *out, const char **hint);
+	/* @memory is /proc/PID/mem. The caller checks the fingerprint. */
+	bool (*read_code)(const struct interpreter *interpreter, int memory,
+			  uint64_t address, struct script_code *code);
+	/* 0 if unknown. */
+	uint32_t (*line_at)(const struct interpreter *interpreter,
+			    const struct script_code *code, uint64_t address,
+			    uint32_t position);
+	/* Whether this is the outermost frame of one call of the loop. */
+	bool (*is_entry)(const struct interpreter *interpreter, uint8_t mark);
+};
+
+extern const struct language python_language;
+
+bool memory_read(int memory, uint64_t address, void *out, size_t size);
+/* A little-endian number of @size bytes. */
+bool memory_number(int memory, uint64_t address, size_t size, uint64_t *value);
+
+#endif

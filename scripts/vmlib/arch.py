@@ -39,7 +39,7 @@ ARCHES = {
         kbuild="x86",
         image="arch/x86/boot/bzImage",
         qemu="qemu-system-x86_64",
-        machine="pc",
+        machine="q35,sata=off,smbus=off",
         cpu="qemu64,+smep,+smap,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdtscp",
         bus="pci",
         console="ttyS0",

@@ -138,6 +138,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct outcome first, other;
 	struct model *model;
 	struct input in;
+	uint64_t code;
 
 	if (size < sizeof(in))
 		return 0;
@@ -148,6 +149,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	model->table.bytes = data + sizeof(in);
 	model->table.size = (u32)(size - sizeof(in));
 	index_records(&model->table, index);
+
+	/* The reader asks this of ARM code too, which the walker never does. */
+	memcpy(&code, in.code, sizeof(code));
+	ehprof_ends_in_call(in.isa, code);
 
 	walk_in_style(model, &in, AT_ONCE, &first);
 	walk_in_style(model, &in, ONE_BY_ONE, &other);

@@ -30,6 +30,11 @@ CODE = {
     False: "e8f0ffffff554889e5ffd0c3f30f1efa",
     True: "fd7bbfa9fd030091feffff97c0035fd6",
 }
+X86_64_FRAME = bytes.fromhex("0c07089001")
+X86_64_CFA_IN_RBX = bytes.fromhex("600d03")
+# Pointer encodings, each with the number 100.
+ENCODINGS = [(0x01, b"d"), (0x09, b"\xe4\0"), (0x02, b"d\0"), (0x1A, b"d\0")]
+ENCODINGS += [(0x03, b"d\0\0\0"), (0x0C, b"d" + bytes(7)), (0x00, b"d" + bytes(7))]
 
 
 def eh_frame_of(program: Path) -> bytes:
@@ -53,6 +58,22 @@ def walk_input(isa: int, eh_frame: bytes, dice: random.Random) -> bytes:
     return header + bytes.fromhex(CODE[isa == 3]) * 4 + bytes(2) + eh_frame[:1500]
 
 
+def record(identifier: int, body: bytes) -> bytes:
+    return struct.pack("<II", len(body) + 4, identifier) + body
+
+
+def records_with(operation: int) -> bytes:
+    """FDEs that use one operation, since compilers emit only a few of them."""
+    encoding, pointer = ENCODINGS[operation % len(ENCODINGS)]
+    header = b"\1zPLRB\0\1\x78\x10" + bytes([3 + len(pointer), encoding]) + pointer
+    records = record(0, header + bytes([0, encoding]) + X86_64_FRAME)
+    expression = bytes([0x33, 0x35, 0x77, 0, operation, 1, 0, *[0x96] * 6])
+    program = bytes([0x16, 3, len(expression)]) + expression + X86_64_CFA_IN_RBX
+    for _ in range(12):
+        records += record(len(records) + 4, pointer * 2 + b"\0" + program)
+    return records
+
+
 def write_seeds(folder: Path) -> None:
     dice = random.Random(1)
     for name in ("walk", "tables"):
@@ -64,6 +85,9 @@ def write_seeds(folder: Path) -> None:
         for i in range(8):
             kind = 4 if isa == 2 and i % 2 else isa
             (folder / f"walk/{number}-{i}").write_bytes(walk_input(kind, records, dice))
+    for operation in [*range(6, 0x31), 0x50, 0x70, *range(0x90, 0x97)]:
+        seed = walk_input(1, records_with(operation), dice)
+        (folder / f"walk/operation-{operation}").write_bytes(seed)
     for isa, code in SIGRETURNS.items():
         (folder / f"tables/code-{isa}").write_bytes(
             bytes.fromhex(f"0{isa}000000{code}")

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "elf/tables.h"
+#include "elf/rows.h"
 #include "support/task.h"
 #include "unwind/cfi.h"
 
@@ -82,7 +82,8 @@ static bool same_register(const struct check *check, Dwarf_Frame *frame,
 		return false;
 	/* For a register with no rule, libdw answers from its idea of the ABI. */
 	if (!count && how == EHPROF_SAME)
-		return true;
+		return !ops ||
+		       column != rows_ra_column(object_info(check->obj)->isa);
 	if (!count)
 		return how == EHPROF_UNDEFINED && ops;
 	if (ops->atom == DW_OP_regx && count == 1)

@@ -22,8 +22,11 @@
 #include <stdint.h>
 #include <string.h>
 
-/* __always_inline, for a C library that lacks it. */
+/* musl lacks it, and so do old kernel headers. */
 #include <linux/stddef.h>
+#ifndef __always_inline
+#define __always_inline inline __attribute__((__always_inline__))
+#endif
 
 typedef uint8_t u8;
 typedef uint16_t u16;

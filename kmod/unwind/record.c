@@ -198,7 +198,7 @@ enum ehprof_end ehprof_fde_find(struct ehprof_cfi *cfi, u8 word, u64 frame,
 	u64 offset = frame - table->first_frame;
 	const struct ehprof_index_entry *entry;
 	struct ehprof_cursor fde, cie;
-	u32 id;
+	u32 id = 0;
 
 	if (!table->nr_entries || offset >> 31)
 		return EHPROF_END_NO_INFO;

@@ -57,8 +57,8 @@
 	} while (0)
 
 /* Declares @item as a pointer to each item in turn. */
-#define vec_for_each(item, vec)                             \
-	for (__typeof__(&*(vec)->items)(item) = (vec)->items;                  \
+#define vec_for_each(item, vec)                              \
+	for (__typeof__(*(vec)->items) *item = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 /* For a local: the items are a VEC's first member. */

@@ -16,7 +16,7 @@
 /* Changes only if a reader built for the old number would go wrong. */
 #define EHPROF_ABI_VERSION 1
 
-#define EHPROF_MAX_CAPTURES 4
+#define EHPROF_MAX_CAPTURES 8
 #define EHPROF_MAX_RATE_HZ 10000 /* on each CPU, for all captures together */
 #define EHPROF_MAX_CPUS 1024
 #define EHPROF_MAX_USER_FRAMES 1024
@@ -156,7 +156,7 @@ struct ehprof_stats {
 #define EHPROF_IOC_START _IO(EHPROF_IOC_MAGIC, 2)
 #define EHPROF_IOC_STOP _IO(EHPROF_IOC_MAGIC, 3)
 #define EHPROF_IOC_STATS _IOR(EHPROF_IOC_MAGIC, 4, struct ehprof_stats)
-#define EHPROF_IOC_DESCRIBE                                                    \
+#define EHPROF_IOC_DESCRIBE \
 	_IOWR(EHPROF_IOC_MAGIC, 5, struct ehprof_object_info)
 /*
  * These two take an object's id as the argument. OPEN returns a read-only
@@ -171,7 +171,7 @@ struct ehprof_stats {
 #define EHPROF_IOC_VERIFY _IOW(EHPROF_IOC_MAGIC, 8, struct ehprof_buffer)
 #define EHPROF_IOC_READ_IMAGE _IOW(EHPROF_IOC_MAGIC, 9, struct ehprof_buffer)
 #define EHPROF_IOC_UPLOAD _IOW(EHPROF_IOC_MAGIC, 10, struct ehprof_upload)
-#define EHPROF_IOC_KERNEL_NAME                                                 \
+#define EHPROF_IOC_KERNEL_NAME \
 	_IOWR(EHPROF_IOC_MAGIC, 11, struct ehprof_kernel_name)
 
 #endif

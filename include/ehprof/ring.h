@@ -40,12 +40,12 @@ struct ehprof_record {
 #define EHPROF_FRAME_IN_OBJECT (1ULL << 63)
 #define EHPROF_FRAME_OFFSET_BITS 40
 #define EHPROF_MAX_OBJECT_ID ((1U << 23) - 1)
-#define EHPROF_FRAME(id, offset)                                               \
-	(EHPROF_FRAME_IN_OBJECT | (__u64)(id) << EHPROF_FRAME_OFFSET_BITS |    \
+#define EHPROF_FRAME(id, offset)                                            \
+	(EHPROF_FRAME_IN_OBJECT | (__u64)(id) << EHPROF_FRAME_OFFSET_BITS | \
 	 (offset))
-#define EHPROF_FRAME_ID(frame)                                                 \
+#define EHPROF_FRAME_ID(frame) \
 	((__u32)((frame) >> EHPROF_FRAME_OFFSET_BITS) & EHPROF_MAX_OBJECT_ID)
-#define EHPROF_FRAME_OFFSET(frame)                                             \
+#define EHPROF_FRAME_OFFSET(frame) \
 	((frame) & ((1ULL << EHPROF_FRAME_OFFSET_BITS) - 1))
 
 #define EHPROF_SAMPLE_SPILL 0x1

@@ -67,6 +67,28 @@
 	} while (0)
 #endif
 
+/* Tasks that have an address space but never run its code. */
+#define EHPROF_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
+
+/* An irq_work that runs in hard interrupt on a real-time kernel too. */
+#define ehprof_init_hard_irq_work(work, callback) \
+	(*(work) = IRQ_WORK_INIT_HARD(callback))
+
+/* mmput() that, where it can, leaves the teardown to another thread. */
+#define ehprof_mmput(mm) mmput_async(mm)
+
+static inline u64 ehprof_ctime_ns(const struct inode *inode)
+{
+	return (u64)inode->i_ctime.tv_sec * NSEC_PER_SEC +
+	       inode->i_ctime.tv_nsec;
+}
+
+static inline u64 ehprof_mtime_ns(const struct inode *inode)
+{
+	return (u64)inode->i_mtime.tv_sec * NSEC_PER_SEC +
+	       inode->i_mtime.tv_nsec;
+}
+
 /* The first mapping that ends above @address. Needs the mmap lock. */
 static inline struct vm_area_struct *ehprof_find_vma(struct mm_struct *mm,
 						     unsigned long address)

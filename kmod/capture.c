@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A capture's life and its memory. */
+#include "capture.h"
+
+#include <linux/pid_namespace.h>
+
+#include "sampler.h"
+
+#define REPORT_RING_BYTES (1U << 17)
+
+/* What all captures together have been granted. */
+static DEFINE_SPINLOCK(grant_lock);
+static unsigned int granted_captures, granted_hz;
+
+bool ehprof_charge(struct ehprof_capture *cap, size_t size)
+{
+	int old, peak;
+
+	do {
+		old = atomic_read(&cap->memory);
+		if (size > cap->config.memory_bytes - old)
+			return false;
+	} while (atomic_cmpxchg(&cap->memory, old, old + size) != old);
+	do {
+		peak = atomic_read(&cap->peak_memory);
+	} while (peak < old + size &&
+		 atomic_cmpxchg(&cap->peak_memory, peak, old + size) != peak);
+	return true;
+}
+
+void ehprof_uncharge(struct ehprof_capture *cap, size_t size)
+{
+	atomic_sub(size, &cap->memory);
+}
+
+static size_t footprint(size_t size)
+{
+	return size > PAGE_SIZE ? PAGE_ALIGN(size) : roundup_pow_of_two(size);
+}
+
+void *ehprof_alloc(struct ehprof_capture *cap, size_t size)
+{
+	void *memory;
+
+	if (!ehprof_charge(cap, footprint(size)))
+		return ERR_PTR(-ENOSPC);
+	memory = size > PAGE_SIZE ? vzalloc(size) :
+				    kzalloc(size, GFP_KERNEL | __GFP_NOWARN);
+	if (memory)
+		return memory;
+	ehprof_uncharge(cap, footprint(size));
+	return ERR_PTR(-ENOMEM);
+}
+
+void ehprof_free(struct ehprof_capture *cap, void *memory, size_t size)
+{
+	if (IS_ERR_OR_NULL(memory))
+		return;
+	if (size > PAGE_SIZE)
+		vfree(memory);
+	else
+		kfree(memory);
+	ehprof_uncharge(cap, footprint(size));
+}
+
+/* One allocation holds the rule cache, the scratch space and then the state. */
+static size_t scratch_offset(void)
+{
+	return ALIGN(ehprof_cache_size(), 64);
+}
+
+static size_t state_offset(void)
+{
+	return scratch_offset() + ALIGN(ehprof_scratch_size(), 64);
+}
+
+static size_t cpu_bytes(void)
+{
+	return state_offset() + sizeof(struct ehprof_cpu);
+}
+
+static void publish_ring(struct ehprof_capture *cap, struct ehprof_ring *ring)
+{
+	cap->rings[cap->nr_rings] = ring;
+	smp_store_release(&cap->nr_rings, cap->nr_rings + 1);
+	smp_store_release(&cap->reports.shared->nr_rings, cap->nr_rings);
+}
+
+int ehprof_capture_add_cpu(struct ehprof_capture *cap, unsigned int number)
+{
+	struct ehprof_cpu *cpu;
+	u8 *block;
+	int err;
+
+	if (cap->cpus[number])
+		return 0;
+	ehprof_tables_make_room(cap, cpu_bytes() + cap->config.ring_bytes +
+					     2 * PAGE_SIZE);
+	block = ehprof_alloc(cap, cpu_bytes());
+	if (IS_ERR(block))
+		return PTR_ERR(block);
+	cpu = (void *)(block + state_offset());
+	err = ehprof_ring_init(cap, &cpu->ring, cap->config.ring_bytes, number);
+	if (err) {
+		ehprof_free(cap, block, cpu_bytes());
+		return err;
+	}
+	cpu->cap = cap;
+	cpu->number = number;
+	cpu->walk.cache = (void *)block;
+	cpu->walk.scratch = (void *)(block + scratch_offset());
+	ehprof_pace_init(&cpu->pace, &cap->config, number);
+	ehprof_handoff_init(cpu);
+	publish_ring(cap, &cpu->ring);
+	smp_store_release(&cap->cpus[number], cpu);
+	return 0;
+}
+
+static int check_config(const struct ehprof_config *config)
+{
+	if (config->abi_version != EHPROF_ABI_VERSION)
+		return -EPROTO;
+	if (config->event >= EHPROF_NR_EVENTS ||
+	    config->target >= EHPROF_NR_TARGETS ||
+	    (config->target == EHPROF_TARGET_MACHINE && config->pid) ||
+	    !config->rate_hz || config->rate_hz > EHPROF_MAX_RATE_HZ ||
+	    !is_power_of_2(config->ring_bytes) ||
+	    config->ring_bytes < EHPROF_MIN_RING_BYTES ||
+	    config->ring_bytes > EHPROF_MAX_RING_BYTES ||
+	    config->memory_bytes > EHPROF_MAX_MEMORY ||
+	    !config->max_overhead_percent ||
+	    config->max_overhead_percent > EHPROF_MAX_OVERHEAD_PERCENT ||
+	    memchr_inv(config->reserved, 0, sizeof(config->reserved)))
+		return -EINVAL;
+	return ehprof_source_exists(config->event) ? 0 : -EOPNOTSUPP;
+}
+
+static int take_grant(unsigned int rate_hz)
+{
+	int err = 0;
+
+	spin_lock(&grant_lock);
+	if (granted_captures == EHPROF_MAX_CAPTURES) {
+		err = -EUSERS;
+	} else if (granted_hz + rate_hz > EHPROF_MAX_RATE_HZ) {
+		err = -EDQUOT;
+	} else {
+		granted_captures++;
+		granted_hz += rate_hz;
+	}
+	spin_unlock(&grant_lock);
+	return err;
+}
+
+static void return_grant(unsigned int rate_hz)
+{
+	spin_lock(&grant_lock);
+	granted_captures--;
+	granted_hz -= rate_hz;
+	spin_unlock(&grant_lock);
+}
+
+static int find_target(struct ehprof_capture *cap)
+{
+	struct task_struct *task;
+
+	if (cap->config.target == EHPROF_TARGET_MACHINE)
+		return 0;
+	rcu_read_lock();
+	task = pid_task(find_vpid(cap->config.pid), PIDTYPE_PID);
+	if (task)
+		cap->target = get_pid(task_tgid(task));
+	rcu_read_unlock();
+	return cap->target ? 0 : -ESRCH;
+}
+
+static size_t lists_bytes(void)
+{
+	return (2 * nr_cpu_ids + 1) * sizeof(void *);
+}
+
+static int alloc_lists(struct ehprof_capture *cap)
+{
+	void **lists = ehprof_alloc(cap, lists_bytes());
+
+	if (IS_ERR(lists))
+		return PTR_ERR(lists);
+	cap->cpus = (struct ehprof_cpu **)lists;
+	cap->rings = (struct ehprof_ring **)(lists + nr_cpu_ids);
+	return 0;
+}
+
+/* Undoes as much of the configuration as was done. Nothing samples or works. */
+static void unconfigure(struct ehprof_capture *cap)
+{
+	unsigned int number;
+
+	ehprof_late_destroy(&cap->late);
+	ehprof_objects_destroy(cap);
+	for (number = 0; cap->cpus && number < nr_cpu_ids; number++) {
+		struct ehprof_cpu *cpu = cap->cpus[number];
+
+		if (!cpu)
+			continue;
+		ehprof_ring_destroy(cap, &cpu->ring);
+		ehprof_free(cap, cpu->walk.cache, cpu_bytes());
+	}
+	ehprof_waits_free(cap);
+	ehprof_ring_destroy(cap, &cap->reports);
+	ehprof_free(cap, cap->cpus, lists_bytes());
+	cap->cpus = NULL;
+	cap->nr_rings = 0;
+	put_pid(cap->target);
+	put_pid(cap->opener);
+	cap->target = cap->opener = NULL;
+	return_grant(cap->config.rate_hz);
+}
+
+static int build(struct ehprof_capture *cap)
+{
+	unsigned int number;
+	int err;
+
+	cap->period_ns = NSEC_PER_SEC / cap->config.rate_hz;
+	cap->opener = get_pid(task_pid(current));
+	cap->pid_ns = ns_of_pid(cap->opener);
+	err = find_target(cap);
+	if (!err)
+		err = alloc_lists(cap);
+	if (!err)
+		err = ehprof_objects_alloc(cap);
+	if (!err && cap->config.event == EHPROF_EVENT_OFF_CPU)
+		err = ehprof_waits_alloc(cap);
+	if (!err)
+		err = ehprof_ring_init(cap, &cap->reports, REPORT_RING_BYTES,
+				       ~0U);
+	if (err)
+		return err;
+	publish_ring(cap, &cap->reports);
+	for_each_online_cpu(number) {
+		if (ehprof_sampler_wants(cap, number))
+			err = ehprof_capture_add_cpu(cap, number);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int ehprof_capture_configure(struct ehprof_capture *cap,
+			     const struct ehprof_config *config)
+{
+	int err;
+
+	lockdep_assert_held(&cap->lock);
+	if (cap->configured)
+		return -EBUSY;
+	err = check_config(config);
+	if (!err)
+		err = take_grant(config->rate_hz);
+	if (err)
+		return err;
+	cap->config = *config;
+	err = build(cap);
+	if (err)
+		unconfigure(cap);
+	else
+		smp_store_release(&cap->configured, true);
+	return err;
+}
+
+struct ehprof_capture *ehprof_capture_new(void)
+{
+	struct ehprof_capture *cap;
+
+	cap = kzalloc(sizeof(*cap), GFP_KERNEL | __GFP_NOWARN);
+	if (!cap)
+		return NULL;
+	mutex_init(&cap->lock);
+	INIT_LIST_HEAD(&cap->running);
+	init_waitqueue_head(&cap->readers);
+	ehprof_objects_init(&cap->objects);
+	raw_spin_lock_init(&cap->late.lock);
+	ehprof_worker_init(cap);
+	return cap;
+}
+
+void ehprof_capture_free(struct ehprof_capture *cap)
+{
+	if (cap->configured) {
+		ehprof_sampler_stop(cap);
+		ehprof_worker_stop(cap);
+		unconfigure(cap);
+	}
+	kfree(cap);
+}
+
+static void add_cpu_stats(const struct ehprof_cpu *cpu,
+			  struct ehprof_stats *stats)
+{
+	const struct ehprof_counters *count = &cpu->count;
+	unsigned int i;
+
+	stats->taken += cpu->pace.taken;
+	stats->backed_off += cpu->pace.skipped;
+	stats->interrupt_ns += cpu->pace.spent_ns;
+	stats->longest_interrupt_ns =
+		max(stats->longest_interrupt_ns, cpu->pace.longest_ns);
+	stats->written += count->written;
+	for (i = 0; i < EHPROF_NR_DROPS; i++)
+		stats->drops[i] += count->drops[i];
+	stats->drops[EHPROF_DROP_NESTED] += cpu->handoff.dropped;
+	stats->spills += count->spills;
+	stats->user_frames += count->user_frames;
+	stats->ring_bytes += count->ring_bytes;
+	stats->cache_misses += cpu->walk.cache_misses;
+}
+
+void ehprof_capture_stats(struct ehprof_capture *cap,
+			  struct ehprof_stats *stats)
+{
+	unsigned int number;
+
+	memset(stats, 0, sizeof(*stats));
+	for (number = 0; number < nr_cpu_ids; number++) {
+		const struct ehprof_cpu *cpu = ehprof_capture_cpu(cap, number);
+
+		if (cpu)
+			add_cpu_stats(cpu, stats);
+	}
+	stats->memory_bytes = atomic_read(&cap->memory);
+	stats->peak_memory_bytes = atomic_read(&cap->peak_memory);
+	stats->tables_evicted = READ_ONCE(cap->objects.tables_evicted);
+	stats->objects = READ_ONCE(cap->objects.count);
+	stats->objects_refused = READ_ONCE(cap->objects.refused);
+	stats->cpus_failed = READ_ONCE(cap->cpus_failed);
+}

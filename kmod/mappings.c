@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* From a mapping to the object in it. */
+#include "mappings.h"
+
+#include <linux/cred.h>
+
+#include "arch/arch.h"
+
+void ehprof_owner_of_current(const struct ehprof_capture *cap,
+			     enum ehprof_isa isa, struct ehprof_owner *owner)
+{
+	owner->pid = task_tgid_nr_ns(current, cap->pid_ns);
+	owner->uid = __kuid_val(current_uid());
+	owner->isa = isa;
+}
+
+struct vm_area_struct *ehprof_readable_vma(struct mm_struct *mm, u64 address)
+{
+	struct vm_area_struct *vma;
+
+	if (address >= TASK_SIZE)
+		return NULL;
+	vma = ehprof_find_vma(mm, address);
+	if (!vma || vma->vm_start > address || !(vma->vm_flags & VM_READ) ||
+	    vma->vm_flags & (VM_IO | VM_PFNMAP | VM_MIXEDMAP))
+		return NULL;
+	return vma;
+}
+
+/* No loader maps code shared, but some JIT compilers do. */
+static struct file *private_regular_file(const struct vm_area_struct *vma)
+{
+	struct file *file = vma->vm_file;
+
+	if (!file || vma->vm_flags & (VM_SHARED | VM_HUGETLB) ||
+	    !S_ISREG(file_inode(file)->i_mode))
+		return NULL;
+	return file;
+}
+
+/* The program's file, if @vma has taken the place of its text. */
+static struct file *file_of_moved_text(const struct vm_area_struct *vma)
+{
+	struct mm_struct *mm = vma->vm_mm;
+	struct vm_area_struct *data;
+
+	if (vma->vm_end <= mm->start_code || vma->vm_start >= mm->end_code)
+		return NULL;
+	data = ehprof_find_vma(mm, mm->start_data);
+	if (!data || data->vm_start > mm->start_data)
+		return NULL;
+	return private_regular_file(data);
+}
+
+enum ehprof_end
+ehprof_mapping_code(struct ehprof_capture *cap, struct vm_area_struct *vma,
+		    enum ehprof_isa isa, const struct ehprof_owner *owner,
+		    struct ehprof_code *code, struct file **file)
+{
+	u64 offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
+	struct ehprof_identity identity;
+	struct ehprof_object *object;
+	struct ehprof_owner self;
+
+	code->start = vma->vm_start;
+	code->end = vma->vm_end;
+	*file = private_regular_file(vma);
+	if (likely(*file)) {
+		ehprof_identify(file_inode(*file), EHPROF_OBJECT_FILE,
+				&identity);
+	} else if (!offset && ehprof_arch_is_image(vma)) {
+		memset(&identity, 0, sizeof(identity));
+		identity.where = vma->vm_private_data;
+		identity.inode = isa;
+		identity.size = vma->vm_end - vma->vm_start;
+		identity.kind = EHPROF_OBJECT_IMAGE;
+	} else {
+		unsigned long text = READ_ONCE(vma->vm_mm->start_code);
+
+		*file = file_of_moved_text(vma);
+		if (!*file || text >= code->end) {
+			code->bias = 0;
+			code->object = NULL;
+			return EHPROF_END_NONE;
+		}
+		ehprof_identify(file_inode(*file), EHPROF_OBJECT_MOVED_TEXT,
+				&identity);
+		code->start = max_t(u64, code->start, text);
+		offset = code->start - text;
+	}
+	if ((offset | (offset + code->end - code->start)) >>
+	    EHPROF_FRAME_OFFSET_BITS)
+		return EHPROF_END_OBJECT_LIMIT;
+
+	object = ehprof_objects_find(&cap->objects, &identity);
+	if (unlikely(!object)) {
+		if (!owner)
+			ehprof_owner_of_current(cap, isa, &self);
+		object = ehprof_objects_add(cap, &identity, vma, *file,
+					    owner ? owner : &self);
+		if (!object)
+			return EHPROF_END_OBJECT_LIMIT;
+	}
+	code->bias = EHPROF_FRAME(object->id, offset) - code->start;
+	code->object = object;
+	return EHPROF_END_NONE;
+}
+
+static bool describe(struct ehprof_capture *cap, struct vm_area_struct *vma,
+		     const struct ehprof_owner *owner,
+		     struct ehprof_mapping *out)
+{
+	struct ehprof_code code;
+	struct file *file;
+	bool known;
+
+	rcu_read_lock();
+	known = !ehprof_mapping_code(cap, vma, owner->isa, owner, &code, &file);
+	if (known && code.object)
+		ehprof_files_hold(cap, code.object, file);
+	rcu_read_unlock();
+	if (known) {
+		out->start = code.start;
+		out->end = code.end;
+		out->bias = code.bias;
+	}
+	return known;
+}
+
+bool ehprof_mappings_list(struct ehprof_capture *cap, struct mm_struct *mm,
+			  const struct ehprof_owner *owner,
+			  unsigned int max_vmas, struct ehprof_mapping *out,
+			  unsigned int *count)
+{
+	struct vm_area_struct *vma = ehprof_find_vma(mm, 0);
+	unsigned int room = *count;
+
+	for (*count = 0; vma && max_vmas; max_vmas--) {
+		if (vma->vm_flags & VM_EXEC) {
+			if (*count == room)
+				break;
+			*count += describe(cap, vma, owner, out + *count);
+		}
+		vma = ehprof_find_vma(mm, vma->vm_end);
+	}
+	return !vma;
+}

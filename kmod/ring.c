@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The rings. Ordering:
+ *
+ *   module                        reader
+ *   load-acquire tail   (A)       load-acquire head   (C)
+ *   write the record              read the record
+ *   store-release head  (B)       store-release tail  (D)
+ *
+ * B pairs with C, so a record is whole before it is read. D pairs with A, so it
+ * has been read before it is overwritten.
+ */
+#include "capture.h"
+
+int ehprof_ring_init(struct ehprof_capture *cap, struct ehprof_ring *ring,
+		     u32 size, u32 cpu)
+{
+	if (!ehprof_charge(cap, PAGE_SIZE + size))
+		return -ENOSPC;
+	ring->shared = vmalloc_user(PAGE_SIZE + size);
+	if (!ring->shared) {
+		ehprof_uncharge(cap, PAGE_SIZE + size);
+		return -ENOMEM;
+	}
+	ring->shared->cpu = cpu;
+	ring->data = (u8 *)ring->shared + PAGE_SIZE;
+	ring->size = size;
+	return 0;
+}
+
+void ehprof_ring_destroy(struct ehprof_capture *cap, struct ehprof_ring *ring)
+{
+	if (!ring->shared)
+		return;
+	vfree(ring->shared);
+	ehprof_uncharge(cap, PAGE_SIZE + ring->size);
+	memset(ring, 0, sizeof(*ring));
+}
+
+int ehprof_ring_map(struct ehprof_ring *ring, struct vm_area_struct *vma)
+{
+	if (!(vma->vm_flags & VM_SHARED) ||
+	    vma->vm_end - vma->vm_start != PAGE_SIZE + ring->size)
+		return -EINVAL;
+	return remap_vmalloc_range(vma, ring->shared, 0);
+}
+
+bool ehprof_ring_is_empty(const struct ehprof_ring *ring)
+{
+	return READ_ONCE(ring->head) == READ_ONCE(ring->shared->tail);
+}
+
+/* A tail that makes no sense leaves no room. */
+static u32 free_bytes(const struct ehprof_ring *ring)
+{
+	u32 used = ring->head - smp_load_acquire(&ring->shared->tail); /* A */
+
+	return used > ring->size ? 0 : (ring->size - used) & ~7U;
+}
+
+static u32 bytes_to_end(const struct ehprof_ring *ring)
+{
+	return ring->size - (ring->head & (ring->size - 1));
+}
+
+u32 ehprof_ring_room(const struct ehprof_ring *ring)
+{
+	u32 room = free_bytes(ring), to_end = bytes_to_end(ring);
+
+	return room <= to_end ? room : max(to_end, room - to_end);
+}
+
+void *ehprof_ring_reserve(struct ehprof_ring *ring, u32 size)
+{
+	u32 room = free_bytes(ring), to_end = bytes_to_end(ring);
+	u32 padding = size <= to_end ? 0 : to_end;
+
+	if (size > room || padding > room - size)
+		return NULL;
+	ring->padding = padding;
+	return ring->data + ((ring->head + padding) & (ring->size - 1));
+}
+
+bool ehprof_ring_commit(struct ehprof_ring *ring, u32 size, bool urgent)
+{
+	u32 head = ring->head + ring->padding + size, tail;
+
+	if (ring->padding) {
+		struct ehprof_record *pad =
+			(void *)(ring->data + ring->size - ring->padding);
+
+		pad->size = ring->padding;
+		pad->type = EHPROF_RECORD_PAD;
+		pad->flags = 0;
+	}
+	WRITE_ONCE(ring->head, head);
+	smp_store_release(&ring->shared->head, head); /* B */
+
+	tail = READ_ONCE(ring->shared->tail);
+	if ((!urgent && head - tail < ring->size / 4) ||
+	    ring->woken_at == tail + 1)
+		return false;
+	ring->woken_at = tail + 1;
+	return true;
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The current task's user stack. This is the unwinder's host in the kernel: it
+ * runs with interrupts off, under RCU and the mmap lock, and cannot fault.
+ */
+#include "mappings.h"
+#include "sampler.h"
+
+/* For a whole sample. A step is some 25 instructions. */
+#define BUDGET 20000
+#define LOOKUP_STEPS 16
+
+static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
+				 struct ehprof_code *code)
+{
+	struct ehprof_cpu *cpu = container_of(walk, struct ehprof_cpu, walk);
+	struct vm_area_struct *vma;
+	struct file *file;
+	enum ehprof_end end;
+
+	walk->budget -= LOOKUP_STEPS;
+	if (address != (unsigned long)address)
+		return EHPROF_END_NO_MAPPING;
+	vma = ehprof_find_vma(current->mm, address);
+	if (!vma || vma->vm_start > address || !(vma->vm_flags & VM_EXEC))
+		return EHPROF_END_NO_MAPPING;
+	end = ehprof_mapping_code(cpu->cap, vma, walk->regs.isa, NULL, code,
+				  &file);
+	if (end)
+		return end;
+	if (address < code->start)
+		return EHPROF_END_NO_MAPPING;
+	if (!code->object)
+		return EHPROF_END_NONE;
+
+	ehprof_files_hold(cpu->cap, code->object, file);
+	/* An id has come round again, and may still be in the cache. */
+	if (unlikely(cpu->cache_epoch != READ_ONCE(cpu->cap->objects.epoch))) {
+		cpu->cache_epoch = READ_ONCE(cpu->cap->objects.epoch);
+		memset(walk->cache, 0, ehprof_cache_size());
+	}
+	return EHPROF_END_NONE;
+}
+
+static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
+				  u64 frame, struct ehprof_table *table)
+{
+	return ehprof_tables_find(object, frame, table, &walk->budget) ?
+		       EHPROF_END_NONE :
+		       EHPROF_END_NOT_LOADED;
+}
+
+static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
+				   struct ehprof_window *window)
+{
+	struct vm_area_struct *vma = ehprof_readable_vma(current->mm, address);
+
+	walk->budget -= LOOKUP_STEPS;
+	if (!vma)
+		return EHPROF_END_UNREADABLE;
+	window->start = vma->vm_start;
+	window->end = vma->vm_end;
+	window->bias = 0;
+	return EHPROF_END_NONE;
+}
+
+static const struct ehprof_walk_ops operations = {
+	.find_code = find_code,
+	.find_table = find_table,
+	.find_window = find_window,
+};
+
+static bool spills(enum ehprof_end end)
+{
+	return end == EHPROF_END_NOT_LOADED || end == EHPROF_END_BUDGET;
+}
+
+void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
+{
+	struct ehprof_walk *walk = &cpu->walk;
+	struct mm_struct *mm = current->mm;
+
+	if (!EHPROF_MAY_LOCK_MAPPINGS || !mmap_read_trylock(mm)) {
+		draft->end = EHPROF_END_LOCK_BUSY;
+		ehprof_spill_add(cpu, draft, false);
+		return;
+	}
+	walk->ops = &operations;
+	walk->frames = (void *)((u8 *)draft->sample + draft->size);
+	walk->max_frames = EHPROF_MAX_USER_FRAMES;
+	walk->nr_frames = 0;
+	walk->budget = BUDGET;
+
+	pagefault_disable();
+	draft->end = ehprof_walk(walk);
+	draft->nr_user = walk->nr_frames;
+	draft->size += walk->nr_frames * sizeof(u64);
+	if (spills(draft->end))
+		ehprof_spill_add(cpu, draft, true);
+	pagefault_enable();
+	mmap_read_unlock(mm);
+}

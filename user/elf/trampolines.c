@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The few instructions in C libraries and vDSOs that no call leads to, or that
- * two stacks share: the return from a signal, and the start of a thread or a
- * fiber. Their CFI is missing or wrong, so they are known by their bytes.
+ * two stacks share: the return from a signal, the start of a thread or a fiber,
+ * and lazy binding. Their CFI is missing or wrong, so their bytes tell them.
  */
 #include "elf/builder.h"
 
-#define MAX_PATTERN_BYTES 32
-/* A pattern's rules reach one byte before it and one instruction past it. */
-#define MARGIN (MAX_PATTERN_BYTES + 16)
+/* Further than any pattern and its rules reach from one another. */
+#define MARGIN 96
 #define X86_64_RDX 1
+#define ARM64_LINK 30
 
 enum span_kind {
 	SPAN_END,
@@ -21,6 +21,8 @@ enum span_kind {
 	/* Outermost in a new thread; else a frame of @operand bytes. */
 	SPAN_CLONE,
 	SPAN_RETURN_IN_RDX,
+	/* A frame of @operand bytes, with x30 at its top unless it is empty. */
+	SPAN_ARM64_FRAME,
 };
 
 struct span {
@@ -87,6 +89,16 @@ static const struct pattern patterns[] = {
 	    { SPAN_CLONE, 21, 22, 8 } }, false },
 	{ EHPROF_ISA_X86_64, "5ab83a0000000f0552", 0,
 	  { { SPAN_RETURN_IN_RDX, 1, 9, 0 } }, false },
+
+	/* glibc's lazy binding, whose CFI forgets what the PLT has pushed. */
+	{ EHPROF_ISA_ARM64, ".f2.03d5e827b3a9e61f01a9", 6,
+	  { { SPAN_ARM64_FRAME, 0, 4, 16 } }, true },
+	{ EHPROF_ISA_ARM64, "e827b3a9e61f01a9", 2,
+	  { { SPAN_ARM64_FRAME, 0, 4, 16 }, { SPAN_ARM64_FRAME, 4, 64, 224 } },
+	  false },
+	{ EHPROF_ISA_ARM64, "e827cda8f17bc1a800021fd6", 2,
+	  { { SPAN_ARM64_FRAME, -64, 4, 224 }, { SPAN_ARM64_FRAME, 4, 8, 16 },
+	    { SPAN_ARM64_FRAME, 8, 12, 0 } }, false },
 };
 /* clang-format on */
 
@@ -200,7 +212,15 @@ static void add_span(struct rows *rows, uint64_t address,
 		row.kind = ROW_FRAME;
 		row.ra_in_reg = true;
 		row.ra_reg = X86_64_RDX;
-		/* fall through */
+		rows_add(rows, &row, 1, end, 0);
+		break;
+	case SPAN_ARM64_FRAME:
+		row.kind = ROW_FRAME;
+		row.cfa_offset = span->operand;
+		row.saved = span->operand ? 1u << ARM64_LINK : 0;
+		row.offset[ARM64_LINK] = -8;
+		rows_add(rows, &row, 1, end, 0);
+		break;
 	default:
 		rows_add(rows, &row, 1, end,
 			 span->kind == SPAN_FIBER ? ROWS_CALL_SITES_ONLY : 0);

@@ -40,7 +40,8 @@ bool ehprof_script_is_valid(const struct ehprof_script *script)
 	const struct ehprof_abi *abi = ehprof_abi(script->isa);
 	unsigned int i;
 
-	if (!abi || script->anchor >> EHPROF_FRAME_OFFSET_BITS || script->key_slack > MAX_KEY_SLACK ||
+	if (!abi || script->anchor >> EHPROF_FRAME_OFFSET_BITS ||
+	    script->key_slack > MAX_KEY_SLACK ||
 	    script->flags &
 		    ~(EHPROF_SCRIPT_THREAD_LOCAL | EHPROF_SCRIPT_BOUNDARIES))
 		return false;
@@ -60,8 +61,8 @@ bool ehprof_script_is_valid(const struct ehprof_script *script)
 	       path_is_valid(&script->mark, abi->word);
 }
 
-static EHPROF_INLINE bool holds(const struct ehprof_window *window, u64 address,
-				unsigned int size)
+static __always_inline bool holds(const struct ehprof_window *window,
+				  u64 address, unsigned int size)
 {
 	return address >= window->start && address < window->end &&
 	       window->end - address >= size;
@@ -97,8 +98,8 @@ static bool change_window(struct follower *f, u64 address, unsigned int size)
 }
 
 /* Loads 4 or 8 bytes. Nothing that an interpreter keeps is unaligned. */
-static EHPROF_INLINE bool load(struct follower *f, u64 address,
-			       unsigned int size, u64 *value)
+static __always_inline bool load(struct follower *f, u64 address,
+				 unsigned int size, u64 *value)
 {
 	if (ehprof_rarely(address & (size - 1)))
 		return fail(f, EHPROF_END_UNREADABLE);
@@ -110,9 +111,8 @@ static EHPROF_INLINE bool load(struct follower *f, u64 address,
 	       fail(f, EHPROF_END_UNREADABLE);
 }
 
-static EHPROF_INLINE bool follow(struct follower *f,
-				 const struct ehprof_path *path, u64 base,
-				 u64 *value)
+static __always_inline bool
+follow(struct follower *f, const struct ehprof_path *path, u64 base, u64 *value)
 {
 	const s32 *offset = path->offset;
 	unsigned int left = path->nr_loads;
@@ -142,9 +142,8 @@ static bool fetch(struct follower *f, const struct ehprof_path *path, u64 base,
 	return follow(f, path, base, value);
 }
 
-static EHPROF_INLINE bool field(struct follower *f,
-				const struct ehprof_path *path, u64 base,
-				u64 *value)
+static __always_inline bool
+field(struct follower *f, const struct ehprof_path *path, u64 base, u64 *value)
 {
 	*value = 0;
 	return !path->nr_loads || follow(f, path, base, value);

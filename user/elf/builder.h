@@ -54,7 +54,7 @@ const struct frame_record *tables_eh_frame_at(struct tables *tables,
 					      uint64_t address);
 
 extern const struct rule_source trampoline_source, eh_frame_source,
-	debug_frame_source, plt_source, entry_source, derive_source,
+	go_source, debug_frame_source, plt_source, entry_source, derive_source,
 	exidx_source;
 
 /* The first record that ends above @address, in either source's @state. */

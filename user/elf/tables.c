@@ -13,7 +13,7 @@
 #define BLOCK_BITS 5
 
 static const struct rule_source *const sources[] = {
-	&trampoline_source, &eh_frame_source, &debug_frame_source, &plt_source,
+	&trampoline_source, &eh_frame_source, &go_source, &debug_frame_source, &plt_source,
 	&entry_source,	    &derive_source,   &exidx_source,
 };
 

@@ -2,6 +2,7 @@
 /* Names for the addresses of one object, from every source that it has. */
 #include "symbols/symbols.h"
 
+#include "runtimes/go_names.h"
 #include "symbols/confined.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf/debuginfo.h"
@@ -15,6 +16,7 @@ struct symbols {
 	struct finder finder;
 	struct symtab *full, *exported;
 	struct debuginfo *debuginfo;
+	struct go_table *go;
 
 	/* The debug file that @full reads its names from, if it does. */
 	struct object *names_file;
@@ -46,6 +48,7 @@ static void load(struct symbols *syms)
 	bool wants_dwarf = syms->finder.opts->dwarf;
 	struct object *file = NULL, *described = syms->obj;
 
+	syms->go = go_table_open(syms->obj);
 	syms->full = symtab_new(syms->obj, SHT_SYMTAB);
 	if (!syms->full || (wants_dwarf && !layout_has_dwarf(syms->obj)))
 		file = finder_debug_file(&syms->finder, syms->obj);
@@ -87,6 +90,7 @@ void symbols_free(struct symbols *syms)
 	symtab_free(syms->full);
 	symtab_free(syms->exported);
 	debuginfo_free(syms->debuginfo);
+	go_table_close(syms->go);
 	object_free(syms->names_file);
 	finder_free(&syms->finder);
 	free(syms);
@@ -105,6 +109,7 @@ void symbols_trim(struct symbols *syms)
 	vec_free(&syms->texts);
 	vec_free(&syms->frames);
 	buf_free(&syms->symbol);
+	go_table_trim(syms->go);
 	if (syms->names_file)
 		object_detach(syms->names_file);
 }
@@ -113,7 +118,7 @@ size_t symbols_footprint(const struct symbols *syms)
 {
 	return sizeof(*syms) + symtab_footprint(syms->full) +
 	       symtab_footprint(syms->exported) +
-	       debuginfo_footprint(syms->debuginfo);
+	       debuginfo_footprint(syms->debuginfo) + go_table_footprint(syms->go);
 }
 
 /* A file that has changed since it was indexed is given up. */
@@ -202,6 +207,16 @@ static void add_frame(struct symbols *syms, const struct debuginfo_frame *place,
 	vec_push(&syms->frames, frame);
 }
 
+static bool find_go_frames(struct symbols *syms, uint64_t address)
+{
+	struct debuginfo_frame places[DEBUGINFO_MAX_FRAMES];
+	size_t count = go_names_find(syms->go, address, &syms->symbol, places);
+
+	for (size_t i = 0; i < count; i++)
+		add_frame(syms, &places[i], "");
+	return count;
+}
+
 /*
  * The function itself keeps its symbol's name, so that it is called the same
  * with DWARF as without. DWARF adds its lines and what is inlined into it.
@@ -237,7 +252,8 @@ size_t symbols_find_address(struct symbols *syms, uint64_t address,
 {
 	forget_frames(syms);
 	reopen_names(syms);
-	find_frames(syms, address);
+	if (!find_go_frames(syms, address))
+		find_frames(syms, address);
 	*frames = syms->frames.items;
 	return syms->frames.count;
 }

@@ -260,6 +260,15 @@ static struct file *file_at(struct task *task, uint64_t frame)
 	return frame & IN_FILE ? task->files.items[id - 1] : NULL;
 }
 
+struct object *task_object(struct task *task, uint64_t frame,
+			   struct tables **tables)
+{
+	const struct file *file = file_at(task, frame);
+
+	*tables = file ? file->tables : NULL;
+	return file ? file->obj : NULL;
+}
+
 const char *task_name(struct task *task, uint64_t frame)
 {
 	const struct file *file = file_at(task, frame);

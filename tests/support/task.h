@@ -25,6 +25,9 @@ struct ehprof_walk *task_walk(struct task *task);
 
 /* The frame word of @address; the address itself if it is in no file. */
 uint64_t task_frame(struct task *task, uint64_t address);
+/* NULL for generated code. */
+struct object *task_object(struct task *task, uint64_t frame,
+			   struct tables **tables);
 /* "file+0xoffset", until the next call. */
 const char *task_name(struct task *task, uint64_t frame);
 const char *task_origin(struct task *task, uint64_t frame);

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * sample_runtime PID COUNT FILE: profiles a native process without the module.
+ * It stops running threads by ptrace, COUNT times or until they are gone, gives
+ * them to the module's own walker and follower, and writes pprof to FILE.
+ */
+#include <dirent.h>
+#include <elf.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ehprof/ring.h"
+#include "export/pprof.h"
+#include "runtimes/runtime.h"
+#include "support/stepper.h"
+#include "symbols/symbols.h"
+#include "unwind/script.h"
+#include "util/clock.h"
+#include "util/file.h"
+
+#define MAX_OBJECTS 256
+#define PAGE_BYTES 4096
+
+struct taken {
+	struct runtime_stack stack;
+	enum ehprof_end end;
+};
+
+struct sampler {
+	struct ehprof_walk follower;
+	pid_t pid;
+	struct task *task;
+	struct runtimes *runtimes;
+	struct symbols *symbols[MAX_OBJECTS];
+	struct ehprof_script script;
+	VEC(void *) pages;
+	VEC(struct taken) taken;
+};
+
+static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
+				   struct ehprof_window *window)
+{
+	struct sampler *sampler = container_of(walk, struct sampler, follower);
+	uint64_t start = address & ~(uint64_t)(PAGE_BYTES - 1);
+	void *page = xmalloc(PAGE_BYTES);
+
+	vec_push(&sampler->pages, page);
+	*window = (struct ehprof_window){ start, start + PAGE_BYTES,
+					  (uintptr_t)page - start };
+	return task_read(sampler->task, start, page, PAGE_BYTES) ?
+		       EHPROF_END_NONE :
+		       EHPROF_END_UNREADABLE;
+}
+
+static void meet_object(struct sampler *sampler, uint64_t frame)
+{
+	static const struct symbols_options options;
+	struct tables *tables;
+	struct object *obj = task_object(sampler->task, frame, &tables);
+	uint32_t id = EHPROF_FRAME_ID(frame);
+
+	if (!obj || sampler->symbols[id % MAX_OBJECTS])
+		return;
+	must(symbols_new(obj, 0, &options, &sampler->symbols[id % MAX_OBJECTS]));
+	if (runtimes_add_object(sampler->runtimes, id, obj, tables,
+				&sampler->script) &&
+	    !ehprof_script_is_valid(&sampler->script))
+		must(error_new("the description is not valid"));
+}
+
+static uint64_t thread_pointer(pid_t tid)
+{
+#ifdef __x86_64__
+	struct user_regs_struct regs = { 0 };
+
+	ptrace(PTRACE_GETREGS, tid, NULL, &regs);
+	return regs.fs_base;
+#else
+	return 0;
+#endif
+}
+
+static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/maps", sampler->pid);
+	struct ehprof_walk *walk = task_walk(sampler->task);
+	AUTO_BUF struct buf maps = { 0 };
+	struct ehprof_code code;
+	unsigned int count = 0;
+
+	must(file_read(path, 1 << 24, &maps));
+	for (char *line = strtok(maps.data, "\n"); line && !count;
+	     line = strtok(NULL, "\n")) {
+		sampler->follower.budget = INT32_MAX;
+		if (!walk->ops->find_code(walk, strtoull(line, NULL, 16), &code))
+			count = ehprof_script_follow(&sampler->follower,
+						     &sampler->script, &code,
+						     thread_pointer(tid), words);
+	}
+	vec_for_each(page, &sampler->pages)
+		free(*page);
+	sampler->pages.count = 0;
+	return count;
+}
+
+static void take(struct sampler *sampler, pid_t tid)
+{
+	struct stepper stepper = { tid, EHPROF_ISA_X86_64, 0, -1 };
+	struct ehprof_walk *walk = task_walk(sampler->task);
+	struct taken taken = { .stack = { .pid = sampler->pid } };
+	u64 words[EHPROF_MAX_SCRIPT_WORDS];
+
+	stepper_registers(&stepper, &walk->regs);
+	taken.end = ehprof_walk(walk);
+	taken.stack.nr_user = walk->nr_frames;
+	taken.stack.user = xmemdup(walk->frames, walk->nr_frames * sizeof(u64));
+	for (size_t i = 0; i < taken.stack.nr_user; i++)
+		meet_object(sampler, taken.stack.user[i]);
+	if (sampler->script.id)
+		taken.stack.nr_script = follow(sampler, tid, words);
+	taken.stack.script = xmemdup(words, taken.stack.nr_script * sizeof(u64));
+	runtimes_notice(sampler->runtimes, &taken.stack);
+	vec_push(&sampler->taken, taken);
+}
+
+/* Such as 'R' for running, or 0 if it is gone. */
+static char thread_state(pid_t tid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/stat", tid);
+	AUTO_BUF struct buf text = { 0 };
+	const char *name_end;
+
+	error_free(file_read(path, 4096, &text));
+	name_end = strrchr(buf_text(&text), ')');
+	return (char)(name_end ? name_end[2] : 0);
+}
+
+static void sample_thread(struct sampler *sampler, pid_t tid)
+{
+	int status;
+
+	if (thread_state(tid) != 'R' || ptrace(PTRACE_SEIZE, tid, NULL, NULL))
+		return;
+	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	if (waitpid(tid, &status, __WALL) != tid || !WIFSTOPPED(status))
+		return;
+	take(sampler, tid);
+	ptrace(PTRACE_DETACH, tid, NULL, status >> 16 ? 0 : WSTOPSIG(status));
+}
+
+static bool sample_threads(struct sampler *sampler)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", sampler->pid);
+	DIR *threads = thread_state(sampler->pid) == 'Z' ? NULL : opendir(path);
+	const struct dirent *entry;
+
+	if (!threads)
+		return false;
+	while ((entry = readdir(threads)))
+		sample_thread(sampler, (pid_t)strtol(entry->d_name, NULL, 10));
+	closedir(threads);
+	return true;
+}
+
+static uint32_t locate(struct sampler *sampler, struct profile *profile,
+		       uint64_t frame)
+{
+	struct source_frame unnamed = { task_name(sampler->task, frame) };
+	const struct source_frame *frames;
+	size_t count;
+
+	if (!(frame & EHPROF_FRAME_IN_OBJECT))
+		return 0;
+	count = symbols_find(
+		sampler->symbols[EHPROF_FRAME_ID(frame) % MAX_OBJECTS],
+		EHPROF_FRAME_OFFSET(frame), &frames);
+	return profile_add_location(profile, FRAME_NATIVE, 0, frame,
+				    count ? frames : &unnamed, MAX(count, 1));
+}
+
+static void add_sample(struct sampler *sampler, struct profile *profile,
+		       const struct taken *taken)
+{
+	const struct runtime_stack *stack = &taken->stack;
+	AUTO_FREE uint32_t *locations =
+		xcalloc(RUNTIME_MAX_LOCATIONS(stack) + 1, sizeof(*locations));
+	AUTO_FREE char *reason = xasprintf("[truncated: %d]", taken->end);
+	const struct source_frame marker = { reason };
+	const struct profile_label comm = { profile_intern(profile, LABEL_COMM),
+					    profile_intern(profile, "thread") };
+	const int64_t one = 1;
+	size_t count;
+
+	for (size_t i = 0; i < stack->nr_user; i++)
+		locations[i] = locate(sampler, profile, stack->user[i]);
+	count = runtimes_expand(sampler->runtimes, stack, profile, locations);
+	if (taken->end != EHPROF_END_OUTERMOST)
+		locations[count++] = profile_add_location(profile, FRAME_MARKER,
+							  0, 0, &marker, 1);
+	profile_add_sample(profile, locations, count, &comm, 1, &one);
+}
+
+static void write_profile(struct sampler *sampler, const char *path)
+{
+	AUTO_PROFILE struct profile *profile = profile_new();
+	AUTO_BUF struct buf bytes = { 0 };
+	FILE *file = fopen(path, "we");
+	const char *hint;
+
+	profile_add_type(profile, "samples", "count");
+	runtimes_catch_up(sampler->runtimes,
+			  clock_monotonic_ns() + 60 * NS_PER_SECOND);
+	vec_for_each(taken, &sampler->taken)
+		add_sample(sampler, profile, taken);
+	must(pprof_write(profile, &bytes));
+	if (!file || fwrite(bytes.data, bytes.size, 1, file) != 1 || fclose(file))
+		must(error_from_errno("cannot write %s", path));
+	while ((hint = runtimes_next_hint(sampler->runtimes)))
+		puts(hint);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct ehprof_walk_ops ops = { .find_window = find_window };
+	static struct sampler sampler = { .follower = { .ops = &ops } };
+
+	if (argc != 4)
+		must(error_usage("usage: sample_runtime PID COUNT FILE"));
+	sampler.pid = (pid_t)strtol(argv[1], NULL, 10);
+	sampler.task = task_open(sampler.pid, EHPROF_ISA_X86_64, 0);
+	sampler.runtimes = runtimes_new();
+	while (sampler.taken.count < strtoul(argv[2], NULL, 10) &&
+	       sample_threads(&sampler))
+		usleep(2000);
+	write_profile(&sampler, argv[3]);
+	runtimes_free(sampler.runtimes);
+	return 0;
+}

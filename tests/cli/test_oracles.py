@@ -102,9 +102,8 @@ def test_every_instruction_of_a_real_program_has_its_true_stack(name):
 def test_every_instruction_of_dynamic_linking_on_arm_has_its_true_stack(arch, flags):
     program = build_workload("every_step", *FLAGS, *flags, arch=arch)
     result = single_step(1_000_000, program, "no signals", arch=arch)
-    # The program's _start has one instruction before it says that it is outermost.
-    wrong_cfi = wrap_main_steps(program) + (arch == "arm64")
-    assert_true_at_every_step(result, 40_000, wrong_cfi=wrong_cfi)
+    # On arm64, _start has one instruction before it says that it is outermost.
+    assert_true_at_every_step(result, 40_000, wrong_cfi=int(arch == "arm64"))
 
 
 @pytest.mark.parametrize(

@@ -251,6 +251,7 @@ static const struct entry_shape entry_shapes[] = {
 	{ EHPROF_ISA_X86_32, 1, "89e0", "ffe7" },
 	{ EHPROF_ISA_ARM64, 4, "e0030091", "....1fd6" },
 	{ EHPROF_ISA_ARM, 4, "..a.9fe5..4.9fe50d00a0e1", "16ff2fe1" },
+	{ EHPROF_ISA_ARM, 4, "..a.9fe50d00a0e1", "16ff2fe1" },
 	/* A program, up to the call that never returns. */
 	{ EHPROF_ISA_X86_64, 1, "4831ed", "f0e8........" },
 	{ EHPROF_ISA_X86_64, 1, "31ed", "ff15........f4" },

@@ -9,7 +9,6 @@
 /* Further than any pattern and its rules reach from one another. */
 #define MARGIN 96
 #define X86_64_RDX 1
-#define ARM64_LINK 30
 
 enum span_kind {
 	SPAN_END,
@@ -21,8 +20,8 @@ enum span_kind {
 	/* Outermost in a new thread; else a frame of @operand bytes. */
 	SPAN_CLONE,
 	SPAN_RETURN_IN_RDX,
-	/* A frame of @operand bytes, with x30 at its top unless it is empty. */
-	SPAN_ARM64_FRAME,
+	/* A frame of @operand bytes, if any, with the link register at its top. */
+	SPAN_LINK_ON_TOP,
 };
 
 struct span {
@@ -92,13 +91,16 @@ static const struct pattern patterns[] = {
 
 	/* glibc's lazy binding, whose CFI forgets what the PLT has pushed. */
 	{ EHPROF_ISA_ARM64, ".f2.03d5e827b3a9e61f01a9", 6,
-	  { { SPAN_ARM64_FRAME, 0, 4, 16 } }, true },
+	  { { SPAN_LINK_ON_TOP, 0, 4, 16 } }, true },
 	{ EHPROF_ISA_ARM64, "e827b3a9e61f01a9", 2,
-	  { { SPAN_ARM64_FRAME, 0, 4, 16 }, { SPAN_ARM64_FRAME, 4, 64, 224 } },
+	  { { SPAN_LINK_ON_TOP, 0, 4, 16 }, { SPAN_LINK_ON_TOP, 4, 64, 224 } },
 	  false },
 	{ EHPROF_ISA_ARM64, "e827cda8f17bc1a800021fd6", 2,
-	  { { SPAN_ARM64_FRAME, -64, 4, 224 }, { SPAN_ARM64_FRAME, 4, 8, 16 },
-	    { SPAN_ARM64_FRAME, 8, 12, 0 } }, false },
+	  { { SPAN_LINK_ON_TOP, -64, 4, 224 }, { SPAN_LINK_ON_TOP, 4, 8, 16 },
+	    { SPAN_LINK_ON_TOP, 8, 12, 0 } }, false },
+	{ EHPROF_ISA_ARM, "1f002de904001ee50e104ce0", 11,
+	  { { SPAN_LINK_ON_TOP, 0, 4, 4 }, { SPAN_LINK_ON_TOP, 4, 32, 24 },
+	    { SPAN_LINK_ON_TOP, 32, 36, 0 } }, false },
 };
 /* clang-format on */
 
@@ -189,10 +191,11 @@ static void add_clone(struct rows *rows, uint64_t start, uint64_t end,
 static void add_span(struct rows *rows, uint64_t address,
 		     const struct span *span)
 {
+	const struct ehprof_abi *abi = ehprof_abi(rows->isa);
 	uint64_t end = address + (uint64_t)(int64_t)span->end;
 	struct row row = { .address = address + (uint64_t)(int64_t)span->start,
 			   .kind = ROW_OUTERMOST,
-			   .cfa_reg = ehprof_abi(rows->isa)->sp };
+			   .cfa_reg = abi->sp };
 
 	switch (span->kind) {
 	case SPAN_SIGNAL:
@@ -214,11 +217,11 @@ static void add_span(struct rows *rows, uint64_t address,
 		row.ra_reg = X86_64_RDX;
 		rows_add(rows, &row, 1, end, 0);
 		break;
-	case SPAN_ARM64_FRAME:
+	case SPAN_LINK_ON_TOP:
 		row.kind = ROW_FRAME;
 		row.cfa_offset = span->operand;
-		row.saved = span->operand ? 1u << ARM64_LINK : 0;
-		row.offset[ARM64_LINK] = -8;
+		row.saved = span->operand ? 1u << abi->link : 0;
+		row.offset[abi->link] = -abi->word;
 		rows_add(rows, &row, 1, end, 0);
 		break;
 	default:

@@ -9,17 +9,19 @@ import re
 import subprocess
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 from vmlib.arch import ARCHES
-from vmlib.host import CACHE, ROOT, digest
-from vmlib.userland import make
+from vmlib.host import CACHE, digest
+
+from . import derived_corpus
+from .derived_corpus import is_held_out
+from .oracles import tool
 
 # Raise it whenever Truth or its reading changes, since each is cached.
-TRUTH_FORMAT = 1
+TRUTH_FORMAT = 2
 X86_NAMES = "rax rdx rcx rbx rsi rdi rbp rsp".split()
 RA = {"x86_64": 16, "arm64": 30, "armhf": 14}
 SP = {"x86_64": 7, "arm64": 31, "armhf": 13}
@@ -51,6 +53,7 @@ class Truth:
 
 @dataclass
 class Score:
+    files: int = 0
     instructions: int = 0
     ruled: int = 0
     wrong: int = 0
@@ -61,6 +64,7 @@ class Score:
     errors: list[tuple[int, int, str]] = field(default_factory=list)
 
     def add(self, other: Score) -> None:
+        self.files += 1
         for name in ("instructions", "ruled", "wrong", "functions", "functions_found"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
@@ -76,12 +80,6 @@ class Score:
 def output(*command: object) -> str:
     words = list(map(str, command))
     return subprocess.run(words, check=True, capture_output=True, text=True).stdout
-
-
-@cache
-def dump_tool() -> Path:
-    make(ROOT / "build", "build/tools/derive_dump")
-    return ROOT / "build/tools/derive_dump"
 
 
 def _number(name: str, arch: str) -> int:
@@ -145,7 +143,7 @@ def _read_truth(path: Path, arch: str) -> Truth:
 
 
 def read_truth(path: Path, arch: str) -> Truth:
-    key = digest(hashlib.sha256(path.read_bytes()).digest(), TRUTH_FORMAT + (arch=="armhf"))
+    key = digest(hashlib.sha256(path.read_bytes()).digest(), TRUTH_FORMAT)
     memo = CACHE / "derived-truth" / key
     if not memo.exists():
         memo.parent.mkdir(parents=True, exist_ok=True)
@@ -181,7 +179,7 @@ def score(path: Path, arch: str, stripped: Path | None = None) -> Score:
     """Derive the rules of `stripped` or `path`, and judge them by `path`'s tables."""
     truth = read_truth(path, arch)
     lines = [
-        line.split() for line in output(dump_tool(), stripped or path).splitlines()
+        line.split() for line in output(tool("derive_dump"), stripped or path).splitlines()
     ]
     spans = [(int(line[0], 16), int(line[1], 16), line[3:]) for line in lines]
     ends = [span[1] for span in spans]
@@ -206,3 +204,27 @@ def score(path: Path, arch: str, stripped: Path | None = None) -> Score:
             function = truth.functions[bisect_right(truth.functions, row[0]) - 1]
             result.missing_in[function] += missing
     return result
+
+
+def _total(scores: Iterable[Score]) -> Score:
+    total = Score()
+    for each in scores:
+        total.add(each)
+    return total
+
+
+def debian_score(arch: str, held_out: bool = True) -> Score:
+    files = derived_corpus.debian_binaries(arch)
+    return _total(score(p, arch) for p in files if is_held_out(p.name) == held_out)
+
+
+def arm_score(compiler: str, *flags: str) -> Score:
+    names = filter(is_held_out, derived_corpus.SOURCES)
+    files = (derived_corpus.arm_build(name, compiler, *flags) for name in names)
+    return _total(score(p, "armhf", p.with_name("stripped")) for p in files)
+
+
+def cost(path: Path, max_bytes: int) -> tuple[int, int, int]:
+    """The bytes of code surveyed, the CPU time in ns and the peak RSS in KiB."""
+    size, cpu_ns, peak_kib = output(tool("derive_dump"), "-q", max_bytes, path).split()
+    return int(size), int(cpu_ns), int(peak_kib)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vmlib.arch import ARCHES
 from vmlib.debian import DEFAULT_SUITE, Archive
-from vmlib.host import cached, digest, run
+from vmlib.host import ROOT, cached, digest, run
 
 PACKAGES = """
 bc bzip2 cpio dash diffutils dnsmasq-base dosfstools dropbear-bin e2fsprogs ed file
@@ -38,10 +38,17 @@ SOURCES = {
     "stb_dxt": "STB_DXT_IMPLEMENTATION",
     "stb_herringbone_wang_tile": "STB_HERRINGBONE_WANG_TILE_IMPLEMENTATION",
 }
-ARM_COMPILERS = {
-    "gcc": ["arm-linux-gnueabihf-gcc"],
-    "clang": ["clang", "--target=arm-linux-gnueabihf"],
-}
+ARM_BUILDS = [
+    (compiler, mode, level)
+    for compiler in ("gcc", "clang")
+    for mode in ("-mthumb", "-marm")
+    for level in ("-O2", "-Os")
+]
+
+
+def compiler_command(arch: str, compiler: str) -> list[str]:
+    triplet = ARCHES[arch].triplet
+    return [f"{triplet}-gcc"] if compiler == "gcc" else ["clang", f"--target={triplet}"]
 
 
 def is_held_out(name: str) -> bool:
@@ -73,7 +80,7 @@ def arm_build(source: str, compiler: str, *flags: str) -> Path:
 
     def fill(folder: Path) -> None:
         run(
-            *ARM_COMPILERS[compiler],
+            *compiler_command("armhf", compiler),
             *common,
             *flags,
             f"-D{SOURCES[source]}",
@@ -83,3 +90,28 @@ def arm_build(source: str, compiler: str, *flags: str) -> Path:
         run("arm-linux-gnueabihf-strip", folder / "library", "-o", folder / "stripped")
 
     return cached(f"derived-arm/{source}-{compiler}{''.join(flags)}", fill) / "library"
+
+
+def without_tables(program: Path, arch: str, target: Path) -> Path:
+    """A copy with no unwind tables, no symbols and no section headers."""
+    tables = [f"-R{name}*" for name in (".eh_frame", ".ARM.ex")]
+    run(f"{ARCHES[arch].triplet}-strip", *tables, program, "-o", target)
+    image = bytearray(target.read_bytes())
+    wide = image[4] == 2
+    for at, size in [(0x28, 8), (0x3C, 4)] if wide else [(0x20, 4), (0x30, 4)]:
+        image[at : at + size] = bytes(size)
+    target.write_bytes(image)
+    return target
+
+
+def bare_shapes(arch: str, compiler: str, *flags: str) -> Path:
+    """tests/workloads/frame_shapes.c, with its tables and no C library."""
+    source = ROOT / "tests/workloads/frame_shapes.c"
+    command = compiler_command(arch, compiler)
+    command += [*flags, "-DBARE_START", "-static", "-nostdlib", "-Wl,-e,bare_start"]
+
+    def fill(folder: Path) -> None:
+        run(*command, source, "-o", folder / "shapes")
+
+    name = f"derived-shapes/{digest(command, source.read_bytes())}"
+    return cached(name, fill) / "shapes"

@@ -11,7 +11,6 @@
  */
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "elf/derive/derive.h"
 #include "util/clock.h"
@@ -50,6 +49,22 @@ static void print_span(void *context, const struct span *span)
 	putchar('\n');
 }
 
+/* Unlike getrusage(), this leaves out what the parent had before the exec. */
+static long peak_kib(void)
+{
+	FILE *status = fopen("/proc/self/status", "re");
+	char line[256];
+	long kib = 0;
+
+	while (status && fgets(line, sizeof(line), status)) {
+		if (!strncmp(line, "VmHWM:", 6))
+			kib = strtol(line + 6, NULL, 10);
+	}
+	if (status)
+		fclose(status);
+	return kib;
+}
+
 static int dump(struct object *obj, bool quiet, uint64_t limit)
 {
 	const struct object_info *info = object_info(obj);
@@ -57,18 +72,15 @@ static int dump(struct object *obj, bool quiet, uint64_t limit)
 	uint64_t start = text ? text->address : 0;
 	uint64_t size = MIN(text ? text->size : INT32_MAX, limit);
 	void *state = derive_source.open(obj, NULL);
-	struct rusage usage;
 
 	if (!state)
 		return 1;
 	derive_spans(state, start, start + size, print_span,
 		     quiet ? NULL : (void *)derive_machine(info->isa));
 	derive_source.close(state);
-	getrusage(RUSAGE_SELF, &usage);
 	if (quiet)
 		printf("%" PRIu64 " %" PRIu64 " %ld\n", size,
-		       clock_read_ns(CLOCK_PROCESS_CPUTIME_ID),
-		       usage.ru_maxrss);
+		       clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), peak_kib());
 	return 0;
 }
 

@@ -7,6 +7,8 @@
 #include "elf/derive/disassembler.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
 
 #include "util/thread.h"
 
@@ -60,6 +62,21 @@ static void unload(void)
 	dlclose(library);
 }
 
+/* The relocations fill 1.8 MiB of clean pages that are never read again. */
+static void drop_relocations(void)
+{
+	const ElfW(Ehdr) * header;
+	const ElfW(Phdr) * first;
+	Dl_info info;
+
+	if (!dladdr(api.cs_open, &info))
+		return;
+	header = info.dli_fbase;
+	first = (const void *)((const char *)header + header->e_phoff);
+	if (first->p_type == PT_LOAD && !(first->p_flags & PF_W))
+		madvise(info.dli_fbase, first->p_filesz, MADV_DONTNEED);
+}
+
 static bool load(void)
 {
 	bool found = true;
@@ -68,7 +85,9 @@ static bool load(void)
 	if (!library)
 		return false;
 	FUNCTIONS(BIND)
-	if (!found)
+	if (found)
+		drop_relocations();
+	else
 		unload();
 	return found;
 }

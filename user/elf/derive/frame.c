@@ -263,6 +263,12 @@ void frame_step(const struct machine *machine, struct frame *frame,
 	if (addend(constants, insn, &more))
 		set_pointer(machine, frame, insn->dst,
 			    moved(source, (int32_t)more));
+	/* An APCS frame holds the caller's sp between its fp and its pc. */
+	if (insn->op == OP_LOAD && (insn->list & REG_BIT(machine->sp)) &&
+	    source != NOWHERE &&
+	    (frame->intact & ~before.intact &
+	     REG_BIT(machine->frame_pointers[1])))
+		frame->base[BASE_SP] = 0;
 	/* A signal may overwrite what has been popped. */
 	if (old_sp != NOWHERE && frame->base[BASE_SP] > old_sp)
 		forget_slots(machine, frame, old_sp, frame->base[BASE_SP]);

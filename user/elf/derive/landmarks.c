@@ -338,6 +338,11 @@ static void load(struct landmarks *marks, enum landmark kind)
 	marks->loaded[kind] = true;
 }
 
+uint32_t landmarks_code_start(const struct landmarks *marks)
+{
+	return marks->tags[DT_JMPREL] + marks->tags[DT_PLTRELSZ];
+}
+
 bool landmarks_next(struct landmarks *marks, enum landmark kind,
 		    uint32_t address, uint32_t *found)
 {

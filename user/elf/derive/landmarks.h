@@ -18,6 +18,8 @@ struct landmarks;
 struct landmarks *landmarks_new(struct object *obj, const struct code *code);
 void landmarks_free(struct landmarks *marks);
 
+/* Where the relocations end, which linkers put just before the code; or 0. */
+uint32_t landmarks_code_start(const struct landmarks *marks);
 /* The first of its kind at or above @address. */
 bool landmarks_next(struct landmarks *marks, enum landmark kind,
 		    uint32_t address, uint32_t *found);

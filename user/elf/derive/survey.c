@@ -14,14 +14,22 @@
 #define MIN_BYTES_FOR_LANDMARKS 2048
 #define MAX_GUESSES (MAX_SWITCHES + 3)
 
+enum phase {
+	PHASE_STRICT,
+	/* Out of step with the code: accept only whole functions that call. */
+	PHASE_ANCHOR,
+	/* Also accept code that never returns, if nothing speaks against it. */
+	PHASE_LENIENT,
+};
+
 struct survey {
 	const struct machine *machine;
 	struct graph graph;
 	struct trace trace;
 	struct frame entry;
 	uint32_t start, end; /* of the code that is swept */
-	bool lenient; /* accept code that never returns, given other evidence */
-	uint32_t anchor; /* the last orphan to be proven a function that calls */
+	enum phase phase;
+	bool has_anchor;
 
 	/* What the sweep has last passed. */
 	node_id last, last_call, last_switch;
@@ -79,15 +87,20 @@ static void trace_callees(struct survey *s)
 static bool is_proven(const struct survey *s, bool strict)
 {
 	const struct trace *trace = &s->trace;
+	const struct evidence *evidence = &trace->walk.evidence;
 
 	/* Between ARM's functions lies data, which often reads as code. */
 	if ((strict || s->machine->has_thumb) &&
-	    (trace->walk.evidence.sloppy || trace_has(trace, FAULT_INVALID)))
+	    (evidence->sloppy || trace_has(trace, FAULT_INVALID)))
 		return false;
+	if (s->machine->has_thumb && !evidence->calls &&
+	    (evidence->gave_up || evidence->borrows))
+		return false;
+	/* Only a whole function may contradict what has been accepted. */
 	if (trace_has(trace, FAULT_CONFLICT) &&
-	    (trace->walk.evidence.misaligned || !trace->walk.evidence.calls))
+	    (evidence->misaligned || !evidence->calls))
 		return false;
-	return trace->walk.evidence.proven && !trace_has(trace, FAULT_LOST) &&
+	return evidence->proven && !trace_has(trace, FAULT_LOST) &&
 	       !trace_has(trace, FAULT_MISALIGNED) &&
 	       !trace_has(trace, FAULT_UNBALANCED);
 }
@@ -97,8 +110,9 @@ static bool is_plausible(const struct survey *s)
 {
 	const struct evidence *evidence = &s->trace.walk.evidence;
 
-	return !s->trace.faults && !evidence->misaligned && !evidence->sloppy &&
-	       !evidence->gave_up;
+	return !s->trace.faults && !s->trace.has_doubtful_cut &&
+	       !evidence->misaligned && !evidence->sloppy &&
+	       !evidence->borrows && !evidence->gave_up;
 }
 
 /* It never returns, or only from the cases of a switch. */
@@ -106,19 +120,23 @@ static bool has_prologue(const struct survey *s)
 {
 	const struct evidence *evidence = &s->trace.walk.evidence;
 
-	return is_plausible(s) && (s->lenient || !s->trace.has_doubtful_cut) &&
-	       (evidence->calls || evidence->switches);
+	return is_plausible(s) && (evidence->calls || evidence->switches);
 }
 
 static bool try_function(struct survey *s, uint32_t address, function_id owner)
 {
+	const struct evidence *evidence = &s->trace.walk.evidence;
+	bool accept;
+
 	trace_run(&s->trace, address, &s->entry);
-	if (!finish(s, is_proven(s, false) || has_prologue(s), owner))
+	accept = is_proven(s, false) || has_prologue(s);
+	if (s->phase == PHASE_ANCHOR)
+		accept &= evidence->calls && !evidence->sloppy;
+	if (!finish(s, accept, owner))
 		return false;
 	if (!owner)
 		mark_entry(s, address);
-	if (s->trace.walk.evidence.calls && !s->trace.walk.evidence.sloppy)
-		s->anchor = machine_bytes_at(s->machine, address);
+	s->has_anchor |= s->phase == PHASE_ANCHOR;
 	return true;
 }
 
@@ -185,6 +203,9 @@ static void add_guess(const struct survey *s, struct guesses *guesses,
 	if (!frame_has_cfa(&frame) || frame_is_empty(s->machine, &frame))
 		return;
 	frame_drop_extras(s->machine, &frame);
+	if (!(frame.intact & REG_BIT(s->machine->ra)) &&
+	    !s->machine->call_pushes)
+		frame.flags |= FRAME_LINK_DEAD;
 	for (size_t i = 0; i < guesses->count; i++) {
 		if (!memcmp(&frame, &guesses->frames[i], sizeof(frame)))
 			return;
@@ -208,9 +229,7 @@ static bool try_part(struct survey *s, uint32_t address, bool needs_proof)
 	for (size_t i = 0; i < guesses.count; i++) {
 		trace_run(&s->trace, in_mode(s, address), &guesses.frames[i]);
 		if (finish(s,
-			   needs_proof ? is_proven(s, true) :
-					 is_plausible(s) &&
-						 !s->trace.has_doubtful_cut,
+			   needs_proof ? is_proven(s, true) : is_plausible(s),
 			   owner))
 			return true;
 	}
@@ -239,7 +258,8 @@ static bool try_unproven(struct survey *s, uint32_t address, function_id inside)
 	bool may_be_function;
 
 	trace_run(&s->trace, entry, &s->entry);
-	may_be_function = is_plausible(s) && !s->trace.has_doubtful_cut;
+	may_be_function = is_plausible(s) &&
+			  !s->trace.walk.evidence.writes_above;
 	if (finish(s,
 		   is_plausible(s) && s->trace.walk.evidence.leaves &&
 			   !is_in_framed_switch(s),
@@ -257,11 +277,13 @@ static bool try_orphan(struct survey *s, uint32_t address)
 {
 	function_id inside = enclosing(s, address);
 
+	if (s->phase == PHASE_ANCHOR)
+		return !inside && try_any_mode(s, address, 0);
 	if ((inside && try_part(s, address, true)) ||
 	    try_any_mode(s, address, inside) ||
 	    (!inside && try_part(s, address, true)))
 		return true;
-	return s->lenient && try_unproven(s, address, inside);
+	return s->phase == PHASE_LENIENT && try_unproven(s, address, inside);
 }
 
 static void pass(struct survey *s, node_id id)
@@ -279,20 +301,38 @@ static void pass(struct survey *s, node_id id)
 	s->last = id;
 }
 
+/* Data can put a linear reading of ARM code out of step, so any place counts. */
+static bool looks_like_push(const struct survey *s, uint32_t address)
+{
+	uint32_t half;
+
+	if (!s->machine->has_thumb ||
+	    !code_number(s->graph.program->code, address, 2, &half))
+		return false;
+	if (looks_like_arm(s, address))
+		code_number(s->graph.program->code, address + 2, 2, &half);
+	return half == 0xe92d || (half & 0xfe00) == 0xb400;
+}
+
 /* The next address at which code could start, past one at which none does. */
 static uint32_t skip(struct survey *s, uint32_t address, uint32_t end)
 {
-	if (s->machine->has_thumb)
-		return address + s->machine->code_align;
-	while (address < end && !graph_owned_at(&s->graph, address)) {
-		node_id id = graph_get(&s->graph, address);
+	for (;;) {
+		node_id id = graph_get(&s->graph, in_mode(s, address));
 		const struct insn *insn = &node_of(s, id)->insn;
+		uint32_t next = address + insn->size;
 
-		address += insn->size;
-		if (insn->flow != FLOW_NEXT && !insn->condition)
-			break;
+		do {
+			address += s->machine->code_align;
+			if (address >= end || looks_like_push(s, address) ||
+			    graph_is_data(&s->graph, address) ||
+			    graph_owned_at(&s->graph, address))
+				return address;
+		} while (address < next);
+		if (insn->padding ||
+		    (insn->flow != FLOW_NEXT && !insn->condition))
+			return address;
 	}
-	return address;
 }
 
 static void sweep(struct survey *s, uint32_t start, uint32_t end)
@@ -323,14 +363,21 @@ static void sweep(struct survey *s, uint32_t start, uint32_t end)
 static void find_anchor(struct survey *s, uint32_t floor)
 {
 	uint32_t start = s->start, end = s->start;
+	const struct node *node;
 
-	for (uint32_t reach = FIRST_REACH; s->start > floor && !s->anchor;
+	s->phase = PHASE_ANCHOR;
+	for (uint32_t reach = FIRST_REACH; s->start > floor && !s->has_anchor;
 	     reach *= 2) {
 		s->start = start - MIN(reach, start - floor);
 		s->graph.budget += (long)(end - s->start) * STEPS_PER_BYTE;
 		sweep(s, s->start, end);
 		end = s->start;
 	}
+	s->phase = PHASE_STRICT;
+	node = node_of(s, graph_next_owned(&s->graph, s->start));
+	if (s->has_anchor)
+		s->start =
+			MIN(start, machine_bytes_at(s->machine, node->address));
 }
 
 /* A library's entry point can be an ordinary function, which returns. */
@@ -384,11 +431,18 @@ void survey(const struct program *program, const struct survey_request *request,
 	const struct machine *machine = program->machine;
 	uint32_t align = machine->code_align;
 	uint32_t floor = request->floor / align * align;
+	uint32_t code_start =
+		landmarks_code_start(program->landmarks) / align * align;
 	struct survey s = { .machine = machine,
 			    .entry = frame_at_entry(machine),
 			    .start = request->start / align * align,
 			    .end = request->end };
 
+	/* With no section headers, tables can pass for code. */
+	if (code_start > floor && code_start < s.end) {
+		floor = code_start;
+		s.start = MAX(s.start, floor);
+	}
 	graph_init(&s.graph, program, floor, s.end);
 	s.graph.budget = (long)(s.end - s.start + 4096) * STEPS_PER_BYTE;
 	trace_init(&s.trace, &s.graph, s.end);
@@ -396,10 +450,9 @@ void survey(const struct program *program, const struct survey_request *request,
 	if (s.end - request->floor >= MIN_BYTES_FOR_LANDMARKS)
 		trace_landmarks(&s, request);
 	trace_callees(&s);
-	s.anchor = 0;
 	find_anchor(&s, floor);
 	sweep(&s, s.start, s.end);
-	s.lenient = true;
+	s.phase = PHASE_LENIENT;
 	sweep(&s, s.start, s.end);
 	spans_report(&s.graph, s.start, request->start, request->end, report,
 		     context);

@@ -113,7 +113,8 @@ static bool ends_next_function(const struct cursor *at,
 			       const struct frame *frame)
 {
 	if (!at->machine->call_pushes)
-		return frame->flags & FRAME_LINK_DEAD;
+		return (frame->flags & FRAME_LINK_DEAD) &&
+		       at->insn.via == at->machine->ra;
 	return sp_at(at->walk, at->path.last_call) == sp_at(at->walk, at->node);
 }
 
@@ -138,6 +139,9 @@ static void leave(struct cursor *at, const struct frame *frame)
 	} else if (sp != NOWHERE &&
 		   (returns || at->insn.flow == FLOW_RETURN || slot_of(at))) {
 		path_fault(at, FAULT_UNBALANCED, ends_next_function(at, frame));
+	} else if (returns || at->insn.flow == FLOW_RETURN ||
+		   !frame_has_cfa(frame)) {
+		at->walk->evidence.gave_up = true;
 	} else {
 		at->walk->evidence.switches = true;
 	}
@@ -193,7 +197,9 @@ static bool call(struct cursor *at, const struct frame *frame)
 		path_fault(at, never_returns ? FAULT_ODD : FAULT_LOST, false);
 		return false;
 	}
-	walk->evidence.sloppy |= frame_has_cfa(frame) &&
+	/* For ARM, GCC saves nothing in a function that never returns. */
+	walk->evidence.sloppy |= !at->machine->has_thumb &&
+				 frame_has_cfa(frame) &&
 				 frame_lost(at->machine, frame);
 	check_alignment(at, frame);
 	if (never_returns || walk_mark(walk, at->node)->cut)

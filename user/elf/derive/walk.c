@@ -202,6 +202,12 @@ static void note_operands(struct cursor *at, const struct frame *frame)
 			 (struct literal){ insn->target, insn->literal_size });
 	if ((frame->flags & FRAME_LINK_DEAD) && stores(insn, machine->ra))
 		path_fault(at, FAULT_ODD, true);
+	if (insn->src != machine->ra && (frame->intact & REG_BIT(insn->src)) &&
+	    (insn->op != OP_ADD || insn->imm))
+		at->walk->evidence.borrows = true;
+	if (insn->op == OP_STORE && insn->src == machine->sp &&
+	    (int64_t)frame->base[BASE_SP] + insn->imm >= 0)
+		at->walk->evidence.writes_above = true;
 	if (insn->op != OP_COMPARE)
 		return;
 	at->path.bound = (uint32_t)insn->imm < UINT16_MAX ? insn->imm + 1 : 0;

@@ -34,6 +34,8 @@ struct evidence {
 	bool calls; /* from a frame that is fit for it */
 	bool imports; /* jumps through the GOT */
 	bool misaligned; /* calls from one that is not */
+	bool borrows; /* uses a register that only its caller has set */
+	bool writes_above; /* the CFA, where only arguments lie */
 	bool sloppy; /* a preserved register is not preserved */
 };
 

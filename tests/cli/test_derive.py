@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Rules derived from machine code agree with compilers and with real runs."""
+
+import random
+from pathlib import Path
+
+import pytest
+from harness import derived, derived_corpus
+from harness.derived_corpus import bare_shapes, without_tables
+from harness.oracles import output_of, single_step, tool
+
+PROBES = "-fstack-clash-protection"
+BUILDS = [
+    ("x86_64", "gcc", "-O2", PROBES),
+    ("x86_64", "clang", "-Os"),
+    ("arm64", "gcc", "-O2", PROBES, "-mbranch-protection=standard"),
+    ("armhf", "gcc", "-O2", "-mthumb"),
+    ("armhf", "clang", "-Os", "-marm"),
+]
+MORE_BUILDS = [
+    *(
+        (arch, compiler, level)
+        for arch in ("x86_64", "arm64", "armhf")
+        for compiler in ("gcc", "clang")
+        for level in ("-O0", "-O1", "-O3", "-Os")
+    ),
+    ("x86_64", "clang", "-O2", PROBES),
+    ("x86_64", "gcc", "-O2", "-fcf-protection", "-fno-omit-frame-pointer"),
+    ("armhf", "gcc", "-O2", "-marm", PROBES),
+    ("armhf", "gcc", "-O2", "-marm", "-mapcs-frame", "-fno-omit-frame-pointer"),
+    ("armhf", "clang", "-O2", "-mthumb"),
+]
+LIBRARIES = {
+    "x86_64": Path("/usr/lib/x86_64-linux-gnu"),
+    "arm64": Path("/usr/aarch64-linux-gnu/lib"),
+}
+ORIGINS = ["none", "eh_frame", "debug_frame", "exidx", "go", "stub", "derived"]
+
+
+def assert_meets_targets(score):
+    assert score.coverage >= 0.97, score.missing_in.most_common(5)
+    assert score.error_rate <= 0.001, score.errors[:5]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [*BUILDS, *(pytest.param(build, marks=pytest.mark.full) for build in MORE_BUILDS)],
+    ids=" ".join,
+)
+def test_every_instruction_of_every_frame_shape_has_its_true_stack(build, tmp_path):
+    program = without_tables(bare_shapes(*build), build[0], tmp_path / "bare")
+    result = single_step(50_000, program, arch=build[0])
+    assert result.steps >= 1500
+    assert result.wrong == 0, result.places
+    assert result.whole >= 0.99 * result.steps, result.places
+
+
+@pytest.mark.parametrize("arch", LIBRARIES)
+@pytest.mark.parametrize("name", ["libgomp.so.1", "libresolv.so.2"])
+def test_rules_equal_the_compilers_with_no_section_headers(arch, name, tmp_path):
+    library = (LIBRARIES[arch] / name).resolve()
+    score = derived.score(library, arch, without_tables(library, arch, tmp_path / name))
+    assert score.instructions >= 5000
+    assert_meets_targets(score)
+    assert score.functions_found >= 0.9 * score.functions
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arch", LIBRARIES)
+def test_rules_of_debians_programs_equal_the_compilers(arch):
+    files = derived_corpus.debian_binaries(arch)
+    assert len(files) >= 100
+    assert_meets_targets(derived.debian_score(arch))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", derived_corpus.ARM_BUILDS, ids=" ".join)
+def test_rules_on_arm_equal_debug_frame(build):
+    assert_meets_targets(derived.arm_score(*build))
+
+
+def bytes_by_origin(path):
+    counts = map(int, output_of(tool("derive_dump"), "-c", path))
+    return dict(zip(ORIGINS, counts, strict=False))
+
+
+def test_totals_tell_derived_rules_from_the_compilers(tmp_path):
+    library = (LIBRARIES["x86_64"] / "libgomp.so.1").resolve()
+    whole = bytes_by_origin(library)
+    bare = bytes_by_origin(without_tables(library, "x86_64", tmp_path / "bare"))
+    assert whole["derived"] < 1000 < whole["eh_frame"]
+    assert bare["eh_frame"] == 0
+    assert bare["derived"] + bare["stub"] == pytest.approx(whole["eh_frame"], rel=0.05)
+
+
+def rules_of(arch, text, tmp_path):
+    """The CFA at each label that starts with `at_`, or None where there is no rule."""
+    source, program = tmp_path / "code.s", tmp_path / "code"
+    source.write_text(text.replace(" | ", "\n") + "\n")
+    compiler = derived_corpus.compiler_command(arch, "gcc")
+    derived.output(*compiler, "-shared", "-nostdlib", source, "-o", program)
+    spans = [line.split() for line in output_of(tool("derive_dump"), program)]
+    rules = {}
+    for address, *_, name in map(str.split, output_of("nm", program)):
+        if name.startswith("at_"):
+            at = int(address, 16) & ~(arch == "armhf")
+            found = (s[3] for s in spans if int(s[0], 16) <= at < int(s[1], 16))
+            rules[name[3:]] = next(found, "").split(",")[0] or None
+    return rules
+
+
+def test_paths_that_disagree_get_no_rule(tmp_path):
+    code = """
+        call f | ret
+    f:  test %edi, %edi | jz 2f | push %rbx
+    at_before: test %esi, %esi | jz 1f | push %rbx
+    1:
+    at_after: ud2
+    2:  ret"""
+    assert rules_of("x86_64", code, tmp_path) == {"before": "7+16", "after": None}
+
+
+def test_a_call_that_never_returns_does_not_spoil_what_follows(tmp_path):
+    code = """
+        push %rbx | test %edi, %edi | jz 1f | pop %rbx | ret
+    1:  at_call: call unknown@PLT
+    at_next_function: push %rbp
+    at_its_body: call other@PLT | pop %rbp | ret"""
+    expected = {"call": "7+16", "next_function": "7+8", "its_body": "7+16"}
+    assert rules_of("x86_64", code, tmp_path) == expected
+
+
+def test_a_stack_pointer_that_is_lost_gets_no_rule(tmp_path):
+    code = """
+        call f | ret
+    f:  at_before: mov (%rdi), %rsp
+    at_after: call *%rsi | ud2"""
+    assert rules_of("x86_64", code, tmp_path) == {"before": "7+8", "after": None}
+
+
+def test_instructions_newer_than_capstone_are_stepped_over(tmp_path):
+    x86 = """
+        push %rbx | vpternlogd $1, 64(%rax,%rbx), %zmm1, %zmm2 | kmovq %k1, %rbx
+        vgf2p8affineqb $3, %ymm1, %ymm2, %ymm3 | rdsspq %rax
+    at_end: pop %rbx | ret"""
+    assert rules_of("x86_64", x86, tmp_path) == {"end": "7+16"}
+    arm64 = """.arch armv8.5-a+sve
+        paciasp | stp x29, x30, [sp, -32]! | casal x0, x1, [x2] | ptrue p0.b
+        blraa x3, x4
+    at_end: ldp x29, x30, [sp], 32 | retaa"""
+    assert rules_of("arm64", arm64, tmp_path) == {"end": "31+32"}
+
+
+def test_a_conditional_epilogue_leaves_the_frame_for_the_other_path(tmp_path):
+    code = """.syntax unified | .thumb
+        push {r4, lr} | sub sp, #8 | cmp r0, #0 | itt eq | addeq sp, #8
+    at_either: popeq {r4, pc}
+    at_rest: add sp, #8 | pop {r4, pc}"""
+    assert rules_of("armhf", code, tmp_path) == {"either": None, "rest": "13+16"}
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "arm64", "armhf"])
+def test_noise_is_surveyed_in_bounded_memory(arch, tmp_path):
+    noise = tmp_path / "noise"
+    noise.write_bytes(random.Random(1).randbytes(100_000))
+    rules_of(arch, f'.incbin "{noise}"', tmp_path)
+    size, _, peak_kib = derived.cost(tmp_path / "code", 1 << 20)
+    assert size >= 100_000
+    assert peak_kib < 16 * 1024

@@ -37,7 +37,7 @@ static void swap_for_path(struct ehprof_capture *cap,
 	lockdep_assert_held(&cap->objects.mutex);
 	if (!file)
 		return;
-	object->path = file->f_path;
+	object->path = *file_user_path(file);
 	path_get(&object->path);
 	object->wanted_at = jiffies;
 	set_bit(object - store->slots, store->with_path);

@@ -68,7 +68,8 @@ ehprof_mapping_code(struct ehprof_capture *cap, struct vm_area_struct *vma,
 	if (likely(*file)) {
 		ehprof_identify(file_inode(*file), EHPROF_OBJECT_FILE,
 				&identity);
-	} else if (!offset && ehprof_arch_is_image(vma)) {
+	} else if (ehprof_arch_is_image(vma)) {
+		offset = 0;
 		memset(&identity, 0, sizeof(identity));
 		identity.where = vma->vm_private_data;
 		identity.inode = isa;

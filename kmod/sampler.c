@@ -6,12 +6,11 @@
  */
 #include "sampler.h"
 
-#include <linux/cpu.h>
+#include "compat/hotplug.h"
 
 static DEFINE_MUTEX(sampler_lock);
 static LIST_HEAD(running);
 static DEFINE_PER_CPU(unsigned int, boots);
-static int hotplug_state;
 
 bool ehprof_sampler_wants(const struct ehprof_capture *cap, unsigned int number)
 {
@@ -85,8 +84,7 @@ static void disarm_all(struct ehprof_capture *cap)
 		disarm(cap->cpus[number]);
 	ehprof_waits_stop(cap);
 
-	/* Waits for handlers too: they run with preemption off. */
-	synchronize_rcu();
+	ehprof_synchronize_handlers();
 	for (number = 0; number < nr_cpu_ids; number++)
 		if (cap->cpus[number])
 			ehprof_handoff_sync(cap->cpus[number]);
@@ -128,13 +126,11 @@ void ehprof_sampler_stop(struct ehprof_capture *cap)
 
 int ehprof_sampler_init(void)
 {
-	hotplug_state = cpuhp_setup_state_nocalls(
-		CPUHP_AP_ONLINE_DYN, "ehprof:online", cpu_came_online, NULL);
-	return min(hotplug_state, 0);
+	return ehprof_hotplug_watch(cpu_came_online);
 }
 
 void ehprof_sampler_exit(void)
 {
-	cpuhp_remove_state_nocalls(hotplug_state);
+	ehprof_hotplug_unwatch();
 	cancel_work_sync(&rearm_work);
 }

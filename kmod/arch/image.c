@@ -2,7 +2,7 @@
 /* The pages of the vDSO and the signal page. */
 #include "arch/image.h"
 
-#ifdef CONFIG_X86
+#if HAVE_X86_VDSO_IMAGE
 #include <asm/vdso.h>
 
 struct page *ehprof_image_page(const struct vm_area_struct *vma,
@@ -18,8 +18,8 @@ struct page *ehprof_image_page(const struct vm_area_struct *vma,
 struct page *ehprof_image_page(const struct vm_area_struct *vma,
 			       unsigned int index)
 {
-	const struct vm_special_mapping *mapping = vma->vm_private_data;
+	struct page **pages = ehprof_special_mapping_pages(vma);
 
-	return mapping && mapping->pages ? mapping->pages[index] : NULL;
+	return pages ? pages[index] : NULL;
 }
 #endif

@@ -11,8 +11,10 @@
 
 #include <linux/fs.h>
 #include <linux/hrtimer.h>
+#include <linux/irq_work.h>
 #include <linux/kernel.h>
 #include <linux/mm.h>
+#include <linux/poll.h>
 #include <linux/ptrace.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
@@ -67,26 +69,88 @@
 	} while (0)
 #endif
 
+#if !HAVE_HRTIMER_HARD
+#define HRTIMER_MODE_REL_HARD HRTIMER_MODE_REL
+#define HRTIMER_MODE_REL_PINNED_HARD HRTIMER_MODE_REL_PINNED
+#endif
+
+#ifndef EPOLLIN
+#define __poll_t unsigned int
+#define EPOLLIN POLLIN
+#define EPOLLRDNORM POLLRDNORM
+#endif
+
+/* The old argument is "write" and the new one flags: 0 reads in both. */
+#if !HAVE_GUP_FAST_ONLY
+#define get_user_pages_fast_only __get_user_pages_fast
+#endif
+
+#if !HAVE_D_REAL_INODE
+#define d_real_inode(dentry) ((dentry)->d_inode)
+#endif
+
+#if !HAVE_FILE_USER_PATH
+#define file_user_path(file) (&(file)->f_path)
+#endif
+
+#ifndef PF_IO_WORKER
+#define PF_IO_WORKER 0
+#endif
+#ifndef PF_USER_WORKER
+#define PF_USER_WORKER 0
+#endif
+
 /* Tasks that have an address space but never run its code. */
-#define EHPROF_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
+#define EHPROF_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)
 
 /* An irq_work that runs in hard interrupt on a real-time kernel too. */
-#define ehprof_init_hard_irq_work(work, callback) \
-	(*(work) = IRQ_WORK_INIT_HARD(callback))
+static inline void
+ehprof_init_hard_irq_work(struct irq_work *work,
+			  void (*callback)(struct irq_work *))
+{
+#ifdef IRQ_WORK_INIT_HARD
+	*work = IRQ_WORK_INIT_HARD(callback);
+#else
+	init_irq_work(work, callback);
+#if defined(CONFIG_PREEMPT_RT_FULL)
+	work->flags = IRQ_WORK_HARD_IRQ;
+#elif defined(CONFIG_PREEMPT_RT)
+	atomic_set(&work->flags, IRQ_WORK_HARD_IRQ);
+#endif
+#endif
+}
 
 /* mmput() that, where it can, leaves the teardown to another thread. */
-#define ehprof_mmput(mm) mmput_async(mm)
+#if HAVE_MMPUT_ASYNC
+#define ehprof_mmput mmput_async
+#else
+#define ehprof_mmput mmput
+#endif
+
+/* Waits for all code that is running with preemption off. */
+#if HAVE_SYNCHRONIZE_SCHED
+#define ehprof_synchronize_handlers synchronize_sched
+#else
+#define ehprof_synchronize_handlers synchronize_rcu
+#endif
+
+#if !HAVE_INODE_GET_CTIME
+#define inode_get_ctime(inode) ((inode)->i_ctime)
+#endif
+#if !HAVE_INODE_GET_MTIME
+#define inode_get_mtime(inode) ((inode)->i_mtime)
+#endif
 
 static inline u64 ehprof_ctime_ns(const struct inode *inode)
 {
-	return (u64)inode->i_ctime.tv_sec * NSEC_PER_SEC +
-	       inode->i_ctime.tv_nsec;
+	return (u64)inode_get_ctime(inode).tv_sec * NSEC_PER_SEC +
+	       inode_get_ctime(inode).tv_nsec;
 }
 
 static inline u64 ehprof_mtime_ns(const struct inode *inode)
 {
-	return (u64)inode->i_mtime.tv_sec * NSEC_PER_SEC +
-	       inode->i_mtime.tv_nsec;
+	return (u64)inode_get_mtime(inode).tv_sec * NSEC_PER_SEC +
+	       inode_get_mtime(inode).tv_nsec;
 }
 
 /* The first mapping that ends above @address. Needs the mmap lock. */
@@ -115,11 +179,31 @@ static inline struct vm_area_struct *ehprof_find_vma(struct mm_struct *mm,
 #endif
 }
 
-/* Whether the kernel, and no file or program, fills this executable mapping. */
+/*
+ * Whether @vma is the start of code whose pages the kernel keeps for good. The
+ * uprobes area is not: it is marked VM_IO, and its page dies with the process.
+ */
 static inline bool ehprof_is_special_mapping(const struct vm_area_struct *vma)
 {
-	return !vma->vm_file && vma->vm_ops && vma->vm_flags & VM_DONTEXPAND &&
-	       vma->vm_flags & VM_EXEC;
+	unsigned long wanted = VM_DONTEXPAND | VM_READ | VM_EXEC;
+
+	/* Old kernels number its pages as they do anonymous ones. */
+	return !vma->vm_file && vma->vm_ops && vma->vm_private_data &&
+	       (vma->vm_flags & (wanted | VM_IO)) == wanted &&
+	       (!vma->vm_pgoff || vma->vm_pgoff == vma->vm_start >> PAGE_SHIFT);
+}
+
+/* The pages of such a mapping, or NULL if only its fault handler knows them. */
+static inline struct page **
+ehprof_special_mapping_pages(const struct vm_area_struct *vma)
+{
+#if HAVE_SPECIAL_MAPPING
+	const struct vm_special_mapping *mapping = vma->vm_private_data;
+
+	if (vma->vm_ops->name)
+		return mapping->pages;
+#endif
+	return vma->vm_private_data;
 }
 
 #endif

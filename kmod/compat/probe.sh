@@ -30,7 +30,7 @@ exported() {
 
 probe() {
 	found=0
-	if exported "$1" && compile "$@" 2>/dev/null; then
+	if exported "$1" && { ! grep -q '^#' "$1" || compile "$@" 2>/dev/null; }; then
 		found=1
 	fi
 	echo "#define HAVE_$(basename "$1" .c | tr '[:lower:]' '[:upper:]') $found"

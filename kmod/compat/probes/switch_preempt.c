@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* sched_switch says whether the task was preempted, and no more. */
+#include <trace/events/sched.h>
+
+void probe(void)
+{
+	trace_sched_switch(false, NULL, NULL);
+}

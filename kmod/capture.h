@@ -50,6 +50,7 @@ struct ehprof_cpu {
 	struct ehprof_pace pace;
 	struct ehprof_counters count;
 	struct ehprof_walk walk;
+	struct ehprof_code interpreter; /* one that the walk passed through */
 	unsigned int cache_epoch;
 	struct ehprof_moment moment;
 	struct ehprof_handoff handoff;

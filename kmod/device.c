@@ -118,6 +118,7 @@ union request {
 	struct ehprof_object_info object;
 	struct ehprof_buffer buffer;
 	struct ehprof_upload upload;
+	struct ehprof_script script;
 	struct ehprof_kernel_name name;
 };
 
@@ -155,6 +156,8 @@ static long serve(struct ehprof_capture *cap, unsigned int command,
 		return ehprof_files_read_image(cap, &request->buffer);
 	case EHPROF_IOC_UPLOAD:
 		return ehprof_tables_upload(cap, &request->upload);
+	case EHPROF_IOC_SCRIPT:
+		return ehprof_script_attach(cap, &request->script);
 	default:
 		return -ENOTTY;
 	}

@@ -199,6 +199,7 @@ static void free_slot(struct ehprof_capture *cap, unsigned int slot)
 	clear_bit(slot, store->with_path);
 	ehprof_tables_drop(cap, &store->slots[slot]);
 	mutex_unlock(&objects->mutex);
+	ehprof_script_drop(cap, &store->slots[slot]);
 	ehprof_files_drop(&store->slots[slot]);
 
 	raw_spin_lock_irq(&objects->lock);

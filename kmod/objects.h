@@ -8,7 +8,7 @@
 #include <linux/mutex.h>
 #include <linux/path.h>
 
-#include "ehprof/device.h"
+#include "ehprof/script.h"
 #include "unwind/unwind.h"
 
 #define EHPROF_IMAGE_PAGES 8
@@ -42,6 +42,7 @@ struct ehprof_object {
 
 	struct hlist_head tables; /* under the mutex, or RCU */
 	unsigned int nr_tables;
+	struct ehprof_script *script; /* set once, under the mutex */
 
 	/* Whoever raises @hold from NONE leaves a reference in @file. */
 	atomic_t hold;
@@ -136,6 +137,13 @@ static inline void ehprof_files_hold(struct ehprof_capture *cap,
 	if (atomic_read(&object->hold) != EHPROF_HOLD_WANTED && file)
 		ehprof_files_want(cap, object, file);
 }
+
+/* script.c */
+int ehprof_script_attach(struct ehprof_capture *cap,
+			 const struct ehprof_script *script);
+/* For an object that no walk can reach. */
+void ehprof_script_drop(struct ehprof_capture *cap,
+			struct ehprof_object *object);
 
 /* tables.c */
 /* Under RCU. Charges its work to @budget. */

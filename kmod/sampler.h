@@ -57,6 +57,9 @@ struct ehprof_draft {
 #define EHPROF_STACK_BYTES (EHPROF_MAX_USER_FRAMES * sizeof(u64))
 void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft);
 
+/* script.c: adds the frames of the CPU's interpreter, straight after a walk. */
+void ehprof_script_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft);
+
 /* spill.c: adds what the reader needs to go on, if there is room. */
 void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 		      bool locked);

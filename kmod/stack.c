@@ -14,6 +14,7 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 				 struct ehprof_code *code)
 {
 	struct ehprof_cpu *cpu = container_of(walk, struct ehprof_cpu, walk);
+	struct ehprof_object *object;
 	struct vm_area_struct *vma;
 	struct file *file;
 	enum ehprof_end end;
@@ -33,7 +34,10 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 	if (!code->object)
 		return EHPROF_END_NONE;
 
-	ehprof_files_hold(cpu->cap, code->object, file);
+	object = code->object;
+	if (unlikely(READ_ONCE(object->script)))
+		cpu->interpreter = *code;
+	ehprof_files_hold(cpu->cap, object, file);
 	/* An id has come round again, and may still be in the cache. */
 	if (unlikely(cpu->cache_epoch != READ_ONCE(cpu->cap->objects.epoch))) {
 		cpu->cache_epoch = READ_ONCE(cpu->cap->objects.epoch);
@@ -95,6 +99,10 @@ void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 	draft->end = ehprof_walk(walk);
 	draft->nr_user = walk->nr_frames;
 	draft->size += walk->nr_frames * sizeof(u64);
+	if (unlikely(cpu->interpreter.object)) {
+		ehprof_script_add(cpu, draft);
+		cpu->interpreter.object = NULL;
+	}
 	if (spills(draft->end))
 		ehprof_spill_add(cpu, draft, true);
 	pagefault_enable();

@@ -31,6 +31,9 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out);
 unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 				      unsigned int max);
 
+/* What user code of @isa finds its thread-local storage by, or 0. */
+u64 ehprof_arch_thread_pointer(enum ehprof_isa isa);
+
 /* Whether @vma is code that the kernel supplies: the vDSO or a signal page. */
 bool ehprof_arch_is_image(const struct vm_area_struct *vma);
 

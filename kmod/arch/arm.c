@@ -68,3 +68,12 @@ bool ehprof_arch_is_image(const struct vm_area_struct *vma)
 {
 	return ehprof_is_special_mapping(vma);
 }
+
+u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
+{
+	unsigned long value;
+
+	/* It is one word on old kernels, and the first of two on others. */
+	memcpy(&value, &current_thread_info()->tp_value, sizeof(value));
+	return value;
+}

@@ -51,3 +51,10 @@ bool ehprof_arch_is_image(const struct vm_area_struct *vma)
 {
 	return ehprof_is_special_mapping(vma);
 }
+
+u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
+{
+	if (isa == EHPROF_ISA_ARM)
+		return read_sysreg(tpidrro_el0);
+	return read_sysreg(tpidr_el0);
+}

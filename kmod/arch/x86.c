@@ -141,3 +141,14 @@ bool ehprof_arch_is_image(const struct vm_area_struct *vma)
 	return vma->vm_start == (unsigned long)vma->vm_mm->context.vdso &&
 	       ehprof_is_special_mapping(vma);
 }
+
+u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
+{
+	u32 low, high;
+
+	if (isa != EHPROF_ISA_X86_64)
+		return 0;
+	/* The task's own copy can be stale, and every helper has been renamed. */
+	asm volatile("rdmsr" : "=a"(low), "=d"(high) : "c"(MSR_FS_BASE));
+	return (u64)high << 32 | low;
+}

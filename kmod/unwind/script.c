@@ -230,7 +230,8 @@ static bool read_frame(struct follower *f, u64 frame, u64 *words)
 }
 
 static enum ehprof_end read_frames(struct follower *f, u64 thread, u64 frame,
-				   u64 *words, unsigned int *count)
+				   u64 *words, unsigned int room,
+				   unsigned int *count)
 {
 	const struct ehprof_script *script = f->script;
 	u64 last = 0, known_code = 0, known_fingerprint = 0;
@@ -241,7 +242,7 @@ static enum ehprof_end read_frames(struct follower *f, u64 thread, u64 frame,
 	for (; frame && frame != last; words += 2) {
 		u64 inner = frame, code;
 
-		if (*count == EHPROF_MAX_SCRIPT_FRAMES)
+		if (*count == room)
 			return EHPROF_END_TOO_DEEP;
 		if (f->walk->budget <= 0)
 			return EHPROF_END_BUDGET;
@@ -269,7 +270,8 @@ static enum ehprof_end read_frames(struct follower *f, u64 thread, u64 frame,
 unsigned int ehprof_script_follow(struct ehprof_walk *walk,
 				  const struct ehprof_script *script,
 				  const struct ehprof_code *code,
-				  u64 thread_pointer, u64 *words)
+				  u64 thread_pointer, u64 *words,
+				  unsigned int max_words)
 {
 	static const struct ehprof_window none;
 	u64 root = EHPROF_FRAME(script->id, script->anchor) - code->bias;
@@ -279,7 +281,7 @@ unsigned int ehprof_script_follow(struct ehprof_walk *walk,
 	u64 thread, frame;
 
 	/* Another mapping of the file need not lie as far from its data. */
-	if (root < code->start || root >= code->end)
+	if (root < code->start || root >= code->end || !max_words)
 		return 0;
 	if (script->flags & EHPROF_SCRIPT_THREAD_LOCAL)
 		root = thread_pointer;
@@ -294,7 +296,8 @@ unsigned int ehprof_script_follow(struct ehprof_walk *walk,
 			    &thread);
 	if (!frame)
 		return 0;
-	end = read_frames(&f, thread, frame, words + 1, &count);
+	end = read_frames(&f, thread, frame, words + 1, (max_words - 1) / 2,
+			  &count);
 	words[0] = EHPROF_SCRIPT_HEADER(script->id, end);
 	return count ? 1 + 2 * count : 0;
 }

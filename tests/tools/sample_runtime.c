@@ -99,7 +99,7 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 		if (!walk->ops->find_code(walk, strtoull(line, NULL, 16), &code))
 			count = ehprof_script_follow(&sampler->follower,
 						     &sampler->script, &code,
-						     thread_pointer(tid), words);
+						     thread_pointer(tid), words, EHPROF_MAX_SCRIPT_WORDS);
 	}
 	vec_for_each(page, &sampler->pages)
 		free(*page);

@@ -12,6 +12,8 @@ from harness import Guest, Options, Reader, build_workload
 from vmlib.arch import ARCHES
 from vmlib.debian import DEFAULT_SUITE
 
+pytest_plugins = ["harness.service_fixtures"]
+
 IDLE_GUESTS = 3
 
 

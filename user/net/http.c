@@ -6,7 +6,6 @@
 
 #include "net/transport.h"
 #include "util/clock.h"
-#include "util/vec.h"
 
 char *http_basic_auth(const char *credentials)
 {
@@ -79,29 +78,59 @@ static void read_times(const struct buf *head, struct http_answer *answer)
 	answer->retry_after_seconds = (uint32_t)MIN(MAX(seconds, 0), INT32_MAX);
 }
 
-struct error *http_send(struct http_client *client,
-			const struct http_request *request,
-			struct http_answer *answer)
+static void list_headers(struct exchange *exchange)
 {
-	AUTO_VEC VEC(const char *) headers = { 0 };
-	AUTO_FREE char *authorization = NULL;
-	AUTO_BUF struct buf head = { 0 };
+	const struct http_request *request = &exchange->call->request;
 
-	TRY(http_supports(request->url, NULL));
-	vec_push(&headers, "User-Agent: ehprof/" EHPROF_VERSION);
+	vec_push(&exchange->headers, "User-Agent: ehprof/" EHPROF_VERSION);
 	if (*request->url->credentials) {
 		AUTO_FREE char *value =
 			http_basic_auth(request->url->credentials);
 
-		authorization = xasprintf("Authorization: %s", value);
-		vec_push(&headers, authorization);
+		exchange->authorization = xasprintf("Authorization: %s", value);
+		vec_push(&exchange->headers, exchange->authorization);
 	}
 	for (size_t i = 0; request->headers && request->headers[i]; i++)
-		vec_push(&headers, request->headers[i]);
-	vec_push(&headers, NULL);
-	TRY(transport_exchange(client, request, headers.items, &head, answer));
-	read_times(&head, answer);
-	return NULL;
+		vec_push(&exchange->headers, request->headers[i]);
+}
+
+void transport_done(struct exchange *exchange, struct error *err)
+{
+	exchange->call->err = err;
+	if (!err)
+		read_times(&exchange->head, &exchange->call->answer);
+	if (exchange->done)
+		exchange->done(exchange->context, exchange->call);
+}
+
+void http_send_all(struct http_client *client, struct http_call *calls,
+		   size_t count, http_done_fn *done, void *context)
+{
+	struct exchange exchanges[HTTP_MAX_CALLS] = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		exchanges[i].call = &calls[i];
+		exchanges[i].done = done;
+		exchanges[i].context = context;
+		list_headers(&exchanges[i]);
+	}
+	transport_run(client, exchanges, count);
+	for (size_t i = 0; i < count; i++) {
+		vec_free(&exchanges[i].headers);
+		buf_free(&exchanges[i].head);
+		free(exchanges[i].authorization);
+	}
+}
+
+struct error *http_send(struct http_client *client,
+			const struct http_request *request,
+			struct http_answer *answer)
+{
+	struct http_call call = { .request = *request };
+
+	http_send_all(client, &call, 1, NULL, NULL);
+	*answer = call.answer;
+	return call.err;
 }
 
 void http_answer_free(struct http_answer *answer)

@@ -45,6 +45,20 @@ DEFINE_CLEANUP(struct http_client *, http_client_free)
 struct error *http_send(struct http_client *client,
 			const struct http_request *request,
 			struct http_answer *answer);
+/* One of several requests that are under way together. */
+struct http_call {
+	struct http_request request;
+	struct http_answer answer;
+	struct error *err; /* if no answer came; the caller's to free */
+};
+
+#define HTTP_MAX_CALLS 8
+
+typedef void http_done_fn(void *context, struct http_call *call);
+
+/* Calls @done as each ends, and returns after the last. */
+void http_send_all(struct http_client *client, struct http_call *calls,
+		   size_t count, http_done_fn *done, void *context);
 void http_answer_free(struct http_answer *answer);
 
 /* Gives "Basic ..." for "user:password". */

@@ -4,17 +4,25 @@
 #define EHPROF_NET_TRANSPORT_H
 
 #include "net/http.h"
+#include "util/vec.h"
 
 #define HTTP_MAX_HEAD_BYTES (64 << 10)
 
-/*
- * Sends @request with all of @headers in place of its own. Adds the answer's
- * header lines to @head, and sets its status and body.
- */
-struct error *transport_exchange(struct http_client *client,
-				 const struct http_request *request,
-				 const char *const *headers, struct buf *head,
-				 struct http_answer *answer);
+struct exchange {
+	struct http_call *call;
+	VEC(const char *) headers; /* all that are to be sent */
+	struct buf head; /* the answer's header lines */
+
+	char *authorization;
+	http_done_fn *done;
+	void *context;
+};
+
+/* Sets each answer's status and body, and calls transport_done() for each. */
+void transport_run(struct http_client *client, struct exchange *exchanges,
+		   size_t count);
+/* Takes @err. */
+void transport_done(struct exchange *exchange, struct error *err);
 
 /* A copy of the header's value, empty if @head has none. */
 char *transport_header(const struct buf *head, const char *name);

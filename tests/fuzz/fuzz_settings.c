@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Takes its input as a settings file, a token file and /proc/PID/cgroup. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "service/conffile.h"
+#include "service/keys.h"
+#include "service/labeller.h"
+#include "service/listener.h"
+#include "util/file.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* The real one would look a host's name up. */
+struct error *listener_check(const struct settings *settings)
+{
+	return NULL;
+}
+
+/* The settings may name any file, so only the input itself is ever read. */
+static struct error *note_file(void *context, const char *name,
+			       const char *value)
+{
+	const struct key *key;
+
+	TRY(key_find(name, &key));
+	if (strstr(key->name, "-file"))
+		*(bool *)context = true;
+	return NULL;
+}
+
+static void label_with(const struct settings *settings, char *text)
+{
+	struct process process = { 1, .comm = "app", .executable = text,
+				   .cgroups = "" };
+	struct window_label labels[WINDOW_MAX_LABELS];
+	struct labeller labeller = { .census = true };
+
+	labeller_prepare(&labeller, settings);
+	if (labeller_label(&labeller, &process, labels) > WINDOW_MAX_LABELS)
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO_CLOSE int fd = memfd_create("settings", MFD_CLOEXEC);
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+	AUTO_FREE char *text = xstrndup((const char *)data, size);
+	CLEANUP(settings_put_at) struct settings *settings = NULL;
+	struct settings_source source = { path };
+	AUTO_FREE char *secret = NULL;
+	struct cgroup cgroup;
+	bool has_file = false;
+
+	if (!file_write_all(fd, data, size))
+		abort();
+	cgroup_parse(text, &cgroup);
+	error_free(conffile_read_secret(path, &secret));
+	error_free(conffile_read(path, note_file, &has_file));
+	if (!has_file)
+		error_free(settings_load(&source, &settings));
+	if (settings)
+		label_with(settings, text);
+	return 0;
+}

@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Real servers on loopback, from the programs that the environment names."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import os
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import pytest
+
+from .pprof import Pprof, message
+from .programs import free_port, wait_until
+from .service import fetch
+
+LOOPBACK = "127.0.0.1"
+CPU_TYPE = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+
+
+@contextlib.contextmanager
+def _running(
+    variable: str, folder: Path, flags: Sequence[str], health: str
+) -> Iterator[None]:
+    program = os.environ.get(variable)
+    if not program:
+        pytest.skip(f"set {variable} to the server's program")
+    log = folder / f"{Path(program).name}.log"
+
+    def ready() -> bool:
+        assert process.poll() is None, log.read_text()[-3000:]
+        with contextlib.suppress(OSError):
+            return bool(fetch(health))
+        return False
+
+    with log.open("w") as out:
+        process = subprocess.Popen(
+            [program, *flags], cwd=folder, stdout=out, stderr=out, env={}
+        )
+    try:
+        wait_until(ready, 300)
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextlib.contextmanager
+def pyroscope(folder: Path, *more: str) -> Iterator[int]:
+    """Gives its port."""
+    port, raft = free_port(), f"{LOOPBACK}:{free_port()}"
+    grpc = free_port()
+    addresses = """server.http-listen-address server.grpc-listen-address
+        memberlist.bind-addr memberlist.advertise-addr query-frontend.instance-addr
+        ingester.lifecycler.addr segment-writer.lifecycler.addr
+        distributor.ring.instance-addr compactor.ring.instance-addr
+        query-scheduler.ring.instance-addr overrides-exporter.ring.instance-addr
+        store-gateway.sharding-ring.instance-addr"""
+    flags = [
+        "-usage-stats.enabled=false",
+        "-self-profiling.disable-push",
+        "-architecture.storage=v2",
+        *(f"-{name}={LOOPBACK}" for name in addresses.split()),
+        f"-server.http-listen-port={port}",
+        f"-server.grpc-listen-port={grpc}",
+        f"-memberlist.bind-port={free_port()}",
+        f"-metastore.address={LOOPBACK}:{grpc}",
+        f"-query-backend.address={LOOPBACK}:{grpc}",
+        *(
+            f"-metastore.raft.{name}={raft}"
+            for name in ("bind-address", "advertise-address", "server-id")
+        ),
+        *(
+            f"-{name}.min-ready-duration=0s"
+            for name in ("ingester", "segment-writer", "metastore")
+        ),
+    ]
+    ready = f"http://{LOOPBACK}:{port}/ready"
+    with _running("EHPROF_TEST_PYROSCOPE", folder, [*flags, *more], ready):
+        yield port
+
+
+def _leaves(profile: Pprof) -> Counter[str | bytes]:
+    totals: Counter[str | bytes] = Counter()
+    for sample in profile.samples:
+        totals[sample.names[-1] if sample.names else ""] += sample.values[0]
+    return totals
+
+
+def pyroscope_leaves(
+    port: int, selector: str, kind: str = CPU_TYPE
+) -> Counter[str | bytes]:
+    """Each leaf function's own total, by the query API."""
+    now_ms = int(time.time() * 1000)
+    fields = kind.encode(), selector.encode(), now_ms - 3600_000, now_ms + 600_000
+    url = f"http://{LOOPBACK}:{port}/querier.v1.QuerierService/SelectMergeProfile"
+    request = message(*enumerate(fields, 1))
+    answer = fetch(url, request, **{"Content-Type": "application/proto"}).read()
+    return _leaves(Pprof.decode(answer)) if answer else Counter()
+
+
+@contextlib.contextmanager
+def collector(folder: Path, forward_to: str) -> Iterator[int]:
+    """An OpenTelemetry Collector that passes on what it takes. Gives its port."""
+    port, metrics = free_port(), free_port()
+    prometheus = {"prometheus": {"host": LOOPBACK, "port": metrics}}
+    config = {
+        "receivers": {
+            "otlp": {"protocols": {"http": {"endpoint": f"{LOOPBACK}:{port}"}}}
+        },
+        "exporters": {"otlp_http": {"endpoint": forward_to}},
+        "service": {
+            "telemetry": {"metrics": {"readers": [{"pull": {"exporter": prometheus}}]}},
+            "pipelines": {
+                "profiles": {"receivers": ["otlp"], "exporters": ["otlp_http"]}
+            },
+        },
+    }
+    (folder / "collector.yaml").write_text(json.dumps(config))
+    flags = ["--config=collector.yaml", "--feature-gates=service.profilesSupport"]
+    health = f"http://{LOOPBACK}:{metrics}/metrics"
+    with _running("EHPROF_TEST_OTELCOL", folder, flags, health):
+        yield port
+
+
+@contextlib.contextmanager
+def parca(folder: Path, target_port: int, token: str) -> Iterator[int]:
+    """A Parca that scrapes `target_port`. Gives its own port."""
+    port = free_port()
+    others = ("memory", "block", "goroutine", "mutex")
+    job = {
+        "job_name": "ehprof",
+        "scrape_interval": "10s",
+        "authorization": {"credentials": token},
+        "static_configs": [{"targets": [f"{LOOPBACK}:{target_port}"]}],
+        "profiling_config": {"pprof_config": {k: {"enabled": False} for k in others}},
+    }
+    bucket = {"type": "FILESYSTEM", "config": {"directory": "data"}}
+    config = {"object_storage": {"bucket": bucket}, "scrape_configs": [job]}
+    (folder / "parca.yaml").write_text(json.dumps(config))
+    # By default it would ask a public server for debug files.
+    names = ("http-address", "debuginfod-upstream-servers")
+    flags = [f"--{name}={LOOPBACK}:{port}" for name in names]
+    health = f"http://{LOOPBACK}:{port}/metrics"
+    with _running("EHPROF_TEST_PARCA", folder, flags, health):
+        yield port
+
+
+def _parca_api(port: int, path: str, **query: str) -> Any:
+    return json.load(fetch(f"http://{LOOPBACK}:{port}/api/{path}?{urlencode(query)}"))
+
+
+def parca_leaves(port: int, selector: str) -> Counter[str | bytes]:
+    """Each leaf function's own CPU time, by the query API."""
+    if not _parca_api(port, "profiles/types").get("types"):
+        return Counter()
+    start, end = (
+        time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + offset))
+        for offset in (-3600, 600)
+    )
+    query = {"merge.query": f"{CPU_TYPE}:delta{selector}"}
+    query |= {"merge.start": start, "merge.end": end}
+    answer = _parca_api(
+        port,
+        "profiles/query",
+        mode="MODE_MERGE",
+        reportType="REPORT_TYPE_PPROF",
+        **query,
+    )
+    return _leaves(Pprof.decode(base64.b64decode(answer["pprof"])))

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * `ehprof serve` with no kernel: the whole service, but for the recorder, the
+ * machine-wide lock and the wall clock. It replays files of the current folder:
+ *
+ *   *.once   a profile for one interval, taken in order of name and removed
+ *   steady   the profile for any other window
+ *   clock    seconds to add to the time of day
+ *
+ * A sample's labels pid, process, exe and cgroups describe its process.
+ */
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "cmd/commands.h"
+#include "export/slice.h"
+#include "import/import.h"
+#include "service/instance.h"
+#include "service/labeller.h"
+#include "util/clock.h"
+
+struct window {
+	struct window_options options;
+	uint64_t start_ns;
+};
+
+static long clock_offset(void)
+{
+	AUTO_CLOSE int fd = open("clock", O_RDONLY | O_CLOEXEC);
+	char text[32] = "";
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		return 0;
+	return strtol(text, NULL, 10);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	int result = (int)syscall(SYS_clock_gettime, clock, now);
+
+	if (clock == CLOCK_REALTIME)
+		now->tv_sec += clock_offset();
+	return result;
+}
+
+struct error *instance_claim(int *fd)
+{
+	return NULL;
+}
+
+struct error *recorder_open(const struct recorder_options *opts,
+			    struct recorder **out)
+{
+	*out = NULL;
+	return NULL;
+}
+
+void recorder_close(struct recorder *rec)
+{
+}
+
+struct error *recorder_start(struct recorder *rec)
+{
+	return NULL;
+}
+
+void recorder_stop(struct recorder *rec)
+{
+}
+
+void recorder_stats(struct recorder *rec, struct capture_stats *stats)
+{
+	memset(stats, 0, sizeof(*stats));
+}
+
+struct window *window_open(struct recorder *rec,
+			   const struct window_options *opts)
+{
+	struct window window = { *opts, clock_monotonic_ns() };
+
+	return xmemdup(&window, sizeof(window));
+}
+
+void window_close(struct window *window)
+{
+	free(window);
+}
+
+static char *label_text(const struct profile *profile, uint32_t index,
+			const char *key)
+{
+	const struct profile_label *label = profile_find_label(
+		profile, &profile->samples.items[index], key);
+
+	return (char *)profile_string(profile, label ? label->text : 0);
+}
+
+static void replay_sample(const struct window *window, struct slice *slice,
+			  uint32_t index)
+{
+	const struct profile *from = slice->from;
+	const char *comm = label_text(from, index, "process");
+	struct process process = {
+		.pid = (pid_t)strtol(label_text(from, index, "pid"), NULL, 10),
+		.executable = label_text(from, index, "exe"),
+		.cgroups = label_text(from, index, "cgroups"),
+	};
+	struct window_label texts[WINDOW_MAX_LABELS];
+	struct profile_label labels[WINDOW_MAX_LABELS] = { 0 };
+	int count;
+
+	memcpy(process.comm, comm, strnlen(comm, sizeof(process.comm) - 1));
+	process.kernel_thread = !strncmp(comm, "kworker", strlen("kworker"));
+	count = window->options.label(window->options.context, &process, texts);
+	if (count < 0)
+		return;
+	for (int i = 0; i < count; i++) {
+		labels[i].key = profile_intern(slice->to, texts[i].key);
+		labels[i].text = profile_intern(slice->to, texts[i].value);
+	}
+	slice_stack(slice, index);
+	profile_add_sample(slice->to, slice->stack.items, slice->stack.count,
+			   labels, (size_t)count,
+			   from->values.items + (size_t)index * from->nr_types);
+}
+
+static struct profile *next_profile(void)
+{
+	struct profile *profile = NULL;
+	glob_t found;
+
+	if (glob("*.once", 0, NULL, &found)) {
+		error_free(import_profile("steady", &profile));
+	} else {
+		error_report(import_profile(found.gl_pathv[0], &profile));
+		unlink(found.gl_pathv[0]);
+	}
+	globfree(&found);
+	return profile ?: profile_new();
+}
+
+struct profile *window_take(struct window *window)
+{
+	AUTO_PROFILE struct profile *source = next_profile();
+	AUTO_SLICE struct slice slice = { .from = source };
+	uint64_t now_ns = clock_monotonic_ns();
+
+	slice_start(&slice);
+	slice.to->duration_ns = (int64_t)(now_ns - window->start_ns);
+	slice.to->time_ns = (int64_t)clock_wall_ns() - slice.to->duration_ns;
+	window->start_ns = now_ns;
+	for (uint32_t i = 0; i < source->samples.count; i++)
+		replay_sample(window, &slice, i);
+	return TAKE(slice.to);
+}
+
+int main(int argc, char **argv)
+{
+	int status = 0;
+
+	return error_report(cmd_serve(argc, argv, &status)) ?: status;
+}

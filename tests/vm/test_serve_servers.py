@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A guest's profiles in a real Pyroscope, OpenTelemetry Collector and Parca."""
+
+import signal
+
+import pytest
+from harness import HOST_ADDRESS, free_port, servers, wait_until
+
+pytestmark = [pytest.mark.full, pytest.mark.guest(network=True)]
+SECONDS = 12
+
+
+@pytest.fixture(scope="module")
+def pyroscope(tmp_path_factory):
+    with servers.pyroscope(tmp_path_factory.mktemp("pyroscope")) as port:
+        yield port
+
+
+def profile_with(vm, command, *flags):
+    """Returns what `command` prints."""
+    job = vm.start(["ehprof", "serve", "--spool", "memory", "--interval", 3, *flags])
+    job.wait_for("msg=started")
+    printed = vm.run(command).stdout
+    job.signal(signal.SIGTERM)
+    done = job.wait()
+    assert done.returncode == 0 and "level=error" not in done.stderr, done.stderr
+    return printed
+
+
+def check_split(leaves, seconds):
+    share = leaves["heavy"] / (leaves["heavy"] + leaves["light"])
+    print(f"heavy {share:.1%}; {leaves.total() / 1e9:.2f} of {seconds:.2f} CPU s")
+    assert share == pytest.approx(0.75, abs=0.03)
+    assert leaves.total() / 1e9 == pytest.approx(seconds, rel=0.05)
+
+
+@pytest.mark.parametrize("route", ["push", "ingest", "otlp", "collector"])
+def test_pyroscope_shows_the_split_and_the_time(
+    vm, workload, pyroscope, route, tmp_path
+):
+    def check(*flags):
+        command = [workload("two_shares"), SECONDS]
+        seconds = float(profile_with(vm, command, "--label", f"route={route}", *flags))
+        selector = f'{{service_name="two_shares",route="{route}"}}'
+        wait_until(lambda: servers.pyroscope_leaves(pyroscope, selector)["light"])
+        # A collector may still hold the last profile.
+        wait_until(
+            lambda: (
+                servers.pyroscope_leaves(pyroscope, selector).total() > 0.95e9 * seconds
+            ),
+            30,
+        )
+        check_split(servers.pyroscope_leaves(pyroscope, selector), seconds)
+
+    url = f"http://{HOST_ADDRESS}:{pyroscope}"
+    if route == "collector":
+        with servers.collector(tmp_path, f"http://127.0.0.1:{pyroscope}") as port:
+            check("--otlp", f"http://{HOST_ADDRESS}:{port}")
+    elif route == "otlp":
+        check("--otlp", url)
+    else:
+        check("--pyroscope", url, "--pyroscope-route", route)
+
+
+def test_pyroscope_lists_the_other_events(vm, pyroscope):
+    url = f"http://{HOST_ADDRESS}:{pyroscope}"
+    command = "for i in $(seq 30); do sleep 0.1; done"
+    flags = ["-e", "off-cpu,page-faults", "-F", 199, "--pyroscope", url, "--otlp", url]
+    profile_with(vm, command, *flags)
+    for selector, kind in [
+        ('{__otel__!="true"}', "off_cpu:off_cpu:nanoseconds:off_cpu:nanoseconds"),
+        ('{__otel__="true"}', "off_cpu:off_cpu:nanoseconds::"),
+        ('{__otel__!="true"}', "page_faults:page_faults:count:page_faults:count"),
+        ('{__otel__="true"}', "page_faults:page_faults:count:page_faults:count"),
+    ]:
+        assert wait_until(
+            lambda s=selector, k=kind: servers.pyroscope_leaves(pyroscope, s, k), 30
+        )
+
+
+def test_parca_scrapes_the_endpoint(fresh_vm, workload, tmp_path):
+    port = free_port()
+    with servers.parca(tmp_path, port, "sesame") as parca:
+        vm = fresh_vm(forward={port: 6060})
+        vm.write("/tmp/token", "sesame")
+        flags = ["--listen", "0.0.0.0:6060", "--listen-token-file", "/tmp/token"]
+        vm.start(["ehprof", "serve", *flags]).wait_for("msg=started")
+        vm.start([workload("two_shares"), 10000])
+        selector = '{service_name="two_shares"}'
+        leaves = wait_until(lambda: servers.parca_leaves(parca, selector))
+        assert leaves["heavy"] > 0.9 * leaves.total()

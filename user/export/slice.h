@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Copies part of a profile into a new one that holds only what it uses. */
+#ifndef EHPROF_EXPORT_SLICE_H
+#define EHPROF_EXPORT_SLICE_H
+
+#include "profile/profile.h"
+#include "util/map.h"
+
+struct slice {
+	const struct profile *from;
+	struct profile *to; /* owned, unless taken */
+	uint32_t max_depth; /* 0 for any */
+	bool name_all; /* gives every location a function */
+	struct map locations, mappings; /* indices in @from to those in @to */
+	VEC(uint32_t) stack;
+};
+
+#define AUTO_SLICE CLEANUP(slice_free)
+
+/* Gives @slice, whose @from is set, a profile with the same types and times. */
+void slice_start(struct slice *slice);
+void slice_free(struct slice *slice);
+
+uint32_t slice_string(struct slice *slice, uint32_t string);
+/* Sets the slice's stack to that of @sample. A deep one loses its root end. */
+void slice_stack(struct slice *slice, uint32_t sample);
+/* Copies @sample without the labels whose keys, in @from, are in @omit. */
+void slice_sample(struct slice *slice, uint32_t sample, const uint32_t *omit,
+		  size_t nr_omit);
+
+#endif

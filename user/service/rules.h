@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Rules that include, exclude or rename processes. */
+#ifndef EHPROF_SERVICE_RULES_H
+#define EHPROF_SERVICE_RULES_H
+
+#include <stdbool.h>
+
+#include "util/error.h"
+
+/* What is known of a process. Each can be matched, and can be a label. */
+enum field {
+	FIELD_SERVICE,
+	FIELD_EXECUTABLE,
+	FIELD_CONTAINER,
+	FIELD_UNIT,
+	FIELD_CGROUP,
+	FIELD_COMM,
+	FIELD_PID,
+	NR_FIELDS
+};
+
+extern const char *const field_names[NR_FIELDS];
+
+enum rule_action {
+	RULE_INCLUDE,
+	RULE_EXCLUDE,
+	RULE_RENAME,
+};
+
+struct rule {
+	enum rule_action action;
+	enum field field;
+	const char *pattern, *name;
+};
+
+struct error *field_find(const char *name, enum field *field);
+/* Reads [FIELD:]PATTERN, then =NAME to rename. Cuts up @text and borrows it. */
+struct error *rule_parse(enum rule_action action, char *text,
+			 struct rule *rule);
+/* The service's name after @rules, or NULL to leave the process out. */
+const char *rules_apply(const struct rule *rules, size_t count,
+			const char *const fields[NR_FIELDS]);
+
+#endif

@@ -96,6 +96,12 @@ def test_every_instruction_of_a_real_program_has_its_true_stack(name):
 
 
 @pytest.mark.full
+def test_every_instruction_of_openssl_assembly_has_its_true_stack():
+    program = build_workload("ciphers", "-static", "-lcrypto")
+    assert_true_at_every_step(single_step(1_000_000, program), 100_000)
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("arch", "flags"), [("arm64", []), ("armhf", ["-mthumb"]), ("armhf", ["-marm"])]
 )
@@ -125,7 +131,8 @@ def test_exidx_is_true_at_every_call(flags):
 
 def assert_same_as_gdb(name, stops):
     verdicts = compare_with_gdb(stops, *PROGRAMS[name])
-    assert verdicts["same"] >= 0.97 * stops, verdicts
+    # A program that runs for a set time can end before the last stop.
+    assert verdicts["same"] >= max(stops / 5, 0.97 * verdicts.total()), verdicts
     assert not [v for v in verdicts if v.startswith(("wrong", "shorter"))], verdicts
 
 

@@ -6,8 +6,6 @@
 
 #include "sampler.h"
 
-#define REPORT_RING_BYTES (1U << 17)
-
 /* What all captures together have been granted. */
 static DEFINE_SPINLOCK(grant_lock);
 static unsigned int granted_captures, granted_hz;
@@ -232,8 +230,8 @@ static int build(struct ehprof_capture *cap)
 	if (!err && cap->config.event == EHPROF_EVENT_OFF_CPU)
 		err = ehprof_waits_alloc(cap);
 	if (!err)
-		err = ehprof_ring_init(cap, &cap->reports, REPORT_RING_BYTES,
-				       ~0U);
+		err = ehprof_ring_init(cap, &cap->reports,
+				       EHPROF_REPORT_RING_BYTES, ~0U);
 	if (err)
 		return err;
 	publish_ring(cap, &cap->reports);

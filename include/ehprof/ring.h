@@ -12,6 +12,7 @@
 #include <linux/types.h>
 
 #define EHPROF_RING_STRIDE (1ULL << 25)
+#define EHPROF_REPORT_RING_BYTES (1U << 17) /* of ring 0 */
 
 /* Positions count bytes and wrap at 2^32. */
 struct ehprof_ring_header {

@@ -21,6 +21,9 @@ enum recorder_target {
 	TARGET_DESCENDANTS, /* everything below @pid, but not @pid */
 };
 
+#define RECORDER_DEFAULT_RATE_HZ 997
+#define RECORDER_DEFAULT_OVERHEAD_PERCENT 20
+
 /* A zero takes the default. What the pointers name must outlive the recorder. */
 struct recorder_options {
 	const struct event *event;
@@ -69,6 +72,10 @@ struct error *recorder_start(struct recorder *rec);
 void recorder_stop(struct recorder *rec);
 /* Totals since recorder_open(). */
 void recorder_stats(struct recorder *rec, struct capture_stats *stats);
+/* The module's EHPROF_FEATURE_* bits. */
+uint32_t recorder_features(const struct recorder *rec);
+/* Advice for the user that no earlier call gave, or NULL. The text is static. */
+const char *recorder_next_hint(struct recorder *rec);
 
 /* A window counts every sample that arrives while it is open. */
 struct window *window_open(struct recorder *rec,

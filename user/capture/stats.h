@@ -14,11 +14,18 @@ struct capture_stats {
 	uint64_t ends[EHPROF_NR_ENDS];
 	uint64_t complete; /* whole stacks */
 	uint64_t in_kernel; /* finished without a spill */
+	/* The same two counts, from a second after the first sample. */
+	uint64_t warm_samples, warm_in_kernel;
 	uint64_t late_mappings; /* finished with mappings read afterwards */
 	uint64_t derived; /* with a frame left by a derived rule */
 	uint64_t overflowed; /* counted without a stack, as a window was full */
 	uint64_t objects, processes; /* known at present */
 };
+
+static inline bool end_is_whole(enum ehprof_end end)
+{
+	return end == EHPROF_END_OUTERMOST || end == EHPROF_END_NO_USER_STACK;
+}
 
 /* Such as "no unwind info". */
 const char *end_describe(enum ehprof_end end);

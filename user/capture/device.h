@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Opens and configures /dev/ehprof, and puts its refusals into words. */
+#ifndef EHPROF_CAPTURE_DEVICE_H
+#define EHPROF_CAPTURE_DEVICE_H
+
+#include "capture/recorder.h"
+
+/* Fails unless the module speaks this reader's ABI. */
+struct error *device_open(int *fd, struct ehprof_info *info);
+/* @opts has its event and rate set. Gives the size of each CPU's ring. */
+struct error *device_configure(int fd, const struct recorder_options *opts,
+			       uint32_t *ring_bytes);
+struct error *device_start(int fd, const struct event *event);
+
+#endif

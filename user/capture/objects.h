@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the reader knows of the module's objects, and the work on them. */
+#ifndef EHPROF_CAPTURE_OBJECTS_H
+#define EHPROF_CAPTURE_OBJECTS_H
+
+#include "ehprof/device.h"
+#include "elf/tables.h"
+#include "symbols/symbols.h"
+#include "util/map.h"
+#include "util/vec.h"
+
+struct recorder;
+
+typedef VEC(uint64_t) offsets_t;
+
+/* One address that a stack has in an object. */
+struct site {
+	struct code_facts facts;
+	uint32_t nr_frames;
+	struct source_frame *frames;
+};
+
+/*
+ * Each object has two jobs, with a copy of the ELF state each, so that slow
+ * debug information never holds up unwind data.
+ */
+enum job_kind {
+	JOB_TABLES,
+	JOB_NAMES,
+	NR_JOB_KINDS
+};
+
+struct job {
+	struct known_object *known;
+	enum job_kind kind;
+	offsets_t sites; /* that wait for this job */
+	bool queued, running, opening;
+	bool has_file, has_state;
+	uint64_t asked_ns; /* when its oldest waiting work came, or 0 */
+	uint64_t working_ns; /* likewise for the work in hand */
+	uint64_t changed_ns; /* when it last began or ended */
+
+	struct object *elf; /* for the thread that runs the job */
+};
+
+struct kept_chunk {
+	struct chunk *chunk;
+	uint64_t uploaded_ns;
+};
+
+struct known_object {
+	/* Fixed. */
+	uint32_t id, kind, isa, uid, device;
+	pid_t pid;
+	uint64_t size;
+
+	char *path;
+	uint64_t used_ns;
+	bool released; /* the module has forgotten it */
+	bool failed; /* its bytes cannot be had */
+	struct map sites; /* by the offset in a frame */
+	size_t nr_counted_sites; /* in the recorder's total */
+	VEC(struct kept_chunk) chunks;
+	offsets_t wanted; /* offsets whose chunks are needed */
+	struct job jobs[NR_JOB_KINDS];
+	int passed_fd; /* from the first job to the second, or -1 */
+
+	/* Set when it is first read. */
+	VEC(struct object_segment) segments; /* the executable ones */
+	uint64_t shift; /* a frame's offset plus this is a file offset */
+	bool is_program;
+	char build_id[SYMBOLS_IDENTITY_SIZE];
+
+	/* For the thread that runs each job. */
+	struct tables *tables;
+	struct symbols *symbols;
+	size_t symbol_bytes;
+	bool has_identity;
+	struct map strings; /* that the sites' frames point to */
+};
+
+/* objects.c. All of it needs the recorder's lock. */
+/* Adds the object if it is new, and marks it as used. */
+struct known_object *objects_get(struct recorder *rec, uint32_t id);
+/* Has the place of @frame described and named, unless it has been. */
+void objects_note_frame(struct recorder *rec, uint64_t frame);
+struct kept_chunk *objects_find_chunk(struct known_object *known,
+				      uint64_t offset);
+/* Has the chunk with @offset loaded, into the module too. */
+void objects_want_chunk(struct recorder *rec, struct known_object *known,
+			uint64_t offset);
+void objects_keep_chunk(struct recorder *rec, struct known_object *known,
+			struct chunk *chunk);
+void objects_release(struct recorder *rec, struct known_object *known);
+/* Closes idle files, and frees what has been unused since @horizon_ns. */
+void objects_sweep(struct recorder *rec, uint64_t horizon_ns);
+void objects_free_all(struct recorder *rec);
+
+/* loaders.c. These need the lock too, and the waiting ones let go of it. */
+void loaders_queue(struct recorder *rec, struct job *job);
+/* Whether work asked for by @since_ns is unfinished and not given up on. */
+bool loaders_are_behind(const struct recorder *rec, uint64_t since_ns);
+/* Returns false if a thread is stuck in a file system and cannot be ended. */
+bool loaders_stop(struct recorder *rec);
+
+/* jobs.c. Called with the lock, which it lets go of while it reads. */
+void job_run(struct recorder *rec, struct job *job);
+/* Frees all that the job's thread keeps. Needs no lock. */
+void job_free_state(struct job *job);
+
+#endif

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Equal stacks, counted as the module wrote them. */
+#ifndef EHPROF_CAPTURE_TALLY_H
+#define EHPROF_CAPTURE_TALLY_H
+
+#include "capture/core.h"
+#include "capture/records.h"
+
+/* The end of the stacks that a full tally has no room for. */
+#define END_OVERFLOWED EHPROF_END_NONE
+
+struct counted_stack {
+	const struct process *process;
+	uint64_t count;
+	struct ehprof_sample sample; /* with the sum of weights; words follow */
+};
+
+struct tally {
+	struct map by_hash;
+	VEC(struct counted_stack *) stacks;
+	size_t bytes;
+	uint64_t start_ns, duration_ns;
+	bool feeds_stats; /* as only one window at a time may */
+};
+
+static inline struct runtime_stack
+runtime_stack_of(const struct ehprof_sample *sample)
+{
+	struct runtime_stack stack = {
+		.pid = (pid_t)sample->pid,
+		.parent_pid = (pid_t)sample->parent_pid,
+		.image = sample->image,
+		.user = sample_user(sample),
+		.script = sample_script(sample),
+		.nr_user = sample->nr_user,
+		.nr_script = sample->nr_script,
+	};
+
+	return stack;
+}
+
+/* Needs the recorder's lock. */
+void tally_add(struct tally *tally, struct recorder *rec,
+	       const struct ehprof_sample *sample);
+void tally_free(struct tally *tally);
+
+/* naming.c. Takes the recorder's lock as it needs it. */
+struct profile *tally_to_profile(const struct tally *tally,
+				 struct recorder *rec,
+				 const struct window_options *opts);
+
+#endif

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What `ehprof record` says about a recording. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cmd/record.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#define TOP_FILES 3
+
+/* Rounded down, so that 100% means all. */
+static double percent(uint64_t part, uint64_t whole)
+{
+	uint64_t thousandths = whole ? MIN(part, whole) * 1000 / whole : 0;
+
+	return (double)thousandths / 10;
+}
+
+void summary_progress(struct recorder *rec, uint64_t elapsed_ns)
+{
+	struct capture_stats stats;
+
+	recorder_stats(rec, &stats);
+	fprintf(stderr,
+		"\r\033[Kehprof: recording, %.0f s, %" PRIu64
+		" samples (Ctrl-C ends it)\r",
+		(double)elapsed_ns / NS_PER_SECOND, stats.samples);
+}
+
+static void add_drops(struct buf *out, const struct ehprof_stats *kernel)
+{
+	size_t start = out->size;
+
+	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++)
+		if (kernel->drops[drop])
+			buf_printf(out, "%s%" PRIu64 " %s",
+				   out->size == start ? "  dropped: " : ", ",
+				   (uint64_t)kernel->drops[drop],
+				   drop_key(drop));
+	buf_add_text(out, out->size == start ? "  dropped: none\n" : "\n");
+}
+
+static void add_cuts(struct buf *out, const struct capture_stats *stats)
+{
+	size_t start = out->size;
+
+	for (int end = 0; end < EHPROF_NR_ENDS; end++)
+		if (stats->ends[end] && !end_is_whole(end))
+			buf_printf(out, "%s%" PRIu64 " %s",
+				   out->size == start ? "  cut short: " : ", ",
+				   stats->ends[end], end_describe(end));
+	if (out->size != start)
+		buf_add_char(out, '\n');
+}
+
+/* The file of the last frame that a cut stack has, as a string, or 0. */
+static uint32_t cutting_file(const struct profile *profile,
+			     const struct profile_sample *sample)
+{
+	const uint32_t *end =
+		profile->frames.items + sample->first_frame + sample->nr_frames;
+	const struct profile_location *last;
+
+	if (sample->nr_frames < 2 ||
+	    profile->locations.items[end[-1]].kind != FRAME_MARKER)
+		return 0;
+	last = &profile->locations.items[end[-2]];
+	return last->kind == FRAME_KERNEL ?
+		       0 :
+		       profile->mappings.items[last->mapping].file;
+}
+
+static void add_cutting_files(struct buf *out, const struct profile *profile)
+{
+	uint32_t nr_strings = profile_nr_strings(profile);
+	AUTO_FREE int64_t *counts = xcalloc(nr_strings, sizeof(*counts));
+
+	for (size_t i = 0; i < profile->samples.count; i++)
+		counts[cutting_file(profile, &profile->samples.items[i])] +=
+			profile_value(profile, i, 0);
+	counts[0] = 0;
+	for (int shown = 0; shown < TOP_FILES; shown++) {
+		uint32_t worst = 0;
+
+		for (uint32_t file = 1; file < nr_strings; file++)
+			if (counts[file] > counts[worst])
+				worst = file;
+		if (!worst)
+			return;
+		buf_printf(out, "    %" PRId64 " in ", counts[worst]);
+		text_add_printable(out, profile_string(profile, worst));
+		buf_add_char(out, '\n');
+		counts[worst] = 0;
+	}
+}
+
+static void add_notes(struct buf *out, struct recorder *rec,
+		      const struct capture_stats *stats)
+{
+	static const struct {
+		uint32_t feature;
+		const char *note;
+	} lacks[] = {
+		{ EHPROF_FEATURE_PERF,
+		  "this kernel has no perf events, so timers took the samples" },
+		{ EHPROF_FEATURE_KERNEL_STACKS,
+		  "kernel stacks need CONFIG_STACKTRACE" },
+		{ EHPROF_FEATURE_KERNEL_NAMES,
+		  "kernel frames have no names without CONFIG_KALLSYMS: 'ehprof symbolize' takes them from vmlinux" },
+		{ EHPROF_FEATURE_KERNEL_UNWIND,
+		  "on a real-time kernel, the reader finishes every user stack" },
+	};
+
+	if (stats->derived)
+		buf_printf(
+			out,
+			"  %.1f%% used rules derived from machine code, not the compiler's\n",
+			percent(stats->derived, stats->samples));
+	if (stats->late_mappings)
+		buf_printf(
+			out,
+			"  %.1f%% used mappings read just after the sample\n",
+			percent(stats->late_mappings, stats->samples));
+	if (stats->kernel.backed_off)
+		buf_printf(
+			out,
+			"  note: the rate backed off, to stay within -F and --max-overhead; the samples carry the weight of %" PRIu64
+			" skipped events\n",
+			(uint64_t)stats->kernel.backed_off);
+	if (stats->kernel.cpus_failed)
+		buf_add_text(
+			out,
+			"  note: a CPU that came online was not sampled: raise --kernel-memory\n");
+	if (!stats->samples)
+		buf_add_text(
+			out,
+			"  note: nothing was sampled: record for longer, or try -e off-cpu\n");
+	for (size_t i = 0; i < ARRAY_SIZE(lacks); i++)
+		if (!(recorder_features(rec) & lacks[i].feature))
+			buf_printf(out, "  note: %s\n", lacks[i].note);
+	for (const char *hint; (hint = recorder_next_hint(rec));)
+		buf_printf(out, "  note: %s\n", hint);
+}
+
+static void add_shell_word(struct buf *out, const char *path)
+{
+	AUTO_FREE char *word = text_printable(path);
+	bool plain = !word[strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789"
+					"ABCDEFGHIJKLMNOPQRSTUVWXYZ./_+-")];
+
+	buf_add_text(out, plain ? "" : "'");
+	buf_add_text(out, *word == '-' ? "./" : "");
+	for (const char *at = word; *at; at++)
+		if (*at == '\'')
+			buf_add_text(out, "'\\''");
+		else
+			buf_add_char(out, *at);
+	buf_add_text(out, plain ? "\n" : "'\n");
+}
+
+void summary_print(struct recorder *rec, const struct profile *profile,
+		   const struct record_options *opts, bool is_file)
+{
+	AUTO_BUF struct buf out = { 0 };
+	struct capture_stats stats;
+
+	recorder_stats(rec, &stats);
+	buf_printf(
+		&out,
+		"ehprof: %" PRIu64
+		" samples in %.1f s, %.1f%% complete, %.1f%% finished in the kernel\n",
+		stats.samples, (double)profile->duration_ns / NS_PER_SECOND,
+		percent(stats.complete, stats.samples),
+		percent(stats.in_kernel, stats.samples));
+	add_drops(&out, &stats.kernel);
+	add_cuts(&out, &stats);
+	add_cutting_files(&out, profile);
+	add_notes(&out, rec, &stats);
+	if (is_file) {
+		buf_printf(&out, "  open it with: %s ",
+			   opts->format == FORMAT_HTML ? "xdg-open" :
+			   opts->format == FORMAT_TEXT ? "less" :
+							 "ehprof report");
+		add_shell_word(&out, opts->output);
+	}
+	fputs(buf_text(&out), stderr);
+}
+
+void summary_json(struct recorder *rec, struct buf *out)
+{
+	struct capture_stats stats;
+
+	recorder_stats(rec, &stats);
+	const struct {
+		const char *key;
+		uint64_t value;
+	} counters[] = {
+		{ "taken", stats.kernel.taken },
+		{ "samples", stats.samples },
+		{ "complete", stats.complete },
+		{ "in_kernel", stats.in_kernel },
+		{ "warm_samples", stats.warm_samples },
+		{ "warm_in_kernel", stats.warm_in_kernel },
+		{ "late_mappings", stats.late_mappings },
+		{ "derived", stats.derived },
+		{ "backed_off", stats.kernel.backed_off },
+		{ "user_frames", stats.kernel.user_frames },
+		{ "cache_misses", stats.kernel.cache_misses },
+		{ "ring_bytes", stats.kernel.ring_bytes },
+		{ "interrupt_ns", stats.kernel.interrupt_ns },
+		{ "longest_interrupt_ns", stats.kernel.longest_interrupt_ns },
+		{ "peak_kernel_bytes", stats.kernel.peak_memory_bytes },
+		{ "tables_evicted", stats.kernel.tables_evicted },
+		{ "objects_refused", stats.kernel.objects_refused },
+	};
+
+	buf_add_text(out, "{\n");
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+		buf_printf(out, "  \"%s\": %" PRIu64 ",\n", counters[i].key,
+			   counters[i].value);
+	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++)
+		buf_printf(out, "%s\"%s\": %" PRIu64,
+			   drop ? ", " : "  \"drops\": {", drop_key(drop),
+			   (uint64_t)stats.kernel.drops[drop]);
+	for (int end = 1; end < EHPROF_NR_ENDS; end++)
+		buf_printf(out, "%s\"%s\": %" PRIu64,
+			   end > 1 ? ", " : "},\n  \"ends\": {", end_key(end),
+			   stats.ends[end]);
+	buf_add_text(out, "}\n}\n");
+}

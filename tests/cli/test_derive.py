@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Rules derived from machine code agree with compilers and with real runs."""
 
+import itertools
 import random
 from pathlib import Path
 
@@ -93,6 +94,21 @@ def test_totals_tell_derived_rules_from_the_compilers(tmp_path):
     assert bare["derived"] + bare["stub"] == pytest.approx(whole["eh_frame"], rel=0.05)
 
 
+def chunks_of(path):
+    lines = output_of(tool("derive_dump"), "-k", path)
+    chunks = [tuple(map(int, line.split())) for line in lines]
+    assert all(one[1] == other[0] for one, other in itertools.pairwise(chunks))
+    return chunks
+
+
+def test_rules_are_derived_only_close_to_where_they_are_needed(tmp_path):
+    library = (LIBRARIES["x86_64"] / "libgomp.so.1").resolve()
+    derived_bytes = sum(end - start for start, end, used in chunks_of(library) if used)
+    assert 0 < derived_bytes < 1000
+    bare = chunks_of(without_tables(library, "x86_64", tmp_path / "bare"))
+    assert max(end - start for start, end, used in bare if used) == 32 * 1024
+
+
 def rules_of(arch, text, tmp_path):
     """The CFA at each label that starts with `at_`, or None where there is no rule."""
     source, program = tmp_path / "code.s", tmp_path / "code"
@@ -157,6 +173,15 @@ def test_a_conditional_epilogue_leaves_the_frame_for_the_other_path(tmp_path):
     at_either: popeq {r4, pc}
     at_rest: add sp, #8 | pop {r4, pc}"""
     assert rules_of("armhf", code, tmp_path) == {"either": None, "rest": "13+16"}
+
+
+def test_a_switch_through_the_link_register_is_no_return(tmp_path):
+    code = """.syntax unified | .thumb
+        push {r4, lr} | adr lr, 1f | ldr r4, [lr, r0, lsl #2] | add lr, r4 | bx lr
+        .align 2
+    1:  .word at_case + 1 - 1b
+    at_case: pop {r4, pc}"""
+    assert rules_of("armhf", code, tmp_path) == {"case": "13+8"}
 
 
 @pytest.mark.parametrize("arch", ["x86_64", "arm64", "armhf"])

@@ -50,6 +50,7 @@ static void check_segment(struct object *obj, const struct object_segment *seg)
 {
 	uint64_t size = MIN(seg->file_size, MAX_CODE_BYTES);
 	AUTO_FREE struct chunk *chunk = NULL;
+	AUTO_FREE struct chunk *again = NULL;
 	struct tables *tables = NULL;
 	struct code_facts facts;
 
@@ -59,7 +60,9 @@ static void check_segment(struct object *obj, const struct object_segment *seg)
 	error_free(tables_new(obj, NULL, &tables));
 	if (!tables)
 		return;
-	if (tables_chunk(tables, seg->file_offset, &chunk))
+	if (tables_chunk(tables, seg->file_offset + size / 2, &chunk) ||
+	    tables_chunk(tables, chunk->start, &again) ||
+	    again->start != chunk->start || again->end != chunk->end)
 		abort();
 	tables_facts(tables, seg->file_offset + size / 2, &facts);
 	tables_free(tables);

@@ -73,6 +73,10 @@ def debian_binaries(arch: str) -> list[Path]:
     )
 
 
+def big_program(arch: str) -> Path:
+    return _unpacked(arch, ["python3.11-minimal"]) / "usr/bin/python3.11"
+
+
 def arm_build(source: str, compiler: str, *flags: str) -> Path:
     """A library with .debug_frame and symbols, beside a copy named `stripped`."""
     header = _unpacked("x86_64", ["libstb-dev"]) / f"usr/include/stb/{source}.h"

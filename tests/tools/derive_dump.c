@@ -7,9 +7,11 @@
  *
  * The CFA is the first sum, and the others are known to equal it. With -q it
  * prints only the bytes surveyed, the CPU time in ns and the peak RSS in KiB.
- * With -c it heeds the tables, and prints the bytes of each rule origin.
+ * Two modes heed the tables: -c prints the bytes of each rule origin, and -k
+ * each chunk's range and whether it loaded Capstone.
  */
 #include <inttypes.h>
+#include <link.h>
 #include <stdio.h>
 
 #include "elf/derive/derive.h"
@@ -84,36 +86,55 @@ static int dump(struct object *obj, bool quiet, uint64_t limit)
 	return 0;
 }
 
-static int print_coverage(struct object *obj)
+static void print_coverage(struct tables *tables)
 {
 	uint64_t bytes[NR_RULE_ORIGINS];
-	struct tables *tables;
 
-	if (tables_new(obj, NULL, &tables))
-		return 1;
 	tables_coverage(tables, bytes);
 	for (int origin = 0; origin < NR_RULE_ORIGINS; origin++)
 		printf("%" PRIu64 "\n", bytes[origin]);
-	tables_free(tables);
-	return 0;
+}
+
+static int note_capstone(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	return strstr(info->dlpi_name, "libcapstone") != NULL;
+}
+
+static void print_chunks(struct tables *tables, uint64_t file_size)
+{
+	for (uint64_t at = 0; at < file_size;) {
+		AUTO_FREE struct chunk *chunk = NULL;
+
+		if (tables_chunk(tables, at, &chunk))
+			return;
+		printf("%" PRIu64 " %" PRIu64 " %d\n", chunk->start, chunk->end,
+		       dl_iterate_phdr(note_capstone, NULL));
+		tables_trim(tables);
+		at = chunk->end;
+	}
 }
 
 int main(int argc, char **argv)
 {
-	bool totals = argc == 3 && !strcmp(argv[1], "-c");
-	bool quiet = argc == 4 && !strcmp(argv[1], "-q");
+	int mode = argc > 2 && argv[1][0] == '-' ? argv[1][1] : 0, status = 0;
+	struct tables *tables;
 	struct object *obj;
-	int status;
 
-	if ((argc != 2 && !quiet && !totals) ||
-	    object_from_path(argv[argc - 1], &obj)) {
-		fputs("usage: derive_dump [-c | -q MAX_BYTES] ELF_FILE\n",
+	if (argc < 2 || object_from_path(argv[argc - 1], &obj) ||
+	    tables_new(obj, NULL, &tables)) {
+		fputs("usage: derive_dump [-c | -k | -q MAX_BYTES] ELF_FILE\n",
 		      stderr);
 		return 2;
 	}
-	status = totals ? print_coverage(obj) :
-			  dump(obj, quiet,
-			       quiet ? strtoull(argv[2], NULL, 0) : UINT64_MAX);
+	if (mode == 'c')
+		print_coverage(tables);
+	else if (mode == 'k')
+		print_chunks(tables, object_info(obj)->size);
+	else if (mode == 'q')
+		status = dump(obj, true, strtoull(argv[2], NULL, 0));
+	else
+		status = dump(obj, false, UINT64_MAX);
+	tables_free(tables);
 	object_free(obj);
 	return status;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Asks each source of unwind data in turn for what the better ones left out. */
 #include "elf/builder.h"
-#include "elf/derive/survey.h"
+#include "elf/derive/derive.h"
 
 /* Code for one chunk. Its rules take about an eighth as much. */
 #define CHUNK_CODE_BYTES (256u << 10)
@@ -13,8 +13,9 @@
 #define BLOCK_BITS 5
 
 static const struct rule_source *const sources[] = {
-	&trampoline_source, &eh_frame_source, &go_source, &debug_frame_source, &plt_source,
-	&entry_source,	    &derive_source,   &exidx_source,
+	&trampoline_source,  &eh_frame_source, &go_source,
+	&debug_frame_source, &plt_source,      &entry_source,
+	&derive_source,	     &exidx_source,
 };
 
 struct block {
@@ -285,49 +286,22 @@ static void cover(struct tables *tables, struct rows *rows, uint64_t end)
 	}
 }
 
-/* Whether @size bytes of code from @file_offset have no FDE at all. */
-static bool is_bare(struct tables *tables, uint64_t file_offset, uint64_t size)
-{
-	const struct object_segment *seg;
-	uint64_t address, start, end;
-
-	if (!object_address_of(tables->obj, file_offset, &address))
-		return false;
-	seg = object_segment_at(tables->obj, address);
-	return seg && (seg->flags & PF_X) &&
-	       seg->address + seg->file_size - address >= size &&
-	       (!tables_next_fde(tables, address, &start, &end) ||
-		start >= address + size);
-}
-
-/* The same for every offset of one full-sized chunk, so none overlap. */
-static uint64_t chunk_size(struct tables *tables, uint64_t file_offset)
-{
-	/* A big object's hot code is sparse. */
-	uint64_t size = CHUNK_CODE_BYTES >>
-			(tables->info->size > BIG_OBJECT_BYTES);
-
-	/* Deriving is slow, so it is done only close to samples. */
-	for (uint64_t at = 0; at < size && state_of(tables, &derive_source);
-	     at += SURVEY_BYTES)
-		if (is_bare(tables, (file_offset & ~(size - 1)) + at,
-			    SURVEY_BYTES))
-			return SURVEY_BYTES;
-	return size;
-}
-
 struct error *tables_chunk(struct tables *tables, uint64_t file_offset,
 			   struct chunk **out)
 {
 	const struct object_info *info = tables->info;
 	CLEANUP(rows_free) struct rows rows = { 0 };
-	uint64_t size, end;
+	uint64_t size = CHUNK_CODE_BYTES, end;
 
 	if (!object_is_attached(tables->obj))
 		return error_new("%s is no longer open", info->path);
-	size = chunk_size(tables, file_offset);
+	/* A big object's hot code is sparse. */
+	if (info->size > BIG_OBJECT_BYTES)
+		size /= 2;
 	rows.start = file_offset & ~(size - 1);
 	end = rows.start + size ? rows.start + size : UINT64_MAX;
+	derive_narrow(state_of(tables, &derive_source), file_offset,
+		      &rows.start, &end);
 	cover(tables, &rows, end);
 	*out = rows_to_chunk(&rows, end);
 	return NULL;

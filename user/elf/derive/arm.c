@@ -344,6 +344,15 @@ static void join_old_call(struct code *code, uint32_t address,
 		insn->flow = FLOW_INDIRECT_CALL;
 }
 
+/* GCC also computes the target of a switch in lr, with "add lr, rN". */
+static bool is_computed_link(struct code *code, uint32_t address)
+{
+	uint32_t before;
+
+	return code_number(code, address - 2, 2, &before) &&
+	       (before & 0xff87) == 0x4486;
+}
+
 static void decode(struct code *code, uint32_t address, struct insn *insn)
 {
 	bool thumb = address & 1;
@@ -368,6 +377,9 @@ static void decode(struct code *code, uint32_t address, struct insn *insn)
 		insn->padding = true;
 	if (!thumb && insn->flow == FLOW_INDIRECT_JUMP)
 		join_old_call(code, address, insn);
+	if (thumb && insn->flow == FLOW_RETURN && insn->via == LR &&
+	    is_computed_link(code, address - 1))
+		insn->flow = FLOW_INDIRECT_JUMP;
 	/* The size of a big frame can come from a literal pool. */
 	if (insn->literal_size == 4 && insn->flow == FLOW_NEXT &&
 	    insn->clobbers && code_number(code, insn->target, 4, &literal))

@@ -7,7 +7,8 @@
 #include "elf/derive/results.h"
 
 #define ROWS_AT_ONCE 64
-#define MAX_PADDING_BYTES 64
+#define MAX_PADDING_BYTES 256
+#define MAX_GAPS_PER_CHUNK 16
 /* Results outlive a trim: every new address in a profile asks for them. */
 #define MAX_IDLE_RESULT_BYTES (256u << 10)
 #define MAX_RESULT_BYTES (768u << 10)
@@ -80,6 +81,14 @@ static void derive_close(void *state)
 	derive_trim(derive);
 	results_free(&derive->results);
 	free(derive);
+}
+
+static bool next_run(struct derive *derive, uint32_t address, uint32_t *start,
+		     uint32_t *end)
+{
+	if (!derive->program.code)
+		derive->program.code = code_new(derive->obj, derive->base);
+	return code_next_run(derive->program.code, address, start, end);
 }
 
 static bool next_fde(const struct derive *derive, uint32_t address,
@@ -177,9 +186,7 @@ static const struct area *area_at(struct derive *derive, uint32_t address,
 
 	if (area)
 		return area;
-	if (!derive->program.code)
-		derive->program.code = code_new(derive->obj, derive->base);
-	if (!code_next_run(derive->program.code, address, &run_start, &run_end))
+	if (!next_run(derive, address, &run_start, &run_end))
 		run_start = UINT32_MAX;
 	*next = run_start;
 	if (run_start > address)
@@ -216,6 +223,68 @@ void derive_spans(void *state, uint64_t start, uint64_t end, span_fn *report,
 			       context);
 		next = area->end;
 	}
+}
+
+/* The nearest edges around one file offset. */
+struct bounds {
+	uint64_t inside, start, end;
+};
+
+static void add_edge(struct bounds *bounds, uint64_t edge)
+{
+	if (edge <= bounds->inside)
+		bounds->start = MAX(bounds->start, edge);
+	else
+		bounds->end = MIN(bounds->end, edge);
+}
+
+struct edges {
+	struct bounds all, of_windows;
+	unsigned int nr_gaps;
+};
+
+static void add_gaps(const struct derive *derive, uint32_t at, uint32_t end,
+		     uint64_t to_offset, struct edges *edges)
+{
+	for (uint32_t stop, next; at < end; at = next) {
+		if (!next_fde(derive, at, &stop, &next))
+			stop = next = end;
+		stop = MIN(stop, end);
+		if (stop <= at || is_padding(derive, at, stop))
+			continue;
+		edges->nr_gaps++;
+		add_edge(&edges->all, at + to_offset);
+		add_edge(&edges->all, stop + to_offset);
+		for (uint64_t edge = (at | (SURVEY_BYTES - 1)) + 1ULL;
+		     edge < stop; edge += SURVEY_BYTES) {
+			add_edge(&edges->all, edge + to_offset);
+			add_edge(&edges->of_windows, edge + to_offset);
+		}
+	}
+}
+
+void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
+		   uint64_t *end)
+{
+	const struct bounds whole = { file_offset, *start, *end }, *best;
+	struct edges edges = { whole, whole };
+	struct derive *derive = state;
+	uint32_t low, high = 0;
+	uint64_t offset;
+
+	while (derive && next_run(derive, high, &low, &high)) {
+		if (!object_offset_of(derive->obj, derive->base + low,
+				      &offset) ||
+		    offset >= *end || offset + (high - low) <= *start)
+			continue;
+		add_gaps(derive, low + (MAX(offset, *start) - offset),
+			 low + MIN(high - low, *end - offset), offset - low,
+			 &edges);
+	}
+	best = edges.nr_gaps > MAX_GAPS_PER_CHUNK ? &edges.of_windows :
+						    &edges.all;
+	*start = best->start;
+	*end = best->end;
 }
 
 struct collector {
@@ -285,6 +354,11 @@ const struct rule_source derive_source = {
 const char *derive_obstacle(enum ehprof_isa isa)
 {
 	return "this ehprof was built with WITH_CAPSTONE=0";
+}
+
+void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
+		   uint64_t *end)
+{
 }
 
 static void *derive_open(struct object *obj, struct tables *tables)

@@ -10,6 +10,14 @@
 const char *derive_obstacle(enum ehprof_isa isa);
 
 /*
+ * Shrinks a chunk around @file_offset, so that rules are derived only close to
+ * samples, and Capstone is not loaded for every program's start files. The
+ * parts of one chunk never overlap. @state is derive_source's, or NULL.
+ */
+void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
+		   uint64_t *end);
+
+/*
  * For tests: what derive_source makes its rows from, given its @state. If that
  * was opened with no tables, all the code counts as having none.
  */

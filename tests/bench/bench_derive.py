@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How right derived rules are, and what deriving them costs."""
+
+from __future__ import annotations
+
+import resource
+import subprocess
+from pathlib import Path
+
+from harness import derived, derived_corpus, print_table
+from vmlib.arch import ARCHES
+
+KIB = 1024
+MIB = 1024 * KIB
+SIZES = [256 * KIB, 512 * KIB, MIB, 2 * MIB]
+RUNS = 3
+
+
+def objdump_ms(program: Path, arch: str, size: int) -> int:
+    """The peer only disassembles the same bytes."""
+    listing = derived.output("readelf", "-SW", program)
+    start = int(listing.split(" .text ")[1].split()[1], 16)
+    command = [f"{ARCHES[arch].triplet}-objdump", "-d", "-j.text", str(program)]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(
+        [*command, f"--stop-address={start + size}"],
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return round(1000 * (sum(after[:2]) - sum(before[:2])))
+
+
+def print_costs() -> None:
+    rows = []
+    for arch in ARCHES:
+        program = derived_corpus.big_program(arch)
+        for size in [1, *SIZES]:
+            done, cpu_ns, peak = min(derived.cost(program, size) for _ in range(RUNS))
+            ms = round(cpu_ns / 1e6)
+            rate = round(ms * MIB / done) if size > 1 else ""
+            peer = objdump_ms(program, arch, size) if size == MIB else ""
+            rows.append([arch, done // KIB, ms, rate, peer, peak / KIB])
+    print_table(
+        "Deriving the rules of Debian's python3.11",
+        ["Code", "KiB", "CPU ms", "ms a MiB", "objdump -d ms", "Peak RSS MiB"],
+        rows,
+    )
+
+
+def print_accuracy() -> None:
+    scores = {arch: derived.debian_score(arch) for arch in ("x86_64", "arm64")}
+    for build in derived_corpus.ARM_BUILDS:
+        scores[" ".join(build)] = derived.arm_score(*build)
+    print_table(
+        "Derived rules against the compiler's, on files held out from tuning",
+        ["Code", "Files", "Instructions", "With a rule", "Wrong", "Functions found"],
+        [
+            [
+                name,
+                score.files,
+                score.instructions,
+                f"{score.coverage:.2%}",
+                f"{score.error_rate:.3%}",
+                f"{score.functions_found / score.functions:.1%}",
+            ]
+            for name, score in scores.items()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    print_costs()
+    print_accuracy()

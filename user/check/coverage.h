@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How much of a program's code can be unwound and named. */
+#ifndef EHPROF_CHECK_COVERAGE_H
+#define EHPROF_CHECK_COVERAGE_H
+
+#include <sys/types.h>
+
+#include "elf/tables.h"
+#include "util/buf.h"
+#include "util/vec.h"
+
+struct coverage {
+	char *path;
+	char *problem; /* if set, the rest is unknown */
+	enum ehprof_isa isa;
+	char build_id[129];
+	uint64_t bytes[NR_RULE_ORIGINS], code_bytes;
+	double named_share;
+	/* Why the code without tables was not analysed, or NULL. */
+	const char *not_derived;
+};
+
+struct coverages {
+	VEC(struct coverage) list;
+};
+
+void coverages_free(struct coverages *all);
+struct error *coverages_add_file(struct coverages *all, const char *path);
+/* Adds each file that @pid has mapped as code. */
+struct error *coverages_add_process(struct coverages *all, pid_t pid);
+
+void coverages_write_text(const struct coverages *all, struct buf *out);
+void coverages_write_json(const struct coverages *all, struct buf *out);
+
+#endif

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a check of the machine found, as text or JSON. */
+#include "check/findings.h"
+
+#include "util/text.h"
+
+static const char *const verdict_names[] = { "ok", "warning", "failed" };
+
+void findings_free(struct findings *findings)
+{
+	vec_for_each(finding, &findings->list) {
+		free(finding->detail);
+		free(finding->fix);
+	}
+	vec_free(&findings->list);
+}
+
+void findings_add(struct findings *findings, enum verdict verdict,
+		  const char *id, const char *format, ...)
+{
+	struct finding finding = { .id = id, .verdict = verdict };
+	va_list args;
+
+	va_start(args, format);
+	finding.detail = xvasprintf(format, args);
+	va_end(args);
+	vec_push(&findings->list, finding);
+}
+
+void findings_fix(struct findings *findings, const char *format, ...)
+{
+	struct finding *last = &findings->list.items[findings->list.count - 1];
+	va_list args;
+
+	free(last->fix);
+	va_start(args, format);
+	last->fix = xvasprintf(format, args);
+	va_end(args);
+}
+
+bool findings_failed(const struct findings *findings)
+{
+	vec_for_each(finding, &findings->list)
+		if (finding->verdict == VERDICT_FAILED)
+			return true;
+	return false;
+}
+
+void findings_write_text(const struct findings *findings, struct buf *out)
+{
+	vec_for_each(finding, &findings->list) {
+		buf_printf(out, "%-8s %-15s ", verdict_names[finding->verdict],
+			   finding->id);
+		text_add_printable(out, finding->detail);
+		if (finding->fix) {
+			buf_printf(out, "\n%-24s fix: ", "");
+			text_add_printable(out, finding->fix);
+		}
+		buf_add_char(out, '\n');
+	}
+	buf_printf(out, "\nThis machine %s.\n",
+		   findings_failed(findings) ? "cannot be profiled yet" :
+					       "can be profiled");
+}
+
+void findings_write_json(const struct findings *findings, struct buf *out)
+{
+	buf_printf(out, "{\"ok\": %s, \"checks\": [",
+		   findings_failed(findings) ? "false" : "true");
+	vec_for_each(finding, &findings->list) {
+		buf_printf(out,
+			   "%s\n  {\"id\": \"%s\", \"status\": \"%s\", \"detail\": ",
+			   finding == findings->list.items ? "" : ",",
+			   finding->id, verdict_names[finding->verdict]);
+		text_add_json(out, finding->detail);
+		buf_add_text(out, ", \"fix\": ");
+		if (finding->fix)
+			text_add_json(out, finding->fix);
+		else
+			buf_add_text(out, "null");
+		buf_add_char(out, '}');
+	}
+	buf_add_text(out, "\n]}\n");
+}

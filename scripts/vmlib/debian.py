@@ -20,7 +20,7 @@ LISTS_MAX_AGE_S = 24 * 3600
 
 
 class Archive:
-    """One suite of one architecture, which may be "source"."""
+    """One suite of one architecture."""
 
     def __init__(self, suite: str, arch: str) -> None:
         self.suite = suite
@@ -29,7 +29,6 @@ class Archive:
         self.fresh = False
 
     def _options(self) -> list[str]:
-        arch = "all" if self.arch == "source" else self.arch
         options = {
             "Dir::State": self.state,
             "Dir::State::status": self.state / "status",
@@ -38,8 +37,8 @@ class Archive:
             "Dir::Etc::SourceList": self.state / "sources.list",
             "Dir::Etc::SourceParts": "-",
             "Dir::Etc::PreferencesParts": "-",
-            "APT::Architecture": arch,
-            "APT::Architectures": arch,
+            "APT::Architecture": self.arch,
+            "APT::Architectures": self.arch,
             "APT::Sandbox::User": "root",
             "Acquire::Languages": "none",
             "Acquire::GzipIndexes": "false",
@@ -58,9 +57,8 @@ class Archive:
         for folder in ("lists/partial", "cache/archives/partial"):
             (self.state / folder).mkdir(parents=True, exist_ok=True)
         (self.state / "status").touch()
-        kind = "deb-src" if self.arch == "source" else "deb"
         (self.state / "sources.list").write_text(
-            f"{kind} [arch={self.arch} signed-by={HOST_KEYRING}]"
+            f"deb [arch={self.arch} signed-by={HOST_KEYRING}]"
             f" {MIRROR} {self.suite} main\n"
         )
         run("apt-get", *self._options(), "--error-on=any", "update")
@@ -89,11 +87,6 @@ class Archive:
             self._apt("apt-get", "download", *packages, cwd=Path(downloads))
             for deb in sorted(Path(downloads).glob("*.deb")):
                 run("dpkg-deb", "--extract", deb, target)
-
-    def unpack_source(self, package: str, target: Path) -> Path:
-        """Extract and patch a source package in `target`, and return its folder."""
-        self._apt("apt-get", "source", "--only-source", package, cwd=target)
-        return next(target.glob(f"{package}-*/"))
 
 
 def relative_links(root: Path) -> None:

@@ -38,14 +38,16 @@ class Guest:
         self.kernel = find_kernel(ARCHES[options.arch], options.kernel)
         self.cwd = Path("/tmp")
         self._log_checked = 0
-        image = boot.initramfs(options, self.kernel)
         self._folder = Path(tempfile.mkdtemp(prefix="ehprof-vm-"))
-        (self._folder / "initramfs").write_bytes(image)
         (self._folder / "console").touch()
 
         ours, theirs = socket.socketpair()
         fd = theirs.fileno()
-        command = boot.qemu_command(options, self.kernel, self._folder, fd)
+        try:
+            command = self._qemu_command(fd)
+        except BaseException:
+            shutil.rmtree(self._folder)
+            raise
         with theirs, open(self._folder / "qemu", "wb") as log:
             # Its own process group keeps a terminal's Ctrl-C away from QEMU.
             self._qemu = subprocess.Popen(
@@ -62,6 +64,11 @@ class Guest:
         except BaseException:
             self.close()
             raise
+
+    def _qemu_command(self, fd: int) -> list[str]:
+        image = boot.initramfs(self.options, self.kernel)
+        (self._folder / "initramfs").write_bytes(image)
+        return boot.qemu_command(self.options, self.kernel, self._folder, fd)
 
     def _finish_boot(self) -> None:
         if not self._channel.wait(lambda: self._channel.ready, DEFAULT_TIMEOUT_S):

@@ -42,10 +42,13 @@ $(BUILD)/ehprof: $(OBJECTS) $(BUILD)/link-flags
 	$(call say,LD,$@)
 	$(Q)$(CC) $(CFLAGS) $(LINK_FLAGS) -o $@ $(OBJECTS) $(LIBS)
 
+# The self-test unwinds its own frames, whatever CFLAGS leave out.
+FLAGS_self_test := -fasynchronous-unwind-tables
+
 $(BUILD)/obj/%.o: %.c $(BUILD)/compile-flags | $(PROTO_SOURCES)
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
-	$(Q)$(COMPILE) -MD -MP -c -o $@ $<
+	$(Q)$(COMPILE) $(FLAGS_$(*F)) -MD -MP -c -o $@ $<
 
 vpath %.proto $(sort $(dir $(PROTOS)))
 $(GEN)/%.pb-c.c: %.proto

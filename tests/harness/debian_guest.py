@@ -10,9 +10,9 @@ from vmlib.arch import ARCHES
 from vmlib.boot import KERNEL_ARGS, Options
 from vmlib.debian import DEFAULT_SUITE, Archive
 from vmlib.guest import Guest
-from vmlib.host import cached, digest, run
+from vmlib.host import JOBS, cached, digest, run
 
-from .debian_image import debian_tree
+from .debian_image import SECOND_KERNEL_DEBS, debian_tree, in_image
 from .programs import free_port, wait_until
 
 FIRMWARE = Path("/usr/share/OVMF")
@@ -24,11 +24,12 @@ linux /vmlinuz root=/dev/nvme0n1 rw console=ttyS0 {KERNEL_ARGS} \
     net.ifnames=0 systemd.show_status=0 systemd.default_timeout_start_sec=900
 boot
 """
-AGENT_UNIT = """
+CCACHE_SETTINGS = "DEBIAN_KERNEL_USE_CCACHE=1 CCACHE_DIR=/var/cache/ccache"
+AGENT_UNIT = f"""
 [Unit]
 After=basic.target
 [Service]
-Environment=HOME=/root LANG=C.UTF-8 DEBIAN_FRONTEND=noninteractive
+Environment=HOME=/root LC_ALL=C DEBIAN_FRONTEND=noninteractive {CCACHE_SETTINGS}
 ExecStartPre=ip link set eth0 up
 ExecStartPre=ip address replace 10.0.2.15/24 dev eth0
 ExecStart=sh -c 'exec /usr/local/sbin/agent /dev/vport*'
@@ -36,22 +37,51 @@ Restart=always
 [Install]
 WantedBy=multi-user.target
 """
+NEEDLESS_UNITS = """getty.target timers.target e2scrub_reap.service ldconfig.service
+    systemd-logind.service systemd-journal-catalog-update.service"""
 DRIVERS = "virtio_pci\nvirtio_console\nvirtio_net\n"
 
 
-def _fill_disks(folder: Path) -> None:
-    root = folder / "root"
-    run("cp", "--archive", "--link", debian_tree(), root)
+def copy_tree(target: Path) -> Path:
+    """A copy of the server's files. They are hard links, so add but do not edit."""
+    run("cp", "--archive", "--link", debian_tree(), target)
+    return target
+
+
+def precompile(root: Path, dkms_deb: Path, release: str) -> None:
+    """Fill the server's ccache as a DKMS build would, but without emulation.
+
+    DKMS still runs every step in the guest, in a tenth of the time.
+    """
+    scratch = copy_tree(root.with_name("scratch"))
+    for deb in [dkms_deb, *(root / SECOND_KERNEL_DEBS[1:]).glob("linux-headers-*")]:
+        run("dpkg-deb", "--extract", deb, scratch / "unpacked")
+    (sources,) = scratch.glob("unpacked/usr/src/ehprof-*")
+    build = f"/var/lib/dkms/{sources.name.replace('-', '/', 1)}/build"
+    shutil.copytree(sources, f"{scratch}{build}")
+    for headers in scratch.glob("unpacked/usr/src/linux-headers-*"):
+        headers.rename(scratch / "usr/src" / headers.name)
+    make = ["make", JOBS, "-C", f"/usr/src/linux-headers-{release}", f"M={build}"]
+    in_image(scratch, "env", *CCACHE_SETTINGS.split(), *make)
+    run("cp", "--archive", scratch / "var/cache/ccache", root / "var/cache")
+    shutil.rmtree(scratch)
+
+
+def make_server(state: Path, root: Path) -> None:
+    """Turn the tree `root` into a disk, beside firmware without Secure Boot."""
     shutil.copy(userland.agent(ARCHES["x86_64"]), root / "usr/local/sbin")
-    (root / "etc/systemd/system/agent.service").write_text(AGENT_UNIT)
     (root / "etc/modules-load.d/virtio.conf").write_text(DRIVERS)
     units = root / "etc/systemd/system"
+    (units / "agent.service").write_text(AGENT_UNIT)
     (units / "multi-user.target.wants/agent.service").symlink_to("../agent.service")
-    for name in ("getty.target", "timers.target", "e2scrub_reap.service"):
+    for name in NEEDLESS_UNITS.split():
         (units / name).symlink_to("/dev/null")
-    run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "3G")
-    shutil.rmtree(root)
+    run("mke2fs", "-q", "-t", "ext4", "-d", root, state / "disk", "3G")
+    shutil.copy(FIRMWARE / "OVMF_VARS_4M.fd", state / "variables")
 
+
+def _fill_boot_disk(folder: Path) -> None:
+    root = folder / "packages"
     signed = ["shim-signed", "shim-helpers-amd64-signed", "grub-efi-amd64-signed"]
     Archive(DEFAULT_SUITE, "amd64").unpack(signed, root)
     for name, source in {
@@ -77,18 +107,14 @@ class DebianGuest(Guest):
     """
 
     def __init__(self, state: Path, mok_password: str = "") -> None:
-        key = digest(debian_tree(), GRUB_CONFIG, AGENT_UNIT, DRIVERS)
-        self.disks = cached(f"systemd-disks-{key}", _fill_disks)
+        self.boot_disk = cached(f"uefi-{digest(GRUB_CONFIG)}", _fill_boot_disk) / "esp"
         self.state = state
         self.mok_password = mok_password
         self.ssh_port = free_port()
-        if not (state / "disk").exists():
-            run("cp", "--sparse=always", self.disks / "disk", state)
-            shutil.copy(FIRMWARE / "OVMF_VARS_4M.fd", state / "variables")
         super().__init__(Options(build=False))
 
     def _qemu_command(self, fd: int) -> list[str]:
-        flash, fat = "if=pflash,format=raw", f"file=fat:{self.disks}/esp,readonly=on"
+        flash, fat = "if=pflash,format=raw", f"file=fat:{self.boot_disk},readonly=on"
         forward = f"hostfwd=tcp:127.0.0.1:{self.ssh_port}-:22"
         return [
             *("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none"),

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Readers and modules that were built as users build them, at work in a guest."""
+
+import shutil
+
+import pytest
+from harness import HOST_ADDRESS, ROOT, Folded, Guest, Options, build_workload, wait_until
+from harness.packages import VERSION, make, unpack_tarball
+from harness.pprof import Pprof
+from vmlib.arch import ARCHES
+from vmlib.debian import DEFAULT_SUITE
+from vmlib.host import run
+from vmlib.kernel import find_kernel
+from vmlib.musl import build_small_reader
+from vmlib.userland import build_module
+
+pytestmark = pytest.mark.full
+
+
+def clone(folder):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this tree is no git checkout")
+    run("git", "clone", "--quiet", f"file://{ROOT}", folder / "clone")
+    return folder / "clone"
+
+
+@pytest.mark.parametrize("obtain", [unpack_tarball, clone])
+def test_an_install_works_once_its_source_is_gone(obtain, tmp_path):
+    tree, prefix = obtain(tmp_path), tmp_path / "prefix"
+    make("install", f"PREFIX={prefix}", tree=tree)
+    shutil.rmtree(tree)
+    sources = prefix / f"src/ehprof-{VERSION}"
+    kernel = find_kernel(ARCHES["x86_64"], DEFAULT_SUITE)
+    make("-C", kernel.headers, f"M={sources}", *kernel.make_args)
+
+    with Guest(Options(build=False, shares=[prefix])) as vm:
+        vm.run(["insmod", sources / "kmod/ehprof.ko"])
+        command = ["record", "-F", 499, "--format", "folded", "-o", "-", "--"]
+        done = vm.run([prefix / "bin/ehprof", *command, build_workload("two_shares"), 2])
+        assert not vm.kernel_faults()
+    profile = Folded.parse(done.stdout)
+    assert profile.complete_share > 0.98, profile.cut
+    assert profile.share("main", "heavy") == pytest.approx(0.75, abs=0.1)
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "armhf"])
+def test_the_small_reader_profiles_a_busybox_image(arch, receiver):
+    reader = build_small_reader(ARCHES[arch])
+    assert reader.stat().st_size <= 1 << 20
+    program = build_workload("two_shares", "-static", "-g", arch=arch)
+    module = build_module(find_kernel(ARCHES[arch], DEFAULT_SUITE))
+    files = {"/image/ehprof": reader, "/image/work": program}
+    # Debian's x86-64 kernel alone needs more than 64 MiB.
+    memory_mib = 64 if arch == "armhf" else 192
+    options = Options(
+        arch, cpus=1, memory_mib=memory_mib, build=False, network=True, files=files
+    )
+    inside = "chroot /image /ehprof"
+    with Guest(options) as vm:
+        vm.run(f"insmod {module}")
+        vm.run(
+            "cd /image; mkdir dev proc sys; cp /vm/busybox/busybox .; "
+            "for name in dev proc sys; do mount -o bind /$name $name; done"
+        )
+        vm.run(f"{inside} check")
+        vm.run(f"{inside} record -F 199 -o /cpu.pb.gz -- /work 2")
+        samples = Pprof.decode(vm.read("/image/cpu.pb.gz")).samples
+        heavy = sum(s.values[0] for s in samples if {"main", "heavy"} <= {*s.names})
+        total = sum(s.values[0] for s in samples)
+        assert heavy / total == pytest.approx(0.75, abs=0.1)
+
+        url = f"http://{HOST_ADDRESS}:{receiver.server_port}"
+        flags = f"--spool memory --interval 1 --output-dir /out --pyroscope {url}"
+        vm.start(f"{inside} serve {flags}").wait_for("msg=started")
+        vm.run("chroot /image /work 2")
+        wait_until(
+            lambda: any("heavy" in s.names for e in receiver.series for s in e.profile.samples)
+        )
+        wait_until(lambda: ".pb.gz" in vm.run("ls /image/out").stdout)
+        refusal = vm.run(f"{inside} serve --check-config --pyroscope https://localhost", check=False)
+        assert "WITH_CURL" in refusal.stderr
+        assert not vm.kernel_faults()

@@ -118,7 +118,7 @@ class DebianGuest(Guest):
         forward = f"hostfwd=tcp:127.0.0.1:{self.ssh_port}-:22"
         return [
             *("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none"),
-            *("-machine", "q35,smm=on", "-accel", "tcg", "-smp", "2", "-m", "2048"),
+            *("-machine", "q35,smm=on", "-accel", "tcg", "-m", "1024"),
             *("-cpu", ARCHES["x86_64"].cpu),
             *("-drive", f"{flash},readonly=on,file={FIRMWARE}/OVMF_CODE_4M.ms.fd"),
             *("-drive", f"{flash},file={self.state}/variables"),

@@ -39,13 +39,13 @@ void *rawmemchr(const void *bytes, int wanted)
 	return (void *)at;
 }
 
-int fcntl64(int fd, int command, ...)
+int fcntl64(int fd, int cmd, ...)
 {
 	va_list args;
 	long argument;
 
-	va_start(args, command);
+	va_start(args, cmd);
 	argument = va_arg(args, long);
 	va_end(args);
-	return fcntl(fd, command, argument);
+	return fcntl(fd, cmd, argument);
 }

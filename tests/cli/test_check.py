@@ -12,7 +12,9 @@ from harness import build_workload, wait_until
 from vmlib.host import run
 
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-FUNCTION = "int f{0}(int x) {{ return x > {0} ? puts(0) * f{0}(x - 1) + {0} : rand(); }}\n"
+FUNCTION = (
+    "int f{0}(int x) {{ return x > {0} ? puts(0) * f{0}(x - 1) + {0} : rand(); }}\n"
+)
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +24,7 @@ def source(tmp_path_factory):
     path.write_text(
         "int puts(const char *), rand(void), getchar(void);\n"
         + "".join(FUNCTION.format(i) for i in range(100))
-        + 'int main(void) { return getchar() > 0 && f0(0); }\n'
+        + "int main(void) { return getchar() > 0 && f0(0); }\n"
     )
     return path
 
@@ -59,7 +61,9 @@ def test_arm_is_told_its_own_flag(ehprof, source):
 
 
 def test_a_stripped_program_is_told_how_to_get_names(ehprof, source):
-    (file,) = measure(ehprof, build_workload(source, "-O1", "-s", "-Wl,--build-id=none"))
+    (file,) = measure(
+        ehprof, build_workload(source, "-O1", "-s", "-Wl,--build-id=none")
+    )
     assert file["named_share"] < 0.02
     assert {*file["advice"]} == {"symbols", "build-id"}
 

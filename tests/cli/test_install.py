@@ -129,7 +129,9 @@ def zsh_offers(staged, line):
     (staged / ".zshrc").write_text(setup)
     script = """zmodload zsh/zpty; zpty shell zsh -d -i; zpty -wn shell "$0"$'\t'
         zpty -r shell"""
-    text = run("timeout", "60", "zsh", "-fc", script, line, env={"ZDOTDIR": str(staged)})
+    text = run(
+        "timeout", "60", "zsh", "-fc", script, line, env={"ZDOTDIR": str(staged)}
+    )
     return {*re.findall(r"offer:(\S+)", text)}
 
 

@@ -39,7 +39,9 @@ def test_the_rpms_hold_the_reader_and_sources_that_build(tmp_path):
     assert 'NO_WEAK_MODULES="yes"' in (sources / "dkms.conf").read_text()
     kernel = find_kernel(ARCHES["x86_64"], DEFAULT_SUITE)
     run("make", "-C", kernel.headers, f"M={sources}", *kernel.make_args)
-    assert run("modinfo", "-F", "version", sources / "kmod/ehprof.ko").strip() == VERSION
+    assert (
+        run("modinfo", "-F", "version", sources / "kmod/ehprof.ko").strip() == VERSION
+    )
 
 
 def test_a_prebuilt_rpm_is_for_its_kernel_and_architecture(tmp_path):

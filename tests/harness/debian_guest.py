@@ -124,7 +124,10 @@ class DebianGuest(Guest):
             *("-drive", f"{flash},file={self.state}/variables"),
             *("-drive", f"if=none,id=esp,format=raw,{fat}"),
             *("-device", "virtio-blk-pci,drive=esp,bootindex=0"),
-            *("-drive", f"if=none,id=disk,format=raw,cache=unsafe,file={self.state}/disk"),
+            *(
+                "-drive",
+                f"if=none,id=disk,format=raw,cache=unsafe,file={self.state}/disk",
+            ),
             *("-device", "nvme,drive=disk,serial=root,bootindex=1"),
             *("-netdev", f"user,id=net,ipv6=off,{forward}"),
             *("-device", "virtio-net-pci,netdev=net,romfile="),

@@ -11,12 +11,32 @@ from vmlib.host import cached, digest, note, run
 KERNEL = re.compile(r"^linux-image-(\d\S+-cloud-amd64) ", re.MULTILINE)
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 SECOND_KERNEL_DEBS = "/root/second-kernel"
-PACKAGES = (
-    "systemd systemd-sysv udev dbus tiny-initramfs iproute2 procps dkms openssl"
-    " mokutil openssh-server python3 python3-apt ca-certificates libelf1 libdw1"
-    " libprotobuf-c1 libinih1 libcurl4 libmicrohttpd12 libncursesw6 libcapstone4"
-    " libdebuginfod1 ccache"
-).split()
+PACKAGES = [
+    "systemd",
+    "systemd-sysv",
+    "udev",
+    "dbus",
+    "tiny-initramfs",
+    "iproute2",
+    "procps",
+    "dkms",
+    "openssl",
+    "mokutil",
+    "openssh-server",
+    "python3",
+    "python3-apt",
+    "ca-certificates",
+    "libelf1",
+    "libdw1",
+    "libprotobuf-c1",
+    "libinih1",
+    "libcurl4",
+    "libmicrohttpd12",
+    "libncursesw6",
+    "libcapstone4",
+    "libdebuginfod1",
+    "ccache",
+]
 
 
 def in_image(root: Path, *command: str) -> str:

@@ -4,7 +4,15 @@
 import shutil
 
 import pytest
-from harness import HOST_ADDRESS, ROOT, Folded, Guest, Options, build_workload, wait_until
+from harness import (
+    HOST_ADDRESS,
+    ROOT,
+    Folded,
+    Guest,
+    Options,
+    build_workload,
+    wait_until,
+)
 from harness.packages import VERSION, make, unpack_tarball
 from harness.pprof import Pprof
 from vmlib.arch import ARCHES
@@ -36,7 +44,9 @@ def test_an_install_works_once_its_source_is_gone(obtain, tmp_path):
     with Guest(Options(build=False, shares=[prefix])) as vm:
         vm.run(["insmod", sources / "kmod/ehprof.ko"])
         command = ["record", "-F", 499, "--format", "folded", "-o", "-", "--"]
-        done = vm.run([prefix / "bin/ehprof", *command, build_workload("two_shares"), 2])
+        done = vm.run(
+            [prefix / "bin/ehprof", *command, build_workload("two_shares"), 2]
+        )
         assert not vm.kernel_faults()
     profile = Folded.parse(done.stdout)
     assert profile.complete_share > 0.98, profile.cut
@@ -74,9 +84,13 @@ def test_the_small_reader_profiles_a_busybox_image(arch, receiver):
         vm.start(f"{inside} serve {flags}").wait_for("msg=started")
         vm.run("chroot /image /work 2")
         wait_until(
-            lambda: any("heavy" in s.names for e in receiver.series for s in e.profile.samples)
+            lambda: any(
+                "heavy" in s.names for e in receiver.series for s in e.profile.samples
+            )
         )
         wait_until(lambda: ".pb.gz" in vm.run("ls /image/out").stdout)
-        refusal = vm.run(f"{inside} serve --check-config --pyroscope https://localhost", check=False)
+        refusal = vm.run(
+            f"{inside} serve --check-config --pyroscope https://localhost", check=False
+        )
         assert "WITH_CURL" in refusal.stderr
         assert not vm.kernel_faults()

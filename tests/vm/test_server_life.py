@@ -44,7 +44,9 @@ class Server:
         precompile(root, module, first)
         precompile(root, module, second)
         (self.tree / "VERSION").write_text(f"{NEXT_VERSION}\n")
-        module, self.reader = build_packages("deb", tree=self.tree, OUT=f"{root}/opt/new")
+        module, self.reader = build_packages(
+            "deb", tree=self.tree, OUT=f"{root}/opt/new"
+        )
         precompile(root, module, second)
 
         shutil.copy(build_workload("two_shares"), root / "usr/local/bin")
@@ -92,7 +94,9 @@ class Server:
         assert not self.run("dkms status; grep ehprof /proc/modules || true")
         assert not self.run("pgrep --list-name ehprof || true")
         ours = "-path /opt -o -path /var/cache/ehprof-packages"
-        find = f"find / /run /dev -xdev \\( {ours} \\) -prune -o -name '*ehprof*' -print"
+        find = (
+            f"find / /run /dev -xdev \\( {ours} \\) -prune -o -name '*ehprof*' -print"
+        )
         assert not self.run(find)
 
 

@@ -37,31 +37,34 @@ static void check_headers(const struct system *sys, struct findings *out)
 		findings_add(out, VERDICT_OK, "headers", "installed");
 		return;
 	}
-	findings_add(out, VERDICT_FAILED, "headers",
-		     "none for this kernel, so the module cannot be built here");
+	findings_add(
+		out, VERDICT_FAILED, "headers",
+		"none for this kernel, so the module cannot be built here");
 	findings_fix(out, "%s, or use a prebuilt ehprof-module package",
 		     command);
 }
 
 static void explain_no_file(const struct system *sys, struct findings *out)
 {
-	const char *log =
-		"/var/lib/dkms/ehprof/" EHPROF_VERSION "/build/make.log";
+	const char *log = "/var/lib/dkms/ehprof/" EHPROF_VERSION
+			  "/build/make.log";
 
 	if (!system_has(sys, "/lib/modules/%s", sys->release)) {
 		findings_add(out, VERDICT_FAILED, "module",
 			     "not loaded, and there is no /lib/modules/%s",
 			     sys->release);
-		findings_fix(out,
-			     "in a container, load it on the host; after a kernel upgrade, reboot; else run 'insmod ehprof.ko'");
+		findings_fix(
+			out,
+			"in a container, load it on the host; after a kernel upgrade, reboot; else run 'insmod ehprof.ko'");
 		return;
 	}
 	check_headers(sys, out);
 	findings_add(out, VERDICT_FAILED, "module",
 		     "not built for this kernel");
 	if (!system_has(sys, "/usr/src/ehprof-" EHPROF_VERSION "/dkms.conf"))
-		findings_fix(out,
-			     "install the ehprof-dkms package, or run 'sudo make install' in ehprof's source");
+		findings_fix(
+			out,
+			"install the ehprof-dkms package, or run 'sudo make install' in ehprof's source");
 	else if (system_has(sys, "%s", log))
 		findings_fix(out, "%s says why the build failed; then: %s", log,
 			     DKMS_INSTALL);
@@ -115,17 +118,19 @@ static void fix_signature(const struct system *sys, bool is_signed,
 					  DKMS_CERTIFICATE;
 
 	if (!is_signed)
-		findings_fix(out,
-			     "build it with DKMS 3, which signs it, or sign it with the kernel's scripts/sign-file");
+		findings_fix(
+			out,
+			"build it with DKMS 3, which signs it, or sign it with the kernel's scripts/sign-file");
 	else if (!system_has(sys, "/sys/firmware/efi"))
-		findings_fix(out,
-			     "without UEFI no key can be added: sign it with a key that is built into the kernel");
+		findings_fix(
+			out,
+			"without UEFI no key can be added: sign it with a key that is built into the kernel");
 	else
-		findings_fix(out,
-			     "sudo mokutil --import %s, then reboot and choose 'Enroll MOK'",
-			     system_has(sys, "%s", certificate) ?
-				     certificate :
-				     "CERTIFICATE.der");
+		findings_fix(
+			out,
+			"sudo mokutil --import %s, then reboot and choose 'Enroll MOK'",
+			system_has(sys, "%s", certificate) ? certificate :
+							     "CERTIFICATE.der");
 }
 
 /* @file is empty if its compression is unknown. Returns false on a finding. */
@@ -140,14 +145,15 @@ static bool check_signature(const struct system *sys, const struct buf *file,
 	if (!rule || (is_signed && file->size && signer_is_trusted(sys, file)))
 		return true;
 	if (is_signed && (!file->size || !sys->privileged)) {
-		findings_add(out, VERDICT_WARNING, "signature",
-			     "the kernel %s: if modprobe says that the key was rejected, it is not trusted yet",
-			     rule);
+		findings_add(
+			out, VERDICT_WARNING, "signature",
+			"the kernel %s: if modprobe says that the key was rejected, it is not trusted yet",
+			rule);
 		fix_signature(sys, true, out);
 		return true;
 	}
-	findings_add(out, VERDICT_FAILED, "signature",
-		     "the kernel %s, and %s", rule,
+	findings_add(out, VERDICT_FAILED, "signature", "the kernel %s, and %s",
+		     rule,
 		     is_signed ? "does not trust the module's key" :
 				 "the module is not signed");
 	fix_signature(sys, is_signed, out);
@@ -184,8 +190,9 @@ void check_absent_module(const struct system *sys, struct findings *out)
 	if (system_says(sys, "/proc/sys/kernel/modules_disabled", "1")) {
 		findings_add(out, VERDICT_FAILED, "module",
 			     "kernel.modules_disabled forbids loading it");
-		findings_fix(out,
-			     "name ehprof in /etc/modules-load.d, which is read before that is set, and reboot");
+		findings_fix(
+			out,
+			"name ehprof in /etc/modules-load.d, which is read before that is set, and reboot");
 		return;
 	}
 	if (!path || !system_read(sys, &file, "%s", path)) {

@@ -86,8 +86,8 @@ static void write_row(const struct coverage *file, struct buf *out)
 	else
 		buf_printf(out, "%9" PRIu64 " %6.1f%% %6.1f%% %6.1f%%  ",
 			   (file->code_bytes + 1023) / 1024,
-			   100 * share(file, file->code_bytes -
-						     untabled_bytes(file)),
+			   100 * share(file,
+				       file->code_bytes - untabled_bytes(file)),
 			   100 * share(file, file->bytes[RULE_DERIVED]),
 			   100 * file->named_share);
 	text_add_printable(out, file->path);

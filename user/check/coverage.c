@@ -180,8 +180,9 @@ static struct error *read_maps(pid_t pid, struct buf *maps)
 	int code = err ? err->code : 0;
 
 	if (!err && !maps->size)
-		return error_new("pid %d runs no program: it is a kernel thread, or has ended",
-				 pid);
+		return error_new(
+			"pid %d runs no program: it is a kernel thread, or has ended",
+			pid);
 	if (code != ENOENT && code != EACCES && code != EPERM)
 		return err;
 	error_free(err);

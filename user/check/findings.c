@@ -68,10 +68,11 @@ void findings_write_json(const struct findings *findings, struct buf *out)
 	buf_printf(out, "{\"ok\": %s, \"checks\": [",
 		   findings_failed(findings) ? "false" : "true");
 	vec_for_each(finding, &findings->list) {
-		buf_printf(out,
-			   "%s\n  {\"id\": \"%s\", \"status\": \"%s\", \"detail\": ",
-			   finding == findings->list.items ? "" : ",",
-			   finding->id, verdict_names[finding->verdict]);
+		buf_printf(
+			out,
+			"%s\n  {\"id\": \"%s\", \"status\": \"%s\", \"detail\": ",
+			finding == findings->list.items ? "" : ",", finding->id,
+			verdict_names[finding->verdict]);
 		text_add_json(out, finding->detail);
 		buf_add_text(out, ", \"fix\": ");
 		if (finding->fix)

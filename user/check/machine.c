@@ -93,8 +93,9 @@ static void check_kallsyms(const struct system *sys, struct findings *out)
 		findings_add(out, VERDICT_OK, "kallsyms", "readable");
 		return;
 	}
-	findings_add(out, VERDICT_WARNING, "kallsyms",
-		     "kernel addresses are hidden, so 'ehprof symbolize' cannot add lines to kernel frames");
+	findings_add(
+		out, VERDICT_WARNING, "kallsyms",
+		"kernel addresses are hidden, so 'ehprof symbolize' cannot add lines to kernel frames");
 	findings_fix(out, "%s",
 		     system_says(sys, "/proc/sys/kernel/kptr_restrict", "2") ?
 			     "sudo sysctl kernel.kptr_restrict=1" :
@@ -107,29 +108,33 @@ void check_module_info(const struct ehprof_info *info, struct findings *out)
 		xstrndup(info->version, sizeof(info->version));
 
 	if (info->abi_version != EHPROF_ABI_VERSION) {
-		findings_add(out, VERDICT_FAILED, "version",
-			     "the module is %s with ABI %u, but this reader is %s with ABI %d",
-			     version, info->abi_version, EHPROF_VERSION,
-			     EHPROF_ABI_VERSION);
+		findings_add(
+			out, VERDICT_FAILED, "version",
+			"the module is %s with ABI %u, but this reader is %s with ABI %d",
+			version, info->abi_version, EHPROF_VERSION,
+			EHPROF_ABI_VERSION);
 		findings_fix(out, RELOAD);
 		return;
 	}
 	if (strcmp(version, EHPROF_VERSION) != 0) {
-		findings_add(out, VERDICT_WARNING, "version",
-			     "the module is %s and this reader %s, which work together",
-			     version, EHPROF_VERSION);
+		findings_add(
+			out, VERDICT_WARNING, "version",
+			"the module is %s and this reader %s, which work together",
+			version, EHPROF_VERSION);
 		findings_fix(out, RELOAD);
 	} else {
 		findings_add(out, VERDICT_OK, "version", "%s", version);
 	}
 	if (!(info->features & EHPROF_FEATURE_KERNEL_STACKS)) {
-		findings_add(out, VERDICT_WARNING, "kernel-stacks",
-			     "this kernel exports no unwinder, so its stacks have one frame");
+		findings_add(
+			out, VERDICT_WARNING, "kernel-stacks",
+			"this kernel exports no unwinder, so its stacks have one frame");
 		findings_fix(out, "build the kernel with CONFIG_STACKTRACE=y");
 	}
 	if (!(info->features & EHPROF_FEATURE_KERNEL_UNWIND))
-		findings_add(out, VERDICT_WARNING, "user-stacks",
-			     "on this kernel the reader unwinds every stack, which costs more");
+		findings_add(
+			out, VERDICT_WARNING, "user-stacks",
+			"on this kernel the reader unwinds every stack, which costs more");
 }
 
 static void explain_no_device(const struct system *sys, struct findings *out)
@@ -141,10 +146,11 @@ static void explain_no_device(const struct system *sys, struct findings *out)
 	if (system_read(sys, &number, "/sys/class/misc/ehprof/dev") &&
 	    strchr(buf_text(&number), ':'))
 		*strchr(number.data, ':') = ' ';
-	findings_fix(out,
-		     "sudo mknod -m 600 " EHPROF_DEVICE_PATH
-		     " c %s, or start a container with --device " EHPROF_DEVICE_PATH,
-		     number.size ? number.data : "MAJOR MINOR");
+	findings_fix(
+		out,
+		"sudo mknod -m 600 " EHPROF_DEVICE_PATH
+		" c %s, or start a container with --device " EHPROF_DEVICE_PATH,
+		number.size ? number.data : "MAJOR MINOR");
 }
 
 static void check_device(const struct system *sys, struct findings *out)
@@ -170,8 +176,9 @@ static void check_device(const struct system *sys, struct findings *out)
 		findings_add(out, VERDICT_FAILED, "device",
 			     "cannot use " EHPROF_DEVICE_PATH ": %s",
 			     strerror(code));
-		findings_fix(out,
-			     "run outside any user namespace, and allow the device in the cgroup and in SELinux or AppArmor");
+		findings_fix(
+			out,
+			"run outside any user namespace, and allow the device in the cgroup and in SELinux or AppArmor");
 	}
 }
 

@@ -171,6 +171,7 @@ void check_self_test(struct findings *out)
 		     "%" PRId64 " of %" PRId64 " samples show the known stack",
 		     tally.matched, tally.samples);
 	if (!passed)
-		findings_fix(out,
-			     "read the end of 'dmesg', and report this output as a bug");
+		findings_fix(
+			out,
+			"read the end of 'dmesg', and report this output as a bug");
 }

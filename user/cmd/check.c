@@ -30,7 +30,9 @@ static const char help[] =
 	"  ehprof check ./server\n"
 	"  sudo ehprof check --json -p 1234\n";
 
-enum { OPTION_JSON = 256 };
+enum {
+	OPTION_JSON = 256
+};
 
 static const struct option options[] = {
 	{ "pid", required_argument, NULL, 'p' },

@@ -23,8 +23,9 @@ INIT_SCRIPT = $(SYSCONFDIR)/init.d/S90ehprof
 # The manual and the completions come from each command's --help. That is read
 # from the source, since a cross-built reader cannot be run.
 MANUAL := $(BUILD)/manual
-COMMANDS := $(sort $(basename $(notdir \
-	$(shell grep -l '^static const char help\[\]' user/cmd/*.c))))
+HELP_SOURCES := $(shell grep -l '^static const char help\[\]' user/cmd/*.c)
+COMMANDS := $(sort $(foreach file,$(basename $(notdir $(HELP_SOURCES))), \
+	$(firstword $(subst _, ,$(file)))))
 HELP_TEXTS := $(COMMANDS:%=$(MANUAL)/%.txt)
 MAN_PAGES := $(MANUAL)/ehprof.1 $(COMMANDS:%=$(MANUAL)/ehprof-%.1)
 COMPLETIONS := $(addprefix $(MANUAL)/completion.,bash zsh fish)
@@ -37,9 +38,10 @@ from_help = $(AWK) -v version=$(VERSION) -v date=$(MANUAL_DATE) \
 .PHONY: manual
 manual: $(MAN_PAGES) $(COMPLETIONS)
 
-$(HELP_TEXTS): $(MANUAL)/%.txt: $(BUILD)/obj/user/cmd/%.o man/extract.awk
+$(HELP_TEXTS): $(MANUAL)/%.txt: $(HELP_SOURCES:%.c=$(BUILD)/obj/%.o) man/extract.awk
 	@mkdir -p $(@D)
-	$(Q)$(COMPILE) -E -P user/cmd/$*.c | $(AWK) -f man/extract.awk >$@
+	$(Q)$(COMPILE) -E -P $(filter user/cmd/$*%,$(HELP_SOURCES)) | \
+		$(AWK) -f man/extract.awk >$@
 
 $(MANUAL)/ehprof-%.1: $(MANUAL)/%.txt man/parse.awk man/page.awk
 	$(Q)$(call from_help,page) $< >$@

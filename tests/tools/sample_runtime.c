@@ -65,7 +65,8 @@ static void meet_object(struct sampler *sampler, uint64_t frame)
 
 	if (!obj || sampler->symbols[id % MAX_OBJECTS])
 		return;
-	must(symbols_new(obj, 0, &options, &sampler->symbols[id % MAX_OBJECTS]));
+	must(symbols_new(obj, 0, &options,
+			 &sampler->symbols[id % MAX_OBJECTS]));
 	if (runtimes_add_object(sampler->runtimes, id, obj, tables,
 				&sampler->script) &&
 	    !ehprof_script_is_valid(&sampler->script))
@@ -96,10 +97,12 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 	for (char *line = strtok(maps.data, "\n"); line && !count;
 	     line = strtok(NULL, "\n")) {
 		sampler->follower.budget = INT32_MAX;
-		if (!walk->ops->find_code(walk, strtoull(line, NULL, 16), &code))
+		if (!walk->ops->find_code(walk, strtoull(line, NULL, 16),
+					  &code))
 			count = ehprof_script_follow(&sampler->follower,
 						     &sampler->script, &code,
-						     thread_pointer(tid), words, EHPROF_MAX_SCRIPT_WORDS);
+						     thread_pointer(tid), words,
+						     EHPROF_MAX_SCRIPT_WORDS);
 	}
 	vec_for_each(page, &sampler->pages)
 		free(*page);
@@ -122,7 +125,8 @@ static void take(struct sampler *sampler, pid_t tid)
 		meet_object(sampler, taken.stack.user[i]);
 	if (sampler->script.id)
 		taken.stack.nr_script = follow(sampler, tid, words);
-	taken.stack.script = xmemdup(words, taken.stack.nr_script * sizeof(u64));
+	taken.stack.script =
+		xmemdup(words, taken.stack.nr_script * sizeof(u64));
 	runtimes_notice(sampler->runtimes, &taken.stack);
 	vec_push(&sampler->taken, taken);
 }
@@ -217,7 +221,8 @@ static void write_profile(struct sampler *sampler, const char *path)
 	vec_for_each(taken, &sampler->taken)
 		add_sample(sampler, profile, taken);
 	must(pprof_write(profile, &bytes));
-	if (!file || fwrite(bytes.data, bytes.size, 1, file) != 1 || fclose(file))
+	if (!file || fwrite(bytes.data, bytes.size, 1, file) != 1 ||
+	    fclose(file))
 		must(error_from_errno("cannot write %s", path));
 	while ((hint = runtimes_next_hint(sampler->runtimes)))
 		puts(hint);
@@ -225,7 +230,8 @@ static void write_profile(struct sampler *sampler, const char *path)
 
 int main(int argc, char **argv)
 {
-	static const struct ehprof_walk_ops ops = { .find_window = find_window };
+	static const struct ehprof_walk_ops ops = { .find_window =
+							    find_window };
 	static struct sampler sampler = { .follower = { .ops = &ops } };
 
 	if (argc != 4)

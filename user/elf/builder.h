@@ -53,8 +53,8 @@ bool tables_read_around(struct tables *tables, uint64_t address, size_t before,
 const struct frame_record *tables_eh_frame_at(struct tables *tables,
 					      uint64_t address);
 
-extern const struct rule_source trampoline_source, eh_frame_source,
-	go_source, debug_frame_source, plt_source, entry_source, derive_source,
+extern const struct rule_source trampoline_source, eh_frame_source, go_source,
+	debug_frame_source, plt_source, entry_source, v8_source, derive_source,
 	exidx_source;
 
 /* The first record that ends above @address, in either source's @state. */

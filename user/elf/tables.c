@@ -15,7 +15,7 @@
 static const struct rule_source *const sources[] = {
 	&trampoline_source,  &eh_frame_source, &go_source,
 	&debug_frame_source, &plt_source,      &entry_source,
-	&derive_source,	     &exidx_source,
+	&v8_source,	     &derive_source,   &exidx_source,
 };
 
 struct block {

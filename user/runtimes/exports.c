@@ -101,8 +101,8 @@ bool exports_find(struct object *obj, const char *name, struct exported *out)
 	const struct object_section *symbols = object_section(obj, ".dynsym");
 	const struct object_section *strings = object_section(obj, ".dynstr");
 	const struct object_section *gnu = object_section(obj, ".gnu.hash");
-	const struct object_section *table =
-		gnu ? gnu : object_section(obj, ".hash");
+	const struct object_section *table = gnu ? gnu :
+						   object_section(obj, ".hash");
 	struct search search = { .obj = obj, .name = name };
 
 	if (!symbols || !strings || !table)

@@ -328,8 +328,8 @@ static void add_to_c_arm64(struct job *job)
 {
 	uint64_t start = job->function.start, end = make_rows(job, false);
 
-	for (size_t call = 0;
-	     (call = search(job, call, "20003fd6")) < job->code_size; /* blr x1 */
+	for (size_t call = 0; (call = search(job, call, "20003fd6")) <
+			      job->code_size; /* blr x1 */
 	     call += 4) {
 		size_t back = search(job, call, ".f000091") + 4; /* to sp */
 
@@ -344,7 +344,8 @@ static void add_from_c(struct job *job)
 	const struct ehprof_abi *abi = job->go->abi;
 	uint64_t end = make_rows(job, false);
 	/* stp x29, x30, [sp, #N] */
-	size_t store = MIN(search(job, 0, "fd7b0.a9"), search(job, 0, "fdfb0.a9"));
+	size_t store =
+		MIN(search(job, 0, "fd7b0.a9"), search(job, 0, "fdfb0.a9"));
 
 	vec_for_each(row, &job->made) {
 		row->lost = abi->link == EHPROF_NO_COLUMN ?
@@ -368,9 +369,11 @@ static void add_special(struct job *job, enum role role)
 	bool is_x86 = job->go->isa == EHPROF_ISA_X86_64;
 	uint64_t start = job->function.start;
 
-	job->code_size = (size_t)MIN(job->function.end - start, MAX_SWITCH_BYTES);
+	job->code_size =
+		(size_t)MIN(job->function.end - start, MAX_SWITCH_BYTES);
 	if (job->go->abi->word != 8 ||
-	    !object_read_address(job->go->obj, start, job->code, job->code_size))
+	    !object_read_address(job->go->obj, start, job->code,
+				 job->code_size))
 		return;
 	if (role == ROLE_SWITCH)
 		add_switch(job);
@@ -380,7 +383,8 @@ static void add_special(struct job *job, enum role role)
 		add_to_c_arm64(job);
 	else if (role == ROLE_FROM_C)
 		add_from_c(job);
-	else if (role == ROLE_CLONE && is_x86) /* until the child takes its stack */
+	else if (role == ROLE_CLONE &&
+		 is_x86) /* until the child takes its stack */
 		add_rows(job, start,
 			 MIN(make_rows(job, false),
 			     start + search(job, 0, "4889f4")),

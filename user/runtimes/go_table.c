@@ -275,9 +275,9 @@ static uint64_t read_inline_tree(struct go_table *table, uint64_t funcdata)
 		return tree;
 	if (tree == UINT32_MAX)
 		return 0;
-	return tree + table->module[table->magic == MAGIC_1_18 ?
-					    MODULE_FUNCDATA_1_18 :
-					    MODULE_FUNCDATA_1_20];
+	return tree +
+	       table->module[table->magic == MAGIC_1_18 ? MODULE_FUNCDATA_1_18 :
+							  MODULE_FUNCDATA_1_20];
 }
 
 static bool read_record(struct go_table *table, uint64_t at,
@@ -381,7 +381,8 @@ bool go_run_next(struct go_table *table, struct go_run *run)
 	run->value = (int32_t)((uint32_t)run->value +
 			       (step & 1 ? ~(step >> 1) : step >> 1));
 	run->start = run->end;
-	run->end = MIN(run->limit, run->end + (uint64_t)length * table->quantum);
+	run->end =
+		MIN(run->limit, run->end + (uint64_t)length * table->quantum);
 	return length;
 }
 

@@ -255,7 +255,8 @@ static void add_frame(struct weaver *weaver, size_t word)
 		frame.start_line = code->start_line;
 		frame.line = language->line_at(
 			weaver->interpreter, code, key.address,
-			EHPROF_SCRIPT_POSITION(weaver->stack->script[word + 1]));
+			EHPROF_SCRIPT_POSITION(
+				weaver->stack->script[word + 1]));
 	}
 	frame.system_name = frame.name;
 	*weaver->out++ = profile_add_location(weaver->profile, FRAME_SCRIPT,

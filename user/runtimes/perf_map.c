@@ -30,9 +30,9 @@ static bool take_hex(const char **text, const char *end, uint64_t *value)
 	for (first = at; at < end && isxdigit((uint8_t)*at); at++) {
 		if (*value >> 60)
 			return false;
-		*value = *value << 4 | (uint64_t)(*at <= '9' ?
-							  *at - '0' :
-							  (*at | 0x20) - 'a' + 10);
+		*value = *value << 4 |
+			 (uint64_t)(*at <= '9' ? *at - '0' :
+						 (*at | 0x20) - 'a' + 10);
 	}
 	*text = skip_blanks(at, end);
 	return at > first && *text > at;

@@ -121,8 +121,9 @@ static void describe(const struct python_layout *layout,
 	script->traits[1] = at(layout->code_file, word);
 	script->traits[2] = at(layout->code_lines, word);
 	/* The name's hash, since its address is soon reused as well. */
-	script->traits[3] =
-		(struct ehprof_path){ 2, word, { layout->code_name, 3 * word } };
+	script->traits[3] = (struct ehprof_path){
+		2, word, { layout->code_name, 3 * word }
+	};
 }
 
 static int compare_addresses(const void *a, const void *b)
@@ -163,7 +164,8 @@ static void find_cold_part(struct object *obj, struct tables *tables,
 		return;
 	vec_for_each(target, &targets)
 		inside += *target >= start && *target < end;
-	if (inside < MIN_COLD_BRANCHES || !object_offset_of(obj, start, &offset))
+	if (inside < MIN_COLD_BRANCHES ||
+	    !object_offset_of(obj, start, &offset))
 		return;
 	out->loop[1].start = offset;
 	out->loop[1].end = offset + (end - start);

@@ -58,8 +58,8 @@ static bool read_head(const struct reader *reader, uint64_t address,
 static void add_character(struct buf *out, uint32_t character)
 {
 	static const uint8_t lead[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int more = (character > 0x7f) + (character > 0x7ff) +
-		   (character > 0xffff);
+	int more =
+		(character > 0x7f) + (character > 0x7ff) + (character > 0xffff);
 
 	/* This stands for a byte of a file's name that was not UTF-8. */
 	if (character >= 0xdc80 && character <= 0xdcff)
@@ -79,7 +79,8 @@ static bool read_string(const struct reader *reader, uint64_t address,
 
 	if (!read_head(reader, address, "str", head, layout->ascii_size))
 		return false;
-	length = (size_t)MIN(word_in(reader, head, WORD_LENGTH), MAX_CHARACTERS);
+	length =
+		(size_t)MIN(word_in(reader, head, WORD_LENGTH), MAX_CHARACTERS);
 	state = (size_t)word_in(reader, head, WORD_CONTENTS);
 	width = state >> 2 & 7;
 	/* Bit 5 says that the text follows the head, and bit 6 that it is ASCII. */
@@ -130,7 +131,8 @@ bool python_read_code(const struct interpreter *interpreter, int memory,
 	if (!read_head(&reader, address, "code", head,
 		       layout->code_lines + word))
 		return false;
-	code->start_line = (uint32_t)number_in(head, layout->code_first_line, 4);
+	code->start_line =
+		(uint32_t)number_in(head, layout->code_first_line, 4);
 	/* Of a freed one's parts, the fingerprint vouches only for the name. */
 	if (!is_alive(word_in(&reader, head, WORD_REFERENCES)))
 		return read_string(&reader,

@@ -130,7 +130,8 @@ static void read_functions(struct runtimes *all, struct subject *subject)
 	AUTO_CLOSE int memory = -1;
 	AUTO_CLOSE int parent = -1;
 
-	memset(&subject->functions.wanted, 0, sizeof(subject->functions.wanted));
+	memset(&subject->functions.wanted, 0,
+	       sizeof(subject->functions.wanted));
 	for (size_t i = 0; i < count && !all->closing; i++) {
 		const struct runtime_object *object =
 			map_get(&all->objects, keys[i].object);
@@ -366,7 +367,8 @@ void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack)
 		subject->jit = jit_new(stack->pid);
 	subject->wants_refresh |= generated;
 	enqueue(all, subject);
-	if (subject->queued && (!was_queued || all->nr_busy || !due_ns(subject)))
+	if (subject->queued &&
+	    (!was_queued || all->nr_busy || !due_ns(subject)))
 		wake_worker(all);
 }
 
@@ -441,7 +443,8 @@ static const char *find_engine(const struct runtimes *all,
 		uint32_t id = EHPROF_FRAME_ID(stack->user[i]);
 		const struct runtime_object *object;
 
-		if (!(stack->user[i] & EHPROF_FRAME_IN_OBJECT) || id == previous)
+		if (!(stack->user[i] & EHPROF_FRAME_IN_OBJECT) ||
+		    id == previous)
 			continue;
 		previous = id;
 		object = map_get(&all->objects, id);

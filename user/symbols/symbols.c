@@ -118,7 +118,8 @@ size_t symbols_footprint(const struct symbols *syms)
 {
 	return sizeof(*syms) + symtab_footprint(syms->full) +
 	       symtab_footprint(syms->exported) +
-	       debuginfo_footprint(syms->debuginfo) + go_table_footprint(syms->go);
+	       debuginfo_footprint(syms->debuginfo) +
+	       go_table_footprint(syms->go);
 }
 
 /* A file that has changed since it was indexed is given up. */

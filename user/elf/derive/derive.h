@@ -18,7 +18,7 @@ void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
 		   uint64_t *end);
 
 /*
- * For tests: what derive_source makes its rows from, given its @state. If that
+ * What derive_source makes its rows from, given its @state. If that
  * was opened with no tables, all the code counts as having none.
  */
 void derive_spans(void *state, uint64_t start, uint64_t end, span_fn *report,

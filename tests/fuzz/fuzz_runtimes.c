@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Reads what a runtime leaves for profilers. The first byte chooses: a perf map,
+ * a jitdump, CPython's memory or Go's tables.
+ */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "runtimes/go_names.h"
+#include "runtimes/interpreter.h"
+#include "runtimes/jit_names.h"
+#include "runtimes/python.h"
+
+#define PART_BYTES 256
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+typedef void parse_fn(struct jit_names *names, struct jit_position *position,
+		      const char *bytes, size_t size);
+
+static struct jit_names *read_growing(parse_fn *parse, const char *bytes,
+				      size_t size, size_t step)
+{
+	struct jit_names *names = jit_names_new();
+	struct jit_position position = { 0 };
+
+	for (size_t end = 0; end < size;) {
+		uint64_t before = UINT64_MAX;
+
+		end = MIN(size, end + step);
+		while (!position.broken && position.offset < end &&
+		       position.offset != before) {
+			before = position.offset;
+			parse(names, &position, bytes + before, end - before);
+		}
+	}
+	return names;
+}
+
+/* A file gives the same names however it grew. */
+static void try_jit(parse_fn *parse, const char *bytes, size_t size)
+{
+	struct jit_names *whole = read_growing(parse, bytes, size, size);
+	struct jit_names *grown = read_growing(parse, bytes, size, 7);
+
+	for (uint64_t address = 0; address < 256; address += 3) {
+		AUTO_BUF struct buf first = { 0 };
+		AUTO_BUF struct buf second = { 0 };
+
+		jit_names_find(whole, address, &first);
+		jit_names_find(grown, address, &second);
+		if (strcmp(buf_text(&first), buf_text(&second)) != 0)
+			abort();
+	}
+	jit_names_free(whole);
+	jit_names_free(grown);
+}
+
+/* Puts a code object, a string and bytes in place, with their types. */
+static void plant_objects(uint8_t *memory, const struct python_layout *layout)
+{
+	static const char *const types[] = { "code", "str", "bytes" };
+	size_t word = layout->word;
+
+	for (uint64_t i = 0; i < ARRAY_SIZE(types); i++) {
+		uint64_t type = 3 * PART_BYTES + 64 * i, name = type + 48;
+
+		memcpy(memory + i * PART_BYTES + word, &type, word);
+		memcpy(memory + type + 3 * word, &name, word);
+		memcpy(memory + name, types[i], strlen(types[i]) + 1);
+	}
+}
+
+static void try_python(unsigned int choice, const uint8_t *data, size_t size)
+{
+	const struct python_layout *layout =
+		python_layout(8 + choice % 6,
+			      choice & 8 ? EHPROF_ISA_ARM : EHPROF_ISA_X86_64);
+	const struct interpreter interpreter = { &python_language, layout };
+	struct script_code *code = xcalloc(1, sizeof(*code));
+	uint8_t memory[4 * PART_BYTES] = { 0 };
+	static int fd;
+
+	if (!fd)
+		fd = memfd_create("memory", 0);
+	memcpy(memory, data, MIN(size, sizeof(memory)));
+	plant_objects(memory, layout);
+	if (pwrite(fd, memory, sizeof(memory), 0) < 0)
+		abort();
+	python_read_code(&interpreter, fd, 0, code);
+	buf_add(&code->lines, data, MIN(size, 64));
+	for (uint32_t position = 0; position < 1024; position += 50)
+		python_line_at(&interpreter, code, 0, position);
+	script_code_free(code);
+}
+
+/* A Go program whose code and tables are the input. */
+struct go_file {
+	Elf64_Ehdr header;
+	Elf64_Phdr segment;
+	Elf64_Shdr sections[3];
+	char section_names[16];
+	uint64_t module[48];
+	uint8_t table_header[8];
+	uint8_t parts[7][PART_BYTES];
+};
+
+static void make_go_file(struct go_file *file, unsigned int choice)
+{
+	static const uint8_t magics[] = { 0xfa, 0xf0, 0xf1, 0xf1 };
+	const uint64_t parts = offsetof(struct go_file, parts);
+
+	file->header = (Elf64_Ehdr){
+		.e_ident = "\177ELF\2\1\1",
+		.e_type = ET_EXEC,
+		.e_machine = choice & 4 ? EM_AARCH64 : EM_X86_64,
+		.e_version = EV_CURRENT,
+		.e_phoff = offsetof(struct go_file, segment),
+		.e_shoff = offsetof(struct go_file, sections),
+		.e_ehsize = sizeof(Elf64_Ehdr),
+		.e_phentsize = sizeof(Elf64_Phdr),
+		.e_phnum = 1,
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = 3,
+		.e_shstrndx = 1,
+	};
+	file->segment = (Elf64_Phdr){ PT_LOAD, PF_R | PF_X,
+				      .p_filesz = sizeof(*file),
+				      .p_memsz = sizeof(*file) };
+	file->sections[1] = (Elf64_Shdr){
+		0, SHT_STRTAB, .sh_size = sizeof(file->section_names),
+		.sh_offset = offsetof(struct go_file, section_names)
+	};
+	file->sections[2] =
+		(Elf64_Shdr){ 1, SHT_PROGBITS, .sh_size = sizeof(file->module),
+			      .sh_offset = offsetof(struct go_file, module) };
+	strcpy(file->section_names + 1, ".go.module");
+	memcpy(file->table_header, "?\xff\xff\xff\0\0\1\10", 8);
+	file->table_header[0] = magics[choice & 3];
+	file->module[0] = offsetof(struct go_file, table_header);
+	for (size_t i = 0; i < 6; i++) {
+		file->module[1 + 3 * i] = parts + i * PART_BYTES;
+		file->module[2 + 3 * i] = file->module[3 + 3 * i] = PART_BYTES;
+	}
+	file->module[22] = file->module[38] = file->module[40] =
+		parts + 6 * PART_BYTES;
+}
+
+static void try_go(unsigned int choice, const uint8_t *data, size_t size)
+{
+	/* Names and files that chance would take long to find. */
+	static const char *const names[] = { "runtime.asmcgocall", "crosscall2",
+					     "runtime.systemstack",
+					     "runtime.clone" };
+	static const struct tables_options options = { .no_derive = true };
+	struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES];
+	AUTO_BUF struct buf text = { 0 };
+	struct go_file file = { 0 };
+	struct chunk *chunk = NULL;
+	struct go_table *table;
+	struct tables *tables;
+	struct object *obj;
+
+	make_go_file(&file, choice);
+	/* The index and the records come first, as they matter most. */
+	for (size_t i = 0; i < size && i < sizeof(file.parts); i++)
+		file.parts[(12 - i / PART_BYTES) % 7][i % PART_BYTES] = data[i];
+	strcpy((char *)file.parts[0], names[choice >> 3 & 3]);
+	strcpy((char *)file.parts[2], "a.s");
+	if (object_from_memory(&file, sizeof(file), "go", &obj) ||
+	    tables_new(obj, &options, &tables))
+		abort();
+	table = go_table_open(obj);
+	if (!table)
+		abort();
+	for (uint64_t at = sizeof(file) - PART_BYTES; at < sizeof(file);
+	     at += 37)
+		go_names_find(table, at, &text, frames);
+	error_free(tables_chunk(tables, sizeof(file) - 1, &chunk));
+	free(chunk);
+	go_table_close(table);
+	tables_free(tables);
+	object_free(obj);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	if (!size)
+		return 0;
+	if (data[0] % 4 < 2)
+		try_jit(data[0] % 4 ? jitdump_parse : perf_map_parse,
+			(const char *)data + 1, MIN(size - 1, 4096));
+	else if (data[0] % 4 == 2)
+		try_python(data[0] / 4, data + 1, size - 1);
+	else
+		try_go(data[0] / 4, data + 1, size - 1);
+	return 0;
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Follows any description that the module accepts, through any memory. */
+#include <stdlib.h>
+
+#include "ehprof/ring.h"
+#include "unwind/script.h"
+#include "util/memory.h"
+
+/* Small windows, each a block of its own, so that a load past one is caught. */
+#define WINDOW_BYTES 64
+#define NR_WINDOWS 32
+#define LOOKUP_STEPS 16
+/* No step between two tests of the budget takes more than this. */
+#define MAX_OVERDRAFT (9 * EHPROF_PATH_LOADS * (1 + LOOKUP_STEPS) + 1)
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+struct input {
+	struct ehprof_script script;
+	uint16_t thread_pointer, budget, max_words, is_raw;
+};
+
+static uint8_t *blocks[NR_WINDOWS];
+
+static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
+				   struct ehprof_window *window)
+{
+	u64 start = address - address % WINDOW_BYTES;
+
+	walk->budget -= LOOKUP_STEPS;
+	if (address >> 63)
+		return EHPROF_END_UNREADABLE;
+	/* Memory repeats, so that most pointers lead somewhere. */
+	*window = (struct ehprof_window){
+		start, start + WINDOW_BYTES,
+		(uintptr_t)blocks[start / WINDOW_BYTES % NR_WINDOWS] - start
+	};
+	return EHPROF_END_NONE;
+}
+
+static void mend_path(struct ehprof_path *path, uint16_t word)
+{
+	path->nr_loads %= EHPROF_PATH_LOADS + 1;
+	path->size = path->nr_loads ? word >> path->size % 3 : 0;
+}
+
+/* Chance alone would rarely get past the checks. */
+static void mend(struct ehprof_script *script)
+{
+	struct ehprof_path *paths[] = {
+		&script->groups.first,	&script->groups.next,
+		&script->threads.first, &script->threads.next,
+		&script->frames.first,	&script->frames.next,
+		&script->key,		&script->frames_end,
+		&script->code,		&script->position,
+		&script->mark,
+	};
+	uint16_t word = script->isa & 1 ? 4 : 8;
+
+	script->isa = word == 4 ? EHPROF_ISA_ARM : EHPROF_ISA_X86_64;
+	script->flags &= 3;
+	script->anchor %= 4096;
+	script->key_slack %= 8192;
+	memset(script->reserved, 0, sizeof(script->reserved));
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		mend_path(paths[i], word);
+	for (size_t i = 0; i < EHPROF_SCRIPT_TRAITS; i++)
+		mend_path(&script->traits[i], word);
+}
+
+static void follow(const struct input *input)
+{
+	static const struct ehprof_walk_ops ops = { .find_window =
+							    find_window };
+	const struct ehprof_code code = { 0, 4096,
+					  EHPROF_FRAME(input->script.id, 0) };
+	struct ehprof_walk walk = { .ops = &ops, .budget = input->budget };
+	unsigned int room = input->max_words % (EHPROF_MAX_SCRIPT_WORDS + 1);
+	AUTO_FREE u64 *words = xmalloc(room * sizeof(*words));
+	unsigned int count = ehprof_script_follow(&walk, &input->script, &code,
+						  input->thread_pointer, words,
+						  room);
+
+	if (count > room || walk.budget < -MAX_OVERDRAFT ||
+	    (count && (count % 2 != 1 || !EHPROF_SCRIPT_END(words[0]) ||
+		       EHPROF_SCRIPT_ID(words[0]) != input->script.id)))
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct input input = { 0 };
+	size_t at = MIN(size, sizeof(input));
+
+	memcpy(&input, data, at);
+	if (!(input.is_raw & 1))
+		mend(&input.script);
+	if (!ehprof_script_is_valid(&input.script))
+		return 0;
+	for (size_t i = 0; i < NR_WINDOWS; i++) {
+		size_t part = MIN(size - at, WINDOW_BYTES);
+
+		if (!blocks[i])
+			blocks[i] = xmalloc(WINDOW_BYTES);
+		memset(blocks[i], 0, WINDOW_BYTES);
+		memcpy(blocks[i], data + at, part);
+		at += part;
+	}
+	follow(&input);
+	return 0;
+}

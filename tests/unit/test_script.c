@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The follower, on interpreters of several shapes laid out in this process. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "ehprof/ring.h"
+#include "unwind/script.h"
+
+#define ID 7
+#define THREAD_POINTER 0x7000
+#define FIELD(type, member)    \
+	((struct ehprof_path){ \
+		1, sizeof(((type *)0)->member), { offsetof(type, member) } })
+
+struct code {
+	uint32_t line;
+};
+
+struct frame {
+	uintptr_t previous, code;
+	uint32_t position;
+	uint8_t unused, owner;
+};
+
+struct thread {
+	uintptr_t next, id, frame, frames_end;
+};
+
+static struct {
+	uintptr_t threads;
+	struct thread thread[3];
+	struct frame frame[4];
+	struct code code[2];
+} world;
+
+static u64 words[EHPROF_MAX_SCRIPT_WORDS];
+static struct ehprof_script script;
+static struct ehprof_walk walk;
+
+static enum ehprof_end find_window(struct ehprof_walk *unused, u64 address,
+				   struct ehprof_window *window)
+{
+	*window = (struct ehprof_window){ (uintptr_t)&world,
+					  (uintptr_t)(&world + 1), 0 };
+	return address - window->start < sizeof(world) ? EHPROF_END_NONE :
+							 EHPROF_END_UNREADABLE;
+}
+
+static unsigned int follow(u64 thread_pointer, unsigned int max_words)
+{
+	const struct ehprof_code code = { 4096, 8192, EHPROF_FRAME(ID, 0) };
+
+	assert_true(ehprof_script_is_valid(&script));
+	return ehprof_script_follow(&walk, &script, &code, thread_pointer,
+				    words, max_words);
+}
+
+/* As in CPython: a list of threads, of which the last has three linked frames. */
+static int set_up(void **state)
+{
+	static const struct ehprof_walk_ops ops = { .find_window =
+							    find_window };
+
+	walk = (struct ehprof_walk){ .ops = &ops, .budget = 20000 };
+	memset(&world, 0, sizeof(world));
+	world.threads = (uintptr_t)world.thread;
+	for (size_t i = 0; i < 3; i++) {
+		world.thread[i] = (struct thread){
+			i < 2 ? (uintptr_t)&world.thread[i + 1] : 0,
+			THREAD_POINTER + (2 - i) * 0x4000,
+			(uintptr_t)&world.frame[2 - i],
+		};
+		world.frame[i] = (struct frame){
+			i < 2 ? (uintptr_t)&world.frame[i + 1] : 0,
+			(uintptr_t)&world.code[i % 2], 10 + i, 0xff, i
+		};
+	}
+	script = (struct ehprof_script){
+		.id = ID,
+		.isa = sizeof(long) == 8 ? EHPROF_ISA_X86_64 : EHPROF_ISA_ARM,
+		.anchor = 5000,
+		.root = (int64_t)(uintptr_t)&world - 5000,
+		.threads = { { 1, sizeof(long) }, FIELD(struct thread, next) },
+		.key = FIELD(struct thread, id),
+		.key_slack = 4096,
+		.frames = { FIELD(struct thread, frame),
+			    FIELD(struct frame, previous) },
+		.code = FIELD(struct frame, code),
+		.position = FIELD(struct frame, position),
+		.mark = FIELD(struct frame, owner),
+		.traits = { FIELD(struct code, line) },
+	};
+	return 0;
+}
+
+static void assert_three_frames(unsigned int count)
+{
+	assert_int_equal(count, 7);
+	assert_int_equal(words[0],
+			 EHPROF_SCRIPT_HEADER(ID, EHPROF_END_OUTERMOST));
+	for (size_t i = 0; i < 3; i++) {
+		assert_int_equal(EHPROF_SCRIPT_CODE(words[1 + 2 * i]),
+				 (uintptr_t)&world.code[i % 2]);
+		assert_int_equal(EHPROF_SCRIPT_MARK(words[1 + 2 * i]), i);
+		assert_int_equal(EHPROF_SCRIPT_POSITION(words[2 + 2 * i]),
+				 10 + i);
+	}
+}
+
+static void test_only_the_sampled_thread_is_followed(void **state)
+{
+	assert_three_frames(follow(THREAD_POINTER, 100));
+	assert_three_frames(follow(THREAD_POINTER + 1792, 100));
+	assert_int_equal(follow(THREAD_POINTER + 0x8000, 100), 3);
+	assert_int_equal(follow(THREAD_POINTER - 8, 100), 0);
+}
+
+static void test_a_global_leads_straight_to_frames_as_in_php(void **state)
+{
+	script.threads = (struct ehprof_list){ 0 };
+	script.key = (struct ehprof_path){ 0 };
+	script.root = (int64_t)(uintptr_t)&world.thread[2] - 5000;
+	assert_three_frames(follow(0, 100));
+}
+
+static void test_thread_local_array_of_frames_as_in_ruby(void **state)
+{
+	script.flags = EHPROF_SCRIPT_THREAD_LOCAL;
+	script.root = -64;
+	script.key = (struct ehprof_path){ 0 };
+	script.frames.next = (struct ehprof_path){ 0 };
+	script.frame_stride = sizeof(struct frame);
+	script.frames_end = FIELD(struct thread, frames_end);
+	world.threads = (uintptr_t)&world.thread[2];
+	world.thread[2].frames_end = (uintptr_t)&world.frame[3];
+	assert_three_frames(follow((uintptr_t)&world + 64, 100));
+}
+
+static void test_new_code_at_an_old_address_is_told_apart(void **state)
+{
+	u64 before;
+
+	follow(THREAD_POINTER, 100);
+	before = words[2];
+	world.code[0].line++;
+	follow(THREAD_POINTER, 100);
+	assert_int_not_equal(words[2], before);
+	world.frame[0].code = 8;
+	follow(THREAD_POINTER, 100);
+	assert_int_equal(EHPROF_SCRIPT_FINGERPRINT(words[2]), 0);
+}
+
+static void test_a_cut_chain_says_why(void **state)
+{
+	assert_int_equal(follow(THREAD_POINTER, 6), 5);
+	assert_int_equal(EHPROF_SCRIPT_END(words[0]), EHPROF_END_TOO_DEEP);
+	world.frame[1].previous = 8;
+	assert_int_equal(follow(THREAD_POINTER, 100), 5);
+	assert_int_equal(EHPROF_SCRIPT_END(words[0]), EHPROF_END_UNREADABLE);
+}
+
+static void test_cycles_end_within_the_budget(void **state)
+{
+	world.frame[2].previous = (uintptr_t)world.frame;
+	walk.budget = 100;
+	assert_in_range(follow(THREAD_POINTER, EHPROF_MAX_SCRIPT_WORDS), 3,
+			100);
+	assert_int_equal(EHPROF_SCRIPT_END(words[0]), EHPROF_END_BUDGET);
+	world.thread[2].next = (uintptr_t)world.thread;
+	walk.budget = 20000;
+	assert_int_equal(follow(1, 100), 0);
+	assert_in_range(walk.budget, 1, 20000 - EHPROF_MAX_SCRIPT_THREADS);
+}
+
+#define ASSERT_REFUSED(field, value)                        \
+	do {                                                \
+		struct ehprof_script bad = script;          \
+		bad.field = (value);                        \
+		assert_false(ehprof_script_is_valid(&bad)); \
+	} while (0)
+
+static void test_bad_descriptions_are_refused(void **state)
+{
+	ASSERT_REFUSED(isa, EHPROF_NR_ISAS);
+	ASSERT_REFUSED(flags, 4);
+	ASSERT_REFUSED(anchor, 1ULL << EHPROF_FRAME_OFFSET_BITS);
+	ASSERT_REFUSED(key_slack, 1 << 20);
+	ASSERT_REFUSED(reserved[7], 1);
+	ASSERT_REFUSED(code.nr_loads, EHPROF_PATH_LOADS + 1);
+	ASSERT_REFUSED(frames.next.size, 3);
+	ASSERT_REFUSED(traits[0].size, 16);
+}
+
+#define TEST(name) cmocka_unit_test_setup(name, set_up)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_only_the_sampled_thread_is_followed),
+		TEST(test_a_global_leads_straight_to_frames_as_in_php),
+		TEST(test_thread_local_array_of_frames_as_in_ruby),
+		TEST(test_new_code_at_an_old_address_is_told_apart),
+		TEST(test_a_cut_chain_says_why),
+		TEST(test_cycles_end_within_the_budget),
+		TEST(test_bad_descriptions_are_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -41,6 +41,8 @@ struct frame_record {
 	struct ehprof_fde fde;
 };
 
+/* Whether a record whose bodies take @size bytes would still fit. */
+bool rows_has_room(const struct rows *rows, size_t size);
 void rows_add_record(struct rows *rows, const struct frame_record *record);
 
 /* Like object_read(), through a cache that suits many small reads. */
@@ -49,7 +51,10 @@ bool tables_read(struct tables *tables, uint64_t file_offset, void *out,
 /* Bytes that are outside the segment around @address read as zeros. */
 bool tables_read_around(struct tables *tables, uint64_t address, size_t before,
 			void *out, size_t size);
-/* The .eh_frame record for @address, or NULL. Lent until the next call. */
+/*
+ * The .eh_frame record for @address, or NULL. It is lent until the next call,
+ * and its program is cut short.
+ */
 const struct frame_record *tables_eh_frame_at(struct tables *tables,
 					      uint64_t address);
 

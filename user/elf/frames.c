@@ -11,11 +11,18 @@
 #define MAX_EXPANDED_BYTES (64u << 20)
 #define MAX_SEARCHED_BYTES (256u << 20)
 /* How many useless entries a lookup steps over. */
-#define MAX_SKIPPED 256
+#define MAX_SKIPPED 32
+/* Enough of an FDE to tell which code it covers. */
+#define HEAD_BYTES 64
 #define NOWHERE UINT64_MAX
 
 struct listed {
 	uint64_t start, offset;
+};
+
+struct header {
+	uint64_t body, end; /* offsets in the section */
+	uint64_t cie; /* NOWHERE if the record is one */
 };
 
 struct frames {
@@ -36,6 +43,7 @@ struct frames {
 	VEC(struct listed) list;
 
 	/* The record last read. */
+	struct header header;
 	struct frame_record record;
 	struct buf cie, fde;
 	uint64_t cie_offset;
@@ -52,11 +60,6 @@ static bool read_section(struct frames *frames, uint64_t offset, void *out,
 	memcpy(out, frames->expanded + offset, size);
 	return true;
 }
-
-struct header {
-	uint64_t body, end; /* offsets in the section */
-	uint64_t cie; /* NOWHERE if the record is one */
-};
 
 static bool read_header(struct frames *frames, uint64_t offset,
 			struct header *header)
@@ -85,17 +88,14 @@ static bool read_header(struct frames *frames, uint64_t offset,
 	return true;
 }
 
-/* Also gives the @bias that turns a place in @into into an address. */
+/* Reads up to @limit bytes. A place in @into plus @bias is its address. */
 static bool read_body(struct frames *frames, const struct header *header,
 		      size_t limit, struct buf *into, struct ehprof_cursor *cur,
 		      uint64_t *bias)
 {
-	uint64_t size = header->end - header->body;
-	uint8_t *bytes;
+	size_t size = MIN(header->end - header->body, limit);
+	uint8_t *bytes = buf_reserve(into, size);
 
-	if (size > limit)
-		return false;
-	bytes = buf_reserve(into, size);
 	cursor_init(cur, bytes, size);
 	*bias = frames->address + header->body - (uintptr_t)bytes;
 	return read_section(frames, header->body, bytes, size);
@@ -111,6 +111,7 @@ static bool read_cie(struct frames *frames, uint64_t offset)
 		return true;
 	frames->cie_offset = NOWHERE;
 	if (!read_header(frames, offset, &header) || header.cie != NOWHERE ||
+	    header.end - header.body > MAX_CIE_BYTES ||
 	    !read_body(frames, &header, MAX_CIE_BYTES, &frames->cie,
 		       &record->cie_body, &bias) ||
 	    !ehprof_cie_parse(&record->cie_body, frames->word, bias,
@@ -120,15 +121,17 @@ static bool read_cie(struct frames *frames, uint64_t offset)
 	return true;
 }
 
-static bool read_fde(struct frames *frames, const struct header *header)
+static bool read_fde(struct frames *frames, const struct header *header,
+		     size_t limit)
 {
 	struct frame_record *record = &frames->record;
 	struct ehprof_cursor cur;
 	uint64_t bias;
 
-	if (header->cie == NOWHERE || !read_cie(frames, header->cie) ||
-	    !read_body(frames, header, MAX_RECORD_BYTES, &frames->fde, &cur,
-		       &bias))
+	if (header->cie == NOWHERE ||
+	    header->end - header->body > MAX_RECORD_BYTES ||
+	    !read_cie(frames, header->cie) ||
+	    !read_body(frames, header, limit, &frames->fde, &cur, &bias))
 		return false;
 	record->fde_body = cur;
 	return ehprof_fde_parse(&cur, &record->cie, bias, &record->fde) &&
@@ -190,7 +193,8 @@ static void scan(struct frames *frames)
 	     read_header(frames, at, &header);
 	     at = header.end) {
 		/* A function that the linker dropped is left at address 0. */
-		if (read_fde(frames, &header) && frames->record.fde.start)
+		if (read_fde(frames, &header, HEAD_BYTES) &&
+		    frames->record.fde.start)
 			vec_push(&frames->list,
 				 (struct listed){ frames->record.fde.start,
 						  at });
@@ -246,11 +250,10 @@ static bool advance(struct frames *frames, size_t *index, uint64_t address)
 	for (int tries = 0; *index < frames->count && tries < MAX_SKIPPED;
 	     tries++) {
 		struct listed entry = entry_at(frames, (*index)++);
-		struct header header;
 
 		if (entry.start >> 62 ||
-		    !read_header(frames, entry.offset, &header) ||
-		    !read_fde(frames, &header))
+		    !read_header(frames, entry.offset, &frames->header) ||
+		    !read_fde(frames, &frames->header, HEAD_BYTES))
 			continue;
 		/* The table also resolves bases that the record cannot. */
 		fde->start = entry.start;
@@ -268,6 +271,19 @@ const struct frame_record *frames_next(void *state, uint64_t address)
 	return advance(frames, &index, address) ? &frames->record : NULL;
 }
 
+/* A file can name one huge FDE many times, so it is read only if it is kept. */
+static void add_whole_record(struct frames *frames, struct rows *rows)
+{
+	size_t size = frames->header.end - frames->header.body;
+	uint64_t start = frames->record.fde.start;
+
+	if (size > HEAD_BYTES && (!rows_has_room(rows, size + MAX_CIE_BYTES) ||
+				  !read_fde(frames, &frames->header, size)))
+		return;
+	frames->record.fde.start = start;
+	rows_add_record(rows, &frames->record);
+}
+
 static void frames_cover(void *state, uint64_t start, uint64_t end,
 			 struct rows *rows)
 {
@@ -277,8 +293,8 @@ static void frames_cover(void *state, uint64_t start, uint64_t end,
 
 	while (start < end && advance(frames, &index, start) &&
 	       fde->start < end) {
-		rows_add_record(rows, &frames->record);
 		start = fde->start + fde->size;
+		add_whole_record(frames, rows);
 	}
 }
 
@@ -405,7 +421,7 @@ static bool use_signature(struct frames *frames,
 						(size_t)(found - 1 - bytes)) &&
 		    read_header(frames, 0, &first) &&
 		    read_header(frames, first.end, &second) &&
-		    read_fde(frames, &second))
+		    read_fde(frames, &second, HEAD_BYTES))
 			return true;
 	}
 	return false;

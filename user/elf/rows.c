@@ -121,13 +121,10 @@ static uint32_t write_record(struct rows *rows,
 	return at;
 }
 
-static bool has_room(const struct rows *rows, const struct frame_record *record)
+bool rows_has_room(const struct rows *rows, size_t size)
 {
-	return rows->bytes.size + HEADER_BYTES +
-		       rows->pieces.count * sizeof(struct ehprof_index_entry) +
-		       cursor_left(&record->cie_body) +
-		       cursor_left(&record->fde_body) +
-		       cursor_left(&record->fde.program) <=
+	return size + HEADER_BYTES + rows->bytes.size +
+		       rows->pieces.count * sizeof(struct ehprof_index_entry) <=
 	       CHUNK_MAX_BYTES;
 }
 
@@ -170,13 +167,16 @@ void rows_add_record(struct rows *rows, const struct frame_record *record)
 {
 	uint64_t start = MAX(record->fde.start, rows->low);
 	uint64_t end = MIN(record->fde.start + record->fde.size, rows->high);
+	size_t size = cursor_left(&record->cie_body) +
+		      MAX(cursor_left(&record->fde_body),
+			  cursor_left(&record->fde.program));
 
 	if (start >= end || record->fde.size > INT32_MAX)
 		return;
 	start += rows->to_offset;
 	end += rows->to_offset;
 	for (size_t at = first_piece_ending_above(rows, start);
-	     start < end && has_room(rows, record); at++) {
+	     start < end && rows_has_room(rows, size); at++) {
 		uint64_t free_end = end;
 
 		if (at < rows->pieces.count)

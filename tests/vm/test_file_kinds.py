@@ -47,7 +47,7 @@ def assert_chain(profile, chain=CHAIN, root=STARTUP + "main;"):
 
 
 def record_script(vm, script):
-    return record(vm, "-F", RATE, "--", "sh", "-ec", script)
+    return record(vm, "--no-dwarf", "-F", RATE, "--", "sh", "-ec", script)
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def test_stacks_through_llvm_are_whole(vm, tmp_path):
     )
     (tmp_path / "big.c").write_text(source)
     command = [shutil.which("clang", path="/usr/bin"), "-O2", "-c", "big.c"]
-    profile = record(vm, "-F", 499, "--", *command, timeout=900)
+    profile = record(vm, "--no-dwarf", "-F", 499, "--", *command, timeout=900)
     profile = profile.where(lambda stack: stack.user)
     assert_true_stacks(profile, [r"(?:_start|_dl_start_user|ld-|clang).*"], "llvm::")
 

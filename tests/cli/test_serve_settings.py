@@ -114,8 +114,9 @@ def test_help_and_manual_cover_every_key(ehprof):
         lambda text: text.encode("utf-16"),
         lambda text: ("\ufeff" + text).encode("utf-16-be"),
         lambda text: ("\n  " + text.replace("\n", " \t\n\n\t")).encode(),
+        lambda text: text.replace(" ", "\xa0").encode(),
     ],
-    ids=["plain", "windows", "cr", "utf-16", "utf-16-be", "indented"],
+    ids=["plain", "windows", "cr", "utf-16", "utf-16-be", "indented", "pasted"],
 )
 def test_files_as_people_save_them(serve, receiver, tmp_path, save):
     long = "x" * 900

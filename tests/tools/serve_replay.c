@@ -76,6 +76,11 @@ void recorder_stats(struct recorder *rec, struct capture_stats *stats)
 	memset(stats, 0, sizeof(*stats));
 }
 
+const char *recorder_next_hint(struct recorder *rec)
+{
+	return NULL;
+}
+
 struct window *window_open(struct recorder *rec,
 			   const struct window_options *opts)
 {

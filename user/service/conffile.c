@@ -70,10 +70,25 @@ static char *value_of(char *line)
 	return conffile_unquote(value);
 }
 
+/* Text pasted from a web page has no-break spaces where it shows spaces. */
+static void plain_spaces(struct buf *text)
+{
+	size_t to = 0;
+
+	for (size_t from = 0; from < text->size; from++) {
+		bool no_break = !strncmp(text->data + from, "\xc2\xa0", 2);
+
+		text->data[to++] = (char)(no_break ? ' ' : text->data[from]);
+		from += no_break;
+	}
+	buf_truncate(text, to);
+}
+
 static struct error *read_text(const char *path, size_t limit, struct buf *text)
 {
 	TRY(file_read(path, limit, text));
 	encoding_normalize(text);
+	plain_spaces(text);
 	if (strlen(buf_text(text)) != text->size)
 		return error_new("%s is not a text file", path);
 	return NULL;

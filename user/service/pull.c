@@ -66,8 +66,8 @@ struct error *pull_run(struct service *service, const struct pull *pull,
 	TRY(service_hold(service));
 	window = window_open(service->recorders[pull->recorder], &options);
 	await_end(client, pull->duration_ns);
+	service_release(service);
 	profile = window_take(window);
 	window_close(window);
-	service_release(service);
 	return format_write(pull->format, profile, out);
 }

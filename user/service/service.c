@@ -77,15 +77,6 @@ static struct error *open_windows(struct loop *loop)
 	return NULL;
 }
 
-static void close_windows(struct loop *loop)
-{
-	if (!loop->windows[0])
-		return;
-	for (size_t i = 0; i < loop->service.nr_recorders; i++)
-		window_close(TAKE(loop->windows[i]));
-	service_release(&loop->service);
-}
-
 static struct profile *take_profile(struct loop *loop, size_t index)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
@@ -128,17 +119,25 @@ static struct error *pack_profile(struct loop *loop, size_t index,
 			    uptime_ns - duration_ns, parcel);
 }
 
+/* Such as the flag that a runtime needs for its frames to have names. */
+static void log_hints(struct recorder *recorder)
+{
+	for (const char *hint; (hint = recorder_next_hint(recorder));)
+		log_info("hint", "text", hint);
+}
+
 static void publish(struct loop *loop)
 {
 	struct service *service = &loop->service;
 
-	for (size_t i = 0; loop->windows[0] && i < service->nr_recorders; i++) {
+	for (size_t i = 0; i < service->nr_recorders; i++) {
 		AUTO_BUF struct buf parcel = { 0 };
 		struct error *err = pack_profile(loop, i, &parcel);
 
 		if (err)
 			log_error("lost a profile", "error", err->message);
 		error_free(err);
+		log_hints(service->recorders[i]);
 		for (int to = 0; parcel.size && to < NR_DESTINATIONS; to++)
 			if (service->senders[to])
 				sender_put(service->senders[to], &parcel);
@@ -149,6 +148,17 @@ static void publish(struct loop *loop)
 #ifdef __GLIBC__
 	malloc_trim(0);
 #endif
+}
+
+/* Sampling stops first, so that the last profile waits for every sample. */
+static void finish_windows(struct loop *loop)
+{
+	if (!loop->windows[0])
+		return;
+	service_release(&loop->service);
+	publish(loop);
+	for (size_t i = 0; i < loop->service.nr_recorders; i++)
+		window_close(TAKE(loop->windows[i]));
 }
 
 /* Opens a sender for each destination that @settings add. */
@@ -260,13 +270,12 @@ static struct error *step(struct loop *loop)
 {
 	uint64_t interval_ns = loop->settings->interval_ns, now_ns;
 
-	if (loop->windows[0]) {
-		publish(loop);
-		if (loop->settings->duty_percent < 100) {
-			close_windows(loop);
-			return NULL;
-		}
+	if (loop->windows[0] && loop->settings->duty_percent < 100) {
+		finish_windows(loop);
+		return NULL;
 	}
+	if (loop->windows[0])
+		publish(loop);
 	now_ns = clock_monotonic_ns();
 	loop->interval_start_ns += interval_ns;
 	/* After a stall, one long profile is better than a rush of short ones. */
@@ -341,7 +350,7 @@ static bool stop(struct loop *loop)
 	bool idle = true;
 
 	listener_close(loop->listener);
-	close_windows(loop);
+	finish_windows(loop);
 	deadline_ns = clock_monotonic_ns() + FLUSH_NS;
 	for (int i = 0; i < NR_DESTINATIONS; i++)
 		if (service->senders[i])
@@ -396,7 +405,6 @@ struct error *service_run(const struct settings_source *source,
 		err = run_intervals(loop);
 		notify_send("STOPPING=1");
 		log_info("stopping");
-		publish(loop);
 	}
 	/* Libraries must not be torn down under a thread that hangs in them. */
 	if (!stop(loop))

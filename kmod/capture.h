@@ -71,6 +71,7 @@ enum ehprof_job {
 
 struct ehprof_capture {
 	struct mutex lock; /* orders CONFIGURE, START and STOP */
+	const struct cred *opener_cred; /* the open file's */
 	bool configured; /* set once, with release ordering */
 
 	/* Fixed once configured. */

@@ -6,6 +6,7 @@
 #include "capture.h"
 
 #include <linux/capability.h>
+#include <linux/cred.h>
 #include <linux/kallsyms.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
@@ -16,11 +17,15 @@
 
 static int device_open(struct inode *inode, struct file *file)
 {
+	struct ehprof_capture *cap;
+
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	file->private_data = ehprof_capture_new();
-	if (!file->private_data)
+	cap = ehprof_capture_new();
+	if (!cap)
 		return -ENOMEM;
+	cap->opener_cred = file->f_cred;
+	file->private_data = cap;
 	return nonseekable_open(inode, file);
 }
 
@@ -94,6 +99,16 @@ static int name_address(struct ehprof_kernel_name *request)
 	return 0;
 }
 
+/* perf checks the caller's rights, and a reader drops them once it has opened. */
+static int start_as_opener(struct ehprof_capture *cap)
+{
+	const struct cred *own = override_creds(cap->opener_cred);
+	int err = ehprof_sampler_start(cap);
+
+	revert_creds(own);
+	return err;
+}
+
 static int control(struct ehprof_capture *cap, unsigned int command,
 		   const struct ehprof_config *config)
 {
@@ -104,7 +119,7 @@ static int control(struct ehprof_capture *cap, unsigned int command,
 	if (command == EHPROF_IOC_CONFIGURE)
 		err = ehprof_capture_configure(cap, config);
 	else if (command == EHPROF_IOC_START)
-		err = ehprof_sampler_start(cap);
+		err = start_as_opener(cap);
 	else
 		ehprof_sampler_stop(cap);
 	mutex_unlock(&cap->lock);

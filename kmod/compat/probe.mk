@@ -6,8 +6,9 @@ ehprof-symvers := $(objtree)/Module.symvers
 
 quiet_cmd_ehprof_probe = PROBE   $@
       cmd_ehprof_probe = mkdir -p $(@D) && \
-	$(CONFIG_SHELL) $(src)/compat/probe.sh $(ehprof-symvers) $(CC) -DMODULE \
-	$(filter-out -Wp$(comma)-M%,$(c_flags)) >$@.tmp && mv $@.tmp $@
+	$(CONFIG_SHELL) $(src)/compat/probe.sh $(SRCARCH) $(ehprof-symvers) \
+	$(CC) -DMODULE $(filter-out -Wp$(comma)-M%,$(c_flags)) \
+	>$@.tmp && mv $@.tmp $@
 
 $(obj)/$(ehprof-features): $(src)/compat/probe.sh $(wildcard $(ehprof-symvers)) \
 		$(wildcard $(src)/compat/probes/*.c) FORCE

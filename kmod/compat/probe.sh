@@ -2,14 +2,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Prints a header that says what the kernel offers, by compiling probes/*.c.
 #
-# Usage: probe.sh SYMVERS COMPILER [FLAG]...
+# Usage: probe.sh ARCH SYMVERS COMPILER [FLAG]...
 #
 # probes/NAME.c gives HAVE_NAME, 1 or 0. It is 1 if the file compiles and the
-# kernel exports each symbol that the file names on an " * Exports:" line.
+# kernel exports each symbol that the file names on an " * Exports:" line. A
+# NAME that starts with x86_ or arm_ gives 0 on other architectures.
 set -eu
 
-symvers=$1
-shift
+arch=$1
+symvers=$2
+shift 2
 probes=$(dirname "$0")/probes
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -28,9 +30,19 @@ exported() {
 	done
 }
 
+holds() {
+	case ${1##*/} in
+	"$arch"_*) ;;
+	x86_* | arm_*) return 1 ;;
+	esac
+	exported "$1" || return
+	# Many probes are only a list of exports.
+	! grep -q '^#' "$1" || compile "$@" 2>/dev/null
+}
+
 probe() {
 	found=0
-	if exported "$1" && { ! grep -q '^#' "$1" || compile "$@" 2>/dev/null; }; then
+	if holds "$@"; then
 		found=1
 	fi
 	echo "#define HAVE_$(basename "$1" .c | tr '[:lower:]' '[:upper:]') $found"

@@ -67,33 +67,30 @@ def make(build: Path, *args: str, env: dict[str, str] | None = None) -> None:
         )
 
 
-def _cross_build_reader(arch: Arch, name: str, *args: str) -> Path:
+def _cross_build_reader(arch: Arch) -> Path:
     root = debian_root(arch)
     libraries = [f"{root}/{folder}/{arch.triplet}" for folder in ("lib", "usr/lib")]
     linker = " ".join(f"-L{path} -Wl,-rpath-link,{path}" for path in libraries)
-    build = BUILD / f"{name}-{arch.name}"
+    build = BUILD / f"reader-{arch.name}"
     env = {"CPPFLAGS": f"--sysroot={root}", "LDFLAGS": f"--sysroot={root} {linker}"}
-    make(build, "user", f"CROSS_COMPILE={arch.cross_compile}", *args, env=env)
+    make(build, "user", f"CROSS_COMPILE={arch.cross_compile}", env=env)
     return build / "ehprof"
 
 
 @cache
 def build_reader(arch: Arch) -> Path:
     if not arch.native:
-        return _cross_build_reader(arch, "reader")
+        return _cross_build_reader(arch)
     make(ROOT / "build", "user")
     return ROOT / "build/ehprof"
-
-
-def build_static_reader(arch: Arch) -> Path:
-    """A reader without the optional features, which needs nothing of its guest."""
-    return _cross_build_reader(arch, "static-reader", "STATIC=1", "MINIMAL=1")
 
 
 @cache
 def build_module(kernel: Kernel) -> Path:
     build = BUILD / f"module-{kernel.arch.name}-{kernel.name}"
-    make(build, "module", f"KDIR={kernel.headers}", *kernel.make_args)
+    # Debian's kernels ask for debug information, a third of the build's time.
+    flags = "KCFLAGS=-g0"
+    make(build, "module", f"KDIR={kernel.headers}", flags, *kernel.make_args)
     return build / "kmod/ehprof.ko"
 
 

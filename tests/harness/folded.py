@@ -88,8 +88,14 @@ class Folded:
         return 1 - self.cut.total / self.total
 
 
-def record(guest: Guest, *args: object, timeout: float = 300) -> Folded:
-    """Run `ehprof record` with `args`, which must succeed."""
+def record(
+    guest: Guest, *args: object, timeout: float = 300, dwarf: bool = False
+) -> Folded:
+    """Run `ehprof record` with `args`, which must succeed.
+
+    DWARF is off unless asked for: libc's takes an emulated guest seconds to read.
+    """
     output = "/tmp/harness.folded"
-    result = guest.run(["ehprof", "record", "-o", output, *args], timeout=timeout)
+    flags = ["-o", output, *([] if dwarf else ["--no-dwarf"])]
+    result = guest.run(["ehprof", "record", *flags, *args], timeout=timeout)
     return Folded.parse(guest.read(output).decode(errors="replace"), result.stderr)

@@ -139,7 +139,11 @@ def test_search_counts_each_stack_once(show):
     press(page, "n")
     assert page.inner_text("#figures").startswith("10 samples")
     assert colour_at(page, 0.7, 4) != before
-    for text, result in (("^(parse|peek)$", "50.00%"), ("[trunc", "10.00%"), ("zz", "No")):
+    for text, result in (
+        ("^(parse|peek)$", "50.00%"),
+        ("[trunc", "10.00%"),
+        ("zz", "No"),
+    ):
         page.fill("#search", text)
         assert page.inner_text("#matched") == f"{result} match"
 

@@ -81,7 +81,12 @@ def test_folded_text_survives_pprof(ehprof, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "start"),
-    [("x.HTML", b"<!DOC"), ("x.pprof", b"\x1f\x8b"), ("x.folded", b"db;"), ("x", b"1.")],
+    [
+        ("x.HTML", b"<!DOC"),
+        ("x.pprof", b"\x1f\x8b"),
+        ("x.folded", b"db;"),
+        ("x", b"1."),
+    ],
 )
 def test_extension_picks_the_format(ehprof, saved, tmp_path, name, start):
     ehprof("report", "-o", tmp_path / name, saved)
@@ -114,7 +119,9 @@ def test_merged_totals_match_a_plain_count(ehprof, tmp_path, seed):
 def test_merge_adds_durations_and_keeps_the_first_time(ehprof, web, saved, tmp_path):
     web.time_ns += 5
     later = web.save(tmp_path / "later")
-    both = Pprof.decode(ehprof("report", "-f", "pprof", later, saved, text=False).stdout)
+    both = Pprof.decode(
+        ehprof("report", "-f", "pprof", later, saved, text=False).stdout
+    )
     assert (both.time_ns, both.duration_ns) == (web.time_ns - 5, 4 * 10**9)
     assert both.samples[0].values == [100, 10**9]
     assert both.comments == ["note"]
@@ -180,7 +187,9 @@ def test_comparison_puts_the_largest_change_first(ehprof, tmp_path):
         ("new", ["5", "+5", "5", "+5"]),
     ]
     assert table(diff("--normalize"))["same"][1] == "-50"
-    assert diff("-f", "folded") == "m;gone 30 0\nm;grew 20 145\nm;new 0 5\nm;same 50 50\n"
+    assert (
+        diff("-f", "folded") == "m;gone 30 0\nm;grew 20 145\nm;new 0 5\nm;same 50 50\n"
+    )
 
 
 def test_hostile_names_stay_text(ehprof, tmp_path):

@@ -2,7 +2,6 @@
 /* Gets the bytes of a profile, and tells its format from them. */
 #include "import/import.h"
 
-#include <iconv.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "import/readers.h"
 #include "net/http.h"
 #include "util/clock.h"
+#include "util/encoding.h"
 #include "util/file.h"
 #include "util/gzip.h"
 
@@ -48,38 +48,20 @@ static bool looks_binary(const char *data, size_t size)
 	return memchr(data, '\0', size) || memchr(data, '\b', MIN(size, 32));
 }
 
-/* What PowerShell's ">" writes. */
-static struct error *decode_utf16(const char *data, size_t size,
-				  struct buf *out)
-{
-	iconv_t decoder = iconv_open("UTF-8", data[0] == '\xff' ? "UTF-16LE" :
-								  "UTF-16BE");
-	size_t left = size, capacity = size / 2 * 3, room = capacity;
-	char *from = (char *)data, *to;
-
-	if ((intptr_t)decoder == -1)
-		return error_new("it is UTF-16: save it as UTF-8");
-	to = buf_reserve(out, capacity);
-	iconv(decoder, &from, &left, &to, &room);
-	iconv_close(decoder);
-	buf_commit(out, capacity - room);
-	if (left)
-		return error_new("malformed UTF-16 at byte %zu", size - left);
-	return NULL;
-}
-
-static struct error *read_plain(const char *data, size_t size, bool expanded,
+static struct error *read_plain(struct buf *bytes, bool expanded,
 				struct profile *profile)
 {
-	AUTO_BUF struct buf text = { 0 };
+	const char *data;
+	size_t size;
 
+	/* UTF-16, which PowerShell's ">" writes. */
+	if (starts_with(bytes->data, bytes->size, "\xff\xfe") ||
+	    starts_with(bytes->data, bytes->size, "\xfe\xff"))
+		encoding_normalize(bytes);
+	data = bytes->data;
+	size = bytes->size;
 	if (!size)
 		return error_new("it is empty");
-	if (starts_with(data, size, "\xff\xfe") ||
-	    starts_with(data, size, "\xfe\xff")) {
-		TRY(decode_utf16(data, size, &text));
-		return folded_read(buf_text(&text), text.size, profile);
-	}
 	if (folded_detect(data, size))
 		return folded_read(data, size, profile);
 	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
@@ -111,7 +93,7 @@ static struct error *import_buf(struct buf *bytes, struct profile **out)
 	     layers < MAX_GZIP_LAYERS && gzip_detect(bytes->data, bytes->size);
 	     layers++)
 		TRY(expand(bytes));
-	TRY(read_plain(bytes->data, bytes->size, layers, profile));
+	TRY(read_plain(bytes, layers, profile));
 	*out = TAKE(profile);
 	return NULL;
 }

@@ -43,6 +43,14 @@ class Stacks {
 		return this.frames[inverted ? end - 1 - depth : start + depth];
 	}
 
+	distinctFrames(functionCount) {
+		const used = new Uint8Array(2 * functionCount);
+
+		for (let at = 0; at < this.frames.length; at++)
+			used[this.frames[at]] = 1;
+		return [...used.keys()].filter((frame) => used[frame]);
+	}
+
 	// Sets 1 for each stack that has a function set in functions.
 	containing(functions) {
 		const found = new Uint8Array(this.count);

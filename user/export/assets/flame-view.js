@@ -26,7 +26,6 @@ const UNITS = {
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("profile").textContent);
 const stacks = new Stacks(data);
-const hasInlined = stacks.frames.some((frame) => frame & 1);
 const canvas = element("graph"), scroller = element("scroller");
 const context = canvas.getContext("2d");
 const view = {
@@ -38,7 +37,7 @@ function amount(value) {
 	const scales = Object.hasOwn(UNITS, data.unit) && UNITS[data.unit];
 
 	if (!scales)
-		return `${value.toLocaleString("en")} ${data.unit === "count" ? data.type : data.unit}`;
+		return `${Math.round(value).toLocaleString("en")} ${data.unit === "count" ? data.type : data.unit}`;
 	const [size, unit] = scales.find(([s]) => value >= s) || scales[scales.length - 1];
 
 	return `${Number((value / size).toFixed(2))} ${unit}`;
@@ -72,6 +71,15 @@ function figuresOf(node) {
 	return parts.join(" · ");
 }
 
+// An inlined frame of user code has a colour of its own.
+function colourKind(frame) {
+	const kind = frame === ROOT ? "c" : data.kinds[frame >> 1];
+
+	return kind === "n" && frame & 1 ? "i" : kind;
+}
+
+const kindsInUse = new Set(stacks.distinctFrames(data.names.length).map(colourKind));
+
 // A function keeps its shade wherever it appears.
 const shades = Float32Array.from(data.names, (name) => {
 	let hash = 0;
@@ -102,9 +110,7 @@ function fillOf(node) {
 		return matchColour();
 	if (data.compared)
 		return changeColour((node.value - node.base) / Math.max(node.value, node.base));
-	const kind = kindOf(node) === "n" && isInlined(node) ? "i" : kindOf(node);
-
-	return colour(KINDS[kind], node.frame === ROOT ? 0 : shades[node.frame >> 1]);
+	return colour(KINDS[colourKind(node.frame)], node.frame === ROOT ? 0 : shades[node.frame >> 1]);
 }
 
 function drawLabel(node, x, y, width) {
@@ -222,7 +228,7 @@ function drawLegend() {
 		entries.push(["grew", changeColour(0.8)], ["same", changeColour(0)], ["shrank", changeColour(-0.8)]);
 	} else {
 		for (const [letter, kind] of Object.entries(KINDS)) {
-			if (letter === "i" ? hasInlined : data.kinds.includes(letter))
+			if (kindsInUse.has(letter))
 				entries.push([kind.label, colour(kind, 0)]);
 		}
 	}

@@ -139,7 +139,7 @@ def test_files_as_people_save_them(serve, receiver, tmp_path, save):
 def machine():
     unit = "0::/system.slice/db.service"
     profile = Pprof()
-    profile.add(["web"], 1, process="web", exe="/opt/shop/web (deleted)", pid="1")
+    profile.add(["web"], 1, process="web", exe="/opt/shop/web", pid="1")
     profile.add(["db"], 1, process="worker", exe="/bin/db", cgroups=unit, pid="2")
     profile.add(["box"], 1, process="sh", cgroups=f"3:cpu:/docker/{'0f' * 32}", pid="3")
     profile.add(["gone"], 1, process="cc1", pid="4")

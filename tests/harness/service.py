@@ -21,6 +21,10 @@ from vmlib.userland import make
 from .pprof import Pprof
 from .programs import free_port, wait_until
 
+# A guest whose clock counts instructions while it runs, so that a busy host costs
+# it no samples, and keeps real time while it waits for a server.
+STEADY_GUEST = {"network": True, "cpus": 1, "qemu_args": ["-icount", "shift=2"]}
+
 _numbers = itertools.count()
 
 

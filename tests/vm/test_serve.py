@@ -8,9 +8,9 @@ import pytest
 from harness import HOST_ADDRESS, ROOT, wait_until
 from harness.pprof import Pprof
 from harness.receiver import Answer
-from harness.service import parse_metrics
+from harness.service import STEADY_GUEST, parse_metrics
 
-pytestmark = pytest.mark.guest(network=True)
+pytestmark = pytest.mark.guest(**STEADY_GUEST)
 CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYSLOG = 2, 19, 34
 
 
@@ -43,7 +43,7 @@ def test_every_destination_gets_the_same_samples(vm, workload, receiver, tmp_pat
     url, program = from_guest(receiver), workload("two_shares")
     flags = ["--pyroscope", url, "--otlp", url, "--output-dir", "out", "--label", "a=b"]
     job = start(vm, *flags)
-    vm.run([program, 3])
+    vm.run([program, 2])
     stop(job)
 
     pushed, exported = (
@@ -52,10 +52,9 @@ def test_every_destination_gets_the_same_samples(vm, workload, receiver, tmp_pat
     )
     files = [Pprof.decode(path.read_bytes()) for path in tmp_path.glob("out/*.pb.gz")]
     heavy, light = count(files, "heavy"), count(files, "light")
-    # Wide, as a loaded host delays the guest's timers. The real servers' test is not.
-    assert heavy > 50 and heavy / (heavy + light) == pytest.approx(0.75, abs=0.2)
+    assert heavy > 50 and heavy / (heavy + light) == pytest.approx(0.75, abs=0.05)
     assert count(pushed, "heavy") == heavy and count(pushed, "light") == light
-    assert count(exported, "heavy") >= heavy
+    assert count(exported, "heavy") == heavy
     assert all(series.labels["a"] == "b" for series in receiver.series)
 
 
@@ -99,6 +98,7 @@ def test_process_is_named_after_its_unit(vm, workload, receiver):
 
 
 @pytest.mark.full
+@pytest.mark.guest(network=False, cpus=2, qemu_args=[])
 def test_duty_cycle_and_cpu_mask(vm, workload, tmp_path):
     program = workload("two_shares")
     for cpu in (0, 1):

@@ -5,9 +5,10 @@ import signal
 
 import pytest
 from harness import HOST_ADDRESS, free_port, servers, wait_until
+from harness.service import STEADY_GUEST
 
-pytestmark = [pytest.mark.full, pytest.mark.guest(network=True)]
-SECONDS = 12
+pytestmark = [pytest.mark.full, pytest.mark.guest(**STEADY_GUEST)]
+SECONDS = 5
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,9 @@ def test_pyroscope_shows_the_split_and_the_time(
 ):
     def check(*flags):
         command = [workload("two_shares"), SECONDS]
-        seconds = float(profile_with(vm, command, "--label", f"route={route}", *flags))
+        seconds = float(
+            profile_with(vm, command, "-F", 97, "--label", f"route={route}", *flags)
+        )
         selector = f'{{service_name="two_shares",route="{route}"}}'
         wait_until(lambda: servers.pyroscope_leaves(pyroscope, selector)["light"])
         # A collector may still hold the last profile.

@@ -60,7 +60,6 @@ static void describe(struct labeller *self, const struct process *process,
 		     &self->cgroup);
 	SET(self->executable, "%s",
 	    *process->executable ? process->executable : fallback);
-	cut_suffix(self->executable, " (deleted)");
 	SET(self->pid_text, "%d", (int)process->pid);
 	name_service(self, process);
 	fields[FIELD_SERVICE] = self->service;
@@ -89,7 +88,8 @@ int labeller_label(void *context, const struct process *process,
 {
 	struct labeller *self = context;
 	const struct settings *settings = self->settings;
-	uint32_t wanted = settings->process_labels | 1U << FIELD_SERVICE;
+	uint32_t wanted = (settings->process_labels | 1U << FIELD_SERVICE) &
+			  ~self->labelled;
 	const char *fields[NR_FIELDS];
 	int count = 0;
 

@@ -12,6 +12,7 @@ struct labeller {
 	const struct settings *settings; /* the owner may swap them */
 	pid_t pid; /* the one process to keep, or 0 */
 	const char *comm; /* the one name to keep, or NULL */
+	uint32_t labelled; /* a bit for each field that the window labels */
 	/* Adds LABEL_CENSUS, for census_count() to read and take away. */
 	bool census;
 

@@ -62,6 +62,8 @@ struct error *pull_run(struct service *service, const struct pull *pull,
 	AUTO_PROFILE struct profile *profile = NULL;
 	struct window *window;
 
+	if (options.thread_labels)
+		labeller.labelled = 1U << FIELD_COMM | 1U << FIELD_PID;
 	labeller_prepare(&labeller, settings);
 	TRY(service_hold(service));
 	window = window_open(service->recorders[pull->recorder], &options);

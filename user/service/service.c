@@ -372,10 +372,6 @@ static void prepare_process(sigset_t *signals)
 	sigprocmask(SIG_BLOCK, signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-#ifdef __GLIBC__
-	/* An arena for each thread would each keep its own high-water mark. */
-	mallopt(M_ARENA_MAX, 1);
-#endif
 }
 
 struct error *service_run(const struct settings_source *source,

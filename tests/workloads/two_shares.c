@@ -15,9 +15,12 @@ static double used(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* Start-up can take a slow guest a good part of a second. */
+static double start;
+
 static inline __attribute__((always_inline)) void spin_until(double seconds)
 {
-	while (used() < seconds)
+	while (used() < start + seconds)
 		for (volatile int i = 0; i < 500000; i++)
 			;
 }
@@ -36,6 +39,7 @@ int main(int argc, char **argv)
 {
 	double seconds = argc > 1 ? strtod(argv[1], NULL) : 1;
 
+	start = used();
 	heavy(seconds);
 	light(seconds);
 	printf("%f\n", used());

@@ -15,6 +15,7 @@
 #define CPU_BYTES (144 * KIB)
 #define DEFAULT_MEMORY (8 * MIB)
 #define DEFAULT_TABLE_BYTES (5 * MIB)
+#define LEAST_TABLE_BYTES (256 * KIB)
 
 struct error *device_open(int *fd, struct ehprof_info *info)
 {
@@ -70,6 +71,19 @@ static void plan_memory(const struct recorder_options *opts,
 	config->memory_bytes = (uint32_t)MIN(memory, EHPROF_MAX_MEMORY);
 }
 
+static uint64_t least_memory(const struct recorder_options *opts)
+{
+	return CAPTURE_BYTES + LEAST_TABLE_BYTES +
+	       count_cpus(opts) * (CPU_BYTES + EHPROF_MIN_RING_BYTES);
+}
+
+static struct error *too_little_memory(const struct recorder_options *opts)
+{
+	return error_new(
+		"the cap on kernel memory is too low: give --kernel-memory at least %lluK",
+		least_memory(opts) / KIB);
+}
+
 static struct error *explain_refusal(const struct recorder_options *opts)
 {
 	switch (errno) {
@@ -85,12 +99,7 @@ static struct error *explain_refusal(const struct recorder_options *opts)
 			"all captures together may sample at %d Hz: lower the rate, or end another capture",
 			EHPROF_MAX_RATE_HZ);
 	case ENOSPC:
-		return error_new(
-			"the cap on kernel memory is too low: give --kernel-memory at least %lluK",
-			(CAPTURE_BYTES + MIB / 2 +
-			 count_cpus(opts) *
-				 (CPU_BYTES + EHPROF_MIN_RING_BYTES)) /
-				KIB);
+		return too_little_memory(opts);
 	case EOPNOTSUPP:
 		return error_new(
 			"this kernel cannot sample %s, which needs %s: use cpu-clock",
@@ -124,6 +133,8 @@ struct error *device_configure(int fd, const struct recorder_options *opts,
 		if (!opts->cpus || CPU_ISSET(cpu, opts->cpus))
 			config.cpus[cpu / 8] |= 1 << cpu % 8;
 	plan_memory(opts, &config);
+	if (config.memory_bytes < least_memory(opts))
+		return too_little_memory(opts);
 	if (ioctl(fd, EHPROF_IOC_CONFIGURE, &config))
 		return explain_refusal(opts);
 	*ring_bytes = config.ring_bytes;

@@ -20,8 +20,8 @@ struct vm_area_struct *ehprof_readable_vma(struct mm_struct *mm, u64 address)
 
 	if (address >= TASK_SIZE)
 		return NULL;
-	vma = ehprof_find_vma(mm, address);
-	if (!vma || vma->vm_start > address || !(vma->vm_flags & VM_READ) ||
+	vma = ehprof_vma_at(mm, address);
+	if (!vma || !(vma->vm_flags & VM_READ) ||
 	    vma->vm_flags & (VM_IO | VM_PFNMAP | VM_MIXEDMAP))
 		return NULL;
 	return vma;
@@ -46,10 +46,8 @@ static struct file *file_of_moved_text(const struct vm_area_struct *vma)
 
 	if (vma->vm_end <= mm->start_code || vma->vm_start >= mm->end_code)
 		return NULL;
-	data = ehprof_find_vma(mm, mm->start_data);
-	if (!data || data->vm_start > mm->start_data)
-		return NULL;
-	return private_regular_file(data);
+	data = ehprof_vma_at(mm, mm->start_data);
+	return data ? private_regular_file(data) : NULL;
 }
 
 enum ehprof_end

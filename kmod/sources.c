@@ -33,9 +33,9 @@ static void overflow(struct perf_event *event, struct perf_sample_data *data,
 
 	if (unlikely(cpu->number != smp_processor_id()))
 		return;
-	/* Old kernels also report faults from atomic copies, ours among them. */
+	/* Old kernels also report faults in interrupts, ours among them. */
 	if (cpu->cap->config.event == EHPROF_EVENT_PAGE_FAULTS &&
-	    irqs_disabled())
+	    (hardirq_count() || in_nmi()))
 		return;
 	ehprof_sample(cpu, regs, data->period);
 }

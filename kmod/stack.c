@@ -22,8 +22,8 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 	walk->budget -= LOOKUP_STEPS;
 	if (address != (unsigned long)address)
 		return EHPROF_END_NO_MAPPING;
-	vma = ehprof_find_vma(current->mm, address);
-	if (!vma || vma->vm_start > address || !(vma->vm_flags & VM_EXEC))
+	vma = ehprof_vma_at(current->mm, address);
+	if (!vma || !(vma->vm_flags & VM_EXEC))
 		return EHPROF_END_NO_MAPPING;
 	end = ehprof_mapping_code(cpu->cap, vma, walk->regs.isa, NULL, code,
 				  &file);

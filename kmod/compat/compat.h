@@ -179,6 +179,19 @@ static inline struct vm_area_struct *ehprof_find_vma(struct mm_struct *mm,
 #endif
 }
 
+/* The mapping at @address, or NULL. Needs the mmap lock. */
+static inline struct vm_area_struct *ehprof_vma_at(struct mm_struct *mm,
+						   unsigned long address)
+{
+#if HAVE_MAPLE_TREE
+	return vma_lookup(mm, address);
+#else
+	struct vm_area_struct *vma = ehprof_find_vma(mm, address);
+
+	return vma && vma->vm_start <= address ? vma : NULL;
+#endif
+}
+
 /*
  * Whether @vma is the start of code whose pages the kernel keeps for good. The
  * uprobes area is not: it is marked VM_IO, and its page dies with the process.

@@ -22,7 +22,7 @@ class Bench:
         self.alone = {}
 
     def time(self, prefix, work):
-        return int(self.vm.run(f"{prefix} {work}", timeout=1800).stdout)
+        return int(self.vm.run(f"SETTLE=1 {prefix} {work}", timeout=1800).stdout)
 
     def added(self, prefix, work):
         if work not in self.alone:

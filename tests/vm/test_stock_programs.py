@@ -46,7 +46,8 @@ def test_stock_program(vm, name):
 
 @pytest.mark.arch("x86_64")
 def test_sqlite_in_brief(vm):
-    profile = record(vm, "-d", 2, "--", *PROGRAMS["sqlite3"])
+    query = QUERY.replace("from n)", "from n limit 60000)")
+    profile = record(vm, "--", "/usr/bin/sqlite3", ":memory:", query)
     assert profile.complete_share >= 0.99, profile.cut
     assert profile.through("sqlite3_step", "sqlite3VdbeExec").total
 

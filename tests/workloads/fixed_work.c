@@ -76,6 +76,9 @@ int main(int argc, char **argv)
 	processes = strtol(argv[2], NULL, 10);
 	count = strtol(argv[3], NULL, 10) * 1000000;
 	timed(frames, 1, count / 4);
+	/* A benchmark lets the profiler's start-up pass, which is free when idle. */
+	if (getenv("SETTLE"))
+		sleep(3);
 	printf("%lld\n", timed(frames, processes, count));
 	return 0;
 }

@@ -86,7 +86,9 @@ void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 
 	if (!EHPROF_MAY_LOCK_MAPPINGS || !mmap_read_trylock(mm)) {
 		draft->end = EHPROF_END_LOCK_BUSY;
+		pagefault_disable();
 		ehprof_spill_add(cpu, draft, false);
+		pagefault_enable();
 		return;
 	}
 	walk->ops = &operations;

@@ -9,6 +9,15 @@
 /* For a whole sample. A step is some 25 instructions. */
 #define BUDGET 20000
 #define LOOKUP_STEPS 16
+/* A walk whose budget is spent still brings its registers up to date. */
+#define OVERDRAFT 1000
+
+/* The walker tests its budget only now and then, so lookups test it too. */
+static bool may_look_up(struct ehprof_walk *walk)
+{
+	walk->budget -= LOOKUP_STEPS;
+	return walk->budget > -OVERDRAFT;
+}
 
 static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 				 struct ehprof_code *code)
@@ -19,7 +28,8 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 	struct file *file;
 	enum ehprof_end end;
 
-	walk->budget -= LOOKUP_STEPS;
+	if (!may_look_up(walk))
+		return EHPROF_END_BUDGET;
 	if (address != (unsigned long)address)
 		return EHPROF_END_NO_MAPPING;
 	vma = ehprof_vma_at(current->mm, address);
@@ -57,9 +67,11 @@ static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
 static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
 				   struct ehprof_window *window)
 {
-	struct vm_area_struct *vma = ehprof_readable_vma(current->mm, address);
+	struct vm_area_struct *vma;
 
-	walk->budget -= LOOKUP_STEPS;
+	if (!may_look_up(walk))
+		return EHPROF_END_BUDGET;
+	vma = ehprof_readable_vma(current->mm, address);
 	if (!vma)
 		return EHPROF_END_UNREADABLE;
 	window->start = vma->vm_start;

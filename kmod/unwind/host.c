@@ -34,6 +34,14 @@ static bool window_holds(const struct ehprof_window *window, u64 address,
 	       window->end - address >= size;
 }
 
+/* A walk goes on past a register that is lost, so failing must not be free. */
+static enum ehprof_end failure(struct ehprof_walk *walk, enum ehprof_end end,
+			       s32 steps)
+{
+	walk->budget -= steps;
+	return walk->budget > 0 ? end : EHPROF_END_BUDGET;
+}
+
 static enum ehprof_end change_window(struct ehprof_walk *walk, u64 address,
 				     unsigned int size)
 {
@@ -45,7 +53,7 @@ static enum ehprof_end change_window(struct ehprof_walk *walk, u64 address,
 			walk->ops->find_window(walk, address, &window);
 
 		if (end)
-			return end;
+			return failure(walk, end, 0);
 		if (!window_holds(&window, address, size))
 			return EHPROF_END_UNREADABLE;
 	}
@@ -69,7 +77,7 @@ static __always_inline enum ehprof_end read_aligned(struct ehprof_walk *walk,
 	}
 	if (!ehprof_load_word((unsigned long)address + window->bias, size,
 			      value))
-		return EHPROF_END_UNREADABLE;
+		return failure(walk, EHPROF_END_UNREADABLE, EHPROF_FAULT_STEPS);
 	return EHPROF_END_NONE;
 }
 

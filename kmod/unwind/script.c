@@ -106,9 +106,11 @@ static __always_inline bool load(struct follower *f, u64 address,
 	if (!holds(f->window, address, size) &&
 	    !change_window(f, address, size))
 		return false;
-	return ehprof_load_word((unsigned long)address + f->window->bias, size,
-				value) ||
-	       fail(f, EHPROF_END_UNREADABLE);
+	if (ehprof_load_word((unsigned long)address + f->window->bias, size,
+			     value))
+		return true;
+	f->walk->budget -= EHPROF_FAULT_STEPS;
+	return fail(f, EHPROF_END_UNREADABLE);
 }
 
 static __always_inline bool

@@ -89,6 +89,9 @@ ehprof_cache_set_of(struct ehprof_cache *cache, u64 frame)
 	return ehprof_cache_set(cache, (u32)frame + ehprof_cache_salt(frame));
 }
 
+/* A load from an absent page takes an exception, which costs this many steps. */
+#define EHPROF_FAULT_STEPS 64
+
 /* Loads an aligned word. A 32-bit kernel has no load of 8 bytes. */
 static __always_inline bool ehprof_load_word(unsigned long where,
 					     unsigned int word, u64 *value)

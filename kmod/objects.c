@@ -5,7 +5,7 @@
  */
 #include "mappings.h"
 
-#include <linux/hash.h>
+#include <linux/random.h>
 #include <linux/rculist.h>
 
 #include "arch/image.h"
@@ -27,17 +27,22 @@ int ehprof_objects_alloc(struct ehprof_capture *cap)
 
 	if (IS_ERR(store))
 		return PTR_ERR(store);
+	get_random_bytes(store->multipliers, sizeof(store->multipliers));
 	cap->objects.store = store;
 	return 0;
 }
 
+/* A FUSE server chooses its files' identities, but cannot aim at one bucket. */
 static struct hlist_head *bucket_of(struct ehprof_object_store *store,
 				    const struct ehprof_identity *identity)
 {
-	u32 key = (u32)identity->inode ^ (u32)identity->ctime_ns ^
-		  (u32)(unsigned long)identity->where;
+	const u64 *by = store->multipliers;
+	u64 sum = identity->inode * by[0] + identity->ctime_ns * by[1] +
+		  identity->size * by[2] +
+		  ((unsigned long)identity->where ^ identity->generation) *
+			  by[3];
 
-	return &store->buckets[hash_32(key, EHPROF_BUCKET_BITS)];
+	return &store->buckets[sum >> (64 - EHPROF_BUCKET_BITS)];
 }
 
 struct ehprof_object *
@@ -61,18 +66,23 @@ ehprof_objects_find(struct ehprof_objects *objects,
 	return NULL;
 }
 
-static bool has_room_for(const struct ehprof_objects *objects, u32 uid)
+/* One interrupt can ask for every mapping of a task, so the count is kept. */
+static bool has_room_for(struct ehprof_objects *objects, u32 uid)
 {
-	unsigned int slot, owned = 0;
+	unsigned int slot;
 
 	if (objects->count == EHPROF_MAX_OBJECTS)
 		return false;
 	if (!uid || objects->count < MAX_PER_USER)
 		return true;
-	/* A free slot counts as root's. */
-	for (slot = 0; slot < EHPROF_MAX_OBJECTS; slot++)
-		owned += objects->store->uids[slot] == uid;
-	return owned < MAX_PER_USER;
+	if (objects->counted_uid != uid) {
+		objects->counted_uid = uid;
+		objects->counted = 0;
+		/* A free slot counts as root's. */
+		for (slot = 0; slot < EHPROF_MAX_OBJECTS; slot++)
+			objects->counted += objects->store->uids[slot] == uid;
+	}
+	return objects->counted < MAX_PER_USER;
 }
 
 static struct ehprof_object *claim_slot(struct ehprof_objects *objects, u32 uid)
@@ -89,6 +99,7 @@ static struct ehprof_object *claim_slot(struct ehprof_objects *objects, u32 uid)
 	objects->next_slot = slot + 1;
 	WRITE_ONCE(objects->count, objects->count + 1);
 	store->uids[slot] = uid;
+	objects->counted += objects->counted_uid == uid;
 
 	object = &store->slots[slot];
 	id = (object->id | slot) + EHPROF_MAX_OBJECTS;
@@ -204,6 +215,7 @@ static void free_slot(struct ehprof_capture *cap, unsigned int slot)
 
 	raw_spin_lock_irq(&objects->lock);
 	clear_bit(slot, store->used);
+	objects->counted -= objects->counted_uid == store->uids[slot];
 	store->uids[slot] = 0;
 	WRITE_ONCE(objects->count, objects->count - 1);
 	raw_spin_unlock_irq(&objects->lock);

@@ -56,6 +56,7 @@ struct ehprof_object {
 };
 
 struct ehprof_object_store {
+	u64 multipliers[4]; /* of the hash; random */
 	struct hlist_head buckets[1 << EHPROF_BUCKET_BITS];
 	/* A bit for each slot. */
 	DECLARE_BITMAP(used, EHPROF_MAX_OBJECTS);
@@ -72,6 +73,8 @@ struct ehprof_objects {
 	/* Guards changes to the buckets and to @used, and these fields. */
 	raw_spinlock_t lock;
 	unsigned int count, next_slot;
+	u32 counted_uid; /* if not 0, this user has @counted slots */
+	unsigned int counted;
 	unsigned int epoch; /* raised before an id is used a second time */
 	unsigned long refused;
 

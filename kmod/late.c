@@ -51,6 +51,7 @@ static void report(struct ehprof_capture *cap, struct mm_struct *mm,
 				      request->isa };
 	unsigned int count = mm ? MAX_MAPPINGS : 0;
 	struct ehprof_mappings *record;
+	u64 start_ns = local_clock();
 	u32 size;
 
 	record = ehprof_ring_reserve(
@@ -61,6 +62,7 @@ static void report(struct ehprof_capture *cap, struct mm_struct *mm,
 	if (mm)
 		ehprof_mappings_list(cap, mm, &owner, MAX_VMAS,
 				     (void *)(record + 1), &count);
+	ehprof_pace_charge_worker(start_ns);
 	size = sizeof(*record) + count * sizeof(struct ehprof_mapping);
 	record->record.size = size;
 	record->record.type = EHPROF_RECORD_MAPPINGS;
@@ -105,8 +107,10 @@ void ehprof_late_report(struct ehprof_capture *cap)
 	bool done = true;
 	unsigned int i;
 
-	for (i = 0; i < EHPROF_LATE_REQUESTS; i++)
+	for (i = 0; i < EHPROF_LATE_REQUESTS; i++) {
 		done &= serve(cap, &cap->late.requests[i]);
+		cond_resched();
+	}
 	if (!done) {
 		usleep_range(RETRY_US, 2 * RETRY_US);
 		ehprof_worker_ask(cap, EHPROF_JOB_LATE);

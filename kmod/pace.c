@@ -51,3 +51,11 @@ void ehprof_pace_charge(struct ehprof_pace *pace, u64 start_ns)
 	pace->window_base_ns = total;
 	pace->window_samples = 0;
 }
+
+void ehprof_pace_charge_worker(u64 start_ns)
+{
+	s64 cost = local_clock() - start_ns;
+
+	if (cost > 0)
+		this_cpu_add(spent_ns, cost);
+}

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Writes first inputs for fuzz_ring and fuzz_upload into FOLDER/ring and /upload."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+
+from fuzz.unwind_seeds import eh_frame_of
+from harness import build_workload
+
+SAMPLE, MAPPINGS, OBJECT = 1, 2, 3
+OUTERMOST, NOT_LOADED, LOCK_BUSY = 1, 3, 4
+CODE, STACK = 0x400000, 0x7FF000
+IN_OBJECT = 1 << 63 | 1024 << 40
+MAPPING = struct.pack("<3Q", CODE, CODE + 0x20000, IN_OBJECT - CODE)
+
+
+def words(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+def record(kind: int, body: bytes, flags: int = 0) -> bytes:
+    return struct.pack("<IHH", 8 + len(body), kind, flags) + body
+
+
+def sample(end: int, spilled: bytes = b"") -> bytes:
+    head = struct.pack("<Q4I16s4H", 10**6, 1, 7, 42, 42, b"seed", 1, 2, 3, end)
+    frames = words(2**64 - 4096, IN_OBJECT + 16, CODE, 1024, 4096, 1)
+    return record(SAMPLE, head + frames + spilled, bool(spilled))
+
+
+def spill(ticket: int, pc: int) -> bytes:
+    regs = words(pc, *[STACK] * 32, 0) + struct.pack("<IHH", 0xFFFF, 1, 0)
+    stack = words(*[STACK, CODE + 32] * 4, 0, 0)
+    head = struct.pack("<IHHQ", ticket, not ticket, 1, STACK + 4096)
+    return regs + head + MAPPING * (not ticket) + words(STACK, len(stack)) + stack
+
+
+def ring_seeds() -> list[bytes]:
+    late = record(MAPPINGS, struct.pack("<II", 9, 1) + MAPPING)
+    runs = [
+        record(OBJECT, words(1025)) + sample(OUTERMOST) * 2,
+        sample(NOT_LOADED, spill(0, CODE + 8)),
+        sample(NOT_LOADED, spill(0, CODE + 0x18000)),
+        sample(LOCK_BUSY, spill(9, CODE + 8)) + late,
+        late + sample(LOCK_BUSY, spill(9, CODE + 8)),
+    ]
+    wrapping = struct.pack("<II", 2**32 - 16, 0) + record(0, bytes(8)) + runs[0]
+    return [wrapping, *(bytes(8) + run for run in runs)]
+
+
+def upload_seed(isa: int, eh_frame: bytes) -> bytes:
+    index, at = [], 0
+    while at + 8 <= len(eh_frame) and len(index) < 8:
+        length, identifier = struct.unpack_from("<II", eh_frame, at)
+        if identifier:
+            index.append(struct.pack("<iI", 256 * len(index), at))
+        at += 4 + length
+    size = min(at, len(eh_frame))
+    head = struct.pack("<II4QII", isa - 1, len(index), 4096, 8192, 9, 0, size, 0)
+    return head + b"".join(index) + eh_frame[:size]
+
+
+def write_seeds(folder: Path) -> None:
+    uploads = [
+        upload_seed(isa, eh_frame_of(build_workload("call_chain", arch=arch)))
+        for isa, arch in ((1, "x86_64"), (3, "arm64"))
+    ]
+    for name, seeds in (("ring", ring_seeds()), ("upload", uploads)):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (folder / name / str(number)).write_bytes(seed)

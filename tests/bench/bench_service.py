@@ -13,7 +13,7 @@ from harness import Guest, Job, Options, build_workload, print_table
 from harness.service import parse_metrics
 
 MIB = 2**20
-UNITS, WARM_SECONDS, SECONDS = 20, 60, 120
+UNITS, WARM_SECONDS, SECONDS = 20, 31, 45
 PROGRAMS = [
     "python3 -c 'import json\nwhile True: json.dumps(list(range(999)))'",
     "perl -e '$h{$i++ % 999} = sprintf(q(%x), $i) while 1'",
@@ -76,42 +76,32 @@ def metrics(vm: Guest) -> dict[str, float]:
     return parse_metrics(vm.run(["busybox", "wget", "-qO-", url]).stdout)
 
 
-def measure(vm: Guest, job: Job) -> tuple[float, float]:
-    """Private memory, and the percentage of a CPU once it is warm."""
-    vm.run(["sleep", WARM_SECONDS], timeout=3600)
-    before, start = cpu_seconds(vm, job.pid), uptime(vm)
-    vm.run(["sleep", SECONDS], timeout=3600)
-    share = 100 * (cpu_seconds(vm, job.pid) - before) / (uptime(vm) - start)
-    return private_mib(vm, job.pid), share
-
-
 def busy_machine(vm: Guest) -> None:
+    perf = "exec perf record -q -B -a -e cpu-clock -F 19 -o - >/dev/null"
+    readers = {
+        "perf record -g": vm.start(f"{perf} -g"),
+        "perf record --call-graph dwarf": vm.start(f"{perf} --call-graph dwarf"),
+        "ehprof serve --pyroscope URL": start_service(vm),
+    }
     crowd = start_crowd(vm)
-    rows = []
-    for name, command in [
-        ("ehprof serve --pyroscope URL", None),
-        ("perf record -g", "-g"),
-        ("perf record --call-graph dwarf", "--call-graph dwarf"),
-    ]:
-        if command:
-            perf = (
-                f"exec perf record -q -a -e cpu-clock -F 19 {command} -o - >/dev/null"
-            )
-            job = vm.start(perf)
-        else:
-            job = start_service(vm)
-        memory, share = measure(vm, job)
-        rows.append([name, memory, f"{share:.3f}"])
-        job.signal(signal.SIGTERM)
-        job.wait()
-    vm.run("cat /tmp/groups/system.slice/*/cgroup.procs | xargs kill")
-    for job in crowd:
-        job.wait()
+    vm.run(["sleep", WARM_SECONDS], timeout=3600)
+    before = {name: cpu_seconds(vm, job.pid) for name, job in readers.items()}
+    start = uptime(vm)
+    vm.run(["sleep", SECONDS], timeout=3600)
+    seconds, rows = uptime(vm) - start, []
+    for name, job in readers.items():
+        share = 100 * (cpu_seconds(vm, job.pid) - before[name]) / seconds
+        rows.append([name, private_mib(vm, job.pid), f"{share:.3f}"])
     print_table(
         "200 busy processes at 19 Hz (perf names and sends nothing)",
         ["Reader", "Private MiB", "% of a CPU"],
         rows,
     )
+    vm.run("cat /tmp/groups/system.slice/*/cgroup.procs | xargs kill")
+    for job in readers.values():
+        job.signal(signal.SIGTERM)
+    for job in (*crowd, *readers.values()):
+        job.wait()
 
 
 def long_run(vm: Guest) -> None:

@@ -149,13 +149,14 @@ def test_full_disk_then_kill_loses_nothing_that_was_spooled(vm, workload, receiv
 @pytest.mark.full
 def test_busybox_init_script(vm, workload, receiver):
     vm.write("/tmp/conf", f"pyroscope = {from_guest(receiver)}\nspool = memory\n")
-    vm.run("mkdir -p /etc/default")
-    vm.write("/etc/default/ehprof", "DAEMON=$(command -v ehprof) CONFIG=/tmp/conf\n")
-    script = ["busybox", "sh", ROOT / "user/service/ehprof.init"]
+    vm.write("/tmp/defaults", "DAEMON=$(command -v ehprof) CONFIG=/tmp/conf\n")
+    text = (ROOT / "user/service/ehprof.init").read_text()
+    vm.write("/tmp/init", text.replace("/etc/default/ehprof", "/tmp/defaults"))
+    script = ["busybox", "sh", "/tmp/init"]
     assert vm.run([*script, "status"], check=False).returncode == 3
     for action in ("start", "start", "status", "reload", "restart"):
         vm.run([*script, action])
-    vm.run([workload("two_shares"), 2])
+    vm.run([workload("two_shares"), 1])
     vm.run([*script, "stop"])
     assert receiver.leaves()["heavy"]
     assert vm.run([*script, "status"], check=False).returncode == 3

@@ -67,7 +67,7 @@ def test_pyroscope_shows_the_split_and_the_time(
 
 def test_pyroscope_lists_the_other_events(vm, pyroscope):
     url = f"http://{HOST_ADDRESS}:{pyroscope}"
-    command = "for i in $(seq 30); do sleep 0.1; done"
+    command = "for i in $(seq 10); do sleep 0.1; done"
     flags = ["-e", "off-cpu,page-faults", "-F", 199, "--pyroscope", url, "--otlp", url]
     profile_with(vm, command, *flags)
     for selector, kind in [
@@ -84,7 +84,8 @@ def test_pyroscope_lists_the_other_events(vm, pyroscope):
 def test_parca_scrapes_the_endpoint(fresh_vm, workload, tmp_path):
     port = free_port()
     with servers.parca(tmp_path, port, "sesame") as parca:
-        vm = fresh_vm(forward={port: 6060})
+        # Parca's deadline is in real time, so the guest's clock must be too.
+        vm = fresh_vm(forward={port: 6060}, qemu_args=[])
         vm.write("/tmp/token", "sesame")
         flags = ["--listen", "0.0.0.0:6060", "--listen-token-file", "/tmp/token"]
         vm.start(["ehprof", "serve", *flags]).wait_for("msg=started")

@@ -26,6 +26,7 @@ struct naming {
 	struct profile *profile;
 	struct kernel_images *images;
 	struct map user_locations, kernel_places, process_labels;
+	struct map mappings; /* by segment, or by object for none */
 	VEC(uint32_t) locations; /* of the stack in hand */
 	VEC(const char *) kernel_names; /* likewise */
 };
@@ -91,24 +92,30 @@ static uint32_t add_mapping(struct naming *naming,
 			    uint64_t file_offset, uint64_t *address)
 {
 	const struct recorder_options *opts = &naming->rec->opts;
-	struct profile_mapping mapping = {
-		.limit = MAX(known->size, 1),
-		.file = profile_intern(naming->profile, known->path),
-		.build_id = profile_intern(naming->profile, known->build_id),
-		.has_functions = !opts->no_symbols,
-	};
+	struct profile_mapping mapping = { .limit = MAX(known->size, 1) };
+	const void *key = known;
+	uint32_t index;
 
-	mapping.has_files = mapping.has_lines = mapping.has_inlines =
-		mapping.has_functions && opts->symbols.dwarf;
 	vec_for_each(segment, &known->segments) {
 		if (file_offset - segment->file_offset < segment->file_size) {
 			mapping.start = segment->address;
 			mapping.limit = segment->address + segment->file_size;
 			mapping.file_offset = segment->file_offset;
+			key = segment;
 		}
 	}
 	*address = file_offset - mapping.file_offset + mapping.start;
-	return profile_add_mapping(naming->profile, &mapping);
+	index = (uint32_t)map_get_number(&naming->mappings, (uintptr_t)key);
+	if (index)
+		return index;
+	mapping.file = profile_intern(naming->profile, known->path);
+	mapping.build_id = profile_intern(naming->profile, known->build_id);
+	mapping.has_functions = !opts->no_symbols;
+	mapping.has_files = mapping.has_lines = mapping.has_inlines =
+		mapping.has_functions && opts->symbols.dwarf;
+	index = profile_add_mapping(naming->profile, &mapping);
+	map_put_number(&naming->mappings, (uintptr_t)key, index);
+	return index;
 }
 
 static const struct known_object *object_of(const struct naming *naming,
@@ -401,6 +408,7 @@ struct profile *tally_to_profile(const struct tally *tally,
 	free_values(&naming.kernel_places);
 	free_values(&naming.process_labels);
 	map_free(&naming.user_locations);
+	map_free(&naming.mappings);
 	vec_free(&naming.locations);
 	vec_free(&naming.kernel_names);
 	return naming.profile;

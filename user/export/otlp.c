@@ -9,6 +9,7 @@
 
 #include "export/slice.h"
 #include "otlp.pb-c.h"
+#include "util/map.h"
 
 struct writer {
 	struct slice slice;
@@ -362,7 +363,6 @@ struct error *otlp_write(const struct batch *batch, struct buf *body,
 	CLEANUP(writer_free)
 	struct writer writer = {
 		.slice = { .from = batch->profile,
-			   .to = profile_new(),
 			   .max_depth = batch->max_depth,
 			   .name_all = true },
 		.tables = OTLP__TABLES__INIT,
@@ -370,6 +370,7 @@ struct error *otlp_write(const struct batch *batch, struct buf *body,
 	Otlp__Request request = OTLP__REQUEST__INIT;
 	void *room;
 
+	slice_start(&writer.slice);
 	vec_push(&writer.attributes, NEW(&writer, attribute));
 	vec_push(&writer.stacks, NEW(&writer, stack));
 	request.n_sources = batch->nr_series;

@@ -1,12 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Writes pprof. Protocol buffers that are joined merge, so each entry is packed
- * alone and the whole is never built a second time in memory.
+ * alone and the whole is never built a second time in memory. The long tables
+ * are packed directly, with the numbers of pprof.proto.
  */
 #include "export/pprof.h"
 
+#include "export/packer.h"
 #include "pprof.pb-c.h"
 #include "util/gzip.h"
+
+enum {
+	SAMPLES = 2,
+	LOCATIONS = 4,
+	FUNCTIONS = 5,
+	STRINGS = 6
+};
 
 static void add_part(struct buf *out, const Pprof__Profile *part)
 {
@@ -57,36 +66,41 @@ static void add_header(const struct profile *profile, struct buf *out)
 	add_part(out, &part);
 }
 
+static void add_label(const struct profile_label *label, struct buf *out)
+{
+	size_t start = pack_begin(out, 3);
+
+	pack_number(out, 1, label->key);
+	pack_number(out, 2, label->text);
+	pack_number(out, 3, (uint64_t)label->number);
+	pack_number(out, 4, label->unit);
+	pack_end(out, start);
+}
+
 static void add_samples(const struct profile *profile, struct buf *out)
 {
-	AUTO_VEC VEC(Pprof__Label) labels = { 0 };
-	AUTO_VEC VEC(Pprof__Label *) pointers = { 0 };
+	const int64_t *value = profile->values.items;
 
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		const struct profile_sample *from = &profile->samples.items[i];
-		Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	vec_for_each(sample, &profile->samples) {
+		const uint32_t *frames =
+			profile->frames.items + sample->first_frame;
+		size_t start = pack_begin(out, SAMPLES), list;
 
-		labels.count = pointers.count = 0;
-		for (uint32_t j = 0; j < from->nr_labels; j++) {
-			const struct profile_label *source =
-				&profile->labels.items[from->first_label + j];
-			Pprof__Label label = PPROF__LABEL__INIT;
-
-			label.key = source->key;
-			label.text = source->text;
-			label.number = source->number;
-			label.unit = source->unit;
-			vec_push(&labels, label);
+		if (sample->nr_frames) {
+			list = pack_begin(out, 1);
+			for (uint32_t i = 0; i < sample->nr_frames; i++)
+				pack_varint(out, frames[i]);
+			pack_end(out, list);
 		}
-		vec_for_each(label, &labels)
-			vec_push(&pointers, label);
-		sample.n_locations = from->nr_frames;
-		sample.locations = profile->frames.items + from->first_frame;
-		sample.n_values = profile->nr_types;
-		sample.values = profile->values.items + i * profile->nr_types;
-		sample.n_labels = pointers.count;
-		sample.labels = pointers.items;
-		ADD_ENTRY(out, samples, &sample);
+		list = pack_begin(out, 2);
+		for (uint32_t i = 0; i < profile->nr_types; i++)
+			pack_varint(out, (uint64_t)*value++);
+		pack_end(out, list);
+		for (uint32_t i = 0; i < sample->nr_labels; i++)
+			add_label(
+				&profile->labels.items[sample->first_label + i],
+				out);
+		pack_end(out, start);
 	}
 }
 
@@ -111,56 +125,52 @@ static void add_mappings(const struct profile *profile, struct buf *out)
 	}
 }
 
+static void add_line(const struct profile_line *line, struct buf *out)
+{
+	size_t start = pack_begin(out, 4);
+
+	pack_number(out, 1, line->function);
+	pack_number(out, 2, line->line);
+	pack_number(out, 3, line->column);
+	pack_end(out, start);
+}
+
 /* With @name_all, the Nth location with no lines gets the Nth added function. */
 static void add_locations(const struct profile *profile, bool name_all,
 			  struct buf *out)
 {
-	AUTO_VEC VEC(Pprof__Line) lines = { 0 };
-	AUTO_VEC VEC(Pprof__Line *) pointers = { 0 };
-	size_t next_function = profile->functions.count;
+	struct profile_line added = { (uint32_t)profile->functions.count };
 
 	for (size_t id = 1; id < profile->locations.count; id++) {
 		const struct profile_location *from =
 			&profile->locations.items[id];
-		Pprof__Location location = PPROF__LOCATION__INIT;
-		Pprof__Line line = PPROF__LINE__INIT;
+		size_t start = pack_begin(out, LOCATIONS);
 
-		lines.count = pointers.count = 0;
-		for (uint32_t i = 0; i < from->nr_lines; i++) {
-			const struct profile_line *source =
-				&profile->lines.items[from->first_line + i];
-
-			line.function = source->function;
-			line.line = source->line;
-			line.column = source->column;
-			vec_push(&lines, line);
-		}
+		pack_number(out, 1, id);
+		pack_number(out, 2, from->mapping);
+		pack_number(out, 3, from->address);
+		for (uint32_t i = 0; i < from->nr_lines; i++)
+			add_line(&profile->lines.items[from->first_line + i],
+				 out);
 		if (!from->nr_lines && name_all) {
-			line.function = next_function++;
-			vec_push(&lines, line);
+			add_line(&added, out);
+			added.function++;
 		}
-		vec_for_each(each, &lines)
-			vec_push(&pointers, each);
-		location.id = id;
-		location.mapping = from->mapping;
-		location.address = from->address;
-		location.n_lines = pointers.count;
-		location.lines = pointers.items;
-		ADD_ENTRY(out, locations, &location);
+		pack_end(out, start);
 	}
 }
 
 static void add_function(size_t id, const struct profile_function *from,
 			 struct buf *out)
 {
-	Pprof__Function function = PPROF__FUNCTION__INIT;
+	size_t start = pack_begin(out, FUNCTIONS);
 
-	function.id = id;
-	function.name = from->name;
-	function.system_name = from->system_name;
-	function.file = from->file;
-	function.start_line = from->start_line;
-	ADD_ENTRY(out, functions, &function);
+	pack_number(out, 1, id);
+	pack_number(out, 2, from->name);
+	pack_number(out, 3, from->system_name);
+	pack_number(out, 4, from->file);
+	pack_number(out, 5, from->start_line);
+	pack_end(out, start);
 }
 
 static void add_unnamed(const struct profile *profile, struct buf *out)
@@ -172,8 +182,7 @@ static void add_unnamed(const struct profile *profile, struct buf *out)
 	for (uint32_t i = 1; i < profile->locations.count; i++) {
 		if (profile->locations.items[i].nr_lines)
 			continue;
-		ADD_ENTRY(out, strings,
-			  (char *)profile_unnamed(profile, i, name));
+		pack_text(out, STRINGS, profile_unnamed(profile, i, name));
 		add_function(id++, &function, out);
 		function.name++;
 	}
@@ -189,7 +198,7 @@ static void add_profile(const struct profile *profile, bool name_all,
 	for (size_t id = 1; id < profile->functions.count; id++)
 		add_function(id, &profile->functions.items[id], out);
 	for (uint32_t i = 0; i < profile_nr_strings(profile); i++)
-		ADD_ENTRY(out, strings, (char *)profile_string(profile, i));
+		pack_text(out, STRINGS, profile_string(profile, i));
 	if (name_all)
 		add_unnamed(profile, out);
 }

@@ -4,7 +4,10 @@
 
 uint32_t slice_string(struct slice *slice, uint32_t string)
 {
-	return profile_intern(slice->to, profile_string(slice->from, string));
+	if (string && !slice->strings[string])
+		slice->strings[string] = profile_intern(
+			slice->to, profile_string(slice->from, string));
+	return slice->strings[string];
 }
 
 void slice_start(struct slice *slice)
@@ -12,6 +15,10 @@ void slice_start(struct slice *slice)
 	const struct profile *from = slice->from;
 	struct profile *to = slice->to = profile_new();
 
+	slice->strings = xcalloc(profile_nr_strings(from), sizeof(uint32_t));
+	slice->mappings = xcalloc(from->mappings.count, sizeof(uint32_t));
+	slice->functions = xcalloc(from->functions.count, sizeof(uint32_t));
+	slice->locations = xcalloc(from->locations.count, sizeof(uint32_t));
 	for (uint32_t i = 0; i < from->nr_types; i++)
 		profile_add_type(to, profile_string(from, from->types[i].name),
 				 profile_string(from, from->types[i].unit));
@@ -26,67 +33,73 @@ void slice_start(struct slice *slice)
 void slice_free(struct slice *slice)
 {
 	profile_free(slice->to);
-	map_free(&slice->locations);
-	map_free(&slice->mappings);
+	free(slice->strings);
+	free(slice->mappings);
+	free(slice->functions);
+	free(slice->locations);
 	vec_free(&slice->stack);
 }
 
 static uint32_t copy_mapping(struct slice *slice, uint32_t index)
 {
-	uint32_t copy = (uint32_t)map_get_number(&slice->mappings, index);
-	struct profile_mapping mapping = slice->from->mappings.items[index];
+	struct profile_mapping mapping;
 
-	if (copy || !index)
-		return copy;
+	if (!index || slice->mappings[index])
+		return slice->mappings[index];
+	mapping = slice->from->mappings.items[index];
 	mapping.file = slice_string(slice, mapping.file);
 	mapping.build_id = slice_string(slice, mapping.build_id);
-	copy = profile_add_mapping(slice->to, &mapping);
-	if (copy)
-		map_put_number(&slice->mappings, index, copy);
-	return copy;
+	return slice->mappings[index] =
+		       profile_add_mapping(slice->to, &mapping);
 }
 
-static struct source_frame frame_of(const struct profile *profile,
-				    const struct profile_line *line)
+/* Entries that are distinct in the source stay so, and need no lookup. */
+static uint32_t copy_function(struct slice *slice, uint32_t index)
 {
-	const struct profile_function *function =
-		&profile->functions.items[line->function];
+	struct profile_function function = slice->from->functions.items[index];
 
-	return (struct source_frame){
-		.name = profile_string(profile, function->name),
-		.system_name = profile_string(profile, function->system_name),
-		.file = profile_string(profile, function->file),
-		.start_line = function->start_line,
-		.line = line->line,
-		.column = line->column,
-		.discriminator = line->discriminator,
-	};
+	if (slice->functions[index])
+		return slice->functions[index];
+	function.name = slice_string(slice, function.name);
+	function.system_name = slice_string(slice, function.system_name);
+	function.file = slice_string(slice, function.file);
+	slice->functions[index] = (uint32_t)slice->to->functions.count;
+	vec_push(&slice->to->functions, function);
+	return slice->functions[index];
 }
 
-static uint32_t copy_location(struct slice *slice, uint32_t index)
+static void name_location(struct slice *slice, uint32_t index)
 {
-	const struct profile *from = slice->from;
-	const struct profile_location *location = &from->locations.items[index];
-	uint32_t copy = (uint32_t)map_get_number(&slice->locations, index);
-	AUTO_VEC VEC(struct source_frame) frames = { 0 };
+	struct profile_function function = { 0 };
 	char name[PROFILE_UNNAMED_SIZE];
 
-	if (copy)
-		return copy;
-	for (uint32_t i = 0; i < location->nr_lines; i++)
-		vec_push(
-			&frames,
-			frame_of(from,
-				 &from->lines.items[location->first_line + i]));
-	if (!frames.count && slice->name_all)
-		vec_push(&frames, { profile_unnamed(from, index, name) });
-	copy = profile_add_location(slice->to, location->kind,
-				    copy_mapping(slice, location->mapping),
-				    location->address, frames.items,
-				    frames.count);
-	if (copy)
-		map_put_number(&slice->locations, index, copy);
-	return copy;
+	function.name = profile_intern(slice->to, profile_unnamed(slice->from,
+								  index, name));
+	vec_push(&slice->to->lines,
+		 { profile_add_function(slice->to, &function) });
+}
+
+static void copy_location(struct slice *slice, uint32_t index)
+{
+	struct profile_location location = slice->from->locations.items[index];
+	const struct profile_line *lines =
+		slice->from->lines.items + location.first_line;
+	struct profile *to = slice->to;
+
+	location.mapping = copy_mapping(slice, location.mapping);
+	location.first_line = (uint32_t)to->lines.count;
+	for (uint32_t i = 0; i < location.nr_lines; i++) {
+		struct profile_line line = lines[i];
+
+		line.function = copy_function(slice, line.function);
+		vec_push(&to->lines, line);
+	}
+	if (!location.nr_lines && slice->name_all) {
+		name_location(slice, index);
+		location.nr_lines = 1;
+	}
+	slice->locations[index] = (uint32_t)to->locations.count;
+	vec_push(&to->locations, location);
 }
 
 void slice_stack(struct slice *slice, uint32_t sample)
@@ -103,7 +116,9 @@ void slice_stack(struct slice *slice, uint32_t sample)
 	for (uint32_t i = 0; i < depth; i++) {
 		uint32_t location = from->frames.items[source->first_frame + i];
 
-		vec_push(&slice->stack, copy_location(slice, location));
+		if (!slice->locations[location])
+			copy_location(slice, location);
+		vec_push(&slice->stack, slice->locations[location]);
 	}
 	if (cut)
 		vec_push(&slice->stack,

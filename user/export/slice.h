@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Copies part of a profile into a new one that holds only what it uses. */
+/*
+ * Copies part of a profile into a new one that holds only what it uses. The copy
+ * is for reading: its functions and locations are not indexed.
+ */
 #ifndef EHPROF_EXPORT_SLICE_H
 #define EHPROF_EXPORT_SLICE_H
 
 #include "profile/profile.h"
-#include "util/map.h"
 
 struct slice {
 	const struct profile *from;
 	struct profile *to; /* owned, unless taken */
 	uint32_t max_depth; /* 0 for any */
 	bool name_all; /* gives every location a function */
-	struct map locations, mappings; /* indices in @from to those in @to */
+	/* From an index in @from to that in @to, or 0 until it is copied. */
+	uint32_t *strings, *mappings, *functions, *locations;
 	VEC(uint32_t) stack;
 };
 

@@ -283,7 +283,10 @@ static struct profile_line line_of(struct profile *profile,
 	struct profile_function function = { .start_line = frame->start_line };
 
 	function.name = profile_intern(profile, frame->name);
-	function.system_name = profile_intern(profile, frame->system_name);
+	function.system_name =
+		frame->system_name == frame->name ?
+			function.name :
+			profile_intern(profile, frame->system_name);
 	function.file = profile_intern(profile, frame->file);
 	return (struct profile_line){ profile_add_function(profile, &function),
 				      frame->line, frame->column,
@@ -297,6 +300,12 @@ uint32_t profile_add_location(struct profile *profile, enum frame_kind kind,
 {
 	AUTO_VEC VEC(struct profile_line) lines = { 0 };
 
+	if (nr_frames == 1) {
+		struct profile_line only = line_of(profile, frames);
+
+		return profile_add_lines(profile, kind, mapping, address, &only,
+					 1);
+	}
 	for (size_t i = 0; i < nr_frames; i++)
 		vec_push(&lines, line_of(profile, &frames[i]));
 	return profile_add_lines(profile, kind, mapping, address, lines.items,

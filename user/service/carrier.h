@@ -11,6 +11,7 @@ struct attempt {
 	struct settings *settings;
 	struct spool *spool;
 	struct parcel *parcel;
+	const struct profile *profile; /* the parcel's, if it is still at hand */
 	bool last_chance; /* give up on it if it is suspect again */
 
 	enum fate fate; /* if there is no error */

@@ -9,6 +9,7 @@
 #include "export/slice.h"
 #include "service/labeller.h"
 #include "util/clock.h"
+#include "util/map.h"
 #include "util/text.h"
 
 #define LINK_SECONDS "10"

@@ -35,7 +35,7 @@ struct push {
 struct job {
 	struct courier *courier;
 	struct attempt *attempt;
-	struct profile *profile;
+	const struct profile *profile;
 	VEC(uint32_t) pending; /* samples, those of one service together */
 	uint32_t *services; /* each sample's */
 	size_t limit, max_series, max_samples;
@@ -58,7 +58,6 @@ static void clear_pushes(struct job *job)
 static void job_free(struct job *job)
 {
 	clear_pushes(job);
-	profile_free(job->profile);
 	vec_free(&job->pending);
 	free(job->services);
 }
@@ -396,16 +395,20 @@ static struct error *carry(struct carrier *carrier, struct attempt *attempt)
 {
 	struct courier *courier =
 		container_of(carrier, struct courier, carrier);
+	AUTO_PROFILE struct profile *unpacked = NULL;
 	CLEANUP(job_free)
 	struct job job = { .courier = courier, .attempt = attempt };
-	struct error *err = parcel_profile(attempt->parcel, &job.profile);
+	struct error *err = NULL;
 
+	if (!attempt->profile)
+		err = parcel_profile(attempt->parcel, &unpacked);
 	if (err) {
 		note_loss(&job, FATE_DAMAGED, "dropped a damaged spool file",
 			  err->message);
 		error_free(err);
 		return NULL;
 	}
+	job.profile = attempt->profile ?: unpacked;
 	follow_settings(courier, attempt->settings);
 	job.limit = courier->limit;
 	job.max_series = link_max_series(courier->link);

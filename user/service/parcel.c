@@ -9,6 +9,7 @@
 #include "export/pprof.h"
 #include "import/import.h"
 #include "util/file.h"
+#include "util/gzip.h"
 
 #define MAGIC "EHSP"
 
@@ -63,12 +64,16 @@ static size_t bitmap_size(uint32_t nr_samples)
 struct error *parcel_write(const struct profile *profile, const char *event,
 			   uint64_t uptime_ns, struct buf *out)
 {
+	static const struct pprof_options uncompressed = { .uncompressed =
+								   true };
 	uint32_t nr_samples = (uint32_t)profile->samples.count;
 	size_t settled_size = bitmap_size(nr_samples);
+	AUTO_BUF struct buf plain = { 0 };
 	AUTO_BUF struct buf pprof = { 0 };
 	struct header header = { .version = htole32(PARCEL_VERSION) };
 
-	TRY(pprof_write(profile, &pprof));
+	TRY(pprof_write_with(profile, &uncompressed, &plain));
+	TRY(gzip_compress_fast(plain.data, plain.size, &pprof));
 	memcpy(header.magic, MAGIC, sizeof(header.magic));
 	header.nr_samples = htole32(nr_samples);
 	header.time_ns = htole64((uint64_t)profile->time_ns);
@@ -128,6 +133,9 @@ struct error *parcel_profile(const struct parcel *parcel, struct profile **out)
 	if (profile->samples.count > parcel->nr_samples || !profile->nr_types ||
 	    profile->duration_ns < 0 || profile->duration_ns > INT64_MAX / 4)
 		return error_new("its header does not match its profile");
+	/* If reading merged samples, the bits would be for other ones. */
+	if (profile->samples.count != parcel->nr_samples)
+		memset(parcel->settled, 0, parcel->settled_size);
 	*out = TAKE(profile);
 	return NULL;
 }

@@ -37,6 +37,9 @@ struct sender {
 	uint64_t retry_ns; /* by our back-off */
 	uint64_t allowed_ns; /* by the server's Retry-After */
 	struct sender_stats stats;
+	/* The newest parcel, which need not be unpacked for its first try. */
+	struct shared_profile *newest;
+	uint64_t newest_number;
 };
 
 const char *const destination_names[NR_DESTINATIONS] = {
@@ -238,15 +241,26 @@ static struct error *try_parcel(struct sender *sender, struct attempt *attempt)
 	return err;
 }
 
+static struct shared_profile *take_source(struct sender *sender,
+					  uint64_t number)
+{
+	LOCKED(&sender->lock);
+
+	return number == sender->newest_number ? TAKE(sender->newest) : NULL;
+}
+
 static void send_one(struct sender *sender)
 {
 	CLEANUP(settings_put_at) struct settings *settings = settings_current();
+	CLEANUP(shared_put_at) struct shared_profile *source = NULL;
 	AUTO_PARCEL struct parcel parcel = { 0 };
 	struct attempt attempt = { settings, sender->spool, &parcel };
 	struct error *err;
 
 	if (!is_active(sender, settings) || !next_parcel(sender, &parcel))
 		return;
+	source = take_source(sender, parcel.number);
+	attempt.profile = source ? source->profile : NULL;
 	err = try_parcel(sender, &attempt);
 	if (!err)
 		spool_remove(sender->spool, &parcel, attempt.fate);
@@ -277,16 +291,21 @@ struct error *sender_start(struct sender *sender)
 	return NULL;
 }
 
-void sender_put(struct sender *sender, const struct buf *parcel)
+void sender_put(struct sender *sender, const struct buf *parcel,
+		struct shared_profile *source)
 {
 	CLEANUP(settings_put_at) struct settings *settings = settings_current();
+	uint64_t number;
 
 	if (!is_active(sender, settings))
 		return;
-	spool_put(sender->spool, parcel,
-		  sender->which == DESTINATION_FOLDER ? 0 :
-							settings->spool_size);
+	number = spool_put(
+		sender->spool, parcel,
+		sender->which == DESTINATION_FOLDER ? 0 : settings->spool_size);
 	pthread_mutex_lock(&sender->lock);
+	shared_put(sender->newest);
+	sender->newest = shared_get(source);
+	sender->newest_number = number;
 	sender->has_work = true;
 	pthread_cond_broadcast(&sender->changed);
 	pthread_mutex_unlock(&sender->lock);
@@ -349,6 +368,7 @@ bool sender_close(struct sender *sender, uint64_t deadline_ns)
 	if (sender->started)
 		pthread_join(sender->thread, NULL);
 	sender->carrier->free(sender->carrier);
+	shared_put(sender->newest);
 	spool_close(sender->spool);
 	pthread_cond_destroy(&sender->changed);
 	pthread_mutex_destroy(&sender->lock);

@@ -4,6 +4,7 @@
 #define EHPROF_SERVICE_SENDER_H
 
 #include "service/settings.h"
+#include "service/shared.h"
 #include "service/spool.h"
 
 enum destination {
@@ -35,8 +36,9 @@ struct error *sender_open(enum destination which,
 			  bool *foreign);
 /* From here on it follows the published settings. */
 struct error *sender_start(struct sender *sender);
-/* Queues a parcel, if the destination is still set. */
-void sender_put(struct sender *sender, const struct buf *parcel);
+/* Queues a parcel, if the destination is still set. @source is what it holds. */
+void sender_put(struct sender *sender, const struct buf *parcel,
+		struct shared_profile *source);
 /* Ends any back-off, as new settings may have mended its cause. */
 void sender_wake(struct sender *sender);
 void sender_stats(struct sender *sender, struct sender_stats *stats);

@@ -17,6 +17,7 @@
 #include "util/thread.h"
 
 #define FLUSH_NS (10 * NS_PER_SECOND)
+#define TRIM_INTERVALS 20
 #define GRACE_NS (60 * NS_PER_SECOND)
 
 struct loop {
@@ -102,21 +103,27 @@ static bool has_senders(const struct service *service)
 	return false;
 }
 
-static struct error *pack_profile(struct loop *loop, size_t index,
-				  struct buf *parcel)
+static struct error *queue_profile(struct loop *loop, size_t index)
 {
+	struct service *service = &loop->service;
 	uint64_t wall_ns = clock_wall_ns();
 	uint64_t uptime_ns = clock_read_ns(CLOCK_BOOTTIME);
-	AUTO_PROFILE struct profile *profile = take_profile(loop, index);
+	CLEANUP(shared_put_at)
+	struct shared_profile *shared = shared_new(take_profile(loop, index));
+	struct profile *profile = shared->profile;
 	uint64_t duration_ns = MIN((uint64_t)profile->duration_ns, uptime_ns);
+	AUTO_BUF struct buf parcel = { 0 };
 
-	if (!profile->samples.count || !has_senders(&loop->service))
+	if (!profile->samples.count || !has_senders(service))
 		return NULL;
 	/* From its end, since the clock may have been set while it ran. */
 	profile->time_ns = (int64_t)(wall_ns - MIN(duration_ns, wall_ns));
-	return parcel_write(profile,
-			    loop->service.first->events.items[index]->name,
-			    uptime_ns - duration_ns, parcel);
+	TRY(parcel_write(profile, service->first->events.items[index]->name,
+			 uptime_ns - duration_ns, &parcel));
+	for (int to = 0; to < NR_DESTINATIONS; to++)
+		if (service->senders[to])
+			sender_put(service->senders[to], &parcel, shared);
+	return NULL;
 }
 
 /* Such as the flag that a runtime needs for its frames to have names. */
@@ -131,22 +138,20 @@ static void publish(struct loop *loop)
 	struct service *service = &loop->service;
 
 	for (size_t i = 0; i < service->nr_recorders; i++) {
-		AUTO_BUF struct buf parcel = { 0 };
-		struct error *err = pack_profile(loop, i, &parcel);
+		struct error *err = queue_profile(loop, i);
 
 		if (err)
 			log_error("lost a profile", "error", err->message);
 		error_free(err);
 		log_hints(service->recorders[i]);
-		for (int to = 0; parcel.size && to < NR_DESTINATIONS; to++)
-			if (service->senders[to])
-				sender_put(service->senders[to], &parcel);
 	}
 	pthread_mutex_lock(&service->lock);
 	service->intervals++;
 	pthread_mutex_unlock(&service->lock);
 #ifdef __GLIBC__
-	malloc_trim(0);
+	/* Seldom, as the next interval would fault the same pages in again. */
+	if (service->intervals % TRIM_INTERVALS == 1)
+		malloc_trim(0);
 #endif
 }
 

@@ -75,7 +75,7 @@ static void write_waiting(struct spool *spool)
 	error_free(err);
 }
 
-void spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap)
+uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap)
 {
 	LOCKED(&spool->lock);
 	struct shelf *shelf = &spool->shelf;
@@ -93,6 +93,7 @@ void spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap)
 		overflow(spool, shelf->first);
 		write_waiting(spool);
 	}
+	return item->number;
 }
 
 void spool_sync(struct spool *spool)

@@ -33,9 +33,9 @@ void spool_close(struct spool *spool);
 
 /*
  * Drops the oldest parcels to stay within @cap bytes, or the default if 0. What
- * a full disk refuses waits in memory.
+ * a full disk refuses waits in memory. Returns the parcel's number.
  */
-void spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap);
+uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap);
 /* Tries again to write what waits in memory. */
 void spool_sync(struct spool *spool);
 /* Reads the first parcel numbered above @after, else the first of all. */

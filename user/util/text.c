@@ -37,9 +37,15 @@ size_t text_decode(const char *text, size_t size, uint32_t *character)
 bool text_is_utf8(const char *text, size_t size)
 {
 	for (size_t at = 0, length; at < size; at += length) {
+		uint64_t word = 0x80;
 		uint32_t character;
 
-		length = text_decode(text + at, size - at, &character);
+		/* Nearly all names are ASCII, which goes a word at a time. */
+		length = sizeof(word);
+		if (size - at >= length)
+			memcpy(&word, text + at, sizeof(word));
+		if (word & 0x8080808080808080ULL)
+			length = text_decode(text + at, size - at, &character);
 		if (!length)
 			return false;
 	}

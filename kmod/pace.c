@@ -22,7 +22,7 @@ void ehprof_pace_init(struct ehprof_pace *pace,
 		      config->event == EHPROF_EVENT_PAGE_FAULTS;
 
 	pace->stride = 1;
-	pace->random = (((u32)local_clock() + seed) * 2654435761U) | 1;
+	pace->random = (((u32)sched_clock() + seed) * 2654435761U) | 1;
 	pace->percent = config->max_overhead_percent;
 	pace->max_samples = unruly ? config->rate_hz / WINDOWS_PER_SECOND + 3 :
 				     ~0U;
@@ -30,7 +30,7 @@ void ehprof_pace_init(struct ehprof_pace *pace,
 
 void ehprof_pace_charge(struct ehprof_pace *pace, u64 start_ns)
 {
-	u64 now = local_clock(), cost = now > start_ns ? now - start_ns : 0;
+	u64 now = sched_clock(), cost = now > start_ns ? now - start_ns : 0;
 	u64 total = __this_cpu_add_return(spent_ns, cost);
 	u64 elapsed = now - pace->window_start_ns;
 	u64 used = (total - pace->window_base_ns) * 100;

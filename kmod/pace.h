@@ -47,7 +47,7 @@ static inline u32 ehprof_pace_admit(struct ehprof_pace *pace)
 	return stride;
 }
 
-/* Ends a sample that began at @start_ns on local_clock(). Interrupts are off. */
+/* Ends a sample that began at @start_ns on sched_clock(). Interrupts are off. */
 void ehprof_pace_charge(struct ehprof_pace *pace, u64 start_ns);
 /* Counts process-context work since @start_ns in this CPU's share. */
 void ehprof_pace_charge_worker(u64 start_ns);

@@ -142,7 +142,7 @@ static void finish_handoff(struct irq_work *work)
 	struct ehprof_handoff *handoff = &cpu->handoff;
 	struct pt_regs *regs = get_irq_regs();
 	bool waited = cpu->cap->waits;
-	u64 start_ns = local_clock();
+	u64 start_ns = sched_clock();
 
 	if (cpu->number != smp_processor_id() || handoff->task != current ||
 	    handoff->mm != current->mm || (waited && regs && user_mode(regs))) {
@@ -245,7 +245,7 @@ void ehprof_sample(struct ehprof_cpu *cpu, struct pt_regs *regs, u64 weight)
 	}
 
 	local_irq_save(flags);
-	start_ns = local_clock();
+	start_ns = sched_clock();
 	cpu->moment.weight = weight * events;
 	save_kernel_stack(&cpu->moment, regs);
 	write_sample(cpu, &cpu->moment, load_user_regs(cpu, regs));

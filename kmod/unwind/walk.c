@@ -89,7 +89,7 @@ static __always_inline void view_window(struct view *view,
 
 	view->start = (unsigned long)window->start;
 	view->span = size < word ? 0 : (unsigned long)(size - word + 1);
-	view->bias = window->bias;
+	view->bias = ehprof_window_bias(window);
 }
 
 static __always_inline bool view_load(struct ehprof_walk *walk,
@@ -153,7 +153,10 @@ static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
 					      const u64 *stop,
 					      const unsigned int word)
 {
-	const unsigned long pc_mask = (unsigned long)walk->scratch->pc_mask;
+	const unsigned long pc_mask =
+		EHPROF_HAS_POINTER_TAGS ?
+			(unsigned long)walk->scratch->pc_mask :
+			~0UL;
 	struct ehprof_cache *const cache = walk->cache;
 	unsigned long code_start = 0, code_size = 0;
 	const struct ehprof_code *code = NULL;

@@ -9,7 +9,7 @@ import json
 
 from harness import Guest, Options, build_workload, print_table
 
-MILLIONS = 500
+MILLIONS = 1500
 EHPROF = "ehprof record --no-dwarf --stats /tmp/stats -o /tmp/out.pb.gz -F {hz}"
 PERF = "perf record -q -B -N --no-bpf-event -e cpu-clock -o /tmp/perf.data -F {hz}"
 
@@ -20,6 +20,7 @@ class Bench:
         self.plain = build_workload("fixed_work")
         self.framed = build_workload("fixed_work", "-fno-omit-frame-pointer")
         self.alone = {}
+        self.millions = MILLIONS
 
     def time(self, prefix, work):
         return int(self.vm.run(f"SETTLE=1 {prefix} {work}", timeout=1800).stdout)
@@ -31,7 +32,7 @@ class Bench:
         return took - self.alone[work], took
 
     def per_sample(self, tool, frames=32, processes=1, hz=997, program=None):
-        work = f"{program or self.plain} {frames} {processes} {MILLIONS}"
+        work = f"{program or self.plain} {frames} {processes} {self.millions}"
         added, took = self.added(tool.format(hz=hz), work)
         return round(added / (took / 1e9 * hz))
 
@@ -69,6 +70,7 @@ def growth(bench):
         "10 processes": {"processes": 10},
         "9,970 Hz": {"hz": 9970},
     }
+    bench.millions //= 3
     rows = []
     for name, case in cases.items():
         cost = bench.per_sample(EHPROF, **case)

@@ -75,7 +75,7 @@ int main(int argc, char **argv)
 	frames = strtol(argv[1], NULL, 10);
 	processes = strtol(argv[2], NULL, 10);
 	count = strtol(argv[3], NULL, 10) * 1000000;
-	timed(frames, 1, count / 4);
+	timed(frames, 1, count < 100000000 ? count / 4 : 25000000);
 	/* A benchmark lets the profiler's start-up pass, which is free when idle. */
 	if (getenv("SETTLE"))
 		sleep(3);

@@ -5,7 +5,6 @@
  */
 #include "capture/core.h"
 
-#define OPEN_PATIENCE_NS (3 * NS_PER_SECOND)
 #define STOP_PATIENCE_NS (200 * NS_PER_MS)
 
 static bool device_has_room(const struct recorder *rec, const struct job *job)
@@ -116,10 +115,11 @@ void loaders_queue(struct recorder *rec, struct job *job)
 static bool is_stuck(const struct recorder *rec, const struct job *job,
 		     uint64_t now_ns)
 {
-	uint64_t patience_ns = (rec->opts.frugal ? 10 : 60) * NS_PER_SECOND;
+	uint64_t to_open = rec->opts.frugal ? 3 : 10;
+	uint64_t to_read = rec->opts.frugal ? 10 : 60;
 
-	return now_ns > job->changed_ns +
-				(job->opening ? OPEN_PATIENCE_NS : patience_ns);
+	return now_ns > job->changed_ns + (job->opening ? to_open : to_read) *
+						  NS_PER_SECOND;
 }
 
 static bool device_is_stuck(const struct recorder *rec, uint32_t device,

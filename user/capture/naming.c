@@ -272,6 +272,12 @@ static struct profile_label number_label(struct profile *profile,
 	return label;
 }
 
+static bool is_thread_label(const char *key)
+{
+	return !strcmp(key, LABEL_PID) || !strcmp(key, LABEL_TID) ||
+	       !strcmp(key, LABEL_PROCESS) || !strcmp(key, LABEL_COMM);
+}
+
 static const struct process_labels *labels_of(struct naming *naming,
 					      const struct process *process)
 {
@@ -287,9 +293,15 @@ static const struct process_labels *labels_of(struct naming *naming,
 					    given);
 	kept = xmalloc(sizeof(*kept) + MAX(count, 0) * sizeof(*kept->labels));
 	kept->count = count;
-	for (int i = 0; i < count; i++)
-		kept->labels[i] = text_label(naming->profile, given[i].key,
-					     given[i].value, 1u << 16);
+	for (int i = 0, next = 0; i < count; i++) {
+		if (naming->opts->thread_labels &&
+		    is_thread_label(given[i].key))
+			kept->count--;
+		else
+			kept->labels[next++] =
+				text_label(naming->profile, given[i].key,
+					   given[i].value, 1u << 16);
+	}
 	map_put(&naming->process_labels, (uintptr_t)process, kept);
 	return kept;
 }
@@ -348,7 +360,7 @@ static void add_main_mapping(struct naming *naming, const struct tally *tally)
 	vec_for_each(stack, &tally->stacks) {
 		const struct ehprof_sample *sample = &(*stack)->sample;
 
-		if (sample->weight <= heaviest || naming->opts->label)
+		if (sample->weight <= heaviest)
 			continue;
 		for (size_t i = 0; i < sample->nr_user; i++) {
 			const struct known_object *known =
@@ -398,7 +410,9 @@ struct profile *tally_to_profile(const struct tally *tally,
 				 .profile = empty_profile(tally, &rec->opts),
 				 .images = rec->kernel_images };
 
-	add_main_mapping(&naming, tally);
+	/* That program may be one that the labels leave out. */
+	if (!opts->label)
+		add_main_mapping(&naming, tally);
 	{
 		LOCKED(&rec->naming_lock);
 

@@ -13,8 +13,8 @@
 #include "capture/records.h"
 #include "symbols/kernel.h"
 
-#define DRAIN_MS(rec) ((rec)->opts.frugal ? 500 : 100)
-#define SWEEP_NS (500 * NS_PER_MS)
+#define DRAIN_MS(rec) ((rec)->opts.frugal ? 500 : 250)
+#define SWEEP_NS (900 * NS_PER_MS)
 /* A process is remembered this long after its last window, to spare /proc. */
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
 #define WANTED_DESCRIPTORS 8192
@@ -91,7 +91,7 @@ static int drain_once(struct recorder *rec, uint64_t *swept_ns,
 		      uint64_t *active_ns)
 {
 	recorder_drain(rec);
-	if (rec->now_ns - *swept_ns >= SWEEP_NS * (rec->opts.frugal ? 2 : 1)) {
+	if (rec->now_ns - *swept_ns >= SWEEP_NS) {
 		*swept_ns = rec->now_ns;
 		sweep(rec);
 	}

@@ -32,9 +32,9 @@ uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
 	uint64_t hash = mix(seed, size), tail = 0;
 
 	for (; size >= 32; size -= 32, at += 32) {
-		hash = rotate((hash ^ word_at(at)) * MULTIPLIER, 29);
+		hash = (hash ^ word_at(at)) * MULTIPLIER;
 		hash = rotate((hash ^ word_at(at + 8)) * MULTIPLIER, 29);
-		hash = rotate((hash ^ word_at(at + 16)) * MULTIPLIER, 29);
+		hash = (hash ^ word_at(at + 16)) * MULTIPLIER;
 		hash = rotate((hash ^ word_at(at + 24)) * MULTIPLIER, 29);
 	}
 	for (; size >= 8; size -= 8, at += 8)

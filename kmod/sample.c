@@ -13,27 +13,34 @@
 
 #define MAX_GENERATIONS 128
 
-bool ehprof_is_target(const struct ehprof_capture *cap,
-		      struct task_struct *task)
+/* Under RCU. */
+static __always_inline bool is_target(const struct ehprof_capture *cap,
+				      struct task_struct *task)
 {
-	bool found = false;
 	unsigned int i;
 
 	if (cap->config.target == EHPROF_TARGET_MACHINE)
 		return true;
-	rcu_read_lock();
 	/* Once a task has been reaped, its links to others may dangle. */
 	if (!pid_alive(task))
-		goto unlock;
-	if (cap->config.target == EHPROF_TARGET_PROCESS) {
-		found = task_tgid(task) == cap->target;
-		goto unlock;
-	}
-	for (i = 0; i < MAX_GENERATIONS && task->pid && !found; i++) {
+		return false;
+	if (cap->config.target == EHPROF_TARGET_PROCESS)
+		return task_tgid(task) == cap->target;
+	for (i = 0; i < MAX_GENERATIONS && task->pid; i++) {
 		task = rcu_dereference(task->real_parent);
-		found = task_tgid(task) == cap->target;
+		if (task_tgid(task) == cap->target)
+			return true;
 	}
-unlock:
+	return false;
+}
+
+bool ehprof_is_target(const struct ehprof_capture *cap,
+		      struct task_struct *task)
+{
+	bool found;
+
+	rcu_read_lock();
+	found = is_target(cap, task);
 	rcu_read_unlock();
 	return found;
 }
@@ -71,7 +78,7 @@ static void describe_task(const struct ehprof_capture *cap,
 	sample->image = (u32)(born ^ born >> 32) + (u32)task->self_exec_id;
 }
 
-/* If @has_regs, the CPU's walk holds the user registers. */
+/* Under RCU. If @has_regs, the CPU's walk holds the user registers. */
 static void write_sample(struct ehprof_cpu *cpu,
 			 const struct ehprof_moment *moment, bool has_regs)
 {
@@ -90,7 +97,6 @@ static void write_sample(struct ehprof_cpu *cpu,
 	if (current->flags & PF_KTHREAD)
 		draft.flags |= EHPROF_SAMPLE_KERNEL_THREAD;
 
-	rcu_read_lock();
 	if (has_regs)
 		ehprof_stack_add(cpu, &draft);
 	else
@@ -98,7 +104,6 @@ static void write_sample(struct ehprof_cpu *cpu,
 					       EHPROF_END_NO_USER_STACK;
 	sample = draft.sample;
 	describe_task(cpu->cap, sample);
-	rcu_read_unlock();
 
 	for (i = 0; i < moment->nr_kernel; i++)
 		((u64 *)(sample + 1))[i] = moment->kernel[i];
@@ -144,6 +149,7 @@ static void finish_handoff(struct irq_work *work)
 	bool waited = cpu->cap->waits;
 	u64 start_ns = sched_clock();
 
+	rcu_read_lock();
 	if (cpu->number != smp_processor_id() || handoff->task != current ||
 	    handoff->mm != current->mm || (waited && regs && user_mode(regs))) {
 		cpu->count.drops[EHPROF_DROP_TASK_CHANGED]++;
@@ -155,6 +161,7 @@ static void finish_handoff(struct irq_work *work)
 			save_kernel_stack(&handoff->moment, regs);
 		write_sample(cpu, &handoff->moment, load_user_regs(cpu, regs));
 	}
+	rcu_read_unlock();
 	ehprof_pace_charge(&cpu->pace, start_ns);
 	barrier(); /* an NMI may reuse the hand-off from here on */
 	WRITE_ONCE(handoff->pending, false);
@@ -226,16 +233,13 @@ void ehprof_handoff_sync(struct ehprof_cpu *cpu)
 }
 #endif
 
-void ehprof_sample(struct ehprof_cpu *cpu, struct pt_regs *regs, u64 weight)
+static void take_sample(struct ehprof_cpu *cpu, struct pt_regs *regs,
+			u64 weight)
 {
 	unsigned long flags;
 	u64 start_ns;
 	u32 events;
 
-	/* An idle CPU still does real work in soft interrupts. */
-	if ((!current->pid && !in_serving_softirq()) ||
-	    !ehprof_is_target(cpu->cap, current))
-		return;
 	events = ehprof_pace_admit(&cpu->pace);
 	if (!events)
 		return;
@@ -251,4 +255,15 @@ void ehprof_sample(struct ehprof_cpu *cpu, struct pt_regs *regs, u64 weight)
 	write_sample(cpu, &cpu->moment, load_user_regs(cpu, regs));
 	ehprof_pace_charge(&cpu->pace, start_ns);
 	local_irq_restore(flags);
+}
+
+void ehprof_sample(struct ehprof_cpu *cpu, struct pt_regs *regs, u64 weight)
+{
+	/* An idle CPU still does real work in soft interrupts. */
+	if (!current->pid && !in_serving_softirq())
+		return;
+	rcu_read_lock();
+	if (is_target(cpu->cap, current))
+		take_sample(cpu, regs, weight);
+	rcu_read_unlock();
 }

@@ -13,8 +13,30 @@
  * Loads @value from @where, which lies inside a window that the host vouched
  * for. Gives 0, or nonzero if the page is absent. Page faults are disabled.
  */
+#if defined(CONFIG_X86) && defined(CONFIG_CC_HAS_ASM_GOTO_OUTPUT) && \
+	defined(__uaccess_begin_nospec) && defined(unsafe_get_user)
+/* The same steps as __get_user(), which x86 makes a call. */
+#define ehprof_load(value, where)                                          \
+	({                                                                 \
+		__label__ absent, done;                                    \
+		int failed = 0;                                            \
+                                                                           \
+		__uaccess_begin_nospec();                                  \
+		unsafe_get_user(value,                                     \
+				(const __typeof__(value) __user *)(where), \
+				absent);                                   \
+		__uaccess_end();                                           \
+		goto done;                                                 \
+absent:                                                                    \
+		__uaccess_end();                                           \
+		failed = 1;                                                \
+done:                                                                      \
+		failed;                                                    \
+	})
+#else
 #define ehprof_load(value, where) \
 	__get_user(value, (const __typeof__(value) __user *)(where))
+#endif
 /* Whether a return address can hold a signature or the Thumb bit. */
 #define EHPROF_HAS_POINTER_TAGS (!IS_ENABLED(CONFIG_X86))
 #define ehprof_window_bias(window) 0UL /* memory is read where it lies */

@@ -57,7 +57,7 @@ def test_missing_tables_name_the_flag(ehprof, source, arch):
 
 def test_arm_is_told_its_own_flag(ehprof, source):
     text = ehprof("check", build_workload(source, "-O1", *NO_TABLES, arch="armhf"))
-    assert "-funwind-tables" in text.stdout
+    assert "--keep-section=.debug_frame" in text.stdout
 
 
 def test_a_stripped_program_is_told_how_to_get_names(ehprof, source):

@@ -32,13 +32,15 @@ After=basic.target
 Environment=HOME=/root LC_ALL=C DEBIAN_FRONTEND=noninteractive {CCACHE_SETTINGS}
 ExecStartPre=ip link set eth0 up
 ExecStartPre=ip address replace 10.0.2.15/24 dev eth0
-ExecStart=sh -c 'exec /usr/local/sbin/agent /dev/vport*'
+# Outside the unit, each program that it starts is a service of its own name.
+ExecStart=sh -c 'echo 0 >/sys/fs/cgroup/cgroup.procs; exec agent /dev/vport*'
 Restart=always
 [Install]
 WantedBy=multi-user.target
 """
 NEEDLESS_UNITS = """getty.target timers.target e2scrub_reap.service ldconfig.service
-    systemd-logind.service systemd-journal-catalog-update.service"""
+    systemd-logind.service systemd-journal-catalog-update.service
+    systemd-udev-trigger.service"""
 DRIVERS = "virtio_pci\nvirtio_console\nvirtio_net\n"
 
 
@@ -51,7 +53,7 @@ def copy_tree(target: Path) -> Path:
 def precompile(root: Path, dkms_deb: Path, release: str) -> None:
     """Fill the server's ccache as a DKMS build would, but without emulation.
 
-    DKMS still runs every step in the guest, in a tenth of the time.
+    DKMS still runs every step in the guest, where the compiler finds its results.
     """
     scratch = copy_tree(root.with_name("scratch"))
     for deb in [dkms_deb, *(root / SECOND_KERNEL_DEBS[1:]).glob("linux-headers-*")]:

@@ -29,9 +29,15 @@ static double share(const struct coverage *file, uint64_t bytes)
 	return file->code_bytes ? (double)bytes / (double)file->code_bytes : 0;
 }
 
+/* .ARM.exidx holds only at calls, so it cannot unwind an innermost frame. */
+static uint64_t uncovered_bytes(const struct coverage *file)
+{
+	return file->bytes[RULE_NONE] + file->bytes[RULE_EXIDX];
+}
+
 static uint64_t untabled_bytes(const struct coverage *file)
 {
-	return file->bytes[RULE_NONE] + file->bytes[RULE_DERIVED];
+	return uncovered_bytes(file) + file->bytes[RULE_DERIVED];
 }
 
 static bool is_large(const struct coverage *file, uint64_t gap_bytes)
@@ -50,10 +56,10 @@ static size_t advise(const struct coverage *file, struct advice out[MAX_ADVICE])
 		out[count++] = (struct advice){
 			"unwind-tables",
 			file->isa == EHPROF_ISA_ARM ?
-				"compile with -g and strip with --keep-section=.debug_frame, or compile with -funwind-tables" :
+				"compile with -g and strip with --keep-section=.debug_frame" :
 				"compile with -fasynchronous-unwind-tables, and do not strip .eh_frame"
 		};
-	if (is_large(file, file->bytes[RULE_NONE]) && file->not_derived)
+	if (is_large(file, uncovered_bytes(file)) && file->not_derived)
 		out[count++] = (struct advice){
 			"not-derived",
 			"no rules were derived for the code without tables",

@@ -24,6 +24,11 @@
 #define OWN_FRAME __attribute__((noinline, noclone))
 #endif
 
+/* ARM's own tables hold only at calls, and strip takes .debug_frame away. */
+#ifdef __arm__
+__asm__(".cfi_sections .eh_frame");
+#endif
+
 struct tally {
 	int64_t samples, matched;
 };

@@ -101,6 +101,9 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 	if (!in_link && (!slot_of(row, cfi->ra_column, abi->word, &slot) ||
 			 slot != (s16)slot))
 		return EHPROF_RULE_COMPLEX;
+	/* The fast path takes it that a call pushed the return address. */
+	if (abi->link == EHPROF_NO_COLUMN && slot != -1)
+		return EHPROF_RULE_COMPLEX;
 	rule->ra_slot = (s16)slot;
 	rule->cfa_reg = row->cfa_reg;
 	rule->ra_offset = row->cfa_offset + slot * abi->word;

@@ -37,8 +37,8 @@ done:                                                                      \
 #define ehprof_load(value, where) \
 	__get_user(value, (const __typeof__(value) __user *)(where))
 #endif
-/* Whether a return address can hold a signature or the Thumb bit. */
-#define EHPROF_HAS_POINTER_TAGS (!IS_ENABLED(CONFIG_X86))
+/* Whether every task is an x86 one, which spares the fast path some steps. */
+#define EHPROF_ONLY_X86 IS_ENABLED(CONFIG_X86)
 #define ehprof_window_bias(window) 0UL /* memory is read where it lies */
 #define ehprof_lowest_bit(mask) ((unsigned int)__ffs(mask))
 #else
@@ -64,7 +64,7 @@ typedef int64_t s64;
 
 #define ehprof_load(value, where) \
 	(memcpy(&(value), (const void *)(where), sizeof(value)), 0)
-#define EHPROF_HAS_POINTER_TAGS 1
+#define EHPROF_ONLY_X86 0
 #define ehprof_window_bias(window) ((window)->bias)
 #define ehprof_lowest_bit(mask) ((unsigned int)__builtin_ctz(mask))
 #endif

@@ -77,8 +77,9 @@ static __always_inline u32 ehprof_cache_salt(u64 frame)
 static __always_inline struct ehprof_rule *
 ehprof_cache_set(struct ehprof_cache *cache, u32 key)
 {
-	u32 at = (key << 6 ^ key >> (EHPROF_CACHE_BITS - 6)) &
-		 (sizeof(*cache) - sizeof(cache->set[0]));
+	/* Only where instructions are aligned do the low bits need help. */
+	u32 high = EHPROF_ONLY_X86 ? 0 : key >> (EHPROF_CACHE_BITS - 6);
+	u32 at = (key << 6 ^ high) & (sizeof(*cache) - sizeof(cache->set[0]));
 
 	return (struct ehprof_rule *)((char *)cache + at);
 }

@@ -141,6 +141,8 @@ static __always_inline unsigned long cfa_of(const struct ehprof_rule *rule,
 					    unsigned long ra_address,
 					    unsigned int word)
 {
+	if (EHPROF_ONLY_X86)
+		return ra_address + word;
 	return ra_address - (unsigned long)(rule->ra_slot * (long)word);
 }
 
@@ -154,9 +156,7 @@ static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
 					      const unsigned int word)
 {
 	const unsigned long pc_mask =
-		EHPROF_HAS_POINTER_TAGS ?
-			(unsigned long)walk->scratch->pc_mask :
-			~0UL;
+		EHPROF_ONLY_X86 ? ~0UL : (unsigned long)walk->scratch->pc_mask;
 	struct ehprof_cache *const cache = walk->cache;
 	unsigned long code_start = 0, code_size = 0;
 	const struct ehprof_code *code = NULL;

@@ -48,7 +48,15 @@ def run(vm, name, command):
 with Guest(Options(icount=True, memory_mib=2048)) as guest:
     print_table(
         "Real programs at 997 Hz",
-        ["Program", "Samples", "Complete %", "Cache hits %", "Longest interrupt"]
-        + ["Kernel MiB", "End to profile, ms", "perf script, ms"],
+        [
+            "Program",
+            "Samples",
+            "Complete %",
+            "Cache hits %",
+            "Longest interrupt",
+            "Kernel MiB",
+            "End to profile, ms",
+            "perf script, ms",
+        ],
         [run(guest, name, command) for name, command in PROGRAMS.items()],
     )

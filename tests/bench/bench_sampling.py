@@ -58,8 +58,12 @@ def compare(bench):
         [
             ["ehprof", ours, ours / framed, ring_bytes],
             ["perf record -g, with frame pointers", framed, 1.0, framed_bytes],
-            ["perf record --call-graph dwarf", dwarf, dwarf / framed]
-            + [bench.perf_bytes()],
+            [
+                "perf record --call-graph dwarf",
+                dwarf,
+                dwarf / framed,
+                bench.perf_bytes(),
+            ],
         ],
     )
 

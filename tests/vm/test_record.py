@@ -31,10 +31,10 @@ def test_go_pprof_shows_the_split_and_the_accounted_time(vm, workload, tmp_path)
     result = vm.run([*RECORD, "-o", output, "--", workload("two_shares"), 1])
     command = ["go", "tool", "pprof", "-top", "-unit=ms", output]
     text = subprocess.check_output(command, text=True)
-    shares = dict(
-        (name, float(share))
+    shares = {
+        name: float(share)
         for share, name in re.findall(r"([\d.]+)%  (\w+)$", text, re.M)
-    )
+    }
     total_ms = float(re.search(r"of ([\d.]+)ms total", text)[1])
     assert shares["heavy"] == pytest.approx(75, abs=3), text
     assert shares["light"] == pytest.approx(25, abs=3), text
@@ -61,9 +61,10 @@ def test_a_system_call_has_kernel_frames_over_its_callers(vm, workload):
     inside = profile.where(lambda stack: "vfs_read" in stack.kernel)
     assert inside.total > profile.total / 2, profile
     assert inside.share("main", "phase", "read_zeroes") > 0.95, inside
-    assert all(stack.frames == stack.user + tuple(
-        f"{name}_[k]" for name in stack.kernel) for stack in inside.where(
-        lambda stack: stack.complete))
+    assert all(
+        stack.frames == stack.user + tuple(f"{name}_[k]" for name in stack.kernel)
+        for stack in inside.where(lambda stack: stack.complete)
+    )
 
 
 def test_a_command_is_followed_into_daemons_and_nowhere_else(vm, workload):

@@ -13,15 +13,25 @@ QUERY = (
     "select count(*) from n where hex(i * 7) || printf('%d', i) like '%12%'"
 )
 LOOP = (
-    "import json\n"
-    "while True: json.loads(json.dumps([str(i) * 3 for i in range(2000)]))"
+    "import json\nwhile True: json.loads(json.dumps([str(i) * 3 for i in range(2000)]))"
 )
 PROGRAMS = {
     "python3": ["/usr/bin/python3", "-c", LOOP],
     "sqlite3": ["/usr/bin/sqlite3", ":memory:", QUERY],
     "xz-utils": ["sh", "-c", "exec /usr/bin/xz -1 -T2 </dev/urandom >/dev/null"],
-    "openssl": ["/usr/bin/openssl", "speed", "-seconds", 1, "-bytes", 4096]
-    + ["sha256", "sha512", "aes-128-cbc", "rsa2048", "ecdsap256"],
+    "openssl": [
+        "/usr/bin/openssl",
+        "speed",
+        "-seconds",
+        1,
+        "-bytes",
+        4096,
+        "sha256",
+        "sha512",
+        "aes-128-cbc",
+        "rsa2048",
+        "ecdsap256",
+    ],
 }
 
 
@@ -59,7 +69,7 @@ def test_postgresql_under_pgbench(vm):
     run = f"setpriv --reuid postgres --regid postgres --clear-groups {folder}"
     vm.run(
         f"cd /tmp && chmod 1777 /tmp && {run}/initdb -N --no-locale -D pg"
-        f" && {run}/pg_ctl -D pg -l pg.log -w -t 600 -o '-F -k /tmp -h \"\""
+        f' && {run}/pg_ctl -D pg -l pg.log -w -t 600 -o \'-F -k /tmp -h ""'
         " -c dynamic_shared_memory_type=mmap' start"
         f" && {run}/pgbench -h /tmp -i -q postgres",
         timeout=1500,

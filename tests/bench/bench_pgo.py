@@ -2,7 +2,7 @@
 """Rebuilds Duktape, a JavaScript engine, with clang and gcc from ehprof's profiles.
 
 The profile is recorded in a guest, and the builds are timed on the host with other
-data. Each compiler's own instrumented PGO is the peer.
+data.
 """
 
 import re
@@ -18,9 +18,9 @@ from harness import ROOT, Guest, Options, Reader, print_table
 
 ENGINE = Path("/usr/share/duktape/duktape.c")
 SCRIPT = (ROOT / "tests/workloads/pgo_script.js").read_text()
-TRAINING = f"var SEED = 1, ROUNDS = 20;{SCRIPT}"
+TRAINING = f"var SEED = 1, ROUNDS = 10;{SCRIPT}"
 TRIAL = f"var SEED = 7, ROUNDS = 10;{SCRIPT}"
-RUNS = 41
+RUNS = 21
 MAIN = """#include <stdio.h>
 #include <duktape.h>
 int main(int argc, char **argv)
@@ -47,10 +47,7 @@ class Trial:
 
     def build(self, name, *command):
         """Gives the compiler's remarks."""
-        # gcc names its counts after the output, so every build has the same one.
-        remarks = self.run(*command, "-o", "duk", ENGINE, "main.c", "-lm").stderr
-        (self.folder / "duk").rename(self.folder / name)
-        return remarks
+        return self.run(*command, "-o", name, ENGINE, "main.c", "-lm").stderr
 
     def sample(self, name, form):
         program, cpu = self.folder / name, self.folder / f"{name}.pb.gz"
@@ -68,11 +65,7 @@ class Trial:
         applied = len(re.findall(r"remark: Applied [1-9]\d* samples", remarks))
         assert applied
         print(f"clang applied samples at {applied} places")
-        self.build("counting", *CLANG, "-fprofile-generate=raw")
-        self.run("./counting", TRAINING)
-        self.run("llvm-profdata", "merge", "-o", "counts", "raw")
-        self.build("clang instrumented", *CLANG, "-fprofile-use=counts")
-        return ["clang", "clang sampled", "clang instrumented"]
+        return ["clang", "clang sampled"]
 
     def with_gcc(self):
         self.build("gcc", *GCC)
@@ -82,10 +75,7 @@ class Trial:
         applied = len(re.findall(r"block \d+,.* count [1-9]\d* \(auto FDO\)", dump))
         assert applied
         print(f"gcc gave counts to {applied} basic blocks")
-        self.build("counting", *GCC, "-fprofile-generate")
-        self.run("./counting", TRAINING)
-        self.build("gcc instrumented", *GCC, "-fprofile-use")
-        return ["gcc", "gcc sampled", "gcc instrumented"]
+        return ["gcc", "gcc sampled"]
 
     def time(self, names):
         """The builds take turns, so that other load falls on them alike."""

@@ -68,10 +68,16 @@ def test_otlp_tables_start_empty_and_hold_no_duplicates(serve, receiver):
         assert not empty.ListFields() and only.ListFields()
     assert tables.link_table[0].trace_id == bytes(16)
     assert tables.string_table[0] == ""
-    assert {
-        tables.string_table[a.key_strindex]: a.value.string_value
+    pairs = [
+        (tables.string_table[a.key_strindex], a.value.string_value)
         for a in tables.attribute_table[1:]
-    } == {"process.executable.build_id.gnu": "ab12", "profile.frame.type": "native"}
+    ]
+    assert len(pairs) == len(set(pairs))
+    assert {
+        ("process.executable.build_id.gnu", "ab12"),
+        ("profile.frame.type", "native"),
+        ("service.name", "a"),
+    } <= set(pairs)
 
 
 @every_route

@@ -152,28 +152,31 @@ static uint32_t add_stack(struct writer *writer, uint32_t sample)
 	return (uint32_t)writer->stacks.count - 1;
 }
 
-static void fill_attributes(struct writer *writer, uint32_t index,
-			    const struct series_labels *shared,
-			    Otlp__Sample *out)
+/*
+ * These repeat the resource's. A collector rewrites those into a form that
+ * Pyroscope ignores, and only a sample's own then reach it.
+ */
+static void fill_attributes(struct writer *writer, const struct batch *batch,
+			    uint32_t index, Otlp__Sample *out)
 {
-	const struct profile *from = writer->slice.from;
+	const struct profile *from = batch->profile;
 	const struct profile_sample *sample = &from->samples.items[index];
 
 	out->attributes =
-		new_block(writer, sample->nr_labels, sizeof(uint32_t));
+		new_block(writer, sample->nr_labels + 1, sizeof(uint32_t));
 	for (uint32_t i = 0; i < sample->nr_labels; i++) {
 		const struct profile_label *label =
 			&from->labels.items[sample->first_label + i];
-		bool wanted = label->text;
 
-		for (size_t j = 0; j < shared->count; j++)
-			wanted &= shared->key_strings[j] != label->key;
-		if (!wanted)
+		if (!label->text)
 			continue;
 		out->attributes[out->n_attributes++] = add_attribute(
 			writer, conventional(profile_string(from, label->key)),
 			profile_string(from, label->text), label->text);
 	}
+	if (batch->delayed)
+		out->attributes[out->n_attributes++] =
+			add_attribute(writer, LABEL_DELAYED, "true", 0);
 }
 
 static Otlp__Type *new_type(struct writer *writer, const char *name,
@@ -210,8 +213,7 @@ static int64_t fill_types(struct writer *writer, Otlp__Profile *out)
 
 static Otlp__Profile *new_profile(struct writer *writer,
 				  const struct batch *batch,
-				  const struct series *series,
-				  const struct series_labels *shared)
+				  const struct series *series)
 {
 	const struct profile *from = batch->profile;
 	int64_t *values = new_block(writer, series->count, sizeof(*values));
@@ -233,7 +235,7 @@ static Otlp__Profile *new_profile(struct writer *writer,
 		out->samples[i]->n_values = 1;
 		out->samples[i]->values = &values[i];
 		out->samples[i]->stack = add_stack(writer, index);
-		fill_attributes(writer, index, shared, out->samples[i]);
+		fill_attributes(writer, batch, index, out->samples[i]);
 	}
 	return out;
 }
@@ -257,7 +259,7 @@ static void fill_source(struct writer *writer, const struct batch *batch,
 	out->scoped->scope = NEW(writer, scope);
 	out->scoped->scope->name = "ehprof";
 	out->scoped->scope->version = EHPROF_VERSION;
-	out->scoped->profile = new_profile(writer, batch, series, &shared);
+	out->scoped->profile = new_profile(writer, batch, series);
 }
 
 static void fill_mappings(struct writer *writer, const struct profile *profile)

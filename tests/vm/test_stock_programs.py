@@ -36,6 +36,9 @@ PROGRAMS = {
 
 
 def check(vm, name, *arguments):
+    # A first capture leaves nothing in the module. It fills the guest's page cache
+    # and the emulator's cache of code, which no real machine has to.
+    record(vm, "-d", 2, *arguments[arguments.index("--") :])
     profile = record(vm, "--stats", "/tmp/stats", *arguments)
     stats = json.loads(vm.read("/tmp/stats"))
     complete = stats["complete"] / stats["samples"]

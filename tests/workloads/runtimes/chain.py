@@ -10,7 +10,7 @@ import time
 
 def inner(_):
     total = 0
-    for number in range(20000):
+    for number in range(100000):
         total += number * number
     return total
 
@@ -25,16 +25,16 @@ class Middle:
 
 
 def outer(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
         Middle()
 
 
 def digest(seconds):
     """Runs in C without the GIL."""
     block = bytes(1 << 20)
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
         hashlib.sha256(block)
 
 
@@ -68,14 +68,15 @@ def odd(function):
 
 def reuse(seconds):
     """Makes functions that take one another's place in memory."""
-    end = time.thread_time() + seconds
+    end = time.monotonic() + seconds
     serial = 0
-    while time.thread_time() < end:
+    while time.monotonic() < end:
         serial += 1
         scope = {"inner": inner}
-        exec(f"def made_{serial}():\n for _ in range(20): inner(0)", scope)
+        exec(f"def made_{serial}():\n for _ in range(3): inner(0)", scope)
         (odd if serial % 2 else even)(scope.pop(f"made_{serial}"))
 
 
 if __name__ == "__main__":
+    print("warm", flush=True)
     globals()[sys.argv[1]](float(sys.argv[2]))

@@ -42,6 +42,7 @@ func outer(done chan bool) {
 func main() {
 	milliseconds, _ := strconv.Atoi(os.Args[1])
 	end := time.Now().Add(time.Duration(milliseconds) * time.Millisecond)
+	_, _ = os.Stdout.WriteString("warm\n")
 	done := make(chan bool)
 	for time.Now().Before(end) {
 		go outer(done)

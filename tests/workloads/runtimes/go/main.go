@@ -63,5 +63,6 @@ func outer(mode string, end time.Time) {
 func main() {
 	milliseconds, _ := strconv.Atoi(os.Args[2])
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
+	_, _ = os.Stdout.WriteString("warm\n")
 	outer(os.Args[1], time.Now().Add(time.Duration(milliseconds)*time.Millisecond))
 }

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Finds language runtimes, builds their workloads, and samples them on the host."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from vmlib.arch import HOST
+from vmlib.host import ROOT, make
+from vmlib.userland import build_reader
+
+from .folded import Folded, Stack
+from .pprof import Pprof
+
+SOURCES = ROOT / "tests/workloads/runtimes"
+PYTHON = "/usr/bin/python3"
+PYTHON_CHAIN = ("outer", "__init__", "größe", "inner")
+GO_CHAIN = ("main.main", "main.outer", "main.middle", "main.inner")
+# From Go to C, back to Go and to C again.
+CGO_CHAIN = ("main.outer", "c_outer", "c_inner", "main.callback", "c_spin")
+NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
+
+
+def paths(variable: str) -> list[str]:
+    return [path for path in os.environ.get(variable, "").split(":") if path]
+
+
+def given(variable: str) -> str:
+    return os.environ.get(variable) or pytest.skip(f"{variable} is not set")
+
+
+def installed(program: str) -> str:
+    path = shutil.which(program) or pytest.skip(f"{program} is not installed")
+    return os.path.realpath(path)
+
+
+def with_more(usual: str, variable: str) -> list[object]:
+    """Parameters: `usual`, and in a full run the paths in `variable`."""
+    more = [pytest.param(path, marks=pytest.mark.full) for path in paths(variable)]
+    return [usual, *more]
+
+
+def go_build(
+    package: str, output: Path, *flags: str, root: str = "", **variables: str
+) -> Path:
+    """Build with the Go at `root`, or else the one on PATH."""
+    go = f"{root}/bin/go" if root else installed("go")
+    env = {**os.environ, "GOENV": "off", "GOFLAGS": "-mod=mod", "GOROOT": root}
+    env |= {"CC": "gcc", "CGO_ENABLED": "1", "GOTOOLCHAIN": "local", **variables}
+    # A copy, since newer versions would ask git about the tree.
+    folder = shutil.copytree(SOURCES, output.parent / "sources", dirs_exist_ok=True)
+    command = [go, "build", *flags, "-o", str(output), f"./{package}"]
+    subprocess.run(command, cwd=folder, env=env, check=True)
+    return output
+
+
+def has_in_order(stack: Stack, names: tuple[str, ...]) -> bool:
+    """Whether the frames hold `names` in order. Each may be part of a frame."""
+    frames = iter(stack.frames)
+    return all(any(name in frame for frame in frames) for name in names)
+
+
+def chain_share(profile: Folded, *names: str) -> float:
+    assert profile.total >= 20, f"too few samples\n{profile}\n{profile.summary}"
+    found = profile.where(lambda stack: has_in_order(stack, names))
+    print(f"{' > '.join(names)}: {found.total} of {profile.total}")
+    return found.total / profile.total
+
+
+@functools.cache
+def _sampler() -> Path:
+    build = build_reader(HOST).parent
+    tool = build / "tools/sample_runtime"
+    make(build, str(tool.relative_to(ROOT)))
+    return tool
+
+
+@contextmanager
+def running(*command: object, cwd: Path) -> Iterator[subprocess.Popen[str]]:
+    """Gives the process once it has printed its first line."""
+    words = list(map(str, command))
+    with subprocess.Popen(words, cwd=cwd, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert child.stdout
+            assert child.stdout.readline()
+            yield child
+        finally:
+            child.kill()
+
+
+def sample(*command: object, cwd: Path, count: int = 100) -> tuple[Pprof, Folded]:
+    """Profile by ptrace, with the module's walker and follower."""
+    tool, output = _sampler(), cwd / "sampled.pb.gz"
+    with running(*command, cwd=cwd) as child:
+        words = [str(word) for word in (tool, child.pid, count, output)]
+        hints = subprocess.check_output(words, text=True)
+    profile = Pprof.decode(output.read_bytes())
+    stacks = [Stack("", tuple(map(str, s.names)), s.values[0]) for s in profile.samples]
+    return profile, Folded(stacks, hints)

@@ -1,0 +1,238 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A known chain of calls shows by name in each language, through the module."""
+
+import math
+import re
+import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import Folded, record
+from harness.pprof import Pprof
+from harness.runtimes import (
+    CGO_CHAIN,
+    GO_CHAIN,
+    NODE_FLAGS,
+    PYTHON,
+    PYTHON_CHAIN,
+    SOURCES,
+    chain_share,
+    given,
+    go_build,
+    installed,
+    with_more,
+)
+
+CHAIN = ("outer", "middle", "inner")
+LONG = 3000  # seconds; every job is killed when its test ends
+on_x86 = pytest.mark.arch("x86_64")
+full = pytest.mark.full
+
+
+def warmed(vm, *command):
+    job = vm.start(list(command))
+    job.wait_for("warm")
+    return job
+
+
+def profile_of(vm, pid, seconds=3):
+    return record(vm, "--no-dwarf", "-F", 199, "-d", seconds, "-p", pid)
+
+
+def need_python_frames(vm):
+    if "y" in (vm.kernel.config.get(key) for key in ("PREEMPT_RT", "PREEMPT_RT_FULL")):
+        pytest.skip("a real-time kernel gives no interpreter's frames")
+
+
+def go_program(vm, package, tmp_path, *flags, root=""):
+    arch = {"x86_64": "amd64", "arm64": "arm64", "armhf": "arm"}[str(vm.arch)]
+    variables = {"GOARCH": arch}
+    if arch != "amd64":
+        variables |= {"CGO_ENABLED": "0"} if package == "go" else {}
+        variables |= {"CC": "aarch64-linux-gnu-gcc"}
+    return go_build(package, tmp_path / "program", *flags, root=root, **variables)
+
+
+@pytest.mark.parametrize("root", with_more("", "EHPROF_TEST_GOROOTS"))
+def test_stripped_go(vm, root, tmp_path):
+    program = go_program(vm, "go", tmp_path, "-ldflags=-s -w", root=root)
+    # Without preemption, the scheduler takes no share of the samples.
+    job = warmed(vm, "env", "GODEBUG=asyncpreemptoff=1", program, "spin", LONG * 1000)
+    profile = profile_of(vm, job.pid, 2)
+    profile = profile.where(lambda stack: not stack.has("runtime.sysmon"))
+    assert chain_share(profile, "runtime.goexit", *GO_CHAIN) >= 0.95, profile
+    assert profile.share("main.spin", "main.inlined_[i]") >= 0.2
+
+
+@pytest.mark.arch("x86_64", "arm64")
+def test_cgo_in_both_directions(vm, tmp_path):
+    program = go_program(vm, "cgo", tmp_path, "-ldflags=-w")
+    profile = profile_of(vm, warmed(vm, program, LONG * 1000).pid, 2)
+    profile = profile.where(lambda stack: not stack.has("runtime.sysmon"))
+    assert chain_share(profile, "runtime.goexit", *CGO_CHAIN) >= 0.95, profile
+
+
+@full
+@on_x86
+def test_go_builds_with_the_profile(vm, tmp_path):
+    program, output = go_program(vm, "go", tmp_path), tmp_path / "default.pgo"
+    vm.run(["ehprof", "record", "-o", output, "--", program, "spin", 2000])
+    command = ["go", "tool", "preprofile", "-i", output]
+    edges = subprocess.check_output(command, text=True)
+    # The call is three lines below the start of its function.
+    assert re.search(r"^main.spin\nmain.inlined\n3 \d+$", edges, re.M), edges
+    go_build("go", tmp_path / "optimized", f"-pgo={output}")
+
+
+@pytest.mark.packages("python3")
+@pytest.mark.parametrize("python", with_more(PYTHON, "EHPROF_TEST_PYTHONS"))
+def test_python(vm, python, tmp_path):
+    need_python_frames(vm)
+    if python != PYTHON and vm.arch != "x86_64":
+        pytest.skip("that Python is built for the host")
+    script = shutil.copy(SOURCES / "chain.py", tmp_path)
+    profile = profile_of(vm, warmed(vm, python, script, "outer", LONG).pid, 5)
+    assert chain_share(profile, "Py_RunMain", *PYTHON_CHAIN) >= 0.95, profile
+
+
+@full
+@on_x86
+def test_python_forks_that_live_briefly(vm):
+    need_python_frames(vm)
+    command = PYTHON, SOURCES / "chain.py", "forks", 5
+    profile = record(vm, "--no-dwarf", "-F", 199, "--", *command).through("forks")
+    assert chain_share(profile, *PYTHON_CHAIN) >= 0.5, profile
+
+
+def start_node(vm, *prefix, flags=NODE_FLAGS):
+    command = installed("node"), *flags, "--no-turbo-inlining", SOURCES / "chain.js"
+    return warmed(vm, *prefix, *command, LONG)
+
+
+@on_x86
+def test_node(vm):
+    profile = profile_of(vm, start_node(vm).pid)
+    assert chain_share(profile, "node::Start", *CHAIN) >= 0.95, profile
+    assert "--perf-basic-prof" not in profile.summary
+
+
+@full
+@on_x86
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_node_in_a_container(vm, flag):
+    if vm.kernel.version < (4, 1):
+        pytest.skip("the kernel does not show a process's inner pid")
+    # Its own pids, and a /tmp that nothing outside it can see.
+    inside = 'mount -t tmpfs none /tmp && cd /tmp && exec "$@"'
+    prefix = "unshare", "--mount", "--pid", "--kill-child", "sh", "-c", inside, "sh"
+    start_node(vm, *prefix, flags=[flag, *NODE_FLAGS[1:]])
+    profile = record(vm, "--no-dwarf", "-F", 199, "-d", 3, "-a").of("node")
+    assert chain_share(profile, *CHAIN) >= 0.95, profile
+
+
+@full
+@on_x86
+@pytest.mark.parametrize("when", ["jcmd", "exit"])
+def test_java(vm, when, tmp_path):
+    subprocess.run([installed("javac"), "-d", tmp_path, SOURCES / "Chain.java"], check=True)
+    flags = "-XX:+PreserveFramePointer -XX:-Inline -Xbatch -XX:TieredStopAtLevel=1"
+    flags += " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
+    java = installed("java"), *flags.split(), "-cp", tmp_path, "Chain"
+    if when == "exit":
+        profile = record(vm, "--no-dwarf", "-F", 199, "--", *java, 5)
+        assert profile.through("int Chain.inner(int, int)").total >= 100, profile
+        return
+    job = warmed(vm, *java, LONG)
+    assert "Compiler.perfmap" in profile_of(vm, job.pid, 1).summary
+    vm.run([installed("jcmd"), job.pid, "Compiler.perfmap"])
+    profile = profile_of(vm, job.pid)
+    assert chain_share(profile, "JavaMain", *CHAIN) >= 0.95, profile
+
+
+@full
+@on_x86
+def test_erlang(vm, tmp_path):
+    subprocess.run([installed("erlc"), "-o", tmp_path, SOURCES / "chain.erl"], check=True)
+    flags = "+JPperf map +S 1 +sbwt none -noshell -run chain main"
+    job = warmed(vm, "env", "HOME=/tmp", installed("erl"), *flags.split(), LONG)
+    profile = profile_of(vm, job.pid)
+    assert chain_share(profile, *CHAIN) >= 0.95, profile
+
+
+@full
+@on_x86
+@pytest.mark.parametrize("files", [3, 2], ids=["perfmap", "jitdump"])
+def test_dotnet(vm, files, tmp_path):
+    dotnet = given("EHPROF_TEST_DOTNET")
+    home = Path(dotnet).parent
+    compiler = next(home.glob("sdk/*/Roslyn/bincore/csc.dll"))
+    libraries = next(home.glob("shared/Microsoft.NETCore.App/*"))
+    names = "System.Private.CoreLib", "System.Runtime", "System.Console"
+    program, plain = tmp_path / "chain.dll", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1"
+    words = ["env", plain, dotnet, compiler, f"-out:{program}", "-optimize"]
+    words += [f"-r:{libraries}/{name}.dll" for name in names]
+    subprocess.run([*words, "--", SOURCES / "Chain.cs"], check=True)
+    framework = f'"name": "Microsoft.NETCore.App", "version": "{libraries.name}"'
+    settings = '{"runtimeOptions": {"framework": {' + framework + "}}}"
+    program.with_suffix(".runtimeconfig.json").write_text(settings)
+    variables = plain, f"DOTNET_PerfMapEnabled={files}", "DOTNET_ReadyToRun=0"
+    variables += ("DOTNET_GCHeapHardLimit=4000000",)
+    profile = profile_of(vm, warmed(vm, "env", *variables, dotnet, program, LONG).pid)
+    assert chain_share(profile, *CHAIN) >= 0.95, profile
+
+
+@full
+@on_x86
+def test_julia(vm):
+    julia = given("EHPROF_TEST_JULIA"), SOURCES / "chain.jl", LONG
+    job = warmed(vm, "env", "ENABLE_JITPROFILING=1", "HOME=/tmp", *julia)
+    profile = profile_of(vm, job.pid)
+    assert chain_share(profile, *CHAIN) >= 0.95, profile
+
+
+@full
+@on_x86
+@pytest.mark.parametrize("files", ["perfmap", "jitdump"])
+def test_wasmtime(vm, files):
+    package = f"PYTHONPATH={given('EHPROF_TEST_WASMTIME')}"
+    command = "env", "-C", "/tmp", package, PYTHON, SOURCES / "chain_wasm.py"
+    profile = profile_of(vm, warmed(vm, *command, LONG, files).pid)
+    assert chain_share(profile, *CHAIN) >= 0.95, profile
+
+
+@full
+@on_x86
+def test_python_agrees_with_py_spy(vm, tmp_path):
+    need_python_frames(vm)
+    py_spy, seconds = given("EHPROF_TEST_PY_SPY"), 40
+    job = warmed(vm, PYTHON, SOURCES / "documents.py")
+    flags = f"record -f raw --function -r 50 -d {seconds} -o spy.txt -p {job.pid}"
+    spy = vm.start([py_spy, *flags.split()])
+    flags = f"record --no-dwarf -d {seconds} -o ours.pb.gz -p {job.pid}"
+    vm.run(["ehprof", *flags.split()])
+    spy.wait()
+
+    # The innermost Python function, by its file and first line.
+    theirs, ours = Counter(), Counter()
+    for stack in Folded.parse((tmp_path / "spy.txt").read_text()):
+        leaf = (stack.comm, *stack.frames)[-1]
+        if match := re.fullmatch(r"(\S+) \((.*):(\d+)\)", leaf):
+            theirs[match[1], Path(match[2]).name, int(match[3])] += stack.count
+    for each in Pprof.decode((tmp_path / "ours.pb.gz").read_bytes()).samples:
+        lines = [line for at in each.locations for line in at.lines]
+        for line in [line for line in lines if line.file.endswith(".py")][-1:]:
+            name = line.name.split(".")[-1]
+            ours[name, Path(line.file).name, line.start_line] += each.values[0]
+
+    sizes = theirs.total(), ours.total()
+    print(f"samples: py-spy {sizes[0]}, ehprof {sizes[1]}")
+    assert min(sizes) >= 500
+    for function in dict(theirs.most_common(10) + ours.most_common(10)):
+        first, second = theirs[function] / sizes[0], ours[function] / sizes[1]
+        pooled = (theirs[function] + ours[function]) / sum(sizes)
+        error = math.sqrt(pooled * (1 - pooled) * (1 / sizes[0] + 1 / sizes[1]))
+        print(f"{function}: {first:.1%} {second:.1%} {(second - first) / error:+.1f}")
+        assert abs(first - second) <= 4 * error, function

@@ -3,7 +3,6 @@
 
 import platform
 import re
-import subprocess
 
 import pytest
 
@@ -130,10 +129,8 @@ def test_go_lines_and_inlines_agree_with_dwarf(root, arch, tmp_path):
     flags = "-ldflags=-compressdwarf=false"
     program = go_build("go", tmp_path / "program", flags, root=root, GOARCH=arch)
     addresses = symbols.sample_addresses(program, 400)
-    stripped = tmp_path / "stripped"
-    subprocess.run(["llvm-strip", "-o", stripped, program], check=True)
     theirs = symbols.llvm_frames(program, addresses)
-    pairs = list(zip(symbols.frames(stripped, addresses), theirs, strict=True))
+    pairs = list(zip(symbols.frames(program, addresses, "-n"), theirs, strict=True))
     different = [
         (ours, dwarf)
         for ours, dwarf in pairs

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from vmlib.arch import HOST
-from vmlib.host import ROOT, make
-from vmlib.userland import build_reader
+from vmlib.host import ROOT
+from vmlib.userland import build_reader, make
 
 from .folded import Folded, Stack
 from .pprof import Pprof

@@ -39,7 +39,7 @@ def warmed(vm, *command):
 
 
 def profile_of(vm, pid, seconds=3):
-    return record(vm, "--no-dwarf", "-F", 199, "-d", seconds, "-p", pid)
+    return record(vm, "-F", 199, "-d", seconds, "-p", pid)
 
 
 def need_python_frames(vm):
@@ -103,7 +103,7 @@ def test_python(vm, python, tmp_path):
 def test_python_forks_that_live_briefly(vm):
     need_python_frames(vm)
     command = PYTHON, SOURCES / "chain.py", "forks", 5
-    profile = record(vm, "--no-dwarf", "-F", 199, "--", *command).through("forks")
+    profile = record(vm, "-F", 199, "--", *command).through("forks")
     assert chain_share(profile, *PYTHON_CHAIN) >= 0.5, profile
 
 
@@ -129,7 +129,7 @@ def test_node_in_a_container(vm, flag):
     inside = 'mount -t tmpfs none /tmp && cd /tmp && exec "$@"'
     prefix = "unshare", "--mount", "--pid", "--kill-child", "sh", "-c", inside, "sh"
     start_node(vm, *prefix, flags=[flag, *NODE_FLAGS[1:]])
-    profile = record(vm, "--no-dwarf", "-F", 199, "-d", 3, "-a").of("node")
+    profile = record(vm, "-F", 199, "-d", 3, "-a").of("node")
     assert chain_share(profile, *CHAIN) >= 0.95, profile
 
 
@@ -142,7 +142,7 @@ def test_java(vm, when, tmp_path):
     flags += " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
     java = installed("java"), *flags.split(), "-cp", tmp_path, "Chain"
     if when == "exit":
-        profile = record(vm, "--no-dwarf", "-F", 199, "--", *java, 5)
+        profile = record(vm, "-F", 199, "--", *java, 5)
         assert profile.through("int Chain.inner(int, int)").total >= 100, profile
         return
     job = warmed(vm, *java, LONG)

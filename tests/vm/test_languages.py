@@ -26,6 +26,9 @@ from harness.runtimes import (
     with_more,
 )
 
+# Its clock counts instructions, so a busy host cannot starve the reader.
+pytestmark = pytest.mark.guest(icount=True)
+
 CHAIN = ("outer", "middle", "inner")
 LONG = 3000  # seconds; every job is killed when its test ends
 on_x86 = pytest.mark.arch("x86_64")
@@ -38,8 +41,8 @@ def warmed(vm, *command):
     return job
 
 
-def profile_of(vm, pid, seconds=3):
-    return record(vm, "-F", 199, "-d", seconds, "-p", pid)
+def profile_of(vm, pid, seconds=0.5):
+    return record(vm, "-F", 499, "-d", seconds, "-p", pid)
 
 
 def need_python_frames(vm):
@@ -61,7 +64,7 @@ def test_stripped_go(vm, root, tmp_path):
     program = go_program(vm, "go", tmp_path, "-ldflags=-s -w", root=root)
     # Without preemption, the scheduler takes no share of the samples.
     job = warmed(vm, "env", "GODEBUG=asyncpreemptoff=1", program, "spin", LONG * 1000)
-    profile = profile_of(vm, job.pid, 2)
+    profile = profile_of(vm, job.pid)
     profile = profile.where(lambda stack: not stack.has("runtime.sysmon"))
     assert chain_share(profile, "runtime.goexit", *GO_CHAIN) >= 0.95, profile
     assert profile.share("main.spin", "main.inlined_[i]") >= 0.2
@@ -70,7 +73,7 @@ def test_stripped_go(vm, root, tmp_path):
 @pytest.mark.arch("x86_64", "arm64")
 def test_cgo_in_both_directions(vm, tmp_path):
     program = go_program(vm, "cgo", tmp_path, "-ldflags=-w")
-    profile = profile_of(vm, warmed(vm, program, LONG * 1000).pid, 2)
+    profile = profile_of(vm, warmed(vm, program, LONG * 1000).pid)
     profile = profile.where(lambda stack: not stack.has("runtime.sysmon"))
     assert chain_share(profile, "runtime.goexit", *CGO_CHAIN) >= 0.95, profile
 
@@ -79,7 +82,7 @@ def test_cgo_in_both_directions(vm, tmp_path):
 @on_x86
 def test_go_builds_with_the_profile(vm, tmp_path):
     program, output = go_program(vm, "go", tmp_path), tmp_path / "default.pgo"
-    vm.run(["ehprof", "record", "-o", output, "--", program, "spin", 2000])
+    vm.run(["ehprof", "record", "-o", output, "--", program, "spin", 500])
     command = ["go", "tool", "preprofile", "-i", output]
     edges = subprocess.check_output(command, text=True)
     # The call is three lines below the start of its function.
@@ -94,7 +97,7 @@ def test_python(vm, python, tmp_path):
     if python != PYTHON and vm.arch != "x86_64":
         pytest.skip("that Python is built for the host")
     script = shutil.copy(SOURCES / "chain.py", tmp_path)
-    profile = profile_of(vm, warmed(vm, python, script, "outer", LONG).pid, 5)
+    profile = profile_of(vm, warmed(vm, python, script, "outer", LONG).pid, 1.5)
     assert chain_share(profile, "Py_RunMain", *PYTHON_CHAIN) >= 0.95, profile
 
 
@@ -102,7 +105,7 @@ def test_python(vm, python, tmp_path):
 @on_x86
 def test_python_forks_that_live_briefly(vm):
     need_python_frames(vm)
-    command = PYTHON, SOURCES / "chain.py", "forks", 5
+    command = PYTHON, SOURCES / "chain.py", "forks", 1
     profile = record(vm, "-F", 199, "--", *command).through("forks")
     assert chain_share(profile, *PYTHON_CHAIN) >= 0.5, profile
 
@@ -129,7 +132,7 @@ def test_node_in_a_container(vm, flag):
     inside = 'mount -t tmpfs none /tmp && cd /tmp && exec "$@"'
     prefix = "unshare", "--mount", "--pid", "--kill-child", "sh", "-c", inside, "sh"
     start_node(vm, *prefix, flags=[flag, *NODE_FLAGS[1:]])
-    profile = record(vm, "-F", 199, "-d", 3, "-a").of("node")
+    profile = record(vm, "-F", 499, "-d", 0.5, "-a").of("node")
     assert chain_share(profile, *CHAIN) >= 0.95, profile
 
 
@@ -142,11 +145,11 @@ def test_java(vm, when, tmp_path):
     flags += " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
     java = installed("java"), *flags.split(), "-cp", tmp_path, "Chain"
     if when == "exit":
-        profile = record(vm, "-F", 199, "--", *java, 5)
+        profile = record(vm, "-F", 199, "--", *java, 1)
         assert profile.through("int Chain.inner(int, int)").total >= 100, profile
         return
     job = warmed(vm, *java, LONG)
-    assert "Compiler.perfmap" in profile_of(vm, job.pid, 1).summary
+    assert "Compiler.perfmap" in profile_of(vm, job.pid, 0.2).summary
     vm.run([installed("jcmd"), job.pid, "Compiler.perfmap"])
     profile = profile_of(vm, job.pid)
     assert chain_share(profile, "JavaMain", *CHAIN) >= 0.95, profile
@@ -207,11 +210,11 @@ def test_wasmtime(vm, files):
 @on_x86
 def test_python_agrees_with_py_spy(vm, tmp_path):
     need_python_frames(vm)
-    py_spy, seconds = given("EHPROF_TEST_PY_SPY"), 40
+    py_spy, seconds = given("EHPROF_TEST_PY_SPY"), 3
     job = warmed(vm, PYTHON, SOURCES / "documents.py")
-    flags = f"record -f raw --function -r 50 -d {seconds} -o spy.txt -p {job.pid}"
+    flags = f"record -f raw --function -r 300 -d {seconds} -o spy.txt -p {job.pid}"
     spy = vm.start([py_spy, *flags.split()])
-    flags = f"record --no-dwarf -d {seconds} -o ours.pb.gz -p {job.pid}"
+    flags = f"record --no-dwarf -F 499 -d {seconds} -o ours.pb.gz -p {job.pid}"
     vm.run(["ehprof", *flags.split()])
     spy.wait()
 

@@ -17,6 +17,6 @@ function outer(end) {
   return value;
 }
 
-outer(Date.now() + 500);
+outer(Date.now() + 100);
 console.log("warm");
 outer(Date.now() + 1000 * Number(process.argv[2]));

@@ -422,16 +422,19 @@ static void expand_generated(struct subject *subject,
 			     const struct runtime_stack *stack,
 			     struct profile *profile, uint32_t *locations)
 {
-	bool named = false;
+	bool named = false, cut_at_once = false, first = true;
 
-	for (size_t i = 0; i < stack->nr_user; i++)
-		if (!(stack->user[i] & EHPROF_FRAME_IN_OBJECT))
-			named |= locate_generated(subject->jit, stack->user[i],
-						  profile, &locations[i]);
+	for (size_t i = 0; i < stack->nr_user; i++) {
+		if (stack->user[i] & EHPROF_FRAME_IN_OBJECT)
+			continue;
+		named |= locate_generated(subject->jit, stack->user[i], profile,
+					  &locations[i]);
+		/* As happens to code that keeps no frame pointer. */
+		cut_at_once = first && i + 1 == stack->nr_user;
+		first = false;
+	}
 	subject->nr_generated++;
-	/* A stack ends in generated code for want of a frame pointer. */
-	subject->nr_unreadable += !named || !(stack->user[stack->nr_user - 1] &
-					      EHPROF_FRAME_IN_OBJECT);
+	subject->nr_unreadable += !named || cut_at_once;
 }
 
 static const char *find_engine(const struct runtimes *all,

@@ -8,6 +8,7 @@
 #include "util/text.h"
 
 #define MAX_FRAME_BYTES (1 << 30)
+#define MAX_FILLER_BYTES 256
 #define MAX_SWITCH_BYTES 2048
 #define X86_64_CALLEE_SAVED 0xf008 /* rbx, and r12 to r15 */
 #define ARM64_CALLEE_SAVED 0x1ff80000 /* x19 to x28 */
@@ -200,7 +201,9 @@ static uint64_t make_rows(struct job *job, bool by_fp)
 		if (end >= job->rows->high && !job->code_size)
 			break;
 	}
-	return end;
+	/* The filler after the code is no gap for later sources to look at. */
+	return job->function.end - end <= MAX_FILLER_BYTES ? job->function.end :
+							     end;
 }
 
 /* Adds the rules made, from @start up to @end. */

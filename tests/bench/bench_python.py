@@ -25,18 +25,18 @@ def across(depth):
     return down(depth - 1) if depth else down(0)
 down(int(sys.argv[1]) - 2)
 """
-RATE_HZ = 1999
+RATE_HZ = 997
 CPU_TIME = """
-import os, subprocess, sys
+import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(os.times().children_user + os.times().children_system)
+print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
 """
 
 
 def ehprof_cost(vm: Guest, pid: int) -> int:
     """Instructions in the interrupt. Two runs cancel the cost of starting."""
     runs = []
-    for seconds in (0.4, 1.0):
+    for seconds in (0.2, 0.4):
         flags = f"--no-dwarf -F {RATE_HZ} -d {seconds} -p {pid} --stats /tmp/stats"
         vm.run(f"ehprof record {flags} -o /tmp/out.folded")
         runs.append(json.loads(vm.read("/tmp/stats")))
@@ -50,8 +50,8 @@ def py_spy_cost(vm: Guest, pid: int) -> int | str:
     if not py_spy:
         return "EHPROF_TEST_PY_SPY is not set"
     runs = []
-    for seconds in (1, 2):
-        flags = f"record -f raw -r 200 -d {seconds} -o /tmp/spy -p {pid}"
+    for rate_hz in (100, 400):
+        flags = f"record -f raw -r {rate_hz} -d 1 -o /tmp/spy -p {pid}"
         spent = vm.run([PYTHON, "-c", CPU_TIME, py_spy, *flags.split()]).stdout
         lines = vm.read("/tmp/spy").splitlines()
         runs.append((float(spent), sum(int(line.split()[-1]) for line in lines)))
@@ -64,7 +64,7 @@ def main() -> None:
         # The same program, but for the symbol by which ehprof knows it.
         hidden = PYTHON.read_bytes().replace(b"\0_PyRuntime\0", b"\0_PyRuntimX\0")
         vm.write("/tmp/python3", hidden, 0o755)
-        for depth in (10, 50):
+        for depth in (30,):
             costs: list[int | str] = []
             for python in (Path("/tmp/python3"), PYTHON):
                 job = vm.start([python, "-c", PROGRAM, depth])

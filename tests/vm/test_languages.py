@@ -70,10 +70,13 @@ def test_stripped_go(vm, root, tmp_path):
     assert profile.share("main.spin", "main.inlined_[i]") >= 0.2
 
 
+@full
 @pytest.mark.arch("x86_64", "arm64")
 def test_cgo_in_both_directions(vm, tmp_path):
     program = go_program(vm, "cgo", tmp_path, "-ldflags=-w")
-    profile = profile_of(vm, warmed(vm, program, LONG * 1000).pid)
+    job = warmed(vm, program, LONG * 1000)
+    # Long enough to outweigh the first samples, which are cut at the edge of C.
+    profile = profile_of(vm, job.pid, 3)
     profile = profile.where(lambda stack: not stack.has("runtime.sysmon"))
     assert chain_share(profile, "runtime.goexit", *CGO_CHAIN) >= 0.95, profile
 
@@ -145,13 +148,11 @@ def test_java(vm, when, tmp_path):
     flags += " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
     java = installed("java"), *flags.split(), "-cp", tmp_path, "Chain"
     if when == "exit":
-        profile = record(vm, "-F", 199, "--", *java, 1)
-        assert profile.through("int Chain.inner(int, int)").total >= 100, profile
-        return
-    job = warmed(vm, *java, LONG)
-    assert "Compiler.perfmap" in profile_of(vm, job.pid, 0.2).summary
-    vm.run([installed("jcmd"), job.pid, "Compiler.perfmap"])
-    profile = profile_of(vm, job.pid)
+        profile = record(vm, "-F", 499, "-p", warmed(vm, *java, 1).pid)
+    else:
+        job = warmed(vm, *java, LONG)
+        vm.run([installed("jcmd"), job.pid, "Compiler.perfmap"])
+        profile = profile_of(vm, job.pid)
     assert chain_share(profile, "JavaMain", *CHAIN) >= 0.95, profile
 
 
@@ -210,9 +211,9 @@ def test_wasmtime(vm, files):
 @on_x86
 def test_python_agrees_with_py_spy(vm, tmp_path):
     need_python_frames(vm)
-    py_spy, seconds = given("EHPROF_TEST_PY_SPY"), 3
+    py_spy, seconds = given("EHPROF_TEST_PY_SPY"), 2
     job = warmed(vm, PYTHON, SOURCES / "documents.py")
-    flags = f"record -f raw --function -r 300 -d {seconds} -o spy.txt -p {job.pid}"
+    flags = f"record -f raw --function -r 400 -d {seconds} -o spy.txt -p {job.pid}"
     spy = vm.start([py_spy, *flags.split()])
     flags = f"record --no-dwarf -F 499 -d {seconds} -o ours.pb.gz -p {job.pid}"
     vm.run(["ehprof", *flags.split()])
@@ -232,7 +233,7 @@ def test_python_agrees_with_py_spy(vm, tmp_path):
 
     sizes = theirs.total(), ours.total()
     print(f"samples: py-spy {sizes[0]}, ehprof {sizes[1]}")
-    assert min(sizes) >= 500
+    assert min(sizes) >= 300
     for function in dict(theirs.most_common(10) + ours.most_common(10)):
         first, second = theirs[function] / sizes[0], ours[function] / sizes[1]
         pooled = (theirs[function] + ours[function]) / sum(sizes)

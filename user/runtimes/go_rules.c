@@ -444,6 +444,10 @@ static void go_cover(void *state, uint64_t start, uint64_t end,
 			break;
 		if (job.function.sp_values)
 			add_function(&job);
+		/* The linker's own marks, such as the build id, are no code. */
+		else if (job.function.end - job.function.start <=
+			 MAX_FILLER_BYTES)
+			add_lost(&job);
 	}
 	vec_free(&job.made);
 }

@@ -5,7 +5,6 @@ import platform
 import re
 
 import pytest
-
 from harness import symbols
 from harness.runtimes import (
     CGO_CHAIN,

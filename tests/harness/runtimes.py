@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-
 from vmlib.arch import HOST
 from vmlib.host import ROOT
 from vmlib.userland import build_reader, make

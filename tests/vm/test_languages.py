@@ -9,7 +9,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-
 from harness import Folded, record
 from harness.pprof import Pprof
 from harness.runtimes import (
@@ -33,6 +32,10 @@ CHAIN = ("outer", "middle", "inner")
 LONG = 3000  # seconds; every job is killed when its test ends
 on_x86 = pytest.mark.arch("x86_64")
 full = pytest.mark.full
+
+
+def is_python(location):
+    return location.mapping and location.mapping.file == "[python]"
 
 
 def warmed(vm, *command):
@@ -143,7 +146,9 @@ def test_node_in_a_container(vm, flag):
 @on_x86
 @pytest.mark.parametrize("when", ["jcmd", "exit"])
 def test_java(vm, when, tmp_path):
-    subprocess.run([installed("javac"), "-d", tmp_path, SOURCES / "Chain.java"], check=True)
+    subprocess.run(
+        [installed("javac"), "-d", tmp_path, SOURCES / "Chain.java"], check=True
+    )
     flags = "-XX:+PreserveFramePointer -XX:-Inline -Xbatch -XX:TieredStopAtLevel=1"
     flags += " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
     java = installed("java"), *flags.split(), "-cp", tmp_path, "Chain"
@@ -159,7 +164,9 @@ def test_java(vm, when, tmp_path):
 @full
 @on_x86
 def test_erlang(vm, tmp_path):
-    subprocess.run([installed("erlc"), "-o", tmp_path, SOURCES / "chain.erl"], check=True)
+    subprocess.run(
+        [installed("erlc"), "-o", tmp_path, SOURCES / "chain.erl"], check=True
+    )
     flags = "+JPperf map +S 1 +sbwt none -noshell -run chain main"
     job = warmed(vm, "env", "HOME=/tmp", installed("erl"), *flags.split(), LONG)
     profile = profile_of(vm, job.pid)
@@ -226,10 +233,9 @@ def test_python_agrees_with_py_spy(vm, tmp_path):
         if match := re.fullmatch(r"(\S+) \((.*):(\d+)\)", leaf):
             theirs[match[1], Path(match[2]).name, int(match[3])] += stack.count
     for each in Pprof.decode((tmp_path / "ours.pb.gz").read_bytes()).samples:
-        lines = [line for at in each.locations for line in at.lines]
-        for line in [line for line in lines if line.file.endswith(".py")][-1:]:
-            name = line.name.split(".")[-1]
-            ours[name, Path(line.file).name, line.start_line] += each.values[0]
+        python = [at for at in each.locations if is_python(at)]
+        for line in (at.lines[0] for at in python[-1:]):
+            ours[line.name, Path(line.file).name, line.start_line] += each.values[0]
 
     sizes = theirs.total(), ours.total()
     print(f"samples: py-spy {sizes[0]}, ehprof {sizes[1]}")

@@ -136,10 +136,8 @@ def test_go_lines_and_inlines_agree_with_dwarf(root, arch, tmp_path):
         if [frame.line for frame in ours] != [frame.line for frame in dwarf]
         or [frame.name for frame in ours[:-1]] != [frame.name for frame in dwarf[:-1]]
     ]
-    print(f"{len(different)} of {len(pairs)} differ")
     assert sum(len(ours) > 1 for ours, _ in pairs) >= 30
-    # Go's DWARF is itself coarser than its table at some inlined calls.
-    assert len(different) <= 0.05 * len(pairs), different[:3]
+    assert not different, different[:3]
 
 
 def test_node_without_its_flag_is_told_which(tmp_path):

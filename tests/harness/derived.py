@@ -22,7 +22,7 @@ from .oracles import tool
 
 # Raise it whenever Truth or its reading changes, since each is cached.
 TRUTH_FORMAT = 2
-X86_NAMES = "rax rdx rcx rbx rsi rdi rbp rsp".split()
+X86_NAMES = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
 RA = {"x86_64": 16, "arm64": 30, "armhf": 14}
 SP = {"x86_64": 7, "arm64": 31, "armhf": 13}
 PRESERVED = {

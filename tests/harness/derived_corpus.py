@@ -22,7 +22,7 @@ libpng16-16 libpopt0 libproc2-0 libpsl5 libpugixml1v5 libreadline8 libseccomp2
 libselinux1 libsnappy1v5 libssh2-1 libtasn1-6 libtinfo6 libtinyxml2-9 libusb-1.0-0
 libuv1 libvorbis0a libxxhash0 libyaml-0-2 lighttpd m4 make mawk mosquitto nano
 ninja-build patch procps psmisc sed socat tar tree unzip xz-utils zip zlib1g
-""".split()
+"""
 MIN_BYTES, MAX_BYTES = 30_000, 450_000
 
 # Libraries that are one header each, and the macro that turns on their code.
@@ -65,12 +65,16 @@ def _unpacked(arch: str, packages: list[str]) -> Path:
 def debian_binaries(arch: str) -> list[Path]:
     return sorted(
         path
-        for path in _unpacked(arch, PACKAGES).rglob("*")
+        for path in _unpacked(arch, PACKAGES.split()).rglob("*")
         if path.is_file()
         and not path.is_symlink()
         and MIN_BYTES < path.stat().st_size < MAX_BYTES
         and path.read_bytes().startswith(b"\x7fELF")
     )
+
+
+def dynamic_busybox(arch: str) -> Path:
+    return _unpacked(arch, ["busybox"]) / "bin/busybox"
 
 
 def big_program(arch: str) -> Path:

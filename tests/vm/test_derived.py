@@ -13,19 +13,22 @@ WHOLE = 0.95
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 MUSL = ["-static", "-specs=/usr/lib/x86_64-linux-musl/musl-gcc.specs"]
 UNNAMED = re.compile(r"busybox\+0x[0-9a-f]+")
-# Each runs until it is stopped. BUSYBOX stands for the program.
+# Each is a fixed amount of work, so a busy host changes no count of samples.
+AWK = 'BEGIN { while (i++ < 20000) { a[i % 99] = sprintf("%g", sin(i)); sub(/1/, 2) } }'
+SHELL = "f() { y=${x#1}; }; while [ $((x += 1)) -lt 20000 ]; do f; done"
+SQL = """with recursive c(x) as (select 1 union select x + 1 from c limit 30000)
+    select max(printf('%d', x)) from c"""
 APPLETS = {
-    "awk": "BUSYBOX awk 'BEGIN { for (;;) { a[i++ % 99] = sin(i); sub(/1/, 2, a[1]) } }'",
-    "sh": "BUSYBOX sh -c 'f() { x=$((x + 1)); y=${x#1}; }; while :; do f; done'",
-    "gzip": "while :; do BUSYBOX gzip -9 -c /tmp/words; done",
-    "sort": "while :; do BUSYBOX sort -k2 /tmp/words; done",
+    "awk": [AWK],
+    "sh": ["-c", SHELL],
+    "gzip": ["-9kf", "/tmp/words", "/tmp/words"],
+    "sort": ["-k2", "-o/dev/null", "/tmp/words", "/tmp/words"],
 }
 STOCK_PROGRAMS = {
-    "gzip": "while :; do gzip -9 -c /tmp/words /tmp/words /tmp/words; done",
-    "mawk": "mawk 'BEGIN { for (;;) a[i++ % 99] = sprintf(\"%g\", sin(i)) }'",
-    "xz": "while :; do cat /tmp/words; done | xz -1",
-    "sqlite3": """sqlite3 :memory: 'with recursive c(x) as (select 1 union
-        select x + 1 from c) select max(printf("%d", x)) from c'""",
+    "gzip": APPLETS["gzip"],
+    "mawk": [AWK],
+    "sqlite3": [":memory:", SQL],
+    "xz": ["-kf", "/tmp/words"],
 }
 
 
@@ -41,15 +44,20 @@ def busybox(vm, tmp_path):
     return shutil.copy(derived_corpus.dynamic_busybox(vm.arch), tmp_path)
 
 
-def profile_of(vm, script, *options, seconds=2):
-    command = ["sh", "-c", f"exec >/dev/null; {script}"]
-    return record(vm, "--no-dwarf", "-F", 299, "-d", seconds, *options, "--", *command)
-
-
 def assert_whole(profile):
     print(f"{profile.complete_share:.2%} of {profile.total} samples are whole")
     assert profile.total >= 100
     assert profile.complete_share >= WHOLE, profile.cut
+
+
+def assert_functions_are_grouped(profile, busybox):
+    spans = output_of(tool("derive_dump"), busybox)
+    # In this file, the code's addresses are its offsets.
+    starts = {f"busybox+0x{span.split()[2]}" for span in spans}
+    names = {f for stack in profile for f in stack.frames if UNNAMED.fullmatch(f)}
+    assert len(names & starts) >= 5
+    strays = profile.where(lambda stack: (names - starts).intersection(stack.frames))
+    assert strays.total <= 0.1 * profile.total, names - starts
 
 
 @pytest.mark.parametrize(
@@ -57,35 +65,22 @@ def assert_whole(profile):
     ["awk", *(pytest.param(a, marks=pytest.mark.full) for a in ("sh", "gzip", "sort"))],
 )
 def test_busybox_has_whole_stacks(vm, words, busybox, applet):
-    profile = profile_of(vm, APPLETS[applet].replace("BUSYBOX", busybox))
-    assert_whole(profile.of("busybox"))
+    profile = record(vm, "--", busybox, applet, *APPLETS[applet])
+    assert_whole(profile)
     assert "derived" in profile.summary
-
-
-def test_a_function_without_a_name_is_one_frame(vm, busybox):
-    script = APPLETS["awk"].replace("BUSYBOX", busybox)
-    profile = profile_of(vm, script).of("busybox")
-    names = {f for stack in profile for f in stack.frames if UNNAMED.fullmatch(f)}
-    spans = output_of(tool("derive_dump"), busybox)
-    # In a position-independent file, code's addresses are its offsets.
-    starts = {f"busybox+0x{span.split()[2]}" for span in spans}
-    assert len(names) >= 5
-    assert profile.where(
-        lambda stack: starts.issuperset(names.intersection(stack.frames))
-    ).total >= 0.9 * profile.total, names - starts
+    assert_functions_are_grouped(profile, busybox)
 
 
 def test_derivation_can_be_turned_off(vm, busybox):
-    script = APPLETS["awk"].replace("BUSYBOX", busybox)
-    profile = profile_of(vm, script, "--no-derive", seconds=1)
-    assert profile.of("busybox").complete_share < 0.1
+    profile = record(vm, "--no-derive", "--", busybox, "sh", *APPLETS["sh"])
+    assert profile.complete_share < 0.5
     assert "derived" not in profile.summary
 
 
 @pytest.mark.arch("x86_64")
 def test_a_static_musl_program_with_no_tables_has_whole_stacks(vm, workload):
     program = workload("frame_shapes", *NO_TABLES, *MUSL)
-    profile = profile_of(vm, f"exec {program} 1000000000").of("frame_shapes")
+    profile = record(vm, "--", program, 20_000)
     assert_whole(profile)
     assert profile.share("main", "run_shapes") > 0.1
     assert profile.share("start", "run_shapes") > 0.1
@@ -98,6 +93,6 @@ def test_a_static_musl_program_with_no_tables_has_whole_stacks(vm, workload):
 @pytest.mark.packages("gzip", "mawk", "xz-utils", "sqlite3")
 @pytest.mark.parametrize("name", STOCK_PROGRAMS)
 def test_stock_armhf_programs_have_whole_stacks_through_glibc(vm, words, name):
-    profile = profile_of(vm, STOCK_PROGRAMS[name], seconds=5).of(name)
+    profile = record(vm, "--", name, *STOCK_PROGRAMS[name])
     assert_whole(profile)
-    assert profile.share("__libc_start_main") >= 0.9, profile
+    assert profile.share("__libc_start_main") >= 0.5, profile

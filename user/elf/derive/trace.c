@@ -89,7 +89,7 @@ void trace_run(struct trace *trace, uint32_t address, const struct frame *frame)
 	trace->walk.poison = trace->has_doubtful_cut = false;
 	do
 		walk_again(trace, address);
-	while (trace->walk.graph->budget > 0 && !trace->walk.is_refuted &&
+	while (trace->walk.graph->budget > 0 && !trace->walk.is_void &&
 	       cut_culprits(trace));
 	vec_for_each(fault, &trace->walk.faults)
 		trace->faults |= 1u << fault->kind;
@@ -154,7 +154,8 @@ void trace_accept(struct trace *trace, function_id owner)
 		walk->poison = true;
 		walk_again(trace, walk->start);
 	}
-	if (graph->budget <= 0 || graph->functions.count == UINT16_MAX) {
+	if (walk->is_void || graph->budget <= 0 ||
+	    graph->functions.count == UINT16_MAX) {
 		trace_reject(trace);
 		return;
 	}

@@ -4,6 +4,8 @@
 
 #define MAX_FAULTS 256
 #define PROBE_STEPS 1500
+/* Bounds the lists that a walk keeps. */
+#define TRACE_STEPS 200000
 
 struct mark *walk_change(struct walk *walk, node_id id)
 {
@@ -33,9 +35,9 @@ void walk_free(struct walk *walk)
 
 static void add_fault(struct walk *walk, struct fault fault)
 {
-	walk->is_refuted |= walk->is_guess && !fault.call &&
-			    fault.kind >= FAULT_MISALIGNED &&
-			    fault.kind <= FAULT_UNBALANCED;
+	walk->is_void |= walk->is_guess && !fault.call &&
+			 fault.kind >= FAULT_MISALIGNED &&
+			 fault.kind <= FAULT_UNBALANCED;
 	if (walk->faults.count < MAX_FAULTS || fault.kind != FAULT_ODD)
 		vec_push(&walk->faults, fault);
 }
@@ -355,13 +357,14 @@ void walk_run(struct walk *walk, uint32_t address, const struct frame *frame)
 {
 	struct graph *graph = walk->graph;
 	struct path path = { address, graph_intern(graph, frame) };
-	long floor = walk->probe ? 0 : MAX(graph->budget - PROBE_STEPS, 0);
+	long floor = MAX(
+		graph->budget - (walk->probe ? TRACE_STEPS : PROBE_STEPS), 0);
 
 	walk->evidence = (struct evidence){ .proven = false };
 	walk->faults.count = walk->literals.count = 0;
 	walk->branches.count = walk->returns.count = 0;
 	walk->start = address;
-	walk->has_called = walk->is_refuted = false;
+	walk->has_called = walk->is_void = false;
 	do {
 		struct cursor at = { .walk = walk,
 				     .machine = graph->program->machine,
@@ -370,14 +373,13 @@ void walk_run(struct walk *walk, uint32_t address, const struct frame *frame)
 				     .constants.loaded_reg = NO_REG,
 				     .compared = NO_REG };
 
-		while (graph->budget-- > floor && step(&at) &&
-		       !walk->is_refuted)
+		while (graph->budget-- > floor && step(&at) && !walk->is_void)
 			continue;
 		if (graph->budget < floor) {
-			walk->evidence.gave_up = true;
+			walk->evidence.gave_up = walk->is_void = true;
 			return;
 		}
-	} while ((walk->probe || !walk->evidence.proven) && !walk->is_refuted &&
+	} while ((walk->probe || !walk->evidence.proven) && !walk->is_void &&
 		 next_path(walk, &path));
 	check_literals(walk);
 }

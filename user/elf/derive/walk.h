@@ -68,12 +68,13 @@ struct walk {
 
 	/* The results. */
 	struct evidence evidence;
+	bool is_void; /* it stopped early, so its marks are not the whole truth */
 	VEC(struct fault) faults;
 	VEC(struct literal) literals;
 	VEC(struct undo) undo;
 
 	uint32_t start;
-	bool has_called, is_refuted;
+	bool has_called;
 	VEC(struct path) branches, returns;
 };
 

@@ -14,7 +14,7 @@ NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 MUSL = ["-static", "-specs=/usr/lib/x86_64-linux-musl/musl-gcc.specs"]
 UNNAMED = re.compile(r"busybox\+0x[0-9a-f]+")
 # Each is a fixed amount of work, so a busy host changes no count of samples.
-AWK = 'BEGIN { while (i++ < 20000) { a[i % 99] = sprintf("%g", sin(i)); sub(/1/, 2) } }'
+AWK = 'BEGIN { while (i++ < 20000) { a[i % 99] = sprintf("%g", i / 7); sub(/1/, 2) } }'
 SHELL = "f() { y=${x#1}; }; while [ $((x += 1)) -lt 20000 ]; do f; done"
 SQL = """with recursive c(x) as (select 1 union select x + 1 from c limit 30000)
     select max(printf('%d', x)) from c"""

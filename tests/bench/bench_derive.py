@@ -8,12 +8,15 @@ import subprocess
 from pathlib import Path
 
 from harness import derived, derived_corpus, print_table
+from harness.derived_corpus import debian_file
 from vmlib.arch import ARCHES
 
+BUSYBOX = ("busybox-static", "bin/busybox")
+# Its code starts with cold fragments, on which most guesses fail late.
+WORST_CASE = ("python3.11-minimal", "usr/bin/python3.11")
 KIB = 1024
 MIB = 1024 * KIB
-SIZES = [256 * KIB, 512 * KIB, MIB, 2 * MIB]
-RUNS = 3
+SIZES = [1, 256 * KIB, 512 * KIB, MIB]
 
 
 def objdump_ms(program: Path, arch: str, size: int) -> int:
@@ -31,18 +34,23 @@ def objdump_ms(program: Path, arch: str, size: int) -> int:
     return round(1000 * (sum(after[:2]) - sum(before[:2])))
 
 
+def cost_row(arch: str, program: Path, size: int) -> list[object]:
+    done, cpu_ns, peak_kib = derived.cost(program, size)
+    ms = round(cpu_ns / 1e6)
+    rate = round(ms * MIB / done) if size > 1 else ""
+    peer = objdump_ms(program, arch, done) if size == MIB else ""
+    return [f"{arch} {program.name}", done // KIB, ms, rate, peer, peak_kib / KIB]
+
+
 def print_costs() -> None:
-    rows = []
-    for arch in ARCHES:
-        program = derived_corpus.big_program(arch)
-        for size in [1, *SIZES]:
-            done, cpu_ns, peak = min(derived.cost(program, size) for _ in range(RUNS))
-            ms = round(cpu_ns / 1e6)
-            rate = round(ms * MIB / done) if size > 1 else ""
-            peer = objdump_ms(program, arch, size) if size == MIB else ""
-            rows.append([arch, done // KIB, ms, rate, peer, peak / KIB])
+    rows = [
+        cost_row(arch, debian_file(arch, *BUSYBOX), size)
+        for arch in ARCHES
+        for size in SIZES
+    ]
+    rows.append(cost_row("x86_64", debian_file("x86_64", *WORST_CASE), 256 * KIB))
     print_table(
-        "Deriving the rules of Debian's python3.11",
+        "Deriving the rules of the first part of a program's code",
         ["Code", "KiB", "CPU ms", "ms a MiB", "objdump -d ms", "Peak RSS MiB"],
         rows,
     )

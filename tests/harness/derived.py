@@ -179,7 +179,8 @@ def score(path: Path, arch: str, stripped: Path | None = None) -> Score:
     """Derive the rules of `stripped` or `path`, and judge them by `path`'s tables."""
     truth = read_truth(path, arch)
     lines = [
-        line.split() for line in output(tool("derive_dump"), stripped or path).splitlines()
+        line.split()
+        for line in output(tool("derive_dump"), stripped or path).splitlines()
     ]
     spans = [(int(line[0], 16), int(line[1], 16), line[3:]) for line in lines]
     ends = [span[1] for span in spans]
@@ -196,7 +197,9 @@ def score(path: Path, arch: str, stripped: Path | None = None) -> Score:
             count = _between(truth.instructions, low, high)
             missing -= count
             result.ruled += count
-            if count and _disagrees(arch, row, rule, _between(truth.calls, low, high) > 0):
+            if count and _disagrees(
+                arch, row, rule, _between(truth.calls, low, high) > 0
+            ):
                 result.wrong += count
                 result.errors.append((low, count, f"{row[2:]} but {' '.join(rule)}"))
             at += 1

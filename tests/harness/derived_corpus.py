@@ -73,12 +73,8 @@ def debian_binaries(arch: str) -> list[Path]:
     )
 
 
-def dynamic_busybox(arch: str) -> Path:
-    return _unpacked(arch, ["busybox"]) / "bin/busybox"
-
-
-def big_program(arch: str) -> Path:
-    return _unpacked(arch, ["python3.11-minimal"]) / "usr/bin/python3.11"
+def debian_file(arch: str, package: str, path: str) -> Path:
+    return _unpacked(arch, [package]) / path
 
 
 def arm_build(source: str, compiler: str, *flags: str) -> Path:

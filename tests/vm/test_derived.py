@@ -3,32 +3,33 @@
 
 import random
 import re
-import shutil
 
 import pytest
 from harness import derived_corpus, record
 from harness.oracles import output_of, tool
 
+# Guest time counts instructions, so a busy host changes no result.
+pytestmark = pytest.mark.guest(icount=True)
+
+RATE = ["-F", 2999]
 WHOLE = 0.95
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 MUSL = ["-static", "-specs=/usr/lib/x86_64-linux-musl/musl-gcc.specs"]
 UNNAMED = re.compile(r"busybox\+0x[0-9a-f]+")
-# Each is a fixed amount of work, so a busy host changes no count of samples.
 AWK = 'BEGIN { while (i++ < 20000) { a[i % 99] = sprintf("%g", i / 7); sub(/1/, 2) } }'
 SHELL = "f() { y=${x#1}; }; while [ $((x += 1)) -lt 20000 ]; do f; done"
-SQL = """with recursive c(x) as (select 1 union select x + 1 from c limit 30000)
-    select max(printf('%d', x)) from c"""
 APPLETS = {
     "awk": [AWK],
     "sh": ["-c", SHELL],
     "gzip": ["-9kf", "/tmp/words", "/tmp/words"],
     "sort": ["-k2", "-o/dev/null", "/tmp/words", "/tmp/words"],
 }
+# By package: the program's path, then its arguments.
 STOCK_PROGRAMS = {
-    "gzip": APPLETS["gzip"],
-    "mawk": [AWK],
-    "sqlite3": [":memory:", SQL],
-    "xz": ["-kf", "/tmp/words"],
+    "dash": ["bin/dash", *APPLETS["sh"]],
+    "gzip": ["bin/gzip", *APPLETS["gzip"]],
+    "mawk": ["usr/bin/mawk", AWK],
+    "xz-utils": ["usr/bin/xz", "-1kf", "/tmp/words"],
 }
 
 
@@ -40,12 +41,19 @@ def words(vm):
 
 
 @pytest.fixture
-def busybox(vm, tmp_path):
-    return shutil.copy(derived_corpus.dynamic_busybox(vm.arch), tmp_path)
+def busybox(vm):
+    """The one that is linked dynamically, with next to no tables."""
+    return derived_corpus.debian_file(vm.arch, "busybox", "bin/busybox")
+
+
+def installed(vm, program):
+    vm.write(f"/tmp/{program.name}", program.read_bytes(), 0o755)
+    return f"/tmp/{program.name}"
 
 
 def assert_whole(profile):
     print(f"{profile.complete_share:.2%} of {profile.total} samples are whole")
+    print(profile.summary)
     assert profile.total >= 100
     assert profile.complete_share >= WHOLE, profile.cut
 
@@ -65,14 +73,16 @@ def assert_functions_are_grouped(profile, busybox):
     ["awk", *(pytest.param(a, marks=pytest.mark.full) for a in ("sh", "gzip", "sort"))],
 )
 def test_busybox_has_whole_stacks(vm, words, busybox, applet):
-    profile = record(vm, "--", busybox, applet, *APPLETS[applet])
+    command = [installed(vm, busybox), applet, *APPLETS[applet]]
+    profile = record(vm, *RATE, "--", *command)
     assert_whole(profile)
     assert "derived" in profile.summary
     assert_functions_are_grouped(profile, busybox)
 
 
 def test_derivation_can_be_turned_off(vm, busybox):
-    profile = record(vm, "--no-derive", "--", busybox, "sh", *APPLETS["sh"])
+    command = [installed(vm, busybox), "awk", "BEGIN { while (i++ < 30000); }"]
+    profile = record(vm, *RATE, "--no-derive", "--", *command)
     assert profile.complete_share < 0.5
     assert "derived" not in profile.summary
 
@@ -80,7 +90,7 @@ def test_derivation_can_be_turned_off(vm, busybox):
 @pytest.mark.arch("x86_64")
 def test_a_static_musl_program_with_no_tables_has_whole_stacks(vm, workload):
     program = workload("frame_shapes", *NO_TABLES, *MUSL)
-    profile = record(vm, "--", program, 20_000)
+    profile = record(vm, *RATE, "--", program, 14_000)
     assert_whole(profile)
     assert profile.share("main", "run_shapes") > 0.1
     assert profile.share("start", "run_shapes") > 0.1
@@ -90,9 +100,10 @@ def test_a_static_musl_program_with_no_tables_has_whole_stacks(vm, workload):
 
 @pytest.mark.full
 @pytest.mark.arch("armhf")
-@pytest.mark.packages("gzip", "mawk", "xz-utils", "sqlite3")
 @pytest.mark.parametrize("name", STOCK_PROGRAMS)
 def test_stock_armhf_programs_have_whole_stacks_through_glibc(vm, words, name):
-    profile = record(vm, "--", name, *STOCK_PROGRAMS[name])
+    path, *arguments = STOCK_PROGRAMS[name]
+    program = derived_corpus.debian_file(vm.arch, name, path)
+    profile = record(vm, *RATE, "--", installed(vm, program), *arguments)
     assert_whole(profile)
     assert profile.share("__libc_start_main") >= 0.5, profile

@@ -51,7 +51,7 @@ struct error *tables_chunk(struct tables *tables, uint64_t file_offset,
 /*
  * Totals the object's code by the origin of its rules. RULE_NONE leaves out the
  * padding between functions, but not data that lies among them. It derives all
- * that can be derived, which takes about half a second a megabyte.
+ * that can be derived, which takes up to a second a megabyte.
  */
 void tables_coverage(struct tables *tables, uint64_t bytes[NR_RULE_ORIGINS]);
 

@@ -18,8 +18,8 @@
 #define MAX_LINKS 128
 /* A call and a push of rbp. */
 #define FRAME_BYTES 16
-/* The entry code takes more than this to save rcx, and only then reuses it. */
-#define RCX_INTACT_BYTES 48
+/* The fast path of a system call fits in this, and its slow exit starts later. */
+#define FAST_PATH_BYTES 256
 
 /* The stack pointer of the entry code when it calls a system call. */
 static unsigned long entry_sp(void)
@@ -54,34 +54,50 @@ static unsigned long outermost_frame(unsigned long bp)
 }
 
 /*
- * The per-CPU variable is not exported, but this function gives its value less
- * the red zone and a length, rounded down to 16. Two lengths give an aligned
- * rsp exactly.
+ * The per-CPU variable is not exported, but compat_alloc_user_space() gives its
+ * low half, less the red zone and a length, rounded down to 16. Two lengths give
+ * an aligned value exactly. The high half comes from pt_regs, which still holds
+ * the rsp of the task's last interrupt or fault.
  */
 static void recover_old_rsp(struct ehprof_regs *out)
 {
 #if HAVE_X86_OLD_RSP && defined(CONFIG_COMPAT)
-	unsigned long low = (unsigned long)compat_alloc_user_space(0);
+	u32 low = (unsigned long)compat_alloc_user_space(0);
 	bool odd_word = (unsigned long)compat_alloc_user_space(8) == low;
 
-	out->reg[X86_RSP] = low + RED_ZONE + (odd_word ? 8 : 0);
-	if (low)
-		return;
+	low += RED_ZONE + (odd_word ? 8 : 0);
+	out->reg[X86_RSP] += (s32)(low - (u32)out->reg[X86_RSP]);
+#elif HAVE_X86_OLD_RSP
+	out->valid &= ~BIT(X86_RSP);
 #endif
-	if (HAVE_X86_OLD_RSP)
-		out->valid &= ~BIT(X86_RSP);
 }
 
-/* Interrupts are on before a system call has saved the pc, which is in rcx. */
-static bool recover_at_entry(struct pt_regs *regs, struct ehprof_regs *out)
+/* A system call turns interrupts on while the user's pc is still in rcx. */
+static bool pc_is_saved(const struct pt_regs *regs, const u8 *entry)
+{
+	static const u8 store_rcx[] = { 0x48, 0x89, 0x4c, 0x24, 0x50 };
+
+	if (regs->sp > entry_sp() || !HAVE_X86_OLD_RSP)
+		return regs->sp == entry_sp();
+	/* 3.10 makes room for the frame first. */
+	for (; (unsigned long)entry < regs->ip; entry++)
+		if (!memcmp(entry, store_rcx, sizeof(store_rcx)))
+			return true;
+	return false;
+}
+
+static bool recover_on_fast_path(struct pt_regs *regs, struct ehprof_regs *out)
 {
 	unsigned long entry;
 
 	rdmsrl(MSR_LSTAR, entry);
-	if (regs->ip - entry >= RCX_INTACT_BYTES)
+	if (regs->ip - entry >= FAST_PATH_BYTES)
 		return false;
-	out->pc = regs->cx;
-	out->reg[X86_RBP] = regs->bp;
+	if (!pc_is_saved(regs, (const u8 *)entry))
+		out->pc = regs->cx;
+	/* Entry code that clears rbp has saved it first. */
+	if (regs->bp)
+		out->reg[X86_RBP] = regs->bp;
 	out->valid = BIT(X86_RBP) | BIT(X86_RSP);
 	recover_old_rsp(out);
 	return true;
@@ -127,7 +143,7 @@ bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out)
 		return true;
 
 	if (regs && on_task_stack(regs->sp) && regs->sp >= entry_sp()) {
-		if (recover_at_entry(regs, out))
+		if (recover_on_fast_path(regs, out))
 			return true;
 		/* pt_regs may still hold the pc of an earlier entry. */
 		if (HAVE_X86_OLD_RSP || regs->sp > entry_sp())

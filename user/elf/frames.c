@@ -251,7 +251,7 @@ static bool advance(struct frames *frames, size_t *index, uint64_t address)
 	     tries++) {
 		struct listed entry = entry_at(frames, (*index)++);
 
-		if (entry.start >> 62 ||
+		if (entry.start == NOWHERE ||
 		    !read_header(frames, entry.offset, &frames->header) ||
 		    !read_fde(frames, &frames->header, HEAD_BYTES))
 			continue;

@@ -276,8 +276,8 @@ static void cover(struct tables *tables, struct rows *rows, uint64_t end)
 
 		/* Sources can add to an address below 2^62 and never wrap. */
 		if (seg->type != PT_LOAD || !(seg->flags & PF_X) ||
-		    gap.start >= gap.end ||
-		    (seg->address | seg->file_size) >> 62)
+		    gap.start >= gap.end || seg->file_size >> 62 ||
+		    seg->address > UINT64_MAX - 4096 - seg->file_size)
 			continue;
 		if (++count > MAX_SEGMENTS_PER_CHUNK)
 			break;

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What kernels and architectures do differently, where no compiler would notice."""
+
+import pytest
+from harness import build_workload, record
+from vmlib.arch import ARCHES
+from vmlib.musl import build_small_reader
+
+# Counting instructions lets a sample land on any of them, whatever the load.
+pytestmark = pytest.mark.guest(icount=True)
+RATE_HZ = 2503
+
+
+def profile_way(vm, program, way, *options):
+    """The samples inside `way`, once none of them shows a wrong caller."""
+    profile = record(vm, "-F", RATE_HZ, *options, "--", program, way)
+    callers = ("main", "outer", "middle", way)
+    for stack in profile.through(way):
+        above = stack.frames[: stack.frames.index(way) + 1]
+        known = above if stack.complete else above[1:]
+        assert known[-4:] == callers[-len(known) :], str(stack)
+    print(f"{way}: {profile.share(*callers):.1%} whole of {profile.total}")
+    return profile
+
+
+def whole_share(profile, way):
+    whole = profile.where(lambda stack: stack.complete)
+    return whole.through("main", "outer", "middle", way).total / profile.total
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("way", ["leaf", "signals", "vdso"])
+def test_user_stack_is_whole(vm, workload, way):
+    profile = profile_way(vm, workload("portable"), way)
+    # Start-up and the workload's own clock take the rest.
+    assert whole_share(profile, way) > 0.85, profile
+    assert profile.complete_share > 0.95, profile.cut
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("way", ["short_calls", "long_calls", "faults"])
+def test_user_stack_is_whole_under_the_kernel(vm, workload, way):
+    """Old x86-64 kernels save neither rbp nor, in 3.10, rsp on these paths."""
+    profile = profile_way(vm, workload("portable"), way)
+    in_kernel = profile.where(lambda stack: stack.kernel)
+    assert in_kernel.total > 0.2 * profile.total, profile
+    assert whole_share(in_kernel, way) > 0.8, in_kernel
+
+
+@pytest.mark.smoke
+def test_kernel_stack_leads_from_the_system_call_to_the_driver(vm, workload):
+    profile = record(vm, "-F", RATE_HZ, "--", workload("portable"), "long_calls")
+    reads = profile.where(lambda stack: any("read_" in f for f in stack.kernel))
+    assert reads.total > 0.5 * profile.total, profile
+    called = reads.where(lambda stack: any("vfs_read" in f for f in stack.kernel))
+    assert called.total > 0.95 * reads.total, reads
+    assert not profile.where(
+        lambda s: any("hrtimer_interrupt" in f for f in s.kernel)
+    ).total
+
+
+@pytest.mark.arch("x86_64", "arm64")
+@pytest.mark.parametrize("way", ["leaf", "signals", "long_calls"])
+def test_32_bit_task_on_a_64_bit_kernel(vm, way):
+    if vm.arch == "arm64":
+        program = build_workload("portable", "-static", arch="armhf")
+    else:
+        program = build_workload("portable", "-static", "-m32")
+    profile = profile_way(vm, program, way)
+    assert whole_share(profile, way) > 0.8, profile
+
+
+@pytest.mark.full
+@pytest.mark.arch("arm64")
+def test_32_bit_reader_on_a_64_bit_kernel(fresh_vm):
+    vm = fresh_vm(files={"/vm/bin/ehprof": build_small_reader(ARCHES["armhf"])})
+    assert vm.read("/vm/bin/ehprof")[:5] == b"\x7fELF\x01"
+    for arch in ("arm64", "armhf"):
+        program = build_workload("portable", "-static", arch=arch)
+        profile = profile_way(vm, program, "long_calls")
+        assert whole_share(profile, "long_calls") > 0.8, profile
+
+
+@pytest.mark.arch("arm64")
+def test_cycles_are_sampled(vm, workload):
+    """QEMU emulates a cycle counter on this architecture."""
+    profile = profile_way(vm, workload("portable"), "leaf", "-e", "cycles")
+    assert whole_share(profile, "leaf") > 0.7, profile
+
+
+@pytest.mark.arch("x86_64")
+def test_hardware_event_without_a_pmu_is_refused(vm):
+    result = vm.run("ehprof record -e cycles -o /tmp/none.pb.gz -- true", check=False)
+    assert result.returncode == 1
+    assert "cycles" in result.stderr and "cpu-clock" in result.stderr

@@ -14,7 +14,7 @@ from vmlib.debian import DEFAULT_SUITE
 
 pytest_plugins = ["harness.service_fixtures"]
 
-IDLE_GUESTS = 3
+IDLE_GUESTS = 12
 
 
 class Target(NamedTuple):
@@ -130,6 +130,7 @@ def vm(request, guest_options, running_guests, tmp_path):
     guest = next((g for g in running_guests if g.options == guest_options), None)
     if guest:
         running_guests.remove(guest)
+        guest.pause(False)
     else:
         guest = Guest(guest_options)
     running_guests.append(guest)
@@ -140,7 +141,9 @@ def vm(request, guest_options, running_guests, tmp_path):
     if guest_options.build and guest_options.load_module:
         guest.load_module()
     yield guest
-    if not (guest.alive and guest.kill_jobs()):
+    if guest.alive and guest.kill_jobs():
+        guest.pause(True)
+    else:
         guest.close()
 
 

@@ -91,6 +91,11 @@ class Guest:
         self._channel.link.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
+    def pause(self, paused: bool) -> None:
+        """Stop an icount guest, which keeps a host CPU busy even when it is idle."""
+        if self.options.icount:
+            self._qemu.send_signal(signal.SIGSTOP if paused else signal.SIGCONT)
+
     @property
     def alive(self) -> bool:
         return not self._channel.closed

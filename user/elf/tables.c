@@ -262,6 +262,12 @@ static void cover_segment(struct tables *tables, struct rows *rows,
 	vec_free(&gaps);
 }
 
+/* Linux 3.10 links its x86-64 vDSO 9 MiB below the top of the address space. */
+static bool is_old_vdso(const struct object_segment *seg)
+{
+	return seg->address == 0xffffffffff700000 && seg->file_size < 65536;
+}
+
 static void cover(struct tables *tables, struct rows *rows, uint64_t end)
 {
 	const struct object_info *info = tables->info;
@@ -276,8 +282,9 @@ static void cover(struct tables *tables, struct rows *rows, uint64_t end)
 
 		/* Sources can add to an address below 2^62 and never wrap. */
 		if (seg->type != PT_LOAD || !(seg->flags & PF_X) ||
-		    gap.start >= gap.end || seg->file_size >> 62 ||
-		    seg->address > UINT64_MAX - 4096 - seg->file_size)
+		    gap.start >= gap.end ||
+		    ((seg->address | seg->file_size) >> 62 &&
+		     !is_old_vdso(seg)))
 			continue;
 		if (++count > MAX_SEGMENTS_PER_CHUNK)
 			break;

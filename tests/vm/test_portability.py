@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What kernels and architectures do differently, where no compiler would notice."""
 
+import re
+
 import pytest
 from harness import build_workload, record
 from vmlib.arch import ARCHES
@@ -50,7 +52,7 @@ def test_user_stack_is_whole_under_the_kernel(vm, workload, way):
 @pytest.mark.smoke
 def test_kernel_stack_leads_from_the_system_call_to_the_driver(vm, workload):
     profile = record(vm, "-F", RATE_HZ, "--", workload("portable"), "long_calls")
-    reads = profile.where(lambda stack: any("read_" in f for f in stack.kernel))
+    reads = profile.where(lambda s: re.search("zero|clear_user", " ".join(s.kernel)))
     assert reads.total > 0.5 * profile.total, profile
     called = reads.where(lambda stack: any("vfs_read" in f for f in stack.kernel))
     assert called.total > 0.95 * reads.total, reads

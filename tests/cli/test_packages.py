@@ -18,7 +18,8 @@ def test_the_debs_are_lintian_clean(tmp_path):
     assert run("dpkg-deb", "--info", reader, "conffiles") == "/etc/ehprof/ehprof.conf\n"
 
 
-def test_the_rpms_hold_the_reader_and_sources_that_build(tmp_path):
+@pytest.mark.arch("x86_64")
+def test_the_rpms_hold_the_reader_and_sources_that_build(target, tmp_path):
     reader, module = build_packages("rpm", OUT=str(tmp_path))
     listing = run("rpm", "-qp", "--qf", "[%{FILENAMES} %{FILEFLAGS:fflags}\n]", reader)
     assert {*listing.splitlines()} >= {
@@ -37,7 +38,7 @@ def test_the_rpms_hold_the_reader_and_sources_that_build(tmp_path):
 
     sources = tmp_path / f"usr/src/ehprof-{VERSION}"
     assert 'NO_WEAK_MODULES="yes"' in (sources / "dkms.conf").read_text()
-    kernel = find_kernel(ARCHES["x86_64"], DEFAULT_SUITE)
+    kernel = find_kernel(ARCHES[target.arch], target.kernel)
     run("make", "-C", kernel.headers, f"M={sources}", *kernel.make_args)
     assert (
         run("modinfo", "-F", "version", sources / "kmod/ehprof.ko").strip() == VERSION

@@ -72,7 +72,13 @@ def test_the_small_reader_profiles_a_busybox_image(arch, receiver):
     memory_mib = 64 if arch == "armhf" else 192
     # Debian's ARM kernel would set 16 MiB aside for video buffers.
     options = Options(
-        arch, cpus=1, memory_mib=memory_mib, kernel_args=["cma=0"], build=False, network=True, files=files
+        arch,
+        cpus=1,
+        memory_mib=memory_mib,
+        kernel_args=["cma=0"],
+        build=False,
+        network=True,
+        files=files,
     )
     inside = "chroot /image /ehprof"
     with Guest(options) as vm:

@@ -13,7 +13,6 @@ def check(vm, *prefix):
     return report["ok"], {found["id"]: found for found in report["checks"]}
 
 
-@pytest.mark.smoke
 def test_a_ready_machine_passes_the_self_test(vm):
     ok, found = check(vm)
     assert ok, found

@@ -100,8 +100,7 @@ def test_go_stacks_cross_the_runtimes_stack_switches(root, tmp_path):
     }
     for mode, mark in marks.items():
         _, profile = sample(program, mode, 600000, cwd=tmp_path, count=300)
-        marked = profile.where(lambda stack, mark=mark: has_in_order(stack, (mark,)))
-        assert marked.where(lambda s: has_in_order(s, (*GO_CHAIN[:3], mark))).total
+        assert any(has_in_order(stack, (*GO_CHAIN[:3], mark)) for stack in profile)
         # Old versions change stacks without a frame, and lose a few samples.
         assert profile.complete_share >= (0.85 if root else 0.98), profile.cut
         roots = {stack.frames[0] for stack in profile if stack.complete}

@@ -9,6 +9,7 @@ from urllib.error import HTTPError
 import pytest
 from harness import wait_until
 from harness.pprof import Pprof
+from harness.servers import parca, parca_leaves
 from harness.service import fetch
 
 PROFILE = "/debug/pprof/profile?seconds=0.05"
@@ -32,6 +33,15 @@ def test_go_tool_pprof_pulls_a_profile(serve, go_pprof):
     url = busy(serve()).url
     assert go_pprof(f"{url}/debug/pprof/profile?seconds=1") == {"hot": 75, "cold": 25}
     assert fetch(f"{url}/debug/pprof/symbol", b"0x1+0x2").read() == b""
+
+
+@pytest.mark.full
+def test_real_parca_scrapes_the_endpoint(serve, tmp_path):
+    (tmp_path / "token").write_text("sesame")
+    service = busy(serve("--listen-token-file", "token", "--interval", 60))
+    with parca(tmp_path, service.port, "sesame") as port:
+        leaves = wait_until(lambda: parca_leaves(port, '{job="ehprof"}'))
+    assert leaves.keys() == {"hot", "cold"} and leaves["hot"] == 3 * leaves["cold"]
 
 
 def test_profile_is_what_scrapers_expect(serve):

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A guest's profiles in a real Pyroscope, OpenTelemetry Collector and Parca."""
+"""A guest's profiles in a real Pyroscope and OpenTelemetry Collector."""
 
 import signal
 
 import pytest
-from harness import HOST_ADDRESS, free_port, servers, wait_until
+from harness import HOST_ADDRESS, servers, wait_until
 from harness.service import STEADY_GUEST
 
 pytestmark = [pytest.mark.full, pytest.mark.guest(**STEADY_GUEST)]
@@ -79,17 +79,3 @@ def test_pyroscope_lists_the_other_events(vm, pyroscope):
         assert wait_until(
             lambda s=selector, k=kind: servers.pyroscope_leaves(pyroscope, s, k), 30
         )
-
-
-def test_parca_scrapes_the_endpoint(fresh_vm, workload, tmp_path):
-    port = free_port()
-    with servers.parca(tmp_path, port, "sesame") as parca:
-        # Parca's deadline is in real time, so the guest's clock must be too.
-        vm = fresh_vm(forward={port: 6060}, qemu_args=[])
-        vm.write("/tmp/token", "sesame")
-        flags = ["--listen", "0.0.0.0:6060", "--listen-token-file", "/tmp/token"]
-        vm.start(["ehprof", "serve", *flags]).wait_for("msg=started")
-        vm.start([workload("two_shares"), 10000])
-        selector = '{service_name="two_shares"}'
-        leaves = wait_until(lambda: servers.parca_leaves(parca, selector))
-        assert leaves["heavy"] > 0.9 * leaves.total()

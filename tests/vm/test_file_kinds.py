@@ -9,8 +9,12 @@ import pytest
 from harness import Folded, Stack, record
 from harness.truth import CHAIN, STARTUP, assert_true_stacks, under_phase
 
-RATE = 1999
-MS = 100
+# Guest time then counts instructions: a sample can fall on any of them, and a busy
+# host changes nothing.
+pytestmark = pytest.mark.guest(icount=True)
+
+RATE = 9973
+MS = 20
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g"]
 TWIN_CHAIN = "chain OUTER INNER toascii(@plt)?"
@@ -47,7 +51,7 @@ def assert_chain(profile, chain=CHAIN, root=STARTUP + "main;"):
 
 
 def record_script(vm, script):
-    return record(vm, "--no-dwarf", "-F", RATE, "--", "sh", "-ec", script)
+    return record(vm, "-F", RATE, "--", "sh", "-ec", script)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +107,7 @@ def test_chain_is_true_with_no_section_headers(vm, workload, tmp_path, name):
 
 @pytest.mark.full
 @pytest.mark.arch("x86_64")
-@pytest.mark.guest(memory_mib=1024)
+@pytest.mark.guest(icount=False, memory_mib=1024)
 def test_stacks_through_llvm_are_whole(vm, tmp_path):
     source = "".join(
         f"int f{i}(int n) {{ int s = 0; while (n--) s += n % {i + 2}; return s; }}\n"
@@ -111,7 +115,7 @@ def test_stacks_through_llvm_are_whole(vm, tmp_path):
     )
     (tmp_path / "big.c").write_text(source)
     command = [shutil.which("clang", path="/usr/bin"), "-O2", "-c", "big.c"]
-    profile = record(vm, "--no-dwarf", "-F", 499, "--", *command, timeout=900)
+    profile = record(vm, "-F", 499, "--", *command, timeout=900)
     profile = profile.where(lambda stack: stack.user)
     assert_true_stacks(profile, [r"(?:_start|_dl_start_user|ld-|clang).*"], "llvm::")
 
@@ -122,8 +126,8 @@ def chains(workload):
 
 
 def test_new_binary_that_runs_for_milliseconds_and_is_deleted(vm, chains):
-    each = f"cp {chains[0]} /tmp/brief$i; /tmp/brief$i brief 3; rm /tmp/brief$i"
-    profile = record_script(vm, f"for i in $(seq 30); do {each}; done")
+    each = f"cp {chains[0]} /tmp/brief$i; /tmp/brief$i brief 1; rm /tmp/brief$i"
+    profile = record_script(vm, f"for i in $(seq 15); do {each}; done")
     assert_chain(profile.of("brief"))
 
 
@@ -159,7 +163,7 @@ def test_binary_replaced_while_it_runs(vm, chains):
 
 def test_binary_rewritten_in_place_between_runs(vm, chains):
     assert chains[0].stat().st_size == chains[1].stat().st_size
-    script = f"""cp {chains[0]} /tmp/app; /tmp/app before {10 * MS}
+    script = f"""cp {chains[0]} /tmp/app; /tmp/app before {4 * MS}
         cat {chains[1]} >/tmp/app; /tmp/app after {2 * MS}; rm /tmp/app"""
     profile = record_script(vm, script)
     assert_chain(profile.of("before"))

@@ -5,11 +5,15 @@ import pytest
 from harness import record
 from harness.truth import CHAIN, STARTUP, assert_true_stacks, under_phase
 
-RATE = 1999
-MS = 200
+# Guest time then counts instructions: a sample can fall on any of them, and a busy
+# host changes nothing.
+pytestmark = pytest.mark.guest(icount=True)
+
+RATE = 9973
+MS = 30
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 ONE = "[^;]+"
-UNREADABLE = r"\[truncated: [^;]*unreadable[^;]*\];"
+UNREADABLE = r"\[truncated: stack unreadable\];"
 
 
 def signal_paths(kind):
@@ -69,7 +73,7 @@ def profile_of(vm, workload, target, recordings):
             program = workload("stack_kinds", *FLAGS, *flags)
             command = [program, MS, *KINDS, *OTHERS]
             recordings[target, flags] = record(
-                vm, "--no-dwarf", "-F", RATE, "--", *command
+                vm, "-F", RATE, "--", *command
             )
         # A task that is exiting has no user stack any more.
         return recordings[target, flags].of(kind).where(lambda stack: stack.user)
@@ -130,7 +134,7 @@ def test_swapped_out_page_is_reported(vm, workload):
     vm.modprobe("zram", "lzo-rle")
     vm.run("echo 16M >/sys/block/zram0/disksize; mkswap /dev/zram0; swapon /dev/zram0")
     program = workload("stack_kinds", *FLAGS)
-    profile = record(vm, "--no-dwarf", "-F", RATE, "--", program, 500, "swapped_page")
+    profile = record(vm, "-F", RATE, "--", program, 2 * MS, "swapped_page")
     vm.run("swapoff /dev/zram0; echo 1 >/sys/block/zram0/reset")
     assert_cut_at_the_absent_page(profile)
 
@@ -138,7 +142,7 @@ def test_swapped_out_page_is_reported(vm, workload):
 def test_lazy_binding_keeps_the_caller(vm, workload):
     program = workload("call_chain", *FLAGS, "-Wl,-z,lazy")
     command = ["env", "LD_BIND_NOT=1", program, "binding", 2 * MS]
-    profile = record(vm, "--no-dwarf", "-F", RATE, "--", *command).of("binding")
+    profile = record(vm, "-F", RATE, "--", *command).of("binding")
     paths = [CHAIN, "chain outer inner [^;]*(?:plt|_dl_|ld-|call_chain)[^;]* ..."]
     pattern = under_phase(*paths, root=STARTUP + "main;run_chain;")
     assert_true_stacks(profile, [pattern], "inner;[^;]*(?:_dl_|ld-)[^;]*;[^;]+;")
@@ -146,8 +150,8 @@ def test_lazy_binding_keeps_the_caller(vm, workload):
 
 def test_dynamic_linker_is_whole_during_start_up(vm, workload):
     program = workload("call_chain", *FLAGS)
-    loop = f"for i in $(seq 60); do {program}; done; true"
-    profile = record(vm, "--no-dwarf", "-F", RATE, "--", "sh", "-c", loop).of(
+    loop = f"for i in $(seq 30); do {program}; done; true"
+    profile = record(vm, "-F", RATE, "--", "sh", "-c", loop).of(
         program.name[:15]
     )
     profile = profile.where(lambda stack: stack.user)

@@ -67,7 +67,7 @@ def assert_true_at_every_step(result, least_steps, least_whole=0.99, wrong_cfi=0
     [
         ["-static"],
         ["-static", "-specs=/usr/lib/x86_64-linux-musl/musl-gcc.specs"],
-        ["-fuse-ld=lld", "-Wl,-z,lazy"],
+        pytest.param(["-fuse-ld=lld", "-Wl,-z,lazy"], marks=pytest.mark.full),
     ],
     ids=["static", "musl", "lld"],
 )

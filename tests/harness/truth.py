@@ -12,7 +12,7 @@ from .folded import Folded, Stack
 STARTUP = r"_start;(?:[^;]+;){0,3}"
 # What phase() itself calls.
 TIMEKEEPING = ["now_ms ...", "name_thread ..."]
-CHAIN = "chain outer inner toascii(@plt)?"
+CHAIN = "chain outer inner (?:htonl|ntohl)(?:@plt)?"
 LEAST_SAMPLES = 50
 
 

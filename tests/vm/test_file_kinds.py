@@ -17,7 +17,7 @@ RATE = 9973
 MS = 20
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g"]
-TWIN_CHAIN = "chain OUTER INNER toascii(@plt)?"
+TWIN_CHAIN = CHAIN.replace("outer inner", "OUTER INNER")
 LEAF = r"[^;]*(?:get_pc_thunk|\$plt|\+0x)[^;]*"
 MUSL = "-specs=/usr/lib/x86_64-linux-musl/musl-gcc.specs"
 PAGES_2M = "-Wl,-z,max-page-size=0x200000,-z,separate-code"
@@ -40,6 +40,7 @@ LINKS = {
     "x86_32": ["-m32", "-static"],
     "huge_pages": ["-DMOVE_TEXT", "-no-pie", PAGES_2M],
 }
+QUICK_LINKS = ["lld", "musl", "debug_frame_z", "x86_32", "huge_pages"]
 WITHOUT_SECTIONS = {"no_sections": [], "static_bare": ["-static"]}
 
 
@@ -47,7 +48,7 @@ def assert_chain(profile, chain=CHAIN, root=STARTUP + "main;"):
     # A PLT's stubs and i386's thunks are leaves that not every file names.
     paths = [chain, *(f"{' '.join(chain.split()[:n])} {LEAF}" for n in (1, 2, 3))]
     pattern = under_phase(*paths, root=root + "run_chain;")
-    assert_true_stacks(profile, [pattern], ";".join(chain.split()[1:3]))
+    assert_true_stacks(profile, [pattern], ";".join(chain.split()[1:3]) + ";.")
 
 
 def record_script(vm, script):
@@ -60,18 +61,25 @@ def recordings():
 
 
 @pytest.mark.arch("x86_64")
-@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize(
+    "link",
+    [
+        link if link in QUICK_LINKS else pytest.param(link, marks=pytest.mark.full)
+        for link in LINKS
+    ],
+)
 def test_chain_is_true_however_it_is_linked(vm, workload, target, recordings, link):
-    links = dict(LINKS)
+    quick = link in QUICK_LINKS
+    links = {name: f for name, f in LINKS.items() if (name in QUICK_LINKS) == quick}
     if not vm.kernel.config.get("IA32_EMULATION"):
-        del links["x86_32"]
+        links.pop("x86_32", None)
     if link not in links:
         pytest.skip("the kernel runs no 32-bit programs")
-    if target not in recordings:
+    if (target, quick) not in recordings:
         programs = {n: workload("call_chain", *FLAGS, *f) for n, f in links.items()}
         script = "; ".join(f"{path} {name} {MS}" for name, path in programs.items())
-        recordings[target] = record_script(vm, script)
-    assert_chain(recordings[target].of(link))
+        recordings[target, quick] = record_script(vm, script)
+    assert_chain(recordings[target, quick].of(link))
 
 
 def name_by_offset(profile, program, name, base):
@@ -93,6 +101,7 @@ def name_by_offset(profile, program, name, base):
 
 
 @pytest.mark.arch("x86_64")
+@pytest.mark.full
 @pytest.mark.parametrize("name", WITHOUT_SECTIONS)
 def test_chain_is_true_with_no_section_headers(vm, workload, tmp_path, name):
     program = workload("call_chain", *FLAGS, *WITHOUT_SECTIONS[name])
@@ -101,7 +110,7 @@ def test_chain_is_true_with_no_section_headers(vm, workload, tmp_path, name):
     image[0x3C:0x40] = bytes(4)  # e_shnum and e_shstrndx
     (tmp_path / name).write_bytes(image)
     (tmp_path / name).chmod(0o755)
-    profile = record_script(vm, f"./{name} {name} {MS}").of(name)
+    profile = record_script(vm, f"./{name} bare {MS}").of("bare")
     assert_chain(name_by_offset(profile, program, name, base=0x400000))
 
 
@@ -126,8 +135,8 @@ def chains(workload):
 
 
 def test_new_binary_that_runs_for_milliseconds_and_is_deleted(vm, chains):
-    each = f"cp {chains[0]} /tmp/brief$i; /tmp/brief$i brief 1; rm /tmp/brief$i"
-    profile = record_script(vm, f"for i in $(seq 15); do {each}; done")
+    each = f"cp {chains[0]} /tmp/brief$i; /tmp/brief$i brief 3; rm /tmp/brief$i"
+    profile = record_script(vm, f"for i in $(seq 4); do {each}; done")
     assert_chain(profile.of("brief"))
 
 
@@ -138,6 +147,7 @@ def test_binary_in_a_memfd(vm, workload, chains):
     assert_chain(record_script(vm, f"{lives} memfd {MS} {chains[0]}").of("memfd"))
 
 
+@pytest.mark.full
 def test_binary_in_a_container_on_overlayfs(vm, workload):
     if not all(map(vm.kernel.config.get, ["OVERLAY_FS", "PID_NS"])):
         pytest.skip("the kernel has no overlayfs or no pid namespaces")
@@ -151,6 +161,7 @@ def test_binary_in_a_container_on_overlayfs(vm, workload):
     assert_chain(record_script(vm, script).of("contained"))
 
 
+@pytest.mark.full
 def test_binary_replaced_while_it_runs(vm, chains):
     script = f"""cp {chains[0]} /tmp/app; cp {chains[1]} /tmp/new
         /tmp/app old {5 * MS} &

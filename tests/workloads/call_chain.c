@@ -4,7 +4,7 @@
  * a call through the PLT. With -DTWIN the names and the frames differ, but not
  * the file's size.
  */
-#include <ctype.h>
+#include <arpa/inet.h>
 
 #include "phase.h"
 
@@ -21,7 +21,7 @@ static FRAME long inner(long seed)
 	volatile char room[ROOM];
 
 	room[0] = (char)seed;
-	return (toascii)(room[0]) + room[0];
+	return (htonl)((unsigned char)room[0]) + room[0];
 }
 
 static FRAME long outer(long a, long b, long c, long d)

@@ -59,8 +59,8 @@ const struct frame_record *tables_eh_frame_at(struct tables *tables,
 					      uint64_t address);
 
 extern const struct rule_source trampoline_source, eh_frame_source, go_source,
-	debug_frame_source, plt_source, entry_source, v8_source, derive_source,
-	exidx_source;
+	debug_frame_source, plt_source, entry_source, v8_source, vdso32_source,
+	derive_source, exidx_source;
 
 /* The first record that ends above @address, in either source's @state. */
 const struct frame_record *frames_next(void *state, uint64_t address);

@@ -13,9 +13,9 @@
 #define BLOCK_BITS 5
 
 static const struct rule_source *const sources[] = {
-	&trampoline_source,  &eh_frame_source, &go_source,
-	&debug_frame_source, &plt_source,      &entry_source,
-	&v8_source,	     &derive_source,   &exidx_source,
+	&trampoline_source, &eh_frame_source, &go_source, &debug_frame_source,
+	&plt_source,	    &entry_source,    &v8_source, &vdso32_source,
+	&derive_source,	    &exidx_source,
 };
 
 struct block {

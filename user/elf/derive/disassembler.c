@@ -24,6 +24,7 @@ static const struct {
 	cs_mode mode;
 } dialects[NR_DIALECTS] = {
 	[DIALECT_X86_64] = { CS_ARCH_X86, CS_MODE_64 },
+	[DIALECT_X86_32] = { CS_ARCH_X86, CS_MODE_32 },
 	[DIALECT_ARM64] = { CS_ARCH_ARM64, CS_MODE_ARM },
 	[DIALECT_ARM] = { CS_ARCH_ARM, CS_MODE_ARM },
 	[DIALECT_THUMB] = { CS_ARCH_ARM, CS_MODE_THUMB },

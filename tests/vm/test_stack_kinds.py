@@ -156,5 +156,8 @@ def test_dynamic_linker_is_whole_during_start_up(vm, workload):
     )
     profile = profile.where(lambda stack: stack.user)
     roots = {stack.user[0].split("+")[0] for stack in profile if stack.complete}
-    assert_true_stacks(profile, [r"[^\[].*"], "_dl_|ld-")
+    # A process can be gone before its mmap lock is free for long enough.
+    busy = profile.through("[truncated: mappings busy]")
+    assert all(stack.kernel for stack in busy)
+    assert_true_stacks(profile, [r"[^\[].*", r".*mappings busy\];"], "_dl_|ld-")
     assert all(root.startswith(("_start", "_dl_start_user", "ld-")) for root in roots)

@@ -72,9 +72,7 @@ def profile_of(vm, workload, target, recordings):
         if (target, flags) not in recordings:
             program = workload("stack_kinds", *FLAGS, *flags)
             command = [program, MS, *KINDS, *OTHERS]
-            recordings[target, flags] = record(
-                vm, "-F", RATE, "--", *command
-            )
+            recordings[target, flags] = record(vm, "-F", RATE, "--", *command)
         # A task that is exiting has no user stack any more.
         return recordings[target, flags].of(kind).where(lambda stack: stack.user)
 
@@ -151,9 +149,7 @@ def test_lazy_binding_keeps_the_caller(vm, workload):
 def test_dynamic_linker_is_whole_during_start_up(vm, workload):
     program = workload("call_chain", *FLAGS)
     loop = f"for i in $(seq 30); do {program}; done; true"
-    profile = record(vm, "-F", RATE, "--", "sh", "-c", loop).of(
-        program.name[:15]
-    )
+    profile = record(vm, "-F", RATE, "--", "sh", "-c", loop).of(program.name[:15])
     profile = profile.where(lambda stack: stack.user)
     roots = {stack.user[0].split("+")[0] for stack in profile if stack.complete}
     # A process can be gone before its mmap lock is free for long enough.

@@ -10,7 +10,10 @@
 #define MAX_VMAS 8192
 #define MAX_MAPPINGS 1024
 #define PATIENCE (HZ / 4)
-#define RETRY_US 100
+#define RETRY_US 100U
+/* The pause doubles every few tries, or the worker could starve the holder. */
+#define TRIES_PER_DOUBLING 4
+#define MAX_DOUBLINGS 5U
 
 u32 ehprof_late_ask(struct ehprof_capture *cap, enum ehprof_isa isa)
 {
@@ -104,17 +107,21 @@ static bool serve(struct ehprof_capture *cap, struct ehprof_late_request *place)
 
 void ehprof_late_report(struct ehprof_capture *cap)
 {
+	unsigned int i, pause_us;
 	bool done = true;
-	unsigned int i;
 
 	for (i = 0; i < EHPROF_LATE_REQUESTS; i++) {
 		done &= serve(cap, &cap->late.requests[i]);
 		cond_resched();
 	}
-	if (!done) {
-		usleep_range(RETRY_US, 2 * RETRY_US);
-		ehprof_worker_ask(cap, EHPROF_JOB_LATE);
+	if (done) {
+		cap->late.tries = 0;
+		return;
 	}
+	pause_us = RETRY_US << min(cap->late.tries++ / TRIES_PER_DOUBLING,
+				   MAX_DOUBLINGS);
+	usleep_range(pause_us, 2 * pause_us);
+	ehprof_worker_ask(cap, EHPROF_JOB_LATE);
 }
 
 void ehprof_late_destroy(struct ehprof_late *late)

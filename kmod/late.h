@@ -20,6 +20,7 @@ struct ehprof_late_request {
 struct ehprof_late {
 	raw_spinlock_t lock;
 	u32 last_ticket;
+	unsigned int tries; /* the worker's, since none last waited */
 	struct ehprof_late_request requests[EHPROF_LATE_REQUESTS];
 };
 

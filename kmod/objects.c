@@ -37,10 +37,10 @@ static struct hlist_head *bucket_of(struct ehprof_object_store *store,
 				    const struct ehprof_identity *identity)
 {
 	const u64 *by = store->multipliers;
-	u64 sum = identity->inode * by[0] + identity->ctime_ns * by[1] +
-		  identity->size * by[2] +
-		  ((unsigned long)identity->where ^ identity->generation) *
-			  by[3];
+	u64 sum =
+		identity->inode * by[0] + identity->ctime_ns * by[1] +
+		identity->size * by[2] +
+		((unsigned long)identity->where ^ identity->generation) * by[3];
 
 	return &store->buckets[sum >> (64 - EHPROF_BUCKET_BITS)];
 }

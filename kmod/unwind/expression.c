@@ -5,6 +5,8 @@
 /* An expression that runs longer is in a loop. */
 #define MAX_OPERATIONS 512
 #define DIVISION_STEPS 16
+/* An unaligned load is three aligned ones. */
+#define LOAD_STEPS 8
 
 /* Running off either end of the operands fails the cursor. */
 struct evaluator {
@@ -223,6 +225,7 @@ static enum ehprof_end push_memory(struct evaluator *e, unsigned int size)
 
 	if (e->cur.failed || !size || size > e->walk->scratch->abi->word)
 		return EHPROF_END_BAD_INFO;
+	e->walk->budget -= LOAD_STEPS;
 	end = ehprof_read(e->walk, address, size, &value);
 	if (!end)
 		push(e, value);

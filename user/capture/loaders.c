@@ -1,20 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The threads that read objects. Any user can mount a file system that never
- * answers, so one device gets only a few of them, and nobody waits for ever.
+ * answers, so a device or a user gets only a few, and nobody waits for ever.
  */
 #include "capture/core.h"
 
 #define STOP_PATIENCE_NS (200 * NS_PER_MS)
+#define MAX_PER_USER (MAX_LOADERS / 2)
 
-static bool device_has_room(const struct recorder *rec, const struct job *job)
+/* Root has no limit. */
+static bool share_a_user(const struct job *one, const struct job *other)
+{
+	return one->known->uid && one->known->uid == other->known->uid;
+}
+
+static bool has_room(const struct recorder *rec, const struct job *job)
 {
 	unsigned int room = job->kind == JOB_TABLES ? 2 : 1;
+	unsigned int user_room = MAX_PER_USER;
 
-	vec_for_each(other, &rec->running)
+	vec_for_each(other, &rec->running) {
 		if ((*other)->kind == job->kind &&
 		    (*other)->known->device == job->known->device && !--room)
 			return false;
+		if (share_a_user(*other, job) && !--user_room)
+			return false;
+	}
 	return true;
 }
 
@@ -28,8 +39,7 @@ static struct job **next_job(const struct recorder *rec)
 		bool urgent = job->kind == JOB_TABLES &&
 			      job->known->wanted.count;
 
-		if (job->running || (first && !urgent) ||
-		    !device_has_room(rec, job))
+		if (job->running || (first && !urgent) || !has_room(rec, job))
 			continue;
 		if (urgent)
 			return each;
@@ -108,7 +118,7 @@ void loaders_queue(struct recorder *rec, struct job *job)
 		return;
 	job->queued = true;
 	vec_push(&rec->queue, job);
-	if (!job->running && device_has_room(rec, job))
+	if (!job->running && has_room(rec, job))
 		call_loader(rec);
 }
 
@@ -122,12 +132,15 @@ static bool is_stuck(const struct recorder *rec, const struct job *job,
 						  NS_PER_SECOND;
 }
 
-static bool device_is_stuck(const struct recorder *rec, uint32_t device,
+static bool is_behind_stuck(const struct recorder *rec, const struct job *job,
 			    uint64_t now_ns)
 {
-	vec_for_each(job, &rec->running)
-		if ((*job)->known->device == device &&
-		    is_stuck(rec, *job, now_ns))
+	unsigned int user_room = MAX_PER_USER;
+
+	vec_for_each(other, &rec->running)
+		if (is_stuck(rec, *other, now_ns) &&
+		    ((*other)->known->device == job->known->device ||
+		     (share_a_user(*other, job) && !--user_room)))
 			return true;
 	return false;
 }
@@ -147,7 +160,7 @@ bool loaders_are_behind(const struct recorder *rec, uint64_t since_ns)
 		return false;
 	vec_for_each(job, &rec->queue)
 		if ((*job)->asked_ns && (*job)->asked_ns <= since_ns &&
-		    !device_is_stuck(rec, (*job)->known->device, now_ns))
+		    !is_behind_stuck(rec, *job, now_ns))
 			return true;
 	return false;
 }

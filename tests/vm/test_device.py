@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The edge of /dev/ehprof. tests/workloads/edge.c holds the expected answers."""
+
+import pytest
+from harness.faults import install, install_tools, require, shell
+
+CHECKS = ["order", "sizes", "configs", "limits", "ids", "uploads", "padding"]
+CHECKS += ["garbage 300", "race 500"]
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_misuse_is_refused(vm, check):
+    install_tools(vm)
+    vm.run(shell(f"edge {check}"))
+
+
+@pytest.mark.arch("x86_64")
+def test_32_bit_caller_gets_the_same_answers(vm):
+    require(vm, "IA32_EMULATION")
+    install(vm, {"edge32": ["edge", "-m32"]})
+    vm.run(shell("; ".join(f"edge32 {check}" for check in CHECKS)))
+
+
+def test_user_and_root_of_a_user_namespace_cannot_open_it(vm):
+    install_tools(vm)
+    script = """[ $(stat -c %a:%u /dev/ehprof) = 600:0 ]
+        chmod 666 /dev/ehprof; trap 'chmod 600 /dev/ehprof' EXIT; edge strangers"""
+    vm.run(shell(script))
+
+
+def test_module_stays_while_the_device_is_open(vm):
+    vm.run(shell("exec 3</dev/ehprof; ! rmmod ehprof"))

@@ -26,6 +26,13 @@ static __always_inline size_t cursor_left(const struct ehprof_cursor *cur)
 	return (size_t)(cur->end - cur->pos);
 }
 
+/* The extra steps for an instruction at @start, whose operands can be long. */
+static __always_inline s32 cursor_steps_since(const struct ehprof_cursor *cur,
+					      const u8 *start)
+{
+	return cur->pos > start ? (s32)((size_t)(cur->pos - start) / 4) : 0;
+}
+
 static __always_inline void cursor_fail(struct ehprof_cursor *cur)
 {
 	cur->pos = cur->end;

@@ -274,6 +274,7 @@ enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
 		push(&e, *cfa);
 
 	for (done = 0; cursor_left(&e.cur); done++) {
+		const u8 *start = e.cur.pos;
 		enum ehprof_end end;
 
 		if (done == MAX_OPERATIONS)
@@ -282,6 +283,7 @@ enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
 			return EHPROF_END_BUDGET;
 		walk->budget--;
 		end = run_op(&e, cursor_u8(&e.cur));
+		walk->budget -= cursor_steps_since(&e.cur, start);
 		if (end)
 			return end;
 	}

@@ -206,6 +206,7 @@ static enum ehprof_end run(struct ehprof_cfi *cfi,
 	m.depth = 0;
 	m.last_column = last_column;
 	while (cursor_left(&m.cur) && m.ahead >= 0) {
+		const u8 *start = m.cur.pos;
 		u8 op = cursor_u8(&m.cur);
 
 		if (ehprof_rarely(steps <= 0)) {
@@ -222,6 +223,7 @@ static enum ehprof_end run(struct ehprof_cfi *cfi,
 				   cursor_uleb(&m.cur));
 		else
 			restore(&m, op & 0x3f);
+		steps -= cursor_steps_since(&m.cur, start);
 	}
 	*budget = steps;
 	return m.cur.failed ? EHPROF_END_BAD_INFO : EHPROF_END_NONE;

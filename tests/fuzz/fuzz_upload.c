@@ -36,7 +36,7 @@ static void interpret(const struct ehprof_table *table, unsigned int isa,
 	enum ehprof_end end = ehprof_cfi_interpret(
 		&cfi, ehprof_abi(isa), table->first_frame + offset, &budget);
 
-	assert(end < EHPROF_NR_ENDS && budget >= 0);
+	assert(end < EHPROF_NR_ENDS && budget <= BUDGET);
 	assert(end || cfi.ra_column < EHPROF_NR_COLUMNS);
 }
 

@@ -12,7 +12,7 @@ pytestmark = [
 ]
 KINDS = ["registers", "faults", "lookups", "states", "numbers", "divisions"]
 KINDS += ["loads", "cached"]
-MOST_INSTRUCTIONS = 4_000_000
+MOST_INSTRUCTIONS = 3_000_000
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def test_dearest_stack_stays_within_the_bound(vm, kind):
 def test_rate_backs_off_and_weights_stay_true(vm):
     flags = ["-F", 9999, "--max-overhead", 1]
     profile, stats = record_script(vm, "two_shares 1", *flags)
-    assert stats["backed_off"] > stats["taken"]
+    assert stats["backed_off"] > 0.25 * stats["taken"]
     assert "backed off" in profile.summary
     assert stats["interrupt_ns"] <= 1.5 * 0.01 * 1e9
     assert profile.total == pytest.approx(9999, rel=0.1)

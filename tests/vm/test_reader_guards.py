@@ -17,6 +17,7 @@ from harness.faults import (
     shell,
 )
 
+pytestmark = pytest.mark.full
 CHOWN, DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, KILL, SYS_PTRACE = 0, 1, 2, 3, 5, 19
 SYSLOG = 34
 
@@ -60,7 +61,6 @@ def spoiled(program):
         yield bytes(copy)
 
 
-@pytest.mark.full
 @pytest.mark.arch("x86_64")
 def test_malformed_and_enormous_objects_cost_only_their_own_names(vm, tmp_path):
     install_tools(vm)
@@ -76,7 +76,6 @@ def test_malformed_and_enormous_objects_cost_only_their_own_names(vm, tmp_path):
     assert int(re.search(r"VmHWM:\s*(\d+)", profile.summary)[1]) < 128 << 10
 
 
-@pytest.mark.full
 @pytest.mark.arch("x86_64")
 def test_one_users_flood_of_binaries_starves_nobody_else(vm):
     script = f"""{AS_NOBODY} storm flood 9999999 & flood=$!

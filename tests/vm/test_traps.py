@@ -15,6 +15,8 @@ from harness.faults import (
 )
 from vmlib.userland import build_module
 
+pytestmark = pytest.mark.full
+
 
 def imports_of(vm):
     return subprocess.check_output(["nm", "-u", build_module(vm.kernel)], text=True)
@@ -83,7 +85,6 @@ def test_code_in_dev_zero_is_no_object(storms):
     assert storms[0].of("zero").total and not named.total, named
 
 
-@pytest.mark.full
 def test_stopped_reader_holds_no_lock_no_write_and_no_mount(vm):
     """The loop ends with the reader's threads stopped, so only the module lets go."""
     script = f"""mkdir -p held; mount -t tmpfs none held; cp {TOOLS}/storm held/app
@@ -105,7 +106,6 @@ REWRITES = {
 }
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("how", REWRITES)
 def test_file_that_changed_before_it_was_read_lends_no_names(vm, how):
     require(vm, "OVERLAY_FS")

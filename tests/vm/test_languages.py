@@ -79,7 +79,7 @@ def test_cgo_in_both_directions(vm, tmp_path):
     program = go_program(vm, "cgo", tmp_path, "-ldflags=-w")
     job = warmed(vm, program, LONG * 1000)
     # Long enough to outweigh the first samples, which are cut at the edge of C.
-    profile = profile_of(vm, job.pid, 3)
+    profile = profile_of(vm, job.pid, 1.5)
     profile = profile.where(lambda stack: not stack.has("runtime.sysmon"))
     assert chain_share(profile, "runtime.goexit", *CGO_CHAIN) >= 0.95, profile
 

@@ -9,6 +9,7 @@
 
 #define MAX_FRAME_BYTES (1 << 30)
 #define MAX_FILLER_BYTES 256
+#define LAST_MARK_BYTES 32
 #define MAX_SWITCH_BYTES 2048
 #define X86_64_CALLEE_SAVED 0xf008 /* rbx, and r12 to r15 */
 #define ARM64_CALLEE_SAVED 0x1ff80000 /* x19 to x28 */
@@ -431,6 +432,28 @@ static void add_function(struct job *job)
 	}
 }
 
+/*
+ * The C start files and the linker's last mark touch Go's code. Analysing them
+ * would take in all the Go code nearby, which has no FDE either.
+ */
+static void add_borders(struct job *job)
+{
+	struct go_table *table = job->go->table;
+
+	if (go_table_function(table, 0, &job->function) &&
+	    job->function.start >= MAX_FILLER_BYTES) {
+		job->function.end = job->function.start;
+		job->function.start -= MAX_FILLER_BYTES;
+		add_lost(job);
+	}
+	if (go_table_function(table, go_table_search(table, UINT64_MAX) - 1,
+			      &job->function)) {
+		job->function.start = job->function.end;
+		job->function.end += LAST_MARK_BYTES;
+		add_lost(job);
+	}
+}
+
 static void go_cover(void *state, uint64_t start, uint64_t end,
 		     struct rows *rows)
 {
@@ -449,6 +472,7 @@ static void go_cover(void *state, uint64_t start, uint64_t end,
 			 MAX_FILLER_BYTES)
 			add_lost(&job);
 	}
+	add_borders(&job);
 	vec_free(&job.made);
 }
 

@@ -8,7 +8,7 @@ static volatile unsigned int sink;
 
 void c_spin(void)
 {
-	for (unsigned int i = 0; i < 5000000; i++)
+	for (unsigned int i = 0; i < 20000000; i++)
 		sink += i;
 }
 

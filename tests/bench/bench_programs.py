@@ -24,7 +24,9 @@ NOW = "date +%s%N"
 def run(vm, name, command):
     vm.write("/tmp/work", f"{command} >/dev/null\n{NOW}\n")
     options = "--stats /tmp/stats -o /tmp/out.pb.gz"
-    times = vm.run(f"ehprof record {options} -- sh /tmp/work; {NOW}", timeout=3000)
+    # The counters are written just after the profile.
+    written = "date -r /tmp/stats +%s%N"
+    times = vm.run(f"ehprof record {options} -- sh /tmp/work; {written}", timeout=3000)
     ended, named = map(int, times.stdout.split())
     stats = json.loads(vm.read("/tmp/stats"))
 

@@ -12,6 +12,8 @@
 #define MAX_SEARCHED_BYTES (256u << 20)
 /* How many useless entries a lookup steps over. */
 #define MAX_SKIPPED 32
+/* How many entries a search tries first, from the last one found. */
+#define NEARBY 4
 /* Enough of an FDE to tell which code it covers. */
 #define HEAD_BYTES 64
 #define NOWHERE UINT64_MAX
@@ -39,7 +41,7 @@ struct frames {
 	/* Its FDEs in order: from .eh_frame_hdr, or listed by a scan. */
 	bool has_table, scanned;
 	uint64_t table_base, table_offset;
-	size_t count;
+	size_t count, last_found;
 	VEC(struct listed) list;
 
 	/* The record last read. */
@@ -226,7 +228,15 @@ static size_t search(struct frames *frames, uint64_t address)
 
 	if (!frames->has_table && !frames->scanned)
 		scan(frames);
-	for (high = frames->count; high - low > 1;) {
+	high = frames->count;
+	/* Searches mostly move through the code a function at a time. */
+	if (frames->last_found + NEARBY < high &&
+	    entry_at(frames, frames->last_found).start <= address &&
+	    entry_at(frames, frames->last_found + NEARBY).start > address) {
+		low = frames->last_found;
+		high = low + NEARBY;
+	}
+	while (high - low > 1) {
 		size_t middle = low + (high - low) / 2;
 
 		if (entry_at(frames, middle).start <= address)
@@ -234,6 +244,7 @@ static size_t search(struct frames *frames, uint64_t address)
 		else
 			high = middle;
 	}
+	frames->last_found = low;
 	/* An empty function shares its address with the next. */
 	for (int tries = 0; low && tries < MAX_SKIPPED; tries++, low--)
 		if (entry_at(frames, low - 1).start !=

@@ -210,8 +210,8 @@ struct error *link_prepare(const struct link *link, struct post *post,
 		.timeout_ns = link->settings->timeout_ns,
 		.max_answer = MAX_ANSWER_BYTES,
 	};
-	return gzip_compress_fast(buf_text(&post->body), post->body.size,
-				  &post->packed);
+	return gzip_compress(buf_text(&post->body), post->body.size,
+			     &post->packed);
 }
 
 void link_send(struct link *link, struct http_call *calls, size_t count,

@@ -73,7 +73,7 @@ struct error *parcel_write(const struct profile *profile, const char *event,
 	struct header header = { .version = htole32(PARCEL_VERSION) };
 
 	TRY(pprof_write_with(profile, &uncompressed, &plain));
-	TRY(gzip_compress_fast(plain.data, plain.size, &pprof));
+	TRY(gzip_compress(plain.data, plain.size, &pprof));
 	memcpy(header.magic, MAGIC, sizeof(header.magic));
 	header.nr_samples = htole32(nr_samples);
 	header.time_ns = htole64((uint64_t)profile->time_ns);

@@ -29,8 +29,7 @@ static int step(int (*run)(z_streamp, int), z_stream *stream, int flush,
 	return status;
 }
 
-static struct error *compress_at(int level, const void *bytes, size_t size,
-				 struct buf *out)
+struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
 {
 	CLEANUP(deflateEnd)
 	z_stream stream = { .next_in = bytes, .avail_in = (uInt)size };
@@ -38,24 +37,13 @@ static struct error *compress_at(int level, const void *bytes, size_t size,
 
 	if (size > INT_MAX)
 		return error_new("cannot compress more than 2 GiB");
-	status = deflateInit2(&stream, level, Z_DEFLATED, GZIP_WINDOW,
+	status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW,
 			      MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
 	while (status == Z_OK)
 		status = step(deflate, &stream, Z_FINISH, out);
 	if (status != Z_STREAM_END)
 		return error_new("cannot compress: %s", zError(status));
 	return NULL;
-}
-
-struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
-{
-	return compress_at(Z_DEFAULT_COMPRESSION, bytes, size, out);
-}
-
-struct error *gzip_compress_fast(const void *bytes, size_t size,
-				 struct buf *out)
-{
-	return compress_at(Z_BEST_SPEED, bytes, size, out);
 }
 
 struct error *gzip_expand(const void *bytes, size_t size, size_t limit,

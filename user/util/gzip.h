@@ -9,11 +9,8 @@
 #include "util/error.h"
 
 bool gzip_detect(const void *bytes, size_t size);
-/* Each appends to @out. */
+/* Each appends to @out. Compression is for speed, not the last byte. */
 struct error *gzip_compress(const void *bytes, size_t size, struct buf *out);
-/* A third of the work, for a slightly larger result. */
-struct error *gzip_compress_fast(const void *bytes, size_t size,
-				 struct buf *out);
 /* Fails if the result passes @limit bytes. */
 struct error *gzip_expand(const void *bytes, size_t size, size_t limit,
 			  struct buf *out);

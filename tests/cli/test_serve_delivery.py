@@ -315,3 +315,23 @@ def test_folder_that_was_taken_away_is_made_again(serve, tmp_path):
     service.feed(*numbered(1))
     service.drain("output-dir")
     assert len(list((tmp_path / "out").iterdir())) == 1
+
+
+@pytest.mark.full
+def test_memory_and_descriptors_stay_flat(serve, receiver):
+    """Over 1,000 intervals and 10,000 processes, with no recorder."""
+    flags = ["--interval", 0.01, "--spool", "memory", "--output-dir", "out"]
+    service = serve("--otlp", receiver.url, "--output-size", "16K", *flags)
+    readings = []
+    for quarter in range(4):
+        profiles = [Pprof() for _ in range(250)]
+        for n in range(2500):
+            pid = str(quarter * 2500 + n)
+            profiles[n // 10].add(["main", f"f{pid}"], 1, process=f"p{pid}", pid=pid)
+        service.feed(*profiles)
+        memory = service.drain("otlp")["ehprof_private_memory_bytes"]
+        readings.append((memory, len(os.listdir(f"/proc/{service.process.pid}/fd"))))
+    print(readings)
+    assert receiver.leaves().total() == 10000
+    assert readings[-1][0] <= readings[0][0] + 2**19
+    assert readings[-1][1] <= readings[0][1] + 2

@@ -192,7 +192,8 @@ def test_dotnet(vm, files, tmp_path):
     variables = plain, f"DOTNET_PerfMapEnabled={files}", "DOTNET_ReadyToRun=0"
     variables += ("DOTNET_GCHeapHardLimit=4000000",)
     profile = profile_of(vm, warmed(vm, "env", *variables, dotnet, program, LONG).pid)
-    assert chain_share(profile, *CHAIN) >= 0.95, profile
+    # Once optimized, `middle` keeps no frame pointer, which hides its caller.
+    assert chain_share(profile, *CHAIN[1:]) >= 0.95, profile
 
 
 @full

@@ -7,13 +7,6 @@
 #include "ehprof/device.h"
 #include "util/text.h"
 
-#pragma weak cmd_check
-#pragma weak cmd_record
-#pragma weak cmd_report
-#pragma weak cmd_serve
-#pragma weak cmd_symbolize
-#pragma weak cmd_top
-
 static const struct command {
 	const char *name;
 	command_fn *run;
@@ -46,7 +39,7 @@ static void print_help(FILE *stream)
 static struct error *dispatch(int argc, char **argv, int *status)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(argv[0], commands[i].name) && commands[i].run)
+		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv, status);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (text_slip(argv[0], commands[i].name) >= 0)

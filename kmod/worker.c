@@ -59,7 +59,8 @@ void ehprof_worker_stop(struct ehprof_capture *cap)
 
 int ehprof_workers_init(void)
 {
-	queue = alloc_workqueue("ehprof", WQ_HIGHPRI | WQ_FREEZABLE, 0);
+	queue = alloc_workqueue("ehprof", WQ_HIGHPRI | WQ_FREEZABLE | WQ_PERCPU,
+				0);
 	return queue ? 0 : -ENOMEM;
 }
 

@@ -103,7 +103,7 @@ static bool recover_on_fast_path(struct pt_regs *regs, struct ehprof_regs *out)
 	return true;
 }
 
-static bool recover_in_syscall(unsigned long sp, unsigned long bp,
+static void recover_in_syscall(unsigned long sp, unsigned long bp,
 			       struct ehprof_regs *out)
 {
 	unsigned long frame = outermost_frame(bp);
@@ -116,20 +116,18 @@ static bool recover_in_syscall(unsigned long sp, unsigned long bp,
 			out->reg[X86_RBP] = *(unsigned long *)frame;
 	} else if (frame == full_frame - FRAME_BYTES) {
 		/* 3.10 completes its frame for signals, tracing and fork. */
-		return true;
+		return;
 	} else if (sp >= entry_sp() - FRAME_BYTES && bp < TASK_SIZE &&
 		   IS_ENABLED(CONFIG_FRAME_POINTER) && bp) {
 		/* No function has put its own frame in rbp. */
 		out->reg[X86_RBP] = bp;
-	} else if (HAVE_X86_OLD_RSP && frame) {
-		/* On the way out, when a signal may have changed the pc. */
-		out->valid = 0;
-		return true;
 	} else {
 		out->valid &= ~BIT(X86_RBP);
+		/* On the way out, where a signal may have changed the pc. */
+		if (HAVE_X86_OLD_RSP && frame)
+			out->valid = 0;
 	}
 	recover_old_rsp(out);
-	return true;
 }
 
 bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out)
@@ -155,8 +153,7 @@ bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out)
 		out->valid = BIT(X86_RSP);
 		return true;
 	}
-	if (!regs)
-		return recover_in_syscall(bp, bp, out);
-	return recover_in_syscall(regs->sp, regs->bp, out);
+	recover_in_syscall(regs ? regs->sp : bp, regs ? regs->bp : bp, out);
+	return true;
 }
 #endif

@@ -74,6 +74,10 @@
 #define HRTIMER_MODE_REL_PINNED_HARD HRTIMER_MODE_REL_PINNED
 #endif
 
+#if !HAVE_WQ_PERCPU
+#define WQ_PERCPU 0
+#endif
+
 #ifndef EPOLLIN
 #define __poll_t unsigned int
 #define EPOLLIN POLLIN

@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A workqueue has to say that it is bound to CPUs. */
+#include <linux/workqueue.h>
+
+int probe = WQ_PERCPU;

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The vDSO serves this one. */
+#define PHASE_CLOCK CLOCK_MONOTONIC
 #include "phase.h"
 
 static volatile long sink;

@@ -31,8 +31,8 @@ static int run_from_memory(char **argv)
 	return 1;
 }
 
-/* Returns where the library's code was. */
-static FRAME void *run_library(const char *path, const char *name)
+/* Returns the page where the library's code was. */
+static FRAME size_t run_library(const char *path, const char *name)
 {
 	void *library = dlopen(path, RTLD_NOW);
 	void *run = library ? dlsym(library, "run_chain") : NULL;
@@ -41,7 +41,7 @@ static FRAME void *run_library(const char *path, const char *name)
 		abort();
 	((void (*)(const char *, long))run)(name, ms / RELOADS);
 	dlclose(library);
-	return run;
+	return (size_t)run >> 12;
 }
 
 static FRAME void *orphan(void *main_thread)

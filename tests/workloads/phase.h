@@ -8,6 +8,10 @@
 #include <sys/prctl.h>
 #include <time.h>
 
+#ifndef PHASE_CLOCK
+#define PHASE_CLOCK CLOCK_THREAD_CPUTIME_ID
+#endif
+
 /* A function that keeps its name and its own frame. */
 #define FRAME __attribute__((noinline, noclone, used))
 /* After a call, this keeps it from becoming a jump. */
@@ -23,7 +27,7 @@ static FRAME long long now_ms(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(PHASE_CLOCK, &now);
 	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 

@@ -10,6 +10,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+/* Some kinds do their work in other tasks. */
+#define PHASE_CLOCK CLOCK_MONOTONIC
 #include "phase.h"
 
 #define STACK_BYTES (256 << 10)

@@ -20,8 +20,8 @@ enum span_kind {
 	/* Outermost in a new thread; else a frame of @operand bytes. */
 	SPAN_CLONE,
 	SPAN_RETURN_IN_RDX,
-	/* A frame of @operand bytes, if any, with the link register at its top. */
-	SPAN_LINK_ON_TOP,
+	/* A frame of @operand bytes, if any, with the return address on top. */
+	SPAN_PLAIN_FRAME,
 };
 
 struct span {
@@ -89,18 +89,22 @@ static const struct pattern patterns[] = {
 	{ EHPROF_ISA_X86_64, "5ab83a0000000f0552", 0,
 	  { { SPAN_RETURN_IN_RDX, 1, 9, 0 } }, false },
 
+	/* The copy of __x86.get_pc_thunk.bx in glibc's start files. */
+	{ EHPROF_ISA_X86_32, "8b1c24c3", 1,
+	  { { SPAN_PLAIN_FRAME, 0, 4, 4 } }, false },
+
 	/* glibc's lazy binding, whose CFI forgets what the PLT has pushed. */
 	{ EHPROF_ISA_ARM64, ".f2.03d5e827b3a9e61f01a9", 6,
-	  { { SPAN_LINK_ON_TOP, 0, 4, 16 } }, true },
+	  { { SPAN_PLAIN_FRAME, 0, 4, 16 } }, true },
 	{ EHPROF_ISA_ARM64, "e827b3a9e61f01a9", 2,
-	  { { SPAN_LINK_ON_TOP, 0, 4, 16 }, { SPAN_LINK_ON_TOP, 4, 64, 224 } },
+	  { { SPAN_PLAIN_FRAME, 0, 4, 16 }, { SPAN_PLAIN_FRAME, 4, 64, 224 } },
 	  false },
 	{ EHPROF_ISA_ARM64, "e827cda8f17bc1a800021fd6", 2,
-	  { { SPAN_LINK_ON_TOP, -64, 4, 224 }, { SPAN_LINK_ON_TOP, 4, 8, 16 },
-	    { SPAN_LINK_ON_TOP, 8, 12, 0 } }, false },
+	  { { SPAN_PLAIN_FRAME, -64, 4, 224 }, { SPAN_PLAIN_FRAME, 4, 8, 16 },
+	    { SPAN_PLAIN_FRAME, 8, 12, 0 } }, false },
 	{ EHPROF_ISA_ARM, "1f002de904001ee50e104ce0", 11,
-	  { { SPAN_LINK_ON_TOP, 0, 4, 4 }, { SPAN_LINK_ON_TOP, 4, 32, 24 },
-	    { SPAN_LINK_ON_TOP, 32, 36, 0 } }, false },
+	  { { SPAN_PLAIN_FRAME, 0, 4, 4 }, { SPAN_PLAIN_FRAME, 4, 32, 24 },
+	    { SPAN_PLAIN_FRAME, 32, 36, 0 } }, false },
 };
 /* clang-format on */
 
@@ -217,11 +221,11 @@ static void add_span(struct rows *rows, uint64_t address,
 		row.ra_reg = X86_64_RDX;
 		rows_add(rows, &row, 1, end, 0);
 		break;
-	case SPAN_LINK_ON_TOP:
+	case SPAN_PLAIN_FRAME:
 		row.kind = ROW_FRAME;
 		row.cfa_offset = span->operand;
-		row.saved = span->operand ? 1u << abi->link : 0;
-		row.offset[abi->link] = -abi->word;
+		row.saved = span->operand ? 1u << rows_ra_column(rows->isa) : 0;
+		row.offset[rows_ra_column(rows->isa)] = -abi->word;
 		rows_add(rows, &row, 1, end, 0);
 		break;
 	default:

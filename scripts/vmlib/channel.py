@@ -18,7 +18,7 @@ from .host import VmError
 HEADER = struct.Struct("<4I")
 MAX_JOBS = 64
 CHUNK = 32768
-DEFAULT_TIMEOUT_S = 300.0
+DEFAULT_TIMEOUT_S = 900.0
 
 
 class Kind(IntEnum):

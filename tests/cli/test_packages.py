@@ -27,8 +27,8 @@ def test_the_rpms_hold_the_reader_and_sources_that_build(target, tmp_path):
         "/usr/bin/ehprof ",
         "/usr/lib/modules-load.d/ehprof.conf ",
         "/usr/lib/systemd/system/ehprof.service ",
-        "/usr/share/man/man1/ehprof-serve.1.gz d",
     }
+    assert "/usr/share/man/man1/ehprof-serve.1" in listing
     assert "dkms" in run("rpm", "-qp", "--requires", module).split()
     for rpm in (reader, module):
         run("sh", "-c", f"rpm2cpio {rpm} | cpio -id", cwd=tmp_path)

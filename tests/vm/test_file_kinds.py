@@ -177,7 +177,11 @@ def test_binary_rewritten_in_place_between_runs(vm, chains):
     script = f"""cp {chains[0]} /tmp/app; /tmp/app before {4 * MS}
         cat {chains[1]} >/tmp/app; /tmp/app after {2 * MS}; rm /tmp/app"""
     profile = record_script(vm, script)
-    assert_chain(profile.of("before"))
+    # An address that is first sampled just before the rewrite can get no name.
+    before = profile.of("before")
+    named = before.where(lambda s: not any(f.startswith("app+") for f in s.user))
+    assert named.total >= 0.95 * before.total, before
+    assert_chain(named)
     assert_chain(profile.of("after"), TWIN_CHAIN)
 
 

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define PHASE_CLOCK CLOCK_MONOTONIC
 #include "phase.h"
 
 #define ROUNDS 5

@@ -13,7 +13,7 @@ from harness import Guest, Job, Options, build_workload, print_table
 from harness.service import parse_metrics
 
 MIB = 2**20
-UNITS, WARM_SECONDS, SECONDS = 20, 31, 45
+UNITS = 20
 PROGRAMS = [
     "python3 -c 'import json\nwhile True: json.dumps(list(range(999)))'",
     "perl -e '$h{$i++ % 999} = sprintf(q(%x), $i) while 1'",
@@ -76,6 +76,19 @@ def metrics(vm: Guest) -> dict[str, float]:
     return parse_metrics(vm.run(["busybox", "wget", "-qO-", url]).stdout)
 
 
+def cpu_shares(vm: Guest, readers: dict[str, Job], after: int) -> dict[str, str]:
+    """Each reader's percentage over the minute that starts `after` seconds on."""
+    vm.run(["sleep", after], timeout=3600)
+    before = {name: cpu_seconds(vm, job.pid) for name, job in readers.items()}
+    start = uptime(vm)
+    vm.run(["sleep", 60], timeout=3600)
+    seconds = uptime(vm) - start
+    return {
+        name: f"{100 * (cpu_seconds(vm, job.pid) - before[name]) / seconds:.3f}"
+        for name, job in readers.items()
+    }
+
+
 def busy_machine(vm: Guest) -> None:
     perf = "exec perf record -q -B -a -e cpu-clock -F 19 -o - >/dev/null"
     readers = {
@@ -84,18 +97,14 @@ def busy_machine(vm: Guest) -> None:
         "ehprof serve --pyroscope URL": start_service(vm),
     }
     crowd = start_crowd(vm)
-    vm.run(["sleep", WARM_SECONDS], timeout=3600)
-    before = {name: cpu_seconds(vm, job.pid) for name, job in readers.items()}
-    start = uptime(vm)
-    vm.run(["sleep", SECONDS], timeout=3600)
-    seconds, rows = uptime(vm) - start, []
-    for name, job in readers.items():
-        share = 100 * (cpu_seconds(vm, job.pid) - before[name]) / seconds
-        rows.append([name, private_mib(vm, job.pid), f"{share:.3f}"])
+    early, late = cpu_shares(vm, readers, 60), cpu_shares(vm, readers, 120)
     print_table(
         "200 busy processes at 19 Hz (perf names and sends nothing)",
-        ["Reader", "Private MiB", "% of a CPU"],
-        rows,
+        ["Reader", "Private MiB", "% of a CPU, second minute", "fifth minute"],
+        [
+            [name, private_mib(vm, job.pid), early[name], late[name]]
+            for name, job in readers.items()
+        ],
     )
     vm.run("cat /tmp/groups/system.slice/*/cgroup.procs | xargs kill")
     for job in readers.values():

@@ -13,6 +13,7 @@
 
 #include "ehprof/ring.h"
 #include "ehprof/script.h"
+#define PHASE_CLOCK CLOCK_MONOTONIC
 #include "phase.h"
 
 #define PATIENCE_MS 120000

@@ -9,29 +9,29 @@
 
 static size_t x86_padding_length(const uint8_t *code, size_t size)
 {
-	static const char *const fillers[] = {
-		"90",
-		"cc",
-		"00",
-		"0f1f00",
-		"0f1f4000",
-		"0f1f440000",
-		"0f1f8000000000",
-		"0f1f840000000000",
-		"8d7600",
-		"8d742600",
-		"8db600000000",
-		"8db42600000000",
-		"8dbc2700000000",
+	static const struct {
+		uint8_t size;
+		uint64_t bytes; /* the first is the lowest */
+	} fillers[] = {
+		{ 1, 0x90 },	 { 1, 0xcc },	  { 1, 0x00 },
+		{ 3, 0x001f0f }, { 4, 0x401f0f }, { 5, 0x441f0f },
+		{ 7, 0x801f0f }, { 8, 0x841f0f }, { 3, 0x00768d },
+		{ 4, 0x26748d }, { 6, 0x00b68d }, { 7, 0x26b48d },
+		{ 7, 0x27bc8d },
 	};
 	size_t prefixes = 0;
+	uint64_t bytes = 0;
 
 	while (prefixes < size &&
 	       (code[prefixes] == 0x66 || code[prefixes] == 0x2e))
 		prefixes++;
+	size -= prefixes;
+	memcpy(&bytes, code + prefixes, MIN(size, sizeof(bytes)));
 	for (size_t i = 0; i < ARRAY_SIZE(fillers); i++)
-		if (stub_matches(code + prefixes, size - prefixes, fillers[i]))
-			return prefixes + strlen(fillers[i]) / 2;
+		if (!((bytes ^ fillers[i].bytes)
+		      << (64 - 8 * fillers[i].size)) &&
+		    fillers[i].size <= size)
+			return prefixes + fillers[i].size;
 	return 0;
 }
 

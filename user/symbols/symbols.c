@@ -203,7 +203,8 @@ static void add_frame(struct symbols *syms, const struct debuginfo_frame *place,
 	demangle_add(&readable, name);
 	buf_add_text(&readable, suffix);
 	frame.name = lend(syms, buf_take(&readable));
-	frame.system_name = lend(syms, xasprintf("%s%s", name, suffix));
+	frame.system_name = lend(
+		syms, *suffix ? xasprintf("%s%s", name, suffix) : TAKE(name));
 	frame.file = lend_path(syms, place->folder, place->file);
 	vec_push(&syms->frames, frame);
 }

@@ -4,6 +4,7 @@
 
 #include <fnmatch.h>
 
+#include "util/text.h"
 #include "util/vec.h"
 
 #define MAX_ENTRIES (1u << 20)
@@ -284,6 +285,18 @@ static void read_pointers(struct landmarks *marks)
 					symtab->size, symbol_size(marks)));
 }
 
+/* A large library has thousands of imports, and fnmatch() is slow to say no. */
+static bool name_matches(const char *pattern, const char *name)
+{
+	if (*pattern == '*')
+		return text_ends_with(name, pattern + 1);
+	for (; *pattern && *pattern == *name; pattern++)
+		name++;
+	if (*pattern == '*' || *pattern == '[')
+		return !fnmatch(pattern, name, 0);
+	return *pattern == *name;
+}
+
 static bool names_no_return(struct landmarks *marks, uint64_t file_offset)
 {
 	const uint8_t *bytes =
@@ -293,7 +306,7 @@ static bool names_no_return(struct landmarks *marks, uint64_t file_offset)
 	if (bytes)
 		memcpy(name, bytes, MAX_NAME);
 	for (size_t i = 0; i < ARRAY_SIZE(never_return); i++) {
-		if (!fnmatch(never_return[i], name, 0))
+		if (name_matches(never_return[i], name))
 			return true;
 	}
 	return false;

@@ -3,6 +3,7 @@
 #include "sampler.h"
 
 #ifdef CONFIG_PERF_EVENTS
+#include <linux/hardirq.h>
 #include <linux/perf_event.h>
 
 static const struct {

@@ -118,6 +118,8 @@ def long_run(vm: Guest) -> None:
     program, rows = build_workload("crowd", "-static"), []
     for part in range(1, 6):
         vm.run(f"cp {program} /tmp/brief; /tmp/brief pass 2000", timeout=3600)
+        # Long enough for the service to forget the processes that have gone.
+        vm.run(["sleep", 30])
         now = metrics(vm)
         rows.append(
             [

@@ -64,7 +64,8 @@ def assert_functions_are_grouped(profile, busybox):
     starts = {f"busybox+0x{span.split()[2]}" for span in spans}
     names = {f for stack in profile for f in stack.frames if UNNAMED.fullmatch(f)}
     assert len(names & starts) >= 5
-    strays = profile.where(lambda stack: (names - starts).intersection(stack.frames))
+    # The entry point's rule is a stub's, which names no function.
+    strays = profile.where(lambda stack: (names - starts).intersection(stack.user[1:]))
     assert strays.total <= 0.1 * profile.total, names - starts
 
 

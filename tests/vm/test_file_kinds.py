@@ -174,7 +174,8 @@ def test_binary_replaced_while_it_runs(vm, chains):
 
 def test_binary_rewritten_in_place_between_runs(vm, chains):
     assert chains[0].stat().st_size == chains[1].stat().st_size
-    script = f"""cp {chains[0]} /tmp/app; /tmp/app before {4 * MS}
+    script = f"""cp {chains[0]} /tmp/app; /tmp/app warm {MS}; sleep 5
+        /tmp/app before {4 * MS}
         cat {chains[1]} >/tmp/app; /tmp/app after {2 * MS}; rm /tmp/app"""
     profile = record_script(vm, script)
     # An address that is first sampled just before the rewrite can get no name.

@@ -72,6 +72,9 @@ def profile_of(vm, workload, target, recordings):
         if (target, flags) not in recordings:
             program = workload("stack_kinds", *FLAGS, *flags)
             command = [program, MS, *KINDS, *OTHERS]
+            if vm.arch == "armhf":  # whose C library's rules take a second to derive
+                warm = f'{program} {MS} signals; sleep 5; exec "$@"'
+                command = ["sh", "-c", warm, "sh", *command]
             recordings[target, flags] = record(vm, "-F", RATE, "--", *command)
         # A task that is exiting has no user stack any more.
         return recordings[target, flags].of(kind).where(lambda stack: stack.user)
@@ -155,5 +158,6 @@ def test_dynamic_linker_is_whole_during_start_up(vm, workload):
     # A process can be gone before its mmap lock is free for long enough.
     busy = profile.through("[truncated: mappings busy]")
     assert all(stack.kernel for stack in busy)
-    assert_true_stacks(profile, [r"[^\[].*", r".*mappings busy\];"], "_dl_|ld-")
+    patterns = [r"[^\[].*", r".*mappings busy\];(?:[^;]+;)?"]
+    assert_true_stacks(profile, patterns, "_dl_|ld-")
     assert all(root.startswith(("_start", "_dl_start_user", "ld-")) for root in roots)

@@ -33,8 +33,9 @@ static __attribute__((noinline)) void outer(unsigned int rounds)
 int main(int argc, char **argv)
 {
 	long ms = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
+	clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000);
 
-	while (clock() < ms * (CLOCKS_PER_SEC / 1000))
+	while (clock() < end)
 		outer(1000000 + strlen(argv[0])); /* in main */
 	return 0;
 }

@@ -201,13 +201,16 @@ static void free_object(struct recorder *rec, struct known_object *known)
 /* Returns true if neither job has anything left to do or to free. */
 static bool tidy_jobs(struct recorder *rec, struct known_object *known)
 {
+	/* A waiting spill may have frames here, and the file may be deleted. */
+	bool needed = !known->released &&
+		      known->used_ns >= spills_oldest_ns(rec->spills);
 	bool done = true;
 
 	for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
 		struct job *job = &known->jobs[kind];
 
 		/* A job with no work closes its file. */
-		if (!job->running &&
+		if (!job->running && !needed &&
 		    (job->has_file || (job->has_state && known->released)) &&
 		    rec->now_ns > job->changed_ns + FILE_IDLE_NS)
 			loaders_queue(rec, job);

@@ -39,15 +39,30 @@ static struct file *private_regular_file(const struct vm_area_struct *vma)
 }
 
 /* The program's file, if @vma has taken the place of its text. */
-static struct file *file_of_moved_text(const struct vm_area_struct *vma)
+static struct file *identify_moved_text(const struct vm_area_struct *vma,
+					struct ehprof_code *code,
+					struct ehprof_identity *identity,
+					u64 *offset)
 {
 	struct mm_struct *mm = vma->vm_mm;
+	u64 start = max(vma->vm_start, READ_ONCE(mm->start_code));
+	u64 end = READ_ONCE(mm->end_code);
 	struct vm_area_struct *data;
+	struct file *file;
 
-	if (vma->vm_end <= mm->start_code || vma->vm_start >= mm->end_code)
+	if (start >= vma->vm_end || start >= end)
 		return NULL;
 	data = ehprof_vma_at(mm, mm->start_data);
-	return data ? private_regular_file(data) : NULL;
+	file = data ? private_regular_file(data) : NULL;
+	if (!file)
+		return NULL;
+	ehprof_identify(file_inode(file), EHPROF_OBJECT_MOVED_TEXT, identity);
+	start = end - min(end - start, identity->size);
+	if (start >= vma->vm_end)
+		return NULL;
+	code->start = start;
+	*offset = identity->size - (end - start);
+	return file;
 }
 
 enum ehprof_end
@@ -74,18 +89,12 @@ ehprof_mapping_code(struct ehprof_capture *cap, struct vm_area_struct *vma,
 		identity.size = vma->vm_end - vma->vm_start;
 		identity.kind = EHPROF_OBJECT_IMAGE;
 	} else {
-		unsigned long text = READ_ONCE(vma->vm_mm->start_code);
-
-		*file = file_of_moved_text(vma);
-		if (!*file || text >= code->end) {
+		*file = identify_moved_text(vma, code, &identity, &offset);
+		if (!*file) {
 			code->bias = 0;
 			code->object = NULL;
 			return EHPROF_END_NONE;
 		}
-		ehprof_identify(file_inode(*file), EHPROF_OBJECT_MOVED_TEXT,
-				&identity);
-		code->start = max_t(u64, code->start, text);
-		offset = code->start - text;
 	}
 	if ((offset | (offset + code->end - code->start)) >>
 	    EHPROF_FRAME_OFFSET_BITS)

@@ -79,7 +79,8 @@ enum ehprof_object_kind {
 	EHPROF_OBJECT_IMAGE,
 	/*
 	 * A program whose text was moved to anonymous memory. Offsets count
-	 * from the address of its first executable segment.
+	 * back from the file's size, which stands for the end of its code. (Before
+	 * 5.6, the kernel does not know where the code starts.)
 	 */
 	EHPROF_OBJECT_MOVED_TEXT,
 };

@@ -82,6 +82,15 @@ def profile_of(vm, workload, target, recordings):
     return find
 
 
+def with_known_registers(vm, profile):
+    """Linux 3.10 keeps some from an interrupt, and a stack that needs one says so."""
+    if vm.kernel.version >= (4, 1):
+        return profile
+    known = profile.where(lambda s: s.frames[0] != "[truncated: register unknown]")
+    assert known.total >= 0.75 * profile.total, profile
+    return known
+
+
 def assert_kind(profile, kind):
     paths, reaches = KINDS[kind]
     assert_true_stacks(profile, [under_phase(*paths)], reaches)
@@ -99,7 +108,7 @@ def test_stacks_are_true(vm, profile_of, kind):
 def test_stacks_of_a_32_bit_program_are_true(vm, profile_of, kind):
     if not vm.kernel.config.get("IA32_EMULATION"):
         pytest.skip("the kernel runs no 32-bit programs")
-    assert_kind(profile_of(kind, "-m32", "-static"), kind)
+    assert_kind(with_known_registers(vm, profile_of(kind, "-m32", "-static")), kind)
 
 
 def test_fiber_is_whole_from_its_first_frame(profile_of):
@@ -118,7 +127,8 @@ def assert_cut_at_the_absent_page(profile):
     below = profile.through("below_absent_page")
     callees = "(?:spin;|[^;]*madvise[^;]*;)?"
     patterns = [
-        f"{UNREADABLE}below_absent_page;{callees}",
+        # On ARM, a return address can lie at the bottom of its frame.
+        f"{UNREADABLE}(?:on_own_stack;)?below_absent_page;{callees}",
         f"{ONE};{ONE};on_own_stack;below_absent_page;{callees}",
     ]
     assert_true_stacks(below, patterns, UNREADABLE)
@@ -144,6 +154,7 @@ def test_lazy_binding_keeps_the_caller(vm, workload):
     program = workload("call_chain", *FLAGS, "-Wl,-z,lazy")
     command = ["env", "LD_BIND_NOT=1", program, "binding", 2 * MS]
     profile = record(vm, "-F", RATE, "--", *command).of("binding")
+    profile = with_known_registers(vm, profile)
     paths = [CHAIN, "chain outer inner [^;]*(?:plt|_dl_|ld-|call_chain)[^;]* ..."]
     pattern = under_phase(*paths, root=STARTUP + "main;run_chain;")
     assert_true_stacks(profile, [pattern], "inner;[^;]*(?:_dl_|ld-)[^;]*;[^;]+;")

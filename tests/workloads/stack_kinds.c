@@ -291,6 +291,10 @@ static FRAME void generated(void)
 {
 	static void *code;
 
+#ifdef __aarch64__
+	/* This makes a frame record, by which the stack pointer is found again. */
+	sink = (size_t)__builtin_frame_address(0);
+#endif
 	if (!code) {
 		code = mmap(NULL, PAGE_BYTES,
 			    PROT_READ | PROT_WRITE | PROT_EXEC,

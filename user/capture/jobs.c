@@ -117,13 +117,32 @@ static void publish_layout(struct known_object *known,
 		if (segment->type == PT_LOAD && segment->flags & PF_X)
 			vec_push(&known->segments, *segment);
 	}
-	if (known->kind == EHPROF_OBJECT_MOVED_TEXT && known->segments.count)
-		known->shift = known->segments.items[0].file_offset;
 	if (known->kind == EHPROF_OBJECT_IMAGE) {
 		free(known->path);
 		known->path = xstrdup(info->path);
 	}
 	memcpy(known->build_id, info->build_id, sizeof(known->build_id));
+}
+
+/* Moved text is placed by its end, so all of it must keep its distance. */
+static bool place_moved_text(struct known_object *known)
+{
+	uint64_t end = 0;
+
+	if (known->kind != EHPROF_OBJECT_MOVED_TEXT)
+		return true;
+	vec_for_each(segment, &known->segments) {
+		const struct object_segment *first = known->segments.items;
+
+		if (segment->address - segment->file_offset !=
+		    first->address - first->file_offset)
+			return false;
+		end = MAX(end, segment->file_offset + segment->file_size);
+	}
+	if (end > known->size)
+		return false;
+	known->lead = known->size - end;
+	return true;
 }
 
 static bool start_tables(struct recorder *rec, struct job *job)
@@ -144,23 +163,17 @@ static bool start_tables(struct recorder *rec, struct job *job)
 static void upload(const struct recorder *rec, const struct known_object *known,
 		   const struct chunk *chunk)
 {
-	uint64_t start = MAX(chunk->start, known->shift);
-	AUTO_FREE struct ehprof_index_entry *index =
-		xmemdup(chunk->index, chunk->nr_entries * sizeof(*index));
+	const uint64_t limit = 1ULL << EHPROF_FRAME_OFFSET_BITS;
 	struct ehprof_upload request = {
 		.id = known->id,
 		.nr_entries = chunk->nr_entries,
-		.start = start - known->shift,
-		.end = MIN(chunk->end - known->shift,
-			   1ULL << EHPROF_FRAME_OFFSET_BITS),
-		.index_address = (uintptr_t)index,
+		.start = chunk->start + known->lead,
+		.end = MIN(MIN(chunk->end, limit) + known->lead, limit),
+		.index_address = (uintptr_t)chunk->index,
 		.bytes_address = (uintptr_t)chunk->bytes,
 		.size = chunk->size,
 	};
 
-	for (uint32_t i = 0; i < chunk->nr_entries; i++)
-		index[i].start = (int32_t)((uint32_t)index[i].start -
-					   (uint32_t)(start - chunk->start));
 	if (rec->features & EHPROF_FEATURE_KERNEL_UNWIND)
 		ioctl(rec->device, EHPROF_IOC_UPLOAD, &request);
 }
@@ -209,9 +222,10 @@ static bool open_for_tables(struct recorder *rec, struct job *job)
 	if (opened && first) {
 		if (!known->segments.count)
 			publish_layout(known, object_info(job->elf));
+		opened = place_moved_text(known);
 		UNLOCKED(rec);
 
-		opened = start_tables(rec, job);
+		opened = opened && start_tables(rec, job);
 	}
 	if (!opened)
 		give_up(rec, known, expired);
@@ -226,8 +240,8 @@ static bool load_chunk(struct recorder *rec, struct job *job, uint64_t offset)
 	{
 		UNLOCKED(rec);
 
-		if (!succeeded(tables_chunk(known->tables,
-					    offset + known->shift, &chunk)) ||
+		if (!succeeded(tables_chunk(known->tables, offset - known->lead,
+					    &chunk)) ||
 		    has_changed(rec, known->id, object_fd(job->elf)))
 			return false;
 		upload(rec, known, chunk);
@@ -268,7 +282,7 @@ static bool describe_sites(struct recorder *rec, struct job *job,
 
 		for (size_t i = 0; i < sites->count; i++)
 			tables_facts(known->tables,
-				     sites->items[i] + known->shift, &facts[i]);
+				     sites->items[i] - known->lead, &facts[i]);
 		if (has_changed(rec, known->id, fd))
 			return false;
 	}
@@ -322,8 +336,8 @@ static void find_names(struct known_object *known, uint64_t offset,
 {
 	const struct source_frame *frames;
 
-	site->nr_frames = (uint32_t)symbols_find(
-		known->symbols, offset + known->shift, &frames);
+	site->nr_frames = (uint32_t)symbols_find(known->symbols,
+						 offset - known->lead, &frames);
 	if (!site->nr_frames)
 		return;
 	site->frames = xmemdup(frames, site->nr_frames * sizeof(*frames));

@@ -147,9 +147,9 @@ static uint32_t place_in_object(struct naming *naming,
 	char name[PROFILE_UNNAMED_SIZE];
 	struct source_frame group = { name };
 	uint64_t address;
-	uint32_t mapping = add_mapping(
-		naming, known, EHPROF_FRAME_OFFSET(frame) + known->shift,
-		&address);
+	uint32_t mapping = add_mapping(naming, known,
+				       EHPROF_FRAME_OFFSET(frame) - known->lead,
+				       &address);
 
 	/* A function with no name is still one function. */
 	if (!count && site->facts.has_function &&

@@ -140,7 +140,7 @@ void objects_note_frame(struct recorder *rec, uint64_t frame)
 struct kept_chunk *objects_find_chunk(struct known_object *known,
 				      uint64_t offset)
 {
-	offset += known->shift;
+	offset -= known->lead;
 	vec_for_each(kept, &known->chunks)
 		if (offset >= kept->chunk->start && offset < kept->chunk->end)
 			return kept;

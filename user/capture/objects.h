@@ -67,7 +67,7 @@ struct known_object {
 
 	/* Set when it is first read. */
 	VEC(struct object_segment) segments; /* the executable ones */
-	uint64_t shift; /* a frame's offset plus this is a file offset */
+	uint64_t lead; /* a frame's offset less this is a file offset */
 	bool is_program;
 	char build_id[SYMBOLS_IDENTITY_SIZE];
 

@@ -99,7 +99,7 @@ static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
 				       EHPROF_END_NOT_LOADED;
 	}
 	table->first_frame =
-		EHPROF_FRAME(known->id, 0) + kept->chunk->start - known->shift;
+		EHPROF_FRAME(known->id, 0) + kept->chunk->start + known->lead;
 	table->index = kept->chunk->index;
 	table->bytes = kept->chunk->bytes;
 	table->nr_entries = kept->chunk->nr_entries;

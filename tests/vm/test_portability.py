@@ -83,6 +83,28 @@ def test_32_bit_reader_on_a_64_bit_kernel(fresh_vm):
         assert whole_share(profile, "long_calls") > 0.8, profile
 
 
+@pytest.mark.arch("armhf")
+@pytest.mark.parametrize(
+    ("source", "rounds"), [("frame_shapes", 40_000), ("containers.cc", 600)]
+)
+def test_arm_programs_with_tables_are_whole(vm, workload, source, rounds):
+    profile = record(vm, "--", workload(source, "-funwind-tables"), rounds)
+    print(f"{source}: {profile.complete_share:.2%} whole of {profile.total}")
+    assert profile.total >= 300
+    assert profile.complete_share >= 0.99, profile.cut
+
+
+@pytest.mark.full
+@pytest.mark.arch("arm64")
+@pytest.mark.parametrize("kernel", ["bookworm", "trixie-16k"])
+def test_signed_return_addresses_and_larger_pages(fresh_vm, workload, kernel):
+    vm = fresh_vm(kernel=kernel, cpu="max,pauth-impdef=on,sve=off")
+    assert "paca" in vm.run("cat /proc/cpuinfo").stdout.split()
+    program = workload("portable", "-mbranch-protection=standard")
+    for way in ("leaf", "signals", "long_calls"):
+        assert whole_share(profile_way(vm, program, way), way) > 0.8
+
+
 @pytest.mark.arch("arm64")
 def test_cycles_are_sampled(vm, workload):
     """QEMU emulates a cycle counter on this architecture."""

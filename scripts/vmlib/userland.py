@@ -87,10 +87,6 @@ def build_reader(arch: Arch) -> Path:
 
 @cache
 def build_module(kernel: Kernel) -> Path:
-    if folder := os.environ.get("EHPROF_TEST_MODULES"):
-        given = Path(folder) / f"{kernel.arch.name}-{kernel.name}.ko"
-        if given.exists():
-            return given
     build = BUILD / f"module-{kernel.arch.name}-{kernel.name}"
     # Debian's kernels ask for debug information, a third of the build's time.
     flags = "KCFLAGS=-g0"

@@ -80,7 +80,9 @@ static size_t cpu_bytes(void)
 static void publish_ring(struct ehprof_capture *cap, struct ehprof_ring *ring)
 {
 	cap->rings[cap->nr_rings] = ring;
+	/* Pairs with count_rings(). */
 	smp_store_release(&cap->nr_rings, cap->nr_rings + 1);
+	/* The reader may map the ring once it sees this. */
 	smp_store_release(&cap->reports.shared->nr_rings, cap->nr_rings);
 }
 
@@ -110,6 +112,7 @@ int ehprof_capture_add_cpu(struct ehprof_capture *cap, unsigned int number)
 	ehprof_pace_init(&cpu->pace, &cap->config, number);
 	ehprof_handoff_init(cpu);
 	publish_ring(cap, &cpu->ring);
+	/* Pairs with ehprof_capture_cpu(). */
 	smp_store_release(&cap->cpus[number], cpu);
 	return 0;
 }
@@ -262,6 +265,7 @@ int ehprof_capture_configure(struct ehprof_capture *cap,
 	if (err)
 		unconfigure(cap);
 	else
+		/* Pairs with serve() and count_rings(). */
 		smp_store_release(&cap->configured, true);
 	return err;
 }
@@ -287,6 +291,7 @@ void ehprof_capture_free(struct ehprof_capture *cap)
 	if (cap->configured) {
 		ehprof_sampler_stop(cap);
 		ehprof_worker_stop(cap);
+		ehprof_spill_unpin(cap);
 		unconfigure(cap);
 	}
 	kfree(cap);

@@ -54,6 +54,7 @@ struct ehprof_cpu {
 	unsigned int cache_epoch;
 	struct ehprof_moment moment;
 	struct ehprof_handoff handoff;
+	struct page *pinned; /* a reference for the worker to drop */
 
 	/* Under the sampler's lock. */
 	unsigned int number;
@@ -67,6 +68,7 @@ enum ehprof_job {
 	EHPROF_JOB_WAKE,
 	EHPROF_JOB_FILES,
 	EHPROF_JOB_LATE,
+	EHPROF_JOB_UNPIN,
 };
 
 struct ehprof_capture {
@@ -114,6 +116,7 @@ void ehprof_capture_stats(struct ehprof_capture *cap,
 static inline struct ehprof_cpu *ehprof_capture_cpu(struct ehprof_capture *cap,
 						    unsigned int number)
 {
+	/* Pairs with ehprof_capture_add_cpu(). */
 	return smp_load_acquire(&cap->cpus[number]);
 }
 
@@ -133,5 +136,7 @@ void ehprof_worker_stop(struct ehprof_capture *cap);
 void ehprof_worker_ask(struct ehprof_capture *cap, enum ehprof_job job);
 /* Sweeps within @delay jiffies. */
 void ehprof_sweeper_ask(struct ehprof_capture *cap, unsigned long delay);
+/* mmput() that leaves a teardown, which can wait for a user, to another thread. */
+void ehprof_mmput(struct mm_struct *mm);
 
 #endif

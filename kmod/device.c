@@ -37,8 +37,10 @@ static int device_release(struct inode *inode, struct file *file)
 
 static unsigned int count_rings(struct ehprof_capture *cap)
 {
+	/* Pairs with ehprof_capture_configure(). */
 	if (!smp_load_acquire(&cap->configured))
 		return 0;
+	/* Pairs with publish_ring(). */
 	return smp_load_acquire(&cap->nr_rings);
 }
 
@@ -148,6 +150,7 @@ static long serve(struct ehprof_capture *cap, unsigned int command,
 	case EHPROF_IOC_CONFIGURE:
 		return control(cap, command, &request->config);
 	}
+	/* Pairs with ehprof_capture_configure(). */
 	if (!smp_load_acquire(&cap->configured))
 		return -ENXIO;
 

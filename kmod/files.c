@@ -22,6 +22,7 @@ void ehprof_files_want(struct ehprof_capture *cap, struct ehprof_object *object,
 
 	if (atomic_xchg(&object->hold, EHPROF_HOLD_WANTED) != EHPROF_HOLD_NONE)
 		return;
+	/* The reference is counted before swap_for_path() can drop it. */
 	smp_store_release(&object->file, get_file(file));
 	/* Unlike set_bit(), this is ordered after the store. */
 	test_and_set_bit(object - store->slots, store->unsettled);

@@ -39,6 +39,7 @@ u32 ehprof_late_ask(struct ehprof_capture *cap, enum ehprof_isa isa)
 		vacant->uid = owner.uid;
 		vacant->isa = isa;
 		vacant->deadline = jiffies + PATIENCE;
+		/* Pairs with serve(), which looks without the lock. */
 		smp_store_release(&vacant->mm, current->mm);
 	}
 	raw_spin_unlock(&late->lock);
@@ -79,6 +80,7 @@ static void report(struct ehprof_capture *cap, struct mm_struct *mm,
 /* Returns false if the request has to wait. */
 static bool serve(struct ehprof_capture *cap, struct ehprof_late_request *place)
 {
+	/* Pairs with ehprof_late_ask(). */
 	struct mm_struct *mm = smp_load_acquire(&place->mm);
 	struct ehprof_late_request request;
 	bool alive, locked, done;

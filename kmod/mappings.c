@@ -5,6 +5,7 @@
 #include <linux/cred.h>
 
 #include "arch/arch.h"
+#include "arch/image.h"
 
 void ehprof_owner_of_current(const struct ehprof_capture *cap,
 			     enum ehprof_isa isa, struct ehprof_owner *owner)
@@ -84,7 +85,7 @@ ehprof_mapping_code(struct ehprof_capture *cap, struct vm_area_struct *vma,
 	} else if (ehprof_arch_is_image(vma)) {
 		offset = 0;
 		memset(&identity, 0, sizeof(identity));
-		identity.where = vma->vm_private_data;
+		identity.where = ehprof_image_page(vma, 0);
 		identity.inode = isa;
 		identity.size = vma->vm_end - vma->vm_start;
 		identity.kind = EHPROF_OBJECT_IMAGE;

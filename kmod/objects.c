@@ -155,7 +155,8 @@ struct ehprof_object *ehprof_objects_add(struct ehprof_capture *cap,
 		smp_wmb(); /* pairs with ehprof_objects_lock() */
 		set_bit(object - store->slots, store->live);
 		set_bit(object - store->slots, store->used);
-		set_bit(object - store->slots, store->unsettled);
+		/* Unlike set_bit(), this is ordered after the two above. */
+		test_and_set_bit(object - store->slots, store->unsettled);
 		hlist_add_head_rcu(&object->link, bucket_of(store, identity));
 	} else if (!object) {
 		WRITE_ONCE(objects->refused, objects->refused + 1);

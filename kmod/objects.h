@@ -18,7 +18,7 @@ struct ehprof_capture;
 struct ehprof_owner;
 
 struct ehprof_identity {
-	const void *where; /* a superblock or an image; for comparison only */
+	const void *where; /* a root or an image's page; for comparison only */
 	unsigned long inode;
 	u64 size, ctime_ns;
 	u32 generation;
@@ -88,12 +88,13 @@ struct ehprof_objects {
 static inline void ehprof_identify(const struct inode *inode, u32 kind,
 				   struct ehprof_identity *identity)
 {
-	identity->where = inode->i_sb;
+	identity->where = inode->i_sb->s_root;
 	identity->inode = inode->i_ino;
 	/* i_size_read() could spin on a writer that this interrupted. */
 	identity->size = inode->i_size;
 	identity->ctime_ns = ehprof_ctime_ns(inode);
-	identity->generation = inode->i_generation;
+	/* A later mount can reuse one of these addresses, but seldom both. */
+	identity->generation = inode->i_generation ^ (unsigned long)inode->i_sb;
 	identity->kind = kind;
 }
 

@@ -54,6 +54,7 @@ static u64 end_wait(struct ehprof_waits *waits, u32 tid)
 		if (READ_ONCE(set->tid[way]) != tid)
 			continue;
 		waited_ns = local_clock() - set->since_ns[way];
+		/* The time is read before another task can claim the place. */
 		smp_store_release(&set->tid[way], 0);
 		return max_t(s64, waited_ns, 0);
 	}
@@ -99,10 +100,13 @@ static void switched(struct ehprof_capture *cap, struct task_struct *prev,
 
 EHPROF_DEFINE_SWITCH_PROBE(probe, switched)
 
-/* Uniprocessor ARM has no way to interrupt itself before the next tick. */
+/* Old and uniprocessor ARM kernels leave an irq_work for the next tick. */
 bool ehprof_waits_exist(void)
 {
-	return !IS_ENABLED(CONFIG_ARM) || num_possible_cpus() > 1;
+	if (IS_ENABLED(CONFIG_X86))
+		return true;
+	return HAVE_IRQ_WORK_INTERRUPT &&
+	       (IS_ENABLED(CONFIG_ARM64) || num_possible_cpus() > 1);
 }
 
 int ehprof_waits_alloc(struct ehprof_capture *cap)

@@ -156,6 +156,8 @@ static void finish_handoff(struct irq_work *work)
 	} else if (handoff->has_regs) {
 		cpu->walk.regs = handoff->regs;
 		write_sample(cpu, &handoff->moment, true);
+	} else if (!waited && !EHPROF_USER_REGS_KEEP) {
+		write_sample(cpu, &handoff->moment, false);
 	} else {
 		if (waited)
 			save_kernel_stack(&handoff->moment, regs);
@@ -185,8 +187,15 @@ static bool begin_handoff(struct ehprof_handoff *handoff,
 
 /*
  * An NMI can land in the kernel's entry code, before the user registers are
- * saved. So unless it interrupted user code, they are read later.
+ * saved. So unless it interrupted user code, they are read later. Where they
+ * cannot be, they are read now if a timer could have landed here too.
  */
+static bool nmi_reads_regs(struct pt_regs *regs)
+{
+	return user_mode(regs) ||
+	       (!EHPROF_USER_REGS_KEEP && !ehprof_arch_irqs_were_off(regs));
+}
+
 static void sample_in_nmi(struct ehprof_cpu *cpu, struct pt_regs *regs,
 			  u64 weight)
 {
@@ -195,7 +204,7 @@ static void sample_in_nmi(struct ehprof_cpu *cpu, struct pt_regs *regs,
 	if (!begin_handoff(handoff, current, weight, 0))
 		return;
 	save_kernel_stack(&handoff->moment, regs);
-	handoff->has_regs = user_mode(regs) && has_user_stack() &&
+	handoff->has_regs = nmi_reads_regs(regs) && has_user_stack() &&
 			    ehprof_arch_user_regs(regs, &handoff->regs);
 	irq_work_queue(&handoff->work);
 }

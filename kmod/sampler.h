@@ -6,8 +6,7 @@
 #include "capture.h"
 
 /* On a real-time kernel, releasing the mmap lock can turn interrupts on. */
-#define EHPROF_MAY_LOCK_MAPPINGS \
-	(!IS_ENABLED(CONFIG_PREEMPT_RT) && !IS_ENABLED(CONFIG_PREEMPT_RT_FULL))
+#define EHPROF_MAY_LOCK_MAPPINGS (!IS_ENABLED(CONFIG_PREEMPT_RT))
 
 /* sampler.c: keeps a source of events on each wanted CPU. */
 int ehprof_sampler_init(void);
@@ -63,5 +62,7 @@ void ehprof_script_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft);
 /* spill.c: adds what the reader needs to go on, if there is room. */
 void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 		      bool locked);
+/* Lets go of the pages that interrupts could not. Process context. */
+void ehprof_spill_unpin(struct ehprof_capture *cap);
 
 #endif

@@ -6,6 +6,8 @@
 #include <linux/hardirq.h>
 #include <linux/perf_event.h>
 
+#include "arch/arch.h"
+
 static const struct {
 	u32 type, config;
 } kinds[EHPROF_NR_EVENTS] = {
@@ -34,9 +36,9 @@ static void overflow(struct perf_event *event, struct perf_sample_data *data,
 
 	if (unlikely(cpu->number != smp_processor_id()))
 		return;
-	/* Old kernels also report faults in interrupts, ours among them. */
+	/* Old x86 kernels also report faults in interrupts and the scheduler. */
 	if (cpu->cap->config.event == EHPROF_EVENT_PAGE_FAULTS &&
-	    (hardirq_count() || in_nmi()))
+	    (hardirq_count() || in_nmi() || ehprof_arch_irqs_were_off(regs)))
 		return;
 	ehprof_sample(cpu, regs, data->period);
 }

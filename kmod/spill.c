@@ -26,6 +26,7 @@ struct copy {
 	bool end_is_known; /* else the first absent page is the end */
 	u8 *out, *out_end;
 	unsigned int nr_extents;
+	struct ehprof_cpu *cpu;
 };
 
 /* Under the mmap lock, with page faults disabled. */
@@ -43,22 +44,41 @@ static bool read_mapped(unsigned long address, unsigned long *out, size_t size)
 
 /*
  * Without the lock, only a page that can be pinned is surely ordinary memory.
- * A real-time kernel cannot free a page here, and only on x86 do disabled
- * interrupts keep this reference from becoming the last.
+ * The pinning can free a page that is being unmapped, which a real-time kernel
+ * may not do here, and only on x86 do disabled interrupts hold that off.
  */
-static bool read_pinned(unsigned long address, void *out, size_t size)
+static bool read_pinned(struct ehprof_cpu *cpu, unsigned long address,
+			void *out, size_t size)
 {
 	struct page *page;
 	u8 *bytes;
 
 	if ((!EHPROF_MAY_LOCK_MAPPINGS && !IS_ENABLED(CONFIG_X86)) ||
+	    READ_ONCE(cpu->pinned) ||
 	    get_user_pages_fast_only(address & PAGE_MASK, 1, 0, &page) != 1)
 		return false;
 	bytes = kmap_atomic(page);
 	memcpy(out, bytes + offset_in_page(address), size);
 	kunmap_atomic(bytes);
-	put_page(page);
+	if (!ehprof_put_page_in_irq(page)) {
+		/* The copy is done before the worker can free the page. */
+		smp_store_release(&cpu->pinned, page);
+		ehprof_worker_ask(cpu->cap, EHPROF_JOB_UNPIN);
+	}
 	return true;
+}
+
+void ehprof_spill_unpin(struct ehprof_capture *cap)
+{
+	unsigned int number;
+
+	for (number = 0; number < nr_cpu_ids; number++) {
+		struct ehprof_cpu *cpu = ehprof_capture_cpu(cap, number);
+		struct page *page = cpu ? xchg(&cpu->pinned, NULL) : NULL;
+
+		if (page)
+			put_page(page);
+	}
 }
 
 static void copy_stack(struct copy *copy)
@@ -76,8 +96,9 @@ static void copy_stack(struct copy *copy)
 		    (!extent && copy->nr_extents == MAX_EXTENTS))
 			break;
 		size = min_t(size_t, size, copy->out_end - out);
-		if (copy->locked ? read_mapped(copy->at, (void *)out, size) :
-				   read_pinned(copy->at, out, size)) {
+		if (copy->locked ?
+			    read_mapped(copy->at, (void *)out, size) :
+			    read_pinned(copy->cpu, copy->at, out, size)) {
 			if (!extent) {
 				extent = (void *)copy->out;
 				extent->address = extent_start = copy->at;
@@ -124,7 +145,7 @@ void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 		      bool locked)
 {
 	const struct ehprof_regs *regs = &cpu->walk.regs;
-	struct copy copy = { .locked = locked };
+	struct copy copy = { .locked = locked, .cpu = cpu };
 	u32 least = draft->size + FIXED_BYTES, size;
 	unsigned int nr_mappings = 0;
 	struct ehprof_mapping *mappings;

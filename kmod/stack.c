@@ -96,7 +96,7 @@ void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 	struct ehprof_walk *walk = &cpu->walk;
 	struct mm_struct *mm = current->mm;
 
-	if (!EHPROF_MAY_LOCK_MAPPINGS || !mmap_read_trylock(mm)) {
+	if (!EHPROF_MAY_LOCK_MAPPINGS || !ehprof_mmap_trylock_in_irq(mm)) {
 		draft->end = EHPROF_END_LOCK_BUSY;
 		pagefault_disable();
 		ehprof_spill_add(cpu, draft, false);

@@ -3,15 +3,22 @@
  * What an interrupt leaves to process context. The worker is prompt, and never
  * waits for a profiled task or a grace period. The sweeper may wait.
  */
-#include "capture.h"
+#include "sampler.h"
 
-static struct workqueue_struct *queue;
+static struct workqueue_struct *queue, *teardown_queue;
+
+struct teardown {
+	struct work_struct work;
+	struct mm_struct *mm;
+};
 
 static void work(struct work_struct *item)
 {
 	struct ehprof_capture *cap =
 		container_of(item, struct ehprof_capture, worker);
 
+	if (test_and_clear_bit(EHPROF_JOB_UNPIN, &cap->jobs))
+		ehprof_spill_unpin(cap);
 	if (test_and_clear_bit(EHPROF_JOB_LATE, &cap->jobs))
 		ehprof_late_report(cap);
 	if (test_and_clear_bit(EHPROF_JOB_FILES, &cap->jobs))
@@ -44,6 +51,31 @@ void ehprof_sweeper_ask(struct ehprof_capture *cap, unsigned long delay)
 		mod_delayed_work(queue, &cap->sweeper, 0);
 }
 
+static void tear_down(struct work_struct *item)
+{
+	struct teardown *teardown = container_of(item, struct teardown, work);
+
+	mmput(teardown->mm);
+	kfree(teardown);
+}
+
+/* mmput_async() does the same, but few kernels export it. */
+void ehprof_mmput(struct mm_struct *mm)
+{
+	struct teardown *teardown;
+
+	if (atomic_add_unless(&mm->mm_users, -1, 1))
+		return;
+	teardown = kmalloc(sizeof(*teardown), GFP_NOWAIT | __GFP_NOWARN);
+	if (!teardown) {
+		mmput(mm);
+		return;
+	}
+	teardown->mm = mm;
+	INIT_WORK(&teardown->work, tear_down);
+	queue_work(teardown_queue, &teardown->work);
+}
+
 void ehprof_worker_init(struct ehprof_capture *cap)
 {
 	INIT_WORK(&cap->worker, work);
@@ -61,10 +93,17 @@ int ehprof_workers_init(void)
 {
 	queue = alloc_workqueue("ehprof", WQ_HIGHPRI | WQ_FREEZABLE | WQ_PERCPU,
 				0);
-	return queue ? 0 : -ENOMEM;
+	if (!queue)
+		return -ENOMEM;
+	teardown_queue = alloc_workqueue("ehprof_mm", WQ_UNBOUND, 0);
+	if (teardown_queue)
+		return 0;
+	destroy_workqueue(queue);
+	return -ENOMEM;
 }
 
 void ehprof_workers_exit(void)
 {
 	destroy_workqueue(queue);
+	destroy_workqueue(teardown_queue);
 }

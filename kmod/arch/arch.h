@@ -17,6 +17,26 @@
 #endif
 
 /*
+ * An irq_work on x86 is not told what it interrupted. On old kernels that can be
+ * entry code that has yet to save the user registers.
+ */
+#if defined(CONFIG_X86) && !HAVE_X86_FULL_ENTRY_FRAME
+#define EHPROF_USER_REGS_KEEP 0
+#else
+#define EHPROF_USER_REGS_KEEP 1
+#endif
+
+/* Whether @regs is x86 code with interrupts off. Elsewhere nobody has to ask. */
+static inline bool ehprof_arch_irqs_were_off(const struct pt_regs *regs)
+{
+#ifdef CONFIG_X86
+	return !(regs->flags & X86_EFLAGS_IF);
+#else
+	return false;
+#endif
+}
+
+/*
  * Fills in @out with the task's user registers, and marks as valid only those
  * that the kernel's entry code kept. @regs is the interrupted context, or NULL
  * for the caller's own. Returns false if not even the pc can be known.

@@ -35,6 +35,21 @@ static bool on_task_stack(unsigned long address)
 	       THREAD_SIZE - FRAME_BYTES;
 }
 
+/* The rbp that the current interrupt found, where no registers say. */
+static unsigned long interrupted_frame(void)
+{
+	unsigned long bp = (unsigned long)__builtin_frame_address(0), next;
+	unsigned int i;
+
+	for (i = 0; i < MAX_LINKS && !on_task_stack(bp); i++, bp = next) {
+		if (!IS_ENABLED(CONFIG_FRAME_POINTER) ||
+		    probe_kernel_read(&next, (void *)bp, sizeof(next)) ||
+		    (!on_task_stack(next) && next - bp >= IRQ_STACK_SIZE))
+			break;
+	}
+	return bp;
+}
+
 /* The frame of the function that the entry code called, or 0. */
 static unsigned long outermost_frame(unsigned long bp)
 {
@@ -130,10 +145,9 @@ static void recover_in_syscall(unsigned long sp, unsigned long bp,
 	recover_old_rsp(out);
 }
 
-bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out)
+static bool recover(struct pt_regs *regs, struct ehprof_regs *out)
 {
 	struct pt_regs *user = task_pt_regs(current);
-	unsigned long bp = (unsigned long)__builtin_frame_address(0);
 
 	if (HAVE_X86_OLD_RSP)
 		out->valid &= ~CALLEE_SAVED;
@@ -153,7 +167,23 @@ bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out)
 		out->valid = BIT(X86_RSP);
 		return true;
 	}
-	recover_in_syscall(regs ? regs->sp : bp, regs ? regs->bp : bp, out);
+	if (regs)
+		recover_in_syscall(regs->sp, regs->bp, out);
+	else
+		recover_in_syscall(0, interrupted_frame(), out);
+	return true;
+}
+
+bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out)
+{
+	unsigned int i;
+
+	if (!recover(regs, out))
+		return false;
+	/* An unsaved slot holds an old word of the kernel's stack. */
+	for (i = 0; i < 16; i++)
+		if (!(out->valid & BIT(i)))
+			out->reg[i] = 0;
 	return true;
 }
 #endif

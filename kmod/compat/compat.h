@@ -11,6 +11,7 @@
 
 #include <linux/fs.h>
 #include <linux/hrtimer.h>
+#include <linux/hugetlb.h>
 #include <linux/irq_work.h>
 #include <linux/kernel.h>
 #include <linux/mm.h>
@@ -27,6 +28,11 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <linux/sched/task_stack.h>
+#endif
+
+/* Its work queues take sleeping locks, which the interrupt may not. */
+#ifdef CONFIG_PREEMPT_RT_FULL
+#error "ehprof cannot run safely with CONFIG_PREEMPT_RT_FULL: use a real-time kernel of 5.4 or later"
 #endif
 
 #ifndef READ_ONCE
@@ -116,20 +122,43 @@ ehprof_init_hard_irq_work(struct irq_work *work,
 	*work = IRQ_WORK_INIT_HARD(callback);
 #else
 	init_irq_work(work, callback);
-#if defined(CONFIG_PREEMPT_RT_FULL)
-	work->flags = IRQ_WORK_HARD_IRQ;
-#elif defined(CONFIG_PREEMPT_RT)
+#ifdef CONFIG_PREEMPT_RT
 	atomic_set(&work->flags, IRQ_WORK_HARD_IRQ);
 #endif
 #endif
 }
 
-/* mmput() that, where it can, leaves the teardown to another thread. */
-#if HAVE_MMPUT_ASYNC
-#define ehprof_mmput mmput_async
-#else
-#define ehprof_mmput mmput
+/*
+ * mmap_read_trylock() for an interrupt. The first kernels with a maple tree
+ * grow a stack under the read lock and page_table_lock. A lookup that has
+ * interrupted that would retry for ever on a dead node.
+ */
+static inline bool ehprof_mmap_trylock_in_irq(struct mm_struct *mm)
+{
+#if HAVE_MAPLE_TREE && !HAVE_LOCKED_STACK_GROWTH
+	if (IS_ENABLED(CONFIG_SMP) ? spin_is_locked(&mm->page_table_lock) :
+				     rwsem_is_locked(&mm->mmap_lock))
+		return false;
 #endif
+	return mmap_read_trylock(mm);
+}
+
+/*
+ * put_page() for an interrupt. Returns false, and keeps the reference, if it
+ * could be the last and freeing the page takes a lock that an interrupt may not.
+ */
+static inline bool ehprof_put_page_in_irq(struct page *page)
+{
+#ifdef CONFIG_PREEMPT_RT
+	return !is_zone_device_page(page) &&
+	       atomic_add_unless(&compound_head(page)->_refcount, -1, 1);
+#else
+	if (PageHuge(page))
+		return false;
+	put_page(page);
+	return true;
+#endif
+}
 
 /* Waits for all code that is running with preemption off. */
 #if HAVE_SYNCHRONIZE_SCHED

@@ -53,6 +53,7 @@ FAULTS = {
     ),
     "several_captures": Fault("edge events 2000 & edge events 1000; wait $!"),
     "storms": Fault("for k in forks execs mmaps threads; do storm $k 1000; done"),
+    "exits": Fault("for i in $(seq 20); do storm threads 20; done"),
     "memory_pressure": Fault("storm hog 60000 || [ $? = 137 ]"),
     "device_misuse": Fault("edge race 2000; edge garbage 500; edge uploads"),
     "truncated_binary": Fault(

@@ -19,8 +19,11 @@ def record_or_skip(vm, event, *arguments):
     return result
 
 
-def test_each_wait_has_its_time_its_stack_and_its_kind(vm, workload, tmp_path):
-    result = record_or_skip(vm, "off-cpu", "-o", "off.pb.gz", "--", workload("waits"))
+@pytest.mark.parametrize("flag", ["-O2", "-fno-omit-frame-pointer"])
+def test_each_wait_has_its_time_its_stack_and_its_kind(vm, workload, tmp_path, flag):
+    """With a frame pointer, old x86 kernels make the module look for it."""
+    waits = workload("waits", flag)
+    result = record_or_skip(vm, "off-cpu", "-o", "off.pb.gz", "--", waits)
     profile = Pprof.decode((tmp_path / "off.pb.gz").read_bytes())
     kinds = {"mutex": "lock", "pipe": "pipe", "time": "sleep"}
     for (name, kind), ms in zip(kinds.items(), result.stdout.split(), strict=True):

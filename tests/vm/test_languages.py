@@ -49,7 +49,7 @@ def profile_of(vm, pid, seconds=0.5):
 
 
 def need_python_frames(vm):
-    if "y" in (vm.kernel.config.get(key) for key in ("PREEMPT_RT", "PREEMPT_RT_FULL")):
+    if "PREEMPT_RT" in vm.kernel.config:
         pytest.skip("a real-time kernel gives no interpreter's frames")
 
 

@@ -64,6 +64,16 @@ def test_busy_lock_hides_none_of_the_cost_of_mmap(vm, storms):
     assert all(re.search("mmap|munmap|mprotect|open", name) for name in callers)
 
 
+@pytest.mark.arch("x86_64")
+def test_huge_page_that_an_interrupt_pinned_is_freed(vm):
+    require(vm, "HUGETLB_PAGE")
+    script = """pool=/proc/sys/vm/nr_hugepages; echo 8 >$pool; storm huge 1000
+        await grep -q 'HugePages_Free: *8$' /proc/meminfo; echo 0 >$pool"""
+    profile, stats = record_script(vm, script)
+    assert stats["late_mappings"] >= 10, stats
+    assert profile.of("huge").share("map_many") >= 0.5, profile
+
+
 def test_exec_shows_no_stack_of_the_old_image(vm, storms):
     require(vm, "KALLSYMS")
     loading = storms[0].through("load_elf_binary_[k]")

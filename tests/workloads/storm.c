@@ -11,12 +11,14 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "phase.h"
 
 #define NR_MIXED 5
 #define FLOOD_FILES 800
+#define HUGE_BYTES (2 << 20)
 #define PAGES_BYTES (64 << 10)
 /* A PC's video memory, which no driver of the guest's uses. */
 #define DEVICE_MEMORY 0xa0000
@@ -181,6 +183,30 @@ static FRAME void device(void)
 	spin_at(memory + 4096);
 	STAY();
 }
+
+static void map_many(void)
+{
+	for (int i = 0; i < 200; i++)
+		mmaps();
+}
+
+/* Keeps the mmap lock busy from a stack in a huge page, and frees that. */
+static FRAME void huge(void)
+{
+	ucontext_t fiber, back;
+
+	getcontext(&fiber);
+	fiber.uc_link = &back;
+	fiber.uc_stack.ss_size = HUGE_BYTES;
+	fiber.uc_stack.ss_sp = mmap(NULL, HUGE_BYTES, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB,
+				    -1, 0);
+	if (fiber.uc_stack.ss_sp == MAP_FAILED)
+		abort();
+	makecontext(&fiber, map_many, 0);
+	swapcontext(&back, &fiber);
+	munmap(fiber.uc_stack.ss_sp, HUGE_BYTES);
+}
 #endif
 
 /* Keeps a secret on the stack, while a busy lock makes its samples spill. */
@@ -206,7 +232,7 @@ static const struct {
 	{ "hog", hog },		{ "locked", locked },	{ "zero", zero },
 	{ "secret", secret },	{ "flood", flood },
 #ifdef __x86_64__
-	{ "device", device },
+	{ "device", device },	{ "huge", huge },
 #endif
 };
 

@@ -105,7 +105,7 @@ static struct error *explain_refusal(const struct recorder_options *opts)
 			"this kernel cannot sample %s, which needs %s: use cpu-clock",
 			opts->event->name,
 			opts->event->id == EHPROF_EVENT_OFF_CPU ?
-				"CONFIG_TRACEPOINTS and, on 32-bit ARM, more than one CPU" :
+				"CONFIG_TRACEPOINTS and, on ARM, Linux 3.18 and more than one CPU" :
 				"CONFIG_PERF_EVENTS");
 	default:
 		return error_from_errno("the module refused the capture");

@@ -46,7 +46,9 @@ def test_plain_kbuild_makes_the_module(kbuild, tmp_path):
 def assert_records(fresh_vm, workload, reader):
     vm = fresh_vm(files={"/vm/bin/ehprof": reader})
     profile = record(vm, "--", workload("portable"), "leaf")
-    assert profile.share("main", "outer", "middle", "leaf") > 0.8, profile
+    in_leaf = profile.through("leaf")
+    assert in_leaf.total >= 20, profile
+    assert in_leaf.share("main", "outer", "middle", "leaf") > 0.99, profile
 
 
 @pytest.mark.full

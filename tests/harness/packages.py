@@ -26,6 +26,7 @@ def build_packages(*args: object, tree: Path = ROOT, **env: str) -> list[Path]:
     """Run scripts/package/build, and return its packages but the debug symbols."""
     command = [tree / "scripts/package/build", *map(str, args)]
     paths = run(*command, env={**BUILD_ENV, **env}).splitlines()
+    paths.sort()
     return [Path(path) for path in paths if not re.search("-(dbgsym|debug)", path)]
 
 

@@ -106,10 +106,10 @@ static void copy_stack(struct copy *copy)
 			}
 			extent->size = copy->at + size - extent_start;
 			copy->out = out + size;
-		} else if (copy->end_is_known || !pages) {
-			extent = NULL;
 		} else {
-			break;
+			extent = NULL;
+			if (pages && !copy->end_is_known)
+				copy->end = copy->at;
 		}
 		copy->at += size;
 	}
@@ -128,8 +128,12 @@ static void bound_stack(const struct ehprof_regs *regs, struct copy *copy)
 		struct vm_area_struct *vma =
 			ehprof_readable_vma(current->mm, sp);
 
-		copy->end = vma ? vma->vm_end : 0;
-		low = vma ? vma->vm_start : 0;
+		if (!vma) {
+			copy->at = copy->end; /* all of it is unreadable */
+			return;
+		}
+		copy->end = vma->vm_end;
+		low = vma->vm_start;
 	}
 	copy->end_is_known = copy->locked;
 	/* Above the main stack lie only the arguments and the environment. */

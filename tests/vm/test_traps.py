@@ -58,8 +58,11 @@ def test_busy_lock_hides_none_of_the_cost_of_mmap(vm, storms):
     profile, stats = storms
     in_loop = profile.of("mmaps")
     assert stats["late_mappings"] and not stats["drops"]["ring_full"], stats
-    if vm.arch == "x86_64":  # elsewhere, old kernels cannot pin a page here
-        assert in_loop.share("main", "phase") >= 0.9, in_loop
+    whole = in_loop.share("main", "phase")
+    assert whole + in_loop.share("[truncated: mappings busy]") >= 0.9, in_loop
+    # Old ARM kernels cannot pin a page here, and KASAN seldom leaves the lock free.
+    if vm.arch == "x86_64" and "KASAN" not in vm.kernel.config:
+        assert whole >= 0.9, in_loop
     callers = {stack.user[-1] for stack in in_loop.through("mmaps") if stack.kernel}
     assert all(re.search("mmap|munmap|mprotect|open", name) for name in callers)
 

@@ -257,8 +257,12 @@ static void add_pattern(struct stub_state *stub, struct rows *rows,
 	if ((pattern->starts_fde && (!own || own->fde.start != address)) ||
 	    (!is_x86 && address & 1))
 		return;
-	/* Only on x86 can a signal frame's own CFI be trusted to be whole. */
-	if (!is_x86 || !own || !own->cie.signal_frame)
+	/*
+	 * Only on x86 can a signal frame's own CFI be trusted to be whole, and
+	 * only if it has the byte before, which Linux 7's 32-bit vDSO leaves out.
+	 */
+	if (!is_x86 || !own || !own->cie.signal_frame ||
+	    own->fde.start == address)
 		for (size_t i = 0; i < ARRAY_SIZE(pattern->spans); i++)
 			if (pattern->spans[i].kind)
 				add_span(rows, address, &pattern->spans[i]);

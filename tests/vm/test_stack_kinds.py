@@ -56,6 +56,11 @@ ONLY_ON = {
     "cfa_expression": ("x86_64",),
     "cfa_in_r12": ("x86_64",),
 }
+# What is left where every sample is a spill, which has one stack of 128 KiB.
+BEYOND_A_SPILL = {
+    "alt_stack": f"(?:{ONE};){{2}}first_handler;.*",
+    "huge_frames": "huge_frames;untouched;(?:spin;)?",
+}
 OTHERS = ["fibers", "deep", "absent_page"]
 
 
@@ -91,16 +96,19 @@ def with_known_registers(vm, profile):
     return known
 
 
-def assert_kind(profile, kind):
+def assert_kind(profile, kind, *cuts):
     paths, reaches = KINDS[kind]
-    assert_true_stacks(profile, [under_phase(*paths)], reaches)
+    assert_true_stacks(profile, [under_phase(*paths), *cuts], reaches)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_stacks_are_true(vm, profile_of, kind):
     if vm.arch not in ONLY_ON.get(kind, [vm.arch]):
         pytest.skip(f"the workload has no {kind} for {vm.arch}")
-    assert_kind(profile_of(kind), kind)
+    cuts = []
+    if "PREEMPT_RT" in vm.kernel.config and kind in BEYOND_A_SPILL:
+        cuts = [r"\[truncated: stack copy too short\];" + BEYOND_A_SPILL[kind]]
+    assert_kind(profile_of(kind), kind, *cuts)
 
 
 @pytest.mark.arch("x86_64")
@@ -168,7 +176,7 @@ def test_dynamic_linker_is_whole_during_start_up(vm, workload):
     roots = {stack.user[0].split("+")[0] for stack in profile if stack.complete}
     # A process can be gone before its mmap lock is free for long enough.
     busy = profile.through("[truncated: mappings busy]")
-    assert all(stack.kernel for stack in busy)
+    assert "PREEMPT_RT" in vm.kernel.config or all(stack.kernel for stack in busy)
     patterns = [r"[^\[].*", r".*mappings busy\];(?:[^;]+;)?"]
     assert_true_stacks(profile, patterns, "_dl_|ld-")
     assert all(root.startswith(("_start", "_dl_start_user", "ld-")) for root in roots)

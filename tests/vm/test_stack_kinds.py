@@ -13,6 +13,7 @@ RATE = 9973
 MS = 30
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 ONE = "[^;]+"
+COPY_SHORT = r"\[truncated: stack copy too short\];"
 UNREADABLE = r"\[truncated: stack unreadable\];"
 
 
@@ -107,7 +108,7 @@ def test_stacks_are_true(vm, profile_of, kind):
         pytest.skip(f"the workload has no {kind} for {vm.arch}")
     cuts = []
     if "PREEMPT_RT" in vm.kernel.config and kind in BEYOND_A_SPILL:
-        cuts = [r"\[truncated: stack copy too short\];" + BEYOND_A_SPILL[kind]]
+        cuts = [COPY_SHORT + BEYOND_A_SPILL[kind]]
     assert_kind(profile_of(kind), kind, *cuts)
 
 
@@ -131,19 +132,22 @@ def test_thousand_frames_are_all_there(profile_of):
     assert_true_stacks(profile_of("deep"), patterns, "spin")
 
 
-def assert_cut_at_the_absent_page(profile):
+def assert_cut_at_the_absent_page(vm, profile):
+    """Without the mmap lock, the copy of a thread's stack ends at such a page."""
+    real_time = "PREEMPT_RT" in vm.kernel.config
+    reason = f"(?:{COPY_SHORT}|{UNREADABLE})" if real_time else UNREADABLE
     below = profile.through("below_absent_page")
     callees = "(?:spin;|[^;]*madvise[^;]*;)?"
     patterns = [
         # On ARM, a return address can lie at the bottom of its frame.
-        f"{UNREADABLE}(?:on_own_stack;)?below_absent_page;{callees}",
+        f"{reason}(?:on_own_stack;)?below_absent_page;{callees}",
         f"{ONE};{ONE};on_own_stack;below_absent_page;{callees}",
     ]
-    assert_true_stacks(below, patterns, UNREADABLE)
+    assert_true_stacks(below, patterns, reason)
 
 
-def test_absent_page_is_reported(profile_of):
-    assert_cut_at_the_absent_page(profile_of("absent_page"))
+def test_absent_page_is_reported(vm, profile_of):
+    assert_cut_at_the_absent_page(vm, profile_of("absent_page"))
 
 
 @pytest.mark.full
@@ -155,7 +159,7 @@ def test_swapped_out_page_is_reported(vm, workload):
     program = workload("stack_kinds", *FLAGS)
     profile = record(vm, "-F", RATE, "--", program, 2 * MS, "swapped_page")
     vm.run("swapoff /dev/zram0; echo 1 >/sys/block/zram0/reset")
-    assert_cut_at_the_absent_page(profile)
+    assert_cut_at_the_absent_page(vm, profile)
 
 
 def test_lazy_binding_keeps_the_caller(vm, workload):

@@ -104,9 +104,9 @@ def test_go_stacks_cross_the_runtimes_stack_switches(root, tmp_path):
         # Old versions change stacks without a frame, and lose a few samples.
         assert profile.complete_share >= (0.85 if root else 0.98), profile.cut
         roots = {stack.frames[0] for stack in profile if stack.complete}
-        assert roots <= {
-            f"runtime.{name}" for name in ("goexit", "mstart", "mcall", "morestack")
-        }, profile
+        # A new thread starts in clone.
+        starts = ("goexit", "mstart", "mcall", "morestack", "clone")
+        assert roots <= {f"runtime.{name}" for name in starts}, profile
 
 
 @pytest.mark.full

@@ -30,7 +30,8 @@ def test_stripped_program_is_named_on_the_host(vm, ehprof, workload, tmp_path):
     (tmp_path / "debug").mkdir()
     shutil.copy(whole, tmp_path / "debug/any name")
     profile = named(ehprof, raw, "--debug-dir", tmp_path / "debug")
-    assert profile.share("main", "outer") > 0.5
+    # A cold guest can spend most of the run in exec and the dynamic linker.
+    assert profile.through("_start").share("main", "outer") > 0.5, profile
     # Emulation interrupts only at branches, so the inlined code's share varies.
     assert profile.through("main", "outer", "middle_[i]", "inner_[i]").total >= 5
 

@@ -11,7 +11,6 @@
 
 #include <linux/fs.h>
 #include <linux/hrtimer.h>
-#include <linux/hugetlb.h>
 #include <linux/irq_work.h>
 #include <linux/kernel.h>
 #include <linux/mm.h>
@@ -21,6 +20,9 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
+
+/* On old kernels it needs <linux/mm.h> first. */
+#include <linux/hugetlb.h>
 
 #if HAVE_SCHED_HEADERS
 #include <linux/sched/clock.h>

@@ -14,6 +14,9 @@
 #include <linux/compat.h>
 
 #define CALLEE_SAVED (BIT(X86_RBX) | 0xf000)
+/* vfork keeps its return address in an argument's register, which is saved. */
+#define VFORK_RETURN BIT(X86_RDI)
+#define VFORK_RETURN_32 BIT(X86_RCX)
 #define RED_ZONE 128
 #define MAX_LINKS 128
 /* A call and a push of rbp. */
@@ -124,7 +127,7 @@ static void recover_in_syscall(unsigned long sp, unsigned long bp,
 	unsigned long frame = outermost_frame(bp);
 	unsigned long full_frame = (unsigned long)task_pt_regs(current);
 
-	out->valid = BIT(X86_RSP) | BIT(X86_RBP);
+	out->valid = BIT(X86_RSP) | BIT(X86_RBP) | VFORK_RETURN;
 	if (frame == entry_sp() - FRAME_BYTES) {
 		/* Entry code that clears rbp has saved it first. */
 		if (*(unsigned long *)frame || HAVE_X86_OLD_RSP)
@@ -164,7 +167,7 @@ static bool recover(struct pt_regs *regs, struct ehprof_regs *out)
 	if ((long)user->orig_ax < 0)
 		return true;
 	if (test_thread_flag(TIF_IA32)) {
-		out->valid = BIT(X86_RSP);
+		out->valid = BIT(X86_RSP) | VFORK_RETURN_32;
 		return true;
 	}
 	if (regs)

@@ -88,9 +88,9 @@ def profile_of(vm, workload, target, recordings):
     return find
 
 
-def with_known_registers(vm, profile, since=(4, 1)):
+def with_known_registers(vm, profile):
     """Linux 3.10 keeps some from an interrupt, and a stack that needs one says so."""
-    if vm.kernel.version >= since:
+    if vm.kernel.version >= (4, 1):
         return profile
     known = profile.where(lambda s: s.frames[0] != "[truncated: register unknown]")
     assert known.total >= 0.75 * profile.total, profile
@@ -117,9 +117,7 @@ def test_stacks_are_true(vm, profile_of, kind):
 def test_stacks_of_a_32_bit_program_are_true(vm, profile_of, kind):
     if not vm.kernel.config.get("IA32_EMULATION"):
         pytest.skip("the kernel runs no 32-bit programs")
-    profile = profile_of(kind, "-m32", "-static")
-    # In its system calls an old kernel gives only esp, and vfork needs ecx.
-    assert_kind(with_known_registers(vm, profile, since=(4, 15)), kind)
+    assert_kind(with_known_registers(vm, profile_of(kind, "-m32", "-static")), kind)
 
 
 def test_fiber_is_whole_from_its_first_frame(profile_of):

@@ -37,8 +37,7 @@ static int add_frame(struct stackframe *frame, void *data)
 	return 0;
 }
 
-unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
-				      unsigned int max)
+static unsigned int walk(struct pt_regs *regs, u64 *frames, unsigned int max)
 {
 	struct trace trace = { frames, 0, max };
 	struct stackframe frame = { 0 };
@@ -57,12 +56,22 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	return trace.count;
 }
 #else
+#define walk ehprof_saved_kernel_stack
+#endif
+
 unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 				      unsigned int max)
 {
-	return ehprof_saved_kernel_stack(regs, frames, max);
+	unsigned int count = walk(regs, frames, max);
+
+	/*
+	 * The reader names the byte before a return address. A system call
+	 * returns to a label, and the byte before that is another function's.
+	 */
+	if (count > 1 && count < max && !(current->flags & PF_KTHREAD))
+		frames[count - 1] += 2;
+	return count;
 }
-#endif
 
 bool ehprof_arch_is_image(const struct vm_area_struct *vma)
 {

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from harness import build_workload, record
+from harness.truth import needs_mmap_lock
 from vmlib.arch import ARCHES
 from vmlib.musl import build_small_reader
 
@@ -46,6 +47,8 @@ def test_user_stack_is_whole_under_the_kernel(vm, workload, way):
     profile = profile_way(vm, workload("portable"), way)
     in_kernel = profile.where(lambda stack: stack.kernel)
     assert in_kernel.total > 0.2 * profile.total, profile
+    if way == "faults" and needs_mmap_lock(vm):
+        in_kernel = in_kernel.where(lambda stack: "munmap" not in stack.user)
     assert whole_share(in_kernel, way) > 0.8, in_kernel
 
 
@@ -56,6 +59,9 @@ def test_kernel_stack_leads_from_the_system_call_to_the_driver(vm, workload):
     assert reads.total > 0.5 * profile.total, profile
     called = reads.where(lambda stack: any("vfs_read" in f for f in stack.kernel))
     assert called.total > 0.95 * reads.total, reads
+    entry = re.compile("sys(tem)?_?call|el0|tracesys", re.IGNORECASE)
+    entered = called.where(lambda stack: entry.search(stack.kernel[0]))
+    assert entered.total > 0.95 * called.total, called
     assert not profile.where(
         lambda s: any("hrtimer_interrupt" in f for f in s.kernel)
     ).total
@@ -85,7 +91,7 @@ def test_32_bit_reader_on_a_64_bit_kernel(fresh_vm):
 
 @pytest.mark.arch("armhf")
 @pytest.mark.parametrize(
-    ("source", "rounds"), [("frame_shapes", 40_000), ("containers.cc", 600)]
+    ("source", "rounds"), [("frame_shapes", 80_000), ("containers.cc", 600)]
 )
 def test_arm_programs_with_tables_are_whole(vm, workload, source, rounds):
     profile = record(vm, "--", workload(source, "-funwind-tables"), rounds)

@@ -132,8 +132,13 @@ static void recover_in_syscall(unsigned long sp, unsigned long bp,
 		/* Entry code that clears rbp has saved it first. */
 		if (*(unsigned long *)frame || HAVE_X86_OLD_RSP)
 			out->reg[X86_RBP] = *(unsigned long *)frame;
-	} else if (frame == full_frame - FRAME_BYTES) {
-		/* 3.10 completes its frame for signals, tracing and fork. */
+	} else if (frame == full_frame - FRAME_BYTES ||
+		   (HAVE_X86_OLD_RSP &&
+		    frame == full_frame - FRAME_BYTES - 8)) {
+		/*
+		 * 3.10 completes its frame for signals, tracing and fork, and
+		 * for the last two may push one word more.
+		 */
 		return;
 	} else if (sp >= entry_sp() - FRAME_BYTES && bp < TASK_SIZE &&
 		   IS_ENABLED(CONFIG_FRAME_POINTER) && bp) {

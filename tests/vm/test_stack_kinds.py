@@ -3,7 +3,13 @@
 
 import pytest
 from harness import record
-from harness.truth import CHAIN, STARTUP, assert_true_stacks, needs_mmap_lock, under_phase
+from harness.truth import (
+    CHAIN,
+    STARTUP,
+    assert_true_stacks,
+    needs_mmap_lock,
+    under_phase,
+)
 
 # Guest time then counts instructions: a sample can fall on any of them, and a busy
 # host changes nothing.

@@ -49,6 +49,7 @@ def test_a_storm_of_switches_is_thinned_without_bias(vm, workload, tmp_path):
     assert 0.3 < blocked_ns / (1.25 * int(result.stdout)) < 1.6
 
 
+@pytest.mark.guest(icount=True)
 def test_page_faults_go_to_the_stacks_that_grow(vm, workload):
     command = ["-F", 5000, "--", workload("waits"), "faults"]
     record_or_skip(vm, "page-faults", "-o", "/dev/null", "--", "true")

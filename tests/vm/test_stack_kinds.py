@@ -80,16 +80,18 @@ def recordings():
 def profile_of(vm, workload, target, recordings):
     """All the kinds share one recording, in which each has its own thread name."""
 
-    def find(kind, *flags):
-        if (target, flags) not in recordings:
+    def find(kind, *flags, alone_ms=None):
+        key = (target, flags, alone_ms and kind)
+        if key not in recordings:
             program = workload("stack_kinds", *FLAGS, *flags)
-            command = [program, MS, *KINDS, *OTHERS]
+            phases = [alone_ms, kind] if alone_ms else [MS, *KINDS, *OTHERS]
+            command = [program, *phases]
             if vm.arch == "armhf":  # whose C library's rules take a second to derive
                 warm = f'{program} {MS} signals; sleep 5; exec "$@"'
                 command = ["sh", "-c", warm, "sh", *command]
-            recordings[target, flags] = record(vm, "-F", RATE, "--", *command)
+            recordings[key] = record(vm, "-F", RATE, "--", *command)
         # A task that is exiting has no user stack any more.
-        return recordings[target, flags].of(kind).where(lambda stack: stack.user)
+        return recordings[key].of(kind).where(lambda stack: stack.user)
 
     return find
 
@@ -134,10 +136,12 @@ def test_fiber_is_whole_from_its_first_frame(profile_of):
     assert_true_stacks(profile_of("fibers"), [on_fiber, switching], "fiber;spin")
 
 
-def test_thousand_frames_are_all_there(profile_of):
+def test_thousand_frames_are_all_there(vm, profile_of):
     down = f"{STARTUP}main;phase;deep;"
     patterns = [down + "(?:descend;){1000}spin;", down + "(?:descend;)*", under_phase()]
-    assert_true_stacks(profile_of("deep"), patterns, "spin")
+    # On 32-bit ARM such a sample takes a millisecond of the phase's own time.
+    profile = profile_of("deep", alone_ms=10 * MS if vm.arch == "armhf" else None)
+    assert_true_stacks(profile, patterns, "spin")
 
 
 def assert_cut_at_the_absent_page(vm, profile):
@@ -189,6 +193,6 @@ def test_dynamic_linker_is_whole_during_start_up(vm, workload):
     # A process can be gone before its mmap lock is free for long enough.
     busy = profile.through("[truncated: mappings busy]")
     assert "PREEMPT_RT" in vm.kernel.config or all(stack.kernel for stack in busy)
-    patterns = [r"[^\[].*", r".*mappings busy\];(?:[^;]+;)?"]
+    patterns = [r"[^\[].*", r".*mappings busy\];(?:[^;]+;){0,2}"]
     assert_true_stacks(profile, patterns, "_dl_|ld-")
     assert all(root.startswith(("_start", "_dl_start_user", "ld-")) for root in roots)

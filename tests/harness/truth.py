@@ -6,8 +6,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from vmlib.guest import Guest
-
 from .folded import Folded, Stack
 
 # How the C library reaches main: its frames have names in some builds only.
@@ -16,11 +14,6 @@ STARTUP = r"_start;(?:[^;]+;){0,3}"
 TIMEKEEPING = ["now_ms ...", "name_thread ..."]
 CHAIN = "chain outer inner (?:htonl|ntohl)(?:@plt)?"
 LEAST_SAMPLES = 50
-
-
-def needs_mmap_lock(vm: Guest) -> bool:
-    """Whether this kernel has no way to pin a task's pages without that lock."""
-    return vm.arch == "armhf" and "ARM_LPAE" not in vm.kernel.config
 
 
 def prefixes(path: str) -> str:

@@ -84,7 +84,8 @@ def test_busybox_has_whole_stacks(vm, words, busybox, applet):
 def test_derivation_can_be_turned_off(vm, busybox):
     command = [installed(vm, busybox), "awk", "BEGIN { while (i++ < 30000); }"]
     profile = record(vm, *RATE, "--no-derive", "--", *command)
-    assert profile.complete_share < 0.5
+    in_program = profile.where(lambda s: any("busybox+" in f for f in s.user))
+    assert in_program.total and in_program.complete_share < 0.5
     assert "derived" not in profile.summary
 
 

@@ -7,14 +7,13 @@ import subprocess
 
 import pytest
 from harness import Folded, Stack, record
+from harness.kernels import rate, slowdown
 from harness.truth import CHAIN, STARTUP, assert_true_stacks, under_phase
 
 # Guest time then counts instructions: a sample can fall on any of them, and a busy
 # host changes nothing.
 pytestmark = pytest.mark.guest(icount=True)
 
-RATE = 9973
-MS = 20
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g"]
 TWIN_CHAIN = CHAIN.replace("outer inner", "OUTER INNER")
@@ -44,6 +43,11 @@ QUICK_LINKS = ["lld", "musl", "debug_frame_z", "x86_32", "huge_pages"]
 WITHOUT_SECTIONS = {"no_sections": [], "static_bare": ["-static"]}
 
 
+def ms(vm):
+    """How long a phase lasts."""
+    return 20 * slowdown(vm)
+
+
 def assert_chain(profile, chain=CHAIN, root=STARTUP + "main;"):
     # A PLT's stubs and i386's thunks are leaves that not every file names.
     paths = [chain, *(f"{' '.join(chain.split()[:n])} {LEAF}" for n in (1, 2, 3))]
@@ -52,7 +56,7 @@ def assert_chain(profile, chain=CHAIN, root=STARTUP + "main;"):
 
 
 def record_script(vm, script):
-    return record(vm, "-F", RATE, "--", "sh", "-ec", script)
+    return record(vm, "-F", rate(vm), "--", "sh", "-ec", script)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +81,7 @@ def test_chain_is_true_however_it_is_linked(vm, workload, target, recordings, li
         pytest.skip("the kernel runs no 32-bit programs")
     if (target, quick) not in recordings:
         programs = {n: workload("call_chain", *FLAGS, *f) for n, f in links.items()}
-        script = "; ".join(f"{path} {name} {MS}" for name, path in programs.items())
+        script = "; ".join(f"{path} {name} {ms(vm)}" for name, path in programs.items())
         recordings[target, quick] = record_script(vm, script)
     assert_chain(recordings[target, quick].of(link))
 
@@ -110,7 +114,7 @@ def test_chain_is_true_with_no_section_headers(vm, workload, tmp_path, name):
     image[0x3C:0x40] = bytes(4)  # e_shnum and e_shstrndx
     (tmp_path / name).write_bytes(image)
     (tmp_path / name).chmod(0o755)
-    profile = record_script(vm, f"./{name} bare {MS}").of("bare")
+    profile = record_script(vm, f"./{name} bare {ms(vm)}").of("bare")
     assert_chain(name_by_offset(profile, program, name, base=0x400000))
 
 
@@ -144,7 +148,7 @@ def test_binary_in_a_memfd(vm, workload, chains):
     if vm.kernel.version < (3, 17):
         pytest.skip("the kernel has no memfd_create")
     lives = workload("lives", *FLAGS, "-ldl")
-    assert_chain(record_script(vm, f"{lives} memfd {MS} {chains[0]}").of("memfd"))
+    assert_chain(record_script(vm, f"{lives} memfd {ms(vm)} {chains[0]}").of("memfd"))
 
 
 @pytest.mark.full
@@ -156,7 +160,7 @@ def test_binary_in_a_container_on_overlayfs(vm, workload):
     inside = f"""mount -t tmpfs none /tmp/box; cd /tmp/box
         mkdir lower upper work root; cp {program} lower/app
         mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none root
-        exec chroot root /app contained {MS}"""
+        exec chroot root /app contained {ms(vm)}"""
     script = f"mkdir -p /tmp/box; unshare -m -p -f sh -ec '{inside}'"
     assert_chain(record_script(vm, script).of("contained"))
 
@@ -164,9 +168,9 @@ def test_binary_in_a_container_on_overlayfs(vm, workload):
 @pytest.mark.full
 def test_binary_replaced_while_it_runs(vm, chains):
     script = f"""cp {chains[0]} /tmp/app; cp {chains[1]} /tmp/new
-        /tmp/app old {5 * MS} &
+        /tmp/app old {5 * ms(vm)} &
         until grep -q -e old -e between /proc/$!/comm; do sleep 0.01; done
-        mv /tmp/new /tmp/app; /tmp/app new {2 * MS}; wait; rm /tmp/app"""
+        mv /tmp/new /tmp/app; /tmp/app new {2 * ms(vm)}; wait; rm /tmp/app"""
     profile = record_script(vm, script)
     assert_chain(profile.of("old"))
     assert_chain(profile.of("new"), TWIN_CHAIN)
@@ -174,9 +178,9 @@ def test_binary_replaced_while_it_runs(vm, chains):
 
 def test_binary_rewritten_in_place_between_runs(vm, chains):
     assert chains[0].stat().st_size == chains[1].stat().st_size
-    script = f"""cp {chains[0]} /tmp/app; /tmp/app warm {MS}; sleep 5
-        /tmp/app before {4 * MS}
-        cat {chains[1]} >/tmp/app; /tmp/app after {2 * MS}; rm /tmp/app"""
+    script = f"""cp {chains[0]} /tmp/app; /tmp/app warm {ms(vm)}
+        sleep {5 * slowdown(vm)}; /tmp/app before {4 * ms(vm)}
+        cat {chains[1]} >/tmp/app; /tmp/app after {2 * ms(vm)}; rm /tmp/app"""
     profile = record_script(vm, script)
     # An address that is first sampled just before the rewrite can get no name.
     before = profile.of("before")
@@ -190,7 +194,7 @@ def test_library_mapped_where_another_was(vm, workload):
     lives = workload("lives", *FLAGS, "-ldl")
     first = workload("call_chain", *FLAGS, "-shared", "-fPIC")
     twin = workload("call_chain", *FLAGS, "-shared", "-fPIC", "-DTWIN")
-    profile = record_script(vm, f"{lives} reload {2 * MS} {first} {twin}")
+    profile = record_script(vm, f"{lives} reload {2 * ms(vm)} {first} {twin}")
     root = STARTUP + "main;run_library;"
     assert_chain(profile.of("loaded"), CHAIN, root)
     assert_chain(profile.of("reloaded"), TWIN_CHAIN, root)
@@ -198,6 +202,6 @@ def test_library_mapped_where_another_was(vm, workload):
 
 def test_thread_that_outlives_the_main_one(vm, workload):
     lives = workload("lives", *FLAGS, "-ldl")
-    profile = record_script(vm, f"{lives} orphan {MS}").of("orphan")
+    profile = record_script(vm, f"{lives} orphan {ms(vm)}").of("orphan")
     pattern = under_phase("spin", root=r"[^;\[]+;[^;]+;orphan;")
     assert_true_stacks(profile, [pattern], "spin")

@@ -5,13 +5,14 @@ import re
 
 import pytest
 from harness import build_workload, record
-from harness.truth import needs_mmap_lock
+from harness.kernels import needs_mmap_lock, slowdown
 from vmlib.arch import ARCHES
 from vmlib.musl import build_small_reader
 
 # Counting instructions lets a sample land on any of them, whatever the load.
 pytestmark = pytest.mark.guest(icount=True)
 RATE_HZ = 2503
+LIFE = re.compile("execve|do_exit|_dl_|ld-linux")
 
 
 def profile_way(vm, program, way, *options):
@@ -22,6 +23,8 @@ def profile_way(vm, program, way, *options):
         above = stack.frames[: stack.frames.index(way) + 1]
         known = above if stack.complete else above[1:]
         assert known[-4:] == callers[-len(known) :], str(stack)
+    if slowdown(vm) > 1:  # where starting and ending take a third of the time
+        profile = profile.where(lambda s: not LIFE.search(";".join(s.frames)))
     print(f"{way}: {profile.share(*callers):.1%} whole of {profile.total}")
     return profile
 

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 from harness import Folded, record, wait_until
+from harness.kernels import slowdown
 from harness.pprof import Pprof
 
 RECORD = ["ehprof", "record", "--no-dwarf"]
@@ -28,7 +29,8 @@ def wait_for_sampling(vm, job):
 def test_go_pprof_shows_the_split_and_the_accounted_time(vm, workload, tmp_path):
     """The guest counts instructions, so that a busy host loses it no ticks."""
     output = tmp_path / "cpu.pb.gz"
-    result = vm.run([*RECORD, "-o", output, "--", workload("two_shares"), 1])
+    program = [workload("two_shares"), slowdown(vm)]
+    result = vm.run([*RECORD, "-F", 997 // slowdown(vm), "-o", output, "--", *program])
     command = ["go", "tool", "pprof", "-top", "-unit=ms", output]
     text = subprocess.check_output(command, text=True)
     shares = {

@@ -3,24 +3,22 @@
 
 import pytest
 from harness import record
-from harness.truth import (
-    CHAIN,
-    STARTUP,
-    assert_true_stacks,
-    needs_mmap_lock,
-    under_phase,
-)
+from harness.kernels import needs_mmap_lock, rate, slowdown
+from harness.truth import CHAIN, STARTUP, assert_true_stacks, under_phase
 
 # Guest time then counts instructions: a sample can fall on any of them, and a busy
 # host changes nothing.
 pytestmark = pytest.mark.guest(icount=True)
 
-RATE = 9973
-MS = 30
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 ONE = "[^;]+"
 COPY_SHORT = r"\[truncated: stack copy too short\];"
 UNREADABLE = r"\[truncated: stack unreadable\];"
+
+
+def ms(vm):
+    """How long a phase lasts."""
+    return 30 * slowdown(vm)
 
 
 def signal_paths(kind):
@@ -84,12 +82,12 @@ def profile_of(vm, workload, target, recordings):
         key = (target, flags, alone_ms and kind)
         if key not in recordings:
             program = workload("stack_kinds", *FLAGS, *flags)
-            phases = [alone_ms, kind] if alone_ms else [MS, *KINDS, *OTHERS]
+            phases = [alone_ms, kind] if alone_ms else [ms(vm), *KINDS, *OTHERS]
             command = [program, *phases]
             if vm.arch == "armhf":  # whose C library's rules take a second to derive
-                warm = f'{program} {MS} signals; sleep 5; exec "$@"'
+                warm = f'{program} {ms(vm)} signals; sleep 5; exec "$@"'
                 command = ["sh", "-c", warm, "sh", *command]
-            recordings[key] = record(vm, "-F", RATE, "--", *command)
+            recordings[key] = record(vm, "-F", rate(vm), "--", *command)
         # A task that is exiting has no user stack any more.
         return recordings[key].of(kind).where(lambda stack: stack.user)
 
@@ -140,7 +138,7 @@ def test_thousand_frames_are_all_there(vm, profile_of):
     down = f"{STARTUP}main;phase;deep;"
     patterns = [down + "(?:descend;){1000}spin;", down + "(?:descend;)*", under_phase()]
     # On 32-bit ARM such a sample takes a millisecond of the phase's own time.
-    profile = profile_of("deep", alone_ms=10 * MS if vm.arch == "armhf" else None)
+    profile = profile_of("deep", alone_ms=10 * ms(vm) if vm.arch == "armhf" else None)
     assert_true_stacks(profile, patterns, "spin")
 
 
@@ -169,15 +167,15 @@ def test_swapped_out_page_is_reported(vm, workload):
     vm.modprobe("zram", "lzo-rle")
     vm.run("echo 16M >/sys/block/zram0/disksize; mkswap /dev/zram0; swapon /dev/zram0")
     program = workload("stack_kinds", *FLAGS)
-    profile = record(vm, "-F", RATE, "--", program, 2 * MS, "swapped_page")
+    profile = record(vm, "-F", rate(vm), "--", program, 2 * ms(vm), "swapped_page")
     vm.run("swapoff /dev/zram0; echo 1 >/sys/block/zram0/reset")
     assert_cut_at_the_absent_page(vm, profile)
 
 
 def test_lazy_binding_keeps_the_caller(vm, workload):
     program = workload("call_chain", *FLAGS, "-Wl,-z,lazy")
-    command = ["env", "LD_BIND_NOT=1", program, "binding", 2 * MS]
-    profile = record(vm, "-F", RATE, "--", *command).of("binding")
+    command = ["env", "LD_BIND_NOT=1", program, "binding", 2 * ms(vm)]
+    profile = record(vm, "-F", rate(vm), "--", *command).of("binding")
     profile = with_known_registers(vm, profile)
     paths = [CHAIN, "chain outer inner [^;]*(?:plt|_dl_|ld-|call_chain)[^;]* ..."]
     pattern = under_phase(*paths, root=STARTUP + "main;run_chain;")
@@ -187,7 +185,7 @@ def test_lazy_binding_keeps_the_caller(vm, workload):
 def test_dynamic_linker_is_whole_during_start_up(vm, workload):
     program = workload("call_chain", *FLAGS)
     loop = f"for i in $(seq 30); do {program}; done; true"
-    profile = record(vm, "-F", RATE, "--", "sh", "-c", loop).of(program.name[:15])
+    profile = record(vm, "-F", rate(vm), "--", "sh", "-c", loop).of(program.name[:15])
     profile = profile.where(lambda stack: stack.user)
     roots = {stack.user[0].split("+")[0] for stack in profile if stack.complete}
     # A process can be gone before its mmap lock is free for long enough.

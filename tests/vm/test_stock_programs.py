@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import record
+from harness.kernels import slowdown
 
 SECONDS = 5
 QUERY = (
@@ -62,7 +63,8 @@ def test_stock_program(vm, name):
 @pytest.mark.arch("x86_64")
 def test_sqlite_in_brief(vm):
     query = QUERY.replace("from n)", "from n limit 60000)")
-    profile = record(vm, "--", "/usr/bin/sqlite3", ":memory:", query)
+    hz = 997 // slowdown(vm)
+    profile = record(vm, "-F", hz, "--", "/usr/bin/sqlite3", ":memory:", query)
     assert profile.complete_share >= 0.99, profile.cut
     assert profile.through("sqlite3_step", "sqlite3VdbeExec").total
 

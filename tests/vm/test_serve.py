@@ -69,10 +69,14 @@ def test_running_service(vm, workload):
     assert {int(line.split()[1], 16) for line in lines.splitlines()} == {kept}
 
     spinner = vm.start([workload("two_shares"), 1000])
-    data = get(vm, f"/debug/pprof/profile?seconds=2&pid={spinner.pid}").stdout_bytes
-    profile = Pprof.decode(data)
-    assert {sample.labels["pid"] for sample in profile.samples} == {spinner.pid}
+    # A slow guest can spend the first requests reading the program's files.
+    for _ in range(5):
+        answer = get(vm, f"/debug/pprof/profile?seconds=2&pid={spinner.pid}")
+        profile = Pprof.decode(answer.stdout_bytes)
+        if count([profile], "heavy") > 20:
+            break
     assert count([profile], "heavy") > 20
+    assert {sample.labels["pid"] for sample in profile.samples} == {spinner.pid}
     wait_until(lambda: f"pid={spinner.pid}" in get(vm, "/").stdout)
     metrics = parse_metrics(get(vm, "/metrics").stdout)
     assert metrics["ehprof_samples_complete_total cpu-clock"] > 20

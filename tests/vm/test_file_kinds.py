@@ -139,7 +139,8 @@ def chains(workload):
 
 
 def test_new_binary_that_runs_for_milliseconds_and_is_deleted(vm, chains):
-    each = f"cp {chains[0]} /tmp/brief$i; /tmp/brief$i brief 3; rm /tmp/brief$i"
+    app = "/tmp/brief$i"
+    each = f"cp {chains[0]} {app}; {app} brief {3 * slowdown(vm)}; rm {app}"
     profile = record_script(vm, f"for i in $(seq 4); do {each}; done")
     assert_chain(profile.of("brief"))
 

@@ -86,10 +86,13 @@ def test_32_bit_task_on_a_64_bit_kernel(vm, way):
 def test_32_bit_reader_on_a_64_bit_kernel(fresh_vm):
     vm = fresh_vm(files={"/vm/bin/ehprof": build_small_reader(ARCHES["armhf"])})
     assert vm.read("/vm/bin/ehprof")[:5] == b"\x7fELF\x01"
-    for arch in ("arm64", "armhf"):
-        program = build_workload("portable", "-static", arch=arch)
-        profile = profile_way(vm, program, "long_calls")
-        assert whole_share(profile, "long_calls") > 0.8, profile
+    program = build_workload("portable", "-static", arch="arm64")
+    profile = profile_way(vm, program, "long_calls")
+    assert whole_share(profile, "long_calls") > 0.8, profile
+    # This reader derives no rules, so ARM code needs .debug_frame, which libc lacks.
+    program = build_workload("portable", "-static", "-g", arch="armhf")
+    profile = profile_way(vm, program, "leaf")
+    assert profile.share("main", "outer", "middle", "leaf") > 0.8, profile
 
 
 @pytest.mark.arch("armhf")

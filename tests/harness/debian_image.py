@@ -36,6 +36,7 @@ PACKAGES = [
     "libcapstone4",
     "libdebuginfod1",
     "ccache",
+    "rpm",
 ]
 
 

@@ -20,7 +20,7 @@ from harness.debian_guest import (
     turn_on_secure_boot,
 )
 from harness.debian_image import SECOND_KERNEL_DEBS, kernel_releases
-from harness.packages import VERSION, build_packages, unpack_tarball
+from harness.packages import VERSION, build_packages, make, unpack_tarball
 from harness.receiver import Receiver
 from vmlib.host import run
 
@@ -37,12 +37,16 @@ class Server:
         self.url = f"http://{HOST_ADDRESS}:{receiver.server_port}"
         self.rounds = itertools.count()
         self.root = root = copy_tree(folder / "root")
+        (folder / "again").mkdir()
         self.kernels = first, second = kernel_releases(root)
 
         self.tree = unpack_tarball(folder)
         module, _ = build_packages("deb", tree=self.tree, OUT=f"{root}/opt/old")
         precompile(root, module, first)
         precompile(root, module, second)
+        build_packages("rpm", tree=self.tree, OUT=f"{root}/opt/rpm")
+        make("install", f"DESTDIR={root}/opt/staged", tree=self.tree)
+        shutil.copytree(unpack_tarball(folder / "again"), root / "opt/source")
         (self.tree / "VERSION").write_text(f"{NEXT_VERSION}\n")
         module, self.reader = build_packages(
             "deb", tree=self.tree, OUT=f"{root}/opt/new"
@@ -205,4 +209,20 @@ def test_ansible_installs_a_prebuilt_module_and_then_changes_nothing(server):
     assert server.receiver.series[-1].labels["by"] == "role"
     assert play(server, packages) == 0
     server.run("apt-get purge --yes ehprof 'ehprof-module-*'")
+    server.expect_nothing_left()
+
+
+def test_make_install_then_dkms_by_hand(server):
+    server.run("cp -r /opt/staged/. /")
+    server.run(f"dkms install ehprof/{VERSION} && modprobe ehprof")
+    assert server.check()["self-test"]["status"] == "ok"
+    server.run("rmmod ehprof && make -C /opt/source uninstall")
+    server.expect_nothing_left()
+
+
+def test_the_rpms_scripts_build_load_and_remove_the_module(server):
+    """The rpm database of a Debian server knows none of their dependencies."""
+    server.run("rpm --install --nodeps /opt/rpm/ehprof-[0-9]*.rpm /opt/rpm/*dkms*.rpm")
+    assert server.check()["self-test"]["status"] == "ok"
+    server.run("rpm --erase ehprof ehprof-dkms")
     server.expect_nothing_left()

@@ -54,7 +54,7 @@ def test_memory_stays_flat(vm):
         for what in SLACK_KIB
     }
     rows = [[what, *values] for what, values in medians.items()]
-    print_table(f"KiB by quarter, over {len(sizes)} faults", ["", 1, 2, 3, 4], rows)
+    print_table(f"KiB by quarter, over {len(sizes)} faults", ["", *"1234"], rows)
     # The first quarter fills the caches.
     for what, (_, second, _, last) in medians.items():
         assert last <= second + SLACK_KIB[what], medians

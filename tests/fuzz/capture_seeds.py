@@ -24,8 +24,10 @@ def record(kind: int, body: bytes, flags: int = 0) -> bytes:
     return struct.pack("<IHH", 8 + len(body), kind, flags) + body
 
 
-def sample(end: int, spilled: bytes = b"") -> bytes:
-    head = struct.pack("<Q4I16s4H", 10**6, 1, 7, 42, 42, b"seed", 1, 2, 3, end)
+def sample(
+    end: int, spilled: bytes = b"", weight: int = 10**6, image: int = 7
+) -> bytes:
+    head = struct.pack("<Q4I16s4H", weight, 1, image, 42, 42, b"seed", 1, 2, 3, end)
     frames = words(2**64 - 4096, IN_OBJECT + 16, CODE, 1024, 4096, 1)
     return record(SAMPLE, head + frames + spilled, bool(spilled))
 
@@ -44,6 +46,8 @@ def ring_seeds() -> list[bytes]:
         sample(NOT_LOADED, spill(0, CODE + 8)),
         sample(NOT_LOADED, spill(0, CODE + 0x18000)),
         sample(LOCK_BUSY, spill(9, CODE + 8)) + late,
+        # Two stacks that become one sample, whose sum must not overflow.
+        b"".join(sample(OUTERMOST, weight=2**63 - 1, image=n) for n in (7, 8)),
         late + sample(LOCK_BUSY, spill(9, CODE + 8)),
     ]
     wrapping = struct.pack("<II", 2**32 - 16, 0) + record(0, bytes(8)) + runs[0]

@@ -57,6 +57,7 @@ static bool count(struct tally *tally, struct recorder *rec,
 	struct map_slot *slot =
 		map_find(&tally->by_hash, hash, is_same, sample);
 	struct counted_stack *stack;
+	uint64_t weight;
 
 	if (!slot) {
 		if (tally->bytes > max_bytes)
@@ -66,7 +67,9 @@ static bool count(struct tally *tally, struct recorder *rec,
 	}
 	stack = slot->pointer;
 	stack->count++;
-	stack->sample.weight += sample->weight;
+	weight = MIN(sample->weight, PROFILE_MAX_TOTAL - tally->weight);
+	stack->sample.weight += weight;
+	tally->weight += weight;
 	return true;
 }
 

@@ -19,6 +19,7 @@ struct tally {
 	struct map by_hash;
 	VEC(struct counted_stack *) stacks;
 	size_t bytes;
+	uint64_t weight; /* of all stacks; it stops at PROFILE_MAX_TOTAL */
 	uint64_t start_ns, duration_ns;
 	bool feeds_stats; /* as only one window at a time may */
 };

@@ -14,7 +14,7 @@
 #include "util/vec.h"
 
 #define PROFILE_MAX_VALUES 8
-/* What importers and merging keep to, so that no sum or index overflows. */
+/* What every source of samples keeps to, so that no sum or index overflows. */
 #define PROFILE_MAX_TOTAL (1ULL << 62)
 #define PROFILE_MAX_FRAMES (1U << (sizeof(size_t) > 4 ? 28 : 25))
 

@@ -44,6 +44,7 @@ def labels_after(serve, receiver, profile, *flags):
         ("intervall = 5", "unknown key 'intervall': did you mean 'interval'?"),
         ("otlp-token = x", "did you mean 'otlp-token-file'?"),
         ("just words", "expected 'key = value'"),
+        ("\fjust words", "expected 'key = value'"),
         ("interval = soon", "interval takes a time"),
         ("frequency = 0", "frequency takes a whole number from 1"),
         ("duty-cycle = 101%", "from 1 to 100"),

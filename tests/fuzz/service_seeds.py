@@ -36,4 +36,5 @@ def write_seeds(folder: Path) -> None:
     (folder / "settings").mkdir(exist_ok=True)
     (folder / "settings/file").write_text(SETTINGS)
     (folder / "settings/utf-16").write_bytes("output-dir=é🦀\r\n".encode("utf-16"))
+    (folder / "settings/page-break").write_text("include = a\n\fb")
     (folder / "settings/cgroups").write_text(CGROUPS)

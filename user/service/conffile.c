@@ -13,6 +13,8 @@
 
 #define MAX_FILE_BYTES (256 << 10)
 #define MAX_SECRET_BYTES (16 << 10)
+/* All that inih takes for an indent. */
+#define SPACES " \t\r\n\f\v"
 
 struct parser {
 	char *rest, *line; /* @line is the last that inih was given */
@@ -26,9 +28,9 @@ char *conffile_trim(char *text)
 {
 	size_t length;
 
-	text += strspn(text, " \t\r\n");
+	text += strspn(text, SPACES);
 	length = strlen(text);
-	while (length && strchr(" \t\r\n", text[length - 1]))
+	while (length && strchr(SPACES, text[length - 1]))
 		length--;
 	text[length] = '\0';
 	return text;

@@ -179,14 +179,15 @@ def test_binary_replaced_while_it_runs(vm, chains):
 
 def test_binary_rewritten_in_place_between_runs(vm, chains):
     assert chains[0].stat().st_size == chains[1].stat().st_size
-    script = f"""cp {chains[0]} /tmp/app; /tmp/app warm {ms(vm)}
+    script = f"""cp {chains[0]} /tmp/app; /tmp/app warm {8 * ms(vm)}
         sleep {5 * slowdown(vm)}; /tmp/app before {4 * ms(vm)}
         cat {chains[1]} >/tmp/app; /tmp/app after {2 * ms(vm)}; rm /tmp/app"""
     profile = record_script(vm, script)
-    # An address that is first sampled just before the rewrite can get no name.
+    # An address that is first sampled just before the rewrite can get no name, so the
+    # first run is long enough to hit each instruction of the chain.
     before = profile.of("before")
     named = before.where(lambda s: not any(f.startswith("app+") for f in s.user))
-    assert named.total >= 0.95 * before.total, before
+    assert named.total >= 0.99 * before.total, before
     assert_chain(named)
     assert_chain(profile.of("after"), TWIN_CHAIN)
 

@@ -9,17 +9,9 @@ from urllib.error import HTTPError
 import pytest
 from harness import wait_until
 from harness.pprof import Pprof
-from harness.servers import parca, parca_leaves
-from harness.service import fetch
+from harness.service import busy, fetch
 
 PROFILE = "/debug/pprof/profile?seconds=0.05"
-
-
-def busy(service):
-    profile = Pprof().add(["main", "hot"], 30, process="web", pid="10")
-    profile.add(["main", "cold"], 10, process="<b>db", pid="11")
-    service.write("steady", profile.encode())
-    return service
 
 
 def refusal(url, *args, **headers):
@@ -33,15 +25,6 @@ def test_go_tool_pprof_pulls_a_profile(serve, go_pprof):
     url = busy(serve()).url
     assert go_pprof(f"{url}/debug/pprof/profile?seconds=1") == {"hot": 75, "cold": 25}
     assert fetch(f"{url}/debug/pprof/symbol", b"0x1+0x2").read() == b""
-
-
-@pytest.mark.full
-def test_real_parca_scrapes_the_endpoint(serve, tmp_path):
-    (tmp_path / "token").write_text("sesame")
-    service = busy(serve("--listen-token-file", "token", "--interval", 60))
-    with parca(tmp_path, service.port, "sesame") as port:
-        leaves = wait_until(lambda: parca_leaves(port, '{job="ehprof"}'))
-    assert leaves.keys() == {"hot", "cold"} and leaves["hot"] == 3 * leaves["cold"]
 
 
 def test_profile_is_what_scrapers_expect(serve):

@@ -144,3 +144,11 @@ class Replay:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+def busy(service: Replay) -> Replay:
+    """Keeps two processes at work, with three times as much in `hot` as in `cold`."""
+    profile = Pprof().add(["main", "hot"], 30, process="web", pid="10")
+    profile.add(["main", "cold"], 10, process="<b>db", pid="11")
+    service.write("steady", profile.encode())
+    return service

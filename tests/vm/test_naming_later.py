@@ -21,7 +21,7 @@ def named(ehprof, raw, *flags):
 @pytest.mark.smoke
 def test_stripped_program_is_named_on_the_host(vm, ehprof, workload, tmp_path):
     """It has no build id, and only the guest's architecture could run it."""
-    whole = workload("inlined", "-g", "-Wl,--build-id=none")
+    whole = workload("inlined", "-g", "-DSPINS=1000", "-Wl,--build-id=none")
     strip = ARCHES[vm.arch].cross_compile + "strip"
     symbols.run(strip, "-o", tmp_path / "app", whole)
     raw = record_raw(vm, tmp_path / "raw.pb.gz", tmp_path / "app", 600)
@@ -32,8 +32,8 @@ def test_stripped_program_is_named_on_the_host(vm, ehprof, workload, tmp_path):
     profile = named(ehprof, raw, "--debug-dir", tmp_path / "debug")
     # A cold guest can spend most of the run in exec and the dynamic linker.
     assert profile.through("_start").share("main", "outer") > 0.5, profile
-    # Emulation interrupts only at branches, so the inlined code's share varies.
-    assert profile.through("main", "outer", "middle_[i]", "inner_[i]").total >= 5
+    in_outer = profile.through("main", "outer")
+    assert in_outer.share("main", "outer", "middle_[i]", "inner_[i]") > 0.5, profile
 
 
 @pytest.mark.full

@@ -8,13 +8,19 @@
 #define FACTOR 31
 #endif
 
+/* An emulator interrupts only at branches: above 1, most of them are in inner(). */
+#ifndef SPINS
+#define SPINS 1
+#endif
+
 #define INLINED static inline __attribute__((always_inline))
 
 static volatile unsigned int sink;
 
 INLINED void inner(unsigned int value)
 {
-	sink = sink * FACTOR + value; /* in inner */
+	for (int spin = 0; spin < SPINS; spin++)
+		sink = sink * FACTOR + value; /* in inner */
 }
 
 INLINED void middle(unsigned int value)
@@ -36,6 +42,6 @@ int main(int argc, char **argv)
 	clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000);
 
 	while (clock() < end)
-		outer(1000000 + strlen(argv[0])); /* in main */
+		outer(1000000 / SPINS + strlen(argv[0])); /* in main */
 	return 0;
 }

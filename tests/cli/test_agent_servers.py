@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Real agents that scrape the service."""
+"""A real Parca and a real Alloy, which scrape the service or relay its pushes."""
 
 import pytest
 from harness import wait_until
-from harness.servers import parca, parca_leaves
-from harness.service import busy
+from harness.programs import free_port
+from harness.servers import alloy, parca, parca_leaves
+from harness.service import busy, services_of
+from vmlib.host import ROOT
 
 pytestmark = pytest.mark.full
 
@@ -15,3 +17,34 @@ def test_real_parca_scrapes_the_endpoint(serve, tmp_path):
     with parca(tmp_path, service.port, "sesame") as port:
         leaves = wait_until(lambda: parca_leaves(port, '{job="ehprof"}'))
     assert leaves.keys() == {"hot", "cold"} and leaves["hot"] == 3 * leaves["cold"]
+
+
+def alloy_snippets(receiver):
+    """Those of the manual: the writer, the relay and the scraper."""
+    manual = (ROOT / "docs/destinations.md").read_text()
+    manual = manual.replace("http://pyroscope:4040", receiver.url)
+    return [part.split("```")[0] for part in manual.split("```alloy")[1:]]
+
+
+@pytest.mark.parametrize("route", ["push", "ingest"])
+def test_real_alloy_relays_pushes(serve, receiver, tmp_path, route):
+    writer, relay, _ = alloy_snippets(receiver)
+    port = free_port()
+    with alloy(tmp_path, writer + relay.replace("9999", str(port))):
+        url = f"http://127.0.0.1:{port}"
+        service = serve("--pyroscope", url, "--pyroscope-route", route)
+        service.feed(services_of("web", "db"))
+        service.drain()
+    assert receiver.leaves() == {"web": 1, "db": 1}
+    assert {s.labels["service_name"] for s in receiver.series} == {"web", "db"}
+
+
+def test_real_alloy_scrapes_the_endpoint(serve, receiver, tmp_path):
+    writer, _, scraper = alloy_snippets(receiver)
+    service = busy(serve("--interval", 60))
+    with alloy(tmp_path, writer + scraper.replace("6060", str(service.port))):
+        leaves = wait_until(receiver.leaves, 90)
+    assert leaves.keys() == {"hot", "cold"} and leaves["hot"] == 3 * leaves["cold"]
+    assert {s.labels["service_name"] for s in receiver.series} == {"machine"}
+    samples = receiver.series[0].profile.samples
+    assert {sample.labels["executable"] for sample in samples} == {"web", "<b>db"}

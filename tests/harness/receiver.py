@@ -120,7 +120,9 @@ class _Handler(BaseHTTPRequestHandler):
             body = gzip.decompress(body)
         series = _read(self.path, self.headers, body)
         request = Request(self.path, self.headers, body, series)
-        answer = self.server.policy(request) or Answer()
+        # Connect's clients want an answer in the encoding of their request.
+        accepted = Answer(headers={"Content-Type": self.headers["Content-Type"] or ""})
+        answer = self.server.policy(request) or accepted
         default = series if answer.status == 200 and not answer.hang else []
         self.server.series.extend(default if answer.kept is None else answer.kept)
         self.server.requests.append(request)

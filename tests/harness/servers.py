@@ -131,6 +131,17 @@ def collector(folder: Path, forward_to: str) -> Iterator[int]:
 
 
 @contextlib.contextmanager
+def alloy(folder: Path, config: str) -> Iterator[None]:
+    """A Grafana Alloy that runs `config`."""
+    address = f"{LOOPBACK}:{free_port()}"
+    (folder / "config.alloy").write_text(config)
+    flags = ["run", "--disable-reporting", f"--server.http.listen-addr={address}"]
+    health = f"http://{address}/-/ready"
+    with _running("EHPROF_TEST_ALLOY", folder, [*flags, "config.alloy"], health):
+        yield
+
+
+@contextlib.contextmanager
 def parca(folder: Path, target_port: int, token: str) -> Iterator[int]:
     """A Parca that scrapes `target_port`. Gives its own port."""
     port = free_port()

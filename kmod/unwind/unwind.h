@@ -38,6 +38,9 @@ enum ehprof_end {
 	EHPROF_END_NO_FILE, /* the reader could not read the object */
 	EHPROF_END_NOT_A_CALL, /* a return address that follows no call */
 	EHPROF_END_NO_FRAME_POINTER, /* in generated code */
+	/* These two reached the outermost frame. The reader marks the place. */
+	EHPROF_END_POSSIBLE_GAP, /* a step may have skipped callers */
+	EHPROF_END_NO_SCRIPT, /* an interpreter's frames are missing */
 	EHPROF_NR_ENDS
 };
 

@@ -44,7 +44,7 @@ static void name_object(struct object *obj)
 	size_t places = 0;
 
 	symbols_identity(obj, identity);
-	error_free(symbols_new(obj, 0, &opts, &syms));
+	error_free(symbols_new(obj, NULL, &opts, &syms));
 	for (size_t i = 0; i < info->nr_segments && places < MAX_PLACES; i++) {
 		if (!layout_is_code(&info->segments[i]))
 			continue;

@@ -60,7 +60,8 @@ static struct error *name_all(struct object *obj, pid_t pid,
 	const struct source_frame *frames;
 	uint64_t address;
 
-	TRY(symbols_new(obj, pid, opts, &syms));
+	TRY(symbols_new(obj, &(struct process_user){ .pid = pid }, opts,
+			&syms));
 	while (next_address(&address)) {
 		size_t count;
 

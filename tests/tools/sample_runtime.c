@@ -65,7 +65,7 @@ static void meet_object(struct sampler *sampler, uint64_t frame)
 
 	if (!obj || sampler->symbols[id % MAX_OBJECTS])
 		return;
-	must(symbols_new(obj, 0, &options,
+	must(symbols_new(obj, NULL, &options,
 			 &sampler->symbols[id % MAX_OBJECTS]));
 	if (runtimes_add_object(sampler->runtimes, id, obj, tables,
 				&sampler->script) &&
@@ -189,7 +189,7 @@ static uint32_t locate(struct sampler *sampler, struct profile *profile,
 static void add_sample(struct sampler *sampler, struct profile *profile,
 		       const struct taken *taken)
 {
-	const struct runtime_stack *stack = &taken->stack;
+	struct runtime_stack copy = taken->stack, *stack = &copy;
 	AUTO_FREE uint32_t *locations =
 		xcalloc(RUNTIME_MAX_LOCATIONS(stack) + 1, sizeof(*locations));
 	AUTO_FREE char *reason = xasprintf("[truncated: %d]", taken->end);

@@ -29,7 +29,7 @@ static uint64_t address_of(const char *line_end)
 static struct profile_mapping mapping_at(struct profile *profile,
 					 uint64_t address, const char *module)
 {
-	struct kernel_images *images = kernel_images_new();
+	struct kernel_images *images = kernel_images_new(0);
 	uint32_t index =
 		kernel_images_mapping(images, profile, address, module);
 

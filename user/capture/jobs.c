@@ -363,8 +363,8 @@ static bool read_names(struct recorder *rec, struct job *job, int fd,
 	if (!attach(rec, job, fd))
 		return false;
 	if (!known->symbols && !rec->opts.no_symbols)
-		error_free(symbols_new(job->elf, known->pid, &rec->opts.symbols,
-				       &known->symbols));
+		error_free(symbols_new(job->elf, &known->user,
+				       &rec->opts.symbols, &known->symbols));
 	for (size_t i = 0; i < sites->count; i++) {
 		if (known->symbols)
 			find_names(known, sites->items[i], &found[i]);

@@ -36,26 +36,18 @@ static const struct kernel_place *kernel_place(struct naming *naming,
 {
 	struct kernel_place *place = map_get(&naming->kernel_places, address);
 	struct ehprof_kernel_name request = { .address = address };
-	struct source_frame frame = { request.name, request.name };
-	char *module;
+	uint32_t location;
 
 	if (place)
 		return place;
 	if (ioctl(naming->rec->device, EHPROF_IOC_KERNEL_NAME, &request))
 		*request.name = '\0';
-	module = strchr(request.name, '[');
-	if (module)
-		module[1 + strcspn(module + 1, "] ")] = '\0';
-	request.name[strcspn(request.name, "+")] = '\0';
-
+	location = kernel_images_location(naming->images, naming->profile,
+					  address, request.name,
+					  !naming->rec->opts.no_symbols);
 	place = xmalloc(sizeof(*place) + strlen(request.name) + 1);
 	memcpy(place->name, request.name, strlen(request.name) + 1);
-	place->location = profile_add_location(
-		naming->profile, FRAME_KERNEL,
-		kernel_images_mapping(naming->images, naming->profile, address,
-				      module ? module + 1 : NULL),
-		address, &frame,
-		*request.name && !naming->rec->opts.no_symbols);
+	place->location = location;
 	map_put(&naming->kernel_places, address, place);
 	return place;
 }
@@ -234,9 +226,10 @@ static enum ehprof_end add_user_frames(struct naming *naming,
 		if (feeds_stats && derived)
 			stats->derived += counted->count;
 	}
+	stack.end = end;
 	naming->locations.count += runtimes_expand(
 		naming->rec->runtimes, &stack, naming->profile, locations);
-	return end;
+	return stack.end;
 }
 
 static void add_marker(struct naming *naming, enum ehprof_end end)
@@ -323,7 +316,7 @@ static void add_stack(struct naming *naming, const struct counted_stack *stack,
 	naming->locations.count = 0;
 	wait = add_kernel_frames(naming, sample);
 	end = add_user_frames(naming, stack, feeds_stats);
-	if (!end_is_whole(end)) {
+	if (end_is_truncated(end)) {
 		add_marker(naming, end);
 	} else if (!naming->locations.count) {
 		struct source_frame frame = { "[no stack]" };

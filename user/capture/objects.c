@@ -53,7 +53,7 @@ static void make_room(struct recorder *rec, uint32_t uid)
 			continue;
 		if (!oldest || known->used_ns < oldest->used_ns)
 			oldest = known;
-		if (known->uid != uid)
+		if (known->user.uid != uid)
 			continue;
 		own++;
 		if (!oldest_own || known->used_ns < oldest_own->used_ns)
@@ -87,9 +87,9 @@ static struct known_object *add(struct recorder *rec, uint32_t id)
 	known->id = id;
 	known->kind = info.kind;
 	known->isa = info.isa;
-	known->uid = info.uid;
+	known->user.uid = info.uid;
 	known->device = info.device;
-	known->pid = (pid_t)info.pid;
+	known->user.pid = (pid_t)info.pid;
 	known->size = info.size;
 	known->path = path_of(&info);
 	known->passed_fd = -1;
@@ -98,7 +98,7 @@ static struct known_object *add(struct recorder *rec, uint32_t id)
 		known->jobs[kind].kind = kind;
 	}
 	if (!known->released) {
-		make_room(rec, known->uid);
+		make_room(rec, known->user.uid);
 		rec->nr_registered++;
 		vec_push(&rec->registered, known);
 	}

@@ -50,8 +50,8 @@ struct kept_chunk {
 
 struct known_object {
 	/* Fixed. */
-	uint32_t id, kind, isa, uid, device;
-	pid_t pid;
+	uint32_t id, kind, isa, device;
+	struct process_user user; /* who was first seen running it */
 	uint64_t size;
 
 	char *path;

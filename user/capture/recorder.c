@@ -145,7 +145,7 @@ struct recorder *recorder_new(const struct recorder_options *opts)
 	condition_init(&rec->has_progress);
 	rec->spills = spills_new();
 	rec->runtimes = runtimes_new();
-	rec->kernel_images = kernel_images_new();
+	rec->kernel_images = kernel_images_new(0);
 	return rec;
 }
 

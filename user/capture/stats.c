@@ -24,6 +24,10 @@ static const struct {
 	[EHPROF_END_NOT_A_CALL] = { "not_a_call", "not after a call" },
 	[EHPROF_END_NO_FRAME_POINTER] = { "no_frame_pointer",
 					  "no frame pointer" },
+	[EHPROF_END_POSSIBLE_GAP] = { "possible_gap",
+				      "callers may be missing" },
+	[EHPROF_END_NO_SCRIPT] = { "script_frames_missing",
+				   "script frames missing" },
 };
 
 const char *end_describe(enum ehprof_end end)

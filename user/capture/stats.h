@@ -27,6 +27,13 @@ static inline bool end_is_whole(enum ehprof_end end)
 	return end == EHPROF_END_OUTERMOST || end == EHPROF_END_NO_USER_STACK;
 }
 
+/* A stack that has a gap is not whole, but it does have its root. */
+static inline bool end_is_truncated(enum ehprof_end end)
+{
+	return !end_is_whole(end) && end != EHPROF_END_POSSIBLE_GAP &&
+	       end != EHPROF_END_NO_SCRIPT;
+}
+
 /* Such as "no unwind info". */
 const char *end_describe(enum ehprof_end end);
 /* Such as "no_unwind_info" and "ring_full", for metrics and scripts. */

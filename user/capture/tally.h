@@ -35,6 +35,8 @@ runtime_stack_of(const struct ehprof_sample *sample)
 		.script = sample_script(sample),
 		.nr_user = sample->nr_user,
 		.nr_script = sample->nr_script,
+		.end = sample->end,
+		.same_until_ns = UINT64_MAX,
 	};
 
 	return stack;

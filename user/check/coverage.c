@@ -88,7 +88,8 @@ static struct error *measure_names(struct object *obj, pid_t pid,
 	const struct source_frame *frames;
 	unsigned int probes = 0, named = 0;
 
-	TRY(symbols_new(obj, pid, &opts, &syms));
+	TRY(symbols_new(obj, &(struct process_user){ .pid = pid }, &opts,
+			&syms));
 	for (uint64_t at = -code.offset % 16;
 	     at < code.size && probes < NAME_PROBES; at += step, probes++)
 		named += symbols_find(syms, code.offset + at, &frames) > 0;

@@ -61,7 +61,7 @@ struct error *binary_name_profile(const char *path,
 	TRY(object_from_path(path, &obj));
 	err = find_mapping(obj, path, profile, mapping);
 	if (!err)
-		err = symbols_new(obj, 0, opts, &symbols);
+		err = symbols_new(obj, NULL, opts, &symbols);
 	for (uint32_t i = 1; !err && i < profile->locations.count; i++) {
 		const struct source_frame *frames;
 		size_t count;

@@ -457,7 +457,7 @@ static const char *find_engine(const struct runtimes *all,
 	return NULL;
 }
 
-size_t runtimes_expand(struct runtimes *all, const struct runtime_stack *stack,
+size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 		       struct profile *profile, uint32_t *locations)
 {
 	const struct runtime_object *object = NULL;

@@ -21,6 +21,17 @@ struct runtime_stack {
 	uint32_t image;
 	const uint64_t *user, *script;
 	size_t nr_user, nr_script;
+	uid_t uid; /* these two are what the task opened files by */
+	gid_t gid;
+	uint64_t time_ns; /* of the sample, on the monotonic clock */
+
+	/* runtimes_expand() changes this if it finds that frames are missing. */
+	enum ehprof_end end;
+	/*
+	 * runtimes_expand() lowers this if generated code in the stack gets
+	 * another name at some time after @time_ns.
+	 */
+	uint64_t same_until_ns;
 };
 
 struct runtimes *runtimes_new(void);
@@ -47,7 +58,7 @@ void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns);
  * RUNTIME_MAX_LOCATIONS. This sets those of generated code, puts the frames of
  * an interpreter in their places, and returns the new length.
  */
-size_t runtimes_expand(struct runtimes *all, const struct runtime_stack *stack,
+size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 		       struct profile *profile, uint32_t *locations);
 
 /* Advice that no earlier call has returned, or NULL. The text is static. */

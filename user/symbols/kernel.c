@@ -36,7 +36,7 @@ struct kernel_images {
 	VEC(struct image) modules;
 };
 
-struct kernel_images *kernel_images_new(void)
+struct kernel_images *kernel_images_new(uint64_t schedule_address)
 {
 	return xcalloc(1, sizeof(struct kernel_images));
 }
@@ -208,4 +208,21 @@ uint32_t kernel_images_mapping(struct kernel_images *images,
 		mapping.build_id = profile_intern(profile, image->build_id);
 	}
 	return profile_add_mapping(profile, &mapping);
+}
+
+uint32_t kernel_images_location(struct kernel_images *images,
+				struct profile *profile, uint64_t address,
+				char *symbol, bool with_name)
+{
+	struct source_frame frame = { symbol, symbol };
+	char *module = strchr(symbol, '[');
+
+	if (module)
+		module[1 + strcspn(module + 1, "] ")] = '\0';
+	symbol[strcspn(symbol, "+")] = '\0';
+	return profile_add_location(
+		profile, FRAME_KERNEL,
+		kernel_images_mapping(images, profile, address,
+				      module ? module + 1 : NULL),
+		address, &frame, *symbol && with_name);
 }

@@ -17,7 +17,7 @@
 struct kernel_images;
 
 /* Reads lazily, and makes do with whatever the kernel hides. */
-struct kernel_images *kernel_images_new(void);
+struct kernel_images *kernel_images_new(uint64_t schedule_address);
 void kernel_images_free(struct kernel_images *images);
 
 /*
@@ -28,5 +28,13 @@ void kernel_images_free(struct kernel_images *images);
 uint32_t kernel_images_mapping(struct kernel_images *images,
 			       struct profile *profile, uint64_t address,
 			       const char *module);
+
+/*
+ * Adds the location of @address to @profile. @symbol is what the kernel says of
+ * it: "name+0xoffset/0xsize [module]", or nothing. It is cut down to the name.
+ */
+uint32_t kernel_images_location(struct kernel_images *images,
+				struct profile *profile, uint64_t address,
+				char *symbol, bool with_name);
 
 #endif

@@ -224,8 +224,8 @@ static struct offline_outcome name_build(struct profile *profile,
 		program.obj =
 			finder_program(&program.finder, outcome.identity, path);
 	if (program.obj)
-		finder_warn(&program.finder,
-			    symbols_new(program.obj, 0, opts, &program.syms));
+		finder_warn(&program.finder, symbols_new(program.obj, NULL,
+							 opts, &program.syms));
 	outcome.found = program.syms;
 	for (size_t i = 0; i < count; i++)
 		name_place(&program, &places[i], &outcome);

@@ -69,14 +69,14 @@ static void load(struct symbols *syms)
 	syms->exported = symtab_new(syms->obj, SHT_DYNSYM);
 }
 
-struct error *symbols_new(struct object *obj, pid_t pid,
+struct error *symbols_new(struct object *obj, const struct process_user *user,
 			  const struct symbols_options *opts,
 			  struct symbols **out)
 {
 	struct symbols *syms = xcalloc(1, sizeof(*syms));
 
 	syms->obj = obj;
-	finder_init(&syms->finder, opts, pid);
+	finder_init(&syms->finder, opts, user ? user->pid : 0);
 	load(syms);
 	*out = syms;
 	return NULL;

@@ -7,6 +7,7 @@
 
 #include "elf/object.h"
 #include "profile/profile.h"
+#include "util/user.h"
 
 #define SYMBOLS_IDENTITY_SIZE 129
 
@@ -30,10 +31,10 @@ struct symbols;
 
 /*
  * Borrows @obj, which must be attached during this and symbols_find(), and
- * @opts. Debug files are also sought under the root of @pid, unless it is 0.
+ * @opts. Debug files are also sought under the root of @user, unless it is NULL.
  * Different objects may be used on different threads at once.
  */
-struct error *symbols_new(struct object *obj, pid_t pid,
+struct error *symbols_new(struct object *obj, const struct process_user *user,
 			  const struct symbols_options *opts,
 			  struct symbols **out);
 void symbols_free(struct symbols *syms);

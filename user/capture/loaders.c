@@ -11,7 +11,8 @@
 /* Root has no limit. */
 static bool share_a_user(const struct job *one, const struct job *other)
 {
-	return one->known->uid && one->known->uid == other->known->uid;
+	return one->known->user.uid &&
+	       one->known->user.uid == other->known->user.uid;
 }
 
 static bool has_room(const struct recorder *rec, const struct job *job)

@@ -12,6 +12,7 @@ from harness.service import STEADY_GUEST, parse_metrics
 
 pytestmark = pytest.mark.guest(**STEADY_GUEST)
 CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYSLOG = 2, 19, 34
+CAP_SETGID, CAP_SETUID = 6, 7
 
 
 def from_guest(receiver):
@@ -65,6 +66,7 @@ def test_running_service(vm, workload):
     assert second.returncode == 1 and f"as pid {job.pid}:" in second.stderr
 
     kept = sum(1 << bit for bit in (CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYSLOG))
+    kept |= 1 << CAP_SETGID | 1 << CAP_SETUID
     lines = vm.run(f"grep -h CapPrm /proc/{job.pid}/task/*/status").stdout
     assert {int(line.split()[1], 16) for line in lines.splitlines()} == {kept}
 

@@ -9,10 +9,10 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "util/file_rights.h"
 #include "util/vec.h"
 
 #define MAX_SYMLINKS 40
@@ -28,6 +28,7 @@ struct walk {
 	char *path;
 	char *rest; /* within @path */
 	struct buf *resolved;
+	struct file_rights *rights; /* NULL for the reader's own */
 };
 
 static void go_up_to(struct walk *walk, size_t depth)
@@ -70,21 +71,30 @@ static bool is_kernel_interface(int fd)
 static int open_for_reading(int handle, const struct stat *status)
 {
 	AUTO_CLOSE int fd = -1;
-	char path[32];
 
 	if (!S_ISREG(status->st_mode) || !status->st_size ||
 	    is_kernel_interface(handle))
 		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	fd = file_rights_reopen(handle,
+				O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	/* Before Linux 3.12, only an open file answers fstatfs(). */
 	return fd < 0 || is_kernel_interface(fd) ? -1 : take_fd(&fd);
+}
+
+static bool may_use(const struct walk *walk, int handle, struct stat *status)
+{
+	return handle >= 0 && !fstat(handle, status) &&
+	       (!walk->rights ||
+		file_rights_allow(walk->rights, walk->folders[walk->depth],
+				  handle, status));
 }
 
 static int walk_to_file(struct walk *walk, struct stat *status)
 {
 	const char *part;
 
+	if (!may_use(walk, walk->folders[0], status))
+		return -1;
 	while ((part = strsep(&walk->rest, "/"))) {
 		AUTO_CLOSE int handle = -1;
 
@@ -96,7 +106,7 @@ static int walk_to_file(struct walk *walk, struct stat *status)
 		}
 		handle = openat(walk->folders[walk->depth], part,
 				O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		if (handle < 0 || fstat(handle, status))
+		if (!may_use(walk, handle, status))
 			return -1;
 		if (S_ISLNK(status->st_mode)) {
 			if (!follow(walk, handle))
@@ -117,8 +127,9 @@ static int walk_to_file(struct walk *walk, struct stat *status)
 	return -1;
 }
 
-int confined_open(const char *root, const char *path, struct stat *status,
-		  struct buf *resolved)
+int confined_open_as(const struct process_user *user, const char *root,
+		     const char *path, struct stat *status,
+		     struct buf *resolved)
 {
 	AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct walk walk = { .folders = { top },
@@ -129,9 +140,17 @@ int confined_open(const char *root, const char *path, struct stat *status,
 	if (top < 0 || strlen(path) >= PATH_MAX)
 		return -1;
 	walk.path = walk.rest = xstrdup(path);
+	walk.rights = user ? file_rights_enter(user, top) : NULL;
 	fd = walk_to_file(&walk, status);
+	file_rights_leave(walk.rights);
 	while (walk.depth)
 		close(walk.folders[walk.depth--]);
 	free(walk.path);
 	return fd;
+}
+
+int confined_open(const char *root, const char *path, struct stat *status,
+		  struct buf *resolved)
+{
+	return confined_open_as(NULL, root, path, status, resolved);
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "util/buf.h"
+#include "util/user.h"
 
 /*
  * Opens the stored, regular file at @path as if the folder @root were "/", and
@@ -14,5 +15,12 @@
  */
 int confined_open(const char *root, const char *path, struct stat *status,
 		  struct buf *resolved);
+/*
+ * Likewise, but only if @user could open it too: see file_rights_enter(). With
+ * a @user of NULL, it is confined_open().
+ */
+int confined_open_as(const struct process_user *user, const char *root,
+		     const char *path, struct stat *status,
+		     struct buf *resolved);
 
 #endif

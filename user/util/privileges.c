@@ -14,7 +14,8 @@ struct error *privileges_drop(uint64_t more)
 	};
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 	uint64_t keep = more | 1ULL << CAP_DAC_READ_SEARCH |
-			1ULL << CAP_SYS_PTRACE | 1ULL << CAP_SYSLOG;
+			1ULL << CAP_SYS_PTRACE | 1ULL << CAP_SYSLOG |
+			1ULL << CAP_SETUID | 1ULL << CAP_SETGID;
 
 	if (syscall(SYS_capget, &header, sets))
 		return error_from_errno("cannot read the capabilities");

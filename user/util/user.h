@@ -15,4 +15,8 @@ struct process_user {
 	gid_t gid;
 };
 
+/* Stands for a user who owns nothing and is in no group. */
+#define PROCESS_USER_ANYONE \
+	((const struct process_user){ .uid = 65534, .gid = 65534 })
+
 #endif

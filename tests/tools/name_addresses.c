@@ -6,6 +6,7 @@
  *   -n        no DWARF
  *   -m BYTES  the cap on DWARF
  *   -p PID    whose root to search
+ *   -u UID    its user and group, if it has exited
  *   -P PATH   the path that the program has there
  *   -r FILE   instead write what `record --no-symbols` would, to FILE
  *   -a        and name every location "file+0xoffset", as for Pyroscope
@@ -18,6 +19,7 @@
 #include "export/pprof.h"
 #include "symbols/symbols.h"
 #include "util/file.h"
+#include "util/file_rights.h"
 #include "util/text.h"
 
 static void warn(struct error *warning, void *context)
@@ -53,15 +55,15 @@ static void print_frames(const struct source_frame *frames, size_t count)
 	fflush(stdout);
 }
 
-static struct error *name_all(struct object *obj, pid_t pid,
+static struct error *name_all(struct object *obj,
+			      const struct process_user *user,
 			      const struct symbols_options *opts)
 {
 	CLEANUP(symbols_free_at) struct symbols *syms = NULL;
 	const struct source_frame *frames;
 	uint64_t address;
 
-	TRY(symbols_new(obj, &(struct process_user){ .pid = pid }, opts,
-			&syms));
+	TRY(symbols_new(obj, user, opts, &syms));
 	while (next_address(&address)) {
 		size_t count;
 
@@ -123,9 +125,9 @@ int main(int argc, char **argv)
 	struct error *err;
 	int option, fd;
 	uint64_t kernel_start = 0;
-	pid_t pid = 0;
+	struct process_user user = { 0 };
 
-	while ((option = getopt(argc, argv, "ak:nm:p:P:r:")) != -1) {
+	while ((option = getopt(argc, argv, "ak:nm:p:P:r:u:")) != -1) {
 		if (option == 'n')
 			opts.dwarf = false;
 		else if (option == 'a')
@@ -135,7 +137,10 @@ int main(int argc, char **argv)
 		else if (option == 'm')
 			opts.dwarf_max_bytes = strtoull(optarg, NULL, 0);
 		else if (option == 'p')
-			pid = (pid_t)strtol(optarg, NULL, 0);
+			process_user_read((pid_t)strtol(optarg, NULL, 0),
+					  &user);
+		else if (option == 'u')
+			user.uid = user.gid = (uid_t)strtoul(optarg, NULL, 0);
 		else if (option == 'P')
 			path = optarg;
 		else if (option == 'r')
@@ -148,7 +153,7 @@ int main(int argc, char **argv)
 			     path ? path : argv[optind], &obj);
 	if (!err)
 		err = raw ? write_raw(obj, raw, kernel_start, &style) :
-			    name_all(obj, pid, &opts);
+			    name_all(obj, &user, &opts);
 	object_free(obj);
 	return error_report(err);
 }

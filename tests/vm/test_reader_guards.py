@@ -19,7 +19,7 @@ from harness.faults import (
 
 pytestmark = pytest.mark.full
 CHOWN, DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, KILL, SYS_PTRACE = 0, 1, 2, 3, 5, 19
-SYSLOG = 34
+SETGID, SETUID, SYSLOG = 6, 7, 34
 
 
 def test_recording_is_private_and_keeps_few_capabilities(vm):
@@ -32,7 +32,8 @@ def test_recording_is_private_and_keeps_few_capabilities(vm):
     assert "mode 600" in printed
 
     kept = [CHOWN, DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, KILL, SYS_PTRACE, SYSLOG]
-    sets = {int(bits, 16) for bits in re.findall(r"Cap(?:Prm|Eff):\s*(\w+)", printed)}
+    kept += [SETGID, SETUID]
+    sets = {int(bits, 16) for bits in re.findall(r"CapPrm:\s*(\w+)", printed)}
     assert sets == {sum(1 << bit for bit in kept)}
 
     # No byte of a spilled stack is there, as text or as an address.

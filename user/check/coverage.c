@@ -12,6 +12,7 @@
 #include "symbols/confined.h"
 #include "symbols/layout.h"
 #include "symbols/symbols.h"
+#include "util/file_rights.h"
 #include "util/file.h"
 
 /* Deriving takes about half a second a megabyte. */
@@ -86,10 +87,12 @@ static struct error *measure_names(struct object *obj, pid_t pid,
 	struct file_range code = main_code(obj);
 	uint64_t step = (code.size / NAME_PROBES / 16 + 1) * 16;
 	const struct source_frame *frames;
+	struct process_user user = { 0 };
 	unsigned int probes = 0, named = 0;
 
-	TRY(symbols_new(obj, &(struct process_user){ .pid = pid }, &opts,
-			&syms));
+	if (pid && !process_user_read(pid, &user))
+		return error_new("process %d has exited", (int)pid);
+	TRY(symbols_new(obj, &user, &opts, &syms));
 	for (uint64_t at = -code.offset % 16;
 	     at < code.size && probes < NAME_PROBES; at += step, probes++)
 		named += symbols_find(syms, code.offset + at, &frames) > 0;

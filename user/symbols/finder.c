@@ -9,7 +9,6 @@
 #include <zlib.h>
 
 #include "symbols/catalog.h"
-#include "symbols/confined.h"
 #include "symbols/debuginfod.h"
 #include "symbols/layout.h"
 #include "util/text.h"
@@ -22,6 +21,12 @@ enum verdict {
 	WRONG,
 	USABLE, /* unless something better turns up */
 	BEST,
+};
+
+/* Who chose a path on this machine, and so whose rights apply to it. */
+enum chooser {
+	BY_OPERATOR,
+	BY_PROCESS,
 };
 
 struct search {
@@ -39,14 +44,15 @@ struct search {
 };
 
 void finder_init(struct finder *finder, const struct symbols_options *opts,
-		 pid_t pid)
+		 const struct process_user *user, struct object *binary)
 {
-	finder->opts = opts;
-	finder->root = NULL;
-	if (pid)
-		finder->root = xasprintf("/proc/%d/root", (int)pid);
-	else if (opts->sysroot)
+	*finder = (struct finder){ .opts = opts };
+	if (user && user->pid) {
+		finder->root = xasprintf("/proc/%d/root", (int)user->pid);
+		link_rights_init(&finder->rights, user, binary);
+	} else if (opts->sysroot) {
 		finder->root = xstrdup(opts->sysroot);
+	}
 }
 
 void finder_free(struct finder *finder)
@@ -86,8 +92,10 @@ static char *folder_of(const struct finder *finder, const char *path)
 }
 
 /* @root is NULL for this machine's own. */
-static void try_file(struct search *search, const char *root, const char *path)
+static void try_file(struct search *search, enum chooser chooser,
+		     const char *root, const char *path)
 {
+	static const struct link_rights readers_own;
 	AUTO_BUF struct buf resolved = { 0 };
 	AUTO_FREE char *absolute = NULL;
 	struct object *candidate = NULL;
@@ -104,7 +112,9 @@ static void try_file(struct search *search, const char *root, const char *path)
 		path = absolute;
 	}
 	buf_add_text(&resolved, root ? root : "");
-	fd = confined_open(root ? root : "/", path, &status, &resolved);
+	fd = link_rights_open(chooser == BY_OPERATOR ? &readers_own :
+						       &search->finder->rights,
+			      root, path, &status, &resolved);
 	if (fd < 0)
 		return;
 	finder_warn(search->finder, object_from_fd(fd, (uint64_t)status.st_size,
@@ -121,7 +131,8 @@ static void try_file(struct search *search, const char *root, const char *path)
 	search->verdict = verdict;
 }
 
-static PRINTF_LIKE(2, 3) void try_both_roots(struct search *search,
+static PRINTF_LIKE(3, 4) void try_both_roots(struct search *search,
+					     enum chooser chooser,
 					     const char *format, ...)
 {
 	AUTO_FREE char *path = NULL;
@@ -130,9 +141,9 @@ static PRINTF_LIKE(2, 3) void try_both_roots(struct search *search,
 	va_start(args, format);
 	path = xvasprintf(format, args);
 	va_end(args);
-	try_file(search, NULL, path);
+	try_file(search, chooser, NULL, path);
 	if (search->finder->root)
-		try_file(search, search->finder->root, path);
+		try_file(search, BY_PROCESS, search->finder->root, path);
 }
 
 /* The system's folder follows the user's. NULL past the last. */
@@ -146,6 +157,12 @@ static const char *debug_dir(const struct search *search, size_t index)
 	if (index < count)
 		return dirs[index];
 	return index == count ? SYSTEM_DEBUG_DIR : NULL;
+}
+
+/* A name that a binary gives may lead anywhere under the system's folder. */
+static enum chooser chooser_of(const char *dir)
+{
+	return strcmp(dir, SYSTEM_DEBUG_DIR) ? BY_OPERATOR : BY_PROCESS;
 }
 
 static bool is_build_id(const char *identity)
@@ -169,11 +186,11 @@ static void try_identity(struct search *search)
 		    strcmp(catalog_identity(file), id) != 0)
 			continue;
 		file->is_explained = true;
-		try_file(search, NULL, file->path);
+		try_file(search, BY_OPERATOR, NULL, file->path);
 	}
 	for (size_t i = 0; is_build_id(id) && (dir = debug_dir(search, i)); i++)
-		try_both_roots(search, "%s/.build-id/%.2s/%s.debug", dir, id,
-			       id + 2);
+		try_both_roots(search, BY_OPERATOR,
+			       "%s/.build-id/%.2s/%s.debug", dir, id, id + 2);
 }
 
 static void try_servers(struct search *search)
@@ -185,7 +202,7 @@ static void try_servers(struct search *search)
 		return;
 	finder_warn(search->finder, debuginfod_fetch(search->identity, &path));
 	if (path)
-		try_file(search, NULL, path);
+		try_file(search, BY_OPERATOR, NULL, path);
 }
 
 /* Takes '-' for '_', as the kernel does in a module's name. */
@@ -209,7 +226,8 @@ static void try_catalog_by_name(struct search *search)
 
 	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
 		if (is_called(catalog->files.items[i].path, search->name))
-			try_file(search, NULL, catalog->files.items[i].path);
+			try_file(search, BY_OPERATOR, NULL,
+				 catalog->files.items[i].path);
 	}
 }
 
@@ -224,7 +242,7 @@ static void try_catalog_anonymous(struct search *search)
 
 		if (!file->has_build_id && !file->is_split &&
 		    !is_called(file->path, search->name))
-			try_file(search, NULL, file->path);
+			try_file(search, BY_OPERATOR, NULL, file->path);
 	}
 }
 
@@ -284,10 +302,10 @@ struct object *finder_program(const struct finder *finder, const char *identity,
 	try_identity(&search);
 	/* This machine's file at that path is most often another, and no news. */
 	if (*path == '/')
-		try_file(&search, NULL, path);
+		try_file(&search, BY_OPERATOR, NULL, path);
 	search.by_name = !search.found;
 	if (*path == '/' && finder->root)
-		try_file(&search, finder->root, path);
+		try_file(&search, BY_OPERATOR, finder->root, path);
 	if (!search.found)
 		try_servers(&search);
 	if (!search.found)
@@ -364,11 +382,14 @@ struct object *finder_debug_file(const struct finder *finder,
 	try_identity(&search);
 	if (name) {
 		search.name = name;
-		try_both_roots(&search, "%s%s", folder, name);
-		try_both_roots(&search, "%s.debug/%s", folder, name);
+		try_both_roots(&search, BY_PROCESS, "%s%s", folder, name);
+		try_both_roots(&search, BY_PROCESS, "%s.debug/%s", folder,
+			       name);
 		for (size_t i = 0; (dir = debug_dir(&search, i)); i++) {
-			try_both_roots(&search, "%s/%s%s", dir, folder, name);
-			try_both_roots(&search, "%s/%s", dir, name);
+			try_both_roots(&search, chooser_of(dir), "%s/%s%s", dir,
+				       folder, name);
+			try_both_roots(&search, chooser_of(dir), "%s/%s", dir,
+				       name);
 		}
 		try_catalog_by_name(&search);
 		if (!*info->build_id)
@@ -405,13 +426,14 @@ struct object *finder_companion(const struct finder *finder, const char *from,
 
 	try_identity(&search);
 	if (*name == '/')
-		try_both_roots(&search, "%s", name);
+		try_both_roots(&search, BY_PROCESS, "%s", name);
 	else if (folder && *folder == '/')
-		try_both_roots(&search, "%s/%s", folder, name);
-	try_both_roots(&search, "%s%s", beside, name);
-	try_both_roots(&search, "%s%s", beside, search.name);
+		try_both_roots(&search, BY_PROCESS, "%s/%s", folder, name);
+	try_both_roots(&search, BY_PROCESS, "%s%s", beside, name);
+	try_both_roots(&search, BY_PROCESS, "%s%s", beside, search.name);
 	for (size_t i = 0; (dir = debug_dir(&search, i)); i++)
-		try_both_roots(&search, "%s/%s", dir, search.name);
+		try_both_roots(&search, chooser_of(dir), "%s/%s", dir,
+			       search.name);
 	/* Many folders of a build tree have a main.dwo. */
 	search.by_name = false;
 	try_catalog_by_name(&search);

@@ -3,17 +3,20 @@
 #ifndef EHPROF_SYMBOLS_FINDER_H
 #define EHPROF_SYMBOLS_FINDER_H
 
+#include "symbols/link_rights.h"
 #include "symbols/symbols.h"
 
 struct finder {
 	const struct symbols_options *opts;
 	char *root; /* searched after this machine's own; may be NULL */
+	struct link_rights rights;
 };
 
 typedef bool finder_accept_fn(struct object *candidate, void *context);
 
+/* @user, who ran @binary, is NULL for files that the operator brought. */
 void finder_init(struct finder *finder, const struct symbols_options *opts,
-		 pid_t pid);
+		 const struct process_user *user, struct object *binary);
 void finder_free(struct finder *finder);
 /* Takes @err, which may be NULL, to whoever asked for warnings. */
 void finder_warn(const struct finder *finder, struct error *err);

@@ -219,7 +219,7 @@ static struct offline_outcome name_build(struct profile *profile,
 	AUTO_FREE char *path = path_of(outcome.file);
 	struct program program = { .profile = profile };
 
-	finder_init(&program.finder, opts, 0);
+	finder_init(&program.finder, opts, NULL, NULL);
 	if (*outcome.identity)
 		program.obj =
 			finder_program(&program.finder, outcome.identity, path);

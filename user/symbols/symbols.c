@@ -76,7 +76,7 @@ struct error *symbols_new(struct object *obj, const struct process_user *user,
 	struct symbols *syms = xcalloc(1, sizeof(*syms));
 
 	syms->obj = obj;
-	finder_init(&syms->finder, opts, user ? user->pid : 0);
+	finder_init(&syms->finder, opts, user, obj);
 	load(syms);
 	*out = syms;
 	return NULL;

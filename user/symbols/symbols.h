@@ -31,7 +31,8 @@ struct symbols;
 
 /*
  * Borrows @obj, which must be attached during this and symbols_find(), and
- * @opts. Debug files are also sought under the root of @user, unless it is NULL.
+ * @opts. Unless @user is NULL, debug files are also sought under its root, and
+ * only those that it could read are used.
  * Different objects may be used on different threads at once.
  */
 struct error *symbols_new(struct object *obj, const struct process_user *user,

@@ -4,6 +4,7 @@
 #define EHPROF_UTIL_FILE_H
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #include "util/buf.h"
 #include "util/error.h"
@@ -15,5 +16,10 @@ struct error *file_read_fd(int fd, const char *name, size_t limit,
 
 /* Returns false with errno set. */
 bool file_write_all(int fd, const void *bytes, size_t size);
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 #endif

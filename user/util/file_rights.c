@@ -49,11 +49,6 @@ static pthread_mutex_t dumpable_lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned int nr_changed_threads;
 static bool was_dumpable;
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static bool shares_user_namespace(int process)
 {
 	struct stat ours, theirs;
@@ -61,7 +56,7 @@ static bool shares_user_namespace(int process)
 	if (stat("/proc/self/ns/user", &ours))
 		return errno == ENOENT;
 	return !fstatat(process, "ns/user", &theirs, 0) &&
-	       is_same_file(&ours, &theirs);
+	       file_is_same(&ours, &theirs);
 }
 
 /* The process's name comes first, but the kernel escapes a newline in it. */
@@ -73,31 +68,58 @@ static const char *status_field(const struct buf *status, const char *label)
 }
 
 /* The id for files is the last of four. */
-static bool has_file_id(const char *field, unsigned long id)
+static bool parse_file_id(const char *field, unsigned int *id)
 {
-	unsigned long found = 0;
 	char *end;
 
 	for (int i = 0; i < 4; i++, field = end) {
-		found = strtoul(field, &end, 10);
+		*id = (unsigned int)strtoul(field, &end, 10);
 		if (end == field)
 			return false;
 	}
-	return found == id;
+	return true;
 }
 
-static void read_status(struct file_rights *rights, int process)
+static int open_process(pid_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d", (int)pid);
+
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Fails for a zombie, whose root and namespaces are gone. */
+static bool read_status(int process, struct buf *status,
+			struct process_user *user)
 {
 	AUTO_CLOSE int fd = openat(process, "status", O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		error_free(
+			file_read_fd(fd, "status", MAX_STATUS_BYTES, status));
+	return *status_field(status, "\nState:\t") != 'Z' &&
+	       parse_file_id(status_field(status, "\nUid:"), &user->uid) &&
+	       parse_file_id(status_field(status, "\nGid:"), &user->gid);
+}
+
+bool process_user_read(pid_t pid, struct process_user *user)
+{
+	AUTO_CLOSE int process = open_process(pid);
 	AUTO_BUF struct buf status = { 0 };
+
+	user->pid = pid;
+	return read_status(process, &status, user);
+}
+
+static void read_groups_and_capabilities(struct file_rights *rights,
+					 int process)
+{
+	AUTO_BUF struct buf status = { 0 };
+	struct process_user now;
 	const char *field;
 	char *end;
 
-	if (fd < 0)
-		return;
-	error_free(file_read_fd(fd, "status", MAX_STATUS_BYTES, &status));
-	if (!has_file_id(status_field(&status, "\nUid:"), rights->user.uid) ||
-	    !has_file_id(status_field(&status, "\nGid:"), rights->user.gid))
+	if (!read_status(process, &status, &now) ||
+	    now.uid != rights->user.uid || now.gid != rights->user.gid)
 		return;
 	for (field = status_field(&status, "\nGroups:");; field = end) {
 		gid_t group = (gid_t)strtoul(field, &end, 10);
@@ -117,17 +139,16 @@ static void read_status(struct file_rights *rights, int process)
 static void describe_user(struct file_rights *rights,
 			  const struct process_user *user, int root)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d", (int)user->pid);
-	AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int process = open_process(user->pid);
 	struct stat given, its_own;
 
 	if (!fstatat(process, "root", &its_own, 0) &&
-	    (fstat(root, &given) || !is_same_file(&given, &its_own)))
+	    (fstat(root, &given) || !file_is_same(&given, &its_own)))
 		user = &PROCESS_USER_ANYONE;
 	rights->user.uid = user->uid;
 	rights->user.gid = user->gid;
 	if (user->pid)
-		read_status(rights, process);
+		read_groups_and_capabilities(rights, process);
 }
 
 /* A call with an invalid id changes nothing, and returns the present one. */
@@ -195,8 +216,15 @@ struct file_rights *file_rights_enter(const struct process_user *user, int root)
 
 	describe_user(rights, user, root);
 	get_ids(&rights->own);
-	if (!capability_call(SYS_capget, rights->own_sets) ||
-	    !set_groups(&rights->user))
+	if (!capability_call(SYS_capget, rights->own_sets))
+		return rights;
+	/* A user's own reader needs no change, and can make none. */
+	if (rights->own.uid == rights->user.uid &&
+	    !rights->own_sets[0].effective) {
+		rights->kernel_decides = rights->knows_groups = true;
+		return rights;
+	}
+	if (!set_groups(&rights->user))
 		return rights;
 	rights->changed_ids = true;
 	count_changed_thread(true);

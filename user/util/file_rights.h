@@ -10,6 +10,9 @@
 
 struct file_rights;
 
+/* The ids that @pid has now. Returns false if it has exited. */
+bool process_user_read(pid_t pid, struct process_user *user);
+
 /*
  * Until file_rights_leave(), the calling thread has the ids of @user and no
  * capabilities. While the process still has those ids, it lends its

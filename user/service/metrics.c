@@ -57,6 +57,8 @@ static const struct metric sender_metrics[] = {
 	  "Profiles that arrived whole." },
 	{ "profiles_restamped_total", SENDER(restamped),
 	  "Late profiles that were sent under the present time." },
+	{ "profiles_kept_total", SENDER(spool.kept),
+	  "Files made of samples that the server would not take." },
 	{ "pushes_total", SENDER(pushes), "Requests sent, or files written." },
 	{ "push_failures_total", SENDER(failed_pushes), "Pushes that failed." },
 	{ "pushed_bytes_total", SENDER(bytes), "Compressed bytes sent." },
@@ -189,7 +191,7 @@ static void add_senders(struct sender *const *senders, struct buf *out)
 	add_by_reason(out,
 		      (struct metric){ "profiles_dropped_total",
 				       SENDER(spool.fates),
-				       "Profiles lost in whole or in part." },
+				       "Profiles that never arrived, in whole or in part." },
 		      NR_FATES, loss_reason, &sources);
 }
 

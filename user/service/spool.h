@@ -21,7 +21,7 @@ enum fate {
 struct spool_stats {
 	uint64_t profiles, bytes, unwritten_bytes; /* at present */
 	uint64_t fates[NR_FATES];
-	uint64_t write_failures;
+	uint64_t kept, write_failures;
 };
 
 struct spool;

@@ -9,9 +9,9 @@ import pytest
 from harness.pprof import Line, Location, Mapping, Pprof
 
 APP = Mapping("/usr/bin/app", "ab12", 0x550000, 0x560000, 0x1000)
-KERNEL = Mapping("[kernel.kallsyms]_stext")
+KERNEL = Mapping("[kernel.kallsyms]_stext", limit=2**27)
 PARSE = Location((Line("peek", 7, 5, "a.h"), Line("parse", 30, 20, "a.c", "_Z5parse")))
-SYSCALL = Location((Line("copy"), Line("sys_read")), KERNEL, 0xFFFF0010)
+SYSCALL = Location((Line("copy"), Line("sys_read")), KERNEL, 0x3F0010)
 
 
 @pytest.fixture

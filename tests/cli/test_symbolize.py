@@ -2,6 +2,7 @@
 """ehprof symbolize, on profiles of addresses and ids alone."""
 
 import functools
+import gzip
 import http.server
 import os
 import shutil
@@ -9,6 +10,7 @@ import threading
 
 import pytest
 from harness import symbols
+from harness.pprof import Line, Location, Mapping, Pprof
 from harness.symbols import INLINED, addresses_in, build, run
 
 CHAIN = "outer;middle_[i];inner_[i] "
@@ -122,12 +124,99 @@ def test_kernel_is_named_wherever_it_was_loaded(tmp_path, name):
 def test_module_sections_are_told_apart(tmp_path, name, prefix, section, function):
     flags = ["-r", "-nostdlib", "-Wl,--build-id"]
     module = build(tmp_path, *flags, compiler=f"{prefix}gcc", name="my-fs.ko")
-    size = next(at.size for at in symbols.functions(module) if at.name == function)
+    size = size_of(module, function)
     raw = kernel_profile(module, f"[kernel.module]my_fs{section}", range(size + 64))
     done = name(raw, "--debug-dir", tmp_path)
     assert done.stderr.startswith(f"Named {size} of {size + 64} addresses")
     assert f"{function}_[k] " in done.stdout
     assert (";inner" in done.stdout) == (function == "outer")
+
+
+def size_of(path, function):
+    return next(at.size for at in symbols.functions(path) if at.name == function)
+
+
+def placed_profile(path, file, addresses, name=None):
+    mapping = Mapping(file, symbols.build_id(path))
+    profile = Pprof()
+    for address in addresses:
+        profile.add([Location((Line(name),) if name else (), mapping, address)], 1)
+    return profile.save(path.with_name("raw.pb.gz"))
+
+
+def test_kernel_is_named_from_schedule(tmp_path, name, ehprof):
+    vmlinux = build(tmp_path, "-Wl,--defsym=schedule=main", name="vmlinux")
+    starts = {at.name: at.start for at in symbols.functions(vmlinux)}
+    first = (128 << 20) + starts["outer"] - starts["main"]
+    offsets = range(first, first + size_of(vmlinux, "outer"))
+    raw = placed_profile(vmlinux, "[kernel.kallsyms]schedule", offsets)
+    done = name(raw, "--debug-dir", vmlinux)
+    assert "outer_[k];middle" in done.stdout
+    assert "unnamed" not in done.stderr
+    report = ehprof("report", "--binary", vmlinux, "--format", "folded", raw)
+    assert report.stdout == done.stdout
+
+
+@pytest.mark.parametrize("prefix", ["", "arm-linux-gnueabihf-"])
+def test_module_is_named_from_a_function(tmp_path, name, prefix):
+    flags = ["-r", "-nostdlib", "-Wl,--build-id"]
+    module = build(tmp_path, *flags, compiler=f"{prefix}gcc", name="fs.ko")
+    offsets = range(size_of(module, "outer"))
+    done = name(
+        placed_profile(module, "[kernel.module]fs@outer", offsets),
+        *["--debug-dir", module],
+    )
+    assert "outer_[k];middle" in done.stdout
+    assert "unnamed" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["report", "symbolize"])
+@pytest.mark.parametrize("form", ["pprof", "folded", "html", "text"])
+def test_old_files_lose_their_kernel_addresses(tmp_path, ehprof, command, form):
+    text, module, far = 0xFFFFFFFFBA400000, 0xFFFFFFFFC0512000, 0xFFFFFFFFC0777123
+    kernel = Mapping("[kernel.kallsyms]_stext", "ab", text, text + (128 << 20))
+    driver = Mapping("[kernel.module]fs", "cd", module, module + (32 << 20))
+    other = Mapping("[kernel]", limit=2**64 - 1)
+    stack = [
+        Location((Line("vfs_read"),), kernel, text + 0x1234),
+        Location((), driver, module + 0x56),
+        Location((), kernel, far),
+        Location((), other, far),
+        Location((Line(f"[kernel]+{far:#x}"),), other, far),
+    ]
+    old, out = Pprof().add(stack, 1).save(tmp_path / "old.pb.gz"), tmp_path / "out"
+    ehprof(command, "--format", form, "-o", out, old)
+    written = out.read_bytes()
+    if form == "pprof":
+        (sample,) = Pprof.decode(written).samples
+        assert [at.address for at in sample.locations] == [
+            0x1234,
+            0x56,
+            2**28 - 1,
+            0,
+            0,
+        ]
+        assert {at.mapping.start for at in sample.locations} == {0}
+        assert max(at.mapping.limit for at in sample.locations) <= 2**28
+        written = gzip.decompress(written)
+    assert b"vfs_read" in written
+    assert b"777123" not in written and b"%x" % (far - text) not in written
+
+
+def test_old_folded_text_loses_its_kernel_addresses(tmp_path, ehprof):
+    old = tmp_path / "old.folded"
+    old.write_text("app;[kernel]+0xc0777123_[k];0xffffffffc0777123_[k] 3\n")
+    printed = ehprof("report", "--format", "folded", old).stdout
+    assert printed == "app;[kernel]+0x0_[k];[kernel]+0x0_[k] 3\n"
+
+
+def test_function_without_a_name_is_listed_as_unnamed(tmp_path, name):
+    """A recording groups the addresses of such a function under its start."""
+    program = build(tmp_path, "-g0")
+    addresses = addresses_in(program, "outer")
+    raw = placed_profile(program, "/opt/app", addresses, f"app+{addresses[0]:#x}")
+    assert f"{len(addresses)}  /opt/app: found no file" in name(raw).stderr
+    assert name(raw, "--debug-dir", program).stdout.startswith("outer ")
 
 
 def test_dwo_files_are_found_away_from_their_build(tmp_path, name):

@@ -26,57 +26,79 @@ static uint64_t address_of(const char *line_end)
 	return address;
 }
 
-static struct profile_mapping mapping_at(struct profile *profile,
-					 uint64_t address, const char *module)
+struct placed {
+	struct profile_mapping mapping;
+	struct profile_location location;
+	const char *file;
+};
+
+static struct placed place(struct profile *profile, uint64_t schedule,
+			   uint64_t address, const char *symbol)
 {
-	struct kernel_images *images = kernel_images_new(0);
+	struct kernel_images *images = kernel_images_new(schedule);
+	AUTO_FREE char *text = xstrdup(symbol);
 	uint32_t index =
-		kernel_images_mapping(images, profile, address, module);
+		kernel_images_location(images, profile, address, text, true);
+	struct placed placed = { .location = profile->locations.items[index] };
 
 	kernel_images_free(images);
-	return profile->mappings.items[index];
+	placed.mapping = profile->mappings.items[placed.location.mapping];
+	placed.file = profile_string(profile, placed.mapping.file);
+	assert_true(placed.mapping.start == 0);
+	assert_true(placed.location.address < placed.mapping.limit);
+	assert_true(placed.mapping.limit <= KERNEL_OFFSET_LIMIT);
+	return placed;
 }
 
-static void test_kernel_code_is_placed_from_stext(void **state)
-{
-	uint64_t address = address_of(" T vfs_read\n");
-	struct profile_mapping mapping;
-	struct profile *profile;
-
-	if (!address) {
-		print_message(
-			"the kernel hides its addresses from this user\n");
-		skip();
-	}
-	profile = profile_new();
-	mapping = mapping_at(profile, address, NULL);
-	assert_string_equal(profile_string(profile, mapping.file),
-			    "[kernel.kallsyms]_stext");
-	assert_true(mapping.start == address_of(" _stext\n"));
-	assert_true(address < mapping.limit);
-	profile_free(profile);
-}
-
-static void test_unknown_code_gets_no_build_id(void **state)
+static void test_kernel_code_is_an_offset_from_a_symbol(void **state)
 {
 	AUTO_PROFILE struct profile *profile = profile_new();
-	const char *modules[] = { NULL, "no_such_module" };
+	const uint64_t schedule = 0xffffffff9b000000;
+	uint64_t start = address_of(" _stext\n");
+	struct placed placed = place(
+		profile, schedule, (start ? start : schedule - 0x2000) + 0x1000,
+		"vfs_read+0x10/0x200");
 
-	for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
-		struct profile_mapping mapping =
-			mapping_at(profile, 0x1000, modules[i]);
+	assert_string_equal(placed.file, start ? "[kernel.kallsyms]_stext" :
+						 "[kernel.kallsyms]schedule");
+	assert_int_equal(placed.location.address, start ? 0x1000 : 0x7fff000);
+}
 
-		assert_string_equal(profile_string(profile, mapping.file),
-				    "[kernel]");
-		assert_int_equal(mapping.build_id, 0);
+static void test_other_code_tells_nothing_of_its_place(void **state)
+{
+	static const struct {
+		const char *symbol;
+		uint64_t offset;
+		bool is_named;
+	} cases[] = {
+		{ "0xffffffffc0001234", 0, false },
+		{ "bpf_prog_6deef7357e7b4530_filter+0x12/0x40", 0x12, true },
+		{ "bpf_trampoline_6442450944+0x8/0x40", 0x8, true },
+		{ "ftrace_trampoline+0x9/0x100 [__builtin__ftrace]", 0x9,
+		  true },
+		{ "work+0x20/0x40 [no_such_module]", 0x20, true },
+	};
+	AUTO_PROFILE struct profile *profile = profile_new();
+	uint64_t start = address_of(" _stext\n");
+
+	/* As near to the kernel as generated code can lie. */
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct placed placed = place(profile, start + 1,
+					     start + (48 << 20),
+					     cases[i].symbol);
+
+		assert_string_equal(placed.file, "[kernel]");
+		assert_int_equal(placed.mapping.build_id, 0);
+		assert_int_equal(placed.location.address, cases[i].offset);
+		assert_int_equal(placed.location.nr_lines, cases[i].is_named);
 	}
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_kernel_code_is_placed_from_stext),
-		cmocka_unit_test(test_unknown_code_gets_no_build_id),
+		cmocka_unit_test(test_kernel_code_is_an_offset_from_a_symbol),
+		cmocka_unit_test(test_other_code_tells_nothing_of_its_place),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -33,7 +33,7 @@ def test_an_ordinary_user_is_told_to_use_sudo(vm):
     assert found["module"]["status"] == "ok"
 
 
-def test_hidden_kernel_addresses_are_a_warning(vm):
+def test_hidden_kernel_addresses_do_no_harm(vm):
     if "KALLSYMS" not in vm.kernel.config:
         pytest.skip("this kernel has no kallsyms")
     setting = "/proc/sys/kernel/kptr_restrict"
@@ -44,4 +44,4 @@ def test_hidden_kernel_addresses_are_a_warning(vm):
         ok, found = check(vm)
     finally:
         vm.run(f"cat >{setting}", stdin=before)
-    assert ok and "kptr_restrict=1" in found["kallsyms"]["fix"]
+    assert ok and found["kallsyms"]["status"] == "ok"

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #define RELOAD \
 	"install the same version of both, stop every reader, and run 'sudo rmmod ehprof; sudo modprobe ehprof'"
@@ -71,35 +72,13 @@ static void check_privilege(const struct system *sys, struct findings *out)
 		findings_fix(out, "use sudo, or give a container SYS_ADMIN");
 }
 
-/* The module names kernel frames itself; addresses serve to name them later. */
+/* Hidden addresses do no harm: the module names frames, and gives an anchor. */
 static void check_kallsyms(const struct system *sys, struct findings *out)
 {
 	AUTO_FREE char *path = xasprintf("%s/proc/kallsyms", sys->root);
-	FILE *file = fopen(path, "re");
-	bool shown = false;
-	char line[512];
 
-	if (!file)
-		return;
-	/* Per-CPU variables come first, and may well lie at 0. */
-	while (fgets(line, sizeof(line), file)) {
-		if (strstr(line, " T ") || strstr(line, " t ")) {
-			shown = line[strspn(line, "0")] != ' ';
-			break;
-		}
-	}
-	fclose(file);
-	if (shown) {
-		findings_add(out, VERDICT_OK, "kallsyms", "readable");
-		return;
-	}
-	findings_add(
-		out, VERDICT_WARNING, "kallsyms",
-		"kernel addresses are hidden, so 'ehprof symbolize' cannot add lines to kernel frames");
-	findings_fix(out, "%s",
-		     system_says(sys, "/proc/sys/kernel/kptr_restrict", "2") ?
-			     "sudo sysctl kernel.kptr_restrict=1" :
-			     "run with CAP_SYSLOG");
+	if (!access(path, F_OK))
+		findings_add(out, VERDICT_OK, "kallsyms", "present");
 }
 
 void check_module_info(const struct ehprof_info *info, struct findings *out)

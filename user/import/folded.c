@@ -7,6 +7,7 @@
 
 #include "import/readers.h"
 #include "profile/view.h"
+#include "profile/kernel_addresses.h"
 #include "util/map.h"
 
 #define MAX_QUOTED 40
@@ -196,8 +197,8 @@ static uint32_t add_location(struct reader *reader, struct span text)
 	reader->lines.count = 0;
 	do {
 		frame = take_frame(&text);
-		function.name = profile_intern_bytes(profile, frame.name.at,
-						     length(frame.name));
+		function.name = profile_intern_name(profile, frame.name.at,
+						    length(frame.name));
 		if (!function.name)
 			function.name = profile_intern(profile, "[unknown]");
 		vec_push(&reader->lines,

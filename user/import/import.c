@@ -8,6 +8,7 @@
 
 #include "import/readers.h"
 #include "net/http.h"
+#include "profile/kernel_addresses.h"
 #include "util/clock.h"
 #include "util/encoding.h"
 #include "util/file.h"
@@ -94,6 +95,7 @@ static struct error *import_buf(struct buf *bytes, struct profile **out)
 	     layers++)
 		TRY(expand(bytes));
 	TRY(read_plain(bytes, layers, profile));
+	profile_hide_kernel_addresses(profile);
 	*out = TAKE(profile);
 	return NULL;
 }

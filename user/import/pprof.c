@@ -7,6 +7,7 @@
 
 #include "import/readers.h"
 #include "import/wire.h"
+#include "profile/kernel_addresses.h"
 #include "util/map.h"
 
 /* Two bytes of input can ask for an entry, so each kind has its own limit. */
@@ -147,8 +148,8 @@ static void read_strings(struct reader *reader, const struct wire_field *field)
 	if (!reader->strings.count && text.at != text.end)
 		FAIL(reader, field, "the first string is not empty");
 	vec_push(&reader->strings,
-		 profile_intern_bytes(reader->profile, (const char *)text.at,
-				      (size_t)(text.end - text.at)));
+		 profile_intern_name(reader->profile, (const char *)text.at,
+				     (size_t)(text.end - text.at)));
 	within(reader, field, reader->strings.count, MAX_ENTRIES, "strings");
 }
 

@@ -4,6 +4,7 @@
 
 #include <strings.h>
 
+#include "symbols/anchor.h"
 #include "util/text.h"
 
 bool binary_same(const struct profile *profile, uint32_t one, uint32_t other)
@@ -55,22 +56,25 @@ struct error *binary_name_profile(const char *path,
 				  struct profile *profile, uint32_t *mapping)
 {
 	struct symbols *symbols = NULL;
+	struct anchor anchor = { .profile = profile, .opts = opts };
 	struct object *obj;
 	struct error *err;
 
 	TRY(object_from_path(path, &obj));
+	anchor.obj = obj;
 	err = find_mapping(obj, path, profile, mapping);
 	if (!err)
 		err = symbols_new(obj, NULL, opts, &symbols);
 	for (uint32_t i = 1; !err && i < profile->locations.count; i++) {
 		const struct source_frame *frames;
+		uint64_t address;
 		size_t count;
 
 		if (!binary_same(profile, *mapping,
-				 profile->locations.items[i].mapping))
+				 profile->locations.items[i].mapping) ||
+		    !anchor_address(&anchor, i, &address))
 			continue;
-		count = symbols_find(symbols, profile_file_offset(profile, i),
-				     &frames);
+		count = symbols_find_address(symbols, address, &frames);
 		if (count)
 			profile_rename(profile, i, frames, count);
 	}

@@ -2,25 +2,33 @@
 /* Where the running kernel and its modules lie, and their build ids. */
 #include "symbols/kernel.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <elf.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/text.h"
 
 /* Only per-CPU variables come before _stext. */
 #define MAX_KALLSYMS_LINES 8192
 #define MAX_NOTES_SIZE 65536
 #define MAX_BUILD_ID_SIZE 64
-/* Nothing cheap says where the code ends. The symbol table has the last word. */
+/*
+ * Nothing cheap says where the code ends, so the symbol table has the last word.
+ * Without one, this much after schedule() is taken for the kernel's own: only
+ * entry and locking code follows it, and then megabytes of data.
+ */
 #define IMAGE_SPAN (128U << 20)
+#define SPAN_AFTER_SCHEDULE (4U << 20)
 #define SECTION_SPAN (32U << 20)
 /* A module may be loaded again, elsewhere. */
 #define MODULE_LIFETIME_NS NS_PER_SECOND
 
 struct code_section {
-	uint64_t start;
+	uint64_t start, span;
 	char *file;
 };
 
@@ -34,11 +42,23 @@ struct image {
 struct kernel_images {
 	struct image kernel;
 	VEC(struct image) modules;
+	uint64_t schedule_address;
+	bool has_kallsyms;
+};
+
+/* What the kernel says of an address. The strings are empty if it says nothing. */
+struct kernel_symbol {
+	const char *name, *module;
+	uint64_t offset;
 };
 
 struct kernel_images *kernel_images_new(uint64_t schedule_address)
 {
-	return xcalloc(1, sizeof(struct kernel_images));
+	struct kernel_images *images = xcalloc(1, sizeof(*images));
+
+	images->schedule_address = schedule_address;
+	images->has_kallsyms = !access("/proc/kallsyms", F_OK);
+	return images;
 }
 
 static void forget_sections(struct image *image)
@@ -118,8 +138,17 @@ static struct image *kernel_image(struct kernel_images *images)
 	start = read_text_start();
 	if (start)
 		vec_push(&image->sections,
-			 (struct code_section){ start,
+			 (struct code_section){ start, IMAGE_SPAN,
 						xstrdup(KERNEL_IMAGE_FILE) });
+	else if (images->schedule_address)
+		vec_push(&image->sections,
+			 (struct code_section){
+				 kernel_schedule_base(images->schedule_address),
+				 KERNEL_OFFSET_LIMIT / 2 +
+					 (images->has_kallsyms ?
+						  IMAGE_SPAN / 2 :
+						  SPAN_AFTER_SCHEDULE),
+				 xstrdup(KERNEL_SCHEDULE_FILE) });
 	return image;
 }
 
@@ -128,7 +157,7 @@ static void read_section(struct image *image, const char *folder,
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
 	AUTO_BUF struct buf text = { 0 };
-	struct code_section section;
+	struct code_section section = { .span = SECTION_SPAN };
 	bool is_main = !strcmp(name, ".text");
 
 	error_free(file_read(path, 64, &text));
@@ -183,46 +212,102 @@ static struct image *module_image(struct kernel_images *images,
 	return image;
 }
 
-uint32_t kernel_images_mapping(struct kernel_images *images,
-			       struct profile *profile, uint64_t address,
-			       const char *module)
+/* Cuts @text down to the name. */
+static struct kernel_symbol parse_symbol(char *text)
 {
-	struct image *image = module && *module ? module_image(images, module) :
-						  kernel_image(images);
-	uint64_t span = image->module ? SECTION_SPAN : IMAGE_SPAN;
-	struct profile_mapping mapping = { .limit = UINT64_MAX };
+	struct kernel_symbol symbol = { .name = text, .module = "" };
+	char *rest = strchr(text, '+'), *module;
+
+	/* The kernel prints an address that it has no name for. */
+	if (text_starts_with(text, "0x"))
+		*text = '\0';
+	if (!*text || !rest)
+		return symbol;
+	*rest = '\0';
+	symbol.offset = strtoull(rest + 1, &rest, 16);
+	module = strchr(rest, '[');
+	if (module) {
+		module[1 + strcspn(module + 1, "] ")] = '\0';
+		symbol.module = module + 1;
+	}
+	return symbol;
+}
+
+/* The kernel names BPF code as it does its own, with no module. */
+static bool is_bpf(const char *name)
+{
+	const size_t tag_length = 16;
+
+	if (text_starts_with(name, "bpf_prog_"))
+		return strspn(name + strlen("bpf_prog_"), "0123456789abcdef") >=
+		       tag_length;
+	if (text_starts_with(name, "bpf_trampoline_"))
+		return isdigit((unsigned char)name[strlen("bpf_trampoline_")]);
+	return !strcmp(name, "bpf_dispatcher_xdp");
+}
+
+/* NULL for generated code, whose distance from the kernel is a secret too. */
+static const struct image *image_of(struct kernel_images *images,
+				    const struct kernel_symbol *symbol)
+{
+	if (*symbol->module)
+		return module_image(images, symbol->module);
+	if (*symbol->name ? is_bpf(symbol->name) : images->has_kallsyms)
+		return NULL;
+	return kernel_image(images);
+}
+
+static const struct code_section *section_at(const struct image *image,
+					     uint64_t address)
+{
 	const struct code_section *home = NULL;
 
 	vec_for_each(section, &image->sections) {
-		if (address >= section->start &&
-		    address - section->start < span &&
+		if (address - section->start < section->span &&
 		    (!home || section->start > home->start))
 			home = section;
 	}
-	mapping.file =
-		profile_intern(profile, home ? home->file : KERNEL_OTHER_FILE);
+	return home;
+}
+
+/* Returns the mapping, and turns @address into an offset within it. */
+static struct profile_mapping place(struct profile *profile,
+				    const struct image *image,
+				    const struct kernel_symbol *symbol,
+				    uint64_t *address)
+{
+	const struct code_section *home = image ? section_at(image, *address) :
+						  NULL;
+	struct profile_mapping mapping = { .limit = KERNEL_OFFSET_LIMIT };
+	AUTO_FREE char *file = NULL;
+
+	*address = home ? *address - home->start :
+			  symbol->offset % KERNEL_OFFSET_LIMIT;
 	if (home) {
-		mapping.start = home->start;
-		mapping.limit =
-			home->start + MIN(span, UINT64_MAX - home->start);
-		mapping.build_id = profile_intern(profile, image->build_id);
+		mapping.limit = home->span;
+		mapping.file = profile_intern(profile, home->file);
+	} else if (image && image->module && *image->build_id) {
+		file = xasprintf(KERNEL_MODULE_FILE "%s@%s", image->module,
+				 symbol->name);
+		mapping.file = profile_intern(profile, file);
+	} else {
+		mapping.file = profile_intern(profile, KERNEL_OTHER_FILE);
+		return mapping;
 	}
-	return profile_add_mapping(profile, &mapping);
+	mapping.build_id = profile_intern(profile, image->build_id);
+	return mapping;
 }
 
 uint32_t kernel_images_location(struct kernel_images *images,
 				struct profile *profile, uint64_t address,
 				char *symbol, bool with_name)
 {
-	struct source_frame frame = { symbol, symbol };
-	char *module = strchr(symbol, '[');
+	struct kernel_symbol said = parse_symbol(symbol);
+	struct source_frame frame = { said.name, said.name };
+	struct profile_mapping mapping =
+		place(profile, image_of(images, &said), &said, &address);
 
-	if (module)
-		module[1 + strcspn(module + 1, "] ")] = '\0';
-	symbol[strcspn(symbol, "+")] = '\0';
-	return profile_add_location(
-		profile, FRAME_KERNEL,
-		kernel_images_mapping(images, profile, address,
-				      module ? module + 1 : NULL),
-		address, &frame, *symbol && with_name);
+	return profile_add_location(profile, FRAME_KERNEL,
+				    profile_add_mapping(profile, &mapping),
+				    address, &frame, *said.name && with_name);
 }

@@ -2,9 +2,8 @@
 /* Names a finished profile's addresses from files on this machine. */
 #include "symbols/offline.h"
 
+#include "symbols/anchor.h"
 #include "symbols/finder.h"
-#include "symbols/kernel.h"
-#include "symbols/symtab.h"
 #include "util/text.h"
 
 struct place {
@@ -19,11 +18,7 @@ struct program {
 	struct finder finder;
 	struct object *obj;
 	struct symbols *syms;
-
-	/* The ELF address where @anchored starts, if it needs no offset. */
-	const struct profile_mapping *anchored;
-	bool has_anchor;
-	uint64_t anchor, section_size;
+	struct anchor anchor;
 };
 
 static int compare_places(const void *left, const void *right)
@@ -37,135 +32,22 @@ static int compare_places(const void *left, const void *right)
 	return COMPARE(a->address, b->address);
 }
 
-/* The part of a module's mapping after the prefix, or NULL. */
-static const char *module_of(const char *file)
-{
-	return text_starts_with(file, KERNEL_MODULE_FILE) ?
-		       file + strlen(KERNEL_MODULE_FILE) :
-		       NULL;
-}
-
-/* What the mapping's file would be called on disk. */
-static char *path_of(const char *file)
-{
-	const char *module = module_of(file);
-
-	if (module)
-		return xasprintf("%.*s.ko", (int)strcspn(module, ":"), module);
-	return xstrdup(strcmp(file, KERNEL_IMAGE_FILE) ? file : "vmlinux");
-}
-
-static bool find_text_start(struct object *obj, uint64_t *address)
-{
-	AUTO_BUF struct buf name = { 0 };
-	struct symbol_tables tables;
-	struct table_reader reader;
-	Elf64_Sym sym;
-
-	if (!obj || !layout_symbol_tables(obj, SHT_SYMTAB, &tables))
-		return false;
-	layout_read_symbols(&reader, obj, tables.symbols);
-	while (layout_next_symbol(&reader, &sym)) {
-		if (ELF64_ST_BIND(sym.st_info) == STB_GLOBAL && !sym.st_size &&
-		    symtab_read_name(obj, tables.names, sym.st_name, &name) &&
-		    !strcmp(name.data, "_stext")) {
-			*address = sym.st_value;
-			return true;
-		}
-	}
-	return false;
-}
-
-static bool anchor_kernel(struct program *program)
-{
-	struct object *debug_file;
-	bool found;
-
-	if (find_text_start(program->obj, &program->anchor))
-		return true;
-	debug_file = finder_debug_file(&program->finder, program->obj);
-	found = find_text_start(debug_file, &program->anchor);
-	object_free(debug_file);
-	return found;
-}
-
-static bool anchor_module(struct program *program, const char *module)
-{
-	AUTO_FREE uint64_t *placed = layout_place_sections(program->obj);
-	const char *colon = strchr(module, ':');
-	const struct object_section *section =
-		object_section(program->obj, colon ? colon + 1 : ".text");
-
-	if (!section)
-		return false;
-	program->anchor = placed[section->index];
-	program->section_size = section->size;
-	return program->anchor;
-}
-
-/*
- * ehprof's mappings start at a segment's own address. That matters for a debug
- * file, whose file offsets are not the program's.
- */
-static bool anchor_segment(struct program *program,
-			   const struct profile_mapping *mapping)
-{
-	const struct object_info *info = object_info(program->obj);
-
-	program->anchor = mapping->start;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		if (layout_is_code(&info->segments[i]) &&
-		    info->segments[i].address == mapping->start)
-			return true;
-	}
-	return false;
-}
-
-static bool elf_address(struct program *program,
-			const struct profile_mapping *mapping, uint64_t address,
-			uint64_t *out)
-{
-	const char *file = profile_string(program->profile, mapping->file);
-	uint64_t offset = address - mapping->start;
-
-	if (address < mapping->start)
-		return false;
-	if (program->anchored != mapping) {
-		program->anchored = mapping;
-		if (module_of(file))
-			program->has_anchor =
-				anchor_module(program, module_of(file));
-		else if (!strcmp(file, KERNEL_IMAGE_FILE))
-			program->has_anchor = anchor_kernel(program);
-		else
-			program->has_anchor = anchor_segment(program, mapping);
-	}
-	if (program->has_anchor) {
-		*out = program->anchor + offset;
-		/* The kernel orders a module's sections in its own way. */
-		return !module_of(file) || offset < program->section_size;
-	}
-	return profile_mapping_kind(file) == FRAME_NATIVE &&
-	       layout_has_code(program->obj) &&
-	       object_address_of(program->obj, mapping->file_offset + offset,
-				 out);
-}
-
-/* A profile that went to Pyroscope has "file+0xoffset" as a function. */
+/* A recording may have "file+0xoffset" as a function, for want of a name. */
 static bool is_named(const struct profile *profile, uint32_t index)
 {
 	const struct profile_location *location =
 		&profile->locations.items[index];
-	char unnamed[PROFILE_UNNAMED_SIZE];
+	const char *name, *plus;
 	uint32_t function;
 
 	if (!location->nr_lines)
 		return false;
 	function = profile->lines.items[location->first_line].function;
-	function = profile->functions.items[function].name;
-	return function &&
-	       strcmp(profile_string(profile, function),
-		      profile_unnamed(profile, index, unnamed)) != 0;
+	name = profile_string(profile, profile->functions.items[function].name);
+	plus = strrchr(name, '+');
+	if (!plus || !text_starts_with(plus, "+0x"))
+		return *name;
+	return plus[3 + strspn(plus + 3, "0123456789abcdef")];
 }
 
 static void set_frames(struct profile *profile, uint32_t index,
@@ -192,8 +74,7 @@ static void name_place(struct program *program, const struct place *place,
 	size_t count = 0;
 
 	if (program->syms &&
-	    elf_address(program, &profile->mappings.items[place->mapping],
-			place->address, &address))
+	    anchor_address(&program->anchor, place->location, &address))
 		count = symbols_find_address(program->syms, address, &frames);
 	/* A name that is there gives way only to one that comes with lines. */
 	if (count && (!named || frames->file)) {
@@ -216,7 +97,7 @@ static struct offline_outcome name_build(struct profile *profile,
 		.identity = profile_string(profile, mapping->build_id),
 		.nr_addresses = count,
 	};
-	AUTO_FREE char *path = path_of(outcome.file);
+	AUTO_FREE char *path = anchor_file_name(outcome.file);
 	struct program program = { .profile = profile };
 
 	finder_init(&program.finder, opts, NULL, NULL);
@@ -226,6 +107,9 @@ static struct offline_outcome name_build(struct profile *profile,
 	if (program.obj)
 		finder_warn(&program.finder, symbols_new(program.obj, NULL,
 							 opts, &program.syms));
+	program.anchor = (struct anchor){ .profile = profile,
+					  .opts = opts,
+					  .obj = program.obj };
 	outcome.found = program.syms;
 	for (size_t i = 0; i < count; i++)
 		name_place(&program, &places[i], &outcome);

@@ -2,14 +2,20 @@
 """Sample profiles for clang and gcc, from samples placed with llvm-symbolizer."""
 
 import json
+import os
 import re
+import shutil
+import struct
 import subprocess
 
 import pytest
-from harness import ROOT
+from harness import ROOT, symbols
 from harness.pprof import Line, Location, Mapping, Pprof
 
 SOURCE = ROOT / "tests/workloads/pgo_dispatch.c"
+ONE_LINE = ROOT / "tests/workloads/pgo_one_line.c"
+# The variable holds the paths of more versions to test, with spaces between.
+GCCS = ["gcc", *os.environ.get("EHPROF_TEST_GCCS", "").split()]
 FLAGS = {"clang": ["-fdebug-info-for-profiling"], "gcc": []}
 
 
@@ -89,6 +95,80 @@ def test_gcc_reads_counts_and_call_targets(ehprof, tmp_path):
     dump = (tmp_path / "dump").read_text()
     assert "count 6000 (auto FDO)" in dump
     assert re.search(r"Indirect call -> direct call .* => usual", dump)
+
+
+def profile_one_line(compiler, folder):
+    """Gives 5,000 samples to each instruction of a loop, and 1 to the others."""
+    program = folder / "app"
+    run(compiler, "-O2", "-g", "-Wl,--build-id", "-o", program, ONE_LINE)
+    listing = run("objdump", "--disassemble=spin", "--no-show-raw-insn", program).stdout
+    jumps = re.findall(r"^ +(\w+):\tj\w+ +(\w+) <", listing, re.M)
+    last, first = next(
+        (int(at, 16), int(to, 16)) for at, to in jumps if int(to, 16) < int(at, 16)
+    )
+    segments = run("readelf", "-lW", program).stdout
+    offset, start = re.search(r"LOAD +(\w+) (\w+) .* R E ", segments).groups()
+    mapping = Mapping(
+        "app", symbols.build_id(program), int(start, 0), file_offset=int(offset, 0)
+    )
+    profile = Pprof()
+    for text in re.findall(r"^ +(\w+):", listing, re.M):
+        address = int(text, 16)
+        count = 5000 if first <= address <= last else 1
+        profile.add([Location((), mapping, address)], count)
+    return program, profile.save(folder / "cpu")
+
+
+def count_of_loop(compiler, profile):
+    """What gcc takes for the block that multiplies, against the function's entry."""
+    flags = [
+        "-O2",
+        "-g",
+        f"-fauto-profile={profile}",
+        "-fdump-ipa-afdo-details-blocks=dump",
+    ]
+    assert not run(compiler, *flags, "-c", ONE_LINE, cwd=profile.parent).stderr
+    dump = (profile.parent / "dump").read_text()
+    blocks = dump[dump.rindex("basic block 2,") :].split("basic block ")
+    loop = next(block for block in blocks if "* 2654435761" in block)
+    entry = re.search(r"ENTRY .* count:(\d+)", blocks[1])[1]
+    return int(re.search(r"count (\d+)", loop)[1]) / max(int(entry), 1)
+
+
+@pytest.mark.parametrize("compiler", GCCS)
+def test_loop_on_one_line_is_hot_for_each_gcc(ehprof, tmp_path, compiler):
+    program, cpu = profile_one_line(compiler, tmp_path)
+    out = tmp_path / "app.gcov"
+    ehprof("report", "-f", "gcov", "--binary", program, "-o", out, cpu)
+    assert count_of_loop(compiler, out) > 100
+
+    # Without the binary there are no discriminators, and PATH has the gcc.
+    ehprof("report", "-f", "pprof", "--binary", program, "-o", tmp_path / "named", cpu)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/gcc").symlink_to(shutil.which(compiler))
+    path = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    ehprof("report", "-f", "gcov", "-o", out, tmp_path / "named", env=path)
+    assert count_of_loop(compiler, out) > 100
+
+
+@pytest.mark.parametrize("compiler", GCCS[1:])
+def test_named_gcc_reads_the_profile_of_another(ehprof, tmp_path, compiler):
+    program, cpu = profile_one_line("gcc", tmp_path)
+    out, version = tmp_path / "app.gcov", run(compiler, "-dumpversion").stdout.strip()
+    ehprof(
+        "report", "-f", "gcov", "--gcc", version, "--binary", program, "-o", out, cpu
+    )
+    assert count_of_loop(compiler, out) > 100
+
+
+@pytest.mark.parametrize(("gcc", "version"), [("11", 1), ("14.2.0", 2), ("16", 3)])
+def test_format_follows_the_named_gcc(ehprof, tmp_path, gcc, version):
+    at = Location((Line("f", 12, 10),), Mapping("app"), 1)
+    path = Pprof().add([at], 5).save(tmp_path / "p")
+    written = ehprof("report", "-f", "gcov", "--gcc", gcc, path, text=False).stdout
+    assert written[:8] == struct.pack("=II", 0x67636461, version)
+    second_block = struct.pack("=IIQ", 2 << 16 | 1, 0, 5)
+    assert (second_block in written) == (version > 1)
 
 
 def test_binary_names_a_table_too(ehprof, tmp_path):

@@ -61,7 +61,7 @@ static void export_all(const struct profile *profile)
 	error_free(format_write(FORMAT_TEXT, profile, &out));
 	error_free(format_write(FORMAT_HTML, profile, &out));
 	if (succeeds(pgo_init(&pgo, profile, profile->mappings.count > 1,
-			      PGO_LLVM))) {
+			      &(struct pgo_target){ PGO_GCC, 16 }))) {
 		llvm_write(&pgo, &out);
 		gcov_write(&pgo, &out);
 	}

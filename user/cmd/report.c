@@ -37,6 +37,8 @@ static const char help[] =
 	"      --normalize      scale BASE to the same total first\n"
 	"      --binary FILE    take names and lines for FILE's addresses from its DWARF\n"
 	"      --debug-dir DIR  look in DIR too for the debug file of FILE\n"
+	"      --gcc VERSION    write gcov for this gcc, such as 14 (default: the one\n"
+	"                       that built FILE, else the one on PATH)\n"
 	"\nFilters, each of which may be repeated:\n"
 	"  -p, --pid PID        keep a process\n"
 	"      --tid TID        keep a thread\n"
@@ -59,6 +61,7 @@ enum {
 	OPT_NORMALIZE,
 	OPT_BINARY,
 	OPT_DEBUG_DIR,
+	OPT_GCC,
 	OPT_FILTER, /* plus its kind */
 };
 
@@ -73,6 +76,7 @@ static const struct option options[] = {
 	{ "normalize", no_argument, NULL, OPT_NORMALIZE },
 	{ "binary", required_argument, NULL, OPT_BINARY },
 	{ "debug-dir", required_argument, NULL, OPT_DEBUG_DIR },
+	{ "gcc", required_argument, NULL, OPT_GCC },
 	{ "pid", required_argument, NULL, 'p' },
 	{ "tid", required_argument, NULL, OPT_FILTER + FILTER_TID },
 	{ "process", required_argument, NULL, OPT_FILTER + FILTER_PROCESS },
@@ -92,7 +96,7 @@ struct request {
 	bool for_compiler;
 	enum pgo_compiler compiler;
 	enum totals_order order;
-	uint64_t limit;
+	uint64_t limit, gcc_version;
 	bool has_limit, normalize, help;
 };
 
@@ -151,6 +155,10 @@ static struct error *take_option(struct request *request, int option)
 	case OPT_BINARY:
 		request->binary = optarg;
 		return NULL;
+	case OPT_GCC:
+		optarg[strcspn(optarg, ".")] = '\0';
+		return parse_number("--gcc", optarg, 5, 99,
+				    &request->gcc_version);
 	case OPT_DEBUG_DIR:
 		vec_push(&request->debug_dirs, optarg);
 		return NULL;
@@ -204,6 +212,8 @@ static struct error *check_request(const struct request *request)
 	if (request->debug_dirs.count && !request->binary)
 		return error_usage(
 			"--debug-dir needs --binary; to name a whole profile, use 'ehprof symbolize'");
+	if (request->gcc_version && request->compiler != PGO_GCC)
+		return error_usage("--gcc needs --format gcov");
 	if (request->binary && request->for_compiler && !WITH_DWARF)
 		return error_not_built("reading source lines", "DWARF");
 	return NULL;
@@ -274,13 +284,17 @@ static struct error *load(const struct request *request,
 	return request->value ? keep_value(*out, request->value) : NULL;
 }
 
-static struct error *write_for_compiler(const struct request *request,
-					const struct profile *profile,
-					uint32_t mapping, struct buf *out)
+static struct error *
+write_for_compiler(const struct request *request, const struct profile *profile,
+		   uint32_t mapping, unsigned int built_by_gcc, struct buf *out)
 {
+	struct pgo_target target = { .compiler = request->compiler,
+				     .gcc_version =
+					     (unsigned int)request->gcc_version,
+				     .built_by_gcc = built_by_gcc };
 	CLEANUP(pgo_free) struct pgo pgo;
 
-	TRY(pgo_init(&pgo, profile, mapping, request->compiler));
+	TRY(pgo_init(&pgo, profile, mapping, &target));
 	if (request->compiler == PGO_LLVM)
 		llvm_write(&pgo, out);
 	else
@@ -351,6 +365,7 @@ static struct error *make_report(const struct request *request, struct buf *out)
 		.debug_dirs = request->debug_dirs.items,
 	};
 	AUTO_PROFILE struct profile *profile = NULL;
+	unsigned int built_by_gcc = 0;
 	uint32_t mapping;
 
 	TRY(load(request, request->inputs.items, request->inputs.count,
@@ -358,9 +373,10 @@ static struct error *make_report(const struct request *request, struct buf *out)
 	mapping = profile->mappings.count > 1;
 	if (request->binary)
 		TRY(binary_name_profile(request->binary, &symbols, profile,
-					&mapping));
+					&mapping, &built_by_gcc));
 	if (request->for_compiler)
-		return write_for_compiler(request, profile, mapping, out);
+		return write_for_compiler(request, profile, mapping,
+					  built_by_gcc, out);
 	return write_view(request, profile, out);
 }
 

@@ -7,6 +7,7 @@
 #include "export/pgo.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "export/folded.h"
 #include "profile/binary.h"
@@ -15,11 +16,12 @@
 
 /* Both compilers keep this much of a line's distance from the declaration. */
 #define OFFSET_MASK 0xffff
+/* What is written for this one without its discriminators suits gcc 12 to 15. */
+#define FALLBACK_GCC 14
 
 struct builder {
 	struct pgo *pgo;
 	const struct profile *profile;
-	enum pgo_compiler compiler;
 	struct map nodes; /* by a hash of the parent and the key */
 	struct map counts; /* from a file offset to its samples */
 	struct pgo_node **lines; /* of each location in the binary, or NULL */
@@ -48,7 +50,7 @@ static uint32_t name_of(struct builder *builder,
 	const char *name = profile_string(
 		profile,
 		function->system_name ? function->system_name : function->name);
-	size_t length = source_name_length(name, builder->compiler);
+	size_t length = source_name_length(name, builder->pgo->target.compiler);
 
 	if (isdigit((unsigned char)*name))
 		return 0;
@@ -66,6 +68,18 @@ static uint32_t base_discriminator(uint32_t packed)
 		return 0;
 	packed >>= 1;
 	return (packed & 0x1f) | (packed & 0x20 ? (packed >> 1) & 0xfe0 : 0);
+}
+
+static uint32_t discriminator_for(const struct pgo_target *target,
+				  uint32_t in_dwarf)
+{
+	if (target->compiler == PGO_LLVM)
+		return base_discriminator(in_dwarf);
+	if (target->gcc_version < PGO_GCC_DISCRIMINATORS ||
+	    target->gcc_version != target->built_by_gcc)
+		return 0;
+	/* From gcc 16, the higher bits number the copies of a block. */
+	return in_dwarf & (target->gcc_version >= 16 ? 0xff : 0xffff);
 }
 
 static int compare_keys(const struct pgo_node *a, const struct pgo_node *b)
@@ -119,9 +133,8 @@ static struct pgo_node *find_line(struct builder *builder,
 		key.name = name_of(builder, &lines[i]);
 		key.parent = find_node(builder, &key);
 		key.offset = (lines[i].line - start) & OFFSET_MASK;
-		if (builder->compiler == PGO_LLVM)
-			key.discriminator =
-				base_discriminator(lines[i].discriminator);
+		key.discriminator = discriminator_for(&builder->pgo->target,
+						      lines[i].discriminator);
 	}
 	key.kind = PGO_LINE;
 	key.name = 0;
@@ -189,15 +202,42 @@ static void finish(struct builder *builder)
 	vec_sort(&builder->pgo->root.children, compare_nodes);
 }
 
+static unsigned int installed_gcc(void)
+{
+	/* NOLINTNEXTLINE(cert-env33-c): a fixed command, run as the caller */
+	FILE *answer = popen("gcc -dumpversion 2>/dev/null", "re");
+	char line[32] = "";
+
+	if (!answer)
+		return 0;
+	if (!fgets(line, sizeof(line), answer))
+		*line = '\0';
+	pclose(answer);
+	return (unsigned int)strtoul(line, NULL, 10);
+}
+
+static unsigned int gcc_version_for(const struct pgo_target *target)
+{
+	unsigned int version = target->gcc_version;
+
+	if (!version)
+		version = target->built_by_gcc;
+	if (!version)
+		version = installed_gcc();
+	return version ? version : FALLBACK_GCC;
+}
+
 struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
-		       uint32_t mapping, enum pgo_compiler compiler)
+		       uint32_t mapping, const struct pgo_target *target)
 {
 	AUTO_FREE struct pgo_node **lines =
 		xcalloc(profile->locations.count, sizeof(struct pgo_node *));
-	struct builder builder = { pgo, profile, compiler, .lines = lines };
+	struct builder builder = { pgo, profile, .lines = lines };
 	uint32_t value = folded_value(profile);
 
-	*pgo = (struct pgo){ .names = profile_new() };
+	*pgo = (struct pgo){ .target = *target, .names = profile_new() };
+	if (target->compiler == PGO_GCC)
+		pgo->target.gcc_version = gcc_version_for(target);
 	for (size_t i = 1; i < profile->locations.count; i++) {
 		const struct profile_location *at =
 			&profile->locations.items[i];

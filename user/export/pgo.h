@@ -15,6 +15,17 @@ enum pgo_compiler {
 	PGO_GCC
 };
 
+/* The first gcc that tells the blocks of one line apart. */
+#define PGO_GCC_DISCRIMINATORS 13
+
+/* The compiler that is to read the profile. */
+struct pgo_target {
+	enum pgo_compiler compiler;
+	/* Major versions. Each gcc numbers the blocks of a line in its own way. */
+	unsigned int gcc_version; /* 0 for the next one, else that on PATH */
+	unsigned int built_by_gcc; /* 0 if the lines came from no known gcc */
+};
+
 enum pgo_kind {
 	PGO_LINE, /* holds targets */
 	PGO_FUNCTION, /* holds lines, then inlined functions */
@@ -32,13 +43,14 @@ struct pgo_node {
 };
 
 struct pgo {
+	struct pgo_target target;
 	struct pgo_node root; /* holds the functions that were not inlined */
 	struct profile *names; /* used for its strings alone */
 };
 
 /* Counts the samples in the binary of @mapping. Free @pgo after an error too. */
 struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
-		       uint32_t mapping, enum pgo_compiler compiler);
+		       uint32_t mapping, const struct pgo_target *target);
 void pgo_free(struct pgo *pgo);
 /* An estimate of the count at a function's entry. */
 uint64_t pgo_head(const struct pgo_node *function);

@@ -7,6 +7,8 @@
 #include "symbols/anchor.h"
 #include "util/text.h"
 
+#define MAX_GCC_VERSION 99U
+
 bool binary_same(const struct profile *profile, uint32_t one, uint32_t other)
 {
 	const struct profile_mapping *a = &profile->mappings.items[one];
@@ -53,8 +55,10 @@ static struct error *find_mapping(struct object *obj, const char *path,
 
 struct error *binary_name_profile(const char *path,
 				  const struct symbols_options *opts,
-				  struct profile *profile, uint32_t *mapping)
+				  struct profile *profile, uint32_t *mapping,
+				  unsigned int *gcc_version)
 {
+	size_t by_gcc[MAX_GCC_VERSION + 1] = { 0 };
 	struct symbols *symbols = NULL;
 	struct anchor anchor = { .profile = profile, .opts = opts };
 	struct object *obj;
@@ -77,7 +81,14 @@ struct error *binary_name_profile(const char *path,
 		count = symbols_find_address(symbols, address, &frames);
 		if (count)
 			profile_rename(profile, i, frames, count);
+		if (count && frames->line)
+			by_gcc[MIN(symbols_gcc_version(symbols, address),
+				   MAX_GCC_VERSION)]++;
 	}
+	*gcc_version = 0;
+	for (unsigned int i = 1; i <= MAX_GCC_VERSION; i++)
+		if (by_gcc[i] > by_gcc[*gcc_version])
+			*gcc_version = i;
 	symbols_free(symbols);
 	object_free(obj);
 	return err;

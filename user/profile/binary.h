@@ -8,11 +8,13 @@
 
 /*
  * Fails if the profile has no mapping of the file at @path. Otherwise gives one
- * of them in @mapping.
+ * of them in @mapping, and in @gcc_version the major version of the gcc that
+ * compiled most of the sampled code, or 0.
  */
 struct error *binary_name_profile(const char *path,
 				  const struct symbols_options *opts,
-				  struct profile *profile, uint32_t *mapping);
+				  struct profile *profile, uint32_t *mapping,
+				  unsigned int *gcc_version);
 
 /* Whether two mappings are of the same binary, perhaps in different processes. */
 bool binary_same(const struct profile *profile, uint32_t one, uint32_t other);

@@ -10,6 +10,7 @@
 #include "symbols/minidebug.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
+#include "util/text.h"
 
 struct symbols {
 	struct object *obj;
@@ -258,6 +259,19 @@ size_t symbols_find_address(struct symbols *syms, uint64_t address,
 		find_frames(syms, address);
 	*frames = syms->frames.items;
 	return syms->frames.count;
+}
+
+/* It says "GNU C17 14.2.0 -O2", with one word for any language. */
+unsigned int symbols_gcc_version(struct symbols *syms, uint64_t address)
+{
+	const char *producer = debuginfo_producer(syms->debuginfo, address);
+	const char *version;
+
+	if (!producer || !text_starts_with(producer, "GNU ") ||
+	    text_starts_with(producer, "GNU AS "))
+		return 0;
+	version = strchr(producer + strlen("GNU "), ' ');
+	return version ? (unsigned int)strtoul(version, NULL, 10) : 0;
 }
 
 size_t symbols_find(struct symbols *syms, uint64_t file_offset,

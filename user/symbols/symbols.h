@@ -54,6 +54,8 @@ size_t symbols_find(struct symbols *syms, uint64_t file_offset,
 /* Likewise for an address as the ELF file gives it. */
 size_t symbols_find_address(struct symbols *syms, uint64_t address,
 			    const struct source_frame **frames);
+/* The major version of the gcc that compiled the code there, or 0. */
+unsigned int symbols_gcc_version(struct symbols *syms, uint64_t address);
 
 #define SYMBOLS_CODE_HASH_PREFIX "code-"
 

@@ -232,7 +232,19 @@ size_t debuginfo_find(struct debuginfo *info, uint64_t address,
 		number = scope->caller;
 	}
 }
+
+const char *debuginfo_producer(struct debuginfo *info, uint64_t address)
+{
+	const struct unit *unit = unit_at(info, address);
+
+	return unit ? unit->producer : NULL;
+}
 #else
+const char *debuginfo_producer(struct debuginfo *info, uint64_t address)
+{
+	return NULL;
+}
+
 struct error *debuginfo_new(const struct finder *finder, struct object *obj,
 			    struct debuginfo **out)
 {

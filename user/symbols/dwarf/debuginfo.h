@@ -28,5 +28,7 @@ size_t debuginfo_footprint(const struct debuginfo *info);
  */
 size_t debuginfo_find(struct debuginfo *info, uint64_t address,
 		      struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES]);
+/* What the compiler of the code at @address calls itself, or NULL. */
+const char *debuginfo_producer(struct debuginfo *info, uint64_t address);
 
 #endif

@@ -168,6 +168,7 @@ static bool load_scopes(struct unit *unit, const struct image *image,
 	if (!pay_for_abbreviations(image, &die, 0))
 		return false;
 	unit->entries = image->dwarf;
+	unit->producer = entry_text(&die, DW_AT_producer);
 	unit->ranges.budget = image->budget;
 	while (!unit->ranges.full && (depth = next_entry(image, &die, depth)))
 		around[depth] = visit(unit, split, &die, around[depth - 1]);

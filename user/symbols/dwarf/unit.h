@@ -18,6 +18,7 @@ struct unit {
 	bool is_loaded;
 	Dwarf *entries; /* where the scopes' offsets lead */
 	struct image *split_image;
+	const char *producer; /* may be NULL */
 	Dwarf_Files *files; /* NULL if it has no lines */
 	VEC(struct scope) scopes;
 	struct ranges ranges; /* of the scopes */

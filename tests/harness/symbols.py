@@ -93,6 +93,15 @@ def llvm_frames(path: Path, addresses: Iterable[int]) -> list[list[Frame]]:
     ]
 
 
+def drop_section_headers(path: Path) -> None:
+    """As sstrip does."""
+    data = bytearray(path.read_bytes())
+    offset, size, count = (0x28, 8, 0x3C) if data[4] == 2 else (0x20, 4, 0x30)
+    data[offset : offset + size] = bytes(size)
+    data[count : count + 4] = bytes(4)
+    path.write_bytes(data)
+
+
 def build_id(path: Path) -> str:
     found = re.search(r"Build ID: (\w+)", run("readelf", "-n", path))
     return found[1] if found else ""

@@ -5,11 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtimes/go_module.h"
+
 #define MAGIC_1_16 0xfffffffa
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 
-#define MAX_DATA_BYTES (64 << 20)
 #define MAX_TEXT_BYTES 4096
 #define MAX_FUNCTION_BYTES (16 << 20)
 #define MAX_HEADER_BYTES 4096
@@ -103,34 +104,6 @@ static bool read_number(struct go_table *table, uint64_t address, size_t size,
 	return read_bytes(table, address, value, size);
 }
 
-/* Some linkers leave a pointer's value in its relocation alone. */
-static void relocate(struct object *obj, const struct object_section *data,
-		     uint8_t *bytes)
-{
-	const struct object_section *section = object_section(obj, ".rela.dyn");
-	Elf64_Rela batch[256];
-
-	if (!section)
-		section = object_section(obj, ".rela");
-	if (!section || !object_info(obj)->is_64bit)
-		return;
-	for (uint64_t done = 0; done < MIN(section->size, MAX_DATA_BYTES);
-	     done += sizeof(batch)) {
-		size_t size = (size_t)MIN(sizeof(batch), section->size - done);
-
-		if (!object_read(obj, section->file_offset + done, batch, size))
-			return;
-		for (size_t i = 0; i < size / sizeof(*batch); i++) {
-			uint64_t at = batch[i].r_offset - data->address;
-
-			if (at <= data->size - 8 &&
-			    (batch[i].r_info == R_X86_64_RELATIVE ||
-			     batch[i].r_info == R_AARCH64_RELATIVE))
-				memcpy(bytes + at, &batch[i].r_addend, 8);
-		}
-	}
-}
-
 static uint64_t word_in(const struct go_table *table, const uint8_t *bytes,
 			size_t index)
 {
@@ -140,8 +113,9 @@ static uint64_t word_in(const struct go_table *table, const uint8_t *bytes,
 	return value;
 }
 
-static bool take_module(struct go_table *table, const uint8_t *bytes)
+static bool take_module(void *context, const uint8_t *bytes)
 {
+	struct go_table *table = context;
 	uint64_t address = word_in(table, bytes, MODULE_HEADER);
 	struct {
 		uint32_t magic;
@@ -171,34 +145,17 @@ static bool take_module(struct go_table *table, const uint8_t *bytes)
 	return true;
 }
 
-static bool find_module(struct go_table *table, const char *section_name)
-{
-	const struct object_section *data =
-		object_section(table->obj, section_name);
-	size_t needed = (size_t)MODULE_WORDS * table->word;
-	AUTO_FREE uint8_t *bytes = NULL;
-
-	if (!data || data->size < needed ||
-	    data->size > MIN(MAX_DATA_BYTES, object_info(table->obj)->size))
-		return false;
-	bytes = xmalloc((size_t)data->size);
-	if (!object_read(table->obj, data->file_offset, bytes,
-			 (size_t)data->size))
-		return false;
-	relocate(table->obj, data, bytes);
-	for (size_t at = 0; at + needed <= data->size; at += table->word)
-		if (take_module(table, bytes + at))
-			return true;
-	return false;
-}
-
 struct go_table *go_table_open(struct object *obj)
 {
 	struct go_table table = { .obj = obj,
 				  .word = object_info(obj)->is_64bit ? 8 : 4 };
+	struct go_module_search search = { .obj = obj,
+					   .record_size = (size_t)MODULE_WORDS *
+							  table.word,
+					   .accept = take_module,
+					   .context = &table };
 
-	if (find_module(&table, ".go.module") ||
-	    find_module(&table, ".noptrdata"))
+	if (go_module_find(&search))
 		return xmemdup(&table, sizeof(table));
 	go_table_trim(&table);
 	return NULL;

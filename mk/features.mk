@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The reader's libraries, and the flags that leave the optional ones out.
 
-FEATURES := DWARF DEMANGLE LZMA CURL HTTPD DEBUGINFOD CAPSTONE NCURSES
+FEATURES := DWARF DEMANGLE LZMA ZSTD CURL HTTPD DEBUGINFOD CAPSTONE NCURSES
 $(foreach f,$(FEATURES),$(eval WITH_$(f) ?= $(if $(filter 1,$(MINIMAL)),0,1)))
 ENABLED := $(foreach f,$(FEATURES),$(if $(filter 1,$(WITH_$(f))),$(f)))
 
@@ -12,6 +12,9 @@ HEADER_DEMANGLE := libiberty/demangle.h
 LIBS_DEMANGLE := -liberty
 HEADER_LZMA := lzma.h
 LIBS_LZMA := -llzma
+# The reader loads libzstd on demand, and needs no header of it.
+HEADER_ZSTD := dlfcn.h
+LIBS_ZSTD :=
 HEADER_CURL := curl/curl.h
 LIBS_CURL := -lcurl
 HEADER_HTTPD := microhttpd.h

@@ -41,11 +41,17 @@ class App:
     """A program whose inlined frames are known only to the file `secret`."""
 
     def __init__(self, folder, kind="debuglink", owner=ALICE):
-        self.path = build(folder, *["-gsplit-dwarf"] * (kind == "dwo"))
+        self.path = build(
+            folder, *["-gsplit-dwarf"] * (kind in ("dwo", "dwp")), "-gdwarf-4"
+        )
         self.addresses = symbols.in_hex(addresses_in(self.path, "outer"))
         link = folder / "linked"
         if kind == "dwo":
             (link,) = folder.glob("*.dwo")
+        elif kind == "dwp":
+            link, (dwo,) = folder / "program.dwp", folder.glob("*.dwo")
+            run("dwp", "-o", link, dwo)
+            dwo.unlink()
         elif kind == "dwz":
             shutil.copy(self.path, folder / "twin")
             run("dwz", "-m", link, "-M", link, self.path, folder / "twin")
@@ -87,7 +93,7 @@ def set_acl(path, uid, bits):
         pytest.skip("this file system has no ACLs")
 
 
-@pytest.mark.parametrize("kind", ["debuglink", "dwo", "dwz"])
+@pytest.mark.parametrize("kind", ["debuglink", "dwo", "dwp", "dwz"])
 def test_linked_file_needs_the_users_rights(folder, kind):
     app = App(folder, kind)
     for reader in ((), NO_SETUID):

@@ -6,6 +6,7 @@ import gzip
 import http.server
 import os
 import shutil
+import subprocess
 import threading
 
 import pytest
@@ -217,6 +218,49 @@ def test_function_without_a_name_is_listed_as_unnamed(tmp_path, name):
     raw = placed_profile(program, "/opt/app", addresses, f"app+{addresses[0]:#x}")
     assert f"{len(addresses)}  /opt/app: found no file" in name(raw).stderr
     assert name(raw, "--debug-dir", program).stdout.startswith("outer ")
+
+
+@pytest.mark.parametrize(
+    ("tool", "suffix"), [("xz", "xz"), ("zstd", "zst"), ("gzip", "gz")]
+)
+@pytest.mark.parametrize("stored_as", ["my-fs.ko", "renamed.ko", "anything"])
+def test_compressed_module_gives_lines(tmp_path, name, tool, suffix, stored_as):
+    module = build(tmp_path, "-r", "-nostdlib", "-Wl,--build-id", name="built")
+    raw = placed_profile(
+        module, "[kernel.module]my_fs", range(size_of(module, "outer"))
+    )
+    packed = subprocess.check_output([tool, "-c", module])
+    (tmp_path / "modules").mkdir()
+    stored = tmp_path / f"modules/{stored_as}.{suffix}"
+    stored.write_bytes(packed)
+    done = name(raw, "--debug-dir", stored.parent)
+    assert "outer_[k];middle" in done.stdout
+    assert "unnamed" not in done.stderr
+
+    if stored_as == "my-fs.ko":
+        stored.write_bytes(packed[:-40])
+        assert f"cannot unpack {stored}" in name(raw, "--debug-dir", stored).stderr
+
+
+def test_dwp_file_is_found_under_any_name_and_checked(tmp_path, name):
+    app = Build(tmp_path, "-gdwarf-4", "-gsplit-dwarf")
+    app.offer(app.whole, "app")
+    (dwo,) = tmp_path.glob("*.dwo")
+    run("dwp", "-o", tmp_path / "right", dwo)
+    build(tmp_path, "-gdwarf-4", "-gsplit-dwarf", "-Dinner=other", name="whole")
+    run("dwp", "-o", app.files / "app.dwp", dwo)
+    dwo.unlink()
+    stale = name(app.raw, "--debug-dir", app.files)
+    assert f"refused {app.files}/app.dwp" in stale.stderr
+    assert "_[i]" not in stale.stdout
+    app.offer(tmp_path / "right", "deep/down")
+    assert CHAIN in name(app.raw, "--debug-dir", app.files).stdout
+
+
+def test_report_says_what_it_could_not_read(tmp_path, ehprof):
+    app = Build(tmp_path, "-gsplit-dwarf")
+    next(tmp_path.glob("*.dwo")).unlink()
+    assert "cannot find" in ehprof("report", "--binary", app.whole, app.raw).stderr
 
 
 def test_dwo_files_are_found_away_from_their_build(tmp_path, name):

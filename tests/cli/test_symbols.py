@@ -6,13 +6,22 @@ import lzma
 import os
 import re
 import shutil
+import struct
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness import symbols, wait_until
-from harness.symbols import INLINED, addresses_in, build, frames, line_of, run
+from harness.symbols import (
+    INLINED,
+    addresses_in,
+    build,
+    drop_section_headers,
+    frames,
+    line_of,
+    run,
+)
 
 CHAIN = [(name, line_of(name)) for name in ("inner", "middle", "outer")]
 CROSS = {"arm64": "aarch64-linux-gnu-", "armhf": "arm-linux-gnueabihf-"}
@@ -35,13 +44,6 @@ def has_chain(found):
 
 def names(found):
     return {place[-1].name.split(".")[0] if place else None for place in found}
-
-
-def drop_section_headers(path):
-    data = bytearray(path.read_bytes())
-    data[0x28:0x30] = bytes(8)
-    data[0x3C:0x40] = bytes(4)
-    path.write_bytes(data)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +95,72 @@ def test_dwz_supplement_is_found_and_needed(tmp_path, form):
     found = frames(program, addresses)
     assert names(found) == {"outer"}
     assert not any(place[0].line for place in found)
+
+
+@pytest.mark.parametrize("flags", [[], ["-m32"]])
+def test_zstd_sections_give_the_same_frames(tmp_path, flags):
+    program = build(tmp_path, *flags)
+    addresses = addresses_in(program, "outer")
+    expected = frames(program, addresses)
+    run("objcopy", "--compress-debug-sections=zstd", program)
+    assert "ZSTD" in run("readelf", "-t", program)
+    assert has_chain(expected)
+    assert frames(program, addresses) == expected
+
+
+def test_zstd_section_may_be_several_frames(tmp_path):
+    program = build(tmp_path)
+    addresses = addresses_in(program, "outer")
+    part = tmp_path / "part"
+    run("objcopy", f"--dump-section=.debug_info={part}", program)
+    plain = part.read_bytes()
+    packed = struct.pack("<IIQQ", 2, 0, len(plain), 1) + b"".join(
+        subprocess.check_output(["zstd", "-c"], input=piece)
+        for piece in (plain[:100], plain[100:])
+    )
+    # The new bytes go at the end of the file, and the header is pointed at them.
+    data = bytearray(program.read_bytes())
+    index = re.search(r"(\d+)\] .debug_info", run("readelf", "-SW", program))[1]
+    header = struct.unpack_from("<Q", data, 0x28)[0] + 64 * int(index)
+    for size, is_whole in ((len(packed), True), (len(packed) - 9, False)):
+        struct.pack_into("<QQQQ", data, header + 8, 0x800, 0, len(data), size)
+        program.write_bytes(data + packed)
+        found = frames(program, addresses)
+        assert (names(found), has_chain(found)) == ({"outer"}, is_whole)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "version", "packer"),
+    [
+        ("gcc", 4, "dwp"),
+        ("gcc", 4, "llvm-dwp"),
+        ("clang", 4, "llvm-dwp"),
+        ("clang", 5, "llvm-dwp"),
+    ],
+)
+def test_dwp_file_stands_for_its_dwo_files(tmp_path, compiler, version, packer):
+    flags = ["-c", f"-gdwarf-{version}", "-gsplit-dwarf", "-ffunction-sections"]
+    parts = []
+    for name in ("first", "last"):
+        source = tmp_path / f"{name}.c"
+        source.write_text(f"int {name}(int x) {{ return x * 7; }}\n")
+        parts += [
+            build(tmp_path, *flags, compiler=compiler, name=f"{name}.o", source=source)
+        ]
+    middle = build(tmp_path, *flags, compiler=compiler, name="part.o")
+    program = build(tmp_path, parts[0], middle, compiler=compiler, source=parts[1])
+    addresses = addresses_in(program, "outer", "main", "first", "last")
+    expected = frames(program, addresses)
+    files = [tmp_path / f"{name}.dwo" for name in ("first", "part", "last")]
+    run(packer, "-o", f"{program}.dwp", *files)
+    for file in files:
+        file.unlink()
+    assert has_chain(expected)
+    assert frames(program, addresses) == expected
+
+    run("objcopy", "--only-keep-debug", program, tmp_path / "p.debug")
+    run("objcopy", "-S", f"--add-gnu-debuglink={tmp_path}/p.debug", program)
+    assert frames(program, addresses) == expected
 
 
 @pytest.mark.parametrize("version", [4, 5])

@@ -15,6 +15,7 @@
 #include "profile/binary.h"
 #include "profile/filter.h"
 #include "profile/merge.h"
+#include "symbols/warnings.h"
 #include "util/options.h"
 #include "util/output.h"
 #include "util/text.h"
@@ -360,9 +361,13 @@ static struct error *write_view(const struct request *request,
 
 static struct error *make_report(const struct request *request, struct buf *out)
 {
+	CLEANUP(symbols_warnings_free) struct symbols_warnings warnings = { 0 };
 	struct symbols_options symbols = {
 		.dwarf = WITH_DWARF,
 		.debug_dirs = request->debug_dirs.items,
+		.shows_progress = true,
+		.warn = symbols_warnings_add,
+		.context = &warnings,
 	};
 	AUTO_PROFILE struct profile *profile = NULL;
 	unsigned int built_by_gcc = 0;
@@ -374,6 +379,7 @@ static struct error *make_report(const struct request *request, struct buf *out)
 	if (request->binary)
 		TRY(binary_name_profile(request->binary, &symbols, profile,
 					&mapping, &built_by_gcc));
+	symbols_warnings_print(&warnings, SIZE_MAX);
 	if (request->for_compiler)
 		return write_for_compiler(request, profile, mapping,
 					  built_by_gcc, out);

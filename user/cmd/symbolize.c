@@ -8,11 +8,11 @@
 #include "import/import.h"
 #include "symbols/catalog.h"
 #include "symbols/offline.h"
+#include "symbols/warnings.h"
 #include "util/options.h"
 #include "util/output.h"
 #include "util/text.h"
 
-#define MAX_WARNINGS 40
 #define MAX_LISTED_FILES 8
 
 static const char help[] =
@@ -56,7 +56,7 @@ struct job {
 	bool wants_help;
 	VEC(const char *) debug_dirs;
 	struct catalog catalog;
-	VEC(char *) warnings;
+	struct symbols_warnings warnings;
 	struct offline_outcomes outcomes;
 };
 
@@ -65,9 +65,7 @@ static void job_free(struct job *job)
 	free(job->sysroot);
 	vec_free(&job->debug_dirs);
 	catalog_free(&job->catalog);
-	vec_for_each(warning, &job->warnings)
-		free(*warning);
-	vec_free(&job->warnings);
+	symbols_warnings_free(&job->warnings);
 	vec_free(&job->outcomes.all);
 }
 
@@ -110,24 +108,6 @@ static struct error *parse(int argc, char **argv, struct job *job)
 		return error_usage("say where to write with -o FILE");
 	job->input = argv[optind];
 	return NULL;
-}
-
-/* A file is often reached by several ways, and is spoken of once. */
-static void warn(struct error *warning, void *context)
-{
-	struct job *job = context;
-	bool is_new = job->warnings.count < MAX_WARNINGS;
-
-	vec_for_each(earlier, &job->warnings)
-		is_new = is_new && strcmp(*earlier, warning->message) != 0;
-	if (!is_new) {
-		error_free(warning);
-		return;
-	}
-	vec_push(&job->warnings, xstrdup(warning->message));
-	error_report(warning);
-	if (job->warnings.count == MAX_WARNINGS)
-		fputs("ehprof: further warnings are left out\n", stderr);
 }
 
 static void add_unnamed(struct buf *out, const struct offline_outcome *outcome)
@@ -212,8 +192,9 @@ static struct error *run(struct job *job)
 	struct symbols_options opts = { .dwarf = true,
 					.sysroot = job->sysroot,
 					.catalog = &job->catalog,
-					.warn = warn,
-					.context = job };
+					.shows_progress = true,
+					.warn = symbols_warnings_add,
+					.context = &job->warnings };
 
 	if (job->format)
 		TRY(format_parse(job->format, &format));
@@ -231,6 +212,7 @@ static struct error *run(struct job *job)
 	opts.debug_dirs = job->debug_dirs.items;
 
 	offline_name(profile, &opts, &job->outcomes);
+	symbols_warnings_print(&job->warnings, SIZE_MAX);
 	TRY(format_write(format, profile, &content));
 	TRY(output_write(output, &content));
 	summarize(job);

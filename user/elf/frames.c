@@ -3,6 +3,8 @@
  * The compiler's call frame information, from .eh_frame or .debug_frame. Where
  * the linker made a search table, only the records asked for are ever read.
  */
+#include "elf/compressed.h"
+#include "util/free_memory.h"
 #include "elf/builder.h"
 
 #define MAX_RECORD_BYTES (CHUNK_MAX_BYTES / 4)
@@ -142,36 +144,18 @@ static bool read_fde(struct frames *frames, const struct header *header,
 
 static void expand(struct frames *frames)
 {
-	const struct object_section *section = frames->compressed;
-	Elf_Scn *scn = elf_getscn(object_elf(frames->obj), section->index);
-	bool is_gnu = !(section->flags & SHF_COMPRESSED);
-	bool is_64bit = object_info(frames->obj)->is_64bit;
-	uint8_t header[16];
-	uint64_t size;
-	Elf_Data *data;
+	struct stored_section section;
+	struct error *err =
+		stored_section_open(frames->obj, frames->compressed, &section);
 
 	frames->size = 0;
-	if (!scn || section->size > MAX_EXPANDED_BYTES ||
-	    !object_read(frames->obj, section->file_offset, header,
-			 sizeof(header)))
-		return;
-	memcpy(&size, header + (is_gnu || !is_64bit ? 4 : 8), sizeof(size));
-	if (is_gnu)
-		size = __builtin_bswap64(size);
-	else if (!is_64bit)
-		size = (uint32_t)size;
-	if (size > MAX_EXPANDED_BYTES)
-		return;
-	/* These fail if it is expanded already, so the size is the test. */
-	if (is_gnu)
-		elf_compress_gnu(scn, 0, 0);
-	else
-		elf_compress(scn, 0, 0);
-	data = elf_getdata(scn, NULL);
-	if (data && data->d_buf && data->d_size == size) {
-		frames->expanded = xmemdup(data->d_buf, size);
-		frames->size = size;
+	if (!err && section.size <= MAX_EXPANDED_BYTES &&
+	    free_memory_spares(section.size)) {
+		frames->expanded = xmalloc((size_t)section.size + 1);
+		err = stored_section_read(&section, frames->expanded);
+		frames->size = err ? 0 : section.size;
 	}
+	error_free(err);
 }
 
 static int compare_listed(const void *a, const void *b)

@@ -4,6 +4,7 @@
 
 #include <strings.h>
 
+#include "elf/compressed.h"
 #include "symbols/anchor.h"
 #include "util/text.h"
 
@@ -64,7 +65,7 @@ struct error *binary_name_profile(const char *path,
 	struct object *obj;
 	struct error *err;
 
-	TRY(object_from_path(path, &obj));
+	TRY(compressed_from_path(path, &obj));
 	anchor.obj = obj;
 	err = find_mapping(obj, path, profile, mapping);
 	if (!err)

@@ -5,11 +5,54 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "elf/compressed.h"
 #include "symbols/symbols.h"
+#include "util/text.h"
+
+/* A distribution has thousands, which would take a minute to unpack. */
+#define MAX_UNPACKED_BLINDLY 64
 
 struct folders {
 	VEC(char *) paths;
 };
+
+static bool is_packed_suffix(const char *text)
+{
+	return !strcmp(text, ".xz") || !strcmp(text, ".zst") ||
+	       !strcmp(text, ".gz");
+}
+
+static bool is_packed_module(const char *path)
+{
+	const char *suffix = strstr(text_basename(path), ".ko.");
+
+	return suffix && is_packed_suffix(suffix + strlen(".ko"));
+}
+
+/* Takes '-' for '_', as the kernel does in a module's name. */
+bool catalog_is_called(const char *path, const char *name)
+{
+	const char *own = text_basename(path);
+
+	if (!strcmp(name, "vmlinux"))
+		return text_starts_with(own, name);
+
+	for (; *name; name++, own++) {
+		if (*own != *name && (*own != '-' || *name != '_'))
+			return false;
+	}
+	return !*own || !strcmp(own, ".debug") || is_packed_suffix(own);
+}
+
+bool catalog_may_be(const struct catalog *catalog,
+		    const struct catalog_file *file, const char *name)
+{
+	if (!file->is_packed_module || file->identity)
+		return true;
+	return text_ends_with(name, ".ko") &&
+	       (catalog->nr_packed_modules <= MAX_UNPACKED_BLINDLY ||
+		catalog_is_called(file->path, name));
+}
 
 static struct error *add_file(struct catalog *catalog, const char *path)
 {
@@ -17,11 +60,19 @@ static struct error *add_file(struct catalog *catalog, const char *path)
 	struct catalog_file file = { 0 };
 	struct object *obj;
 
-	TRY(object_from_path(path, &obj));
+	if (is_packed_module(path)) {
+		file.path = xstrdup(path);
+		file.is_packed_module = file.has_build_id = true;
+		vec_push(&catalog->files, file);
+		catalog->nr_packed_modules++;
+		return NULL;
+	}
+	TRY(compressed_from_path(path, &obj));
 	info = object_info(obj);
 	file.has_build_id = *info->build_id;
 
 	file.is_split = object_section(obj, ".debug_info.dwo");
+	file.is_package = object_section(obj, ".debug_cu_index");
 	/* A build tree is full of object files, which nothing ever runs. */
 	if (info->type != ET_REL || file.has_build_id || file.is_split ||
 	    object_section(obj, ".debug_sup")) {
@@ -109,7 +160,7 @@ const char *catalog_identity(struct catalog_file *file)
 
 	if (file->identity)
 		return file->identity;
-	error_free(object_from_path(file->path, &obj));
+	error_free(compressed_from_path(file->path, &obj));
 	if (obj)
 		symbols_identity(obj, identity);
 	object_free(obj);

@@ -5,7 +5,11 @@
 
 #include "util/error.h"
 
-/* Sets @path, to be freed, to the cached file, or to NULL if no server has it. */
-struct error *debuginfod_fetch(const char *build_id, char **path);
+/*
+ * Sets @path, to be freed, to where the file is cached, or to NULL. A wait is
+ * reported on standard error under @name, unless that is NULL.
+ */
+struct error *debuginfod_fetch(const char *build_id, const char *name,
+			       char **path);
 
 #endif

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <zlib.h>
 
+#include "elf/compressed.h"
 #include "symbols/catalog.h"
 #include "symbols/debuginfod.h"
 #include "symbols/layout.h"
@@ -37,6 +38,7 @@ struct search {
 
 	const char *identity; /* may be empty */
 	const char *name; /* of the file, as a hint; may be empty */
+	const char *shown_name; /* of what the file is for */
 	bool by_name; /* the candidate was found under that name */
 	uint32_t checksum;
 	finder_accept_fn *accept;
@@ -47,7 +49,9 @@ void finder_init(struct finder *finder, const struct symbols_options *opts,
 		 const struct process_user *user, struct object *binary)
 {
 	*finder = (struct finder){ .opts = opts };
-	if (user && user->pid) {
+	if (binary)
+		finder->program = object_info(binary)->path;
+	if (binary && user && user->pid) {
 		finder->root = xasprintf("/proc/%d/root", (int)user->pid);
 		link_rights_init(&finder->rights, user, binary);
 	} else if (opts->sysroot) {
@@ -117,8 +121,12 @@ static void try_file(struct search *search, enum chooser chooser,
 			      root, path, &status, &resolved);
 	if (fd < 0)
 		return;
-	finder_warn(search->finder, object_from_fd(fd, (uint64_t)status.st_size,
-						   resolved.data, &candidate));
+	/* No process may make the reader unpack a whole file. */
+	finder_warn(search->finder,
+		    (finder_is_for_process(search->finder) ?
+			     object_from_fd :
+			     compressed_from_fd)(fd, (uint64_t)status.st_size,
+						 resolved.data, &candidate));
 	verdict = candidate ? search->judge(search, candidate) : WRONG;
 	if (verdict != WRONG || search->by_name)
 		catalog_explain(search->finder->opts->catalog, resolved.data);
@@ -183,6 +191,7 @@ static void try_identity(struct search *search)
 		struct catalog_file *file = &catalog->files.items[i];
 
 		if (file->has_build_id != is_build_id(id) ||
+		    !catalog_may_be(catalog, file, search->name) ||
 		    strcmp(catalog_identity(file), id) != 0)
 			continue;
 		file->is_explained = true;
@@ -200,24 +209,14 @@ static void try_servers(struct search *search)
 	/* The download is large, and the wait may be long. */
 	if (!search->finder->opts->dwarf || !is_build_id(search->identity))
 		return;
-	finder_warn(search->finder, debuginfod_fetch(search->identity, &path));
+	finder_warn(search->finder,
+		    debuginfod_fetch(search->identity,
+				     search->finder->opts->shows_progress ?
+					     search->shown_name :
+					     NULL,
+				     &path));
 	if (path)
 		try_file(search, BY_OPERATOR, NULL, path);
-}
-
-/* Takes '-' for '_', as the kernel does in a module's name. */
-static bool is_called(const char *path, const char *name)
-{
-	const char *own = text_basename(path);
-
-	if (!strcmp(name, "vmlinux"))
-		return text_starts_with(own, name);
-
-	for (; *name; name++, own++) {
-		if (*own != *name && (*own != '-' || *name != '_'))
-			return false;
-	}
-	return !*own || !strcmp(own, ".debug");
 }
 
 static void try_catalog_by_name(struct search *search)
@@ -225,7 +224,8 @@ static void try_catalog_by_name(struct search *search)
 	struct catalog *catalog = search->finder->opts->catalog;
 
 	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
-		if (is_called(catalog->files.items[i].path, search->name))
+		if (catalog_is_called(catalog->files.items[i].path,
+				      search->name))
 			try_file(search, BY_OPERATOR, NULL,
 				 catalog->files.items[i].path);
 	}
@@ -241,7 +241,7 @@ static void try_catalog_anonymous(struct search *search)
 		const struct catalog_file *file = &catalog->files.items[i];
 
 		if (!file->has_build_id && !file->is_split &&
-		    !is_called(file->path, search->name))
+		    !catalog_is_called(file->path, search->name))
 			try_file(search, BY_OPERATOR, NULL, file->path);
 	}
 }
@@ -297,7 +297,8 @@ struct object *finder_program(const struct finder *finder, const char *identity,
 	struct search search = { .finder = finder,
 				 .judge = judge_program,
 				 .identity = identity,
-				 .name = text_basename(path) };
+				 .name = text_basename(path),
+				 .shown_name = text_basename(path) };
 
 	try_identity(&search);
 	/* This machine's file at that path is most often another, and no news. */
@@ -375,6 +376,8 @@ struct object *finder_debug_file(const struct finder *finder,
 	struct search search = { .finder = finder,
 				 .judge = judge_debug_file,
 				 .identity = info->build_id,
+				 .name = "",
+				 .shown_name = text_basename(info->path),
 				 .by_name = true };
 	AUTO_FREE char *name = read_debuglink(obj, &search.checksum);
 	const char *dir;
@@ -419,6 +422,7 @@ struct object *finder_companion(const struct finder *finder, const char *from,
 				 .judge = judge_companion,
 				 .identity = build_id,
 				 .name = text_basename(name),
+				 .shown_name = text_basename(name),
 				 .by_name = true,
 				 .accept = accept,
 				 .context = context };
@@ -439,5 +443,37 @@ struct object *finder_companion(const struct finder *finder, const char *from,
 	try_catalog_by_name(&search);
 	if (!search.found)
 		try_servers(&search);
+	return search.found;
+}
+
+struct object *finder_package(const struct finder *finder, const char *from,
+			      finder_accept_fn *accept, void *context)
+{
+	const char *paths[] = { finder->program, from }, *dir;
+	struct catalog *catalog = finder->opts->catalog;
+	struct search search = { .finder = finder,
+				 .judge = judge_companion,
+				 .by_name = true,
+				 .accept = accept,
+				 .context = context };
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		AUTO_FREE char *folder = folder_of(finder, paths[i]);
+		const char *name = text_basename(paths[i]);
+
+		try_both_roots(&search, BY_PROCESS, "%s%s.dwp", folder, name);
+		for (size_t j = 0; (dir = debug_dir(&search, j)); j++) {
+			try_both_roots(&search, chooser_of(dir), "%s/%s%s.dwp",
+				       dir, folder, name);
+			try_both_roots(&search, chooser_of(dir), "%s/%s.dwp",
+				       dir, name);
+		}
+	}
+	search.by_name = false;
+	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
+		if (catalog->files.items[i].is_package)
+			try_file(&search, BY_OPERATOR, NULL,
+				 catalog->files.items[i].path);
+	}
 	return search.found;
 }

@@ -9,17 +9,27 @@
 struct finder {
 	const struct symbols_options *opts;
 	char *root; /* searched after this machine's own; may be NULL */
+	const char *program; /* its path; may be NULL */
 	struct link_rights rights;
 };
 
 typedef bool finder_accept_fn(struct object *candidate, void *context);
 
-/* @user, who ran @binary, is NULL for files that the operator brought. */
+/*
+ * Borrows @binary, which may be NULL. @user, who ran it, is NULL for files that
+ * the operator brought.
+ */
 void finder_init(struct finder *finder, const struct symbols_options *opts,
 		 const struct process_user *user, struct object *binary);
 void finder_free(struct finder *finder);
 /* Takes @err, which may be NULL, to whoever asked for warnings. */
 void finder_warn(const struct finder *finder, struct error *err);
+/* False when naming a finished profile. */
+static inline bool finder_is_for_process(const struct finder *finder)
+{
+	return finder->rights.runner.pid;
+}
+
 /* Whether @found lies under the finder's root, which may not last. */
 bool finder_is_in_root(const struct finder *finder, const struct object *found);
 
@@ -38,5 +48,8 @@ struct object *finder_companion(const struct finder *finder, const char *from,
 				const char *folder, const char *name,
 				const char *build_id, finder_accept_fn *accept,
 				void *context);
+/* The .dwp file of the program, whose DWARF is in the file @from. */
+struct object *finder_package(const struct finder *finder, const char *from,
+			      finder_accept_fn *accept, void *context);
 
 #endif

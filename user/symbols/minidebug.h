@@ -5,7 +5,7 @@
 
 #include "symbols/symtab.h"
 
-/* The table holds its names, and does not borrow @obj. NULL if there is none. */
-struct symtab *minidebug_symtab(struct object *obj);
+/* Leaves @out alone if @obj has none. The table does not need @obj. */
+struct error *minidebug_symtab(struct object *obj, struct symtab **out);
 
 #endif

@@ -10,6 +10,7 @@
 #include "symbols/minidebug.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
+#include "util/free_memory.h"
 #include "util/text.h"
 
 struct symbols {
@@ -29,18 +30,35 @@ struct symbols {
 	struct buf symbol;
 };
 
+static struct symtab *index_symbols(struct symbols *syms, struct object *obj,
+				    uint32_t type)
+{
+	if (free_memory_spares(symtab_peak_bytes(obj, type)))
+		return symtab_new(obj, type);
+	finder_warn(
+		&syms->finder,
+		error_new(
+			"there is too little free memory for the symbols of %s",
+			object_info(syms->obj)->path));
+	return NULL;
+}
+
 /* Takes @file. */
 static void use_names_of(struct symbols *syms, struct object *file)
 {
-	syms->full = symtab_new(file, SHT_SYMTAB);
+	syms->full = index_symbols(syms, file, SHT_SYMTAB);
 	if (syms->full && !finder_is_in_root(&syms->finder, file) &&
 	    !fstat(object_fd(file), &syms->names_status)) {
 		syms->names_file = file;
 		return;
 	}
 	/* Once the process is gone, there is no way back into its root. */
-	if (syms->full && !symtab_keep_names(syms->full))
+	if (syms->full && !symtab_keep_names(syms->full)) {
 		symtab_free(TAKE(syms->full));
+		finder_warn(&syms->finder,
+			    error_new("cannot keep the names of %s in memory",
+				      object_info(file)->path));
+	}
 	object_free(file);
 }
 
@@ -50,7 +68,7 @@ static void load(struct symbols *syms)
 	struct object *file = NULL, *described = syms->obj;
 
 	syms->go = go_table_open(syms->obj);
-	syms->full = symtab_new(syms->obj, SHT_SYMTAB);
+	syms->full = index_symbols(syms, syms->obj, SHT_SYMTAB);
 	if (!syms->full || (wants_dwarf && !layout_has_dwarf(syms->obj)))
 		file = finder_debug_file(&syms->finder, syms->obj);
 	if (file && !layout_has_dwarf(syms->obj))
@@ -66,8 +84,9 @@ static void load(struct symbols *syms)
 	if (file)
 		use_names_of(syms, file);
 	if (!syms->full)
-		syms->full = minidebug_symtab(syms->obj);
-	syms->exported = symtab_new(syms->obj, SHT_DYNSYM);
+		finder_warn(&syms->finder,
+			    minidebug_symtab(syms->obj, &syms->full));
+	syms->exported = index_symbols(syms, syms->obj, SHT_DYNSYM);
 }
 
 struct error *symbols_new(struct object *obj, const struct process_user *user,

@@ -16,12 +16,13 @@ struct catalog;
 struct symbols_options {
 	/* Files, lines and inlined frames, from DEBUGINFOD_URLS too if it is set. */
 	bool dwarf;
-	uint64_t dwarf_max_bytes; /* for all objects together; 0 for no cap */
+	uint64_t dwarf_max_bytes; /* for all objects together; 0 for what is free */
 	const char *const *debug_dirs; /* ends with NULL; may be NULL */
 
 	/* The rest is optional. */
 	const char *sysroot; /* stands for the root of a pid of 0 */
 	struct catalog *catalog; /* for one thread only */
+	bool shows_progress; /* of a slow download, on standard error */
 	/* Takes @warning: a file was refused, or its DWARF could not be used. */
 	void (*warn)(struct error *warning, void *context);
 	void *context;

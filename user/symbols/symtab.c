@@ -2,6 +2,7 @@
 /* An index of one ELF symbol table. The names stay in the file until asked for. */
 #include "symbols/symtab.h"
 
+#include "util/free_memory.h"
 #include "util/vec.h"
 
 #define MAX_SYMBOLS (1U << 22)
@@ -123,6 +124,17 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(b->name, a->name);
 }
 
+/* Sorting takes a copy. */
+uint64_t symtab_peak_bytes(struct object *obj, uint32_t type)
+{
+	struct symbol_tables tables;
+
+	if (!layout_symbol_tables(obj, type, &tables))
+		return 0;
+	return MIN(tables.symbols.size / layout_symbol_size(obj), MAX_SYMBOLS) *
+	       2 * sizeof(struct symbol);
+}
+
 struct symtab *symtab_new(struct object *obj, uint32_t type)
 {
 	struct span code = code_span(object_info(obj));
@@ -173,7 +185,8 @@ bool symtab_keep_names(struct symtab *table)
 {
 	AUTO_FREE char *names = NULL;
 
-	if (table->names.size > MAX_KEPT_NAMES)
+	if (table->names.size > MAX_KEPT_NAMES ||
+	    !free_memory_spares(table->names.size))
 		return false;
 	names = xcalloc(table->names.size + 1, 1);
 	if (!object_read(table->obj, table->names.offset, names,

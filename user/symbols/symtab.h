@@ -13,6 +13,8 @@ struct symtab;
 
 /* Borrows @obj. @type is SHT_SYMTAB or SHT_DYNSYM. NULL if it names no code. */
 struct symtab *symtab_new(struct object *obj, uint32_t type);
+/* The most memory that symtab_new() could take. */
+uint64_t symtab_peak_bytes(struct object *obj, uint32_t type);
 void symtab_free(struct symtab *table);
 /* Reads the names into memory, after which the object may be freed. */
 bool symtab_keep_names(struct symtab *table);

@@ -17,6 +17,7 @@ struct debuginfo {
 	char *path;
 	struct budget budget;
 	struct image *image, *supplement;
+	struct package package;
 	VEC(struct unit) units;
 	/* Inverted, so that of units which share code the first is found. */
 	struct ranges unit_numbers;
@@ -55,8 +56,8 @@ static struct error *load(struct debuginfo *info, struct object *obj)
 		dwarf_setalt(info->image->dwarf, info->supplement->dwarf);
 	if (!index_units(info))
 		return error_new(
-			"the DWARF in %s is corrupt, or needs more memory than is allowed",
-			info->path);
+			"the DWARF in %s is corrupt, or needs more memory than %s",
+			info->path, budget_describe_limit(&info->budget));
 	return NULL;
 }
 
@@ -68,7 +69,8 @@ struct error *debuginfo_new(const struct finder *finder, struct object *obj,
 
 	info->finder = finder;
 	info->path = xstrdup(object_info(obj)->path);
-	info->budget.cap = finder->opts->dwarf_max_bytes;
+	budget_init(&info->budget, finder->opts->dwarf_max_bytes,
+		    finder_is_for_process(finder));
 	err = load(info, obj);
 	if (err)
 		debuginfo_free(info);
@@ -85,6 +87,7 @@ void debuginfo_free(struct debuginfo *info)
 		unit_free(unit);
 	vec_free(&info->units);
 	vec_free(&info->unit_numbers.all);
+	package_close(&info->package);
 	image_free(info->image);
 	image_free(info->supplement);
 	budget_return(&info->budget, info->budget.used);
@@ -189,8 +192,8 @@ static struct unit *unit_at(struct debuginfo *info, uint64_t address)
 		return NULL;
 	unit = &info->units.items[~inverted];
 	if (!unit->is_loaded) {
-		struct error *err =
-			unit_load(unit, info->image, info->finder, info->path);
+		struct error *err = unit_load(unit, info->image, &info->package,
+					      info->finder, info->path);
 
 		/* Alone, a line of an inlined function would seem its caller's. */
 		if (err)

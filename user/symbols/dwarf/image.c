@@ -9,12 +9,11 @@
 
 #include <dwarf.h>
 #include <stdio.h>
-#include <zlib.h>
 
+#include "elf/compressed.h"
 #include "symbols/layout.h"
 #include "util/vec.h"
 
-#define BLOCK_SIZE 65536
 #define NAME_SIZE 32
 #define MAX_SECTION_SIZE (1ULL << 32)
 #define MAX_MODULE_SYMBOLS (1U << 22)
@@ -46,12 +45,6 @@ struct image_head {
 	uint64_t filler;
 };
 
-struct source {
-	struct file_range stored;
-	uint64_t size;
-	bool deflated;
-};
-
 static const struct object_section *find_section(const struct object *obj,
 						 const char *prefix,
 						 enum image_section which,
@@ -72,65 +65,6 @@ static const struct object_section *find_section(const struct object *obj,
 			return section;
 	}
 	return NULL;
-}
-
-static struct error *describe_source(struct object *obj,
-				     const struct object_section *section,
-				     struct source *source)
-{
-	bool is_legacy = section->name[1] == 'z';
-	bool is_wide = !is_legacy && object_info(obj)->is_64bit;
-	size_t header_size = is_wide ? 24 : 12;
-	uint32_t header[6];
-
-	source->stored.offset = section->file_offset;
-	source->stored.size = source->size = section->size;
-	if (!layout_lies_in_file(obj, source->stored))
-		return error_new("%s is cut short", section->name);
-	source->deflated = is_legacy || (section->flags & SHF_COMPRESSED);
-	if (!source->deflated)
-		return NULL;
-	if (section->size < header_size ||
-	    !object_read(obj, section->file_offset, header, header_size))
-		return error_new("%s is cut short", section->name);
-	source->stored.offset += header_size;
-	source->stored.size -= header_size;
-
-	if (is_legacy) /* "ZLIB" and a big-endian size */
-		source->size = __builtin_bswap32(header[2]);
-	else if (header[0] == ELFCOMPRESS_ZLIB)
-		source->size = header[is_wide ? 2 : 1];
-	else
-		return error_new(
-			"%s is not compressed with zlib: run 'objcopy --decompress-debug-sections' on the file",
-			section->name);
-	return NULL;
-}
-
-static bool read_source(struct object *obj, const struct source *source,
-			unsigned char *out)
-{
-	struct file_range left = source->stored;
-	AUTO_FREE unsigned char *block = NULL;
-	z_stream stream = { .avail_out = (uInt)source->size };
-	int result;
-
-	if (!source->deflated)
-		return object_read(obj, left.offset, out, source->size);
-	block = xmalloc(BLOCK_SIZE);
-	stream.next_out = out;
-	result = inflateInit(&stream);
-	while (result == Z_OK && left.size && !stream.avail_in) {
-		stream.next_in = block;
-		stream.avail_in = MIN(left.size, BLOCK_SIZE);
-		if (!object_read(obj, left.offset, block, stream.avail_in))
-			break;
-		left.offset += stream.avail_in;
-		left.size -= stream.avail_in;
-		result = inflate(&stream, Z_NO_FLUSH);
-	}
-	inflateEnd(&stream);
-	return result == Z_STREAM_END && !stream.avail_out;
 }
 
 /* How many bytes a relocation of @type sets to an address, or 0. */
@@ -252,11 +186,39 @@ static void write_head(struct image *image, const char *suffix)
 	memcpy(image->bytes, &head, sizeof(head));
 }
 
+/* The sections' sizes are set. */
+static struct error *allocate(struct image *image)
+{
+	uint64_t size = sizeof(struct image_head);
+
+	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
+		image->sections[i].offset = (size_t)size;
+		/* The NUL that follows ends any string that libdw lends. */
+		size += (image->sections[i].size + 8ULL) & ~7ULL;
+	}
+	if (!budget_take(image->budget, size))
+		return error_new("it needs %llu KiB, more than %s",
+				 (unsigned long long)size >> 10,
+				 budget_describe_limit(image->budget));
+	image->size = (size_t)size;
+	image->bytes = calloc(1, image->size);
+	return image->bytes ? NULL : error_new("it does not fit in memory");
+}
+
+static struct error *start_libdw(struct image *image, const char *suffix)
+{
+	write_head(image, suffix);
+	elf_version(EV_CURRENT);
+	image->elf = elf_memory((char *)image->bytes, image->size);
+	if (image->elf)
+		image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+	return image->dwarf ? NULL : error_new("%s", dwarf_errmsg(-1));
+}
+
 static struct error *fill(struct image *image, struct object *obj,
 			  const char *suffix)
 {
-	struct source sources[NR_IMAGE_SECTIONS];
-	uint64_t size = sizeof(struct image_head);
+	struct stored_section sources[NR_IMAGE_SECTIONS];
 
 	memset(sources, 0, sizeof(sources));
 	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
@@ -266,37 +228,54 @@ static struct error *fill(struct image *image, struct object *obj,
 		if (!section)
 			section = find_section(obj, ".z", i, suffix);
 		if (section)
-			TRY(describe_source(obj, section, &sources[i]));
+			TRY(stored_section_open(obj, section, &sources[i]));
 		if (sources[i].size >= MAX_SECTION_SIZE)
 			return error_new(".%s is over 4 GiB", section_names[i]);
 		budget_earn(image->budget, sources[i].stored.size);
-		image->sections[i].offset = (size_t)size;
 		image->sections[i].size = (size_t)sources[i].size;
-		/* The NUL that follows ends any string that libdw lends. */
-		size += (sources[i].size + 8) & ~7ULL;
 	}
-	if (!budget_take(image->budget, size))
-		return error_new("it needs %llu KiB, more than is allowed",
-				 (unsigned long long)size >> 10);
-	image->size = (size_t)size;
-	image->bytes = calloc(1, image->size);
-	if (!image->bytes)
-		return error_new("it does not fit in memory");
+	TRY(allocate(image));
 	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
-		if (sources[i].size &&
-		    !read_source(obj, &sources[i],
-				 image->bytes + image->sections[i].offset))
-			return error_new(".%s is corrupt", section_names[i]);
+		unsigned char *bytes = image->bytes + image->sections[i].offset;
+
+		if (sources[i].size)
+			TRY(error_context(stored_section_read(&sources[i],
+							      bytes),
+					  ".%s", section_names[i]));
 	}
 	if (object_info(obj)->type == ET_REL)
 		relocate(image, obj);
-	write_head(image, suffix);
+	return start_libdw(image, suffix);
+}
 
-	elf_version(EV_CURRENT);
-	image->elf = elf_memory((char *)image->bytes, image->size);
-	if (image->elf)
-		image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-	return image->dwarf ? NULL : error_new("%s", dwarf_errmsg(-1));
+static struct error *copy_parts(struct image *image, const struct cursor *parts,
+				const char *suffix)
+{
+	for (int i = 0; i < NR_IMAGE_SECTIONS; i++)
+		image->sections[i].size = (size_t)(parts[i].end - parts[i].at);
+	TRY(allocate(image));
+	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
+		if (image->sections[i].size)
+			memcpy(image->bytes + image->sections[i].offset,
+			       parts[i].at, image->sections[i].size);
+	}
+	return start_libdw(image, suffix);
+}
+
+struct error *image_from_parts(const struct cursor parts[NR_IMAGE_SECTIONS],
+			       const char *suffix, struct budget *budget,
+			       struct image **out)
+{
+	struct image *image = xcalloc(1, sizeof(*image));
+	struct error *err;
+
+	image->budget = budget;
+	err = copy_parts(image, parts, suffix);
+	if (err)
+		image_free(image);
+	else
+		*out = image;
+	return err;
 }
 
 struct error *image_new(struct object *obj, const char *suffix,

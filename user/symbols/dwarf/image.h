@@ -41,6 +41,10 @@ struct image {
 /* Needs @obj no more once it returns. @suffix is "", or ".dwo". */
 struct error *image_new(struct object *obj, const char *suffix,
 			struct budget *budget, struct image **out);
+/* Copies @parts, which hold each section's bytes. */
+struct error *image_from_parts(const struct cursor parts[NR_IMAGE_SECTIONS],
+			       const char *suffix, struct budget *budget,
+			       struct image **out);
 void image_free(struct image *image);
 
 struct cursor image_cursor(const struct image *image,

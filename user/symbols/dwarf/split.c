@@ -34,18 +34,13 @@ struct attempt {
 	struct error *err;
 };
 
-static bool accept_file(struct object *candidate, void *context)
+/* Frees the image unless it has the unit. */
+static bool find_unit(struct split *split)
 {
-	struct attempt *attempt = context;
-	struct split *split = attempt->split;
 	Dwarf_CU *unit = NULL;
 
-	error_free(attempt->err);
-	attempt->err = image_new(candidate, ".dwo", split->program->budget,
-				 &split->image);
-	if (attempt->err)
-		return true;
-	while (!dwarf_get_units(split->image->dwarf, unit, &unit, NULL, NULL,
+	while (split->image &&
+	       !dwarf_get_units(split->image->dwarf, unit, &unit, NULL, NULL,
 				&split->top, NULL)) {
 		if (split->top.addr &&
 		    unit_id(split->image, &split->top) == split->id)
@@ -55,9 +50,30 @@ static bool accept_file(struct object *candidate, void *context)
 	return false;
 }
 
-struct error *split_open(struct split *split, const struct finder *finder,
-			 const char *path, const struct image *program,
-			 Dwarf_Die *skeleton)
+static bool accept_file(struct object *candidate, void *context)
+{
+	struct attempt *attempt = context;
+	struct split *split = attempt->split;
+
+	error_free(attempt->err);
+	attempt->err = image_new(candidate, ".dwo", split->program->budget,
+				 &split->image);
+	return attempt->err || find_unit(split);
+}
+
+static struct error *try_package(struct split *split,
+				 const struct package *package,
+				 const char *path)
+{
+	TRY(error_context(package_extract(package, split->id, &split->image),
+			  "cannot use part of the .dwp file of %s", path));
+	find_unit(split);
+	return NULL;
+}
+
+struct error *split_open(struct split *split, struct package *package,
+			 const struct finder *finder, const char *path,
+			 const struct image *program, Dwarf_Die *skeleton)
 {
 	struct attempt attempt = { .split = split };
 	const char *name = file_of(skeleton);
@@ -76,13 +92,23 @@ struct error *split_open(struct split *split, const struct finder *finder,
 	image_attribute(program, skeleton, DW_AT_GNU_ranges_base,
 			&split->ranges_offset);
 
+	TRY(try_package(split, package, path));
+	if (split->image)
+		return NULL;
 	object_free(finder_companion(finder, path,
 				     entry_text(skeleton, DW_AT_comp_dir), name,
 				     "", accept_file, &attempt));
 	if (attempt.err || split->image)
 		return attempt.err;
-	return error_new("cannot find %s, which holds inlined frames of %s",
-			 name, path);
+	TRY(package_open(package, finder, path, split->id, program->budget));
+	TRY(try_package(split, package, path));
+	if (split->image)
+		return NULL;
+	if (package->is_unusable)
+		return error_new("cannot use the .dwp file of %s", path);
+	return error_new(
+		"cannot find %s or a .dwp file with the lines and inlined frames of %s",
+		name, path);
 }
 
 /* 0, which no range starts at, if there is none. */

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Split DWARF: a unit whose entries lie in a .dwo file, and its addresses. */
+/* Split DWARF: a unit whose entries lie in another file, and its addresses. */
 #ifndef EHPROF_SYMBOLS_DWARF_SPLIT_H
 #define EHPROF_SYMBOLS_DWARF_SPLIT_H
 
-#include "symbols/dwarf/image.h"
+#include "symbols/dwarf/package.h"
 #include "symbols/dwarf/ranges.h"
-#include "symbols/finder.h"
 
 struct split {
 	struct image *image; /* the .dwo file's; the caller frees it */
@@ -20,9 +19,9 @@ struct split {
 
 bool split_is_skeleton(Dwarf_Die *unit);
 /* @path is that of the file which @program was read from. */
-struct error *split_open(struct split *split, const struct finder *finder,
-			 const char *path, const struct image *program,
-			 Dwarf_Die *skeleton);
+struct error *split_open(struct split *split, struct package *package,
+			 const struct finder *finder, const char *path,
+			 const struct image *program, Dwarf_Die *skeleton);
 void split_add_ranges(const struct split *split, struct ranges *ranges,
 		      Dwarf_Die *die, uint32_t owner);
 

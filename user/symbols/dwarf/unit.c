@@ -181,30 +181,32 @@ static bool load_scopes(struct unit *unit, const struct image *image,
 	return true;
 }
 
-static struct error *out_of_budget(const char *path)
+static struct error *out_of_budget(const struct image *image, const char *path)
 {
-	return error_new(
-		"part of the DWARF in %s needs more memory than is allowed",
-		path);
+	return error_new("part of the DWARF in %s needs more memory than %s",
+			 path, budget_describe_limit(image->budget));
 }
 
 struct error *unit_load(struct unit *unit, const struct image *image,
-			const struct finder *finder, const char *path)
+			struct package *package, const struct finder *finder,
+			const char *path)
 {
 	struct split split;
 
 	unit->is_loaded = true;
 	if (!load_lines(unit, image))
-		return out_of_budget(path);
+		return out_of_budget(image, path);
 	if (!split_is_skeleton(&unit->top))
-		return load_scopes(unit, image, NULL) ? NULL :
-							out_of_budget(path);
+		return load_scopes(unit, image, NULL) ?
+			       NULL :
+			       out_of_budget(image, path);
 	if (!budget_take(image->budget, SPLIT_FILE_COST))
-		return out_of_budget(path);
-	TRY(split_open(&split, finder, path, image, &unit->top));
+		return out_of_budget(image, path);
+	TRY(split_open(&split, package, finder, path, image, &unit->top));
 	unit->split_image = split.image;
-	return load_scopes(unit, split.image, &split) ? NULL :
-							out_of_budget(path);
+	return load_scopes(unit, split.image, &split) ?
+		       NULL :
+		       out_of_budget(image, path);
 }
 
 void unit_free(struct unit *unit)

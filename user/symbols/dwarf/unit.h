@@ -28,7 +28,8 @@ struct unit {
 bool unit_admit(const struct image *image, Dwarf_Die *top);
 /* @path is that of the file which @image was read from. */
 struct error *unit_load(struct unit *unit, const struct image *image,
-			const struct finder *finder, const char *path);
+			struct package *package, const struct finder *finder,
+			const char *path);
 void unit_free(struct unit *unit);
 
 #endif

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Compressed sections, and ELF files that are compressed whole. */
+#include "elf/compressed.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/buf.h"
+#include "util/free_memory.h"
+
+/* Missing from older versions of elf.h. */
+#define COMPRESS_ZSTD 2
+#define BLOCK_SIZE 65536
+#define MAX_FILE_BYTES (1U << 30)
+
+static bool read_object(void *obj, uint64_t offset, void *out, size_t size)
+{
+	return object_read(obj, offset, out, size);
+}
+
+static bool read_file(void *fd, uint64_t offset, void *out, size_t size)
+{
+	return pread(*(int *)fd, out, size, (off_t)offset) == (ssize_t)size;
+}
+
+static struct packed_data data_of(struct object *obj,
+				  const struct object_section *section)
+{
+	return (struct packed_data){ .read = read_object,
+				     .source = obj,
+				     .offset = section->file_offset,
+				     .size = section->size };
+}
+
+struct error *stored_section_open(struct object *obj,
+				  const struct object_section *section,
+				  struct stored_section *out)
+{
+	const struct object_info *info = object_info(obj);
+	bool is_legacy = !strncmp(section->name, ".zdebug", strlen(".zdebug"));
+	bool is_wide = !is_legacy && info->is_64bit;
+	size_t header_size = is_wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
+	uint32_t header[sizeof(Elf64_Chdr) / 4];
+
+	out->stored = data_of(obj, section);
+	out->size = section->size;
+	if (section->file_offset > info->size ||
+	    section->size > info->size - section->file_offset)
+		return error_new("%s is cut short", section->name);
+	if (!is_legacy && !(section->flags & SHF_COMPRESSED))
+		return NULL;
+	if (section->size < header_size ||
+	    !object_read(obj, section->file_offset, header, header_size))
+		return error_new("%s is cut short", section->name);
+	out->stored.offset += header_size;
+	out->stored.size -= header_size;
+
+	/* The legacy header is "ZLIB" and a big-endian size. */
+	if (is_legacy)
+		out->size = __builtin_bswap32(header[2]);
+	else
+		out->size = is_wide ? header[2] | (uint64_t)header[3] << 32 :
+				      header[1];
+	if (is_legacy || header[0] == ELFCOMPRESS_ZLIB)
+		out->stored.compression = COMPRESSION_ZLIB;
+	else if (header[0] == COMPRESS_ZSTD)
+		out->stored.compression = COMPRESSION_ZSTD;
+	else
+		return error_new(
+			"%s is compressed with neither zlib nor zstd: run 'objcopy --decompress-debug-sections' on the file",
+			section->name);
+	return NULL;
+}
+
+struct error *stored_section_read(const struct stored_section *section,
+				  void *out)
+{
+	const struct packed_data *stored = &section->stored;
+	CLEANUP(unpacker_free_at) struct unpacker *unpacker = NULL;
+	size_t size = (size_t)section->size, got, more;
+	char byte;
+
+	if (stored->compression == COMPRESSION_NONE)
+		return stored->read(stored->source, stored->offset, out, size) ?
+			       NULL :
+			       error_new("it cannot be read");
+	TRY(unpacker_new(stored, &unpacker));
+	TRY(unpacker_read(unpacker, out, size, &got));
+	/* This reaches the checksum. */
+	TRY(unpacker_read(unpacker, &byte, 1, &more));
+	if (got != size || more)
+		return error_new("it is not of the size that its header gives");
+	return NULL;
+}
+
+/* It stops at the first block of anything else, such as a tarball. */
+static struct error *unpack_elf(const struct packed_data *data, size_t limit,
+				struct buf *bytes)
+{
+	CLEANUP(unpacker_free_at) struct unpacker *unpacker = NULL;
+	size_t got = BLOCK_SIZE, next_check = BLOCK_SIZE;
+
+	TRY(unpacker_new(data, &unpacker));
+	while (got == BLOCK_SIZE) {
+		TRY(unpacker_read(unpacker, buf_reserve(bytes, BLOCK_SIZE),
+				  BLOCK_SIZE, &got));
+		buf_commit(bytes, got);
+		if (bytes->size < SELFMAG ||
+		    memcmp(bytes->data, ELFMAG, SELFMAG) != 0)
+			return error_new("it is not an ELF file");
+		if (bytes->size > limit)
+			return error_new("it holds more than %zu KiB",
+					 limit >> 10);
+		/* The size may double before the next check, and is copied. */
+		if (bytes->size < next_check)
+			continue;
+		next_check *= 2;
+		if (!free_memory_spares(3ULL * bytes->size))
+			return error_new("there is too little free memory");
+	}
+	return NULL;
+}
+
+static struct error *unpack_object(const struct packed_data *data, size_t limit,
+				   const char *name, struct object **out)
+{
+	AUTO_BUF struct buf bytes = { 0 };
+
+	TRY(error_context(unpack_elf(data, limit, &bytes), "cannot unpack %s",
+			  name));
+	return object_from_memory(bytes.data, bytes.size, name, out);
+}
+
+struct error *compressed_embedded_file(struct object *obj,
+				       const struct object_section *section,
+				       enum compression compression,
+				       size_t limit, struct object **out)
+{
+	AUTO_FREE char *name =
+		xasprintf("%s of %s", section->name, object_info(obj)->path);
+	struct packed_data data = data_of(obj, section);
+
+	data.compression = compression;
+	return unpack_object(&data, limit, name, out);
+}
+
+static enum compression compression_of(int fd)
+{
+	char magic[4];
+
+	if (!read_file(&fd, 0, magic, sizeof(magic)))
+		return COMPRESSION_NONE;
+	if (!memcmp(magic, "\x1f\x8b", 2))
+		return COMPRESSION_ZLIB;
+	if (!memcmp(magic, "\3757zX", 4))
+		return COMPRESSION_XZ;
+	return memcmp(magic, "\x28\xb5\x2f\xfd", 4) ? COMPRESSION_NONE :
+						      COMPRESSION_ZSTD;
+}
+
+struct error *compressed_from_fd(int fd, uint64_t size, const char *path,
+				 struct object **out)
+{
+	AUTO_CLOSE int owned = fd;
+	struct packed_data data = { .compression = compression_of(fd),
+				    .read = read_file,
+				    .source = &owned,
+				    .size = size };
+
+	if (data.compression == COMPRESSION_NONE)
+		return object_from_fd(take_fd(&owned), size, path, out);
+	return unpack_object(&data, MAX_FILE_BYTES, path, out);
+}
+
+struct error *compressed_from_path(const char *path, struct object **out)
+{
+	struct stat status;
+	int fd = -1;
+
+	/* Before the open, which a device would act on. */
+	if (!stat(path, &status) && S_ISREG(status.st_mode))
+		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	/* That says what is wrong. */
+	if (fd < 0)
+		return object_from_path(path, out);
+	return compressed_from_fd(fd, (uint64_t)status.st_size, path, out);
+}

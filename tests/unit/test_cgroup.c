@@ -44,6 +44,13 @@ static const struct example {
 	  ".scope\n",
 	  "/kubepods.slice/kubepods-pod1.slice/cri-containerd-" ID ".scope", "",
 	  ID, "" },
+	{ "0::/system.slice/containerd.service/kubepods-pod1.slice:cri-containerd:" ID
+	  "\n",
+	  "/system.slice/containerd.service/kubepods-pod1.slice:cri-containerd:" ID,
+	  "", ID, "" },
+	{ "5:cpu:/kubepods-pod1.slice:crio:" ID
+	  "\n1:name=systemd:/system.slice/crio.service\n",
+	  "/kubepods-pod1.slice:crio:" ID, "", ID, "" },
 	{ "0::/machine.slice/libpod-conmon-" ID ".scope\n", "/machine.slice",
 	  "", "", "" },
 	{ "0::/lxc.payload.mail/init.scope\n", "/lxc.payload.mail", "", "",

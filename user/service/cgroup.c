@@ -12,10 +12,14 @@
 #define COPY(to, text, length) \
 	snprintf(to, sizeof(to), "%.*s", (int)(length), text)
 
-/* "ID", or "RUNTIME-ID" with ".scope" or not. A monitor is not inside. */
+/*
+ * "ID", "RUNTIME-ID" with ".scope" or not, or "SLICE:RUNTIME:ID" from a runtime
+ * that takes systemd's form for a folder's name. A monitor is not inside.
+ */
 static bool read_container_id(const char *part, struct cgroup *out)
 {
-	const char *dash = strrchr(part, '-'), *id = dash ? dash + 1 : part;
+	const char *last = strrchr(part, ':') ? strrchr(part, ':') + 1 : part;
+	const char *dash = strrchr(last, '-'), *id = dash ? dash + 1 : last;
 	const char *end = id + strspn(id, HEX);
 
 	if (end - id != CONTAINER_ID_DIGITS || strstr(part, "conmon") ||

@@ -43,6 +43,24 @@ def counts(text):
     return {s: int(n) for s, n in (line.rsplit(" ", 1) for line in text.splitlines())}
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"service_name": "shop", "executable": "app"},
+        {"service_name": "shop", "executable": "python3", "process": "app"},
+        {"service_name": "app"},
+    ],
+)
+def test_files_of_the_service_have_a_process(ehprof, tmp_path, labels):
+    profile = Pprof().add(["main"], 3, **labels).add(["main"], 1, service_name="kernel")
+    path = profile.save(tmp_path / "in")
+    folded = ehprof("report", "-f", "folded", path).stdout
+    assert counts(folded) == {"app;main": 3, "kernel;main": 1}
+    assert '"app"' in ehprof("report", "-f", "html", path).stdout
+    folded = ehprof("report", "-f", "folded", "--process", "ap*", path).stdout
+    assert counts(folded) == {"app;main": 3}
+
+
 def test_folded_text_follows_the_contract(ehprof, saved):
     assert ehprof("report", "--format", "folded", saved).stdout.splitlines() == [
         "db;[truncated: no unwind info];vacuum 10",

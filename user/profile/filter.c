@@ -12,7 +12,7 @@
 static const char *const keys[NR_FILTER_KINDS][2] = {
 	[FILTER_PID] = { LABEL_PID },
 	[FILTER_TID] = { LABEL_TID, "thread_id" },
-	[FILTER_PROCESS] = { LABEL_PROCESS, LABEL_COMM },
+	[FILTER_PROCESS] = { LABEL_PROCESS },
 	[FILTER_THREAD] = { LABEL_COMM },
 };
 
@@ -76,6 +76,8 @@ static bool label_matches(const struct filter_rule *rule,
 
 	if (!label && key[1])
 		label = profile_find_label(profile, sample, key[1]);
+	if (!label && rule->kind == FILTER_PROCESS)
+		label = names_root_label(profile, sample);
 	if (label && label->text)
 		return text_matches(rule->pattern,
 				    profile_string(profile, label->text));

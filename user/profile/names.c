@@ -4,6 +4,24 @@
 
 #include "util/text.h"
 
+/* The first of these that a sample has is the root of its stack. */
+static const char *const root_keys[] = { LABEL_COMM, LABEL_PROCESS,
+					 LABEL_EXECUTABLE, LABEL_SERVICE };
+
+const struct profile_label *
+names_root_label(const struct profile *profile,
+		 const struct profile_sample *sample)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(root_keys); i++) {
+		const struct profile_label *label =
+			profile_find_label(profile, sample, root_keys[i]);
+
+		if (label && label->text)
+			return label;
+	}
+	return NULL;
+}
+
 static uint64_t key_of(uint32_t string, enum frame_kind kind, bool thread)
 {
 	return (uint64_t)string << 8 | kind << 1 | thread;
@@ -117,11 +135,14 @@ void names_init(struct names *names, const struct profile *profile)
 		add_location(names, profile, i);
 		names->starts[i + 1] = (uint32_t)names->frames.count;
 	}
-	vec_for_each(label, &profile->labels)
-		if (label->text &&
-		    !strcmp(profile_string(profile, label->key), LABEL_COMM))
-			add_string(names, profile, label->text, FRAME_MARKER,
+	vec_for_each(sample, &profile->samples) {
+		const struct profile_label *root =
+			names_root_label(profile, sample);
+
+		if (root)
+			add_string(names, profile, root->text, FRAME_MARKER,
 				   true);
+	}
 	sort_names(names);
 }
 
@@ -139,14 +160,13 @@ void names_free(struct names *names)
 bool names_thread(const struct names *names, const struct profile *profile,
 		  const struct profile_sample *sample, uint32_t *frame)
 {
-	const struct profile_label *comm =
-		profile_find_label(profile, sample, LABEL_COMM);
+	const struct profile_label *root = names_root_label(profile, sample);
 
-	if (!comm || !comm->text)
+	if (!root)
 		return false;
 	*frame =
 		(uint32_t)map_get_number(
-			&names->known, key_of(comm->text, FRAME_MARKER, true)) -
+			&names->known, key_of(root->text, FRAME_MARKER, true)) -
 		1;
 	return true;
 }

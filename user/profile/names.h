@@ -34,7 +34,11 @@ void names_init(struct names *names, const struct profile *profile);
 void names_free(struct names *names);
 #define AUTO_NAMES CLEANUP(names_free)
 
-/* Gives the frame for the thread of @sample, if it has one. */
+/* The label that names the thread of @sample, or else its process, or NULL. */
+const struct profile_label *
+names_root_label(const struct profile *profile,
+		 const struct profile_sample *sample);
+/* Gives the frame for that label, if there is one. */
 bool names_thread(const struct names *names, const struct profile *profile,
 		  const struct profile_sample *sample, uint32_t *frame);
 bool name_is_truncation(const struct name *name);

@@ -24,6 +24,9 @@
 #define LABEL_PROCESS "process" /* the main thread's name */
 #define LABEL_COMM "comm" /* the thread's name; the root of a folded line */
 #define LABEL_WAIT "wait" /* off-CPU: lock, disk, network, sleep, pipe, other */
+/* The service's profiles name a process only by these, unless told otherwise. */
+#define LABEL_EXECUTABLE "executable"
+#define LABEL_SERVICE "service_name"
 
 /*
  * pprof has no field for a frame's kind, so the file of its mapping carries it.

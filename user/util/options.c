@@ -38,6 +38,57 @@ static struct error *unknown_option(const char *command, const char *word,
 			   command);
 }
 
+/*
+ * These flags say what is read or where it goes, so a second value would leave
+ * out something that was asked for. For a flag that only tunes, the last wins.
+ */
+static const struct single_flag {
+	const char *command, *name;
+} single_flags[] = {
+	{ "check", "pid" },
+	{ "record", "event" },
+	{ "record", "format" },
+	{ "record", "output" },
+	{ "record", "stats" },
+	{ "report", "binary" },
+	{ "report", "format" },
+	{ "report", "output" },
+	{ "report", "value" },
+	{ "serve", "config" },
+	{ "serve", "cpus" },
+	{ "serve", "listen" },
+	{ "serve", "otlp" },
+	{ "serve", "output-dir" },
+	{ "serve", "process-labels" },
+	{ "serve", "pyroscope" },
+	{ "symbolize", "format" },
+	{ "symbolize", "output" },
+	{ "symbolize", "sysroot" },
+	{ "top", "event" },
+	{ "top", "pid" },
+};
+
+/* The message has no values, as a URL may hold a password. */
+static struct error *check_repeat(const char *command, const char *name)
+{
+	static const char *values[ARRAY_SIZE(single_flags)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(single_flags); i++) {
+		if (strcmp(single_flags[i].command, command) != 0 ||
+		    strcmp(single_flags[i].name, name) != 0)
+			continue;
+		if (values[i] && *optarg && strcmp(values[i], optarg) != 0)
+			return error_usage(
+				"--%s is given twice, but 'ehprof %s' takes only one: %s",
+				name, command,
+				strcmp(command, "serve") ?
+					"run it once for each" :
+					"leave one out");
+		values[i] = *optarg ? optarg : NULL;
+	}
+	return NULL;
+}
+
 struct error *options_next(int argc, char **argv, const struct option *options,
 			   int stop_at_operand, int *out)
 {
@@ -56,6 +107,9 @@ struct error *options_next(int argc, char **argv, const struct option *options,
 				   argv[optind - 1], argv[0]);
 	if (*out == '?')
 		return unknown_option(argv[0], argv[optind - 1], options);
+	for (const struct option *o = options; o->name; o++)
+		if (o->val == *out)
+			return check_repeat(argv[0], o->name);
 	return NULL;
 }
 

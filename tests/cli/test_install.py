@@ -76,6 +76,13 @@ def test_a_private_prefix_keeps_everything_to_itself(tmp_path):
     assert f"ExecStart=/opt/e/bin/ehprof serve --config /opt/e/{CONFIG}\n" in unit
 
 
+def test_the_unit_limits_memory_on_new_and_old_systemd(staged):
+    lines = (staged / "usr/lib/systemd/system/ehprof.service").read_text().splitlines()
+    keys = dict(line.split("=", 1) for line in lines if line.startswith("Memory"))
+    assert keys["MemoryMax"] == keys["MemoryLimit"]
+    assert re.fullmatch(r"\d+[MG]", keys["MemoryMax"])
+
+
 def test_the_tarball_makes_itself_again_without_git(tmp_path):
     tree = unpack_tarball(tmp_path)
     assert files_under(tree) >= {"Makefile", "kmod/Kbuild", "user/main.c"}

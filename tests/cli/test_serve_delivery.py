@@ -10,8 +10,15 @@ from email.utils import formatdate
 import pytest
 from harness import free_port, wait_until
 from harness.pprof import Pprof, message
-from harness.receiver import Answer, Receiver
-from harness.service import profile_of, services_of, write_parcel
+from harness.receiver import Answer, Receiver, one_hour_window
+from harness.service import (
+    leaves_in,
+    numbered,
+    once_each,
+    profile_of,
+    services_of,
+    write_parcel,
+)
 
 both_clients = pytest.mark.parametrize("tool", ["serve_replay", "serve_plain"])
 DROPPED = "ehprof_profiles_dropped_total pyroscope"
@@ -19,23 +26,8 @@ SPOOL = "spool/pyroscope"
 YEAR = 365 * 86400
 
 
-def numbered(count, first=0):
-    return [profile_of(f"f{n}") for n in range(first, first + count)]
-
-
-def once_each(count, first=0):
-    return Counter(f"f{n}" for n in range(first, first + count))
-
-
 def spooled(tmp_path):
     return sorted((tmp_path / SPOOL).iterdir())
-
-
-def one_hour_window(request):
-    times = [series.profile.time_ns / 1e9 - time.time() for series in request.series]
-    if not all(-3600 < offset < 600 for offset in times):
-        return Answer(400, b"profile is outside of ingestion window")
-    return None
 
 
 @both_clients
@@ -179,30 +171,19 @@ def test_refusal_is_logged_and_costs_only_its_service(serve, receiver, tool, to)
 
 
 @both_clients
-def test_only_the_service_that_was_throttled_is_sent_again(serve, receiver, tool):
+@pytest.mark.parametrize("to", ["pyroscope", "otlp"])
+def test_only_the_service_that_was_throttled_is_sent_again(serve, receiver, tool, to):
     answers = {"c": Answer(429), "e": Answer(0)}
-    receiver.policy = lambda r: answers.pop(r.series[0].labels["service_name"], None)
-    service = serve("--pyroscope", receiver.url, tool=tool)
+    receiver.policy = lambda request: answers.pop(request.service, None)
+    service = serve(f"--{to}", receiver.url, tool=tool)
     service.feed(services_of(*"abcdefghijkl"))
-    service.drain()
+    service.drain(to)
     assert receiver.leaves() == Counter("abcdefghijkl") and not answers
 
 
-def test_only_the_otlp_series_that_failed_is_sent_again(serve, receiver):
-    def throttle_second(request):
-        if receiver.requests:
-            return None
-        text = b"push series with index 1 and id  failed: rate limit exceeded"
-        return Answer(429, text, kept=request.series[::2])
-
-    receiver.policy = throttle_second
-    service = serve("--otlp", receiver.url)
-    service.feed(services_of("a", "b", "c"))
-    service.drain("otlp")
-    assert receiver.leaves() == Counter("abc")
-
-
-def test_profile_that_breaks_the_server_does_not_block_the_queue(serve, receiver):
+def test_profile_that_breaks_the_server_does_not_block_the_queue(
+    serve, receiver, tmp_path
+):
     receiver.policy = lambda r: Answer(500, b"panic") if b"poison" in r.body else None
     service = serve("--pyroscope", receiver.url)
     service.feed(profile_of("poison"))
@@ -210,6 +191,8 @@ def test_profile_that_breaks_the_server_does_not_block_the_queue(serve, receiver
     wait_until(lambda: service.metrics()[f"{DROPPED} refused"] == 1)
     assert set(receiver.leaves()) == {"steady"}
     assert service.logged("refused")["reason"] == "HTTP 500: panic"
+    # An internal error is no verdict on the profile, so it is not thrown away.
+    assert leaves_in(tmp_path / SPOOL / "late") == {"poison": 1}
 
 
 def test_server_that_fails_for_everything_loses_nothing(serve, receiver):
@@ -244,19 +227,23 @@ def test_damaged_files_cost_only_themselves(serve, receiver, tmp_path):
 
 
 @pytest.mark.parametrize("age", [7200, 56 * YEAR], ids=["held-long", "clock-unset"])
-@pytest.mark.parametrize("action", ["restamp", "drop"])
+@pytest.mark.parametrize("action", ["default", "restamp", "drop"])
 def test_late_profile_is_not_lost_in_silence(serve, receiver, tmp_path, age, action):
     receiver.policy = one_hour_window
     recent = int(time.time()) - 600
     write_parcel(tmp_path / SPOOL, 1, profile_of("old"), time.time() - age)
     write_parcel(tmp_path / SPOOL, 2, profile_of("recent"), recent)
-    service = serve("--pyroscope", receiver.url, "--late-profiles", action)
+    flags = [] if action == "default" else ["--late-profiles", action]
+    service = serve("--pyroscope", receiver.url, *flags)
     metrics = service.drain()
     service.logged("a late profile")
-    assert receiver.series[-1].profile.time_ns == recent * 10**9
-    delayed = [series.labels.get("delayed") for series in receiver.series]
-    assert delayed == (["true", None] if action == "restamp" else [None])
-    assert metrics[f"{DROPPED} too_late"] == (action == "drop")
+    times = {s.labels.get("delayed"): s.profile.time_ns for s in receiver.series}
+    assert times.pop(None) == recent * 10**9
+    assert list(times) == ["true"] * (action == "restamp")
+    assert metrics[f"{DROPPED} too_late"] == (action != "restamp")
+    kept = ["old"] * (action == "default")
+    assert list(leaves_in(tmp_path / SPOOL / "late").elements()) == kept
+    assert metrics["ehprof_profiles_kept_total pyroscope"] == len(kept)
 
 
 @pytest.mark.parametrize("offset", [-50 * YEAR, -7200, YEAR])

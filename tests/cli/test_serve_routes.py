@@ -11,6 +11,7 @@ import time
 import pytest
 from harness.pprof import Location, Mapping, Pprof
 from harness.receiver import Answer, ExportProfilesServiceRequest, Receiver
+from harness.servers import make_certificate
 from harness.service import driver, profile_of, services_of
 
 every_route = pytest.mark.parametrize("route", ["push", "ingest", "otlp"])
@@ -81,40 +82,42 @@ def test_otlp_tables_start_empty_and_hold_no_duplicates(serve, receiver):
 
 
 @every_route
-def test_profile_over_the_limit_is_split_with_distinct_times(serve, receiver, route):
+def test_profile_over_the_limit_is_split_with_distinct_milliseconds(
+    serve, receiver, route
+):
     leaves = [f"function_{n}" for n in range(600)]
     deliver(serve, receiver, route, profile_of(*leaves), "--max-push-size", "8K")
     assert receiver.leaves() == dict.fromkeys(leaves, 1)
     assert max(len(request.body) for request in receiver.requests) <= 8192
-    times = {series.profile.time_ns for series in receiver.series}
+    times = {series.profile.time_ns // 10**6 for series in receiver.series}
     assert len(times) == len(receiver.series) > 1
 
 
-def test_lower_limit_is_learnt_from_the_server(serve, receiver):
+def test_request_that_is_too_large_is_split(serve, receiver):
     receiver.policy = lambda request: Answer(413) if len(request.body) > 5000 else None
     leaves = [f"function_{n}" for n in range(600)]
     deliver(serve, receiver, "push", profile_of(*leaves))
     assert receiver.leaves() == dict.fromkeys(leaves, 1)
 
 
-def test_many_services_share_few_otlp_requests(serve, receiver):
-    names = [f"s{n}" for n in range(150)]
-    deliver(serve, receiver, "otlp", services_of(*names))
-    assert receiver.leaves() == dict.fromkeys(names, 1)
-    assert len(receiver.requests) == 3
+def test_otlp_keeps_the_total_of_values_that_are_no_whole_periods(serve, receiver):
+    profile = Pprof()
+    for n in range(10):
+        profile.add([f"f{n}"], 1).samples[-1].values[1] = 14 * 10**6
+    deliver(serve, receiver, "otlp", profile)
+    assert receiver.leaves().total() == 14
 
 
 @pytest.mark.parametrize("tool", ["serve_replay", "serve_plain"])
 def test_pushes_do_not_wait_for_each_other(serve, receiver, tool):
     all_here = threading.Barrier(8, timeout=60)
 
-    def hold_all_but_the_first(request):
-        if receiver.requests:
-            all_here.wait()
+    def hold_until_all_are_here(request):
+        all_here.wait()
 
-    receiver.policy = hold_all_but_the_first
-    deliver(serve, receiver, "push", services_of(*"abcdefghi"), tool=tool)
-    assert len(receiver.series) == 9 and not all_here.broken
+    receiver.policy = hold_until_all_are_here
+    deliver(serve, receiver, "push", services_of(*"abcdefgh"), tool=tool)
+    assert len(receiver.series) == 8 and not all_here.broken
 
 
 @every_route
@@ -159,13 +162,6 @@ def test_credentials_are_sent_and_never_logged(serve, receiver, tmp_path, tool, 
     assert "HTTP 401: bad" in service.text()
     for secret in ("s3:cret", expected.split()[1], "hush", "quiet"):
         assert secret not in service.text()
-
-
-def make_certificate(folder, name):
-    command = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes
-        -subj /CN={name} -addext subjectAltName=IP:127.0.0.1
-        -keyout {name}.key -out {name}.pem"""
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
 
 
 def test_private_authority_and_client_certificate(serve, tmp_path):

@@ -1,13 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The limits of a real Pyroscope, met with made-up profiles."""
 
+import signal
 import time
 
 import pytest
-from harness import wait_until
+from harness import free_port, wait_until
 from harness.pprof import Pprof
-from harness.servers import pyroscope, pyroscope_leaves
-from harness.service import profile_of, write_parcel
+from harness.servers import (
+    check_totals,
+    make_certificate,
+    nginx,
+    pyroscope,
+    pyroscope_leaves,
+)
+from harness.service import leaves_in, profile_of, write_parcel
 
 pytestmark = [
     pytest.mark.full,
@@ -16,14 +23,15 @@ pytestmark = [
 PERIOD = Pprof.period
 
 
-@pytest.fixture(scope="module")
-def port(tmp_path_factory):
+@pytest.fixture(scope="module", params=["v1", "v2"])
+def port(request, tmp_path_factory):
     limits = [
         "-distributor.ingestion-rate-limit-mb=0.05",
         "-distributor.ingestion-burst-size-mb=0.1",
         "-validation.max-profile-stacktrace-samples=700",
     ]
-    with pyroscope(tmp_path_factory.mktemp("pyroscope"), *limits) as port:
+    folder = tmp_path_factory.mktemp("pyroscope")
+    with pyroscope(folder, *limits, storage=request.param) as port:
         yield port
 
 
@@ -34,8 +42,8 @@ def send(request, serve, port, route):
     flags = [] if route == "otlp" else ["--pyroscope-route", route]
     flags += [f"--{name}", f"http://127.0.0.1:{port}"]
 
-    def deliver(*profiles):
-        service = serve(*flags, "--label", f"test={request.node.name}")
+    def deliver(*profiles, more=()):
+        service = serve(*flags, *more, "--label", f"test={request.node.name}")
         service.feed(*profiles)
         service.drain(name)
         return service
@@ -63,9 +71,53 @@ def test_deep_stack_keeps_its_leaf(send, port, route, request):
     expect(port, f'{{test="{request.node.name}"}}', {"level1049": PERIOD})
 
 
-def test_profile_older_than_its_window_arrives(send, port, route, tmp_path):
-    profile = Pprof().add(["old"], 1, service_name=f"late-{route}")
-    name = "otlp" if route == "otlp" else "pyroscope"
-    write_parcel(tmp_path / "spool" / name, 1, profile, time.time() - 7200)
-    send(profile_of("new")).logged("sent a late profile")
-    expect(port, f'{{service_name="late-{route}",delayed="true"}}', {"old": PERIOD})
+@pytest.mark.parametrize("action", ["keep", "restamp"])
+def test_profile_older_than_its_window(send, port, route, tmp_path, action):
+    name = f"late-{route}-{action}"
+    spool = tmp_path / "spool" / ("otlp" if route == "otlp" else "pyroscope")
+    profile = Pprof().add(["old"], 1, service_name=name)
+    write_parcel(spool, 1, profile, time.time() - 7200)
+    send(profile_of("new"), more=["--late-profiles", action]).logged("a late profile")
+    stored = {"old": PERIOD} if action == "restamp" else {}
+    expect(port, f'{{service_name="{name}",delayed="true"}}', stored)
+    assert leaves_in(spool / "late") == ({} if stored else {"old": 1})
+
+
+@pytest.mark.parametrize("storage", ["v1", "v2"])
+def test_totals_match_the_folder_through_outages(serve, tmp_path, route, storage):
+    def feed(tag):
+        profile = Pprof()
+        for name, size in [("large", 400), ("medium", 150), ("small", 3)]:
+            for n in range(size):
+                profile.add(["main", f"{name}_{tag}_{n:030}"], 1 + n % 3, process=name)
+        service.feed(profile, profile)
+
+    make_certificate(tmp_path, "server")
+    front, back = free_port(), free_port()
+    to = "otlp" if route == "otlp" else "pyroscope"
+    flags = [f"--{to}", f"https://127.0.0.1:{front}", f"--{to}-ca-file", "server.pem"]
+    flags += [] if route == "otlp" else ["--pyroscope-route", route]
+    flags += ["--output-dir", "out", "--max-push-size", "8K", "--interval", 0.5]
+    service = serve(*flags)
+    with nginx(tmp_path, front, back, verify="off"):
+        feed("before-the-server")
+        wait_until(lambda: "HTTP 502" in service.text())
+    with pyroscope(tmp_path, storage=storage, port=back):
+        with nginx(tmp_path, front, back, verify="off"):
+            feed("working")
+        feed("no-proxy")
+        with nginx(tmp_path, front, back, verify="on"):
+            feed("refused")
+            service.process.send_signal(signal.SIGHUP)
+            wait_until(lambda: "No required SSL certificate" in service.text())
+        with nginx(tmp_path, front, back, verify="off"):
+            service.process.send_signal(signal.SIGHUP)
+            feed("after")
+            service.drain(to)
+        service.drain("output-dir")
+        totals = check_totals(back, tmp_path / "out")
+    assert totals == {
+        "large": 7990 * PERIOD,
+        "medium": 3000 * PERIOD,
+        "small": 60 * PERIOD,
+    }

@@ -59,6 +59,8 @@ def labels_after(serve, receiver, profile, *flags):
         ("label = __name__=x", "no label name"),
         ("label = region", "takes KEY=VALUE"),
         ("exclude = colour:red", "unknown field 'colour'"),
+        ("listen-user = root, no-such-user", "there is no user 'no-such-user'"),
+        ("late-profiles = later", "takes keep, restamp or drop"),
         ("rename = java", "FIELD:PATTERN=NAME"),
     ],
 )

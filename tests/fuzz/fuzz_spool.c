@@ -22,14 +22,15 @@ static void write_requests(const struct parcel *parcel,
 	static batch_write_fn *const writers[] = { pyroscope_write_push,
 						   pyroscope_write_ingest,
 						   otlp_write };
-	struct batch batch = { profile, parcel->time_ns, .max_depth = 4,
-			       .nr_series = 1 };
+	struct batch batch = { profile, .time_ns = parcel->time_ns,
+			       .max_depth = 4 };
 	AUTO_VEC VEC(uint32_t) samples = { 0 };
 
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		if (!parcel_is_settled(parcel, i))
 			vec_push(&samples, i);
-	batch.series[0] = (struct series){ samples.items, samples.count };
+	batch.samples = samples.items;
+	batch.count = samples.count;
 	for (size_t i = 0; samples.count && i < ARRAY_SIZE(writers); i++) {
 		AUTO_BUF struct buf body = { 0 };
 		AUTO_BUF struct buf query = { 0 };

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from time import monotonic
+from time import monotonic, time
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -38,6 +38,11 @@ class Request:
     series: list[Series]
     arrived: float = field(default_factory=monotonic)
 
+    @property
+    def service(self) -> str | None:
+        labels = self.series[0].labels
+        return labels.get("service_name", labels.get("service.name"))
+
 
 @dataclass
 class Answer:
@@ -47,6 +52,12 @@ class Answer:
     kept: list[Series] | None = None  # by default all after 200, else none
     hang: bool = False
     chunked: bool = False
+
+
+def one_hour_window(request: Request) -> Answer | None:
+    """Pyroscope's default, as a Collector passes it on: with no reason given."""
+    offsets = [series.profile.time_ns / 1e9 - time() for series in request.series]
+    return None if all(-3600 < offset < 600 for offset in offsets) else Answer(400)
 
 
 def _read_push(body: bytes) -> list[Series]:

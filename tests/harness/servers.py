@@ -7,6 +7,10 @@ import base64
 import contextlib
 import json
 import os
+import pwd
+import shutil
+import signal
+import socket
 import subprocess
 import time
 from collections import Counter
@@ -19,7 +23,7 @@ import pytest
 
 from .pprof import Pprof, message
 from .programs import free_port, wait_until
-from .service import fetch
+from .service import fetch, profiles_in
 
 LOOPBACK = "127.0.0.1"
 CPU_TYPE = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
@@ -53,9 +57,11 @@ def _running(
 
 
 @contextlib.contextmanager
-def pyroscope(folder: Path, *more: str) -> Iterator[int]:
+def pyroscope(
+    folder: Path, *more: str, storage: str = "v2", port: int = 0
+) -> Iterator[int]:
     """Gives its port."""
-    port, raft = free_port(), f"{LOOPBACK}:{free_port()}"
+    port, raft = port or free_port(), f"{LOOPBACK}:{free_port()}"
     grpc = free_port()
     addresses = """server.http-listen-address server.grpc-listen-address
         memberlist.bind-addr memberlist.advertise-addr query-frontend.instance-addr
@@ -66,7 +72,7 @@ def pyroscope(folder: Path, *more: str) -> Iterator[int]:
     flags = [
         "-usage-stats.enabled=false",
         "-self-profiling.disable-push",
-        "-architecture.storage=v2",
+        f"-architecture.storage={storage}",
         *(f"-{name}={LOOPBACK}" for name in addresses.split()),
         f"-server.http-listen-port={port}",
         f"-server.grpc-listen-port={grpc}",
@@ -82,6 +88,8 @@ def pyroscope(folder: Path, *more: str) -> Iterator[int]:
             for name in ("ingester", "segment-writer", "metastore")
         ),
     ]
+    if storage == "v1":
+        flags += ["-write-path=ingester", "-enable-query-backend=false"]
     ready = f"http://{LOOPBACK}:{port}/ready"
     with _running("EHPROF_TEST_PYROSCOPE", folder, [*flags, *more], ready):
         yield port
@@ -106,16 +114,79 @@ def pyroscope_leaves(
     return _leaves(Pprof.decode(answer)) if answer else Counter()
 
 
+def make_certificate(folder: Path, name: str) -> None:
+    """Writes NAME.pem and NAME.key, self-signed and valid for loopback."""
+    command = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes
+        -subj /CN={name} -addext subjectAltName=IP:{LOOPBACK}
+        -keyout {name}.key -out {name}.pem"""
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+
+
+@contextlib.contextmanager
+def nginx(folder: Path, port: int, upstream: int, verify: str) -> Iterator[None]:
+    """A TLS proxy with server.pem of `folder`. `verify` is ssl_verify_client."""
+    program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program:
+        pytest.skip("needs nginx")
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    user = pwd.getpwuid(os.geteuid()).pw_name
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; user {user}; pid nginx.pid; events {{}}
+        http {{
+            access_log off; {"".join(f"{kind}_temp_path temp;" for kind in kinds)}
+            server {{
+                listen {LOOPBACK}:{port} ssl;
+                ssl_certificate server.pem; ssl_certificate_key server.key;
+                ssl_client_certificate server.pem; ssl_verify_client {verify};
+                location / {{ proxy_pass http://{LOOPBACK}:{upstream}; }}
+            }}
+        }}""")
+
+    def listening() -> bool:
+        assert process.poll() is None
+        with socket.socket() as client:
+            return not client.connect_ex((LOOPBACK, port))
+
+    command = [program, "-p", folder, "-c", "nginx.conf", "-e", "nginx.log"]
+    with subprocess.Popen(command) as process:
+        try:
+            wait_until(listening)
+            yield
+        finally:
+            # It finishes the requests under way, so that no answer is lost.
+            process.send_signal(signal.SIGQUIT)
+
+
+def check_totals(port: int, folder: Path) -> dict[str, int]:
+    """Pyroscope has each service's CPU time as the files do. Returns those."""
+    totals: Counter[str] = Counter()
+    for profile in profiles_in(folder):
+        for sample in profile.samples:
+            totals[str(sample.labels["service_name"])] += sample.values[1]
+
+    def stored() -> dict[str, int]:
+        return {
+            name: pyroscope_leaves(port, f'{{service_name="{name}"}}').total()
+            for name in totals
+        }
+
+    with contextlib.suppress(AssertionError):
+        wait_until(lambda: stored() == totals, 30)
+    assert stored() == dict(totals)
+    return totals
+
+
 @contextlib.contextmanager
 def collector(folder: Path, forward_to: str) -> Iterator[int]:
     """An OpenTelemetry Collector that passes on what it takes. Gives its port."""
     port, metrics = free_port(), free_port()
     prometheus = {"prometheus": {"host": LOOPBACK, "port": metrics}}
+    at_once = {key: {"enabled": False} for key in ("sending_queue", "retry_on_failure")}
     config = {
         "receivers": {
             "otlp": {"protocols": {"http": {"endpoint": f"{LOOPBACK}:{port}"}}}
         },
-        "exporters": {"otlp_http": {"endpoint": forward_to}},
+        "exporters": {"otlp_http": {"endpoint": forward_to, **at_once}},
         "service": {
             "telemetry": {"metrics": {"readers": [{"pull": {"exporter": prometheus}}]}},
             "pipelines": {

@@ -10,6 +10,7 @@ import shlex
 import struct
 import subprocess
 import zlib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
@@ -64,6 +65,29 @@ def profile_of(*leaves: str, process: str = "app") -> Pprof:
     return profile
 
 
+def numbered(count: int, first: int = 0) -> list[Pprof]:
+    return [profile_of(f"f{n}") for n in range(first, first + count)]
+
+
+def once_each(count: int, first: int = 0) -> Counter[str]:
+    """The leaves of numbered()."""
+    return Counter(f"f{n}" for n in range(first, first + count))
+
+
+def profiles_in(folder: Path) -> list[Pprof]:
+    paths = sorted(folder.glob("ehprof-*.pb.gz"))
+    return [Pprof.decode(path.read_bytes()) for path in paths]
+
+
+def leaves_in(folder: Path) -> Counter[str | bytes]:
+    """The count of each leaf function in the service's files."""
+    counts: Counter[str | bytes] = Counter()
+    for profile in profiles_in(folder):
+        for sample in profile.samples:
+            counts[sample.names[-1]] += sample.values[0]
+    return counts
+
+
 def services_of(*names: str, tag: str = "") -> Pprof:
     """One sample for each service, whose leaf is its name and `tag`."""
     profile = Pprof()
@@ -93,11 +117,13 @@ class Replay:
         *flags: object,
         tool: str = "serve_replay",
         env: dict[str, str] | None = None,
+        host: str = "127.0.0.1",
     ) -> None:
         self.folder, self.port = folder, free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http://{host}:{self.port}"
         self.log_path = folder / f"log-{next(_numbers)}"
-        defaults = ["--spool", "spool", "--interval", 0.05, "--listen", self.port]
+        listen = self.port if host == "127.0.0.1" else f"{host}:{self.port}"
+        defaults = ["--spool", "spool", "--interval", 0.05, "--listen", listen]
         command = [str(word) for word in (driver(tool), *defaults, *flags)]
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(

@@ -45,6 +45,19 @@ def serve(tmp_path: Path) -> Iterator[Callable[..., Replay]]:
 
 
 @pytest.fixture
+def tmpfs(tmp_path: Path) -> Iterator[Path]:
+    """A file system of 8 MiB in memory, which only this test sees."""
+    folder = tmp_path / "tmpfs"
+    folder.mkdir()
+    script = 'mount -t tmpfs -o size=8m none "$0" && echo mounted && read -r _'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sh:
+        if not (sh.stdout and sh.stdout.readline()):
+            pytest.skip("needs user and mount namespaces")
+        yield Path(f"/proc/{sh.pid}/root{folder}")
+
+
+@pytest.fixture
 def go_pprof(tmp_path: Path) -> Callable[[object], dict[str, float]]:
     """Gives each function's own percentage, as `go tool pprof` sees a source."""
     if not shutil.which("go"):

@@ -65,6 +65,18 @@ def test_pyroscope_shows_the_split_and_the_time(
         check("--pyroscope", url, "--pyroscope-route", route)
 
 
+@pytest.mark.parametrize("storage", ["v1", "v2"])
+def test_pyroscope_has_the_time_that_the_folder_has(vm, tmp_path, storage):
+    command = "for i in $(seq 8); do ls -lR /usr/include | sort | gzip; done >/dev/null"
+    with servers.pyroscope(tmp_path, storage=storage) as port:
+        flags = ["--pyroscope", f"http://{HOST_ADDRESS}:{port}", "--spool", tmp_path]
+        flags += ["--output-dir", tmp_path / "out", "--max-push-size", "8K", "-F", 97]
+        profile_with(vm, command, *flags)
+        totals = servers.check_totals(port, tmp_path / "out")
+    print(totals)
+    assert totals["ls"]
+
+
 def test_pyroscope_lists_the_other_events(vm, pyroscope):
     url = f"http://{HOST_ADDRESS}:{pyroscope}"
     command = "for i in $(seq 10); do sleep 0.1; done"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The samples that one request to a server carries, grouped by service. */
+/* The samples that one request to a server carries: some of one service. */
 #include "export/batch.h"
 
 static bool has_label(const struct profile *profile, uint32_t index,
@@ -27,13 +27,13 @@ static void add_label(struct series_labels *labels, uint32_t key_string,
 	labels->values[labels->count++] = value;
 }
 
-void batch_labels(const struct batch *batch, const struct series *series,
+void batch_labels(const struct batch *batch,
 		  bool (*usable)(const char *key, const char *value),
 		  struct series_labels *labels)
 {
 	const struct profile *profile = batch->profile;
 	const struct profile_sample *first =
-		&profile->samples.items[series->samples[0]];
+		&profile->samples.items[batch->samples[0]];
 
 	labels->count = 0;
 	if (batch->delayed)
@@ -45,16 +45,11 @@ void batch_labels(const struct batch *batch, const struct series *series,
 		const char *value = profile_string(profile, label->text);
 		bool shared = label->text && (!usable || usable(key, value));
 
-		for (size_t j = 1; shared && j < series->count; j++)
-			shared = has_label(profile, series->samples[j], label);
+		for (size_t j = 1; shared && j < batch->count; j++)
+			shared = has_label(profile, batch->samples[j], label);
 		if (shared)
 			add_label(labels, label->key, key, value);
 	}
-}
-
-int64_t batch_time_ns(const struct batch *batch, const struct series *series)
-{
-	return batch->time_ns + series->samples[0];
 }
 
 const char *batch_type(const struct batch *batch)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The samples that one request to a server carries, grouped by service. */
+/* The samples that one request to a server carries: some of one service. */
 #ifndef EHPROF_EXPORT_BATCH_H
 #define EHPROF_EXPORT_BATCH_H
 
@@ -7,34 +7,25 @@
 #include "util/buf.h"
 #include "util/error.h"
 
-/* The labels that the service puts on its samples. */
-#define LABEL_SERVICE "service_name"
+/* The other labels that the service puts on its samples. */
 #define LABEL_HOSTNAME "hostname"
-#define LABEL_EXECUTABLE "executable"
 #define LABEL_CONTAINER "container_id"
 #define LABEL_UNIT "systemd_unit"
 #define LABEL_CGROUP "cgroup"
 #define LABEL_DELAYED "delayed"
 
-#define BATCH_MAX_SERIES 64
 #define SERIES_MAX_LABELS 40
-
-/* Samples of one service. There is at least one. */
-struct series {
-	const uint32_t *samples;
-	size_t count;
-};
 
 struct batch {
 	const struct profile *profile;
+	const uint32_t *samples; /* at least one */
+	size_t count;
 	int64_t time_ns;
 	bool delayed; /* @time_ns is not when the samples were taken */
 	uint32_t max_depth;
-	struct series series[BATCH_MAX_SERIES];
-	size_t nr_series;
 };
 
-/* What all the samples of a series have in common. */
+/* What all the samples of a batch have in common. */
 struct series_labels {
 	const char *keys[SERIES_MAX_LABELS], *values[SERIES_MAX_LABELS];
 	uint32_t key_strings[SERIES_MAX_LABELS];
@@ -42,11 +33,9 @@ struct series_labels {
 };
 
 /* @usable is optional, and says which labels may be taken. */
-void batch_labels(const struct batch *batch, const struct series *series,
+void batch_labels(const struct batch *batch,
 		  bool (*usable)(const char *key, const char *value),
 		  struct series_labels *labels);
-/* Differs among the parts of a profile, as servers keep one for each time. */
-int64_t batch_time_ns(const struct batch *batch, const struct series *series);
 /* The name of the type that a viewer shows first, such as "cpu". */
 const char *batch_type(const struct batch *batch);
 

@@ -212,26 +212,28 @@ static int64_t fill_types(struct writer *writer, Otlp__Profile *out)
 }
 
 static Otlp__Profile *new_profile(struct writer *writer,
-				  const struct batch *batch,
-				  const struct series *series)
+				  const struct batch *batch)
 {
 	const struct profile *from = batch->profile;
-	int64_t *values = new_block(writer, series->count, sizeof(*values));
+	int64_t *values = new_block(writer, batch->count, sizeof(*values));
 	uint32_t column = profile_default_value(from);
 	Otlp__Profile *out = NEW(writer, profile);
 	int64_t divisor = fill_types(writer, out);
+	/* What rounding leaves over goes to the next sample, to keep the total. */
+	int64_t rest = divisor / 2;
 
-	out->time_ns = (uint64_t)batch_time_ns(batch, series);
+	out->time_ns = (uint64_t)batch->time_ns;
 	out->duration_ns = (uint64_t)from->duration_ns;
-	out->n_samples = series->count;
-	out->samples = NEW_LIST(writer, sample, series->count);
-	for (size_t i = 0; i < series->count; i++) {
-		uint32_t index = series->samples[i];
+	out->n_samples = batch->count;
+	out->samples = NEW_LIST(writer, sample, batch->count);
+	for (size_t i = 0; i < batch->count; i++) {
+		uint32_t index = batch->samples[i];
 		int64_t value =
 			from->values
 				.items[(size_t)index * from->nr_types + column];
 
-		values[i] = value / divisor + (value % divisor > divisor / 2);
+		values[i] = (value + rest) / divisor;
+		rest = (value + rest) % divisor;
 		out->samples[i]->n_values = 1;
 		out->samples[i]->values = &values[i];
 		out->samples[i]->stack = add_stack(writer, index);
@@ -241,11 +243,11 @@ static Otlp__Profile *new_profile(struct writer *writer,
 }
 
 static void fill_source(struct writer *writer, const struct batch *batch,
-			const struct series *series, Otlp__Source *out)
+			Otlp__Source *out)
 {
 	struct series_labels shared;
 
-	batch_labels(batch, series, NULL, &shared);
+	batch_labels(batch, NULL, &shared);
 	out->resource = NEW(writer, resource);
 	out->resource->n_pairs = shared.count;
 	out->resource->pairs = NEW_LIST(writer, pair, shared.count);
@@ -259,7 +261,7 @@ static void fill_source(struct writer *writer, const struct batch *batch,
 	out->scoped->scope = NEW(writer, scope);
 	out->scoped->scope->name = "ehprof";
 	out->scoped->scope->version = EHPROF_VERSION;
-	out->scoped->profile = new_profile(writer, batch, series);
+	out->scoped->profile = new_profile(writer, batch);
 }
 
 static void fill_mappings(struct writer *writer, const struct profile *profile)
@@ -375,11 +377,9 @@ struct error *otlp_write(const struct batch *batch, struct buf *body,
 	slice_start(&writer.slice);
 	vec_push(&writer.attributes, NEW(&writer, attribute));
 	vec_push(&writer.stacks, NEW(&writer, stack));
-	request.n_sources = batch->nr_series;
-	request.sources = NEW_LIST(&writer, source, batch->nr_series);
-	for (size_t i = 0; i < batch->nr_series; i++)
-		fill_source(&writer, batch, &batch->series[i],
-			    request.sources[i]);
+	request.n_sources = 1;
+	request.sources = NEW_LIST(&writer, source, 1);
+	fill_source(&writer, batch, request.sources[0]);
 	fill_tables(&writer);
 	request.tables = &writer.tables;
 	room = buf_reserve(body, otlp__request__get_packed_size(&request));

@@ -12,7 +12,6 @@
 #include "util/clock.h"
 
 static struct error *write_pprof(const struct batch *batch,
-				 const struct series *series,
 				 const struct series_labels *shared,
 				 struct buf *out)
 {
@@ -23,9 +22,9 @@ static struct error *write_pprof(const struct batch *batch,
 					  .name_all = true };
 
 	slice_start(&slice);
-	slice.to->time_ns = batch_time_ns(batch, series);
-	for (size_t i = 0; i < series->count; i++)
-		slice_sample(&slice, series->samples[i], shared->key_strings,
+	slice.to->time_ns = batch->time_ns;
+	for (size_t i = 0; i < batch->count; i++)
+		slice_sample(&slice, batch->samples[i], shared->key_strings,
 			     shared->count);
 	return pprof_write_with(slice.to, &plain, out);
 }
@@ -33,7 +32,6 @@ static struct error *write_pprof(const struct batch *batch,
 struct error *pyroscope_write_push(const struct batch *batch, struct buf *body,
 				   struct buf *query)
 {
-	const struct series *series = batch->series;
 	Pyroscope__Label labels[SERIES_MAX_LABELS + 1];
 	Pyroscope__Label *pointers[SERIES_MAX_LABELS + 1];
 	Pyroscope__Payload payload = PYROSCOPE__PAYLOAD__INIT;
@@ -45,8 +43,8 @@ struct error *pyroscope_write_push(const struct batch *batch, struct buf *body,
 	struct series_labels shared;
 	void *room;
 
-	batch_labels(batch, series, NULL, &shared);
-	TRY(write_pprof(batch, series, &shared, &pprof));
+	batch_labels(batch, NULL, &shared);
+	TRY(write_pprof(batch, &shared, &pprof));
 	for (size_t i = 0; i <= shared.count; i++) {
 		pointers[i] = &labels[i];
 		pyroscope__label__init(&labels[i]);
@@ -101,7 +99,7 @@ struct error *pyroscope_write_ingest(const struct batch *batch,
 	AUTO_BUF struct buf name = { 0 };
 	struct series_labels shared;
 
-	batch_labels(batch, batch->series, fits_in_name, &shared);
+	batch_labels(batch, fits_in_name, &shared);
 	add_name(&shared, &name);
 	buf_add_text(query, "name=");
 	url_add_escaped(query, buf_text(&name));
@@ -110,5 +108,5 @@ struct error *pyroscope_write_ingest(const struct batch *batch,
 		   "&format=pprof&spyName=ehprof",
 		   (uint64_t)(from_ns / NS_PER_SECOND),
 		   (uint64_t)(until_ns / NS_PER_SECOND));
-	return write_pprof(batch, batch->series, &shared, body);
+	return write_pprof(batch, &shared, body);
 }

@@ -78,6 +78,16 @@ static void read_times(const struct buf *head, struct http_answer *answer)
 	answer->retry_after_seconds = (uint32_t)MIN(MAX(seconds, 0), INT32_MAX);
 }
 
+static bool is_page(const struct buf *head, const struct buf *body)
+{
+	AUTO_FREE char *type = transport_header(head, "Content-Type");
+	const char *text = buf_text(body);
+
+	text += strspn(text, "\xef\xbb\xbf \t\r\n");
+	return *text && (strcasestr(type, "html") ||
+			 (*text == '<' && strcasestr(text, "html")));
+}
+
 static void list_headers(struct exchange *exchange)
 {
 	const struct http_request *request = &exchange->call->request;
@@ -96,9 +106,12 @@ static void list_headers(struct exchange *exchange)
 
 void transport_done(struct exchange *exchange, struct error *err)
 {
+	struct http_answer *answer = &exchange->call->answer;
+
 	exchange->call->err = err;
+	answer->is_page = is_page(&exchange->head, &answer->body);
 	if (!err)
-		read_times(&exchange->head, &exchange->call->answer);
+		read_times(&exchange->head, answer);
 	if (exchange->done)
 		exchange->done(exchange->context, exchange->call);
 }

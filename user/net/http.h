@@ -24,6 +24,7 @@ struct http_answer {
 	int status;
 	struct buf body;
 	bool cut; /* the body was longer than @max_answer */
+	bool is_page; /* the body is HTML */
 	int64_t date; /* the server's clock, in Unix seconds, or 0 */
 	uint32_t retry_after_seconds;
 };
@@ -50,6 +51,7 @@ struct http_call {
 	struct http_request request;
 	struct http_answer answer;
 	struct error *err; /* if no answer came; the caller's to free */
+	bool unsent; /* it failed before the server could see the request */
 };
 
 #define HTTP_MAX_CALLS 8

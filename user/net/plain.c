@@ -301,6 +301,7 @@ void transport_run(struct http_client *client, struct exchange *exchanges,
 		client->peers[i].deadline_ns =
 			start_ns + exchanges[i].call->request.timeout_ns;
 		err = begin(&client->peers[i], &exchanges[i]);
+		exchanges[i].call->unsent = err;
 		if (err)
 			transport_done(&exchanges[i], err);
 	}

@@ -11,14 +11,15 @@ struct attempt {
 	struct settings *settings;
 	struct spool *spool;
 	struct parcel *parcel;
+	const struct endpoint *endpoint; /* in @settings */
 	const struct profile *profile; /* the parcel's, if it is still at hand */
-	bool last_chance; /* give up on it if it is suspect again */
+	bool newer_taken; /* the server took a later parcel, so it works */
+	size_t max_bytes; /* in a request */
 
-	enum fate fate; /* if there is no error */
 	int status; /* of the answer that failed it, or 0 */
-	bool suspect; /* the parcel may be the cause of the error */
 	uint32_t retry_after_seconds;
 	uint64_t pushes, failed_pushes, bytes;
+	bool reached; /* a request went out, so the failure may be its own */
 	bool progress; /* some of it was accepted */
 	bool restamped;
 };
@@ -30,11 +31,9 @@ struct carrier {
 	void (*free)(struct carrier *carrier);
 };
 
-/* To the server that @select picks from the settings. Borrows @name. */
-struct carrier *
-courier_new(const char *name,
-	    const struct endpoint *(*select)(const struct settings *));
-/* To a folder of pprof files. Says whether it belongs to another user. */
+/* To a server. Borrows @name. */
+struct carrier *courier_new(const char *name);
+/* To pprof files in @path, which it borrows. Says if another user owns that. */
 struct error *archive_new(const char *path, struct carrier **out,
 			  bool *foreign);
 

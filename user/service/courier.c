@@ -1,17 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Takes a parcel to a server, in as many requests as its limits need. Samples
- * are settled in the spool as each answer comes, so none is sent twice unless
- * an answer is lost. Several requests go at once, since Pyroscope holds each for
- * up to half a second.
+ * Takes a parcel to a server, by three rules that read none of its wording:
+ *
+ * 1. Each service has its own requests, and waits for no other.
+ * 2. A large request that is declined is sent again, smaller.
+ * 3. Samples are given up only while the server takes newer profiles. If their
+ *    age may be the cause, they are kept as a file.
+ *
+ * Samples are settled in the spool as each answer comes, so none is sent twice
+ * unless an answer is lost.
  */
+#include "export/slice.h"
 #include "service/carrier.h"
 #include "service/link.h"
 #include "service/log.h"
 #include "util/clock.h"
 
 #define MAX_SAMPLES 10000 /* in a request; Pyroscope takes 16,000 */
-#define LEAST_KEPT_LIMIT (32 << 10)
+#define SMALL_REQUEST_BYTES (4 << 10)
+#define MAX_BYTES_IN_FLIGHT (512 << 10)
+#define MAX_SAMPLES_PER_MS 32
+/* After this many, an error of the server's is taken to be the parcel's fault. */
+#define MAX_FAILURES 16
 #define SECOND_NS ((int64_t)NS_PER_SECOND)
 /* A clock that shows a time before 2024 has not been set. */
 #define EARLIEST_TIME_NS (1704067200 * SECOND_NS)
@@ -19,16 +29,20 @@
 struct courier {
 	struct carrier carrier;
 	const char *name;
-	const struct endpoint *(*select)(const struct settings *);
 	struct link *link;
-	size_t limit; /* bytes in a request, lowered as the server teaches us */
-	unsigned int throttled; /* times in a row */
-	bool healthy; /* else requests go one at a time */
+};
+
+/* All the samples of one service, settled or not. */
+struct group {
+	const uint32_t *samples;
+	size_t count, max_samples;
+	size_t next; /* this attempt is done with those before it */
+	bool restamped;
 };
 
 struct push {
-	struct batch batch;
-	size_t nr_samples;
+	struct group *group;
+	size_t count; /* from the group's next sample on */
 	struct post post;
 };
 
@@ -36,13 +50,12 @@ struct job {
 	struct courier *courier;
 	struct attempt *attempt;
 	const struct profile *profile;
-	VEC(uint32_t) pending; /* samples, those of one service together */
-	uint32_t *services; /* each sample's */
-	size_t limit, max_series, max_samples;
+	VEC(uint32_t) order, kept; /* samples */
+	VEC(struct group) groups;
 	int64_t time_ns;
-	bool delayed;
+	unsigned int unavailable; /* answers in a row */
 
-	/* The requests in hand, whose series point into @pending. */
+	/* Several go at once, as Pyroscope holds each for up to half a second. */
 	struct push pushes[HTTP_MAX_CALLS];
 	struct http_call calls[HTTP_MAX_CALLS];
 	size_t nr_pushes;
@@ -58,8 +71,9 @@ static void clear_pushes(struct job *job)
 static void job_free(struct job *job)
 {
 	clear_pushes(job);
-	vec_free(&job->pending);
-	free(job->services);
+	vec_free(&job->order);
+	vec_free(&job->kept);
+	vec_free(&job->groups);
 }
 
 static int by_value(const void *a, const void *b)
@@ -67,188 +81,203 @@ static int by_value(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static void list_pending(struct job *job)
+static void list_groups(struct job *job)
 {
 	const struct profile *profile = job->profile;
-	AUTO_VEC VEC(uint64_t) order = { 0 };
+	AUTO_VEC VEC(uint64_t) keys = { 0 };
 
-	job->services = xcalloc(profile->samples.count + 1, sizeof(uint32_t));
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		const struct profile_label *service = profile_find_label(
 			profile, &profile->samples.items[i], LABEL_SERVICE);
 
-		job->services[i] = service ? service->text : 0;
-		if (!parcel_is_settled(job->attempt->parcel, i))
-			vec_push(&order, (uint64_t)job->services[i] << 32 | i);
+		vec_push(&keys,
+			 (uint64_t)(service ? service->text : 0) << 32 | i);
 	}
-	vec_sort(&order, by_value);
-	vec_for_each(each, &order)
-		vec_push(&job->pending, (uint32_t)*each);
-}
-
-static void fill_batch(const struct job *job, size_t first, struct push *push)
-{
-	size_t most = MIN(job->pending.count - first, job->max_samples);
-	struct batch *batch = &push->batch;
-	struct series *series = NULL;
-
-	*batch = (struct batch){ job->profile, job->time_ns, job->delayed,
-				 (uint32_t)job->attempt->settings->max_depth };
-	for (push->nr_samples = 0; push->nr_samples < most;
-	     push->nr_samples++) {
-		const uint32_t *sample =
-			&job->pending.items[first + push->nr_samples];
-
-		if (!series ||
-		    job->services[*sample] != job->services[*series->samples]) {
-			if (batch->nr_series == job->max_series)
-				return;
-			series = &batch->series[batch->nr_series++];
-			*series = (struct series){ sample, 0 };
-		}
-		series->count++;
+	vec_sort(&keys, by_value);
+	vec_for_each(key, &keys)
+		vec_push(&job->order, (uint32_t)*key);
+	for (size_t i = 0; i < keys.count; i++) {
+		if (!i || keys.items[i] >> 32 != keys.items[i - 1] >> 32)
+			vec_push(&job->groups, { &job->order.items[i],
+						 .max_samples = MAX_SAMPLES });
+		job->groups.items[job->groups.count - 1].count++;
 	}
 }
 
-static struct error *write_push(struct job *job, size_t first,
-				struct push *push)
+/* Passes over settled samples, and counts up to @most of those that follow. */
+static size_t next_run(const struct job *job, struct group *group, size_t most)
 {
-	struct post *post = &push->post;
+	size_t count = 0;
 
-	for (;; job->max_samples = push->nr_samples / 2) {
-		fill_batch(job, first, push);
-		buf_truncate(&post->body, 0);
-		buf_truncate(&post->query, 0);
-		TRY(link_write(job->courier->link, &push->batch, &post->body,
-			       &post->query));
-		if (post->body.size <= job->limit || push->nr_samples <= 1)
+	while (count < most && group->next + count < group->count) {
+		if (!parcel_is_settled(job->attempt->parcel,
+				       group->samples[group->next + count]))
+			count++;
+		else if (count)
+			break;
+		else
+			group->next++;
+	}
+	return count;
+}
+
+static void settle(struct job *job, const uint32_t *samples, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		parcel_settle(job->attempt->parcel, samples[i]);
+	spool_update(job->attempt->spool, job->attempt->parcel);
+}
+
+/* What a profile that ended just now would have as its time. */
+static int64_t present_time_ns(const struct job *job)
+{
+	return link_boot_time_ns(job->courier->link) +
+	       (int64_t)clock_read_ns(CLOCK_BOOTTIME) -
+	       job->profile->duration_ns;
+}
+
+/*
+ * Pyroscope's v1 storage keeps one profile of a series for each millisecond. So
+ * a group is split only at multiples of this number, and a part is dated by its
+ * place in the group, within the first half of the interval. That needs no
+ * state, and so holds across retries and restarts.
+ */
+static size_t samples_per_ms(const struct job *job, const struct group *group)
+{
+	uint64_t span_ms = (uint64_t)job->profile->duration_ns / NS_PER_MS / 2;
+
+	return (size_t)MIN(group->count / MAX(span_ms, 1) + 1,
+			   MAX_SAMPLES_PER_MS);
+}
+
+static struct error *write_push(struct job *job, struct push *push)
+{
+	struct group *group = push->group;
+	size_t step = samples_per_ms(job, group);
+	struct batch batch = {
+		.profile = job->profile,
+		.samples = group->samples + group->next,
+		.time_ns = group->restamped ? present_time_ns(job) :
+					      job->time_ns,
+		.delayed = group->restamped,
+		.max_depth = (uint32_t)job->attempt->settings->max_depth,
+	};
+
+	batch.time_ns += (int64_t)(group->next / step * NS_PER_MS);
+	for (;; group->max_samples = push->count / 2) {
+		batch.count = push->count = next_run(
+			job, group, MAX(group->max_samples / step, 1) * step);
+		TRY(link_write(job->courier->link, &batch, &push->post));
+		if (push->post.body.size <= job->attempt->max_bytes ||
+		    push->count <= step)
 			return NULL;
 	}
 }
 
 static struct error *write_pushes(struct job *job)
 {
-	size_t most = job->courier->healthy ? HTTP_MAX_CALLS : 1;
-	size_t first = 0, bytes = 0;
+	size_t bytes = 0;
 
-	while (job->nr_pushes < most && first < job->pending.count &&
-	       bytes < job->limit / 2) {
-		struct http_call *call = &job->calls[job->nr_pushes];
-		struct push *push = &job->pushes[job->nr_pushes++];
+	vec_for_each(group, &job->groups) {
+		struct push *push = &job->pushes[job->nr_pushes];
 
-		TRY(write_push(job, first, push));
-		TRY(link_prepare(job->courier->link, &push->post, call));
-		first += push->nr_samples;
+		if (job->nr_pushes == HTTP_MAX_CALLS ||
+		    bytes >= MAX_BYTES_IN_FLIGHT)
+			break;
+		if (!next_run(job, group, 1))
+			continue;
+		push->group = group;
+		job->nr_pushes++;
+		TRY(write_push(job, push));
+		TRY(link_prepare(job->courier->link, &push->post,
+				 &job->calls[push - job->pushes]));
 		bytes += push->post.body.size;
 	}
 	return NULL;
-}
-
-/* @which has a bit for each series of the batch. Returns whether any was set. */
-static bool settle(struct job *job, const struct push *push, uint64_t which)
-{
-	struct parcel *parcel = job->attempt->parcel;
-	bool any = false;
-
-	for (size_t i = 0; i < push->batch.nr_series; i++) {
-		const struct series *series = &push->batch.series[i];
-
-		if (!(which >> i & 1))
-			continue;
-		any = true;
-		for (size_t j = 0; j < series->count; j++)
-			parcel_settle(parcel, series->samples[j]);
-	}
-	if (any)
-		spool_update(job->attempt->spool, parcel);
-	return any;
-}
-
-static void forget_settled(struct job *job)
-{
-	size_t kept = 0;
-
-	vec_for_each(sample, &job->pending)
-		if (!parcel_is_settled(job->attempt->parcel, *sample))
-			job->pending.items[kept++] = *sample;
-	job->pending.count = kept;
 }
 
 /* Logs the first loss of each profile. */
 static void note_loss(struct job *job, enum fate fate, const char *message,
 		      const char *reason)
 {
-	if (job->attempt->fate == FATE_DELIVERED)
+	struct parcel *parcel = job->attempt->parcel;
+
+	if (parcel->fate == FATE_DELIVERED)
 		log_error(message, "destination", job->courier->name, "taken",
-			  LOG_TIME(job->attempt->parcel->time_ns), "reason",
-			  reason);
-	job->attempt->fate = fate;
+			  LOG_TIME(parcel->time_ns), "reason", reason);
+	parcel->fate = fate;
 }
 
-/* Uptime dates a profile of this boot, whatever the clock has done since. */
-static int64_t best_time_ns(const struct job *job)
+/* Is done with the group's next @count samples, unless they can be restamped. */
+static void give_up(struct job *job, struct group *group, size_t count,
+		    bool late, const char *reason)
 {
-	const struct parcel *parcel = job->attempt->parcel;
-	int64_t time_ns = link_boot_time_ns(job->courier->link) +
-			  (int64_t)parcel->uptime_ns;
+	enum late_action action = job->attempt->settings->late_action;
+	const uint32_t *samples = group->samples + group->next;
+	bool keep = action == LATE_KEEP && spool_can_keep(job->attempt->spool);
 
-	if (parcel->this_boot && llabs(time_ns - parcel->time_ns) > SECOND_NS)
-		return time_ns;
-	return parcel->time_ns;
-}
-
-static int64_t best_now_ns(const struct job *job)
-{
-	return link_boot_time_ns(job->courier->link) +
-	       (int64_t)clock_read_ns(CLOCK_BOOTTIME);
-}
-
-static void handle_late(struct job *job, const char *reason)
-{
-	if (job->attempt->settings->drop_late) {
-		note_loss(job, FATE_TOO_LATE, "dropped a late profile", reason);
-		memset(job->attempt->parcel->settled, 0xff,
-		       job->attempt->parcel->settled_size);
+	if (late && action == LATE_RESTAMP) {
+		group->restamped = true;
+		group->max_samples = MAX_SAMPLES;
 		return;
 	}
-	job->time_ns = best_now_ns(job) - job->profile->duration_ns;
-	job->delayed = true;
+	group->next += count;
+	if (late)
+		note_loss(job, FATE_TOO_LATE,
+			  keep ? "keeping a late profile as a file" :
+				 "dropped a late profile",
+			  reason);
+	else
+		note_loss(job, FATE_REFUSED, "the server refused a profile",
+			  reason);
+	if (!keep || (!late && job->attempt->parcel->failures < MAX_FAILURES)) {
+		settle(job, samples, count);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (!parcel_is_settled(job->attempt->parcel, samples[i]))
+			vec_push(&job->kept, samples[i]);
 }
 
-static struct error *choose_time(struct job *job)
+/* The file holds only what the server lacks, so that the two add up. */
+static struct error *write_kept(struct job *job)
 {
-	/* Even the answer to an empty request tells the server's time. */
-	if (best_now_ns(job) < EARLIEST_TIME_NS) {
-		struct link *link = job->courier->link;
+	AUTO_SLICE struct slice slice = { .from = job->profile };
 
-		job->nr_pushes = 1;
-		TRY(link_prepare(link, &job->pushes->post, job->calls));
-		link_send(link, job->calls, 1, NULL, NULL);
-		TRY(TAKE(job->calls->err));
-		clear_pushes(job);
-	}
-	if (best_now_ns(job) < EARLIEST_TIME_NS)
-		return error_new("the clock is not set");
-	job->time_ns = best_time_ns(job);
-	if (job->time_ns < EARLIEST_TIME_NS)
-		handle_late(job, "the clock was not set when it was taken");
+	slice_start(&slice);
+	slice.to->time_ns = job->time_ns;
+	vec_for_each(sample, &job->kept)
+		slice_sample(&slice, *sample, NULL, 0);
+	TRY(spool_keep(job->attempt->spool, slice.to,
+		       job->attempt->parcel->event));
+	settle(job, job->kept.items, job->kept.count);
 	return NULL;
 }
 
-/* Returns false if no other time is left to try. */
-static bool change_time(struct job *job, const struct push *push,
-			const char *reason)
+/* Returns whether there is more to do about @push than to try again later. */
+static bool handle_failure(struct job *job, const struct push *push,
+			   enum response response, int status,
+			   const char *reason)
 {
-	int64_t best_ns = job->delayed ?
-				  best_now_ns(job) - job->profile->duration_ns :
-				  best_time_ns(job);
+	const struct attempt *attempt = job->attempt;
+	struct group *group = push->group;
+	size_t rest = status == 413 ? push->count : group->count - group->next;
+	/* A fresh profile waits up to an interval for a newer one to pass. */
+	bool old = llabs(present_time_ns(job) - job->time_ns) >
+		   2 * (int64_t)attempt->settings->interval_ns + 10 * SECOND_NS;
 
-	if (push->batch.time_ns != job->time_ns)
-		return true;
-	if (llabs(best_ns - job->time_ns) > 120 * SECOND_NS)
-		job->time_ns = best_ns;
-	else if (!job->delayed)
-		handle_late(job, reason);
+	if (response == RESPONSE_UNAVAILABLE)
+		return false;
+	if (status != 500 && push->count > samples_per_ms(job, group) &&
+	    (status == 413 || push->post.body.size > SMALL_REQUEST_BYTES))
+		group->max_samples = push->count / 4;
+	else if (!attempt->newer_taken)
+		return false;
+	else if (response == RESPONSE_REFUSED)
+		give_up(job, group, rest,
+			old && !group->restamped && status != 413, reason);
+	else if (status != 429 && attempt->parcel->failures >= MAX_FAILURES)
+		give_up(job, group, rest, false, reason);
 	else
 		return false;
 	return true;
@@ -259,136 +288,83 @@ static void on_answer(void *context, struct http_call *call)
 {
 	struct job *job = context;
 	const struct push *push = &job->pushes[call - job->calls];
-	uint64_t taken = UINT64_MAX;
+	AUTO_FREE char *rejection = NULL;
 
-	if (call->err)
+	job->attempt->pushes++;
+	job->attempt->reached |= !call->unsent;
+	job->attempt->bytes += call->err ? 0 : push->post.packed.size;
+	if (link_response(call) != RESPONSE_TAKEN)
 		return;
-	if (link_verdict(&call->answer) != VERDICT_ACCEPTED)
-		taken = ~link_failed_series(&call->answer,
-					    push->batch.nr_series);
-	job->attempt->progress |= settle(job, push, taken);
-	job->attempt->bytes += push->post.packed.size;
-}
-
-static void accepted(struct job *job, const struct http_answer *answer)
-{
-	struct courier *courier = job->courier;
-	AUTO_FREE char *rejection = link_rejection(courier->link, answer);
-
+	settle(job, push->group->samples + push->group->next, push->count);
+	job->attempt->progress = true;
+	job->attempt->restamped |= push->group->restamped;
+	rejection = link_rejection(job->courier->link, &call->answer);
 	if (rejection)
 		note_loss(job, FATE_REFUSED, "the server refused a profile",
 			  rejection);
-	courier->throttled = 0;
-	courier->limit = MIN(courier->limit, MAX(job->limit, LEAST_KEPT_LIMIT));
-}
-
-static void refused(struct job *job, const struct push *push,
-		    const char *reason)
-{
-	/* One at a time, each service gets its own verdict. */
-	if (push->batch.nr_series > 1) {
-		job->max_series = 1;
-		return;
-	}
-	note_loss(job, FATE_REFUSED, "the server refused a profile", reason);
-	settle(job, push, UINT64_MAX);
-}
-
-/* A request that is larger than the server's burst would never pass. */
-static void throttled(struct courier *courier, const struct push *push)
-{
-	size_t half = MAX(push->post.body.size / 2, LEAST_KEPT_LIMIT);
-
-	if (!courier->healthy && ++courier->throttled % 2 == 0)
-		courier->limit = MIN(courier->limit, half);
-}
-
-/* Returns whether the job can go on at once. */
-static bool failed(struct job *job, const struct push *push,
-		   enum verdict verdict, const char *reason)
-{
-	switch (verdict) {
-	case VERDICT_WRONG_TIME:
-		return change_time(job, push, reason);
-	case VERDICT_TOO_LARGE:
-		if (push->nr_samples == 1)
-			refused(job, push, reason);
-		else
-			job->limit = MIN(job->limit, push->post.body.size / 2);
-		return true;
-	case VERDICT_REFUSED:
-		refused(job, push, reason);
-		return true;
-	case VERDICT_SUSPECT:
-		job->attempt->suspect = true;
-		if (job->attempt->last_chance)
-			refused(job, push, reason);
-		return job->attempt->last_chance;
-	case VERDICT_THROTTLED:
-		throttled(job->courier, push);
-		return false;
-	default:
-		return false;
-	}
 }
 
 static struct error *judge(struct job *job, const struct push *push,
-			   struct http_call *call)
+			   const struct http_call *call)
 {
-	const struct http_answer *answer = &call->answer;
-	enum verdict verdict = link_verdict(answer);
+	enum response response = link_response(call);
 	struct attempt *attempt = job->attempt;
 	AUTO_FREE char *reason = NULL;
-	AUTO_FREE char *words = NULL;
 
-	attempt->pushes++;
-	if (!call->err && verdict == VERDICT_ACCEPTED) {
-		accepted(job, answer);
+	job->unavailable =
+		response == RESPONSE_UNAVAILABLE ? job->unavailable + 1 : 0;
+	if (response == RESPONSE_TAKEN)
 		return NULL;
-	}
 	attempt->failed_pushes++;
-	TRY(TAKE(call->err));
-	words = link_reason(job->courier->link, buf_text(&answer->body),
-			    answer->body.size);
-	reason = xasprintf("HTTP %d%s%s", answer->status, *words ? ": " : "",
-			   words);
-	if (failed(job, push, verdict, reason))
+	reason = link_reason(job->courier->link, call);
+	if (handle_failure(job, push, response, call->answer.status, reason))
 		return NULL;
-	attempt->status = answer->status;
-	attempt->retry_after_seconds =
-		MAX(attempt->retry_after_seconds, answer->retry_after_seconds);
+	push->group->next = push->group->count;
+	attempt->status = call->answer.status;
+	attempt->retry_after_seconds = MAX(attempt->retry_after_seconds,
+					   call->answer.retry_after_seconds);
 	return error_new("%s", reason);
 }
 
-static struct error *push_some(struct job *job)
+/* Tries every service, unless the server seems to be down. */
+static struct error *push_all(struct job *job)
 {
-	struct error *last = NULL;
+	struct error *first = NULL;
 
-	TRY(write_pushes(job));
-	link_send(job->courier->link, job->calls, job->nr_pushes, on_answer,
-		  job);
-	for (size_t i = 0; i < job->nr_pushes; i++) {
-		struct error *err = judge(job, &job->pushes[i], &job->calls[i]);
+	while (job->unavailable < HTTP_MAX_CALLS) {
+		struct error *err = write_pushes(job);
 
-		if (err) {
-			error_free(last);
-			last = err;
-		}
+		if (err || !job->nr_pushes)
+			return error_first(first, err);
+		link_send(job->courier->link, job->calls, job->nr_pushes,
+			  on_answer, job);
+		for (size_t i = 0; i < job->nr_pushes; i++)
+			first = error_first(first, judge(job, &job->pushes[i],
+							 &job->calls[i]));
+		clear_pushes(job);
 	}
-	job->courier->healthy = !last;
-	clear_pushes(job);
-	forget_settled(job);
-	return last;
+	return first;
 }
 
-static void follow_settings(struct courier *courier, struct settings *settings)
+/* Uptime dates a profile of this boot, whatever the clock has done since. */
+static struct error *choose_time(struct job *job)
 {
-	if (link_uses(courier->link, settings))
-		return;
-	link_free(courier->link);
-	courier->link =
-		link_new(courier->name, settings, courier->select(settings));
-	courier->limit = (size_t)settings->max_push_size;
+	const struct parcel *parcel = job->attempt->parcel;
+	struct link *link = job->courier->link;
+
+	if (present_time_ns(job) < EARLIEST_TIME_NS)
+		TRY(link_ask_time(link));
+	if (present_time_ns(job) < EARLIEST_TIME_NS)
+		return error_new("the clock is not set");
+	job->time_ns = link_boot_time_ns(link) + (int64_t)parcel->uptime_ns;
+	if (!parcel->this_boot ||
+	    llabs(job->time_ns - parcel->time_ns) <= SECOND_NS)
+		job->time_ns = parcel->time_ns;
+	vec_for_each(group, &job->groups)
+		if (job->time_ns < EARLIEST_TIME_NS)
+			give_up(job, group, group->count, true,
+				"the clock was not set when it was taken");
+	return NULL;
 }
 
 static struct error *carry(struct carrier *carrier, struct attempt *attempt)
@@ -409,21 +385,17 @@ static struct error *carry(struct carrier *carrier, struct attempt *attempt)
 		return NULL;
 	}
 	job.profile = attempt->profile ?: unpacked;
-	follow_settings(courier, attempt->settings);
-	job.limit = courier->limit;
-	job.max_series = link_max_series(courier->link);
-	job.max_samples = MAX_SAMPLES;
+	link_follow(&courier->link, courier->name, attempt->settings,
+		    attempt->endpoint);
+	list_groups(&job);
 	TRY(choose_time(&job));
-	list_pending(&job);
-	while (job.pending.count)
-		TRY(push_some(&job));
-	attempt->restamped = job.delayed && attempt->progress;
+	err = push_all(&job);
 	if (attempt->restamped)
 		log_warn("sent a late profile under the present time",
 			 "destination", courier->name, "taken",
 			 LOG_TIME(attempt->parcel->time_ns), "label",
 			 LABEL_DELAYED "=true");
-	return NULL;
+	return error_first(job.kept.count ? write_kept(&job) : NULL, err);
 }
 
 static void courier_free(struct carrier *carrier)
@@ -435,14 +407,9 @@ static void courier_free(struct carrier *carrier)
 	free(courier);
 }
 
-struct carrier *
-courier_new(const char *name,
-	    const struct endpoint *(*select)(const struct settings *))
+struct carrier *courier_new(const char *name)
 {
-	struct courier *courier = xcalloc(1, sizeof(*courier));
+	struct courier courier = { { carry, courier_free }, name };
 
-	courier->carrier = (struct carrier){ carry, courier_free };
-	courier->name = name;
-	courier->select = select;
-	return &courier->carrier;
+	return xmemdup(&courier, sizeof(courier));
 }

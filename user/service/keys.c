@@ -8,6 +8,7 @@
 
 #include "export/batch.h"
 #include "service/conffile.h"
+#include "util/accounts.h"
 #include "util/clock.h"
 #include "util/options.h"
 #include "util/text.h"
@@ -152,7 +153,18 @@ static struct error *set_route(const struct assignment *to)
 
 static struct error *set_late(const struct assignment *to)
 {
-	return choose(to, "restamp", "drop", to->field);
+	static const char *const words[] = {
+		[LATE_KEEP] = "keep", [LATE_RESTAMP] = "restamp", [LATE_DROP] = "drop"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (!strcasecmp(to->value, words[i])) {
+			*(enum late_action *)to->field = (enum late_action)i;
+			return NULL;
+		}
+	}
+	return error_usage("%s takes keep, restamp or drop, not '%s'",
+			   to->blame, to->value);
 }
 
 #define for_each_word(word, text)                                         \
@@ -176,6 +188,18 @@ static struct error *add_events(const struct assignment *to)
 		return error_usage(
 			"%s: at most %d events can be sampled at once",
 			to->blame, EHPROF_MAX_CAPTURES);
+	return NULL;
+}
+
+static struct error *add_users(const struct assignment *to)
+{
+	for_each_word(name, to->value)
+	{
+		uid_t uid;
+
+		TRY(blamed(to, account_find(name, &uid)));
+		vec_push(&to->settings->listen_users, uid);
+	}
 	return NULL;
 }
 
@@ -292,6 +316,7 @@ const struct key keys[] = {
 	{ "output-size", set_size, AT(output_size), RANGE(16 << 10, 4ULL << 30) },
 	{ "listen", set_text, AT(listen), FIXED },
 	{ "listen-token-file", set_secret, AT(listen_token) },
+	{ "listen-user", add_users },
 
 	{ "event", add_events, 0, FIXED, .letter = 'e' },
 	{ "frequency", set_small_number, AT(capture.rate_hz), FIXED, .letter = 'F', RANGE(1, EHPROF_MAX_RATE_HZ) },
@@ -317,7 +342,7 @@ const struct key keys[] = {
 	{ "timeout", set_duration, AT(timeout_ns) },
 	{ "max-push-size", set_size, AT(max_push_size), RANGE(4 << 10, 16 << 20) },
 	{ "max-depth", set_number, AT(max_depth), RANGE(2, 10000) },
-	{ "late-profiles", set_late, AT(drop_late) },
+	{ "late-profiles", set_late, AT(late_action) },
 	{ NULL },
 };
 /* clang-format on */

@@ -15,22 +15,17 @@
 #define TOLERATED_SKEW_NS (300 * SECOND_NS)
 #define LATEST_DATE (INT64_MAX / 2 / SECOND_NS)
 
-/*
- * Pyroscope takes or refuses each series apart, and only its answers to OTLP say
- * which. On its own routes, then, a request carries one.
- */
 static const struct route_form {
 	const char *path, *content_type;
 	bool encoded; /* says that it is gzip, which a pprof need not */
-	size_t max_series;
 	batch_write_fn *write;
 } forms[] = {
 	[ROUTE_PUSH] = { "/push.v1.PusherService/Push", "application/proto",
-			 true, 1, pyroscope_write_push },
-	[ROUTE_INGEST] = { "/ingest", "application/octet-stream", false, 1,
+			 true, pyroscope_write_push },
+	[ROUTE_INGEST] = { "/ingest", "application/octet-stream", false,
 			   pyroscope_write_ingest },
 	[ROUTE_OTLP] = { "/v1development/profiles", "application/x-protobuf",
-			 true, BATCH_MAX_SERIES, otlp_write },
+			 true, otlp_write },
 };
 
 struct link {
@@ -41,7 +36,7 @@ struct link {
 	struct http_client *client;
 	char *path;
 	VEC(char *) headers; /* ends with NULL */
-	VEC(char *) secrets;
+	struct buf secrets; /* each ends with a zero byte */
 	int64_t server_boot_ns; /* this machine's boot by its clock, or 0 */
 };
 
@@ -72,7 +67,7 @@ static void add_secret(struct link *link, const char *text, char separator)
 	const char *secret = mark ? mark + 1 : text;
 
 	if (secret && *secret)
-		vec_push(&link->secrets, xstrdup(secret));
+		buf_add(&link->secrets, secret, strlen(secret) + 1);
 }
 
 static void add_credentials(struct link *link)
@@ -92,6 +87,9 @@ static void add_credentials(struct link *link)
 	add_secret(link, basic, ' ');
 	add_secret(link, strchr(pair, ':') ? strchr(pair, ':') + 1 : pair, 0);
 	add_secret(link, to->url.query, 0);
+	/* libcurl may quote a proxy's URL, password and all. */
+	if (to->http.proxy && strchr(to->http.proxy, '@'))
+		add_secret(link, to->http.proxy, 0);
 }
 
 static void add_headers(struct link *link)
@@ -113,18 +111,19 @@ static void add_headers(struct link *link)
 	vec_push(&link->headers, NULL);
 }
 
-struct link *link_new(const char *name, struct settings *settings,
-		      const struct endpoint *endpoint)
+void link_follow(struct link **link, const char *name,
+		 struct settings *settings, const struct endpoint *endpoint)
 {
-	struct link *link = xcalloc(1, sizeof(*link));
+	struct link fresh = { name, settings, endpoint };
 
-	link->name = name;
-	link->settings = settings_get(settings);
-	link->endpoint = endpoint;
-	link->client = http_client_new(&endpoint->http);
-	choose_route(link);
-	add_headers(link);
-	return link;
+	if (*link && (*link)->settings == settings)
+		return;
+	settings_get(settings);
+	fresh.client = http_client_new(&endpoint->http);
+	choose_route(&fresh);
+	add_headers(&fresh);
+	link_free(*link);
+	*link = xmemdup(&fresh, sizeof(fresh));
 }
 
 void link_free(struct link *link)
@@ -133,30 +132,20 @@ void link_free(struct link *link)
 		return;
 	vec_for_each(header, &link->headers)
 		free(*header);
-	vec_for_each(secret, &link->secrets)
-		free(*secret);
 	vec_free(&link->headers);
-	vec_free(&link->secrets);
+	buf_free(&link->secrets);
 	free(link->path);
 	http_client_free(link->client);
 	settings_put(link->settings);
 	free(link);
 }
 
-bool link_uses(const struct link *link, const struct settings *settings)
-{
-	return link && link->settings == settings;
-}
-
-size_t link_max_series(const struct link *link)
-{
-	return link->form->max_series;
-}
-
 struct error *link_write(const struct link *link, const struct batch *batch,
-			 struct buf *body, struct buf *query)
+			 struct post *post)
 {
-	return link->form->write(batch, body, query);
+	buf_truncate(&post->body, 0);
+	buf_truncate(&post->query, 0);
+	return link->form->write(batch, &post->body, &post->query);
 }
 
 static int64_t local_boot_time_ns(void)
@@ -217,19 +206,9 @@ struct error *link_prepare(const struct link *link, struct post *post,
 void link_send(struct link *link, struct http_call *calls, size_t count,
 	       http_done_fn *done, void *context)
 {
-	const char *proxy = link->endpoint->http.proxy;
-
 	http_send_all(link->client, calls, count, done, context);
-	for (struct http_call *call = calls; call < calls + count; call++) {
-		learn_time(link, call->answer.date);
-		/* libcurl may quote a proxy's URL, password and all. */
-		if (call->err && proxy && strchr(proxy, '@') &&
-		    strstr(call->err->message, proxy)) {
-			error_free(call->err);
-			call->err = error_new("%s-proxy is not a usable URL",
-					      link->name);
-		}
-	}
+	for (size_t i = 0; i < count; i++)
+		learn_time(link, calls[i].answer.date);
 }
 
 void link_clear(struct post *post, struct http_call *call)
@@ -243,73 +222,60 @@ void link_clear(struct post *post, struct http_call *call)
 	memset(call, 0, sizeof(*call));
 }
 
-static bool says(const struct http_answer *answer, const char *words)
+struct error *link_ask_time(struct link *link)
 {
-	return memmem(buf_text(&answer->body), answer->body.size, words,
-		      strlen(words));
+	AUTO_FREE char *reason = NULL;
+	struct http_call call = { 0 };
+	struct post post = { 0 };
+	struct error *err = link_prepare(link, &post, &call);
+
+	if (!err)
+		link_send(link, &call, 1, NULL, NULL);
+	if (call.err) {
+		reason = link_reason(link, &call);
+		err = error_new("%s", reason);
+	}
+	link_clear(&post, &call);
+	return err;
 }
 
-enum verdict link_verdict(const struct http_answer *answer)
+/* A web page comes from a proxy, a captive portal or a wrong URL. */
+enum response link_response(const struct http_call *call)
 {
-	/* These would meet any profile, so dropping one would mend nothing. */
-	static const int not_the_profile[] = { 401, 402, 403, 404, 405,
-					       407, 408, 415, 421, 425 };
-	const char *body = buf_text(&answer->body);
+	const struct http_answer *answer = &call->answer;
 	int status = answer->status;
 
-	/* A page is a captive portal's, or that of a wrong URL. */
-	if (status / 100 == 2)
-		return body[strspn(body, " \r\n")] == '<' &&
-				       says(answer, "html") ?
-			       VERDICT_LATER :
-			       VERDICT_ACCEPTED;
-	if (says(answer, "outside of ingestion window"))
-		return VERDICT_WRONG_TIME;
-	if (status == 413 || says(answer, "exceeds the size limit") ||
-	    says(answer, "exceeds the samples count limit") ||
-	    says(answer, "size exceeds") || says(answer, "body too large"))
-		return VERDICT_TOO_LARGE;
-	if (status == 429)
-		return VERDICT_THROTTLED;
-	if (status == 500)
-		return VERDICT_SUSPECT;
-	for (size_t i = 0; i < ARRAY_SIZE(not_the_profile); i++)
-		if (status == not_the_profile[i])
-			return VERDICT_LATER;
-	return status / 100 == 4 ? VERDICT_REFUSED : VERDICT_LATER;
-}
-
-/* An answer that names none stands for the whole request. */
-uint64_t link_failed_series(const struct http_answer *answer, size_t count)
-{
-	static const char mark[] = "push series with index ";
-	uint64_t failed = 0;
-
-	for (const char *at = buf_text(&answer->body);
-	     (at = strstr(at, mark));) {
-		unsigned long index;
-
-		at += strlen(mark);
-		index = strtoul(at, NULL, 10);
-		if (index >= count)
-			return UINT64_MAX;
-		failed |= 1ULL << index;
-	}
-	return failed && !answer->cut ? failed : UINT64_MAX;
+	if (call->err)
+		return RESPONSE_UNAVAILABLE;
+	if (status / 100 == 2 && !answer->is_page)
+		return RESPONSE_TAKEN;
+	if (answer->retry_after_seconds)
+		return RESPONSE_UNAVAILABLE;
+	if (answer->is_page)
+		return status == 413 || status == 429 ? RESPONSE_DECLINED :
+							RESPONSE_UNAVAILABLE;
+	/* /ingest answers 422 for any fault, and quotes its Connect code. */
+	if (status == 400 || status == 413 ||
+	    (status == 422 &&
+	     strstr(buf_text(&answer->body), "invalid_argument")))
+		return RESPONSE_REFUSED;
+	return status == 422 || status == 429 || status == 500 ?
+		       RESPONSE_DECLINED :
+		       RESPONSE_UNAVAILABLE;
 }
 
 static size_t secret_at(const struct link *link, const char *text, size_t size)
 {
-	vec_for_each(secret, &link->secrets) {
-		size_t length = strlen(*secret);
-
-		if (length <= size && !memcmp(text, *secret, length))
+	for (size_t at = 0, length; at < link->secrets.size; at += length + 1) {
+		length = strlen(link->secrets.data + at);
+		if (length <= size &&
+		    !memcmp(text, link->secrets.data + at, length))
 			return length;
 	}
 	return 0;
 }
 
-char *link_reason(const struct link *link, const char *text, size_t size)
+static char *summarize(const struct link *link, const char *text, size_t size)
 {
 	struct buf reason = { 0 };
 
@@ -328,11 +294,23 @@ char *link_reason(const struct link *link, const char *text, size_t size)
 	return buf_take(&reason);
 }
 
+char *link_reason(const struct link *link, const struct http_call *call)
+{
+	const struct buf *body = &call->answer.body;
+	AUTO_FREE char *words = summarize(link, buf_text(body), body->size);
+
+	if (call->err)
+		return summarize(link, call->err->message,
+				 strlen(call->err->message));
+	return xasprintf("HTTP %d%s%s", call->answer.status, *words ? ": " : "",
+			 words);
+}
+
 char *link_rejection(const struct link *link, const struct http_answer *answer)
 {
 	AUTO_FREE char *text = link->form == &forms[ROUTE_OTLP] ?
 				       otlp_rejection(&answer->body) :
 				       NULL;
 
-	return text ? link_reason(link, text, strlen(text)) : NULL;
+	return text ? summarize(link, text, strlen(text)) : NULL;
 }

@@ -3,13 +3,11 @@
 #include "service/parcel.h"
 
 #include <endian.h>
-#include <pthread.h>
 #include <zlib.h>
 
 #include "export/pprof.h"
 #include "import/import.h"
 #include "util/file.h"
-#include "util/gzip.h"
 
 #define MAGIC "EHSP"
 
@@ -27,23 +25,14 @@ struct header {
 
 _Static_assert(sizeof(struct header) == PARCEL_HEADER_BYTES, "stored format");
 
-static char boot_id[36];
-
-static void read_boot_id(void)
+/* Leaves zeros if it is unknown. */
+static void read_boot_id(struct header *header)
 {
 	AUTO_BUF struct buf text = { 0 };
 
 	error_free(file_read("/proc/sys/kernel/random/boot_id", 64, &text));
-	memcpy(boot_id, buf_text(&text), MIN(text.size, sizeof(boot_id)));
-}
-
-/* All zeros if unknown. */
-static const char *this_boot(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, read_boot_id);
-	return boot_id;
+	memcpy(header->boot_id, buf_text(&text),
+	       MIN(text.size, sizeof(header->boot_id)));
 }
 
 static uint32_t checksum(const struct header *header, const char *pprof,
@@ -64,22 +53,18 @@ static size_t bitmap_size(uint32_t nr_samples)
 struct error *parcel_write(const struct profile *profile, const char *event,
 			   uint64_t uptime_ns, struct buf *out)
 {
-	static const struct pprof_options uncompressed = { .uncompressed =
-								   true };
 	uint32_t nr_samples = (uint32_t)profile->samples.count;
 	size_t settled_size = bitmap_size(nr_samples);
-	AUTO_BUF struct buf plain = { 0 };
 	AUTO_BUF struct buf pprof = { 0 };
 	struct header header = { .version = htole32(PARCEL_VERSION) };
 
-	TRY(pprof_write_with(profile, &uncompressed, &plain));
-	TRY(gzip_compress(plain.data, plain.size, &pprof));
+	TRY(pprof_write(profile, &pprof));
 	memcpy(header.magic, MAGIC, sizeof(header.magic));
 	header.nr_samples = htole32(nr_samples);
 	header.time_ns = htole64((uint64_t)profile->time_ns);
 	header.uptime_ns = htole64(uptime_ns);
 	header.pprof_size = htole64(pprof.size);
-	memcpy(header.boot_id, this_boot(), sizeof(header.boot_id));
+	read_boot_id(&header);
 	memcpy(header.event, event, strnlen(event, sizeof(header.event)));
 	header.checksum = htole32(checksum(&header, pprof.data, pprof.size));
 
@@ -93,7 +78,7 @@ struct error *parcel_write(const struct profile *profile, const char *event,
 struct error *parcel_parse(struct parcel *parcel)
 {
 	size_t size = parcel->bytes.size;
-	struct header header;
+	struct header header, now = { 0 };
 
 	if (size < sizeof(header))
 		return error_new("it is cut short");
@@ -118,8 +103,9 @@ struct error *parcel_parse(struct parcel *parcel)
 	/* Leaves room to add and subtract times. */
 	parcel->time_ns = (int64_t)(le64toh(header.time_ns) & INT64_MAX / 2);
 	parcel->uptime_ns = le64toh(header.uptime_ns) & INT64_MAX / 4;
-	parcel->this_boot = *this_boot() && !memcmp(header.boot_id, this_boot(),
-						    sizeof(header.boot_id));
+	read_boot_id(&now);
+	parcel->this_boot = *now.boot_id && !memcmp(header.boot_id, now.boot_id,
+						    sizeof(now.boot_id));
 	memcpy(parcel->event, header.event, sizeof(header.event));
 	parcel->event[sizeof(header.event)] = '\0';
 	return NULL;

@@ -15,10 +15,22 @@
 #define PARCEL_HEADER_BYTES 96
 #define PARCEL_MAX_BYTES (64 << 20)
 
+/* How a profile left the queue. */
+enum fate {
+	FATE_DELIVERED,
+	FATE_SPOOL_FULL,
+	FATE_REFUSED, /* in whole or in part */
+	FATE_TOO_LATE,
+	FATE_DAMAGED,
+	NR_FATES
+};
+
 struct parcel {
 	struct buf bytes; /* what the pointers below point into */
 	uint64_t number; /* in its spool */
-	uint64_t note; /* its sender's, which lasts until a restart */
+	/* These two last until a restart. */
+	unsigned int failures; /* in a row */
+	enum fate fate; /* so far */
 	int64_t time_ns;
 	uint64_t uptime_ns; /* at the same moment */
 	bool this_boot;

@@ -15,8 +15,7 @@
 #define LONGEST_RETRY_AFTER_SECONDS 3600
 #define NEW_FAILURE_LOG_NS (60 * NS_PER_SECOND)
 #define SAME_FAILURE_LOG_NS (600 * NS_PER_SECOND)
-#define MAX_STRIKES 10
-#define STRIKE_BITS 8
+#define LEAST_RETRY_BYTES (32 << 10)
 
 struct sender {
 	enum destination which;
@@ -26,14 +25,17 @@ struct sender {
 	bool started;
 
 	/* The thread's own. */
-	uint64_t newest_suspect, last_suspect; /* numbers of parcels */
-	uint64_t successes, backoff_ns, logged_ns;
+	uint64_t newest_taken; /* a parcel's number; 0 once a later one fails */
+	unsigned int failures; /* attempts in a row that came to nothing */
+	bool try_newest; /* since old parcels may be refused for their age */
+	uint64_t logged_ns;
 	int logged_status;
-	bool failing; /* by the log */
+	bool delivering; /* by the log */
 
 	pthread_mutex_t lock; /* guards all below */
 	pthread_cond_t changed;
-	bool has_work, flushing, finished;
+	bool has_work, has_untried, flushing, finished;
+	bool stalled; /* a first try came to nothing, so new parcels wait too */
 	uint64_t retry_ns; /* by our back-off */
 	uint64_t allowed_ns; /* by the server's Retry-After */
 	struct sender_stats stats;
@@ -48,23 +50,18 @@ const char *const destination_names[NR_DESTINATIONS] = {
 	[DESTINATION_FOLDER] = "output-dir",
 };
 
-static const struct endpoint *pyroscope_of(const struct settings *settings)
+static const struct endpoint *endpoint_of(enum destination which,
+					  const struct settings *settings)
 {
-	return &settings->pyroscope;
-}
-
-static const struct endpoint *otlp_of(const struct settings *settings)
-{
-	return &settings->otlp;
+	return which == DESTINATION_OTLP ? &settings->otlp :
+					   &settings->pyroscope;
 }
 
 bool destination_is_set(enum destination which, const struct settings *settings)
 {
 	if (which == DESTINATION_FOLDER)
 		return settings->output_dir;
-	if (which == DESTINATION_OTLP)
-		return settings->otlp.url.authority;
-	return settings->pyroscope.url.authority;
+	return endpoint_of(which, settings)->url.authority;
 }
 
 /* The folder is fixed for the service's life, and a reload cannot unset it. */
@@ -107,9 +104,7 @@ struct error *sender_open(enum destination which,
 		error_free(spool_open(name, NULL, &sender->spool));
 	} else {
 		TRY(open_spool(name, settings->spool, &sender->spool));
-		sender->carrier = courier_new(name, which == DESTINATION_OTLP ?
-							    otlp_of :
-							    pyroscope_of);
+		sender->carrier = courier_new(name);
 	}
 	sender->which = which;
 	sender->has_work = true;
@@ -120,7 +115,7 @@ struct error *sender_open(enum destination which,
 }
 
 /* Returns false when the thread should end. */
-static bool await_turn(struct sender *sender)
+static bool await_turn(struct sender *sender, enum spool_choice *choice)
 {
 	LOCKED(&sender->lock);
 
@@ -128,11 +123,21 @@ static bool await_turn(struct sender *sender)
 		uint64_t due_ns = MAX(sender->retry_ns, sender->allowed_ns);
 
 		if (sender->has_work && clock_monotonic_ns() >= due_ns) {
+			*choice = sender->try_newest ? SPOOL_NEWEST_UNTRIED :
+						       SPOOL_OLDEST;
 			sender->has_work = false;
 			return true;
 		}
-		if (sender->flushing)
+		if (sender->has_untried && !sender->stalled) {
+			*choice = SPOOL_OLDEST_UNTRIED;
+			sender->has_untried = false;
+			return true;
+		}
+		if (sender->flushing) {
+			sender->finished = true;
+			pthread_cond_broadcast(&sender->changed);
 			return false;
+		}
 		if (sender->has_work)
 			condition_wait_until(&sender->changed, &sender->lock,
 					     due_ns);
@@ -142,14 +147,13 @@ static bool await_turn(struct sender *sender)
 }
 
 /* From half of the back-off to all of it, so that a fleet spreads out. */
-static uint64_t next_delay_ns(struct sender *sender)
+static uint64_t delay_ns(unsigned int doublings)
 {
 	uint64_t noise[] = { clock_monotonic_ns(), (uint64_t)getpid() };
-	uint64_t half_ns;
+	uint64_t half_ns =
+		MIN(FIRST_BACKOFF_NS << MIN(doublings, 8), LONGEST_BACKOFF_NS) /
+		2;
 
-	sender->backoff_ns = MIN(MAX(sender->backoff_ns * 2, FIRST_BACKOFF_NS),
-				 LONGEST_BACKOFF_NS);
-	half_ns = sender->backoff_ns / 2;
 	return half_ns + hash_bytes(noise, sizeof(noise), 0) % half_ns;
 }
 
@@ -158,13 +162,12 @@ static void log_outcome(struct sender *sender, const struct attempt *attempt,
 {
 	const char *name = destination_names[sender->which];
 	uint64_t now_ns = clock_monotonic_ns();
-	uint64_t quiet_ns = sender->failing ? SAME_FAILURE_LOG_NS :
-					      NEW_FAILURE_LOG_NS;
+	uint64_t quiet_ns = sender->delivering ? NEW_FAILURE_LOG_NS :
+						 SAME_FAILURE_LOG_NS;
 
-	if (!err && attempt->progress &&
-	    (sender->failing || !sender->successes)) {
+	if (!err && attempt->progress && !sender->delivering) {
 		log_info("delivering", "destination", name);
-		sender->failing = false;
+		sender->delivering = true;
 	}
 	if (err &&
 	    (!sender->logged_ns || now_ns >= sender->logged_ns + quiet_ns ||
@@ -173,72 +176,58 @@ static void log_outcome(struct sender *sender, const struct attempt *attempt,
 			 "error", err->message);
 		sender->logged_status = attempt->status;
 		sender->logged_ns = now_ns;
-		sender->failing = true;
+		sender->delivering = false;
 	}
 }
 
+/* A parcel that fails steps aside, unless the server never saw it. */
 static void record_outcome(struct sender *sender, const struct attempt *attempt,
 			   bool failed)
 {
 	LOCKED(&sender->lock);
+	struct parcel *parcel = attempt->parcel;
+	bool in_vain = failed && !attempt->progress;
 	uint64_t now_ns = clock_monotonic_ns();
 
 	sender->stats.pushes += attempt->pushes;
 	sender->stats.failed_pushes += attempt->failed_pushes;
 	sender->stats.bytes += attempt->bytes;
 	sender->stats.restamped += attempt->restamped;
-	if (attempt->progress) {
+	if (attempt->progress)
 		sender->stats.last_success_seconds =
 			clock_wall_ns() / NS_PER_SECOND;
-		sender->backoff_ns = 0;
-	}
-	sender->has_work = true;
-	if (!failed)
-		return;
-	sender->retry_ns = now_ns + next_delay_ns(sender);
-	sender->allowed_ns =
-		now_ns + NS_PER_SECOND * MIN(attempt->retry_after_seconds,
-					     LONGEST_RETRY_AFTER_SECONDS);
-}
-
-/* Later parcels pass the suspects, which then take turns. */
-static bool next_parcel(struct sender *sender, struct parcel *parcel)
-{
-	if (!spool_next(sender->spool, sender->newest_suspect, parcel))
-		return false;
-	return parcel->number > sender->newest_suspect ||
-	       spool_next(sender->spool, sender->last_suspect, parcel);
+	if (parcel->number > sender->newest_taken &&
+	    (attempt->progress || failed))
+		sender->newest_taken = in_vain ? 0 : parcel->number;
+	if (!parcel->failures || !in_vain)
+		sender->stalled = in_vain;
+	sender->try_newest = sender->stalled && attempt->reached;
+	if (attempt->reached)
+		parcel->failures = in_vain ? parcel->failures + 1 : 1;
+	if (!in_vain)
+		sender->failures = 0;
+	sender->retry_ns = failed ? now_ns + delay_ns(sender->failures++) : 0;
+	if (failed)
+		sender->allowed_ns =
+			now_ns +
+			NS_PER_SECOND * MIN(attempt->retry_after_seconds,
+					    LONGEST_RETRY_AFTER_SECONDS);
+	sender->has_work = sender->has_untried = true;
 }
 
 /*
- * An internal error need not be the parcel's fault. It earns a strike only if
- * the server has taken something else since its last try. A suspect's note
- * holds its strikes, below the count of successes at that try.
+ * The first retry repeats its requests exactly, which lets a server spot one
+ * that it has. Later ones shrink, in case the line or a limit needs that.
  */
-static struct error *try_parcel(struct sender *sender, struct attempt *attempt)
+static size_t request_limit(const struct sender *sender,
+			    const struct attempt *attempt)
 {
-	struct parcel *parcel = attempt->parcel;
-	uint64_t strikes = parcel->note & ((1U << STRIKE_BITS) - 1);
-	struct error *err;
+	size_t limit = (size_t)attempt->settings->max_push_size;
 
-	if (strikes && parcel->note >> STRIKE_BITS != sender->successes) {
-		strikes++;
-		sender->backoff_ns = 0;
-	}
-	attempt->last_chance = strikes >= MAX_STRIKES;
-	err = sender->carrier->carry(sender->carrier, attempt);
-	log_outcome(sender, attempt, err);
-	sender->successes += attempt->progress;
-	parcel->note = 0;
-	if (err && attempt->suspect) {
-		parcel->note = sender->successes << STRIKE_BITS |
-			       (strikes && !attempt->progress ? strikes : 1);
-		sender->last_suspect = parcel->number;
-		sender->newest_suspect =
-			MAX(sender->newest_suspect, parcel->number);
-	}
-	spool_keep_note(sender->spool, parcel);
-	return err;
+	for (unsigned int n = MAX(sender->failures, attempt->parcel->failures);
+	     n > 1 && limit / 2 >= LEAST_RETRY_BYTES; n--)
+		limit /= 2;
+	return limit;
 }
 
 static struct shared_profile *take_source(struct sender *sender,
@@ -249,7 +238,7 @@ static struct shared_profile *take_source(struct sender *sender,
 	return number == sender->newest_number ? TAKE(sender->newest) : NULL;
 }
 
-static void send_one(struct sender *sender)
+static void send_one(struct sender *sender, enum spool_choice choice)
 {
 	CLEANUP(settings_put_at) struct settings *settings = settings_current();
 	CLEANUP(shared_put_at) struct shared_profile *source = NULL;
@@ -257,27 +246,28 @@ static void send_one(struct sender *sender)
 	struct attempt attempt = { settings, sender->spool, &parcel };
 	struct error *err;
 
-	if (!is_active(sender, settings) || !next_parcel(sender, &parcel))
+	if (!is_active(sender, settings) ||
+	    !spool_next(sender->spool, choice, sender->newest_taken, &parcel))
 		return;
 	source = take_source(sender, parcel.number);
+	attempt.endpoint = endpoint_of(sender->which, settings);
 	attempt.profile = source ? source->profile : NULL;
-	err = try_parcel(sender, &attempt);
-	if (!err)
-		spool_remove(sender->spool, &parcel, attempt.fate);
+	attempt.newer_taken = sender->newest_taken > parcel.number;
+	attempt.max_bytes = request_limit(sender, &attempt);
+	err = sender->carrier->carry(sender->carrier, &attempt);
+	log_outcome(sender, &attempt, err);
 	record_outcome(sender, &attempt, err);
+	spool_release(sender->spool, &parcel, !err);
 	error_free(err);
 }
 
 static void *run(void *context)
 {
 	struct sender *sender = context;
+	enum spool_choice choice;
 
-	while (await_turn(sender))
-		send_one(sender);
-	pthread_mutex_lock(&sender->lock);
-	sender->finished = true;
-	pthread_cond_broadcast(&sender->changed);
-	pthread_mutex_unlock(&sender->lock);
+	while (await_turn(sender, &choice))
+		send_one(sender, choice);
 	return NULL;
 }
 
@@ -306,7 +296,7 @@ void sender_put(struct sender *sender, const struct buf *parcel,
 	shared_put(sender->newest);
 	sender->newest = shared_get(source);
 	sender->newest_number = number;
-	sender->has_work = true;
+	sender->has_work = sender->has_untried = true;
 	pthread_cond_broadcast(&sender->changed);
 	pthread_mutex_unlock(&sender->lock);
 }
@@ -370,8 +360,6 @@ bool sender_close(struct sender *sender, uint64_t deadline_ns)
 	sender->carrier->free(sender->carrier);
 	shared_put(sender->newest);
 	spool_close(sender->spool);
-	pthread_cond_destroy(&sender->changed);
-	pthread_mutex_destroy(&sender->lock);
 	free(sender);
 	return true;
 }

@@ -58,6 +58,7 @@ void settings_put(struct settings *settings)
 	url_free(&settings->otlp.url);
 	vec_free(&settings->pyroscope.headers);
 	vec_free(&settings->otlp.headers);
+	vec_free(&settings->listen_users);
 	vec_free(&settings->events);
 	vec_free(&settings->debug_dirs);
 	vec_free(&settings->labels);

@@ -19,6 +19,13 @@ enum route {
 	ROUTE_OTLP,
 };
 
+/* What becomes of a profile that is too old for the server. */
+enum late_action {
+	LATE_KEEP,
+	LATE_RESTAMP,
+	LATE_DROP,
+};
+
 /* A server, which is in use if its URL has a host. */
 struct endpoint {
 	struct url url;
@@ -33,6 +40,7 @@ struct settings {
 	const char *output_dir;
 	uint64_t output_size;
 	const char *listen, *listen_token;
+	VEC(uid_t) listen_users;
 
 	VEC(const struct event *) events;
 	struct recorder_options capture; /* for each event */
@@ -48,7 +56,7 @@ struct settings {
 	const char *spool; /* a folder, "memory", or NULL for the default */
 	uint64_t spool_size; /* 0 for the default */
 	uint64_t timeout_ns, max_push_size, max_depth;
-	bool drop_late;
+	enum late_action late_action;
 
 	/* Private. */
 	VEC(char *) owned;

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/file.h"
 #include "util/output.h"
 #include "util/text.h"
@@ -39,70 +40,57 @@ static struct error *make_folder(const char *path, int *fd)
 	return output_open_folder(path, fd);
 }
 
-uint64_t shelf_cost(const struct shelf *shelf, size_t size)
+static struct shelf_item *append(struct shelf *shelf, uint64_t number,
+				 size_t size)
 {
-	if (shelf->folder < 0)
-		return size + sizeof(struct shelf_item);
-	return ((uint64_t)size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-}
+	struct shelf_item *item = xcalloc(1, sizeof(*item));
 
-static void append(struct shelf *shelf, struct shelf_item *item)
-{
+	item->number = shelf->last_number = number;
+	item->cost = shelf->folder < 0 ? size + sizeof(*item) :
+					 ((uint64_t)size + BLOCK_BYTES - 1) /
+						 BLOCK_BYTES * BLOCK_BYTES;
 	*(shelf->last ? &shelf->last->next : &shelf->first) = item;
 	shelf->last = item;
-	shelf->last_number = item->number;
 	shelf->count++;
 	shelf->cost += item->cost;
-}
-
-static struct shelf_item *item_for(const struct shelf *shelf, const char *name,
-				   const char *suffix)
-{
-	struct shelf_item *item;
-	struct stat status;
-	uint64_t number;
-
-	if (!text_starts_with(name, PREFIX) || !text_ends_with(name, suffix) ||
-	    strspn(name + strlen(PREFIX), "0123456789") != 10 ||
-	    fstatat(shelf->folder, name, &status, AT_SYMLINK_NOFOLLOW) ||
-	    !S_ISREG(status.st_mode))
-		return NULL;
-	number = strtoull(name + strlen(PREFIX), NULL, 10);
-	if (!number)
-		return NULL;
-	item = xcalloc(1, sizeof(*item));
-	item->number = number;
-	item->cost = shelf_cost(shelf, (size_t)status.st_size);
-	item->name = xstrdup(name);
 	return item;
 }
 
-static int by_number(const void *a, const void *b)
+/* The numbers have a fixed width, so names sort as they do. */
+static int by_name(const void *a, const void *b)
 {
-	return COMPARE((*(struct shelf_item *const *)a)->number,
-		       (*(struct shelf_item *const *)b)->number);
+	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 static struct error *list_files(struct shelf *shelf, const char *suffix)
 {
-	AUTO_VEC VEC(struct shelf_item *) items = { 0 };
+	AUTO_VEC VEC(char *) names = { 0 };
 	AUTO_CLOSE int fd = fcntl(shelf->folder, F_DUPFD_CLOEXEC, 0);
 	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!listing)
 		return error_from_errno("cannot list %s", shelf->path);
 	take_fd(&fd);
-	for (const struct dirent *entry; (entry = readdir(listing));) {
-		struct shelf_item *item =
-			item_for(shelf, entry->d_name, suffix);
-
-		if (item)
-			vec_push(&items, item);
-	}
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (text_starts_with(entry->d_name, PREFIX) &&
+		    text_ends_with(entry->d_name, suffix) &&
+		    strspn(entry->d_name + strlen(PREFIX), "0123456789") == 10)
+			vec_push(&names, xstrdup(entry->d_name));
 	closedir(listing);
-	vec_sort(&items, by_number);
-	vec_for_each(item, &items)
-		append(shelf, *item);
+	vec_sort(&names, by_name);
+	vec_for_each(name, &names) {
+		uint64_t number = strtoull(*name + strlen(PREFIX), NULL, 10);
+		struct stat status;
+
+		if (number &&
+		    !fstatat(shelf->folder, *name, &status,
+			     AT_SYMLINK_NOFOLLOW) &&
+		    S_ISREG(status.st_mode))
+			append(shelf, number, (size_t)status.st_size)->name =
+				*name;
+		else
+			free(*name);
+	}
 	return NULL;
 }
 
@@ -110,6 +98,7 @@ struct error *shelf_open(const char *path, const char *suffix,
 			 struct shelf *shelf)
 {
 	AUTO_CLOSE int place = -1;
+	struct stat status;
 	struct error *err;
 
 	*shelf = SHELF_IN_MEMORY;
@@ -119,6 +108,7 @@ struct error *shelf_open(const char *path, const char *suffix,
 	shelf->folder = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (shelf->folder < 0)
 		return error_from_errno("cannot open %s", path);
+	shelf->foreign = !fstat(place, &status) && status.st_uid != geteuid();
 	shelf->path = xstrdup(path);
 	err = list_files(shelf, suffix);
 	if (err)
@@ -126,8 +116,19 @@ struct error *shelf_open(const char *path, const char *suffix,
 	return err;
 }
 
-static void item_free(struct shelf_item *item)
+/* Takes @item off the shelf, and leaves its file. */
+static void forget(struct shelf *shelf, struct shelf_item *item)
 {
+	struct shelf_item **link = &shelf->first, *before = NULL;
+
+	for (; *link != item; link = &before->next)
+		before = *link;
+	*link = item->next;
+	if (shelf->last == item)
+		shelf->last = before;
+	shelf->count--;
+	shelf->cost -= item->cost;
+	shelf->memory -= item->name ? 0 : item->cost;
 	free(item->name);
 	buf_free(&item->bytes);
 	free(item);
@@ -135,36 +136,22 @@ static void item_free(struct shelf_item *item)
 
 void shelf_close(struct shelf *shelf)
 {
-	while (shelf->first) {
-		struct shelf_item *item = shelf->first;
-
-		shelf->first = item->next;
-		item_free(item);
-	}
+	while (shelf->first)
+		forget(shelf, shelf->first);
 	close_at(&shelf->folder);
 	free(shelf->path);
 	*shelf = SHELF_IN_MEMORY;
 }
 
-bool shelf_is_foreign(const struct shelf *shelf)
-{
-	struct stat status;
-
-	return !fstat(shelf->folder, &status) && status.st_uid != geteuid();
-}
-
 struct shelf_item *shelf_add(struct shelf *shelf, const void *bytes,
 			     size_t size)
 {
-	struct shelf_item *item = xcalloc(1, sizeof(*item));
+	struct shelf_item *item = append(shelf, shelf->last_number + 1, size);
 
-	item->number = shelf->last_number + 1;
-	item->cost = shelf_cost(shelf, size);
 	/* To the byte, where buf_add() would leave room to grow. */
 	item->bytes = (struct buf){ xcalloc(1, size + 1), size, size + 1 };
 	memcpy(item->bytes.data, bytes, size);
 	shelf->memory += item->cost;
-	append(shelf, item);
 	return item;
 }
 
@@ -192,6 +179,39 @@ struct error *shelf_write(struct shelf *shelf, struct shelf_item *item,
 	buf_free(&item->bytes);
 	shelf->memory -= item->cost;
 	return NULL;
+}
+
+struct error *shelf_store_pprof(struct shelf *shelf, const char *path,
+				const struct buf *pprof, int64_t time_ns,
+				const char *event, uint64_t cap)
+{
+	time_t seconds = (time_t)(time_ns / (int64_t)NS_PER_SECOND);
+	uint64_t last_number = shelf->last_number;
+	AUTO_FREE char *tail = NULL;
+	struct shelf_item *item;
+	struct tm parts = { 0 };
+	struct error *err = NULL;
+	char stamp[32];
+
+	if (shelf->folder < 0)
+		err = shelf_open(path, PPROF_SUFFIX, shelf);
+	shelf->last_number = last_number = MAX(last_number, shelf->last_number);
+	TRY(err);
+	gmtime_r(&seconds, &parts);
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &parts);
+	tail = xasprintf("-%s-%s" PPROF_SUFFIX, stamp, event);
+	item = shelf_add(shelf, pprof->data, pprof->size);
+	while (shelf->cost > cap && shelf->first != item)
+		shelf_remove(shelf, shelf->first);
+	err = shelf_write(shelf, item, tail);
+	if (!err)
+		return NULL;
+	shelf_remove(shelf, item);
+	/* Whoever collects the files may take the folder too. */
+	if (err->code == ENOENT || err->code == ESTALE)
+		shelf_close(shelf);
+	shelf->last_number = last_number;
+	return err;
 }
 
 struct error *shelf_read(const struct shelf *shelf,
@@ -227,18 +247,7 @@ struct error *shelf_patch(const struct shelf *shelf, struct shelf_item *item,
 
 void shelf_remove(struct shelf *shelf, struct shelf_item *item)
 {
-	struct shelf_item **link = &shelf->first, *before = NULL;
-
-	for (; *link != item; link = &before->next)
-		before = *link;
-	*link = item->next;
-	if (shelf->last == item)
-		shelf->last = before;
-	shelf->count--;
-	shelf->cost -= item->cost;
 	if (item->name)
 		unlinkat(shelf->folder, item->name, 0);
-	else
-		shelf->memory -= item->cost;
-	item_free(item);
+	forget(shelf, item);
 }

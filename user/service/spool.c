@@ -3,51 +3,70 @@
 #include "service/spool.h"
 
 #include <errno.h>
+#include <unistd.h>
 
+#include "export/pprof.h"
 #include "service/log.h"
 #include "service/shelf.h"
+#include "util/file.h"
 #include "util/thread.h"
+
+/* A failure says little until a newer parcel has passed, so such retries wait. */
+#define UNPROVEN_FAILURES 8
 
 struct spool {
 	const char *name;
+	char *late_path; /* NULL if it has no folder */
+	uint64_t default_cap;
+
 	pthread_mutex_t lock; /* guards all below */
-	struct shelf shelf;
+	struct shelf shelf, late;
 	struct spool_stats stats;
 	bool overflowing, failing; /* each is logged as it starts */
 };
 
 struct error *spool_open(const char *name, const char *path, struct spool **out)
 {
-	struct shelf shelf = SHELF_IN_MEMORY;
+	struct spool spool = { name,
+			       NULL,
+			       SPOOL_MEMORY_BYTES,
+			       PTHREAD_MUTEX_INITIALIZER,
+			       SHELF_IN_MEMORY,
+			       SHELF_IN_MEMORY };
 
-	if (path)
-		TRY(shelf_open(path, PARCEL_SUFFIX, &shelf));
-	if (path && shelf_is_foreign(&shelf)) {
-		shelf_close(&shelf);
-		return error_new(
-			"%s belongs to another user: remove it, or choose another spool",
-			path);
+	if (path) {
+		TRY(shelf_open(path, PARCEL_SUFFIX, &spool.shelf));
+		if (spool.shelf.foreign) {
+			shelf_close(&spool.shelf);
+			return error_new(
+				"%s belongs to another user: remove it, or choose another spool",
+				path);
+		}
+		if (!file_is_in_memory(spool.shelf.folder))
+			spool.default_cap = SPOOL_DISK_BYTES;
+		spool.late_path = xasprintf("%s/late", path);
+		if (!access(spool.late_path, F_OK))
+			error_free(shelf_open(spool.late_path, PPROF_SUFFIX,
+					      &spool.late));
 	}
-	*out = xcalloc(1, sizeof(**out));
-	(*out)->name = name;
-	(*out)->shelf = shelf;
-	pthread_mutex_init(&(*out)->lock, NULL);
+	*out = xmemdup(&spool, sizeof(spool));
 	return NULL;
 }
 
 void spool_close(struct spool *spool)
 {
-	if (!spool)
-		return;
 	shelf_close(&spool->shelf);
-	pthread_mutex_destroy(&spool->lock);
+	shelf_close(&spool->late);
+	free(spool->late_path);
 	free(spool);
 }
 
-static void overflow(struct spool *spool, struct shelf_item *item)
+static void overflow(struct spool *spool, struct shelf *shelf,
+		     struct shelf_item *item)
 {
-	shelf_remove(&spool->shelf, item);
-	spool->stats.fates[FATE_SPOOL_FULL]++;
+	shelf_remove(shelf, item);
+	/* A late file has been counted already. */
+	spool->stats.fates[FATE_SPOOL_FULL] += shelf != &spool->late;
 	if (!spool->overflowing)
 		log_warn("the spool is full: dropping the oldest profiles",
 			 "destination", spool->name);
@@ -57,14 +76,12 @@ static void overflow(struct spool *spool, struct shelf_item *item)
 static void write_waiting(struct spool *spool)
 {
 	struct shelf *shelf = &spool->shelf;
-	struct shelf_item *item = shelf->last;
 	struct error *err = NULL;
 
-	if (shelf->folder < 0 || !shelf->memory)
+	if (shelf->folder < 0)
 		return;
-	if (item->name || item->cost != shelf->memory)
-		item = shelf->first;
-	for (; item && !err; item = item->next)
+	for (struct shelf_item *item = shelf->first; item && !err;
+	     item = item->next)
 		if (!item->name)
 			err = shelf_write(shelf, item, PARCEL_SUFFIX);
 	if (err && !spool->failing)
@@ -80,18 +97,22 @@ uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap)
 	LOCKED(&spool->lock);
 	struct shelf *shelf = &spool->shelf;
 	struct shelf_item *item = shelf_add(shelf, bytes->data, bytes->size);
-	bool on_disk = shelf->folder >= 0;
 
-	if (!cap)
-		cap = on_disk ? SPOOL_DISK_BYTES : SPOOL_MEMORY_BYTES;
+	cap = cap ?: spool->default_cap;
+	while (shelf->cost + spool->late.cost > cap && spool->late.first)
+		overflow(spool, &spool->late, spool->late.first);
 	/* The newest stays even if it alone is over the cap. */
 	while (shelf->cost > cap && shelf->first != item)
-		overflow(spool, shelf->first);
+		overflow(spool, shelf, shelf->first);
 	write_waiting(spool);
-	while (on_disk && shelf->memory > SPOOL_MEMORY_BYTES &&
-	       shelf->first != item) {
-		overflow(spool, shelf->first);
-		write_waiting(spool);
+	/* A full disk costs what waits in memory, and never a file. */
+	for (struct shelf_item *old = shelf->first, *next;
+	     shelf->folder >= 0 && shelf->memory > SPOOL_MEMORY_BYTES &&
+	     old != item;
+	     old = next) {
+		next = old->next;
+		if (!old->name)
+			overflow(spool, shelf, old);
 	}
 	return item->number;
 }
@@ -103,38 +124,47 @@ void spool_sync(struct spool *spool)
 	write_waiting(spool);
 }
 
-static struct shelf_item *first_above(const struct spool *spool, uint64_t after)
+static struct shelf_item *choose(const struct spool *spool,
+				 enum spool_choice choice,
+				 uint64_t newest_taken)
 {
-	struct shelf_item *item = spool->shelf.first;
+	struct shelf_item *best = NULL;
+	unsigned int least = choice == SPOOL_OLDEST_UNTRIED ? 0 : UINT32_MAX;
 
-	while (item && item->number <= after)
-		item = item->next;
-	return item;
+	for (struct shelf_item *at = spool->shelf.first; at; at = at->next) {
+		unsigned int rank = at->failures;
+
+		if (!rank && choice != SPOOL_NEWEST_UNTRIED)
+			return at;
+		if (rank && at->number >= newest_taken)
+			rank += UNPROVEN_FAILURES;
+		if (!rank || rank < least) {
+			best = at;
+			least = rank;
+		}
+	}
+	return best;
 }
 
-static bool is_passing(const struct error *err)
-{
-	return err->code == EMFILE || err->code == ENFILE ||
-	       err->code == ENOMEM;
-}
-
-bool spool_next(struct spool *spool, uint64_t after, struct parcel *parcel)
+bool spool_next(struct spool *spool, enum spool_choice choice,
+		uint64_t newest_taken, struct parcel *parcel)
 {
 	LOCKED(&spool->lock);
+	struct shelf_item *item;
 
-	while (spool->shelf.first) {
-		struct shelf_item *item = first_above(spool, after) ?:
-						  spool->shelf.first;
+	while ((item = choose(spool, choice, newest_taken))) {
 		struct error *err;
 
 		buf_truncate(&parcel->bytes, 0);
 		parcel->number = item->number;
-		parcel->note = item->note;
+		parcel->failures = item->failures;
+		parcel->fate = item->fate;
 		err = shelf_read(&spool->shelf, item, PARCEL_MAX_BYTES, &parcel->bytes) ?:
 			      parcel_parse(parcel);
 		if (!err)
 			return true;
-		if (is_passing(err)) {
+		if (err->code == EMFILE || err->code == ENFILE ||
+		    err->code == ENOMEM) {
 			error_free(err);
 			return false;
 		}
@@ -152,9 +182,11 @@ bool spool_next(struct spool *spool, uint64_t after, struct parcel *parcel)
 static struct shelf_item *item_of(const struct spool *spool,
 				  const struct parcel *parcel)
 {
-	struct shelf_item *item = first_above(spool, parcel->number - 1);
+	struct shelf_item *item = spool->shelf.first;
 
-	return item && item->number == parcel->number ? item : NULL;
+	while (item && item->number != parcel->number)
+		item = item->next;
+	return item;
 }
 
 void spool_update(struct spool *spool, const struct parcel *parcel)
@@ -170,26 +202,39 @@ void spool_update(struct spool *spool, const struct parcel *parcel)
 	error_free(err);
 }
 
-void spool_keep_note(struct spool *spool, const struct parcel *parcel)
-{
-	LOCKED(&spool->lock);
-	struct shelf_item *item = item_of(spool, parcel);
-
-	if (item)
-		item->note = parcel->note;
-}
-
-void spool_remove(struct spool *spool, const struct parcel *parcel,
-		  enum fate fate)
+void spool_release(struct spool *spool, const struct parcel *parcel, bool done)
 {
 	LOCKED(&spool->lock);
 	struct shelf_item *item = item_of(spool, parcel);
 
 	if (!item)
 		return;
+	item->failures = (uint16_t)MIN(parcel->failures, UINT16_MAX);
+	item->fate = (uint16_t)parcel->fate;
+	if (!done)
+		return;
 	shelf_remove(&spool->shelf, item);
-	spool->stats.fates[fate]++;
+	spool->stats.fates[parcel->fate]++;
 	spool->overflowing &= spool->shelf.count > 0;
+}
+
+bool spool_can_keep(const struct spool *spool)
+{
+	return spool->late_path;
+}
+
+/* The file takes the place of a parcel, so the cap waits for the next put. */
+struct error *spool_keep(struct spool *spool, const struct profile *profile,
+			 const char *event)
+{
+	LOCKED(&spool->lock);
+	AUTO_BUF struct buf pprof = { 0 };
+
+	TRY(pprof_write(profile, &pprof));
+	TRY(shelf_store_pprof(&spool->late, spool->late_path, &pprof,
+			      profile->time_ns, event, UINT64_MAX));
+	spool->stats.kept++;
+	return NULL;
 }
 
 void spool_stats(struct spool *spool, struct spool_stats *stats)

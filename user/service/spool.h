@@ -8,20 +8,16 @@
 #define SPOOL_DISK_BYTES (64 << 20)
 #define SPOOL_MEMORY_BYTES (2 << 20)
 
-/* How a profile left the queue. */
-enum fate {
-	FATE_DELIVERED,
-	FATE_SPOOL_FULL,
-	FATE_REFUSED, /* in whole or in part */
-	FATE_TOO_LATE,
-	FATE_DAMAGED,
-	NR_FATES
-};
-
 struct spool_stats {
 	uint64_t profiles, bytes, unwritten_bytes; /* at present */
 	uint64_t fates[NR_FATES];
 	uint64_t kept, write_failures;
+};
+
+enum spool_choice {
+	SPOOL_OLDEST_UNTRIED,
+	SPOOL_OLDEST, /* of those with the fewest failures */
+	SPOOL_NEWEST_UNTRIED, /* or else as SPOOL_OLDEST */
 };
 
 struct spool;
@@ -38,13 +34,17 @@ void spool_close(struct spool *spool);
 uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap);
 /* Tries again to write what waits in memory. */
 void spool_sync(struct spool *spool);
-/* Reads the first parcel numbered above @after, else the first of all. */
-bool spool_next(struct spool *spool, uint64_t after, struct parcel *parcel);
+/* Reads the parcel to try next. @newest_taken is a number, or 0. */
+bool spool_next(struct spool *spool, enum spool_choice choice,
+		uint64_t newest_taken, struct parcel *parcel);
 /* Stores which samples of @parcel are settled. */
 void spool_update(struct spool *spool, const struct parcel *parcel);
-void spool_keep_note(struct spool *spool, const struct parcel *parcel);
-void spool_remove(struct spool *spool, const struct parcel *parcel,
-		  enum fate fate);
+/* Removes @parcel if it is @done, and else remembers its retry state. */
+void spool_release(struct spool *spool, const struct parcel *parcel, bool done);
+/* Writes a pprof file to the spool's folder "late", where the cap counts it. */
+bool spool_can_keep(const struct spool *spool);
+struct error *spool_keep(struct spool *spool, const struct profile *profile,
+			 const char *event);
 void spool_stats(struct spool *spool, struct spool_stats *stats);
 
 #endif

@@ -34,6 +34,10 @@ struct error *error_not_built(const char *what, const char *feature) NEW_ERROR;
 struct error *error_context(struct error *err, const char *format, ...)
 	PRINTF_LIKE(2, 3) MUST_HANDLE;
 
+/* Returns @first if there is one, and frees @second. Either may be NULL. */
+struct error *error_first(struct error *first,
+			  struct error *second) MUST_HANDLE;
+
 void error_free(struct error *err);
 /* Prints one safe line to stderr, frees @err and returns its status, or 0. */
 int error_report(struct error *err);

@@ -5,6 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <linux/magic.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 struct error *file_read_fd(int fd, const char *name, size_t limit,
@@ -54,4 +61,24 @@ bool file_write_all(int fd, const void *bytes, size_t size)
 		}
 	}
 	return true;
+}
+
+bool file_is_in_memory(int fd)
+{
+	AUTO_FREE char *link = NULL;
+	AUTO_FREE char *device = NULL;
+	struct statfs system;
+	struct stat status;
+
+	if (fstatfs(fd, &system) || fstat(fd, &status))
+		return false;
+	if ((uint32_t)system.f_type == TMPFS_MAGIC ||
+	    (uint32_t)system.f_type == RAMFS_MAGIC)
+		return true;
+	/* OpenWrt can put /tmp, and so /var, on ext4 in compressed RAM. */
+	link = xasprintf("/sys/dev/block/%u:%u", major(status.st_dev),
+			 minor(status.st_dev));
+	device = realpath(link, NULL);
+	return device &&
+	       (strstr(device, "/block/zram") || strstr(device, "/block/ram"));
 }

@@ -22,4 +22,7 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+/* Whether @fd is on a file system that lives in RAM. */
+bool file_is_in_memory(int fd);
+
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Addresses to listen on. */
+/* Addresses to listen on, and those of connections. */
 #include "net/socket.h"
 
 #include <arpa/inet.h>
@@ -10,16 +10,49 @@
 
 #include "net/url.h"
 
-#define BACKLOG 32
-
-static bool is_loopback(const struct sockaddr_storage *storage)
+struct socket_endpoint socket_endpoint_of(const struct sockaddr *address)
 {
-	const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)storage;
-	const struct sockaddr_in *v4 = (const struct sockaddr_in *)storage;
+	const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)address;
+	const struct sockaddr_in *v4 = (const struct sockaddr_in *)address;
+	struct socket_endpoint endpoint = SOCKET_MAPPED_IPV4;
 
-	if (storage->ss_family == AF_INET6)
-		return IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
-	return ntohl(v4->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+	if (address->sa_family == AF_INET6) {
+		endpoint.address = v6->sin6_addr;
+		endpoint.port = ntohs(v6->sin6_port);
+	} else if (address->sa_family == AF_INET) {
+		endpoint.address.s6_addr32[3] = v4->sin_addr.s_addr;
+		endpoint.port = ntohs(v4->sin_port);
+	}
+	return endpoint;
+}
+
+bool socket_same(const struct socket_endpoint *a,
+		 const struct socket_endpoint *b)
+{
+	return a->port == b->port &&
+	       !memcmp(&a->address, &b->address, sizeof(a->address));
+}
+
+bool socket_endpoints(int fd, struct socket_endpoint *local,
+		      struct socket_endpoint *peer)
+{
+	struct sockaddr_storage here = { 0 }, there = { 0 };
+	socklen_t here_size = sizeof(here), there_size = sizeof(there);
+
+	if (getpeername(fd, (struct sockaddr *)&there, &there_size) ||
+	    getsockname(fd, (struct sockaddr *)&here, &here_size))
+		return false;
+	*local = socket_endpoint_of((struct sockaddr *)&here);
+	*peer = socket_endpoint_of((struct sockaddr *)&there);
+	return true;
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+	struct in6_addr v6 = socket_endpoint_of(address).address;
+
+	return IN6_IS_ADDR_LOOPBACK(&v6) ||
+	       (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == IN_LOOPBACKNET);
 }
 
 struct error *socket_parse(const char *text, struct socket_address *address)
@@ -44,7 +77,7 @@ struct error *socket_parse(const char *text, struct socket_address *address)
 				 gai_strerror(code));
 	address->size = found->ai_addrlen;
 	memcpy(&address->storage, found->ai_addr, found->ai_addrlen);
-	address->loopback = is_loopback(&address->storage);
+	address->loopback = is_loopback(found->ai_addr);
 	freeaddrinfo(found);
 	return NULL;
 }
@@ -60,7 +93,7 @@ struct error *socket_listen(const struct socket_address *address, int *fd)
 	    setsockopt(listening, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
 	    bind(listening, (const struct sockaddr *)&address->storage,
 		 address->size) ||
-	    listen(listening, BACKLOG))
+	    listen(listening, SOMAXCONN))
 		return error_from_errno("cannot listen");
 	*fd = take_fd(&listening);
 	return NULL;

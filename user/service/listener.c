@@ -6,14 +6,17 @@
 #include <microhttpd.h>
 #include <strings.h>
 
-#include "net/socket.h"
+#include "net/connection_limit.h"
+#include "net/peer_user.h"
 #include "service/metrics.h"
 #include "service/pull.h"
+#include "util/accounts.h"
 #include "util/clock.h"
 #include "util/text.h"
 #include "util/thread.h"
 
-#define MAX_CONNECTIONS 32U
+/* Connections that were ended count until their threads have gone. */
+#define MAX_THREADS (2 * CONNECTION_LIMIT)
 #define MAX_PULLS 8
 #define IDLE_SECONDS 30U
 #define PLAIN "text/plain; charset=utf-8"
@@ -31,6 +34,7 @@ struct listener {
 	bool loopback;
 	struct MHD_Daemon *daemon;
 	unsigned int pulls; /* under way; guarded by the service's lock */
+	struct connection_limit connections;
 };
 
 struct reply {
@@ -38,6 +42,7 @@ struct reply {
 	const char *type;
 	const char *header, *value; /* one more, optional */
 	struct buf body;
+	bool is_pull; /* counted as one until the answer has been sent */
 };
 
 struct error *listener_check(const struct settings *settings)
@@ -63,14 +68,16 @@ struct error *listener_open(struct service *service, struct listener **out)
 			  "%s", text));
 	*out = xcalloc(1, sizeof(**out));
 	**out = (struct listener){ service, fd, address.loopback };
+	(*out)->connections.port =
+		socket_endpoint_of((struct sockaddr *)&address.storage).port;
 	return NULL;
 }
 
 static void refuse(struct reply *reply, unsigned int status, const char *why)
 {
 	/* With this header, pprof shows the text to its user. */
-	*reply =
-		(struct reply){ status, PLAIN, "X-Go-Pprof", "1", reply->body };
+	*reply = (struct reply){ status, PLAIN,	      "X-Go-Pprof",
+				 "1",	 reply->body, reply->is_pull };
 	buf_truncate(&reply->body, 0);
 	text_add_printable(&reply->body, why);
 	buf_add_char(&reply->body, '\n');
@@ -104,8 +111,40 @@ static bool has_token(struct MHD_Connection *connection, const char *token)
 	return password && is_token(password, token);
 }
 
+static int descriptor(struct MHD_Connection *connection)
+{
+	return MHD_get_connection_info(connection,
+				       MHD_CONNECTION_INFO_CONNECTION_FD)
+		->connect_fd;
+}
+
+static bool admit_user(const struct settings *settings, int fd,
+		       struct reply *reply)
+{
+	AUTO_FREE char *why = NULL;
+	uid_t uid;
+
+	if (!peer_user_find(fd, &uid)) {
+		refuse(reply, 403,
+		       "cannot tell which user is asking, so listen-user does not apply: set listen-token-file");
+		return false;
+	}
+	if (account_is_trusted(uid))
+		return true;
+	vec_for_each(user, &settings->listen_users)
+		if (*user == uid)
+			return true;
+	why = xasprintf(
+		"user %u may not see this machine's stacks: ask as root, or give the service 'listen-user = %u' or a listen-token-file",
+		(unsigned int)uid, (unsigned int)uid);
+	refuse(reply, 403, why);
+	return false;
+}
+
+/* @any_user is for a route that tells nothing about other processes. */
 static bool admit(const struct listener *listener,
-		  struct MHD_Connection *connection, struct reply *reply)
+		  struct MHD_Connection *connection, bool any_user,
+		  struct reply *reply)
 {
 	CLEANUP(settings_put_at) struct settings *settings = settings_current();
 	const char *host = header(connection, "Host");
@@ -120,19 +159,21 @@ static bool admit(const struct listener *listener,
 	}
 	/* Else a web page could point a name of its own at loopback. */
 	if (listener->loopback && (!host || socket_host_is_literal(host)))
-		return true;
+		return any_user ||
+		       admit_user(settings, descriptor(connection), reply);
 	refuse(reply, 403,
 	       "with no listen-token-file, only localhost is served");
 	return false;
 }
 
-static bool count_pull(struct listener *listener, int change)
+static bool count_pull(struct listener *listener, int fd, int change)
 {
 	LOCKED(&listener->service->lock);
 
 	if (change > 0 && listener->pulls == MAX_PULLS)
 		return false;
 	listener->pulls += change;
+	connection_limit_pin(&listener->connections, fd, change > 0);
 	return true;
 }
 
@@ -151,25 +192,23 @@ static void serve_profile(struct listener *listener,
 		argument(connection, "comm"),	 argument(connection, "event"),
 		argument(connection, "format"),
 	};
-	const union MHD_ConnectionInfo *socket = MHD_get_connection_info(
-		connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+	int fd = descriptor(connection);
 	struct pull pull;
 	struct error *err = pull_parse(listener->service, &query, &pull);
 
 	if (err) {
 		refuse(reply, 400, err->message);
-	} else if (!count_pull(listener, 1)) {
+	} else if (!count_pull(listener, fd, 1)) {
 		refuse(reply, 503, "too many profiles are being taken at once");
 	} else {
+		reply->is_pull = true;
 		reply->type = pull.format == FORMAT_HTML ? HTML : PLAIN;
 		if (pull.format == FORMAT_PPROF) {
 			reply->type = "application/octet-stream";
 			reply->header = "Content-Disposition";
 			reply->value = "attachment; filename=\"profile.pb.gz\"";
 		}
-		err = pull_run(listener->service, &pull, socket->connect_fd,
-			       &reply->body);
-		count_pull(listener, -1);
+		err = pull_run(listener->service, &pull, fd, &reply->body);
 		if (err)
 			refuse(reply, 500, err->message);
 	}
@@ -202,7 +241,7 @@ static void route(struct listener *listener, struct MHD_Connection *connection,
 		return;
 	}
 	/* pprof asks for names that a profile lacks, and fails unless 200. */
-	if (!admit(listener, connection, reply) ||
+	if (!admit(listener, connection, !strcmp(path, "/metrics"), reply) ||
 	    !strcmp(path, "/debug/pprof/symbol"))
 		return;
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
@@ -243,6 +282,9 @@ static handler_result send_reply(struct MHD_Connection *connection,
 	return result;
 }
 
+/* What a request's state points to. */
+static char any_request, pull_request;
+
 /* Called for the headers, for each piece of a body, and then once more. */
 static handler_result on_request(void *listener,
 				 struct MHD_Connection *connection,
@@ -253,12 +295,28 @@ static handler_result on_request(void *listener,
 	struct reply reply = { 200, PLAIN };
 
 	if (!*state || *upload_size) {
-		*state = listener;
+		*state = &any_request;
 		*upload_size = 0;
 		return MHD_YES;
 	}
 	route(listener, connection, method, path, &reply);
+	if (reply.is_pull)
+		*state = &pull_request;
 	return send_reply(connection, &reply);
+}
+
+static void on_completed(void *listener, struct MHD_Connection *connection,
+			 void **state, enum MHD_RequestTerminationCode how)
+{
+	if (TAKE(*state) == &pull_request)
+		count_pull(listener, descriptor(connection), -1);
+}
+
+static handler_result on_accept(void *listener, const struct sockaddr *peer,
+				socklen_t size)
+{
+	connection_limit_add(&((struct listener *)listener)->connections, peer);
+	return MHD_YES;
 }
 
 struct error *listener_start(struct listener *listener)
@@ -266,9 +324,11 @@ struct error *listener_start(struct listener *listener)
 	listener->daemon = MHD_start_daemon(
 		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_SELECT_INTERNALLY |
 			MHD_USE_POLL,
-		0, NULL, NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET,
-		take_fd(&listener->fd), MHD_OPTION_CONNECTION_LIMIT,
-		MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+		0, on_accept, listener, on_request, listener,
+		MHD_OPTION_NOTIFY_COMPLETED, on_completed, listener,
+		MHD_OPTION_LISTEN_SOCKET, take_fd(&listener->fd),
+		MHD_OPTION_CONNECTION_LIMIT, MAX_THREADS,
+		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
 		MHD_OPTION_THREAD_STACK_SIZE, (size_t)2 << 20, MHD_OPTION_END);
 	return listener->daemon ? NULL : error_new("cannot start the listener");
 }

@@ -9,9 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "util/accounts.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -132,29 +134,48 @@ static struct error *create_temporary(const struct output *output, char **name,
 	return NULL;
 }
 
+/* Whoever owns a pipe or a device can read what goes into it. */
+static struct error *check_owner(const struct stat *status, const char *path)
+{
+	/* In a user namespace, /dev/null belongs to nobody. */
+	if (account_is_trusted(status->st_uid) || S_ISDIR(status->st_mode) ||
+	    (S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3)))
+		return NULL;
+	return error_new(
+		"will not write to %s: it is a special file that belongs to user %u; choose another name, or use -o - and a pipe",
+		path, (unsigned int)status->st_uid);
+}
+
+/* A link in /proc stands for a descriptor, such as one that the shell set up. */
+static struct error *open_stream(struct output *output, struct stat *status)
+{
+	bool magic = in_proc(output->folder);
+
+	if (!magic)
+		TRY(check_owner(status, output->path));
+	output->stream = openat(output->folder, output->name,
+				O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY |
+					(magic ? 0 : O_NOFOLLOW));
+	if (output->stream < 0 || fstat(output->stream, status))
+		return error_from_errno("cannot write to %s", output->path);
+	/* The name may have passed to another file since the first check. */
+	return magic ? NULL : check_owner(status, output->path);
+}
+
 static struct error *prepare(struct output *output)
 {
 	AUTO_FREE char *temporary = NULL;
 	AUTO_CLOSE int fd = -1;
 	struct stat status;
-	bool magic;
 
 	TRY(resolve(output->path, &output->folder, &output->name));
-	magic = in_proc(output->folder);
 	if (fstatat(output->folder, output->name, &status,
 		    AT_SYMLINK_NOFOLLOW)) {
 		if (errno != ENOENT)
 			return error_from_errno("cannot write to %s",
 						output->path);
 	} else if (!S_ISREG(status.st_mode)) {
-		output->stream =
-			openat(output->folder, output->name,
-			       O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY |
-				       (magic ? 0 : O_NOFOLLOW));
-		if (output->stream < 0)
-			return error_from_errno("cannot write to %s",
-						output->path);
-		return NULL;
+		return open_stream(output, &status);
 	}
 	TRY(create_temporary(output, &temporary, &fd));
 	unlinkat(output->folder, temporary, 0);
@@ -205,15 +226,14 @@ bool output_is_file(const struct output *output)
 /* Under sudo, a file in the user's own folder is theirs to open. */
 static bool give_to_sudo_user(const struct output *output, int fd)
 {
-	const char *user = getenv("SUDO_UID");
 	struct stat folder;
+	uid_t user;
 
-	if (!user || geteuid() || fstat(output->folder, &folder))
+	if (!account_of_sudo(&user) || fstat(output->folder, &folder))
 		return false;
-	if (folder.st_uid != strtoul(user, NULL, 10) &&
-	    !(folder.st_mode & S_IWOTH))
+	if (folder.st_uid != user && !(folder.st_mode & S_IWOTH))
 		return false;
-	return !fchown(fd, (uid_t)strtoul(user, NULL, 10), (gid_t)-1);
+	return !fchown(fd, user, (gid_t)-1);
 }
 
 struct error *output_write(struct output *output, const struct buf *content)

@@ -2,7 +2,7 @@
 /*
  * A destination for one result. A regular file is replaced atomically by a
  * private one, and no other user's symlink is followed on the way to it. "-",
- * devices and pipes are written directly.
+ * devices and pipes are written directly, unless they are another user's.
  */
 #ifndef EHPROF_UTIL_OUTPUT_H
 #define EHPROF_UTIL_OUTPUT_H

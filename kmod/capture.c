@@ -131,6 +131,7 @@ static int check_config(const struct ehprof_config *config)
 	    config->memory_bytes > EHPROF_MAX_MEMORY ||
 	    !config->max_overhead_percent ||
 	    config->max_overhead_percent > EHPROF_MAX_OVERHEAD_PERCENT ||
+	    config->flags & ~EHPROF_CONFIG_DESCRIBE_TASKS ||
 	    memchr_inv(config->reserved, 0, sizeof(config->reserved)))
 		return -EINVAL;
 	return ehprof_source_exists(config->event) ? 0 : -EOPNOTSUPP;
@@ -297,10 +298,9 @@ void ehprof_capture_free(struct ehprof_capture *cap)
 	kfree(cap);
 }
 
-static void add_cpu_stats(const struct ehprof_cpu *cpu,
-			  struct ehprof_stats *stats)
+static void add_cpu_stats(struct ehprof_cpu *cpu, struct ehprof_stats *stats)
 {
-	const struct ehprof_counters *count = &cpu->count;
+	struct ehprof_counters *count = &cpu->count;
 	unsigned int i;
 
 	stats->taken += cpu->pace.taken;
@@ -309,9 +309,11 @@ static void add_cpu_stats(const struct ehprof_cpu *cpu,
 	stats->longest_interrupt_ns =
 		max(stats->longest_interrupt_ns, cpu->pace.longest_ns);
 	stats->written += count->written;
-	for (i = 0; i < EHPROF_NR_DROPS; i++)
+	for (i = 0; i < EHPROF_NR_DROPS; i++) {
 		stats->drops[i] += count->drops[i];
-	stats->drops[EHPROF_DROP_NESTED] += cpu->handoff.dropped;
+		stats->dropped_weight[i] +=
+			atomic64_read(&count->dropped_weight[i]);
+	}
 	stats->spills += count->spills;
 	stats->user_frames += count->user_frames;
 	stats->ring_bytes += count->ring_bytes;
@@ -325,7 +327,7 @@ void ehprof_capture_stats(struct ehprof_capture *cap,
 
 	memset(stats, 0, sizeof(*stats));
 	for (number = 0; number < nr_cpu_ids; number++) {
-		const struct ehprof_cpu *cpu = ehprof_capture_cpu(cap, number);
+		struct ehprof_cpu *cpu = ehprof_capture_cpu(cap, number);
 
 		if (cpu)
 			add_cpu_stats(cpu, stats);

@@ -35,12 +35,14 @@ struct ehprof_handoff {
 	const struct mm_struct *mm;
 	struct ehprof_regs regs;
 	struct ehprof_moment moment;
-	u64 dropped; /* written only by whoever begins a hand-off */
 };
 
+/* Each cause of a drop is counted in one context only, so none needs a lock. */
 struct ehprof_counters {
 	u64 written, drops[EHPROF_NR_DROPS];
 	u64 spills, user_frames, ring_bytes;
+	/* Atomic, since a torn read on a 32-bit CPU would end up in a profile. */
+	atomic64_t dropped_weight[EHPROF_NR_DROPS];
 };
 
 /* One capture's state on one CPU, which uses it with interrupts off. */
@@ -94,6 +96,7 @@ struct ehprof_capture {
 
 	struct ehprof_objects objects;
 	struct ehprof_late late;
+	u32 seen_tasks[512]; /* tags of the processes that were sampled lately */
 
 	unsigned long jobs; /* a bit for each enum ehprof_job */
 	struct work_struct worker;
@@ -118,6 +121,13 @@ static inline struct ehprof_cpu *ehprof_capture_cpu(struct ehprof_capture *cap,
 {
 	/* Pairs with ehprof_capture_add_cpu(). */
 	return smp_load_acquire(&cap->cpus[number]);
+}
+
+static inline void ehprof_count_drop(struct ehprof_cpu *cpu,
+				     enum ehprof_drop cause, u64 weight)
+{
+	cpu->count.drops[cause]++;
+	atomic64_add(weight, &cpu->count.dropped_weight[cause]);
 }
 
 /* All of a capture's memory is charged against its cap. */

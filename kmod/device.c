@@ -14,6 +14,7 @@
 
 #include "arch/arch.h"
 #include "sampler.h"
+#include "task_info.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {
@@ -71,8 +72,6 @@ static __poll_t device_poll(struct file *file, poll_table *table)
 static int get_info(struct ehprof_info *info)
 {
 	info->abi_version = EHPROF_ABI_VERSION;
-	if (IS_ENABLED(CONFIG_PERF_EVENTS))
-		info->features |= EHPROF_FEATURE_PERF;
 	if (EHPROF_HAS_KERNEL_STACKS)
 		info->features |= EHPROF_FEATURE_KERNEL_STACKS;
 	if (IS_ENABLED(CONFIG_KALLSYMS))
@@ -137,6 +136,8 @@ union request {
 	struct ehprof_upload upload;
 	struct ehprof_script script;
 	struct ehprof_kernel_name name;
+	struct ehprof_kernel_anchor anchor;
+	struct ehprof_task_cgroups cgroups;
 };
 
 static long serve(struct ehprof_capture *cap, unsigned int command,
@@ -147,6 +148,11 @@ static long serve(struct ehprof_capture *cap, unsigned int command,
 		return get_info(&request->info);
 	case EHPROF_IOC_KERNEL_NAME:
 		return name_address(&request->name);
+	case EHPROF_IOC_KERNEL_ANCHOR:
+		request->anchor.address = (unsigned long)schedule;
+		return 0;
+	case EHPROF_IOC_TASK_CGROUPS:
+		return ehprof_task_cgroups(&request->cgroups);
 	case EHPROF_IOC_CONFIGURE:
 		return control(cap, command, &request->config);
 	}

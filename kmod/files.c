@@ -135,7 +135,9 @@ static int snapshot(struct ehprof_capture *cap, unsigned long id, bool opening,
 	if (!object)
 		return -ENOENT;
 	swap_for_path(cap, object);
-	object->opened |= opening;
+	/* Of an executable, the reader wants only the path. */
+	object->opened |= opening ||
+			  object->identity.kind == EHPROF_OBJECT_EXECUTABLE;
 	*copy = *object;
 	copy->file = NULL;
 	if (copy->path.dentry)
@@ -175,6 +177,7 @@ int ehprof_files_describe(struct ehprof_capture *cap,
 	info->isa = object.isa;
 	info->pid = object.pid;
 	info->uid = object.uid;
+	info->gid = object.gid;
 	info->device = object.device;
 	info->inode = object.identity.inode;
 	info->size = object.identity.size;

@@ -7,7 +7,8 @@
 
 #include <linux/delay.h>
 
-#define MAX_VMAS 8192
+/* Four times the usual vm.max_map_count; it bounds how long the lock is held. */
+#define MAX_VMAS (1U << 18)
 #define MAX_MAPPINGS 1024
 #define PATIENCE (HZ / 4)
 #define RETRY_US 100U
@@ -37,6 +38,7 @@ u32 ehprof_late_ask(struct ehprof_capture *cap, enum ehprof_isa isa)
 		vacant->ticket = ticket;
 		vacant->pid = owner.pid;
 		vacant->uid = owner.uid;
+		vacant->gid = owner.gid;
 		vacant->isa = isa;
 		vacant->deadline = jiffies + PATIENCE;
 		/* Pairs with serve(), which looks without the lock. */
@@ -51,7 +53,7 @@ u32 ehprof_late_ask(struct ehprof_capture *cap, enum ehprof_isa isa)
 static void report(struct ehprof_capture *cap, struct mm_struct *mm,
 		   const struct ehprof_late_request *request)
 {
-	struct ehprof_owner owner = { request->pid, request->uid,
+	struct ehprof_owner owner = { request->pid, request->uid, request->gid,
 				      request->isa };
 	unsigned int count = mm ? MAX_MAPPINGS : 0;
 	struct ehprof_mappings *record;
@@ -73,6 +75,9 @@ static void report(struct ehprof_capture *cap, struct mm_struct *mm,
 	record->record.flags = 0;
 	record->ticket = request->ticket;
 	record->nr_mappings = count;
+	record->time_ns = ktime_get_mono_fast_ns();
+	record->pid = request->pid;
+	record->reserved = 0;
 	if (ehprof_ring_commit(&cap->reports, size, false))
 		wake_up_interruptible(&cap->readers);
 }

@@ -12,7 +12,7 @@ struct ehprof_capture;
 
 struct ehprof_late_request {
 	struct mm_struct *mm; /* grabbed; NULL if the place is free */
-	u32 ticket, pid, uid;
+	u32 ticket, pid, uid, gid;
 	enum ehprof_isa isa;
 	unsigned long deadline; /* in jiffies */
 };

@@ -3,15 +3,20 @@
 #include "mappings.h"
 
 #include <linux/cred.h>
+#include <linux/hash.h>
 
 #include "arch/arch.h"
 #include "arch/image.h"
+
+/* A lookup takes about as long as this many tests against recent mappings. */
+#define SEARCH_LOOKUP_STEPS 8
 
 void ehprof_owner_of_current(const struct ehprof_capture *cap,
 			     enum ehprof_isa isa, struct ehprof_owner *owner)
 {
 	owner->pid = task_tgid_nr_ns(current, cap->pid_ns);
-	owner->uid = __kuid_val(current_uid());
+	owner->uid = __kuid_val(current_fsuid());
+	owner->gid = __kgid_val(current_fsgid());
 	owner->isa = isa;
 }
 
@@ -115,6 +120,13 @@ ehprof_mapping_code(struct ehprof_capture *cap, struct vm_area_struct *vma,
 	return EHPROF_END_NONE;
 }
 
+static bool holds_program(const struct vm_area_struct *vma)
+{
+	unsigned long end = READ_ONCE(vma->vm_mm->end_code);
+
+	return end > vma->vm_start && end <= vma->vm_end;
+}
+
 static bool describe(struct ehprof_capture *cap, struct vm_area_struct *vma,
 		     const struct ehprof_owner *owner,
 		     struct ehprof_mapping *out)
@@ -132,6 +144,10 @@ static bool describe(struct ehprof_capture *cap, struct vm_area_struct *vma,
 		out->start = code.start;
 		out->end = code.end;
 		out->bias = code.bias;
+		out->instance = hash_ptr(vma, 32) +
+				3 * hash_ptr(vma->vm_file, 32) +
+				ehprof_vma_change_count(vma);
+		out->flags = holds_program(vma) ? EHPROF_MAPPING_PROGRAM : 0;
 	}
 	return known;
 }
@@ -150,7 +166,51 @@ bool ehprof_mappings_list(struct ehprof_capture *cap, struct mm_struct *mm,
 				break;
 			*count += describe(cap, vma, owner, out + *count);
 		}
+		/* Only the worker has interrupts on, and a long list. */
+		if (!(max_vmas % 256) && !irqs_disabled())
+			cond_resched();
 		vma = ehprof_find_vma(mm, vma->vm_end);
 	}
 	return !vma;
+}
+
+static bool is_listed(const struct ehprof_mapping_search *search,
+		      const struct vm_area_struct *vma)
+{
+	unsigned int i;
+
+	for (i = 0; i < search->count; i++)
+		if (search->out[i].end == vma->vm_end)
+			return true;
+	return false;
+}
+
+bool ehprof_mappings_find(struct ehprof_mapping_search *search, u64 address)
+{
+	struct vm_area_struct *vma;
+	unsigned int i;
+
+	if (address < PAGE_SIZE || address >= TASK_SIZE)
+		return true;
+	if (--search->budget < 0)
+		return false;
+	for (i = 0; i < ARRAY_SIZE(search->seen); i++)
+		if (address >= search->seen[i].start &&
+		    address < search->seen[i].end)
+			return true;
+
+	search->budget -= SEARCH_LOOKUP_STEPS;
+	vma = ehprof_vma_at(current->mm, address);
+	if (!vma)
+		return true;
+	i = search->nr_seen++ % ARRAY_SIZE(search->seen);
+	search->seen[i].start = vma->vm_start;
+	search->seen[i].end = vma->vm_end;
+	if (!(vma->vm_flags & VM_EXEC) || is_listed(search, vma))
+		return true;
+	if (search->count == search->room)
+		return false;
+	search->count += describe(search->cap, vma, search->owner,
+				  search->out + search->count);
+	return true;
 }

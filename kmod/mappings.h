@@ -7,7 +7,7 @@
 
 /* Whom an address space was sampled for. */
 struct ehprof_owner {
-	u32 pid, uid;
+	u32 pid, uid, gid;
 	enum ehprof_isa isa;
 };
 
@@ -31,6 +31,24 @@ bool ehprof_mappings_list(struct ehprof_capture *cap, struct mm_struct *mm,
 			  const struct ehprof_owner *owner,
 			  unsigned int max_vmas, struct ehprof_mapping *out,
 			  unsigned int *count);
+
+/* Collects the current task's executable mappings by addresses in them. */
+struct ehprof_mapping_search {
+	struct ehprof_capture *cap;
+	const struct ehprof_owner *owner;
+	struct ehprof_mapping *out;
+	unsigned int count, room;
+	int budget; /* one for each plausible address, and more for a lookup */
+
+	/* Zero at first. */
+	unsigned int nr_seen;
+	struct {
+		unsigned long start, end;
+	} seen[8];
+};
+
+/* Adds the mapping at @address, if any. Returns false if it has to give up. */
+bool ehprof_mappings_find(struct ehprof_mapping_search *search, u64 address);
 
 /* The mapping at @address if it is ordinary memory, which is safe to read. */
 struct vm_area_struct *ehprof_readable_vma(struct mm_struct *mm, u64 address);

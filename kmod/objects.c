@@ -119,6 +119,7 @@ static void fill(struct ehprof_object *object, struct vm_area_struct *vma,
 
 	object->pid = owner->pid;
 	object->uid = owner->uid;
+	object->gid = owner->gid;
 	object->isa = owner->isa;
 	if (file) {
 		const struct inode *inode = file_inode(file);

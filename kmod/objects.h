@@ -36,7 +36,7 @@ struct ehprof_object {
 	struct hlist_node link;
 	struct ehprof_identity identity;
 	u32 id;
-	u32 pid, uid, isa, device;
+	u32 pid, uid, gid, isa, device;
 	u64 mtime_ns;
 	unsigned int links;
 

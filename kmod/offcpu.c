@@ -40,7 +40,7 @@ static void note_block(struct ehprof_capture *cap, struct ehprof_cpu *cpu,
 		}
 	}
 	cpu->pace.taken++;
-	cpu->count.drops[EHPROF_DROP_WAIT_TABLE_FULL]++;
+	ehprof_count_drop(cpu, EHPROF_DROP_WAIT_TABLE_FULL, 0);
 }
 
 /* How long @tid was blocked, or 0 if it was not seen to block. */

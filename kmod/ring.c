@@ -70,6 +70,13 @@ u32 ehprof_ring_room(const struct ehprof_ring *ring)
 	return room <= to_end ? room : max(to_end, room - to_end);
 }
 
+u32 ehprof_ring_spare_room(const struct ehprof_ring *ring)
+{
+	u32 room = free_bytes(ring), kept = ring->size / 8;
+
+	return room <= kept ? 0 : min(room - kept, ehprof_ring_room(ring));
+}
+
 void *ehprof_ring_reserve(struct ehprof_ring *ring, u32 size)
 {
 	u32 room = free_bytes(ring), to_end = bytes_to_end(ring);

@@ -25,6 +25,8 @@ bool ehprof_ring_is_empty(const struct ehprof_ring *ring);
 
 /* The size of the largest record that fits now. */
 u32 ehprof_ring_room(const struct ehprof_ring *ring);
+/* The same for a record that could be left out, so that samples never need be. */
+u32 ehprof_ring_spare_room(const struct ehprof_ring *ring);
 /* Returns NULL if @size does not fit. A later call replaces the reservation. */
 void *ehprof_ring_reserve(struct ehprof_ring *ring, u32 size);
 /*

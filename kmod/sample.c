@@ -5,11 +5,13 @@
  */
 #include "sampler.h"
 
+#include <linux/cred.h>
 #include <linux/hardirq.h>
 #include <linux/pid_namespace.h>
 #include <asm/irq_regs.h>
 
 #include "arch/arch.h"
+#include "task_info.h"
 
 #define MAX_GENERATIONS 128
 
@@ -59,6 +61,10 @@ static void describe_task(const struct ehprof_capture *cap,
 	u64 born;
 
 	memcpy(sample->comm, task->comm, sizeof(sample->comm));
+	memcpy(sample->process_comm, task->comm, sizeof(sample->comm));
+	sample->uid = __kuid_val(current_fsuid());
+	sample->gid = __kgid_val(current_fsgid());
+	sample->cgroup_id = sample->cgroup_set = sample->executable = 0;
 	sample->pid = outermost ? task->tgid : 0;
 	sample->tid = outermost ? task->pid : 0;
 	sample->parent_pid = sample->image = 0;
@@ -73,6 +79,8 @@ static void describe_task(const struct ehprof_capture *cap,
 		sample->tid = task_pid_nr_ns(task, cap->pid_ns);
 		sample->parent_pid = task_tgid_nr_ns(parent, cap->pid_ns);
 	}
+	memcpy(sample->process_comm, task->group_leader->comm,
+	       sizeof(sample->comm));
 	/* Only its bits matter, and its type has varied. */
 	memcpy(&born, &task->group_leader->start_time, sizeof(born));
 	sample->image = (u32)(born ^ born >> 32) + (u32)task->self_exec_id;
@@ -85,12 +93,13 @@ static void write_sample(struct ehprof_cpu *cpu,
 	struct ehprof_draft draft = { NULL };
 	struct ehprof_sample *sample;
 	unsigned int i;
+	bool urgent;
 
 	draft.size = sizeof(*sample) + moment->nr_kernel * sizeof(u64);
 	draft.sample = ehprof_ring_reserve(&cpu->ring,
 					   draft.size + EHPROF_STACK_BYTES);
 	if (!draft.sample) {
-		cpu->count.drops[EHPROF_DROP_RING_FULL]++;
+		ehprof_count_drop(cpu, EHPROF_DROP_RING_FULL, moment->weight);
 		return;
 	}
 	draft.flags = moment->flags;
@@ -104,6 +113,9 @@ static void write_sample(struct ehprof_cpu *cpu,
 					       EHPROF_END_NO_USER_STACK;
 	sample = draft.sample;
 	describe_task(cpu->cap, sample);
+	urgent = draft.end == EHPROF_END_NOT_LOADED;
+	if (cpu->cap->config.flags & EHPROF_CONFIG_DESCRIBE_TASKS)
+		urgent |= ehprof_task_info_add(cpu->cap, sample);
 
 	for (i = 0; i < moment->nr_kernel; i++)
 		((u64 *)(sample + 1))[i] = moment->kernel[i];
@@ -111,6 +123,7 @@ static void write_sample(struct ehprof_cpu *cpu,
 	sample->record.type = EHPROF_RECORD_SAMPLE;
 	sample->record.flags = draft.flags;
 	sample->weight = moment->weight;
+	sample->time_ns = ktime_get_mono_fast_ns();
 	sample->nr_kernel = moment->nr_kernel;
 	sample->nr_user = draft.nr_user;
 	sample->nr_script = draft.nr_script;
@@ -119,8 +132,7 @@ static void write_sample(struct ehprof_cpu *cpu,
 	cpu->count.written++;
 	cpu->count.user_frames += draft.nr_user;
 	cpu->count.ring_bytes += draft.size;
-	if (ehprof_ring_commit(&cpu->ring, draft.size,
-			       draft.end == EHPROF_END_NOT_LOADED))
+	if (ehprof_ring_commit(&cpu->ring, draft.size, urgent))
 		ehprof_worker_ask(cpu->cap, EHPROF_JOB_WAKE);
 }
 
@@ -152,7 +164,8 @@ static void finish_handoff(struct irq_work *work)
 	rcu_read_lock();
 	if (cpu->number != smp_processor_id() || handoff->task != current ||
 	    handoff->mm != current->mm || (waited && regs && user_mode(regs))) {
-		cpu->count.drops[EHPROF_DROP_TASK_CHANGED]++;
+		ehprof_count_drop(cpu, EHPROF_DROP_TASK_CHANGED,
+				  handoff->moment.weight);
 	} else if (handoff->has_regs) {
 		cpu->walk.regs = handoff->regs;
 		write_sample(cpu, &handoff->moment, true);
@@ -169,11 +182,13 @@ static void finish_handoff(struct irq_work *work)
 	WRITE_ONCE(handoff->pending, false);
 }
 
-static bool begin_handoff(struct ehprof_handoff *handoff,
-			  struct task_struct *task, u64 weight, u16 flags)
+static bool begin_handoff(struct ehprof_cpu *cpu, struct task_struct *task,
+			  u64 weight, u16 flags)
 {
+	struct ehprof_handoff *handoff = &cpu->handoff;
+
 	if (READ_ONCE(handoff->pending)) {
-		handoff->dropped++;
+		ehprof_count_drop(cpu, EHPROF_DROP_NESTED, weight);
 		return false;
 	}
 	handoff->pending = true;
@@ -201,7 +216,7 @@ static void sample_in_nmi(struct ehprof_cpu *cpu, struct pt_regs *regs,
 {
 	struct ehprof_handoff *handoff = &cpu->handoff;
 
-	if (!begin_handoff(handoff, current, weight, 0))
+	if (!begin_handoff(cpu, current, weight, 0))
 		return;
 	save_kernel_stack(&handoff->moment, regs);
 	handoff->has_regs = nmi_reads_regs(regs) && has_user_stack() &&
@@ -212,7 +227,7 @@ static void sample_in_nmi(struct ehprof_cpu *cpu, struct pt_regs *regs,
 void ehprof_handoff_task(struct ehprof_cpu *cpu, struct task_struct *task,
 			 u64 weight, u16 flags)
 {
-	if (begin_handoff(&cpu->handoff, task, weight, flags))
+	if (begin_handoff(cpu, task, weight, flags))
 		irq_work_queue(&cpu->handoff.work);
 }
 
@@ -230,7 +245,7 @@ void ehprof_handoff_sync(struct ehprof_cpu *cpu)
 static void sample_in_nmi(struct ehprof_cpu *cpu, struct pt_regs *regs,
 			  u64 weight)
 {
-	cpu->handoff.dropped++;
+	ehprof_count_drop(cpu, EHPROF_DROP_NESTED, weight);
 }
 
 void ehprof_handoff_init(struct ehprof_cpu *cpu)

@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One CPU's source of events: a perf event, or a timer where perf is absent. */
+/*
+ * One CPU's source of events: a timer for the clock, else a perf event. perf has
+ * a clock too, but stops it for the rest of a tick whenever it passes
+ * kernel.perf_event_max_sample_rate, which kernels lower by themselves.
+ */
 #include "sampler.h"
+
+#include <asm/irq_regs.h>
 
 #ifdef CONFIG_PERF_EVENTS
 #include <linux/hardirq.h>
@@ -19,7 +25,6 @@ static const struct {
 	{                                                \
 		PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name \
 	}
-	[EHPROF_EVENT_CPU_CLOCK] = SOFTWARE(CPU_CLOCK),
 	[EHPROF_EVENT_PAGE_FAULTS] = SOFTWARE(PAGE_FAULTS),
 	[EHPROF_EVENT_CYCLES] = HARDWARE(CPU_CYCLES),
 	[EHPROF_EVENT_INSTRUCTIONS] = HARDWARE(INSTRUCTIONS),
@@ -43,7 +48,7 @@ static void overflow(struct perf_event *event, struct perf_sample_data *data,
 	ehprof_sample(cpu, regs, data->period);
 }
 
-static int arm_source(struct ehprof_cpu *cpu)
+static int arm_counter(struct ehprof_cpu *cpu)
 {
 	const struct ehprof_config *config = &cpu->cap->config;
 	struct perf_event_attr attr;
@@ -56,8 +61,6 @@ static int arm_source(struct ehprof_cpu *cpu)
 	if (attr.type == PERF_TYPE_HARDWARE) {
 		attr.freq = 1;
 		attr.sample_freq = config->rate_hz;
-	} else if (config->event == EHPROF_EVENT_CPU_CLOCK) {
-		attr.sample_period = cpu->cap->period_ns;
 	} else {
 		/* With the period asked for, perf never throttles the event. */
 		attr.sample_period = 1;
@@ -71,13 +74,31 @@ static int arm_source(struct ehprof_cpu *cpu)
 	return 0;
 }
 
-static void disarm_source(struct ehprof_cpu *cpu)
+static void disarm_counter(struct ehprof_cpu *cpu)
 {
 	perf_event_release_kernel(cpu->event);
 	cpu->event = NULL;
 }
 #else
-#include <asm/irq_regs.h>
+static int arm_counter(struct ehprof_cpu *cpu)
+{
+	return -EOPNOTSUPP;
+}
+
+static void disarm_counter(struct ehprof_cpu *cpu)
+{
+}
+#endif
+
+/*
+ * A late timer stands for the periods that it missed: interrupts were off, or the
+ * kernel has no fine timers and fires once a jiffy. Past 10 ms and a jiffy, it is
+ * likelier that a hypervisor took the CPU away, which is no task's time.
+ */
+static u32 max_periods(const struct ehprof_config *config)
+{
+	return config->rate_hz / min(HZ, 100) + 1;
+}
 
 static enum hrtimer_restart tick(struct hrtimer *timer)
 {
@@ -88,12 +109,12 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 	/* A CPU that goes offline leaves its timers to another. */
 	if (cpu->number != smp_processor_id())
 		return HRTIMER_NORESTART;
-	/* A kernel without fine timers fires once a jiffy at most. */
 	periods = hrtimer_forward_now(timer, ns_to_ktime(period_ns));
 	if (regs)
 		ehprof_sample(cpu, regs,
-			      period_ns * clamp_t(u64, periods, 1,
-						  EHPROF_MAX_RATE_HZ / HZ + 1));
+			      period_ns *
+				      clamp_t(u64, periods, 1,
+					      max_periods(&cpu->cap->config)));
 	return HRTIMER_RESTART;
 }
 
@@ -105,18 +126,12 @@ static void start_timer(void *context)
 		      HRTIMER_MODE_REL_PINNED_HARD);
 }
 
-static int arm_source(struct ehprof_cpu *cpu)
+static int arm_timer(struct ehprof_cpu *cpu)
 {
 	hrtimer_setup(&cpu->timer, tick, CLOCK_MONOTONIC,
 		      HRTIMER_MODE_REL_HARD);
 	return smp_call_function_single(cpu->number, start_timer, cpu, 1);
 }
-
-static void disarm_source(struct ehprof_cpu *cpu)
-{
-	hrtimer_cancel(&cpu->timer);
-}
-#endif
 
 bool ehprof_source_exists(enum ehprof_event event)
 {
@@ -129,11 +144,15 @@ bool ehprof_source_exists(enum ehprof_event event)
 /* Waits come from the scheduler, for all CPUs at once. */
 int ehprof_source_arm(struct ehprof_cpu *cpu)
 {
-	return cpu->cap->waits ? 0 : arm_source(cpu);
+	if (cpu->cap->config.event == EHPROF_EVENT_CPU_CLOCK)
+		return arm_timer(cpu);
+	return cpu->cap->waits ? 0 : arm_counter(cpu);
 }
 
 void ehprof_source_disarm(struct ehprof_cpu *cpu)
 {
-	if (!cpu->cap->waits)
-		disarm_source(cpu);
+	if (cpu->cap->config.event == EHPROF_EVENT_CPU_CLOCK)
+		hrtimer_cancel(&cpu->timer);
+	else if (!cpu->cap->waits)
+		disarm_counter(cpu);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A spill: the registers, mappings and stack with which the reader goes on. */
+#include "cold_page.h"
 #include "mappings.h"
 #include "sampler.h"
 
@@ -7,6 +8,7 @@
 
 #define MAX_VMAS 256
 #define MAX_MAPPINGS 128
+#define SEARCH_BUDGET 6000
 #define MAX_COPY_BYTES (128U << 10)
 /* Pages looked at, since a huge frame can leave many untouched. */
 #define MAX_PAGES 512
@@ -16,9 +18,7 @@
 /* How far below its start a stack pointer is taken to be in the main stack. */
 #define MAIN_STACK_BYTES (8UL << 20)
 
-#define FIXED_BYTES                    \
-	(sizeof(struct ehprof_spill) + \
-	 MAX_MAPPINGS * sizeof(struct ehprof_mapping))
+#define MAPPING_BYTES (MAX_MAPPINGS * sizeof(struct ehprof_mapping))
 
 struct copy {
 	unsigned long at, end;
@@ -81,6 +81,13 @@ void ehprof_spill_unpin(struct ehprof_capture *cap)
 	}
 }
 
+static bool read_page(const struct copy *copy, void *out, size_t size)
+{
+	return (copy->locked ? read_mapped(copy->at, out, size) :
+			       read_pinned(copy->cpu, copy->at, out, size)) ||
+	       ehprof_read_cold_page(copy->at, out, size);
+}
+
 static void copy_stack(struct copy *copy)
 {
 	struct ehprof_extent *extent = NULL;
@@ -96,9 +103,7 @@ static void copy_stack(struct copy *copy)
 		    (!extent && copy->nr_extents == MAX_EXTENTS))
 			break;
 		size = min_t(size_t, size, copy->out_end - out);
-		if (copy->locked ?
-			    read_mapped(copy->at, (void *)out, size) :
-			    read_pinned(copy->cpu, copy->at, out, size)) {
+		if (read_page(copy, out, size)) {
 			if (!extent) {
 				extent = (void *)copy->out;
 				extent->address = extent_start = copy->at;
@@ -145,21 +150,82 @@ static void bound_stack(const struct ehprof_regs *regs, struct copy *copy)
 	copy->at = max(low, (unsigned long)(sp - RED_ZONE) & ~7UL);
 }
 
+/* A return address lies just past its call, which can end a mapping. */
+static bool search_word(struct ehprof_mapping_search *search,
+			const struct ehprof_regs *regs, u64 word)
+{
+	word &= ~regs->pointer_mask;
+	return ehprof_mappings_find(search, word) &&
+	       (offset_in_page(word) > 1 ||
+		ehprof_mappings_find(search, word - 2));
+}
+
+/*
+ * The reader can only come upon addresses that the spill holds, so it needs only
+ * their mappings. The extents' headers are searched too, which does no harm.
+ */
+static bool search_mappings(struct ehprof_mapping_search *search,
+			    const struct ehprof_regs *regs, const u8 *words,
+			    const u8 *end)
+{
+	bool wide = regs->isa == EHPROF_ISA_X86_64 ||
+		    regs->isa == EHPROF_ISA_ARM64;
+	unsigned int i;
+
+	if (!search_word(search, regs, regs->pc))
+		return false;
+	for (i = 0; i < EHPROF_NR_REGS; i++)
+		if (regs->valid >> i & 1 &&
+		    !search_word(search, regs, regs->reg[i]))
+			return false;
+	for (; words < end; words += wide ? sizeof(u64) : sizeof(u32))
+		if (!search_word(search, regs,
+				 wide ? *(u64 *)words : *(u32 *)words))
+			return false;
+	return true;
+}
+
+/* Writes them at @out, after the extents. Returns false if some are missing. */
+static bool add_mappings(struct ehprof_cpu *cpu, struct ehprof_spill *spill,
+			 struct ehprof_mapping *out)
+{
+	const struct ehprof_regs *regs = &cpu->walk.regs;
+	struct ehprof_owner owner;
+	struct ehprof_mapping_search search = {
+		.cap = cpu->cap,
+		.owner = &owner,
+		.out = out,
+		.count = MAX_MAPPINGS,
+		.room = MAX_MAPPINGS,
+		.budget = SEARCH_BUDGET,
+	};
+	bool listed;
+
+	ehprof_owner_of_current(cpu->cap, regs->isa, &owner);
+	listed = current->mm->map_count <= MAX_VMAS &&
+		 ehprof_mappings_list(cpu->cap, current->mm, &owner, MAX_VMAS,
+				      out, &search.count);
+	if (!listed) {
+		search.count = 0;
+		listed = search_mappings(&search, regs, (u8 *)(spill + 1),
+					 (u8 *)out);
+	}
+	spill->nr_mappings = search.count;
+	return listed;
+}
+
 void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 		      bool locked)
 {
 	const struct ehprof_regs *regs = &cpu->walk.regs;
 	struct copy copy = { .locked = locked, .cpu = cpu };
-	u32 least = draft->size + FIXED_BYTES, size;
-	unsigned int nr_mappings = 0;
-	struct ehprof_mapping *mappings;
+	u32 least = draft->size + sizeof(struct ehprof_spill) + MAPPING_BYTES;
 	struct ehprof_spill *spill;
-	struct ehprof_owner owner;
-	bool listed = false;
 	u8 *record;
+	u32 size;
 
 	/* Half of what is left, so that a run of spills shrinks, not stops. */
-	size = ehprof_ring_room(&cpu->ring);
+	size = ehprof_ring_spare_room(&cpu->ring);
 	if (size < least)
 		return;
 	size = least + min((size - least) / 2 & ~7U, MAX_COPY_BYTES);
@@ -170,25 +236,24 @@ void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 		memmove(record, draft->sample, draft->size);
 	draft->sample = (void *)record;
 	spill = (void *)(record + draft->size);
-	mappings = (void *)(spill + 1);
 
-	if (locked) {
-		nr_mappings = MAX_MAPPINGS;
-		ehprof_owner_of_current(cpu->cap, regs->isa, &owner);
-		listed = ehprof_mappings_list(cpu->cap, current->mm, &owner,
-					      MAX_VMAS, mappings, &nr_mappings);
-	}
-	copy.out = (u8 *)(mappings + nr_mappings);
-	copy.out_end = record + size;
+	copy.out = (u8 *)(spill + 1);
+	copy.out_end = record + size - MAPPING_BYTES;
 	bound_stack(regs, &copy);
 	copy_stack(&copy);
 
 	memcpy(spill->regs, regs, sizeof(*regs));
-	spill->ticket = listed ? 0 : ehprof_late_ask(cpu->cap, regs->isa);
-	spill->nr_mappings = nr_mappings;
 	spill->nr_extents = copy.nr_extents;
 	spill->copy_end = copy.at;
-	draft->size = copy.out - record;
+	spill->extent_bytes = copy.out - (u8 *)(spill + 1);
+	spill->reserved = 0;
+	spill->nr_mappings = 0;
+	if (locked && add_mappings(cpu, spill, (void *)copy.out))
+		spill->ticket = 0;
+	else
+		spill->ticket = ehprof_late_ask(cpu->cap, regs->isa);
+	draft->size = copy.out - record +
+		      spill->nr_mappings * sizeof(struct ehprof_mapping);
 	draft->flags |= EHPROF_SAMPLE_SPILL;
 	cpu->count.spills++;
 }

@@ -3,6 +3,7 @@
  * The current task's user stack. This is the unwinder's host in the kernel: it
  * runs with interrupts off, under RCU and the mmap lock, and cannot fault.
  */
+#include "cold_page.h"
 #include "mappings.h"
 #include "sampler.h"
 
@@ -84,6 +85,7 @@ static const struct ehprof_walk_ops operations = {
 	.find_code = find_code,
 	.find_table = find_table,
 	.find_window = find_window,
+	.read_absent = ehprof_read_cold_page,
 };
 
 static bool spills(enum ehprof_end end)

@@ -14,7 +14,7 @@
 #define EHPROF_DEVICE_PATH "/dev/ehprof"
 
 /* Changes only if a reader built for the old number would go wrong. */
-#define EHPROF_ABI_VERSION 1
+#define EHPROF_ABI_VERSION 2
 
 #define EHPROF_MAX_CAPTURES 8
 #define EHPROF_MAX_RATE_HZ 10000 /* on each CPU, for all captures together */
@@ -28,7 +28,6 @@
 #define EHPROF_MAX_RING_BYTES (1 << 24)
 #define EHPROF_MAX_OVERHEAD_PERCENT 50
 
-#define EHPROF_FEATURE_PERF 0x01 /* else hrtimers drive the clock event */
 #define EHPROF_FEATURE_KERNEL_STACKS 0x02
 #define EHPROF_FEATURE_KERNEL_NAMES 0x04
 #define EHPROF_FEATURE_OFF_CPU 0x08
@@ -38,6 +37,11 @@ struct ehprof_info {
 	__u32 abi_version;
 	__u32 features;
 	char version[24];
+};
+
+/* Where the kernel's schedule() lies, by which vmlinux can be placed. */
+struct ehprof_kernel_anchor {
+	__u64 address;
 };
 
 enum ehprof_event {
@@ -60,6 +64,9 @@ enum ehprof_target {
 	EHPROF_NR_TARGETS
 };
 
+/* Samples carry their task's executable and control groups. */
+#define EHPROF_CONFIG_DESCRIBE_TASKS 0x1
+
 struct ehprof_config {
 	__u32 abi_version;
 	__u32 event;
@@ -69,7 +76,8 @@ struct ehprof_config {
 	__u32 ring_bytes; /* a power of two */
 	__u32 memory_bytes; /* the cap on all that the capture allocates */
 	__u32 max_overhead_percent;
-	__u32 reserved[8];
+	__u32 flags;
+	__u32 reserved[7];
 	__u8 cpus[EHPROF_MAX_CPUS / 8]; /* bit N % 8 of byte N / 8 */
 };
 
@@ -83,6 +91,8 @@ enum ehprof_object_kind {
 	 * 5.6, the kernel does not know where the code starts.)
 	 */
 	EHPROF_OBJECT_MOVED_TEXT,
+	/* The name by which a process's program was run. No frame lies in it. */
+	EHPROF_OBJECT_EXECUTABLE,
 };
 
 /* DESCRIBE, which never waits for a file system. */
@@ -91,8 +101,9 @@ struct ehprof_object_info {
 	__u32 kind;
 	__u32 isa; /* of the task that was first seen in it */
 	__u32 pid; /* likewise */
-	__u32 uid; /* likewise */
+	__u32 uid, gid; /* by which that task opened files */
 	__u32 device;
+	__u32 reserved;
 	__u64 inode;
 	__u64 size;
 	__u64 ctime_ns;
@@ -122,6 +133,13 @@ struct ehprof_kernel_name {
 	char name[632];
 };
 
+/* A thread's control groups at present, as a sample would give them. */
+struct ehprof_task_cgroups {
+	__u32 tid; /* in */
+	__u32 cgroup_set;
+	__u64 cgroup_id;
+};
+
 enum ehprof_drop {
 	EHPROF_DROP_RING_FULL,
 	EHPROF_DROP_NESTED, /* the last sample on that CPU was unfinished */
@@ -135,6 +153,7 @@ struct ehprof_stats {
 	__u64 taken;
 	__u64 written;
 	__u64 drops[8];
+	__u64 dropped_weight[8]; /* a wait that is dropped has none yet */
 	__u64 backed_off; /* events skipped; later samples carry their weight */
 	__u64 spills;
 	__u64 user_frames;
@@ -174,5 +193,10 @@ struct ehprof_stats {
 #define EHPROF_IOC_UPLOAD _IOW(EHPROF_IOC_MAGIC, 10, struct ehprof_upload)
 #define EHPROF_IOC_KERNEL_NAME \
 	_IOWR(EHPROF_IOC_MAGIC, 11, struct ehprof_kernel_name)
+/* 12 is in script.h. */
+#define EHPROF_IOC_KERNEL_ANCHOR \
+	_IOR(EHPROF_IOC_MAGIC, 13, struct ehprof_kernel_anchor)
+#define EHPROF_IOC_TASK_CGROUPS \
+	_IOWR(EHPROF_IOC_MAGIC, 14, struct ehprof_task_cgroups)
 
 #endif

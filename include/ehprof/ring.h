@@ -60,28 +60,47 @@ struct ehprof_record {
 struct ehprof_sample {
 	struct ehprof_record record;
 	__u64 weight; /* nanoseconds, or events */
+	__u64 time_ns; /* on the monotonic clock */
+
+	/*
+	 * These three need EHPROF_CONFIG_DESCRIBE_TASKS, and are 0 if unknown.
+	 * Tasks that have one @cgroup_set at one time are in the same groups,
+	 * but the number can be used again once those have no task left.
+	 */
+	__u64 cgroup_id; /* in cgroup v2, from Linux 5.5; never used again */
+	__u32 cgroup_set;
+	__u32 executable; /* an object's id */
+
+	__u32 uid, gid; /* by which the task opens files */
 	__u32 parent_pid;
 	__u32 image; /* changes on exec, and when a pid is reused */
 	__u32 pid, tid;
-	char comm[16];
+	char comm[16], process_comm[16];
 	__u16 nr_kernel, nr_user, nr_script;
 	__u16 end; /* enum ehprof_end */
 };
 
 #define EHPROF_SPILL_REGS_BYTES 280
 
-/* Followed by its mappings, then by its extents. */
+/* Followed by its extents, then by its mappings. */
 struct ehprof_spill {
 	__u8 regs[EHPROF_SPILL_REGS_BYTES]; /* struct ehprof_regs */
 	__u32 ticket; /* if not 0, a MAPPINGS record with it is on its way */
 	__u16 nr_mappings;
 	__u16 nr_extents;
 	__u64 copy_end; /* stack below this and in no extent was unreadable */
+	__u32 extent_bytes; /* of all extents, with their headers */
+	__u32 reserved;
 };
+
+#define EHPROF_MAPPING_PROGRAM 0x1 /* the code that exec mapped */
 
 /* Executable memory. An address plus @bias is its frame; 0 if in no object. */
 struct ehprof_mapping {
 	__u64 start, end, bias;
+	/* It mostly differs once the same code has been unmapped and mapped. */
+	__u32 instance;
+	__u32 flags;
 };
 
 /* Followed by @size bytes of the stack, a multiple of 8. */
@@ -89,11 +108,14 @@ struct ehprof_extent {
 	__u64 address, size;
 };
 
-/* Followed by the mappings: none if the address space could not be read. */
+/* Followed by the mappings, in order: none if the address space could not be read. */
 struct ehprof_mappings {
 	struct ehprof_record record;
 	__u32 ticket;
 	__u32 nr_mappings;
+	__u64 time_ns; /* of the listing, on the monotonic clock */
+	__u32 pid;
+	__u32 reserved;
 };
 
 /* The module has a new object. A frame can name it before this arrives. */

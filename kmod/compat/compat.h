@@ -9,6 +9,7 @@
 
 #include "compat/generated/features.h"
 
+#include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/hrtimer.h>
 #include <linux/irq_work.h>
@@ -104,6 +105,36 @@
 #if !HAVE_FILE_USER_PATH
 #define file_user_path(file) (&(file)->f_path)
 #endif
+
+#if !HAVE_KERNEL_NOFAULT
+#define copy_from_kernel_nofault probe_kernel_read
+#endif
+
+/* The older clock is safe too, since no caller runs in an NMI. */
+#if !HAVE_MONO_FAST_CLOCK
+#define ktime_get_mono_fast_ns() ((u64)ktime_to_ns(ktime_get()))
+#endif
+
+#if HAVE_VMA_LOCK_SEQ
+#define ehprof_vma_change_count(vma) READ_ONCE((vma)->vm_lock_seq)
+#else
+#define ehprof_vma_change_count(vma) 0
+#endif
+
+/*
+ * get_mm_exe_file(), which few kernels export. Under RCU, since another thread
+ * can replace the file.
+ */
+static inline struct file *ehprof_get_exe_file(struct mm_struct *mm)
+{
+#if HAVE_GET_FILE_RCU
+	return get_file_rcu(&mm->exe_file);
+#else
+	struct file *file = rcu_dereference(mm->exe_file);
+
+	return file && atomic_long_inc_not_zero(&file->f_count) ? file : NULL;
+#endif
+}
 
 #ifndef PF_IO_WORKER
 #define PF_IO_WORKER 0

@@ -62,6 +62,20 @@ static enum ehprof_end change_window(struct ehprof_walk *walk, u64 address,
 	return EHPROF_END_NONE;
 }
 
+static enum ehprof_end read_absent(struct ehprof_walk *walk, u64 address,
+				   unsigned int size, u64 *value)
+{
+	u32 narrow = 0;
+
+	if (!walk->ops->read_absent ||
+	    !walk->ops->read_absent((unsigned long)address,
+				    size == 4 ? (void *)&narrow : value, size))
+		return failure(walk, EHPROF_END_UNREADABLE, EHPROF_FAULT_STEPS);
+	if (size == 4)
+		*value = narrow;
+	return failure(walk, EHPROF_END_NONE, EHPROF_FAULT_STEPS);
+}
+
 static __always_inline enum ehprof_end read_aligned(struct ehprof_walk *walk,
 						    u64 address,
 						    unsigned int size,
@@ -77,7 +91,7 @@ static __always_inline enum ehprof_end read_aligned(struct ehprof_walk *walk,
 	}
 	if (!ehprof_load_word((unsigned long)address + window->bias, size,
 			      value))
-		return failure(walk, EHPROF_END_UNREADABLE, EHPROF_FAULT_STEPS);
+		return read_absent(walk, address, size, value);
 	return EHPROF_END_NONE;
 }
 

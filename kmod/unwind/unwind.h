@@ -41,6 +41,7 @@ enum ehprof_end {
 	/* These two reached the outermost frame. The reader marks the place. */
 	EHPROF_END_POSSIBLE_GAP, /* a step may have skipped callers */
 	EHPROF_END_NO_SCRIPT, /* an interpreter's frames are missing */
+	EHPROF_END_NO_ROOM, /* the reader had no memory for the stack */
 	EHPROF_NR_ENDS
 };
 
@@ -107,6 +108,8 @@ struct ehprof_walk_ops {
 				      u64 frame, struct ehprof_table *table);
 	enum ehprof_end (*find_window)(struct ehprof_walk *walk, u64 address,
 				       struct ehprof_window *window);
+	/* Optional: a second try at aligned bytes that ehprof_load() failed on. */
+	bool (*read_absent)(unsigned long address, void *out, size_t size);
 };
 
 /* ehprof_cache_size() bytes, all zero when empty. One walk uses it at a time. */

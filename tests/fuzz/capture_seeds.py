@@ -13,7 +13,7 @@ SAMPLE, MAPPINGS, OBJECT = 1, 2, 3
 OUTERMOST, NOT_LOADED, LOCK_BUSY = 1, 3, 4
 CODE, STACK = 0x400000, 0x7FF000
 IN_OBJECT = 1 << 63 | 1024 << 40
-MAPPING = struct.pack("<3Q", CODE, CODE + 0x20000, IN_OBJECT - CODE)
+MAPPING = struct.pack("<3QII", CODE, CODE + 0x20000, IN_OBJECT - CODE, 5, 1)
 
 
 def words(*values: int) -> bytes:
@@ -27,7 +27,8 @@ def record(kind: int, body: bytes, flags: int = 0) -> bytes:
 def sample(
     end: int, spilled: bytes = b"", weight: int = 10**6, image: int = 7
 ) -> bytes:
-    head = struct.pack("<Q4I16s4H", weight, 1, image, 42, 42, b"seed", 1, 2, 3, end)
+    head = words(weight, 10**9, 0, 0, 0) + struct.pack("<4I", 1, image, 42, 42)
+    head += struct.pack("<16s16s4H", b"seed", b"seed", 1, 2, 3, end)
     frames = words(2**64 - 4096, IN_OBJECT + 16, CODE, 1024, 4096, 1)
     return record(SAMPLE, head + frames + spilled, bool(spilled))
 
@@ -35,12 +36,14 @@ def sample(
 def spill(ticket: int, pc: int) -> bytes:
     regs = words(pc, *[STACK] * 32, 0) + struct.pack("<IHH", 0xFFFF, 1, 0)
     stack = words(*[STACK, CODE + 32] * 4, 0, 0)
-    head = struct.pack("<IHHQ", ticket, not ticket, 1, STACK + 4096)
-    return regs + head + MAPPING * (not ticket) + words(STACK, len(stack)) + stack
+    head = struct.pack(
+        "<IHHQII", ticket, not ticket, 1, STACK + 4096, 16 + len(stack), 0
+    )
+    return regs + head + words(STACK, len(stack)) + stack + MAPPING * (not ticket)
 
 
 def ring_seeds() -> list[bytes]:
-    late = record(MAPPINGS, struct.pack("<II", 9, 1) + MAPPING)
+    late = record(MAPPINGS, struct.pack("<IIQII", 9, 1, 10**9, 42, 0) + MAPPING)
     runs = [
         record(OBJECT, words(1025)) + sample(OUTERMOST) * 2,
         sample(NOT_LOADED, spill(0, CODE + 8)),

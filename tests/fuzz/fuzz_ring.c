@@ -7,6 +7,7 @@
 
 #include "capture/core.h"
 #include "export/format.h"
+#include "symbols/kernel.h"
 
 #define RING_BYTES 8192
 #define OBJECT_ID 1024
@@ -89,6 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	memcpy(&in, data, sizeof(in));
 	rec = recorder_new(&opts);
+	rec->kernel_images = kernel_images_new(0);
 	window = window_open(rec, &labels);
 	drain(rec, &in, data + sizeof(in), size - sizeof(in));
 	profile = window_take(window);

@@ -123,7 +123,8 @@ static void check_configs(void)
 		BAD_CONFIG(ENOSPC, memory_bytes, bytes);
 	BAD_CONFIG(EINVAL, max_overhead_percent, 0);
 	BAD_CONFIG(EINVAL, max_overhead_percent, 51);
-	BAD_CONFIG(EINVAL, reserved[7], 1);
+	BAD_CONFIG(EINVAL, reserved[6], 1);
+	BAD_CONFIG(EINVAL, flags, 2);
 
 	/* No refusal has left anything behind, and the mask of CPUs holds. */
 	memset(config.cpus, 0, sizeof(config.cpus));

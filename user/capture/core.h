@@ -7,7 +7,7 @@
 #define EHPROF_CAPTURE_CORE_H
 
 #include "capture/objects.h"
-#include "capture/recorder.h"
+#include "capture/recorder_limits.h"
 #include "capture/rings.h"
 #include "runtimes/runtime.h"
 #include "util/clock.h"
@@ -18,9 +18,12 @@
 struct recorder {
 	/* Fixed once open. */
 	struct recorder_options opts;
+	struct recorder_limits limits;
 	int device, wake_fd;
 	uint32_t features;
 	struct runtimes *runtimes;
+
+	bool throttle_hinted; /* for the one thread that asks for hints */
 
 	/* Held while a profile is built, and taken before @lock. */
 	pthread_mutex_t naming_lock;
@@ -36,13 +39,14 @@ struct recorder {
 	struct rings rings;
 	struct spills *spills;
 	VEC(struct window *) windows; /* oldest first */
-	struct map processes;
+	struct map processes, process_versions;
 
 	struct map objects; /* by id */
 	/* Those that the module has, and until the next sweep, had. */
 	VEC(struct known_object *) registered;
 	size_t nr_registered;
 	size_t nr_sites, chunk_bytes, symbol_bytes;
+	uint64_t sites_pruned_for_ns; /* the horizon at the last try */
 
 	VEC(struct job *) queue;
 	VEC(struct job *) running;
@@ -83,7 +87,8 @@ uint64_t spills_oldest_ns(const struct spills *spills);
 void spills_forget_rules(struct spills *spills);
 
 /* window.c */
-void window_count(struct window *window, const struct ehprof_sample *sample);
+void window_count(struct window *window, const struct ehprof_sample *sample,
+		  const struct process *process);
 /* When the oldest stack that any window holds could have arrived. */
 uint64_t windows_horizon_ns(const struct recorder *rec);
 

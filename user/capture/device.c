@@ -4,18 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define KIB 1024ULL
-#define MIB (1024 * KIB)
-
-/* What the module needs beside rings and unwind data, rounded up. */
-#define CAPTURE_BYTES (640 * KIB)
-#define CPU_BYTES (144 * KIB)
-#define DEFAULT_MEMORY (8 * MIB)
-#define DEFAULT_TABLE_BYTES (5 * MIB)
-#define LEAST_TABLE_BYTES (256 * KIB)
+#include "util/file.h"
 
 struct error *device_open(int *fd, struct ehprof_info *info)
 {
@@ -45,46 +38,16 @@ struct error *device_open(int *fd, struct ehprof_info *info)
 	return NULL;
 }
 
-static uint64_t count_cpus(const struct recorder_options *opts)
-{
-	long online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-
-	return (uint64_t)(opts->cpus ? MIN(CPU_COUNT(opts->cpus), online) :
-				       online);
-}
-
-/* Under a cap, the rings shrink until a third of it is left for unwind data. */
-static void plan_memory(const struct recorder_options *opts,
-			struct ehprof_config *config)
-{
-	uint64_t cpus = count_cpus(opts), memory = opts->kernel_memory;
-	uint64_t ring = opts->frugal ? 256 * KIB : cpus > 8 ? 512 * KIB : MIB;
-
-	if (!memory)
-		memory = MAX(DEFAULT_MEMORY, CAPTURE_BYTES +
-						     DEFAULT_TABLE_BYTES +
-						     cpus * (CPU_BYTES + ring));
-	while (opts->kernel_memory && ring > EHPROF_MIN_RING_BYTES &&
-	       CAPTURE_BYTES + cpus * (CPU_BYTES + ring) > memory / 3 * 2)
-		ring /= 2;
-	config->ring_bytes = (uint32_t)ring;
-	config->memory_bytes = (uint32_t)MIN(memory, EHPROF_MAX_MEMORY);
-}
-
-static uint64_t least_memory(const struct recorder_options *opts)
-{
-	return CAPTURE_BYTES + LEAST_TABLE_BYTES +
-	       count_cpus(opts) * (CPU_BYTES + EHPROF_MIN_RING_BYTES);
-}
-
-static struct error *too_little_memory(const struct recorder_options *opts)
+static struct error *too_little_memory(const struct recorder_limits *limits)
 {
 	return error_new(
-		"the cap on kernel memory is too low: give --kernel-memory at least %lluK",
-		least_memory(opts) / KIB);
+		"the cap on kernel memory is too low: give --kernel-memory at least %" PRIu64
+		"K",
+		limits->least_kernel_bytes / 1024);
 }
 
-static struct error *explain_refusal(const struct recorder_options *opts)
+static struct error *explain_refusal(const struct recorder_options *opts,
+				     const struct recorder_limits *limits)
 {
 	switch (errno) {
 	case ESRCH:
@@ -99,7 +62,7 @@ static struct error *explain_refusal(const struct recorder_options *opts)
 			"all captures together may sample at %d Hz: lower the rate, or end another capture",
 			EHPROF_MAX_RATE_HZ);
 	case ENOSPC:
-		return too_little_memory(opts);
+		return too_little_memory(limits);
 	case EOPNOTSUPP:
 		return error_new(
 			"this kernel cannot sample %s, which needs %s: use cpu-clock",
@@ -113,7 +76,7 @@ static struct error *explain_refusal(const struct recorder_options *opts)
 }
 
 struct error *device_configure(int fd, const struct recorder_options *opts,
-			       uint32_t *ring_bytes)
+			       const struct recorder_limits *limits)
 {
 	static const uint32_t targets[] = {
 		[TARGET_MACHINE] = EHPROF_TARGET_MACHINE,
@@ -126,19 +89,36 @@ struct error *device_configure(int fd, const struct recorder_options *opts,
 		.rate_hz = opts->rate_hz,
 		.target = targets[opts->target],
 		.pid = opts->target == TARGET_MACHINE ? 0 : (uint32_t)opts->pid,
+		.ring_bytes = limits->ring_bytes,
+		.memory_bytes = limits->kernel_bytes,
 		.max_overhead_percent = opts->max_overhead_percent,
+		.flags = opts->describe_processes ?
+				 EHPROF_CONFIG_DESCRIBE_TASKS :
+				 0,
 	};
 
 	for (int cpu = 0; cpu < MIN(EHPROF_MAX_CPUS, CPU_SETSIZE); cpu++)
 		if (!opts->cpus || CPU_ISSET(cpu, opts->cpus))
 			config.cpus[cpu / 8] |= 1 << cpu % 8;
-	plan_memory(opts, &config);
-	if (config.memory_bytes < least_memory(opts))
-		return too_little_memory(opts);
+	if (config.memory_bytes < limits->least_kernel_bytes)
+		return too_little_memory(limits);
 	if (ioctl(fd, EHPROF_IOC_CONFIGURE, &config))
-		return explain_refusal(opts);
-	*ring_bytes = config.ring_bytes;
+		return explain_refusal(opts, limits);
 	return NULL;
+}
+
+uint32_t device_max_rate_hz(const struct event *event)
+{
+	AUTO_BUF struct buf text = { 0 };
+	unsigned long limit;
+
+	if (event->id < EHPROF_EVENT_CYCLES)
+		return UINT32_MAX;
+	error_free(file_read("/proc/sys/kernel/perf_event_max_sample_rate", 64,
+			     &text));
+	limit = strtoul(buf_text(&text), NULL, 10);
+	/* The limit is for each tick, and a counter's overflows come unevenly. */
+	return limit ? (uint32_t)MAX(limit / 4, 1) : UINT32_MAX;
 }
 
 struct error *device_start(int fd, const struct event *event)

@@ -3,13 +3,15 @@
 #ifndef EHPROF_CAPTURE_DEVICE_H
 #define EHPROF_CAPTURE_DEVICE_H
 
-#include "capture/recorder.h"
+#include "capture/recorder_limits.h"
 
 /* Fails unless the module speaks this reader's ABI. */
 struct error *device_open(int *fd, struct ehprof_info *info);
 /* @opts has its event and rate set. Gives the size of each CPU's ring. */
 struct error *device_configure(int fd, const struct recorder_options *opts,
-			       uint32_t *ring_bytes);
+			       const struct recorder_limits *limits);
+/* Above this rate perf would stop the counter at times, and miss events. */
+uint32_t device_max_rate_hz(const struct event *event);
 struct error *device_start(int fd, const struct event *event);
 
 #endif

@@ -3,147 +3,15 @@
  * The work on one object: its unwind data, and the names of its sites. Results
  * count only once the module confirms that the file did not change meanwhile.
  */
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/core.h"
-#include "symbols/confined.h"
-#include "util/text.h"
+#include "capture/job_file.h"
 
-#define MAX_IMAGE_BYTES (512u << 10)
+#define MAX_TRIES 3
+#define RETRY_NS (3 * NS_PER_SECOND)
 #define FRUGAL_SYMBOL_BYTES (3u << 20)
-
-static void relock(pthread_mutex_t **mutex)
-{
-	pthread_mutex_lock(*mutex);
-}
-
-static pthread_mutex_t *unlock(pthread_mutex_t *mutex)
-{
-	pthread_mutex_unlock(mutex);
-	return mutex;
-}
-
-/* Lets go of the recorder's lock until the end of the block. */
-#define UNLOCKED(rec)   \
-	CLEANUP(relock) \
-	__attribute__((unused)) pthread_mutex_t *freed_ = unlock(&(rec)->lock)
-
-static bool succeeded(struct error *err)
-{
-	error_free(err);
-	return !err;
-}
-
-static bool has_changed(const struct recorder *rec, uint32_t id, int fd)
-{
-	struct ehprof_buffer request = { .id = id, .size = (uint32_t)fd };
-
-	return fd >= 0 && ioctl(rec->device, EHPROF_IOC_VERIFY, &request) &&
-	       errno == ESTALE;
-}
-
-/* Once the module's reference has expired, the path may still lead there. */
-static int open_file(const struct recorder *rec,
-		     const struct known_object *known)
-{
-	struct ehprof_buffer request = { .id = known->id };
-	AUTO_BUF struct buf resolved = { 0 };
-	AUTO_CLOSE int fd =
-		ioctl(rec->device, EHPROF_IOC_OPEN, (unsigned long)known->id);
-	struct stat status;
-
-	if (fd >= 0 || errno != EAGAIN)
-		return take_fd(&fd);
-	fd = confined_open("/", known->path, &status, &resolved);
-	request.size = (uint32_t)fd;
-	if (fd >= 0 && !ioctl(rec->device, EHPROF_IOC_VERIFY, &request))
-		return take_fd(&fd);
-	errno = EAGAIN;
-	return -1;
-}
-
-static bool read_image(const struct recorder *rec, struct job *job)
-{
-	const struct known_object *known = job->known;
-	uint32_t room = (uint32_t)MIN(known->size, MAX_IMAGE_BYTES);
-	AUTO_FREE void *bytes = xmalloc(room);
-	struct ehprof_buffer request = { known->id, room, (uintptr_t)bytes };
-	int size = ioctl(rec->device, EHPROF_IOC_READ_IMAGE, &request);
-
-	if (size < SELFMAG)
-		return false;
-	if (memcmp(bytes, ELFMAG, SELFMAG) != 0)
-		return succeeded(object_from_code(bytes, (size_t)size,
-						  known->isa, "[sigpage]",
-						  &job->elf));
-	return succeeded(
-		object_from_memory(bytes, (size_t)size, "[vdso]", &job->elf));
-}
-
-/* Takes @fd. */
-static bool attach(const struct recorder *rec, struct job *job, int fd)
-{
-	const struct known_object *known = job->known;
-
-	if (known->kind == EHPROF_OBJECT_IMAGE)
-		return job->elf || read_image(rec, job);
-	if (job->elf && object_is_attached(job->elf)) {
-		close_at(&fd);
-		return true;
-	}
-	if (fd < 0)
-		return false;
-	if (!job->elf)
-		return succeeded(object_from_fd(fd, known->size, known->path,
-						&job->elf));
-	object_attach(job->elf, fd);
-	return true;
-}
-
-static void publish_layout(struct known_object *known,
-			   const struct object_info *info)
-{
-	known->is_program = info->type == ET_EXEC;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *segment = &info->segments[i];
-
-		if (segment->type == PT_INTERP &&
-		    !strstr(text_basename(known->path), ".so"))
-			known->is_program = true;
-		if (segment->type == PT_LOAD && segment->flags & PF_X)
-			vec_push(&known->segments, *segment);
-	}
-	if (known->kind == EHPROF_OBJECT_IMAGE) {
-		free(known->path);
-		known->path = xstrdup(info->path);
-	}
-	memcpy(known->build_id, info->build_id, sizeof(known->build_id));
-}
-
-/* Moved text is placed by its end, so all of it must keep its distance. */
-static bool place_moved_text(struct known_object *known)
-{
-	uint64_t end = 0;
-
-	if (known->kind != EHPROF_OBJECT_MOVED_TEXT)
-		return true;
-	vec_for_each(segment, &known->segments) {
-		const struct object_segment *first = known->segments.items;
-
-		if (segment->address - segment->file_offset !=
-		    first->address - first->file_offset)
-			return false;
-		end = MAX(end, segment->file_offset + segment->file_size);
-	}
-	if (end > known->size)
-		return false;
-	known->lead = known->size - end;
-	return true;
-}
 
 static bool start_tables(struct recorder *rec, struct job *job)
 {
@@ -151,7 +19,12 @@ static bool start_tables(struct recorder *rec, struct job *job)
 	struct known_object *known = job->known;
 	struct ehprof_script script;
 
-	if (!succeeded(tables_new(job->elf, &opts, &known->tables)))
+	if (known->tables)
+		return true;
+	UNLOCKED(rec);
+
+	if (!succeeded(tables_new(job->elf, &opts, &known->tables)) ||
+	    job_met_read_error(job))
 		return false;
 	if (runtimes_add_object(rec->runtimes, known->id, job->elf,
 				known->tables, &script))
@@ -196,42 +69,6 @@ static void give_up(struct recorder *rec, struct known_object *known,
 	recorder_wake(rec);
 }
 
-static bool open_for_tables(struct recorder *rec, struct job *job)
-{
-	struct known_object *known = job->known;
-	bool first = !known->tables, expired = false, opened;
-	int fd = -1;
-
-	if (known->kind != EHPROF_OBJECT_IMAGE && !job->has_file) {
-		job->opening = true;
-		{
-			UNLOCKED(rec);
-
-			fd = open_file(rec, known);
-			expired = fd < 0 &&
-				  (errno == EAGAIN || errno == EMFILE ||
-				   errno == ENOMEM);
-		}
-	}
-	{
-		UNLOCKED(rec);
-
-		opened = attach(rec, job, fd);
-	}
-	job->opening = false;
-	if (opened && first) {
-		if (!known->segments.count)
-			publish_layout(known, object_info(job->elf));
-		opened = place_moved_text(known);
-		UNLOCKED(rec);
-
-		opened = opened && start_tables(rec, job);
-	}
-	if (!opened)
-		give_up(rec, known, expired);
-	return opened;
-}
-
 static bool load_chunk(struct recorder *rec, struct job *job, uint64_t offset)
 {
 	struct known_object *known = job->known;
@@ -242,7 +79,8 @@ static bool load_chunk(struct recorder *rec, struct job *job, uint64_t offset)
 
 		if (!succeeded(tables_chunk(known->tables, offset - known->lead,
 					    &chunk)) ||
-		    has_changed(rec, known->id, object_fd(job->elf)))
+		    job_met_read_error(job) ||
+		    job_file_has_changed(rec, known->id, object_fd(job->elf)))
 			return false;
 		upload(rec, known, chunk);
 	}
@@ -262,9 +100,43 @@ static bool load_chunks(struct recorder *rec, struct job *job)
 			objects_find_chunk(known, *offset);
 
 		if ((!kept || kept->uploaded_ns < job->working_ns) &&
-		    !load_chunk(rec, job, *offset))
+		    !load_chunk(rec, job, *offset)) {
+			vec_append(&known->wanted, wanted.items, wanted.count);
 			return false;
+		}
 	}
+	return true;
+}
+
+/* Queues @next for work that is as old as that which @job has in hand. */
+static void pass_on(struct recorder *rec, const struct job *job,
+		    struct job *next)
+{
+	next->asked_ns = MIN(next->asked_ns ?: UINT64_MAX, job->working_ns);
+	loaders_queue(rec, next);
+}
+
+/*
+ * After a read error, all that the job has made of the file is suspect, so it
+ * starts again. Returns false once that has failed too often; the object is then
+ * released in a while, and gets another chance with its next sample.
+ */
+static bool try_again(struct recorder *rec, struct job *job,
+		      const offsets_t *sites)
+{
+	struct job *tables = &job->known->jobs[JOB_TABLES];
+
+	{
+		UNLOCKED(rec);
+
+		job_free_state(job);
+	}
+	if (++job->read_errors >= MAX_TRIES) {
+		job->known->retry_ns = clock_monotonic_ns() + RETRY_NS;
+		return false;
+	}
+	vec_append(&tables->sites, sites->items, sites->count);
+	pass_on(rec, job, tables);
 	return true;
 }
 
@@ -283,7 +155,8 @@ static bool describe_sites(struct recorder *rec, struct job *job,
 		for (size_t i = 0; i < sites->count; i++)
 			tables_facts(known->tables,
 				     sites->items[i] - known->lead, &facts[i]);
-		if (has_changed(rec, known->id, fd))
+		if (job_met_read_error(job) ||
+		    job_file_has_changed(rec, known->id, fd))
 			return false;
 	}
 	for (size_t i = 0; i < sites->count; i++) {
@@ -294,20 +167,24 @@ static bool describe_sites(struct recorder *rec, struct job *job,
 	vec_append(&names->sites, sites->items, sites->count);
 	if (known->passed_fd < 0 && fd >= 0)
 		known->passed_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-	if (!names->asked_ns)
-		names->asked_ns = job->working_ns;
-	loaders_queue(rec, names);
+	pass_on(rec, job, names);
 	return true;
 }
 
 static void run_tables(struct recorder *rec, struct job *job,
 		       const offsets_t *sites)
 {
-	if (job->known->failed || !open_for_tables(rec, job))
+	bool expired = false;
+
+	if (job->known->failed)
 		return;
-	if (!load_chunks(rec, job) ||
-	    (sites->count && !describe_sites(rec, job, sites)))
-		give_up(rec, job->known, false);
+	if (job_open(rec, job, &expired) && start_tables(rec, job) &&
+	    load_chunks(rec, job) &&
+	    (!sites->count || describe_sites(rec, job, sites)) &&
+	    !job_met_read_error(job))
+		job->read_errors = 0;
+	else if (!job_met_read_error(job) || !try_again(rec, job, sites))
+		give_up(rec, job->known, expired);
 }
 
 static bool same_text(const struct map_slot *slot, const void *text)
@@ -360,7 +237,7 @@ static bool read_names(struct recorder *rec, struct job *job, int fd,
 	bool all_named = true;
 	UNLOCKED(rec);
 
-	if (!attach(rec, job, fd))
+	if (!job_attach(rec, job, fd))
 		return false;
 	if (!known->symbols && !rec->opts.no_symbols)
 		error_free(symbols_new(job->elf, &known->user,
@@ -372,9 +249,10 @@ static bool read_names(struct recorder *rec, struct job *job, int fd,
 	}
 	if (!all_named && !known->has_identity) {
 		symbols_identity(job->elf, identity);
-		known->has_identity = true;
+		known->has_identity = !job_met_read_error(job);
 	}
-	return !has_changed(rec, known->id, object_fd(job->elf));
+	return !job_met_read_error(job) &&
+	       !job_file_has_changed(rec, known->id, object_fd(job->elf));
 }
 
 static void run_names(struct recorder *rec, struct job *job,
@@ -398,6 +276,10 @@ static void run_names(struct recorder *rec, struct job *job,
 	}
 	if (valid && *identity)
 		memcpy(known->build_id, identity, sizeof(identity));
+	if (job_met_read_error(job))
+		try_again(rec, job, sites);
+	else
+		job->read_errors = 0;
 }
 
 void job_free_state(struct job *job)
@@ -438,6 +320,8 @@ void job_run(struct recorder *rec, struct job *job)
 	memset(&job->sites, 0, sizeof(job->sites));
 	job->working_ns = job->asked_ns;
 	job->asked_ns = 0;
+	job->errors_before = object_read_errors();
+	job->open_failed = false;
 	if (!job->working_ns)
 		rest(rec, job);
 	else if (job->kind == JOB_TABLES)

@@ -12,8 +12,6 @@
 #define FILE_IDLE_NS NS_PER_SECOND
 #define UPLOAD_PAUSE_NS (100 * NS_PER_MS)
 #define UNUSED_NS (120 * NS_PER_SECOND)
-#define FRUGAL_MAX_SITES 16384
-#define CHUNK_BUDGET(rec) ((rec)->opts.frugal ? 1u << 20 : 32u << 20)
 
 static size_t chunk_bytes(const struct chunk *chunk)
 {
@@ -88,9 +86,11 @@ static struct known_object *add(struct recorder *rec, uint32_t id)
 	known->kind = info.kind;
 	known->isa = info.isa;
 	known->user.uid = info.uid;
+	known->user.gid = info.gid;
 	known->device = info.device;
 	known->user.pid = (pid_t)info.pid;
 	known->size = info.size;
+	known->has_path = *info.path;
 	known->path = path_of(&info);
 	known->passed_fd = -1;
 	for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
@@ -127,10 +127,15 @@ void objects_note_frame(struct recorder *rec, uint64_t frame)
 {
 	struct known_object *known = objects_get(rec, EHPROF_FRAME_ID(frame));
 	uint64_t offset = EHPROF_FRAME_OFFSET(frame);
+	struct site *site = map_get(&known->sites, offset);
 
-	if (known->failed || map_get(&known->sites, offset))
+	if (site)
+		site->used_ns = rec->now_ns;
+	if (site || known->failed)
 		return;
-	map_put(&known->sites, offset, xcalloc(1, sizeof(struct site)));
+	site = xcalloc(1, sizeof(*site));
+	site->used_ns = rec->now_ns;
+	map_put(&known->sites, offset, site);
 	rec->nr_sites += !known->released;
 	known->nr_counted_sites += !known->released;
 	vec_push(&known->jobs[JOB_TABLES].sites, offset);
@@ -145,6 +150,11 @@ struct kept_chunk *objects_find_chunk(struct known_object *known,
 		if (offset >= kept->chunk->start && offset < kept->chunk->end)
 			return kept;
 	return NULL;
+}
+
+void objects_want_headers(struct recorder *rec, struct known_object *known)
+{
+	ask(rec, &known->jobs[JOB_TABLES]);
 }
 
 void objects_want_chunk(struct recorder *rec, struct known_object *known,
@@ -176,16 +186,20 @@ void objects_keep_chunk(struct recorder *rec, struct known_object *known,
 	vec_push(&known->chunks, fresh);
 }
 
+static void free_site(struct site *site)
+{
+	free(site->frames);
+	free(site);
+}
+
 static void free_object(struct recorder *rec, struct known_object *known)
 {
 	for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
 		job_free_state(&known->jobs[kind]);
 		vec_free(&known->jobs[kind].sites);
 	}
-	map_for_each(slot, &known->sites) {
-		free(((struct site *)slot->pointer)->frames);
-		free(slot->pointer);
-	}
+	map_for_each(slot, &known->sites)
+		free_site(slot->pointer);
 	map_for_each(slot, &known->strings)
 		free(slot->pointer);
 	free_chunks(rec, known);
@@ -193,6 +207,7 @@ static void free_object(struct recorder *rec, struct known_object *known)
 	map_free(&known->strings);
 	vec_free(&known->wanted);
 	vec_free(&known->segments);
+	vec_free(&known->needed.names);
 	close_at(&known->passed_fd);
 	free(known->path);
 	free(known);
@@ -219,30 +234,76 @@ static bool tidy_jobs(struct recorder *rec, struct known_object *known)
 	return done;
 }
 
-/* Releasing an object is how a service forgets its names. */
+/* Releasing an object is how it is forgotten. A later sample starts it afresh. */
 static void age_registered(struct recorder *rec, uint64_t horizon_ns)
 {
-	struct known_object *largest = NULL;
 	size_t kept = 0;
 
 	vec_for_each(each, &rec->registered) {
 		struct known_object *known = *each;
 
-		if (known->used_ns < horizon_ns &&
-		    known->used_ns + UNUSED_NS < rec->now_ns)
+		if ((known->used_ns < horizon_ns &&
+		     known->used_ns + UNUSED_NS < rec->now_ns) ||
+		    (known->retry_ns && known->retry_ns < rec->now_ns))
 			objects_release(rec, known);
-		if (known->released) {
+		if (known->released)
 			rec->nr_sites -= known->nr_counted_sites;
-			continue;
-		}
-		if (!largest || known->sites.count > largest->sites.count)
-			largest = known;
-		rec->registered.items[kept++] = known;
+		else
+			rec->registered.items[kept++] = known;
 	}
 	rec->registered.count = kept;
-	if (largest && rec->opts.frugal && rec->nr_sites > FRUGAL_MAX_SITES &&
-	    !largest->jobs[JOB_TABLES].asked_ns)
-		objects_release(rec, largest);
+}
+
+struct unused_site {
+	uint64_t used_ns, offset;
+	struct known_object *known;
+};
+
+static int least_recent_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct unused_site *)a)->used_ns,
+		       ((const struct unused_site *)b)->used_ns);
+}
+
+/*
+ * Forgets the addresses that have gone unsampled longest. One that no window holds
+ * is in no job either, unless that job is older than the windows.
+ */
+static void prune_sites(struct recorder *rec, uint64_t horizon_ns)
+{
+	AUTO_VEC VEC(struct unused_site) unused = { 0 };
+
+	if (rec->nr_sites <= rec->limits.addresses ||
+	    horizon_ns == rec->sites_pruned_for_ns)
+		return;
+	rec->sites_pruned_for_ns = horizon_ns;
+	vec_for_each(each, &rec->registered) {
+		uint64_t before_ns = horizon_ns;
+
+		for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
+			const struct job *job = &(*each)->jobs[kind];
+
+			before_ns = MIN(before_ns, job->asked_ns ?: UINT64_MAX);
+			before_ns =
+				MIN(before_ns, job->working_ns ?: UINT64_MAX);
+		}
+		map_for_each(slot, &(*each)->sites) {
+			const struct site *site = slot->pointer;
+
+			if (site->used_ns < before_ns)
+				vec_push(&unused,
+					 { site->used_ns, slot->key, *each });
+		}
+	}
+	vec_sort(&unused, least_recent_first);
+	vec_for_each(site, &unused) {
+		if (rec->nr_sites <= rec->limits.addresses / 4 * 3)
+			break;
+		free_site(map_get(&site->known->sites, site->offset));
+		map_remove(&site->known->sites, site->offset);
+		site->known->nr_counted_sites--;
+		rec->nr_sites--;
+	}
 }
 
 static bool is_listed(const struct recorder *rec,
@@ -257,10 +318,11 @@ static bool is_listed(const struct recorder *rec,
 void objects_sweep(struct recorder *rec, uint64_t horizon_ns)
 {
 	bool spills_wait = spills_oldest_ns(rec->spills) != UINT64_MAX;
-	size_t budget = (size_t)CHUNK_BUDGET(rec) * (spills_wait ? 4 : 1);
+	size_t budget = rec->limits.table_bytes * (spills_wait ? 4 : 1);
 	AUTO_VEC VEC(struct known_object *) gone = { 0 };
 
 	age_registered(rec, horizon_ns);
+	prune_sites(rec, horizon_ns);
 	map_for_each(slot, &rec->objects) {
 		struct known_object *known = slot->pointer;
 		bool done = tidy_jobs(rec, known);

@@ -4,6 +4,7 @@
 #define EHPROF_CAPTURE_OBJECTS_H
 
 #include "ehprof/device.h"
+#include "elf/needed.h"
 #include "elf/tables.h"
 #include "symbols/symbols.h"
 #include "util/map.h"
@@ -16,6 +17,7 @@ typedef VEC(uint64_t) offsets_t;
 /* One address that a stack has in an object. */
 struct site {
 	struct code_facts facts;
+	uint64_t used_ns;
 	uint32_t nr_frames;
 	struct source_frame *frames;
 };
@@ -36,11 +38,15 @@ struct job {
 	offsets_t sites; /* that wait for this job */
 	bool queued, running, opening;
 	bool has_file, has_state;
+	unsigned int read_errors; /* runs in a row that met one */
 	uint64_t asked_ns; /* when its oldest waiting work came, or 0 */
 	uint64_t working_ns; /* likewise for the work in hand */
 	uint64_t changed_ns; /* when it last began or ended */
 
-	struct object *elf; /* for the thread that runs the job */
+	/* For the thread that runs the job. */
+	struct object *elf;
+	unsigned long errors_before; /* object_read_errors() as the run began */
+	bool open_failed;
 };
 
 struct kept_chunk {
@@ -55,9 +61,11 @@ struct known_object {
 	uint64_t size;
 
 	char *path;
+	bool has_path; /* else @path only stands in for one */
 	uint64_t used_ns;
 	bool released; /* the module has forgotten it */
 	bool failed; /* its bytes cannot be had */
+	uint64_t retry_ns; /* when to start afresh after errors, or 0 */
 	struct map sites; /* by the offset in a frame */
 	size_t nr_counted_sites; /* in the recorder's total */
 	VEC(struct kept_chunk) chunks;
@@ -66,6 +74,8 @@ struct known_object {
 	int passed_fd; /* from the first job to the second, or -1 */
 
 	/* Set when it is first read. */
+	bool has_headers;
+	struct needed needed;
 	VEC(struct object_segment) segments; /* the executable ones */
 	uint64_t lead; /* a frame's offset less this is a file offset */
 	bool is_program;
@@ -86,6 +96,7 @@ struct known_object *objects_get(struct recorder *rec, uint32_t id);
 void objects_note_frame(struct recorder *rec, uint64_t frame);
 struct kept_chunk *objects_find_chunk(struct known_object *known,
 				      uint64_t offset);
+void objects_want_headers(struct recorder *rec, struct known_object *known);
 /* Has the chunk with @offset loaded, into the module too. */
 void objects_want_chunk(struct recorder *rec, struct known_object *known,
 			uint64_t offset);

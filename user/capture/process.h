@@ -7,15 +7,17 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* One program that one pid ran. All of its text is untrusted, and never NULL. */
+/* A process at the time of a sample. Its text is untrusted, and never NULL. */
 struct process {
 	pid_t pid, parent_pid;
 	uint32_t image; /* differs after an exec, and when a pid is reused */
 	bool kernel_thread;
 	char comm[16];
 	/* These two are empty unless the recorder describes processes. */
-	char *executable; /* empty too if the process had already gone */
-	char *cgroups; /* /proc/PID/cgroup; its parent's if it had gone */
+	char *executable;
+	char *cgroups; /* as /proc/PID/cgroup gives them */
+	/* Each is then empty because it can no longer be known. */
+	bool executable_unknown, cgroups_unknown;
 };
 
 #endif

@@ -10,21 +10,30 @@
 
 #include "capture/core.h"
 #include "capture/device.h"
+#include "capture/drain_priority.h"
 #include "capture/records.h"
 #include "symbols/kernel.h"
+#include "util/free_memory.h"
 
 #define DRAIN_MS(rec) ((rec)->opts.frugal ? 500 : 250)
 #define SWEEP_NS (900 * NS_PER_MS)
 /* A process is remembered this long after its last window, to spare /proc. */
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
 #define WANTED_DESCRIPTORS 8192
+#define SAMPLES_PER_PRIORITY_CHECK 128
 
 void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample)
 {
-	rec->stats.samples++;
+	/* Without a description, a stack's own bytes say which process it is of. */
+	const struct process *process = rec->opts.describe_processes ?
+						processes_get(rec, sample) :
+						NULL;
+
+	if (!(++rec->stats.samples % SAMPLES_PER_PRIORITY_CHECK))
+		drain_priority_check();
 	rec->stats.ends[sample->end]++;
 	vec_for_each(window, &rec->windows)
-		window_count(*window, sample);
+		window_count(*window, sample, process);
 }
 
 static void handle_sample(struct recorder *rec,
@@ -39,6 +48,9 @@ static void handle_sample(struct recorder *rec,
 		rec->stats.warm_in_kernel += !spilled;
 	}
 	if (spilled) {
+		/* The process may be gone by the time that the spill is finished. */
+		if (rec->opts.describe_processes)
+			processes_get(rec, sample);
 		spills_add(rec, sample);
 	} else {
 		rec->stats.in_kernel++;
@@ -120,10 +132,32 @@ static void *drain(void *context)
 				return NULL;
 			timeout_ms = drain_once(rec, &swept_ns, &active_ns);
 		}
+		drain_priority_check();
+		drain_priority_raise();
 		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) > 0 &&
 		    fds[0].revents)
 			eventfd_read(rec->wake_fd, &count);
 	}
+}
+
+static uint64_t count_cpus(const struct recorder_options *opts)
+{
+	long online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+
+	return (uint64_t)(opts->cpus ? MIN(CPU_COUNT(opts->cpus), online) :
+				       online);
+}
+
+/* A thread that holds it runs with the drain thread's priority while that waits. */
+static void init_lock(pthread_mutex_t *lock)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+	if (pthread_mutex_init(lock, &attributes))
+		pthread_mutex_init(lock, NULL);
+	pthread_mutexattr_destroy(&attributes);
 }
 
 struct recorder *recorder_new(const struct recorder_options *opts)
@@ -138,14 +172,17 @@ struct recorder *recorder_new(const struct recorder_options *opts)
 	if (!opts->max_overhead_percent)
 		rec->opts.max_overhead_percent =
 			RECORDER_DEFAULT_OVERHEAD_PERCENT;
+	rec->opts.rate_hz =
+		MIN(rec->opts.rate_hz, device_max_rate_hz(rec->opts.event));
+	rec->limits = recorder_limits_for(opts, count_cpus(opts),
+					  free_memory_bytes());
 	rec->device = rec->wake_fd = -1;
-	pthread_mutex_init(&rec->lock, NULL);
+	init_lock(&rec->lock);
 	pthread_mutex_init(&rec->naming_lock, NULL);
 	condition_init(&rec->has_work);
 	condition_init(&rec->has_progress);
 	rec->spills = spills_new();
 	rec->runtimes = runtimes_new();
-	rec->kernel_images = kernel_images_new(0);
 	return rec;
 }
 
@@ -159,6 +196,7 @@ static void tune_process(const struct recorder_options *opts)
 		files.rlim_cur = MIN(files.rlim_max, WANTED_DESCRIPTORS);
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
+	drain_priority_allow();
 #ifdef M_ARENA_MAX
 	if (opts->frugal)
 		mallopt(M_ARENA_MAX, 1);
@@ -172,13 +210,15 @@ struct error *recorder_open(const struct recorder_options *opts,
 {
 	CLEANUP(recorder_close_at) struct recorder *rec = recorder_new(opts);
 	struct ehprof_info info;
-	uint32_t ring_bytes = 0;
+	struct ehprof_kernel_anchor anchor = { 0 };
 
 	tune_process(opts);
 	TRY(device_open(&rec->device, &info));
 	rec->features = info.features;
-	TRY(device_configure(rec->device, &rec->opts, &ring_bytes));
-	TRY(rings_map(&rec->rings, rec->device, ring_bytes));
+	ioctl(rec->device, EHPROF_IOC_KERNEL_ANCHOR, &anchor);
+	rec->kernel_images = kernel_images_new(anchor.address);
+	TRY(device_configure(rec->device, &rec->opts, &rec->limits));
+	TRY(rings_map(&rec->rings, rec->device, rec->limits.ring_bytes));
 	rec->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (rec->wake_fd < 0)
 		return error_from_errno("cannot make an event descriptor");
@@ -276,5 +316,11 @@ uint32_t recorder_features(const struct recorder *rec)
 
 const char *recorder_next_hint(struct recorder *rec)
 {
+	/* The kernel lowers its limit when it finds its interrupts slow. */
+	if (!rec->throttle_hinted &&
+	    rec->opts.rate_hz / 2 > device_max_rate_hz(rec->opts.event)) {
+		rec->throttle_hinted = true;
+		return "kernel.perf_event_max_sample_rate fell meanwhile, so totals may be low: start again, and the rate is fitted to it";
+	}
 	return runtimes_next_hint(rec->runtimes);
 }

@@ -37,7 +37,7 @@ struct recorder_options {
 	bool no_symbols;
 	bool no_derive;
 	struct symbols_options symbols;
-	/* Reads each process's executable and cgroups while it lives. */
+	/* Finds the executable and cgroups that each sample's process had. */
 	bool describe_processes;
 };
 
@@ -47,15 +47,26 @@ struct window_label {
 	const char *key, *value;
 };
 
+/* What a label function can return in place of a count. */
+#define WINDOW_EXCLUDE (-1)
+/* Too little is known to say. The stacks are left out, and counted as lost. */
+#define WINDOW_UNDECIDED (-2)
+
+/* The process that lost samples are put down to. */
+#define WINDOW_LOST_PROCESS "unknown"
+
 struct window_options {
 	/* Labels samples with pid, tid, process and comm. */
 	bool thread_labels;
 	/*
 	 * Optional; called in window_take() for each process. Returns how many
-	 * labels it wrote, which are copied at once, or -1 to leave it out.
+	 * labels it wrote, which are copied at once.
 	 */
 	int (*label)(void *context, const struct process *process,
 		     struct window_label labels[WINDOW_MAX_LABELS]);
+	/* Likewise for samples that the module lost, or else were @undecided. */
+	int (*label_lost)(void *context, bool undecided,
+			  struct window_label labels[WINDOW_MAX_LABELS]);
 	void *context;
 };
 

@@ -29,9 +29,11 @@ const struct ehprof_spill *sample_spill(const struct ehprof_sample *sample)
 	size_t left = sample->record.size - sample_bytes(sample);
 	const struct ehprof_extent *extent;
 
-	if (!take(&left, sizeof(*spill)) ||
+	if (!take(&left, sizeof(*spill)) || spill->extent_bytes % 8 ||
+	    !take(&left, spill->extent_bytes) ||
 	    !take(&left, spill->nr_mappings * sizeof(struct ehprof_mapping)))
 		return NULL;
+	left = spill->extent_bytes;
 	extent = spill_extents(spill);
 	for (unsigned int i = 0; i < spill->nr_extents; i++) {
 		if (!take(&left, sizeof(*extent)) ||

@@ -52,13 +52,14 @@ const struct ehprof_spill *sample_spill(const struct ehprof_sample *sample);
 static inline const struct ehprof_mapping *
 spill_mappings(const struct ehprof_spill *spill)
 {
-	return (const void *)(spill + 1);
+	return (const void *)((const uint8_t *)(spill + 1) +
+			      spill->extent_bytes);
 }
 
 static inline const struct ehprof_extent *
 spill_extents(const struct ehprof_spill *spill)
 {
-	return (const void *)(spill_mappings(spill) + spill->nr_mappings);
+	return (const void *)(spill + 1);
 }
 
 static inline const struct ehprof_extent *

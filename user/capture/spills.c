@@ -3,24 +3,27 @@
  * Finishes the stacks that the module could not, with the same unwinder. The
  * copies of stack memory go no further than this file.
  */
-#include "capture/core.h"
+#include "capture/deferred_maps.h"
+#include "capture/drain_priority.h"
 #include "capture/records.h"
 
 #define BUDGET 1000000
-#define TICKET_PATIENCE_NS (2 * NS_PER_SECOND)
 #define TABLE_PATIENCE_NS (20 * NS_PER_SECOND)
-#define MAX_WAITING_BYTES(rec) ((rec)->opts.frugal ? 2u << 20 : 64u << 20)
 
-struct late_list {
-	uint64_t arrived_ns;
-	size_t count;
-	struct ehprof_mapping mappings[];
+/* What a spill waits for. */
+struct need {
+	enum {
+		NEED_NOTHING,
+		NEED_MAPPINGS,
+		NEED_HEADERS, /* of the object that @frame is in */
+		NEED_CHUNK, /* that @frame is in */
+	} kind;
+	uint64_t frame;
 };
 
 struct waiting {
 	uint64_t arrived_ns;
-	/* It needs the chunk with this frame, or if that is 0 its mappings. */
-	uint64_t frame;
+	struct need need;
 	uint64_t record[];
 };
 
@@ -30,12 +33,14 @@ struct spills {
 	VEC(uint64_t) finished; /* a sample under construction */
 	VEC(struct waiting *) waiting; /* oldest first */
 	size_t waiting_bytes;
-	struct map late; /* by ticket */
+	struct deferred_maps late;
 
 	/* For the walk under way. */
 	struct recorder *rec;
 	const struct ehprof_spill *spill;
+	uint64_t time_ns;
 	uint64_t missing_frame;
+	struct known_object *unread;
 	bool used_late;
 };
 
@@ -63,18 +68,18 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, uint64_t address,
 	uint64_t frame;
 
 	if (!mapping && spill->ticket) {
-		const struct late_list *late =
-			map_get(&spills->late, spill->ticket);
+		enum ehprof_end end = deferred_maps_find(
+			spills->rec, &spills->late, spill->ticket, address,
+			spills->time_ns, &mapping, &spills->unread);
 
-		if (!late || !late->count)
-			return EHPROF_END_LOCK_BUSY;
-		mapping = search(late->mappings, late->count, address);
+		/* The pc was in a mapping, so that one has gone since. */
+		if (end)
+			return walk->nr_frames ? end : EHPROF_END_LOCK_BUSY;
 		spills->used_late = true;
 	}
 	if (!mapping)
-		return spill->nr_mappings || spill->ticket ?
-			       EHPROF_END_NO_MAPPING :
-			       EHPROF_END_LOCK_BUSY;
+		return spill->nr_mappings ? EHPROF_END_NO_MAPPING :
+					    EHPROF_END_LOCK_BUSY;
 	frame = address + mapping->bias;
 	code->start = mapping->start;
 	code->end = mapping->end;
@@ -152,9 +157,7 @@ void spills_free(struct spills *spills)
 		return;
 	vec_for_each(waiting, &spills->waiting)
 		free(*waiting);
-	map_for_each(slot, &spills->late)
-		free(slot->pointer);
-	map_free(&spills->late);
+	deferred_maps_expire(&spills->late, UINT64_MAX);
 	vec_free(&spills->waiting);
 	vec_free(&spills->finished);
 	free(spills->walk.scratch);
@@ -177,14 +180,17 @@ static uint64_t current_frame(struct ehprof_walk *walk)
 	return find_code(walk, address, &code) ? 0 : address + code.bias;
 }
 
-static void begin(struct recorder *rec, const struct ehprof_spill *spill)
+static void begin(struct recorder *rec, const struct ehprof_sample *sample)
 {
 	struct spills *spills = rec->spills;
 
 	spills->rec = rec;
-	spills->spill = spill;
+	spills->spill = sample_spill(sample);
+	spills->time_ns = sample->time_ns;
+	spills->unread = NULL;
 	spills->used_late = false;
-	memcpy(&spills->walk.regs, spill->regs, sizeof(spill->regs));
+	memcpy(&spills->walk.regs, spills->spill->regs,
+	       sizeof(spills->spill->regs));
 }
 
 /* Walks on, and returns the result as a sample that has no spill. */
@@ -201,7 +207,7 @@ static struct ehprof_sample *resume(struct recorder *rec,
 					       EHPROF_MAX_USER_FRAMES);
 	whole = (void *)spills->finished.items;
 	memcpy(whole, sample, sample_bytes(sample) - script_bytes);
-	begin(rec, sample_spill(sample));
+	begin(rec, sample);
 	walk->frames = (uint64_t *)(whole + 1) + whole->nr_kernel;
 	walk->nr_frames = sample->nr_user;
 	walk->budget = BUDGET;
@@ -228,24 +234,38 @@ static void want(struct recorder *rec, uint64_t frame)
 				   EHPROF_FRAME_OFFSET(frame));
 }
 
-/* Delivers @sample, or returns false and says in @frame what it waits for. */
-static bool attempt(struct recorder *rec, const struct ehprof_sample *sample,
-		    bool last_chance, uint64_t *frame)
+/* Asks for what the walk that has just ended with @end could go on with. */
+static struct need ask_for_more(struct recorder *rec, enum ehprof_end end)
 {
 	struct spills *spills = rec->spills;
-	const struct ehprof_sample *whole = resume(rec, sample);
 	uint32_t ticket = spills->spill->ticket;
 
-	*frame = 0;
-	if (whole->end == EHPROF_END_NOT_LOADED) {
-		*frame = spills->missing_frame;
-		want(rec, *frame);
+	if (end == EHPROF_END_NOT_LOADED) {
+		want(rec, spills->missing_frame);
+		return (struct need){ NEED_CHUNK, spills->missing_frame };
 	}
-	if (!last_chance &&
-	    (*frame || (whole->end == EHPROF_END_LOCK_BUSY && ticket &&
-			!map_get(&spills->late, ticket))))
+	if (end == EHPROF_END_LOCK_BUSY && spills->unread) {
+		objects_want_headers(rec, spills->unread);
+		return (struct need){ NEED_HEADERS,
+				      EHPROF_FRAME(spills->unread->id, 0) };
+	}
+	if (end == EHPROF_END_LOCK_BUSY && ticket &&
+	    !deferred_maps_have(&spills->late, ticket))
+		return (struct need){ NEED_MAPPINGS };
+	return (struct need){ NEED_NOTHING };
+}
+
+/* Delivers @sample, or returns false and says in @need what it waits for. */
+static bool attempt(struct recorder *rec, const struct ehprof_sample *sample,
+		    bool last_chance, struct need *need)
+{
+	const struct ehprof_sample *whole = resume(rec, sample);
+
+	drain_priority_check();
+	*need = ask_for_more(rec, whole->end);
+	if (need->kind != NEED_NOTHING && !last_chance)
 		return false;
-	rec->stats.late_mappings += spills->used_late;
+	rec->stats.late_mappings += rec->spills->used_late;
 	recorder_deliver(rec, whole);
 	return true;
 }
@@ -256,7 +276,7 @@ void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
 	struct spills *spills = rec->spills;
 	size_t size = sample->record.size;
 	struct waiting *waiting;
-	uint64_t frame;
+	struct need need;
 
 	if (!spill) {
 		recorder_deliver(rec, sample);
@@ -264,16 +284,16 @@ void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
 	}
 	/* The module may lack a chunk that the reader has. */
 	if (sample->end == EHPROF_END_NOT_LOADED) {
-		begin(rec, spill);
+		begin(rec, sample);
 		want(rec, current_frame(&spills->walk));
 	}
 	if (attempt(rec, sample,
-		    spills->waiting_bytes + size > MAX_WAITING_BYTES(rec),
-		    &frame))
+		    spills->waiting_bytes + size > rec->limits.waiting_bytes,
+		    &need))
 		return;
 	waiting = xmalloc(sizeof(*waiting) + size);
 	waiting->arrived_ns = rec->now_ns;
-	waiting->frame = frame;
+	waiting->need = need;
 	memcpy(waiting->record, sample, size);
 	spills->waiting_bytes += size;
 	vec_push(&spills->waiting, waiting);
@@ -282,47 +302,26 @@ void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
 void spills_add_mappings(struct recorder *rec,
 			 const struct ehprof_mappings *list)
 {
-	size_t size = list->nr_mappings * sizeof(struct ehprof_mapping);
-	struct late_list *late = xmalloc(sizeof(*late) + size);
-
-	late->arrived_ns = rec->now_ns;
-	late->count = list->nr_mappings;
-	memcpy(late->mappings, list + 1, size);
-	free(map_get(&rec->spills->late, list->ticket));
-	map_put(&rec->spills->late, list->ticket, late);
+	deferred_maps_add(&rec->spills->late, list, rec->now_ns);
 }
 
 static bool can_go_on(struct recorder *rec, const struct waiting *waiting)
 {
 	const struct ehprof_sample *sample = (const void *)waiting->record;
+	const struct need *need = &waiting->need;
 	struct known_object *known;
 	const struct job *job;
 
-	if (!waiting->frame)
-		return map_get(&rec->spills->late,
-			       sample_spill(sample)->ticket);
-	known = objects_get(rec, EHPROF_FRAME_ID(waiting->frame));
+	if (need->kind == NEED_MAPPINGS)
+		return deferred_maps_have(&rec->spills->late,
+					  sample_spill(sample)->ticket);
+	known = objects_get(rec, EHPROF_FRAME_ID(need->frame));
 	job = &known->jobs[JOB_TABLES];
-	return known->failed || (!job->asked_ns && !job->working_ns) ||
-	       objects_find_chunk(known, EHPROF_FRAME_OFFSET(waiting->frame));
-}
-
-/* A list can come before its samples, and must outlast those that wait. */
-static void expire_lists(struct recorder *rec)
-{
-	uint64_t oldest_ns = MIN(rec->now_ns, spills_oldest_ns(rec->spills));
-	AUTO_VEC offsets_t gone = { 0 };
-
-	map_for_each(slot, &rec->spills->late) {
-		struct late_list *late = slot->pointer;
-
-		if (late->arrived_ns + TICKET_PATIENCE_NS < oldest_ns) {
-			vec_push(&gone, slot->key);
-			free(late);
-		}
-	}
-	vec_for_each(ticket, &gone)
-		map_remove(&rec->spills->late, *ticket);
+	if (known->failed || (!job->asked_ns && !job->working_ns))
+		return true;
+	if (need->kind == NEED_HEADERS)
+		return known->has_headers;
+	return objects_find_chunk(known, EHPROF_FRAME_OFFSET(need->frame));
 }
 
 void spills_retry(struct recorder *rec, bool give_up)
@@ -333,14 +332,15 @@ void spills_retry(struct recorder *rec, bool give_up)
 	vec_for_each(each, &spills->waiting) {
 		struct waiting *waiting = *each;
 		const struct ehprof_sample *sample = (void *)waiting->record;
-		bool last_chance = give_up ||
-				   rec->now_ns - waiting->arrived_ns >
-					   (waiting->frame ?
-						    TABLE_PATIENCE_NS :
-						    TICKET_PATIENCE_NS);
+		bool last_chance =
+			give_up ||
+			rec->now_ns - waiting->arrived_ns >
+				(waiting->need.kind == NEED_MAPPINGS ?
+					 DEFERRED_MAPS_PATIENCE_NS :
+					 TABLE_PATIENCE_NS);
 
 		if ((last_chance || can_go_on(rec, waiting)) &&
-		    attempt(rec, sample, last_chance, &waiting->frame)) {
+		    attempt(rec, sample, last_chance, &waiting->need)) {
 			spills->waiting_bytes -= sample->record.size;
 			free(waiting);
 		} else {
@@ -348,7 +348,8 @@ void spills_retry(struct recorder *rec, bool give_up)
 		}
 	}
 	spills->waiting.count = kept;
-	expire_lists(rec);
+	deferred_maps_expire(&spills->late,
+			     MIN(rec->now_ns, spills_oldest_ns(spills)));
 }
 
 uint64_t spills_oldest_ns(const struct spills *spills)

@@ -2,9 +2,11 @@
 /* The words for a capture's counters. */
 #include "capture/stats.h"
 
-static const struct {
+struct words {
 	const char *key, *text;
-} ends[EHPROF_NR_ENDS] = {
+};
+
+static const struct words ends[EHPROF_NR_ENDS] = {
 	[EHPROF_END_NONE] = { "unknown", "unknown" },
 	[EHPROF_END_OUTERMOST] = { "outermost", "outermost frame" },
 	[EHPROF_END_NO_USER_STACK] = { "no_user_stack", "no user stack" },
@@ -28,6 +30,15 @@ static const struct {
 				      "callers may be missing" },
 	[EHPROF_END_NO_SCRIPT] = { "script_frames_missing",
 				   "script frames missing" },
+	[EHPROF_END_NO_ROOM] = { "too_many_stacks", "too many stacks" },
+};
+
+static const struct words drops[EHPROF_NR_DROPS] = {
+	[EHPROF_DROP_RING_FULL] = { "ring_full", "ring full" },
+	[EHPROF_DROP_NESTED] = { "nested", "nested sample" },
+	[EHPROF_DROP_TASK_CHANGED] = { "task_changed", "task changed" },
+	[EHPROF_DROP_WAIT_TABLE_FULL] = { "wait_table_full",
+					  "wait table full" },
 };
 
 const char *end_describe(enum ehprof_end end)
@@ -40,14 +51,12 @@ const char *end_key(enum ehprof_end end)
 	return ends[end < EHPROF_NR_ENDS ? end : EHPROF_END_NONE].key;
 }
 
+const char *drop_describe(enum ehprof_drop drop)
+{
+	return drop < EHPROF_NR_DROPS ? drops[drop].text : "unknown";
+}
+
 const char *drop_key(enum ehprof_drop drop)
 {
-	static const char *const keys[EHPROF_NR_DROPS] = {
-		[EHPROF_DROP_RING_FULL] = "ring_full",
-		[EHPROF_DROP_NESTED] = "nested",
-		[EHPROF_DROP_TASK_CHANGED] = "task_changed",
-		[EHPROF_DROP_WAIT_TABLE_FULL] = "wait_table_full",
-	};
-
-	return drop < EHPROF_NR_DROPS ? keys[drop] : "unknown";
+	return drop < EHPROF_NR_DROPS ? drops[drop].key : "unknown";
 }

@@ -12,6 +12,8 @@ struct capture_stats {
 
 	uint64_t samples; /* delivered */
 	uint64_t ends[EHPROF_NR_ENDS];
+	/* As profiles count them: after a back-off, a sample stands for several. */
+	uint64_t weighted_ends[EHPROF_NR_ENDS], weighted_drops[EHPROF_NR_DROPS];
 	uint64_t complete; /* whole stacks */
 	uint64_t in_kernel; /* finished without a spill */
 	/* The same two counts, from a second after the first sample. */
@@ -19,6 +21,7 @@ struct capture_stats {
 	uint64_t late_mappings; /* finished with mappings read afterwards */
 	uint64_t derived; /* with a frame left by a derived rule */
 	uint64_t overflowed; /* counted without a stack, as a window was full */
+	uint64_t undecided; /* left out, as too little is known of the process */
 	uint64_t objects, processes; /* known at present */
 };
 
@@ -36,6 +39,7 @@ static inline bool end_is_truncated(enum ehprof_end end)
 
 /* Such as "no unwind info". */
 const char *end_describe(enum ehprof_end end);
+const char *drop_describe(enum ehprof_drop drop);
 /* Such as "no_unwind_info" and "ring_full", for metrics and scripts. */
 const char *end_key(enum ehprof_end end);
 const char *drop_key(enum ehprof_drop drop);

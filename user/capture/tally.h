@@ -6,19 +6,29 @@
 #include "capture/core.h"
 #include "capture/records.h"
 
-/* The end of the stacks that a full tally has no room for. */
-#define END_OVERFLOWED EHPROF_END_NONE
+struct timed_weight {
+	uint64_t time_ns, weight;
+};
 
 struct counted_stack {
 	const struct process *process;
 	uint64_t count;
+	/* Each sample, if the stack has generated code, whose names can change. */
+	VEC(struct timed_weight) times;
 	struct ehprof_sample sample; /* with the sum of weights; words follow */
+};
+
+/* The module's totals of what it dropped, by cause. */
+struct drops {
+	uint64_t count[EHPROF_NR_DROPS], weight[EHPROF_NR_DROPS];
 };
 
 struct tally {
 	struct map by_hash;
 	VEC(struct counted_stack *) stacks;
-	size_t bytes;
+	size_t bytes, granted_bytes;
+	uint64_t refused_ns; /* when more memory last was */
+	struct drops drops; /* in its time */
 	uint64_t weight; /* of all stacks; it stops at PROFILE_MAX_TOTAL */
 	uint64_t start_ns, duration_ns;
 	bool feeds_stats; /* as only one window at a time may */
@@ -35,6 +45,9 @@ runtime_stack_of(const struct ehprof_sample *sample)
 		.script = sample_script(sample),
 		.nr_user = sample->nr_user,
 		.nr_script = sample->nr_script,
+		.uid = sample->uid,
+		.gid = sample->gid,
+		.time_ns = sample->time_ns,
 		.end = sample->end,
 		.same_until_ns = UINT64_MAX,
 	};
@@ -42,9 +55,10 @@ runtime_stack_of(const struct ehprof_sample *sample)
 	return stack;
 }
 
-/* Needs the recorder's lock. */
-void tally_add(struct tally *tally, struct recorder *rec,
-	       const struct ehprof_sample *sample);
+/* Needs the recorder's lock. Returns false if the stack had to be left out. */
+bool tally_add(struct tally *tally, struct recorder *rec,
+	       const struct ehprof_sample *sample,
+	       const struct process *process);
 void tally_free(struct tally *tally);
 
 /* naming.c. Takes the recorder's lock as it needs it. */

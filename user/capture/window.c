@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Windows: stretches of a capture that each become a profile. */
+#include <sys/ioctl.h>
+
 #include "capture/tally.h"
 
 #define RECHECK_NS (20 * NS_PER_MS)
@@ -12,7 +14,26 @@ struct window {
 	struct tally tally;
 	/* The start of the tally that is being named, else of the current one. */
 	uint64_t holds_from_ns;
+	struct drops drops_so_far;
 };
+
+/* Returns what the module has dropped since the last call. */
+static struct drops take_drops(struct window *window)
+{
+	struct drops *before = &window->drops_so_far, since = { 0 };
+	struct ehprof_stats stats;
+
+	if (ioctl(window->rec->device, EHPROF_IOC_STATS, &stats))
+		return since;
+	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++) {
+		since.count[drop] = stats.drops[drop] - before->count[drop];
+		since.weight[drop] =
+			stats.dropped_weight[drop] - before->weight[drop];
+		before->count[drop] = stats.drops[drop];
+		before->weight[drop] = stats.dropped_weight[drop];
+	}
+	return since;
+}
 
 struct window *window_open(struct recorder *rec,
 			   const struct window_options *opts)
@@ -25,6 +46,7 @@ struct window *window_open(struct recorder *rec,
 	window->rec = rec;
 	window->opts = *opts;
 	window->holds_from_ns = window->tally.start_ns = rec->now_ns;
+	take_drops(window);
 	vec_push(&rec->windows, window);
 	return window;
 }
@@ -47,9 +69,18 @@ void window_close(struct window *window)
 	free(window);
 }
 
-void window_count(struct window *window, const struct ehprof_sample *sample)
+void window_count(struct window *window, const struct ehprof_sample *sample,
+		  const struct process *process)
 {
-	tally_add(&window->tally, window->rec, sample);
+	struct recorder *rec = window->rec;
+
+	/* A sample is in every window, but the counters follow the oldest. */
+	if (tally_add(&window->tally, rec, sample, process) ||
+	    rec->windows.items[0] != window)
+		return;
+	rec->stats.overflowed++;
+	rec->stats.ends[sample->end]--;
+	rec->stats.ends[EHPROF_END_NO_ROOM]++;
 }
 
 uint64_t windows_horizon_ns(const struct recorder *rec)
@@ -96,6 +127,7 @@ static struct tally cut(struct window *window)
 	finish_spills(rec);
 	tally = window->tally;
 	tally.duration_ns = end_ns - tally.start_ns;
+	tally.drops = take_drops(window);
 	tally.feeds_stats = rec->windows.items[0] == window;
 	memset(&window->tally, 0, sizeof(window->tally));
 	window->tally.start_ns = end_ns;

@@ -28,16 +28,15 @@ void summary_progress(struct recorder *rec, uint64_t elapsed_ns)
 		(double)elapsed_ns / NS_PER_SECOND, stats.samples);
 }
 
-static void add_drops(struct buf *out, const struct ehprof_stats *kernel)
+static void add_drops(struct buf *out, const struct capture_stats *stats)
 {
 	size_t start = out->size;
 
 	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++)
-		if (kernel->drops[drop])
+		if (stats->weighted_drops[drop])
 			buf_printf(out, "%s%" PRIu64 " %s",
 				   out->size == start ? "  dropped: " : ", ",
-				   (uint64_t)kernel->drops[drop],
-				   drop_key(drop));
+				   stats->weighted_drops[drop], drop_key(drop));
 	buf_add_text(out, out->size == start ? "  dropped: none\n" : "\n");
 }
 
@@ -46,10 +45,11 @@ static void add_cuts(struct buf *out, const struct capture_stats *stats)
 	size_t start = out->size;
 
 	for (int end = 0; end < EHPROF_NR_ENDS; end++)
-		if (stats->ends[end] && !end_is_whole(end))
+		if (stats->weighted_ends[end] && !end_is_whole(end))
 			buf_printf(out, "%s%" PRIu64 " %s",
 				   out->size == start ? "  cut short: " : ", ",
-				   stats->ends[end], end_describe(end));
+				   stats->weighted_ends[end],
+				   end_describe(end));
 	if (out->size != start)
 		buf_add_char(out, '\n');
 }
@@ -102,8 +102,6 @@ static void add_notes(struct buf *out, struct recorder *rec,
 		uint32_t feature;
 		const char *note;
 	} lacks[] = {
-		{ EHPROF_FEATURE_PERF,
-		  "this kernel has no perf events, so timers took the samples" },
 		{ EHPROF_FEATURE_KERNEL_STACKS,
 		  "kernel stacks need CONFIG_STACKTRACE" },
 		{ EHPROF_FEATURE_KERNEL_NAMES,
@@ -163,17 +161,23 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 		   const struct record_options *opts, bool is_file)
 {
 	AUTO_BUF struct buf out = { 0 };
+	uint64_t samples = 0, complete = 0;
 	struct capture_stats stats;
 
+	/* Every count is in the profile's own unit, so that the two agree. */
 	recorder_stats(rec, &stats);
+	for (int end = 0; end < EHPROF_NR_ENDS; end++) {
+		samples += stats.weighted_ends[end];
+		complete += end_is_whole(end) ? stats.weighted_ends[end] : 0;
+	}
 	buf_printf(
 		&out,
 		"ehprof: %" PRIu64
 		" samples in %.1f s, %.1f%% complete, %.1f%% finished in the kernel\n",
-		stats.samples, (double)profile->duration_ns / NS_PER_SECOND,
-		percent(stats.complete, stats.samples),
+		samples, (double)profile->duration_ns / NS_PER_SECOND,
+		percent(complete, samples),
 		percent(stats.in_kernel, stats.samples));
-	add_drops(&out, &stats.kernel);
+	add_drops(&out, &stats);
 	add_cuts(&out, &stats);
 	add_cutting_files(&out, profile);
 	add_notes(&out, rec, &stats);

@@ -74,6 +74,13 @@ struct object {
 					  .type = (in).sh_type,          \
 					  .link = (in).sh_link })
 
+static __thread unsigned long read_errors;
+
+unsigned long object_read_errors(void)
+{
+	return read_errors;
+}
+
 bool object_read(struct object *obj, uint64_t file_offset, void *out,
 		 size_t size)
 {
@@ -91,6 +98,7 @@ bool object_read(struct object *obj, uint64_t file_offset, void *out,
 
 		if (got < 0 && errno == EINTR)
 			continue;
+		read_errors += got < 0 && obj->fd >= 0;
 		if (got <= 0)
 			return false;
 		to += got;

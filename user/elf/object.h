@@ -73,6 +73,12 @@ bool object_address_of(const struct object *obj, uint64_t file_offset,
 bool object_offset_of(const struct object *obj, uint64_t address,
 		      uint64_t *file_offset);
 
+/*
+ * How many reads have failed on this thread for another reason than the file's
+ * end. What was made of a file meanwhile says nothing about the file.
+ */
+unsigned long object_read_errors(void);
+
 /* Each reads exactly @size bytes, or returns false. */
 bool object_read(struct object *obj, uint64_t file_offset, void *out,
 		 size_t size);

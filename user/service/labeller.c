@@ -71,6 +71,24 @@ static void describe(struct labeller *self, const struct process *process,
 	fields[FIELD_PID] = self->pid_text;
 }
 
+/* A bit for each field whose true value can no longer be known. */
+static uint32_t unknown_fields(const struct labeller *self,
+			       const struct process *process)
+{
+	const struct cgroup *cgroup = &self->cgroup;
+	bool named_by_cgroup = *cgroup->container_id ||
+			       *cgroup->container_name || *cgroup->unit;
+	uint32_t unknown = 0;
+
+	if (process->cgroups_unknown)
+		unknown |= 1U << FIELD_SERVICE | 1U << FIELD_CONTAINER |
+			   1U << FIELD_UNIT | 1U << FIELD_CGROUP;
+	if (process->executable_unknown)
+		unknown |= 1U << FIELD_EXECUTABLE |
+			   (named_by_cgroup ? 0 : 1U << FIELD_SERVICE);
+	return unknown;
+}
+
 /* The user's own label wins, and an empty one removes ours. */
 static int add_label(const struct settings *settings,
 		     struct window_label *labels, int count, const char *key,
@@ -83,6 +101,17 @@ static int add_label(const struct settings *settings,
 	return count + (*value != '\0');
 }
 
+static int add_machine_labels(const struct labeller *self,
+			      struct window_label *labels, int count)
+{
+	count = add_label(self->settings, labels, count, LABEL_HOSTNAME,
+			  self->hostname);
+	vec_for_each(own, &self->settings->labels)
+		if (*own->value)
+			labels[count++] = *own;
+	return count;
+}
+
 int labeller_label(void *context, const struct process *process,
 		   struct window_label labels[WINDOW_MAX_LABELS])
 {
@@ -91,31 +120,45 @@ int labeller_label(void *context, const struct process *process,
 	uint32_t wanted = (settings->process_labels | 1U << FIELD_SERVICE) &
 			  ~self->labelled;
 	const char *fields[NR_FIELDS];
+	enum rule_outcome outcome;
 	int count = 0;
 
 	if ((self->pid && process->pid != self->pid) ||
 	    (self->comm && strncmp(process->comm, self->comm,
 				   sizeof(process->comm) - 1) != 0))
-		return -1;
+		return WINDOW_EXCLUDE;
 	describe(self, process, fields);
-	fields[FIELD_SERVICE] = rules_apply(settings->rules.items,
-					    settings->rules.count, fields);
-	if (!fields[FIELD_SERVICE])
-		return -1;
+	outcome = rules_apply(settings->rules.items, settings->rules.count,
+			      fields, unknown_fields(self, process),
+			      &fields[FIELD_SERVICE]);
+	if (outcome != RULES_KEEP)
+		return outcome == RULES_EXCLUDE ? WINDOW_EXCLUDE :
+						  WINDOW_UNDECIDED;
 	fields[FIELD_EXECUTABLE] = text_basename(self->executable);
 	for (int i = 0; i < NR_FIELDS; i++)
 		if (wanted >> i & 1)
 			count = add_label(settings, labels, count,
 					  field_names[i], fields[i]);
-	count = add_label(settings, labels, count, LABEL_HOSTNAME,
-			  self->hostname);
-	vec_for_each(own, &settings->labels)
-		if (*own->value)
-			labels[count++] = *own;
+	count = add_machine_labels(self, labels, count);
 	if (self->census) {
 		SET(self->census_text, "%s %s", self->pid_text, process->comm);
 		labels[count++] = (struct window_label){ LABEL_CENSUS,
 							 self->census_text };
 	}
 	return count;
+}
+
+int labeller_label_lost(void *context, bool undecided,
+			struct window_label labels[WINDOW_MAX_LABELS])
+{
+	const struct labeller *self = context;
+	const struct settings *settings = self->settings;
+
+	/* Nearly all of it is then of processes that nobody asked for. */
+	if (undecided &&
+	    rules_are_selective(settings->rules.items, settings->rules.count))
+		return WINDOW_EXCLUDE;
+	return add_machine_labels(self, labels,
+				  add_label(settings, labels, 0, LABEL_SERVICE,
+					    WINDOW_LOST_PROCESS));
 }

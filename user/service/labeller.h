@@ -27,8 +27,10 @@ struct labeller {
 /* To be called before each window_take(). */
 void labeller_prepare(struct labeller *labeller,
 		      const struct settings *settings);
-/* The label function of struct window_options. */
+/* The label functions of struct window_options. */
 int labeller_label(void *context, const struct process *process,
 		   struct window_label labels[WINDOW_MAX_LABELS]);
+int labeller_label_lost(void *context, bool undecided,
+			struct window_label labels[WINDOW_MAX_LABELS]);
 
 #endif

@@ -43,7 +43,9 @@ static const struct metric capture_metrics[] = {
 	{ "samples_derived_total", CAPTURE(derived),
 	  "Samples unwound with a rule derived from code." },
 	{ "samples_stackless_total", CAPTURE(overflowed),
-	  "Samples counted without a stack, as the interval was full." },
+	  "Samples counted without a stack, for lack of memory." },
+	{ "samples_undecided_total", CAPTURE(undecided),
+	  "Samples left out, as a rule needs what is not known of their process." },
 	{ "samples_skipped_total", CAPTURE(kernel.backed_off),
 	  "Events skipped to cap the overhead; later samples carry their weight." },
 	{ "kernel_memory_bytes", CAPTURE(kernel.memory_bytes),
@@ -188,11 +190,12 @@ static void add_senders(struct sender *const *senders, struct buf *out)
 		vec_push(&sources, source);
 	}
 	add_metrics(out, sender_metrics, ARRAY_SIZE(sender_metrics), &sources);
-	add_by_reason(out,
-		      (struct metric){ "profiles_dropped_total",
-				       SENDER(spool.fates),
-				       "Profiles that never arrived, in whole or in part." },
-		      NR_FATES, loss_reason, &sources);
+	add_by_reason(
+		out,
+		(struct metric){
+			"profiles_dropped_total", SENDER(spool.fates),
+			"Profiles that never arrived, in whole or in part." },
+		NR_FATES, loss_reason, &sources);
 }
 
 static void add_plain(struct buf *out, const char *name, double value,

@@ -57,6 +57,7 @@ struct error *pull_run(struct service *service, const struct pull *pull,
 		.thread_labels = pull->pid || pull->comm ||
 				 pull->format != FORMAT_PPROF,
 		.label = labeller_label,
+		.label_lost = labeller_label_lost,
 		.context = &labeller,
 	};
 	AUTO_PROFILE struct profile *profile = NULL;

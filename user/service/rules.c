@@ -69,22 +69,36 @@ static bool matches(const struct rule *rule,
 	return *text && !fnmatch(rule->pattern, text, 0);
 }
 
-const char *rules_apply(const struct rule *rules, size_t count,
-			const char *const fields[NR_FIELDS])
+bool rules_are_selective(const struct rule *rules, size_t count)
 {
-	bool selective = false, included = false;
+	for (size_t i = 0; i < count; i++)
+		if (rules[i].action == RULE_INCLUDE)
+			return true;
+	return false;
+}
+
+enum rule_outcome rules_apply(const struct rule *rules, size_t count,
+			      const char *const fields[NR_FIELDS],
+			      uint32_t unknown, const char **service)
+{
+	bool included = !rules_are_selective(rules, count);
+	bool may_include = false, in_doubt = false;
 	const char *name = NULL;
 
-	for (size_t i = 0; i < count; i++) {
-		selective |= rules[i].action == RULE_INCLUDE;
-		if (!matches(&rules[i], fields))
-			continue;
-		if (rules[i].action == RULE_EXCLUDE)
-			return NULL;
-		included |= rules[i].action == RULE_INCLUDE;
-		name = name ?: rules[i].name;
+	for (const struct rule *rule = rules; rule < rules + count; rule++) {
+		if (unknown >> rule->field & 1) {
+			may_include |= rule->action == RULE_INCLUDE;
+			in_doubt |= rule->action == RULE_EXCLUDE ||
+				    (rule->action == RULE_RENAME && !name);
+		} else if (matches(rule, fields)) {
+			if (rule->action == RULE_EXCLUDE)
+				return RULES_EXCLUDE;
+			included |= rule->action == RULE_INCLUDE;
+			name = name ?: rule->name;
+		}
 	}
-	if (selective && !included)
-		return NULL;
-	return name ?: fields[FIELD_SERVICE];
+	if (!included && !may_include)
+		return RULES_EXCLUDE;
+	*service = name ?: fields[FIELD_SERVICE];
+	return included && !in_doubt ? RULES_KEEP : RULES_UNDECIDED;
 }

@@ -4,6 +4,7 @@
 #define EHPROF_SERVICE_RULES_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "util/error.h"
 
@@ -37,8 +38,21 @@ struct error *field_find(const char *name, enum field *field);
 /* Reads [FIELD:]PATTERN, then =NAME to rename. Cuts up @text and borrows it. */
 struct error *rule_parse(enum rule_action action, char *text,
 			 struct rule *rule);
-/* The service's name after @rules, or NULL to leave the process out. */
-const char *rules_apply(const struct rule *rules, size_t count,
-			const char *const fields[NR_FIELDS]);
+
+enum rule_outcome {
+	RULES_KEEP,
+	RULES_EXCLUDE,
+	RULES_UNDECIDED, /* it depends on a field that is unknown */
+};
+
+/*
+ * @unknown has a bit for each field that only stands in for the true one. Sets
+ * @service to the name that the rules give, if they keep the process.
+ */
+enum rule_outcome rules_apply(const struct rule *rules, size_t count,
+			      const char *const fields[NR_FIELDS],
+			      uint32_t unknown, const char **service);
+/* Whether they keep only the processes that they name. */
+bool rules_are_selective(const struct rule *rules, size_t count);
 
 #endif

@@ -11,6 +11,7 @@
 #include "service/instance.h"
 #include "service/listener.h"
 #include "service/log.h"
+#include "service/loss_log.h"
 #include "service/notify.h"
 #include "util/clock.h"
 #include "util/privileges.h"
@@ -27,11 +28,14 @@ struct loop {
 	struct listener *listener;
 	int claim;
 	sigset_t signals;
+	bool stopping;
 
 	/* While the duty cycle is on. */
 	struct window *windows[EHPROF_MAX_CAPTURES];
 	struct labeller labeller;
 	uint64_t interval_start_ns;
+
+	struct loss_log losses[EHPROF_MAX_CAPTURES];
 };
 
 static void stop_recorders(struct service *service, size_t count)
@@ -67,6 +71,7 @@ void service_release(struct service *service)
 static struct error *open_windows(struct loop *loop)
 {
 	struct window_options options = { .label = labeller_label,
+					  .label_lost = labeller_label_lost,
 					  .context = &loop->labeller };
 
 	if (loop->windows[0])
@@ -144,6 +149,9 @@ static void publish(struct loop *loop)
 			log_error("lost a profile", "error", err->message);
 		error_free(err);
 		log_hints(service->recorders[i]);
+		loss_log_update(&loop->losses[i], service->recorders[i],
+				service->first->events.items[i]->name,
+				loop->stopping);
 	}
 	pthread_mutex_lock(&service->lock);
 	service->intervals++;
@@ -354,6 +362,7 @@ static bool stop(struct loop *loop)
 	uint64_t deadline_ns;
 	bool idle = true;
 
+	loop->stopping = true;
 	listener_close(loop->listener);
 	finish_windows(loop);
 	deadline_ns = clock_monotonic_ns() + FLUSH_NS;

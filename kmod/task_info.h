@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The executable and control groups of a task, which the service labels it by. */
+#ifndef EHPROF_TASK_INFO_H
+#define EHPROF_TASK_INFO_H
+
+#include "capture.h"
+
+/*
+ * Adds both to the current task's @sample, whose ids are set. Returns true if
+ * the reader may not know these groups, and should look while the task lives.
+ * Under RCU, with interrupts off.
+ */
+bool ehprof_task_info_add(struct ehprof_capture *cap,
+			  struct ehprof_sample *sample);
+int ehprof_task_cgroups(struct ehprof_task_cgroups *request);
+
+#endif

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Stacks are whole where they can be had, and never another library's."""
+
+import itertools
+
+import pytest
+from harness import Folded, record
+from harness.faults import require
+from harness.kernels import needs_mmap_lock, slowdown
+
+FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
+TWO_NODES = [
+    *("-object", "memory-backend-ram,id=a,size=512M", "-numa", "node,memdev=a,cpus=0"),
+    *("-object", "memory-backend-ram,id=b,size=512M", "-numa", "node,memdev=b,cpus=1"),
+]
+
+
+@pytest.fixture
+def program(workload):
+    return workload("hard_mappings", *FLAGS, "-ldl")
+
+
+@pytest.fixture
+def library(workload):
+    return lambda *flags: workload("call_chain", *FLAGS, "-shared", "-fPIC", *flags)
+
+
+def test_library_that_took_anothers_place_lends_it_no_names(vm, program, library):
+    command = [program, "swap", 5000, library(), library("-DTWIN")]
+    profile = record(vm, "-F", 997 // slowdown(vm), "--", *command)
+    assert profile.through("[truncated: mappings busy]").total, profile.summary
+    for name, others in (("loaded", "OUTER INNER"), ("reloaded", "outer inner")):
+        own = profile.of(name)
+        assert own.total >= 50 / slowdown(vm), profile
+        false = own.where(lambda s, others=others: {*others.split()} & {*s.frames})
+        assert not false.total, false
+
+
+def test_library_that_stays_is_unwound_while_the_lock_is_busy(vm, program, library):
+    if needs_mmap_lock(vm) or slowdown(vm) > 1:
+        pytest.skip("this kernel seldom gets a stack while the lock is busy")
+    profile = record(vm, "--", program, "keep", 1500, library())
+    assert "mappings read just after the sample" in profile.summary
+    assert profile.of("loaded").share("main", "run_library", "run_chain") >= 0.9, (
+        profile
+    )
+
+
+@pytest.mark.guest(icount=True)
+def test_attaching_to_a_process_with_many_mappings(vm, program, library):
+    job = vm.start([program, "many", 600000, library()])
+    job.wait_for("ready")
+    profile = record(vm, "-F", 997 // slowdown(vm), "-p", job.pid, "-d", 0.5)
+    assert profile.share("main", "run_library", "run_chain", "phase") >= 0.98, profile
+    assert profile.complete_share >= 0.98, profile.cut
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.guest(qemu_args=TWO_NODES, kernel_args=["numa_balancing=enable"])
+def test_stack_page_that_numa_balancing_took_away_is_read(vm, program):
+    require(vm, "NUMA_BALANCING")
+    job = vm.start([program, "cold", 600000])
+    # The scanner has then been round the process's few pages more than once.
+    vm.run(
+        """until awk '/numa_pte_updates/ { exit $2 < 4 }' /proc/vmstat; do sleep 1; done
+        sleep 2"""
+    )
+    profile = record(vm, "-F", 499 // slowdown(vm), "-p", job.pid, "-d", 2)
+    assert profile.share("work_under_buffer", "phase") >= 0.98, profile
+    assert profile.complete_share >= 0.98, profile.cut
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.guest(icount=True)
+@pytest.mark.parametrize("stride", [11, pytest.param(1, marks=pytest.mark.full)])
+def test_binary_is_read_again_after_an_error(vm, workload, stride):
+    """Each read of the program fails in turn, until a run has no such read."""
+    program = workload("short_life")
+    disk = workload("failing_disk", "-D_GNU_SOURCE", "-shared", "-fPIC")
+    vm.run(["cp", program, "/tmp/app"])
+
+    def run(first, count, command):
+        return vm.run(
+            f"FAIL_PATH=/tmp/app FAIL_FROM={first} FAIL_COUNT={count} LD_PRELOAD={disk}"
+            " ehprof record --no-dwarf -F 499 --format folded -o -"
+            f" -- env -u LD_PRELOAD {command}"
+        )
+
+    for number in itertools.count(1, stride):
+        done = run(number, 1, "/tmp/app busy 40")
+        profile = Folded.parse(done.stdout).of("busy")
+        assert profile.share("_start") == profile.share("main", "phase") == 1, profile
+        if "a read failed" not in done.stderr:
+            break
+    assert number > 4
+
+    # An error that lasts costs some samples, but not the later ones.
+    script = "sh -c '/tmp/app early 40; sleep 5; /tmp/app late 40'"
+    profile = Folded.parse(run(1, 3, script).stdout)
+    assert profile.of("early").complete_share == 0
+    assert profile.of("late").share("main", "phase") == 1, profile

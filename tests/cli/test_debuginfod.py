@@ -5,6 +5,7 @@ import contextlib
 import http.server
 import os
 import socket
+import subprocess
 import threading
 
 import pytest
@@ -94,6 +95,31 @@ def test_trickle_counts_as_silence(symbolize):
     with serve(trickle) as url:
         done = symbolize(url, DEBUGINFOD_TIMEOUT="2")
     assert "did not answer within 2 s" in done.stderr
+
+
+@pytest.mark.full
+def test_recording_does_not_wait_for_an_endless_download(app, tmp_path):
+    def never_finish(request, stop):
+        request.send_response(200)
+        request.end_headers()
+        while not stop.wait(0.5):
+            request.wfile.write(bytes(200 << 10))
+
+    symbols.run("objcopy", "--strip-debug", app)
+    question = symbols.in_hex(symbols.addresses_in(app, "main")[:1])
+    with serve(never_finish) as url:
+        env = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+        command = [symbols.driver(), "-p", str(os.getpid()), app]
+        done = subprocess.run(
+            command,
+            input=question,
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+    assert "took over 20 s in all" in done.stderr
+    assert '"main"' in done.stdout
 
 
 def test_cache_serves_after_the_server_is_given_up(symbolize, app, tmp_path):

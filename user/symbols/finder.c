@@ -204,17 +204,18 @@ static void try_identity(struct search *search)
 
 static void try_servers(struct search *search)
 {
+	struct debuginfod_request request = {
+		.build_id = search->identity,
+		.name = search->shown_name,
+		.shows_progress = search->finder->opts->shows_progress,
+		.is_recording = finder_is_for_process(search->finder),
+	};
 	AUTO_FREE char *path = NULL;
 
 	/* The download is large, and the wait may be long. */
 	if (!search->finder->opts->dwarf || !is_build_id(search->identity))
 		return;
-	finder_warn(search->finder,
-		    debuginfod_fetch(search->identity,
-				     search->finder->opts->shows_progress ?
-					     search->shown_name :
-					     NULL,
-				     &path));
+	finder_warn(search->finder, debuginfod_fetch(&request, &path));
 	if (path)
 		try_file(search, BY_OPERATOR, NULL, path);
 }

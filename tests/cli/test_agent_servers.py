@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A real Parca and a real Alloy, which scrape the service or relay its pushes."""
+"""A real Parca, Alloy and Collector, which scrape the service or relay its pushes."""
+
+import time
 
 import pytest
 from harness import wait_until
 from harness.programs import free_port
-from harness.servers import alloy, parca, parca_leaves
-from harness.service import busy, services_of
+from harness.receiver import Answer, one_hour_window
+from harness.servers import alloy, collector, parca, parca_leaves
+from harness.service import busy, leaves_in, profile_of, services_of, write_parcel
 from vmlib.host import ROOT
 
 pytestmark = pytest.mark.full
@@ -17,6 +20,19 @@ def test_real_parca_scrapes_the_endpoint(serve, tmp_path):
     with parca(tmp_path, service.port, "sesame") as port:
         leaves = wait_until(lambda: parca_leaves(port, '{job="ehprof"}'))
     assert leaves.keys() == {"hot", "cold"} and leaves["hot"] == 3 * leaves["cold"]
+
+
+def test_real_collector_passes_refusals_back(serve, receiver, tmp_path):
+    write_parcel(tmp_path / "spool/otlp", 1, profile_of("old"), time.time() - 7200)
+    receiver.policy = lambda request: Answer(503)
+    with collector(tmp_path, receiver.url) as port:
+        service = serve("--otlp", f"http://127.0.0.1:{port}")
+        service.feed(services_of("web", "db"))
+        assert "HTTP 503" in service.logged("cannot deliver")["error"]
+        receiver.policy = one_hour_window
+        service.drain("otlp")
+    assert receiver.leaves() == {"web": 1, "db": 1}
+    assert leaves_in(tmp_path / "spool/otlp/late") == {"old": 1}
 
 
 def alloy_snippets(receiver):

@@ -20,6 +20,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import pytest
+from vmlib.host import ROOT
 
 from .pprof import Pprof, message
 from .programs import free_port, wait_until
@@ -178,23 +179,17 @@ def check_totals(port: int, folder: Path) -> dict[str, int]:
 
 @contextlib.contextmanager
 def collector(folder: Path, forward_to: str) -> Iterator[int]:
-    """An OpenTelemetry Collector that passes on what it takes. Gives its port."""
+    """An OpenTelemetry Collector, set up as in the manual. Gives its port."""
     port, metrics = free_port(), free_port()
+    manual = (ROOT / "docs/destinations.md").read_text()
+    config = manual.split("```yaml")[1].split("```")[0]
+    config = config.replace("0.0.0.0:4318", f"{LOOPBACK}:{port}")
+    config = config.replace("http://pyroscope:4040", forward_to)
+    assert LOOPBACK in config and forward_to in config
     prometheus = {"prometheus": {"host": LOOPBACK, "port": metrics}}
-    at_once = {key: {"enabled": False} for key in ("sending_queue", "retry_on_failure")}
-    config = {
-        "receivers": {
-            "otlp": {"protocols": {"http": {"endpoint": f"{LOOPBACK}:{port}"}}}
-        },
-        "exporters": {"otlp_http": {"endpoint": forward_to, **at_once}},
-        "service": {
-            "telemetry": {"metrics": {"readers": [{"pull": {"exporter": prometheus}}]}},
-            "pipelines": {
-                "profiles": {"receivers": ["otlp"], "exporters": ["otlp_http"]}
-            },
-        },
-    }
-    (folder / "collector.yaml").write_text(json.dumps(config))
+    telemetry = {"metrics": {"readers": [{"pull": {"exporter": prometheus}}]}}
+    config += f"  telemetry: {json.dumps(telemetry)}\n"
+    (folder / "collector.yaml").write_text(config)
     flags = ["--config=collector.yaml", "--feature-gates=service.profilesSupport"]
     health = f"http://{LOOPBACK}:{metrics}/metrics"
     with _running("EHPROF_TEST_OTELCOL", folder, flags, health):

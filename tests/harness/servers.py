@@ -173,7 +173,7 @@ def check_totals(port: int, folder: Path) -> dict[str, int]:
 
     with contextlib.suppress(AssertionError):
         wait_until(lambda: stored() == totals, 30)
-    assert stored() == dict(totals)
+    assert stored() == dict(totals), f"{stored()} are not {totals}"
     return totals
 
 

@@ -207,7 +207,8 @@ static void record_outcome(struct sender *sender, const struct attempt *attempt,
 	if (!in_vain)
 		sender->failures = 0;
 	sender->retry_ns = failed ? now_ns + delay_ns(sender->failures++) : 0;
-	if (failed)
+	/* One throttled service must not put off all retries for ever. */
+	if (in_vain || (failed && now_ns >= sender->allowed_ns))
 		sender->allowed_ns =
 			now_ns +
 			NS_PER_SECOND * MIN(attempt->retry_after_seconds,

@@ -5,12 +5,38 @@
 #include "service/conffile.h"
 #include "service/keys.h"
 #include "service/listener.h"
+#include "service/log.h"
 #include "util/clock.h"
+#include "util/map.h"
 #include "util/thread.h"
+
+#define MAX_WARNINGS 20
+#define WARNING_PERIOD_NS (3600 * NS_PER_SECOND)
 
 /* Guards @current and every count of references. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct settings *current;
+
+/* Users choose the files that warnings are about, so the rate is capped. */
+static void log_symbols_warning(struct error *warning, void *context)
+{
+	static struct map logged; /* hashes of the messages of this period */
+	static uint64_t period_end_ns;
+	static pthread_mutex_t own_lock = PTHREAD_MUTEX_INITIALIZER;
+	LOCKED(&own_lock);
+	uint64_t hash =
+		hash_bytes(warning->message, strlen(warning->message), 0);
+
+	if (clock_monotonic_ns() >= period_end_ns) {
+		map_free(&logged);
+		period_end_ns = clock_monotonic_ns() + WARNING_PERIOD_NS;
+	}
+	if (logged.count < MAX_WARNINGS && !map_get_number(&logged, hash)) {
+		map_put_number(&logged, hash, 1);
+		log_warn("cannot read symbols", "error", warning->message);
+	}
+	error_free(warning);
+}
 
 static struct settings *settings_new(void)
 {
@@ -23,6 +49,7 @@ static struct settings *settings_new(void)
 	settings->capture.frugal = true;
 	settings->capture.describe_processes = true;
 	settings->capture.symbols.dwarf_max_bytes = 64 << 20;
+	settings->capture.symbols.warn = log_symbols_warning;
 	settings->interval_ns = 15 * NS_PER_SECOND;
 	settings->duty_percent = 100;
 	settings->process_labels = 1U << FIELD_EXECUTABLE |

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the service's settings hand to the recorder. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "service/settings.h"
+
+static void test_warnings_about_symbols_cannot_flood_the_log(void **state)
+{
+	struct window_label flag = { "output-dir", "unused" };
+	const struct settings_source source = { .flags = { &flag, 1, 1 } };
+	CLEANUP(settings_put_at) struct settings *settings = NULL;
+	AUTO_CLOSE int terminal = dup(STDERR_FILENO);
+	FILE *log = tmpfile();
+	char line[256] = "";
+	int count = 0;
+
+	assert_null(settings_load(&source, &settings));
+	dup2(fileno(log), STDERR_FILENO);
+	for (int i = 0; i < 200; i++)
+		settings->capture.symbols.warn(error_new("file %d", i / 2),
+					       NULL);
+	dup2(terminal, STDERR_FILENO);
+	fseek(log, 0, SEEK_SET);
+	while (fgets(line, sizeof(line), log))
+		count++;
+	fclose(log);
+	assert_int_equal(count, 20);
+	assert_non_null(strstr(line, "error=\"file 19\""));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(
+			test_warnings_about_symbols_cannot_flood_the_log),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

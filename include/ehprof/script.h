@@ -12,6 +12,8 @@
 #define EHPROF_SCRIPT_TRAITS 4
 #define EHPROF_MAX_SCRIPT_FRAMES 1000
 #define EHPROF_MAX_SCRIPT_THREADS 2048
+/* The most groups in which one thread can have frames at once. */
+#define EHPROF_MAX_SCRIPT_NESTING 4
 
 /*
  * A chain of loads from a base: each adds its offset to the value so far. All
@@ -47,7 +49,8 @@ struct ehprof_script {
 	/*
 	 * A thread is the sampled one if its key lies at the thread pointer or
 	 * up to @key_slack bytes below, as a pthread_t does. Without loads, any
-	 * thread is. The first such thread that has frames is followed.
+	 * thread is. With one group, the first such thread that has frames is
+	 * followed. With more, all are, and their frames are merged.
 	 */
 	struct ehprof_path key;
 	__u32 key_slack;
@@ -61,7 +64,18 @@ struct ehprof_script {
 	struct ehprof_path code, position, mark;
 	/* From the code: what tells it from a later object at its address. */
 	struct ehprof_path traits[EHPROF_SCRIPT_TRAITS];
-	__u32 reserved[8];
+
+	/*
+	 * What merging needs. A call of the interpreter's loop runs frames up to
+	 * one whose mark, under @entry_mask, is @entry_mark. A thread may own a
+	 * list of these calls, innermost first, whose members lie on the native
+	 * stack. That then tells whose thread it is, in place of the key.
+	 * Without it, boundary frames are taken to lie on the native stack.
+	 */
+	struct ehprof_list calls;
+	__u8 entry_mask, entry_mark;
+	__u16 unused;
+	__u32 reserved[7];
 };
 
 /*
@@ -76,6 +90,12 @@ struct ehprof_script {
 #define EHPROF_SCRIPT_MARK(first) ((__u8)((first) >> 56))
 #define EHPROF_SCRIPT_POSITION(second) ((__u32)(second))
 #define EHPROF_SCRIPT_FINGERPRINT(second) ((__u32)((second) >> 32))
+
+static inline int ehprof_script_is_entry(const struct ehprof_script *script,
+					 __u8 mark)
+{
+	return (mark & script->entry_mask) == script->entry_mark;
+}
 
 /* Starts at 0 and takes each trait that has loads, in order. Never gives 0. */
 static inline __u32 ehprof_fingerprint(__u32 so_far, __u64 trait)

@@ -2,7 +2,8 @@
 /*
  * Steps out of generated code, which has no unwind data, by its frame pointer.
  * Following a pointer that the code has not set up would skip callers silently,
- * so this looks for evidence in the code and stops where it is unclear.
+ * so this looks for evidence in the code and on the stack. Where that is
+ * unclear, it stops or flags the frame.
  */
 #include "state.h"
 
@@ -13,6 +14,13 @@
 #define ARM64_NEARBY_BYTES 16384
 /* Looking at the code, in the steps of CFA instructions. */
 #define PROBE_STEPS 32
+/* What is spent on showing that no caller was skipped: a frame, and a walk. */
+#define MAX_GAP_WORDS 128
+#define MAX_GAP_LOOKUPS 24
+#define LOWEST_CODE 4096
+/* CPython maps its trampolines in blocks of this size. */
+#define TRAMPOLINE_BLOCK_BYTES (64 << 10)
+#define OBJECT_BITS(frame) ((frame) >> 40)
 
 /* Where the return address is in an innermost frame. */
 enum place {
@@ -20,6 +28,10 @@ enum place {
 	ON_TOP,
 	UNDER_FP,
 	IN_LINK,
+	/* The next two leave the callee-saved registers as they were. */
+	IN_TRAMPOLINE,
+	IN_LIKELY_TRAMPOLINE,
+	IN_LIKELY_RECORD,
 	UNCLEAR
 };
 
@@ -103,9 +115,64 @@ static bool x86_outside_frame(const struct ehprof_walk *walk, u64 code)
 	if ((u8)code == 0x55) /* push fp, which also saves it around calls */
 		return x86_sets_fp(walk, code >> 8);
 	return (u8)code == 0xc3 || (u8)code == 0xc2 || /* ret */
+	       /* sub $8,%rsp; call *%rcx: the start of CPython's trampoline */
+	       (code & 0xffffffffffffULL) == 0xd1ff08ec8348ULL ||
 	       /* HotSpot: a stack probe before push, a poll before ret */
 	       (code & 0xff00000000ffffffULL) == 0x5500000000248489ULL ||
 	       (code & 0xff00000000ffffULL) == 0xc300000000870fULL;
+}
+
+/* The rest of CPython's trampoline: call *%rcx, if ahead; add $8,%rsp; ret. */
+static bool x86_in_trampoline(const struct ehprof_walk *walk, u64 code)
+{
+	if ((u16)code == 0xd1ff)
+		code >>= 16;
+	return walk->regs.isa == EHPROF_ISA_X86_64 &&
+	       (code & 0xffffffffffULL) == 0xc308c48348ULL;
+}
+
+static const struct ehprof_code *code_named_by(struct probe *probe, u64 slot,
+					       u64 *ra)
+{
+	return peek(probe, slot, 8, ra) ? code_at(probe, *ra - 1) : NULL;
+}
+
+/*
+ * A stack copy holds no code. What is left to tell a trampoline by is where it
+ * lies, and that it stands between two functions of one binary.
+ */
+static bool x86_looks_like_trampoline(struct probe *probe, u64 sp, u64 fp)
+{
+	const struct ehprof_walk *walk = probe->walk;
+	const struct ehprof_code *code = code_at(probe, walk->regs.pc - 1);
+	u64 ra;
+
+	if (!code || (code->end - code->start) & (TRAMPOLINE_BLOCK_BYTES - 1))
+		return false;
+	code = code_named_by(probe, sp + 8, &ra);
+	if (!code || !code->object ||
+	    OBJECT_BITS(ra - 1 + code->bias) !=
+		    OBJECT_BITS(walk->frames[walk->nr_frames - 1]))
+		return false;
+	/* A record that leads to more generated code is better evidence. */
+	code = fp - sp <= MAX_FRAME_BYTES ? code_named_by(probe, fp + 8, &ra) :
+					    NULL;
+	return !code || code->object;
+}
+
+static enum place x86_64_caller_place(struct probe *probe, u64 sp, u64 fp)
+{
+	const struct ehprof_walk *walk = probe->walk;
+	u64 code;
+
+	/* A trampoline calls compiled code, so most frames need no look. */
+	if (!walk->nr_frames || !(walk->frames[walk->nr_frames - 1] >> 63))
+		return IN_RECORD;
+	if (peek(probe, walk->regs.pc, 8, &code))
+		return x86_in_trampoline(walk, code) ? IN_TRAMPOLINE :
+						       IN_RECORD;
+	return x86_looks_like_trampoline(probe, sp, fp) ? IN_LIKELY_TRAMPOLINE :
+							  IN_RECORD;
 }
 
 static enum place x86_leaf_place(struct probe *probe, u64 sp, u64 fp)
@@ -117,6 +184,8 @@ static enum place x86_leaf_place(struct probe *probe, u64 sp, u64 fp)
 
 	if (has_code && x86_outside_frame(walk, code))
 		return ON_TOP;
+	if (has_code && x86_in_trampoline(walk, code))
+		return IN_TRAMPOLINE;
 	if (sp == fp)
 		return IN_RECORD;
 	if (!peek(probe, sp, word, &top))
@@ -135,6 +204,9 @@ static enum place x86_leaf_place(struct probe *probe, u64 sp, u64 fp)
 		return IN_RECORD;
 	entry = call_target(walk, top, code);
 	if (!entry)
+		return UNCLEAR;
+	/* After pop or leave, an epilogue can still poll or make a tail call. */
+	if (peek(probe, pc - 1, 1, &code) && (code == 0x5d || code == 0xc9))
 		return UNCLEAR;
 	if (pc - entry >= MAX_STUB_BYTES || sets_fp(probe, entry, pc))
 		return IN_RECORD;
@@ -176,7 +248,7 @@ static enum place arm64_leaf_place(struct probe *probe, u64 fp)
 	if (pc - call_target(walk, link, code) < MAX_STUB_BYTES ||
 	    pc - link + ARM64_NEARBY_BYTES >= 2ULL * ARM64_NEARBY_BYTES)
 		return UNCLEAR;
-	return IN_RECORD;
+	return IN_LIKELY_RECORD;
 }
 
 /*
@@ -200,22 +272,71 @@ static bool is_return_address(struct probe *probe, u64 ra, bool from_record)
 	       !sets_fp(probe, entry, entry + PROLOGUE_BYTES);
 }
 
-static enum ehprof_end leave(struct probe *probe, enum place place, u64 sp,
-			     u64 fp)
+static bool may_be_return_address(struct probe *probe, u64 value)
 {
+	struct ehprof_walk *walk = probe->walk;
+	const struct ehprof_window *stack = &walk->scratch->window;
+	u64 before;
+
+	value &= walk->scratch->pc_mask;
+	if (value < LOWEST_CODE || value >> 56 ||
+	    value - stack->start < stack->end - stack->start)
+		return false;
+	if (walk->scratch->gap_lookups == MAX_GAP_LOOKUPS)
+		return true;
+	walk->scratch->gap_lookups++;
+	if (!code_at(probe, value - 1))
+		return false;
+	return !peek(probe, value - EHPROF_CALL_BYTES, EHPROF_CALL_BYTES,
+		     &before) ||
+	       ehprof_ends_in_call(walk->regs.isa, before);
+}
+
+/*
+ * If the record at @fp is an outer function's, then the return addresses of
+ * the frames in between lie below it. One that is found there may instead be
+ * left over from a call that has returned.
+ */
+static bool may_skip_callers(struct probe *probe, u64 sp, u64 fp)
+{
+	unsigned int word = probe->walk->scratch->abi->word;
+	u64 value;
+
+	if (fp - sp > (u64)MAX_GAP_WORDS * word)
+		return true;
+	for (; sp < fp; sp += word) {
+		probe->walk->budget--;
+		if (!peek(probe, sp, word, &value) ||
+		    may_be_return_address(probe, value))
+			return true;
+	}
+	return false;
+}
+
+static enum ehprof_end leave(struct probe *probe, enum place place, u64 sp,
+			     u64 fp, u64 *frame)
+{
+	bool in_record = place == IN_RECORD || place == IN_LIKELY_RECORD;
+	bool in_trampoline = place == IN_TRAMPOLINE ||
+			     place == IN_LIKELY_TRAMPOLINE;
 	struct ehprof_walk *walk = probe->walk;
 	const struct ehprof_abi *abi = walk->scratch->abi;
 	struct ehprof_regs *regs = &walk->regs;
 	enum ehprof_end end = EHPROF_END_NONE;
-	u64 ra = 0;
+	u64 ra = 0, flags = 0;
 
-	if (place == IN_RECORD) {
+	if (place == IN_LIKELY_TRAMPOLINE)
+		flags = EHPROF_FRAME_GUESSED;
+	if (in_record) {
 		if (fp - sp > MAX_FRAME_BYTES || fp & (abi->word - 1U))
 			return EHPROF_END_NO_FRAME_POINTER;
+		if (place == IN_LIKELY_RECORD ||
+		    may_skip_callers(probe, sp, fp))
+			flags = EHPROF_FRAME_MAY_SKIP;
 		sp = fp;
 		end = ehprof_read(walk, sp, abi->word, &fp);
 	}
-	if (place == IN_RECORD || place == UNDER_FP)
+	if (in_record || in_trampoline || place == UNDER_FP)
 		sp += abi->word;
 	if (place == IN_LINK) {
 		ra = regs->reg[abi->link];
@@ -226,21 +347,23 @@ static enum ehprof_end leave(struct probe *probe, enum place place, u64 sp,
 	if (end)
 		return end;
 	ra &= walk->scratch->pc_mask;
-	if (!is_return_address(probe, ra, place == IN_RECORD) || probe->spill)
+	if (!is_return_address(probe, ra, in_record) || probe->spill)
 		return EHPROF_END_NO_FRAME_POINTER;
 
+	*frame |= flags;
 	regs->pc = ra;
 	regs->flags = EHPROF_REGS_CALLER;
 	regs->reg[abi->fp] = fp;
 	regs->reg[abi->sp] = sp;
-	regs->valid = 1U << abi->fp;
+	if (!in_trampoline)
+		regs->valid = 1U << abi->fp;
 	/* On arm64 a record can lie anywhere in its frame: @sp is a floor. */
 	if (regs->isa != EHPROF_ISA_ARM64)
 		regs->valid |= 1U << abi->sp;
 	return EHPROF_END_NONE;
 }
 
-enum ehprof_end ehprof_step_generated(struct ehprof_walk *walk)
+enum ehprof_end ehprof_step_generated(struct ehprof_walk *walk, u64 *frame)
 {
 	const struct ehprof_abi *abi = walk->scratch->abi;
 	u64 fp, sp = walk->regs.reg[abi->sp] & walk->scratch->word_mask;
@@ -257,7 +380,9 @@ enum ehprof_end ehprof_step_generated(struct ehprof_walk *walk)
 		place = walk->regs.isa == EHPROF_ISA_ARM64 ?
 				arm64_leaf_place(&probe, fp) :
 				x86_leaf_place(&probe, sp, fp);
+	else if (walk->regs.isa == EHPROF_ISA_X86_64)
+		place = x86_64_caller_place(&probe, sp, fp);
 	end = place == UNCLEAR ? EHPROF_END_NO_FRAME_POINTER :
-				 leave(&probe, place, sp, fp);
+				 leave(&probe, place, sp, fp, frame);
 	return probe.spill ? probe.spill : end;
 }

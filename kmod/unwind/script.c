@@ -11,11 +11,19 @@
 #define NR_WINDOWS 8
 #define MAX_KEY_SLACK 8192
 
+/* What is left of the sampled thread's frames in one group. */
+struct chain {
+	u64 frame, last;
+	u64 call; /* where the loop that runs @frame is on the stack, or 0 */
+};
+
 struct follower {
 	struct ehprof_walk *walk;
 	const struct ehprof_script *script;
 	unsigned int word;
 	enum ehprof_end end; /* why the last load failed */
+	unsigned int nr_chains;
+	struct chain chains[EHPROF_MAX_SCRIPT_NESTING];
 	unsigned int nr_windows;
 	const struct ehprof_window *window;
 	struct ehprof_window windows[NR_WINDOWS];
@@ -41,7 +49,7 @@ bool ehprof_script_is_valid(const struct ehprof_script *script)
 	unsigned int i;
 
 	if (!abi || script->anchor >> EHPROF_FRAME_OFFSET_BITS ||
-	    script->key_slack > MAX_KEY_SLACK ||
+	    script->key_slack > MAX_KEY_SLACK || script->unused ||
 	    script->flags &
 		    ~(EHPROF_SCRIPT_THREAD_LOCAL | EHPROF_SCRIPT_BOUNDARIES))
 		return false;
@@ -54,6 +62,7 @@ bool ehprof_script_is_valid(const struct ehprof_script *script)
 	return list_is_valid(&script->groups, abi->word) &&
 	       list_is_valid(&script->threads, abi->word) &&
 	       list_is_valid(&script->frames, abi->word) &&
+	       list_is_valid(&script->calls, abi->word) &&
 	       path_is_valid(&script->key, abi->word) &&
 	       path_is_valid(&script->frames_end, abi->word) &&
 	       path_is_valid(&script->code, abi->word) &&
@@ -174,27 +183,105 @@ static bool is_sampled(struct follower *f, u64 thread, u64 thread_pointer)
 		thread_pointer - key <= script->key_slack);
 }
 
-/* Gives the sampled thread's innermost frame, or 0. */
-static u64 find_thread(struct follower *f, u64 root, u64 thread_pointer,
-		       u64 *thread)
+/* Returns false if the thread has frames that cannot be followed. */
+static bool add_chain(struct follower *f, u64 thread, u64 call)
 {
 	const struct ehprof_script *script = f->script;
-	u64 group = first_of(f, &script->groups, root), frame;
+	struct chain chain = { first_of(f, &script->frames, thread), 0, call };
+
+	if (!chain.frame)
+		return true;
+	if (f->nr_chains == EHPROF_MAX_SCRIPT_NESTING ||
+	    (script->frames_end.nr_loads &&
+	     !fetch(f, &script->frames_end, thread, &chain.last)))
+		return false;
+	f->chains[f->nr_chains++] = chain;
+	return true;
+}
+
+static bool find_one_chain(struct follower *f, u64 group, u64 thread_pointer)
+{
+	const struct ehprof_list *threads = &f->script->threads;
+	u64 thread = first_of(f, threads, group);
 	int visits = EHPROF_MAX_SCRIPT_THREADS;
 
-	for (; group && visits-- > 0 && f->walk->budget > 0;
-	     group = next_of(f, &script->groups, group)) {
-		for (*thread = first_of(f, &script->threads, group);
-		     *thread && visits-- > 0 && f->walk->budget > 0;
-		     *thread = next_of(f, &script->threads, *thread)) {
-			if (!is_sampled(f, *thread, thread_pointer))
-				continue;
-			frame = first_of(f, &script->frames, *thread);
-			if (frame)
-				return frame;
+	for (; thread && visits-- > 0 && f->walk->budget > 0;
+	     thread = next_of(f, threads, thread)) {
+		if (is_sampled(f, thread, thread_pointer) &&
+		    (!add_chain(f, thread, 0) || f->nr_chains))
+			break;
+	}
+	return f->nr_chains;
+}
+
+/*
+ * One thread can borrow the state that another made, key and all. Returns false
+ * unless the search is finished, since a lost chain would misplace the others.
+ */
+static bool find_all_chains(struct follower *f, u64 group, u64 thread_pointer)
+{
+	const struct ehprof_script *script = f->script;
+	const struct ehprof_regs *regs = &f->walk->regs;
+	bool by_stack = script->calls.first.nr_loads;
+	int visits = EHPROF_MAX_SCRIPT_THREADS;
+	struct ehprof_window stack;
+	u64 thread, call;
+
+	if (by_stack &&
+	    !change_window(f, regs->reg[ehprof_sp_reg(script->isa)], 1))
+		return false;
+	stack = *f->window;
+	for (; group; group = next_of(f, &script->groups, group)) {
+		if (visits-- <= 0 || f->walk->budget <= 0)
+			return false;
+		for (thread = first_of(f, &script->threads, group); thread;
+		     thread = next_of(f, &script->threads, thread)) {
+			if (visits-- <= 0 || f->walk->budget <= 0)
+				return false;
+			call = by_stack ? first_of(f, &script->calls, thread) :
+					  0;
+			if ((by_stack ?
+				     holds(&stack, call, 1) :
+				     is_sampled(f, thread, thread_pointer)) &&
+			    !add_chain(f, thread, call))
+				return false;
 		}
 	}
-	return 0;
+	/* With nothing to order them by, only the oldest is surely outermost. */
+	return by_stack || script->flags & EHPROF_SCRIPT_BOUNDARIES ||
+	       f->nr_chains <= 2;
+}
+
+/* The first boundary from @frame on, or else the last frame looked at. */
+static u64 find_boundary(struct follower *f, u64 frame)
+{
+	const struct ehprof_script *script = f->script;
+	int visits = EHPROF_MAX_SCRIPT_FRAMES;
+	u64 mark, next;
+
+	while (visits-- > 0 && f->walk->budget > 0 &&
+	       fetch(f, &script->mark, frame, &mark) &&
+	       (u8)mark != script->boundary_mark &&
+	       fetch(f, &script->frames.next, frame, &next) && next)
+		frame = next;
+	return frame;
+}
+
+/* The chain whose call of the loop is deepest in the native stack, or NULL. */
+static struct chain *innermost_chain(struct follower *f)
+{
+	const struct ehprof_script *script = f->script;
+	struct chain *chain, *best = NULL;
+
+	for (chain = f->chains; chain < f->chains + f->nr_chains; chain++) {
+		if (!chain->frame || chain->frame == chain->last)
+			continue;
+		if (!chain->call && script->flags & EHPROF_SCRIPT_BOUNDARIES)
+			chain->call = find_boundary(f, chain->frame);
+		if (!best || chain->call < best->call)
+			best = chain;
+	}
+	return best;
 }
 
 static u32 fingerprint(struct follower *f, u64 code)
@@ -231,17 +318,16 @@ static bool read_frame(struct follower *f, u64 frame, u64 *words)
 	return true;
 }
 
-static enum ehprof_end read_frames(struct follower *f, u64 thread, u64 frame,
-				   u64 *words, unsigned int room,
+/* Reads to the chain's end, or with @one_call up to the next entry frame. */
+static enum ehprof_end read_frames(struct follower *f, struct chain *chain,
+				   bool one_call, u64 *words, unsigned int room,
 				   unsigned int *count)
 {
 	const struct ehprof_script *script = f->script;
-	u64 last = 0, known_code = 0, known_fingerprint = 0;
+	u64 frame = chain->frame, known_code = 0, known_fingerprint = 0;
 
-	if (script->frames_end.nr_loads &&
-	    !fetch(f, &script->frames_end, thread, &last))
-		return f->end;
-	for (; frame && frame != last; words += 2) {
+	for (words += 2 * (size_t)*count; frame && frame != chain->last;
+	     words += 2) {
 		u64 inner = frame, code;
 
 		if (*count == room)
@@ -265,6 +351,30 @@ static enum ehprof_end read_frames(struct follower *f, u64 thread, u64 frame,
 			frame += (u64)(s64)script->frame_stride;
 		if (frame == inner)
 			return EHPROF_END_NO_PROGRESS;
+		if (one_call && ehprof_script_is_entry(
+					script, EHPROF_SCRIPT_MARK(words[0])))
+			break;
+	}
+	chain->frame = frame;
+	return EHPROF_END_OUTERMOST;
+}
+
+/* Each turn of the loop adds a frame or ends it, so @room bounds it. */
+static enum ehprof_end merge_chains(struct follower *f, u64 *words,
+				    unsigned int room, unsigned int *count)
+{
+	bool merges = f->nr_chains > 1;
+	struct chain *chain = merges ? innermost_chain(f) : f->chains;
+	enum ehprof_end end;
+
+	while (chain) {
+		end = read_frames(f, chain, merges, words, room, count);
+		if (!merges || end != EHPROF_END_OUTERMOST)
+			return end;
+		if (chain->call)
+			chain->call =
+				next_of(f, &f->script->calls, chain->call);
+		chain = innermost_chain(f);
 	}
 	return EHPROF_END_OUTERMOST;
 }
@@ -280,7 +390,7 @@ unsigned int ehprof_script_follow(struct ehprof_walk *walk,
 	struct follower f;
 	unsigned int count = 0;
 	enum ehprof_end end;
-	u64 thread, frame;
+	u64 group;
 
 	/* Another mapping of the file need not lie as far from its data. */
 	if (root < code->start || root >= code->end || !max_words)
@@ -294,12 +404,17 @@ unsigned int ehprof_script_follow(struct ehprof_walk *walk,
 	f.end = EHPROF_END_NONE;
 	f.nr_windows = 0;
 	f.window = &none;
-	frame = find_thread(&f, root + (u64)script->root, thread_pointer,
-			    &thread);
-	if (!frame)
+	f.nr_chains = 0;
+	group = first_of(&f, &script->groups, root + (u64)script->root);
+	if (!group)
 		return 0;
-	end = read_frames(&f, thread, frame, words + 1, (max_words - 1) / 2,
-			  &count);
+	if (next_of(&f, &script->groups, group) ?
+		    !find_all_chains(&f, group, thread_pointer) :
+		    !find_one_chain(&f, group, thread_pointer))
+		return 0;
+	if (!f.nr_chains)
+		return 0;
+	end = merge_chains(&f, words + 1, (max_words - 1) / 2, &count);
 	words[0] = EHPROF_SCRIPT_HEADER(script->id, end);
 	return count ? 1 + 2 * count : 0;
 }

@@ -11,7 +11,8 @@ bool ehprof_script_is_valid(const struct ehprof_script *script);
 /*
  * Writes up to @max_words and returns their number: 0 if the
  * thread has no frames. @script is valid, and @code is a mapping of its object.
- * Of @walk it uses only find_window, and the budget at one step for each load.
+ * Of @walk it uses only find_window, the stack pointer, and the budget at one
+ * step for each load.
  */
 unsigned int ehprof_script_follow(struct ehprof_walk *walk,
 				  const struct ehprof_script *script,

@@ -47,6 +47,7 @@ struct ehprof_scratch {
 	u64 word_mask;
 	u64 pc_mask; /* clears a signature or the Thumb bit */
 	unsigned int stack_switches;
+	unsigned int gap_lookups; /* of words in the frames of JIT code */
 
 	/* The host's answers in this walk, since asking again is costly. */
 	struct ehprof_window window, earlier_window;
@@ -136,6 +137,7 @@ enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
 
 /* step.c and generated.c: each turns the walk's registers into the caller's. */
 enum ehprof_end ehprof_step_by_row(struct ehprof_walk *walk);
-enum ehprof_end ehprof_step_generated(struct ehprof_walk *walk);
+/* This one may add a flag to @frame, which is the word of the frame it leaves. */
+enum ehprof_end ehprof_step_generated(struct ehprof_walk *walk, u64 *frame);
 
 #endif

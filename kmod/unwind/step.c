@@ -7,6 +7,12 @@
 /* No epilogue pops more than this. */
 #define MAX_POPPED_BYTES 256
 #define X86_64_RED_ZONE 128
+/* What a coroutine library leaves above its first frame, for alignment. */
+#define MAX_ROOT_PADDING 64
+#define MAX_ARGUMENTS (1 << 20)
+/* Between argc and the first argument's text lies the auxiliary vector. */
+#define MIN_AUXV_WORDS 32
+#define MAX_VECTOR_BYTES (16 << 20)
 
 /*
  * Generated code leaves arm64's stack pointer unknown, but a caller with a
@@ -147,6 +153,51 @@ static enum ehprof_end restore_others(struct ehprof_walk *walk, u64 cfa)
 	return EHPROF_END_NONE;
 }
 
+/* Whether argc and argv start at @sp, as they do when a process starts. */
+static enum ehprof_end find_arguments(struct ehprof_walk *walk, u64 sp)
+{
+	unsigned int word = walk->scratch->abi->word;
+	u64 count = 0, first = 0, last = 0;
+	enum ehprof_end end;
+
+	end = ehprof_read(walk, sp, word, &count);
+	if (!end)
+		end = ehprof_read(walk, sp + word, word, &first);
+	if (end)
+		return end;
+	if (!count || count > MAX_ARGUMENTS || first - sp > MAX_VECTOR_BYTES ||
+	    first - sp < (count + MIN_AUXV_WORDS) * word)
+		return EHPROF_END_NO_MAPPING;
+	end = ehprof_read(walk, sp + (count + 1) * word, word, &last);
+	return !end && last ? EHPROF_END_NO_MAPPING : end;
+}
+
+/*
+ * A return address of 0 can mark a stack's first frame, but it is also what a
+ * wrong rule most often reads. So the frame is outermost only if its rule
+ * computes the 0, as clone's does, or if there is no room for a caller.
+ */
+static enum ehprof_end end_at_zero(struct ehprof_walk *walk, u64 cfa)
+{
+	const struct ehprof_scratch *scratch = walk->scratch;
+	unsigned int how = scratch->cfi.row.how[scratch->cfi.ra_column];
+	enum ehprof_end end;
+
+	/* The window is the one that the return address was just read from. */
+	if (how == EHPROF_IS_EXPRESSION ||
+	    (how == EHPROF_AT_OFFSET &&
+	     scratch->window.end - cfa <= MAX_ROOT_PADDING))
+		return EHPROF_END_OUTERMOST;
+	if (scratch->abi->link == EHPROF_NO_COLUMN)
+		return EHPROF_END_NO_MAPPING;
+
+	/* On arm64, musl's _start clears the link register and jumps to C. */
+	end = find_arguments(walk, cfa);
+	if (!end)
+		return EHPROF_END_OUTERMOST;
+	return ehprof_end_spills(end) ? end : EHPROF_END_NO_MAPPING;
+}
+
 enum ehprof_end ehprof_step_by_row(struct ehprof_walk *walk)
 {
 	const struct ehprof_scratch *scratch = walk->scratch;
@@ -164,9 +215,8 @@ enum ehprof_end ehprof_step_by_row(struct ehprof_walk *walk)
 		end = restore(walk, abi->sp, cfa, &sp);
 	if (end)
 		return end;
-	/* The way that coroutine libraries mark a stack's first frame. */
 	if (!(ra & scratch->pc_mask) && !cfi->signal_frame)
-		return EHPROF_END_OUTERMOST;
+		return end_at_zero(walk, cfa);
 	if (!makes_progress(walk, ra & scratch->pc_mask, sp))
 		return EHPROF_END_NO_PROGRESS;
 	end = restore_others(walk, cfa);

@@ -45,6 +45,16 @@ enum ehprof_end {
 	EHPROF_NR_ENDS
 };
 
+/*
+ * The frame word of JIT code is its address, with these flags. Each says that
+ * the step to the caller holds only if the reader knows more about that code.
+ */
+/* Callers were skipped, unless the code sets the frame pointer. */
+#define EHPROF_FRAME_MAY_SKIP (1ULL << 62)
+/* The caller is wrong, unless the code is an interpreter's trampoline. */
+#define EHPROF_FRAME_GUESSED (1ULL << 61)
+#define EHPROF_FRAME_ADDRESS(frame) ((frame) & (EHPROF_FRAME_GUESSED - 1))
+
 #define EHPROF_NR_REGS 32
 
 /* @pc is a return address, so the rule to use is that of @pc - 1. */

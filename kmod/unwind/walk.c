@@ -66,9 +66,9 @@ static enum ehprof_end step_slowly(struct ehprof_walk *walk)
 		frame += code->bias;
 		end = code->object ?
 			      step_in_object(walk, code->object, &frame) :
-			      ehprof_step_generated(walk);
-	} else if (walk->nr_frames || frame >> 63) {
-		/* With its top bit set, it would read as a place in an object. */
+			      ehprof_step_generated(walk, &frame);
+	} else if (walk->nr_frames || frame >= EHPROF_FRAME_GUESSED) {
+		/* Its top bits would read as flags, or as a place in an object. */
 		return end;
 	}
 	if (!ehprof_end_spills(end))
@@ -171,9 +171,8 @@ static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
 		u64 frame;
 
 		if (ehprof_rarely(trail->past - code_start >= code_size)) {
-			if (!trail->past)
-				return EHPROF_END_OUTERMOST;
-			if (ehprof_code_at(walk, trail->past - 1, &code) ||
+			if (!trail->past ||
+			    ehprof_code_at(walk, trail->past - 1, &code) ||
 			    !code->object)
 				break;
 			code_start = (unsigned long)code->start + 1;
@@ -224,7 +223,10 @@ static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
 		trail->past = ra & pc_mask;
 		*trail->out++ = frame;
 	} while (trail->out < stop);
-	return trail->past ? EHPROF_END_NONE : EHPROF_END_OUTERMOST;
+	/* Only the slow path can tell what a return address of 0 means. */
+	if (!trail->past)
+		trail->out--;
+	return EHPROF_END_NONE;
 }
 
 /*
@@ -306,6 +308,7 @@ static bool begin(struct ehprof_walk *walk)
 	else if (walk->regs.isa == EHPROF_ISA_ARM)
 		scratch->pc_mask &= ~1ULL;
 	scratch->stack_switches = 0;
+	scratch->gap_lookups = 0;
 	scratch->window.start = scratch->window.end = 0;
 	scratch->earlier_window.start = scratch->earlier_window.end = 0;
 	scratch->nr_codes = 0;

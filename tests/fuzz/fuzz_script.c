@@ -11,7 +11,7 @@
 #define NR_WINDOWS 32
 #define LOOKUP_STEPS 16
 /* No step between two tests of the budget takes more than this. */
-#define MAX_OVERDRAFT (9 * EHPROF_PATH_LOADS * (1 + LOOKUP_STEPS) + 1)
+#define MAX_OVERDRAFT (16 * EHPROF_PATH_LOADS * (1 + LOOKUP_STEPS) + 1)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -53,12 +53,14 @@ static void mend(struct ehprof_script *script)
 		&script->frames.first,	&script->frames.next,
 		&script->key,		&script->frames_end,
 		&script->code,		&script->position,
-		&script->mark,
+		&script->mark,		&script->calls.first,
+		&script->calls.next,
 	};
 	uint16_t word = script->isa & 1 ? 4 : 8;
 
 	script->isa = word == 4 ? EHPROF_ISA_ARM : EHPROF_ISA_X86_64;
 	script->flags &= 3;
+	script->unused = 0;
 	script->anchor %= 4096;
 	script->key_slack %= 8192;
 	memset(script->reserved, 0, sizeof(script->reserved));

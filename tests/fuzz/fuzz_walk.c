@@ -115,6 +115,10 @@ static void walk_in_style(struct model *model, const struct input *in,
 	}
 	out->nr_frames = walk->nr_frames;
 	memcpy(out->frames, walk->frames, sizeof(out->frames));
+	/* Each call has its own allowance for showing that there is no gap. */
+	for (size_t i = 0; i < out->nr_frames; i++)
+		if (!(out->frames[i] & MODEL_IN_FILE))
+			out->frames[i] &= ~EHPROF_FRAME_MAY_SKIP;
 	walk->max_frames = MODEL_MAX_FRAMES;
 	walk->regs = regs;
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "unwind/state.h"
 #include "util/text.h"
 #include "util/vec.h"
 
@@ -39,7 +40,6 @@ struct task {
 	VEC(struct file *) files;
 	/* The walker holds two windows while it asks for a third. */
 	uint8_t windows[3][WINDOW_BYTES];
-	unsigned int nr_windows;
 	uint64_t frames[TASK_MAX_FRAMES];
 	char name[256];
 };
@@ -100,6 +100,13 @@ static const struct mapping *mapping_at(struct task *task, uint64_t address)
 		read_mappings(task);
 	}
 	return NULL;
+}
+
+uint64_t task_mapping_end(struct task *task, uint64_t address)
+{
+	const struct mapping *mapping = mapping_at(task, address);
+
+	return mapping ? mapping->end : address;
 }
 
 /* Returns its place in the list, counting from 1, or 0. */
@@ -177,11 +184,25 @@ static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
 	return EHPROF_END_NONE;
 }
 
+static uint8_t *unused_window(struct task *task)
+{
+	const struct ehprof_window *held[] = {
+		&task->walk.scratch->window, &task->walk.scratch->earlier_window
+	};
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_SIZE(task->windows) &&
+	       ((uintptr_t)task->windows[i] == held[0]->start + held[0]->bias ||
+		(uintptr_t)task->windows[i] == held[1]->start + held[1]->bias))
+		i++;
+	return task->windows[i];
+}
+
 static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
 				   struct ehprof_window *window)
 {
 	struct task *task = container_of(walk, struct task, walk);
-	uint8_t *copy = task->windows[task->nr_windows++ % 3];
+	uint8_t *copy = unused_window(task);
 	uint64_t start = address & ~(uint64_t)(PAGE_BYTES - 1);
 	ssize_t got = pread(task->memory, copy, WINDOW_BYTES,
 			    (off_t)(start + task->base));
@@ -209,7 +230,7 @@ struct task *task_open(pid_t pid, enum ehprof_isa isa, uint64_t base)
 	task->walk = (struct ehprof_walk){
 		.ops = &ops,
 		.cache = xcalloc(1, ehprof_cache_size()),
-		.scratch = xmalloc(ehprof_scratch_size()),
+		.scratch = xcalloc(1, ehprof_scratch_size()),
 		.frames = task->frames,
 		.max_frames = TASK_MAX_FRAMES,
 	};

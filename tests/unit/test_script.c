@@ -27,7 +27,11 @@ struct frame {
 };
 
 struct thread {
-	uintptr_t next, id, frame, frames_end;
+	uintptr_t next, id, frame, frames_end, call;
+};
+
+struct group {
+	uintptr_t threads, next;
 };
 
 static struct {
@@ -35,6 +39,8 @@ static struct {
 	struct thread thread[3];
 	struct frame frame[4];
 	struct code code[2];
+	struct group groups[2];
+	uintptr_t calls[3];
 } world;
 
 static u64 words[EHPROF_MAX_SCRIPT_WORDS];
@@ -176,6 +182,52 @@ static void test_cycles_end_within_the_budget(void **state)
 	assert_in_range(walk.budget, 1, 20000 - EHPROF_MAX_SCRIPT_THREADS);
 }
 
+/*
+ * Two groups hold a state each for the sampled thread. Frames 0 and 2 are the
+ * second's, each with a call of its own, and frame 1 runs between them.
+ */
+static void nest(void)
+{
+	const uintptr_t calls = (uintptr_t)world.calls;
+
+	world.groups[0] = (struct group){ (uintptr_t)&world.thread[0],
+					  (uintptr_t)&world.groups[1] };
+	world.groups[1] = (struct group){ (uintptr_t)&world.thread[1], 0 };
+	world.thread[0] = (struct thread){ .frame = (uintptr_t)&world.frame[1],
+					   .call = calls + sizeof(long) };
+	world.thread[1] = (struct thread){ .frame = (uintptr_t)&world.frame[0],
+					   .call = calls };
+	world.calls[0] = (uintptr_t)&world.calls[2];
+	world.frame[0].previous = (uintptr_t)&world.frame[2];
+	world.frame[1].previous = 0;
+	script.root = (int64_t)(uintptr_t)world.groups - 5000;
+	script.groups.next = FIELD(struct group, next);
+	script.calls = (struct ehprof_list){ FIELD(struct thread, call),
+					     { 1, sizeof(long) } };
+	walk.regs.reg[ehprof_sp_reg(script.isa)] = calls;
+}
+
+static void test_nested_groups_merge_in_the_order_of_the_stack(void **state)
+{
+	nest();
+	assert_three_frames(follow(THREAD_POINTER, 100));
+}
+
+static void test_a_state_that_runs_on_another_stack_is_left_out(void **state)
+{
+	nest();
+	world.thread[0].id = THREAD_POINTER;
+	world.thread[0].call = 64;
+	assert_int_equal(follow(THREAD_POINTER, 100), 5);
+}
+
+static void test_a_cycle_of_groups_gives_no_frames(void **state)
+{
+	nest();
+	world.groups[1].next = (uintptr_t)world.groups;
+	assert_int_equal(follow(THREAD_POINTER, 100), 0);
+}
+
 #define ASSERT_REFUSED(field, value)                        \
 	do {                                                \
 		struct ehprof_script bad = script;          \
@@ -189,7 +241,7 @@ static void test_bad_descriptions_are_refused(void **state)
 	ASSERT_REFUSED(flags, 4);
 	ASSERT_REFUSED(anchor, 1ULL << EHPROF_FRAME_OFFSET_BITS);
 	ASSERT_REFUSED(key_slack, 1 << 20);
-	ASSERT_REFUSED(reserved[7], 1);
+	ASSERT_REFUSED(reserved[6], 1);
 	ASSERT_REFUSED(code.nr_loads, EHPROF_PATH_LOADS + 1);
 	ASSERT_REFUSED(frames.next.size, 3);
 	ASSERT_REFUSED(traits[0].size, 16);
@@ -206,6 +258,9 @@ int main(void)
 		TEST(test_new_code_at_an_old_address_is_told_apart),
 		TEST(test_a_cut_chain_says_why),
 		TEST(test_cycles_end_within_the_budget),
+		TEST(test_nested_groups_merge_in_the_order_of_the_stack),
+		TEST(test_a_state_that_runs_on_another_stack_is_left_out),
+		TEST(test_a_cycle_of_groups_gives_no_frames),
 		TEST(test_bad_descriptions_are_refused),
 	};
 

@@ -187,7 +187,7 @@ static void expect_leaf_to_end(enum ehprof_end end, const uint8_t *program,
 static void test_cut_stack_says_why(void **state)
 {
 	expect_leaf_to_end(EHPROF_END_NO_MAPPING, BYTES(X86_FRAME(16)));
-	expect_leaf_to_end(EHPROF_END_OUTERMOST, BYTES(X86_FRAME(24)));
+	expect_leaf_to_end(EHPROF_END_NO_MAPPING, BYTES(X86_FRAME(24)));
 	expect_leaf_to_end(EHPROF_END_UNREADABLE, BYTES(X86_FRAME(0)));
 	expect_leaf_to_end(EHPROF_END_NO_REGISTER,
 			   BYTES(X86_FRAME(8), CFA_DEF_CFA_REGISTER, RBP));
@@ -209,6 +209,40 @@ static void test_cut_stack_says_why(void **state)
 	model->walk.max_frames = 3;
 	expect(EHPROF_END_TOO_DEEP,
 	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4)));
+}
+
+static void start_at_zero(enum ehprof_isa isa, uint64_t sp)
+{
+	const struct ehprof_abi *abi = ehprof_abi(isa);
+
+	start(isa, AT(1, 0));
+	model->walk.regs.reg[abi->sp] = STACK(sp);
+	function(1, 0,
+		 BYTES(CFA_DEF_CFA, abi->sp, 16,
+		       SAVED(rows_ra_column(isa), -abi->word)));
+}
+
+static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
+{
+	for (enum ehprof_isa isa = 1; isa < EHPROF_NR_ISAS; isa++) {
+		start_at_zero(isa, 0);
+		expect(EHPROF_END_NO_MAPPING, WORDS(FRAME(1, 0)));
+		start_at_zero(isa, MODEL_REGION_BYTES - 32);
+		expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0)));
+	}
+	/* Above it lie argc and argv. */
+	start_at_zero(EHPROF_ISA_ARM64, 0);
+	stack(WORDS(0, 0, 1, STACK(1000), 0));
+	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0)));
+
+	start(EHPROF_ISA_ARM64, AT(1, 0));
+	function(1, 0, BYTES(CFA_DEF_CFA, 31, 0));
+	expect(EHPROF_END_NO_MAPPING, WORDS(FRAME(1, 0)));
+	start(EHPROF_ISA_X86_64, AT(1, 0));
+	function(1, 0,
+		 BYTES(CFA_DEF_CFA, RSP, 8, CFA_VAL_EXPRESSION, RIP, 1,
+		       EXPR_LIT0));
+	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0)));
 }
 
 /* Gives the expression's value for rbx, or 1 if it has none. */
@@ -363,6 +397,34 @@ static void test_generated_code_is_never_guessed_at(void **state)
 	expect(EHPROF_END_NO_FRAME_POINTER, WORDS(JIT(20)));
 }
 
+/* The leaf has no frame, and @word lies between it and the record. */
+static void start_below_record(uint64_t word)
+{
+	start_generated(66, 8, 32);
+	stack(WORDS(7, 7, word));
+}
+
+static void test_return_address_below_the_record_flags_a_gap(void **state)
+{
+	start_below_record(JIT(15));
+	expect(EHPROF_END_OUTERMOST,
+	       WORDS(JIT(66) | EHPROF_FRAME_MAY_SKIP, FRAME(0, 9)));
+	start_below_record(JIT(40)); /* which follows no call */
+	expect(EHPROF_END_OUTERMOST, WORDS(JIT(66), FRAME(0, 9)));
+}
+
+static void test_trampoline_needs_no_frame_pointer(void **state)
+{
+	start(EHPROF_ISA_X86_64, AT(1, 0));
+	function(1, 0, BYTES(X86_FRAME(8)));
+	model_write(model, AT(0, 8), BYTES(0xff, 0xd0));
+	model_write(model, JIT(0),
+		    BYTES(0x48, 0x83, 0xec, 8, 0xff, 0xd1, 0x48, 0x83, 0xc4, 8,
+			  0xc3));
+	stack(WORDS(JIT(6), 7, AT(0, 10)));
+	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0), JIT(5), FRAME(0, 9)));
+}
+
 static void test_arm64_finds_its_stack_again_after_generated_code(void **state)
 {
 	start(EHPROF_ISA_ARM64, JIT(8));
@@ -415,6 +477,7 @@ int main(void)
 		TEST(test_spill_has_every_register_wherever_it_happens),
 		TEST(test_warm_walk_asks_the_host_twice),
 		TEST(test_cut_stack_says_why),
+		TEST(test_return_address_of_zero_needs_proof_of_a_root),
 		TEST(test_expressions_follow_the_standard),
 		TEST(test_bad_expression_gives_no_value),
 		TEST(test_signal_frame_restores_an_exact_pc_and_link),
@@ -422,6 +485,8 @@ int main(void)
 		TEST(test_call_site_rule_is_not_used_for_a_leaf),
 		TEST(test_generated_leaf_is_true_at_every_instruction),
 		TEST(test_generated_code_is_never_guessed_at),
+		TEST(test_return_address_below_the_record_flags_a_gap),
+		TEST(test_trampoline_needs_no_frame_pointer),
 		TEST(test_arm64_finds_its_stack_again_after_generated_code),
 		TEST(test_every_pointer_encoding_is_read),
 	};

@@ -3,21 +3,30 @@
 
 import platform
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 from harness import symbols
 from harness.runtimes import (
     CGO_CHAIN,
+    GAP,
     GO_CHAIN,
+    JAVA_FLAGS,
+    NO_SCRIPT,
     NODE_FLAGS,
     PYTHON,
     PYTHON_CHAIN,
     SOURCES,
+    assert_names_are_of_their_time,
     chain_share,
+    dotnet_command,
     given,
     go_build,
     has_in_order,
     installed,
+    jit_kinds,
+    python_version,
     sample,
     with_more,
 )
@@ -87,7 +96,161 @@ def test_unknown_python_has_native_frames_and_a_hint(tmp_path):
     _, profile = sample(python, SOURCES / "chain.py", "outer", 600, cwd=tmp_path)
     assert profile.share("_PyEval_EvalFrameDefault") >= 0.95
     assert not profile.through("inner").total
+    assert profile.share(NO_SCRIPT, "_PyEval_EvalFrameDefault") >= 0.95
     assert "CPython 3.8 to 3.13" in profile.summary
+
+
+def complete_count(profile):
+    """As the reader counts them."""
+    return int(profile.summary.split()[0])
+
+
+@every_python
+def test_python_subinterpreter_has_its_frames_in_their_place(python, tmp_path):
+    command = python, "-B", SOURCES / "nested.py", "inside", 600
+    _, profile = sample(*command, cwd=tmp_path)
+    chain = "Py_RunMain", "inside", "launch", "PyRun_", "<module>", *PYTHON_CHAIN
+    assert chain_share(profile, *chain) >= 0.9, profile
+    assert complete_count(profile) >= 0.98 * profile.total, profile
+
+
+@every_python
+def test_python_subinterpreter_belongs_to_the_thread_that_runs_it(python, tmp_path):
+    command = python, "-B", SOURCES / "nested.py", "elsewhere", 600
+    _, profile = sample(*command, cwd=tmp_path, count=200)
+    assert not profile.through("Py_RunMain").through("outer").total, profile
+    if python_version(python) >= 10:
+        assert chain_share(profile.through("Py_RunMain"), "elsewhere", "digest") >= 0.9
+        assert chain_share(profile.through("launch"), "launch", *PYTHON_CHAIN) >= 0.9
+    else:  # Nothing tells which thread has borrowed the state.
+        assert profile.share(NO_SCRIPT) >= 0.9, profile
+
+
+@pytest.mark.full
+@every_python
+def test_python_perf_trampolines_neither_cut_nor_double_frames(python, tmp_path):
+    if python_version(python) < 12:
+        pytest.skip("-X perf came with 3.12")
+    command = python, "-X", "perf", SOURCES / "chain.py", "outer", 600
+    _, profile = sample(*command, cwd=tmp_path, count=200)
+    assert complete_count(profile) >= 0.98 * profile.total, profile
+    assert chain_share(profile, "Py_RunMain", *PYTHON_CHAIN) >= 0.9
+    assert not profile.where(lambda stack: "py::" in str(stack)).total
+
+
+@every_python
+@pytest.mark.parametrize("strip", [[], ["-s"]], ids=["symbols", "stripped"])
+def test_python_linked_into_a_program_that_exports_nothing(python, strip, tmp_path):
+    if strip and python_version(python) < 10:
+        pytest.skip("before 3.10, nothing marks the global state")
+    names = "LIBPL", "LIBRARY", "LIBS", "MODLIBS", "prefix"
+    ask = f"import sysconfig; print(*sysconfig.get_config_vars(*{names}), sep='\\n')"
+    answers = subprocess.check_output([python, "-c", ask], text=True).splitlines()
+    folder, name, libraries, more, home = answers
+    archive, program = Path(folder, name), tmp_path / "program"
+    if not archive.exists():
+        pytest.skip(f"{archive} is not installed")
+    flags = [word for word in f"{libraries} {more}".split() if word.startswith("-l")]
+    source = SOURCES / "embed_python.c"
+    link = "gcc", "-no-pie", *strip, "-o", program, source, archive, *flags, "-lm"
+    subprocess.run([*link, "-pthread"], check=True)
+    # It can load no extension module, since it exports nothing to them.
+    script = (
+        "def inner():\n while 1: pass\ndef outer(): inner()\nprint(flush=True)\nouter()"
+    )
+    command = "env", f"PYTHONHOME={home}", program, "-S", "-c", script
+    _, profile = sample(*command, cwd=tmp_path)
+    assert chain_share(profile, "<module>", "outer", "inner") >= 0.98, profile
+    assert complete_count(profile) >= 0.98 * profile.total, profile
+
+
+LUA = "print() io.flush() local x while true do for i = 1, 1e6 do x = i % 7 end end"
+UNSUPPORTED = {
+    "perl": ("Perl", "-e", "$| = 1; print qq(\\n); $x++ while 1"),
+    "luajit": ("Lua", "-joff", "-e", LUA),
+    "lua5.4": ("Lua", "-e", LUA),
+    "ruby": ("Ruby", "-e", "puts; $stdout.flush; loop { 3.times {} }"),
+    "php": ("PHP", "-r", "echo PHP_EOL; for ($x = 0;;) $x++;"),
+}
+
+
+@pytest.mark.parametrize("program", UNSUPPORTED)
+def test_unsupported_interpreter_says_that_frames_are_missing(program, tmp_path):
+    language, *arguments = UNSUPPORTED[program]
+    _, profile = sample(installed(program), *arguments, cwd=tmp_path)
+    assert complete_count(profile) == 0, profile
+    assert all(s.frames.count(NO_SCRIPT) == 1 for s in profile if s.complete), profile
+    assert not [stack for stack in profile if stack.frames[-1] == NO_SCRIPT]
+    assert f"{language} shows its C frames only" in profile.summary
+
+
+def test_return_address_of_zero_is_no_root(tmp_path):
+    """LuaJIT's helper for % is under the unwind rule of the loop that calls it."""
+    _, profile = sample(installed("luajit"), "-joff", "-e", LUA, cwd=tmp_path)
+    assert all(len(stack.frames) > 3 for stack in profile if stack.complete), profile
+    assert profile.through("[truncated: no mapping]").total, profile
+
+
+def test_jit_code_at_a_reused_address_has_the_name_of_its_time(tmp_path):
+    _, profile = sample(jit_kinds(tmp_path), "reuse", 600000, cwd=tmp_path, count=600)
+    assert_names_are_of_their_time(profile)
+
+
+def test_jit_frame_with_a_stale_return_address_stays_complete(tmp_path):
+    _, profile = sample(jit_kinds(tmp_path), "framed", 600000, cwd=tmp_path)
+    assert profile.share("main", "outer", "middle", "inner") >= 0.95, profile
+    assert complete_count(profile) >= 0.95 * profile.total
+
+
+def test_jit_frame_with_no_frame_pointer_is_marked(tmp_path):
+    _, profile = sample(jit_kinds(tmp_path), "frameless", 600000, cwd=tmp_path)
+    assert profile.share("main", GAP, "middle", "inner") >= 0.95, profile
+    assert complete_count(profile) <= 0.05 * profile.total
+
+
+def assert_whole_or_marked(profile):
+    """Of the stacks in `inner`, each has its callers or says that it may not."""
+    inner = profile.where(lambda stack: "inner" in stack.frames[-1])
+    silent = inner.where(lambda stack: stack.complete and not stack.has(GAP))
+    assert inner.total >= 20, profile
+    assert all(has_in_order(s, ("outer", "middle", "inner")) for s in silent), silent
+    return inner
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("sign", "+-")
+def test_java_without_frame_pointers_is_marked_and_told(sign, tmp_path):
+    javac, jcmd = installed("javac"), installed("jcmd")
+    subprocess.run([javac, "-d", tmp_path, SOURCES / "Chain.java"], check=True)
+    flags = *JAVA_FLAGS, f"-XX:{sign}PreserveFramePointer", "-cp", tmp_path
+
+    def write_map(pid):
+        subprocess.run([jcmd, str(pid), "Compiler.perfmap"], check=True)
+
+    command = installed("java"), *flags, "Chain", 600
+    _, profile = sample(*command, cwd=tmp_path, prepare=write_map)
+    inner = assert_whole_or_marked(profile)
+    assert inner.share(GAP) >= 0.9 if sign == "-" else inner.share(GAP) == 0, profile
+    assert ("+PreserveFramePointer" in profile.summary) == (sign == "-")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("framed", [0, 1])
+def test_dotnet_method_with_no_frame_is_marked_and_told(framed, tmp_path):
+    variables = "DOTNET_PerfMapEnabled=3", "DOTNET_TieredCompilation=0"
+    command = (
+        "env",
+        *variables,
+        f"DOTNET_JITMinOpts={framed}",
+        *dotnet_command(tmp_path),
+    )
+    _, profile = sample(*command, 600, cwd=tmp_path)
+    inner = assert_whole_or_marked(profile)
+    if framed:
+        assert complete_count(profile) >= 0.95 * profile.total, profile
+    else:
+        assert inner.share(GAP) >= 0.9, profile
+    assert ("DOTNET_JITMinOpts" in profile.summary) != framed
 
 
 @every_go

@@ -21,7 +21,7 @@ typedef void parse_fn(struct jit_names *names, struct jit_position *position,
 static struct jit_names *read_growing(parse_fn *parse, const char *bytes,
 				      size_t size, size_t step)
 {
-	struct jit_names *names = jit_names_new();
+	struct jit_names *names = jit_names_new(0);
 	struct jit_position position = { 0 };
 
 	for (size_t end = 0; end < size;) {
@@ -37,6 +37,23 @@ static struct jit_names *read_growing(parse_fn *parse, const char *bytes,
 	return names;
 }
 
+static void read_backwards(const char *bytes, size_t size, size_t step)
+{
+	struct jit_names *names = jit_names_new(0);
+	struct jit_position position = { .older_bytes = size };
+
+	while (position.older_bytes) {
+		uint64_t end = position.older_bytes;
+		size_t part = (size_t)MIN(end, step);
+
+		perf_map_parse_older(names, &position, bytes + end - part,
+				     part);
+		if (position.older_bytes >= end)
+			abort();
+	}
+	jit_names_free(names);
+}
+
 /* A file gives the same names however it grew. */
 static void try_jit(parse_fn *parse, const char *bytes, size_t size)
 {
@@ -44,16 +61,22 @@ static void try_jit(parse_fn *parse, const char *bytes, size_t size)
 	struct jit_names *grown = read_growing(parse, bytes, size, 7);
 
 	for (uint64_t address = 0; address < 256; address += 3) {
-		AUTO_BUF struct buf first = { 0 };
-		AUTO_BUF struct buf second = { 0 };
+		uint64_t time_ns = address & 1 ? JIT_NEWEST : address;
+		struct jit_code first, second;
 
-		jit_names_find(whole, address, &first);
-		jit_names_find(grown, address, &second);
-		if (strcmp(buf_text(&first), buf_text(&second)) != 0)
+		jit_names_find(whole, address, time_ns, &first);
+		jit_names_find(grown, address, time_ns, &second);
+		if (strcmp(buf_text(&first.name), buf_text(&second.name)) !=
+			    0 ||
+		    (time_ns != JIT_NEWEST && first.same_until_ns <= time_ns))
 			abort();
+		buf_free(&first.name);
+		buf_free(&second.name);
 	}
 	jit_names_free(whole);
 	jit_names_free(grown);
+	if (parse == perf_map_parse)
+		read_backwards(bytes, size, 40);
 }
 
 /* Puts a code object, a string and bytes in place, with their types. */

@@ -7,7 +7,7 @@ import functools
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,6 +25,9 @@ PYTHON_CHAIN = ("outer", "__init__", "größe", "inner")
 GO_CHAIN = ("main.main", "main.outer", "main.middle", "main.inner")
 # From Go to C, back to Go and to C again.
 CGO_CHAIN = ("main.outer", "c_outer", "c_inner", "main.callback", "c_spin")
+GAP = "[callers may be missing]"
+NO_SCRIPT = "[script frames missing]"
+JAVA_FLAGS = ["-XX:-Inline", "-Xbatch", "-XX:TieredStopAtLevel=1"]
 NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
 
 
@@ -61,6 +64,44 @@ def go_build(
     return output
 
 
+def dotnet_command(folder: Path) -> list[object]:
+    """Builds Chain.cs in `folder`. The command is to follow `env`."""
+    dotnet = given("EHPROF_TEST_DOTNET")
+    home = Path(dotnet).parent
+    compiler = next(home.glob("sdk/*/Roslyn/bincore/csc.dll"))
+    libraries = next(home.glob("shared/Microsoft.NETCore.App/*"))
+    names = "System.Private.CoreLib", "System.Runtime", "System.Console"
+    program, plain = folder / "chain.dll", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1"
+    words = ["env", plain, dotnet, str(compiler), f"-out:{program}", "-optimize"]
+    words += [f"-r:{libraries}/{name}.dll" for name in names]
+    subprocess.run([*words, "--", SOURCES / "Chain.cs"], check=True)
+    framework = f'"name": "Microsoft.NETCore.App", "version": "{libraries.name}"'
+    settings = '{"runtimeOptions": {"framework": {' + framework + "}}}"
+    program.with_suffix(".runtimeconfig.json").write_text(settings)
+    variables = plain, "DOTNET_ReadyToRun=0", "DOTNET_GCHeapHardLimit=4000000"
+    return [*variables, dotnet, program]
+
+
+def python_version(python: str) -> int:
+    """The number after "3."."""
+    command = [python, "-c", "import sys; print(sys.version_info[1])"]
+    return int(subprocess.check_output(command))
+
+
+def jit_kinds(folder: Path) -> Path:
+    program = folder / "jit_kinds"
+    subprocess.run(["gcc", "-O2", "-o", program, SOURCES / "jit_kinds.c"], check=True)
+    return program
+
+
+def assert_names_are_of_their_time(profile: Folded) -> None:
+    """For `jit_kinds reuse`."""
+    assert not profile.through("call_first", "second").total, profile
+    assert not profile.through("call_second", "first").total, profile
+    assert profile.through("call_first", "first").total, profile
+    assert profile.through("call_second", "second").total, profile
+
+
 def has_in_order(stack: Stack, names: tuple[str, ...]) -> bool:
     """Whether the frames hold `names` in order. Each may be part of a frame."""
     frames = iter(stack.frames)
@@ -93,12 +134,22 @@ def running(*command: object, cwd: Path) -> Iterator[subprocess.Popen[str]]:
             yield child
         finally:
             child.kill()
+            Path(f"/tmp/perf-{child.pid}.map").unlink(missing_ok=True)
 
 
-def sample(*command: object, cwd: Path, count: int = 100) -> tuple[Pprof, Folded]:
-    """Profile by ptrace, with the module's walker and follower."""
+def sample(
+    *command: object,
+    cwd: Path,
+    count: int = 100,
+    prepare: Callable[[int], object] = int,
+) -> tuple[Pprof, Folded]:
+    """Profile by ptrace, with the module's walker and follower.
+
+    `prepare` is first called with the pid.
+    """
     tool, output = _sampler(), cwd / "sampled.pb.gz"
     with running(*command, cwd=cwd) as child:
+        prepare(child.pid)
         words = [str(word) for word in (tool, child.pid, count, output)]
         hints = subprocess.check_output(words, text=True)
     profile = Pprof.decode(output.read_bytes())

@@ -2,7 +2,8 @@
 /*
  * sample_runtime PID COUNT FILE: profiles a native process without the module.
  * It stops running threads by ptrace, COUNT times or until they are gone, gives
- * them to the module's own walker and follower, and writes pprof to FILE.
+ * them to the module's own walker and follower, and writes pprof to FILE. It
+ * prints how many stacks are complete, and the hints.
  */
 #include <dirent.h>
 #include <elf.h>
@@ -13,8 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/stats.h"
 #include "ehprof/ring.h"
 #include "export/pprof.h"
+#include "runtimes/procfs.h"
 #include "runtimes/runtime.h"
 #include "support/stepper.h"
 #include "symbols/symbols.h"
@@ -24,11 +27,7 @@
 
 #define MAX_OBJECTS 256
 #define PAGE_BYTES 4096
-
-struct taken {
-	struct runtime_stack stack;
-	enum ehprof_end end;
-};
+#define MAX_STACK_PAGES 256
 
 struct sampler {
 	struct ehprof_walk follower;
@@ -38,22 +37,31 @@ struct sampler {
 	struct symbols *symbols[MAX_OBJECTS];
 	struct ehprof_script script;
 	VEC(void *) pages;
-	VEC(struct taken) taken;
+	size_t nr_complete;
+	VEC(struct runtime_stack) taken;
 };
 
+/* A window is a page, but the follower takes the stack's for the whole stack. */
 static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
 				   struct ehprof_window *window)
 {
 	struct sampler *sampler = container_of(walk, struct sampler, follower);
-	uint64_t start = address & ~(uint64_t)(PAGE_BYTES - 1);
-	void *page = xmalloc(PAGE_BYTES);
+	uint64_t start = address & ~(uint64_t)(PAGE_BYTES - 1), sp;
+	size_t size = 0, most = PAGE_BYTES;
+	char *copy;
 
-	vec_push(&sampler->pages, page);
-	*window = (struct ehprof_window){ start, start + PAGE_BYTES,
-					  (uintptr_t)page - start };
-	return task_read(sampler->task, start, page, PAGE_BYTES) ?
-		       EHPROF_END_NONE :
-		       EHPROF_END_UNREADABLE;
+	sp = walk->regs.reg[ehprof_sp_reg(EHPROF_ISA_X86_64)];
+	if (sp - start < PAGE_BYTES)
+		most = MIN(task_mapping_end(sampler->task, sp) - start,
+			   (size_t)MAX_STACK_PAGES * PAGE_BYTES);
+	copy = xmalloc(most);
+	vec_push(&sampler->pages, copy);
+	while (size < most &&
+	       task_read(sampler->task, start + size, copy + size, PAGE_BYTES))
+		size += PAGE_BYTES;
+	*window = (struct ehprof_window){ start, start + size,
+					  (uintptr_t)copy - start };
+	return size ? EHPROF_END_NONE : EHPROF_END_UNREADABLE;
 }
 
 static void meet_object(struct sampler *sampler, uint64_t frame)
@@ -114,21 +122,28 @@ static void take(struct sampler *sampler, pid_t tid)
 {
 	struct stepper stepper = { tid, EHPROF_ISA_X86_64, 0, -1 };
 	struct ehprof_walk *walk = task_walk(sampler->task);
-	struct taken taken = { .stack = { .pid = sampler->pid } };
+	struct runtime_stack stack = { .pid = sampler->pid,
+				       .time_ns = clock_monotonic_ns(),
+				       .same_until_ns = UINT64_MAX };
 	u64 words[EHPROF_MAX_SCRIPT_WORDS];
+	struct procfs_status status;
 
+	if (!procfs_status(tid, &status))
+		return;
+	stack.uid = status.uids[ID_FILES];
+	stack.gid = status.gids[ID_FILES];
 	stepper_registers(&stepper, &walk->regs);
-	taken.end = ehprof_walk(walk);
-	taken.stack.nr_user = walk->nr_frames;
-	taken.stack.user = xmemdup(walk->frames, walk->nr_frames * sizeof(u64));
-	for (size_t i = 0; i < taken.stack.nr_user; i++)
-		meet_object(sampler, taken.stack.user[i]);
+	sampler->follower.regs = walk->regs;
+	stack.end = ehprof_walk(walk);
+	stack.nr_user = walk->nr_frames;
+	stack.user = xmemdup(walk->frames, walk->nr_frames * sizeof(u64));
+	for (size_t i = 0; i < stack.nr_user; i++)
+		meet_object(sampler, stack.user[i]);
 	if (sampler->script.id)
-		taken.stack.nr_script = follow(sampler, tid, words);
-	taken.stack.script =
-		xmemdup(words, taken.stack.nr_script * sizeof(u64));
-	runtimes_notice(sampler->runtimes, &taken.stack);
-	vec_push(&sampler->taken, taken);
+		stack.nr_script = follow(sampler, tid, words);
+	stack.script = xmemdup(words, stack.nr_script * sizeof(u64));
+	runtimes_notice(sampler->runtimes, &stack);
+	vec_push(&sampler->taken, stack);
 }
 
 /* Such as 'R' for running, or 0 if it is gone. */
@@ -187,12 +202,12 @@ static uint32_t locate(struct sampler *sampler, struct profile *profile,
 }
 
 static void add_sample(struct sampler *sampler, struct profile *profile,
-		       const struct taken *taken)
+		       const struct runtime_stack *taken)
 {
-	struct runtime_stack copy = taken->stack, *stack = &copy;
+	struct runtime_stack copy = *taken, *stack = &copy;
 	AUTO_FREE uint32_t *locations =
 		xcalloc(RUNTIME_MAX_LOCATIONS(stack) + 1, sizeof(*locations));
-	AUTO_FREE char *reason = xasprintf("[truncated: %d]", taken->end);
+	char reason[64];
 	const struct source_frame marker = { reason };
 	const struct profile_label comm = { profile_intern(profile, LABEL_COMM),
 					    profile_intern(profile, "thread") };
@@ -202,7 +217,10 @@ static void add_sample(struct sampler *sampler, struct profile *profile,
 	for (size_t i = 0; i < stack->nr_user; i++)
 		locations[i] = locate(sampler, profile, stack->user[i]);
 	count = runtimes_expand(sampler->runtimes, stack, profile, locations);
-	if (taken->end != EHPROF_END_OUTERMOST)
+	snprintf(reason, sizeof(reason), "[truncated: %s]",
+		 end_describe(stack->end));
+	sampler->nr_complete += stack->end == EHPROF_END_OUTERMOST;
+	if (end_is_truncated(stack->end))
 		locations[count++] = profile_add_location(profile, FRAME_MARKER,
 							  0, 0, &marker, 1);
 	profile_add_sample(profile, locations, count, &comm, 1, &one);
@@ -224,6 +242,7 @@ static void write_profile(struct sampler *sampler, const char *path)
 	if (!file || fwrite(bytes.data, bytes.size, 1, file) != 1 ||
 	    fclose(file))
 		must(error_from_errno("cannot write %s", path));
+	printf("%zu complete\n", sampler->nr_complete);
 	while ((hint = runtimes_next_hint(sampler->runtimes)))
 		puts(hint);
 }

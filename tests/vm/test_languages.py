@@ -13,15 +13,21 @@ from harness import Folded, record
 from harness.pprof import Pprof
 from harness.runtimes import (
     CGO_CHAIN,
+    GAP,
     GO_CHAIN,
+    NO_SCRIPT,
     NODE_FLAGS,
     PYTHON,
     PYTHON_CHAIN,
     SOURCES,
+    assert_names_are_of_their_time,
     chain_share,
+    dotnet_command,
     given,
     go_build,
     installed,
+    jit_kinds,
+    python_version,
     with_more,
 )
 
@@ -116,6 +122,88 @@ def test_python_forks_that_live_briefly(vm):
     assert chain_share(profile, *PYTHON_CHAIN) >= 0.5, profile
 
 
+@on_x86
+def test_python_says_when_its_frames_are_missing(vm):
+    """Its first samples have none, and nor do those under its own mmap lock."""
+    loop = "import mmap\nfor _ in range(20000): mmap.mmap(-1, 4096)"
+    profile = record(vm, "-F", 499, "--", PYTHON, "-I", "-S", "-c", loop)
+    running = profile.through("_PyEval_EvalFrameDefault").through(
+        "PyRun_SimpleStringFlags"
+    )
+    silent = running.where(lambda s: not s.has("<module>") and not s.has(NO_SCRIPT))
+    assert running.share(NO_SCRIPT) > 0, profile
+    assert silent.total <= 0.01 * running.total, silent
+    assert "script frames missing" in profile.summary
+
+
+@on_x86
+def test_python_subinterpreter(vm):
+    need_python_frames(vm)
+    job = warmed(vm, PYTHON, "-B", SOURCES / "nested.py", "inside", LONG)
+    profile = profile_of(vm, job.pid, 1)
+    chain = "launch", "PyRun_StringFlags", *PYTHON_CHAIN
+    assert chain_share(profile, "Py_RunMain", *chain) >= 0.9, profile
+
+
+@full
+@on_x86
+@pytest.mark.parametrize("python", with_more(PYTHON, "EHPROF_TEST_PYTHONS"))
+def test_python_with_perf_trampolines(vm, python):
+    need_python_frames(vm)
+    if python_version(python) < 12:
+        pytest.skip("-X perf came with 3.12")
+    job = warmed(vm, python, "-X", "perf", SOURCES / "chain.py", "outer", LONG)
+    profile = profile_of(vm, job.pid, 1.5)
+    assert profile.complete_share >= 0.995, profile.cut
+    assert chain_share(profile, "Py_RunMain", *PYTHON_CHAIN) >= 0.98, profile
+    assert not profile.through("inner").where(lambda s: "py::" in str(s)).total
+
+
+@on_x86
+def test_jit_code_at_a_reused_address_has_the_name_of_its_time(vm, tmp_path):
+    profile = record(vm, "-F", 199, "--", jit_kinds(tmp_path), "reuse", 1600)
+    assert_names_are_of_their_time(profile)
+    named = profile.share("first") + profile.share("second")
+    assert named >= 0.7, profile
+
+
+@on_x86
+def test_jit_code_with_no_frame_pointer_is_not_called_complete(vm, tmp_path):
+    program = jit_kinds(tmp_path)
+    profile = profile_of(vm, warmed(vm, program, "frameless", LONG * 1000).pid)
+    assert profile.share("main", GAP, "middle", "inner") >= 0.9, profile
+    assert "callers may be missing" in profile.summary
+
+
+@on_x86
+def test_perf_map_that_its_user_cannot_read_gives_no_names(vm, tmp_path):
+    shutil.copy(jit_kinds(tmp_path), tmp_path / "jit")
+    vm.run("cp jit /tmp/jit && chmod 1777 /tmp")
+    user = "setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"
+    job = warmed(vm, *user, "/tmp/jit", "framed", LONG * 1000)
+    assert profile_of(vm, job.pid, 0.2).share("inner") >= 0.9
+    path = f"/tmp/perf-{job.pid}.map"
+    vm.run(f"install -m 600 {path} /tmp/secret && ln -sf /tmp/secret {path}")
+    vm.run(f"chown -h 1000:1000 {path}")
+    assert profile_of(vm, job.pid, 0.2).share("inner") == 0
+
+
+@on_x86
+@pytest.mark.parametrize("date", ["@100000", "@1400000000"])
+def test_perf_map_from_before_the_clock_was_set_is_used(vm, date, tmp_path):
+    program, now = jit_kinds(tmp_path), vm.run("date +%s").stdout.strip()
+    vm.run(["date", "-s", date])
+    try:
+        job = warmed(vm, program, "framed", LONG * 1000)
+        path = f"/tmp/perf-{job.pid}.map"
+        vm.run(f"until grep -q inner {path}; do sleep 0.01; done")
+        # A copy is a file that the process does not hold open.
+        vm.run(f"cp {path} /tmp/copy && mv /tmp/copy {path}")
+    finally:
+        vm.run(["date", "-s", f"@{now}"])
+    assert profile_of(vm, job.pid, 0.2).share("inner") >= 0.9
+
+
 def start_node(vm, *prefix, flags=NODE_FLAGS):
     command = installed("node"), *flags, "--no-turbo-inlining", SOURCES / "chain.js"
     return warmed(vm, *prefix, *command, LONG)
@@ -126,6 +214,7 @@ def test_node(vm):
     profile = profile_of(vm, start_node(vm).pid)
     assert chain_share(profile, "node::Start", *CHAIN) >= 0.95, profile
     assert "--perf-basic-prof" not in profile.summary
+    assert not profile.through(GAP).total
 
 
 @full
@@ -177,23 +266,9 @@ def test_erlang(vm, tmp_path):
 @on_x86
 @pytest.mark.parametrize("files", [3, 2], ids=["perfmap", "jitdump"])
 def test_dotnet(vm, files, tmp_path):
-    dotnet = given("EHPROF_TEST_DOTNET")
-    home = Path(dotnet).parent
-    compiler = next(home.glob("sdk/*/Roslyn/bincore/csc.dll"))
-    libraries = next(home.glob("shared/Microsoft.NETCore.App/*"))
-    names = "System.Private.CoreLib", "System.Runtime", "System.Console"
-    program, plain = tmp_path / "chain.dll", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1"
-    words = ["env", plain, dotnet, compiler, f"-out:{program}", "-optimize"]
-    words += [f"-r:{libraries}/{name}.dll" for name in names]
-    subprocess.run([*words, "--", SOURCES / "Chain.cs"], check=True)
-    framework = f'"name": "Microsoft.NETCore.App", "version": "{libraries.name}"'
-    settings = '{"runtimeOptions": {"framework": {' + framework + "}}}"
-    program.with_suffix(".runtimeconfig.json").write_text(settings)
-    variables = plain, f"DOTNET_PerfMapEnabled={files}", "DOTNET_ReadyToRun=0"
-    variables += ("DOTNET_GCHeapHardLimit=4000000",)
-    profile = profile_of(vm, warmed(vm, "env", *variables, dotnet, program, LONG).pid)
-    # Once optimized, `middle` keeps no frame pointer, which hides its caller.
-    assert chain_share(profile, *CHAIN[1:]) >= 0.95, profile
+    variables = f"DOTNET_PerfMapEnabled={files}", "DOTNET_JITMinOpts=1"
+    job = warmed(vm, "env", *variables, *dotnet_command(tmp_path), LONG)
+    assert chain_share(profile_of(vm, job.pid), *CHAIN) >= 0.95
 
 
 @full

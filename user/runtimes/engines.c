@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Recognizes the runtimes that generate code. */
+/* Recognizes the runtimes that generate code, and the interpreters of other languages. */
 #include "runtimes/engines.h"
 
 #include <string.h>
@@ -7,32 +7,103 @@
 #include "runtimes/exports.h"
 #include "util/text.h"
 
-static const struct {
-	const char *symbol, *file, *hint; /* either of the first two will do */
-} engines[] = {
-	{ "node_module_register", NULL,
-	  "to see JavaScript functions, start Node.js with --perf-basic-prof --interpreted-frames-native-stack" },
-	{ "gHotSpotVMStructs", NULL,
-	  "to see Java methods, start the JVM with -XX:+PreserveFramePointer, and run 'jcmd PID Compiler.perfmap' or add -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
-	{ "coreclr_initialize", NULL,
-	  "to see .NET methods, set DOTNET_PerfMapEnabled=3 and DOTNET_ReadyToRun=0" },
-	{ "enif_alloc", NULL,
-	  "to see Erlang functions, start erl with +JPperf map" },
-	{ "ijl_apply_generic", NULL,
-	  "to see Julia functions, set ENABLE_JITPROFILING=1" },
-	{ "wasmtime_store_new", "wasmtime",
-	  "to see WebAssembly functions, start wasmtime with --profile=perfmap" },
-	{ "ruby_init", NULL,
-	  "to see the methods that YJIT compiled, start Ruby with --yjit-perf" },
+#define MAX_ENTRY_POINTS 7
+#define C_ONLY(language) \
+	language " shows its C frames only: ehprof cannot read its functions"
+
+static const struct engine engines[] = {
+	{ .symbol = "node_module_register",
+	  .frames = ENGINE_ALWAYS_FRAMED,
+	  .hint = "to see JavaScript functions, start Node.js with --perf-basic-prof --interpreted-frames-native-stack" },
+	{ .symbol = "gHotSpotVMStructs",
+	  .frames = ENGINE_FRAMED_BY_JVM_OPTION,
+	  .hint = "to see Java methods, start the JVM with -XX:+PreserveFramePointer, and run 'jcmd PID Compiler.perfmap' or add -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+	  .gap_hint =
+		  "to see every caller of a Java method, start the JVM with -XX:+PreserveFramePointer" },
+	{ .symbol = "coreclr_initialize",
+	  .hint = "to see .NET methods, set DOTNET_PerfMapEnabled=3 and DOTNET_ReadyToRun=0",
+	  .gap_hint =
+		  ".NET gives small methods no frame pointer: DOTNET_JITMinOpts=1 shows every caller, but slows the program" },
+	{ .symbol = "enif_alloc",
+	  .hint = "to see Erlang functions, start erl with +JPperf map" },
+	{ .symbol = "ijl_apply_generic",
+	  .hint = "to see Julia functions, set ENABLE_JITPROFILING=1" },
+	{ .symbol = "wasmtime_store_new",
+	  .file = "wasmtime",
+	  .frames = ENGINE_ALWAYS_FRAMED,
+	  .hint = "to see WebAssembly functions, start wasmtime with --profile=perfmap" },
+	{ .symbol = "ruby_init",
+	  .hint = "to see the methods that YJIT compiled, start Ruby with --yjit-perf" },
 };
 
-const char *engine_hint(struct object *obj)
+static const struct {
+	const char *hint;
+	/*
+	 * All of a file whose name starts so counts as the loop, which has no
+	 * symbol there. In another file, only the entry points do.
+	 */
+	const char *file;
+	const char *entry_points[MAX_ENTRY_POINTS];
+} unsupported[] = {
+	{ C_ONLY("Perl"),
+	  NULL,
+	  { "Perl_runops_standard", "Perl_runops_debug" } },
+	{ C_ONLY("PHP"), NULL, { "execute_ex", "zend_execute" } },
+	{ C_ONLY("Tcl"), NULL, { "TclNRRunCallbacks" } },
+	{ C_ONLY("Ruby"),
+	  "ruby",
+	  { "ruby_run_node", "rb_vm_exec", "rb_eval_string" } },
+	{ C_ONLY("Lua"),
+	  "lua",
+	  { "luaV_execute", "lua_pcall", "lua_pcallk", "lua_cpcall", "lua_call",
+	    "lua_callk", "lua_resume" } },
+};
+
+const struct engine *engine_find(struct object *obj)
 {
 	const char *file = text_basename(object_info(obj)->path);
 
 	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
 		if ((engines[i].file && !strcmp(file, engines[i].file)) ||
 		    exports_find(obj, engines[i].symbol, NULL))
-			return engines[i].hint;
+			return &engines[i];
 	return NULL;
+}
+
+static bool is_named(struct object *obj, const char *name)
+{
+	const char *file = text_basename(object_info(obj)->path);
+
+	if (text_starts_with(file, "lib"))
+		file += strlen("lib");
+	return name && text_starts_with(file, name);
+}
+
+const char *unsupported_interpreter_find(struct object *obj,
+					 struct script_loop *loop)
+{
+	struct symbol_query queries[ARRAY_SIZE(unsupported) * MAX_ENTRY_POINTS];
+	size_t owners[ARRAY_SIZE(queries)], count = 0;
+	const char *hint = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
+		owners[count] = i / MAX_ENTRY_POINTS;
+		queries[count].name =
+			unsupported[owners[count]]
+				.entry_points[i % MAX_ENTRY_POINTS];
+		count += queries[count].name != NULL;
+	}
+	exports_find_all(obj, queries, count);
+	for (size_t i = 0; i < count; i++) {
+		if (!queries[i].found)
+			continue;
+		hint = unsupported[owners[i]].hint;
+		if (is_named(obj, unsupported[owners[i]].file)) {
+			script_loop_add_whole_file(loop);
+			break;
+		}
+		script_loop_add(loop, obj, queries[i].at.address,
+				queries[i].at.size);
+	}
+	return hint;
 }

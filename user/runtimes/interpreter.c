@@ -1,18 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeps an interpreter's functions, and weaves them into native stacks. */
+/* Keeps an interpreter's functions, which it reads from the process. */
 #include "runtimes/interpreter.h"
 
 #include <unistd.h>
 
 #include "ehprof/ring.h"
 #include "util/clock.h"
+#include "util/thread.h"
 
-#define MAX_BYTES (32u << 20)
 /* Above this, functions that no sample has shown for a while are dropped. */
 #define TIDY_BYTES (2u << 20)
 #define IDLE_NS (600 * NS_PER_SECOND)
 #define SWEEP_NS (60 * NS_PER_SECOND)
 #define MAX_TRIES 3
+/* A stalled process must not let its queue grow. */
+#define MAX_WANTED 16384
+/* With its slots in the table and the queue, and what malloc adds. */
+#define FUNCTION_BYTES (sizeof(struct function) + 80)
+#define CODE_OVERHEAD_BYTES 64
 
 struct function {
 	struct code_key key;
@@ -32,6 +37,35 @@ bool memory_number(int memory, uint64_t address, size_t size, uint64_t *value)
 {
 	*value = 0;
 	return memory_read(memory, address, value, size);
+}
+
+void script_loop_add(struct script_loop *loop, struct object *obj,
+		     uint64_t address, uint64_t size)
+{
+	uint64_t offset;
+
+	/* The lowest bit marks a function in Thumb code. */
+	if (object_info(obj)->isa == EHPROF_ISA_ARM)
+		address &= ~1ULL;
+	if (loop->nr_parts == MAX_LOOP_PARTS ||
+	    !object_offset_of(obj, address, &offset))
+		return;
+	loop->parts[loop->nr_parts].start = offset;
+	loop->parts[loop->nr_parts++].end = offset + size;
+}
+
+void script_loop_add_whole_file(struct script_loop *loop)
+{
+	*loop = (struct script_loop){ { { 0, UINT64_MAX } }, 1 };
+}
+
+bool script_loop_holds(const struct script_loop *loop, uint64_t file_offset)
+{
+	for (size_t i = 0; i < loop->nr_parts; i++)
+		if (file_offset >= loop->parts[i].start &&
+		    file_offset < loop->parts[i].end)
+			return true;
+	return false;
 }
 
 void script_code_free(struct script_code *code)
@@ -88,43 +122,71 @@ static size_t code_bytes(const struct script_code *code)
 {
 	return !code ? 0 :
 		       sizeof(*code) + code->name.capacity +
-			       code->file.capacity + code->lines.capacity;
+			       code->file.capacity + code->lines.capacity +
+			       CODE_OVERHEAD_BYTES;
 }
 
-static void function_free(struct functions *functions,
-			  struct function *function)
+static void function_free(struct function *function)
 {
-	functions->bytes -= sizeof(*function) + code_bytes(function->code);
 	script_code_free(function->code);
 	free(function);
 }
 
 void functions_free(struct functions *functions)
 {
+	pthread_mutex_lock(&name_budget_lock);
+	name_budget_leave(&functions->holder);
+	pthread_mutex_unlock(&name_budget_lock);
 	map_for_each(slot, &functions->known)
-		function_free(functions, slot->pointer);
+		function_free(slot->pointer);
 	map_free(&functions->known);
 	vec_free(&functions->wanted);
 }
 
-static void sweep(struct functions *functions, uint64_t now_ns)
+/* Drops up to @most functions that no sample has shown after @time_ns. */
+static void drop_unseen(struct functions *functions, uint64_t time_ns,
+			size_t most)
 {
 	struct map kept = { 0 };
 
-	if (functions->bytes < TIDY_BYTES ||
-	    now_ns - functions->swept_ns < SWEEP_NS)
-		return;
-	functions->swept_ns = now_ns;
 	map_for_each(slot, &functions->known) {
 		struct function *function = slot->pointer;
 
-		if (now_ns - function->seen_ns < IDLE_NS)
+		if (!most || function->seen_ns > time_ns) {
 			map_add(&kept, slot->key)->pointer = function;
-		else
-			function_free(functions, function);
+			continue;
+		}
+		most--;
+		name_budget_give(&functions->holder,
+				 FUNCTION_BYTES + code_bytes(function->code));
+		function_free(function);
 	}
 	map_free(&functions->known);
 	functions->known = kept;
+}
+
+/* It takes a pass over all, so it drops the older ones, whatever is asked. */
+static void evict(struct name_holder *holder, size_t bytes)
+{
+	struct functions *functions =
+		container_of(holder, struct functions, holder);
+	size_t count = functions->known.count;
+	uint64_t mean_ns = 0;
+
+	(void)bytes;
+	map_for_each(slot, &functions->known)
+		mean_ns +=
+			((struct function *)slot->pointer)->seen_ns / count + 1;
+	drop_unseen(functions, mean_ns, (count + 1) / 2);
+}
+
+static void sweep(struct functions *functions, uint64_t now_ns)
+{
+	if (functions->holder.bytes < TIDY_BYTES || now_ns < IDLE_NS ||
+	    now_ns - functions->swept_ns < SWEEP_NS)
+		return;
+	functions->swept_ns = now_ns;
+	drop_unseen(functions, now_ns - IDLE_NS, SIZE_MAX);
 }
 
 static bool has_key(const struct map_slot *slot, const void *key)
@@ -148,7 +210,7 @@ static struct function *find(const struct functions *functions,
 	return slot ? slot->pointer : NULL;
 }
 
-static struct code_key key_at(const struct runtime_stack *stack, size_t word)
+struct code_key code_key_at(const struct runtime_stack *stack, size_t word)
 {
 	return (struct code_key){
 		.address = EHPROF_SCRIPT_CODE(stack->script[word]),
@@ -162,25 +224,31 @@ void functions_want(struct functions *functions,
 		    const struct runtime_stack *stack)
 {
 	uint64_t now_ns = clock_monotonic_ns();
+	LOCKED(&name_budget_lock);
 
+	if (!functions->holder.user) {
+		functions->holder.evict = evict;
+		name_budget_join(&functions->holder, stack->uid);
+	}
 	sweep(functions, now_ns);
 	for (size_t word = 1; word + 1 < stack->nr_script; word += 2) {
-		struct code_key key = key_at(stack, word);
+		struct code_key key = code_key_at(stack, word);
 		struct function *function = find(functions, &key);
 
 		if (!key.fingerprint ||
-		    (!function && functions->bytes >= MAX_BYTES))
+		    (!function && !name_budget_take(&functions->holder,
+						    FUNCTION_BYTES, true)))
 			continue;
 		if (!function) {
 			function = xcalloc(1, sizeof(*function));
 			function->key = key;
-			functions->bytes += sizeof(*function);
 			map_add(&functions->known, key_hash(&key))->pointer =
 				function;
 		}
 		function->seen_ns = now_ns;
 		if (function->code || function->wanted ||
-		    function->tries == MAX_TRIES)
+		    function->tries == MAX_TRIES ||
+		    functions->wanted.count == MAX_WANTED)
 			continue;
 		function->wanted = true;
 		function->tries++;
@@ -191,151 +259,29 @@ void functions_want(struct functions *functions,
 void functions_put(struct functions *functions, const struct code_key *key,
 		   struct script_code *code)
 {
-	struct function *function = find(functions, key);
+	size_t bytes = code_bytes(code);
+	struct function *function;
+	bool has_room;
+	LOCKED(&name_budget_lock);
 
+	/* This comes first, since making room can drop the function. */
+	has_room = name_budget_take(&functions->holder, bytes, true);
+	function = find(functions, key);
 	if (function)
 		function->wanted = false;
-	if (!function || function->code || functions->bytes >= MAX_BYTES) {
-		script_code_free(code);
+	if (has_room && function && !function->code) {
+		function->code = code;
 		return;
 	}
-	function->code = code;
-	functions->bytes += code_bytes(code);
+	if (has_room)
+		name_budget_give(&functions->holder, bytes);
+	script_code_free(code);
 }
 
-struct weaver {
-	const struct interpreter *interpreter;
-	const struct functions *functions;
-	const struct runtime_stack *stack;
-	struct profile *profile;
-	uint32_t mapping;
-	size_t word; /* the next frame's */
-	uint32_t *out;
-};
-
-static bool is_in_loop(const struct interpreter *interpreter, uint64_t frame)
+const struct script_code *functions_find(const struct functions *functions,
+					 const struct code_key *key)
 {
-	uint64_t offset = EHPROF_FRAME_OFFSET(frame);
+	const struct function *function = find(functions, key);
 
-	if (!(frame & EHPROF_FRAME_IN_OBJECT) ||
-	    EHPROF_FRAME_ID(frame) != interpreter->script.id)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(interpreter->loop); i++)
-		if (offset >= interpreter->loop[i].start &&
-		    offset < interpreter->loop[i].end)
-			return true;
-	return false;
-}
-
-static bool is_entry(const struct weaver *weaver, size_t word)
-{
-	return weaver->interpreter->language->is_entry(
-		weaver->interpreter,
-		EHPROF_SCRIPT_MARK(weaver->stack->script[word]));
-}
-
-static bool has_frames(const struct weaver *weaver)
-{
-	return weaver->word + 1 < weaver->stack->nr_script;
-}
-
-static void add_frame(struct weaver *weaver, size_t word)
-{
-	const struct language *language = weaver->interpreter->language;
-	struct code_key key = key_at(weaver->stack, word);
-	const struct function *function = find(weaver->functions, &key);
-	const struct script_code *code = function ? function->code : NULL;
-	struct source_frame frame = { .name = language->unknown_function };
-
-	if (!key.address || (code && code->hidden))
-		return;
-	if (code) {
-		frame.name = buf_text(&code->name);
-		frame.file = buf_text(&code->file);
-		frame.start_line = code->start_line;
-		frame.line = language->line_at(
-			weaver->interpreter, code, key.address,
-			EHPROF_SCRIPT_POSITION(
-				weaver->stack->script[word + 1]));
-	}
-	frame.system_name = frame.name;
-	*weaver->out++ = profile_add_location(weaver->profile, FRAME_SCRIPT,
-					      weaver->mapping, 0, &frame, 1);
-}
-
-/* Adds the frames that one call of the loop runs, or else all that are left. */
-static void add_frames(struct weaver *weaver, bool all)
-{
-	static const struct source_frame cut = {
-		.name = "[truncated: interpreter's stack]"
-	};
-
-	while (has_frames(weaver)) {
-		size_t word = weaver->word;
-
-		weaver->word += 2;
-		add_frame(weaver, word);
-		if (!has_frames(weaver) &&
-		    EHPROF_SCRIPT_END(weaver->stack->script[0]) !=
-			    EHPROF_END_OUTERMOST)
-			*weaver->out++ = profile_add_location(
-				weaver->profile, FRAME_MARKER, 0, 0, &cut, 1);
-		if (!all && is_entry(weaver, word))
-			break;
-	}
-}
-
-/*
- * Calls of the loop and runs of frames pair up from the leaf. A call too many
- * is one that has yet to link its frame in, or has just taken it out.
- */
-static bool leaf_call_is_idle(const struct weaver *weaver, size_t nr_calls)
-{
-	size_t nr_entries = 0;
-
-	for (size_t word = 1; word + 1 < weaver->stack->nr_script; word += 2)
-		nr_entries += is_entry(weaver, word);
-	return nr_calls == nr_entries + 1 &&
-	       EHPROF_SCRIPT_END(weaver->stack->script[0]) ==
-		       EHPROF_END_OUTERMOST;
-}
-
-size_t interpreter_expand(const struct interpreter *interpreter,
-			  struct functions *functions,
-			  const struct runtime_stack *stack,
-			  struct profile *profile, uint32_t *locations)
-{
-	const struct profile_mapping mapping = {
-		.file = profile_intern(profile, interpreter->language->mapping),
-		.has_functions = true,
-		.has_files = true,
-		.has_lines = true,
-	};
-	struct weaver weaver = { .interpreter = interpreter,
-				 .functions = functions,
-				 .stack = stack,
-				 .profile = profile,
-				 .mapping =
-					 profile_add_mapping(profile, &mapping),
-				 .word = 1,
-				 .out = locations };
-	uint32_t *native = locations + stack->nr_script;
-	size_t nr_calls = 0;
-	bool idle;
-
-	memmove(native, locations, stack->nr_user * sizeof(*native));
-	for (size_t i = 0; i < stack->nr_user; i++)
-		nr_calls += is_in_loop(interpreter, stack->user[i]);
-	idle = leaf_call_is_idle(&weaver, nr_calls);
-	for (size_t i = 0; i < stack->nr_user; i++) {
-		if (is_in_loop(interpreter, stack->user[i])) {
-			if (!idle)
-				add_frames(&weaver, false);
-			idle = false;
-		}
-		*weaver.out++ = native[i];
-	}
-	/* These lie beyond the place where the native stack was cut. */
-	add_frames(&weaver, true);
-	return (size_t)(weaver.out - locations);
+	return function ? function->code : NULL;
 }

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The functions of one interpreted process, and their place in its stacks. */
+/* The functions of one interpreted process. */
 #ifndef EHPROF_RUNTIMES_INTERPRETER_H
 #define EHPROF_RUNTIMES_INTERPRETER_H
 
 #include "runtimes/language.h"
+#include "runtimes/name_budget.h"
 #include "runtimes/runtime.h"
 #include "util/map.h"
 
@@ -13,11 +14,14 @@ struct code_key {
 	uint32_t fingerprint, object;
 };
 
-/* All zero is empty. The caller locks it. */
+/* The key of the frame whose first word is @stack->script[@word]. */
+struct code_key code_key_at(const struct runtime_stack *stack, size_t word);
+
+/* All zero is empty. The caller's lock guards @wanted, the budget's the rest. */
 struct functions {
+	struct name_holder holder;
 	struct map known;
 	VEC(struct code_key) wanted;
-	size_t bytes;
 	uint64_t swept_ns;
 };
 
@@ -28,16 +32,13 @@ void functions_want(struct functions *functions,
 /* Answers for a key taken from @wanted. Takes @code; NULL if unreadable. */
 void functions_put(struct functions *functions, const struct code_key *key,
 		   struct script_code *code);
+/* NULL if it has not been read. Lent while the budget's lock is held. */
+const struct script_code *functions_find(const struct functions *functions,
+					 const struct code_key *key);
 
 /* NULL unless @memory still holds that very code object. It may block. */
 struct script_code *interpreter_read(const struct interpreter *interpreter,
 				     int memory, const struct code_key *key);
 void script_code_free(struct script_code *code);
-
-/* The interpreter's half of runtimes_expand(). */
-size_t interpreter_expand(const struct interpreter *interpreter,
-			  struct functions *functions,
-			  const struct runtime_stack *stack,
-			  struct profile *profile, uint32_t *locations);
 
 #endif

@@ -1,60 +1,56 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finds a process's perf map and jitdump, vets them, and reads them as they grow. */
+/* Finds a process's perf map and jitdump, and decides whether to trust them. */
 #include "runtimes/jit.h"
 
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/vfs.h>
 
+#include "runtimes/file_age.h"
+#include "runtimes/jit_file.h"
+#include "runtimes/procfs.h"
 #include "symbols/confined.h"
 #include "util/clock.h"
-#include "util/file.h"
+#include "util/map.h"
 #include "util/text.h"
 
 #define MAX_FILE_BYTES (1ULL << 30)
-#define MAX_PROC_BYTES (64 << 10)
-#define TAIL_BYTES 64
-/* File times are coarse, and a start time is in ticks. */
-#define CLOCK_SLACK_S 2
 #define FIRST_SEARCH_GAP_NS NS_PER_SECOND
 #define LONGEST_SEARCH_GAP_NS (64 * NS_PER_SECOND)
-
-struct source {
-	void (*parse)(struct jit_names *names, struct jit_position *position,
-		      const char *bytes, size_t size);
-	struct jit_position position;
-	struct stat status; /* when it was last read */
-	/* The last bytes read, by which a file that was rewritten is known. */
-	char tail[TAIL_BYTES];
-	size_t tail_size;
-	uint64_t tail_offset;
-};
+/* Enough for what a well-behaved runtime adds between two refreshes. */
+#define FINAL_FREE_BLOCKS 2
 
 struct jit {
-	pid_t pid, inner_pid; /* the latter is 0 until the process is known */
-	unsigned long long start_ticks;
-	unsigned long uids[3]; /* real, effective, and at first sight */
+	struct process_user user;
+	pid_t inner_pid; /* 0 until the process is known */
+	uint64_t sampled_ns, start_ns; /* on CLOCK_BOOTTIME */
+	uid_t uids[3]; /* real, effective, and at first sight */
 	char root[32];
 	/* Leads to its files once it has gone. NULL for a container. */
 	const char *lasting_root;
 	char *dump_path;
 	uint64_t next_search_ns, search_gap_ns;
-	struct source map, dump;
+	struct jit_file map, dump;
+	/* Of what lstat() said of the files just before they were last read. */
+	uint64_t signature;
 	struct jit_names *names;
 	const char *hint;
 };
 
-struct jit *jit_new(pid_t pid)
+struct jit *jit_new(const struct process_user *user, uint64_t time_ns)
 {
 	struct jit *jit = xcalloc(1, sizeof(*jit));
 
-	jit->pid = pid;
-	snprintf(jit->root, sizeof(jit->root), "/proc/%d/root", pid);
+	jit->user = *user;
+	jit->sampled_ns = clock_read_ns(CLOCK_BOOTTIME);
+	if (time_ns)
+		jit->sampled_ns -= clock_monotonic_ns() - time_ns;
+	snprintf(jit->root, sizeof(jit->root), "/proc/%d/root", user->pid);
 	jit->search_gap_ns = FIRST_SEARCH_GAP_NS;
-	jit->map.parse = perf_map_parse;
-	jit->dump.parse = jitdump_parse;
-	jit->names = jit_names_new();
+	jit->dump.is_dump = true;
+	jit->names = jit_names_new(user->uid);
 	return jit;
 }
 
@@ -70,32 +66,6 @@ void jit_free(struct jit *jit)
 struct jit_names *jit_names(struct jit *jit)
 {
 	return jit->names;
-}
-
-static bool read_proc(const struct jit *jit, const char *name, struct buf *out)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%d/%s", jit->pid, name);
-	struct error *err = file_read(path, MAX_PROC_BYTES, out);
-	bool succeeded = !err;
-
-	error_free(err);
-	return succeeded && out->size;
-}
-
-static bool read_start_ticks(const struct jit *jit, unsigned long long *ticks)
-{
-	AUTO_BUF struct buf text = { 0 };
-	const char *at;
-
-	if (!read_proc(jit, "stat", &text))
-		return false;
-	/* It is the twentieth field after the name, which may hold anything. */
-	at = strrchr(text.data, ')');
-	for (int i = 0; at && i < 20; i++)
-		at = strchr(at + 1, ' ');
-	if (at)
-		*ticks = strtoull(at, NULL, 10);
-	return at;
 }
 
 static const char *find_lasting_root(const struct jit *jit)
@@ -115,40 +85,32 @@ static const char *find_lasting_root(const struct jit *jit)
 	return NULL;
 }
 
-static void read_status(struct jit *jit)
-{
-	AUTO_BUF struct buf text = { 0 };
-	char *at;
-
-	if (!read_proc(jit, "status", &text) ||
-	    !(at = strstr(text.data, "\nUid:")))
-		return;
-	jit->uids[0] = strtoul(at + strlen("\nUid:"), &at, 10);
-	jit->uids[1] = strtoul(at, NULL, 10);
-	if (jit->inner_pid)
-		return;
-	jit->uids[2] = jit->uids[1];
-	jit->lasting_root = find_lasting_root(jit);
-	jit->inner_pid = jit->pid;
-	at = strstr(text.data, "\nNSpid:");
-	if (!at)
-		return;
-	for (at += strlen("\nNSpid:"); *at == '\t';)
-		jit->inner_pid = (pid_t)strtol(at + 1, &at, 10);
-}
-
 /* False if the process was never seen, or if another now has its pid. */
 static bool look_at_process(struct jit *jit)
 {
-	unsigned long long ticks;
+	struct procfs_status status;
+	uint64_t start_ns;
 
-	if (read_start_ticks(jit, &ticks)) {
-		if (jit->inner_pid && ticks != jit->start_ticks)
-			return false;
-		jit->start_ticks = ticks;
-		read_status(jit);
+	if (!procfs_start_ns(jit->user.pid, &start_ns) ||
+	    !procfs_status(jit->user.pid, &status))
+		return jit->inner_pid;
+	if (jit->inner_pid ? start_ns != jit->start_ns :
+			     start_ns > jit->sampled_ns + NS_PER_SECOND)
+		return false;
+	jit->uids[0] = status.uids[ID_REAL];
+	jit->uids[1] = status.uids[ID_EFFECTIVE];
+	if (!jit->inner_pid) {
+		jit->uids[2] = jit->uids[1];
+		jit->start_ns = start_ns;
+		jit->lasting_root = find_lasting_root(jit);
+		jit->inner_pid = status.inner_pid;
 	}
-	return jit->inner_pid;
+	return true;
+}
+
+static bool search_is_due(const struct jit *jit)
+{
+	return !jit->dump_path && clock_monotonic_ns() >= jit->next_search_ns;
 }
 
 /* A runtime maps its jitdump so that profilers can find it. */
@@ -160,11 +122,11 @@ static void search_for_dump(struct jit *jit)
 	size_t capacity = 0;
 	FILE *maps;
 
-	if (jit->dump_path || now_ns < jit->next_search_ns)
+	if (!search_is_due(jit))
 		return;
 	jit->next_search_ns = now_ns + jit->search_gap_ns;
 	jit->search_gap_ns = MIN(2 * jit->search_gap_ns, LONGEST_SEARCH_GAP_NS);
-	path = xasprintf("/proc/%d/maps", jit->pid);
+	path = xasprintf("/proc/%d/maps", jit->user.pid);
 	maps = fopen(path, "re");
 	if (!maps)
 		return;
@@ -178,14 +140,27 @@ static void search_for_dump(struct jit *jit)
 	fclose(maps);
 }
 
-static bool is_stale(const struct jit *jit, const struct stat *status)
+static bool is_stale(const struct jit *jit, int fd, const struct stat *status)
 {
-	uint64_t boot_s = (clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME)) /
-			  NS_PER_SECOND;
-	uint64_t start_s =
-		boot_s + jit->start_ticks / (uint64_t)sysconf(_SC_CLK_TCK);
+	struct file_age age = {
+		.process_start = (int64_t)(jit->start_ns / NS_PER_SECOND),
+		.uptime = (int64_t)(clock_read_ns(CLOCK_BOOTTIME) /
+				    NS_PER_SECOND),
+		.now = (int64_t)(clock_wall_ns() / NS_PER_SECOND),
+		.modified = status->st_mtime,
+		.changed = status->st_ctime,
+	};
+	struct statfs system;
+	struct stat proc;
 
-	return (uint64_t)status->st_mtime + CLOCK_SLACK_S < start_s;
+	/* The root of /proc keeps the date at which it was mounted. */
+	age.clock_at_boot = stat("/proc/1/root/proc", &proc) ? age.now :
+							       proc.st_mtime;
+	age.is_in_memory = !fstatfs(fd, &system) &&
+			   (system.f_type == TMPFS_MAGIC ||
+			    (uint32_t)system.f_type == RAMFS_MAGIC);
+	return file_predates_process(&age) &&
+	       !procfs_writes_to(jit->user.pid, status);
 }
 
 static bool is_owned(const struct jit *jit, const struct stat *status)
@@ -197,9 +172,14 @@ static bool is_owned(const struct jit *jit, const struct stat *status)
 	return !status->st_uid && status->st_nlink == 1;
 }
 
-static bool is_usable(struct jit *jit, const struct stat *status)
+static bool is_usable(struct jit *jit, const struct jit_file *file, int fd,
+		      const struct stat *status)
 {
-	if (is_stale(jit, status))
+	bool is_known = status->st_dev == file->status.st_dev &&
+			status->st_ino == file->status.st_ino;
+
+	/* A jitdump is the process's own, since the process has mapped it. */
+	if (!is_known && !file->is_dump && is_stale(jit, fd, status))
 		return false;
 	if (!is_owned(jit, status)) {
 		jit->hint =
@@ -214,88 +194,150 @@ static bool is_usable(struct jit *jit, const struct stat *status)
 	return true;
 }
 
-static bool was_rewritten(const struct source *source, int fd,
-			  const struct stat *now)
-{
-	const struct stat *before = &source->status;
-	char tail[TAIL_BYTES];
+struct refresh {
+	struct jit *jit;
+	const char *root; /* NULL if it has gone with the process */
+	char own_map[32], host_map[32];
+	uint64_t asked_ns;
+	struct read_meter meter;
+};
 
-	if (now->st_dev != before->st_dev || now->st_ino != before->st_ino ||
-	    now->st_size < before->st_size)
-		return true;
-	if (now->st_size == before->st_size)
-		return memcmp(&now->st_mtim, &before->st_mtim,
-			      sizeof(now->st_mtim));
-	return pread(fd, tail, source->tail_size, (off_t)source->tail_offset) !=
-		       (ssize_t)source->tail_size ||
-	       memcmp(tail, source->tail, source->tail_size);
-}
-
-static void read_source(struct jit *jit, struct source *source, int fd,
-			const struct stat *status)
-{
-	struct jit_position *position = &source->position;
-	AUTO_FREE char *block = xmalloc(JIT_BLOCK_BYTES);
-
-	if (was_rewritten(source, fd, status)) {
-		*position = (struct jit_position){ 0 };
-		source->tail_size = 0;
-	}
-	source->status = *status;
-	while (!position->broken &&
-	       position->offset < (uint64_t)status->st_size) {
-		uint64_t offset = position->offset;
-		ssize_t size = pread(fd, block, JIT_BLOCK_BYTES, (off_t)offset);
-
-		if (size <= 0)
-			break;
-		source->tail_size = MIN((size_t)size, TAIL_BYTES);
-		source->tail_offset = offset + (size_t)size - source->tail_size;
-		memcpy(source->tail, block + size - source->tail_size,
-		       source->tail_size);
-		source->parse(jit->names, position, block, (size_t)size);
-		if (position->offset == offset)
-			break;
-	}
-}
-
-static bool try_file(struct jit *jit, struct source *source, const char *root,
+static bool try_file(struct refresh *refresh, struct jit_file *file,
+		     const struct process_user *user, const char *root,
 		     const char *path)
 {
 	AUTO_BUF struct buf resolved = { 0 };
 	struct stat status;
 	AUTO_CLOSE int fd =
-		root ? confined_open(root, path, &status, &resolved) : -1;
+		root ? confined_open_as(user, root, path, &status, &resolved) :
+		       -1;
 
-	if (fd < 0 || !is_usable(jit, &status))
+	if (fd < 0 || !is_usable(refresh->jit, file, fd, &status))
 		return false;
-	read_source(jit, source, fd, &status);
+	jit_file_read(file, refresh->jit->names, fd, &status, refresh->asked_ns,
+		      &refresh->meter);
 	return true;
 }
 
-static bool try_map(struct jit *jit, const char *root, pid_t pid)
+static void find_places(struct refresh *refresh)
 {
-	AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", pid);
-
-	return try_file(jit, &jit->map, root, path);
-}
-
-const char *jit_refresh(struct jit *jit)
-{
-	const char *root = jit->root;
+	const struct jit *jit = refresh->jit;
 	struct stat status;
 
+	refresh->root = stat(jit->root, &status) ? jit->lasting_root :
+						   jit->root;
+	snprintf(refresh->own_map, sizeof(refresh->own_map), "/tmp/perf-%d.map",
+		 jit->inner_pid);
+	snprintf(refresh->host_map, sizeof(refresh->host_map),
+		 "/tmp/perf-%d.map", jit->user.pid);
+}
+
+static uint64_t add_to_signature(const struct refresh *refresh,
+				 uint64_t signature, const char *root,
+				 const char *path)
+{
+	AUTO_FREE char *whole = root && path ? xasprintf("%s%s", root, path) :
+					       NULL;
+	struct stat status;
+
+	if (!whole || lstat(whole, &status))
+		return signature;
+	/* A symlink says nothing of its target, so it always counts as changed. */
+	const uint64_t facts[] = {
+		status.st_ino,
+		(uint64_t)status.st_size,
+		(uint64_t)status.st_ctim.tv_sec,
+		(uint64_t)status.st_ctim.tv_nsec,
+		S_ISLNK(status.st_mode) ? refresh->asked_ns : 0,
+	};
+
+	return hash_bytes(facts, sizeof(facts), signature);
+}
+
+/* Changes whenever one of the files does, and costs far less than opening them. */
+static uint64_t signature_of(const struct refresh *refresh)
+{
+	uint64_t signature = 1;
+
+	signature = add_to_signature(refresh, signature, refresh->root,
+				     refresh->own_map);
+	signature = add_to_signature(refresh, signature, "", refresh->host_map);
+	return add_to_signature(refresh, signature, refresh->root,
+				refresh->jit->dump_path);
+}
+
+static void read_files(struct refresh *refresh)
+{
+	struct jit *jit = refresh->jit;
+	const struct process_user *on_host;
+
 	if (!look_at_process(jit))
-		return NULL;
-	if (stat(root, &status))
-		root = jit->lasting_root;
+		return;
 	search_for_dump(jit);
+	find_places(refresh);
+	jit->signature = signature_of(refresh);
 	if (jit->dump_path)
-		try_file(jit, &jit->dump, root, jit->dump_path);
-	/* A tool outside a container writes the map under the outer pid. */
-	if (!try_map(jit, root, jit->inner_pid))
-		try_map(jit, "/", jit->pid);
-	if (jit_names_overflowed(jit->names))
-		return "some generated code has no name because one process has more than 32 MiB of names";
+		try_file(refresh, &jit->dump, &jit->user, refresh->root,
+			 jit->dump_path);
+	/*
+	 * A tool outside a container writes the map under the outer pid. The
+	 * container's users have no rights there.
+	 */
+	on_host = jit->lasting_root ? &jit->user : &PROCESS_USER_ANYONE;
+	if (!try_file(refresh, &jit->map, &jit->user, refresh->root,
+		      refresh->own_map))
+		try_file(refresh, &jit->map, on_host, "/", refresh->host_map);
+}
+
+static bool has_backlog(const struct jit *jit)
+{
+	return jit_file_has_backlog(&jit->map) ||
+	       jit_file_has_backlog(&jit->dump);
+}
+
+static bool is_up_to_date(struct refresh *refresh)
+{
+	struct jit *jit = refresh->jit;
+
+	find_places(refresh);
+	if (signature_of(refresh) != jit->signature)
+		return false;
+	if (!jit->map.is_behind)
+		jit->map.current_ns = refresh->asked_ns;
+	if (!jit->dump.is_behind)
+		jit->dump.current_ns = refresh->asked_ns;
+	return !has_backlog(jit) && !search_is_due(jit);
+}
+
+static uint64_t horizon_of(const struct jit_file *file)
+{
+	return file->is_behind ? file->current_ns : UINT64_MAX;
+}
+
+const char *jit_refresh(struct jit *jit, const struct process_user *user,
+			bool is_final)
+{
+	struct refresh refresh = { .jit = jit,
+				   .asked_ns = clock_monotonic_ns() };
+	bool same_user = user->uid == jit->user.uid &&
+			 user->gid == jit->user.gid;
+
+	jit->user = *user;
+	if (same_user && is_up_to_date(&refresh))
+		return jit->hint;
+	read_meter_start(&refresh.meter, jit->names,
+			 is_final ? FINAL_FREE_BLOCKS : 0);
+	if (read_meter_has_room(&refresh.meter))
+		read_files(&refresh);
+	read_meter_stop(&refresh.meter);
+	jit_names_set_horizon(jit->names, MIN(horizon_of(&jit->map),
+					      horizon_of(&jit->dump)));
+	if (is_final && has_backlog(jit))
+		return "some generated code has no name because perf maps or jitdumps are larger than there was time to read";
 	return jit->hint;
+}
+
+bool jit_needs_watching(const struct jit *jit)
+{
+	return jit->map.status.st_mode;
 }

@@ -7,15 +7,29 @@
 #include "elf/tables.h"
 #include "util/buf.h"
 
-/* The interpreter in one object. It may be copied. */
-struct interpreter {
-	const struct language *language;
-	const void *layout; /* the language's own, and static */
-	struct ehprof_script script;
-	/* The file offsets of the function that runs frames: hot and cold. */
+#define MAX_LOOP_PARTS 8
+
+/* The file offsets of code that is on the stack while a script runs. */
+struct script_loop {
 	struct {
 		uint64_t start, end;
-	} loop[2];
+	} parts[MAX_LOOP_PARTS];
+	size_t nr_parts;
+};
+
+void script_loop_add(struct script_loop *loop, struct object *obj,
+		     uint64_t address, uint64_t size);
+/* For an interpreter whose loop cannot be told from the rest of its file. */
+void script_loop_add_whole_file(struct script_loop *loop);
+bool script_loop_holds(const struct script_loop *loop, uint64_t file_offset);
+
+/* The interpreter in one object. It may be copied. */
+struct interpreter {
+	const struct language *language; /* NULL if its frames cannot be read */
+	const void *layout; /* the language's own, and static */
+	struct ehprof_script script;
+	/* With a language, just the function that runs frames: hot and cold. */
+	struct script_loop loop;
 };
 
 /* One function. Its text is untrusted. */
@@ -30,7 +44,8 @@ struct language {
 	const char *mapping, *unknown_function;
 	/*
 	 * Fills in @out but for the language and the id. On false, @hint may
-	 * say why an interpreter that is there cannot be followed.
+	 * say why an interpreter that is there cannot be followed, and @out then
+	 * has only its loop.
 	 */
 	bool (*detect)(struct object *obj, struct tables *tables,
 		       struct interpreter *out, const char **hint);
@@ -41,8 +56,6 @@ struct language {
 	uint32_t (*line_at)(const struct interpreter *interpreter,
 			    const struct script_code *code, uint64_t address,
 			    uint32_t position);
-	/* Whether this is the outermost frame of one call of the loop. */
-	bool (*is_entry)(const struct interpreter *interpreter, uint8_t mark);
 };
 
 extern const struct language python_language;

@@ -38,36 +38,75 @@ static bool take_hex(const char **text, const char *end, uint64_t *value)
 	return at > first && *text > at;
 }
 
-static void parse_line(struct jit_names *names, const char *at, const char *end)
+static bool parse_line(struct jit_position *position, const char *at,
+		       const char *end, struct jit_entry *entry)
 {
-	uint64_t start, size;
-
+	position->nr_entries++;
 	if (end - at >= 3 && !memcmp(at, BYTE_ORDER_MARK, 3))
 		at += 3;
-	if (!take_hex(&at, end, &start) || !take_hex(&at, end, &size))
-		return;
+	if (!take_hex(&at, end, &entry->start) ||
+	    !take_hex(&at, end, &entry->size))
+		return false;
 	while (end > at && is_blank(end[-1]))
 		end--;
-	jit_names_add(names, start, size, at, (size_t)(end - at));
+	entry->name = at;
+	entry->length = (size_t)(end - at);
+	return true;
 }
 
 void perf_map_parse(struct jit_names *names, struct jit_position *position,
 		    const char *bytes, size_t size)
 {
 	const char *at = bytes, *end = bytes + size, *newline;
+	bool ends_file = position->offset + size == position->end_offset;
+	struct jit_entry entry;
 
 	/* A last line without its newline is still being written. */
 	while ((newline = memchr(at, '\n', (size_t)(end - at)))) {
-		if (!position->in_long_line)
-			parse_line(names, at, newline);
+		if (!position->in_long_line &&
+		    parse_line(position, at, newline, &entry))
+			jit_names_add(names, &entry,
+				      ends_file && newline + 1 == end ?
+					      &position->last_time :
+					      &position->time);
 		position->in_long_line = false;
 		at = newline + 1;
 	}
 	if (at == bytes && size >= JIT_BLOCK_BYTES) {
-		if (!position->in_long_line)
-			parse_line(names, at, end);
+		if (!position->in_long_line &&
+		    parse_line(position, at, end, &entry))
+			jit_names_add(names, &entry, &position->time);
 		position->in_long_line = true;
 		at = end;
 	}
 	position->offset += (uint64_t)(at - bytes);
+}
+
+bool perf_map_parse_older(struct jit_names *names,
+			  struct jit_position *position, const char *bytes,
+			  size_t size)
+{
+	bool starts_file = position->older_bytes == size;
+	const char *end = bytes + size;
+	struct jit_entry entry;
+
+	while (end > bytes) {
+		const char *text_end = end - (end[-1] == '\n');
+		const char *newline =
+			memrchr(bytes, '\n', (size_t)(text_end - bytes));
+		const char *at = newline ? newline + 1 : bytes;
+
+		if (newline || starts_file) {
+			if (parse_line(position, at, text_end, &entry) &&
+			    !jit_names_add_older(names, &entry,
+						 &position->time))
+				return false;
+		} else if (end < bytes + size) {
+			break;
+		}
+		/* Of a line that fills the block, the next block has more. */
+		position->older_bytes -= (uint64_t)(end - at);
+		end = at;
+	}
+	return true;
 }

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Recognizes CPython by its exported symbols, and describes its frames. */
+/* Describes the frames of each version of CPython. */
 #include "runtimes/python.h"
 
-#include "elf/rows.h"
-#include "runtimes/exports.h"
-#include "util/vec.h"
+#include <string.h>
 
 #define FRAME_OWNED_BY_CSTACK 3
-#define MAX_LOOP_BYTES (1 << 20)
-#define MIN_COLD_BRANCHES 4
 /* On ARM, the C library's record of a thread ends at the thread pointer. */
 #define PTHREAD_SLACK 4096
 
@@ -42,27 +38,6 @@ const struct python_layout *python_layout(unsigned int minor,
 		if (layouts[i].minor == minor && layouts[i].word == word)
 			return &layouts[i];
 	return NULL;
-}
-
-/* 0 if it is older than 3.8, or a build with another layout. */
-static unsigned int minor_version(struct object *obj)
-{
-	struct exported symbol;
-	uint32_t version;
-
-	if (exports_find(obj, "_Py_DecRefShared", NULL) || /* free-threaded */
-	    exports_find(obj, "_Py_ForgetReference", NULL)) /* Py_TRACE_REFS */
-		return 0;
-	if (exports_find(obj, "Py_Version", &symbol))
-		return object_read_address(obj, symbol.address, &version, 4) &&
-				       version >> 24 == 3 ?
-			       version >> 16 & 0xff :
-			       0;
-	if (exports_find(obj, "Py_NewRef", NULL))
-		return 10;
-	if (exports_find(obj, "PyFrame_GetCode", NULL))
-		return 9;
-	return exports_find(obj, "PyCode_NewWithPosOnlyArgs", NULL) ? 8 : 0;
 }
 
 /* 3.13 publishes these offsets, which differ between builds. */
@@ -126,49 +101,27 @@ static void describe(const struct python_layout *layout,
 	};
 }
 
-static int compare_addresses(const void *a, const void *b)
+/* Up to 3.10 each frame has a call of the loop to itself. */
+static void describe_calls(const struct python_layout *layout,
+			   struct ehprof_script *script)
 {
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
+	uint16_t word = layout->word;
 
-/*
- * On x86 the compiler moves rare paths to a function of their own, whose symbol
- * strip removes. It is where most conditional branches out of the loop lead.
- */
-static void find_cold_part(struct object *obj, struct tables *tables,
-			   const struct exported *loop, struct interpreter *out)
-{
-	AUTO_FREE uint8_t *code = xmalloc((size_t)loop->size);
-	AUTO_VEC VEC(uint64_t) targets = { 0 };
-	uint64_t start, end, offset;
-	size_t inside = 0;
-
-	if (!object_read_address(obj, loop->address, code, (size_t)loop->size))
-		return;
-	for (size_t i = 0; i + 6 <= loop->size; i++) {
-		int32_t distance;
-		uint64_t target;
-
-		if (code[i] != 0x0f || (code[i + 1] & 0xf0) != 0x80)
-			continue;
-		memcpy(&distance, code + i + 2, sizeof(distance));
-		target = loop->address + i + 6 + (uint64_t)(int64_t)distance;
-		if (target - loop->address >= loop->size &&
-		    object_offset_of(obj, target, &offset))
-			vec_push(&targets, target);
+	if (layout->minor >= 11) {
+		script->entry_mask = UINT8_MAX;
+		script->entry_mark =
+			layout->minor == 11 ? true : FRAME_OWNED_BY_CSTACK;
 	}
-	vec_sort(&targets, compare_addresses);
-	if (!targets.count ||
-	    !tables_next_fde(tables, targets.items[targets.count / 2], &start,
-			     &end))
-		return;
-	vec_for_each(target, &targets)
-		inside += *target >= start && *target < end;
-	if (inside < MIN_COLD_BRANCHES ||
-	    !object_offset_of(obj, start, &offset))
-		return;
-	out->loop[1].start = offset;
-	out->loop[1].end = offset + (end - start);
+	/* From 3.10 to 3.12, each call keeps a "C frame" on the native stack. */
+	if (layout->minor == 10) {
+		/* Four counters lie between the thread's frame and its C frame. */
+		script->calls.first =
+			at(layout->thread_frame + word + 4 * 4, word);
+		script->calls.next = at(word, word);
+	} else if (layout->cframe_frame >= 0) {
+		script->calls.first = at(layout->thread_frame, word);
+		script->calls.next = at(layout->cframe_frame + word, word);
+	}
 }
 
 static bool detect(struct object *obj, struct tables *tables,
@@ -176,46 +129,28 @@ static bool detect(struct object *obj, struct tables *tables,
 {
 	enum ehprof_isa isa = object_info(obj)->isa;
 	const struct python_layout *known;
-	struct exported loop, runtime;
 	struct python_layout layout;
-	uint64_t anchor;
+	struct python_binary binary;
 
-	if (!exports_find(obj, "PyEval_EvalCode", NULL))
+	if (!python_examine(obj, tables, &binary, &out->loop))
 		return false;
 	*hint = "a Python shows its C frames only: Python functions need CPython 3.8 to 3.13 with the GIL, on x86-64, arm64 or ARM";
-	known = python_layout(minor_version(obj), isa);
-	if (!known || !exports_find(obj, "_PyRuntime", &runtime) ||
-	    !exports_find(obj, "_PyEval_EvalFrameDefault", &loop))
+	known = python_layout(binary.minor, isa);
+	if (!known || !binary.runtime || !binary.loop)
 		return false;
-	if (isa == EHPROF_ISA_ARM)
-		loop.address &= ~1ULL;
 	layout = *known;
-	if (loop.size > MAX_LOOP_BYTES ||
-	    !object_offset_of(obj, loop.address, &anchor) ||
-	    (layout.minor == 13 &&
-	     !use_debug_offsets(obj, runtime.address, &layout)))
+	if (layout.minor == 13 &&
+	    !use_debug_offsets(obj, binary.runtime, &layout))
 		return false;
 
 	out->layout = known;
-	out->loop[0].start = anchor;
-	out->loop[0].end = anchor + loop.size;
-	if (isa == EHPROF_ISA_X86_64 && tables)
-		find_cold_part(obj, tables, &loop, out);
 	out->script.isa = isa;
-	out->script.anchor = anchor;
-	out->script.root = (int64_t)(runtime.address - loop.address);
+	out->script.anchor = out->loop.parts[0].start;
+	out->script.root = (int64_t)(binary.runtime - binary.loop);
 	describe(&layout, &out->script);
+	describe_calls(&layout, &out->script);
 	*hint = NULL;
 	return true;
-}
-
-static bool is_entry(const struct interpreter *interpreter, uint8_t mark)
-{
-	const struct python_layout *layout = interpreter->layout;
-
-	if (layout->minor >= 12)
-		return mark == FRAME_OWNED_BY_CSTACK;
-	return layout->minor < 11 || mark;
 }
 
 const struct language python_language = {
@@ -224,5 +159,4 @@ const struct language python_language = {
 	.detect = detect,
 	.read_code = python_read_code,
 	.line_at = python_line_at,
-	.is_entry = is_entry,
 };

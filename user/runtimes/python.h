@@ -22,6 +22,19 @@ struct python_layout {
 const struct python_layout *python_layout(unsigned int minor,
 					  enum ehprof_isa isa);
 
+/* What a binary says of the CPython in it. Each is 0 if it is unknown. */
+struct python_binary {
+	unsigned int minor; /* also 0 for a build with a layout of its own */
+	uint64_t runtime, loop; /* addresses */
+};
+
+/*
+ * Whether @obj holds a CPython. If @binary->loop is known, the first part of
+ * @loop starts there. @tables may be NULL.
+ */
+bool python_examine(struct object *obj, struct tables *tables,
+		    struct python_binary *binary, struct script_loop *loop);
+
 bool python_read_code(const struct interpreter *interpreter, int memory,
 		      uint64_t address, struct script_code *code);
 uint32_t python_line_at(const struct interpreter *interpreter,

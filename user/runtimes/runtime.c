@@ -2,55 +2,19 @@
 /* Knows which objects and processes have a runtime, and reads their names. */
 #include "runtimes/runtime.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
-#include "ehprof/ring.h"
-#include "runtimes/engines.h"
-#include "runtimes/interpreter.h"
-#include "runtimes/jit.h"
-#include "symbols/demangle.h"
+#include "runtimes/procfs.h"
+#include "runtimes/state.h"
 #include "util/clock.h"
 #include "util/thread.h"
 
 /* A stalled file system can hold one, through a file or a mapping of it. */
 #define MAX_WORKERS 4
 #define STALLED_NS NS_PER_SECOND
-#define REFRESH_GAP_NS (250 * NS_PER_MS)
+#define REFRESH_GAP_NS (100 * NS_PER_MS)
+/* How long after a sample its process's perf map is watched for new lines. */
+#define WATCH_NS (2 * NS_PER_SECOND)
 
 static const struct language *const languages[] = { &python_language };
-
-struct runtime_object {
-	struct interpreter interpreter; /* if it has a language */
-	const char *engine_hint;
-};
-
-/* A process that runs an interpreter or generates code. */
-struct subject {
-	pid_t pid, parent_pid;
-	struct functions functions;
-	struct jit *jit;
-	uint64_t refreshed_ns;
-	bool wants_refresh, queued, busy, forgotten;
-
-	/* Stacks with generated code, and those that a flag would mend. */
-	size_t nr_generated, nr_unreadable;
-	const char *engine_hint;
-};
-
-struct runtimes {
-	/* Guards all of this, and is never held while a process is read. */
-	pthread_mutex_t lock;
-	pthread_cond_t work, done;
-	struct map objects, subjects;
-	VEC(struct subject *) queue;
-	unsigned int nr_workers, nr_busy;
-	uint64_t started_ns; /* when a worker last took a subject */
-	bool closing;
-
-	VEC(const char *) hints;
-	size_t hints_given;
-};
 
 struct runtimes *runtimes_new(void)
 {
@@ -66,6 +30,7 @@ static void subject_free(struct subject *subject)
 {
 	functions_free(&subject->functions);
 	jit_free(subject->jit);
+	map_free(&subject->gap_checks.addresses);
 	free(subject);
 }
 
@@ -105,7 +70,7 @@ void runtimes_free(struct runtimes *all)
 		destroy(all);
 }
 
-static void add_hint(struct runtimes *all, const char *hint)
+void runtimes_add_hint(struct runtimes *all, const char *hint)
 {
 	vec_for_each(known, &all->hints)
 		if (*known == hint)
@@ -114,19 +79,12 @@ static void add_hint(struct runtimes *all, const char *hint)
 		vec_push(&all->hints, hint);
 }
 
-static int open_memory(pid_t pid)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 /* Drops the lock while it reads. */
 static void read_functions(struct runtimes *all, struct subject *subject)
 {
 	AUTO_FREE struct code_key *keys = subject->functions.wanted.items;
 	size_t count = subject->functions.wanted.count;
+	struct process_user user = subject->user;
 	AUTO_CLOSE int memory = -1;
 	AUTO_CLOSE int parent = -1;
 
@@ -142,11 +100,12 @@ static void read_functions(struct runtimes *all, struct subject *subject)
 
 			pthread_mutex_unlock(&all->lock);
 			if (memory < 0)
-				memory = open_memory(subject->pid);
+				memory = procfs_open_memory(&user);
 			code = interpreter_read(&interpreter, memory, &keys[i]);
 			/* A fork that has gone had its code from its parent. */
 			if (!code && parent < 0)
-				parent = open_memory(subject->parent_pid);
+				parent = procfs_open_other_memory(
+					&user, subject->parent_pid);
 			if (!code)
 				code = interpreter_read(&interpreter, parent,
 							&keys[i]);
@@ -156,26 +115,39 @@ static void read_functions(struct runtimes *all, struct subject *subject)
 	}
 }
 
+/* All processes share the same moments, so that the thread wakes less often. */
 static uint64_t due_ns(const struct subject *subject)
 {
-	return subject->functions.wanted.count || !subject->refreshed_ns ?
-		       0 :
-		       subject->refreshed_ns + REFRESH_GAP_NS;
+	if (subject->functions.wanted.count || !subject->refreshed_ns)
+		return 0;
+	return (subject->refreshed_ns / REFRESH_GAP_NS + 1) * REFRESH_GAP_NS;
 }
 
 /* Drops the lock while it reads. */
 static void refresh(struct runtimes *all, struct subject *subject)
 {
+	struct process_user user = subject->user;
+	uint64_t now_ns = clock_monotonic_ns();
+	bool is_final = subject->is_final;
+	struct gap_checks checks;
 	const char *hint;
 
-	if (!subject->wants_refresh || due_ns(subject) > clock_monotonic_ns())
+	if (!subject->wants_refresh || due_ns(subject) > now_ns)
 		return;
-	subject->wants_refresh = false;
-	subject->refreshed_ns = clock_monotonic_ns();
+	subject->wants_refresh = subject->is_final = false;
+	subject->refreshed_ns = now_ns;
+	checks = subject->gap_checks;
+	subject->gap_checks.addresses = (struct map){ 0 };
 	pthread_mutex_unlock(&all->lock);
-	hint = jit_refresh(subject->jit);
+	hint = jit_refresh(subject->jit, &user, is_final);
+	gap_checks_run(&checks, &user, jit_names(subject->jit), is_final);
 	pthread_mutex_lock(&all->lock);
-	add_hint(all, hint);
+	gap_checks_merge(&subject->gap_checks, &checks);
+	runtimes_add_hint(all, hint);
+	/* Samples arrive late, so the next ones have been taken by now. */
+	if (jit_needs_watching(subject->jit) &&
+	    now_ns < subject->noticed_ns + WATCH_NS)
+		subject->wants_refresh = true;
 }
 
 static void dequeue(struct runtimes *all, struct subject *subject)
@@ -269,22 +241,24 @@ static void wake_worker(struct runtimes *all)
 bool runtimes_add_object(struct runtimes *all, uint32_t id, struct object *obj,
 			 struct tables *tables, struct ehprof_script *script)
 {
-	struct runtime_object object = { .engine_hint = engine_hint(obj) };
+	struct runtime_object object = { .engine = engine_find(obj) };
 	struct interpreter *interpreter = &object.interpreter;
-	const char *hint = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(languages); i++) {
-		if (!languages[i]->detect(obj, tables, interpreter, &hint))
+		if (!languages[i]->detect(obj, tables, interpreter,
+					  &object.script_hint))
 			continue;
 		interpreter->language = languages[i];
 		interpreter->script.id = id;
 		*script = interpreter->script;
 		break;
 	}
+	if (!interpreter->loop.nr_parts)
+		object.script_hint =
+			unsupported_interpreter_find(obj, &interpreter->loop);
 
 	LOCKED(&all->lock);
-	add_hint(all, hint);
-	if (interpreter->language || object.engine_hint) {
+	if (interpreter->loop.nr_parts || object.engine) {
 		free(map_get(&all->objects, id));
 		map_put(&all->objects, id, xmemdup(&object, sizeof(object)));
 	}
@@ -304,8 +278,8 @@ static uint64_t subject_key(pid_t pid, uint32_t image)
 	return (uint64_t)image << 32 | (uint32_t)pid;
 }
 
-static struct subject *subject_of(struct runtimes *all,
-				  const struct runtime_stack *stack)
+struct subject *runtimes_subject_of(struct runtimes *all,
+				    const struct runtime_stack *stack)
 {
 	uint64_t key = subject_key(stack->pid, stack->image);
 	struct subject *subject = map_get(&all->subjects, key);
@@ -313,16 +287,31 @@ static struct subject *subject_of(struct runtimes *all,
 	if (subject)
 		return subject;
 	subject = xcalloc(1, sizeof(*subject));
-	subject->pid = stack->pid;
+	subject->user =
+		(struct process_user){ stack->pid, stack->uid, stack->gid };
 	subject->parent_pid = stack->parent_pid;
 	map_put(&all->subjects, key, subject);
 	return subject;
 }
 
-static void judge_flags(struct runtimes *all, const struct subject *subject)
+static bool has_lost_names(struct subject *subject)
 {
-	if (2 * subject->nr_unreadable > subject->nr_generated)
-		add_hint(all, subject->engine_hint);
+	LOCKED(&name_budget_lock);
+
+	return subject->functions.holder.lost_names ||
+	       (subject->jit &&
+		jit_names_holder(jit_names(subject->jit))->lost_names);
+}
+
+static void add_hints_of(struct runtimes *all, struct subject *subject)
+{
+	if (subject->engine &&
+	    2 * subject->nr_unreadable > subject->nr_generated)
+		runtimes_add_hint(all, subject->engine->hint);
+	if (has_lost_names(subject))
+		runtimes_add_hint(
+			all,
+			"some generated code or script functions have no name because all names together outgrew their share of memory");
 }
 
 void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image)
@@ -333,7 +322,7 @@ void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image)
 	subject = map_get(&all->subjects, subject_key(pid, image));
 	if (!subject)
 		return;
-	judge_flags(all, subject);
+	add_hints_of(all, subject);
 	map_remove(&all->subjects, subject_key(pid, image));
 	dequeue(all, subject);
 	if (subject->busy)
@@ -342,7 +331,7 @@ void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image)
 		subject_free(subject);
 }
 
-static bool has_generated_code(const struct runtime_stack *stack)
+bool runtimes_has_jit_code(const struct runtime_stack *stack)
 {
 	for (size_t i = 0; i < stack->nr_user; i++)
 		if (!(stack->user[i] & EHPROF_FRAME_IN_OBJECT))
@@ -350,22 +339,64 @@ static bool has_generated_code(const struct runtime_stack *stack)
 	return false;
 }
 
+const struct engine *runtimes_engine_of(const struct runtimes *all,
+					const struct subject *subject,
+					const struct runtime_stack *stack,
+					size_t index)
+{
+	for (; index < stack->nr_user; index++) {
+		const struct runtime_object *object;
+
+		if (!(stack->user[index] & EHPROF_FRAME_IN_OBJECT))
+			continue;
+		object = runtimes_object_of(all, stack->user[index]);
+		return object ? object->engine : NULL;
+	}
+	return subject->engine;
+}
+
+static void notice_jit_code(const struct runtimes *all, struct subject *subject,
+			    const struct runtime_stack *stack)
+{
+	const struct engine *engine = NULL;
+	bool knows_engine = false;
+
+	if (!subject->jit)
+		subject->jit = jit_new(&subject->user, stack->time_ns);
+	subject->wants_refresh = true;
+	subject->noticed_ns = clock_monotonic_ns();
+	for (size_t i = 0; i < stack->nr_user; i++) {
+		if (stack->user[i] & EHPROF_FRAME_IN_OBJECT) {
+			knows_engine = false;
+		} else if (stack->user[i] & EHPROF_FRAME_MAY_SKIP) {
+			if (!knows_engine)
+				engine = runtimes_engine_of(all, subject, stack,
+							    i);
+			knows_engine = true;
+			gap_checks_want(&subject->gap_checks, engine,
+					jit_names(subject->jit),
+					EHPROF_FRAME_ADDRESS(stack->user[i]));
+		}
+	}
+}
+
 void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack)
 {
-	bool generated = has_generated_code(stack), was_queued;
+	bool has_jit_code = runtimes_has_jit_code(stack), was_queued;
 	struct subject *subject;
 
-	if (!generated && !stack->nr_script)
+	if (!has_jit_code && !stack->nr_script)
 		return;
 
 	LOCKED(&all->lock);
-	subject = subject_of(all, stack);
+	subject = runtimes_subject_of(all, stack);
+	subject->user.uid = stack->uid;
+	subject->user.gid = stack->gid;
 	was_queued = subject->queued;
 	if (stack->nr_script)
 		functions_want(&subject->functions, stack);
-	if (generated && !subject->jit)
-		subject->jit = jit_new(stack->pid);
-	subject->wants_refresh |= generated;
+	if (has_jit_code)
+		notice_jit_code(all, subject, stack);
 	enqueue(all, subject);
 	if (subject->queued &&
 	    (!was_queued || all->nr_busy || !due_ns(subject)))
@@ -380,7 +411,7 @@ void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns)
 	map_for_each(slot, &all->subjects) {
 		struct subject *subject = slot->pointer;
 
-		subject->wants_refresh = subject->jit;
+		subject->wants_refresh = subject->is_final = subject->jit;
 		subject->refreshed_ns = 0;
 		enqueue(all, subject);
 	}
@@ -396,96 +427,12 @@ void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns)
 	}
 }
 
-/* Returns whether the code has a name. */
-static bool locate_generated(struct jit *jit, uint64_t address,
-			     struct profile *profile, uint32_t *location)
-{
-	const struct profile_mapping mapping = {
-		.limit = EHPROF_FRAME_IN_OBJECT,
-		.file = profile_intern(profile, MAPPING_JIT),
-		.has_functions = true,
-	};
-	AUTO_BUF struct buf name = { 0 };
-	AUTO_BUF struct buf readable = { 0 };
-	bool named = jit && jit_names_find(jit_names(jit), address, &name);
-	struct source_frame frame = { .system_name = buf_text(&name) };
-
-	demangle_add(&readable, frame.system_name);
-	frame.name = buf_text(&readable);
-	*location = profile_add_location(profile, FRAME_JIT,
-					 profile_add_mapping(profile, &mapping),
-					 address, &frame, named);
-	return named;
-}
-
-static void expand_generated(struct subject *subject,
-			     const struct runtime_stack *stack,
-			     struct profile *profile, uint32_t *locations)
-{
-	bool named = false, cut_at_once = false, first = true;
-
-	for (size_t i = 0; i < stack->nr_user; i++) {
-		if (stack->user[i] & EHPROF_FRAME_IN_OBJECT)
-			continue;
-		named |= locate_generated(subject->jit, stack->user[i], profile,
-					  &locations[i]);
-		/* As happens to code that keeps no frame pointer. */
-		cut_at_once = first && i + 1 == stack->nr_user;
-		first = false;
-	}
-	subject->nr_generated++;
-	subject->nr_unreadable += !named || cut_at_once;
-}
-
-static const char *find_engine(const struct runtimes *all,
-			       const struct runtime_stack *stack)
-{
-	uint32_t previous = 0;
-
-	for (size_t i = 0; all->objects.count && i < stack->nr_user; i++) {
-		uint32_t id = EHPROF_FRAME_ID(stack->user[i]);
-		const struct runtime_object *object;
-
-		if (!(stack->user[i] & EHPROF_FRAME_IN_OBJECT) ||
-		    id == previous)
-			continue;
-		previous = id;
-		object = map_get(&all->objects, id);
-		if (object && object->engine_hint)
-			return object->engine_hint;
-	}
-	return NULL;
-}
-
-size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
-		       struct profile *profile, uint32_t *locations)
-{
-	const struct runtime_object *object = NULL;
-	const char *hint;
-	LOCKED(&all->lock);
-
-	hint = find_engine(all, stack);
-	if (hint)
-		subject_of(all, stack)->engine_hint = hint;
-	if (has_generated_code(stack))
-		expand_generated(subject_of(all, stack), stack, profile,
-				 locations);
-	if (stack->nr_script)
-		object = map_get(&all->objects,
-				 EHPROF_SCRIPT_ID(stack->script[0]));
-	if (!object || !object->interpreter.language)
-		return stack->nr_user;
-	return interpreter_expand(&object->interpreter,
-				  &subject_of(all, stack)->functions, stack,
-				  profile, locations);
-}
-
 const char *runtimes_next_hint(struct runtimes *all)
 {
 	LOCKED(&all->lock);
 
 	map_for_each(slot, &all->subjects)
-		judge_flags(all, slot->pointer);
+		add_hints_of(all, slot->pointer);
 	return all->hints_given < all->hints.count ?
 		       all->hints.items[all->hints_given++] :
 		       NULL;

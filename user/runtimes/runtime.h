@@ -51,12 +51,15 @@ void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack);
 /* Brings names up to date, giving up at @deadline_ns on the monotonic clock. */
 void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns);
 
-#define RUNTIME_MAX_LOCATIONS(stack) ((stack)->nr_user + (stack)->nr_script)
+/* A marker can follow each user frame. */
+#define RUNTIME_MAX_LOCATIONS(stack) \
+	(2 * (stack)->nr_user + (stack)->nr_script + 1)
 
 /*
  * @locations has one entry for each user frame, leaf first, and room for
  * RUNTIME_MAX_LOCATIONS. This sets those of generated code, puts the frames of
- * an interpreter in their places, and returns the new length.
+ * an interpreter in their places, marks where frames may be missing, and
+ * returns the new length.
  */
 size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 		       struct profile *profile, uint32_t *locations);

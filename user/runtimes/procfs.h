@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What /proc says of a process that was sampled, which may since have gone. */
+#ifndef EHPROF_RUNTIMES_PROCFS_H
+#define EHPROF_RUNTIMES_PROCFS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "util/buf.h"
+#include "util/user.h"
+
+enum {
+	ID_REAL,
+	ID_EFFECTIVE,
+	ID_SAVED,
+	ID_FILES,
+	NR_IDS
+};
+
+struct procfs_status {
+	uid_t uids[NR_IDS];
+	gid_t gids[NR_IDS];
+	pid_t inner_pid;
+};
+
+/* Reads /proc/PID/@name, which must be small and not empty. */
+bool procfs_read(pid_t pid, const char *name, struct buf *out);
+bool procfs_status(pid_t pid, struct procfs_status *status);
+/* On CLOCK_BOOTTIME. */
+bool procfs_start_ns(pid_t pid, uint64_t *start_ns);
+/* Whether the process has this perf map open for writing. */
+bool procfs_writes_to(pid_t pid, const struct stat *file);
+
+/* The memory of @user's process, or -1 if that pid is now another user's. */
+int procfs_open_memory(const struct process_user *user);
+/* The memory of process @pid, or -1 unless @user may read it. */
+int procfs_open_other_memory(const struct process_user *user, pid_t pid);
+
+#endif

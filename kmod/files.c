@@ -179,6 +179,8 @@ int ehprof_files_describe(struct ehprof_capture *cap,
 	info->uid = object.uid;
 	info->gid = object.gid;
 	info->device = object.device;
+	info->protection = object.identity.protection;
+	info->offset = (u64)object.identity.first_page << PAGE_SHIFT;
 	info->inode = object.identity.inode;
 	info->size = object.identity.size;
 	info->ctime_ns = object.identity.ctime_ns;

@@ -7,6 +7,7 @@
 
 #include "arch/arch.h"
 #include "arch/image.h"
+#include "moved_code.h"
 
 /* A lookup takes about as long as this many tests against recent mappings. */
 #define SEARCH_LOOKUP_STEPS 8
@@ -33,91 +34,80 @@ struct vm_area_struct *ehprof_readable_vma(struct mm_struct *mm, u64 address)
 	return vma;
 }
 
-/* No loader maps code shared, but some JIT compilers do. */
-static struct file *private_regular_file(const struct vm_area_struct *vma)
+static enum ehprof_end
+find_object(struct ehprof_capture *cap, struct vm_area_struct *vma,
+	    enum ehprof_isa isa, const struct ehprof_owner *owner,
+	    const struct ehprof_code_origin *origin, struct ehprof_code *code)
 {
-	struct file *file = vma->vm_file;
-
-	if (!file || vma->vm_flags & (VM_SHARED | VM_HUGETLB) ||
-	    !S_ISREG(file_inode(file)->i_mode))
-		return NULL;
-	return file;
-}
-
-/* The program's file, if @vma has taken the place of its text. */
-static struct file *identify_moved_text(const struct vm_area_struct *vma,
-					struct ehprof_code *code,
-					struct ehprof_identity *identity,
-					u64 *offset)
-{
-	struct mm_struct *mm = vma->vm_mm;
-	u64 start = max(vma->vm_start, READ_ONCE(mm->start_code));
-	u64 end = READ_ONCE(mm->end_code);
-	struct vm_area_struct *data;
-	struct file *file;
-
-	if (start >= vma->vm_end || start >= end)
-		return NULL;
-	data = ehprof_vma_at(mm, mm->start_data);
-	file = data ? private_regular_file(data) : NULL;
-	if (!file)
-		return NULL;
-	ehprof_identify(file_inode(file), EHPROF_OBJECT_MOVED_TEXT, identity);
-	start = end - min(end - start, identity->size);
-	if (start >= vma->vm_end)
-		return NULL;
-	code->start = start;
-	*offset = identity->size - (end - start);
-	return file;
-}
-
-enum ehprof_end
-ehprof_mapping_code(struct ehprof_capture *cap, struct vm_area_struct *vma,
-		    enum ehprof_isa isa, const struct ehprof_owner *owner,
-		    struct ehprof_code *code, struct file **file)
-{
-	u64 offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
-	struct ehprof_identity identity;
 	struct ehprof_object *object;
 	struct ehprof_owner self;
 
-	code->start = vma->vm_start;
+	if ((origin->offset | (origin->offset + vma->vm_end - origin->start)) >>
+	    EHPROF_FRAME_OFFSET_BITS)
+		return EHPROF_END_OBJECT_LIMIT;
+	object = ehprof_objects_find(&cap->objects, &origin->identity);
+	if (unlikely(!object)) {
+		if (!owner)
+			ehprof_owner_of_current(cap, isa, &self);
+		object = ehprof_objects_add(cap, &origin->identity, vma,
+					    origin->file,
+					    owner ? owner : &self);
+		if (!object)
+			return EHPROF_END_OBJECT_LIMIT;
+	}
+	/* A file with too many objects lends one, whose offsets must fit. */
+	if (unlikely(origin->identity.kind == EHPROF_OBJECT_MOVED_LIBRARY) &&
+	    object->identity.base_page != origin->identity.base_page)
+		return EHPROF_END_OBJECT_LIMIT;
+	ehprof_files_hold(cap, object, origin->file);
+	code->start = origin->start;
+	code->bias = EHPROF_FRAME(object->id, origin->offset) - origin->start;
+	code->object = object;
+	return EHPROF_END_NONE;
+}
+
+enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
+				    struct vm_area_struct *vma,
+				    enum ehprof_isa isa,
+				    const struct ehprof_owner *owner,
+				    struct ehprof_code *code)
+{
+	struct ehprof_code_origin origin;
+	struct ehprof_identity *identity = &origin.identity;
+	bool moved = false;
+	enum ehprof_end end;
+
 	code->end = vma->vm_end;
-	*file = private_regular_file(vma);
-	if (likely(*file)) {
-		ehprof_identify(file_inode(*file), EHPROF_OBJECT_FILE,
-				&identity);
+	origin.start = vma->vm_start;
+	origin.file = ehprof_private_regular_file(vma);
+	if (likely(origin.file)) {
+		origin.offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
+		ehprof_identify(file_inode(origin.file), EHPROF_OBJECT_FILE,
+				identity);
+		identity->first_page = vma->vm_pgoff;
+		identity->end_page = vma->vm_pgoff + vma_pages(vma);
+		identity->base_page =
+			(vma->vm_start >> PAGE_SHIFT) - vma->vm_pgoff;
 	} else if (ehprof_arch_is_image(vma)) {
-		offset = 0;
-		memset(&identity, 0, sizeof(identity));
-		identity.where = ehprof_image_page(vma, 0);
-		identity.inode = isa;
-		identity.size = vma->vm_end - vma->vm_start;
-		identity.kind = EHPROF_OBJECT_IMAGE;
+		origin.offset = 0;
+		memset(identity, 0, sizeof(*identity));
+		identity->where = ehprof_image_page(vma, 0);
+		identity->inode = isa;
+		identity->size = vma->vm_end - vma->vm_start;
+		identity->kind = EHPROF_OBJECT_IMAGE;
 	} else {
-		*file = identify_moved_text(vma, code, &identity, &offset);
-		if (!*file) {
+		moved = ehprof_find_moved_code(vma, &origin);
+		if (!moved) {
+			code->start = vma->vm_start;
 			code->bias = 0;
 			code->object = NULL;
 			return EHPROF_END_NONE;
 		}
 	}
-	if ((offset | (offset + code->end - code->start)) >>
-	    EHPROF_FRAME_OFFSET_BITS)
-		return EHPROF_END_OBJECT_LIMIT;
-
-	object = ehprof_objects_find(&cap->objects, &identity);
-	if (unlikely(!object)) {
-		if (!owner)
-			ehprof_owner_of_current(cap, isa, &self);
-		object = ehprof_objects_add(cap, &identity, vma, *file,
-					    owner ? owner : &self);
-		if (!object)
-			return EHPROF_END_OBJECT_LIMIT;
-	}
-	code->bias = EHPROF_FRAME(object->id, offset) - code->start;
-	code->object = object;
-	return EHPROF_END_NONE;
+	end = find_object(cap, vma, isa, owner, &origin, code);
+	if (unlikely(moved))
+		fput(origin.file);
+	return end;
 }
 
 static bool holds_program(const struct vm_area_struct *vma)
@@ -132,13 +122,10 @@ static bool describe(struct ehprof_capture *cap, struct vm_area_struct *vma,
 		     struct ehprof_mapping *out)
 {
 	struct ehprof_code code;
-	struct file *file;
 	bool known;
 
 	rcu_read_lock();
-	known = !ehprof_mapping_code(cap, vma, owner->isa, owner, &code, &file);
-	if (known && code.object)
-		ehprof_files_hold(cap, code.object, file);
+	known = !ehprof_mapping_code(cap, vma, owner->isa, owner, &code);
 	rcu_read_unlock();
 	if (known) {
 		out->start = code.start;

@@ -15,13 +15,14 @@ void ehprof_owner_of_current(const struct ehprof_capture *cap,
 			     enum ehprof_isa isa, struct ehprof_owner *owner);
 
 /*
- * Describes the executable @vma, under RCU, and gives the file behind it. With
- * no @owner, a new object is put down to the current task.
+ * Describes the executable @vma, under RCU, and holds its file for the reader.
+ * With no @owner, a new object is put down to the current task.
  */
-enum ehprof_end
-ehprof_mapping_code(struct ehprof_capture *cap, struct vm_area_struct *vma,
-		    enum ehprof_isa isa, const struct ehprof_owner *owner,
-		    struct ehprof_code *code, struct file **file);
+enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
+				    struct vm_area_struct *vma,
+				    enum ehprof_isa isa,
+				    const struct ehprof_owner *owner,
+				    struct ehprof_code *code);
 
 /*
  * Writes up to *@count executable mappings among the first @max_vmas, holds

@@ -13,6 +13,8 @@
 /* No user but root may fill the table. */
 #define MAX_PER_USER (EHPROF_MAX_OBJECTS / 2)
 #define REAP_BATCH 32
+/* They share a bucket, which a user could otherwise make long. */
+#define MAX_PER_FILE 16
 
 void ehprof_objects_init(struct ehprof_objects *objects)
 {
@@ -45,11 +47,21 @@ static struct hlist_head *bucket_of(struct ehprof_object_store *store,
 	return &store->buckets[sum >> (64 - EHPROF_BUCKET_BITS)];
 }
 
+/* The pieces of one library overlap, or keep the distance that they have in it. */
+static bool is_same_part(const struct ehprof_identity *one,
+			 const struct ehprof_identity *other)
+{
+	return (one->first_page < other->end_page &&
+		other->first_page < one->end_page) ||
+	       one->base_page == other->base_page;
+}
+
 struct ehprof_object *
 ehprof_objects_find(struct ehprof_objects *objects,
 		    const struct ehprof_identity *identity)
 {
 	struct ehprof_object *object;
+	unsigned int parts = 0;
 
 	hlist_for_each_entry_rcu(object, bucket_of(objects->store, identity),
 				 link) {
@@ -60,7 +72,8 @@ ehprof_objects_find(struct ehprof_objects *objects,
 		    known->ctime_ns == identity->ctime_ns &&
 		    known->size == identity->size &&
 		    known->generation == identity->generation &&
-		    known->kind == identity->kind)
+		    known->kind == identity->kind &&
+		    (is_same_part(known, identity) || ++parts == MAX_PER_FILE))
 			return object;
 	}
 	return NULL;

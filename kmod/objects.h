@@ -23,6 +23,11 @@ struct ehprof_identity {
 	u64 size, ctime_ns;
 	u32 generation;
 	u32 kind; /* enum ehprof_object_kind */
+
+	/* A mapping of the file, which tells the libraries of an archive apart. */
+	unsigned long first_page, end_page;
+	unsigned long base_page; /* where the file's start would lie */
+	u32 protection;
 };
 
 enum ehprof_hold {
@@ -96,6 +101,8 @@ static inline void ehprof_identify(const struct inode *inode, u32 kind,
 	/* A later mount can reuse one of these addresses, but seldom both. */
 	identity->generation = inode->i_generation ^ (unsigned long)inode->i_sb;
 	identity->kind = kind;
+	identity->first_page = identity->end_page = identity->base_page = 0;
+	identity->protection = 0;
 }
 
 /* objects.c */

@@ -26,7 +26,6 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 	struct ehprof_cpu *cpu = container_of(walk, struct ehprof_cpu, walk);
 	struct ehprof_object *object;
 	struct vm_area_struct *vma;
-	struct file *file;
 	enum ehprof_end end;
 
 	if (!may_look_up(walk))
@@ -36,8 +35,7 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 	vma = ehprof_vma_at(current->mm, address);
 	if (!vma || !(vma->vm_flags & VM_EXEC))
 		return EHPROF_END_NO_MAPPING;
-	end = ehprof_mapping_code(cpu->cap, vma, walk->regs.isa, NULL, code,
-				  &file);
+	end = ehprof_mapping_code(cpu->cap, vma, walk->regs.isa, NULL, code);
 	if (end)
 		return end;
 	if (address < code->start)
@@ -48,7 +46,6 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 	object = code->object;
 	if (unlikely(READ_ONCE(object->script)))
 		cpu->interpreter = *code;
-	ehprof_files_hold(cpu->cap, object, file);
 	/* An id has come round again, and may still be in the cache. */
 	if (unlikely(cpu->cache_epoch != READ_ONCE(cpu->cap->objects.epoch))) {
 		cpu->cache_epoch = READ_ONCE(cpu->cap->objects.epoch);

@@ -91,9 +91,21 @@ enum ehprof_object_kind {
 	 * 5.6, the kernel does not know where the code starts.)
 	 */
 	EHPROF_OBJECT_MOVED_TEXT,
+	/*
+	 * Likewise a library. Offsets count back from EHPROF_ANCHOR_OFFSET,
+	 * which stands for the start of the next mapping that the file still has.
+	 */
+	EHPROF_OBJECT_MOVED_LIBRARY,
+	/*
+	 * A program that has unpacked itself. EHPROF_ANCHOR_OFFSET stands for the
+	 * end of the code that its file has, which is the packer's.
+	 */
+	EHPROF_OBJECT_PACKED,
 	/* The name by which a process's program was run. No frame lies in it. */
 	EHPROF_OBJECT_EXECUTABLE,
 };
+
+#define EHPROF_ANCHOR_OFFSET (1ULL << 39)
 
 /* DESCRIBE, which never waits for a file system. */
 struct ehprof_object_info {
@@ -103,7 +115,12 @@ struct ehprof_object_info {
 	__u32 pid; /* likewise */
 	__u32 uid, gid; /* by which that task opened files */
 	__u32 device;
-	__u32 reserved;
+	/*
+	 * Of the mapping that it was first seen by: PROT_* and the file offset. An
+	 * archive of libraries gives one object for each.
+	 */
+	__u32 protection;
+	__u64 offset;
 	__u64 inode;
 	__u64 size;
 	__u64 ctime_ns;

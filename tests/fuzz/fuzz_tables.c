@@ -2,7 +2,9 @@
 /* Builds the chunks of any ELF file, and interprets the rules in them. */
 #include <stdlib.h>
 
+#include "elf/needed.h"
 #include "elf/tables.h"
+#include "elf/upx.h"
 #include "unwind/cfi.h"
 
 #define MAX_SEGMENTS 6
@@ -69,8 +71,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		error_free(object_from_code(data, size, data[0], "code", &obj));
 	else
 		error_free(object_from_memory(data, size, "input", &obj));
-	if (obj)
+	if (obj) {
+		struct needed needed = { 0 };
+
 		check_object(obj);
+		needed_read(obj, &needed);
+		vec_free(&needed.names);
+		free(upx_unpack(obj, 1U << 20, &size));
+	}
 	object_free(obj);
 	return 0;
 }

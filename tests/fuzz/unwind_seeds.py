@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from harness import build_workload
+from harness.upx import pack
 
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-g1"]
 SMALL = ["-D_GNU_SOURCE", "-Wl,-z,noseparate-code,-z,max-page-size=4096,-z,norelro"]
@@ -85,6 +86,9 @@ def write_seeds(folder: Path) -> None:
         for i in range(8):
             kind = 4 if isa == 2 and i % 2 else isa
             (folder / f"walk/{number}-{i}").write_bytes(walk_input(kind, records, dice))
+    pack(
+        build_workload("call_chain", "-falign-functions=4096"), folder / "tables/packed"
+    )
     for operation in [*range(6, 0x31), 0x50, 0x70, *range(0x90, 0x97)]:
         seed = walk_input(1, records_with(operation), dice)
         (folder / f"walk/operation-{operation}").write_bytes(seed)

@@ -4,12 +4,18 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "elf/embedded.h"
+#include "elf/upx.h"
 #include "symbols/confined.h"
+#include "util/free_memory.h"
 #include "util/text.h"
 
 #define MAX_IMAGE_BYTES (512u << 10)
+#define MAX_UNPACKED_BYTES (512u << 20)
 
 bool job_met_read_error(const struct job *job)
 {
@@ -62,9 +68,34 @@ static bool read_image(const struct recorder *rec, struct job *job)
 		object_from_memory(bytes, (size_t)size, "[vdso]", &job->elf));
 }
 
+/* Takes @fd. */
+static bool unpack(const struct recorder *rec, struct known_object *known,
+		   int fd)
+{
+	const struct object_info *info;
+	struct object *stub = NULL;
+
+	if (!succeeded(object_from_fd(fd, known->size, known->path, &stub)))
+		return false;
+	info = object_info(stub);
+	for (size_t i = 0; i < info->nr_segments; i++) {
+		const struct object_segment *segment = &info->segments[i];
+
+		if (segment->type == PT_LOAD && segment->flags & PF_X)
+			known->stub_end = segment->address + segment->file_size;
+	}
+	known->unpacked = upx_unpack(
+		stub, (size_t)MIN(free_memory_bytes() / 4, MAX_UNPACKED_BYTES),
+		&known->unpacked_size);
+	if (job_file_has_changed(rec, known->id, fd))
+		free(TAKE(known->unpacked));
+	object_free(stub);
+	return known->unpacked;
+}
+
 bool job_attach(const struct recorder *rec, struct job *job, int fd)
 {
-	const struct known_object *known = job->known;
+	struct known_object *known = job->known;
 
 	if (known->kind == EHPROF_OBJECT_IMAGE)
 		return job->elf || read_image(rec, job);
@@ -72,13 +103,23 @@ bool job_attach(const struct recorder *rec, struct job *job, int fd)
 		close_at(&fd);
 		return true;
 	}
+	if (known->kind == EHPROF_OBJECT_PACKED)
+		return (known->unpacked ||
+			(fd >= 0 && unpack(rec, known, fd))) &&
+		       succeeded(object_from_lent_memory(
+			       known->unpacked, known->unpacked_size,
+			       known->path, &job->elf));
 	if (fd < 0)
 		return false;
-	if (!job->elf)
-		return succeeded(object_from_fd(fd, known->size, known->path,
-						&job->elf));
-	object_attach(job->elf, fd);
-	return true;
+	if (job->elf) {
+		object_attach(job->elf, fd);
+		return true;
+	}
+	if (known->kind == EHPROF_OBJECT_FILE && !known->has_headers)
+		known->elf_start = embedded_elf_start(fd, known->size,
+						      known->mapped_offset);
+	return succeeded(object_from_part(fd, known->elf_start, known->size,
+					  known->path, &job->elf));
 }
 
 static void publish_layout(struct known_object *known,
@@ -101,25 +142,73 @@ static void publish_layout(struct known_object *known,
 	memcpy(known->build_id, info->build_id, sizeof(known->build_id));
 }
 
-/* Moved text is placed by its end, so all of it must keep its distance. */
-static bool place_moved_text(struct known_object *known)
+static uint64_t load_bias(const struct object_segment *segment)
 {
+	return segment->address - segment->file_offset;
+}
+
+/* The segment that the mapping above a library's moved text belongs to, or NULL. */
+static const struct object_segment *
+segment_above(const struct known_object *known, const struct object_info *info)
+{
+	uint64_t page_mask = (uint64_t)getpagesize() - 1;
+	bool past_code = false;
+
+	for (size_t i = 0; i < info->nr_segments; i++) {
+		const struct object_segment *segment = &info->segments[i];
+		bool is_code = segment->flags & PF_X;
+
+		if (segment->type != PT_LOAD)
+			continue;
+		/* The loader maps a gap between segments as more of the first. */
+		if (known->protection == PROT_NONE)
+			return segment;
+		past_code |= is_code;
+		if (past_code && is_code == !!(known->protection & PROT_EXEC) &&
+		    known->mapped_offset >=
+			    (segment->file_offset & ~page_mask) &&
+		    known->mapped_offset <
+			    segment->file_offset + segment->file_size)
+			return segment;
+	}
+	return NULL;
+}
+
+/*
+ * Sets what separates a frame's offset from the file's. Code that is not mapped from
+ * its file is measured from one point, so all of it must keep its distance.
+ */
+static bool place_code(struct known_object *known,
+		       const struct object_info *info)
+{
+	const struct object_segment *code = known->segments.items, *anchor;
 	uint64_t end = 0;
 
-	if (known->kind != EHPROF_OBJECT_MOVED_TEXT)
+	if (known->kind == EHPROF_OBJECT_FILE ||
+	    known->kind == EHPROF_OBJECT_IMAGE) {
+		known->lead = known->elf_start;
 		return true;
+	}
+	if (!known->segments.count)
+		return false;
 	vec_for_each(segment, &known->segments) {
-		const struct object_segment *first = known->segments.items;
-
-		if (segment->address - segment->file_offset !=
-		    first->address - first->file_offset)
+		if (load_bias(segment) != load_bias(code))
 			return false;
 		end = MAX(end, segment->file_offset + segment->file_size);
 	}
-	if (end > known->size)
-		return false;
-	known->lead = known->size - end;
-	return true;
+	if (known->kind == EHPROF_OBJECT_MOVED_TEXT) {
+		known->lead = known->size - end;
+	} else if (known->kind == EHPROF_OBJECT_PACKED) {
+		known->lead = load_bias(code) - known->stub_end +
+			      EHPROF_ANCHOR_OFFSET;
+	} else {
+		anchor = segment_above(known, info);
+		if (!anchor)
+			return false;
+		known->lead = EHPROF_ANCHOR_OFFSET - known->mapped_offset -
+			      load_bias(anchor) + load_bias(code);
+	}
+	return !(known->lead >> EHPROF_FRAME_OFFSET_BITS);
 }
 
 static bool read_headers(struct recorder *rec, struct job *job)
@@ -142,7 +231,7 @@ static bool read_headers(struct recorder *rec, struct job *job)
 	publish_layout(known, object_info(job->elf));
 	known->has_headers = true;
 	recorder_wake(rec);
-	return place_moved_text(known);
+	return place_code(known, object_info(job->elf));
 }
 
 bool job_open(struct recorder *rec, struct job *job, bool *expired)
@@ -151,7 +240,8 @@ bool job_open(struct recorder *rec, struct job *job, bool *expired)
 	bool opened;
 	int fd = -1;
 
-	if (known->kind != EHPROF_OBJECT_IMAGE && !job->has_file) {
+	if (known->kind != EHPROF_OBJECT_IMAGE && !known->unpacked &&
+	    !job->has_file) {
 		job->opening = true;
 		UNLOCKED(rec);
 

@@ -90,6 +90,8 @@ static struct known_object *add(struct recorder *rec, uint32_t id)
 	known->device = info.device;
 	known->user.pid = (pid_t)info.pid;
 	known->size = info.size;
+	known->mapped_offset = info.offset;
+	known->protection = info.protection;
 	known->has_path = *info.path;
 	known->path = path_of(&info);
 	known->passed_fd = -1;
@@ -209,6 +211,7 @@ static void free_object(struct recorder *rec, struct known_object *known)
 	vec_free(&known->segments);
 	vec_free(&known->needed.names);
 	close_at(&known->passed_fd);
+	free(known->unpacked);
 	free(known->path);
 	free(known);
 }

@@ -59,6 +59,8 @@ struct known_object {
 	uint32_t id, kind, isa, device;
 	struct process_user user; /* who was first seen running it */
 	uint64_t size;
+	uint64_t mapped_offset; /* these two are of the mapping that it was seen by */
+	uint32_t protection;
 
 	char *path;
 	bool has_path; /* else @path only stands in for one */
@@ -80,6 +82,12 @@ struct known_object {
 	uint64_t lead; /* a frame's offset less this is a file offset */
 	bool is_program;
 	char build_id[SYMBOLS_IDENTITY_SIZE];
+
+	/* Set by the first job, before the second can run. */
+	uint64_t elf_start; /* in the file, if that is an archive */
+	void *unpacked; /* the program that a packed one holds */
+	size_t unpacked_size;
+	uint64_t stub_end; /* the address where the packer's code ends */
 
 	/* For the thread that runs each job. */
 	struct tables *tables;

@@ -15,7 +15,6 @@
 #include "symbols/kernel.h"
 #include "util/free_memory.h"
 
-#define DRAIN_MS(rec) ((rec)->opts.frugal ? 500 : 250)
 #define SWEEP_NS (900 * NS_PER_MS)
 /* A process is remembered this long after its last window, to spare /proc. */
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
@@ -110,8 +109,9 @@ static int drain_once(struct recorder *rec, uint64_t *swept_ns,
 	if (rec->sampling || rec->queue.count || rec->running.count)
 		*active_ns = rec->now_ns;
 	/* Long enough after a stop for every idle file to have been closed. */
-	return rec->now_ns - *active_ns > 4 * NS_PER_SECOND ? -1 :
-							      DRAIN_MS(rec);
+	return rec->now_ns - *active_ns > 4 * NS_PER_SECOND ?
+		       -1 :
+		       rec->limits.drain_ms;
 }
 
 static void *drain(void *context)
@@ -123,6 +123,7 @@ static void *drain(void *context)
 
 	for (;;) {
 		eventfd_t count;
+		size_t awaited = 0;
 		int timeout_ms;
 
 		{
@@ -131,9 +132,17 @@ static void *drain(void *context)
 			if (rec->closing)
 				return NULL;
 			timeout_ms = drain_once(rec, &swept_ns, &active_ns);
+			if (spills_oldest_ns(rec->spills) != UINT64_MAX &&
+			    loaders_are_behind(rec, UINT64_MAX))
+				awaited = rec->nr_loaders;
 		}
 		drain_priority_check();
 		drain_priority_raise();
+		/* Until the loaders have run, every sample spills. */
+		if (awaited) {
+			drain_priority_lend(rec->loaders, awaited);
+			timeout_ms = DRAIN_PRIORITY_LOAN_GAP_MS;
+		}
 		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) > 0 &&
 		    fds[0].revents)
 			eventfd_read(rec->wake_fd, &count);
@@ -174,7 +183,7 @@ struct recorder *recorder_new(const struct recorder_options *opts)
 			RECORDER_DEFAULT_OVERHEAD_PERCENT;
 	rec->opts.rate_hz =
 		MIN(rec->opts.rate_hz, device_max_rate_hz(rec->opts.event));
-	rec->limits = recorder_limits_for(opts, count_cpus(opts),
+	rec->limits = recorder_limits_for(&rec->opts, count_cpus(opts),
 					  free_memory_bytes());
 	rec->device = rec->wake_fd = -1;
 	init_lock(&rec->lock);

@@ -13,6 +13,7 @@
 #define LEAST_TABLE_BYTES (256 * KIB)
 
 #define MAX_STACK_BYTES (1024 * MIB)
+#define SAMPLE_BYTES (4 * KIB) /* with a small spill */
 #define ADDRESSES 16384
 #define BYTES_PER_ADDRESS 256
 
@@ -61,6 +62,10 @@ struct recorder_limits recorder_limits_for(const struct recorder_options *opts,
 	};
 
 	plan_kernel_memory(opts, cpus, free_bytes, &limits);
+	/* The module's wake-up comes from a worker, which a crowd can hold up. */
+	limits.drain_ms = (int)fit(
+		opts->frugal ? 500 : 250,
+		1000ULL * limits.ring_bytes / SAMPLE_BYTES / opts->rate_hz, 20);
 	return limits;
 }
 

@@ -9,6 +9,7 @@ struct recorder_limits {
 	uint32_t ring_bytes; /* for each CPU */
 	uint32_t kernel_bytes; /* for rings, caches and unwind data together */
 	uint64_t least_kernel_bytes; /* that a capture can do with */
+	int drain_ms; /* the longest that the rings go undrained */
 	size_t waiting_bytes; /* of spills that wait for unwind data */
 	size_t table_bytes; /* of unwind data in the reader */
 	size_t addresses; /* whose names outlast their profile */

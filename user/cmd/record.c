@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cmd/commands.h"
+#include "symbols/warnings.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/output.h"
@@ -14,6 +15,7 @@
 
 #define TICK_NS (250 * NS_PER_MS)
 #define FAREWELL_NS (3 * NS_PER_SECOND)
+#define MAX_SYMBOL_WARNINGS 8
 
 /* To write into the user's folder and hand over the file, and to signal. */
 #define CAPABILITIES                                                \
@@ -29,6 +31,9 @@ struct recording {
 	sigset_t signals;
 	bool timed_out;
 };
+
+/* Never freed, since a loader thread that is stuck may outlive the recording. */
+static struct symbols_warnings warnings;
 
 static void recording_free(struct recording *recording)
 {
@@ -174,9 +179,11 @@ static struct error *save(struct recording *recording)
 	err = output_write(recording->output, &content);
 	if (err)
 		return is_file ? rescue(err, &content) : err;
-	if (!recording->opts.quiet)
+	if (!recording->opts.quiet) {
 		summary_print(recording->rec, profile, &recording->opts,
 			      is_file);
+		symbols_warnings_print(&warnings, MAX_SYMBOL_WARNINGS);
+	}
 	if (!recording->stats)
 		return NULL;
 	buf_truncate(&content, 0);
@@ -207,6 +214,9 @@ struct error *cmd_record(int argc, char **argv, int *status)
 	TRY(record_options_parse(argc, argv, &recording.opts));
 	if (recording.opts.help)
 		return NULL;
+	recording.opts.recorder.symbols.shows_progress = !recording.opts.quiet;
+	recording.opts.recorder.symbols.warn = symbols_warnings_add;
+	recording.opts.recorder.symbols.context = &warnings;
 	TRY(open_outputs(&recording));
 	TRY(begin(&recording));
 	wait_for_the_end(&recording);

@@ -22,7 +22,9 @@
 struct object {
 	struct object_info info;
 	int fd;
-	char *memory;
+	uint64_t base; /* where it starts in the file */
+	const char *memory;
+	char *own_memory;
 	Elf *elf;
 	char *path;
 	char *names;
@@ -81,30 +83,35 @@ unsigned long object_read_errors(void)
 	return read_errors;
 }
 
-bool object_read(struct object *obj, uint64_t file_offset, void *out,
-		 size_t size)
+bool object_pread(int fd, void *out, size_t size, uint64_t offset)
 {
 	char *to = out;
 
-	if (file_offset > obj->info.size || size > obj->info.size - file_offset)
-		return false;
-	if (obj->memory) {
-		if (size)
-			memcpy(out, obj->memory + file_offset, size);
-		return true;
-	}
 	while (size) {
-		ssize_t got = pread(obj->fd, to, size, (off_t)file_offset);
+		ssize_t got = pread(fd, to, size, (off_t)offset);
 
 		if (got < 0 && errno == EINTR)
 			continue;
-		read_errors += got < 0 && obj->fd >= 0;
+		read_errors += got < 0 && fd >= 0;
 		if (got <= 0)
 			return false;
 		to += got;
-		file_offset += (size_t)got;
+		offset += (size_t)got;
 		size -= (size_t)got;
 	}
+	return true;
+}
+
+bool object_read(struct object *obj, uint64_t file_offset, void *out,
+		 size_t size)
+{
+	if (file_offset > obj->info.size || size > obj->info.size - file_offset)
+		return false;
+	if (!obj->memory)
+		return object_pread(obj->fd, out, size,
+				    obj->base + file_offset);
+	if (size)
+		memcpy(out, obj->memory + file_offset, size);
 	return true;
 }
 
@@ -293,13 +300,13 @@ static struct object *object_new(int fd, const void *bytes, uint64_t size,
 	obj->info.size = size;
 	obj->info.path = obj->path = strdup(path);
 	if (bytes)
-		obj->memory = malloc(size + 1);
+		obj->memory = obj->own_memory = malloc(size + 1);
 	if (!obj->path || (bytes && !obj->memory)) {
 		object_free(obj);
 		return NULL;
 	}
 	if (bytes)
-		memcpy(obj->memory, bytes, size);
+		memcpy(obj->own_memory, bytes, size);
 	return obj;
 }
 
@@ -318,7 +325,27 @@ static struct error *finish_object(struct object *obj, struct object **out)
 struct error *object_from_fd(int fd, uint64_t size, const char *path,
 			     struct object **out)
 {
-	return finish_object(object_new(fd, NULL, size, path), out);
+	return object_from_part(fd, 0, size, path, out);
+}
+
+struct error *object_from_part(int fd, uint64_t start, uint64_t end,
+			       const char *path, struct object **out)
+{
+	struct object *obj = object_new(fd, NULL, end - start, path);
+
+	if (obj)
+		obj->base = start;
+	return finish_object(obj, out);
+}
+
+struct error *object_from_lent_memory(const void *bytes, size_t size,
+				      const char *name, struct object **out)
+{
+	struct object *obj = object_new(-1, NULL, size, name);
+
+	if (obj)
+		obj->memory = bytes;
+	return finish_object(obj, out);
 }
 
 struct error *object_from_memory(const void *bytes, size_t size,
@@ -373,7 +400,7 @@ void object_free(struct object *obj)
 	if (!obj)
 		return;
 	object_detach(obj);
-	free(obj->memory);
+	free(obj->own_memory);
 	free(obj->path);
 	free(obj->names);
 	free(obj->segments);
@@ -408,11 +435,13 @@ int object_fd(const struct object *obj)
 
 Elf *object_elf(struct object *obj)
 {
-	if (obj->elf || obj->too_many_sections || !object_is_attached(obj))
+	if (obj->elf || obj->too_many_sections || obj->base ||
+	    !object_is_attached(obj))
 		return obj->elf;
 	elf_version(EV_CURRENT);
-	obj->elf = obj->memory ? elf_memory(obj->memory, obj->info.size) :
-				 elf_begin(obj->fd, ELF_C_READ, NULL);
+	obj->elf = obj->memory ?
+			   elf_memory((char *)obj->memory, obj->info.size) :
+			   elf_begin(obj->fd, ELF_C_READ, NULL);
 	if (obj->elf && elf_kind(obj->elf) != ELF_K_ELF) {
 		elf_end(obj->elf);
 		obj->elf = NULL;
@@ -423,67 +452,4 @@ Elf *object_elf(struct object *obj)
 const struct object_info *object_info(const struct object *obj)
 {
 	return &obj->info;
-}
-
-const struct object_section *object_section(const struct object *obj,
-					    const char *name)
-{
-	for (size_t i = 0; i < obj->info.nr_sections; i++)
-		if (!strcmp(obj->sections[i].name, name))
-			return &obj->sections[i];
-	return NULL;
-}
-
-bool object_address_of(const struct object *obj, uint64_t file_offset,
-		       uint64_t *address)
-{
-	bool found = false;
-
-	/* Where segments share bytes, the executable one is meant. */
-	for (size_t i = 0; i < obj->info.nr_segments; i++) {
-		const struct object_segment *seg = &obj->segments[i];
-
-		if (seg->type != PT_LOAD ||
-		    file_offset - seg->file_offset >= seg->file_size ||
-		    (found && !(seg->flags & PF_X)))
-			continue;
-		*address = file_offset - seg->file_offset + seg->address;
-		if (seg->flags & PF_X)
-			return true;
-		found = true;
-	}
-	return found;
-}
-
-const struct object_segment *object_segment_at(const struct object *obj,
-					       uint64_t address)
-{
-	for (size_t i = 0; i < obj->info.nr_segments; i++) {
-		const struct object_segment *seg = &obj->segments[i];
-
-		if (seg->type == PT_LOAD &&
-		    address - seg->address < seg->file_size)
-			return seg;
-	}
-	return NULL;
-}
-
-bool object_offset_of(const struct object *obj, uint64_t address,
-		      uint64_t *file_offset)
-{
-	const struct object_segment *seg = object_segment_at(obj, address);
-
-	if (seg)
-		*file_offset = address - seg->address + seg->file_offset;
-	return seg;
-}
-
-bool object_read_address(struct object *obj, uint64_t address, void *out,
-			 size_t size)
-{
-	const struct object_segment *seg = object_segment_at(obj, address);
-
-	return seg && size <= seg->file_size - (address - seg->address) &&
-	       object_read(obj, address - seg->address + seg->file_offset, out,
-			   size);
 }

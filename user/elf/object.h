@@ -42,6 +42,12 @@ struct object_info {
 /* Takes @fd, on failure too. @size stands in for fstat, which FUSE can refuse. */
 struct error *object_from_fd(int fd, uint64_t size, const char *path,
 			     struct object **out);
+/* Likewise for an ELF file inside another file. Offsets count from @start. */
+struct error *object_from_part(int fd, uint64_t start, uint64_t end,
+			       const char *path, struct object **out);
+/* Borrows @bytes. */
+struct error *object_from_lent_memory(const void *bytes, size_t size,
+				      const char *name, struct object **out);
 struct error *object_from_path(const char *path, struct object **out);
 /* Copies @bytes. */
 struct error *object_from_memory(const void *bytes, size_t size,
@@ -80,6 +86,7 @@ bool object_offset_of(const struct object *obj, uint64_t address,
 unsigned long object_read_errors(void);
 
 /* Each reads exactly @size bytes, or returns false. */
+bool object_pread(int fd, void *out, size_t size, uint64_t offset);
 bool object_read(struct object *obj, uint64_t file_offset, void *out,
 		 size_t size);
 bool object_read_address(struct object *obj, uint64_t address, void *out,

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds an ELF file that is stored, uncompressed, inside another file. */
+#include "elf/embedded.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "elf/object.h"
+
+/* A loader can only map a member that starts on a page. */
+#define ALIGNMENT 4096
+#define MAX_PAGE_BYTES 65536
+/* How much may come before a library's code: symbols, relocations and data. */
+#define MAX_DISTANCE (64U << 20)
+
+static bool has_code_at(int fd, uint64_t start, uint64_t size, uint64_t offset)
+{
+	const struct object_info *info;
+	struct object *obj = NULL;
+	bool found = false;
+
+	error_free(object_from_part(fcntl(fd, F_DUPFD_CLOEXEC, 3), start, size,
+				    "", &obj));
+	if (!obj)
+		return false;
+	info = object_info(obj);
+	for (size_t i = 0; i < info->nr_segments; i++) {
+		const struct object_segment *segment = &info->segments[i];
+
+		found |= segment->type == PT_LOAD && segment->flags & PF_X &&
+			 offset - start + MAX_PAGE_BYTES >
+				 segment->file_offset &&
+			 offset - start <
+				 segment->file_offset + segment->file_size;
+	}
+	object_free(obj);
+	return found;
+}
+
+uint64_t embedded_elf_start(int fd, uint64_t size, uint64_t code_offset)
+{
+	uint64_t start = code_offset & ~(ALIGNMENT - 1ULL);
+
+	if (code_offset >= size || has_code_at(fd, 0, size, code_offset))
+		return 0;
+	for (; start && code_offset - start <= MAX_DISTANCE;
+	     start -= ALIGNMENT) {
+		char magic[SELFMAG];
+
+		if (!object_pread(fd, magic, sizeof(magic), start))
+			break;
+		if (!memcmp(magic, ELFMAG, SELFMAG) &&
+		    has_code_at(fd, start, size, code_offset))
+			return start;
+	}
+	return 0;
+}

@@ -4,6 +4,7 @@
 import platform
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -164,6 +165,14 @@ def test_python_linked_into_a_program_that_exports_nothing(python, strip, tmp_pa
     assert complete_count(profile) >= 0.98 * profile.total, profile
 
 
+def test_python_greenlet_keeps_its_frames_above_its_parents(tmp_path):
+    pytest.importorskip("greenlet")
+    script = "def child():\n print(flush=True)\n while 1: pass\n"
+    script += "import greenlet\ngreenlet.greenlet(child).switch()"
+    _, profile = sample(sys.executable, "-c", script, cwd=tmp_path)
+    assert chain_share(profile, NO_SCRIPT, "EvalFrame", "EvalFrame", "child") >= 0.95
+
+
 LUA = "print() io.flush() local x while true do for i = 1, 1e6 do x = i % 7 end end"
 UNSUPPORTED = {
     "perl": ("Perl", "-e", "$| = 1; print qq(\\n); $x++ while 1"),
@@ -266,10 +275,26 @@ def test_go_stacks_cross_the_runtimes_stack_switches(root, tmp_path):
         assert any(has_in_order(stack, (*GO_CHAIN[:3], mark)) for stack in profile)
         # Old versions change stacks without a frame, and lose a few samples.
         assert profile.complete_share >= (0.85 if root else 0.98), profile.cut
+        # Before 1.21 that function's caller cannot be found.
+        for stack in profile.through(GAP):
+            assert root and stack.has(GAP, "runtime.systemstack"), stack
         roots = {stack.frames[0] for stack in profile if stack.complete}
         # A new thread starts in clone.
         starts = ("goexit", "mstart", "mcall", "morestack", "clone")
         assert roots <= {f"runtime.{name}" for name in starts}, profile
+
+
+@every_go
+def test_go_systemstack_has_its_caller_or_a_marker(root, tmp_path):
+    program = go_build("go", tmp_path / "program", root=root)
+    _, profile = sample(program, "systemstack", 600000, cwd=tmp_path, count=200)
+    callers = {
+        stack.frames[stack.frames.index("runtime.systemstack") - 1]
+        for stack in profile.through("runtime.systemstack")
+        if stack.complete
+    }
+    assert callers
+    assert all(name == GAP or name.startswith("runtime.") for name in callers)
 
 
 @pytest.mark.full

@@ -80,7 +80,7 @@ static bool is_named(struct object *obj, const char *name)
 }
 
 const char *unsupported_interpreter_find(struct object *obj,
-					 struct script_loop *loop)
+					 struct code_ranges *loop)
 {
 	struct symbol_query queries[ARRAY_SIZE(unsupported) * MAX_ENTRY_POINTS];
 	size_t owners[ARRAY_SIZE(queries)], count = 0;
@@ -99,10 +99,10 @@ const char *unsupported_interpreter_find(struct object *obj,
 			continue;
 		hint = unsupported[owners[i]].hint;
 		if (is_named(obj, unsupported[owners[i]].file)) {
-			script_loop_add_whole_file(loop);
+			code_ranges_add_whole_file(loop);
 			break;
 		}
-		script_loop_add(loop, obj, queries[i].at.address,
+		code_ranges_add(loop, obj, queries[i].at.address,
 				queries[i].at.size);
 	}
 	return hint;

@@ -24,6 +24,6 @@ const struct engine *engine_find(struct object *obj);
 
 /* Fills in @loop and returns advice, if @obj holds such an interpreter. */
 const char *unsupported_interpreter_find(struct object *obj,
-					 struct script_loop *loop);
+					 struct code_ranges *loop);
 
 #endif

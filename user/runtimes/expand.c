@@ -48,7 +48,7 @@ static const struct runtime_object *loop_at(const struct expansion *x,
 {
 	const struct runtime_object *object = runtimes_object_of(x->all, frame);
 
-	return object && script_loop_holds(&object->interpreter.loop,
+	return object && code_ranges_holds(&object->interpreter.loop,
 					   EHPROF_FRAME_OFFSET(frame)) ?
 		       object :
 		       NULL;
@@ -77,6 +77,18 @@ static bool script_is_whole(const struct expansion *x)
 	return EHPROF_SCRIPT_END(x->stack->script[0]) == EHPROF_END_OUTERMOST;
 }
 
+static bool is_in_script_coroutine(const struct expansion *x)
+{
+	for (size_t i = 0; i < x->stack->nr_user; i++) {
+		const struct runtime_object *object =
+			runtimes_object_of(x->all, x->stack->user[i]);
+
+		if (object && object->switches.starts_script_stacks)
+			return true;
+	}
+	return false;
+}
+
 /* Calls of the loop and runs of frames pair up from the leaf. */
 static void pair_calls(struct expansion *x)
 {
@@ -94,7 +106,8 @@ static void pair_calls(struct expansion *x)
 	for (size_t word = 1; word + 1 < stack->nr_script; word += 2)
 		nr_entries += is_entry(x, word);
 	/* A call too many has yet to link its frame in, or has taken it out. */
-	x->skips_call = nr_calls == nr_entries + 1 && script_is_whole(x);
+	x->skips_call = nr_calls == nr_entries + 1 && script_is_whole(x) &&
+			!is_in_script_coroutine(x);
 	/* With a call too few, there is no telling which frames are whose. */
 	if (x->reaches_root && nr_entries > nr_calls)
 		x->interpreter = NULL;
@@ -175,6 +188,16 @@ static bool is_outermost_call(const struct expansion *x, size_t index,
 	return index < end;
 }
 
+static bool skips_caller(const struct expansion *x, size_t index)
+{
+	uint64_t frame = x->stack->user[index];
+	const struct runtime_object *object = runtimes_object_of(x->all, frame);
+
+	return object && index + 1 < x->stack->nr_user &&
+	       code_ranges_holds(&object->switches.skips_caller,
+				 EHPROF_FRAME_OFFSET(frame));
+}
+
 /*
  * One marker stands for all of an interpreter's frames. It goes just outside the
  * outermost call, which keeps a flame graph in one piece and a leaf a leaf.
@@ -186,10 +209,12 @@ static void add_native_frame(struct expansion *x, size_t index,
 	bool is_missing = object && !add_call(x, object);
 
 	*x->out++ = location;
-	if (!is_missing || !is_outermost_call(x, index, object))
-		return;
-	add_marker(x, MARKER_NO_SCRIPT, EHPROF_END_NO_SCRIPT);
-	runtimes_add_hint(x->all, object->script_hint);
+	if (is_missing && is_outermost_call(x, index, object)) {
+		add_marker(x, MARKER_NO_SCRIPT, EHPROF_END_NO_SCRIPT);
+		runtimes_add_hint(x->all, object->script_hint);
+	} else if (skips_caller(x, index)) {
+		add_marker(x, MARKER_GAP, EHPROF_END_POSSIBLE_GAP);
+	}
 }
 
 static uint32_t jit_location(struct profile *profile, uint64_t address,

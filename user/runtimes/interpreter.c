@@ -39,7 +39,7 @@ bool memory_number(int memory, uint64_t address, size_t size, uint64_t *value)
 	return memory_read(memory, address, value, size);
 }
 
-void script_loop_add(struct script_loop *loop, struct object *obj,
+void code_ranges_add(struct code_ranges *ranges, struct object *obj,
 		     uint64_t address, uint64_t size)
 {
 	uint64_t offset;
@@ -47,23 +47,23 @@ void script_loop_add(struct script_loop *loop, struct object *obj,
 	/* The lowest bit marks a function in Thumb code. */
 	if (object_info(obj)->isa == EHPROF_ISA_ARM)
 		address &= ~1ULL;
-	if (loop->nr_parts == MAX_LOOP_PARTS ||
+	if (ranges->nr_parts == MAX_CODE_RANGES ||
 	    !object_offset_of(obj, address, &offset))
 		return;
-	loop->parts[loop->nr_parts].start = offset;
-	loop->parts[loop->nr_parts++].end = offset + size;
+	ranges->parts[ranges->nr_parts].start = offset;
+	ranges->parts[ranges->nr_parts++].end = offset + size;
 }
 
-void script_loop_add_whole_file(struct script_loop *loop)
+void code_ranges_add_whole_file(struct code_ranges *ranges)
 {
-	*loop = (struct script_loop){ { { 0, UINT64_MAX } }, 1 };
+	*ranges = (struct code_ranges){ { { 0, UINT64_MAX } }, 1 };
 }
 
-bool script_loop_holds(const struct script_loop *loop, uint64_t file_offset)
+bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset)
 {
-	for (size_t i = 0; i < loop->nr_parts; i++)
-		if (file_offset >= loop->parts[i].start &&
-		    file_offset < loop->parts[i].end)
+	for (size_t i = 0; i < ranges->nr_parts; i++)
+		if (file_offset >= ranges->parts[i].start &&
+		    file_offset < ranges->parts[i].end)
 			return true;
 	return false;
 }

@@ -7,29 +7,32 @@
 #include "elf/tables.h"
 #include "util/buf.h"
 
-#define MAX_LOOP_PARTS 8
+#define MAX_CODE_RANGES 8
 
-/* The file offsets of code that is on the stack while a script runs. */
-struct script_loop {
+/* Some of an object's code, by file offsets. */
+struct code_ranges {
 	struct {
 		uint64_t start, end;
-	} parts[MAX_LOOP_PARTS];
+	} parts[MAX_CODE_RANGES];
 	size_t nr_parts;
 };
 
-void script_loop_add(struct script_loop *loop, struct object *obj,
+void code_ranges_add(struct code_ranges *ranges, struct object *obj,
 		     uint64_t address, uint64_t size);
 /* For an interpreter whose loop cannot be told from the rest of its file. */
-void script_loop_add_whole_file(struct script_loop *loop);
-bool script_loop_holds(const struct script_loop *loop, uint64_t file_offset);
+void code_ranges_add_whole_file(struct code_ranges *ranges);
+bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset);
 
 /* The interpreter in one object. It may be copied. */
 struct interpreter {
 	const struct language *language; /* NULL if its frames cannot be read */
 	const void *layout; /* the language's own, and static */
 	struct ehprof_script script;
-	/* With a language, just the function that runs frames: hot and cold. */
-	struct script_loop loop;
+	/*
+	 * What is on the stack while a script runs. With a language, it is just
+	 * the function that runs frames, in its hot and cold parts.
+	 */
+	struct code_ranges loop;
 };
 
 /* One function. Its text is untrusted. */

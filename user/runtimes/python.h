@@ -33,7 +33,7 @@ struct python_binary {
  * @loop starts there. @tables may be NULL.
  */
 bool python_examine(struct object *obj, struct tables *tables,
-		    struct python_binary *binary, struct script_loop *loop);
+		    struct python_binary *binary, struct code_ranges *loop);
 
 bool python_read_code(const struct interpreter *interpreter, int memory,
 		      uint64_t address, struct script_code *code);

@@ -104,7 +104,7 @@ static int compare_addresses(const void *a, const void *b)
  * strip removes. It is where most conditional branches out of the loop lead.
  */
 static void find_cold_part(struct object *obj, struct tables *tables,
-			   const struct exported *loop, struct script_loop *out)
+			   const struct exported *loop, struct code_ranges *out)
 {
 	AUTO_FREE uint8_t *code = xmalloc((size_t)loop->size);
 	AUTO_VEC VEC(uint64_t) targets = { 0 };
@@ -133,7 +133,7 @@ static void find_cold_part(struct object *obj, struct tables *tables,
 	vec_for_each(target, &targets)
 		inside += *target >= start && *target < end;
 	if (inside >= MIN_COLD_BRANCHES)
-		script_loop_add(out, obj, start, end - start);
+		code_ranges_add(out, obj, start, end - start);
 }
 
 /* Whether the x86-64 code holds an address in @data, absolute or relative. */
@@ -250,15 +250,15 @@ static void find_stripped_loop(struct object *obj, struct tables *tables,
 	loop->found = search.best.size;
 }
 
-static void add_part(struct script_loop *loop, struct object *obj,
+static void add_part(struct code_ranges *loop, struct object *obj,
 		     const struct symbol_query *symbol)
 {
 	if (symbol->found)
-		script_loop_add(loop, obj, symbol->at.address, symbol->at.size);
+		code_ranges_add(loop, obj, symbol->at.address, symbol->at.size);
 }
 
 bool python_examine(struct object *obj, struct tables *tables,
-		    struct python_binary *binary, struct script_loop *loop)
+		    struct python_binary *binary, struct code_ranges *loop)
 {
 	struct symbol_query symbols[NR_SYMBOLS] = {
 		[EVAL_CODE] = { "PyEval_EvalCode" },
@@ -306,6 +306,6 @@ bool python_examine(struct object *obj, struct tables *tables,
 	}
 	add_part(loop, obj, &symbols[OLD_LOOP]);
 	if (!loop->nr_parts)
-		script_loop_add_whole_file(loop);
+		code_ranges_add_whole_file(loop);
 	return true;
 }

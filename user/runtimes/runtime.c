@@ -243,6 +243,7 @@ bool runtimes_add_object(struct runtimes *all, uint32_t id, struct object *obj,
 {
 	struct runtime_object object = { .engine = engine_find(obj) };
 	struct interpreter *interpreter = &object.interpreter;
+	bool switches_stacks = stack_switches_find(obj, &object.switches);
 
 	for (size_t i = 0; i < ARRAY_SIZE(languages); i++) {
 		if (!languages[i]->detect(obj, tables, interpreter,
@@ -258,7 +259,7 @@ bool runtimes_add_object(struct runtimes *all, uint32_t id, struct object *obj,
 			unsupported_interpreter_find(obj, &interpreter->loop);
 
 	LOCKED(&all->lock);
-	if (interpreter->loop.nr_parts || object.engine) {
+	if (interpreter->loop.nr_parts || object.engine || switches_stacks) {
 		free(map_get(&all->objects, id));
 		map_put(&all->objects, id, xmemdup(&object, sizeof(object)));
 	}

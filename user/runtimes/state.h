@@ -8,11 +8,13 @@
 #include "runtimes/frame_pointers.h"
 #include "runtimes/interpreter.h"
 #include "runtimes/jit.h"
+#include "runtimes/stack_switches.h"
 
 struct runtime_object {
 	struct interpreter interpreter; /* if its loop has parts */
 	const char *script_hint; /* why its frames cannot be read */
 	const struct engine *engine;
+	struct stack_switches switches;
 };
 
 /* A process that runs an interpreter or generates code. */

@@ -31,7 +31,8 @@ static unsigned long peak_kib(void)
 	AUTO_BUF struct buf text = { 0 };
 
 	procfs_read(getpid(), "status", &text);
-	return strtoul(strstr(text.data, "VmHWM:") + strlen("VmHWM:"), NULL, 10);
+	return strtoul(strstr(text.data, "VmHWM:") + strlen("VmHWM:"), NULL,
+		       10);
 }
 
 int main(int argc, char **argv)
@@ -46,12 +47,13 @@ int main(int argc, char **argv)
 	nr_drains = strtoul(argv[1], NULL, 10) * DRAINS_PER_SECOND;
 	address = strtoull(argv[2], NULL, 16);
 	for (int i = 3; i < argc; i++)
-		vec_push(&stacks, (struct runtime_stack){
-					  .pid = (pid_t)strtol(argv[i], NULL, 10),
-					  .user = &address,
-					  .nr_user = 1,
-					  .uid = geteuid(),
-					  .gid = getegid() });
+		vec_push(&stacks,
+			 (struct runtime_stack){
+				 .pid = (pid_t)strtol(argv[i], NULL, 10),
+				 .user = &address,
+				 .nr_user = 1,
+				 .uid = geteuid(),
+				 .gid = getegid() });
 	for (unsigned long drain = 1; drain <= nr_drains; drain++) {
 		vec_for_each(stack, &stacks) {
 			stack->time_ns = clock_monotonic_ns();
@@ -64,8 +66,9 @@ int main(int argc, char **argv)
 	}
 	vec_for_each(stack, &stacks)
 		nr_named += has_name(runtimes, stack);
-	printf("%llu %lu %lu\n", clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) / 1000ULL,
-	       peak_kib(), nr_named);
+	printf("%llu %lu %lu\n",
+	       clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) / 1000ULL, peak_kib(),
+	       nr_named);
 	runtimes_free(runtimes);
 	return 0;
 }

@@ -20,7 +20,7 @@
 #define FIRST_SEARCH_GAP_NS NS_PER_SECOND
 #define LONGEST_SEARCH_GAP_NS (64 * NS_PER_SECOND)
 /* Enough for what a well-behaved runtime adds between two refreshes. */
-#define FINAL_FREE_BLOCKS 2
+#define FINAL_FREE_BLOCKS 3
 
 struct jit {
 	struct process_user user;
@@ -196,7 +196,6 @@ static bool is_usable(struct jit *jit, const struct jit_file *file, int fd,
 
 struct refresh {
 	struct jit *jit;
-	const char *root; /* NULL if it has gone with the process */
 	char own_map[32], host_map[32];
 	uint64_t asked_ns;
 	struct read_meter meter;
@@ -219,13 +218,10 @@ static bool try_file(struct refresh *refresh, struct jit_file *file,
 	return true;
 }
 
-static void find_places(struct refresh *refresh)
+static void name_maps(struct refresh *refresh)
 {
 	const struct jit *jit = refresh->jit;
-	struct stat status;
 
-	refresh->root = stat(jit->root, &status) ? jit->lasting_root :
-						   jit->root;
 	snprintf(refresh->own_map, sizeof(refresh->own_map), "/tmp/perf-%d.map",
 		 jit->inner_pid);
 	snprintf(refresh->host_map, sizeof(refresh->host_map),
@@ -254,38 +250,52 @@ static uint64_t add_to_signature(const struct refresh *refresh,
 	return hash_bytes(facts, sizeof(facts), signature);
 }
 
+/* NULL if it has gone with the process. */
+static const char *root_of(const struct jit *jit)
+{
+	struct stat status;
+
+	return stat(jit->root, &status) ? jit->lasting_root : jit->root;
+}
+
 /* Changes whenever one of the files does, and costs far less than opening them. */
 static uint64_t signature_of(const struct refresh *refresh)
 {
-	uint64_t signature = 1;
+	const struct jit *jit = refresh->jit;
+	uint64_t signature =
+		add_to_signature(refresh, 1, "", refresh->host_map);
+	const char *root;
 
-	signature = add_to_signature(refresh, signature, refresh->root,
-				     refresh->own_map);
-	signature = add_to_signature(refresh, signature, "", refresh->host_map);
-	return add_to_signature(refresh, signature, refresh->root,
-				refresh->jit->dump_path);
+	/* Most processes have no other file, and /proc is slow to look through. */
+	if (jit->lasting_root && !strcmp(jit->lasting_root, "/") &&
+	    jit->inner_pid == jit->user.pid && !jit->dump_path)
+		return signature;
+	root = root_of(jit);
+	signature =
+		add_to_signature(refresh, signature, root, refresh->own_map);
+	return add_to_signature(refresh, signature, root, jit->dump_path);
 }
 
 static void read_files(struct refresh *refresh)
 {
 	struct jit *jit = refresh->jit;
 	const struct process_user *on_host;
+	const char *root;
 
 	if (!look_at_process(jit))
 		return;
 	search_for_dump(jit);
-	find_places(refresh);
+	name_maps(refresh);
 	jit->signature = signature_of(refresh);
+	root = root_of(jit);
 	if (jit->dump_path)
-		try_file(refresh, &jit->dump, &jit->user, refresh->root,
-			 jit->dump_path);
+		try_file(refresh, &jit->dump, &jit->user, root, jit->dump_path);
 	/*
 	 * A tool outside a container writes the map under the outer pid. The
 	 * container's users have no rights there.
 	 */
 	on_host = jit->lasting_root ? &jit->user : &PROCESS_USER_ANYONE;
-	if (!try_file(refresh, &jit->map, &jit->user, refresh->root,
-		      refresh->own_map))
+	if (!try_file(refresh, &jit->map, &jit->user, root, refresh->own_map))
 		try_file(refresh, &jit->map, on_host, "/", refresh->host_map);
 }
 
@@ -299,7 +309,7 @@ static bool is_up_to_date(struct refresh *refresh)
 {
 	struct jit *jit = refresh->jit;
 
-	find_places(refresh);
+	name_maps(refresh);
 	if (signature_of(refresh) != jit->signature)
 		return false;
 	if (!jit->map.is_behind)

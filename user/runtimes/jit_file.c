@@ -15,7 +15,7 @@
 /* Parsing and storing an entry takes as long as reading this many bytes. */
 #define ENTRY_COST_BYTES 512
 /* On a slow CPU the time counts instead. The rate is then under 1% of it. */
-#define BYTES_PER_CPU_NS 1
+#define CPU_NS_PER_BYTE 2
 /* A file's time is that of the last tick, which is at most 10 ms old. */
 #define TICK_NS (12 * NS_PER_MS)
 #define ROOM_TO_RESUME_BYTES (256u << 10)
@@ -38,7 +38,7 @@ static uint64_t meter_total(const struct read_meter *meter)
 	uint64_t cpu_ns =
 		clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - meter->start_cpu_ns;
 
-	return MAX(meter->bytes, cpu_ns * BYTES_PER_CPU_NS);
+	return MAX(meter->bytes, cpu_ns / CPU_NS_PER_BYTE);
 }
 
 bool read_meter_has_room(const struct read_meter *meter)

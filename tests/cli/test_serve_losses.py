@@ -2,15 +2,17 @@
 """What a refusing server, a full disk and a late backlog may cost: nothing."""
 
 import contextlib
+import itertools
 import json
 import os
+import threading
 import time
 from collections import Counter
 
 import pytest
 from harness import free_port, wait_until
 from harness.pprof import Pprof
-from harness.receiver import Answer, one_hour_window
+from harness.receiver import Answer, Receiver, one_hour_window
 from harness.service import (
     leaves_in,
     numbered,
@@ -84,6 +86,40 @@ def test_server_that_refuses_everything_costs_nothing(serve, receiver, answer):
     assert receiver.leaves() == once_each(5) and not losses(service)
 
 
+@pytest.mark.parametrize("age", [0, 600])
+def test_server_that_turns_to_refusing_costs_no_waiting_profile(
+    serve, receiver, tmp_path, age
+):
+    def take_only_one_new_profile(request):
+        if receiver.series:
+            return connect_error(400, "invalid_argument", "no such tenant")
+        return {"waiting": Answer(503), "bad": Answer(400)}.get(request.service)
+
+    profile = Pprof().add(["waiting"], 1, service_name="waiting")
+    profile.add(["bad"], 1, service_name="bad")
+    write_parcel(tmp_path / SPOOL, 1, profile, time.time() - age)
+    receiver.policy = take_only_one_new_profile
+    service = serve("--pyroscope", receiver.url)
+    service.feed(profile_of("new"))
+    wait_until(lambda: "no such tenant" in service.text())
+    receiver.policy = lambda request: None
+    service.drain()
+    assert receiver.leaves()["waiting"] == 1
+
+
+def test_backlog_beyond_a_short_window_is_kept(serve, receiver, tmp_path):
+    receiver.policy = lambda request: Answer(400) if b"old" in request.body else None
+    for n in range(40):
+        write_parcel(tmp_path / SPOOL, n + 1, profile_of("old"), time.time() - 60)
+    write_parcel(tmp_path / SPOOL, 41, profile_of("new"), time.time())
+    service = serve("--pyroscope", receiver.url)
+    # With a back-off after each refusal, this would take half an hour.
+    wait_until(lambda: len(receiver.requests) >= 41)
+    service.feed(profile_of("new"))
+    service.drain()
+    assert leaves_in(tmp_path / SPOOL / "late") == {"old": 40}
+
+
 @pytest.mark.parametrize(
     "answer",
     [
@@ -127,6 +163,48 @@ def test_request_size_recovers_after_429s(serve, receiver):
     service.drain()
     assert len(receiver.requests) == before + 1
     assert set(receiver.leaves().values()) == {2}
+
+
+def test_lasting_429_shrinks_no_other_services_requests(serve, receiver):
+    receiver.policy = lambda request: Answer(429) if request.service == "a" else None
+    service = serve("--pyroscope", receiver.url, "--max-push-size", "256K")
+    service.feed(services_of("a", "b"))
+    wait_until(lambda: service.metrics()["ehprof_push_failures_total pyroscope"] >= 3)
+    service.feed(wide())
+    wait_until(lambda: receiver.leaves().total() == 3001)
+    assert [request.service for request in receiver.requests].count("app") == 1
+
+
+@pytest.mark.parametrize("tool", ["serve_replay", "serve_plain"])
+def test_many_services_do_not_wait_for_each_others_answers(serve, receiver, tool):
+    arrivals, together = itertools.count(), threading.Barrier(32)
+
+    def hold_the_third_round(request):
+        if next(arrivals) >= 8 + 16:
+            together.wait(60)
+
+    receiver.policy = hold_the_third_round
+    service = serve("--pyroscope", receiver.url, tool=tool)
+    names = [f"s{n}" for n in range(8 + 16 + 32)]
+    service.feed(services_of(*names))
+    service.drain()
+    assert receiver.leaves() == Counter(names)
+
+
+def test_spool_file_that_cannot_be_read_for_now_is_kept(serve, tmp_path):
+    path = write_parcel(tmp_path / SPOOL, 1, profile_of("old"), time.time())
+    os.link(path, tmp_path / "real")
+    port = free_port()
+    service = serve("--pyroscope", f"http://127.0.0.1:{port}")
+    # The service opens no symlink, so this fails as an I/O error would.
+    (tmp_path / "link").symlink_to("real")
+    (tmp_path / "link").rename(path)
+    service.logged("spool file")
+    (tmp_path / "real").rename(path)
+    with Receiver(port) as receiver:
+        service.feed(profile_of("new"))
+        service.drain()
+        assert receiver.leaves() == {"old": 1, "new": 1}
 
 
 @pytest.mark.parametrize("status", [400, 429])

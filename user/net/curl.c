@@ -21,6 +21,7 @@ struct lane {
 /* The lanes share connections, and over HTTP/2 a single one. */
 struct http_client {
 	CURLM *multi;
+	const struct http_options *opts;
 	struct lane lanes[HTTP_MAX_CALLS];
 };
 
@@ -83,8 +84,7 @@ struct http_client *http_client_new(const struct http_options *opts)
 	client->multi = curl_multi_init();
 	curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS,
 			  (long)HTTP_MAX_CALLS);
-	for (size_t i = 0; i < HTTP_MAX_CALLS; i++)
-		open_lane(&client->lanes[i], opts);
+	client->opts = opts;
 	return client;
 }
 
@@ -142,6 +142,8 @@ static void finish(struct http_client *client, struct lane *lane,
 static void begin(struct http_client *client, struct lane *lane,
 		  struct exchange *exchange)
 {
+	if (!lane->curl)
+		open_lane(lane, client->opts);
 	lane->exchange = exchange;
 	lane->reason[0] = '\0';
 	/* Waiting for "100 Continue" would cost a round trip. */

@@ -37,7 +37,7 @@ struct http_client;
 /* Says whether this build can reach @url. @opts may be NULL. */
 struct error *http_supports(const struct url *url,
 			    const struct http_options *opts);
-/* Copies what it needs of @opts, which may be NULL. */
+/* Borrows @opts, which may be NULL. */
 struct http_client *http_client_new(const struct http_options *opts);
 void http_client_free(struct http_client *client);
 DEFINE_CLEANUP(struct http_client *, http_client_free)
@@ -54,7 +54,7 @@ struct http_call {
 	bool unsent; /* it failed before the server could see the request */
 };
 
-#define HTTP_MAX_CALLS 8
+#define HTTP_MAX_CALLS 32
 
 typedef void http_done_fn(void *context, struct http_call *call);
 

@@ -13,13 +13,14 @@ struct attempt {
 	struct parcel *parcel;
 	const struct endpoint *endpoint; /* in @settings */
 	const struct profile *profile; /* the parcel's, if it is still at hand */
-	bool newer_taken; /* the server took a later parcel, so it works */
+	uint64_t newest_taken; /* a parcel's number, or 0 if the server fails */
 	size_t max_bytes; /* in a request */
 
 	int status; /* of the answer that failed it, or 0 */
 	uint32_t retry_after_seconds;
 	uint64_t pushes, failed_pushes, bytes;
 	bool reached; /* a request went out, so the failure may be its own */
+	uint64_t refused; /* as in struct retry_state */
 	bool progress; /* some of it was accepted */
 	bool restamped;
 };

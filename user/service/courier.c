@@ -19,9 +19,12 @@
 #define MAX_SAMPLES 10000 /* in a request; Pyroscope takes 16,000 */
 #define SMALL_REQUEST_BYTES (4 << 10)
 #define MAX_BYTES_IN_FLIGHT (512 << 10)
+#define FIRST_PUSHES 8 /* at once; each that is taken allows one more */
 #define MAX_SAMPLES_PER_MS 32
 /* After this many, an error of the server's is taken to be the parcel's fault. */
 #define MAX_FAILURES 16
+/* How old a profile Pyroscope takes, by default. */
+#define USUAL_WINDOW_NS (3600 * NS_PER_SECOND)
 #define SECOND_NS ((int64_t)NS_PER_SECOND)
 /* A clock that shows a time before 2024 has not been set. */
 #define EARLIEST_TIME_NS (1704067200 * SECOND_NS)
@@ -176,12 +179,14 @@ static struct error *write_push(struct job *job, struct push *push)
 
 static struct error *write_pushes(struct job *job)
 {
+	uint64_t taken = job->attempt->pushes - job->attempt->failed_pushes;
 	size_t bytes = 0;
 
 	vec_for_each(group, &job->groups) {
 		struct push *push = &job->pushes[job->nr_pushes];
 
-		if (job->nr_pushes == HTTP_MAX_CALLS ||
+		if (job->nr_pushes ==
+			    MIN(FIRST_PUSHES + taken, HTTP_MAX_CALLS) ||
 		    bytes >= MAX_BYTES_IN_FLIGHT)
 			break;
 		if (!next_run(job, group, 1))
@@ -202,10 +207,10 @@ static void note_loss(struct job *job, enum fate fate, const char *message,
 {
 	struct parcel *parcel = job->attempt->parcel;
 
-	if (parcel->fate == FATE_DELIVERED)
+	if (parcel->retry.fate == FATE_DELIVERED)
 		log_error(message, "destination", job->courier->name, "taken",
 			  LOG_TIME(parcel->time_ns), "reason", reason);
-	parcel->fate = fate;
+	parcel->retry.fate = fate;
 }
 
 /* Is done with the group's next @count samples, unless they can be restamped. */
@@ -230,7 +235,8 @@ static void give_up(struct job *job, struct group *group, size_t count,
 	else
 		note_loss(job, FATE_REFUSED, "the server refused a profile",
 			  reason);
-	if (!keep || (!late && job->attempt->parcel->failures < MAX_FAILURES)) {
+	if (!keep ||
+	    (!late && job->attempt->parcel->retry.failures < MAX_FAILURES)) {
 		settle(job, samples, count);
 		return;
 	}
@@ -254,29 +260,44 @@ static struct error *write_kept(struct job *job)
 	return NULL;
 }
 
+/* Stands for the service in a set. A shared bit only confirms a refusal sooner. */
+static uint64_t service_bit(const struct group *group)
+{
+	return 1ULL << group->samples[0] % 64;
+}
+
 /* Returns whether there is more to do about @push than to try again later. */
 static bool handle_failure(struct job *job, const struct push *push,
 			   enum response response, int status,
 			   const char *reason)
 {
-	const struct attempt *attempt = job->attempt;
+	const struct parcel *parcel = job->attempt->parcel;
+	uint64_t newest_taken = job->attempt->newest_taken;
 	struct group *group = push->group;
 	size_t rest = status == 413 ? push->count : group->count - group->next;
+	uint64_t age_ns =
+		group->restamped || status == 413 ?
+			0 :
+			(uint64_t)llabs(present_time_ns(job) - job->time_ns);
 	/* A fresh profile waits up to an interval for a newer one to pass. */
-	bool old = llabs(present_time_ns(job) - job->time_ns) >
-		   2 * (int64_t)attempt->settings->interval_ns + 10 * SECOND_NS;
+	bool late = age_ns > 2 * job->attempt->settings->interval_ns +
+				     10 * NS_PER_SECOND;
+	/* One refusal may be the first of a server that now refuses everything. */
+	bool confirmed = age_ns > USUAL_WINDOW_NS ||
+			 (parcel->retry.refused & service_bit(group) &&
+			  newest_taken > parcel->retry.newest);
 
 	if (response == RESPONSE_UNAVAILABLE)
 		return false;
 	if (status != 500 && push->count > samples_per_ms(job, group) &&
 	    (status == 413 || push->post.body.size > SMALL_REQUEST_BYTES))
 		group->max_samples = push->count / 4;
-	else if (!attempt->newer_taken)
+	else if (newest_taken <= parcel->number)
 		return false;
-	else if (response == RESPONSE_REFUSED)
-		give_up(job, group, rest,
-			old && !group->restamped && status != 413, reason);
-	else if (status != 429 && attempt->parcel->failures >= MAX_FAILURES)
+	else if (response == RESPONSE_REFUSED && confirmed)
+		give_up(job, group, rest, late, reason);
+	else if (response == RESPONSE_DECLINED && status != 429 &&
+		 parcel->retry.failures >= MAX_FAILURES)
 		give_up(job, group, rest, false, reason);
 	else
 		return false;
@@ -320,6 +341,8 @@ static struct error *judge(struct job *job, const struct push *push,
 	if (handle_failure(job, push, response, call->answer.status, reason))
 		return NULL;
 	push->group->next = push->group->count;
+	if (response == RESPONSE_REFUSED)
+		attempt->refused |= service_bit(push->group);
 	attempt->status = call->answer.status;
 	attempt->retry_after_seconds = MAX(attempt->retry_after_seconds,
 					   call->answer.retry_after_seconds);
@@ -331,7 +354,7 @@ static struct error *push_all(struct job *job)
 {
 	struct error *first = NULL;
 
-	while (job->unavailable < HTTP_MAX_CALLS) {
+	while (job->unavailable < FIRST_PUSHES) {
 		struct error *err = write_pushes(job);
 
 		if (err || !job->nr_pushes)

@@ -25,12 +25,18 @@ enum fate {
 	NR_FATES
 };
 
+/* What is known from the tries at a parcel. It lasts until a restart. */
+struct retry_state {
+	unsigned int failures; /* in a row */
+	enum fate fate; /* so far */
+	uint64_t refused; /* a bit for each service refused at the last try */
+	uint64_t newest; /* a parcel above this number was taken after that */
+};
+
 struct parcel {
 	struct buf bytes; /* what the pointers below point into */
 	uint64_t number; /* in its spool */
-	/* These two last until a restart. */
-	unsigned int failures; /* in a row */
-	enum fate fate; /* so far */
+	struct retry_state retry;
 	int64_t time_ns;
 	uint64_t uptime_ns; /* at the same moment */
 	bool this_boot;

@@ -27,6 +27,7 @@ struct sender {
 	/* The thread's own. */
 	uint64_t newest_taken; /* a parcel's number; 0 once a later one fails */
 	unsigned int failures; /* attempts in a row that came to nothing */
+	bool stalled; /* a first try came to nothing, so new parcels wait too */
 	bool try_newest; /* since old parcels may be refused for their age */
 	uint64_t logged_ns;
 	int logged_status;
@@ -35,7 +36,6 @@ struct sender {
 	pthread_mutex_t lock; /* guards all below */
 	pthread_cond_t changed;
 	bool has_work, has_untried, flushing, finished;
-	bool stalled; /* a first try came to nothing, so new parcels wait too */
 	uint64_t retry_ns; /* by our back-off */
 	uint64_t allowed_ns; /* by the server's Retry-After */
 	struct sender_stats stats;
@@ -187,6 +187,9 @@ static void record_outcome(struct sender *sender, const struct attempt *attempt,
 	LOCKED(&sender->lock);
 	struct parcel *parcel = attempt->parcel;
 	bool in_vain = failed && !attempt->progress;
+	/* A backlog that a working server refuses is gone through at once. */
+	bool too_old = attempt->refused &&
+		       sender->newest_taken > parcel->number;
 	uint64_t now_ns = clock_monotonic_ns();
 
 	sender->stats.pushes += attempt->pushes;
@@ -199,11 +202,14 @@ static void record_outcome(struct sender *sender, const struct attempt *attempt,
 	if (parcel->number > sender->newest_taken &&
 	    (attempt->progress || failed))
 		sender->newest_taken = in_vain ? 0 : parcel->number;
-	if (!parcel->failures || !in_vain)
-		sender->stalled = in_vain;
+	if (!parcel->retry.failures || !in_vain)
+		sender->stalled = in_vain && !too_old;
 	sender->try_newest = sender->stalled && attempt->reached;
+	parcel->retry.refused = attempt->refused;
+	parcel->retry.newest = MAX(sender->newest_taken, parcel->number);
 	if (attempt->reached)
-		parcel->failures = in_vain ? parcel->failures + 1 : 1;
+		parcel->retry.failures = in_vain ? parcel->retry.failures + 1 :
+						   1;
 	if (!in_vain)
 		sender->failures = 0;
 	sender->retry_ns = failed ? now_ns + delay_ns(sender->failures++) : 0;
@@ -224,9 +230,10 @@ static size_t request_limit(const struct sender *sender,
 			    const struct attempt *attempt)
 {
 	size_t limit = (size_t)attempt->settings->max_push_size;
+	unsigned int failures = MAX(sender->stalled ? sender->failures : 0,
+				    attempt->parcel->retry.failures);
 
-	for (unsigned int n = MAX(sender->failures, attempt->parcel->failures);
-	     n > 1 && limit / 2 >= LEAST_RETRY_BYTES; n--)
+	for (; failures > 1 && limit / 2 >= LEAST_RETRY_BYTES; failures--)
 		limit /= 2;
 	return limit;
 }
@@ -253,7 +260,7 @@ static void send_one(struct sender *sender, enum spool_choice choice)
 	source = take_source(sender, parcel.number);
 	attempt.endpoint = endpoint_of(sender->which, settings);
 	attempt.profile = source ? source->profile : NULL;
-	attempt.newer_taken = sender->newest_taken > parcel.number;
+	attempt.newest_taken = sender->newest_taken;
 	attempt.max_bytes = request_limit(sender, &attempt);
 	err = sender->carrier->carry(sender->carrier, &attempt);
 	log_outcome(sender, &attempt, err);

@@ -6,16 +6,12 @@
 #ifndef EHPROF_SERVICE_SHELF_H
 #define EHPROF_SERVICE_SHELF_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "util/buf.h"
-#include "util/error.h"
+#include "service/parcel.h"
 
 struct shelf_item {
 	struct shelf_item *next;
 	uint64_t number, cost;
-	uint16_t failures, fate; /* the owner's, and never stored */
+	struct retry_state retry; /* the owner's, and never stored */
 	char *name; /* NULL until it is written */
 	struct buf bytes; /* until it is written */
 };

@@ -132,11 +132,12 @@ static struct shelf_item *choose(const struct spool *spool,
 	unsigned int least = choice == SPOOL_OLDEST_UNTRIED ? 0 : UINT32_MAX;
 
 	for (struct shelf_item *at = spool->shelf.first; at; at = at->next) {
-		unsigned int rank = at->failures;
+		unsigned int rank = at->retry.failures;
 
 		if (!rank && choice != SPOOL_NEWEST_UNTRIED)
 			return at;
-		if (rank && at->number >= newest_taken)
+		if (rank && (at->retry.refused ? at->retry.newest :
+						 at->number) >= newest_taken)
 			rank += UNPROVEN_FAILURES;
 		if (!rank || rank < least) {
 			best = at;
@@ -157,14 +158,18 @@ bool spool_next(struct spool *spool, enum spool_choice choice,
 
 		buf_truncate(&parcel->bytes, 0);
 		parcel->number = item->number;
-		parcel->failures = item->failures;
-		parcel->fate = item->fate;
+		parcel->retry = item->retry;
 		err = shelf_read(&spool->shelf, item, PARCEL_MAX_BYTES, &parcel->bytes) ?:
 			      parcel_parse(parcel);
 		if (!err)
 			return true;
-		if (err->code == EMFILE || err->code == ENFILE ||
-		    err->code == ENOMEM) {
+		/* An error of the system's may pass, so the file steps aside. */
+		if (err->code && err->code != ENOENT && err->code != EFBIG) {
+			if (!item->retry.failures++)
+				log_warn(
+					"cannot read a spool file: will try again",
+					"destination", spool->name, "error",
+					err->message);
 			error_free(err);
 			return false;
 		}
@@ -209,12 +214,11 @@ void spool_release(struct spool *spool, const struct parcel *parcel, bool done)
 
 	if (!item)
 		return;
-	item->failures = (uint16_t)MIN(parcel->failures, UINT16_MAX);
-	item->fate = (uint16_t)parcel->fate;
+	item->retry = parcel->retry;
 	if (!done)
 		return;
 	shelf_remove(&spool->shelf, item);
-	spool->stats.fates[parcel->fate]++;
+	spool->stats.fates[parcel->retry.fate]++;
 	spool->overflowing &= spool->shelf.count > 0;
 }
 

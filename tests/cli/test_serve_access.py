@@ -60,7 +60,7 @@ def test_with_no_token_another_user_gets_no_profile(serve, listen, address):
 
 @needs_root
 def test_user_of_sudo_and_named_users_get_profiles(serve, tmp_path):
-    (tmp_path / "conf").write_text("listen-user = nobody, 1001\n")
+    (tmp_path / "conf").write_text('listen-user = "nobody",\t"1001"\n')
     service = busy(serve("--config", "conf", env={"SUDO_UID": "1000"}))
     for uid in (1000, 1001, NOBODY):
         status, text = ask(service, PROFILE, uid)

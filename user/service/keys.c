@@ -167,9 +167,11 @@ static struct error *set_late(const struct assignment *to)
 			   to->blame, to->value);
 }
 
+/* Quotes count as gaps, for a list that is written as "a", "b". */
+#define GAPS ", \t\"'"
 #define for_each_word(word, text)                                         \
-	for (char *rest_, *(word) = strtok_r(text, ", ", &rest_); (word); \
-	     (word) = strtok_r(NULL, ", ", &rest_))
+	for (char *rest_, *(word) = strtok_r(text, GAPS, &rest_); (word); \
+	     (word) = strtok_r(NULL, GAPS, &rest_))
 
 static struct error *add_events(const struct assignment *to)
 {

@@ -61,9 +61,8 @@ def test_otlp_tables_start_empty_and_hold_no_duplicates(serve, receiver):
     at = Location((), Mapping("/bin/tool", "ab12"), 0x10)
     profile = Pprof().add([at], 1, process="a").add([at], 2, process="b")
     deliver(serve, receiver, "otlp", profile)
-    tables = ExportProfilesServiceRequest.FromString(
-        receiver.requests[0].body
-    ).dictionary
+    (body,) = (request.body for request in receiver.requests if request.service == "a")
+    tables = ExportProfilesServiceRequest.FromString(body).dictionary
     for name in ("mapping", "location", "function", "stack"):
         empty, only = getattr(tables, f"{name}_table")
         assert not empty.ListFields() and only.ListFields()

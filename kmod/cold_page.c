@@ -54,7 +54,8 @@ static const u8 *kernel_address(unsigned long address)
 		pfn = pmd_pfn(pmd);
 		offset = address & ~PMD_MASK;
 	} else {
-		if (pmd_bad(pmd))
+		/* On old kernels an inaccessible huge page is not bad. */
+		if (pmd_leaf(pmd) || pmd_bad(pmd))
 			return NULL;
 		ehprof_read_entry(pte, pte_offset_kernel(&pmd, address));
 		if (!pte_present(pte) || pte_special(pte))

@@ -2,12 +2,12 @@
 /* From a mapping to the object in it. */
 #include "mappings.h"
 
-#include <linux/cred.h>
 #include <linux/hash.h>
 
 #include "arch/arch.h"
 #include "arch/image.h"
 #include "moved_code.h"
+#include "task_info.h"
 
 /* A lookup takes about as long as this many tests against recent mappings. */
 #define SEARCH_LOOKUP_STEPS 8
@@ -16,8 +16,7 @@ void ehprof_owner_of_current(const struct ehprof_capture *cap,
 			     enum ehprof_isa isa, struct ehprof_owner *owner)
 {
 	owner->pid = task_tgid_nr_ns(current, cap->pid_ns);
-	owner->uid = __kuid_val(current_fsuid());
-	owner->gid = __kgid_val(current_fsgid());
+	ehprof_current_user(&owner->uid, &owner->gid);
 	owner->isa = isa;
 }
 
@@ -70,7 +69,7 @@ enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
 				    struct vm_area_struct *vma,
 				    enum ehprof_isa isa,
 				    const struct ehprof_owner *owner,
-				    struct ehprof_code *code)
+				    struct ehprof_code *code, s32 *budget)
 {
 	struct ehprof_code_origin origin;
 	struct ehprof_identity *identity = &origin.identity;
@@ -97,6 +96,7 @@ enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
 		identity->kind = EHPROF_OBJECT_IMAGE;
 	} else {
 		moved = ehprof_find_moved_code(vma, &origin);
+		*budget -= origin.nr_lookups * EHPROF_LOOKUP_STEPS;
 		if (!moved) {
 			code->start = vma->vm_start;
 			code->bias = 0;
@@ -119,13 +119,14 @@ static bool holds_program(const struct vm_area_struct *vma)
 
 static bool describe(struct ehprof_capture *cap, struct vm_area_struct *vma,
 		     const struct ehprof_owner *owner,
-		     struct ehprof_mapping *out)
+		     struct ehprof_mapping *out, s32 *budget)
 {
 	struct ehprof_code code;
 	bool known;
 
 	rcu_read_lock();
-	known = !ehprof_mapping_code(cap, vma, owner->isa, owner, &code);
+	known = !ehprof_mapping_code(cap, vma, owner->isa, owner, &code,
+				     budget);
 	rcu_read_unlock();
 	if (known) {
 		out->start = code.start;
@@ -146,12 +147,14 @@ bool ehprof_mappings_list(struct ehprof_capture *cap, struct mm_struct *mm,
 {
 	struct vm_area_struct *vma = ehprof_find_vma(mm, 0);
 	unsigned int room = *count;
+	s32 unused = 0; /* the room bounds the work */
 
 	for (*count = 0; vma && max_vmas; max_vmas--) {
 		if (vma->vm_flags & VM_EXEC) {
 			if (*count == room)
 				break;
-			*count += describe(cap, vma, owner, out + *count);
+			*count += describe(cap, vma, owner, out + *count,
+					   &unused);
 		}
 		/* Only the worker has interrupts on, and a long list. */
 		if (!(max_vmas % 256) && !irqs_disabled())
@@ -198,6 +201,6 @@ bool ehprof_mappings_find(struct ehprof_mapping_search *search, u64 address)
 	if (search->count == search->room)
 		return false;
 	search->count += describe(search->cap, vma, search->owner,
-				  search->out + search->count);
+				  search->out + search->count, &search->budget);
 	return true;
 }

@@ -5,6 +5,9 @@
 
 #include "capture.h"
 
+/* What one lookup of a mapping takes from the budget of a walk. */
+#define EHPROF_LOOKUP_STEPS 16
+
 /* Whom an address space was sampled for. */
 struct ehprof_owner {
 	u32 pid, uid, gid;
@@ -16,13 +19,14 @@ void ehprof_owner_of_current(const struct ehprof_capture *cap,
 
 /*
  * Describes the executable @vma, under RCU, and holds its file for the reader.
- * With no @owner, a new object is put down to the current task.
+ * With no @owner, a new object is put down to the current task. Any lookups of
+ * other mappings are charged to @budget.
  */
 enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
 				    struct vm_area_struct *vma,
 				    enum ehprof_isa isa,
 				    const struct ehprof_owner *owner,
-				    struct ehprof_code *code);
+				    struct ehprof_code *code, s32 *budget);
 
 /*
  * Writes up to *@count executable mappings among the first @max_vmas, holds
@@ -39,7 +43,7 @@ struct ehprof_mapping_search {
 	const struct ehprof_owner *owner;
 	struct ehprof_mapping *out;
 	unsigned int count, room;
-	int budget; /* one for each plausible address, and more for a lookup */
+	s32 budget; /* one for each plausible address, and more for a lookup */
 
 	/* Zero at first. */
 	unsigned int nr_seen;

@@ -13,6 +13,14 @@
 #define MAX_SEGMENTS 8
 #define MAX_PROGRAM_BYTES (1UL << 30)
 
+static struct vm_area_struct *look_up(struct ehprof_code_origin *origin,
+				      struct mm_struct *mm,
+				      unsigned long address)
+{
+	origin->nr_lookups++;
+	return ehprof_vma_at(mm, address);
+}
+
 static struct file *identify_program(const struct vm_area_struct *vma,
 				     struct ehprof_code_origin *origin)
 {
@@ -24,7 +32,7 @@ static struct file *identify_program(const struct vm_area_struct *vma,
 
 	if (start >= vma->vm_end || start >= end)
 		return NULL;
-	data = ehprof_vma_at(mm, mm->start_data);
+	data = look_up(origin, mm, mm->start_data);
 	file = data ? ehprof_private_regular_file(data) : NULL;
 	if (!file)
 		return NULL;
@@ -44,13 +52,13 @@ static struct file *identify_program(const struct vm_area_struct *vma,
  */
 static const struct vm_area_struct *
 file_neighbour(const struct vm_area_struct *vma, bool upward,
-	       unsigned long *edge)
+	       unsigned long *edge, struct ehprof_code_origin *origin)
 {
 	unsigned int i;
 
 	for (i = 0; i < MAX_PIECES; i++) {
 		*edge = upward ? vma->vm_end : vma->vm_start;
-		vma = ehprof_vma_at(vma->vm_mm, *edge - !upward);
+		vma = look_up(origin, vma->vm_mm, *edge - !upward);
 		if (!vma || ehprof_private_regular_file(vma))
 			return vma;
 		if (!(vma->vm_flags & VM_EXEC))
@@ -70,10 +78,10 @@ static struct file *identify_library(const struct vm_area_struct *vma,
 	const struct vm_area_struct *above, *below;
 	unsigned long start, end;
 
-	above = file_neighbour(vma, true, &end);
+	above = file_neighbour(vma, true, &end, origin);
 	if (!above || !above->vm_pgoff)
 		return NULL;
-	below = file_neighbour(vma, false, &start);
+	below = file_neighbour(vma, false, &start, origin);
 	/* Data that shares a page of the file with the code lies a page further on. */
 	if ((!below || below->vm_file != above->vm_file) &&
 	    ((end - start) >> PAGE_SHIFT) - above->vm_pgoff > 1)
@@ -90,11 +98,13 @@ static struct file *identify_library(const struct vm_area_struct *vma,
 
 /* Whether only anonymous data lies between @vma and @address. */
 static bool is_last_code_before(const struct vm_area_struct *vma,
-				unsigned long address)
+				unsigned long address,
+				struct ehprof_code_origin *origin)
 {
 	unsigned int i;
 
 	for (i = 0; i < MAX_SEGMENTS; i++) {
+		origin->nr_lookups++;
 		vma = ehprof_find_vma(vma->vm_mm, vma->vm_end);
 		if (!vma || vma->vm_start >= address)
 			return true;
@@ -109,10 +119,11 @@ static bool is_last_code_before(const struct vm_area_struct *vma,
  * program lies just below the stub, or, if the stub's data came last, in its place.
  */
 static bool is_unpacked_from(const struct vm_area_struct *vma,
-			     struct file *file, unsigned long stub_end)
+			     struct file *file, unsigned long stub_end,
+			     struct ehprof_code_origin *origin)
 {
 	const struct vm_area_struct *stub =
-		ehprof_vma_at(vma->vm_mm, stub_end - 1);
+		look_up(origin, vma->vm_mm, stub_end - 1);
 	unsigned long stub_start =
 		stub_end - min_t(u64, stub_end, file_inode(file)->i_size);
 
@@ -123,7 +134,7 @@ static bool is_unpacked_from(const struct vm_area_struct *vma,
 	if (READ_ONCE(vma->vm_mm->start_data) >= stub_end)
 		return vma->vm_end > stub_start;
 	return vma->vm_start < stub_start &&
-	       is_last_code_before(vma, stub_start);
+	       is_last_code_before(vma, stub_start, origin);
 }
 
 static struct file *identify_packed(const struct vm_area_struct *vma,
@@ -138,7 +149,7 @@ static struct file *identify_packed(const struct vm_area_struct *vma,
 	file = ehprof_get_exe_file(vma->vm_mm);
 	if (!file)
 		return NULL;
-	if (!is_unpacked_from(vma, file, stub_end)) {
+	if (!is_unpacked_from(vma, file, stub_end, origin)) {
 		fput(file);
 		return NULL;
 	}
@@ -151,6 +162,7 @@ static struct file *identify_packed(const struct vm_area_struct *vma,
 bool ehprof_find_moved_code(const struct vm_area_struct *vma,
 			    struct ehprof_code_origin *origin)
 {
+	origin->nr_lookups = 0;
 	origin->file = identify_program(vma, origin);
 	if (!origin->file)
 		origin->file = identify_packed(vma, origin);

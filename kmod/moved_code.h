@@ -11,6 +11,7 @@ struct ehprof_code_origin {
 	struct file *file;
 	unsigned long start; /* of the code, within the mapping */
 	u64 offset; /* that @start has in frames */
+	unsigned int nr_lookups; /* of other mappings, found or not */
 };
 
 /* No loader maps code shared, but some JIT compilers do. */

@@ -5,7 +5,6 @@
  */
 #include "sampler.h"
 
-#include <linux/cred.h>
 #include <linux/hardirq.h>
 #include <linux/pid_namespace.h>
 #include <asm/irq_regs.h>
@@ -62,8 +61,7 @@ static void describe_task(const struct ehprof_capture *cap,
 
 	memcpy(sample->comm, task->comm, sizeof(sample->comm));
 	memcpy(sample->process_comm, task->comm, sizeof(sample->comm));
-	sample->uid = __kuid_val(current_fsuid());
-	sample->gid = __kgid_val(current_fsgid());
+	ehprof_current_user(&sample->uid, &sample->gid);
 	sample->cgroup_id = sample->cgroup_set = sample->executable = 0;
 	sample->pid = outermost ? task->tgid : 0;
 	sample->tid = outermost ? task->pid : 0;

@@ -244,7 +244,8 @@ void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 
 	memcpy(spill->regs, regs, sizeof(*regs));
 	spill->nr_extents = copy.nr_extents;
-	spill->copy_end = copy.at;
+	/* One word more tells the stack's own end from that of a short copy. */
+	spill->copy_end = copy.at + (copy.at >= copy.end ? sizeof(u64) : 0);
 	spill->extent_bytes = copy.out - (u8 *)(spill + 1);
 	spill->reserved = 0;
 	spill->nr_mappings = 0;

@@ -9,14 +9,13 @@
 
 /* For a whole sample. A step is some 25 instructions. */
 #define BUDGET 20000
-#define LOOKUP_STEPS 16
 /* A walk whose budget is spent still brings its registers up to date. */
 #define OVERDRAFT 1000
 
 /* The walker tests its budget only now and then, so lookups test it too. */
 static bool may_look_up(struct ehprof_walk *walk)
 {
-	walk->budget -= LOOKUP_STEPS;
+	walk->budget -= EHPROF_LOOKUP_STEPS;
 	return walk->budget > -OVERDRAFT;
 }
 
@@ -35,7 +34,8 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 	vma = ehprof_vma_at(current->mm, address);
 	if (!vma || !(vma->vm_flags & VM_EXEC))
 		return EHPROF_END_NO_MAPPING;
-	end = ehprof_mapping_code(cpu->cap, vma, walk->regs.isa, NULL, code);
+	end = ehprof_mapping_code(cpu->cap, vma, walk->regs.isa, NULL, code,
+				  &walk->budget);
 	if (end)
 		return end;
 	if (address < code->start)

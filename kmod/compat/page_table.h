@@ -21,6 +21,12 @@
 #define pmd_offset_lockless(place, pud, address) pmd_offset(&(pud), address)
 #endif
 
+#if !defined(pmd_leaf) && defined(CONFIG_X86)
+#define pmd_leaf pmd_large
+#elif !defined(pmd_leaf)
+#define pmd_leaf pmd_sect
+#endif
+
 /* An entry is a structure, which the oldest READ_ONCE() cannot read. */
 #define ehprof_read_entry(entry, place)                                      \
 	do {                                                                 \

@@ -62,7 +62,7 @@ static enum ehprof_end change_window(struct ehprof_walk *walk, u64 address,
 	return EHPROF_END_NONE;
 }
 
-static enum ehprof_end read_absent(struct ehprof_walk *walk, u64 address,
+enum ehprof_end ehprof_read_absent(struct ehprof_walk *walk, u64 address,
 				   unsigned int size, u64 *value)
 {
 	u32 narrow = 0;
@@ -91,7 +91,7 @@ static __always_inline enum ehprof_end read_aligned(struct ehprof_walk *walk,
 	}
 	if (!ehprof_load_word((unsigned long)address + window->bias, size,
 			      value))
-		return read_absent(walk, address, size, value);
+		return ehprof_read_absent(walk, address, size, value);
 	return EHPROF_END_NONE;
 }
 

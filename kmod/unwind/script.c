@@ -106,6 +106,15 @@ static bool change_window(struct follower *f, u64 address, unsigned int size)
 	return true;
 }
 
+/* The code and frames of outer calls lie on pages that nothing touches. */
+static bool load_absent(struct follower *f, u64 address, unsigned int size,
+			u64 *value)
+{
+	enum ehprof_end end = ehprof_read_absent(f->walk, address, size, value);
+
+	return !end || fail(f, end);
+}
+
 /* Loads 4 or 8 bytes. Nothing that an interpreter keeps is unaligned. */
 static __always_inline bool load(struct follower *f, u64 address,
 				 unsigned int size, u64 *value)
@@ -115,11 +124,9 @@ static __always_inline bool load(struct follower *f, u64 address,
 	if (!holds(f->window, address, size) &&
 	    !change_window(f, address, size))
 		return false;
-	if (ehprof_load_word((unsigned long)address + f->window->bias, size,
-			     value))
-		return true;
-	f->walk->budget -= EHPROF_FAULT_STEPS;
-	return fail(f, EHPROF_END_UNREADABLE);
+	return ehprof_load_word((unsigned long)address + f->window->bias, size,
+				value) ||
+	       load_absent(f, address, size, value);
 }
 
 static __always_inline bool
@@ -160,7 +167,7 @@ field(struct follower *f, const struct ehprof_path *path, u64 base, u64 *value)
 	return !path->nr_loads || follow(f, path, base, value);
 }
 
-/* The next member, or 0 at the end of a list or where it cannot be read. */
+/* The next member, or 0 at the end of a list. If unreadable, 0 with @f->end set. */
 static u64 next_of(struct follower *f, const struct ehprof_list *list,
 		   u64 member)
 {
@@ -247,6 +254,8 @@ static bool find_all_chains(struct follower *f, u64 group, u64 thread_pointer)
 				return false;
 		}
 	}
+	if (f->end)
+		return false;
 	/* With nothing to order them by, only the oldest is surely outermost. */
 	return by_stack || script->flags & EHPROF_SCRIPT_BOUNDARIES ||
 	       f->nr_chains <= 2;
@@ -367,14 +376,19 @@ static enum ehprof_end merge_chains(struct follower *f, u64 *words,
 	struct chain *chain = merges ? innermost_chain(f) : f->chains;
 	enum ehprof_end end;
 
+	if (merges && f->end)
+		return f->end;
 	while (chain) {
 		end = read_frames(f, chain, merges, words, room, count);
 		if (!merges || end != EHPROF_END_OUTERMOST)
 			return end;
+		f->end = EHPROF_END_NONE;
 		if (chain->call)
 			chain->call =
 				next_of(f, &f->script->calls, chain->call);
 		chain = innermost_chain(f);
+		if (f->end)
+			return f->end;
 	}
 	return EHPROF_END_OUTERMOST;
 }
@@ -408,7 +422,7 @@ unsigned int ehprof_script_follow(struct ehprof_walk *walk,
 	group = first_of(&f, &script->groups, root + (u64)script->root);
 	if (!group)
 		return 0;
-	if (next_of(&f, &script->groups, group) ?
+	if (next_of(&f, &script->groups, group) || f.end ?
 		    !find_all_chains(&f, group, thread_pointer) :
 		    !find_one_chain(&f, group, thread_pointer))
 		return 0;

@@ -118,6 +118,9 @@ static __always_inline bool ehprof_load_word(unsigned long where,
 enum ehprof_end ehprof_code_at(struct ehprof_walk *walk, u64 address,
 			       const struct ehprof_code **code);
 /* Reads 1 to 8 bytes at any address, and leaves their window current. */
+/* A second try at 4 or 8 aligned bytes in a window, after their load has faulted. */
+enum ehprof_end ehprof_read_absent(struct ehprof_walk *walk, u64 address,
+				   unsigned int size, u64 *value);
 enum ehprof_end ehprof_read(struct ehprof_walk *walk, u64 address,
 			    unsigned int size, u64 *value);
 enum ehprof_end ehprof_register(const struct ehprof_walk *walk, u64 column,

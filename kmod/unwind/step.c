@@ -172,6 +172,16 @@ static enum ehprof_end find_arguments(struct ehprof_walk *walk, u64 sp)
 	return !end && last ? EHPROF_END_NO_MAPPING : end;
 }
 
+/* A spill's window can end where the copy does, with more of the stack above. */
+static enum ehprof_end end_at_window_end(struct ehprof_walk *walk)
+{
+	struct ehprof_window above;
+	enum ehprof_end end =
+		walk->ops->find_window(walk, walk->scratch->window.end, &above);
+
+	return end == EHPROF_END_COPY_SHORT ? end : EHPROF_END_OUTERMOST;
+}
+
 /*
  * A return address of 0 can mark a stack's first frame, but it is also what a
  * wrong rule most often reads. So the frame is outermost only if its rule
@@ -183,11 +193,12 @@ static enum ehprof_end end_at_zero(struct ehprof_walk *walk, u64 cfa)
 	unsigned int how = scratch->cfi.row.how[scratch->cfi.ra_column];
 	enum ehprof_end end;
 
-	/* The window is the one that the return address was just read from. */
-	if (how == EHPROF_IS_EXPRESSION ||
-	    (how == EHPROF_AT_OFFSET &&
-	     scratch->window.end - cfa <= MAX_ROOT_PADDING))
+	if (how == EHPROF_IS_EXPRESSION)
 		return EHPROF_END_OUTERMOST;
+	/* The window is the one that the return address was just read from. */
+	if (how == EHPROF_AT_OFFSET &&
+	    scratch->window.end - cfa <= MAX_ROOT_PADDING)
+		return end_at_window_end(walk);
 	if (scratch->abi->link == EHPROF_NO_COLUMN)
 		return EHPROF_END_NO_MAPPING;
 

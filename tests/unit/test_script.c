@@ -221,6 +221,13 @@ static void test_a_state_that_runs_on_another_stack_is_left_out(void **state)
 	assert_int_equal(follow(THREAD_POINTER, 100), 5);
 }
 
+static void test_a_group_that_cannot_be_read_gives_no_frames(void **state)
+{
+	nest();
+	world.groups[1].threads = 8;
+	assert_int_equal(follow(THREAD_POINTER, 100), 0);
+}
+
 static void test_a_cycle_of_groups_gives_no_frames(void **state)
 {
 	nest();
@@ -260,6 +267,7 @@ int main(void)
 		TEST(test_cycles_end_within_the_budget),
 		TEST(test_nested_groups_merge_in_the_order_of_the_stack),
 		TEST(test_a_state_that_runs_on_another_stack_is_left_out),
+		TEST(test_a_group_that_cannot_be_read_gives_no_frames),
 		TEST(test_a_cycle_of_groups_gives_no_frames),
 		TEST(test_bad_descriptions_are_refused),
 	};

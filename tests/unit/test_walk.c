@@ -224,12 +224,23 @@ static void start_at_zero(enum ehprof_isa isa, uint64_t sp)
 
 static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
 {
+	unsigned int calls;
+
 	for (enum ehprof_isa isa = 1; isa < EHPROF_NR_ISAS; isa++) {
 		start_at_zero(isa, 0);
 		expect(EHPROF_END_NO_MAPPING, WORDS(FRAME(1, 0)));
 		start_at_zero(isa, MODEL_REGION_BYTES - 32);
 		expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0)));
 	}
+	/* The last thing that the walk asks is whether the stack goes on. */
+	start_at_zero(EHPROF_ISA_X86_64, MODEL_REGION_BYTES - 32);
+	walk();
+	calls = model->calls;
+	start_at_zero(EHPROF_ISA_X86_64, MODEL_REGION_BYTES - 32);
+	model->failing_call = calls;
+	model->failure = EHPROF_END_COPY_SHORT;
+	assert_int_equal(walk(), EHPROF_END_COPY_SHORT);
+
 	/* Above it lie argc and argv. */
 	start_at_zero(EHPROF_ISA_ARM64, 0);
 	stack(WORDS(0, 0, 1, STACK(1000), 0));

@@ -7,12 +7,16 @@ import pytest
 from harness import Folded, record
 from harness.faults import require
 from harness.kernels import needs_mmap_lock, slowdown
+from harness.runtimes import PYTHON, PYTHON_CHAIN, SOURCES, chain_share
 
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 TWO_NODES = [
     *("-object", "memory-backend-ram,id=a,size=512M", "-numa", "node,memdev=a,cpus=0"),
     *("-object", "memory-backend-ram,id=b,size=512M", "-numa", "node,memdev=b,cpus=1"),
 ]
+two_nodes = pytest.mark.guest(
+    qemu_args=TWO_NODES, kernel_args=["numa_balancing=enable"]
+)
 
 
 @pytest.fixture
@@ -36,14 +40,15 @@ def test_library_that_took_anothers_place_lends_it_no_names(vm, program, library
         assert not false.total, false
 
 
+@pytest.mark.guest(icount=True)
 def test_library_that_stays_is_unwound_while_the_lock_is_busy(vm, program, library):
     if needs_mmap_lock(vm) or slowdown(vm) > 1:
         pytest.skip("this kernel seldom gets a stack while the lock is busy")
     profile = record(vm, "--", program, "keep", 1500, library())
     assert "mappings read just after the sample" in profile.summary
-    assert profile.of("loaded").share("main", "run_library", "run_chain") >= 0.9, (
-        profile
-    )
+    # At times the worker gives up on a lock that is held nine tenths of the time.
+    loaded = profile.of("loaded")
+    assert loaded.share("main", "run_library", "run_chain") >= 0.7, profile
 
 
 @pytest.mark.guest(icount=True)
@@ -55,19 +60,32 @@ def test_attaching_to_a_process_with_many_mappings(vm, program, library):
     assert profile.complete_share >= 0.98, profile.cut
 
 
-@pytest.mark.arch("x86_64")
-@pytest.mark.guest(qemu_args=TWO_NODES, kernel_args=["numa_balancing=enable"])
-def test_stack_page_that_numa_balancing_took_away_is_read(vm, program):
+def record_when_cold(vm, *command):
     require(vm, "NUMA_BALANCING")
-    job = vm.start([program, "cold", 600000])
-    # The scanner has then been round the process's few pages more than once.
-    vm.run(
-        """until awk '/numa_pte_updates/ { exit $2 < 4 }' /proc/vmstat; do sleep 1; done
-        sleep 2"""
-    )
-    profile = record(vm, "-F", 499 // slowdown(vm), "-p", job.pid, "-d", 2)
+    count = "awk '/numa_pte_updates/ { print $2 }' /proc/vmstat"
+    before = int(vm.run(count).stdout)
+    job = vm.start(list(command))
+    # The scanner has then been round the process's pages.
+    vm.run(f"until [ $({count}) -ge {before + 4} ]; do sleep 1; done; sleep 2")
+    return record(vm, "-F", 499 // slowdown(vm), "-p", job.pid, "-d", 2)
+
+
+@pytest.mark.arch("x86_64")
+@two_nodes
+def test_stack_page_that_numa_balancing_took_away_is_read(vm, program):
+    profile = record_when_cold(vm, program, "cold", 600000)
     assert profile.share("work_under_buffer", "phase") >= 0.98, profile
     assert profile.complete_share >= 0.98, profile.cut
+
+
+@pytest.mark.full
+@pytest.mark.arch("x86_64")
+@two_nodes
+def test_python_frames_that_numa_balancing_took_away_are_read(vm):
+    profile = record_when_cold(vm, PYTHON, SOURCES / "chain.py", "outer", 600)
+    # The first samples come before the module has the interpreter's layout.
+    followed = profile.through("inner")
+    assert chain_share(followed, "<module>", *PYTHON_CHAIN) >= 0.98, profile
 
 
 @pytest.mark.arch("x86_64")

@@ -4,6 +4,7 @@
 import signal
 
 import pytest
+from harness import record
 from harness.faults import require
 from harness.kernels import slowdown
 from harness.pprof import Pprof
@@ -133,3 +134,21 @@ def test_control_groups_are_those_of_each_sample(grouped_vm):
     samples, _ = serve(vm, script, *rule)
     assert 200 / slowdown(vm) ** 0.5 < ms_in(samples, "open_work") < 450
     assert "secret.service" not in labels_of(samples, "open_work", "systemd_unit")
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.parametrize(("mode", "named"), [(644, True), (600, False)])
+def test_user_inside_overlayfs_lacks_the_rights_of_its_mounter(
+    vm, workload, mode, named
+):
+    require(vm, "OVERLAY_FS")
+    vm.modprobe("overlay")
+    script = f"""cd $(mktemp -d); chmod 755 .; mkdir lower upper work all
+        touch lower/file; cp {workload("jit_stat")} app
+        mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none all
+        echo 10000000 200 SECRET >/tmp/perf-$$.map; chmod {mode} /tmp/perf-$$.map
+        exec setpriv --reuid=1000 --regid=1000 --clear-groups ./app all/file 300"""
+    command = ["unshare", "-m", "sh", "-ec", script]
+    profile = record(vm, "-F", 997 // slowdown(vm), "--", *command).of("app")
+    assert profile.total > 10, profile
+    assert bool(profile.through("SECRET").total) == named, profile

@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from harness import Folded, record
+from harness import ROOT, Folded, record
 from harness.faults import require
 from harness.kernels import slowdown
 from harness.pprof import Pprof
@@ -87,6 +87,18 @@ def test_draining_keeps_up_among_runnable_threads(vm, workload, threads, hz):
     whole = [s for s in own if not s.names[-1].startswith("[truncated")]
     assert seconds(whole) >= 0.95 * seconds(own)
     assert "lost samples" not in job.stderr
+
+
+@pytest.mark.arch("x86_64")
+def test_unit_allows_the_drain_threads_priority(vm):
+    unit = (ROOT / "user/service/ehprof.service").read_text()
+    limit = re.search(r"LimitRTPRIO=(\d+)", unit)[1]
+    confined = f"prlimit --rtprio={limit} setpriv --bounding-set=-sys_resource"
+    job = vm.start(f"exec {confined} ehprof serve --output-dir /tmp/out")
+    job.wait_for("msg=started")
+    # The 41st field of a thread's stat is its policy, and SCHED_FIFO is 1.
+    policy = f"awk '/ehprof-drain/ {{ print $41 }}' /proc/{job.pid}/task/*/stat"
+    assert "1" in vm.run(f"for i in 1 2 3; do sleep 1; {policy}; done").stdout
 
 
 def test_summary_counts_as_the_profile_does_after_a_back_off(vm, workload):

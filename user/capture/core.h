@@ -45,6 +45,7 @@ struct recorder {
 	/* Those that the module has, and until the next sweep, had. */
 	VEC(struct known_object *) registered;
 	size_t nr_registered;
+	uint64_t nr_headers_read; /* of objects, ever */
 	size_t nr_sites, chunk_bytes, symbol_bytes;
 	uint64_t sites_pruned_for_ns; /* the horizon at the last try */
 

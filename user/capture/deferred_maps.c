@@ -15,15 +15,20 @@
 #define UNLOADER_HOLD_NS NS_PER_SECOND
 #define HISTORY_NS (60 * NS_PER_SECOND)
 #define MAX_HISTORIES 1024
+/* A process chooses how many needs its libraries have, and draining waits. */
+#define MAX_NEEDS 8192
 
 struct listed_mapping {
 	struct ehprof_mapping mapping;
 	uint64_t since_ns; /* every list from then on has had it */
+	bool needed; /* it is a library that the loader mapped for the program */
 };
 
 struct mapping_list {
 	uint64_t arrived_ns;
 	bool unloads; /* the process has been seen to unmap a binary */
+	uint32_t program_id; /* or 0 */
+	uint64_t nr_headers_read; /* the recorder's, when needs were last followed */
 	size_t count;
 	struct listed_mapping mappings[];
 };
@@ -96,9 +101,12 @@ void deferred_maps_add(struct deferred_maps *all,
 	list = xcalloc(1, size);
 	list->arrived_ns = now_ns;
 	list->count = record->nr_mappings;
-	for (size_t i = 0; i < list->count; i++)
+	for (size_t i = 0; i < list->count; i++) {
 		list->mappings[i] =
 			(struct listed_mapping){ mappings[i], record->time_ns };
+		if (mappings[i].flags & EHPROF_MAPPING_PROGRAM)
+			list->program_id = object_id(&mappings[i]);
+	}
 	if (list->count) {
 		if (last)
 			inherit(list, last);
@@ -114,64 +122,75 @@ bool deferred_maps_have(const struct deferred_maps *all, uint32_t ticket)
 	return map_get(&all->by_ticket, ticket);
 }
 
-static struct known_object *program_of(struct recorder *rec,
-				       const struct mapping_list *list)
+/* The listed binaries whose headers have been read, by their own names. */
+static void index_libraries(const struct recorder *rec,
+			    const struct mapping_list *list,
+			    struct map *by_name)
 {
 	for (size_t i = 0; i < list->count; i++) {
-		const struct ehprof_mapping *mapping =
-			&list->mappings[i].mapping;
+		struct known_object *known = map_get(
+			&rec->objects, object_id(&list->mappings[i].mapping));
 
-		if (mapping->flags & EHPROF_MAPPING_PROGRAM &&
-		    object_id(mapping))
-			return objects_get(rec, object_id(mapping));
+		if (known && known->has_headers)
+			map_put(by_name, known->needed.own_name, known);
 	}
-	return NULL;
 }
 
-/* Follows the needs of those binaries whose headers have been read. */
-static bool is_needed(const struct recorder *rec,
-		      const struct mapping_list *list,
-		      const struct known_object *program,
-		      const struct known_object *library)
+static void mark_needed(const struct recorder *rec, struct mapping_list *list,
+			const struct known_object *program)
 {
 	AUTO_VEC VEC(const struct known_object *) loaded = { 0 };
-	AUTO_FREE bool *taken = xcalloc(list->count, sizeof(*taken));
+	AUTO_MAP struct map unreached = { 0 };
+	size_t nr_needs = 0;
 
+	index_libraries(rec, list, &unreached);
 	vec_push(&loaded, program);
-	for (size_t next = 0; next < loaded.count; next++) {
+	for (size_t next = 0; next < loaded.count && nr_needs < MAX_NEEDS;
+	     next++) {
 		const struct needed *needs = &loaded.items[next]->needed;
 
-		if (needed_has(needs, &library->needed))
-			return true;
-		for (size_t i = 0; i < list->count; i++) {
-			const struct known_object *other =
-				map_get(&rec->objects,
-					object_id(&list->mappings[i].mapping));
+		nr_needs += needs->names.count;
+		vec_for_each(name, &needs->names) {
+			const struct known_object *library =
+				map_get(&unreached, *name);
 
-			if (taken[i] || !other || !other->has_headers ||
-			    !needed_has(needs, &other->needed))
-				continue;
-			taken[i] = true;
-			vec_push(&loaded, other);
+			if (library) {
+				vec_push(&loaded, library);
+				map_remove(&unreached, *name);
+			}
 		}
 	}
-	return false;
+	for (size_t i = 0; i < list->count; i++) {
+		const struct known_object *known = map_get(
+			&rec->objects, object_id(&list->mappings[i].mapping));
+
+		list->mappings[i].needed =
+			known && known->has_headers &&
+			!map_get(&unreached, known->needed.own_name);
+	}
+	list->nr_headers_read = rec->nr_headers_read;
 }
 
-static bool is_permanent(struct recorder *rec, const struct mapping_list *list,
-			 struct known_object *known,
+static bool is_permanent(struct recorder *rec, struct mapping_list *list,
+			 const struct listed_mapping *listed,
 			 struct known_object **unread)
 {
-	struct known_object *program = program_of(rec, list);
+	struct known_object *known =
+		objects_get(rec, object_id(&listed->mapping));
+	struct known_object *program =
+		list->program_id ? objects_get(rec, list->program_id) : NULL;
 
 	if (known == program || known->kind == EHPROF_OBJECT_IMAGE)
 		return true;
 	if (!program || program->failed || known->failed)
 		return false;
-	if (program->has_headers && known->has_headers)
-		return is_needed(rec, list, program, known);
-	*unread = program->has_headers ? known : program;
-	return false;
+	if (!program->has_headers || !known->has_headers) {
+		*unread = program->has_headers ? known : program;
+		return false;
+	}
+	if (list->nr_headers_read != rec->nr_headers_read)
+		mark_needed(rec, list, program);
+	return listed->needed;
 }
 
 enum ehprof_end deferred_maps_find(struct recorder *rec,
@@ -181,9 +200,8 @@ enum ehprof_end deferred_maps_find(struct recorder *rec,
 				   const struct ehprof_mapping **mapping,
 				   struct known_object **unread)
 {
-	const struct mapping_list *list = map_get(&all->by_ticket, ticket);
+	struct mapping_list *list = map_get(&all->by_ticket, ticket);
 	const struct listed_mapping *listed;
-	uint32_t id;
 
 	if (!list || !list->count)
 		return EHPROF_END_LOCK_BUSY;
@@ -194,10 +212,9 @@ enum ehprof_end deferred_maps_find(struct recorder *rec,
 	if (listed->since_ns + (list->unloads ? UNLOADER_HOLD_NS : 0) <=
 	    time_ns)
 		return EHPROF_END_NONE;
-	id = object_id(*mapping);
 	/* Generated code can only have taken the place of a binary that went. */
-	if (id ? is_permanent(rec, list, objects_get(rec, id), unread) :
-		 !list->unloads)
+	if (object_id(*mapping) ? is_permanent(rec, list, listed, unread) :
+				  !list->unloads)
 		return EHPROF_END_NONE;
 	return EHPROF_END_LOCK_BUSY;
 }

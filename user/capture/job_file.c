@@ -15,6 +15,7 @@
 #include "util/text.h"
 
 #define MAX_IMAGE_BYTES (512u << 10)
+/* For all unpacked programs together. */
 #define MAX_UNPACKED_BYTES (512u << 20)
 
 bool job_met_read_error(const struct job *job)
@@ -68,12 +69,35 @@ static bool read_image(const struct recorder *rec, struct job *job)
 		object_from_memory(bytes, (size_t)size, "[vdso]", &job->elf));
 }
 
+/*
+ * A small file can claim any size, and several threads unpack at once, so the
+ * memory is booked first. A user gets half of what the other users leave.
+ */
+static bool book_memory(struct recorder *rec, struct known_object *known,
+			size_t size)
+{
+	uint64_t free_bytes = free_memory_bytes(), own = size, others = 0, all;
+	LOCKED(&rec->lock);
+
+	known->unpacked_size = 0;
+	map_for_each(slot, &rec->objects) {
+		const struct known_object *each = slot->pointer;
+
+		*(each->user.uid == known->user.uid ? &own : &others) +=
+			each->unpacked_size;
+	}
+	all = MIN(free_bytes / 2, MAX_UNPACKED_BYTES);
+	if (others + 2 * own <= all)
+		known->unpacked_size = size;
+	return known->unpacked_size;
+}
+
 /* Takes @fd. */
-static bool unpack(const struct recorder *rec, struct known_object *known,
-		   int fd)
+static bool unpack(struct recorder *rec, struct known_object *known, int fd)
 {
 	const struct object_info *info;
 	struct object *stub = NULL;
+	size_t size = 0;
 
 	if (!succeeded(object_from_fd(fd, known->size, known->path, &stub)))
 		return false;
@@ -84,16 +108,18 @@ static bool unpack(const struct recorder *rec, struct known_object *known,
 		if (segment->type == PT_LOAD && segment->flags & PF_X)
 			known->stub_end = segment->address + segment->file_size;
 	}
-	known->unpacked = upx_unpack(
-		stub, (size_t)MIN(free_memory_bytes() / 4, MAX_UNPACKED_BYTES),
-		&known->unpacked_size);
-	if (job_file_has_changed(rec, known->id, fd))
+	if (book_memory(rec, known, upx_unpacked_size(stub)))
+		known->unpacked = upx_unpack(stub, known->unpacked_size, &size);
+	if (size != known->unpacked_size ||
+	    job_file_has_changed(rec, known->id, fd))
 		free(TAKE(known->unpacked));
+	if (!known->unpacked)
+		book_memory(rec, known, 0);
 	object_free(stub);
 	return known->unpacked;
 }
 
-bool job_attach(const struct recorder *rec, struct job *job, int fd)
+bool job_attach(struct recorder *rec, struct job *job, int fd)
 {
 	struct known_object *known = job->known;
 
@@ -230,6 +256,7 @@ static bool read_headers(struct recorder *rec, struct job *job)
 	known->needed = needed;
 	publish_layout(known, object_info(job->elf));
 	known->has_headers = true;
+	rec->nr_headers_read++;
 	recorder_wake(rec);
 	return place_code(known, object_info(job->elf));
 }

@@ -34,8 +34,8 @@ static inline bool succeeded(struct error *err)
 bool job_open(struct recorder *rec, struct job *job, bool *expired);
 
 /* The rest needs no lock. */
-/* Takes @fd. */
-bool job_attach(const struct recorder *rec, struct job *job, int fd);
+/* Takes @fd. Must be called without the lock. */
+bool job_attach(struct recorder *rec, struct job *job, int fd);
 /* Whether an open or a read has failed in this run of @job. */
 bool job_met_read_error(const struct job *job);
 bool job_file_has_changed(const struct recorder *rec, uint32_t id, int fd);

@@ -86,7 +86,7 @@ struct known_object {
 	/* Set by the first job, before the second can run. */
 	uint64_t elf_start; /* in the file, if that is an archive */
 	void *unpacked; /* the program that a packed one holds */
-	size_t unpacked_size;
+	size_t unpacked_size; /* written under the lock, before it is allocated */
 	uint64_t stub_end; /* the address where the packer's code ends */
 
 	/* For the thread that runs each job. */

@@ -84,11 +84,3 @@ void needed_read(struct object *obj, struct needed *out)
 	if (dynamic)
 		read_dynamic(obj, dynamic, out);
 }
-
-bool needed_has(const struct needed *user, const struct needed *library)
-{
-	vec_for_each(name, &user->names)
-		if (*name == library->own_name)
-			return true;
-	return false;
-}

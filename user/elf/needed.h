@@ -13,6 +13,5 @@ struct needed {
 };
 
 void needed_read(struct object *obj, struct needed *out);
-bool needed_has(const struct needed *user, const struct needed *library);
 
 #endif

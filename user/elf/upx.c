@@ -22,6 +22,8 @@
 #define MAGIC "UPX!"
 #define SEARCH_BYTES 4096
 #define MAX_STUB_BYTES 65536
+/* UPX's own is 8 MiB at its best level. */
+#define MAX_DICTIONARY_BYTES (16u << 20)
 
 struct prologue {
 	char magic[4];
@@ -70,8 +72,10 @@ static bool decompress_lzma(const uint8_t *in, size_t in_size, uint8_t *out,
 			    uint32_t out_size)
 {
 #if WITH_LZMA
-	lzma_options_lzma options = { .dict_size = MAX(out_size,
-						       LZMA_DICT_SIZE_MIN) };
+	lzma_options_lzma options = {
+		.dict_size = MAX(MIN(out_size, MAX_DICTIONARY_BYTES),
+				 LZMA_DICT_SIZE_MIN)
+	};
 	lzma_filter filters[] = { { LZMA_FILTER_LZMA1, &options },
 				  { LZMA_VLI_UNKNOWN } };
 	lzma_stream stream = LZMA_STREAM_INIT;
@@ -293,6 +297,16 @@ static bool find_magic(struct unpacker *self, bool last, void *out, size_t size)
 		}
 	}
 	return false;
+}
+
+size_t upx_unpacked_size(struct object *packed)
+{
+	struct unpacker self = { .packed = packed };
+	struct prologue prologue;
+
+	return find_magic(&self, false, &prologue, sizeof(prologue)) ?
+		       prologue.file_size :
+		       0;
 }
 
 void *upx_unpack(struct object *packed, size_t limit, size_t *size)

@@ -5,6 +5,8 @@
 
 #include "elf/object.h"
 
+/* The size that the file claims for the original, or 0. */
+size_t upx_unpacked_size(struct object *packed);
 /*
  * Returns the original file, to be freed, and its @size. Returns NULL if that is
  * over @limit, or unless it has the checksum that the packer noted.

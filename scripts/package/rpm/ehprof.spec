@@ -107,7 +107,7 @@ done
 
 %files
 %license LICENSE
-%doc README.md docs/*.md
+%doc README.md CHANGELOG.md docs/*.md
 /usr/bin/ehprof
 %{unit_folder}/ehprof.service
 /usr/lib/modules-load.d/ehprof.conf

@@ -18,7 +18,6 @@ from harness import ROOT
         ("record -a --format svg", "svg"),
         ("record -a --fromat html", "did you mean --format?"),
         ("record -a -e cpu-clock -e off-cpu", "--event is given twice"),
-        ("record -a -o a.html --output=a.pb.gz", "--output is given twice"),
         ("top -p 1 -p 2", "--pid is given twice"),
         ("check -p 1 -p 2", "--pid is given twice"),
         ("report --binary a --binary b in", "--binary is given twice"),

@@ -95,7 +95,7 @@ def test_binary_is_read_again_after_an_error(vm, workload, stride):
     """Each read of the program fails in turn, until a run has no such read."""
     program = workload("short_life")
     disk = workload("failing_disk", "-D_GNU_SOURCE", "-shared", "-fPIC")
-    vm.run(["cp", program, "/tmp/app"])
+    vm.run(f"cp {program} /tmp/app; rm -f /tmp/disk-works")
 
     def run(first, count, command):
         return vm.run(
@@ -113,7 +113,7 @@ def test_binary_is_read_again_after_an_error(vm, workload, stride):
     assert number > 4
 
     # An error that lasts costs some samples, but not the later ones.
-    script = "sh -c '/tmp/app early 40; sleep 5; /tmp/app late 40'"
-    profile = Folded.parse(run(1, 3, script).stdout)
+    script = "/tmp/app early 40; sleep 1; : >/tmp/disk-works; sleep 5; /tmp/app late 40"
+    profile = Folded.parse(run(1, 1000, f"sh -c '{script}'").stdout)
     assert profile.of("early").complete_share == 0
     assert profile.of("late").share("main", "phase") == 1, profile

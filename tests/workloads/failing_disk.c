@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * A preloaded library. Of the reads of the file $FAIL_PATH, the one with the number
- * $FAIL_FROM and the $FAIL_COUNT - 1 after it give EIO.
+ * $FAIL_FROM and the $FAIL_COUNT - 1 after it give EIO, unless /tmp/disk-works exists.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -17,7 +17,8 @@ static int must_fail(int fd)
 	struct stat wanted, opened;
 	long past;
 
-	if (stat(getenv("FAIL_PATH"), &wanted) || fstat(fd, &opened) ||
+	if (!access("/tmp/disk-works", F_OK) ||
+	    stat(getenv("FAIL_PATH"), &wanted) || fstat(fd, &opened) ||
 	    wanted.st_ino != opened.st_ino || wanted.st_dev != opened.st_dev)
 		return 0;
 	past = __sync_add_and_fetch(&reads, 1) -

@@ -39,21 +39,15 @@ static struct error *unknown_option(const char *command, const char *word,
 }
 
 /*
- * These flags say what is read or where it goes, so a second value would leave
- * out something that was asked for. For a flag that only tunes, the last wins.
+ * With a second value for one of these, something that was asked for would be left
+ * out in silence. For any other flag the last wins, as wrapper scripts expect.
  */
 static const struct single_flag {
 	const char *command, *name;
 } single_flags[] = {
 	{ "check", "pid" },
 	{ "record", "event" },
-	{ "record", "format" },
-	{ "record", "output" },
-	{ "record", "stats" },
 	{ "report", "binary" },
-	{ "report", "format" },
-	{ "report", "output" },
-	{ "report", "value" },
 	{ "serve", "config" },
 	{ "serve", "cpus" },
 	{ "serve", "listen" },
@@ -61,8 +55,6 @@ static const struct single_flag {
 	{ "serve", "output-dir" },
 	{ "serve", "process-labels" },
 	{ "serve", "pyroscope" },
-	{ "symbolize", "format" },
-	{ "symbolize", "output" },
 	{ "symbolize", "sysroot" },
 	{ "top", "event" },
 	{ "top", "pid" },

@@ -12,7 +12,7 @@
  * getopt_long() for the subcommand in @argv[0]. Gives the next option in @out,
  * or -1 after the last. An option whose value is a letter also has that short
  * form. With @stop_at_operand, what follows the first operand is left alone.
- * A flag that names the one input or output may not be repeated.
+ * A flag that names the one source or destination may not be repeated.
  */
 struct error *options_next(int argc, char **argv, const struct option *options,
 			   int stop_at_operand, int *out);

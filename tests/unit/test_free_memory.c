@@ -57,6 +57,8 @@ static int remove_root(void **state)
 static void test_cache_counts_with_or_without_the_estimate(void **state)
 {
 	assert_true(free_memory_under(root) == MIB(1024));
+	put("proc/meminfo", "MemAvailable: 17408 kB\nSReclaimable: 9600 kB\n");
+	assert_true(free_memory_under(root) == MIB(9));
 	put("proc/meminfo",
 	    "MemFree: 1024 kB\nCached: 99999 kB\nActive(file): 4096 kB\nInactive(file): 8192 kB\n");
 	assert_true(free_memory_under(root) == MIB(11));

@@ -18,6 +18,7 @@
 #define SWEEP_NS (900 * NS_PER_MS)
 /* A process is remembered this long after its last window, to spare /proc. */
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
+#define SCARCE_MEMORY_BYTES (64u << 20)
 #define WANTED_DESCRIPTORS 8192
 #define SAMPLES_PER_PRIORITY_CHECK 128
 
@@ -207,7 +208,8 @@ static void tune_process(const struct recorder_options *opts)
 	}
 	drain_priority_allow();
 #ifdef M_ARENA_MAX
-	if (opts->frugal)
+	/* Each thread's arena would keep the most that the thread ever used. */
+	if (opts->frugal || free_memory_bytes() < SCARCE_MEMORY_BYTES)
 		mallopt(M_ARENA_MAX, 1);
 #endif
 }

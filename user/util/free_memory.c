@@ -12,6 +12,7 @@
 
 #define MAX_FILE_BYTES 65536
 #define UNKNOWN UINT64_MAX
+#define PINNED_SLAB_KIB 8192
 /* Asking would cost more than this does. */
 #define ALWAYS_SPARED (256U << 10)
 #define NEVER_SPARED (1U << 20)
@@ -74,8 +75,12 @@ static uint64_t free_in_machine(const char *root)
 	uint64_t kib = number_after(text, "\nMemAvailable:", UNKNOWN);
 	struct sysinfo info;
 
-	if (kib != UNKNOWN)
-		return kib << 10;
+	/* The kernel counts most reclaimable slab, though it needs some itself. */
+	if (kib != UNKNOWN) {
+		uint64_t slab = number_after(text, "\nSReclaimable:", 0);
+
+		return (kib - MIN(MIN(slab, PINNED_SLAB_KIB), kib / 2)) << 10;
+	}
 	/* Before Linux 3.14. Some of the cache holds the code that is running. */
 	kib = number_after(text, "\nMemFree:", UNKNOWN);
 	if (kib != UNKNOWN)

@@ -5,6 +5,7 @@
 #if WITH_CAPSTONE
 #include "elf/derive/disassembler.h"
 #include "elf/derive/results.h"
+#include "util/free_memory.h"
 
 #define ROWS_AT_ONCE 64
 #define MAX_PADDING_BYTES 256
@@ -12,6 +13,8 @@
 /* Results outlive a trim: every new address in a profile asks for them. */
 #define MAX_IDLE_RESULT_BYTES (256u << 10)
 #define MAX_RESULT_BYTES (768u << 10)
+/* For Capstone and one large survey. With less free, the stack is cut. */
+#define SURVEY_MEMORY (5u << 20)
 
 struct derive {
 	struct object *obj;
@@ -158,7 +161,8 @@ static const struct area *add_area(struct derive *derive,
 
 	if (results_bytes(&derive->results) > MAX_RESULT_BYTES)
 		results_free(&derive->results);
-	if (is_padding(derive, request->start, request->end) || !wake(derive))
+	if (is_padding(derive, request->start, request->end) ||
+	    free_memory_bytes() < SURVEY_MEMORY || !wake(derive))
 		return results_add(&derive->results, NULL, request);
 	for (;
 	     derive->tables && tables_next_exidx(derive->tables, hint, &hint) &&

@@ -2,6 +2,7 @@
 /*
  * A preloaded library. Of the reads of the file $FAIL_PATH, the one with the number
  * $FAIL_FROM and the $FAIL_COUNT - 1 after it give EIO, unless /tmp/disk-works exists.
+ * If $STALL_UNTIL is set, they instead wait until that file exists.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -32,6 +33,11 @@ ssize_t pread64(int fd, void *out, size_t size, off64_t offset)
 
 	if (!must_fail(fd))
 		return next(fd, out, size, offset);
+	if (getenv("STALL_UNTIL")) {
+		while (access(getenv("STALL_UNTIL"), F_OK))
+			usleep(10000);
+		return next(fd, out, size, offset);
+	}
 	fputs("a read failed\n", stderr);
 	errno = EIO;
 	return -1;

@@ -6,6 +6,7 @@
 #include "capture/deferred_maps.h"
 #include "capture/drain_priority.h"
 #include "capture/records.h"
+#include "capture/tally.h"
 
 #define BUDGET 1000000
 #define TABLE_PATIENCE_NS (20 * NS_PER_SECOND)
@@ -270,6 +271,23 @@ static bool attempt(struct recorder *rec, const struct ehprof_sample *sample,
 	return true;
 }
 
+/*
+ * Script functions and perf maps go with their process, which may exit while a
+ * sample waits. So they are read for as much of the stack as is known.
+ */
+static void read_names_early(struct recorder *rec)
+{
+	const struct ehprof_sample *part = (void *)rec->spills->finished.items;
+	struct runtime_stack stack = runtime_stack_of(part);
+
+	if (rec->opts.no_symbols ||
+	    (!stack.nr_script && !runtimes_has_jit_code(&stack)))
+		return;
+	/* What is read is freed when the process is swept. */
+	processes_get(rec, part);
+	runtimes_notice(rec->runtimes, &stack);
+}
+
 void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
 {
 	const struct ehprof_spill *spill = sample_spill(sample);
@@ -291,6 +309,7 @@ void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
 		    spills->waiting_bytes + size > rec->limits.waiting_bytes,
 		    &need))
 		return;
+	read_names_early(rec);
 	waiting = xmalloc(sizeof(*waiting) + size);
 	waiting->arrived_ns = rec->now_ns;
 	waiting->need = need;

@@ -48,6 +48,7 @@ void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image);
 
 /* Has the names for a new stack read soon. Never waits for a process. */
 void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack);
+bool runtimes_has_jit_code(const struct runtime_stack *stack);
 /* Brings names up to date, giving up at @deadline_ns on the monotonic clock. */
 void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns);
 

@@ -65,7 +65,6 @@ const struct engine *runtimes_engine_of(const struct runtimes *all,
 					const struct subject *subject,
 					const struct runtime_stack *stack,
 					size_t index);
-bool runtimes_has_jit_code(const struct runtime_stack *stack);
 /* @hint is static text, or NULL. */
 void runtimes_add_hint(struct runtimes *all, const char *hint);
 

@@ -12,6 +12,7 @@
 #define MAX_LISTED (1u << 20)
 #define MAX_EXPANDED_BYTES (64u << 20)
 #define MAX_SEARCHED_BYTES (256u << 20)
+#define SEARCH_BYTES (64u << 10)
 /* How many useless entries a lookup steps over. */
 #define MAX_SKIPPED 32
 /* How many entries a search tries first, from the last one found. */
@@ -393,30 +394,36 @@ static bool use_header(struct frames *frames, const struct object_segment *seg)
 	return false;
 }
 
+static bool use_first_record(struct frames *frames, uint64_t address)
+{
+	struct header first, second;
+
+	frames->cie_offset = NOWHERE;
+	return use_address(frames, address) && read_header(frames, 0, &first) &&
+	       read_header(frames, first.end, &second) &&
+	       read_fde(frames, &second, HEAD_BYTES);
+}
+
 /* A static program with no section headers has nothing that points to it. */
 static bool use_signature(struct frames *frames,
 			  const struct object_segment *seg, uint64_t *allowance)
 {
 	static const uint8_t cie[] = { 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0 };
-	uint8_t bytes[4096 + sizeof(cie)];
+	AUTO_FREE uint8_t *bytes = xmalloc(SEARCH_BYTES + sizeof(cie));
+	uint64_t at = 0;
 
-	for (uint64_t at = 0; at < seg->file_size && *allowance; at += 4096) {
-		size_t size = MIN(sizeof(bytes), seg->file_size - at);
-		struct header first, second;
+	while (at < seg->file_size && *allowance) {
+		size_t size =
+			MIN(SEARCH_BYTES + sizeof(cie), seg->file_size - at);
 		const uint8_t *found;
 
-		*allowance -= 4096;
+		*allowance -= SEARCH_BYTES;
 		if (!object_read(frames->obj, seg->file_offset + at, bytes,
 				 size))
 			return false;
 		found = memmem(bytes + 1, size - 1, cie, sizeof(cie));
-		frames->cie_offset = NOWHERE;
-		if (found &&
-		    use_address(frames, seg->address + at +
-						(size_t)(found - 1 - bytes)) &&
-		    read_header(frames, 0, &first) &&
-		    read_header(frames, first.end, &second) &&
-		    read_fde(frames, &second, HEAD_BYTES))
+		at += found ? (size_t)(found - bytes) : SEARCH_BYTES;
+		if (found && use_first_record(frames, seg->address + at - 1))
 			return true;
 	}
 	return false;

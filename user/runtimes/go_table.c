@@ -14,8 +14,8 @@
 #define MAX_TEXT_BYTES 4096
 #define MAX_FUNCTION_BYTES (16 << 20)
 #define MAX_HEADER_BYTES 4096
-#define PAGE_BYTES 4096
-#define NR_PAGES 32
+#define PAGE_BYTES 8192
+#define NR_PAGES 16
 
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
@@ -43,6 +43,7 @@ struct record {
 
 struct page {
 	uint64_t start, size; /* addresses */
+	uint64_t used; /* when, in changes of page */
 	uint8_t bytes[PAGE_BYTES];
 };
 
@@ -52,6 +53,7 @@ struct go_table {
 	unsigned int word, quantum;
 	uint64_t module[MODULE_WORDS];
 	struct page *pages;
+	size_t latest; /* of the pages */
 };
 
 static bool fill_page(struct go_table *table, uint64_t address,
@@ -80,17 +82,42 @@ static bool fill_page(struct go_table *table, uint64_t address,
 	return false;
 }
 
+/* A lookup goes back and forth among six tables, so any page may hold any part. */
+static const struct page *page_at(struct go_table *table, uint64_t address)
+{
+	struct page *page = &table->pages[table->latest];
+	uint64_t now = page->used + 1;
+	size_t chosen = 0;
+
+	if (address - page->start < page->size)
+		return page;
+	for (size_t i = 0; i < NR_PAGES; i++) {
+		page = &table->pages[i];
+		if (address - page->start < page->size) {
+			chosen = i;
+			break;
+		}
+		if (page->used < table->pages[chosen].used)
+			chosen = i;
+	}
+	table->latest = chosen;
+	page = &table->pages[chosen];
+	page->used = now;
+	if (address - page->start < page->size ||
+	    fill_page(table, address, page))
+		return page;
+	return NULL;
+}
+
 static bool read_bytes(struct go_table *table, uint64_t address, void *out,
 		       size_t size)
 {
 	if (!table->pages)
 		table->pages = xcalloc(NR_PAGES, sizeof(*table->pages));
 	for (uint8_t *to = out; size; size--, address++) {
-		struct page *page =
-			&table->pages[address / PAGE_BYTES % NR_PAGES];
+		const struct page *page = page_at(table, address);
 
-		if (address - page->start >= page->size &&
-		    !fill_page(table, address, page))
+		if (!page)
 			return false;
 		*to++ = page->bytes[address - page->start];
 	}

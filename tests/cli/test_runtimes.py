@@ -3,6 +3,7 @@
 
 import platform
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,14 +15,17 @@ from harness.runtimes import (
     GAP,
     GO_CHAIN,
     JAVA_FLAGS,
+    LUA,
     NO_SCRIPT,
     NODE_FLAGS,
     PYTHON,
     PYTHON_CHAIN,
     SOURCES,
     assert_names_are_of_their_time,
+    assert_whole_or_marked,
     chain_share,
     dotnet_command,
+    embedded_python,
     given,
     go_build,
     has_in_order,
@@ -140,29 +144,30 @@ def test_python_perf_trampolines_neither_cut_nor_double_frames(python, tmp_path)
 
 
 @every_python
-@pytest.mark.parametrize("strip", [[], ["-s"]], ids=["symbols", "stripped"])
-def test_python_linked_into_a_program_that_exports_nothing(python, strip, tmp_path):
-    if strip and python_version(python) < 10:
-        pytest.skip("before 3.10, nothing marks the global state")
-    names = "LIBPL", "LIBRARY", "LIBS", "MODLIBS", "prefix"
-    ask = f"import sysconfig; print(*sysconfig.get_config_vars(*{names}), sep='\\n')"
-    answers = subprocess.check_output([python, "-c", ask], text=True).splitlines()
-    folder, name, libraries, more, home = answers
-    archive, program = Path(folder, name), tmp_path / "program"
-    if not archive.exists():
-        pytest.skip(f"{archive} is not installed")
-    flags = [word for word in f"{libraries} {more}".split() if word.startswith("-l")]
-    source = SOURCES / "embed_python.c"
-    link = "gcc", "-no-pie", *strip, "-o", program, source, archive, *flags, "-lm"
-    subprocess.run([*link, "-pthread"], check=True)
-    # It can load no extension module, since it exports nothing to them.
-    script = (
-        "def inner():\n while 1: pass\ndef outer(): inner()\nprint(flush=True)\nouter()"
-    )
-    command = "env", f"PYTHONHOME={home}", program, "-S", "-c", script
+@pytest.mark.parametrize("left", ["symbols", "sections", "segments"])
+def test_python_linked_into_a_program_that_exports_nothing(python, left, tmp_path):
+    command = embedded_python(python, tmp_path, *["-s"] * (left != "symbols"))
+    if left == "segments":
+        symbols.drop_section_headers(tmp_path / "program")
     _, profile = sample(*command, cwd=tmp_path)
-    assert chain_share(profile, "<module>", "outer", "inner") >= 0.98, profile
-    assert complete_count(profile) >= 0.98 * profile.total, profile
+    if left == "symbols" or (left == "sections" and python_version(python) >= 10):
+        assert chain_share(profile, "<module>", "outer", "inner") >= 0.98, profile
+        assert complete_count(profile) >= 0.98 * profile.total, profile
+    else:  # Nothing marks the global state.
+        assert profile.share(NO_SCRIPT) == 1, profile
+        assert "-rdynamic" in profile.summary
+
+
+def without_section_headers(program, folder):
+    copy = Path(shutil.copy(program, folder))
+    symbols.drop_section_headers(copy)
+    return copy
+
+
+def test_python_without_section_headers(tmp_path):
+    python = "env", "PYTHONHOME=/usr", without_section_headers(PYTHON, tmp_path)
+    _, profile = sample(*python, SOURCES / "chain.py", "outer", 600, cwd=tmp_path)
+    assert chain_share(profile, "Py_RunMain", *PYTHON_CHAIN) >= 0.9, profile
 
 
 def test_python_greenlet_keeps_its_frames_above_its_parents(tmp_path):
@@ -173,24 +178,41 @@ def test_python_greenlet_keeps_its_frames_above_its_parents(tmp_path):
     assert chain_share(profile, NO_SCRIPT, "EvalFrame", "EvalFrame", "child") >= 0.95
 
 
-LUA = "print() io.flush() local x while true do for i = 1, 1e6 do x = i % 7 end end"
 UNSUPPORTED = {
     "perl": ("Perl", "-e", "$| = 1; print qq(\\n); $x++ while 1"),
     "luajit": ("Lua", "-joff", "-e", LUA),
     "lua5.4": ("Lua", "-e", LUA),
     "ruby": ("Ruby", "-e", "puts; $stdout.flush; loop { 3.times {} }"),
     "php": ("PHP", "-r", "echo PHP_EOL; for ($x = 0;;) $x++;"),
+    "pypy3": ("PyPy", "--jit", "off", "-c", "print(flush=True)\nwhile 1: pass"),
+    "guile": ("Guile", "-c", "(newline) (force-output) (let loop () (loop))"),
+    "Rscript": ("R", "-e", "cat('\\n'); flush(stdout()); x <- 0; repeat x <- x + 1"),
 }
 
 
 @pytest.mark.parametrize("program", UNSUPPORTED)
 def test_unsupported_interpreter_says_that_frames_are_missing(program, tmp_path):
     language, *arguments = UNSUPPORTED[program]
-    _, profile = sample(installed(program), *arguments, cwd=tmp_path)
+    # Guile would otherwise compile the loop, and collect garbage on more threads.
+    env = "env", "GUILE_JIT_THRESHOLD=-1", "GC_MARKERS=1"
+    _, profile = sample(*env, installed(program), *arguments, cwd=tmp_path)
     assert complete_count(profile) == 0, profile
     assert all(s.frames.count(NO_SCRIPT) == 1 for s in profile if s.complete), profile
     assert not [stack for stack in profile if stack.frames[-1] == NO_SCRIPT]
     assert f"{language} shows its C frames only" in profile.summary
+
+
+@pytest.mark.parametrize("lacks", ["section headers", "exports"])
+def test_stripped_interpreter_says_that_frames_are_missing(lacks, tmp_path):
+    if lacks == "exports":
+        program = Path(shutil.copy(installed("luajit"), tmp_path / "luajit-2.1"))
+        program.write_bytes(program.read_bytes().replace(b"\0lua_", b"\0xyz_"))
+    else:
+        program = without_section_headers(installed("luajit"), tmp_path)
+        program = program.rename(tmp_path / "host")
+    _, profile = sample(program, "-joff", "-e", LUA, cwd=tmp_path)
+    assert complete_count(profile) == 0, profile
+    assert "Lua shows its C frames only" in profile.summary
 
 
 def test_return_address_of_zero_is_no_root(tmp_path):
@@ -215,15 +237,6 @@ def test_jit_frame_with_no_frame_pointer_is_marked(tmp_path):
     _, profile = sample(jit_kinds(tmp_path), "frameless", 600000, cwd=tmp_path)
     assert profile.share("main", GAP, "middle", "inner") >= 0.95, profile
     assert complete_count(profile) <= 0.05 * profile.total
-
-
-def assert_whole_or_marked(profile):
-    """Of the stacks in `inner`, each has its callers or says that it may not."""
-    inner = profile.where(lambda stack: "inner" in stack.frames[-1])
-    silent = inner.where(lambda stack: stack.complete and not stack.has(GAP))
-    assert inner.total >= 20, profile
-    assert all(has_in_order(s, ("outer", "middle", "inner")) for s in silent), silent
-    return inner
 
 
 @pytest.mark.full
@@ -316,7 +329,9 @@ def test_go_lines_and_inlines_agree_with_dwarf(root, arch, tmp_path):
     program = go_build("go", tmp_path / "program", flags, root=root, GOARCH=arch)
     addresses = symbols.sample_addresses(program, 400)
     theirs = symbols.llvm_frames(program, addresses)
-    pairs = list(zip(symbols.frames(program, addresses, "-n"), theirs, strict=True))
+    both = zip(symbols.frames(program, addresses, "-n"), theirs, strict=True)
+    # DWARF has no lines for some of the linker's wrappers.
+    pairs = [(ours, dwarf) for ours, dwarf in both if dwarf[0].line]
     different = [
         (ours, dwarf)
         for ours, dwarf in pairs

@@ -28,6 +28,8 @@ CGO_CHAIN = ("main.outer", "c_outer", "c_inner", "main.callback", "c_spin")
 GAP = "[callers may be missing]"
 NO_SCRIPT = "[script frames missing]"
 JAVA_FLAGS = ["-XX:-Inline", "-Xbatch", "-XX:TieredStopAtLevel=1"]
+LUA = "print('warm') io.flush() local x "
+LUA += "while true do for i = 1, 1e6 do x = i % 7 end end"
 NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
 
 
@@ -88,6 +90,24 @@ def python_version(python: str) -> int:
     return int(subprocess.check_output(command))
 
 
+def embedded_python(python: str, folder: Path, *flags: str) -> list[object]:
+    """Links `python` into a program that exports nothing, and loops in `inner`."""
+    names = "LIBPL", "LIBRARY", "LIBS", "MODLIBS", "prefix"
+    ask = f"import sysconfig; print(*sysconfig.get_config_vars(*{names}), sep='\\n')"
+    answers = subprocess.check_output([python, "-c", ask], text=True).splitlines()
+    place, name, libraries, more, home = answers
+    archive, program = Path(place, name), folder / "program"
+    if not archive.exists():
+        pytest.skip(f"{archive} is not installed")
+    needed = [word for word in f"{libraries} {more}".split() if word.startswith("-l")]
+    link = ["gcc", "-no-pie", *flags, "-o", program, SOURCES / "embed_python.c"]
+    subprocess.run([*link, archive, *needed, "-lm", "-pthread"], check=True)
+    # It can load no extension module, since it exports nothing to them.
+    script = "def inner():\n while 1: pass\ndef outer(): inner()\n"
+    script += "print('warm', flush=True)\nouter()"
+    return ["env", f"PYTHONHOME={home}", program, "-S", "-c", script]
+
+
 def jit_kinds(folder: Path) -> Path:
     program = folder / "jit_kinds"
     subprocess.run(["gcc", "-O2", "-o", program, SOURCES / "jit_kinds.c"], check=True)
@@ -106,6 +126,15 @@ def has_in_order(stack: Stack, names: tuple[str, ...]) -> bool:
     """Whether the frames hold `names` in order. Each may be part of a frame."""
     frames = iter(stack.frames)
     return all(any(name in frame for frame in frames) for name in names)
+
+
+def assert_whole_or_marked(profile: Folded) -> Folded:
+    """Of the stacks in `inner`, each has its callers or says that it may not."""
+    inner = profile.where(lambda stack: "inner" in stack.frames[-1])
+    silent = inner.where(lambda stack: stack.complete and not stack.has(GAP))
+    assert inner.total >= 20, profile
+    assert all(has_in_order(s, ("outer", "middle", "inner")) for s in silent), silent
+    return inner
 
 
 def chain_share(profile: Folded, *names: str) -> float:

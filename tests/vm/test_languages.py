@@ -9,20 +9,24 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Folded, record
+from harness import Folded, record, symbols
 from harness.pprof import Pprof
 from harness.runtimes import (
     CGO_CHAIN,
     GAP,
     GO_CHAIN,
+    JAVA_FLAGS,
+    LUA,
     NO_SCRIPT,
     NODE_FLAGS,
     PYTHON,
     PYTHON_CHAIN,
     SOURCES,
     assert_names_are_of_their_time,
+    assert_whole_or_marked,
     chain_share,
     dotnet_command,
+    embedded_python,
     given,
     go_build,
     installed,
@@ -80,6 +84,16 @@ def test_stripped_go(vm, root, tmp_path):
 
 
 @full
+def test_go_without_section_headers(vm, tmp_path):
+    program = go_program(vm, "go", tmp_path, "-ldflags=-s -w")
+    symbols.drop_section_headers(program)
+    job = warmed(vm, "env", "GODEBUG=asyncpreemptoff=1", program, "spin", LONG * 1000)
+    profile = profile_of(vm, job.pid, 1)
+    profile = profile.where(lambda stack: not stack.has("runtime.sysmon"))
+    assert chain_share(profile, "runtime.goexit", *GO_CHAIN) >= 0.98, profile
+
+
+@full
 @pytest.mark.arch("x86_64", "arm64")
 def test_cgo_in_both_directions(vm, tmp_path):
     program = go_program(vm, "cgo", tmp_path, "-ldflags=-w")
@@ -134,6 +148,39 @@ def test_python_says_when_its_frames_are_missing(vm):
     assert running.share(NO_SCRIPT) > 0, profile
     assert silent.total <= 0.01 * running.total, silent
     assert "script frames missing" in profile.summary
+
+
+@on_x86
+def test_python_that_exits_before_its_stacks_are_unwound_has_names(vm, workload):
+    need_python_frames(vm)
+    disk = workload("failing_disk", "-D_GNU_SOURCE", "-shared", "-fPIC")
+    done = vm.run(
+        f"""rm -f /tmp/exited; STALL_UNTIL=/tmp/exited FAIL_FROM=1 FAIL_COUNT=999999 \\
+        FAIL_PATH=/lib/x86_64-linux-gnu/libc.so.6 LD_PRELOAD={disk} \\
+        ehprof record --no-dwarf --format folded -o - -- env -u LD_PRELOAD \\
+        sh -c '{PYTHON} {SOURCES}/chain.py outer 1 >/dev/null; touch /tmp/exited'"""
+    )
+    profile = Folded.parse(done.stdout).through("_PyEval_EvalFrameDefault")
+    assert chain_share(profile, "_start", *PYTHON_CHAIN) >= 0.5, profile
+
+
+@full
+@on_x86
+@pytest.mark.parametrize("strip", [[], ["-s"]], ids=["symbols", "stripped"])
+def test_python_linked_into_a_program_that_exports_nothing(vm, strip, tmp_path):
+    need_python_frames(vm)
+    job = warmed(vm, *embedded_python(PYTHON, tmp_path, *strip))
+    profile = profile_of(vm, job.pid, 3)
+    assert chain_share(profile, "<module>", "outer", "inner") >= 0.98, profile
+
+
+@on_x86
+def test_luajit_has_no_false_root_and_says_what_is_missing(vm):
+    profile = profile_of(vm, warmed(vm, installed("luajit"), "-joff", "-e", LUA).pid)
+    assert all(s.has("__libc_start_main") for s in profile if s.complete), profile
+    assert profile.through("[truncated: no mapping]").total, profile
+    assert profile.share(NO_SCRIPT) >= 0.98, profile
+    assert "Lua shows its C frames only" in profile.summary
 
 
 @on_x86
@@ -252,6 +299,19 @@ def test_java(vm, when, tmp_path):
 
 @full
 @on_x86
+def test_java_without_frame_pointers_is_marked_and_told(vm, tmp_path):
+    subprocess.run(
+        [installed("javac"), "-d", tmp_path, SOURCES / "Chain.java"], check=True
+    )
+    job = warmed(vm, installed("java"), *JAVA_FLAGS, "-cp", tmp_path, "Chain", LONG)
+    vm.run([installed("jcmd"), job.pid, "Compiler.perfmap"])
+    profile = profile_of(vm, job.pid)
+    assert assert_whole_or_marked(profile).share(GAP) >= 0.9, profile
+    assert "+PreserveFramePointer" in profile.summary
+
+
+@full
+@on_x86
 def test_erlang(vm, tmp_path):
     subprocess.run(
         [installed("erlc"), "-o", tmp_path, SOURCES / "chain.erl"], check=True
@@ -269,6 +329,16 @@ def test_dotnet(vm, files, tmp_path):
     variables = f"DOTNET_PerfMapEnabled={files}", "DOTNET_JITMinOpts=1"
     job = warmed(vm, "env", *variables, *dotnet_command(tmp_path), LONG)
     assert chain_share(profile_of(vm, job.pid), *CHAIN) >= 0.95
+
+
+@full
+@on_x86
+def test_dotnet_method_with_no_frame_is_marked_and_told(vm, tmp_path):
+    variables = "DOTNET_PerfMapEnabled=3", "DOTNET_TieredCompilation=0"
+    job = warmed(vm, "env", *variables, *dotnet_command(tmp_path), LONG)
+    profile = profile_of(vm, job.pid)
+    assert assert_whole_or_marked(profile).share(GAP) >= 0.9, profile
+    assert "DOTNET_JITMinOpts" in profile.summary
 
 
 @full

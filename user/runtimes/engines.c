@@ -8,6 +8,7 @@
 #include "util/text.h"
 
 #define MAX_ENTRY_POINTS 7
+#define MIN_INTERPRETER_BYTES (96 << 10)
 #define C_ONLY(language) \
 	language " shows its C frames only: ehprof cannot read its functions"
 
@@ -43,20 +44,32 @@ static const struct {
 	 * symbol there. In another file, only the entry points do.
 	 */
 	const char *file;
+	/* A program of this name, and a version, counts whatever it exports. */
+	const char *programs[2];
 	const char *entry_points[MAX_ENTRY_POINTS];
 } unsupported[] = {
-	{ C_ONLY("Perl"),
-	  NULL,
-	  { "Perl_runops_standard", "Perl_runops_debug" } },
-	{ C_ONLY("PHP"), NULL, { "execute_ex", "zend_execute" } },
-	{ C_ONLY("Tcl"), NULL, { "TclNRRunCallbacks" } },
-	{ C_ONLY("Ruby"),
-	  "ruby",
-	  { "ruby_run_node", "rb_vm_exec", "rb_eval_string" } },
-	{ C_ONLY("Lua"),
-	  "lua",
-	  { "luaV_execute", "lua_pcall", "lua_pcallk", "lua_cpcall", "lua_call",
-	    "lua_callk", "lua_resume" } },
+	{ .hint = C_ONLY("Perl"),
+	  .programs = { "perl" },
+	  .entry_points = { "Perl_runops_standard", "Perl_runops_debug" } },
+	{ .hint = C_ONLY("PHP"),
+	  .programs = { "php", "php-fpm" },
+	  .entry_points = { "execute_ex", "zend_execute" } },
+	{ .hint = C_ONLY("Tcl"), .entry_points = { "TclNRRunCallbacks" } },
+	{ .hint = C_ONLY("R"), .entry_points = { "Rf_eval" } },
+	{ .hint = C_ONLY("Guile"), .entry_points = { "scm_call_n" } },
+	{ .hint = C_ONLY("PyPy"),
+	  .file = "pypy",
+	  .entry_points = { "pypy_main_startup" } },
+	{ .hint = C_ONLY("Ruby"),
+	  .file = "ruby",
+	  .programs = { "ruby" },
+	  .entry_points = { "ruby_run_node", "rb_vm_exec", "rb_eval_string" } },
+	{ .hint = C_ONLY("Lua"),
+	  .file = "lua",
+	  .programs = { "lua", "luajit" },
+	  .entry_points = { "luaV_execute", "lua_pcall", "lua_pcallk",
+			    "lua_cpcall", "lua_call", "lua_callk",
+			    "lua_resume" } },
 };
 
 const struct engine *engine_find(struct object *obj)
@@ -77,6 +90,32 @@ static bool is_named(struct object *obj, const char *name)
 	if (text_starts_with(file, "lib"))
 		file += strlen("lib");
 	return name && text_starts_with(file, name);
+}
+
+static bool is_program(const char *file, const char *name)
+{
+	if (!name || !text_starts_with(file, name))
+		return false;
+	file += strlen(name);
+	return !file[strspn(file, "0123456789.-")];
+}
+
+/* For one that is stripped and exports nothing. A launcher is far smaller. */
+static const char *find_by_name(struct object *obj, struct code_ranges *loop)
+{
+	const char *file = text_basename(object_info(obj)->path);
+
+	if (object_info(obj)->size < MIN_INTERPRETER_BYTES ||
+	    object_section(obj, ".symtab"))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
+		if (is_program(file, unsupported[i].programs[0]) ||
+		    is_program(file, unsupported[i].programs[1])) {
+			code_ranges_add_whole_file(loop);
+			return unsupported[i].hint;
+		}
+	}
+	return NULL;
 }
 
 const char *unsupported_interpreter_find(struct object *obj,
@@ -105,5 +144,5 @@ const char *unsupported_interpreter_find(struct object *obj,
 		code_ranges_add(loop, obj, queries[i].at.address,
 				queries[i].at.size);
 	}
-	return hint;
+	return hint ?: find_by_name(obj, loop);
 }

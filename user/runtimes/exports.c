@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "symbols/layout.h"
 #include "util/map.h"
 
 #define MAX_CHAIN 256
@@ -17,6 +18,7 @@ struct search {
 	struct object *obj;
 	const char *name;
 	uint64_t symbols, strings, table; /* file offsets */
+	bool is_gnu;
 	struct exported found;
 };
 
@@ -113,25 +115,50 @@ static bool search_sysv(struct search *search)
 	return false;
 }
 
-bool exports_find(struct object *obj, const char *name, struct exported *out)
+/* The dynamic segment leads to them too, in a file with no section headers. */
+static bool find_table(struct object *obj, const char *section_name,
+		       int64_t tag, uint64_t *file_offset)
 {
-	const struct object_section *symbols = object_section(obj, ".dynsym");
-	const struct object_section *strings = object_section(obj, ".dynstr");
-	const struct object_section *gnu = object_section(obj, ".gnu.hash");
-	const struct object_section *table = gnu ? gnu :
-						   object_section(obj, ".hash");
-	struct search search = { .obj = obj, .name = name };
+	const struct object_section *section =
+		object_section(obj, section_name);
+	uint64_t address;
 
-	if (!symbols || !strings || !table)
+	if (section)
+		*file_offset = section->file_offset;
+	if (object_section(obj, ".text"))
+		return section;
+	address = layout_dynamic(obj, tag);
+	return address && object_offset_of(obj, address, file_offset);
+}
+
+static bool search_start(struct search *search, struct object *obj)
+{
+	*search = (struct search){ .obj = obj };
+	if (!find_table(obj, ".dynsym", DT_SYMTAB, &search->symbols) ||
+	    !find_table(obj, ".dynstr", DT_STRTAB, &search->strings))
 		return false;
-	search.symbols = symbols->file_offset;
-	search.strings = strings->file_offset;
-	search.table = table->file_offset;
-	if (!(gnu ? search_gnu(&search) : search_sysv(&search)))
+	search->is_gnu =
+		find_table(obj, ".gnu.hash", DT_GNU_HASH, &search->table);
+	return search->is_gnu ||
+	       find_table(obj, ".hash", DT_HASH, &search->table);
+}
+
+static bool search_for(struct search *search, const char *name,
+		       struct exported *out)
+{
+	search->name = name;
+	if (!(search->is_gnu ? search_gnu(search) : search_sysv(search)))
 		return false;
 	if (out)
-		*out = search.found;
+		*out = search->found;
 	return true;
+}
+
+bool exports_find(struct object *obj, const char *name, struct exported *out)
+{
+	struct search search;
+
+	return search_start(&search, obj) && search_for(&search, name, out);
 }
 
 /*
@@ -212,10 +239,13 @@ void exports_find_all(struct object *obj, struct symbol_query *queries,
 	const struct object_section *symbols = object_section(obj, ".symtab");
 	const struct object_section *strings = object_section(obj, ".strtab");
 	AUTO_MAP struct map matches = { 0 };
+	struct search search;
+	bool has_exports = search_start(&search, obj);
 
 	for (size_t i = 0; i < count; i++)
 		queries[i].found =
-			exports_find(obj, queries[i].name, &queries[i].at);
+			has_exports &&
+			search_for(&search, queries[i].name, &queries[i].at);
 	if (!symbols || !strings || symbols->size > MAX_TABLE_BYTES ||
 	    strings->size > MAX_TABLE_BYTES)
 		return;

@@ -135,6 +135,8 @@ static bool detect(struct object *obj, struct tables *tables,
 	if (!python_examine(obj, tables, &binary, &out->loop))
 		return false;
 	*hint = "a Python shows its C frames only: Python functions need CPython 3.8 to 3.13 with the GIL, on x86-64, arm64 or ARM";
+	if (binary.lacks_symbols && (!binary.runtime || !binary.loop))
+		*hint = "a Python that is linked into a stripped program shows its C frames only: keep the program's symbols, or link it with -rdynamic";
 	known = python_layout(binary.minor, isa);
 	if (!known || !binary.runtime || !binary.loop)
 		return false;

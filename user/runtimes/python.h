@@ -26,6 +26,7 @@ const struct python_layout *python_layout(unsigned int minor,
 struct python_binary {
 	unsigned int minor; /* also 0 for a build with a layout of its own */
 	uint64_t runtime, loop; /* addresses */
+	bool lacks_symbols;
 };
 
 /*

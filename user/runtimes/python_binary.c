@@ -18,6 +18,11 @@
 #define MAX_SECTION_BYTES (64u << 20)
 #define NR_OPCODES 256
 #define MIN_HANDLERS 48
+#define NR_RECENT 32
+/* Every version's print() has this message, and nothing but a Python does. */
+#define SIGNATURE "lost sys.stdout"
+#define MIN_PROGRAM_BYTES (1u << 20)
+#define MAX_SIGNATURE_SEARCH_BYTES (8u << 20)
 
 enum {
 	EVAL_CODE,
@@ -179,7 +184,27 @@ struct loop_search {
 	const struct object_section *text, *runtime;
 	struct exported best;
 	size_t nr_handlers;
+	/* Tables that overlap lead to the same few functions again and again. */
+	struct exported recent[NR_RECENT];
+	size_t nr_looked_up;
 };
+
+static bool function_at(struct loop_search *search, uint64_t address,
+			struct exported *out)
+{
+	uint64_t end;
+
+	for (size_t i = 0; i < NR_RECENT; i++) {
+		*out = search->recent[i];
+		if (address - out->address < out->size)
+			return true;
+	}
+	if (!tables_next_fde(search->tables, address, &out->address, &end))
+		return false;
+	out->size = end - out->address;
+	search->recent[search->nr_looked_up++ % NR_RECENT] = *out;
+	return true;
+}
 
 static void try_table(struct loop_search *search, const uint64_t *table)
 {
@@ -189,14 +214,10 @@ static void try_table(struct loop_search *search, const uint64_t *table)
 	/* Rare opcodes have their handlers in the cold part. */
 	for (size_t i = 0; i < NR_OPCODES; i += NR_OPCODES / 16) {
 		struct exported function;
-		uint64_t end;
 		size_t count;
 
-		if (!tables_next_fde(search->tables, table[i],
-				     &function.address, &end))
-			continue;
-		function.size = end - function.address;
-		if (function.size < MIN_LOOP_BYTES ||
+		if (!function_at(search, table[i], &function) ||
+		    function.size < MIN_LOOP_BYTES ||
 		    function.size > MAX_LOOP_BYTES)
 			continue;
 		count = count_handlers(table, NR_OPCODES, &function);
@@ -250,6 +271,50 @@ static void find_stripped_loop(struct object *obj, struct tables *tables,
 	loop->found = search.best.size;
 }
 
+static bool has_signature(struct object *obj, uint64_t offset, uint64_t size,
+			  uint64_t *allowance)
+{
+	AUTO_FREE char *block = xmalloc(BLOCK_BYTES);
+
+	size = MIN(size, *allowance);
+	*allowance -= size;
+	for (uint64_t at = 0; at < size;
+	     at += BLOCK_BYTES - strlen(SIGNATURE)) {
+		size_t part = (size_t)MIN(size - at, BLOCK_BYTES);
+
+		if (!object_read(obj, offset + at, block, part))
+			break;
+		if (memmem(block, part, SIGNATURE, strlen(SIGNATURE)))
+			return true;
+	}
+	return false;
+}
+
+/* For a program in which neither a symbol nor a section gives Python away. */
+static bool is_hidden_in(struct object *obj)
+{
+	const struct object_section *data = object_section(obj, ".rodata");
+	const struct object_info *info = object_info(obj);
+	uint64_t allowance = MAX_SIGNATURE_SEARCH_BYTES;
+
+	if (!info->entry || info->size < MIN_PROGRAM_BYTES ||
+	    object_section(obj, ".symtab") || object_section(obj, ".gopclntab"))
+		return false;
+	if (data)
+		return has_signature(obj, data->file_offset, data->size,
+				     &allowance);
+	/* Constants come after the code. */
+	for (size_t i = info->nr_segments; i-- && allowance;) {
+		const struct object_segment *seg = &info->segments[i];
+
+		if (seg->type == PT_LOAD && !(seg->flags & PF_W) &&
+		    has_signature(obj, seg->file_offset, seg->file_size,
+				  &allowance))
+			return true;
+	}
+	return false;
+}
+
 static void add_part(struct code_ranges *loop, struct object *obj,
 		     const struct symbol_query *symbol)
 {
@@ -280,11 +345,12 @@ bool python_examine(struct object *obj, struct tables *tables,
 	bool reads_code = tables && object_info(obj)->isa == EHPROF_ISA_X86_64;
 
 	exports_find_all(obj, symbols, NR_SYMBOLS);
-	if (!runtime && !symbols[EVAL_CODE].found)
+	if (!runtime && !symbols[EVAL_CODE].found && !is_hidden_in(obj))
 		return false;
 	*binary = (struct python_binary){
 		.minor = minor_version(obj, symbols),
 		.runtime = runtime ? runtime->address : 0,
+		.lacks_symbols = !symbols[EVAL_CODE].found,
 	};
 	if (symbols[RUNTIME].found)
 		binary->runtime = symbols[RUNTIME].at.address;

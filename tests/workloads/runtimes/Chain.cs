@@ -21,8 +21,10 @@ static class Chain
     static void Main(string[] arguments)
     {
         int value = outer(0);
-        Console.WriteLine("warm");
         long end = Environment.TickCount64 + 1000 * long.Parse(arguments[0]);
+        // The JIT is still at work on the library for the first line that is written.
+        Console.Error.WriteLine("starting");
+        Console.WriteLine("warm");
         while (Environment.TickCount64 < end) value = outer(value);
     }
 }

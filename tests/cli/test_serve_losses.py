@@ -144,6 +144,19 @@ def test_service_that_must_wait_holds_up_no_other(serve, receiver, answer):
     assert not losses(service)
 
 
+def test_samples_that_become_equal_on_reading_are_sent_once(serve, receiver, tmp_path):
+    profile = Pprof().add(["waits"], 1, service_name="a")
+    for name in ("0xffffffff81000010", "0xffffffff81000020"):
+        profile.add([name], 1, service_name="b")
+    write_parcel(tmp_path / SPOOL, 1, profile, time.time())
+    receiver.policy = lambda request: Answer(429) if request.service == "a" else None
+    service = serve("--pyroscope", receiver.url)
+    await_requests(receiver, 4)
+    receiver.policy = lambda request: None
+    service.drain()
+    assert receiver.leaves() == {"waits": 1, "[kernel]+0x0": 2}
+
+
 def test_422_that_blames_the_profile_drops_only_that(serve, receiver):
     answer = ingest_error("invalid_argument: label value too long")
     receiver.policy = lambda request: answer if request.service == "bad" else None

@@ -85,11 +85,13 @@ static struct error *expand(struct buf *bytes)
 	return gzip_expand(packed.data, packed.size, IMPORT_MAX_BYTES, bytes);
 }
 
-static struct error *import_buf(struct buf *bytes, struct profile **out)
+static struct error *import_buf(struct buf *bytes, bool as_stored,
+				struct profile **out)
 {
 	AUTO_PROFILE struct profile *profile = profile_new();
 	int layers = 0;
 
+	profile->keeps_equal_samples = as_stored;
 	for (;
 	     layers < MAX_GZIP_LAYERS && gzip_detect(bytes->data, bytes->size);
 	     layers++)
@@ -105,7 +107,7 @@ struct error *import_bytes(const void *data, size_t size, struct profile **out)
 	AUTO_BUF struct buf bytes = { 0 };
 
 	buf_add(&bytes, data, size);
-	return import_buf(&bytes, out);
+	return import_buf(&bytes, true, out);
 }
 
 static bool is_url(const char *source)
@@ -184,5 +186,5 @@ struct error *import_profile(const char *source, struct profile **out)
 		return error_context(too_large(), "%s", name);
 	else
 		TRY(file_read(source, IMPORT_MAX_BYTES, &bytes));
-	return error_context(import_buf(&bytes, out), "%s", name);
+	return error_context(import_buf(&bytes, false, out), "%s", name);
 }

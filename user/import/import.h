@@ -11,6 +11,7 @@
 
 /* @source is a path, "-" for standard input, or an HTTP URL. */
 struct error *import_profile(const char *source, struct profile **out);
+/* Merges no samples, so each keeps the index that it was stored with. */
 struct error *import_bytes(const void *data, size_t size, struct profile **out);
 /* What to call @source in a message or title: a URL loses its secrets. */
 char *import_name(const char *source);

@@ -373,7 +373,7 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 		hash = hash_bytes(key, sizeof(key), hash);
 	}
 	slot = map_find(map, hash, same_sample, &wanted);
-	if (slot) {
+	if (slot && !profile->keeps_equal_samples) {
 		int64_t *sums = profile->values.items +
 				(slot->number - 1) * profile->nr_types;
 
@@ -382,7 +382,8 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 		return;
 	}
 	vec_push(&profile->samples, sample);
-	map_add(map, hash)->number = profile->samples.count;
+	if (!slot)
+		map_add(map, hash)->number = profile->samples.count;
 	vec_append(&profile->frames, locations, nr_locations);
 	vec_append(&profile->labels, labels, nr_labels);
 	vec_append(&profile->values, values, profile->nr_types);

@@ -95,6 +95,7 @@ struct profile {
 	uint32_t default_type; /* a string, or 0 for the last type */
 	struct profile_type period_type;
 	int64_t period, time_ns, duration_ns;
+	bool keeps_equal_samples; /* else their values are added up */
 
 	VEC(struct profile_mapping) mappings; /* entry 1 is the main binary */
 	VEC(struct profile_function) functions;

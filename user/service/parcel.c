@@ -116,12 +116,10 @@ struct error *parcel_profile(const struct parcel *parcel, struct profile **out)
 	AUTO_PROFILE struct profile *profile = NULL;
 
 	TRY(import_bytes(parcel->pprof, parcel->pprof_size, &profile));
-	if (profile->samples.count > parcel->nr_samples || !profile->nr_types ||
-	    profile->duration_ns < 0 || profile->duration_ns > INT64_MAX / 4)
+	if (profile->samples.count != parcel->nr_samples ||
+	    !profile->nr_types || profile->duration_ns < 0 ||
+	    profile->duration_ns > INT64_MAX / 4)
 		return error_new("its header does not match its profile");
-	/* If reading merged samples, the bits would be for other ones. */
-	if (profile->samples.count != parcel->nr_samples)
-		memset(parcel->settled, 0, parcel->settled_size);
 	*out = TAKE(profile);
 	return NULL;
 }

@@ -4,7 +4,7 @@
 
 #include <linux/pid_namespace.h>
 
-#include "sampler.h"
+#include "events/event_control.h"
 
 /* What all captures together have been granted. */
 static DEFINE_SPINLOCK(grant_lock);

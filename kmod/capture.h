@@ -10,12 +10,12 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
-#include "ehprof/device.h"
-#include "late.h"
-#include "objects.h"
-#include "pace.h"
-#include "ring.h"
-#include "unwind/unwind.h"
+#include "ehprof/ioctl.h"
+#include "dso/deferred_maps.h"
+#include "dso/dso_table.h"
+#include "core/throttle.h"
+#include "core/ring.h"
+#include "ehprof/unwind/unwinder.h"
 
 /* What is known of a sample before its user stack is walked. */
 struct ehprof_moment {
@@ -137,7 +137,7 @@ void ehprof_uncharge(struct ehprof_capture *cap, size_t size);
 void *ehprof_alloc(struct ehprof_capture *cap, size_t size);
 void ehprof_free(struct ehprof_capture *cap, void *memory, size_t size);
 
-/* worker.c */
+/* deferred_work.c */
 int ehprof_workers_init(void);
 void ehprof_workers_exit(void);
 void ehprof_worker_init(struct ehprof_capture *cap);

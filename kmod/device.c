@@ -13,8 +13,8 @@
 #include <linux/poll.h>
 
 #include "arch/arch.h"
-#include "sampler.h"
-#include "task_info.h"
+#include "events/event_control.h"
+#include "sample/task_info.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {

@@ -25,7 +25,7 @@ INIT_SCRIPT = $(SYSCONFDIR)/init.d/S90ehprof
 MANUAL := $(BUILD)/manual
 HELP_SOURCES := $(shell grep -l '^static const char help\[\]' user/cmd/*.c)
 COMMANDS := $(sort $(foreach file,$(basename $(notdir $(HELP_SOURCES))), \
-	$(firstword $(subst _, ,$(file)))))
+	$(firstword $(subst _, ,$(file:cmd_%=%)))))
 HELP_TEXTS := $(COMMANDS:%=$(MANUAL)/%.txt)
 MAN_PAGES := $(MANUAL)/ehprof.1 $(COMMANDS:%=$(MANUAL)/ehprof-%.1)
 COMPLETIONS := $(addprefix $(MANUAL)/completion.,bash zsh fish)
@@ -40,7 +40,7 @@ manual: $(MAN_PAGES) $(COMPLETIONS)
 
 $(HELP_TEXTS): $(MANUAL)/%.txt: $(HELP_SOURCES:%.c=$(BUILD)/obj/%.o) man/extract.awk
 	@mkdir -p $(@D)
-	$(Q)$(COMPILE) -E -P $(filter user/cmd/$*%,$(HELP_SOURCES)) | \
+	$(Q)$(COMPILE) -E -P $(filter user/cmd/$*% user/cmd/cmd_$*%,$(HELP_SOURCES)) | \
 		$(AWK) -f man/extract.awk >$@
 
 $(MANUAL)/ehprof-%.1: $(MANUAL)/%.txt man/parse.awk man/page.awk
@@ -78,16 +78,16 @@ install-reader: user
 install-config:
 	@mkdir -p $(BUILD)
 	$(Q)test -e "$(DESTDIR)$(CONFIG_FILE)" || \
-		{ $(call put_filled,644,user/service/ehprof.conf,$(CONFIG_FILE)); }
+		{ $(call put_filled,644,scripts/package/service/ehprof.conf,$(CONFIG_FILE)); }
 
 install-systemd:
 	@mkdir -p $(BUILD)
-	$(Q)$(call put_filled,644,user/service/ehprof.service,$(UNITDIR)/ehprof.service)
+	$(Q)$(call put_filled,644,scripts/package/service/ehprof.service,$(UNITDIR)/ehprof.service)
 	$(Q)$(call put,644,dkms/modules-load.conf,$(MODULESLOADDIR)/ehprof.conf)
 
 install-init:
 	@mkdir -p $(BUILD)
-	$(Q)$(call put_filled,755,user/service/ehprof.init,$(INIT_SCRIPT))
+	$(Q)$(call put_filled,755,scripts/package/service/ehprof.init,$(INIT_SCRIPT))
 
 # The tree is replaced whole, since a stale probe would still be compiled.
 install-dkms:
@@ -126,7 +126,7 @@ endif
 		"$(DESTDIR)$(FISHDIR)/ehprof.fish" \
 		$(foreach page,$(notdir $(MAN_PAGES)),"$(DESTDIR)$(MANDIR)/man1/$(page)")
 	$(Q)config="$(DESTDIR)$(CONFIG_FILE)"; \
-	if $(call fill,user/service/ehprof.conf) | cmp -s - "$$config"; then \
+	if $(call fill,scripts/package/service/ehprof.conf) | cmp -s - "$$config"; then \
 		rm "$$config" && { rmdir "$${config%/*}" 2>/dev/null || true; }; \
 	elif [ -e "$$config" ]; then echo "kept $$config, which was edited"; fi
 

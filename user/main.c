@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cmd/commands.h"
-#include "ehprof/device.h"
+#include "ehprof/ioctl.h"
 #include "util/text.h"
 
 static const struct command {

@@ -7,7 +7,7 @@
 #define EHPROF_ARCH_H
 
 #include "compat/compat.h"
-#include "unwind/unwind.h"
+#include "ehprof/unwind/unwinder.h"
 
 #if defined(CONFIG_X86) || defined(CONFIG_STACKTRACE) || \
 	HAVE_ARM_WALK_STACKFRAME

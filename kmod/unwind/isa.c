@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What differs among instruction sets: register numbers and calls. */
-#include "cfi.h"
+#include "ehprof/unwind/cfi.h"
 
 const struct ehprof_abi *ehprof_abi(unsigned int isa)
 {

@@ -5,8 +5,8 @@
  */
 #include <stdlib.h>
 
-#include "elf/derive/derive.h"
-#include "elf/derive/disassembler.h"
+#include "cfi/providers/from_machine_code.h"
+#include "arch/capstone_decoder.h"
 
 #define MAX_CODE_BYTES (2 * SURVEY_BYTES)
 

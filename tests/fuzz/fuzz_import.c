@@ -5,11 +5,11 @@
  */
 #include <assert.h>
 
-#include "export/folded.h"
-#include "export/format.h"
-#include "export/pgo.h"
-#include "export/pprof.h"
-#include "import/import.h"
+#include "formats/folded_write.h"
+#include "formats/profile_write.h"
+#include "formats/pgo.h"
+#include "formats/pprof_write.h"
+#include "formats/profile_read.h"
 #include "profile/filter.h"
 #include "profile/merge.h"
 

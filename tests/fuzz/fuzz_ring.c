@@ -5,9 +5,9 @@
  */
 #include <assert.h>
 
-#include "capture/core.h"
-#include "export/format.h"
-#include "symbols/kernel.h"
+#include "recorder/recorder_internal.h"
+#include "formats/profile_write.h"
+#include "symbols/kernel_mappings.h"
 
 #define RING_BYTES 8192
 #define OBJECT_ID 1024

@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtimes/go_names.h"
-#include "runtimes/interpreter.h"
-#include "runtimes/jit_names.h"
-#include "runtimes/python.h"
+#include "symbols/go_symbols.h"
+#include "runtimes/interp_frames.h"
+#include "runtimes/jit/jit_symbols.h"
+#include "runtimes/python/python.h"
 
 #define PART_BYTES 256
 

@@ -2,8 +2,8 @@
 /* Follows any description that the module accepts, through any memory. */
 #include <stdlib.h>
 
-#include "ehprof/ring.h"
-#include "unwind/script.h"
+#include "ehprof/records.h"
+#include "unwind/interp_walk.h"
 #include "util/memory.h"
 
 /* Small windows, each a block of its own, so that a load past one is caught. */

@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "service/conffile.h"
-#include "service/keys.h"
-#include "service/labeller.h"
-#include "service/listener.h"
+#include "service/config/config_file.h"
+#include "service/config/config_keys.h"
+#include "service/labels/process_labels.h"
+#include "service/server/http_server.h"
 #include "util/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

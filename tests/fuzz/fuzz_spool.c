@@ -3,10 +3,10 @@
  * Takes its input as a spool file, and then as the profile inside a sound one,
  * which it writes for every route.
  */
-#include "export/otlp.h"
-#include "export/pyroscope.h"
-#include "import/import.h"
-#include "service/parcel.h"
+#include "formats/otlp.h"
+#include "formats/pyroscope.h"
+#include "formats/profile_read.h"
+#include "service/spool/spool_entry.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

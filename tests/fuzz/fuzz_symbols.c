@@ -3,8 +3,8 @@
 #include <stdint.h>
 
 #include "symbols/demangle.h"
-#include "symbols/layout.h"
-#include "symbols/symbols.h"
+#include "elf/elf_tables.h"
+#include "symbols/symbolizer.h"
 
 #define MAX_PLACES 16
 #define ADDRESSES_PER_PLACE 24

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "elf/needed.h"
-#include "elf/tables.h"
+#include "cfi/unwind_tables.h"
 #include "elf/upx.h"
-#include "unwind/cfi.h"
+#include "ehprof/unwind/cfi.h"
 
 #define MAX_SEGMENTS 6
 #define MAX_LOOKUPS 32

@@ -5,8 +5,8 @@
  */
 #include <assert.h>
 
-#include "unwind/cfi.h"
-#include "upload.h"
+#include "ehprof/unwind/cfi.h"
+#include "unwind/upload_check.h"
 #include "util/memory.h"
 
 #define MAX_LOOKUPS 16

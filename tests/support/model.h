@@ -3,7 +3,7 @@
 #ifndef EHPROF_SUPPORT_MODEL_H
 #define EHPROF_SUPPORT_MODEL_H
 
-#include "unwind/cfi.h"
+#include "ehprof/unwind/cfi.h"
 
 /* Region N starts at address (N + 1) * MODEL_STRIDE. */
 enum {

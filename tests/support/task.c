@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "unwind/state.h"
+#include "unwind/unwind_internal.h"
 #include "util/text.h"
 #include "util/vec.h"
 

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "elf/tables.h"
+#include "cfi/unwind_tables.h"
 
 #define TASK_MAX_FRAMES 1024
 

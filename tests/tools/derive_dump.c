@@ -14,7 +14,7 @@
 #include <link.h>
 #include <stdio.h>
 
-#include "elf/derive/derive.h"
+#include "cfi/providers/from_machine_code.h"
 #include "util/clock.h"
 
 #if WITH_CAPSTONE

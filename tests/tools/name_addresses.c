@@ -16,8 +16,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "export/pprof.h"
-#include "symbols/symbols.h"
+#include "formats/pprof_write.h"
+#include "symbols/symbolizer.h"
 #include "util/file.h"
 #include "util/file_rights.h"
 #include "util/text.h"

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "runtimes/procfs.h"
-#include "runtimes/runtime.h"
+#include "runtimes/runtimes.h"
 #include "support/task.h"
 #include "util/clock.h"
 #include "util/vec.h"

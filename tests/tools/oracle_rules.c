@@ -9,9 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "elf/rows.h"
+#include "cfi/cfi_writer.h"
 #include "support/task.h"
-#include "unwind/cfi.h"
+#include "ehprof/unwind/cfi.h"
 
 struct check {
 	struct object *obj;

@@ -14,14 +14,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/stats.h"
-#include "ehprof/ring.h"
-#include "export/pprof.h"
+#include "recorder/recorder_stats.h"
+#include "ehprof/records.h"
+#include "formats/pprof_write.h"
 #include "runtimes/procfs.h"
-#include "runtimes/runtime.h"
+#include "runtimes/runtimes.h"
 #include "support/stepper.h"
-#include "symbols/symbols.h"
-#include "unwind/script.h"
+#include "symbols/symbolizer.h"
+#include "unwind/interp_walk.h"
 #include "util/clock.h"
 #include "util/file.h"
 

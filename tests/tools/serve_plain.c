@@ -4,6 +4,6 @@
 #define WITH_CURL 0
 
 /* NOLINTBEGIN(bugprone-suspicious-include): to build them with that flag */
-#include "net/plain.c"
+#include "net/http_socket.c"
 #include "serve_replay.c"
 /* NOLINTEND(bugprone-suspicious-include) */

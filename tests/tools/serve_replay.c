@@ -15,10 +15,10 @@
 #include <unistd.h>
 
 #include "cmd/commands.h"
-#include "export/slice.h"
-#include "import/import.h"
-#include "service/instance.h"
-#include "service/labeller.h"
+#include "profile/subset.h"
+#include "formats/profile_read.h"
+#include "service/pid_file.h"
+#include "service/labels/process_labels.h"
 #include "util/clock.h"
 
 struct window {

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "support/task.h"
-#include "unwind/state.h"
+#include "unwind/unwind_internal.h"
 #include "util/clock.h"
 
 #ifdef __x86_64__

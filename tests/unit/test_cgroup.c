@@ -12,8 +12,8 @@
 
 #include <cmocka.h>
 
-#include "service/cgroup.h"
-#include "service/container.h"
+#include "service/labels/cgroup.h"
+#include "service/labels/container_name.h"
 #include "util/memory.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "check/machine.h"
+#include "check/host_checks.h"
 
 #define RELEASE "5.14.0-9"
 #define MODULES "/lib/modules/" RELEASE

@@ -15,8 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtimes/file_age.h"
-#include "runtimes/jit.h"
+#include "runtimes/jit/file_age.h"
+#include "runtimes/jit/jit_files.h"
 #include "runtimes/procfs.h"
 #include "util/clock.h"
 

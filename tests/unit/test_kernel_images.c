@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "symbols/kernel.h"
+#include "symbols/kernel_mappings.h"
 
 static uint64_t address_of(const char *line_end)
 {

@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "runtimes/interpreter.h"
-#include "runtimes/jit_names.h"
+#include "runtimes/interp_frames.h"
+#include "runtimes/jit/jit_symbols.h"
 
 #define CAP (4u << 20)
 #define NR_GREEDY 30

@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "net/peer_user.h"
-#include "net/socket.h"
+#include "net/listen_address.h"
 
 /* The kernel lists a closed socket as root's for as long as it lingers. */
 static void test_peer_that_has_closed_is_nobody(void **state)

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "elf/builder.h"
+#include "cfi/cfi_provider.h"
 
 #define BYTES(...) \
 	(const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ })

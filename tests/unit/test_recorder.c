@@ -7,10 +7,10 @@
 
 #include <cmocka.h>
 
-#include "capture/core.h"
-#include "capture/tally.h"
-#include "export/format.h"
-#include "symbols/kernel.h"
+#include "recorder/recorder_internal.h"
+#include "recorder/stack_counts.h"
+#include "formats/profile_write.h"
+#include "symbols/kernel_mappings.h"
 
 #define SERVICE_HZ 19
 #define SERVICE_INTERVAL_SECONDS 15

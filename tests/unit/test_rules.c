@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "service/rules.h"
+#include "service/labels/filter_rules.h"
 
 #define NO_UNIT (1U << FIELD_UNIT)
 

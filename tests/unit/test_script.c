@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "ehprof/ring.h"
-#include "unwind/script.h"
+#include "ehprof/records.h"
+#include "unwind/interp_walk.h"
 
 #define ID 7
 #define THREAD_POINTER 0x7000

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "service/settings.h"
+#include "service/config/config.h"
 
 static void test_warnings_about_symbols_cannot_flood_the_log(void **state)
 {

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "elf/builder.h"
+#include "cfi/cfi_provider.h"
 #include "support/model.h"
 
 #define BYTES(...) \

@@ -156,7 +156,7 @@ def test_full_disk_then_kill_loses_nothing_that_was_spooled(vm, workload, receiv
 def test_busybox_init_script(vm, workload, receiver):
     vm.write("/tmp/conf", f"pyroscope = {from_guest(receiver)}\nspool = memory\n")
     vm.write("/tmp/defaults", "DAEMON=$(command -v ehprof) CONFIG=/tmp/conf\n")
-    text = (ROOT / "user/service/ehprof.init").read_text()
+    text = (ROOT / "scripts/package/service/ehprof.init").read_text()
     vm.write("/tmp/init", text.replace("/etc/default/ehprof", "/tmp/defaults"))
     script = ["busybox", "sh", "/tmp/init"]
     assert vm.run([*script, "status"], check=False).returncode == 3

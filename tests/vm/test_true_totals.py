@@ -91,7 +91,7 @@ def test_draining_keeps_up_among_runnable_threads(vm, workload, threads, hz):
 
 @pytest.mark.arch("x86_64")
 def test_unit_allows_the_drain_threads_priority(vm):
-    unit = (ROOT / "user/service/ehprof.service").read_text()
+    unit = (ROOT / "scripts/package/service/ehprof.service").read_text()
     limit = re.search(r"LimitRTPRIO=(\d+)", unit)[1]
     confined = f"prlimit --rtprio={limit} setpriv --bounding-set=-sys_resource"
     job = vm.start(f"exec {confined} ehprof serve --output-dir /tmp/out")

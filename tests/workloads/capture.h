@@ -11,8 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ehprof/ring.h"
-#include "ehprof/script.h"
+#include "ehprof/records.h"
+#include "ehprof/interp_layout.h"
 #define PHASE_CLOCK CLOCK_MONOTONIC
 #include "phase.h"
 

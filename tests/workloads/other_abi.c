@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ehprof/device.h"
+#include "ehprof/ioctl.h"
 
 int ioctl(int fd, unsigned long request, void *argument);
 

@@ -8,10 +8,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "elf/derive/derive.h"
-#include "symbols/confined.h"
-#include "symbols/layout.h"
-#include "symbols/symbols.h"
+#include "cfi/providers/from_machine_code.h"
+#include "util/open_in_root.h"
+#include "elf/elf_tables.h"
+#include "symbols/symbolizer.h"
 #include "util/file_rights.h"
 #include "util/file.h"
 

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "elf/tables.h"
+#include "cfi/unwind_tables.h"
 #include "util/buf.h"
 #include "util/vec.h"
 

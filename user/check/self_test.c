@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/recorder.h"
-#include "check/machine.h"
+#include "recorder/recorder.h"
+#include "check/host_checks.h"
 
 #define RATE_HZ 199
 #define ENOUGH_SAMPLES 10

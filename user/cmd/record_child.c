@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cmd/record.h"
+#include "cmd/cmd_record.h"
 #include "util/file.h"
 
 #define EXIT_CANNOT_RUN 126

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cmd/record.h"
+#include "cmd/cmd_record.h"
 #include "util/options.h"
 
 static const char help[] =

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "cmd/record.h"
+#include "cmd/cmd_record.h"
 #include "util/clock.h"
 #include "util/text.h"
 

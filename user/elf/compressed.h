@@ -3,7 +3,7 @@
 #ifndef EHPROF_ELF_COMPRESSED_H
 #define EHPROF_ELF_COMPRESSED_H
 
-#include "elf/object.h"
+#include "elf/elf_file.h"
 #include "util/unpack.h"
 
 /* A section, which may be compressed. */

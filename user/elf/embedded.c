@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "elf/object.h"
+#include "elf/elf_file.h"
 
 /* A loader can only map a member that starts on a page. */
 #define ALIGNMENT 4096

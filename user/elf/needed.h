@@ -3,7 +3,7 @@
 #ifndef EHPROF_ELF_NEEDED_H
 #define EHPROF_ELF_NEEDED_H
 
-#include "elf/object.h"
+#include "elf/elf_file.h"
 #include "util/vec.h"
 
 /* Names are hashes of a path's last part. */

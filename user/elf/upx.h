@@ -3,7 +3,7 @@
 #ifndef EHPROF_ELF_UPX_H
 #define EHPROF_ELF_UPX_H
 
-#include "elf/object.h"
+#include "elf/elf_file.h"
 
 /* The size that the file claims for the original, or 0. */
 size_t upx_unpacked_size(struct object *packed);

@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-#include "net/socket.h"
+#include "net/listen_address.h"
 
 #define CONNECTION_LIMIT 128U
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "net/socket.h"
+#include "net/listen_address.h"
 
 /* A table can skip a line if other sockets close while it is read. */
 #define MAX_READS 3

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What http.c asks of curl.c or plain.c, whichever the build has. */
+/* What http.c asks of http_curl.c or http_socket.c, whichever the build has. */
 #ifndef EHPROF_NET_TRANSPORT_H
 #define EHPROF_NET_TRANSPORT_H
 

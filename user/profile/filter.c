@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "profile/names.h"
+#include "profile/frame_names.h"
 
 /* The labels that each kind looks for, in turn. "thread_id" is rbspy's. */
 static const char *const keys[NR_FILTER_KINDS][2] = {

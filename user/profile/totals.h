@@ -3,8 +3,8 @@
 #ifndef EHPROF_PROFILE_TOTALS_H
 #define EHPROF_PROFILE_TOTALS_H
 
-#include "profile/names.h"
-#include "profile/view.h"
+#include "profile/frame_names.h"
+#include "profile/units.h"
 
 struct total {
 	const struct name *name;

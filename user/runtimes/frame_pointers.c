@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "elf/builder.h"
-#include "runtimes/jit_file.h"
-#include "runtimes/language.h"
+#include "cfi/cfi_provider.h"
+#include "runtimes/jit/jit_file_reader.h"
+#include "runtimes/runtime_ops.h"
 #include "runtimes/procfs.h"
 
 #define X86_PUSH_FP 0x55

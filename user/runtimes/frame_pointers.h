@@ -3,8 +3,8 @@
 #ifndef EHPROF_RUNTIMES_FRAME_POINTERS_H
 #define EHPROF_RUNTIMES_FRAME_POINTERS_H
 
-#include "runtimes/engines.h"
-#include "runtimes/jit_names.h"
+#include "runtimes/flag_hints.h"
+#include "runtimes/jit/jit_symbols.h"
 #include "util/map.h"
 #include "util/user.h"
 

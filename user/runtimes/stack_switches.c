@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "runtimes/exports.h"
-#include "runtimes/go_table.h"
+#include "elf/elf_hash.h"
+#include "elf/go_pclntab.h"
 
 /* The linker puts the runtime first. */
 #define MAX_GO_FUNCTIONS 8192

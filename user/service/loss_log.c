@@ -2,7 +2,7 @@
 /* Logs the samples and stacks that a recorder has lost. */
 #include "service/loss_log.h"
 
-#include "service/log.h"
+#include "util/log.h"
 #include "util/clock.h"
 
 #define PAUSE_NS (60 * NS_PER_SECOND)

@@ -3,7 +3,7 @@
 #ifndef EHPROF_SERVICE_LOSS_LOG_H
 #define EHPROF_SERVICE_LOSS_LOG_H
 
-#include "capture/recorder.h"
+#include "recorder/recorder.h"
 
 struct logged_loss {
 	uint64_t total, time_ns; /* as of its last line */

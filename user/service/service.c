@@ -8,11 +8,11 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "service/instance.h"
-#include "service/listener.h"
-#include "service/log.h"
+#include "service/pid_file.h"
+#include "service/server/http_server.h"
+#include "util/log.h"
 #include "service/loss_log.h"
-#include "service/notify.h"
+#include "service/sd_notify.h"
 #include "util/clock.h"
 #include "util/privileges.h"
 #include "util/thread.h"

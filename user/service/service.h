@@ -5,9 +5,9 @@
 
 #include <pthread.h>
 
-#include "service/census.h"
-#include "service/labeller.h"
-#include "service/sender.h"
+#include "service/server/index_page.h"
+#include "service/labels/process_labels.h"
+#include "service/export/export_thread.h"
 
 struct service {
 	/* These do not change once it runs. */

@@ -3,8 +3,8 @@
 #ifndef EHPROF_SYMBOLS_LINK_RIGHTS_H
 #define EHPROF_SYMBOLS_LINK_RIGHTS_H
 
-#include "elf/object.h"
-#include "symbols/confined.h"
+#include "elf/elf_file.h"
+#include "util/open_in_root.h"
 
 /* All zero stands for the reader's own rights. */
 struct link_rights {

@@ -3,7 +3,7 @@
 #ifndef EHPROF_SYMBOLS_SYMTAB_H
 #define EHPROF_SYMBOLS_SYMTAB_H
 
-#include "symbols/layout.h"
+#include "elf/elf_tables.h"
 #include "util/buf.h"
 
 /* Longer names are cut. */

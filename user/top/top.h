@@ -6,8 +6,8 @@
 #define EHPROF_TOP_TOP_H
 
 #include "profile/totals.h"
-#include "top/flame.h"
-#include "top/source.h"
+#include "top/flame_cursor.h"
+#include "top/top_input.h"
 
 /* The title above, and the selection and the keys below. */
 #define TOP_MARGIN_ROWS 3

@@ -5,7 +5,7 @@
 #if WITH_DWARF
 #include <dwarf.h>
 
-#include "symbols/dwarf/supplement.h"
+#include "symbols/dwarf/dwz.h"
 #include "symbols/dwarf/unit.h"
 
 /* Missing from older versions of dwarf.h. */

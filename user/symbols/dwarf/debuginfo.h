@@ -3,7 +3,7 @@
 #ifndef EHPROF_SYMBOLS_DWARF_DEBUGINFO_H
 #define EHPROF_SYMBOLS_DWARF_DEBUGINFO_H
 
-#include "symbols/finder.h"
+#include "symbols/debug_file_search.h"
 
 /* An address under more inlined calls than this gets no frames. */
 #define DEBUGINFO_MAX_FRAMES 128

@@ -5,7 +5,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/dwarf/budget.h"
+#include "symbols/dwarf/memory_limit.h"
 #include "util/vec.h"
 
 struct range {

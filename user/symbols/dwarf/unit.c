@@ -8,7 +8,7 @@
 
 #include <dwarf.h>
 
-#include "symbols/dwarf/discarded.h"
+#include "symbols/dwarf/discarded_lines.h"
 
 #define MAX_DEPTH 512
 #define MAX_ATTRIBUTES 128

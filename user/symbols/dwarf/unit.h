@@ -3,7 +3,7 @@
 #ifndef EHPROF_SYMBOLS_DWARF_UNIT_H
 #define EHPROF_SYMBOLS_DWARF_UNIT_H
 
-#include "symbols/dwarf/split.h"
+#include "symbols/dwarf/dwo.h"
 
 #define NO_SCOPE UINT32_MAX
 

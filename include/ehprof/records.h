@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The rings behind /dev/ehprof and the records in them.
+ *
+ * Ring N is mapped at N * EHPROF_RING_STRIDE: one page that starts with struct
+ * ehprof_ring_header, then the data. Ring 0 carries what the module's worker
+ * reports; each CPU gets the next ring when it is first sampled.
+ */
+#ifndef EHPROF_RECORDS_H
+#define EHPROF_RECORDS_H
+
+#include <linux/types.h>
+
+#define EHPROF_RING_STRIDE (1ULL << 25)
+#define EHPROF_REPORT_RING_BYTES (1U << 17) /* of ring 0 */
+
+/* Positions count bytes and wrap at 2^32. */
+struct ehprof_ring_header {
+	__u32 head; /* the module stores it with release ordering */
+	__u32 cpu;
+	__u32 nr_rings; /* in ring 0 only */
+	__u32 reserved[29];
+	__u32 tail; /* the reader stores it with release ordering */
+};
+
+enum ehprof_record_type {
+	EHPROF_RECORD_PAD, /* fills the ring's end, since no record wraps */
+	EHPROF_RECORD_SAMPLE,
+	EHPROF_RECORD_MAPPINGS,
+	EHPROF_RECORD_OBJECT,
+};
+
+/* A reader skips the types that it does not know. */
+struct ehprof_record {
+	__u32 size; /* with this header; a multiple of 8 */
+	__u16 type;
+	__u16 flags;
+};
+
+/* A user frame is an address, or with the top bit an object and an offset. */
+#define EHPROF_FRAME_IN_OBJECT (1ULL << 63)
+#define EHPROF_FRAME_OFFSET_BITS 40
+#define EHPROF_MAX_OBJECT_ID ((1U << 23) - 1)
+#define EHPROF_FRAME(id, offset)                                            \
+	(EHPROF_FRAME_IN_OBJECT | (__u64)(id) << EHPROF_FRAME_OFFSET_BITS | \
+	 (offset))
+#define EHPROF_FRAME_ID(frame) \
+	((__u32)((frame) >> EHPROF_FRAME_OFFSET_BITS) & EHPROF_MAX_OBJECT_ID)
+#define EHPROF_FRAME_OFFSET(frame) \
+	((frame) & ((1ULL << EHPROF_FRAME_OFFSET_BITS) - 1))
+
+#define EHPROF_SAMPLE_SPILL 0x1
+#define EHPROF_SAMPLE_KERNEL_THREAD 0x2
+#define EHPROF_SAMPLE_IO_WAIT 0x4
+
+/*
+ * Followed by 64-bit words: kernel frames, user frames (both leaf first), and
+ * an interpreter's. With EHPROF_SAMPLE_SPILL, struct ehprof_spill comes next.
+ */
+struct ehprof_sample {
+	struct ehprof_record record;
+	__u64 weight; /* nanoseconds, or events */
+	__u64 time_ns; /* on the monotonic clock */
+
+	/*
+	 * These three need EHPROF_CONFIG_DESCRIBE_TASKS, and are 0 if unknown.
+	 * Tasks that have one @cgroup_set at one time are in the same groups,
+	 * but the number can be used again once those have no task left.
+	 */
+	__u64 cgroup_id; /* in cgroup v2, from Linux 5.5; never used again */
+	__u32 cgroup_set;
+	__u32 executable; /* an object's id */
+
+	__u32 uid, gid; /* by which the task opens files */
+	__u32 parent_pid;
+	__u32 image; /* changes on exec, and when a pid is reused */
+	__u32 pid, tid;
+	char comm[16], process_comm[16];
+	__u16 nr_kernel, nr_user, nr_script;
+	__u16 end; /* enum ehprof_end */
+};
+
+#define EHPROF_SPILL_REGS_BYTES 280
+
+/* Followed by its extents, then by its mappings. */
+struct ehprof_spill {
+	__u8 regs[EHPROF_SPILL_REGS_BYTES]; /* struct ehprof_regs */
+	__u32 ticket; /* if not 0, a MAPPINGS record with it is on its way */
+	__u16 nr_mappings;
+	__u16 nr_extents;
+	__u64 copy_end; /* stack below this and in no extent was unreadable */
+	__u32 extent_bytes; /* of all extents, with their headers */
+	__u32 reserved;
+};
+
+#define EHPROF_MAPPING_PROGRAM 0x1 /* the code that exec mapped */
+
+/* Executable memory. An address plus @bias is its frame; 0 if in no object. */
+struct ehprof_mapping {
+	__u64 start, end, bias;
+	/* It mostly differs once the same code has been unmapped and mapped. */
+	__u32 instance;
+	__u32 flags;
+};
+
+/* Followed by @size bytes of the stack, a multiple of 8. */
+struct ehprof_extent {
+	__u64 address, size;
+};
+
+/* Followed by the mappings, in order: none if the address space could not be read. */
+struct ehprof_mappings {
+	struct ehprof_record record;
+	__u32 ticket;
+	__u32 nr_mappings;
+	__u64 time_ns; /* of the listing, on the monotonic clock */
+	__u32 pid;
+	__u32 reserved;
+};
+
+/* The module has a new object. A frame can name it before this arrives. */
+struct ehprof_object_notice {
+	struct ehprof_record record;
+	__u32 id;
+	__u32 reserved;
+};
+
+#endif

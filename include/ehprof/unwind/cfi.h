@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Call frame information: its records, and the row that they give for a pc. */
+#ifndef EHPROF_UNWIND_CFI_H
+#define EHPROF_UNWIND_CFI_H
+
+#include "ehprof/unwind/cursor.h"
+#include "ehprof/unwind/dwarf_constants.h"
+#include "ehprof/unwind/unwinder.h"
+
+#define EHPROF_NO_COLUMN 0xff
+/* arm64 numbers its pc after all 32 registers. */
+#define EHPROF_NR_COLUMNS (EHPROF_NR_REGS + 1)
+
+/* The columns that matter. Those above @pc are vector registers. */
+struct ehprof_abi {
+	u8 word; /* in bytes */
+	u8 sp, fp, link, pc;
+};
+
+/* NULL for an unknown @isa. */
+const struct ehprof_abi *ehprof_abi(unsigned int isa);
+
+/* The reader's own letter in a CIE's augmentation; see @call_sites_only. */
+#define EHPROF_AUGMENT_CALL_SITES 'C'
+
+struct ehprof_cie {
+	struct ehprof_cursor program;
+	u64 code_align, data_align;
+	u8 ra_column;
+	u8 word;
+	u8 encoding; /* of its FDEs' addresses */
+	bool has_data; /* its FDEs have augmentation data */
+	bool signal_frame;
+	bool call_sites_only; /* its rules do not hold for an innermost frame */
+};
+
+struct ehprof_fde {
+	struct ehprof_cursor program;
+	u64 start, size;
+};
+
+/*
+ * Splits one record off @cur. @id is 0 for an .eh_frame CIE, and otherwise how
+ * far the CIE lies before the four bytes that precede @body.
+ */
+bool ehprof_record_take(struct ehprof_cursor *cur, struct ehprof_cursor *body,
+			u32 *id);
+
+/* In these, a place in memory plus @bias is its address in the program. */
+u64 ehprof_pointer_take(struct ehprof_cursor *cur, u8 encoding, u8 word,
+			u64 bias);
+bool ehprof_cie_parse(struct ehprof_cursor *body, u8 word, u64 bias,
+		      struct ehprof_cie *cie);
+bool ehprof_fde_parse(struct ehprof_cursor *body, const struct ehprof_cie *cie,
+		      u64 bias, struct ehprof_fde *fde);
+
+/* Where the caller's value of a register is. */
+enum ehprof_how {
+	EHPROF_SAME,
+	EHPROF_UNDEFINED,
+	EHPROF_AT_OFFSET, /* from the CFA */
+	EHPROF_IS_OFFSET,
+	EHPROF_IN_REGISTER,
+	EHPROF_AT_EXPRESSION, /* the value is its offset in the table's bytes */
+	EHPROF_IS_EXPRESSION
+};
+
+struct ehprof_row {
+	s32 value[EHPROF_NR_COLUMNS];
+	u8 how[EHPROF_NR_COLUMNS];
+	u8 cfa_reg;
+	bool cfa_is_expression;
+	s32 cfa_offset;
+	u32 cfa_expression;
+	u32 touched; /* has at least the registers that are not EHPROF_SAME */
+};
+
+/* Compilers nest DW_CFA_remember_state once, and people a few times. */
+#define EHPROF_MAX_REMEMBERED 8
+
+struct ehprof_cfi {
+	/* The result. */
+	struct ehprof_row row;
+	struct ehprof_table table;
+	u8 ra_column;
+	bool signal_frame, call_sites_only;
+
+	/* The interpreter's own. */
+	struct ehprof_cie cie;
+	struct ehprof_fde fde;
+	struct ehprof_row initial;
+	struct ehprof_row remembered[EHPROF_MAX_REMEMBERED];
+};
+
+/*
+ * Finds the FDE for @frame in @cfi->table and parses it and its CIE. @distance
+ * is how far into the FDE's code @frame lies.
+ */
+enum ehprof_end ehprof_fde_find(struct ehprof_cfi *cfi, u8 word, u64 frame,
+				u32 *distance);
+
+/* Fills in the result for @frame from @cfi->table. An instruction is a step. */
+enum ehprof_end ehprof_cfi_interpret(struct ehprof_cfi *cfi,
+				     const struct ehprof_abi *abi, u64 frame,
+				     s32 *budget);
+
+#define EHPROF_CALL_BYTES 8
+
+/* Whether the EHPROF_CALL_BYTES in @code can end in a call instruction. */
+bool ehprof_ends_in_call(enum ehprof_isa isa, u64 code);
+
+#endif

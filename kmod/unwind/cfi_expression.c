@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Evaluates the DWARF expressions that call frame information may hold. */
+#include "unwind_internal.h"
+
+/* An expression that runs longer is in a loop. */
+#define MAX_OPERATIONS 512
+#define DIVISION_STEPS 16
+/* An unaligned load is three aligned ones. */
+#define LOAD_STEPS 8
+
+/* Running off either end of the operands fails the cursor. */
+struct evaluator {
+	struct ehprof_cursor cur;
+	const u8 *first;
+	struct ehprof_walk *walk;
+	unsigned int depth;
+};
+
+static void push(struct evaluator *e, u64 value)
+{
+	struct ehprof_scratch *scratch = e->walk->scratch;
+
+	if (e->depth < EHPROF_EXPRESSION_DEPTH)
+		scratch->operands[e->depth++] = value & scratch->word_mask;
+	else
+		cursor_fail(&e->cur);
+}
+
+static u64 pick(struct evaluator *e, unsigned int from_top)
+{
+	if (from_top < e->depth)
+		return e->walk->scratch->operands[e->depth - 1 - from_top];
+	cursor_fail(&e->cur);
+	return 0;
+}
+
+static u64 pop(struct evaluator *e)
+{
+	u64 value = pick(e, 0);
+
+	if (e->depth)
+		e->depth--;
+	return value;
+}
+
+static s64 as_signed(const struct evaluator *e, u64 value)
+{
+	return e->walk->scratch->abi->word == 8 ? (s64)value : (s32)value;
+}
+
+static u64 magnitude(s64 value)
+{
+	return value < 0 ? -(u64)value : (u64)value;
+}
+
+/* A bit at a time, since 32-bit kernels have no 64-bit division. */
+static u64 divide(struct evaluator *e, u64 number, u64 divisor, u64 *remainder)
+{
+	u64 rest = 0;
+	int bit;
+
+	if (!divisor)
+		cursor_fail(&e->cur);
+	e->walk->budget -= DIVISION_STEPS;
+	for (bit = 0; bit < 64; bit++) {
+		bool carry = rest >> 63;
+
+		rest = rest << 1 | number >> 63;
+		number <<= 1;
+		if (carry || rest >= divisor) {
+			rest -= divisor;
+			number |= 1;
+		}
+	}
+	*remainder = rest;
+	return number;
+}
+
+static u64 combine(struct evaluator *e, u8 op, u64 a, u64 b)
+{
+	s64 left = as_signed(e, a), right = as_signed(e, b);
+	u64 rest;
+
+	switch (op) {
+	case EXPR_AND:
+		return a & b;
+	case EXPR_OR:
+		return a | b;
+	case EXPR_XOR:
+		return a ^ b;
+	case EXPR_PLUS:
+		return a + b;
+	case EXPR_MINUS:
+		return a - b;
+	case EXPR_MUL:
+		return a * b;
+	case EXPR_DIV:
+		a = divide(e, magnitude(left), magnitude(right), &rest);
+		return (left < 0) != (right < 0) ? -a : a;
+	case EXPR_MOD:
+		divide(e, a, b, &rest);
+		return rest;
+	case EXPR_SHL:
+		return b < 64 ? a << b : 0;
+	case EXPR_SHR:
+		return b < 64 ? a >> b : 0;
+	case EXPR_SHRA:
+		return (u64)(left >> (b < 64 ? b : 63));
+	case EXPR_EQ:
+		return a == b;
+	case EXPR_NE:
+		return a != b;
+	case EXPR_GE:
+		return left >= right;
+	case EXPR_GT:
+		return left > right;
+	case EXPR_LE:
+		return left <= right;
+	case EXPR_LT:
+		return left < right;
+	default:
+		/* DW_OP_addr too, whose relocation only the process has. */
+		cursor_fail(&e->cur);
+		return 0;
+	}
+}
+
+static void jump(struct evaluator *e, bool taken)
+{
+	u64 delta = cursor_signed(&e->cur, 2);
+	u64 target = (u64)(e->cur.pos - e->first) + delta;
+
+	if (taken && !e->cur.failed) {
+		e->cur.pos = e->first;
+		cursor_skip(&e->cur, target);
+	}
+}
+
+static void rotate(struct evaluator *e, bool three)
+{
+	u64 top = pop(e), second = pop(e);
+	u64 third = three ? pop(e) : 0;
+
+	push(e, top);
+	if (three)
+		push(e, third);
+	push(e, second);
+}
+
+/* The eight DW_OP_constNu and DW_OP_constNs alternate, doubling in size. */
+static u64 take_constant(struct evaluator *e, u8 op)
+{
+	unsigned int size = 1U << ((op - EXPR_CONST1U) >> 1), i;
+	u64 value = 0;
+
+	for (i = 0; i < size; i++)
+		value |= (u64)cursor_u8(&e->cur) << 8 * i;
+	return op & 1 ? ehprof_extend_sign(value, 8 * size) : value;
+}
+
+/* The operations that need nothing from the task. */
+static void run_pure_op(struct evaluator *e, u8 op)
+{
+	u64 top;
+
+	switch (op) {
+	case EXPR_NOP:
+		break;
+	case EXPR_CONSTU:
+	case EXPR_CONSTS:
+		push(e, cursor_leb(&e->cur, op == EXPR_CONSTS));
+		break;
+	case EXPR_DUP:
+	case EXPR_OVER:
+		push(e, pick(e, op == EXPR_OVER));
+		break;
+	case EXPR_PICK:
+		push(e, pick(e, cursor_u8(&e->cur)));
+		break;
+	case EXPR_DROP:
+		pop(e);
+		break;
+	case EXPR_SWAP:
+	case EXPR_ROT:
+		rotate(e, op == EXPR_ROT);
+		break;
+	case EXPR_ABS:
+		push(e, magnitude(as_signed(e, pop(e))));
+		break;
+	case EXPR_NEG:
+		push(e, -pop(e));
+		break;
+	case EXPR_NOT:
+		push(e, ~pop(e));
+		break;
+	case EXPR_PLUS_UCONST:
+		top = pop(e);
+		push(e, top + cursor_uleb(&e->cur));
+		break;
+	case EXPR_SKIP:
+	case EXPR_BRA:
+		jump(e, op == EXPR_SKIP || pop(e));
+		break;
+	default:
+		top = pop(e);
+		push(e, combine(e, op, pop(e), top));
+	}
+}
+
+static enum ehprof_end push_register(struct evaluator *e, u64 column,
+				     bool has_offset)
+{
+	u64 value, offset = has_offset ? cursor_sleb(&e->cur) : 0;
+	enum ehprof_end end = ehprof_register(e->walk, column, &value);
+
+	if (!end)
+		push(e, value + offset);
+	return end;
+}
+
+static enum ehprof_end push_memory(struct evaluator *e, unsigned int size)
+{
+	u64 value, address = pop(e);
+	enum ehprof_end end;
+
+	if (e->cur.failed || !size || size > e->walk->scratch->abi->word)
+		return EHPROF_END_BAD_INFO;
+	e->walk->budget -= LOAD_STEPS;
+	end = ehprof_read(e->walk, address, size, &value);
+	if (!end)
+		push(e, value);
+	return end;
+}
+
+static enum ehprof_end run_op(struct evaluator *e, u8 op)
+{
+	if (op >= EXPR_REG0 && op < EXPR_REGX)
+		return push_register(e, (op - EXPR_REG0) & 31,
+				     op >= EXPR_BREG0);
+	if (op == EXPR_REGX || op == EXPR_BREGX)
+		return push_register(e, cursor_uleb(&e->cur), op == EXPR_BREGX);
+	if (op == EXPR_DEREF)
+		return push_memory(e, e->walk->scratch->abi->word);
+	if (op == EXPR_DEREF_SIZE)
+		return push_memory(e, cursor_u8(&e->cur));
+
+	if (op >= EXPR_LIT0 && op < EXPR_REG0)
+		push(e, op - EXPR_LIT0);
+	else if (op >= EXPR_CONST1U && op <= EXPR_CONST8S)
+		push(e, take_constant(e, op));
+	else
+		run_pure_op(e, op);
+	return EHPROF_END_NONE;
+}
+
+enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
+				const u64 *cfa, u64 *value)
+{
+	const struct ehprof_table *table = &walk->scratch->cfi.table;
+	unsigned int done;
+	struct evaluator e;
+	u64 size;
+
+	cursor_init(&e.cur, table->bytes, table->size);
+	cursor_skip(&e.cur, offset);
+	size = cursor_uleb(&e.cur);
+	e.first = e.cur.pos;
+	if (!cursor_skip(&e.cur, size))
+		return EHPROF_END_BAD_INFO;
+	cursor_init(&e.cur, e.first, (size_t)size);
+	e.walk = walk;
+	e.depth = 0;
+	if (cfa)
+		push(&e, *cfa);
+
+	for (done = 0; cursor_left(&e.cur); done++) {
+		const u8 *start = e.cur.pos;
+		enum ehprof_end end;
+
+		if (done == MAX_OPERATIONS)
+			return EHPROF_END_BAD_INFO;
+		if (walk->budget <= 0)
+			return EHPROF_END_BUDGET;
+		walk->budget--;
+		end = run_op(&e, cursor_u8(&e.cur));
+		walk->budget -= cursor_steps_since(&e.cur, start);
+		if (end)
+			return end;
+	}
+	*value = pop(&e);
+	return e.cur.failed ? EHPROF_END_BAD_INFO : EHPROF_END_NONE;
+}

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Parses the records of .eh_frame, and finds the one for an address. */
+#include "ehprof/unwind/cfi.h"
+
+#define MAX_AUGMENTATION 8
+
+static __always_inline bool take_record(struct ehprof_cursor *cur,
+					struct ehprof_cursor *body, u32 *id)
+{
+	u64 length = cursor_unsigned(cur, 4);
+
+	if (ehprof_rarely(length == 0xffffffff))
+		length = cursor_unsigned(cur, 8);
+	if (!cursor_skip(cur, length))
+		return false;
+	cursor_init(body, cur->pos - length, (size_t)length);
+	*id = (u32)cursor_unsigned(body, 4);
+	return !body->failed;
+}
+
+bool ehprof_record_take(struct ehprof_cursor *cur, struct ehprof_cursor *body,
+			u32 *id)
+{
+	return take_record(cur, body, id);
+}
+
+static u64 take_number(struct ehprof_cursor *cur, u8 format, u8 word)
+{
+	switch (format) {
+	case ENCODE_WORD:
+	case ENCODE_SIGNED_WORD:
+		return word == 8 ? cursor_unsigned(cur, 8) :
+				   cursor_unsigned(cur, 4);
+	case ENCODE_ULEB:
+		return cursor_uleb(cur);
+	case ENCODE_SLEB:
+		return cursor_sleb(cur);
+	case ENCODE_U16:
+		return cursor_unsigned(cur, 2);
+	case ENCODE_S16:
+		return cursor_signed(cur, 2);
+	case ENCODE_U32:
+		return cursor_unsigned(cur, 4);
+	case ENCODE_S32:
+		return cursor_signed(cur, 4);
+	case ENCODE_U64:
+	case ENCODE_S64:
+		return cursor_unsigned(cur, 8);
+	default:
+		cursor_fail(cur);
+		return 0;
+	}
+}
+
+/*
+ * Bases other than the pc count as 0. The index says where an FDE's code is, so
+ * the interpreter needs only the difference of two pointers with one base.
+ */
+u64 ehprof_pointer_take(struct ehprof_cursor *cur, u8 encoding, u8 word,
+			u64 bias)
+{
+	u64 place = (unsigned long)cur->pos + bias;
+	u8 base = encoding & ENCODE_BASE_MASK;
+	u64 value;
+
+	if (ehprof_rarely(base >= ENCODE_ALIGNED)) {
+		if (encoding == ENCODE_OMIT)
+			return 0;
+		if (base > ENCODE_ALIGNED)
+			cursor_fail(cur);
+		cursor_skip(cur, -place & (word - 1U));
+	}
+	value = take_number(cur, encoding & ENCODE_FORMAT_MASK, word);
+	if (base == ENCODE_FROM_PC)
+		value += place;
+	return word == 8 ? value : (u32)value;
+}
+
+static bool parse_augmentation(struct ehprof_cursor *body, const u8 *letter,
+			       u64 bias, struct ehprof_cie *cie)
+{
+	u64 size = cursor_uleb(body);
+	struct ehprof_cursor data;
+
+	if (!cursor_skip(body, size))
+		return false;
+	cursor_init(&data, body->pos - size, (size_t)size);
+	for (; *letter; letter++) {
+		switch (*letter) {
+		case 'R':
+			cie->encoding = cursor_u8(&data);
+			break;
+		case 'L':
+			cursor_u8(&data);
+			break;
+		case 'P':
+			ehprof_pointer_take(&data, cursor_u8(&data), cie->word,
+					    bias);
+			break;
+		case 'S':
+			cie->signal_frame = true;
+			break;
+		case EHPROF_AUGMENT_CALL_SITES:
+			cie->call_sites_only = true;
+			break;
+		case 'B': /* arm64: signed with the other key */
+		case 'G': /* arm64: a tagged stack */
+			break;
+		default:
+			return false;
+		}
+	}
+	return !data.failed;
+}
+
+bool ehprof_cie_parse(struct ehprof_cursor *body, u8 word, u64 bias,
+		      struct ehprof_cie *cie)
+{
+	struct ehprof_cursor cur = *body;
+	u8 version = cursor_u8(&cur);
+	const u8 *letters = cur.pos;
+	u64 column;
+
+	if (version != 1 && version != 3 && version != 4)
+		return false;
+	while (cursor_u8(&cur))
+		if (cur.pos - letters > MAX_AUGMENTATION)
+			return false;
+	/* The size of an address, then of a segment selector. */
+	if (version == 4 && cursor_unsigned(&cur, 2) != word)
+		return false;
+	cie->code_align = cursor_uleb(&cur);
+	cie->data_align = cursor_sleb(&cur);
+	column = version == 1 ? cursor_u8(&cur) : cursor_uleb(&cur);
+	if (cur.failed || column >= EHPROF_NR_COLUMNS || cie->code_align >> 16)
+		return false;
+
+	cie->ra_column = (u8)column;
+	cie->word = word;
+	cie->encoding = ENCODE_WORD;
+	cie->signal_frame = false;
+	cie->call_sites_only = false;
+	cie->has_data = letters[0] == 'z';
+	cie->program = cur;
+	if (cie->has_data)
+		return parse_augmentation(&cie->program, letters + 1, bias,
+					  cie) &&
+		       !cie->program.failed;
+	/* Without 'z' only .debug_frame's lone 'S' has a known layout. */
+	cie->signal_frame = letters[0] == 'S' && !letters[1];
+	return !letters[0] || cie->signal_frame;
+}
+
+bool ehprof_fde_parse(struct ehprof_cursor *body, const struct ehprof_cie *cie,
+		      u64 bias, struct ehprof_fde *fde)
+{
+	fde->start = ehprof_pointer_take(body, cie->encoding, cie->word, bias);
+	fde->size = take_number(body, cie->encoding & ENCODE_FORMAT_MASK,
+				cie->word);
+	if (cie->has_data)
+		cursor_skip(body, cursor_uleb(body));
+	fde->program = *body;
+	return !body->failed;
+}
+
+/* The last entry that starts at or below @offset, if the first one does. */
+static const struct ehprof_index_entry *search(const struct ehprof_table *table,
+					       s32 offset)
+{
+	const struct ehprof_index_entry *entry = table->index;
+	size_t count = table->nr_entries;
+
+	while (count > 1) {
+		size_t half = count >> 1;
+
+		if (entry[half].start <= offset)
+			entry += half;
+		count -= half;
+	}
+	return entry;
+}
+
+static __always_inline bool record_at(const struct ehprof_table *table,
+				      u32 offset, struct ehprof_cursor *body,
+				      u32 *id)
+{
+	struct ehprof_cursor cur;
+
+	cursor_init(&cur, table->bytes, table->size);
+	return cursor_skip(&cur, offset) && take_record(&cur, body, id);
+}
+
+enum ehprof_end ehprof_fde_find(struct ehprof_cfi *cfi, u8 word, u64 frame,
+				u32 *distance)
+{
+	const struct ehprof_table *table = &cfi->table;
+	u64 bias = -(u64)(unsigned long)table->bytes;
+	u64 offset = frame - table->first_frame;
+	const struct ehprof_index_entry *entry;
+	struct ehprof_cursor fde, cie;
+	u32 id = 0;
+
+	if (!table->nr_entries || offset >> 31)
+		return EHPROF_END_NO_INFO;
+	entry = search(table, (s32)offset);
+	if (entry->start > (s32)offset)
+		return EHPROF_END_NO_INFO;
+	*distance = (u32)offset - (u32)entry->start;
+
+	if (!record_at(table, entry->fde, &fde, &id) || !id ||
+	    !record_at(table, (u32)(fde.pos - table->bytes) - 4 - id, &cie,
+		       &id) ||
+	    id || !ehprof_cie_parse(&cie, word, bias, &cfi->cie) ||
+	    !ehprof_fde_parse(&fde, &cfi->cie, bias, &cfi->fde))
+		return EHPROF_END_BAD_INFO;
+	return *distance < cfi->fde.size ? EHPROF_END_NONE : EHPROF_END_NO_INFO;
+}

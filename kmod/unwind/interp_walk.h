@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Follows an interpreter's frames by a description of where they lie. */
+#ifndef EHPROF_UNWIND_INTERP_WALK_H
+#define EHPROF_UNWIND_INTERP_WALK_H
+
+#include "ehprof/interp_layout.h"
+#include "ehprof/unwind/unwinder.h"
+
+bool ehprof_script_is_valid(const struct ehprof_script *script);
+
+/*
+ * Writes up to @max_words and returns their number: 0 if the
+ * thread has no frames. @script is valid, and @code is a mapping of its object.
+ * Of @walk it uses only find_window, the stack pointer, and the budget at one
+ * step for each load.
+ */
+unsigned int ehprof_script_follow(struct ehprof_walk *walk,
+				  const struct ehprof_script *script,
+				  const struct ehprof_code *code,
+				  u64 thread_pointer, u64 *words,
+				  unsigned int max_words);
+
+#endif

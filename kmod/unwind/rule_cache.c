@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The rule cache: rows packed into rules, and rules unpacked into rows. */
+#include "unwind_internal.h"
+
+/* The search and the records' headers, in the steps of CFA instructions. */
+#define LOOKUP_STEPS 16
+/* Leaves room to add any slot. */
+#define MAX_CFA_OFFSET (1 << 30)
+
+size_t ehprof_cache_size(void)
+{
+	return sizeof(struct ehprof_cache);
+}
+
+static enum ehprof_end interpret(struct ehprof_walk *walk, void *object,
+				 u64 frame)
+{
+	struct ehprof_scratch *scratch = walk->scratch;
+	enum ehprof_end end;
+
+	if (walk->budget <= 0)
+		return EHPROF_END_BUDGET;
+	walk->budget -= LOOKUP_STEPS;
+	walk->cache_misses++;
+	scratch->has_cfi = false;
+	end = walk->ops->find_table(walk, object, frame, &scratch->cfi.table);
+	if (!end)
+		end = ehprof_cfi_interpret(&scratch->cfi, scratch->abi, frame,
+					   &walk->budget);
+	scratch->has_cfi = !end;
+	scratch->cfi_frame = frame;
+	return end;
+}
+
+/* Whether @column is saved at a whole number of words from the CFA. */
+static __always_inline bool slot_of(const struct ehprof_row *row,
+				    unsigned int column, unsigned int word,
+				    s32 *slot)
+{
+	*slot = row->value[column] >> (word == 8 ? 3 : 2);
+	return row->how[column] == EHPROF_AT_OFFSET &&
+	       !(row->value[column] & (s32)(word - 1));
+}
+
+static bool pack_registers(const struct ehprof_cfi *cfi,
+			   const struct ehprof_abi *abi,
+			   struct ehprof_rule *rule)
+{
+	const struct ehprof_row *row = &cfi->row;
+	unsigned int count = 0;
+	u32 left;
+	s32 slot;
+
+	rule->saved = 0;
+	rule->fp_slot = 0;
+	for (left = row->touched; left; left &= left - 1) {
+		unsigned int column = ehprof_lowest_bit(left);
+
+		if (column == cfi->ra_column || row->how[column] == EHPROF_SAME)
+			continue;
+		if (column == abi->sp ||
+		    !slot_of(row, column, abi->word, &slot))
+			return false;
+		slot -= rule->ra_slot;
+		if (!slot || slot != (s8)slot)
+			return false;
+		if (column == abi->fp) {
+			rule->fp_slot = (s8)slot;
+		} else if (count < EHPROF_RULE_SLOTS) {
+			rule->slot[count++] = (s8)slot;
+			rule->saved |= 1U << column;
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+static unsigned int usual_ra_column(const struct ehprof_abi *abi)
+{
+	return abi->link == EHPROF_NO_COLUMN ? abi->pc : abi->link;
+}
+
+static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
+				  const struct ehprof_abi *abi,
+				  struct ehprof_rule *rule)
+{
+	const struct ehprof_row *row = &cfi->row;
+	bool in_link = cfi->ra_column == abi->link && !row->how[abi->link];
+	s32 slot = 0;
+
+	rule->call_sites_only = cfi->call_sites_only;
+	if (row->how[cfi->ra_column] == EHPROF_UNDEFINED)
+		return EHPROF_RULE_OUTERMOST;
+	if (cfi->signal_frame || row->cfa_is_expression ||
+	    row->cfa_offset & (abi->word - 1) ||
+	    row->cfa_offset > MAX_CFA_OFFSET ||
+	    row->cfa_offset < -MAX_CFA_OFFSET ||
+	    cfi->ra_column != usual_ra_column(abi))
+		return EHPROF_RULE_COMPLEX;
+	if (!in_link && (!slot_of(row, cfi->ra_column, abi->word, &slot) ||
+			 slot != (s16)slot))
+		return EHPROF_RULE_COMPLEX;
+	/* The fast path takes it that a call pushed the return address. */
+	if (abi->link == EHPROF_NO_COLUMN && slot != -1)
+		return EHPROF_RULE_COMPLEX;
+	rule->ra_slot = (s16)slot;
+	rule->cfa_reg = row->cfa_reg;
+	rule->ra_offset = row->cfa_offset + slot * abi->word;
+	if (!pack_registers(cfi, abi, rule))
+		return EHPROF_RULE_COMPLEX;
+	if (in_link)
+		return EHPROF_RULE_IN_LINK;
+	if (row->cfa_reg == abi->sp && row->cfa_offset > 0)
+		return EHPROF_RULE_FROM_SP;
+	return row->cfa_reg == abi->fp ? EHPROF_RULE_FROM_FP :
+					 EHPROF_RULE_FROM_OTHER;
+}
+
+enum ehprof_end ehprof_rule_at(struct ehprof_walk *walk, void *object,
+			       u64 frame, bool is_leaf,
+			       const struct ehprof_rule **rule)
+{
+	struct ehprof_rule *way = ehprof_cache_set_of(walk->cache, frame);
+	enum ehprof_end end;
+
+	*rule = way[0].frame == frame ? &way[0] : &way[1];
+	if ((*rule)->frame == frame && (*rule)->kind)
+		return EHPROF_END_NONE;
+
+	end = interpret(walk, object, frame);
+	if (end && end != EHPROF_END_NO_INFO)
+		return end;
+	/* Leaves are many and seldom recur, so they never displace a caller. */
+	if (is_leaf && way[0].kind)
+		way++;
+	else if (way[0].kind)
+		way[1] = way[0];
+	way->frame = frame;
+	way->call_sites_only = false;
+	way->kind = end ? EHPROF_RULE_NO_INFO :
+			  pack(&walk->scratch->cfi, walk->scratch->abi, way);
+	*rule = way;
+	return EHPROF_END_NONE;
+}
+
+static void unpack_slot(struct ehprof_row *row, unsigned int column, s32 offset)
+{
+	row->how[column] = EHPROF_AT_OFFSET;
+	row->value[column] = offset;
+	row->touched |= 1U << column;
+}
+
+enum ehprof_end ehprof_rule_expand(struct ehprof_walk *walk, void *object,
+				   const struct ehprof_rule *rule)
+{
+	struct ehprof_scratch *scratch = walk->scratch;
+	const struct ehprof_abi *abi = scratch->abi;
+	struct ehprof_cfi *cfi = &scratch->cfi;
+	struct ehprof_row *row = &cfi->row;
+	const s8 *slot = rule->slot;
+	u32 left;
+
+	if (scratch->has_cfi && scratch->cfi_frame == rule->frame)
+		return EHPROF_END_NONE;
+	if (rule->kind == EHPROF_RULE_COMPLEX)
+		return interpret(walk, object, rule->frame);
+
+	scratch->has_cfi = false;
+	cfi->ra_column = (u8)usual_ra_column(abi);
+	cfi->signal_frame = false;
+	__builtin_memset(row->how, EHPROF_SAME, sizeof(row->how));
+	row->touched = 0;
+	row->cfa_is_expression = false;
+	row->cfa_reg = rule->cfa_reg;
+	row->cfa_offset = rule->ra_offset - rule->ra_slot * abi->word;
+	if (rule->kind != EHPROF_RULE_IN_LINK)
+		unpack_slot(row, cfi->ra_column, rule->ra_slot * abi->word);
+	if (rule->fp_slot)
+		unpack_slot(row, abi->fp,
+			    (rule->ra_slot + rule->fp_slot) * abi->word);
+	for (left = rule->saved; left; left &= left - 1)
+		unpack_slot(row, ehprof_lowest_bit(left),
+			    (rule->ra_slot + *slot++) * abi->word);
+	return EHPROF_END_NONE;
+}

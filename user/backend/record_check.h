@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Checks the records from the rings, and finds their parts. */
+#ifndef EHPROF_BACKEND_RECORD_CHECK_H
+#define EHPROF_BACKEND_RECORD_CHECK_H
+
+#include "ehprof/ioctl.h"
+#include "ehprof/records.h"
+#include "ehprof/unwind/unwinder.h"
+
+static inline const uint64_t *sample_kernel(const struct ehprof_sample *sample)
+{
+	return (const uint64_t *)(sample + 1);
+}
+
+static inline const uint64_t *sample_user(const struct ehprof_sample *sample)
+{
+	return sample_kernel(sample) + sample->nr_kernel;
+}
+
+static inline const uint64_t *sample_script(const struct ehprof_sample *sample)
+{
+	return sample_user(sample) + sample->nr_user;
+}
+
+/* Without a spill. */
+static inline size_t sample_bytes(const struct ehprof_sample *sample)
+{
+	return sizeof(*sample) +
+	       sizeof(uint64_t) * ((size_t)sample->nr_kernel + sample->nr_user +
+				   sample->nr_script);
+}
+
+/* Each gives NULL if the record contradicts itself. */
+static inline const struct ehprof_sample *
+record_as_sample(const struct ehprof_record *record)
+{
+	const struct ehprof_sample *sample = (const void *)record;
+
+	if (record->size < sizeof(*sample) ||
+	    record->size < sample_bytes(sample) ||
+	    sample->nr_user > EHPROF_MAX_USER_FRAMES ||
+	    sample->end >= EHPROF_NR_ENDS)
+		return NULL;
+	return sample;
+}
+
+const struct ehprof_mappings *
+record_as_mappings(const struct ehprof_record *record);
+/* Its mappings and all its extents lie inside the record. */
+const struct ehprof_spill *sample_spill(const struct ehprof_sample *sample);
+
+static inline const struct ehprof_mapping *
+spill_mappings(const struct ehprof_spill *spill)
+{
+	return (const void *)((const uint8_t *)(spill + 1) +
+			      spill->extent_bytes);
+}
+
+static inline const struct ehprof_extent *
+spill_extents(const struct ehprof_spill *spill)
+{
+	return (const void *)(spill + 1);
+}
+
+static inline const struct ehprof_extent *
+extent_next(const struct ehprof_extent *extent)
+{
+	return (const void *)((const uint8_t *)(extent + 1) + extent->size);
+}
+
+#endif

@@ -1,0 +1,471 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Runs instructions on what is known of a frame, and turns that into a rule. */
+#include "cfi/derive/frame_state.h"
+
+#include <string.h>
+
+/* No offset is believed beyond this, so sums of two cannot overflow. */
+#define MAX_OFFSET (1 << 29)
+#define RA 0 /* its place among the preserved registers */
+
+struct frame frame_unknown(uint8_t flags)
+{
+	struct frame frame = { .other_reg = NO_REG,
+			       .copy_reg = NO_REG,
+			       .copy_of = NO_REG,
+			       .flags = flags };
+
+	for (int i = 0; i < NR_BASES; i++)
+		frame.base[i] = NOWHERE;
+	for (int i = 0; i < MAX_PRESERVED; i++)
+		frame.slot[i] = NOWHERE;
+	return frame;
+}
+
+static int32_t entry_sp(const struct machine *machine)
+{
+	return machine->call_pushes ? -machine->word_size : 0;
+}
+
+/* The registers that outlive a call. */
+static uint32_t callee_saved(const struct machine *machine)
+{
+	uint32_t mask = 0;
+
+	for (int i = RA + 1; i < machine->nr_preserved; i++)
+		mask |= REG_BIT(machine->preserved[i]);
+	return mask;
+}
+
+struct frame frame_at_entry(const struct machine *machine)
+{
+	struct frame frame = frame_unknown(0);
+
+	frame.base[BASE_SP] = entry_sp(machine);
+	frame.intact = callee_saved(machine);
+	if (machine->call_pushes)
+		frame.slot[RA] = entry_sp(machine);
+	else
+		frame.intact |= REG_BIT(machine->ra);
+	return frame;
+}
+
+static uint8_t base_reg(const struct machine *machine,
+			const struct frame *frame, int base)
+{
+	if (base == BASE_SP)
+		return machine->sp;
+	return base == BASE_OTHER ? frame->other_reg :
+				    machine->frame_pointers[base - BASE_FP];
+}
+
+int32_t frame_pointer(const struct machine *machine, const struct frame *frame,
+		      uint8_t reg)
+{
+	for (int i = 0; reg != NO_REG && i < NR_BASES; i++) {
+		if (base_reg(machine, frame, i) == reg)
+			return frame->base[i];
+	}
+	return NOWHERE;
+}
+
+static void set_pointer(const struct machine *machine, struct frame *frame,
+			uint8_t reg, int32_t offset)
+{
+	int base = 0;
+
+	if (reg == NO_REG || offset == NOWHERE)
+		return;
+	while (base < BASE_OTHER && base_reg(machine, frame, base) != reg)
+		base++;
+	if (base == BASE_OTHER) {
+		/* One that outlives calls may be there to restore sp from. */
+		if ((callee_saved(machine) & REG_BIT(frame->other_reg)) &&
+		    !(callee_saved(machine) & REG_BIT(reg)))
+			return;
+		frame->other_reg = reg;
+	}
+	frame->base[base] = offset;
+}
+
+static int32_t moved(int32_t offset, int64_t by)
+{
+	int64_t sum = offset + by;
+
+	if (offset == NOWHERE || sum < -MAX_OFFSET || sum > MAX_OFFSET)
+		return NOWHERE;
+	return (int32_t)sum;
+}
+
+/* The register whose value in the caller @reg holds, or NO_REG. */
+static uint8_t original_in(const struct frame *frame, uint8_t reg)
+{
+	if (frame->intact & REG_BIT(reg))
+		return reg;
+	return reg == frame->copy_reg ? frame->copy_of : NO_REG;
+}
+
+static void set_original(const struct machine *machine, struct frame *frame,
+			 uint8_t reg, uint8_t original)
+{
+	if (reg == NO_REG || original == NO_REG)
+		return;
+	if (reg == original) {
+		frame->intact |= REG_BIT(reg);
+	} else if (frame->copy_of != machine->ra || original == machine->ra) {
+		frame->copy_reg = reg;
+		frame->copy_of = original;
+	}
+}
+
+static void clobber(const struct machine *machine, struct frame *frame,
+		    uint32_t mask)
+{
+	frame->intact &= ~mask;
+	for (int i = 0; i < NR_BASES; i++) {
+		if (mask & REG_BIT(base_reg(machine, frame, i)))
+			frame->base[i] = NOWHERE;
+	}
+	if (frame->base[BASE_OTHER] == NOWHERE)
+		frame->other_reg = NO_REG;
+	if (mask & REG_BIT(frame->copy_reg))
+		frame->copy_reg = frame->copy_of = NO_REG;
+	if (mask & REG_BIT(machine->ra))
+		frame->flags &= ~FRAME_LINK_DEAD;
+}
+
+static void forget_slots(const struct machine *machine, struct frame *frame,
+			 int32_t start, int32_t end)
+{
+	for (int i = 0; i < machine->nr_preserved; i++) {
+		if (frame->slot[i] > start - machine->word_size &&
+		    frame->slot[i] < end)
+			frame->slot[i] = NOWHERE;
+	}
+}
+
+static void move_word(const struct machine *machine, struct frame *frame,
+		      const struct frame *before, bool load, uint8_t reg,
+		      int32_t offset)
+{
+	for (int i = 0; reg != NO_REG && i < machine->nr_preserved; i++) {
+		uint8_t original = machine->preserved[i];
+
+		if (!load) {
+			if (original_in(before, reg) == original &&
+			    frame->slot[i] == NOWHERE)
+				frame->slot[i] = offset;
+		} else if (before->slot[i] == offset) {
+			set_original(machine, frame, reg, original);
+			/* Only the return address is read back for other ends. */
+			if (reg == original && i != RA)
+				frame->slot[i] = NOWHERE;
+		}
+	}
+}
+
+static void move_words(const struct machine *machine, struct frame *frame,
+		       const struct frame *before, const struct insn *insn,
+		       int32_t offset)
+{
+	bool load = insn->op == OP_LOAD;
+
+	if (!load)
+		forget_slots(machine, frame, offset, offset + insn->length);
+	move_word(machine, frame, before, load, insn->reg, offset);
+	move_word(machine, frame, before, load, insn->reg2,
+		  offset + machine->word_size);
+	for (unsigned int list = insn->list; list; list &= list - 1) {
+		move_word(machine, frame, before, load, __builtin_ctz(list),
+			  offset);
+		offset += machine->word_size;
+	}
+}
+
+static bool constant(const struct constants *constants, uint8_t reg,
+		     uint32_t *value)
+{
+	if (!(constants->known & REG_BIT(reg)))
+		return false;
+	*value = constants->value[reg];
+	return true;
+}
+
+/* What the instruction adds to its source to get its destination. */
+static bool addend(const struct constants *constants, const struct insn *insn,
+		   uint32_t *value)
+{
+	switch (insn->op) {
+	case OP_ADD:
+		*value = insn->imm;
+		return true;
+	case OP_LOAD:
+	case OP_STORE:
+		*value = insn->adjust;
+		return true;
+	case OP_ADD_REG:
+		return constant(constants, insn->reg, value);
+	case OP_SUB_REG:
+		if (!constant(constants, insn->reg, value))
+			return false;
+		*value = -*value;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void step_constants(struct constants *constants, const struct insn *insn,
+			   uint32_t clobbers)
+{
+	uint32_t value = insn->imm, source, more;
+	bool known = insn->op == OP_CONSTANT;
+
+	if (clobbers & REG_BIT(constants->loaded_reg))
+		constants->loaded_reg = NO_REG;
+	if (insn->op == OP_INSERT && constant(constants, insn->dst, &source)) {
+		value |= source & ~insn->target;
+		known = true;
+	} else if (constant(constants, insn->src, &source)) {
+		if (insn->op == OP_LOAD) {
+			constants->loaded_reg = insn->reg;
+			constants->loaded_from = source + insn->imm;
+		}
+		known = addend(constants, insn, &more);
+		value = known ? source + more : 0;
+	}
+	constants->known &= ~clobbers;
+	if (known && insn->dst != NO_REG) {
+		constants->known |= REG_BIT(insn->dst);
+		constants->value[insn->dst] = value;
+	}
+}
+
+void frame_step(const struct machine *machine, struct frame *frame,
+		struct constants *constants, const struct insn *insn)
+{
+	const struct frame before = *frame;
+	int32_t source = frame_pointer(machine, frame, insn->src);
+	int32_t old_sp = before.base[BASE_SP];
+	uint32_t clobbers = insn->clobbers, more;
+
+	if (insn_is_call(insn))
+		clobbers |= ~(callee_saved(machine) | REG_BIT(machine->sp));
+	clobber(machine, frame, clobbers);
+	if (insn_is_call(insn) && !machine->call_pushes)
+		frame->flags |= FRAME_LINK_DEAD;
+	if (insn->op == OP_ADD && !insn->imm)
+		set_original(machine, frame, insn->dst,
+			     original_in(&before, insn->src));
+	if ((insn->op == OP_LOAD || insn->op == OP_STORE) &&
+	    moved(source, insn->imm) != NOWHERE)
+		move_words(machine, frame, &before, insn, source + insn->imm);
+	if (addend(constants, insn, &more))
+		set_pointer(machine, frame, insn->dst,
+			    moved(source, (int32_t)more));
+	/* An APCS frame holds the caller's sp between its fp and its pc. */
+	if (insn->op == OP_LOAD && (insn->list & REG_BIT(machine->sp)) &&
+	    source != NOWHERE &&
+	    (frame->intact & ~before.intact &
+	     REG_BIT(machine->frame_pointers[1])))
+		frame->base[BASE_SP] = 0;
+	/* A signal may overwrite what has been popped. */
+	if (old_sp != NOWHERE && frame->base[BASE_SP] > old_sp)
+		forget_slots(machine, frame, old_sp, frame->base[BASE_SP]);
+	else if (old_sp == NOWHERE && frame->base[BASE_SP] != NOWHERE)
+		forget_slots(machine, frame, -MAX_OFFSET, frame->base[BASE_SP]);
+	step_constants(constants, insn, clobbers);
+}
+
+void frame_merge(struct frame *frame, const struct frame *other)
+{
+	for (int i = 0; i < NR_BASES; i++) {
+		if (frame->base[i] != other->base[i])
+			frame->base[i] = NOWHERE;
+	}
+	if (frame->other_reg != other->other_reg ||
+	    frame->base[BASE_OTHER] == NOWHERE) {
+		frame->other_reg = NO_REG;
+		frame->base[BASE_OTHER] = NOWHERE;
+	}
+	for (int i = 0; i < MAX_PRESERVED; i++) {
+		if (frame->slot[i] != other->slot[i])
+			frame->slot[i] = NOWHERE;
+	}
+	if (frame->copy_reg != other->copy_reg ||
+	    frame->copy_of != other->copy_of)
+		frame->copy_reg = frame->copy_of = NO_REG;
+	frame->intact &= other->intact;
+	frame->flags &= other->flags;
+}
+
+bool frame_has_cfa(const struct frame *frame)
+{
+	for (int i = 0; i < NR_BASES; i++) {
+		if (frame->base[i] != NOWHERE)
+			return true;
+	}
+	return false;
+}
+
+bool frame_agrees(const struct frame *frame, const struct frame *other)
+{
+	struct frame both = *frame;
+
+	if (!frame_has_cfa(frame) || !frame_has_cfa(other))
+		return true;
+	for (int i = 0; i < MAX_PRESERVED; i++) {
+		if (frame->slot[i] != other->slot[i] &&
+		    frame->slot[i] != NOWHERE && other->slot[i] != NOWHERE)
+			return false;
+	}
+	frame_merge(&both, other);
+	return frame_has_cfa(&both);
+}
+
+bool frame_returns_through(const struct machine *machine,
+			   const struct frame *frame, uint8_t reg)
+{
+	return original_in(frame, reg) == machine->ra;
+}
+
+bool frame_has_return_address(const struct machine *machine,
+			      const struct frame *frame)
+{
+	return frame->slot[RA] != NOWHERE || frame->copy_of == machine->ra ||
+	       (frame->intact & REG_BIT(machine->ra));
+}
+
+bool frame_is_empty(const struct machine *machine, const struct frame *frame)
+{
+	if (frame->base[BASE_SP] != entry_sp(machine))
+		return false;
+	return machine->call_pushes ? frame->slot[RA] == entry_sp(machine) :
+				      frame->intact & REG_BIT(machine->ra);
+}
+
+bool frame_is_restored(const struct machine *machine, const struct frame *frame)
+{
+	return !(callee_saved(machine) & ~frame->intact);
+}
+
+uint32_t frame_lost(const struct machine *machine, const struct frame *frame)
+{
+	uint32_t lost = callee_saved(machine) & ~frame->intact;
+
+	for (int i = RA + 1; i < machine->nr_preserved; i++) {
+		if (frame->slot[i] != NOWHERE)
+			lost &= ~REG_BIT(machine->preserved[i]);
+	}
+	return lost;
+}
+
+/*
+ * A frame pointer that points at its own saved value is the compiler's choice
+ * on x86-64, where it saves a row for every push of an argument.
+ */
+static int best_base(const struct machine *machine, const struct frame *frame)
+{
+	int base = BASE_SP;
+
+	if (machine->call_pushes && frame->base[BASE_FP] != NOWHERE &&
+	    frame->base[BASE_FP] == frame->slot[RA + 1])
+		return BASE_FP;
+	while (base < BASE_OTHER && frame->base[base] == NOWHERE)
+		base++;
+	return base;
+}
+
+void frame_to_row(const struct machine *machine, const struct frame *frame,
+		  struct row *row)
+{
+	int base;
+
+	memset(row, 0, sizeof(*row));
+	if (frame->flags & FRAME_OUTERMOST) {
+		row->kind = ROW_OUTERMOST;
+		return;
+	}
+	if (!frame_has_cfa(frame) || !frame_has_return_address(machine, frame))
+		return;
+	base = best_base(machine, frame);
+	row->kind = ROW_FRAME;
+	row->lost = frame_lost(machine, frame);
+	row->cfa_reg = base_reg(machine, frame, base);
+	row->cfa_offset = -frame->base[base];
+	for (int i = 0; i < machine->nr_preserved; i++) {
+		uint8_t reg = machine->preserved[i];
+
+		if (frame->slot[i] != NOWHERE) {
+			row->saved |= REG_BIT(reg);
+			row->offset[reg] = frame->slot[i];
+		} else if (i == RA && !(frame->intact & REG_BIT(reg))) {
+			row->ra_in_reg = true;
+			row->ra_reg = frame->copy_reg;
+		}
+	}
+}
+
+void frame_drop_extras(const struct machine *machine, struct frame *frame)
+{
+	if (best_base(machine, frame) != BASE_OTHER) {
+		frame->base[BASE_OTHER] = NOWHERE;
+		frame->other_reg = NO_REG;
+	}
+	if (frame->copy_of != machine->ra || frame->slot[RA] != NOWHERE)
+		frame->copy_reg = frame->copy_of = NO_REG;
+	for (int i = 0; i < machine->nr_preserved; i++) {
+		if (frame->slot[i] != NOWHERE)
+			frame->intact &= ~REG_BIT(machine->preserved[i]);
+	}
+}
+
+void frame_simplify(const struct machine *machine, struct frame *frame)
+{
+	int base = best_base(machine, frame);
+
+	frame->flags &= FRAME_OUTERMOST;
+	if (!frame_has_cfa(frame) || !frame_has_return_address(machine, frame))
+		*frame = frame_unknown(frame->flags);
+	frame_drop_extras(machine, frame);
+	if (machine->call_pushes && base != BASE_OTHER)
+		frame->base[base == BASE_SP ? BASE_FP : BASE_SP] = NOWHERE;
+}
+
+struct wanted_frame {
+	const struct frame_set *set;
+	const struct frame *frame;
+};
+
+static bool is_frame(const struct map_slot *slot, const void *context)
+{
+	const struct wanted_frame *wanted = context;
+
+	return !memcmp(&wanted->set->frames.items[slot->number], wanted->frame,
+		       sizeof(*wanted->frame));
+}
+
+size_t frame_set_add(struct frame_set *set, const struct frame *frame,
+		     size_t limit)
+{
+	struct wanted_frame wanted = { set, frame };
+	uint64_t hash = hash_bytes(frame, sizeof(*frame), 0);
+	const struct map_slot *slot =
+		map_find(&set->numbers, hash, is_frame, &wanted);
+
+	if (slot)
+		return slot->number;
+	if (!set->frames.count)
+		vec_push(&set->frames, frame_unknown(0));
+	if (set->frames.count > limit)
+		return 0;
+	map_add(&set->numbers, hash)->number = set->frames.count;
+	vec_push(&set->frames, *frame);
+	return set->frames.count - 1;
+}
+
+void frame_set_free(struct frame_set *set)
+{
+	vec_free(&set->frames);
+	map_free(&set->numbers);
+}

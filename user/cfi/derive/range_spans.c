@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads a survey's result out of its graph, in the order of addresses. */
+#include "cfi/derive/range_analysis.h"
+
+static frame_id frame_of(const struct graph *graph, node_id id)
+{
+	return graph_node(graph, id)->marks[LAYER_TRACE].frame;
+}
+
+static struct frame frame_to_report(const struct graph *graph, node_id id,
+				    uint32_t address)
+{
+	const struct insn *insn = &graph_node(graph, id)->insn;
+	unsigned int align = graph->program->machine->code_align;
+
+	/* Two readings of the same bytes must agree. */
+	for (unsigned int i = align; i < insn->size; i += align) {
+		node_id inner = graph_owned_at(graph, address + i);
+
+		if (inner && frame_of(graph, inner) != frame_of(graph, id))
+			return frame_unknown(0);
+	}
+	/* A call's rule also serves while the callee runs. */
+	if (insn_is_call(insn))
+		return graph_frame_after(graph, id);
+	return *graph_frame(graph, frame_of(graph, id));
+}
+
+struct reporter {
+	uint32_t start, end;
+	span_fn *report;
+	void *context;
+	struct span span;
+};
+
+static void flush(struct reporter *to)
+{
+	to->span.start = MAX(to->span.start, to->start);
+	to->span.end = MIN(to->span.end, to->end);
+	if (to->span.start < to->span.end)
+		to->report(to->context, &to->span);
+}
+
+static void add(struct reporter *to, const struct span *span)
+{
+	if (span->start == to->span.end &&
+	    span->function == to->span.function &&
+	    !memcmp(&span->frame, &to->span.frame, sizeof(span->frame))) {
+		to->span.end = span->end;
+		return;
+	}
+	flush(to);
+	to->span = *span;
+}
+
+/* The size of any padding at @address, in the mode of @last. */
+static unsigned int padding_at(const struct graph *graph, uint32_t address,
+			       const struct node *last)
+{
+	bool thumb = last->address & graph->program->machine->has_thumb;
+	const struct insn *insn =
+		&graph_node(graph, graph_find(graph, address | thumb))->insn;
+
+	return insn->padding ? insn->size : 0;
+}
+
+void spans_report(struct graph *graph, uint32_t from, uint32_t start,
+		  uint32_t end, span_fn *report, void *context)
+{
+	struct reporter to = { start, end, report, context };
+	const struct node *last = graph_node(graph, 0);
+	struct span span = { .start = from };
+
+	for (uint32_t at = from, size; at < end; at += size) {
+		node_id id = graph_owned_at(graph, at);
+		const struct node *node = graph_node(graph, id);
+
+		size = id ? node->insn.size : padding_at(graph, at, last);
+		if (!size) {
+			size = graph->program->machine->code_align;
+			span.start = at + size;
+		}
+		/* Padding, if it ever runs, leads to the next instruction. */
+		if (!id)
+			continue;
+		if (node->is_entry || node->owner != last->owner)
+			span.function = at;
+		span.end = at + size;
+		span.frame = frame_to_report(graph, id, at);
+		add(&to, &span);
+		span.start = span.end;
+		last = node;
+	}
+	flush(&to);
+}

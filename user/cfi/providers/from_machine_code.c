@@ -1,0 +1,375 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Surveys the gaps in an object's tables, and hands the result over as rows. */
+#include "cfi/providers/from_machine_code.h"
+
+#if WITH_CAPSTONE
+#include "arch/capstone_decoder.h"
+#include "cfi/derive/derived_cache.h"
+#include "util/free_memory.h"
+
+#define ROWS_AT_ONCE 64
+#define MAX_PADDING_BYTES 256
+#define MAX_GAPS_PER_CHUNK 16
+/* Results outlive a trim: every new address in a profile asks for them. */
+#define MAX_IDLE_RESULT_BYTES (256u << 10)
+#define MAX_RESULT_BYTES (768u << 10)
+/* For Capstone and one large survey. With less free, the stack is cut. */
+#define SURVEY_MEMORY (5u << 20)
+
+struct derive {
+	struct object *obj;
+	struct tables *tables;
+	uint64_t base;
+	struct program program; /* it has landmarks while Capstone is held */
+	struct results results;
+};
+
+const struct machine *derive_machine(enum ehprof_isa isa)
+{
+	switch (isa) {
+	case EHPROF_ISA_X86_64:
+		return &machine_x86_64;
+	case EHPROF_ISA_ARM64:
+		return &machine_arm64;
+	case EHPROF_ISA_ARM:
+		return &machine_arm;
+	default:
+		return NULL;
+	}
+}
+
+const char *derive_obstacle(enum ehprof_isa isa)
+{
+	if (!derive_machine(isa))
+		return "rules are derived for x86-64, arm64 and ARM only";
+	if (!disassembler_get())
+		return "the Capstone library is not installed";
+	disassembler_put();
+	return NULL;
+}
+
+static void *derive_open(struct object *obj, struct tables *tables)
+{
+	const struct object_info *info = object_info(obj);
+	const struct machine *machine = derive_machine(info->isa);
+	struct derive *derive;
+
+	if (!machine)
+		return NULL;
+	derive = xcalloc(1, sizeof(*derive));
+	derive->obj = obj;
+	derive->tables = tables;
+	derive->program.machine = machine;
+	if (info->nr_segments)
+		derive->base = info->segments[0].address >> 32 << 32;
+	return derive;
+}
+
+static void derive_trim(void *state)
+{
+	struct derive *derive = state;
+
+	if (results_bytes(&derive->results) > MAX_IDLE_RESULT_BYTES)
+		results_free(&derive->results);
+	if (derive->program.landmarks)
+		disassembler_put();
+	landmarks_free(TAKE(derive->program.landmarks));
+	code_free(TAKE(derive->program.code));
+}
+
+static void derive_close(void *state)
+{
+	struct derive *derive = state;
+
+	derive_trim(derive);
+	results_free(&derive->results);
+	free(derive);
+}
+
+static bool next_run(struct derive *derive, uint32_t address, uint32_t *start,
+		     uint32_t *end)
+{
+	if (!derive->program.code)
+		derive->program.code = code_new(derive->obj, derive->base);
+	return code_next_run(derive->program.code, address, start, end);
+}
+
+static bool next_fde(const struct derive *derive, uint32_t address,
+		     uint32_t *start, uint32_t *end)
+{
+	uint64_t low, high, base = derive->base;
+
+	if (!derive->tables ||
+	    !tables_next_fde(derive->tables, base + address, &low, &high))
+		return false;
+	*start = low < base ? 0 : MIN(low - base, UINT32_MAX);
+	*end = MIN(high - base, UINT32_MAX);
+	return *end > address;
+}
+
+/* The end of the last FDE from @floor up to @address, or else @floor. */
+static uint32_t gap_start(const struct derive *derive, uint32_t floor,
+			  uint32_t address)
+{
+	uint32_t from = address, start, end;
+
+	/* Near first: where there are FDEs at all, there are many. */
+	for (uint32_t reach = 1; from > floor; reach *= 16) {
+		uint32_t found = 0;
+
+		from = address - MIN(reach, address - floor);
+		while (found < address &&
+		       next_fde(derive, MAX(from, found), &start, &end) &&
+		       start < address)
+			found = MIN(end, address);
+		if (found)
+			return found;
+	}
+	return floor;
+}
+
+static bool is_padding(const struct derive *derive, uint32_t start,
+		       uint32_t end)
+{
+	uint8_t bytes[MAX_PADDING_BYTES];
+	size_t size = end - start, length = 1;
+
+	if (size > sizeof(bytes) ||
+	    code_read(derive->program.code, start, bytes, size) != size)
+		return false;
+	for (size_t at = 0; at < size && length; at += length)
+		length = padding_length(object_info(derive->obj)->isa,
+					bytes + at, size - at);
+	return length;
+}
+
+static bool wake(struct derive *derive)
+{
+	struct program *program = &derive->program;
+
+	if (!program->landmarks && disassembler_get())
+		program->landmarks = landmarks_new(derive->obj, program->code);
+	return program->landmarks;
+}
+
+static const struct area *add_area(struct derive *derive,
+				   struct survey_request *request)
+{
+	uint64_t hint = derive->base + request->start;
+
+	AUTO_VEC VEC(uint32_t) hints = { 0 };
+
+	if (results_bytes(&derive->results) > MAX_RESULT_BYTES)
+		results_free(&derive->results);
+	if (is_padding(derive, request->start, request->end) ||
+	    free_memory_bytes() < SURVEY_MEMORY || !wake(derive))
+		return results_add(&derive->results, NULL, request);
+	for (;
+	     derive->tables && tables_next_exidx(derive->tables, hint, &hint) &&
+	     hint - derive->base < request->end && hints.count < SURVEY_BYTES;
+	     hint += 2)
+		vec_push(&hints, hint - derive->base);
+	request->hints = hints.items;
+	request->nr_hints = hints.count;
+	request->process_entry = object_info(derive->obj)->entry - derive->base;
+	return results_add(&derive->results, &derive->program, request);
+}
+
+/*
+ * An area is the part of one gap between FDEs that lies in one aligned window,
+ * so its rules do not depend on who asks. Where @address is in none, this gives
+ * NULL and the @next address that could be.
+ */
+static const struct area *area_at(struct derive *derive, uint32_t address,
+				  uint32_t *next)
+{
+	const struct area *area = results_find(&derive->results, address);
+	uint32_t window = address - address % SURVEY_BYTES;
+	uint32_t run_start, run_end, fde_start, fde_end;
+	struct survey_request request = { 0 };
+
+	if (area)
+		return area;
+	if (!next_run(derive, address, &run_start, &run_end))
+		run_start = UINT32_MAX;
+	*next = run_start;
+	if (run_start > address)
+		return NULL;
+	request.end = MIN(run_end, window + SURVEY_BYTES);
+	if (next_fde(derive, address, &fde_start, &fde_end)) {
+		*next = fde_end;
+		if (fde_start <= address)
+			return NULL;
+		request.end = MIN(request.end, fde_start);
+	}
+	request.floor = gap_start(
+		derive, MAX(run_start, window - MIN(window, SURVEY_REACH)),
+		address);
+	request.start = MAX(request.floor, window);
+	return add_area(derive, &request);
+}
+
+void derive_spans(void *state, uint64_t start, uint64_t end, span_fn *report,
+		  void *context)
+{
+	struct derive *derive = state;
+	uint64_t limit = UINT32_MAX - 2 * SURVEY_BYTES;
+	uint32_t at = start - derive->base, next = 0;
+
+	if (start - derive->base > limit)
+		return;
+	for (end = MIN(end - derive->base, limit); at < end; at = next) {
+		const struct area *area = area_at(derive, at, &next);
+
+		if (!area)
+			continue;
+		results_report(&derive->results, area, at, end, report,
+			       context);
+		next = area->end;
+	}
+}
+
+/* The nearest edges around one file offset. */
+struct bounds {
+	uint64_t inside, start, end;
+};
+
+static void add_edge(struct bounds *bounds, uint64_t edge)
+{
+	if (edge <= bounds->inside)
+		bounds->start = MAX(bounds->start, edge);
+	else
+		bounds->end = MIN(bounds->end, edge);
+}
+
+struct edges {
+	struct bounds all, of_windows;
+	unsigned int nr_gaps;
+};
+
+static void add_gaps(const struct derive *derive, uint32_t at, uint32_t end,
+		     uint64_t to_offset, struct edges *edges)
+{
+	for (uint32_t stop, next; at < end; at = next) {
+		if (!next_fde(derive, at, &stop, &next))
+			stop = next = end;
+		stop = MIN(stop, end);
+		if (stop <= at || is_padding(derive, at, stop))
+			continue;
+		edges->nr_gaps++;
+		add_edge(&edges->all, at + to_offset);
+		add_edge(&edges->all, stop + to_offset);
+		for (uint64_t edge = (at | (SURVEY_BYTES - 1)) + 1ULL;
+		     edge < stop; edge += SURVEY_BYTES) {
+			add_edge(&edges->all, edge + to_offset);
+			add_edge(&edges->of_windows, edge + to_offset);
+		}
+	}
+}
+
+void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
+		   uint64_t *end)
+{
+	const struct bounds whole = { file_offset, *start, *end }, *best;
+	struct edges edges = { whole, whole };
+	struct derive *derive = state;
+	uint32_t low, high = 0;
+	uint64_t offset;
+
+	while (derive && next_run(derive, high, &low, &high)) {
+		if (!object_offset_of(derive->obj, derive->base + low,
+				      &offset) ||
+		    offset >= *end || offset + (high - low) <= *start)
+			continue;
+		add_gaps(derive, low + (MAX(offset, *start) - offset),
+			 low + MIN(high - low, *end - offset), offset - low,
+			 &edges);
+	}
+	best = edges.nr_gaps > MAX_GAPS_PER_CHUNK ? &edges.of_windows :
+						    &edges.all;
+	*start = best->start;
+	*end = best->end;
+}
+
+struct collector {
+	const struct derive *derive;
+	struct rows *rows;
+	uint32_t end, function; /* of the last span */
+	size_t nr_rows;
+	struct row row[ROWS_AT_ONCE];
+};
+
+static void flush_rows(struct collector *to)
+{
+	if (to->nr_rows)
+		rows_add(to->rows, to->row, to->nr_rows,
+			 to->derive->base + to->end, 0);
+	to->nr_rows = 0;
+}
+
+static void collect(void *context, const struct span *span)
+{
+	struct collector *to = context;
+	struct row *row;
+
+	if (span->function != to->function || span->start != to->end ||
+	    to->nr_rows == ROWS_AT_ONCE)
+		flush_rows(to);
+	to->function = span->function;
+	to->end = span->end;
+	row = &to->row[to->nr_rows++];
+	frame_to_row(to->derive->program.machine, &span->frame, row);
+	row->address = to->derive->base + span->start;
+}
+
+static void derive_cover(void *state, uint64_t start, uint64_t end,
+			 struct rows *rows)
+{
+	struct collector to = { .derive = state, .rows = rows };
+
+	derive_spans(state, start, end, collect, &to);
+	flush_rows(&to);
+}
+
+static void note_function(void *context, const struct span *span)
+{
+	*(uint32_t *)context = span->function;
+}
+
+static bool derive_function_at(void *state, uint64_t address, uint64_t *start)
+{
+	const struct derive *derive = state;
+	uint32_t function = 0;
+
+	derive_spans(state, address, address + 1, note_function, &function);
+	*start = derive->base + function;
+	return function;
+}
+
+const struct rule_source derive_source = {
+	.origin = RULE_DERIVED,
+	.open = derive_open,
+	.close = derive_close,
+	.trim = derive_trim,
+	.cover = derive_cover,
+	.function_at = derive_function_at,
+};
+#else
+const char *derive_obstacle(enum ehprof_isa isa)
+{
+	return "this ehprof was built with WITH_CAPSTONE=0";
+}
+
+void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
+		   uint64_t *end)
+{
+}
+
+static void *derive_open(struct object *obj, struct tables *tables)
+{
+	return NULL;
+}
+
+const struct rule_source derive_source = { .origin = RULE_DERIVED,
+					   .open = derive_open };
+#endif

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The C functions in the vDSO of a 32-bit x86 task. The kernel builds them with
+ * frame pointers and, in many versions, with no CFI.
+ */
+#include "cfi/cfi_provider.h"
+
+#if WITH_CAPSTONE
+#include "arch/capstone_decoder.h"
+
+#define MAX_TEXT_BYTES 16384
+
+enum {
+	EBX = 3,
+	ESP,
+	EBP,
+	ESI,
+	EDI,
+	EIP
+};
+enum action {
+	OTHER,
+	PUSH_FP,
+	SET_FP,
+	POP_FP,
+	MOVE_SP,
+	RETURN,
+	JUMP,
+	FILL
+};
+enum stage {
+	OUTSIDE,
+	PUSHED,
+	FRAMED,
+	LOST
+};
+
+struct step {
+	uint64_t address;
+	enum action action;
+};
+
+struct vdso {
+	VEC(struct row) rows;
+	uint64_t end;
+};
+
+static enum action action_of(const uint8_t *code, size_t size)
+{
+	static const struct {
+		const char *hex;
+		enum action action;
+	} known[] = {
+		{ "55", PUSH_FP },   { "89e5", SET_FP }, { "5d", POP_FP },
+		{ "c9", POP_FP },    { "5.", MOVE_SP },	 { "83ec", MOVE_SP },
+		{ "81ec", MOVE_SP }, { "c3", RETURN },	 { "f3c3", RETURN },
+		{ "e9", JUMP },	     { "eb", JUMP },	 { "ffe.", JUMP },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (stub_matches(code, size, known[i].hex))
+			return known[i].action;
+	return padding_length(EHPROF_ISA_X86_32, code, size) ? FILL : OTHER;
+}
+
+/* Code after a jump is in a frame, unless it makes one or returns without. */
+static enum stage first_stage(const struct step *step, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (step[i].action == PUSH_FP || step[i].action == RETURN)
+			return OUTSIDE;
+		if (step[i].action == POP_FP || step[i].action == JUMP)
+			break;
+	}
+	return FRAMED;
+}
+
+static enum stage next_stage(enum stage stage, enum action action)
+{
+	if (stage == FRAMED)
+		return action == POP_FP ? OUTSIDE : FRAMED;
+	if (action == OTHER || action == FILL)
+		return stage;
+	if (stage == OUTSIDE && action == PUSH_FP)
+		return PUSHED;
+	return stage == PUSHED && action == SET_FP ? FRAMED : LOST;
+}
+
+static struct row row_for(enum stage stage, uint64_t address)
+{
+	return (struct row){
+		.address = address,
+		.kind = stage == LOST ? ROW_UNKNOWN : ROW_FRAME,
+		.cfa_reg = stage == FRAMED ? EBP : ESP,
+		.cfa_offset = stage == OUTSIDE ? 4 : 8,
+		.saved = 1u << EIP | (stage == OUTSIDE ? 0 : 1u << EBP),
+		.lost = 1u << EBX | 1u << ESI | 1u << EDI,
+		.offset = { [EBP] = -8, [EIP] = -4 },
+	};
+}
+
+static void add_rows(struct vdso *vdso, const struct step *step, size_t count)
+{
+	enum stage stage = LOST, written = LOST;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!i || step[i - 1].action == RETURN ||
+		    step[i - 1].action == JUMP ||
+		    (stage == LOST && step[i - 1].action == FILL))
+			stage = first_stage(step + i, count - i);
+		if (stage != written)
+			vec_push(&vdso->rows, row_for(stage, step[i].address));
+		written = stage;
+		stage = next_stage(stage, step[i].action);
+	}
+}
+
+static void length_only(const cs_insn *from, struct insn *insn)
+{
+}
+
+static void *vdso_open(struct object *obj, struct tables *tables)
+{
+	const struct object_section *text = object_section(obj, ".text");
+	AUTO_VEC VEC(struct step) steps = { 0 };
+	uint8_t code[MAX_TEXT_BYTES];
+	struct vdso *vdso;
+	struct insn insn;
+	size_t at = 0;
+
+	if (object_info(obj)->isa != EHPROF_ISA_X86_32 ||
+	    strcmp(object_info(obj)->path, "[vdso]") != 0 || !text ||
+	    text->size > sizeof(code) ||
+	    !object_read(obj, text->file_offset, code, text->size) ||
+	    !disassembler_get())
+		return NULL;
+	for (; disassemble(DIALECT_X86_32, code + at, text->size - at, 0,
+			   length_only, &insn);
+	     at += insn.size)
+		vec_push(&steps,
+			 (struct step){ text->address + at,
+					action_of(code + at, insn.size) });
+	disassembler_put();
+
+	vdso = xcalloc(1, sizeof(*vdso));
+	vdso->end = text->address + at;
+	add_rows(vdso, steps.items, steps.count);
+	return vdso;
+}
+
+static void vdso_close(void *state)
+{
+	struct vdso *vdso = state;
+
+	vec_free(&vdso->rows);
+	free(vdso);
+}
+
+static void vdso_cover(void *state, uint64_t start, uint64_t end,
+		       struct rows *rows)
+{
+	struct vdso *vdso = state;
+
+	rows_add(rows, vdso->rows.items, vdso->rows.count, vdso->end, 0);
+}
+
+const struct rule_source vdso32_source = {
+	.origin = RULE_DERIVED,
+	.open = vdso_open,
+	.close = vdso_close,
+	.cover = vdso_cover,
+};
+#else
+static void *vdso_open(struct object *obj, struct tables *tables)
+{
+	return NULL;
+}
+
+const struct rule_source vdso32_source = { .origin = RULE_DERIVED,
+					   .open = vdso_open };
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Every source of an object's unwind data, as .eh_frame, a range at a time. */
+#ifndef EHPROF_CFI_UNWIND_TABLES_H
+#define EHPROF_CFI_UNWIND_TABLES_H
+
+#include "elf/elf_file.h"
+
+/* The most that one chunk's index and bytes take together. */
+#define CHUNK_MAX_BYTES (1u << 20)
+
+/* One allocation, released by free(). */
+struct chunk {
+	uint64_t start, end; /* file offsets, less than 2 GiB apart */
+	const struct ehprof_index_entry *index;
+	const uint8_t *bytes;
+	uint32_t nr_entries; /* 0 if nothing covers the range */
+	uint32_t size;
+};
+
+enum rule_origin {
+	RULE_NONE,
+	RULE_EH_FRAME,
+	RULE_DEBUG_FRAME,
+	RULE_EXIDX,
+	RULE_GO,
+	RULE_STUB, /* the PLT, entry points and signal trampolines */
+	RULE_DERIVED,
+	NR_RULE_ORIGINS
+};
+
+struct tables_options {
+	bool no_derive;
+};
+
+struct tables;
+
+/* Borrows @obj, which must be attached during this and each call below. */
+struct error *tables_new(struct object *obj, const struct tables_options *opts,
+			 struct tables **out);
+void tables_free(struct tables *tables);
+/* Frees whatever can be computed again; called when the object falls idle. */
+void tables_trim(struct tables *tables);
+
+/*
+ * The chunk that holds @file_offset, whatever the offset. An object's chunks
+ * never overlap, and an offset always gives the same rules.
+ */
+struct error *tables_chunk(struct tables *tables, uint64_t file_offset,
+			   struct chunk **out);
+
+/*
+ * Totals the object's code by the origin of its rules. RULE_NONE leaves out the
+ * padding between functions, but not data that lies among them. It derives all
+ * that can be derived, which takes up to a second a megabyte.
+ */
+void tables_coverage(struct tables *tables, uint64_t bytes[NR_RULE_ORIGINS]);
+
+/* What is known of the code at one offset. */
+struct code_facts {
+	enum rule_origin origin;
+	bool has_function;
+	uint64_t function_offset; /* where the function starts in the file */
+	/* Read as a caller's frame, the offset is surely not a call's last byte. */
+	bool not_a_call;
+	bool signal_frame; /* reached by a return that no call made */
+};
+
+void tables_facts(struct tables *tables, uint64_t file_offset,
+		  struct code_facts *facts);
+
+#endif

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The files that describe a machine. */
+#include "check/host_files.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/file.h"
+#include "util/gzip.h"
+
+#define MAX_FILE_BYTES (32u << 20)
+
+static char *path_in(const struct system *sys, const char *format, va_list args)
+{
+	AUTO_FREE char *path = xvasprintf(format, args);
+
+	return xasprintf("%s%s", sys->root, path);
+}
+
+bool system_has(const struct system *sys, const char *format, ...)
+{
+	AUTO_FREE char *path = NULL;
+	va_list args;
+
+	va_start(args, format);
+	path = path_in(sys, format, args);
+	va_end(args);
+	return !access(path, F_OK);
+}
+
+static struct error *read_plain(const char *path, struct buf *out)
+{
+	AUTO_BUF struct buf packed = { 0 };
+
+	TRY(file_read(path, MAX_FILE_BYTES, out));
+	if (!gzip_detect(buf_text(out), out->size))
+		return NULL;
+	packed = *out;
+	*out = (struct buf){ 0 };
+	return gzip_expand(packed.data, packed.size, MAX_FILE_BYTES, out);
+}
+
+bool system_read(const struct system *sys, struct buf *out, const char *format,
+		 ...)
+{
+	AUTO_FREE char *path = NULL;
+	struct error *err;
+	va_list args;
+
+	va_start(args, format);
+	path = path_in(sys, format, args);
+	va_end(args);
+	buf_free(out);
+	err = read_plain(path, out);
+	if (err) {
+		error_free(err);
+		buf_free(out);
+		return false;
+	}
+	if (out->size && out->data[out->size - 1] == '\n')
+		buf_truncate(out, out->size - 1);
+	return true;
+}
+
+bool system_says(const struct system *sys, const char *path, const char *text)
+{
+	AUTO_BUF struct buf content = { 0 };
+
+	return system_read(sys, &content, "%s", path) &&
+	       strstr(buf_text(&content), text);
+}
+
+char *system_headers_command(const struct system *sys)
+{
+	static const struct {
+		const char *program, *command;
+	} managers[] = {
+		{ "apt-get", "sudo apt-get install linux-headers-" },
+		{ "dnf", "sudo dnf install kernel-devel-" },
+		{ "yum", "sudo yum install kernel-devel-" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(managers); i++)
+		if (system_has(sys, "/usr/bin/%s", managers[i].program))
+			return xasprintf("%s%s", managers[i].command,
+					 sys->release);
+	return xasprintf("install the headers of Linux %s", sys->release);
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What tells one build of a program from every other. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#include "elf/elf_tables.h"
+#include "symbols/symbolizer.h"
+
+#define MAX_HASHED_BYTES (1U << 30)
+#define BLOCK_SIZE 65536
+
+/* Stored in profiles, so neither half may ever change. */
+struct code_hash {
+	uint64_t fnv, size;
+	uLong crc;
+};
+
+static void hash_block(struct code_hash *hash, const unsigned char *bytes,
+		       size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		hash->fnv = (hash->fnv ^ bytes[i]) * 0x100000001b3ULL;
+	hash->crc = crc32(hash->crc, bytes, (uInt)size);
+	hash->size += size;
+}
+
+/* strip rewrites the headers, which the first code segment may take in. */
+static uint64_t headers_size(const struct object_info *info)
+{
+	if (info->is_64bit)
+		return sizeof(Elf64_Ehdr) +
+		       info->nr_segments * sizeof(Elf64_Phdr);
+	return sizeof(Elf32_Ehdr) + info->nr_segments * sizeof(Elf32_Phdr);
+}
+
+static bool hash_segment(struct object *obj,
+			 const struct object_segment *segment,
+			 struct code_hash *hash)
+{
+	AUTO_FREE unsigned char *block = xmalloc(BLOCK_SIZE);
+	uint64_t at = segment->file_offset ? 0 : headers_size(object_info(obj));
+
+	if (segment->file_size > MAX_HASHED_BYTES - hash->size)
+		return false;
+	while (at < segment->file_size) {
+		size_t size = MIN(BLOCK_SIZE, segment->file_size - at);
+
+		if (!object_read(obj, segment->file_offset + at, block, size))
+			return false;
+		hash_block(hash, block, size);
+		at += size;
+	}
+	return true;
+}
+
+void symbols_identity(struct object *obj, char id[SYMBOLS_IDENTITY_SIZE])
+{
+	const struct object_info *info = object_info(obj);
+	struct code_hash hash = { .fnv = 0xcbf29ce484222325ULL };
+
+	memcpy(id, info->build_id, sizeof(info->build_id));
+	if (*id || !layout_has_code(obj))
+		return;
+	for (size_t i = 0; i < info->nr_segments; i++) {
+		if (layout_is_code(&info->segments[i]) &&
+		    !hash_segment(obj, &info->segments[i], &hash))
+			return;
+	}
+	if (hash.size)
+		snprintf(id, sizeof(info->build_id),
+			 SYMBOLS_CODE_HASH_PREFIX "%016" PRIx64 "%08lx",
+			 hash.fnv, hash.crc);
+}

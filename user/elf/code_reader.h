@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * An object's machine code, read a page at a time. Here and in the rest of this
+ * folder an address is the low half of a virtual one, and bit 0 of an ARM code
+ * address means Thumb.
+ */
+#ifndef EHPROF_ELF_CODE_READER_H
+#define EHPROF_ELF_CODE_READER_H
+
+#include "elf/elf_file.h"
+
+struct code;
+
+/* Borrows @obj. @base is the high half that all the addresses share. */
+struct code *code_new(struct object *obj, uint64_t base);
+void code_free(struct code *code);
+
+/* The first run of instructions that ends above @address. */
+bool code_next_run(const struct code *code, uint32_t address, uint32_t *start,
+		   uint32_t *end);
+/* Returns how many bytes it read: none outside the runs. */
+size_t code_read(struct code *code, uint32_t address, void *out, size_t size);
+/* A little-endian number of @size bytes, at most 4. */
+bool code_number(struct code *code, uint32_t address, size_t size,
+		 uint32_t *value);
+
+#endif

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds symbols by name: an exported one in a few reads, however big the object. */
+#ifndef EHPROF_ELF_ELF_HASH_H
+#define EHPROF_ELF_ELF_HASH_H
+
+#include "elf/elf_file.h"
+
+struct exported {
+	uint64_t address, size;
+};
+
+/* Whether @obj defines @name. @out may be NULL. */
+bool exports_find(struct object *obj, const char *name, struct exported *out);
+
+struct symbol_query {
+	const char *name;
+	struct exported at;
+	bool found;
+};
+
+/*
+ * Answers up to 32 queries at once. It also searches .symtab, since a program
+ * need not export what is linked into it.
+ */
+void exports_find_all(struct object *obj, struct symbol_query *queries,
+		      size_t count);
+
+#endif

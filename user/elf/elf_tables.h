@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The tables of an ELF file of either class, read through bounded reads. */
+#ifndef EHPROF_ELF_ELF_TABLES_H
+#define EHPROF_ELF_ELF_TABLES_H
+
+#include "elf/elf_file.h"
+
+struct file_range {
+	uint64_t offset, size;
+};
+
+/* Reads records a block at a time. */
+struct table_reader {
+	struct object *obj;
+	struct file_range left;
+	size_t record_size, at, filled;
+	unsigned char block[6144];
+};
+
+struct relocation {
+	uint64_t offset;
+	int64_t addend;
+	uint32_t symbol, type;
+};
+
+struct symbol_tables {
+	struct file_range symbols, names;
+};
+
+/* NULL if there is none. */
+const struct object_section *layout_section_at(const struct object *obj,
+					       uint32_t index);
+const struct object_section *layout_section_of_type(const struct object *obj,
+						    uint32_t type);
+bool layout_is_code(const struct object_segment *segment);
+/* False for a separate debug file, whose code is left out. */
+bool layout_has_code(const struct object *obj);
+bool layout_has_dwarf(const struct object *obj);
+bool layout_lies_in_file(const struct object *obj, struct file_range range);
+/* Its bytes and a NUL, to be freed; NULL if it is missing or over @limit. */
+char *layout_read_section(struct object *obj, const char *name, size_t limit,
+			  size_t *size);
+
+/*
+ * A kernel module has no addresses of its own, so its code sections are laid
+ * end to end. Returns each section's address by index, to be freed; 0 for data.
+ */
+uint64_t *layout_place_sections(const struct object *obj);
+
+/* The value of @tag in the dynamic segment, or 0. */
+uint64_t layout_dynamic(struct object *obj, int64_t tag);
+/* @type is SHT_SYMTAB or SHT_DYNSYM. The latter needs no section headers. */
+bool layout_symbol_tables(struct object *obj, uint32_t type,
+			  struct symbol_tables *out);
+size_t layout_symbol_size(const struct object *obj);
+bool layout_symbol(struct object *obj, const struct symbol_tables *tables,
+		   uint32_t index, Elf64_Sym *out);
+
+void layout_read_symbols(struct table_reader *reader, struct object *obj,
+			 struct file_range range);
+bool layout_next_symbol(struct table_reader *reader, Elf64_Sym *out);
+void layout_read_relocations(struct table_reader *reader, struct object *obj,
+			     struct file_range range, bool with_addends);
+bool layout_next_relocation(struct table_reader *reader,
+			    struct relocation *out);
+
+#endif

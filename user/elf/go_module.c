@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Searches a Go program's data for runtime.moduledata, which nothing points to. */
+#include "elf/go_module.h"
+
+#include <string.h>
+
+#include "elf/elf_tables.h"
+
+#define MAX_DATA_BYTES (64 << 20)
+#define MIN_SEARCH_BYTES (256 << 10)
+#define MAX_SEARCH_STEPS 8
+#define MAX_SEARCHED_SEGMENTS 2
+
+/* The part of the program's data that is being searched. */
+struct data {
+	uint64_t address;
+	size_t size;
+	uint8_t *bytes;
+};
+
+static struct file_range find_relocations(struct object *obj)
+{
+	const struct object_section *section = object_section(obj, ".rela.dyn");
+	uint64_t address = layout_dynamic(obj, DT_RELA);
+	struct file_range range = { 0 };
+
+	if (!section)
+		section = object_section(obj, ".rela");
+	if (section)
+		range = (struct file_range){ section->file_offset,
+					     section->size };
+	else if (address && object_offset_of(obj, address, &range.offset))
+		range.size = layout_dynamic(obj, DT_RELASZ);
+	range.size = MIN(range.size, MAX_DATA_BYTES);
+	return range;
+}
+
+/* Some linkers leave a pointer's value in its relocation alone. */
+static void relocate(struct object *obj, const struct data *data)
+{
+	struct relocation relocation;
+	struct table_reader reader;
+
+	if (!object_info(obj)->is_64bit)
+		return;
+	layout_read_relocations(&reader, obj, find_relocations(obj), true);
+	while (layout_next_relocation(&reader, &relocation)) {
+		uint64_t at = relocation.offset - data->address;
+
+		if (at <= data->size - 8 && !relocation.symbol &&
+		    (relocation.type == R_X86_64_RELATIVE ||
+		     relocation.type == R_AARCH64_RELATIVE))
+			memcpy(data->bytes + at, &relocation.addend, 8);
+	}
+}
+
+/* In a few steps, as each takes a pass over the relocations. */
+static bool search_data(const struct go_module_search *search, uint64_t address,
+			uint64_t file_offset, uint64_t size)
+{
+	size_t needed = search->record_size, step;
+	size_t word = object_info(search->obj)->is_64bit ? 8 : 4;
+	AUTO_FREE uint8_t *bytes = NULL;
+
+	if (size > MIN(MAX_DATA_BYTES, object_info(search->obj)->size))
+		return false;
+	step = (size_t)MAX(size / MAX_SEARCH_STEPS, MIN_SEARCH_BYTES) & ~7U;
+	bytes = xmalloc(step + needed);
+	for (uint64_t done = -address % word; done + needed <= size;
+	     done += step) {
+		struct data data = { .address = address + done,
+				     .size = (size_t)MIN(step + needed,
+							 size - done),
+				     .bytes = bytes };
+
+		if (!object_read(search->obj, file_offset + done, bytes,
+				 data.size))
+			return false;
+		relocate(search->obj, &data);
+		for (size_t at = 0; at + needed <= data.size; at += word)
+			if (search->accept(search->context, bytes + at))
+				return true;
+	}
+	return false;
+}
+
+static bool search_section(const struct go_module_search *search,
+			   const char *name)
+{
+	const struct object_section *data = object_section(search->obj, name);
+
+	return data && search_data(search, data->address, data->file_offset,
+				   data->size);
+}
+
+/* Without section names, the record is sought in the last writable segments. */
+static bool search_segments(const struct go_module_search *search)
+{
+	const struct object_info *info = object_info(search->obj);
+	unsigned int nr_searched = 0;
+
+	if (object_section(search->obj, ".text"))
+		return false;
+	for (size_t i = info->nr_segments;
+	     i-- && nr_searched < MAX_SEARCHED_SEGMENTS;) {
+		const struct object_segment *seg = &info->segments[i];
+
+		if (seg->type != PT_LOAD || !(seg->flags & PF_W) ||
+		    !seg->file_size)
+			continue;
+		if (search_data(search, seg->address, seg->file_offset,
+				MIN(seg->file_size, MAX_DATA_BYTES)))
+			return true;
+		nr_searched++;
+	}
+	return false;
+}
+
+bool go_module_find(const struct go_module_search *search)
+{
+	return search_section(search, ".go.module") ||
+	       search_section(search, ".noptrdata") || search_segments(search);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The table that the Go runtime, from 1.16 on, keeps for its own tracebacks. It
+ * is read piecemeal, so the object must be attached during each lookup.
+ */
+#ifndef EHPROF_ELF_GO_PCLNTAB_H
+#define EHPROF_ELF_GO_PCLNTAB_H
+
+#include "elf/elf_file.h"
+#include "util/buf.h"
+
+#define GO_FLAG_WRITES_SP 0x2
+
+struct go_table;
+
+struct go_function {
+	uint64_t start, end; /* with the padding that follows it */
+	uint32_t name, unit, start_line;
+	/* Tables of values by pc; 0 for none. */
+	uint32_t sp_values, file_values, line_values, inline_values;
+	uint64_t inline_tree;
+	uint8_t flags;
+};
+
+/* One value, which holds from @start up to @end. */
+struct go_run {
+	uint64_t start, end;
+	int32_t value;
+	/* Private. */
+	uint64_t next, limit;
+};
+
+struct go_inline {
+	uint32_t name, start_line;
+	uint64_t call_site;
+};
+
+/* Borrows @obj. NULL unless it holds Go code. */
+struct go_table *go_table_open(struct object *obj);
+void go_table_close(struct go_table *table);
+void go_table_trim(struct go_table *table);
+size_t go_table_footprint(const struct go_table *table);
+
+/* The index of the first function that ends above @address. */
+uint32_t go_table_search(struct go_table *table, uint64_t address);
+bool go_table_function(struct go_table *table, uint32_t index,
+		       struct go_function *function);
+bool go_table_function_at(struct go_table *table, uint64_t address,
+			  struct go_function *function);
+
+/* go_run_next() then gives each run of @values in turn. */
+struct go_run go_run_begin(const struct go_function *function, uint32_t values);
+bool go_run_next(struct go_table *table, struct go_run *run);
+/* -1 if there is none. */
+int32_t go_table_value(struct go_table *table,
+		       const struct go_function *function, uint32_t values,
+		       uint64_t address);
+
+bool go_table_inline(struct go_table *table, const struct go_function *function,
+		     uint32_t index, struct go_inline *call);
+/* Each adds its text to @out. */
+bool go_table_name(struct go_table *table, uint32_t name, struct buf *out);
+bool go_table_file(struct go_table *table, const struct go_function *function,
+		   int32_t file, struct buf *out);
+
+#endif

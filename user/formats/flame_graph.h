@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes a profile as a flame graph in one self-contained page. */
+#ifndef EHPROF_FORMATS_FLAME_GRAPH_H
+#define EHPROF_FORMATS_FLAME_GRAPH_H
+
+#include "profile/units.h"
+#include "util/error.h"
+
+/* Both append to @out. */
+struct error *html_write(const struct profile *profile, struct buf *out);
+struct error *html_write_view(const struct view *view, struct buf *out);
+
+#endif

@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Reads folded text: on each line, frames from the root, joined by semicolons,
+ * and then a count.
+ */
+#include <ctype.h>
+
+#include "formats/format_readers.h"
+#include "profile/units.h"
+#include "profile/kernel_addresses.h"
+#include "util/map.h"
+
+#define MAX_QUOTED 40
+#define MARK_SIZE 4
+
+struct span {
+	const char *at, *end;
+};
+
+/* One line that is neither blank nor a comment. */
+struct line {
+	struct span stack, count; /* the count is empty if there is none */
+	size_t number;
+};
+
+/* A frame with those inlined into it, as it was spelt. */
+struct known {
+	struct span text;
+	uint32_t location;
+};
+
+struct reader {
+	struct profile *profile;
+	VEC(struct known) known;
+	struct map index; /* from a hash to an index in known, plus one */
+	struct span wanted;
+	VEC(struct profile_line) lines;
+	VEC(uint32_t) frames;
+	uint64_t total, nr_frames;
+};
+
+static size_t length(struct span span)
+{
+	return (size_t)(span.end - span.at);
+}
+
+static bool is_blank(char byte)
+{
+	return byte == ' ' || byte == '\t';
+}
+
+static struct span trim(struct span span)
+{
+	while (span.at < span.end && is_blank(*span.at))
+		span.at++;
+	while (span.at < span.end && is_blank(span.end[-1]))
+		span.end--;
+	return span;
+}
+
+/* The last word of @text, if it follows a blank and looks like a number. */
+static struct span last_number(struct span text)
+{
+	struct span word = { text.end, text.end }, none = word;
+	bool point = false;
+
+	for (; word.at > text.at && !is_blank(word.at[-1]); word.at--) {
+		if (word.at[-1] == '.' && !point)
+			point = true;
+		else if (!isdigit((unsigned char)word.at[-1]))
+			return none;
+	}
+	if (word.at == text.at || length(word) == (size_t)point)
+		return none;
+	return word;
+}
+
+static struct span take_line(struct span *rest)
+{
+	struct span text = { rest->at, rest->at };
+
+	while (text.end < rest->end && *text.end != '\n' && *text.end != '\r')
+		text.end++;
+	rest->at = text.end;
+	if (rest->at < rest->end && *rest->at == '\r')
+		rest->at++;
+	if (rest->at < rest->end && *rest->at == '\n')
+		rest->at++;
+	/* Files that were joined have a byte order mark where each began. */
+	if (length(text) >= 3 && !memcmp(text.at, "\xef\xbb\xbf", 3))
+		text.at += 3;
+	return text;
+}
+
+static bool next_line(struct span *rest, struct line *line)
+{
+	while (rest->at < rest->end) {
+		struct span text = take_line(rest), trimmed = trim(text);
+
+		line->number++;
+		if (!length(trimmed))
+			continue;
+		text.end = trimmed.end;
+		line->count = last_number(text);
+		line->stack = trim((struct span){ text.at, line->count.at });
+		/* A thread may well be called "#1" or "# of jobs". */
+		if (*trimmed.at != '#' ||
+		    (length(line->count) &&
+		     memchr(trimmed.at, ';', length(trimmed))))
+			return true;
+	}
+	return false;
+}
+
+bool folded_detect(const char *text, size_t size)
+{
+	struct span rest = { text, text + size };
+	struct line line = { .number = 0 };
+
+	return next_line(&rest, &line) && length(line.count) &&
+	       !memchr(text, '\0', (size_t)(rest.at - text));
+}
+
+static bool has_fraction(struct span count)
+{
+	const char *at = memchr(count.at, '.', length(count));
+
+	while (at && ++at < count.end)
+		if (*at != '0')
+			return true;
+	return false;
+}
+
+/* Keeps @decimals digits of the fraction, rounded. False if it is too large. */
+static bool parse_count(struct span count, int decimals, int64_t *value)
+{
+	const char *at = count.at;
+
+	for (*value = 0; at < count.end && *at != '.'; at++) {
+		if (*value > INT64_MAX / 10 - 10)
+			return false;
+		*value = *value * 10 + (*at - '0');
+	}
+	at += at < count.end;
+	for (int i = 0; i < decimals; i++) {
+		if (*value > INT64_MAX / 10 - 10)
+			return false;
+		*value = *value * 10 + (at < count.end ? *at++ - '0' : 0);
+	}
+	*value += at < count.end && *at >= '5';
+	return true;
+}
+
+static bool has_mark(struct span name, const char *mark)
+{
+	return length(name) > MARK_SIZE &&
+	       !memcmp(name.end - MARK_SIZE, mark, MARK_SIZE);
+}
+
+static bool take_mark(struct span *name, const char *mark)
+{
+	bool found = has_mark(*name, mark);
+
+	name->end -= found ? MARK_SIZE : 0;
+	return found;
+}
+
+struct frame {
+	struct span name;
+	const char *start;
+	bool kernel, inlined;
+};
+
+/* Takes the frame at the leaf end of @stack. */
+static struct frame take_frame(struct span *stack)
+{
+	const char *gap = memrchr(stack->at, ';', length(*stack));
+	struct frame frame = { { gap ? gap + 1 : stack->at, stack->end } };
+
+	stack->end = gap ? gap : stack->at;
+	frame.start = frame.name.at;
+	frame.kernel = take_mark(&frame.name, "_[k]");
+	frame.inlined = take_mark(&frame.name, "_[i]");
+	if (frame.inlined && !frame.kernel)
+		frame.kernel = take_mark(&frame.name, "_[k]");
+	return frame;
+}
+
+static uint32_t add_location(struct reader *reader, struct span text)
+{
+	struct profile *profile = reader->profile;
+	struct profile_mapping mapping = { .has_functions = true };
+	struct profile_function function = { 0 };
+	enum frame_kind kind;
+	struct frame frame;
+
+	reader->lines.count = 0;
+	do {
+		frame = take_frame(&text);
+		function.name = profile_intern_name(profile, frame.name.at,
+						    length(frame.name));
+		if (!function.name)
+			function.name = profile_intern(profile, "[unknown]");
+		vec_push(&reader->lines,
+			 { profile_add_function(profile, &function) });
+	} while (length(text));
+
+	/* "_[j]" stays in the name, as ehprof would not write it again. */
+	if (frame.kernel || has_mark(frame.name, "_[j]")) {
+		const char *file = frame.kernel ? MAPPING_KERNEL : MAPPING_JIT;
+
+		mapping.file = profile_intern(profile, file);
+		kind = profile_mapping_kind(file);
+	} else {
+		kind = profile_name_kind(
+			profile_string(profile, function.name));
+	}
+	return profile_add_lines(
+		profile, kind,
+		mapping.file ? profile_add_mapping(profile, &mapping) : 0, 0,
+		reader->lines.items, reader->lines.count);
+}
+
+static bool same_text(const struct map_slot *slot, const void *context)
+{
+	const struct reader *reader = context;
+	struct span text = reader->known.items[slot->number - 1].text;
+
+	return length(text) == length(reader->wanted) &&
+	       !memcmp(text.at, reader->wanted.at, length(text));
+}
+
+static uint32_t find_location(struct reader *reader, struct span text)
+{
+	uint64_t hash = hash_bytes(text.at, length(text), 0);
+	struct map_slot *slot;
+
+	reader->wanted = text;
+	slot = map_find(&reader->index, hash, same_text, reader);
+	if (!slot) {
+		vec_push(&reader->known, { text, add_location(reader, text) });
+		slot = map_add(&reader->index, hash);
+		slot->number = reader->known.count;
+	}
+	return reader->known.items[slot->number - 1].location;
+}
+
+static struct error *read_line(struct reader *reader, const struct line *line,
+			       int decimals)
+{
+	struct span stack = line->stack;
+	int64_t value;
+
+	if (!parse_count(line->count, decimals, &value) ||
+	    !profile_total_fits(&reader->total, value))
+		return error_new("the counts add up to more than 2^62");
+	reader->frames.count = 0;
+	while (length(stack)) {
+		const char *end = stack.end;
+		struct frame frame;
+
+		do {
+			frame = take_frame(&stack);
+			if (++reader->nr_frames > PROFILE_MAX_FRAMES)
+				return error_new(
+					"more than the limit of %u frames",
+					PROFILE_MAX_FRAMES);
+		} while (frame.inlined && length(stack));
+		vec_push(&reader->frames,
+			 find_location(reader,
+				       (struct span){ frame.start, end }));
+	}
+	profile_add_sample(reader->profile, reader->frames.items,
+			   reader->frames.count, NULL, 0, &value);
+	return NULL;
+}
+
+/* Checks the form of every line, before any memory is spent. */
+static struct error *survey(struct span rest, bool *fractions)
+{
+	size_t nr_lines = 0, nr_pairs = 0;
+	struct line line = { .number = 0 };
+
+	while (next_line(&rest, &line)) {
+		size_t size = length(line.stack), shown = MIN(size, MAX_QUOTED);
+
+		if (memchr(line.stack.at, '\0', size))
+			return error_new("line %zu has a NUL byte",
+					 line.number);
+		if (!length(line.count))
+			return error_new(
+				"line %zu does not end in a space and a count: '%s%.*s'",
+				line.number, shown < size ? "..." : "",
+				(int)shown, line.stack.end - shown);
+		*fractions |= has_fraction(line.count);
+		nr_lines++;
+		nr_pairs += length(last_number(line.stack)) > 0;
+	}
+	if (!nr_lines)
+		return error_new("it has no stacks");
+	if (nr_lines > 1 && nr_pairs == nr_lines)
+		return error_new(
+			"every line has two counts, as in a comparison: give the two profiles with --diff instead");
+	return NULL;
+}
+
+struct error *folded_read(const char *text, size_t size,
+			  struct profile *profile)
+{
+	struct span rest = { text, text + size };
+	struct reader reader = { profile };
+	struct line line = { .number = 0 };
+	struct error *err = NULL;
+	bool fractions = false;
+
+	TRY(survey(rest, &fractions));
+	profile_add_type(profile, "samples",
+			 fractions ? UNIT_THOUSANDTHS : "count");
+	while (!err && next_line(&rest, &line))
+		err = read_line(&reader, &line, fractions ? 3 : 0);
+	vec_free(&reader.known);
+	vec_free(&reader.lines);
+	vec_free(&reader.frames);
+	map_free(&reader.index);
+	return error_context(err, "line %zu", line.number);
+}

@@ -1,0 +1,441 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Reads pprof, whose fields are listed in export/pprof.proto. They may come in
+ * any order, so each pass reads only what refers to the earlier ones.
+ */
+#include <inttypes.h>
+
+#include "formats/format_readers.h"
+#include "formats/protobuf.h"
+#include "profile/kernel_addresses.h"
+#include "util/map.h"
+
+/* Two bytes of input can ask for an entry, so each kind has its own limit. */
+#define MAX_ENTRIES (sizeof(size_t) > 4 ? 1U << 25 : 1U << 21)
+#define MAX_LINES 1024
+#define MAX_LABELS 256
+#define MAX_DEPTH (1U << 20)
+/* One more than the highest field of any message that has only numbers. */
+#define NR_FIELDS 11
+
+enum profile_field {
+	TYPES = 1,
+	SAMPLES,
+	MAPPINGS,
+	LOCATIONS,
+	FUNCTIONS,
+	STRINGS,
+	TIME = 9,
+	DURATION,
+	PERIOD_TYPE,
+	PERIOD,
+	COMMENTS,
+	DEFAULT_TYPE,
+};
+
+/* From the file's ids to the profile's indices. Most writers count from 1. */
+struct ids {
+	const char *what;
+	size_t count;
+	uint32_t *dense; /* for ids up to the count */
+	struct map sparse;
+};
+
+struct reader {
+	struct wire_input input;
+	struct profile *profile;
+	VEC(uint32_t) strings;
+	struct ids mappings, functions, locations;
+	VEC(uint8_t) mapping_kinds; /* by index */
+	uint64_t nr_frames, totals[PROFILE_MAX_VALUES];
+
+	/* Of the entry being read. */
+	VEC(struct profile_line) lines;
+	VEC(struct profile_label) labels;
+	VEC(uint32_t) frames;
+};
+
+typedef void field_fn(struct reader *reader, const struct wire_field *field);
+
+#define FAIL(reader, field, ...) \
+	wire_fail(&(reader)->input, (field)->start, __VA_ARGS__)
+
+static bool within(struct reader *reader, const struct wire_field *field,
+		   uint64_t count, unsigned int limit, const char *what)
+{
+	if (count > limit)
+		FAIL(reader, field, "more than the limit of %u %s", limit,
+		     what);
+	return count <= limit;
+}
+
+static uint32_t ids_get(const struct ids *ids, uint64_t id)
+{
+	if (id <= ids->count)
+		return ids->dense[id];
+	return (uint32_t)map_get_number(&ids->sparse, id);
+}
+
+static void define(struct reader *reader, const struct wire_field *field,
+		   struct ids *ids, uint64_t id, uint32_t index)
+{
+	if (!id)
+		FAIL(reader, field, "a %s has no id", ids->what);
+	else if (ids_get(ids, id))
+		FAIL(reader, field, "%s %" PRIu64 " is defined twice",
+		     ids->what, id);
+	else if (id <= ids->count)
+		ids->dense[id] = index;
+	else
+		map_put_number(&ids->sparse, id, index);
+}
+
+static uint32_t resolve(struct reader *reader, const struct wire_field *field,
+			const struct ids *ids, uint64_t id)
+{
+	uint32_t index = ids_get(ids, id);
+
+	if (!index)
+		FAIL(reader, field, "%s %" PRIu64 " is not defined", ids->what,
+		     id);
+	return index;
+}
+
+static uint32_t string(struct reader *reader, const struct wire_field *field,
+		       uint64_t index)
+{
+	if (index < reader->strings.count)
+		return reader->strings.items[index];
+	FAIL(reader, field,
+	     "string %" PRIu64 " is not defined: is the file truncated?",
+	     index);
+	return 0;
+}
+
+/* Reads the numbers in fields 1 to @last of a message, and skips the rest. */
+static void read_numbers(const struct wire_field *field, unsigned int last,
+			 uint64_t numbers[NR_FIELDS])
+{
+	struct wire message = wire_bytes(field);
+	struct wire_field part;
+
+	memset(numbers, 0, NR_FIELDS * sizeof(*numbers));
+	while (wire_next(&message, &part))
+		if (part.number <= last)
+			numbers[part.number] = wire_number(&part);
+}
+
+/* Some writers give -1 for a line that they do not know. */
+static uint32_t line_number(uint64_t number)
+{
+	return number <= UINT32_MAX ? (uint32_t)number : 0;
+}
+
+static void read_strings(struct reader *reader, const struct wire_field *field)
+{
+	struct ids *ids = field->number == MAPPINGS  ? &reader->mappings :
+			  field->number == FUNCTIONS ? &reader->functions :
+			  field->number == LOCATIONS ? &reader->locations :
+						       NULL;
+	struct wire text;
+
+	if (ids)
+		within(reader, field, ++ids->count, MAX_ENTRIES,
+		       "entries in a table");
+	if (field->number != STRINGS)
+		return;
+	text = wire_bytes(field);
+	if (!reader->strings.count && text.at != text.end)
+		FAIL(reader, field, "the first string is not empty");
+	vec_push(&reader->strings,
+		 profile_intern_name(reader->profile, (const char *)text.at,
+				     (size_t)(text.end - text.at)));
+	within(reader, field, reader->strings.count, MAX_ENTRIES, "strings");
+}
+
+static struct profile_type read_type(struct reader *reader,
+				     const struct wire_field *field)
+{
+	struct profile_type type;
+	uint64_t n[NR_FIELDS];
+
+	read_numbers(field, 2, n);
+	type.name = string(reader, field, n[1]);
+	type.unit = string(reader, field, n[2]);
+	return type;
+}
+
+static void read_mapping(struct reader *reader, const struct wire_field *field)
+{
+	struct profile *profile = reader->profile;
+	struct profile_mapping mapping;
+	uint64_t n[NR_FIELDS];
+	uint32_t index;
+
+	read_numbers(field, 10, n);
+	mapping = (struct profile_mapping){
+		.start = n[2],
+		.limit = n[3],
+		.file_offset = n[4],
+		.file = string(reader, field, n[5]),
+		.build_id = string(reader, field, n[6]),
+		.has_functions = n[7],
+		.has_files = n[8],
+		.has_lines = n[9],
+		.has_inlines = n[10],
+	};
+	index = profile_add_mapping(profile, &mapping);
+	define(reader, field, &reader->mappings, n[1], index);
+	if (index == reader->mapping_kinds.count)
+		vec_push(&reader->mapping_kinds,
+			 profile_mapping_kind(
+				 profile_string(profile, mapping.file)));
+}
+
+static void read_function(struct reader *reader, const struct wire_field *field)
+{
+	struct profile_function function;
+	uint64_t n[NR_FIELDS];
+
+	read_numbers(field, 5, n);
+	function.name = string(reader, field, n[2]);
+	function.system_name = string(reader, field, n[3]);
+	function.file = string(reader, field, n[4]);
+	function.start_line = line_number(n[5]);
+	define(reader, field, &reader->functions, n[1],
+	       profile_add_function(reader->profile, &function));
+}
+
+static void read_comments(struct reader *reader, const struct wire_field *field)
+{
+	struct wire list = wire_numbers(field);
+	uint64_t index;
+
+	while (wire_take(&list, &index) &&
+	       within(reader, field, reader->profile->comments.count,
+		      MAX_ENTRIES, "comments"))
+		vec_push(&reader->profile->comments,
+			 string(reader, field, index));
+}
+
+static void read_tables(struct reader *reader, const struct wire_field *field)
+{
+	struct profile *profile = reader->profile;
+
+	switch (field->number) {
+	case TYPES:
+		if (within(reader, field, profile->nr_types + 1,
+			   PROFILE_MAX_VALUES, "sample types"))
+			profile->types[profile->nr_types++] =
+				read_type(reader, field);
+		break;
+	case MAPPINGS:
+		read_mapping(reader, field);
+		break;
+	case FUNCTIONS:
+		read_function(reader, field);
+		break;
+	case TIME:
+		profile->time_ns = (int64_t)wire_number(field);
+		break;
+	case DURATION:
+		profile->duration_ns = (int64_t)wire_number(field);
+		break;
+	case PERIOD_TYPE:
+		profile->period_type = read_type(reader, field);
+		break;
+	case PERIOD:
+		profile->period = (int64_t)wire_number(field);
+		break;
+	case COMMENTS:
+		read_comments(reader, field);
+		break;
+	case DEFAULT_TYPE:
+		profile->default_type =
+			string(reader, field, wire_number(field));
+		break;
+	default:
+		break;
+	}
+}
+
+static void read_line(struct reader *reader, const struct wire_field *field)
+{
+	uint64_t n[NR_FIELDS];
+
+	read_numbers(field, 3, n);
+	vec_push(&reader->lines,
+		 { resolve(reader, field, &reader->functions, n[1]),
+		   line_number(n[2]), line_number(n[3]) });
+	within(reader, field, reader->lines.count, MAX_LINES,
+	       "inlined frames at one address");
+}
+
+static enum frame_kind location_kind(const struct reader *reader,
+				     uint32_t mapping)
+{
+	const struct profile *profile = reader->profile;
+	uint32_t function;
+
+	if (mapping || reader->lines.count != 1)
+		return reader->mapping_kinds.items[mapping];
+	function = reader->lines.items[0].function;
+	return profile_name_kind(profile_string(
+		profile, profile->functions.items[function].name));
+}
+
+static void read_locations(struct reader *reader,
+			   const struct wire_field *field)
+{
+	uint64_t n[4] = { 0 };
+	uint32_t mapping = 0;
+	struct wire_field part;
+	struct wire message;
+
+	if (field->number != LOCATIONS)
+		return;
+	reader->lines.count = 0;
+	for (message = wire_bytes(field); wire_next(&message, &part);) {
+		if (part.number < 4)
+			n[part.number] = wire_number(&part);
+		else if (part.number == 4)
+			read_line(reader, &part);
+	}
+	if (n[2])
+		mapping = resolve(reader, field, &reader->mappings, n[2]);
+	define(reader, field, &reader->locations, n[1],
+	       profile_add_lines(reader->profile,
+				 location_kind(reader, mapping), mapping, n[3],
+				 reader->lines.items, reader->lines.count));
+	within(reader, field, reader->profile->lines.count, MAX_ENTRIES,
+	       "lines");
+}
+
+static void read_frames(struct reader *reader, const struct wire_field *field)
+{
+	const struct profile_location *locations =
+		reader->profile->locations.items;
+	struct wire list = wire_numbers(field);
+	uint64_t id;
+
+	while (reader->frames.count <= MAX_DEPTH && wire_take(&list, &id)) {
+		uint32_t index = resolve(reader, field, &reader->locations, id);
+
+		vec_push(&reader->frames, index);
+		reader->nr_frames += MAX(locations[index].nr_lines, 1);
+	}
+	within(reader, field, reader->frames.count, MAX_DEPTH,
+	       "frames in one stack");
+	within(reader, field, reader->nr_frames, PROFILE_MAX_FRAMES, "frames");
+}
+
+static void read_label(struct reader *reader, const struct wire_field *field)
+{
+	struct profile_label label;
+	uint64_t n[NR_FIELDS];
+
+	read_numbers(field, 4, n);
+	label.key = string(reader, field, n[1]);
+	label.text = string(reader, field, n[2]);
+	label.number = (int64_t)n[3];
+	label.unit = string(reader, field, n[4]);
+	vec_push(&reader->labels, label);
+	within(reader, field, reader->labels.count, MAX_LABELS,
+	       "labels on one sample");
+}
+
+static void read_values(struct reader *reader, const struct wire_field *field,
+			int64_t *values, size_t *count)
+{
+	struct wire list = wire_numbers(field);
+	uint64_t value;
+
+	for (; wire_take(&list, &value); ++*count) {
+		if (*count >= PROFILE_MAX_VALUES)
+			continue;
+		values[*count] = (int64_t)value;
+		if (!profile_total_fits(&reader->totals[*count],
+					values[*count]))
+			FAIL(reader, field,
+			     "the values add up to more than 2^62");
+	}
+}
+
+static void read_samples(struct reader *reader, const struct wire_field *field)
+{
+	struct profile *profile = reader->profile;
+	int64_t values[PROFILE_MAX_VALUES];
+	struct wire_field part;
+	struct wire message;
+	size_t nr_values = 0;
+
+	if (field->number != SAMPLES)
+		return;
+	reader->frames.count = reader->labels.count = 0;
+	for (message = wire_bytes(field); wire_next(&message, &part);) {
+		if (part.number == 1)
+			read_frames(reader, &part);
+		else if (part.number == 2)
+			read_values(reader, &part, values, &nr_values);
+		else if (part.number == 3)
+			read_label(reader, &part);
+	}
+	if (nr_values != profile->nr_types)
+		FAIL(reader, field,
+		     "a sample has %zu values for %u sample types", nr_values,
+		     profile->nr_types);
+	within(reader, field, profile->samples.count, MAX_ENTRIES,
+	       "distinct samples");
+	within(reader, field, profile->labels.count, 4 * MAX_ENTRIES, "labels");
+	if (!reader->input.err)
+		profile_add_sample(profile, reader->frames.items,
+				   reader->frames.count, reader->labels.items,
+				   reader->labels.count, values);
+}
+
+static void read_pass(struct reader *reader, field_fn *read)
+{
+	struct wire_input *input = &reader->input;
+	struct wire message = { input, input->start, input->end };
+	struct wire_field field;
+
+	while (wire_next(&message, &field))
+		read(reader, &field);
+}
+
+struct error *pprof_read(const uint8_t *data, size_t size,
+			 struct profile *profile)
+{
+	struct reader reader = {
+		.input = { data, data + size },
+		.profile = profile,
+		.mappings = { "mapping" },
+		.functions = { "function" },
+		.locations = { "location" },
+	};
+	struct ids *tables[] = { &reader.mappings, &reader.functions,
+				 &reader.locations };
+
+	vec_push(&reader.mapping_kinds, FRAME_NATIVE);
+	read_pass(&reader, read_strings);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		tables[i]->dense =
+			xcalloc(tables[i]->count + 1, sizeof(uint32_t));
+	read_pass(&reader, read_tables);
+	if (!profile->nr_types)
+		wire_fail(&reader.input, data + size,
+			  "it ends with no sample types");
+	read_pass(&reader, read_locations);
+	read_pass(&reader, read_samples);
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		free(tables[i]->dense);
+		map_free(&tables[i]->sparse);
+	}
+	vec_free(&reader.strings);
+	vec_free(&reader.mapping_kinds);
+	vec_free(&reader.lines);
+	vec_free(&reader.labels);
+	vec_free(&reader.frames);
+	return reader.input.err;
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Picks a format by its name or by a file's extension. */
+#include "formats/profile_write.h"
+
+#include <strings.h>
+
+#include "formats/folded_write.h"
+#include "formats/flame_graph.h"
+#include "formats/pprof_write.h"
+#include "formats/text_report.h"
+#include "util/text.h"
+
+struct spelling {
+	const char *text;
+	enum format format;
+};
+
+static const struct spelling names[] = {
+	{ "pprof", FORMAT_PPROF },
+	{ "folded", FORMAT_FOLDED },
+	{ "html", FORMAT_HTML },
+	{ "text", FORMAT_TEXT },
+};
+
+static const struct spelling extensions[] = {
+	{ ".pprof", FORMAT_PPROF },	 { ".pb", FORMAT_PPROF },
+	{ ".gz", FORMAT_PPROF },	 { ".folded", FORMAT_FOLDED },
+	{ ".collapsed", FORMAT_FOLDED }, { ".html", FORMAT_HTML },
+	{ ".htm", FORMAT_HTML },
+};
+
+struct error *format_parse(const char *name, enum format *format)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (!strcasecmp(name, names[i].text)) {
+			*format = names[i].format;
+			return NULL;
+		}
+	}
+	return error_usage(
+		"unknown format '%s': choose pprof, folded, html or text",
+		name);
+}
+
+enum format format_from_path(const char *path, enum format fallback)
+{
+	const char *dot = path ? strrchr(text_basename(path), '.') : NULL;
+
+	for (size_t i = 0; dot && i < ARRAY_SIZE(extensions); i++)
+		if (!strcasecmp(dot, extensions[i].text))
+			return extensions[i].format;
+	return fallback;
+}
+
+struct error *format_write(enum format format, const struct profile *profile,
+			   struct buf *out)
+{
+	struct view view = view_of(profile);
+
+	switch (format) {
+	case FORMAT_PPROF:
+		return pprof_write(profile, out);
+	case FORMAT_FOLDED:
+		return folded_write(profile, out);
+	case FORMAT_HTML:
+		return html_write(profile, out);
+	case FORMAT_TEXT:
+		table_write(&view, BY_SELF, 0, out);
+		break;
+	}
+	return NULL;
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The samples that one request to a server carries: some of one service. */
+#ifndef EHPROF_FORMATS_PUSH_BATCH_H
+#define EHPROF_FORMATS_PUSH_BATCH_H
+
+#include "profile/profile.h"
+#include "util/buf.h"
+#include "util/error.h"
+
+/* The other labels that the service puts on its samples. */
+#define LABEL_HOSTNAME "hostname"
+#define LABEL_CONTAINER "container_id"
+#define LABEL_UNIT "systemd_unit"
+#define LABEL_CGROUP "cgroup"
+#define LABEL_DELAYED "delayed"
+
+#define SERIES_MAX_LABELS 40
+
+struct batch {
+	const struct profile *profile;
+	const uint32_t *samples; /* at least one */
+	size_t count;
+	int64_t time_ns;
+	bool delayed; /* @time_ns is not when the samples were taken */
+	uint32_t max_depth;
+};
+
+/* What all the samples of a batch have in common. */
+struct series_labels {
+	const char *keys[SERIES_MAX_LABELS], *values[SERIES_MAX_LABELS];
+	uint32_t key_strings[SERIES_MAX_LABELS];
+	size_t count;
+};
+
+/* @usable is optional, and says which labels may be taken. */
+void batch_labels(const struct batch *batch,
+		  bool (*usable)(const char *key, const char *value),
+		  struct series_labels *labels);
+/* The name of the type that a viewer shows first, such as "cpu". */
+const char *batch_type(const struct batch *batch);
+
+/* Writes the request's body, uncompressed, and its query if it has one. */
+typedef struct error *batch_write_fn(const struct batch *batch,
+				     struct buf *body, struct buf *query);
+
+#endif

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A profile as people see it: by function name, whatever the address or line.
+ */
+#ifndef EHPROF_PROFILE_FRAME_NAMES_H
+#define EHPROF_PROFILE_FRAME_NAMES_H
+
+#include "profile/profile.h"
+#include "util/map.h"
+
+struct name {
+	const char *text;
+	enum frame_kind kind;
+	bool thread; /* a thread's name, at the root of its stacks */
+};
+
+/* A frame is twice the index of its name, plus one if it was inlined. */
+#define FRAME_NAME(frame) ((frame) >> 1)
+#define FRAME_INLINED(frame) ((frame) % 2)
+
+struct names {
+	VEC(struct name) list; /* sorted */
+	/* Location L has frames[starts[L]] up to starts[L + 1], outermost first. */
+	uint32_t *starts;
+	VEC(uint32_t) frames;
+	uint32_t no_stack; /* the frame of a sample that has none */
+
+	struct map known; /* from a string and a kind to a frame, plus one */
+	VEC(char *) owned;
+};
+
+/* Borrows the strings of @profile. */
+void names_init(struct names *names, const struct profile *profile);
+void names_free(struct names *names);
+#define AUTO_NAMES CLEANUP(names_free)
+
+/* The label that names the thread of @sample, or else its process, or NULL. */
+const struct profile_label *
+names_root_label(const struct profile *profile,
+		 const struct profile_sample *sample);
+/* Gives the frame for that label, if there is one. */
+bool names_thread(const struct names *names, const struct profile *profile,
+		  const struct profile_sample *sample, uint32_t *frame);
+bool name_is_truncation(const struct name *name);
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Copies part of a profile into a new one that holds only what it uses. The copy
+ * is for reading: its functions and locations are not indexed.
+ */
+#ifndef EHPROF_PROFILE_SUBSET_H
+#define EHPROF_PROFILE_SUBSET_H
+
+#include "profile/profile.h"
+
+struct slice {
+	const struct profile *from;
+	struct profile *to; /* owned, unless taken */
+	uint32_t max_depth; /* 0 for any */
+	bool name_all; /* gives every location a function */
+	/* From an index in @from to that in @to, or 0 until it is copied. */
+	uint32_t *strings, *mappings, *functions, *locations;
+	VEC(uint32_t) stack;
+};
+
+#define AUTO_SLICE CLEANUP(slice_free)
+
+/* Gives @slice, whose @from is set, a profile with the same types and times. */
+void slice_start(struct slice *slice);
+void slice_free(struct slice *slice);
+
+uint32_t slice_string(struct slice *slice, uint32_t string);
+/* Sets the slice's stack to that of @sample. A deep one loses its root end. */
+void slice_stack(struct slice *slice, uint32_t sample);
+/* Copies @sample without the labels whose keys, in @from, are in @omit. */
+void slice_sample(struct slice *slice, uint32_t sample, const uint32_t *omit,
+		  size_t nr_omit);
+
+#endif

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Between a sample and the listing of its mappings, a process can unload one
+ * library and load another in its place. So a listed mapping stands for the
+ * sample's only if one of these holds:
+ *
+ * - It cannot be unloaded: it is the program, the vDSO, or a library that the
+ *   loader mapped for the program.
+ * - A list from before the sample had the very same mapping. The kernel can give a
+ *   new mapping an old one's structures, so in a process that is known to unload
+ *   code, every list of the second before the sample must have had it.
+ */
+#include "recorder/deferred_map_lists.h"
+
+#define UNLOADER_HOLD_NS NS_PER_SECOND
+#define HISTORY_NS (60 * NS_PER_SECOND)
+#define MAX_HISTORIES 1024
+/* A process chooses how many needs its libraries have, and draining waits. */
+#define MAX_NEEDS 8192
+
+struct listed_mapping {
+	struct ehprof_mapping mapping;
+	uint64_t since_ns; /* every list from then on has had it */
+	bool needed; /* it is a library that the loader mapped for the program */
+};
+
+struct mapping_list {
+	uint64_t arrived_ns;
+	bool unloads; /* the process has been seen to unmap a binary */
+	uint32_t program_id; /* or 0 */
+	uint64_t nr_headers_read; /* the recorder's, when needs were last followed */
+	size_t count;
+	struct listed_mapping mappings[];
+};
+
+static uint32_t object_id(const struct ehprof_mapping *mapping)
+{
+	uint64_t frame = mapping->start + mapping->bias;
+
+	return frame & EHPROF_FRAME_IN_OBJECT ? EHPROF_FRAME_ID(frame) : 0;
+}
+
+static const struct listed_mapping *search(const struct mapping_list *list,
+					   uint64_t address)
+{
+	size_t low = 0, high = list->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct listed_mapping *listed = &list->mappings[middle];
+
+		if (address < listed->mapping.start)
+			high = middle;
+		else if (address >= listed->mapping.end)
+			low = middle + 1;
+		else
+			return listed;
+	}
+	return NULL;
+}
+
+/* The entry of @list that has the same code where @mapping starts, or NULL. */
+static const struct listed_mapping *
+same_code_in(const struct mapping_list *list,
+	     const struct ehprof_mapping *mapping)
+{
+	const struct listed_mapping *listed = search(list, mapping->start);
+
+	return listed && listed->mapping.bias == mapping->bias ? listed : NULL;
+}
+
+static void inherit(struct mapping_list *list, const struct mapping_list *last)
+{
+	list->unloads = last->unloads;
+	for (size_t i = 0; i < last->count; i++) {
+		const struct ehprof_mapping *old = &last->mappings[i].mapping;
+
+		list->unloads |= object_id(old) && !same_code_in(list, old);
+	}
+	for (size_t i = 0; i < list->count; i++) {
+		const struct ehprof_mapping *mapping =
+			&list->mappings[i].mapping;
+		const struct listed_mapping *old = same_code_in(last, mapping);
+
+		/* Generated code's mappings split and merge all the time. */
+		if (old && (object_id(mapping) ?
+				    old->mapping.instance == mapping->instance :
+				    old->mapping.end >= mapping->end))
+			list->mappings[i].since_ns = old->since_ns;
+	}
+}
+
+void deferred_maps_add(struct deferred_maps *all,
+		       const struct ehprof_mappings *record, uint64_t now_ns)
+{
+	const struct ehprof_mapping *mappings = (const void *)(record + 1);
+	struct mapping_list *last = map_get(&all->by_pid, record->pid), *list;
+	size_t size =
+		sizeof(*list) + record->nr_mappings * sizeof(*list->mappings);
+
+	list = xcalloc(1, size);
+	list->arrived_ns = now_ns;
+	list->count = record->nr_mappings;
+	for (size_t i = 0; i < list->count; i++) {
+		list->mappings[i] =
+			(struct listed_mapping){ mappings[i], record->time_ns };
+		if (mappings[i].flags & EHPROF_MAPPING_PROGRAM)
+			list->program_id = object_id(&mappings[i]);
+	}
+	if (list->count) {
+		if (last)
+			inherit(list, last);
+		free(last);
+		map_put(&all->by_pid, record->pid, xmemdup(list, size));
+	}
+	free(map_get(&all->by_ticket, record->ticket));
+	map_put(&all->by_ticket, record->ticket, list);
+}
+
+bool deferred_maps_have(const struct deferred_maps *all, uint32_t ticket)
+{
+	return map_get(&all->by_ticket, ticket);
+}
+
+/* The listed binaries whose headers have been read, by their own names. */
+static void index_libraries(const struct recorder *rec,
+			    const struct mapping_list *list,
+			    struct map *by_name)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		struct known_object *known = map_get(
+			&rec->objects, object_id(&list->mappings[i].mapping));
+
+		if (known && known->has_headers)
+			map_put(by_name, known->needed.own_name, known);
+	}
+}
+
+static void mark_needed(const struct recorder *rec, struct mapping_list *list,
+			const struct known_object *program)
+{
+	AUTO_VEC VEC(const struct known_object *) loaded = { 0 };
+	AUTO_MAP struct map unreached = { 0 };
+	size_t nr_needs = 0;
+
+	index_libraries(rec, list, &unreached);
+	vec_push(&loaded, program);
+	for (size_t next = 0; next < loaded.count && nr_needs < MAX_NEEDS;
+	     next++) {
+		const struct needed *needs = &loaded.items[next]->needed;
+
+		nr_needs += needs->names.count;
+		vec_for_each(name, &needs->names) {
+			const struct known_object *library =
+				map_get(&unreached, *name);
+
+			if (library) {
+				vec_push(&loaded, library);
+				map_remove(&unreached, *name);
+			}
+		}
+	}
+	for (size_t i = 0; i < list->count; i++) {
+		const struct known_object *known = map_get(
+			&rec->objects, object_id(&list->mappings[i].mapping));
+
+		list->mappings[i].needed =
+			known && known->has_headers &&
+			!map_get(&unreached, known->needed.own_name);
+	}
+	list->nr_headers_read = rec->nr_headers_read;
+}
+
+static bool is_permanent(struct recorder *rec, struct mapping_list *list,
+			 const struct listed_mapping *listed,
+			 struct known_object **unread)
+{
+	struct known_object *known =
+		objects_get(rec, object_id(&listed->mapping));
+	struct known_object *program =
+		list->program_id ? objects_get(rec, list->program_id) : NULL;
+
+	if (known == program || known->kind == EHPROF_OBJECT_IMAGE)
+		return true;
+	if (!program || program->failed || known->failed)
+		return false;
+	if (!program->has_headers || !known->has_headers) {
+		*unread = program->has_headers ? known : program;
+		return false;
+	}
+	if (list->nr_headers_read != rec->nr_headers_read)
+		mark_needed(rec, list, program);
+	return listed->needed;
+}
+
+enum ehprof_end deferred_maps_find(struct recorder *rec,
+				   const struct deferred_maps *all,
+				   uint32_t ticket, uint64_t address,
+				   uint64_t time_ns,
+				   const struct ehprof_mapping **mapping,
+				   struct known_object **unread)
+{
+	struct mapping_list *list = map_get(&all->by_ticket, ticket);
+	const struct listed_mapping *listed;
+
+	if (!list || !list->count)
+		return EHPROF_END_LOCK_BUSY;
+	listed = search(list, address);
+	if (!listed)
+		return EHPROF_END_NO_MAPPING;
+	*mapping = &listed->mapping;
+	if (listed->since_ns + (list->unloads ? UNLOADER_HOLD_NS : 0) <=
+	    time_ns)
+		return EHPROF_END_NONE;
+	/* Generated code can only have taken the place of a binary that went. */
+	if (object_id(*mapping) ? is_permanent(rec, list, listed, unread) :
+				  !list->unloads)
+		return EHPROF_END_NONE;
+	return EHPROF_END_LOCK_BUSY;
+}
+
+static void expire(struct map *lists, uint64_t life_ns, uint64_t oldest_ns)
+{
+	AUTO_VEC offsets_t gone = { 0 };
+
+	map_for_each(slot, lists) {
+		struct mapping_list *list = slot->pointer;
+
+		if (list->arrived_ns + life_ns < oldest_ns) {
+			vec_push(&gone, slot->key);
+			free(list);
+		}
+	}
+	vec_for_each(key, &gone)
+		map_remove(lists, *key);
+	if (!lists->count)
+		map_free(lists);
+}
+
+void deferred_maps_expire(struct deferred_maps *all, uint64_t oldest_ns)
+{
+	expire(&all->by_ticket, DEFERRED_MAPS_PATIENCE_NS, oldest_ns);
+	expire(&all->by_pid,
+	       all->by_pid.count > MAX_HISTORIES ? DEFERRED_MAPS_PATIENCE_NS :
+						   HISTORY_NS,
+	       oldest_ns);
+}

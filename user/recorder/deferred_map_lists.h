@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Mappings that were listed after their sample, and how far each can be trusted. */
+#ifndef EHPROF_RECORDER_DEFERRED_MAP_LISTS_H
+#define EHPROF_RECORDER_DEFERRED_MAP_LISTS_H
+
+#include "recorder/recorder_internal.h"
+
+/* How long a spill waits for its list, and a list for its spills. */
+#define DEFERRED_MAPS_PATIENCE_NS (2 * NS_PER_SECOND)
+
+/* All zero is empty. */
+struct deferred_maps {
+	struct map by_ticket;
+	struct map by_pid; /* the latest list of each process */
+};
+
+void deferred_maps_add(struct deferred_maps *all,
+		       const struct ehprof_mappings *record, uint64_t now_ns);
+bool deferred_maps_have(const struct deferred_maps *all, uint32_t ticket);
+/*
+ * Gives the mapping that held @address at @time_ns, or EHPROF_END_NO_MAPPING, or
+ * EHPROF_END_LOCK_BUSY if it is not sure. It may become sure once it has the
+ * headers of the object that it leaves in @unread.
+ */
+enum ehprof_end deferred_maps_find(struct recorder *rec,
+				   const struct deferred_maps *all,
+				   uint32_t ticket, uint64_t address,
+				   uint64_t time_ns,
+				   const struct ehprof_mapping **mapping,
+				   struct known_object **unread);
+/* Frees the lists that no spill which arrived from @oldest_ns on can need. */
+void deferred_maps_expire(struct deferred_maps *all, uint64_t oldest_ns);
+
+#endif

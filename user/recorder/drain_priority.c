@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Among thousands of runnable threads, one that wakes waits seconds for its turn
+ * whatever its nice value, and the rings overflow. So the drain thread takes a low
+ * real-time priority. Any user can make work for it, so it falls back to
+ * the usual priority whenever it has used more than its share.
+ */
+#include "recorder/drain_priority.h"
+
+#include <sched.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+#include "util/memory.h"
+
+#define PRIORITY 2
+#define LENT_PRIORITY 1
+#define LOAN_NS (4 * NS_PER_MS)
+#define BEST_NICE (-20)
+/* It may run for a quarter of the time, and for this long in a row. */
+#define SHARE_DIVISOR 4
+#define BURST_NS ((int64_t)(10 * NS_PER_MS))
+
+static __thread struct {
+	bool started, unwanted, raised, real_time;
+	int nice;
+	uint64_t checked_ns, used_ns;
+	int64_t credit_ns;
+	uint64_t watched_ns,
+		watched_used_ns; /* of the threads that it lends to */
+} self;
+
+static void raise_limit(int resource, rlim_t wanted)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) || limit.rlim_cur >= wanted)
+		return;
+	limit.rlim_cur = wanted;
+	limit.rlim_max = MAX(limit.rlim_max, wanted);
+	setrlimit(resource, &limit);
+}
+
+void drain_priority_allow(void)
+{
+	raise_limit(RLIMIT_RTPRIO, PRIORITY);
+	raise_limit(RLIMIT_NICE, 20 - BEST_NICE);
+}
+
+/* Threads that this one starts inherit nothing. musl has no such function. */
+static bool set_policy(int policy, int priority)
+{
+	struct sched_param param = { .sched_priority = priority };
+
+	return !syscall(SYS_sched_setscheduler, 0, policy | SCHED_RESET_ON_FORK,
+			&param);
+}
+
+void drain_priority_raise(void)
+{
+	if (!self.started) {
+		self.started = true;
+		self.nice = getpriority(PRIO_PROCESS, 0);
+		/* Whoever started the reader with a priority has chosen. */
+		self.unwanted = self.nice > 0 || syscall(SYS_sched_getscheduler,
+							 0) != SCHED_OTHER;
+	}
+	if (self.raised || self.unwanted)
+		return;
+	self.raised = true;
+	/* A control group may have no real-time share. */
+	self.real_time = set_policy(SCHED_FIFO, PRIORITY);
+	if (!self.real_time && set_policy(SCHED_OTHER, 0))
+		setpriority(PRIO_PROCESS, 0, BEST_NICE);
+}
+
+void drain_priority_check(void)
+{
+	uint64_t now_ns, used_ns;
+
+	if (!self.raised)
+		return;
+	now_ns = clock_monotonic_ns();
+	used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	self.credit_ns +=
+		(int64_t)((now_ns - self.checked_ns) / SHARE_DIVISOR) -
+		(int64_t)(used_ns - self.used_ns);
+	self.credit_ns = MAX(MIN(self.credit_ns, BURST_NS), -BURST_NS);
+	self.checked_ns = now_ns;
+	self.used_ns = used_ns;
+	if (self.credit_ns >= 0)
+		return;
+	self.raised = false;
+	set_policy(SCHED_OTHER, 0);
+	setpriority(PRIO_PROCESS, 0, self.nice);
+}
+
+static void set_policies(const pthread_t *threads, size_t count, int policy,
+			 int priority)
+{
+	struct sched_param param = { .sched_priority = priority };
+
+	for (size_t i = 0; i < count; i++)
+		pthread_setschedparam(threads[i], policy | SCHED_RESET_ON_FORK,
+				      &param);
+}
+
+static uint64_t time_used_ns(const pthread_t *threads, size_t count)
+{
+	uint64_t sum_ns = 0;
+	clockid_t clock;
+
+	for (size_t i = 0; i < count; i++)
+		if (!pthread_getcpuclockid(threads[i], &clock))
+			sum_ns += clock_read_ns(clock);
+	return sum_ns;
+}
+
+/* This thread outranks them, so it is sure to wake in time and end the loan. */
+void drain_priority_lend(const pthread_t *threads, size_t count)
+{
+	struct timespec loan = clock_timespec(LOAN_NS);
+	uint64_t elapsed_ns = clock_monotonic_ns() - self.watched_ns;
+	bool watching = elapsed_ns < 4 * DRAIN_PRIORITY_LOAN_GAP_MS * NS_PER_MS;
+
+	if (!self.raised || !self.real_time ||
+	    elapsed_ns < DRAIN_PRIORITY_LOAN_GAP_MS * NS_PER_MS)
+		return;
+	if (watching && time_used_ns(threads, count) - self.watched_used_ns <
+				elapsed_ns / 8) {
+		set_policies(threads, count, SCHED_FIFO, LENT_PRIORITY);
+		nanosleep(&loan, NULL);
+		set_policies(threads, count, SCHED_OTHER, 0);
+	}
+	self.watched_ns = clock_monotonic_ns();
+	self.watched_used_ns = time_used_ns(threads, count);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Lets the drain thread run ahead of a crowd, within a small share of a CPU. */
+#ifndef EHPROF_RECORDER_DRAIN_PRIORITY_H
+#define EHPROF_RECORDER_DRAIN_PRIORITY_H
+
+#include <pthread.h>
+
+#define DRAIN_PRIORITY_LOAN_GAP_MS 16
+
+/* Raises the process's limits, so that the rest needs no capability. */
+void drain_priority_allow(void);
+/* For the drain thread, each time before it sleeps. */
+void drain_priority_raise(void);
+/* Gives the priority up if the share is spent. Does nothing on other threads. */
+void drain_priority_check(void);
+/*
+ * For the drain thread, at least once in each gap while it waits for @threads. If
+ * they have hardly run since the last call, they get a few milliseconds first.
+ */
+void drain_priority_lend(const pthread_t *threads, size_t count);
+
+#endif

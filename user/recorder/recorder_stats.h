@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A capture's counters, and the words for them. */
+#ifndef EHPROF_RECORDER_RECORDER_STATS_H
+#define EHPROF_RECORDER_RECORDER_STATS_H
+
+#include "ehprof/ioctl.h"
+#include "ehprof/unwind/unwinder.h"
+
+struct capture_stats {
+	/* The module's: samples taken, drops by cause, memory and time. */
+	struct ehprof_stats kernel;
+
+	uint64_t samples; /* delivered */
+	uint64_t ends[EHPROF_NR_ENDS];
+	/* As profiles count them: after a back-off, a sample stands for several. */
+	uint64_t weighted_ends[EHPROF_NR_ENDS], weighted_drops[EHPROF_NR_DROPS];
+	uint64_t complete; /* whole stacks */
+	uint64_t in_kernel; /* finished without a spill */
+	/* The same two counts, from a second after the first sample. */
+	uint64_t warm_samples, warm_in_kernel;
+	uint64_t late_mappings; /* finished with mappings read afterwards */
+	uint64_t derived; /* with a frame left by a derived rule */
+	uint64_t overflowed; /* counted without a stack, as a window was full */
+	uint64_t undecided; /* left out, as too little is known of the process */
+	uint64_t objects, processes; /* known at present */
+};
+
+static inline bool end_is_whole(enum ehprof_end end)
+{
+	return end == EHPROF_END_OUTERMOST || end == EHPROF_END_NO_USER_STACK;
+}
+
+/* A stack that has a gap is not whole, but it does have its root. */
+static inline bool end_is_truncated(enum ehprof_end end)
+{
+	return !end_is_whole(end) && end != EHPROF_END_POSSIBLE_GAP &&
+	       end != EHPROF_END_NO_SCRIPT;
+}
+
+/* Such as "no unwind info". */
+const char *end_describe(enum ehprof_end end);
+const char *drop_describe(enum ehprof_drop drop);
+/* Such as "no_unwind_info" and "ring_full", for metrics and scripts. */
+const char *end_key(enum ehprof_end end);
+const char *drop_key(enum ehprof_drop drop);
+
+#endif

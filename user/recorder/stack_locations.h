@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Turns the frames of counted stacks into a profile's locations. */
+#ifndef EHPROF_RECORDER_STACK_LOCATIONS_H
+#define EHPROF_RECORDER_STACK_LOCATIONS_H
+
+#include "recorder/stack_counts.h"
+
+/* All but the first two are zero at first. */
+struct stack_locations {
+	struct recorder *rec;
+	struct profile *profile;
+
+	/* Of the last stack. */
+	VEC(uint32_t) locations; /* leaf first */
+	enum ehprof_end end;
+	bool derived; /* a rule derived from machine code was used */
+	const char *wait; /* what it waited for, in a profile of waits */
+	uint64_t same_until_ns; /* from then on, its code has other names */
+
+	/* Private. */
+	struct map user_locations, kernel_places;
+	struct map mappings; /* by segment, or by object for none */
+	VEC(const char *) kernel_names;
+};
+
+void stack_locations_free(struct stack_locations *self);
+/* Names @sample as of @time_ns. Needs the naming lock, and takes the other. */
+void stack_locations_find(struct stack_locations *self,
+			  const struct ehprof_sample *sample, uint64_t time_ns);
+/* Makes the program in the heaviest stack the profile's first mapping. */
+void stack_locations_add_main(struct stack_locations *self,
+			      const struct tally *tally);
+/* The location of a marker such as "[lost: ring full]". */
+uint32_t stack_locations_marker(struct profile *profile, const char *kind,
+				const char *reason);
+
+#endif

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the control groups that a sample's number stands for. */
+#ifndef EHPROF_RECORDER_TASK_CGROUPS_H
+#define EHPROF_RECORDER_TASK_CGROUPS_H
+
+#include "ehprof/records.h"
+
+/*
+ * What /proc/PID/cgroup held at the time of @sample, to be freed, or NULL if
+ * that can no longer be known.
+ */
+char *task_cgroups_read(int device, const struct ehprof_sample *sample);
+
+#endif

@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Completes a stack: names its JIT code, merges an interpreter's frames into it,
+ * and marks each place where frames may be missing.
+ */
+#include "runtimes/runtimes_internal.h"
+#include "symbols/demangle.h"
+#include "util/text.h"
+#include "util/thread.h"
+
+#define MARKER_GAP "[callers may be missing]"
+#define MARKER_NO_SCRIPT "[script frames missing]"
+/* How CPython names the trampolines that -X perf puts under each function. */
+#define TRAMPOLINE_PREFIX "py::"
+
+struct expansion {
+	struct runtimes *all;
+	struct subject *subject; /* NULL for a stack of native frames alone */
+	struct runtime_stack *stack;
+	struct profile *profile;
+	uint32_t *out;
+	bool reaches_root;
+
+	/* The interpreter whose frames the sample has, or NULL. */
+	const struct interpreter *interpreter;
+	size_t word; /* of its next frame */
+	bool skips_call; /* the next call of its loop runs no frame */
+	bool script_is_marked;
+
+	const struct engine *engine; /* of the run of JIT frames in hand */
+	bool has_jit_name;
+};
+
+static void add_marker(struct expansion *x, const char *text,
+		       enum ehprof_end end)
+{
+	const struct source_frame frame = { .name = text };
+
+	*x->out++ =
+		profile_add_location(x->profile, FRAME_MARKER, 0, 0, &frame, 1);
+	if (x->stack->end == EHPROF_END_OUTERMOST)
+		x->stack->end = end;
+}
+
+/* The object whose interpreter's loop @frame is in, or NULL. */
+static const struct runtime_object *loop_at(const struct expansion *x,
+					    uint64_t frame)
+{
+	const struct runtime_object *object = runtimes_object_of(x->all, frame);
+
+	return object && code_ranges_holds(&object->interpreter.loop,
+					   EHPROF_FRAME_OFFSET(frame)) ?
+		       object :
+		       NULL;
+}
+
+static bool is_followed(const struct expansion *x,
+			const struct runtime_object *object)
+{
+	return object && &object->interpreter == x->interpreter;
+}
+
+static bool is_entry(const struct expansion *x, size_t word)
+{
+	return ehprof_script_is_entry(
+		&x->interpreter->script,
+		EHPROF_SCRIPT_MARK(x->stack->script[word]));
+}
+
+static bool has_script_frames(const struct expansion *x)
+{
+	return x->interpreter && x->word + 1 < x->stack->nr_script;
+}
+
+static bool script_is_whole(const struct expansion *x)
+{
+	return EHPROF_SCRIPT_END(x->stack->script[0]) == EHPROF_END_OUTERMOST;
+}
+
+static bool is_in_script_coroutine(const struct expansion *x)
+{
+	for (size_t i = 0; i < x->stack->nr_user; i++) {
+		const struct runtime_object *object =
+			runtimes_object_of(x->all, x->stack->user[i]);
+
+		if (object && object->switches.starts_script_stacks)
+			return true;
+	}
+	return false;
+}
+
+/* Calls of the loop and runs of frames pair up from the leaf. */
+static void pair_calls(struct expansion *x)
+{
+	const struct runtime_stack *stack = x->stack;
+	const struct runtime_object *object =
+		map_get(&x->all->objects, EHPROF_SCRIPT_ID(stack->script[0]));
+	size_t nr_calls = 0, nr_entries = 0;
+
+	if (!object || !object->interpreter.language)
+		return;
+	x->interpreter = &object->interpreter;
+	x->word = 1;
+	for (size_t i = 0; i < stack->nr_user; i++)
+		nr_calls += is_followed(x, loop_at(x, stack->user[i]));
+	for (size_t word = 1; word + 1 < stack->nr_script; word += 2)
+		nr_entries += is_entry(x, word);
+	/* A call too many has yet to link its frame in, or has taken it out. */
+	x->skips_call = nr_calls == nr_entries + 1 && script_is_whole(x) &&
+			!is_in_script_coroutine(x);
+	/* With a call too few, there is no telling which frames are whose. */
+	if (x->reaches_root && nr_entries > nr_calls)
+		x->interpreter = NULL;
+}
+
+static void add_script_frame(struct expansion *x, size_t word)
+{
+	const struct language *language = x->interpreter->language;
+	const struct profile_mapping mapping = {
+		.file = profile_intern(x->profile, language->mapping),
+		.has_functions = true,
+		.has_files = true,
+		.has_lines = true,
+	};
+	struct source_frame frame = { .name = language->unknown_function };
+	struct code_key key = code_key_at(x->stack, word);
+	const struct script_code *code;
+	LOCKED(&name_budget_lock);
+
+	code = functions_find(&x->subject->functions, &key);
+	if (!key.address || (code && code->hidden))
+		return;
+	if (code) {
+		frame.name = buf_text(&code->name);
+		frame.file = buf_text(&code->file);
+		frame.start_line = code->start_line;
+		frame.line = language->line_at(
+			x->interpreter, code, key.address,
+			EHPROF_SCRIPT_POSITION(x->stack->script[word + 1]));
+	}
+	frame.system_name = frame.name;
+	*x->out++ = profile_add_location(
+		x->profile, FRAME_SCRIPT,
+		profile_add_mapping(x->profile, &mapping), 0, &frame, 1);
+}
+
+/* Adds the frames that one call of the loop runs, or else all that are left. */
+static void add_script_frames(struct expansion *x, bool all)
+{
+	while (has_script_frames(x)) {
+		size_t word = x->word;
+
+		x->word += 2;
+		add_script_frame(x, word);
+		if (!has_script_frames(x) && !script_is_whole(x)) {
+			add_marker(x, MARKER_NO_SCRIPT, EHPROF_END_NO_SCRIPT);
+			x->script_is_marked = true;
+		}
+		if (!all && is_entry(x, word))
+			break;
+	}
+}
+
+/* Returns false if this call of a loop has no frames to show for it. */
+static bool add_call(struct expansion *x, const struct runtime_object *object)
+{
+	if (!is_followed(x, object))
+		return false;
+	if (x->skips_call) {
+		x->skips_call = false;
+		return true;
+	}
+	if (!has_script_frames(x))
+		return x->script_is_marked;
+	add_script_frames(x, false);
+	return true;
+}
+
+/* The root is left out: it is a program's entry, and never runs a script. */
+static bool is_outermost_call(const struct expansion *x, size_t index,
+			      const struct runtime_object *object)
+{
+	size_t end = x->stack->nr_user - x->reaches_root;
+
+	for (size_t i = index + 1; i < end; i++)
+		if (loop_at(x, x->stack->user[i]) == object)
+			return false;
+	return index < end;
+}
+
+static bool skips_caller(const struct expansion *x, size_t index)
+{
+	uint64_t frame = x->stack->user[index];
+	const struct runtime_object *object = runtimes_object_of(x->all, frame);
+
+	return object && index + 1 < x->stack->nr_user &&
+	       code_ranges_holds(&object->switches.skips_caller,
+				 EHPROF_FRAME_OFFSET(frame));
+}
+
+/*
+ * One marker stands for all of an interpreter's frames. It goes just outside the
+ * outermost call, which keeps a flame graph in one piece and a leaf a leaf.
+ */
+static void add_native_frame(struct expansion *x, size_t index,
+			     uint32_t location)
+{
+	const struct runtime_object *object = loop_at(x, x->stack->user[index]);
+	bool is_missing = object && !add_call(x, object);
+
+	*x->out++ = location;
+	if (is_missing && is_outermost_call(x, index, object)) {
+		add_marker(x, MARKER_NO_SCRIPT, EHPROF_END_NO_SCRIPT);
+		runtimes_add_hint(x->all, object->script_hint);
+	} else if (skips_caller(x, index)) {
+		add_marker(x, MARKER_GAP, EHPROF_END_POSSIBLE_GAP);
+	}
+}
+
+static uint32_t jit_location(struct profile *profile, uint64_t address,
+			     const struct buf *name)
+{
+	const struct profile_mapping mapping = {
+		.limit = EHPROF_FRAME_IN_OBJECT,
+		.file = profile_intern(profile, MAPPING_JIT),
+		.has_functions = true,
+	};
+	struct source_frame frame = { .system_name = buf_text(name) };
+	AUTO_BUF struct buf readable = { 0 };
+
+	demangle_add(&readable, frame.system_name);
+	frame.name = buf_text(&readable);
+	return profile_add_location(profile, FRAME_JIT,
+				    profile_add_mapping(profile, &mapping),
+				    address, &frame, name->size > 0);
+}
+
+/* A fork starts a new map, which lacks the trampolines that it inherits. */
+static bool is_trampoline(const struct expansion *x, size_t index,
+			  const struct buf *name)
+{
+	const struct runtime_object *callee =
+		index ? loop_at(x, x->stack->user[index - 1]) : NULL;
+
+	if (name->size)
+		return text_starts_with(name->data, TRAMPOLINE_PREFIX);
+	return callee && callee->interpreter.language;
+}
+
+static void mark_gap(struct expansion *x, const struct jit_code *code)
+{
+	if (code->prologue == JIT_PROLOGUE_SETS_FP ||
+	    gap_checks_trust(&x->subject->gap_checks, x->engine))
+		return;
+	add_marker(x, MARKER_GAP, EHPROF_END_POSSIBLE_GAP);
+	if (x->engine)
+		runtimes_add_hint(x->all, x->engine->gap_hint);
+}
+
+/* Returns false if the frames beyond this one rest on a wrong guess. */
+static bool add_jit_frame(struct expansion *x, size_t index)
+{
+	struct runtime_stack *stack = x->stack;
+	struct jit_code code = { .same_until_ns = UINT64_MAX };
+	uint64_t frame = stack->user[index];
+	uint64_t address = EHPROF_FRAME_ADDRESS(frame);
+	bool trampoline;
+
+	if (!index || stack->user[index - 1] & EHPROF_FRAME_IN_OBJECT)
+		x->engine =
+			runtimes_engine_of(x->all, x->subject, stack, index);
+	if (x->subject->jit)
+		x->has_jit_name |= jit_names_find(jit_names(x->subject->jit),
+						  address, stack->time_ns,
+						  &code);
+	stack->same_until_ns = MIN(stack->same_until_ns, code.same_until_ns);
+	trampoline = is_trampoline(x, index, &code.name);
+	/* It would repeat the function that the interpreter's frames show. */
+	if (!trampoline || !x->interpreter)
+		*x->out++ = jit_location(x->profile, address, &code.name);
+	buf_free(&code.name);
+	if (frame & EHPROF_FRAME_MAY_SKIP)
+		mark_gap(x, &code);
+	return trampoline || !(frame & EHPROF_FRAME_GUESSED);
+}
+
+static void find_engine(struct runtimes *all, const struct runtime_stack *stack)
+{
+	for (size_t i = 0; all->objects.count && i < stack->nr_user; i++) {
+		const struct runtime_object *object =
+			runtimes_object_of(all, stack->user[i]);
+
+		if (object && object->engine) {
+			runtimes_subject_of(all, stack)->engine =
+				object->engine;
+			return;
+		}
+	}
+}
+
+/* As happens to code that keeps no frame pointer. */
+static bool is_cut_at_first_jit_frame(const struct runtime_stack *stack)
+{
+	size_t first = 0;
+
+	while (stack->user[first] & EHPROF_FRAME_IN_OBJECT)
+		first++;
+	return first + 1 == stack->nr_user;
+}
+
+size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
+		       struct profile *profile, uint32_t *locations)
+{
+	struct expansion x = { .all = all,
+			       .stack = stack,
+			       .profile = profile,
+			       .out = locations,
+			       .reaches_root = stack->end ==
+					       EHPROF_END_OUTERMOST };
+	bool has_jit_code = runtimes_has_jit_code(stack);
+	/* The output never catches up with the input, once that is at the end. */
+	uint32_t *native =
+		locations + RUNTIME_MAX_LOCATIONS(stack) - stack->nr_user;
+	LOCKED(&all->lock);
+
+	if (!has_jit_code && !all->objects.count)
+		return stack->nr_user;
+	find_engine(all, stack);
+	if (has_jit_code || stack->nr_script)
+		x.subject = runtimes_subject_of(all, stack);
+	if (stack->nr_script)
+		pair_calls(&x);
+	memmove(native, locations, stack->nr_user * sizeof(*native));
+	for (size_t i = 0; i < stack->nr_user; i++) {
+		if (stack->user[i] & EHPROF_FRAME_IN_OBJECT) {
+			add_native_frame(&x, i, native[i]);
+		} else if (!add_jit_frame(&x, i)) {
+			stack->end = EHPROF_END_NO_FRAME_POINTER;
+			break;
+		}
+	}
+	/* These lie beyond the place where the native stack was cut. */
+	add_script_frames(&x, true);
+	if (has_jit_code) {
+		x.subject->nr_generated++;
+		x.subject->nr_unreadable += !x.has_jit_name ||
+					    is_cut_at_first_jit_frame(stack);
+	}
+	return (size_t)(x.out - locations);
+}

@@ -1,0 +1,377 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Finds CPython in a binary: its version, its global state and its loop. A
+ * program that embeds it need not export it, and may be stripped as well.
+ */
+#include "runtimes/python/python.h"
+
+#include <ctype.h>
+
+#include "cfi/cfi_writer.h"
+#include "elf/elf_hash.h"
+#include "util/vec.h"
+
+#define MIN_LOOP_BYTES (16 << 10)
+#define MAX_LOOP_BYTES (1 << 20)
+#define MIN_COLD_BRANCHES 4
+#define BLOCK_BYTES (64 << 10)
+#define MAX_SECTION_BYTES (64u << 20)
+#define NR_OPCODES 256
+#define MIN_HANDLERS 48
+#define NR_RECENT 32
+/* Every version's print() has this message, and nothing but a Python does. */
+#define SIGNATURE "lost sys.stdout"
+#define MIN_PROGRAM_BYTES (1u << 20)
+#define MAX_SIGNATURE_SEARCH_BYTES (8u << 20)
+
+enum {
+	EVAL_CODE,
+	RUNTIME,
+	LOOP,
+	OLD_LOOP,
+	COLD_LOOP,
+	WARM_LOOP,
+	VERSION,
+	FREE_THREADED,
+	TRACES_REFERENCES,
+	SINCE_3_10,
+	SINCE_3_9,
+	SINCE_3_8,
+	NR_SYMBOLS
+};
+
+/*
+ * Reads the version from the suffix of extension modules, ".cpython-311-...".
+ * Returns false if there is none. Letters there mark a build of another layout.
+ */
+static bool version_by_suffix(struct object *obj, unsigned int *minor)
+{
+	static const char prefix[] = ".cpython-3";
+	const struct object_section *data = object_section(obj, ".rodata");
+	AUTO_FREE char *block = xmalloc(BLOCK_BYTES + 1);
+	const size_t overlap = 2 * sizeof(prefix);
+
+	for (uint64_t offset = 0;
+	     data && offset < MIN(data->size, MAX_SECTION_BYTES);
+	     offset += BLOCK_BYTES - overlap) {
+		size_t size = (size_t)MIN(data->size - offset, BLOCK_BYTES);
+		char *found, *end;
+
+		if (!object_read(obj, data->file_offset + offset, block, size))
+			break;
+		block[size] = '\0';
+		found = memmem(block, size, prefix, strlen(prefix));
+		if (!found || !isdigit((uint8_t)found[strlen(prefix)]))
+			continue;
+		*minor =
+			(unsigned int)strtoul(found + strlen(prefix), &end, 10);
+		if (end == block + size)
+			continue;
+		if (isalpha((uint8_t)*end))
+			*minor = 0;
+		return true;
+	}
+	return false;
+}
+
+/* 0 if it is older than 3.8, or a build with another layout. */
+static unsigned int minor_version(struct object *obj,
+				  const struct symbol_query *symbols)
+{
+	unsigned int minor;
+	uint32_t version;
+
+	if (symbols[FREE_THREADED].found || symbols[TRACES_REFERENCES].found)
+		return 0;
+	if (symbols[VERSION].found)
+		return object_read_address(obj, symbols[VERSION].at.address,
+					   &version, sizeof(version)) &&
+				       version >> 24 == 3 ?
+			       version >> 16 & 0xff :
+			       0;
+	/* A linker drops the functions that are neither used nor exported. */
+	if (!exports_find(obj, symbols[EVAL_CODE].name, NULL))
+		return version_by_suffix(obj, &minor) ? minor : 0;
+	if (symbols[SINCE_3_10].found)
+		return 10;
+	if (symbols[SINCE_3_9].found)
+		return 9;
+	return symbols[SINCE_3_8].found ? 8 : 0;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/*
+ * On x86 the compiler moves rare paths to a function of their own, whose symbol
+ * strip removes. It is where most conditional branches out of the loop lead.
+ */
+static void find_cold_part(struct object *obj, struct tables *tables,
+			   const struct exported *loop, struct code_ranges *out)
+{
+	AUTO_FREE uint8_t *code = xmalloc((size_t)loop->size);
+	AUTO_VEC VEC(uint64_t) targets = { 0 };
+	uint64_t start, end, offset;
+	size_t inside = 0;
+
+	if (!object_read_address(obj, loop->address, code, (size_t)loop->size))
+		return;
+	for (size_t i = 0; i + 6 <= loop->size; i++) {
+		int32_t distance;
+		uint64_t target;
+
+		if (code[i] != 0x0f || (code[i + 1] & 0xf0) != 0x80)
+			continue;
+		memcpy(&distance, code + i + 2, sizeof(distance));
+		target = loop->address + i + 6 + (uint64_t)(int64_t)distance;
+		if (target - loop->address >= loop->size &&
+		    object_offset_of(obj, target, &offset))
+			vec_push(&targets, target);
+	}
+	vec_sort(&targets, compare_addresses);
+	if (!targets.count ||
+	    !tables_next_fde(tables, targets.items[targets.count / 2], &start,
+			     &end))
+		return;
+	vec_for_each(target, &targets)
+		inside += *target >= start && *target < end;
+	if (inside >= MIN_COLD_BRANCHES)
+		code_ranges_add(out, obj, start, end - start);
+}
+
+/* Whether the x86-64 code holds an address in @data, absolute or relative. */
+static bool refers_to(struct object *obj, const struct exported *function,
+		      const struct object_section *data)
+{
+	AUTO_FREE uint8_t *code = xmalloc((size_t)function->size);
+
+	if (!object_read_address(obj, function->address, code,
+				 (size_t)function->size))
+		return false;
+	for (size_t i = 0; i + 4 <= function->size; i++) {
+		uint64_t next = function->address + i + 4;
+		int32_t operand;
+
+		memcpy(&operand, code + i, sizeof(operand));
+		if ((uint64_t)operand - data->address < data->size ||
+		    next + (uint64_t)operand - data->address < data->size)
+			return true;
+	}
+	return false;
+}
+
+/* How many different words of the @count at @table point into @function. */
+static size_t count_handlers(const uint64_t *table, size_t count,
+			     const struct exported *function)
+{
+	AUTO_VEC VEC(uint64_t) handlers = { 0 };
+	size_t distinct = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (table[i] - function->address < function->size)
+			vec_push(&handlers, table[i]);
+	vec_sort(&handlers, compare_addresses);
+	for (size_t i = 0; i < handlers.count; i++)
+		distinct += !i || handlers.items[i] != handlers.items[i - 1];
+	return distinct;
+}
+
+struct loop_search {
+	struct object *obj;
+	struct tables *tables;
+	const struct object_section *text, *runtime;
+	struct exported best;
+	size_t nr_handlers;
+	/* Tables that overlap lead to the same few functions again and again. */
+	struct exported recent[NR_RECENT];
+	size_t nr_looked_up;
+};
+
+static bool function_at(struct loop_search *search, uint64_t address,
+			struct exported *out)
+{
+	uint64_t end;
+
+	for (size_t i = 0; i < NR_RECENT; i++) {
+		*out = search->recent[i];
+		if (address - out->address < out->size)
+			return true;
+	}
+	if (!tables_next_fde(search->tables, address, &out->address, &end))
+		return false;
+	out->size = end - out->address;
+	search->recent[search->nr_looked_up++ % NR_RECENT] = *out;
+	return true;
+}
+
+static void try_table(struct loop_search *search, const uint64_t *table)
+{
+	for (size_t i = 0; i < NR_OPCODES; i++)
+		if (table[i] - search->text->address >= search->text->size)
+			return;
+	/* Rare opcodes have their handlers in the cold part. */
+	for (size_t i = 0; i < NR_OPCODES; i += NR_OPCODES / 16) {
+		struct exported function;
+		size_t count;
+
+		if (!function_at(search, table[i], &function) ||
+		    function.size < MIN_LOOP_BYTES ||
+		    function.size > MAX_LOOP_BYTES)
+			continue;
+		count = count_handlers(table, NR_OPCODES, &function);
+		if (count > search->nr_handlers &&
+		    refers_to(search->obj, &function, search->runtime)) {
+			search->best = function;
+			search->nr_handlers = count;
+		}
+	}
+}
+
+static void search_section(struct loop_search *search, const char *name)
+{
+	const struct object_section *data = object_section(search->obj, name);
+	const size_t table_bytes = NR_OPCODES * sizeof(uint64_t);
+	AUTO_FREE uint64_t *block = xmalloc(BLOCK_BYTES);
+
+	for (uint64_t offset = 0;
+	     data && offset < MIN(data->size, MAX_SECTION_BYTES);
+	     offset += BLOCK_BYTES - table_bytes) {
+		size_t size = (size_t)MIN(data->size - offset, BLOCK_BYTES);
+
+		if (!object_read(search->obj, data->file_offset + offset, block,
+				 size))
+			return;
+		/* The compiler aligns so large a table to 32 bytes. */
+		for (size_t at = 0; at + table_bytes <= size; at += 32)
+			try_table(search, block + at / sizeof(*block));
+	}
+}
+
+/*
+ * With no symbols, the loop is the function that uses the global state and that
+ * a table of 256 opcode handlers points into.
+ */
+static void find_stripped_loop(struct object *obj, struct tables *tables,
+			       const struct object_section *runtime,
+			       struct symbol_query *loop)
+{
+	struct loop_search search = { .obj = obj,
+				      .tables = tables,
+				      .text = object_section(obj, ".text"),
+				      .runtime = runtime,
+				      .nr_handlers = MIN_HANDLERS };
+
+	if (!search.text)
+		return;
+	search_section(&search, ".data.rel.ro");
+	search_section(&search, ".rodata");
+	loop->at = search.best;
+	loop->found = search.best.size;
+}
+
+static bool has_signature(struct object *obj, uint64_t offset, uint64_t size,
+			  uint64_t *allowance)
+{
+	AUTO_FREE char *block = xmalloc(BLOCK_BYTES);
+
+	size = MIN(size, *allowance);
+	*allowance -= size;
+	for (uint64_t at = 0; at < size;
+	     at += BLOCK_BYTES - strlen(SIGNATURE)) {
+		size_t part = (size_t)MIN(size - at, BLOCK_BYTES);
+
+		if (!object_read(obj, offset + at, block, part))
+			break;
+		if (memmem(block, part, SIGNATURE, strlen(SIGNATURE)))
+			return true;
+	}
+	return false;
+}
+
+/* For a program in which neither a symbol nor a section gives Python away. */
+static bool is_hidden_in(struct object *obj)
+{
+	const struct object_section *data = object_section(obj, ".rodata");
+	const struct object_info *info = object_info(obj);
+	uint64_t allowance = MAX_SIGNATURE_SEARCH_BYTES;
+
+	if (!info->entry || info->size < MIN_PROGRAM_BYTES ||
+	    object_section(obj, ".symtab") || object_section(obj, ".gopclntab"))
+		return false;
+	if (data)
+		return has_signature(obj, data->file_offset, data->size,
+				     &allowance);
+	/* Constants come after the code. */
+	for (size_t i = info->nr_segments; i-- && allowance;) {
+		const struct object_segment *seg = &info->segments[i];
+
+		if (seg->type == PT_LOAD && !(seg->flags & PF_W) &&
+		    has_signature(obj, seg->file_offset, seg->file_size,
+				  &allowance))
+			return true;
+	}
+	return false;
+}
+
+static void add_part(struct code_ranges *loop, struct object *obj,
+		     const struct symbol_query *symbol)
+{
+	if (symbol->found)
+		code_ranges_add(loop, obj, symbol->at.address, symbol->at.size);
+}
+
+bool python_examine(struct object *obj, struct tables *tables,
+		    struct python_binary *binary, struct code_ranges *loop)
+{
+	struct symbol_query symbols[NR_SYMBOLS] = {
+		[EVAL_CODE] = { "PyEval_EvalCode" },
+		[RUNTIME] = { "_PyRuntime" },
+		[LOOP] = { "_PyEval_EvalFrameDefault" },
+		[OLD_LOOP] = { "PyEval_EvalFrameEx" },
+		[COLD_LOOP] = { "_PyEval_EvalFrameDefault.cold" },
+		[WARM_LOOP] = { "_PyEval_EvalFrameDefault.warm" },
+		[VERSION] = { "Py_Version" },
+		[FREE_THREADED] = { "_Py_DecRefShared" },
+		[TRACES_REFERENCES] = { "_Py_ForgetReference" },
+		[SINCE_3_10] = { "Py_NewRef" },
+		[SINCE_3_9] = { "PyFrame_GetCode" },
+		[SINCE_3_8] = { "PyCode_NewWithPosOnlyArgs" },
+	};
+	/* From 3.10 the global state has a section to itself. */
+	const struct object_section *runtime =
+		object_section(obj, ".PyRuntime");
+	bool reads_code = tables && object_info(obj)->isa == EHPROF_ISA_X86_64;
+
+	exports_find_all(obj, symbols, NR_SYMBOLS);
+	if (!runtime && !symbols[EVAL_CODE].found && !is_hidden_in(obj))
+		return false;
+	*binary = (struct python_binary){
+		.minor = minor_version(obj, symbols),
+		.runtime = runtime ? runtime->address : 0,
+		.lacks_symbols = !symbols[EVAL_CODE].found,
+	};
+	if (symbols[RUNTIME].found)
+		binary->runtime = symbols[RUNTIME].at.address;
+	if (!symbols[LOOP].found && runtime && reads_code)
+		find_stripped_loop(obj, tables, runtime, &symbols[LOOP]);
+
+	if (symbols[LOOP].at.size <= MAX_LOOP_BYTES)
+		add_part(loop, obj, &symbols[LOOP]);
+	if (loop->nr_parts) {
+		binary->loop = symbols[LOOP].at.address &
+			       (object_info(obj)->isa == EHPROF_ISA_ARM ?
+					~1ULL :
+					~0ULL);
+		add_part(loop, obj, &symbols[COLD_LOOP]);
+		add_part(loop, obj, &symbols[WARM_LOOP]);
+		if (reads_code)
+			find_cold_part(obj, tables, &symbols[LOOP].at, loop);
+		return true;
+	}
+	add_part(loop, obj, &symbols[OLD_LOOP]);
+	if (!loop->nr_parts)
+		code_ranges_add_whole_file(loop);
+	return true;
+}

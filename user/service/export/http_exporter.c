@@ -1,0 +1,438 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Takes a parcel to a server, by three rules that read none of its wording:
+ *
+ * 1. Each service has its own requests, and waits for no other.
+ * 2. A large request that is declined is sent again, smaller.
+ * 3. Samples are given up only while the server takes newer profiles. If their
+ *    age may be the cause, they are kept as a file.
+ *
+ * Samples are settled in the spool as each answer comes, so none is sent twice
+ * unless an answer is lost.
+ */
+#include "profile/subset.h"
+#include "service/export/exporter.h"
+#include "service/export/endpoint_client.h"
+#include "util/log.h"
+#include "util/clock.h"
+
+#define MAX_SAMPLES 10000 /* in a request; Pyroscope takes 16,000 */
+#define SMALL_REQUEST_BYTES (4 << 10)
+#define MAX_BYTES_IN_FLIGHT (512 << 10)
+#define FIRST_PUSHES 8 /* at once; each that is taken allows one more */
+#define MAX_SAMPLES_PER_MS 32
+/* After this many, an error of the server's is taken to be the parcel's fault. */
+#define MAX_FAILURES 16
+/* How old a profile Pyroscope takes, by default. */
+#define USUAL_WINDOW_NS (3600 * NS_PER_SECOND)
+#define SECOND_NS ((int64_t)NS_PER_SECOND)
+/* A clock that shows a time before 2024 has not been set. */
+#define EARLIEST_TIME_NS (1704067200 * SECOND_NS)
+
+struct courier {
+	struct carrier carrier;
+	const char *name;
+	struct link *link;
+};
+
+/* All the samples of one service, settled or not. */
+struct group {
+	const uint32_t *samples;
+	size_t count, max_samples;
+	size_t next; /* this attempt is done with those before it */
+	bool restamped;
+};
+
+struct push {
+	struct group *group;
+	size_t count; /* from the group's next sample on */
+	struct post post;
+};
+
+struct job {
+	struct courier *courier;
+	struct attempt *attempt;
+	const struct profile *profile;
+	VEC(uint32_t) order, kept; /* samples */
+	VEC(struct group) groups;
+	int64_t time_ns;
+	unsigned int unavailable; /* answers in a row */
+
+	/* Several go at once, as Pyroscope holds each for up to half a second. */
+	struct push pushes[HTTP_MAX_CALLS];
+	struct http_call calls[HTTP_MAX_CALLS];
+	size_t nr_pushes;
+};
+
+static void clear_pushes(struct job *job)
+{
+	for (size_t i = 0; i < job->nr_pushes; i++)
+		link_clear(&job->pushes[i].post, &job->calls[i]);
+	job->nr_pushes = 0;
+}
+
+static void job_free(struct job *job)
+{
+	clear_pushes(job);
+	vec_free(&job->order);
+	vec_free(&job->kept);
+	vec_free(&job->groups);
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void list_groups(struct job *job)
+{
+	const struct profile *profile = job->profile;
+	AUTO_VEC VEC(uint64_t) keys = { 0 };
+
+	for (uint32_t i = 0; i < profile->samples.count; i++) {
+		const struct profile_label *service = profile_find_label(
+			profile, &profile->samples.items[i], LABEL_SERVICE);
+
+		vec_push(&keys,
+			 (uint64_t)(service ? service->text : 0) << 32 | i);
+	}
+	vec_sort(&keys, by_value);
+	vec_for_each(key, &keys)
+		vec_push(&job->order, (uint32_t)*key);
+	for (size_t i = 0; i < keys.count; i++) {
+		if (!i || keys.items[i] >> 32 != keys.items[i - 1] >> 32)
+			vec_push(&job->groups, { &job->order.items[i],
+						 .max_samples = MAX_SAMPLES });
+		job->groups.items[job->groups.count - 1].count++;
+	}
+}
+
+/* Passes over settled samples, and counts up to @most of those that follow. */
+static size_t next_run(const struct job *job, struct group *group, size_t most)
+{
+	size_t count = 0;
+
+	while (count < most && group->next + count < group->count) {
+		if (!parcel_is_settled(job->attempt->parcel,
+				       group->samples[group->next + count]))
+			count++;
+		else if (count)
+			break;
+		else
+			group->next++;
+	}
+	return count;
+}
+
+static void settle(struct job *job, const uint32_t *samples, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		parcel_settle(job->attempt->parcel, samples[i]);
+	spool_update(job->attempt->spool, job->attempt->parcel);
+}
+
+/* What a profile that ended just now would have as its time. */
+static int64_t present_time_ns(const struct job *job)
+{
+	return link_boot_time_ns(job->courier->link) +
+	       (int64_t)clock_read_ns(CLOCK_BOOTTIME) -
+	       job->profile->duration_ns;
+}
+
+/*
+ * Pyroscope's v1 storage keeps one profile of a series for each millisecond. So
+ * a group is split only at multiples of this number, and a part is dated by its
+ * place in the group, within the first half of the interval. That needs no
+ * state, and so holds across retries and restarts.
+ */
+static size_t samples_per_ms(const struct job *job, const struct group *group)
+{
+	uint64_t span_ms = (uint64_t)job->profile->duration_ns / NS_PER_MS / 2;
+
+	return (size_t)MIN(group->count / MAX(span_ms, 1) + 1,
+			   MAX_SAMPLES_PER_MS);
+}
+
+static struct error *write_push(struct job *job, struct push *push)
+{
+	struct group *group = push->group;
+	size_t step = samples_per_ms(job, group);
+	struct batch batch = {
+		.profile = job->profile,
+		.samples = group->samples + group->next,
+		.time_ns = group->restamped ? present_time_ns(job) :
+					      job->time_ns,
+		.delayed = group->restamped,
+		.max_depth = (uint32_t)job->attempt->settings->max_depth,
+	};
+
+	batch.time_ns += (int64_t)(group->next / step * NS_PER_MS);
+	for (;; group->max_samples = push->count / 2) {
+		batch.count = push->count = next_run(
+			job, group, MAX(group->max_samples / step, 1) * step);
+		TRY(link_write(job->courier->link, &batch, &push->post));
+		if (push->post.body.size <= job->attempt->max_bytes ||
+		    push->count <= step)
+			return NULL;
+	}
+}
+
+static struct error *write_pushes(struct job *job)
+{
+	uint64_t taken = job->attempt->pushes - job->attempt->failed_pushes;
+	size_t bytes = 0;
+
+	vec_for_each(group, &job->groups) {
+		struct push *push = &job->pushes[job->nr_pushes];
+
+		if (job->nr_pushes ==
+			    MIN(FIRST_PUSHES + taken, HTTP_MAX_CALLS) ||
+		    bytes >= MAX_BYTES_IN_FLIGHT)
+			break;
+		if (!next_run(job, group, 1))
+			continue;
+		push->group = group;
+		job->nr_pushes++;
+		TRY(write_push(job, push));
+		TRY(link_prepare(job->courier->link, &push->post,
+				 &job->calls[push - job->pushes]));
+		bytes += push->post.body.size;
+	}
+	return NULL;
+}
+
+/* Logs the first loss of each profile. */
+static void note_loss(struct job *job, enum fate fate, const char *message,
+		      const char *reason)
+{
+	struct parcel *parcel = job->attempt->parcel;
+
+	if (parcel->retry.fate == FATE_DELIVERED)
+		log_error(message, "destination", job->courier->name, "taken",
+			  LOG_TIME(parcel->time_ns), "reason", reason);
+	parcel->retry.fate = fate;
+}
+
+/* Is done with the group's next @count samples, unless they can be restamped. */
+static void give_up(struct job *job, struct group *group, size_t count,
+		    bool late, const char *reason)
+{
+	enum late_action action = job->attempt->settings->late_action;
+	const uint32_t *samples = group->samples + group->next;
+	bool keep = action == LATE_KEEP && spool_can_keep(job->attempt->spool);
+
+	if (late && action == LATE_RESTAMP) {
+		group->restamped = true;
+		group->max_samples = MAX_SAMPLES;
+		return;
+	}
+	group->next += count;
+	if (late)
+		note_loss(job, FATE_TOO_LATE,
+			  keep ? "keeping a late profile as a file" :
+				 "dropped a late profile",
+			  reason);
+	else
+		note_loss(job, FATE_REFUSED, "the server refused a profile",
+			  reason);
+	if (!keep ||
+	    (!late && job->attempt->parcel->retry.failures < MAX_FAILURES)) {
+		settle(job, samples, count);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (!parcel_is_settled(job->attempt->parcel, samples[i]))
+			vec_push(&job->kept, samples[i]);
+}
+
+/* The file holds only what the server lacks, so that the two add up. */
+static struct error *write_kept(struct job *job)
+{
+	AUTO_SLICE struct slice slice = { .from = job->profile };
+
+	slice_start(&slice);
+	slice.to->time_ns = job->time_ns;
+	vec_for_each(sample, &job->kept)
+		slice_sample(&slice, *sample, NULL, 0);
+	TRY(spool_keep(job->attempt->spool, slice.to,
+		       job->attempt->parcel->event));
+	settle(job, job->kept.items, job->kept.count);
+	return NULL;
+}
+
+/* Stands for the service in a set. A shared bit only confirms a refusal sooner. */
+static uint64_t service_bit(const struct group *group)
+{
+	return 1ULL << group->samples[0] % 64;
+}
+
+/* Returns whether there is more to do about @push than to try again later. */
+static bool handle_failure(struct job *job, const struct push *push,
+			   enum response response, int status,
+			   const char *reason)
+{
+	const struct parcel *parcel = job->attempt->parcel;
+	uint64_t newest_taken = job->attempt->newest_taken;
+	struct group *group = push->group;
+	size_t rest = status == 413 ? push->count : group->count - group->next;
+	uint64_t age_ns =
+		group->restamped || status == 413 ?
+			0 :
+			(uint64_t)llabs(present_time_ns(job) - job->time_ns);
+	/* A fresh profile waits up to an interval for a newer one to pass. */
+	bool late = age_ns > 2 * job->attempt->settings->interval_ns +
+				     10 * NS_PER_SECOND;
+	/* One refusal may be the first of a server that now refuses everything. */
+	bool confirmed = age_ns > USUAL_WINDOW_NS ||
+			 (parcel->retry.refused & service_bit(group) &&
+			  newest_taken > parcel->retry.newest);
+
+	if (response == RESPONSE_UNAVAILABLE)
+		return false;
+	if (status != 500 && push->count > samples_per_ms(job, group) &&
+	    (status == 413 || push->post.body.size > SMALL_REQUEST_BYTES))
+		group->max_samples = push->count / 4;
+	else if (newest_taken <= parcel->number)
+		return false;
+	else if (response == RESPONSE_REFUSED && confirmed)
+		give_up(job, group, rest, late, reason);
+	else if (response == RESPONSE_DECLINED && status != 429 &&
+		 parcel->retry.failures >= MAX_FAILURES)
+		give_up(job, group, rest, false, reason);
+	else
+		return false;
+	return true;
+}
+
+/* Notes what the server took at once, while other answers may be long coming. */
+static void on_answer(void *context, struct http_call *call)
+{
+	struct job *job = context;
+	const struct push *push = &job->pushes[call - job->calls];
+	AUTO_FREE char *rejection = NULL;
+
+	job->attempt->pushes++;
+	job->attempt->reached |= !call->unsent;
+	job->attempt->bytes += call->err ? 0 : push->post.packed.size;
+	if (link_response(call) != RESPONSE_TAKEN)
+		return;
+	settle(job, push->group->samples + push->group->next, push->count);
+	job->attempt->progress = true;
+	job->attempt->restamped |= push->group->restamped;
+	rejection = link_rejection(job->courier->link, &call->answer);
+	if (rejection)
+		note_loss(job, FATE_REFUSED, "the server refused a profile",
+			  rejection);
+}
+
+static struct error *judge(struct job *job, const struct push *push,
+			   const struct http_call *call)
+{
+	enum response response = link_response(call);
+	struct attempt *attempt = job->attempt;
+	AUTO_FREE char *reason = NULL;
+
+	job->unavailable =
+		response == RESPONSE_UNAVAILABLE ? job->unavailable + 1 : 0;
+	if (response == RESPONSE_TAKEN)
+		return NULL;
+	attempt->failed_pushes++;
+	reason = link_reason(job->courier->link, call);
+	if (handle_failure(job, push, response, call->answer.status, reason))
+		return NULL;
+	push->group->next = push->group->count;
+	if (response == RESPONSE_REFUSED)
+		attempt->refused |= service_bit(push->group);
+	attempt->status = call->answer.status;
+	attempt->retry_after_seconds = MAX(attempt->retry_after_seconds,
+					   call->answer.retry_after_seconds);
+	return error_new("%s", reason);
+}
+
+/* Tries every service, unless the server seems to be down. */
+static struct error *push_all(struct job *job)
+{
+	struct error *first = NULL;
+
+	while (job->unavailable < FIRST_PUSHES) {
+		struct error *err = write_pushes(job);
+
+		if (err || !job->nr_pushes)
+			return error_first(first, err);
+		link_send(job->courier->link, job->calls, job->nr_pushes,
+			  on_answer, job);
+		for (size_t i = 0; i < job->nr_pushes; i++)
+			first = error_first(first, judge(job, &job->pushes[i],
+							 &job->calls[i]));
+		clear_pushes(job);
+	}
+	return first;
+}
+
+/* Uptime dates a profile of this boot, whatever the clock has done since. */
+static struct error *choose_time(struct job *job)
+{
+	const struct parcel *parcel = job->attempt->parcel;
+	struct link *link = job->courier->link;
+
+	if (present_time_ns(job) < EARLIEST_TIME_NS)
+		TRY(link_ask_time(link));
+	if (present_time_ns(job) < EARLIEST_TIME_NS)
+		return error_new("the clock is not set");
+	job->time_ns = link_boot_time_ns(link) + (int64_t)parcel->uptime_ns;
+	if (!parcel->this_boot ||
+	    llabs(job->time_ns - parcel->time_ns) <= SECOND_NS)
+		job->time_ns = parcel->time_ns;
+	vec_for_each(group, &job->groups)
+		if (job->time_ns < EARLIEST_TIME_NS)
+			give_up(job, group, group->count, true,
+				"the clock was not set when it was taken");
+	return NULL;
+}
+
+static struct error *carry(struct carrier *carrier, struct attempt *attempt)
+{
+	struct courier *courier =
+		container_of(carrier, struct courier, carrier);
+	AUTO_PROFILE struct profile *unpacked = NULL;
+	CLEANUP(job_free)
+	struct job job = { .courier = courier, .attempt = attempt };
+	struct error *err = NULL;
+
+	if (!attempt->profile)
+		err = parcel_profile(attempt->parcel, &unpacked);
+	if (err) {
+		note_loss(&job, FATE_DAMAGED, "dropped a damaged spool file",
+			  err->message);
+		error_free(err);
+		return NULL;
+	}
+	job.profile = attempt->profile ?: unpacked;
+	link_follow(&courier->link, courier->name, attempt->settings,
+		    attempt->endpoint);
+	list_groups(&job);
+	TRY(choose_time(&job));
+	err = push_all(&job);
+	if (attempt->restamped)
+		log_warn("sent a late profile under the present time",
+			 "destination", courier->name, "taken",
+			 LOG_TIME(attempt->parcel->time_ns), "label",
+			 LABEL_DELAYED "=true");
+	return error_first(job.kept.count ? write_kept(&job) : NULL, err);
+}
+
+static void courier_free(struct carrier *carrier)
+{
+	struct courier *courier =
+		container_of(carrier, struct courier, carrier);
+
+	link_free(courier->link);
+	free(courier);
+}
+
+struct carrier *courier_new(const char *name)
+{
+	struct courier courier = { { carry, courier_free }, name };
+
+	return xmemdup(&courier, sizeof(courier));
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Rules that include, exclude or rename processes. */
+#ifndef EHPROF_SERVICE_LABELS_FILTER_RULES_H
+#define EHPROF_SERVICE_LABELS_FILTER_RULES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/error.h"
+
+/* What is known of a process. Each can be matched, and can be a label. */
+enum field {
+	FIELD_SERVICE,
+	FIELD_EXECUTABLE,
+	FIELD_CONTAINER,
+	FIELD_UNIT,
+	FIELD_CGROUP,
+	FIELD_COMM,
+	FIELD_PID,
+	NR_FIELDS
+};
+
+extern const char *const field_names[NR_FIELDS];
+
+enum rule_action {
+	RULE_INCLUDE,
+	RULE_EXCLUDE,
+	RULE_RENAME,
+};
+
+struct rule {
+	enum rule_action action;
+	enum field field;
+	const char *pattern, *name;
+};
+
+struct error *field_find(const char *name, enum field *field);
+/* Reads [FIELD:]PATTERN, then =NAME to rename. Cuts up @text and borrows it. */
+struct error *rule_parse(enum rule_action action, char *text,
+			 struct rule *rule);
+
+enum rule_outcome {
+	RULES_KEEP,
+	RULES_EXCLUDE,
+	RULES_UNDECIDED, /* it depends on a field that is unknown */
+};
+
+/*
+ * @unknown has a bit for each field that only stands in for the true one. Sets
+ * @service to the name that the rules give, if they keep the process.
+ */
+enum rule_outcome rules_apply(const struct rule *rules, size_t count,
+			      const char *const fields[NR_FIELDS],
+			      uint32_t unknown, const char **service);
+/* Whether they keep only the processes that they name. */
+bool rules_are_selective(const struct rule *rules, size_t count);
+
+#endif

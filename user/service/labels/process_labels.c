@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Gives each process of a window its labels, by the settings. */
+#include "service/labels/process_labels.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "formats/push_batch.h"
+#include "service/labels/container_name.h"
+#include "util/text.h"
+
+#define SET(to, ...) snprintf(to, sizeof(to), __VA_ARGS__)
+
+_Static_assert(SETTINGS_MAX_LABELS + NR_FIELDS + 2 <= WINDOW_MAX_LABELS,
+	       "every label has room");
+
+void labeller_prepare(struct labeller *labeller,
+		      const struct settings *settings)
+{
+	labeller->settings = settings;
+	gethostname(labeller->hostname, sizeof(labeller->hostname) - 1);
+}
+
+static void cut_suffix(char *text, const char *suffix)
+{
+	if (text_ends_with(text, suffix))
+		text[strlen(text) - strlen(suffix)] = '\0';
+}
+
+static void name_service(struct labeller *self, const struct process *process)
+{
+	const struct cgroup *cgroup = &self->cgroup;
+
+	if (*cgroup->container_id) {
+		AUTO_FREE char *name = container_name(cgroup->container_id);
+
+		SET(self->service, "%s", name);
+	} else if (*cgroup->container_name) {
+		SET(self->service, "%s", cgroup->container_name);
+	} else if (*cgroup->unit) {
+		SET(self->service, "%s", cgroup->unit);
+		cut_suffix(self->service, ".service");
+		cut_suffix(self->service, "@");
+	} else {
+		SET(self->service, "%.255s",
+		    process->kernel_thread ? "kernel" :
+					     text_basename(self->executable));
+	}
+	if (!*self->service)
+		SET(self->service, "unknown");
+}
+
+static void describe(struct labeller *self, const struct process *process,
+		     const char *fields[NR_FIELDS])
+{
+	/* Kernel threads have a name for each CPU and worker. */
+	const char *fallback = process->kernel_thread ? "" : process->comm;
+
+	cgroup_parse(process->kernel_thread ? "" : process->cgroups,
+		     &self->cgroup);
+	SET(self->executable, "%s",
+	    *process->executable ? process->executable : fallback);
+	SET(self->pid_text, "%d", (int)process->pid);
+	name_service(self, process);
+	fields[FIELD_SERVICE] = self->service;
+	fields[FIELD_EXECUTABLE] = self->executable;
+	fields[FIELD_CONTAINER] = self->cgroup.container_id;
+	fields[FIELD_UNIT] = self->cgroup.unit;
+	fields[FIELD_CGROUP] = self->cgroup.path;
+	fields[FIELD_COMM] = process->comm;
+	fields[FIELD_PID] = self->pid_text;
+}
+
+/* A bit for each field whose true value can no longer be known. */
+static uint32_t unknown_fields(const struct labeller *self,
+			       const struct process *process)
+{
+	const struct cgroup *cgroup = &self->cgroup;
+	bool named_by_cgroup = *cgroup->container_id ||
+			       *cgroup->container_name || *cgroup->unit;
+	uint32_t unknown = 0;
+
+	if (process->cgroups_unknown)
+		unknown |= 1U << FIELD_SERVICE | 1U << FIELD_CONTAINER |
+			   1U << FIELD_UNIT | 1U << FIELD_CGROUP;
+	if (process->executable_unknown)
+		unknown |= 1U << FIELD_EXECUTABLE |
+			   (named_by_cgroup ? 0 : 1U << FIELD_SERVICE);
+	return unknown;
+}
+
+/* The user's own label wins, and an empty one removes ours. */
+static int add_label(const struct settings *settings,
+		     struct window_label *labels, int count, const char *key,
+		     const char *value)
+{
+	vec_for_each(own, &settings->labels)
+		if (!strcmp(own->key, key))
+			return count;
+	labels[count] = (struct window_label){ key, value };
+	return count + (*value != '\0');
+}
+
+static int add_machine_labels(const struct labeller *self,
+			      struct window_label *labels, int count)
+{
+	count = add_label(self->settings, labels, count, LABEL_HOSTNAME,
+			  self->hostname);
+	vec_for_each(own, &self->settings->labels)
+		if (*own->value)
+			labels[count++] = *own;
+	return count;
+}
+
+int labeller_label(void *context, const struct process *process,
+		   struct window_label labels[WINDOW_MAX_LABELS])
+{
+	struct labeller *self = context;
+	const struct settings *settings = self->settings;
+	uint32_t wanted = (settings->process_labels | 1U << FIELD_SERVICE) &
+			  ~self->labelled;
+	const char *fields[NR_FIELDS];
+	enum rule_outcome outcome;
+	int count = 0;
+
+	if ((self->pid && process->pid != self->pid) ||
+	    (self->comm && strncmp(process->comm, self->comm,
+				   sizeof(process->comm) - 1) != 0))
+		return WINDOW_EXCLUDE;
+	describe(self, process, fields);
+	outcome = rules_apply(settings->rules.items, settings->rules.count,
+			      fields, unknown_fields(self, process),
+			      &fields[FIELD_SERVICE]);
+	if (outcome != RULES_KEEP)
+		return outcome == RULES_EXCLUDE ? WINDOW_EXCLUDE :
+						  WINDOW_UNDECIDED;
+	fields[FIELD_EXECUTABLE] = text_basename(self->executable);
+	for (int i = 0; i < NR_FIELDS; i++)
+		if (wanted >> i & 1)
+			count = add_label(settings, labels, count,
+					  field_names[i], fields[i]);
+	count = add_machine_labels(self, labels, count);
+	if (self->census) {
+		SET(self->census_text, "%s %s", self->pid_text, process->comm);
+		labels[count++] = (struct window_label){ LABEL_CENSUS,
+							 self->census_text };
+	}
+	return count;
+}
+
+int labeller_label_lost(void *context, bool undecided,
+			struct window_label labels[WINDOW_MAX_LABELS])
+{
+	const struct labeller *self = context;
+	const struct settings *settings = self->settings;
+
+	/* Nearly all of it is then of processes that nobody asked for. */
+	if (undecided &&
+	    rules_are_selective(settings->rules.items, settings->rules.count))
+		return WINDOW_EXCLUDE;
+	return add_machine_labels(self, labels,
+				  add_label(settings, labels, 0, LABEL_SERVICE,
+					    WINDOW_LOST_PROCESS));
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Gives each process of a window its labels, by the settings. */
+#ifndef EHPROF_SERVICE_LABELS_PROCESS_LABELS_H
+#define EHPROF_SERVICE_LABELS_PROCESS_LABELS_H
+
+#include <limits.h>
+
+#include "service/labels/cgroup.h"
+#include "service/config/config.h"
+
+struct labeller {
+	const struct settings *settings; /* the owner may swap them */
+	pid_t pid; /* the one process to keep, or 0 */
+	const char *comm; /* the one name to keep, or NULL */
+	uint32_t labelled; /* a bit for each field that the window labels */
+	/* Adds LABEL_CENSUS, for census_count() to read and take away. */
+	bool census;
+
+	/* Private: what the last labels point to. */
+	char hostname[HOST_NAME_MAX + 1];
+	struct cgroup cgroup;
+	char executable[1024], service[256], pid_text[16], census_text[40];
+};
+
+#define LABEL_CENSUS "__process"
+
+/* To be called before each window_take(). */
+void labeller_prepare(struct labeller *labeller,
+		      const struct settings *settings);
+/* The label functions of struct window_options. */
+int labeller_label(void *context, const struct process *process,
+		   struct window_label labels[WINDOW_MAX_LABELS]);
+int labeller_label_lost(void *context, bool undecided,
+			struct window_label labels[WINDOW_MAX_LABELS]);
+
+#endif

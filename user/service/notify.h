@@ -1,9 +1,0 @@
-/* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Tells systemd how the service stands, by sd_notify's protocol. */
-#ifndef EHPROF_SERVICE_NOTIFY_H
-#define EHPROF_SERVICE_NOTIFY_H
-
-/* Does nothing unless NOTIFY_SOCKET is set. */
-void notify_send(const char *state);
-
-#endif

@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Serves profiles, the index page, metrics and health over HTTP. */
+#include "service/server/http_server.h"
+
+#if WITH_HTTPD
+#include <microhttpd.h>
+#include <strings.h>
+
+#include "net/connection_limit.h"
+#include "net/peer_user.h"
+#include "service/server/metrics.h"
+#include "service/server/pprof_handler.h"
+#include "util/accounts.h"
+#include "util/clock.h"
+#include "util/text.h"
+#include "util/thread.h"
+
+/* Connections that were ended count until their threads have gone. */
+#define MAX_THREADS (2 * CONNECTION_LIMIT)
+#define MAX_PULLS 8
+#define IDLE_SECONDS 30U
+#define PLAIN "text/plain; charset=utf-8"
+#define HTML "text/html; charset=utf-8"
+
+#if MHD_VERSION < 0x00097002
+typedef int handler_result;
+#else
+typedef enum MHD_Result handler_result;
+#endif
+
+struct listener {
+	struct service *service;
+	int fd; /* until the daemon takes it */
+	bool loopback;
+	struct MHD_Daemon *daemon;
+	unsigned int pulls; /* under way; guarded by the service's lock */
+	struct connection_limit connections;
+};
+
+struct reply {
+	unsigned int status;
+	const char *type;
+	const char *header, *value; /* one more, optional */
+	struct buf body;
+	bool is_pull; /* counted as one until the answer has been sent */
+};
+
+struct error *listener_check(const struct settings *settings)
+{
+	struct socket_address address;
+
+	TRY(error_context(socket_parse(settings->listen, &address), "listen"));
+	if (address.loopback || settings->listen_token)
+		return NULL;
+	return error_new(
+		"listening on %s shows every process's stacks to the network: set listen-token-file, or give a bare port for loopback",
+		settings->listen);
+}
+
+struct error *listener_open(struct service *service, struct listener **out)
+{
+	const char *text = service->first->listen;
+	struct socket_address address;
+	int fd;
+
+	TRY(error_context(socket_parse(text, &address) ?:
+				  socket_listen(&address, &fd),
+			  "%s", text));
+	*out = xcalloc(1, sizeof(**out));
+	**out = (struct listener){ service, fd, address.loopback };
+	(*out)->connections.port =
+		socket_endpoint_of((struct sockaddr *)&address.storage).port;
+	return NULL;
+}
+
+static void refuse(struct reply *reply, unsigned int status, const char *why)
+{
+	/* With this header, pprof shows the text to its user. */
+	*reply = (struct reply){ status, PLAIN,	      "X-Go-Pprof",
+				 "1",	 reply->body, reply->is_pull };
+	buf_truncate(&reply->body, 0);
+	text_add_printable(&reply->body, why);
+	buf_add_char(&reply->body, '\n');
+}
+
+/* Takes as long wherever the two differ. */
+static bool is_token(const char *given, const char *token)
+{
+	size_t length = strlen(token), given_length = strlen(given);
+	unsigned int difference = given_length != length;
+
+	for (size_t i = 0; i < given_length; i++)
+		difference |= (unsigned char)(given[i] ^ token[i % length]);
+	return !difference;
+}
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+	return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+/* As a bearer token, or as any user's password, for browsers and pprof. */
+static bool has_token(struct MHD_Connection *connection, const char *token)
+{
+	const char *given = header(connection, "Authorization");
+	AUTO_FREE char *password = NULL;
+
+	if (given && !strncasecmp(given, "Bearer ", strlen("Bearer ")))
+		return is_token(given + strlen("Bearer "), token);
+	free(MHD_basic_auth_get_username_password(connection, &password));
+	return password && is_token(password, token);
+}
+
+static int descriptor(struct MHD_Connection *connection)
+{
+	return MHD_get_connection_info(connection,
+				       MHD_CONNECTION_INFO_CONNECTION_FD)
+		->connect_fd;
+}
+
+static bool admit_user(const struct settings *settings, int fd,
+		       struct reply *reply)
+{
+	AUTO_FREE char *why = NULL;
+	uid_t uid;
+
+	if (!peer_user_find(fd, &uid)) {
+		refuse(reply, 403,
+		       "cannot tell which user is asking, so listen-user does not apply: set listen-token-file");
+		return false;
+	}
+	if (account_is_trusted(uid))
+		return true;
+	vec_for_each(user, &settings->listen_users)
+		if (*user == uid)
+			return true;
+	why = xasprintf(
+		"user %u may not see this machine's stacks: ask as root, or give the service 'listen-user = %u' or a listen-token-file",
+		(unsigned int)uid, (unsigned int)uid);
+	refuse(reply, 403, why);
+	return false;
+}
+
+/* @any_user is for a route that tells nothing about other processes. */
+static bool admit(const struct listener *listener,
+		  struct MHD_Connection *connection, bool any_user,
+		  struct reply *reply)
+{
+	CLEANUP(settings_put_at) struct settings *settings = settings_current();
+	const char *host = header(connection, "Host");
+
+	if (settings->listen_token) {
+		if (has_token(connection, settings->listen_token))
+			return true;
+		refuse(reply, 401, "give the token of listen-token-file");
+		reply->header = "WWW-Authenticate";
+		reply->value = "Basic realm=\"ehprof\"";
+		return false;
+	}
+	/* Else a web page could point a name of its own at loopback. */
+	if (listener->loopback && (!host || socket_host_is_literal(host)))
+		return any_user ||
+		       admit_user(settings, descriptor(connection), reply);
+	refuse(reply, 403,
+	       "with no listen-token-file, only localhost is served");
+	return false;
+}
+
+static bool count_pull(struct listener *listener, int fd, int change)
+{
+	LOCKED(&listener->service->lock);
+
+	if (change > 0 && listener->pulls == MAX_PULLS)
+		return false;
+	listener->pulls += change;
+	connection_limit_pin(&listener->connections, fd, change > 0);
+	return true;
+}
+
+static const char *argument(struct MHD_Connection *connection, const char *name)
+{
+	return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND,
+					   name);
+}
+
+static void serve_profile(struct listener *listener,
+			  struct MHD_Connection *connection,
+			  struct reply *reply)
+{
+	const struct pull_query query = {
+		argument(connection, "seconds"), argument(connection, "pid"),
+		argument(connection, "comm"),	 argument(connection, "event"),
+		argument(connection, "format"),
+	};
+	int fd = descriptor(connection);
+	struct pull pull;
+	struct error *err = pull_parse(listener->service, &query, &pull);
+
+	if (err) {
+		refuse(reply, 400, err->message);
+	} else if (!count_pull(listener, fd, 1)) {
+		refuse(reply, 503, "too many profiles are being taken at once");
+	} else {
+		reply->is_pull = true;
+		reply->type = pull.format == FORMAT_HTML ? HTML : PLAIN;
+		if (pull.format == FORMAT_PPROF) {
+			reply->type = "application/octet-stream";
+			reply->header = "Content-Disposition";
+			reply->value = "attachment; filename=\"profile.pb.gz\"";
+		}
+		err = pull_run(listener->service, &pull, fd, &reply->body);
+		if (err)
+			refuse(reply, 500, err->message);
+	}
+	error_free(err);
+}
+
+static void serve_health(struct service *service, struct reply *reply)
+{
+	LOCKED(&service->lock);
+
+	if (clock_monotonic_ns() > service->overdue_ns)
+		refuse(reply, 503, "a profile is overdue");
+	else
+		buf_add_text(&reply->body, "ok\n");
+}
+
+static void serve_index(struct service *service, struct reply *reply)
+{
+	LOCKED(&service->lock);
+
+	reply->type = HTML;
+	census_write_page(&service->census, &reply->body);
+}
+
+static void route(struct listener *listener, struct MHD_Connection *connection,
+		  const char *method, const char *path, struct reply *reply)
+{
+	if (!strcmp(path, "/healthz")) {
+		serve_health(listener->service, reply);
+		return;
+	}
+	/* pprof asks for names that a profile lacks, and fails unless 200. */
+	if (!admit(listener, connection, !strcmp(path, "/metrics"), reply) ||
+	    !strcmp(path, "/debug/pprof/symbol"))
+		return;
+	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
+		refuse(reply, 405, "use GET");
+		reply->header = "Allow";
+		reply->value = "GET, HEAD";
+	} else if (!strcmp(path, "/debug/pprof/profile")) {
+		serve_profile(listener, connection, reply);
+	} else if (!strcmp(path, "/metrics")) {
+		reply->type = "text/plain; version=0.0.4; charset=utf-8";
+		metrics_write(listener->service, &reply->body);
+	} else if (!strcmp(path, "/") || !strcmp(path, "/debug/pprof/") ||
+		   !strcmp(path, "/debug/pprof")) {
+		serve_index(listener->service, reply);
+	} else {
+		refuse(reply, 404,
+		       "try /, /debug/pprof/profile, /metrics or /healthz");
+	}
+}
+
+static handler_result send_reply(struct MHD_Connection *connection,
+				 struct reply *reply)
+{
+	size_t size = reply->body.size;
+	struct MHD_Response *response = MHD_create_response_from_buffer(
+		size, buf_take(&reply->body), MHD_RESPMEM_MUST_FREE);
+	handler_result result;
+
+	if (!response)
+		return MHD_NO;
+	MHD_add_response_header(response, "Content-Type", reply->type);
+	MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+	MHD_add_response_header(response, "Cache-Control", "no-store");
+	if (reply->header)
+		MHD_add_response_header(response, reply->header, reply->value);
+	result = MHD_queue_response(connection, reply->status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+/* What a request's state points to. */
+static char any_request, pull_request;
+
+/* Called for the headers, for each piece of a body, and then once more. */
+static handler_result on_request(void *listener,
+				 struct MHD_Connection *connection,
+				 const char *path, const char *method,
+				 const char *version, const char *upload,
+				 size_t *upload_size, void **state)
+{
+	struct reply reply = { 200, PLAIN };
+
+	if (!*state || *upload_size) {
+		*state = &any_request;
+		*upload_size = 0;
+		return MHD_YES;
+	}
+	route(listener, connection, method, path, &reply);
+	if (reply.is_pull)
+		*state = &pull_request;
+	return send_reply(connection, &reply);
+}
+
+static void on_completed(void *listener, struct MHD_Connection *connection,
+			 void **state, enum MHD_RequestTerminationCode how)
+{
+	if (TAKE(*state) == &pull_request)
+		count_pull(listener, descriptor(connection), -1);
+}
+
+static handler_result on_accept(void *listener, const struct sockaddr *peer,
+				socklen_t size)
+{
+	connection_limit_add(&((struct listener *)listener)->connections, peer);
+	return MHD_YES;
+}
+
+struct error *listener_start(struct listener *listener)
+{
+	listener->daemon = MHD_start_daemon(
+		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_SELECT_INTERNALLY |
+			MHD_USE_POLL,
+		0, on_accept, listener, on_request, listener,
+		MHD_OPTION_NOTIFY_COMPLETED, on_completed, listener,
+		MHD_OPTION_LISTEN_SOCKET, take_fd(&listener->fd),
+		MHD_OPTION_CONNECTION_LIMIT, MAX_THREADS,
+		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+		MHD_OPTION_THREAD_STACK_SIZE, (size_t)2 << 20, MHD_OPTION_END);
+	return listener->daemon ? NULL : error_new("cannot start the listener");
+}
+
+/* Stopping shuts each connection down, which ends its profile early. */
+void listener_close(struct listener *listener)
+{
+	if (!listener)
+		return;
+	if (listener->daemon)
+		MHD_stop_daemon(listener->daemon);
+	close_at(&listener->fd);
+	free(listener);
+}
+
+#else
+
+struct error *listener_check(const struct settings *settings)
+{
+	return error_not_built("listen", "HTTPD");
+}
+
+struct error *listener_open(struct service *service, struct listener **out)
+{
+	return listener_check(service->first);
+}
+
+struct error *listener_start(struct listener *listener)
+{
+	return NULL;
+}
+
+void listener_close(struct listener *listener)
+{
+}
+#endif

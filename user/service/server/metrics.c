@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The service's figures, in Prometheus's text format. */
+#include "service/server/metrics.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/text.h"
+
+/* A 64-bit field of a struct of statistics. Counters end in "_total". */
+struct metric {
+	const char *name;
+	size_t offset;
+	const char *help;
+};
+
+/* One such struct, and the label that tells it from the others. */
+struct source {
+	char label[48];
+	union {
+		struct capture_stats capture;
+		struct sender_stats sender;
+	} stats;
+};
+
+typedef VEC(struct source) source_list;
+
+#define CAPTURE(field) offsetof(struct capture_stats, field)
+#define SENDER(field) offsetof(struct sender_stats, field)
+
+static const struct metric capture_metrics[] = {
+	{ "samples_taken_total", CAPTURE(kernel.taken),
+	  "Samples that the module took." },
+	{ "samples_total", CAPTURE(samples),
+	  "Samples that reached the reader." },
+	{ "samples_complete_total", CAPTURE(complete),
+	  "Samples with a whole stack." },
+	{ "samples_spilled_total", CAPTURE(kernel.spills),
+	  "Samples that the reader had to finish." },
+	{ "samples_derived_total", CAPTURE(derived),
+	  "Samples unwound with a rule derived from code." },
+	{ "samples_stackless_total", CAPTURE(overflowed),
+	  "Samples counted without a stack, for lack of memory." },
+	{ "samples_undecided_total", CAPTURE(undecided),
+	  "Samples left out, as a rule needs what is not known of their process." },
+	{ "samples_skipped_total", CAPTURE(kernel.backed_off),
+	  "Events skipped to cap the overhead; later samples carry their weight." },
+	{ "kernel_memory_bytes", CAPTURE(kernel.memory_bytes),
+	  "Memory that the module holds." },
+	{ "objects", CAPTURE(objects), "Binaries known at present." },
+	{ "processes", CAPTURE(processes), "Processes known at present." },
+};
+
+static const struct metric sender_metrics[] = {
+	{ "profiles_delivered_total", SENDER(spool.fates[FATE_DELIVERED]),
+	  "Profiles that arrived whole." },
+	{ "profiles_restamped_total", SENDER(restamped),
+	  "Late profiles that were sent under the present time." },
+	{ "profiles_kept_total", SENDER(spool.kept),
+	  "Files made of samples that the server would not take." },
+	{ "pushes_total", SENDER(pushes), "Requests sent, or files written." },
+	{ "push_failures_total", SENDER(failed_pushes), "Pushes that failed." },
+	{ "pushed_bytes_total", SENDER(bytes), "Compressed bytes sent." },
+	{ "last_delivery_timestamp_seconds", SENDER(last_success_seconds),
+	  "When a push last succeeded, or 0." },
+	{ "spool_profiles", SENDER(spool.profiles), "Profiles that wait." },
+	{ "spool_bytes", SENDER(spool.bytes), "The room that they take." },
+	{ "spool_write_failures_total", SENDER(spool.write_failures),
+	  "Writes that the spool's disk refused." },
+};
+
+static void add_heading(struct buf *out, const char *prefix, const char *name,
+			const char *help)
+{
+	buf_printf(out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, name, help,
+		   prefix, name,
+		   text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+static uint64_t read_field(const struct source *source, size_t offset)
+{
+	uint64_t value;
+
+	memcpy(&value, (const char *)&source->stats + offset, sizeof(value));
+	return value;
+}
+
+static void add_metrics(struct buf *out, const struct metric *metrics,
+			size_t count, const source_list *sources)
+{
+	for (const struct metric *m = metrics; m < metrics + count; m++) {
+		add_heading(out, "ehprof_", m->name, m->help);
+		vec_for_each(source, sources)
+			buf_printf(out, "ehprof_%s{%s} %" PRIu64 "\n", m->name,
+				   source->label,
+				   read_field(source, m->offset));
+	}
+}
+
+/* For an array of counters. Leaves out those for which @reason gives NULL. */
+static void add_by_reason(struct buf *out, struct metric metric, int count,
+			  const char *(*reason)(int),
+			  const source_list *sources)
+{
+	add_heading(out, "ehprof_", metric.name, metric.help);
+	vec_for_each(source, sources) {
+		for (int i = 0; i < count; i++) {
+			size_t offset = metric.offset + i * sizeof(uint64_t);
+
+			if (reason(i))
+				buf_printf(
+					out,
+					"ehprof_%s{%s,reason=\"%s\"} %" PRIu64
+					"\n",
+					metric.name, source->label, reason(i),
+					read_field(source, offset));
+		}
+	}
+}
+
+static const char *drop_reason(int drop)
+{
+	return drop_key((enum ehprof_drop)drop);
+}
+
+static const char *end_reason(int end)
+{
+	return end_key((enum ehprof_end)end);
+}
+
+static const char *loss_reason(int fate)
+{
+	static const char *const reasons[NR_FATES] = {
+		[FATE_SPOOL_FULL] = "spool_full",
+		[FATE_REFUSED] = "refused",
+		[FATE_TOO_LATE] = "too_late",
+		[FATE_DAMAGED] = "damaged",
+	};
+
+	return reasons[fate];
+}
+
+static void add_captures(struct service *service, struct buf *out)
+{
+	AUTO_VEC source_list sources = { 0 };
+
+	for (size_t i = 0; i < service->nr_recorders; i++) {
+		struct source source;
+
+		snprintf(source.label, sizeof(source.label), "event=\"%s\"",
+			 service->first->events.items[i]->name);
+		recorder_stats(service->recorders[i], &source.stats.capture);
+		vec_push(&sources, source);
+	}
+	add_metrics(out, capture_metrics, ARRAY_SIZE(capture_metrics),
+		    &sources);
+	add_by_reason(out,
+		      (struct metric){ "samples_dropped_total",
+				       CAPTURE(kernel.drops),
+				       "Samples that the module lost." },
+		      EHPROF_NR_DROPS, drop_reason, &sources);
+	add_by_reason(out,
+		      (struct metric){ "stack_ends_total", CAPTURE(ends),
+				       "Stacks, by how they ended." },
+		      EHPROF_NR_ENDS, end_reason, &sources);
+	add_heading(out, "ehprof_", "interrupt_seconds_total",
+		    "Time that sampling took in the kernel.");
+	vec_for_each(source, &sources)
+		buf_printf(out, "ehprof_interrupt_seconds_total{%s} %.6f\n",
+			   source->label,
+			   (double)source->stats.capture.kernel.interrupt_ns /
+				   NS_PER_SECOND);
+}
+
+static void add_senders(struct sender *const *senders, struct buf *out)
+{
+	AUTO_VEC source_list sources = { 0 };
+
+	for (int i = 0; i < NR_DESTINATIONS; i++) {
+		struct source source;
+
+		if (!senders[i])
+			continue;
+		snprintf(source.label, sizeof(source.label),
+			 "destination=\"%s\"", destination_names[i]);
+		sender_stats(senders[i], &source.stats.sender);
+		vec_push(&sources, source);
+	}
+	add_metrics(out, sender_metrics, ARRAY_SIZE(sender_metrics), &sources);
+	add_by_reason(
+		out,
+		(struct metric){
+			"profiles_dropped_total", SENDER(spool.fates),
+			"Profiles that never arrived, in whole or in part." },
+		NR_FATES, loss_reason, &sources);
+}
+
+static void add_plain(struct buf *out, const char *name, double value,
+		      const char *help)
+{
+	add_heading(out, "", name, help);
+	buf_printf(out, "%s %.15g\n", name, value);
+}
+
+static void add_process(const struct service *service, struct buf *out)
+{
+	double page = (double)sysconf(_SC_PAGESIZE), resident, shared;
+	AUTO_BUF struct buf statm = { 0 };
+	char *next;
+
+	error_free(file_read("/proc/self/statm", 256, &statm));
+	next = strchrnul(buf_text(&statm), ' ');
+	resident = (double)strtoul(next, &next, 10) * page;
+	shared = (double)strtoul(next, &next, 10) * page;
+	add_plain(out, "ehprof_private_memory_bytes", resident - shared,
+		  "Resident memory that no file backs.");
+	add_plain(out, "process_resident_memory_bytes", resident,
+		  "Resident memory, libraries included.");
+	add_plain(out, "process_cpu_seconds_total",
+		  (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) /
+			  NS_PER_SECOND,
+		  "The reader's CPU time.");
+	add_plain(out, "process_start_time_seconds",
+		  (double)service->start_seconds, "When the service started.");
+}
+
+void metrics_write(struct service *service, struct buf *out)
+{
+	struct sender *senders[NR_DESTINATIONS];
+
+	add_heading(out, "ehprof_", "build_info", "The reader's version.");
+	buf_add_text(out,
+		     "ehprof_build_info{version=\"" EHPROF_VERSION "\"} 1\n");
+	pthread_mutex_lock(&service->lock);
+	memcpy(senders, service->senders, sizeof(senders));
+	add_plain(out, "ehprof_intervals_total", (double)service->intervals,
+		  "Intervals that have ended.");
+	add_plain(out, "ehprof_reloads_total", (double)service->reloads,
+		  "Reloads asked for.");
+	add_plain(out, "ehprof_reload_failures_total",
+		  (double)service->failed_reloads,
+		  "Reloads that kept the old settings.");
+	pthread_mutex_unlock(&service->lock);
+	add_captures(service, out);
+	add_senders(senders, out);
+	add_process(service, out);
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Takes one profile for whoever asks the listener for it. */
+#include "service/server/pprof_handler.h"
+
+#include <poll.h>
+
+#include "util/clock.h"
+#include "util/options.h"
+
+static struct error *find_recorder(const struct service *service,
+				   const char *name, size_t *index)
+{
+	const struct event *event;
+
+	TRY(event_find(name, &event));
+	for (*index = 0; *index < service->nr_recorders; ++*index)
+		if (service->first->events.items[*index] == event)
+			return NULL;
+	return error_new("the service does not sample %s: start it with -e %s",
+			 event->name, event->name);
+}
+
+struct error *pull_parse(const struct service *service,
+			 const struct pull_query *query, struct pull *pull)
+{
+	uint64_t pid = 0;
+
+	*pull = (struct pull){ .comm = query->comm, .format = FORMAT_PPROF };
+	TRY(parse_duration("seconds", query->seconds ?: "30",
+			   &pull->duration_ns));
+	if (pull->duration_ns > PULL_MAX_SECONDS * NS_PER_SECOND)
+		return error_new("seconds can be %d at most", PULL_MAX_SECONDS);
+	if (query->pid)
+		TRY(parse_number("pid", query->pid, 1, INT32_MAX, &pid));
+	pull->pid = (pid_t)pid;
+	if (query->event)
+		TRY(find_recorder(service, query->event, &pull->recorder));
+	return query->format ? format_parse(query->format, &pull->format) :
+			       NULL;
+}
+
+static void await_end(int client, uint64_t duration_ns)
+{
+	struct pollfd hangup = { .fd = client, .events = POLLRDHUP };
+	struct timespec wait = clock_timespec(duration_ns);
+
+	ppoll(&hangup, 1, &wait, NULL);
+}
+
+struct error *pull_run(struct service *service, const struct pull *pull,
+		       int client, struct buf *out)
+{
+	CLEANUP(settings_put_at) struct settings *settings = settings_current();
+	struct labeller labeller = { .pid = pull->pid, .comm = pull->comm };
+	/* A scraper would make a series of each thread. A person wants them. */
+	struct window_options options = {
+		.thread_labels = pull->pid || pull->comm ||
+				 pull->format != FORMAT_PPROF,
+		.label = labeller_label,
+		.label_lost = labeller_label_lost,
+		.context = &labeller,
+	};
+	AUTO_PROFILE struct profile *profile = NULL;
+	struct window *window;
+
+	if (options.thread_labels)
+		labeller.labelled = 1U << FIELD_COMM | 1U << FIELD_PID;
+	labeller_prepare(&labeller, settings);
+	TRY(service_hold(service));
+	window = window_open(service->recorders[pull->recorder], &options);
+	await_end(client, pull->duration_ns);
+	service_release(service);
+	profile = window_take(window);
+	window_close(window);
+	return format_write(pull->format, profile, out);
+}

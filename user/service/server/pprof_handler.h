@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Takes one profile for whoever asks the listener for it. */
+#ifndef EHPROF_SERVICE_SERVER_PPROF_HANDLER_H
+#define EHPROF_SERVICE_SERVER_PPROF_HANDLER_H
+
+#include "formats/profile_write.h"
+#include "service/service.h"
+
+#define PULL_MAX_SECONDS 600
+
+/* The request's parameters, each NULL if absent. */
+struct pull_query {
+	const char *seconds, *pid, *comm, *event, *format;
+};
+
+struct pull {
+	uint64_t duration_ns;
+	pid_t pid;
+	const char *comm;
+	size_t recorder;
+	enum format format;
+};
+
+struct error *pull_parse(const struct service *service,
+			 const struct pull_query *query, struct pull *pull);
+/* Ends early, with what it has, if the socket @client hangs up. */
+struct error *pull_run(struct service *service, const struct pull *pull,
+		       int client, struct buf *out);
+
+#endif

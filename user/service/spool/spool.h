@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The bounded queue of one destination, and its counters. Any thread may call. */
+#ifndef EHPROF_SERVICE_SPOOL_SPOOL_H
+#define EHPROF_SERVICE_SPOOL_SPOOL_H
+
+#include "service/spool/spool_entry.h"
+
+#define SPOOL_DISK_BYTES (64 << 20)
+#define SPOOL_MEMORY_BYTES (2 << 20)
+
+struct spool_stats {
+	uint64_t profiles, bytes, unwritten_bytes; /* at present */
+	uint64_t fates[NR_FATES];
+	uint64_t kept, write_failures;
+};
+
+enum spool_choice {
+	SPOOL_OLDEST_UNTRIED,
+	SPOOL_OLDEST, /* of those with the fewest failures */
+	SPOOL_NEWEST_UNTRIED, /* or else as SPOOL_OLDEST */
+};
+
+struct spool;
+
+/* With no @path, it is in memory. @name is for the log, and is borrowed. */
+struct error *spool_open(const char *name, const char *path,
+			 struct spool **out);
+void spool_close(struct spool *spool);
+
+/*
+ * Drops the oldest parcels to stay within @cap bytes, or the default if 0. What
+ * a full disk refuses waits in memory. Returns the parcel's number.
+ */
+uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap);
+/* Tries again to write what waits in memory. */
+void spool_sync(struct spool *spool);
+/* Reads the parcel to try next. @newest_taken is a number, or 0. */
+bool spool_next(struct spool *spool, enum spool_choice choice,
+		uint64_t newest_taken, struct parcel *parcel);
+/* Stores which samples of @parcel are settled. */
+void spool_update(struct spool *spool, const struct parcel *parcel);
+/* Removes @parcel if it is @done, and else remembers its retry state. */
+void spool_release(struct spool *spool, const struct parcel *parcel, bool done);
+/* Writes a pprof file to the spool's folder "late", where the cap counts it. */
+bool spool_can_keep(const struct spool *spool);
+struct error *spool_keep(struct spool *spool, const struct profile *profile,
+			 const char *event);
+void spool_stats(struct spool *spool, struct spool_stats *stats);
+
+#endif

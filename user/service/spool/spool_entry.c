@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* One profile as a spool holds it. */
+#include "service/spool/spool_entry.h"
+
+#include <endian.h>
+#include <zlib.h>
+
+#include "formats/pprof_write.h"
+#include "formats/profile_read.h"
+#include "util/file.h"
+
+#define MAGIC "EHSP"
+
+/* Little-endian. */
+struct header {
+	char magic[4];
+	uint32_t version;
+	uint32_t checksum; /* of the rest of the header, then of the pprof */
+	uint32_t nr_samples;
+	uint64_t time_ns, uptime_ns;
+	uint64_t pprof_size;
+	char boot_id[36];
+	char event[20];
+};
+
+_Static_assert(sizeof(struct header) == PARCEL_HEADER_BYTES, "stored format");
+
+/* Leaves zeros if it is unknown. */
+static void read_boot_id(struct header *header)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	error_free(file_read("/proc/sys/kernel/random/boot_id", 64, &text));
+	memcpy(header->boot_id, buf_text(&text),
+	       MIN(text.size, sizeof(header->boot_id)));
+}
+
+static uint32_t checksum(const struct header *header, const char *pprof,
+			 size_t size)
+{
+	size_t start = offsetof(struct header, nr_samples);
+	uLong sum = crc32(0, (const Bytef *)header + start,
+			  (uInt)(sizeof(*header) - start));
+
+	return (uint32_t)crc32(sum, (const Bytef *)pprof, (uInt)size);
+}
+
+static size_t bitmap_size(uint32_t nr_samples)
+{
+	return nr_samples / 8 + (nr_samples % 8 != 0);
+}
+
+struct error *parcel_write(const struct profile *profile, const char *event,
+			   uint64_t uptime_ns, struct buf *out)
+{
+	uint32_t nr_samples = (uint32_t)profile->samples.count;
+	size_t settled_size = bitmap_size(nr_samples);
+	AUTO_BUF struct buf pprof = { 0 };
+	struct header header = { .version = htole32(PARCEL_VERSION) };
+
+	TRY(pprof_write(profile, &pprof));
+	memcpy(header.magic, MAGIC, sizeof(header.magic));
+	header.nr_samples = htole32(nr_samples);
+	header.time_ns = htole64((uint64_t)profile->time_ns);
+	header.uptime_ns = htole64(uptime_ns);
+	header.pprof_size = htole64(pprof.size);
+	read_boot_id(&header);
+	memcpy(header.event, event, strnlen(event, sizeof(header.event)));
+	header.checksum = htole32(checksum(&header, pprof.data, pprof.size));
+
+	buf_add(out, &header, sizeof(header));
+	memset(buf_reserve(out, settled_size), 0, settled_size);
+	buf_commit(out, settled_size);
+	buf_add(out, pprof.data, pprof.size);
+	return NULL;
+}
+
+struct error *parcel_parse(struct parcel *parcel)
+{
+	size_t size = parcel->bytes.size;
+	struct header header, now = { 0 };
+
+	if (size < sizeof(header))
+		return error_new("it is cut short");
+	memcpy(&header, parcel->bytes.data, sizeof(header));
+	size -= sizeof(header);
+	if (memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0 ||
+	    le32toh(header.version) != PARCEL_VERSION)
+		return error_new("it is not a spool file of version %d",
+				 PARCEL_VERSION);
+	parcel->nr_samples = le32toh(header.nr_samples);
+	parcel->settled_size = bitmap_size(parcel->nr_samples);
+	if (parcel->settled_size > size ||
+	    size - parcel->settled_size != le64toh(header.pprof_size))
+		return error_new("its size is wrong");
+	parcel->settled = (uint8_t *)parcel->bytes.data + sizeof(header);
+	parcel->pprof = (char *)parcel->settled + parcel->settled_size;
+	parcel->pprof_size = size - parcel->settled_size;
+	if (checksum(&header, parcel->pprof, parcel->pprof_size) !=
+	    le32toh(header.checksum))
+		return error_new("its checksum is wrong");
+
+	/* Leaves room to add and subtract times. */
+	parcel->time_ns = (int64_t)(le64toh(header.time_ns) & INT64_MAX / 2);
+	parcel->uptime_ns = le64toh(header.uptime_ns) & INT64_MAX / 4;
+	read_boot_id(&now);
+	parcel->this_boot = *now.boot_id && !memcmp(header.boot_id, now.boot_id,
+						    sizeof(now.boot_id));
+	memcpy(parcel->event, header.event, sizeof(header.event));
+	parcel->event[sizeof(header.event)] = '\0';
+	return NULL;
+}
+
+struct error *parcel_profile(const struct parcel *parcel, struct profile **out)
+{
+	AUTO_PROFILE struct profile *profile = NULL;
+
+	TRY(import_bytes(parcel->pprof, parcel->pprof_size, &profile));
+	if (profile->samples.count != parcel->nr_samples ||
+	    !profile->nr_types || profile->duration_ns < 0 ||
+	    profile->duration_ns > INT64_MAX / 4)
+		return error_new("its header does not match its profile");
+	*out = TAKE(profile);
+	return NULL;
+}
+
+void parcel_free(struct parcel *parcel)
+{
+	buf_free(&parcel->bytes);
+}

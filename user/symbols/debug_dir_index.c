@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The ELF files in some folders, known by what they hold and not by name. */
+#include "symbols/debug_dir_index.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include "elf/compressed.h"
+#include "symbols/symbolizer.h"
+#include "util/text.h"
+
+/* A distribution has thousands, which would take a minute to unpack. */
+#define MAX_UNPACKED_BLINDLY 64
+
+struct folders {
+	VEC(char *) paths;
+};
+
+static bool is_packed_suffix(const char *text)
+{
+	return !strcmp(text, ".xz") || !strcmp(text, ".zst") ||
+	       !strcmp(text, ".gz");
+}
+
+static bool is_packed_module(const char *path)
+{
+	const char *suffix = strstr(text_basename(path), ".ko.");
+
+	return suffix && is_packed_suffix(suffix + strlen(".ko"));
+}
+
+/* Takes '-' for '_', as the kernel does in a module's name. */
+bool catalog_is_called(const char *path, const char *name)
+{
+	const char *own = text_basename(path);
+
+	if (!strcmp(name, "vmlinux"))
+		return text_starts_with(own, name);
+
+	for (; *name; name++, own++) {
+		if (*own != *name && (*own != '-' || *name != '_'))
+			return false;
+	}
+	return !*own || !strcmp(own, ".debug") || is_packed_suffix(own);
+}
+
+bool catalog_may_be(const struct catalog *catalog,
+		    const struct catalog_file *file, const char *name)
+{
+	if (!file->is_packed_module || file->identity)
+		return true;
+	return text_ends_with(name, ".ko") &&
+	       (catalog->nr_packed_modules <= MAX_UNPACKED_BLINDLY ||
+		catalog_is_called(file->path, name));
+}
+
+static struct error *add_file(struct catalog *catalog, const char *path)
+{
+	const struct object_info *info;
+	struct catalog_file file = { 0 };
+	struct object *obj;
+
+	if (is_packed_module(path)) {
+		file.path = xstrdup(path);
+		file.is_packed_module = file.has_build_id = true;
+		vec_push(&catalog->files, file);
+		catalog->nr_packed_modules++;
+		return NULL;
+	}
+	TRY(compressed_from_path(path, &obj));
+	info = object_info(obj);
+	file.has_build_id = *info->build_id;
+
+	file.is_split = object_section(obj, ".debug_info.dwo");
+	file.is_package = object_section(obj, ".debug_cu_index");
+	/* A build tree is full of object files, which nothing ever runs. */
+	if (info->type != ET_REL || file.has_build_id || file.is_split ||
+	    object_section(obj, ".debug_sup")) {
+		file.path = xstrdup(path);
+		if (file.has_build_id)
+			file.identity = xstrdup(info->build_id);
+		vec_push(&catalog->files, file);
+	}
+	object_free(obj);
+	return NULL;
+}
+
+/* Links to files count. Links to folders could go round, or lead anywhere. */
+static struct error *add_folder(struct catalog *catalog, const char *folder,
+				struct folders *pending)
+{
+	struct dirent **entries;
+	int count = scandir(folder, &entries, NULL, alphasort);
+
+	if (count < 0)
+		return error_from_errno("cannot read the folder %s", folder);
+	for (int i = 0; i < count; i++) {
+		AUTO_FREE struct dirent *entry = entries[i];
+		AUTO_FREE char *path =
+			xasprintf("%s/%s", folder, entry->d_name);
+		struct stat status;
+
+		if (!strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, "..") || lstat(path, &status))
+			continue;
+		if (S_ISDIR(status.st_mode))
+			vec_push(&pending->paths, TAKE(path));
+		else
+			error_free(add_file(catalog, path));
+	}
+	free(entries);
+	return NULL;
+}
+
+struct error *catalog_add(struct catalog *catalog, const char *path)
+{
+	AUTO_FREE char *top = realpath(path, NULL);
+	struct folders pending = { 0 };
+	struct stat status;
+	struct error *err;
+
+	if (!top || stat(top, &status))
+		return error_from_errno("cannot open %s", path);
+	if (!S_ISDIR(status.st_mode))
+		return add_file(catalog, top);
+	err = add_folder(catalog, top, &pending);
+	while (pending.paths.count) {
+		AUTO_FREE char *folder =
+			pending.paths.items[--pending.paths.count];
+
+		error_free(add_folder(catalog, folder, &pending));
+	}
+	vec_free(&pending.paths);
+	return err;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	vec_for_each(file, &catalog->files) {
+		free(file->path);
+		free(file->identity);
+	}
+	vec_free(&catalog->files);
+}
+
+void catalog_explain(struct catalog *catalog, const char *path)
+{
+	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
+		struct catalog_file *file = &catalog->files.items[i];
+
+		if (!file->is_split && !strcmp(file->path, path))
+			file->is_explained = true;
+	}
+}
+
+const char *catalog_identity(struct catalog_file *file)
+{
+	char identity[SYMBOLS_IDENTITY_SIZE] = "";
+	struct object *obj = NULL;
+
+	if (file->identity)
+		return file->identity;
+	error_free(compressed_from_path(file->path, &obj));
+	if (obj)
+		symbols_identity(obj, identity);
+	object_free(obj);
+	file->identity = xstrdup(identity);
+	return file->identity;
+}

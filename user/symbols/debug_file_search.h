@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the files that describe an object, and checks that they belong to it. */
+#ifndef EHPROF_SYMBOLS_DEBUG_FILE_SEARCH_H
+#define EHPROF_SYMBOLS_DEBUG_FILE_SEARCH_H
+
+#include "symbols/link_rights.h"
+#include "symbols/symbolizer.h"
+
+struct finder {
+	const struct symbols_options *opts;
+	char *root; /* searched after this machine's own; may be NULL */
+	const char *program; /* its path; may be NULL */
+	struct link_rights rights;
+};
+
+typedef bool finder_accept_fn(struct object *candidate, void *context);
+
+/*
+ * Borrows @binary, which may be NULL. @user, who ran it, is NULL for files that
+ * the operator brought.
+ */
+void finder_init(struct finder *finder, const struct symbols_options *opts,
+		 const struct process_user *user, struct object *binary);
+void finder_free(struct finder *finder);
+/* Takes @err, which may be NULL, to whoever asked for warnings. */
+void finder_warn(const struct finder *finder, struct error *err);
+/* False when naming a finished profile. */
+static inline bool finder_is_for_process(const struct finder *finder)
+{
+	return finder->rights.runner.pid;
+}
+
+/* Whether @found lies under the finder's root, which may not last. */
+bool finder_is_in_root(const struct finder *finder, const struct object *found);
+
+/* Each of these returns an object that the caller frees, or NULL. */
+
+/* The program with @identity that ran as @path, else its debug file. */
+struct object *finder_program(const struct finder *finder, const char *identity,
+			      const char *path);
+struct object *finder_debug_file(const struct finder *finder,
+				 struct object *obj);
+/*
+ * A file that the DWARF in @from calls @name, relative to @folder if that is
+ * not NULL. @build_id may be empty.
+ */
+struct object *finder_companion(const struct finder *finder, const char *from,
+				const char *folder, const char *name,
+				const char *build_id, finder_accept_fn *accept,
+				void *context);
+/* The .dwp file of the program, whose DWARF is in the file @from. */
+struct object *finder_package(const struct finder *finder, const char *from,
+			      finder_accept_fn *accept, void *context);
+
+#endif

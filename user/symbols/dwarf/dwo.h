@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Split DWARF: a unit whose entries lie in another file, and its addresses. */
+#ifndef EHPROF_SYMBOLS_DWARF_DWO_H
+#define EHPROF_SYMBOLS_DWARF_DWO_H
+
+#include "symbols/dwarf/dwp.h"
+#include "symbols/dwarf/ranges.h"
+
+struct split {
+	struct image *image; /* the .dwo file's; the caller frees it */
+	Dwarf_Die top;
+
+	/* From the skeleton unit, which stays in the program. */
+	const struct image *program;
+	uint64_t id, base, addresses_offset, ranges_offset;
+	Dwarf_Half version;
+	uint8_t address_size, offset_size;
+};
+
+bool split_is_skeleton(Dwarf_Die *unit);
+/* @path is that of the file which @program was read from. */
+struct error *split_open(struct split *split, struct package *package,
+			 const struct finder *finder, const char *path,
+			 const struct image *program, Dwarf_Die *skeleton);
+void split_add_ranges(const struct split *split, struct ranges *ranges,
+		      Dwarf_Die *die, uint32_t owner);
+
+#endif

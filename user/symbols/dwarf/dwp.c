@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A .dwp file, as in section 7.3.5 of DWARF 5 and in GNU's version 2 for DWARF
+ * 4. Most versions of libdw cannot read one, so each unit is cut out of it and
+ * given to libdw as a .dwo file.
+ */
+#if WITH_DWARF
+#include "symbols/dwarf/dwp.h"
+
+#include "elf/compressed.h"
+#include "util/buf.h"
+
+#define MAX_INDEX_BYTES (64U << 20)
+#define MAX_COLUMNS 16
+
+/* What a column of the index stands for. Only version 5 has the last. */
+enum {
+	COLUMN_INFO = 1,
+	COLUMN_ABBREV = 3,
+	COLUMN_STR_OFFSETS = 6,
+	COLUMN_RNGLISTS = 8,
+};
+
+struct index {
+	struct cursor bytes;
+	uint64_t version, nr_columns, nr_units, nr_slots;
+};
+
+static uint64_t number_at(const struct index *index, uint64_t offset,
+			  size_t size)
+{
+	struct cursor cursor = index->bytes;
+
+	if (offset > (size_t)(cursor.end - cursor.at))
+		return 0;
+	cursor.at += offset;
+	return cursor_fixed(&cursor, size);
+}
+
+/* After a header of 16 bytes come an id and then a row for each slot. */
+static uint64_t find_row(const struct package *package, uint64_t id,
+			 struct index *index)
+{
+	uint64_t mask, slot, stride;
+
+	index->bytes = (struct cursor){ package->index,
+					package->index + package->index_size };
+	index->version = number_at(index, 0, 2);
+	index->nr_columns = number_at(index, 4, 4);
+	index->nr_units = number_at(index, 8, 4);
+	index->nr_slots = number_at(index, 12, 4);
+	if ((index->version != 2 && index->version != 5) ||
+	    index->nr_columns > MAX_COLUMNS ||
+	    index->nr_slots > package->index_size / 12)
+		return 0;
+	mask = index->nr_slots - 1;
+	slot = id & mask;
+	stride = (id >> 32 & mask) | 1;
+	for (uint64_t i = 0; i < index->nr_slots; i++) {
+		uint64_t row = number_at(
+			index, 16 + 8 * index->nr_slots + 4 * slot, 4);
+
+		if (!row || number_at(index, 16 + 8 * slot, 8) == id)
+			return row <= index->nr_units ? row : 0;
+		slot = (slot + stride) & mask;
+	}
+	return 0;
+}
+
+/* Row 0 of the offsets names the columns. The sizes have no such row. */
+static struct cursor find_part(const struct package *package,
+			       const struct index *index, uint64_t row,
+			       uint64_t kind, enum image_section section)
+{
+	uint64_t table = 16 + 12 * index->nr_slots;
+	uint64_t row_size = 4 * index->nr_columns;
+
+	for (uint64_t at = table; at < table + row_size; at += 4) {
+		struct cursor part;
+		uint64_t size;
+
+		if (number_at(index, at, 4) != kind)
+			continue;
+		part = image_cursor(package->image, section,
+				    number_at(index, at + row * row_size, 4));
+		size = number_at(index, at + (index->nr_units + row) * row_size,
+				 4);
+		part.end = part.at + MIN(size, (size_t)(part.end - part.at));
+		return part;
+	}
+	return (struct cursor){ 0 };
+}
+
+/*
+ * All units share one section of strings, which would be too much to copy for
+ * each. @old is the unit's table of offsets into it.
+ */
+static bool gather_strings(const struct package *package,
+			   const struct index *index, struct cursor old,
+			   struct buf *offsets, struct buf *strings)
+{
+	size_t limit = 2 * package->image->sections[DEBUG_STR].size;
+	const unsigned char *start = old.at;
+	size_t offset_size = 4;
+
+	if (index->version == 5 && old.at != old.end) {
+		if (cursor_fixed(&old, 4) == UINT32_MAX) {
+			offset_size = 8;
+			cursor_fixed(&old, offset_size);
+		}
+		cursor_fixed(&old, 4); /* the version, and padding */
+		buf_add(offsets, start, (size_t)(old.at - start));
+	}
+	while (!old.failed && old.at != old.end && strings->size <= limit) {
+		struct cursor text =
+			image_cursor(package->image, DEBUG_STR,
+				     cursor_fixed(&old, offset_size));
+		uint64_t offset = strings->size;
+
+		buf_add(offsets, &offset, offset_size);
+		buf_add(strings, text.at, strlen((const char *)text.at) + 1);
+	}
+	return !old.failed && old.at == old.end;
+}
+
+static struct cursor cursor_over(const struct buf *buf)
+{
+	const unsigned char *start = (const unsigned char *)buf_text(buf);
+
+	return (struct cursor){ start, start + buf->size };
+}
+
+struct error *package_extract(const struct package *package, uint64_t id,
+			      struct image **out)
+{
+	struct cursor parts[NR_IMAGE_SECTIONS] = { { 0 } };
+	AUTO_BUF struct buf offsets = { 0 };
+	AUTO_BUF struct buf strings = { 0 };
+	struct index index;
+	uint64_t row = package->image ? find_row(package, id, &index) : 0;
+
+	if (!row)
+		return NULL;
+	parts[DEBUG_INFO] =
+		find_part(package, &index, row, COLUMN_INFO, DEBUG_INFO);
+	parts[DEBUG_ABBREV] =
+		find_part(package, &index, row, COLUMN_ABBREV, DEBUG_ABBREV);
+	if (index.version == 5)
+		parts[DEBUG_RNGLISTS] = find_part(
+			package, &index, row, COLUMN_RNGLISTS, DEBUG_RNGLISTS);
+	if (!gather_strings(package, &index,
+			    find_part(package, &index, row, COLUMN_STR_OFFSETS,
+				      DEBUG_STR_OFFSETS),
+			    &offsets, &strings))
+		return error_new("its strings are corrupt");
+	parts[DEBUG_STR_OFFSETS] = cursor_over(&offsets);
+	parts[DEBUG_STR] = cursor_over(&strings);
+	return image_from_parts(parts, ".dwo", package->image->budget, out);
+}
+
+struct attempt {
+	struct package *package;
+	struct budget *budget;
+	uint64_t id;
+	struct error *err;
+};
+
+static struct error *read_index(struct package *package, struct object *obj,
+				struct budget *budget)
+{
+	const struct object_section *section =
+		object_section(obj, ".debug_cu_index");
+	struct stored_section stored;
+
+	if (!section)
+		return NULL;
+	TRY(stored_section_open(obj, section, &stored));
+	if (stored.size > MAX_INDEX_BYTES || !budget_take(budget, stored.size))
+		return error_new("its index needs more memory than is allowed");
+	package->index_size = (size_t)stored.size;
+	package->index = xmalloc(package->index_size + 1);
+	return stored_section_read(&stored, package->index);
+}
+
+static bool accept_file(struct object *candidate, void *context)
+{
+	struct attempt *attempt = context;
+	struct package *package = attempt->package;
+	struct index index;
+
+	attempt->err =
+		error_context(read_index(package, candidate, attempt->budget),
+			      "cannot use %s", object_info(candidate)->path);
+	if (!attempt->err && package->index &&
+	    find_row(package, attempt->id, &index))
+		attempt->err = image_new(candidate, ".dwo", attempt->budget,
+					 &package->image);
+	if (package->image)
+		return true;
+	budget_return(attempt->budget, package->index_size);
+	package_close(package);
+	package->is_unusable = attempt->err;
+	return package->is_unusable;
+}
+
+struct error *package_open(struct package *package, const struct finder *finder,
+			   const char *path, uint64_t id, struct budget *budget)
+{
+	struct attempt attempt = { package, budget, id };
+
+	if (!package->image && !package->is_unusable)
+		object_free(
+			finder_package(finder, path, accept_file, &attempt));
+	return attempt.err;
+}
+
+void package_close(struct package *package)
+{
+	image_free(package->image);
+	free(package->index);
+	*package = (struct package){ 0 };
+}
+#endif

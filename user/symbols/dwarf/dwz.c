@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The file into which dwz moves what several debug files have in common. */
+#if WITH_DWARF
+#include "symbols/dwarf/dwz.h"
+
+#include <limits.h>
+
+#include "elf/elf_tables.h"
+#include "util/buf.h"
+
+struct link {
+	struct buf name, id; /* the id in hex */
+	bool is_supplement;
+};
+
+static void link_free(struct link *link)
+{
+	buf_free(&link->name);
+	buf_free(&link->id);
+}
+
+/*
+ * GNU's section holds a name and a build id. DWARF 5's puts a version and a flag
+ * before the name, and a length before the id.
+ */
+static bool read_link(struct object *obj, struct link *link)
+{
+	bool is_standard = object_section(obj, ".debug_sup");
+	size_t size = 0, at = is_standard ? 3 : 0;
+	AUTO_FREE char *bytes = layout_read_section(
+		obj, is_standard ? ".debug_sup" : ".gnu_debugaltlink", PATH_MAX,
+		&size);
+
+	if (size <= at)
+		return false;
+	link->is_supplement = is_standard && bytes[2];
+	buf_add_text(&link->name, bytes + at);
+	for (at += link->name.size + 1 + is_standard; at < size; at++)
+		buf_printf(&link->id, "%02x", (unsigned char)bytes[at]);
+	return true;
+}
+
+static bool accept_file(struct object *candidate, void *id)
+{
+	CLEANUP(link_free) struct link own = { 0 };
+
+	if (read_link(candidate, &own))
+		return own.is_supplement && !strcmp(buf_text(&own.id), id);
+	return !strcmp(object_info(candidate)->build_id, id);
+}
+
+struct error *supplement_open(const struct finder *finder, struct object *obj,
+			      struct budget *budget, struct image **out)
+{
+	CLEANUP(link_free) struct link link = { 0 };
+	const char *path = object_info(obj)->path;
+	struct object *found = NULL;
+	struct error *err;
+
+	if (!read_link(obj, &link) || link.is_supplement)
+		return NULL;
+	if (link.id.size)
+		found = finder_companion(finder, path, NULL,
+					 buf_text(&link.name), link.id.data,
+					 accept_file, link.id.data);
+	if (!found)
+		return error_new(
+			"cannot find %s, which holds part of the DWARF of %s",
+			buf_text(&link.name), path);
+	err = image_new(found, "", budget, out);
+	object_free(found);
+	return err;
+}
+#endif

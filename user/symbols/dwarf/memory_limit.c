@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The memory that one object's DWARF may take, within the cap on all of them. */
+#include "symbols/dwarf/memory_limit.h"
+
+#include "util/free_memory.h"
+#include "util/thread.h"
+
+#define MAX_PER_OBJECT (sizeof(size_t) > 4 ? 8ULL << 30 : 1ULL << 30)
+#define FIRST_GRANT (16U << 20)
+/* For the rest of the reader, which cannot do without its memory. */
+#define RESERVE (16U << 20)
+#define BYTES_PER_FILE_BYTE 256
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t used_by_all;
+
+void budget_init(struct budget *budget, uint64_t cap, bool is_profiled)
+{
+	uint64_t room = free_memory_bytes();
+	LOCKED(&lock);
+
+	room = MIN(room, UINT64_MAX / 2) + used_by_all;
+	room -= MIN(room, RESERVE);
+	if (is_profiled)
+		room /= 2;
+	*budget = (struct budget){ .cap = cap ? MIN(cap, room) : room };
+	budget->is_capped_by_memory = budget->cap == room &&
+				      room < MAX_PER_OBJECT;
+}
+
+const char *budget_describe_limit(const struct budget *budget)
+{
+	return budget->is_capped_by_memory ? "this machine can spare" :
+					     "is allowed";
+}
+
+void budget_earn(struct budget *budget, uint64_t file_bytes)
+{
+	budget->earned += MIN(file_bytes, MAX_PER_OBJECT) * BYTES_PER_FILE_BYTE;
+}
+
+bool budget_take(struct budget *budget, uint64_t bytes)
+{
+	uint64_t limit = MIN(FIRST_GRANT + budget->earned, MAX_PER_OBJECT);
+	LOCKED(&lock);
+
+	if (bytes > limit - budget->used || used_by_all + bytes > budget->cap)
+		return false;
+	budget->used += (size_t)bytes;
+	used_by_all += bytes;
+	return true;
+}
+
+void budget_return(struct budget *budget, size_t bytes)
+{
+	LOCKED(&lock);
+
+	budget->used -= bytes;
+	used_by_all -= bytes;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The memory that one object's DWARF may take, within the cap on all of them. */
+#ifndef EHPROF_SYMBOLS_DWARF_MEMORY_LIMIT_H
+#define EHPROF_SYMBOLS_DWARF_MEMORY_LIMIT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct budget {
+	uint64_t cap; /* for all budgets together */
+	bool is_capped_by_memory;
+	uint64_t earned; /* by bytes read from files */
+	size_t used;
+};
+
+/*
+ * @cap is 0 for none. The memory that is free sets another, and half of that is
+ * left alone on a machine that @is_profiled.
+ */
+void budget_init(struct budget *budget, uint64_t cap, bool is_profiled);
+/* Ends the phrase "needs more memory than". */
+const char *budget_describe_limit(const struct budget *budget);
+/* Lets the budget grow in proportion to a file, and so no faster. */
+void budget_earn(struct budget *budget, uint64_t file_bytes);
+bool budget_take(struct budget *budget, uint64_t bytes);
+void budget_return(struct budget *budget, size_t bytes);
+
+#endif

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where the running kernel and its modules lie, and their build ids. */
+#ifndef EHPROF_SYMBOLS_KERNEL_MAPPINGS_H
+#define EHPROF_SYMBOLS_KERNEL_MAPPINGS_H
+
+#include "profile/kernel_addresses.h"
+
+/* It starts at that symbol, in the spelling that perf and pprof know. */
+#define KERNEL_IMAGE_FILE MAPPING_KERNEL "_stext"
+/* Where the kernel hides _stext, it starts at kernel_schedule_base(). */
+#define KERNEL_SCHEDULE_FILE MAPPING_KERNEL "schedule"
+/*
+ * Followed by MODULE for its .text, else by MODULE:SECTION. Where the kernel
+ * hides the sections, each function has a mapping, as MODULE@FUNCTION.
+ */
+#define KERNEL_MODULE_FILE "[kernel.module]"
+
+/* Most code lies before schedule(), and an offset cannot be negative. */
+static inline uint64_t kernel_schedule_base(uint64_t schedule_address)
+{
+	return (schedule_address & ~1ULL) - KERNEL_OFFSET_LIMIT / 2;
+}
+
+struct kernel_images;
+
+/*
+ * Reads lazily, and makes do with whatever the kernel hides. @schedule_address
+ * is where the kernel's schedule() lies, or 0.
+ */
+struct kernel_images *kernel_images_new(uint64_t schedule_address);
+void kernel_images_free(struct kernel_images *images);
+
+/*
+ * Adds the location of @address to @profile, as an offset that can be named
+ * later from vmlinux or a module's file. @symbol is what the kernel says of it:
+ * "name+0xoffset/0xsize [module]", or nothing. It is cut down to the name.
+ */
+uint32_t kernel_images_location(struct kernel_images *images,
+				struct profile *profile, uint64_t address,
+				char *symbol, bool with_name);
+
+#endif

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* MiniDebugInfo: the symbols that strip removed, kept in the program as xz. */
+#include "symbols/minidebuginfo.h"
+
+#include "elf/compressed.h"
+
+#define MAX_PACKED (16U << 20)
+#define MAX_UNPACKED (64U << 20)
+#define MAX_RATIO 64
+#define ALWAYS_ALLOWED 65536
+
+struct error *minidebug_symtab(struct object *obj, struct symtab **out)
+{
+	const struct object_section *section =
+		object_section(obj, ".gnu_debugdata");
+	struct object *embedded;
+	uint64_t limit;
+
+	if (!section || section->type == SHT_NOBITS ||
+	    section->size > MAX_PACKED)
+		return NULL;
+	limit = MIN(MAX_UNPACKED, section->size * MAX_RATIO + ALWAYS_ALLOWED);
+	TRY(compressed_embedded_file(obj, section, COMPRESSION_XZ,
+				     (size_t)limit, &embedded));
+	*out = symtab_new(embedded, SHT_SYMTAB);
+	if (*out && !symtab_keep_names(*out))
+		symtab_free(TAKE(*out));
+	object_free(embedded);
+	return NULL;
+}

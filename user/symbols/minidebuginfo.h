@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* MiniDebugInfo: the symbols that strip removed, kept in the program as xz. */
+#ifndef EHPROF_SYMBOLS_MINIDEBUGINFO_H
+#define EHPROF_SYMBOLS_MINIDEBUGINFO_H
+
+#include "symbols/symtab.h"
+
+/* Leaves @out alone if @obj has none. The table does not need @obj. */
+struct error *minidebug_symtab(struct object *obj, struct symtab **out);
+
+#endif

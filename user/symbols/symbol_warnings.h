@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Collects what went wrong in naming, from any thread, each thing once. */
+#ifndef EHPROF_SYMBOLS_SYMBOL_WARNINGS_H
+#define EHPROF_SYMBOLS_SYMBOL_WARNINGS_H
+
+#include <stdbool.h>
+
+#include "util/error.h"
+#include "util/vec.h"
+
+/* All zero is an empty list. */
+struct symbols_warnings {
+	VEC(char *) messages;
+	bool has_more; /* than are kept */
+};
+
+/* For symbols_options.warn, with the list as its context. */
+void symbols_warnings_add(struct error *warning, void *warnings);
+/* Prints the first @limit to standard error, and says if there are more. */
+void symbols_warnings_print(const struct symbols_warnings *warnings,
+			    size_t limit);
+void symbols_warnings_free(struct symbols_warnings *warnings);
+
+#endif

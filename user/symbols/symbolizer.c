@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Names for the addresses of one object, from every source that it has. */
+#include "symbols/symbolizer.h"
+
+#include "symbols/go_symbols.h"
+#include "util/open_in_root.h"
+#include "symbols/demangle.h"
+#include "symbols/dwarf/debuginfo.h"
+#include "symbols/unsized_symbols.h"
+#include "symbols/minidebuginfo.h"
+#include "symbols/plt_names.h"
+#include "symbols/symtab.h"
+#include "util/free_memory.h"
+#include "util/text.h"
+
+struct symbols {
+	struct object *obj;
+	struct finder finder;
+	struct symtab *full, *exported;
+	struct debuginfo *debuginfo;
+	struct go_table *go;
+
+	/* The debug file that @full reads its names from, if it does. */
+	struct object *names_file;
+	struct stat names_status;
+
+	/* What the last lookup lent. */
+	VEC(struct source_frame) frames;
+	VEC(char *) texts;
+	struct buf symbol;
+};
+
+static struct symtab *index_symbols(struct symbols *syms, struct object *obj,
+				    uint32_t type)
+{
+	if (free_memory_spares(symtab_peak_bytes(obj, type)))
+		return symtab_new(obj, type);
+	finder_warn(
+		&syms->finder,
+		error_new(
+			"there is too little free memory for the symbols of %s",
+			object_info(syms->obj)->path));
+	return NULL;
+}
+
+/* Takes @file. */
+static void use_names_of(struct symbols *syms, struct object *file)
+{
+	syms->full = index_symbols(syms, file, SHT_SYMTAB);
+	if (syms->full && !finder_is_in_root(&syms->finder, file) &&
+	    !fstat(object_fd(file), &syms->names_status)) {
+		syms->names_file = file;
+		return;
+	}
+	/* Once the process is gone, there is no way back into its root. */
+	if (syms->full && !symtab_keep_names(syms->full)) {
+		symtab_free(TAKE(syms->full));
+		finder_warn(&syms->finder,
+			    error_new("cannot keep the names of %s in memory",
+				      object_info(file)->path));
+	}
+	object_free(file);
+}
+
+static void load(struct symbols *syms)
+{
+	bool wants_dwarf = syms->finder.opts->dwarf;
+	struct object *file = NULL, *described = syms->obj;
+
+	syms->go = go_table_open(syms->obj);
+	syms->full = index_symbols(syms, syms->obj, SHT_SYMTAB);
+	if (!syms->full || (wants_dwarf && !layout_has_dwarf(syms->obj)))
+		file = finder_debug_file(&syms->finder, syms->obj);
+	if (file && !layout_has_dwarf(syms->obj))
+		described = file;
+	if (wants_dwarf && layout_has_dwarf(described))
+		finder_warn(&syms->finder,
+			    debuginfo_new(&syms->finder, described,
+					  &syms->debuginfo));
+	if (syms->full) {
+		object_free(file);
+		return;
+	}
+	if (file)
+		use_names_of(syms, file);
+	if (!syms->full)
+		finder_warn(&syms->finder,
+			    minidebug_symtab(syms->obj, &syms->full));
+	syms->exported = index_symbols(syms, syms->obj, SHT_DYNSYM);
+}
+
+struct error *symbols_new(struct object *obj, const struct process_user *user,
+			  const struct symbols_options *opts,
+			  struct symbols **out)
+{
+	struct symbols *syms = xcalloc(1, sizeof(*syms));
+
+	syms->obj = obj;
+	finder_init(&syms->finder, opts, user, obj);
+	load(syms);
+	*out = syms;
+	return NULL;
+}
+
+void symbols_free(struct symbols *syms)
+{
+	if (!syms)
+		return;
+	symbols_trim(syms);
+	symtab_free(syms->full);
+	symtab_free(syms->exported);
+	debuginfo_free(syms->debuginfo);
+	go_table_close(syms->go);
+	object_free(syms->names_file);
+	finder_free(&syms->finder);
+	free(syms);
+}
+
+static void forget_frames(struct symbols *syms)
+{
+	vec_for_each(text, &syms->texts)
+		free(*text);
+	syms->texts.count = syms->frames.count = 0;
+}
+
+void symbols_trim(struct symbols *syms)
+{
+	forget_frames(syms);
+	vec_free(&syms->texts);
+	vec_free(&syms->frames);
+	buf_free(&syms->symbol);
+	go_table_trim(syms->go);
+	if (syms->names_file)
+		object_detach(syms->names_file);
+}
+
+size_t symbols_footprint(const struct symbols *syms)
+{
+	return sizeof(*syms) + symtab_footprint(syms->full) +
+	       symtab_footprint(syms->exported) +
+	       debuginfo_footprint(syms->debuginfo) +
+	       go_table_footprint(syms->go);
+}
+
+/* A file that has changed since it was indexed is given up. */
+static void reopen_names(struct symbols *syms)
+{
+	const struct stat *before = &syms->names_status;
+	AUTO_BUF struct buf resolved = { 0 };
+	AUTO_CLOSE int fd = -1;
+	struct stat now;
+
+	if (!syms->names_file || object_is_attached(syms->names_file))
+		return;
+	fd = confined_open("/", object_info(syms->names_file)->path, &now,
+			   &resolved);
+	if (fd >= 0 && now.st_dev == before->st_dev &&
+	    now.st_ino == before->st_ino && now.st_size == before->st_size &&
+	    !memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim))) {
+		object_attach(syms->names_file, take_fd(&fd));
+		return;
+	}
+	symtab_free(TAKE(syms->full));
+	object_free(TAKE(syms->names_file));
+}
+
+static bool find_sized(struct symbols *syms, uint64_t address)
+{
+	return symtab_find(syms->full, address, &syms->symbol) ||
+	       symtab_find(syms->exported, address, &syms->symbol);
+}
+
+static bool find_unsized(struct symbols *syms, uint64_t address)
+{
+	uint64_t start;
+
+	if (symtab_find_unsized(syms->full, address, &syms->symbol, &start))
+		return extent_reaches(syms->obj, syms->symbol.data, start,
+				      address);
+	/* Any number of functions may lie between two exported ones. */
+	return symtab_find_unsized(syms->exported, address, &syms->symbol,
+				   &start) &&
+	       start == address;
+}
+
+static bool find_stub(struct symbols *syms, uint64_t address)
+{
+	uint64_t resolver = 0;
+
+	return plt_find(syms->obj, address, &syms->symbol, &resolver) &&
+	       (syms->symbol.size || find_sized(syms, resolver));
+}
+
+/* Takes @text until the next lookup. */
+static const char *lend(struct symbols *syms, char *text)
+{
+	vec_push(&syms->texts, text);
+	return text;
+}
+
+static const char *lend_path(struct symbols *syms, const char *folder,
+			     const char *file)
+{
+	if (!file)
+		return NULL;
+	/* Where the folder is relative too, the file most often repeats it. */
+	if (*file == '/' || !folder || *folder != '/')
+		return lend(syms, xstrndup(file, SYMBOL_MAX_NAME));
+	return lend(syms, xasprintf("%.*s/%.*s", SYMBOL_MAX_NAME, folder,
+				    SYMBOL_MAX_NAME, file));
+}
+
+static void add_frame(struct symbols *syms, const struct debuginfo_frame *place,
+		      const char *suffix)
+{
+	struct source_frame frame = { .line = place->line,
+				      .column = place->column,
+				      .start_line = place->start_line,
+				      .discriminator = place->discriminator };
+	AUTO_FREE char *name = xstrndup(place->name, SYMBOL_MAX_NAME);
+	struct buf readable = { 0 };
+
+	demangle_add(&readable, name);
+	buf_add_text(&readable, suffix);
+	frame.name = lend(syms, buf_take(&readable));
+	frame.system_name = lend(
+		syms, *suffix ? xasprintf("%s%s", name, suffix) : TAKE(name));
+	frame.file = lend_path(syms, place->folder, place->file);
+	vec_push(&syms->frames, frame);
+}
+
+static bool find_go_frames(struct symbols *syms, uint64_t address)
+{
+	struct debuginfo_frame places[DEBUGINFO_MAX_FRAMES];
+	size_t count = go_names_find(syms->go, address, &syms->symbol, places);
+
+	for (size_t i = 0; i < count; i++)
+		add_frame(syms, &places[i], "");
+	return count;
+}
+
+/*
+ * The function itself keeps its symbol's name, so that it is called the same
+ * with DWARF as without. DWARF adds its lines and what is inlined into it.
+ */
+static void find_frames(struct symbols *syms, uint64_t address)
+{
+	struct debuginfo_frame places[DEBUGINFO_MAX_FRAMES], *function;
+	size_t count = debuginfo_find(syms->debuginfo, address, places);
+	const char *suffix = "";
+
+	if (!count)
+		places[count++] = (struct debuginfo_frame){ 0 };
+	function = &places[count - 1];
+	if (find_sized(syms, address)) {
+		function->name = syms->symbol.data;
+	} else if (!function->name) {
+		if (find_stub(syms, address))
+			suffix = "@plt";
+		else if (!find_unsized(syms, address))
+			return;
+		function->name = syms->symbol.data;
+	}
+	for (struct debuginfo_frame *place = places; place <= function;
+	     place++) {
+		if (!place->name || !*place->name)
+			place->name = "[inlined]";
+		add_frame(syms, place, place == function ? suffix : "");
+	}
+}
+
+size_t symbols_find_address(struct symbols *syms, uint64_t address,
+			    const struct source_frame **frames)
+{
+	forget_frames(syms);
+	reopen_names(syms);
+	if (!find_go_frames(syms, address))
+		find_frames(syms, address);
+	*frames = syms->frames.items;
+	return syms->frames.count;
+}
+
+/* It says "GNU C17 14.2.0 -O2", with one word for any language. */
+unsigned int symbols_gcc_version(struct symbols *syms, uint64_t address)
+{
+	const char *producer = debuginfo_producer(syms->debuginfo, address);
+	const char *version;
+
+	if (!producer || !text_starts_with(producer, "GNU ") ||
+	    text_starts_with(producer, "GNU AS "))
+		return 0;
+	version = strchr(producer + strlen("GNU "), ' ');
+	return version ? (unsigned int)strtoul(version, NULL, 10) : 0;
+}
+
+size_t symbols_find(struct symbols *syms, uint64_t file_offset,
+		    const struct source_frame **frames)
+{
+	uint64_t address;
+
+	if (!object_address_of(syms->obj, file_offset, &address))
+		return 0;
+	return symbols_find_address(syms, address, frames);
+}

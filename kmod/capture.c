@@ -10,25 +10,25 @@
 static DEFINE_SPINLOCK(grant_lock);
 static unsigned int granted_captures, granted_hz;
 
-bool ehprof_charge(struct ehprof_capture *cap, size_t size)
+bool ehprof_charge(struct ehprof_capture *capture, size_t size)
 {
 	int old, peak;
 
 	do {
-		old = atomic_read(&cap->memory);
-		if (size > cap->config.memory_bytes - old)
+		old = atomic_read(&capture->memory);
+		if (size > capture->config.memory_bytes - old)
 			return false;
-	} while (atomic_cmpxchg(&cap->memory, old, old + size) != old);
+	} while (atomic_cmpxchg(&capture->memory, old, old + size) != old);
 	do {
-		peak = atomic_read(&cap->peak_memory);
-	} while (peak < old + size &&
-		 atomic_cmpxchg(&cap->peak_memory, peak, old + size) != peak);
+		peak = atomic_read(&capture->peak_memory);
+	} while (peak < old + size && atomic_cmpxchg(&capture->peak_memory,
+						     peak, old + size) != peak);
 	return true;
 }
 
-void ehprof_uncharge(struct ehprof_capture *cap, size_t size)
+void ehprof_uncharge(struct ehprof_capture *capture, size_t size)
 {
-	atomic_sub(size, &cap->memory);
+	atomic_sub(size, &capture->memory);
 }
 
 static size_t footprint(size_t size)
@@ -36,21 +36,21 @@ static size_t footprint(size_t size)
 	return size > PAGE_SIZE ? PAGE_ALIGN(size) : roundup_pow_of_two(size);
 }
 
-void *ehprof_alloc(struct ehprof_capture *cap, size_t size)
+void *ehprof_alloc(struct ehprof_capture *capture, size_t size)
 {
 	void *memory;
 
-	if (!ehprof_charge(cap, footprint(size)))
+	if (!ehprof_charge(capture, footprint(size)))
 		return ERR_PTR(-ENOSPC);
 	memory = size > PAGE_SIZE ? vzalloc(size) :
 				    kzalloc(size, GFP_KERNEL | __GFP_NOWARN);
 	if (memory)
 		return memory;
-	ehprof_uncharge(cap, footprint(size));
+	ehprof_uncharge(capture, footprint(size));
 	return ERR_PTR(-ENOMEM);
 }
 
-void ehprof_free(struct ehprof_capture *cap, void *memory, size_t size)
+void ehprof_free(struct ehprof_capture *capture, void *memory, size_t size)
 {
 	if (IS_ERR_OR_NULL(memory))
 		return;
@@ -58,7 +58,7 @@ void ehprof_free(struct ehprof_capture *cap, void *memory, size_t size)
 		vfree(memory);
 	else
 		kfree(memory);
-	ehprof_uncharge(cap, footprint(size));
+	ehprof_uncharge(capture, footprint(size));
 }
 
 /* One allocation holds the rule cache, the scratch space and then the state. */
@@ -77,43 +77,47 @@ static size_t cpu_bytes(void)
 	return state_offset() + sizeof(struct ehprof_cpu);
 }
 
-static void publish_ring(struct ehprof_capture *cap, struct ehprof_ring *ring)
+static void publish_ring(struct ehprof_capture *capture,
+			 struct ehprof_ring *ring)
 {
-	cap->rings[cap->nr_rings] = ring;
+	capture->rings[capture->nr_rings] = ring;
 	/* Pairs with count_rings(). */
-	smp_store_release(&cap->nr_rings, cap->nr_rings + 1);
+	smp_store_release(&capture->nr_rings, capture->nr_rings + 1);
 	/* The reader may map the ring once it sees this. */
-	smp_store_release(&cap->reports.shared->nr_rings, cap->nr_rings);
+	smp_store_release(&capture->reports.shared->nr_rings,
+			  capture->nr_rings);
 }
 
-int ehprof_capture_add_cpu(struct ehprof_capture *cap, unsigned int number)
+int ehprof_capture_add_cpu(struct ehprof_capture *capture, unsigned int number)
 {
 	struct ehprof_cpu *cpu;
 	u8 *block;
 	int err;
 
-	if (cap->cpus[number])
+	if (capture->cpus[number])
 		return 0;
-	ehprof_tables_make_room(cap, cpu_bytes() + cap->config.ring_bytes +
-					     2 * PAGE_SIZE);
-	block = ehprof_alloc(cap, cpu_bytes());
+	ehprof_tables_make_room(capture, cpu_bytes() +
+						 capture->config.ring_bytes +
+						 2 * PAGE_SIZE);
+	block = ehprof_alloc(capture, cpu_bytes());
 	if (IS_ERR(block))
 		return PTR_ERR(block);
 	cpu = (void *)(block + state_offset());
-	err = ehprof_ring_init(cap, &cpu->ring, cap->config.ring_bytes, number);
+	err = ehprof_ring_init(capture, &cpu->ring, capture->config.ring_bytes,
+			       number);
 	if (err) {
-		ehprof_free(cap, block, cpu_bytes());
+		ehprof_free(capture, block, cpu_bytes());
 		return err;
 	}
-	cpu->cap = cap;
+	cpu->capture = capture;
 	cpu->number = number;
 	cpu->walk.cache = (void *)block;
 	cpu->walk.scratch = (void *)(block + scratch_offset());
-	ehprof_pace_init(&cpu->pace, &cap->config, number);
+	ehprof_pace_init(&cpu->pace, &capture->config, number);
 	ehprof_handoff_init(cpu);
-	publish_ring(cap, &cpu->ring);
+	publish_ring(capture, &cpu->ring);
 	/* Pairs with ehprof_capture_cpu(). */
-	smp_store_release(&cap->cpus[number], cpu);
+	smp_store_release(&capture->cpus[number], cpu);
 	return 0;
 }
 
@@ -162,18 +166,18 @@ static void return_grant(unsigned int rate_hz)
 	spin_unlock(&grant_lock);
 }
 
-static int find_target(struct ehprof_capture *cap)
+static int find_target(struct ehprof_capture *capture)
 {
 	struct task_struct *task;
 
-	if (cap->config.target == EHPROF_TARGET_MACHINE)
+	if (capture->config.target == EHPROF_TARGET_MACHINE)
 		return 0;
 	rcu_read_lock();
-	task = pid_task(find_vpid(cap->config.pid), PIDTYPE_PID);
+	task = pid_task(find_vpid(capture->config.pid), PIDTYPE_PID);
 	if (task)
-		cap->target = get_pid(task_tgid(task));
+		capture->target = get_pid(task_tgid(task));
 	rcu_read_unlock();
-	return cap->target ? 0 : -ESRCH;
+	return capture->target ? 0 : -ESRCH;
 }
 
 static size_t lists_bytes(void)
@@ -181,121 +185,121 @@ static size_t lists_bytes(void)
 	return (2 * nr_cpu_ids + 1) * sizeof(void *);
 }
 
-static int alloc_lists(struct ehprof_capture *cap)
+static int alloc_lists(struct ehprof_capture *capture)
 {
-	void **lists = ehprof_alloc(cap, lists_bytes());
+	void **lists = ehprof_alloc(capture, lists_bytes());
 
 	if (IS_ERR(lists))
 		return PTR_ERR(lists);
-	cap->cpus = (struct ehprof_cpu **)lists;
-	cap->rings = (struct ehprof_ring **)(lists + nr_cpu_ids);
+	capture->cpus = (struct ehprof_cpu **)lists;
+	capture->rings = (struct ehprof_ring **)(lists + nr_cpu_ids);
 	return 0;
 }
 
 /* Undoes as much of the configuration as was done. Nothing samples or works. */
-static void unconfigure(struct ehprof_capture *cap)
+static void unconfigure(struct ehprof_capture *capture)
 {
 	unsigned int number;
 
-	ehprof_late_destroy(&cap->late);
-	ehprof_objects_destroy(cap);
-	for (number = 0; cap->cpus && number < nr_cpu_ids; number++) {
-		struct ehprof_cpu *cpu = cap->cpus[number];
+	ehprof_late_destroy(&capture->late);
+	ehprof_dso_table_destroy(capture);
+	for (number = 0; capture->cpus && number < nr_cpu_ids; number++) {
+		struct ehprof_cpu *cpu = capture->cpus[number];
 
 		if (!cpu)
 			continue;
-		ehprof_ring_destroy(cap, &cpu->ring);
-		ehprof_free(cap, cpu->walk.cache, cpu_bytes());
+		ehprof_ring_destroy(capture, &cpu->ring);
+		ehprof_free(capture, cpu->walk.cache, cpu_bytes());
 	}
-	ehprof_waits_free(cap);
-	ehprof_ring_destroy(cap, &cap->reports);
-	ehprof_free(cap, cap->cpus, lists_bytes());
-	cap->cpus = NULL;
-	cap->nr_rings = 0;
-	put_pid(cap->target);
-	put_pid(cap->opener);
-	cap->target = cap->opener = NULL;
-	return_grant(cap->config.rate_hz);
+	ehprof_waits_free(capture);
+	ehprof_ring_destroy(capture, &capture->reports);
+	ehprof_free(capture, capture->cpus, lists_bytes());
+	capture->cpus = NULL;
+	capture->nr_rings = 0;
+	put_pid(capture->target);
+	put_pid(capture->opener);
+	capture->target = capture->opener = NULL;
+	return_grant(capture->config.rate_hz);
 }
 
-static int build(struct ehprof_capture *cap)
+static int build(struct ehprof_capture *capture)
 {
 	unsigned int number;
 	int err;
 
-	cap->period_ns = NSEC_PER_SEC / cap->config.rate_hz;
-	cap->opener = get_pid(task_pid(current));
-	cap->pid_ns = ns_of_pid(cap->opener);
-	err = find_target(cap);
+	capture->period_ns = NSEC_PER_SEC / capture->config.rate_hz;
+	capture->opener = get_pid(task_pid(current));
+	capture->pid_ns = ns_of_pid(capture->opener);
+	err = find_target(capture);
 	if (!err)
-		err = alloc_lists(cap);
+		err = alloc_lists(capture);
 	if (!err)
-		err = ehprof_objects_alloc(cap);
-	if (!err && cap->config.event == EHPROF_EVENT_OFF_CPU)
-		err = ehprof_waits_alloc(cap);
+		err = ehprof_dso_table_alloc(capture);
+	if (!err && capture->config.event == EHPROF_EVENT_OFF_CPU)
+		err = ehprof_waits_alloc(capture);
 	if (!err)
-		err = ehprof_ring_init(cap, &cap->reports,
+		err = ehprof_ring_init(capture, &capture->reports,
 				       EHPROF_REPORT_RING_BYTES, ~0U);
 	if (err)
 		return err;
-	publish_ring(cap, &cap->reports);
+	publish_ring(capture, &capture->reports);
 	for_each_online_cpu(number) {
-		if (ehprof_sampler_wants(cap, number))
-			err = ehprof_capture_add_cpu(cap, number);
+		if (ehprof_sampler_wants(capture, number))
+			err = ehprof_capture_add_cpu(capture, number);
 		if (err)
 			return err;
 	}
 	return 0;
 }
 
-int ehprof_capture_configure(struct ehprof_capture *cap,
+int ehprof_capture_configure(struct ehprof_capture *capture,
 			     const struct ehprof_config *config)
 {
 	int err;
 
-	lockdep_assert_held(&cap->lock);
-	if (cap->configured)
+	lockdep_assert_held(&capture->lock);
+	if (capture->configured)
 		return -EBUSY;
 	err = check_config(config);
 	if (!err)
 		err = take_grant(config->rate_hz);
 	if (err)
 		return err;
-	cap->config = *config;
-	err = build(cap);
+	capture->config = *config;
+	err = build(capture);
 	if (err)
-		unconfigure(cap);
+		unconfigure(capture);
 	else
 		/* Pairs with serve() and count_rings(). */
-		smp_store_release(&cap->configured, true);
+		smp_store_release(&capture->configured, true);
 	return err;
 }
 
 struct ehprof_capture *ehprof_capture_new(void)
 {
-	struct ehprof_capture *cap;
+	struct ehprof_capture *capture;
 
-	cap = kzalloc(sizeof(*cap), GFP_KERNEL | __GFP_NOWARN);
-	if (!cap)
+	capture = kzalloc(sizeof(*capture), GFP_KERNEL | __GFP_NOWARN);
+	if (!capture)
 		return NULL;
-	mutex_init(&cap->lock);
-	INIT_LIST_HEAD(&cap->running);
-	init_waitqueue_head(&cap->readers);
-	ehprof_objects_init(&cap->objects);
-	raw_spin_lock_init(&cap->late.lock);
-	ehprof_worker_init(cap);
-	return cap;
+	mutex_init(&capture->lock);
+	INIT_LIST_HEAD(&capture->running);
+	init_waitqueue_head(&capture->readers);
+	ehprof_dso_table_init(&capture->objects);
+	raw_spin_lock_init(&capture->late.lock);
+	ehprof_worker_init(capture);
+	return capture;
 }
 
-void ehprof_capture_free(struct ehprof_capture *cap)
+void ehprof_capture_free(struct ehprof_capture *capture)
 {
-	if (cap->configured) {
-		ehprof_sampler_stop(cap);
-		ehprof_worker_stop(cap);
-		ehprof_spill_unpin(cap);
-		unconfigure(cap);
+	if (capture->configured) {
+		ehprof_sampler_stop(capture);
+		ehprof_worker_stop(capture);
+		ehprof_spill_unpin(capture);
+		unconfigure(capture);
 	}
-	kfree(cap);
+	kfree(capture);
 }
 
 static void add_cpu_stats(struct ehprof_cpu *cpu, struct ehprof_stats *stats)
@@ -320,22 +324,22 @@ static void add_cpu_stats(struct ehprof_cpu *cpu, struct ehprof_stats *stats)
 	stats->cache_misses += cpu->walk.cache_misses;
 }
 
-void ehprof_capture_stats(struct ehprof_capture *cap,
+void ehprof_capture_stats(struct ehprof_capture *capture,
 			  struct ehprof_stats *stats)
 {
 	unsigned int number;
 
 	memset(stats, 0, sizeof(*stats));
 	for (number = 0; number < nr_cpu_ids; number++) {
-		struct ehprof_cpu *cpu = ehprof_capture_cpu(cap, number);
+		struct ehprof_cpu *cpu = ehprof_capture_cpu(capture, number);
 
 		if (cpu)
 			add_cpu_stats(cpu, stats);
 	}
-	stats->memory_bytes = atomic_read(&cap->memory);
-	stats->peak_memory_bytes = atomic_read(&cap->peak_memory);
-	stats->tables_evicted = READ_ONCE(cap->objects.tables_evicted);
-	stats->objects = READ_ONCE(cap->objects.count);
-	stats->objects_refused = READ_ONCE(cap->objects.refused);
-	stats->cpus_failed = READ_ONCE(cap->cpus_failed);
+	stats->memory_bytes = atomic_read(&capture->memory);
+	stats->peak_memory_bytes = atomic_read(&capture->peak_memory);
+	stats->tables_evicted = READ_ONCE(capture->objects.tables_evicted);
+	stats->objects = READ_ONCE(capture->objects.count);
+	stats->dsos_refused = READ_ONCE(capture->objects.refused);
+	stats->cpus_failed = READ_ONCE(capture->cpus_failed);
 }

@@ -47,12 +47,13 @@ struct ehprof_counters {
 
 /* One capture's state on one CPU, which uses it with interrupts off. */
 struct ehprof_cpu {
-	struct ehprof_capture *cap;
+	struct ehprof_capture *capture;
 	struct ehprof_ring ring;
 	struct ehprof_pace pace;
 	struct ehprof_counters count;
-	struct ehprof_walk walk;
-	struct ehprof_code interpreter; /* one that the walk passed through */
+	struct ehprof_unwinder walk;
+	struct ehprof_exec_mapping
+		interpreter; /* one that the walk passed through */
 	unsigned int cache_epoch;
 	struct ehprof_moment moment;
 	struct ehprof_handoff handoff;
@@ -94,7 +95,7 @@ struct ehprof_capture {
 	unsigned int cpus_failed;
 	struct ehprof_waits *waits;
 
-	struct ehprof_objects objects;
+	struct ehprof_dso_table objects;
 	struct ehprof_late late;
 	u32 seen_tasks[512]; /* tags of the processes that were sampled lately */
 
@@ -108,19 +109,19 @@ struct ehprof_capture {
 };
 
 struct ehprof_capture *ehprof_capture_new(void);
-void ehprof_capture_free(struct ehprof_capture *cap);
-int ehprof_capture_configure(struct ehprof_capture *cap,
+void ehprof_capture_free(struct ehprof_capture *capture);
+int ehprof_capture_configure(struct ehprof_capture *capture,
 			     const struct ehprof_config *config);
 /* Gives @number its state and its ring, unless it has them. */
-int ehprof_capture_add_cpu(struct ehprof_capture *cap, unsigned int number);
-void ehprof_capture_stats(struct ehprof_capture *cap,
+int ehprof_capture_add_cpu(struct ehprof_capture *capture, unsigned int number);
+void ehprof_capture_stats(struct ehprof_capture *capture,
 			  struct ehprof_stats *stats);
 
-static inline struct ehprof_cpu *ehprof_capture_cpu(struct ehprof_capture *cap,
-						    unsigned int number)
+static inline struct ehprof_cpu *
+ehprof_capture_cpu(struct ehprof_capture *capture, unsigned int number)
 {
 	/* Pairs with ehprof_capture_add_cpu(). */
-	return smp_load_acquire(&cap->cpus[number]);
+	return smp_load_acquire(&capture->cpus[number]);
 }
 
 static inline void ehprof_count_drop(struct ehprof_cpu *cpu,
@@ -131,21 +132,21 @@ static inline void ehprof_count_drop(struct ehprof_cpu *cpu,
 }
 
 /* All of a capture's memory is charged against its cap. */
-bool ehprof_charge(struct ehprof_capture *cap, size_t size);
-void ehprof_uncharge(struct ehprof_capture *cap, size_t size);
+bool ehprof_charge(struct ehprof_capture *capture, size_t size);
+void ehprof_uncharge(struct ehprof_capture *capture, size_t size);
 /* Zeroed memory, or ERR_PTR(): -ENOSPC at the cap, else -ENOMEM. */
-void *ehprof_alloc(struct ehprof_capture *cap, size_t size);
-void ehprof_free(struct ehprof_capture *cap, void *memory, size_t size);
+void *ehprof_alloc(struct ehprof_capture *capture, size_t size);
+void ehprof_free(struct ehprof_capture *capture, void *memory, size_t size);
 
 /* deferred_work.c */
 int ehprof_workers_init(void);
 void ehprof_workers_exit(void);
-void ehprof_worker_init(struct ehprof_capture *cap);
-void ehprof_worker_stop(struct ehprof_capture *cap);
+void ehprof_worker_init(struct ehprof_capture *capture);
+void ehprof_worker_stop(struct ehprof_capture *capture);
 /* From any context but an NMI or the scheduler. */
-void ehprof_worker_ask(struct ehprof_capture *cap, enum ehprof_job job);
+void ehprof_worker_ask(struct ehprof_capture *capture, enum ehprof_job job);
 /* Sweeps within @delay jiffies. */
-void ehprof_sweeper_ask(struct ehprof_capture *cap, unsigned long delay);
+void ehprof_sweeper_ask(struct ehprof_capture *capture, unsigned long delay);
 /* mmput() that leaves a teardown, which can wait for a user, to another thread. */
 void ehprof_mmput(struct mm_struct *mm);
 

@@ -18,15 +18,15 @@
 
 static int device_open(struct inode *inode, struct file *file)
 {
-	struct ehprof_capture *cap;
+	struct ehprof_capture *capture;
 
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	cap = ehprof_capture_new();
-	if (!cap)
+	capture = ehprof_capture_new();
+	if (!capture)
 		return -ENOMEM;
-	cap->opener_cred = file->f_cred;
-	file->private_data = cap;
+	capture->opener_cred = file->f_cred;
+	file->private_data = capture;
 	return nonseekable_open(inode, file);
 }
 
@@ -36,35 +36,35 @@ static int device_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static unsigned int count_rings(struct ehprof_capture *cap)
+static unsigned int count_rings(struct ehprof_capture *capture)
 {
 	/* Pairs with ehprof_capture_configure(). */
-	if (!smp_load_acquire(&cap->configured))
+	if (!smp_load_acquire(&capture->configured))
 		return 0;
 	/* Pairs with publish_ring(). */
-	return smp_load_acquire(&cap->nr_rings);
+	return smp_load_acquire(&capture->nr_rings);
 }
 
 static int device_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	const unsigned long stride = EHPROF_RING_STRIDE >> PAGE_SHIFT;
-	struct ehprof_capture *cap = file->private_data;
+	struct ehprof_capture *capture = file->private_data;
 	unsigned long index = vma->vm_pgoff / stride;
 
-	if (vma->vm_pgoff % stride || index >= count_rings(cap))
+	if (vma->vm_pgoff % stride || index >= count_rings(capture))
 		return -EINVAL;
-	return ehprof_ring_map(cap->rings[index], vma);
+	return ehprof_ring_map(capture->rings[index], vma);
 }
 
 static __poll_t device_poll(struct file *file, poll_table *table)
 {
-	struct ehprof_capture *cap = file->private_data;
+	struct ehprof_capture *capture = file->private_data;
 	unsigned int i, count;
 
-	poll_wait(file, &cap->readers, table);
-	count = count_rings(cap);
+	poll_wait(file, &capture->readers, table);
+	count = count_rings(capture);
 	for (i = 0; i < count; i++)
-		if (!ehprof_ring_is_empty(cap->rings[i]))
+		if (!ehprof_ring_is_empty(capture->rings[i]))
 			return EPOLLIN | EPOLLRDNORM;
 	return 0;
 }
@@ -101,29 +101,29 @@ static int name_address(struct ehprof_kernel_name *request)
 }
 
 /* perf checks the caller's rights, and a reader drops them once it has opened. */
-static int start_as_opener(struct ehprof_capture *cap)
+static int start_as_opener(struct ehprof_capture *capture)
 {
-	const struct cred *own = override_creds(cap->opener_cred);
-	int err = ehprof_sampler_start(cap);
+	const struct cred *own = override_creds(capture->opener_cred);
+	int err = ehprof_sampler_start(capture);
 
 	revert_creds(own);
 	return err;
 }
 
-static int control(struct ehprof_capture *cap, unsigned int command,
+static int control(struct ehprof_capture *capture, unsigned int command,
 		   const struct ehprof_config *config)
 {
 	int err = 0;
 
-	if (mutex_lock_killable(&cap->lock))
+	if (mutex_lock_killable(&capture->lock))
 		return -EINTR;
 	if (command == EHPROF_IOC_CONFIGURE)
-		err = ehprof_capture_configure(cap, config);
+		err = ehprof_capture_configure(capture, config);
 	else if (command == EHPROF_IOC_START)
-		err = start_as_opener(cap);
+		err = start_as_opener(capture);
 	else
-		ehprof_sampler_stop(cap);
-	mutex_unlock(&cap->lock);
+		ehprof_sampler_stop(capture);
+	mutex_unlock(&capture->lock);
 	return err;
 }
 
@@ -131,16 +131,16 @@ union request {
 	struct ehprof_info info;
 	struct ehprof_config config;
 	struct ehprof_stats stats;
-	struct ehprof_object_info object;
+	struct ehprof_dso_info object;
 	struct ehprof_buffer buffer;
 	struct ehprof_upload upload;
-	struct ehprof_script script;
+	struct ehprof_interp_layout script;
 	struct ehprof_kernel_name name;
 	struct ehprof_kernel_anchor anchor;
 	struct ehprof_task_cgroups cgroups;
 };
 
-static long serve(struct ehprof_capture *cap, unsigned int command,
+static long serve(struct ehprof_capture *capture, unsigned int command,
 		  unsigned long id, union request *request)
 {
 	switch (command) {
@@ -154,34 +154,34 @@ static long serve(struct ehprof_capture *cap, unsigned int command,
 	case EHPROF_IOC_TASK_CGROUPS:
 		return ehprof_task_cgroups(&request->cgroups);
 	case EHPROF_IOC_CONFIGURE:
-		return control(cap, command, &request->config);
+		return control(capture, command, &request->config);
 	}
 	/* Pairs with ehprof_capture_configure(). */
-	if (!smp_load_acquire(&cap->configured))
+	if (!smp_load_acquire(&capture->configured))
 		return -ENXIO;
 
 	switch (command) {
 	case EHPROF_IOC_START:
 	case EHPROF_IOC_STOP:
-		return control(cap, command, NULL);
+		return control(capture, command, NULL);
 	case EHPROF_IOC_STATS:
-		ehprof_capture_stats(cap, &request->stats);
+		ehprof_capture_stats(capture, &request->stats);
 		return 0;
 	case EHPROF_IOC_DESCRIBE:
-		return ehprof_files_describe(cap, &request->object);
+		return ehprof_files_describe(capture, &request->object);
 	case EHPROF_IOC_OPEN:
-		return ehprof_files_open(cap, id);
+		return ehprof_files_open(capture, id);
 	case EHPROF_IOC_RELEASE:
-		return ehprof_objects_release(cap, id);
+		return ehprof_dso_table_release(capture, id);
 	case EHPROF_IOC_VERIFY:
-		return ehprof_files_verify(cap, request->buffer.id,
+		return ehprof_files_verify(capture, request->buffer.id,
 					   request->buffer.size);
-	case EHPROF_IOC_READ_IMAGE:
-		return ehprof_files_read_image(cap, &request->buffer);
+	case EHPROF_IOC_READ_VDSO:
+		return ehprof_files_read_image(capture, &request->buffer);
 	case EHPROF_IOC_UPLOAD:
-		return ehprof_tables_upload(cap, &request->upload);
-	case EHPROF_IOC_SCRIPT:
-		return ehprof_script_attach(cap, &request->script);
+		return ehprof_tables_upload(capture, &request->upload);
+	case EHPROF_IOC_ATTACH_INTERP:
+		return ehprof_interp_attach(capture, &request->script);
 	default:
 		return -ENOTTY;
 	}
@@ -235,7 +235,8 @@ static int __init ehprof_init(void)
 {
 	int err;
 
-	BUILD_BUG_ON(sizeof(struct ehprof_regs) != EHPROF_SPILL_REGS_BYTES);
+	BUILD_BUG_ON(sizeof(struct ehprof_regs) !=
+		     EHPROF_STACK_COPY_REGS_BYTES);
 	err = ehprof_workers_init();
 	if (err)
 		return err;

@@ -8,36 +8,36 @@
 
 #include "ehprof/ioctl.h"
 
-#define EHPROF_PATH_LOADS 3
-#define EHPROF_SCRIPT_TRAITS 4
-#define EHPROF_MAX_SCRIPT_FRAMES 1000
-#define EHPROF_MAX_SCRIPT_THREADS 2048
+#define EHPROF_CHAIN_LOADS 3
+#define EHPROF_INTERP_FINGERPRINT_FIELDS 4
+#define EHPROF_MAX_INTERP_FRAMES 1000
+#define EHPROF_MAX_INTERP_THREADS 2048
 /* The most groups in which one thread can have frames at once. */
-#define EHPROF_MAX_SCRIPT_NESTING 4
+#define EHPROF_MAX_INTERP_NESTING 4
 
 /*
  * A chain of loads from a base: each adds its offset to the value so far. All
  * but the last load a pointer. With no loads, the value is the base.
  */
-struct ehprof_path {
+struct ehprof_load_chain {
 	__u16 nr_loads;
 	__u16 size; /* of the last load: 1, 2, 4 or 8, and 0 with no loads */
-	__s32 offset[EHPROF_PATH_LOADS];
+	__s32 offset[EHPROF_CHAIN_LOADS];
 };
 
 /* It ends at a null pointer, or at once if @next has no loads. */
 struct ehprof_list {
-	struct ehprof_path first; /* from the list's owner */
-	struct ehprof_path next; /* from a member */
+	struct ehprof_load_chain first; /* from the list's owner */
+	struct ehprof_load_chain next; /* from a member */
 };
 
 /* The root is @root bytes past the thread pointer, not past the anchor. */
-#define EHPROF_SCRIPT_THREAD_LOCAL 0x1
+#define EHPROF_INTERP_THREAD_LOCAL 0x1
 /* A frame whose mark is @boundary_mark has neither code nor position. */
-#define EHPROF_SCRIPT_BOUNDARIES 0x2
+#define EHPROF_INTERP_BOUNDARIES 0x2
 
 /* A root owns groups, a group owns threads, and a thread owns frames. */
-struct ehprof_script {
+struct ehprof_interp_layout {
 	__u32 id; /* of the object that holds the interpreter */
 	__u16 isa;
 	__u8 flags;
@@ -52,18 +52,18 @@ struct ehprof_script {
 	 * thread is. With one group, the first such thread that has frames is
 	 * followed. With more, all are, and their frames are merged.
 	 */
-	struct ehprof_path key;
+	struct ehprof_load_chain key;
 	__u32 key_slack;
 
 	/* Added to each @frames.next, for frames that lie in an array. */
 	__s32 frame_stride;
 	struct ehprof_list frames;
-	struct ehprof_path frames_end; /* from the thread; optional */
+	struct ehprof_load_chain frames_end; /* from the thread; optional */
 
 	/* From a frame. Without loads, each gives 0. */
-	struct ehprof_path code, position, mark;
+	struct ehprof_load_chain code, position, mark;
 	/* From the code: what tells it from a later object at its address. */
-	struct ehprof_path traits[EHPROF_SCRIPT_TRAITS];
+	struct ehprof_load_chain traits[EHPROF_INTERP_FINGERPRINT_FIELDS];
 
 	/*
 	 * What merging needs. A call of the interpreter's loop runs frames up to
@@ -82,17 +82,18 @@ struct ehprof_script {
  * A sample's words for an interpreter are one header, then two for each frame,
  * innermost first. A fingerprint of 0 means that a trait could not be read.
  */
-#define EHPROF_MAX_SCRIPT_WORDS (1 + 2 * EHPROF_MAX_SCRIPT_FRAMES)
-#define EHPROF_SCRIPT_HEADER(id, end) ((__u64)(end) << 32 | (id))
-#define EHPROF_SCRIPT_ID(header) ((__u32)(header))
-#define EHPROF_SCRIPT_END(header) ((__u32)((header) >> 32)) /* ehprof_end */
-#define EHPROF_SCRIPT_CODE(first) ((first) & ((1ULL << 56) - 1))
-#define EHPROF_SCRIPT_MARK(first) ((__u8)((first) >> 56))
-#define EHPROF_SCRIPT_POSITION(second) ((__u32)(second))
-#define EHPROF_SCRIPT_FINGERPRINT(second) ((__u32)((second) >> 32))
+#define EHPROF_MAX_INTERP_WORDS (1 + 2 * EHPROF_MAX_INTERP_FRAMES)
+#define EHPROF_INTERP_HEADER(id, end) ((__u64)(end) << 32 | (id))
+#define EHPROF_INTERP_ID(header) ((__u32)(header))
+#define EHPROF_INTERP_STOP_REASON(header) \
+	((__u32)((header) >> 32)) /* ehprof_stop_reason */
+#define EHPROF_INTERP_CODE(first) ((first) & ((1ULL << 56) - 1))
+#define EHPROF_INTERP_FRAME_FLAGS(first) ((__u8)((first) >> 56))
+#define EHPROF_INTERP_POSITION(second) ((__u32)(second))
+#define EHPROF_INTERP_FINGERPRINT(second) ((__u32)((second) >> 32))
 
-static inline int ehprof_script_is_entry(const struct ehprof_script *script,
-					 __u8 mark)
+static inline int
+ehprof_interp_is_entry(const struct ehprof_interp_layout *script, __u8 mark)
 {
 	return (mark & script->entry_mask) == script->entry_mark;
 }
@@ -107,6 +108,7 @@ static inline __u32 ehprof_fingerprint(__u32 so_far, __u64 trait)
 }
 
 /* Fails with EEXIST if the object has a description already. */
-#define EHPROF_IOC_SCRIPT _IOW(EHPROF_IOC_MAGIC, 12, struct ehprof_script)
+#define EHPROF_IOC_ATTACH_INTERP \
+	_IOW(EHPROF_IOC_MAGIC, 12, struct ehprof_interp_layout)
 
 #endif

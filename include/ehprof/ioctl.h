@@ -21,7 +21,7 @@
 #define EHPROF_MAX_CPUS 1024
 #define EHPROF_MAX_USER_FRAMES 1024
 #define EHPROF_MAX_KERNEL_FRAMES 64
-#define EHPROF_MAX_OBJECTS 1024
+#define EHPROF_MAX_DSOS 1024
 #define EHPROF_MAX_TABLE_BYTES (1 << 20)
 #define EHPROF_MAX_MEMORY (1 << 30)
 #define EHPROF_MIN_RING_BYTES (1 << 16)
@@ -81,34 +81,34 @@ struct ehprof_config {
 	__u8 cpus[EHPROF_MAX_CPUS / 8]; /* bit N % 8 of byte N / 8 */
 };
 
-enum ehprof_object_kind {
-	EHPROF_OBJECT_FILE,
+enum ehprof_dso_kind {
+	EHPROF_DSO_FILE,
 	/* The vDSO or a signal page, whose bytes the module supplies. */
-	EHPROF_OBJECT_IMAGE,
+	EHPROF_DSO_VDSO,
 	/*
 	 * A program whose text was moved to anonymous memory. Offsets count
 	 * back from the file's size, which stands for the end of its code. (Before
 	 * 5.6, the kernel does not know where the code starts.)
 	 */
-	EHPROF_OBJECT_MOVED_TEXT,
+	EHPROF_DSO_MOVED_TEXT,
 	/*
 	 * Likewise a library. Offsets count back from EHPROF_ANCHOR_OFFSET,
 	 * which stands for the start of the next mapping that the file still has.
 	 */
-	EHPROF_OBJECT_MOVED_LIBRARY,
+	EHPROF_DSO_MOVED_LIBRARY,
 	/*
 	 * A program that has unpacked itself. EHPROF_ANCHOR_OFFSET stands for the
 	 * end of the code that its file has, which is the packer's.
 	 */
-	EHPROF_OBJECT_PACKED,
+	EHPROF_DSO_PACKED,
 	/* The name by which a process's program was run. No frame lies in it. */
-	EHPROF_OBJECT_EXECUTABLE,
+	EHPROF_DSO_EXECUTABLE,
 };
 
 #define EHPROF_ANCHOR_OFFSET (1ULL << 39)
 
 /* DESCRIBE, which never waits for a file system. */
-struct ehprof_object_info {
+struct ehprof_dso_info {
 	__u32 id; /* in */
 	__u32 kind;
 	__u32 isa; /* of the task that was first seen in it */
@@ -182,7 +182,7 @@ struct ehprof_stats {
 	__u64 peak_memory_bytes;
 	__u64 tables_evicted;
 	__u64 objects;
-	__u64 objects_refused;
+	__u64 dsos_refused;
 	__u64 cpus_failed; /* came online but could not be sampled */
 	__u64 reserved[9];
 };
@@ -193,8 +193,7 @@ struct ehprof_stats {
 #define EHPROF_IOC_START _IO(EHPROF_IOC_MAGIC, 2)
 #define EHPROF_IOC_STOP _IO(EHPROF_IOC_MAGIC, 3)
 #define EHPROF_IOC_STATS _IOR(EHPROF_IOC_MAGIC, 4, struct ehprof_stats)
-#define EHPROF_IOC_DESCRIBE \
-	_IOWR(EHPROF_IOC_MAGIC, 5, struct ehprof_object_info)
+#define EHPROF_IOC_DESCRIBE _IOWR(EHPROF_IOC_MAGIC, 5, struct ehprof_dso_info)
 /*
  * These two take an object's id as the argument. OPEN returns a read-only
  * descriptor and may wait for the file system. It fails with EAGAIN once the
@@ -206,7 +205,7 @@ struct ehprof_stats {
 #define EHPROF_IOC_RELEASE _IO(EHPROF_IOC_MAGIC, 7)
 /* Fails with ESTALE unless the descriptor in @size still is that object. */
 #define EHPROF_IOC_VERIFY _IOW(EHPROF_IOC_MAGIC, 8, struct ehprof_buffer)
-#define EHPROF_IOC_READ_IMAGE _IOW(EHPROF_IOC_MAGIC, 9, struct ehprof_buffer)
+#define EHPROF_IOC_READ_VDSO _IOW(EHPROF_IOC_MAGIC, 9, struct ehprof_buffer)
 #define EHPROF_IOC_UPLOAD _IOW(EHPROF_IOC_MAGIC, 10, struct ehprof_upload)
 #define EHPROF_IOC_KERNEL_NAME \
 	_IOWR(EHPROF_IOC_MAGIC, 11, struct ehprof_kernel_name)

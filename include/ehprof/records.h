@@ -27,7 +27,7 @@ enum ehprof_record_type {
 	EHPROF_RECORD_PAD, /* fills the ring's end, since no record wraps */
 	EHPROF_RECORD_SAMPLE,
 	EHPROF_RECORD_MAPPINGS,
-	EHPROF_RECORD_OBJECT,
+	EHPROF_RECORD_DSO,
 };
 
 /* A reader skips the types that it does not know. */
@@ -38,24 +38,24 @@ struct ehprof_record {
 };
 
 /* A user frame is an address, or with the top bit an object and an offset. */
-#define EHPROF_FRAME_IN_OBJECT (1ULL << 63)
+#define EHPROF_FRAME_IN_DSO (1ULL << 63)
 #define EHPROF_FRAME_OFFSET_BITS 40
-#define EHPROF_MAX_OBJECT_ID ((1U << 23) - 1)
-#define EHPROF_FRAME(id, offset)                                            \
-	(EHPROF_FRAME_IN_OBJECT | (__u64)(id) << EHPROF_FRAME_OFFSET_BITS | \
+#define EHPROF_MAX_DSO_ID ((1U << 23) - 1)
+#define EHPROF_FRAME(id, offset)                                         \
+	(EHPROF_FRAME_IN_DSO | (__u64)(id) << EHPROF_FRAME_OFFSET_BITS | \
 	 (offset))
 #define EHPROF_FRAME_ID(frame) \
-	((__u32)((frame) >> EHPROF_FRAME_OFFSET_BITS) & EHPROF_MAX_OBJECT_ID)
+	((__u32)((frame) >> EHPROF_FRAME_OFFSET_BITS) & EHPROF_MAX_DSO_ID)
 #define EHPROF_FRAME_OFFSET(frame) \
 	((frame) & ((1ULL << EHPROF_FRAME_OFFSET_BITS) - 1))
 
-#define EHPROF_SAMPLE_SPILL 0x1
+#define EHPROF_SAMPLE_STACK_COPY 0x1
 #define EHPROF_SAMPLE_KERNEL_THREAD 0x2
 #define EHPROF_SAMPLE_IO_WAIT 0x4
 
 /*
  * Followed by 64-bit words: kernel frames, user frames (both leaf first), and
- * an interpreter's. With EHPROF_SAMPLE_SPILL, struct ehprof_spill comes next.
+ * an interpreter's. With EHPROF_SAMPLE_STACK_COPY, struct ehprof_stack_copy comes next.
  */
 struct ehprof_sample {
 	struct ehprof_record record;
@@ -76,20 +76,20 @@ struct ehprof_sample {
 	__u32 image; /* changes on exec, and when a pid is reused */
 	__u32 pid, tid;
 	char comm[16], process_comm[16];
-	__u16 nr_kernel, nr_user, nr_script;
-	__u16 end; /* enum ehprof_end */
+	__u16 nr_kernel, nr_user, nr_interp;
+	__u16 end; /* enum ehprof_stop_reason */
 };
 
-#define EHPROF_SPILL_REGS_BYTES 280
+#define EHPROF_STACK_COPY_REGS_BYTES 280
 
 /* Followed by its extents, then by its mappings. */
-struct ehprof_spill {
-	__u8 regs[EHPROF_SPILL_REGS_BYTES]; /* struct ehprof_regs */
-	__u32 ticket; /* if not 0, a MAPPINGS record with it is on its way */
+struct ehprof_stack_copy {
+	__u8 regs[EHPROF_STACK_COPY_REGS_BYTES]; /* struct ehprof_regs */
+	__u32 request_id; /* if not 0, a MAPPINGS record with it is on its way */
 	__u16 nr_mappings;
-	__u16 nr_extents;
+	__u16 nr_segments;
 	__u64 copy_end; /* stack below this and in no extent was unreadable */
-	__u32 extent_bytes; /* of all extents, with their headers */
+	__u32 segment_bytes; /* of all extents, with their headers */
 	__u32 reserved;
 };
 
@@ -104,14 +104,14 @@ struct ehprof_mapping {
 };
 
 /* Followed by @size bytes of the stack, a multiple of 8. */
-struct ehprof_extent {
+struct ehprof_segment {
 	__u64 address, size;
 };
 
 /* Followed by the mappings, in order: none if the address space could not be read. */
 struct ehprof_mappings {
 	struct ehprof_record record;
-	__u32 ticket;
+	__u32 request_id;
 	__u32 nr_mappings;
 	__u64 time_ns; /* of the listing, on the monotonic clock */
 	__u32 pid;
@@ -119,7 +119,7 @@ struct ehprof_mappings {
 };
 
 /* The module has a new object. A frame can name it before this arrives. */
-struct ehprof_object_notice {
+struct ehprof_dso_notice {
 	struct ehprof_record record;
 	__u32 id;
 	__u32 reserved;

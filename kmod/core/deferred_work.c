@@ -14,41 +14,41 @@ struct teardown {
 
 static void work(struct work_struct *item)
 {
-	struct ehprof_capture *cap =
+	struct ehprof_capture *capture =
 		container_of(item, struct ehprof_capture, worker);
 
-	if (test_and_clear_bit(EHPROF_JOB_UNPIN, &cap->jobs))
-		ehprof_spill_unpin(cap);
-	if (test_and_clear_bit(EHPROF_JOB_LATE, &cap->jobs))
-		ehprof_late_report(cap);
-	if (test_and_clear_bit(EHPROF_JOB_FILES, &cap->jobs))
-		ehprof_files_settle(cap);
-	if (test_and_clear_bit(EHPROF_JOB_WAKE, &cap->jobs))
-		wake_up_interruptible(&cap->readers);
+	if (test_and_clear_bit(EHPROF_JOB_UNPIN, &capture->jobs))
+		ehprof_spill_unpin(capture);
+	if (test_and_clear_bit(EHPROF_JOB_LATE, &capture->jobs))
+		ehprof_late_report(capture);
+	if (test_and_clear_bit(EHPROF_JOB_FILES, &capture->jobs))
+		ehprof_files_settle(capture);
+	if (test_and_clear_bit(EHPROF_JOB_WAKE, &capture->jobs))
+		wake_up_interruptible(&capture->readers);
 }
 
 static void sweep(struct work_struct *item)
 {
-	struct ehprof_capture *cap = container_of(
+	struct ehprof_capture *capture = container_of(
 		to_delayed_work(item), struct ehprof_capture, sweeper);
 
-	ehprof_objects_reap(cap);
-	if (ehprof_files_expire(cap))
-		ehprof_sweeper_ask(cap, HZ);
+	ehprof_dso_table_reap(capture);
+	if (ehprof_files_expire(capture))
+		ehprof_sweeper_ask(capture, HZ);
 }
 
-void ehprof_worker_ask(struct ehprof_capture *cap, enum ehprof_job job)
+void ehprof_worker_ask(struct ehprof_capture *capture, enum ehprof_job job)
 {
-	if (!test_and_set_bit(job, &cap->jobs))
-		queue_work(queue, &cap->worker);
+	if (!test_and_set_bit(job, &capture->jobs))
+		queue_work(queue, &capture->worker);
 }
 
-void ehprof_sweeper_ask(struct ehprof_capture *cap, unsigned long delay)
+void ehprof_sweeper_ask(struct ehprof_capture *capture, unsigned long delay)
 {
 	if (delay)
-		queue_delayed_work(queue, &cap->sweeper, delay);
+		queue_delayed_work(queue, &capture->sweeper, delay);
 	else
-		mod_delayed_work(queue, &cap->sweeper, 0);
+		mod_delayed_work(queue, &capture->sweeper, 0);
 }
 
 static void tear_down(struct work_struct *item)
@@ -76,17 +76,17 @@ void ehprof_mmput(struct mm_struct *mm)
 	queue_work(teardown_queue, &teardown->work);
 }
 
-void ehprof_worker_init(struct ehprof_capture *cap)
+void ehprof_worker_init(struct ehprof_capture *capture)
 {
-	INIT_WORK(&cap->worker, work);
-	INIT_DELAYED_WORK(&cap->sweeper, sweep);
+	INIT_WORK(&capture->worker, work);
+	INIT_DELAYED_WORK(&capture->sweeper, sweep);
 }
 
 /* In this order, since the worker can ask for the sweeper but not the reverse. */
-void ehprof_worker_stop(struct ehprof_capture *cap)
+void ehprof_worker_stop(struct ehprof_capture *capture)
 {
-	cancel_work_sync(&cap->worker);
-	cancel_delayed_work_sync(&cap->sweeper);
+	cancel_work_sync(&capture->worker);
+	cancel_delayed_work_sync(&capture->sweeper);
 }
 
 int ehprof_workers_init(void)

@@ -12,14 +12,14 @@
  */
 #include "capture.h"
 
-int ehprof_ring_init(struct ehprof_capture *cap, struct ehprof_ring *ring,
+int ehprof_ring_init(struct ehprof_capture *capture, struct ehprof_ring *ring,
 		     u32 size, u32 cpu)
 {
-	if (!ehprof_charge(cap, PAGE_SIZE + size))
+	if (!ehprof_charge(capture, PAGE_SIZE + size))
 		return -ENOSPC;
 	ring->shared = vmalloc_user(PAGE_SIZE + size);
 	if (!ring->shared) {
-		ehprof_uncharge(cap, PAGE_SIZE + size);
+		ehprof_uncharge(capture, PAGE_SIZE + size);
 		return -ENOMEM;
 	}
 	ring->shared->cpu = cpu;
@@ -28,12 +28,13 @@ int ehprof_ring_init(struct ehprof_capture *cap, struct ehprof_ring *ring,
 	return 0;
 }
 
-void ehprof_ring_destroy(struct ehprof_capture *cap, struct ehprof_ring *ring)
+void ehprof_ring_destroy(struct ehprof_capture *capture,
+			 struct ehprof_ring *ring)
 {
 	if (!ring->shared)
 		return;
 	vfree(ring->shared);
-	ehprof_uncharge(cap, PAGE_SIZE + ring->size);
+	ehprof_uncharge(capture, PAGE_SIZE + ring->size);
 	memset(ring, 0, sizeof(*ring));
 }
 

@@ -17,9 +17,10 @@ struct ehprof_ring {
 	u32 woken_at; /* the tail when the reader was last woken, plus 1 */
 };
 
-int ehprof_ring_init(struct ehprof_capture *cap, struct ehprof_ring *ring,
+int ehprof_ring_init(struct ehprof_capture *capture, struct ehprof_ring *ring,
 		     u32 size, u32 cpu);
-void ehprof_ring_destroy(struct ehprof_capture *cap, struct ehprof_ring *ring);
+void ehprof_ring_destroy(struct ehprof_capture *capture,
+			 struct ehprof_ring *ring);
 int ehprof_ring_map(struct ehprof_ring *ring, struct vm_area_struct *vma);
 bool ehprof_ring_is_empty(const struct ehprof_ring *ring);
 

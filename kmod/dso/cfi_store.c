@@ -16,12 +16,12 @@ struct loaded {
 	struct ehprof_table table;
 	bool used; /* since eviction last passed it */
 	struct list_head age;
-	struct ehprof_object *object;
+	struct ehprof_dso *object;
 	size_t size;
 	struct ehprof_index_entry data[];
 };
 
-bool ehprof_tables_find(struct ehprof_object *object, u64 frame,
+bool ehprof_tables_find(struct ehprof_dso *object, u64 frame,
 			struct ehprof_table *table, s32 *budget)
 {
 	unsigned int passed = 0;
@@ -47,47 +47,48 @@ static void retire(struct loaded *loaded, struct list_head *retired)
 	list_move(&loaded->age, retired);
 }
 
-static void free_all(struct ehprof_capture *cap, struct list_head *retired)
+static void free_all(struct ehprof_capture *capture, struct list_head *retired)
 {
 	struct loaded *loaded, *next;
 
 	list_for_each_entry_safe(loaded, next, retired, age)
-		ehprof_free(cap, loaded, loaded->size);
+		ehprof_free(capture, loaded, loaded->size);
 }
 
-static void free_after_walks(struct ehprof_capture *cap,
+static void free_after_walks(struct ehprof_capture *capture,
 			     struct list_head *retired)
 {
 	if (!list_empty(retired)) {
 		synchronize_rcu();
-		free_all(cap, retired);
+		free_all(capture, retired);
 	}
 }
 
-void ehprof_tables_drop(struct ehprof_capture *cap,
-			struct ehprof_object *object)
+void ehprof_tables_drop(struct ehprof_capture *capture,
+			struct ehprof_dso *object)
 {
 	struct hlist_node *next;
 	struct loaded *loaded;
 	LIST_HEAD(retired);
 
-	lockdep_assert_held(&cap->objects.mutex);
+	lockdep_assert_held(&capture->objects.mutex);
 	hlist_for_each_entry_safe(loaded, next, &object->tables, link)
 		retire(loaded, &retired);
-	free_all(cap, &retired);
+	free_all(capture, &retired);
 }
 
 /* Oldest first, but a table that was used gets a second chance. */
-void ehprof_tables_make_room(struct ehprof_capture *cap, size_t size)
+void ehprof_tables_make_room(struct ehprof_capture *capture, size_t size)
 {
-	size_t room = cap->config.memory_bytes - atomic_read(&cap->memory);
-	struct ehprof_objects *objects = &cap->objects;
+	size_t room =
+		capture->config.memory_bytes - atomic_read(&capture->memory);
+	struct ehprof_dso_table *objects = &capture->objects;
 	unsigned int chances = 4096;
 	LIST_HEAD(retired);
 
 	if (room >= size)
 		return;
-	size += cap->config.memory_bytes / EVICTION_SHARE;
+	size += capture->config.memory_bytes / EVICTION_SHARE;
 	mutex_lock(&objects->mutex);
 	while (room < size && !list_empty(&objects->tables)) {
 		struct loaded *oldest =
@@ -105,7 +106,7 @@ void ehprof_tables_make_room(struct ehprof_capture *cap, size_t size)
 			   objects->tables_evicted + 1);
 	}
 	mutex_unlock(&objects->mutex);
-	free_after_walks(cap, &retired);
+	free_after_walks(capture, &retired);
 }
 
 static int copy_in(void *to, u64 address, size_t size)
@@ -117,9 +118,10 @@ static int copy_in(void *to, u64 address, size_t size)
 	return 0;
 }
 
-static int insert(struct ehprof_capture *cap, u32 id, struct loaded *fresh)
+static int insert(struct ehprof_capture *capture, u32 id, struct loaded *fresh)
 {
-	struct ehprof_object *object = ehprof_objects_lock(&cap->objects, id);
+	struct ehprof_dso *object =
+		ehprof_dso_table_lock(&capture->objects, id);
 	struct loaded *loaded, *oldest = NULL;
 	LIST_HEAD(retired);
 	int err = 0;
@@ -138,15 +140,15 @@ static int insert(struct ehprof_capture *cap, u32 id, struct loaded *fresh)
 			retire(oldest, &retired);
 		fresh->object = object;
 		object->nr_tables++;
-		list_add_tail(&fresh->age, &cap->objects.tables);
+		list_add_tail(&fresh->age, &capture->objects.tables);
 		hlist_add_head_rcu(&fresh->link, &object->tables);
 	}
-	mutex_unlock(&cap->objects.mutex);
-	free_after_walks(cap, &retired);
+	mutex_unlock(&capture->objects.mutex);
+	free_after_walks(capture, &retired);
 	return err;
 }
 
-int ehprof_tables_upload(struct ehprof_capture *cap,
+int ehprof_tables_upload(struct ehprof_capture *capture,
 			 const struct ehprof_upload *upload)
 {
 	size_t index_bytes, size;
@@ -158,8 +160,8 @@ int ehprof_tables_upload(struct ehprof_capture *cap,
 		return -EINVAL;
 	index_bytes = upload->nr_entries * sizeof(loaded->data[0]);
 	size = sizeof(*loaded) + index_bytes + upload->size;
-	ehprof_tables_make_room(cap, PAGE_ALIGN(size));
-	loaded = ehprof_alloc(cap, size);
+	ehprof_tables_make_room(capture, PAGE_ALIGN(size));
+	loaded = ehprof_alloc(capture, size);
 	if (IS_ERR(loaded))
 		return PTR_ERR(loaded);
 
@@ -177,8 +179,8 @@ int ehprof_tables_upload(struct ehprof_capture *cap,
 	if (!err && !ehprof_index_is_sane(&loaded->table))
 		err = -EINVAL;
 	if (!err)
-		err = insert(cap, upload->id, loaded);
+		err = insert(capture, upload->id, loaded);
 	if (err)
-		ehprof_free(cap, loaded, size);
+		ehprof_free(capture, loaded, size);
 	return err;
 }

@@ -16,26 +16,26 @@
 #define TRIES_PER_DOUBLING 4
 #define MAX_DOUBLINGS 5U
 
-u32 ehprof_late_ask(struct ehprof_capture *cap, enum ehprof_isa isa)
+u32 ehprof_late_ask(struct ehprof_capture *capture, enum ehprof_isa isa)
 {
 	struct ehprof_late_request *request, *vacant = NULL;
-	struct ehprof_late *late = &cap->late;
+	struct ehprof_late *late = &capture->late;
 	struct ehprof_owner owner;
-	u32 ticket = 0;
+	u32 request_id = 0;
 
 	raw_spin_lock(&late->lock);
 	for (request = late->requests;
 	     request < late->requests + EHPROF_LATE_REQUESTS; request++) {
 		if (request->mm == current->mm)
-			ticket = request->ticket;
+			request_id = request->request_id;
 		else if (!request->mm)
 			vacant = request;
 	}
-	if (!ticket && vacant) {
-		ehprof_owner_of_current(cap, isa, &owner);
+	if (!request_id && vacant) {
+		ehprof_owner_of_current(capture, isa, &owner);
 		mmgrab(current->mm);
-		ticket = ++late->last_ticket ?: ++late->last_ticket;
-		vacant->ticket = ticket;
+		request_id = ++late->last_request_id ?: ++late->last_request_id;
+		vacant->request_id = request_id;
 		vacant->pid = owner.pid;
 		vacant->uid = owner.uid;
 		vacant->gid = owner.gid;
@@ -45,12 +45,12 @@ u32 ehprof_late_ask(struct ehprof_capture *cap, enum ehprof_isa isa)
 		smp_store_release(&vacant->mm, current->mm);
 	}
 	raw_spin_unlock(&late->lock);
-	ehprof_worker_ask(cap, EHPROF_JOB_LATE);
-	return ticket;
+	ehprof_worker_ask(capture, EHPROF_JOB_LATE);
+	return request_id;
 }
 
 /* @mm is locked, or NULL to report that there is nothing to be had. */
-static void report(struct ehprof_capture *cap, struct mm_struct *mm,
+static void report(struct ehprof_capture *capture, struct mm_struct *mm,
 		   const struct ehprof_late_request *request)
 {
 	struct ehprof_owner owner = { request->pid, request->uid, request->gid,
@@ -61,29 +61,30 @@ static void report(struct ehprof_capture *cap, struct mm_struct *mm,
 	u32 size;
 
 	record = ehprof_ring_reserve(
-		&cap->reports,
+		&capture->reports,
 		sizeof(*record) + count * sizeof(struct ehprof_mapping));
 	if (!record)
 		return;
 	if (mm)
-		ehprof_mappings_list(cap, mm, &owner, MAX_VMAS,
+		ehprof_mappings_list(capture, mm, &owner, MAX_VMAS,
 				     (void *)(record + 1), &count);
 	ehprof_pace_charge_worker(start_ns);
 	size = sizeof(*record) + count * sizeof(struct ehprof_mapping);
 	record->record.size = size;
 	record->record.type = EHPROF_RECORD_MAPPINGS;
 	record->record.flags = 0;
-	record->ticket = request->ticket;
+	record->request_id = request->request_id;
 	record->nr_mappings = count;
 	record->time_ns = ktime_get_mono_fast_ns();
 	record->pid = request->pid;
 	record->reserved = 0;
-	if (ehprof_ring_commit(&cap->reports, size, false))
-		wake_up_interruptible(&cap->readers);
+	if (ehprof_ring_commit(&capture->reports, size, false))
+		wake_up_interruptible(&capture->readers);
 }
 
 /* Returns false if the request has to wait. */
-static bool serve(struct ehprof_capture *cap, struct ehprof_late_request *place)
+static bool serve(struct ehprof_capture *capture,
+		  struct ehprof_late_request *place)
 {
 	/* Pairs with ehprof_late_ask(). */
 	struct mm_struct *mm = smp_load_acquire(&place->mm);
@@ -97,11 +98,11 @@ static bool serve(struct ehprof_capture *cap, struct ehprof_late_request *place)
 	done = locked || !alive || time_after(jiffies, place->deadline);
 	if (done) {
 		/* Before the listing, which so is newer than all its samples. */
-		raw_spin_lock_irq(&cap->late.lock);
+		raw_spin_lock_irq(&capture->late.lock);
 		request = *place;
 		place->mm = NULL;
-		raw_spin_unlock_irq(&cap->late.lock);
-		report(cap, locked ? mm : NULL, &request);
+		raw_spin_unlock_irq(&capture->late.lock);
+		report(capture, locked ? mm : NULL, &request);
 	}
 	if (locked)
 		mmap_read_unlock(mm);
@@ -112,23 +113,23 @@ static bool serve(struct ehprof_capture *cap, struct ehprof_late_request *place)
 	return done;
 }
 
-void ehprof_late_report(struct ehprof_capture *cap)
+void ehprof_late_report(struct ehprof_capture *capture)
 {
 	unsigned int i, pause_us;
 	bool done = true;
 
 	for (i = 0; i < EHPROF_LATE_REQUESTS; i++) {
-		done &= serve(cap, &cap->late.requests[i]);
+		done &= serve(capture, &capture->late.requests[i]);
 		cond_resched();
 	}
 	if (done) {
-		cap->late.tries = 0;
+		capture->late.tries = 0;
 		return;
 	}
-	pause_us = RETRY_US << min(cap->late.tries++ / TRIES_PER_DOUBLING,
+	pause_us = RETRY_US << min(capture->late.tries++ / TRIES_PER_DOUBLING,
 				   MAX_DOUBLINGS);
 	usleep_range(pause_us, 2 * pause_us);
-	ehprof_worker_ask(cap, EHPROF_JOB_LATE);
+	ehprof_worker_ask(capture, EHPROF_JOB_LATE);
 }
 
 void ehprof_late_destroy(struct ehprof_late *late)

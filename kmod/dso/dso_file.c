@@ -15,10 +15,10 @@
 #define UNOPENED_LIFE (4 * HZ)
 #define OPENED_LIFE HZ
 
-void ehprof_files_want(struct ehprof_capture *cap, struct ehprof_object *object,
-		       struct file *file)
+void ehprof_files_want(struct ehprof_capture *capture,
+		       struct ehprof_dso *object, struct file *file)
 {
-	struct ehprof_object_store *store = cap->objects.store;
+	struct ehprof_dso_store *store = capture->objects.store;
 
 	if (atomic_xchg(&object->hold, EHPROF_HOLD_WANTED) != EHPROF_HOLD_NONE)
 		return;
@@ -26,16 +26,16 @@ void ehprof_files_want(struct ehprof_capture *cap, struct ehprof_object *object,
 	smp_store_release(&object->file, get_file(file));
 	/* Unlike set_bit(), this is ordered after the store. */
 	test_and_set_bit(object - store->slots, store->unsettled);
-	ehprof_worker_ask(cap, EHPROF_JOB_FILES);
+	ehprof_worker_ask(capture, EHPROF_JOB_FILES);
 }
 
-static void swap_for_path(struct ehprof_capture *cap,
-			  struct ehprof_object *object)
+static void swap_for_path(struct ehprof_capture *capture,
+			  struct ehprof_dso *object)
 {
-	struct ehprof_object_store *store = cap->objects.store;
+	struct ehprof_dso_store *store = capture->objects.store;
 	struct file *file = xchg(&object->file, NULL);
 
-	lockdep_assert_held(&cap->objects.mutex);
+	lockdep_assert_held(&capture->objects.mutex);
 	if (!file)
 		return;
 	object->path = *file_user_path(file);
@@ -44,48 +44,48 @@ static void swap_for_path(struct ehprof_capture *cap,
 	set_bit(object - store->slots, store->with_path);
 	/* The last fput() leaves its work for later, so this cannot block. */
 	fput(file);
-	ehprof_sweeper_ask(cap, HZ);
+	ehprof_sweeper_ask(capture, HZ);
 }
 
-static bool announce(struct ehprof_capture *cap, struct ehprof_object *object)
+static bool announce(struct ehprof_capture *capture, struct ehprof_dso *object)
 {
-	struct ehprof_object_notice *notice =
-		ehprof_ring_reserve(&cap->reports, sizeof(*notice));
+	struct ehprof_dso_notice *notice =
+		ehprof_ring_reserve(&capture->reports, sizeof(*notice));
 
 	if (!notice)
 		return false;
 	notice->record.size = sizeof(*notice);
-	notice->record.type = EHPROF_RECORD_OBJECT;
+	notice->record.type = EHPROF_RECORD_DSO;
 	notice->record.flags = 0;
 	notice->id = object->id;
 	notice->reserved = 0;
-	if (ehprof_ring_commit(&cap->reports, sizeof(*notice), true))
-		wake_up_interruptible(&cap->readers);
+	if (ehprof_ring_commit(&capture->reports, sizeof(*notice), true))
+		wake_up_interruptible(&capture->readers);
 	return true;
 }
 
-void ehprof_files_settle(struct ehprof_capture *cap)
+void ehprof_files_settle(struct ehprof_capture *capture)
 {
-	struct ehprof_object_store *store = cap->objects.store;
+	struct ehprof_dso_store *store = capture->objects.store;
 	unsigned int slot;
 
-	mutex_lock(&cap->objects.mutex);
-	for_each_set_bit(slot, store->unsettled, EHPROF_MAX_OBJECTS) {
-		struct ehprof_object *object = &store->slots[slot];
+	mutex_lock(&capture->objects.mutex);
+	for_each_set_bit(slot, store->unsettled, EHPROF_MAX_DSOS) {
+		struct ehprof_dso *object = &store->slots[slot];
 
 		if (!test_and_clear_bit(slot, store->unsettled) ||
 		    !test_bit(slot, store->live))
 			continue;
-		swap_for_path(cap, object);
+		swap_for_path(capture, object);
 		if (!object->announced)
-			object->announced = announce(cap, object);
+			object->announced = announce(capture, object);
 		if (!object->announced)
 			set_bit(slot, store->unsettled);
 	}
-	mutex_unlock(&cap->objects.mutex);
+	mutex_unlock(&capture->objects.mutex);
 }
 
-static bool has_expired(struct ehprof_object *object)
+static bool has_expired(struct ehprof_dso *object)
 {
 	unsigned long life = object->opened ? OPENED_LIFE : UNOPENED_LIFE;
 
@@ -97,28 +97,28 @@ static bool has_expired(struct ehprof_object *object)
 			      EHPROF_HOLD_NONE) == EHPROF_HOLD_IDLE;
 }
 
-bool ehprof_files_expire(struct ehprof_capture *cap)
+bool ehprof_files_expire(struct ehprof_capture *capture)
 {
-	struct ehprof_object_store *store = cap->objects.store;
+	struct ehprof_dso_store *store = capture->objects.store;
 	unsigned int slot;
 
-	for_each_set_bit(slot, store->with_path, EHPROF_MAX_OBJECTS) {
-		struct ehprof_object *object = &store->slots[slot];
+	for_each_set_bit(slot, store->with_path, EHPROF_MAX_DSOS) {
+		struct ehprof_dso *object = &store->slots[slot];
 		struct path path = { .dentry = NULL };
 
-		mutex_lock(&cap->objects.mutex);
+		mutex_lock(&capture->objects.mutex);
 		if (has_expired(object)) {
 			swap(path, object->path);
 			clear_bit(slot, store->with_path);
 		}
-		mutex_unlock(&cap->objects.mutex);
+		mutex_unlock(&capture->objects.mutex);
 		if (path.dentry)
 			path_put(&path);
 	}
-	return !bitmap_empty(store->with_path, EHPROF_MAX_OBJECTS);
+	return !bitmap_empty(store->with_path, EHPROF_MAX_DSOS);
 }
 
-void ehprof_files_drop(struct ehprof_object *object)
+void ehprof_files_drop(struct ehprof_dso *object)
 {
 	if (object->file)
 		fput(object->file);
@@ -127,22 +127,23 @@ void ehprof_files_drop(struct ehprof_object *object)
 }
 
 /* Copies an object, with a reference to its path if it has one. */
-static int snapshot(struct ehprof_capture *cap, unsigned long id, bool opening,
-		    struct ehprof_object *copy)
+static int snapshot(struct ehprof_capture *capture, unsigned long id,
+		    bool opening, struct ehprof_dso *copy)
 {
-	struct ehprof_object *object = ehprof_objects_lock(&cap->objects, id);
+	struct ehprof_dso *object =
+		ehprof_dso_table_lock(&capture->objects, id);
 
 	if (!object)
 		return -ENOENT;
-	swap_for_path(cap, object);
+	swap_for_path(capture, object);
 	/* Of an executable, the reader wants only the path. */
 	object->opened |= opening ||
-			  object->identity.kind == EHPROF_OBJECT_EXECUTABLE;
+			  object->identity.kind == EHPROF_DSO_EXECUTABLE;
 	*copy = *object;
 	copy->file = NULL;
 	if (copy->path.dentry)
 		path_get(&copy->path);
-	mutex_unlock(&cap->objects.mutex);
+	mutex_unlock(&capture->objects.mutex);
 	return 0;
 }
 
@@ -163,11 +164,11 @@ static int write_path(const struct path *path, char *out, size_t size)
 	return 0;
 }
 
-int ehprof_files_describe(struct ehprof_capture *cap,
-			  struct ehprof_object_info *info)
+int ehprof_files_describe(struct ehprof_capture *capture,
+			  struct ehprof_dso_info *info)
 {
-	struct ehprof_object object;
-	int err = snapshot(cap, info->id, false, &object);
+	struct ehprof_dso object;
+	int err = snapshot(capture, info->id, false, &object);
 
 	if (err)
 		return err;
@@ -191,7 +192,7 @@ int ehprof_files_describe(struct ehprof_capture *cap,
 }
 
 /* Unlinking changes the ctime as a rewrite does, but also the link count. */
-static bool is_unchanged(const struct ehprof_object *object, struct file *file)
+static bool is_unchanged(const struct ehprof_dso *object, struct file *file)
 {
 	const struct inode *inode = d_real_inode(file->f_path.dentry);
 	const struct ehprof_identity *then = &object->identity;
@@ -206,7 +207,7 @@ static bool is_unchanged(const struct ehprof_object *object, struct file *file)
 		inode->i_nlink != object->links);
 }
 
-static int open_path(const struct ehprof_object *object)
+static int open_path(const struct ehprof_dso *object)
 {
 	struct file *file;
 	int fd;
@@ -225,14 +226,14 @@ static int open_path(const struct ehprof_object *object)
 	return fd;
 }
 
-int ehprof_files_open(struct ehprof_capture *cap, unsigned long id)
+int ehprof_files_open(struct ehprof_capture *capture, unsigned long id)
 {
-	struct ehprof_object object;
-	int result = snapshot(cap, id, true, &object);
+	struct ehprof_dso object;
+	int result = snapshot(capture, id, true, &object);
 
 	if (result)
 		return result;
-	if (object.identity.kind == EHPROF_OBJECT_IMAGE)
+	if (object.identity.kind == EHPROF_DSO_VDSO)
 		result = -EINVAL;
 	else
 		result = object.path.dentry ? open_path(&object) : -EAGAIN;
@@ -240,11 +241,11 @@ int ehprof_files_open(struct ehprof_capture *cap, unsigned long id)
 	return result;
 }
 
-int ehprof_files_verify(struct ehprof_capture *cap, u32 id, unsigned int fd)
+int ehprof_files_verify(struct ehprof_capture *capture, u32 id, unsigned int fd)
 {
-	struct ehprof_object object;
+	struct ehprof_dso object;
 	struct file *file;
-	int err = snapshot(cap, id, false, &object);
+	int err = snapshot(capture, id, false, &object);
 
 	if (err)
 		return err;
@@ -259,19 +260,19 @@ int ehprof_files_verify(struct ehprof_capture *cap, u32 id, unsigned int fd)
 	return err;
 }
 
-int ehprof_files_read_image(struct ehprof_capture *cap,
+int ehprof_files_read_image(struct ehprof_capture *capture,
 			    const struct ehprof_buffer *buffer)
 {
 	u8 __user *out = (u8 __user *)(unsigned long)buffer->address;
-	struct ehprof_object object;
+	struct ehprof_dso object;
 	unsigned int i, done = 0;
 	void *bounce, *bytes;
-	int err = snapshot(cap, buffer->id, false, &object);
+	int err = snapshot(capture, buffer->id, false, &object);
 
 	if (err)
 		return err;
 	ehprof_files_drop(&object);
-	if (object.identity.kind != EHPROF_OBJECT_IMAGE ||
+	if (object.identity.kind != EHPROF_DSO_VDSO ||
 	    buffer->address != (unsigned long)buffer->address)
 		return -EINVAL;
 	/* Hardened kernels refuse to copy their own text to user space. */

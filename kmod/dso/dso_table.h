@@ -22,7 +22,7 @@ struct ehprof_identity {
 	unsigned long inode;
 	u64 size, ctime_ns;
 	u32 generation;
-	u32 kind; /* enum ehprof_object_kind */
+	u32 kind; /* enum ehprof_dso_kind */
 
 	/* A mapping of the file, which tells the libraries of an archive apart. */
 	unsigned long first_page, end_page;
@@ -36,7 +36,7 @@ enum ehprof_hold {
 	EHPROF_HOLD_WANTED,
 };
 
-struct ehprof_object {
+struct ehprof_dso {
 	/* Fixed while it is in a bucket. */
 	struct hlist_node link;
 	struct ehprof_identity identity;
@@ -47,7 +47,7 @@ struct ehprof_object {
 
 	struct hlist_head tables; /* under the mutex, or RCU */
 	unsigned int nr_tables;
-	struct ehprof_script *script; /* set once, under the mutex */
+	struct ehprof_interp_layout *script; /* set once, under the mutex */
 
 	/* Whoever raises @hold from NONE leaves a reference in @file. */
 	atomic_t hold;
@@ -60,20 +60,20 @@ struct ehprof_object {
 	struct page *pages[EHPROF_IMAGE_PAGES]; /* of an image; never freed */
 };
 
-struct ehprof_object_store {
+struct ehprof_dso_store {
 	u64 multipliers[4]; /* of the hash; random */
 	struct hlist_head buckets[1 << EHPROF_BUCKET_BITS];
 	/* A bit for each slot. */
-	DECLARE_BITMAP(used, EHPROF_MAX_OBJECTS);
-	DECLARE_BITMAP(live, EHPROF_MAX_OBJECTS); /* used and not released */
-	DECLARE_BITMAP(unsettled, EHPROF_MAX_OBJECTS); /* for the worker */
-	DECLARE_BITMAP(with_path, EHPROF_MAX_OBJECTS);
-	u32 uids[EHPROF_MAX_OBJECTS];
-	struct ehprof_object slots[EHPROF_MAX_OBJECTS];
+	DECLARE_BITMAP(used, EHPROF_MAX_DSOS);
+	DECLARE_BITMAP(live, EHPROF_MAX_DSOS); /* used and not released */
+	DECLARE_BITMAP(unsettled, EHPROF_MAX_DSOS); /* for the worker */
+	DECLARE_BITMAP(with_path, EHPROF_MAX_DSOS);
+	u32 uids[EHPROF_MAX_DSOS];
+	struct ehprof_dso slots[EHPROF_MAX_DSOS];
 };
 
-struct ehprof_objects {
-	struct ehprof_object_store *store;
+struct ehprof_dso_table {
+	struct ehprof_dso_store *store;
 
 	/* Guards changes to the buckets and to @used, and these fields. */
 	raw_spinlock_t lock;
@@ -106,66 +106,67 @@ static inline void ehprof_identify(const struct inode *inode, u32 kind,
 }
 
 /* dso_table.c */
-void ehprof_objects_init(struct ehprof_objects *objects);
-int ehprof_objects_alloc(struct ehprof_capture *cap);
-void ehprof_objects_destroy(struct ehprof_capture *cap);
+void ehprof_dso_table_init(struct ehprof_dso_table *objects);
+int ehprof_dso_table_alloc(struct ehprof_capture *capture);
+void ehprof_dso_table_destroy(struct ehprof_capture *capture);
 /* These two run under RCU, in any context but an NMI. */
-struct ehprof_object *
-ehprof_objects_find(struct ehprof_objects *objects,
-		    const struct ehprof_identity *identity);
-struct ehprof_object *ehprof_objects_add(struct ehprof_capture *cap,
-					 const struct ehprof_identity *identity,
-					 struct vm_area_struct *vma,
-					 struct file *file,
-					 const struct ehprof_owner *owner);
+struct ehprof_dso *
+ehprof_dso_table_find(struct ehprof_dso_table *objects,
+		      const struct ehprof_identity *identity);
+struct ehprof_dso *ehprof_dso_table_add(struct ehprof_capture *capture,
+					const struct ehprof_identity *identity,
+					struct vm_area_struct *vma,
+					struct file *file,
+					const struct ehprof_owner *owner);
 /* Takes the mutex and returns the object, or returns NULL without it. */
-struct ehprof_object *ehprof_objects_lock(struct ehprof_objects *objects,
-					  unsigned long id);
-int ehprof_objects_release(struct ehprof_capture *cap, unsigned long id);
+struct ehprof_dso *ehprof_dso_table_lock(struct ehprof_dso_table *objects,
+					 unsigned long id);
+int ehprof_dso_table_release(struct ehprof_capture *capture, unsigned long id);
 /* Frees what was released. Waits for a grace period. */
-void ehprof_objects_reap(struct ehprof_capture *cap);
+void ehprof_dso_table_reap(struct ehprof_capture *capture);
 
 /* dso_file.c */
-void ehprof_files_want(struct ehprof_capture *cap, struct ehprof_object *object,
-		       struct file *file);
-void ehprof_files_settle(struct ehprof_capture *cap);
+void ehprof_files_want(struct ehprof_capture *capture,
+		       struct ehprof_dso *object, struct file *file);
+void ehprof_files_settle(struct ehprof_capture *capture);
 /* Returns true while there is more to expire. */
-bool ehprof_files_expire(struct ehprof_capture *cap);
+bool ehprof_files_expire(struct ehprof_capture *capture);
 /* For an object that nothing else can reach. */
-void ehprof_files_drop(struct ehprof_object *object);
-int ehprof_files_describe(struct ehprof_capture *cap,
-			  struct ehprof_object_info *info);
-int ehprof_files_open(struct ehprof_capture *cap, unsigned long id);
-int ehprof_files_verify(struct ehprof_capture *cap, u32 id, unsigned int fd);
-int ehprof_files_read_image(struct ehprof_capture *cap,
+void ehprof_files_drop(struct ehprof_dso *object);
+int ehprof_files_describe(struct ehprof_capture *capture,
+			  struct ehprof_dso_info *info);
+int ehprof_files_open(struct ehprof_capture *capture, unsigned long id);
+int ehprof_files_verify(struct ehprof_capture *capture, u32 id,
+			unsigned int fd);
+int ehprof_files_read_image(struct ehprof_capture *capture,
 			    const struct ehprof_buffer *buffer);
 
 /* Keeps @file, if any, within the reader's reach for a while. Under RCU. */
-static inline void ehprof_files_hold(struct ehprof_capture *cap,
-				     struct ehprof_object *object,
+static inline void ehprof_files_hold(struct ehprof_capture *capture,
+				     struct ehprof_dso *object,
 				     struct file *file)
 {
 	if (atomic_read(&object->hold) != EHPROF_HOLD_WANTED && file)
-		ehprof_files_want(cap, object, file);
+		ehprof_files_want(capture, object, file);
 }
 
 /* interp_stack.c */
-int ehprof_script_attach(struct ehprof_capture *cap,
-			 const struct ehprof_script *script);
+int ehprof_interp_attach(struct ehprof_capture *capture,
+			 const struct ehprof_interp_layout *script);
 /* For an object that no walk can reach. */
-void ehprof_script_drop(struct ehprof_capture *cap,
-			struct ehprof_object *object);
+void ehprof_interp_drop(struct ehprof_capture *capture,
+			struct ehprof_dso *object);
 
 /* cfi_store.c */
 /* Under RCU. Charges its work to @budget. */
-bool ehprof_tables_find(struct ehprof_object *object, u64 frame,
+bool ehprof_tables_find(struct ehprof_dso *object, u64 frame,
 			struct ehprof_table *table, s32 *budget);
-int ehprof_tables_upload(struct ehprof_capture *cap,
+int ehprof_tables_upload(struct ehprof_capture *capture,
 			 const struct ehprof_upload *upload);
 /* Evicts tables until @size more bytes fit under the cap, if they can. */
-void ehprof_tables_make_room(struct ehprof_capture *cap, size_t size);
+void ehprof_tables_make_room(struct ehprof_capture *capture, size_t size);
 /* For an object that no walk can reach. Needs the mutex. */
-void ehprof_tables_drop(struct ehprof_capture *cap,
-			struct ehprof_object *object);
+void ehprof_tables_drop(struct ehprof_capture *capture,
+			struct ehprof_dso *object);
 
 #endif

@@ -36,7 +36,7 @@ static struct file *identify_program(const struct vm_area_struct *vma,
 	file = data ? ehprof_private_regular_file(data) : NULL;
 	if (!file)
 		return NULL;
-	ehprof_identify(file_inode(file), EHPROF_OBJECT_MOVED_TEXT,
+	ehprof_identify(file_inode(file), EHPROF_DSO_MOVED_TEXT,
 			&origin->identity);
 	start = end - min(end - start, origin->identity.size);
 	if (start >= vma->vm_end)
@@ -86,7 +86,7 @@ static struct file *identify_library(const struct vm_area_struct *vma,
 	if ((!below || below->vm_file != above->vm_file) &&
 	    ((end - start) >> PAGE_SHIFT) - above->vm_pgoff > 1)
 		return NULL;
-	ehprof_identify(file_inode(above->vm_file), EHPROF_OBJECT_MOVED_LIBRARY,
+	ehprof_identify(file_inode(above->vm_file), EHPROF_DSO_MOVED_LIBRARY,
 			identity);
 	identity->first_page = above->vm_pgoff;
 	identity->protection = above->vm_flags & (VM_READ | VM_WRITE | VM_EXEC);
@@ -153,8 +153,7 @@ static struct file *identify_packed(const struct vm_area_struct *vma,
 		fput(file);
 		return NULL;
 	}
-	ehprof_identify(file_inode(file), EHPROF_OBJECT_PACKED,
-			&origin->identity);
+	ehprof_identify(file_inode(file), EHPROF_DSO_PACKED, &origin->identity);
 	origin->offset = EHPROF_ANCHOR_OFFSET - (stub_end - vma->vm_start);
 	return file;
 }

@@ -12,10 +12,10 @@
 /* A lookup takes about as long as this many tests against recent mappings. */
 #define SEARCH_LOOKUP_STEPS 8
 
-void ehprof_owner_of_current(const struct ehprof_capture *cap,
+void ehprof_owner_of_current(const struct ehprof_capture *capture,
 			     enum ehprof_isa isa, struct ehprof_owner *owner)
 {
-	owner->pid = task_tgid_nr_ns(current, cap->pid_ns);
+	owner->pid = task_tgid_nr_ns(current, capture->pid_ns);
 	ehprof_current_user(&owner->uid, &owner->gid);
 	owner->isa = isa;
 }
@@ -33,55 +33,55 @@ struct vm_area_struct *ehprof_readable_vma(struct mm_struct *mm, u64 address)
 	return vma;
 }
 
-static enum ehprof_end
-find_object(struct ehprof_capture *cap, struct vm_area_struct *vma,
+static enum ehprof_stop_reason
+find_object(struct ehprof_capture *capture, struct vm_area_struct *vma,
 	    enum ehprof_isa isa, const struct ehprof_owner *owner,
-	    const struct ehprof_code_origin *origin, struct ehprof_code *code)
+	    const struct ehprof_code_origin *origin,
+	    struct ehprof_exec_mapping *code)
 {
-	struct ehprof_object *object;
+	struct ehprof_dso *object;
 	struct ehprof_owner self;
 
 	if ((origin->offset | (origin->offset + vma->vm_end - origin->start)) >>
 	    EHPROF_FRAME_OFFSET_BITS)
-		return EHPROF_END_OBJECT_LIMIT;
-	object = ehprof_objects_find(&cap->objects, &origin->identity);
+		return EHPROF_STOP_DSO_LIMIT;
+	object = ehprof_dso_table_find(&capture->objects, &origin->identity);
 	if (unlikely(!object)) {
 		if (!owner)
-			ehprof_owner_of_current(cap, isa, &self);
-		object = ehprof_objects_add(cap, &origin->identity, vma,
-					    origin->file,
-					    owner ? owner : &self);
+			ehprof_owner_of_current(capture, isa, &self);
+		object = ehprof_dso_table_add(capture, &origin->identity, vma,
+					      origin->file,
+					      owner ? owner : &self);
 		if (!object)
-			return EHPROF_END_OBJECT_LIMIT;
+			return EHPROF_STOP_DSO_LIMIT;
 	}
 	/* A file with too many objects lends one, whose offsets must fit. */
-	if (unlikely(origin->identity.kind == EHPROF_OBJECT_MOVED_LIBRARY) &&
+	if (unlikely(origin->identity.kind == EHPROF_DSO_MOVED_LIBRARY) &&
 	    object->identity.base_page != origin->identity.base_page)
-		return EHPROF_END_OBJECT_LIMIT;
-	ehprof_files_hold(cap, object, origin->file);
+		return EHPROF_STOP_DSO_LIMIT;
+	ehprof_files_hold(capture, object, origin->file);
 	code->start = origin->start;
 	code->bias = EHPROF_FRAME(object->id, origin->offset) - origin->start;
 	code->object = object;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
-				    struct vm_area_struct *vma,
-				    enum ehprof_isa isa,
-				    const struct ehprof_owner *owner,
-				    struct ehprof_code *code, s32 *budget)
+enum ehprof_stop_reason
+ehprof_mapping_code(struct ehprof_capture *capture, struct vm_area_struct *vma,
+		    enum ehprof_isa isa, const struct ehprof_owner *owner,
+		    struct ehprof_exec_mapping *code, s32 *budget)
 {
 	struct ehprof_code_origin origin;
 	struct ehprof_identity *identity = &origin.identity;
 	bool moved = false;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	code->end = vma->vm_end;
 	origin.start = vma->vm_start;
 	origin.file = ehprof_private_regular_file(vma);
 	if (likely(origin.file)) {
 		origin.offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
-		ehprof_identify(file_inode(origin.file), EHPROF_OBJECT_FILE,
+		ehprof_identify(file_inode(origin.file), EHPROF_DSO_FILE,
 				identity);
 		identity->first_page = vma->vm_pgoff;
 		identity->end_page = vma->vm_pgoff + vma_pages(vma);
@@ -93,7 +93,7 @@ enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
 		identity->where = ehprof_image_page(vma, 0);
 		identity->inode = isa;
 		identity->size = vma->vm_end - vma->vm_start;
-		identity->kind = EHPROF_OBJECT_IMAGE;
+		identity->kind = EHPROF_DSO_VDSO;
 	} else {
 		moved = ehprof_find_moved_code(vma, &origin);
 		*budget -= origin.nr_lookups * EHPROF_LOOKUP_STEPS;
@@ -101,10 +101,10 @@ enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
 			code->start = vma->vm_start;
 			code->bias = 0;
 			code->object = NULL;
-			return EHPROF_END_NONE;
+			return EHPROF_STOP_NONE;
 		}
 	}
-	end = find_object(cap, vma, isa, owner, &origin, code);
+	end = find_object(capture, vma, isa, owner, &origin, code);
 	if (unlikely(moved))
 		fput(origin.file);
 	return end;
@@ -117,15 +117,15 @@ static bool holds_program(const struct vm_area_struct *vma)
 	return end > vma->vm_start && end <= vma->vm_end;
 }
 
-static bool describe(struct ehprof_capture *cap, struct vm_area_struct *vma,
+static bool describe(struct ehprof_capture *capture, struct vm_area_struct *vma,
 		     const struct ehprof_owner *owner,
 		     struct ehprof_mapping *out, s32 *budget)
 {
-	struct ehprof_code code;
+	struct ehprof_exec_mapping code;
 	bool known;
 
 	rcu_read_lock();
-	known = !ehprof_mapping_code(cap, vma, owner->isa, owner, &code,
+	known = !ehprof_mapping_code(capture, vma, owner->isa, owner, &code,
 				     budget);
 	rcu_read_unlock();
 	if (known) {
@@ -140,7 +140,7 @@ static bool describe(struct ehprof_capture *cap, struct vm_area_struct *vma,
 	return known;
 }
 
-bool ehprof_mappings_list(struct ehprof_capture *cap, struct mm_struct *mm,
+bool ehprof_mappings_list(struct ehprof_capture *capture, struct mm_struct *mm,
 			  const struct ehprof_owner *owner,
 			  unsigned int max_vmas, struct ehprof_mapping *out,
 			  unsigned int *count)
@@ -153,7 +153,7 @@ bool ehprof_mappings_list(struct ehprof_capture *cap, struct mm_struct *mm,
 		if (vma->vm_flags & VM_EXEC) {
 			if (*count == room)
 				break;
-			*count += describe(cap, vma, owner, out + *count,
+			*count += describe(capture, vma, owner, out + *count,
 					   &unused);
 		}
 		/* Only the worker has interrupts on, and a long list. */
@@ -200,7 +200,7 @@ bool ehprof_mappings_find(struct ehprof_mapping_search *search, u64 address)
 		return true;
 	if (search->count == search->room)
 		return false;
-	search->count += describe(search->cap, vma, search->owner,
+	search->count += describe(search->capture, vma, search->owner,
 				  search->out + search->count, &search->budget);
 	return true;
 }

@@ -14,7 +14,7 @@ struct ehprof_owner {
 	enum ehprof_isa isa;
 };
 
-void ehprof_owner_of_current(const struct ehprof_capture *cap,
+void ehprof_owner_of_current(const struct ehprof_capture *capture,
 			     enum ehprof_isa isa, struct ehprof_owner *owner);
 
 /*
@@ -22,24 +22,23 @@ void ehprof_owner_of_current(const struct ehprof_capture *cap,
  * With no @owner, a new object is put down to the current task. Any lookups of
  * other mappings are charged to @budget.
  */
-enum ehprof_end ehprof_mapping_code(struct ehprof_capture *cap,
-				    struct vm_area_struct *vma,
-				    enum ehprof_isa isa,
-				    const struct ehprof_owner *owner,
-				    struct ehprof_code *code, s32 *budget);
+enum ehprof_stop_reason
+ehprof_mapping_code(struct ehprof_capture *capture, struct vm_area_struct *vma,
+		    enum ehprof_isa isa, const struct ehprof_owner *owner,
+		    struct ehprof_exec_mapping *code, s32 *budget);
 
 /*
  * Writes up to *@count executable mappings among the first @max_vmas, holds
  * their files for the reader and sets *@count. Returns false if there are more.
  */
-bool ehprof_mappings_list(struct ehprof_capture *cap, struct mm_struct *mm,
+bool ehprof_mappings_list(struct ehprof_capture *capture, struct mm_struct *mm,
 			  const struct ehprof_owner *owner,
 			  unsigned int max_vmas, struct ehprof_mapping *out,
 			  unsigned int *count);
 
 /* Collects the current task's executable mappings by addresses in them. */
 struct ehprof_mapping_search {
-	struct ehprof_capture *cap;
+	struct ehprof_capture *capture;
 	const struct ehprof_owner *owner;
 	struct ehprof_mapping *out;
 	unsigned int count, room;

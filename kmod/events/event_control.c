@@ -12,10 +12,11 @@ static DEFINE_MUTEX(sampler_lock);
 static LIST_HEAD(running);
 static DEFINE_PER_CPU(unsigned int, boots);
 
-bool ehprof_sampler_wants(const struct ehprof_capture *cap, unsigned int number)
+bool ehprof_sampler_wants(const struct ehprof_capture *capture,
+			  unsigned int number)
 {
 	return number < EHPROF_MAX_CPUS &&
-	       cap->config.cpus[number / 8] >> number % 8 & 1;
+	       capture->config.cpus[number / 8] >> number % 8 & 1;
 }
 
 static void disarm(struct ehprof_cpu *cpu)
@@ -26,19 +27,19 @@ static void disarm(struct ehprof_cpu *cpu)
 	}
 }
 
-static int arm(struct ehprof_capture *cap, unsigned int number)
+static int arm(struct ehprof_capture *capture, unsigned int number)
 {
 	unsigned int boot = READ_ONCE(per_cpu(boots, number));
 	struct ehprof_cpu *cpu;
 	int err;
 
 	lockdep_assert_held(&sampler_lock);
-	if (!ehprof_sampler_wants(cap, number))
+	if (!ehprof_sampler_wants(capture, number))
 		return 0;
-	err = ehprof_capture_add_cpu(cap, number);
+	err = ehprof_capture_add_cpu(capture, number);
 	if (err)
 		return err;
-	cpu = cap->cpus[number];
+	cpu = capture->cpus[number];
 	if (cpu->armed && cpu->armed_boot == boot)
 		return 0;
 	disarm(cpu);
@@ -54,15 +55,15 @@ static int arm(struct ehprof_capture *cap, unsigned int number)
 
 static void rearm_all(struct work_struct *work)
 {
-	struct ehprof_capture *cap;
+	struct ehprof_capture *capture;
 	unsigned int number;
 
 	mutex_lock(&sampler_lock);
-	list_for_each_entry(cap, &running, running) {
+	list_for_each_entry(capture, &running, running) {
 		for_each_online_cpu(number)
-			if (arm(cap, number))
-				WRITE_ONCE(cap->cpus_failed,
-					   cap->cpus_failed + 1);
+			if (arm(capture, number))
+				WRITE_ONCE(capture->cpus_failed,
+					   capture->cpus_failed + 1);
 	}
 	mutex_unlock(&sampler_lock);
 }
@@ -76,50 +77,50 @@ static int cpu_came_online(unsigned int number)
 	return 0;
 }
 
-static void disarm_all(struct ehprof_capture *cap)
+static void disarm_all(struct ehprof_capture *capture)
 {
 	unsigned int number;
 
 	for (number = 0; number < nr_cpu_ids; number++)
-		disarm(cap->cpus[number]);
-	ehprof_waits_stop(cap);
+		disarm(capture->cpus[number]);
+	ehprof_waits_stop(capture);
 
 	ehprof_synchronize_handlers();
 	for (number = 0; number < nr_cpu_ids; number++)
-		if (cap->cpus[number])
-			ehprof_handoff_sync(cap->cpus[number]);
+		if (capture->cpus[number])
+			ehprof_handoff_sync(capture->cpus[number]);
 }
 
-int ehprof_sampler_start(struct ehprof_capture *cap)
+int ehprof_sampler_start(struct ehprof_capture *capture)
 {
 	unsigned int number;
 	int err = -EBUSY;
 
 	mutex_lock(&sampler_lock);
-	if (!list_empty(&cap->running))
+	if (!list_empty(&capture->running))
 		goto unlock;
 	for_each_online_cpu(number) {
-		err = arm(cap, number);
+		err = arm(capture, number);
 		if (err)
 			break;
 	}
-	if (!err && cap->waits)
-		err = ehprof_waits_start(cap);
+	if (!err && capture->waits)
+		err = ehprof_waits_start(capture);
 	if (err)
-		disarm_all(cap);
+		disarm_all(capture);
 	else
-		list_add(&cap->running, &running);
+		list_add(&capture->running, &running);
 unlock:
 	mutex_unlock(&sampler_lock);
 	return err;
 }
 
-void ehprof_sampler_stop(struct ehprof_capture *cap)
+void ehprof_sampler_stop(struct ehprof_capture *capture)
 {
 	mutex_lock(&sampler_lock);
-	if (!list_empty(&cap->running)) {
-		list_del_init(&cap->running);
-		disarm_all(cap);
+	if (!list_empty(&capture->running)) {
+		list_del_init(&capture->running);
+		disarm_all(capture);
 	}
 	mutex_unlock(&sampler_lock);
 }

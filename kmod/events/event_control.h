@@ -11,11 +11,11 @@
 /* event_control.c: keeps a source of events on each wanted CPU. */
 int ehprof_sampler_init(void);
 void ehprof_sampler_exit(void);
-bool ehprof_sampler_wants(const struct ehprof_capture *cap,
+bool ehprof_sampler_wants(const struct ehprof_capture *capture,
 			  unsigned int number);
-int ehprof_sampler_start(struct ehprof_capture *cap);
+int ehprof_sampler_start(struct ehprof_capture *capture);
 /* On return, no sample is under way. */
-void ehprof_sampler_stop(struct ehprof_capture *cap);
+void ehprof_sampler_stop(struct ehprof_capture *capture);
 
 /* perf_counter.c: perf events and timers. */
 bool ehprof_source_exists(enum ehprof_event event);
@@ -24,13 +24,13 @@ void ehprof_source_disarm(struct ehprof_cpu *cpu);
 
 /* off_cpu.c: the scheduler as a source. */
 bool ehprof_waits_exist(void);
-int ehprof_waits_alloc(struct ehprof_capture *cap);
-void ehprof_waits_free(struct ehprof_capture *cap);
-int ehprof_waits_start(struct ehprof_capture *cap);
-void ehprof_waits_stop(struct ehprof_capture *cap);
+int ehprof_waits_alloc(struct ehprof_capture *capture);
+void ehprof_waits_free(struct ehprof_capture *capture);
+int ehprof_waits_start(struct ehprof_capture *capture);
+void ehprof_waits_stop(struct ehprof_capture *capture);
 
 /* sample.c */
-bool ehprof_is_target(const struct ehprof_capture *cap,
+bool ehprof_is_target(const struct ehprof_capture *capture,
 		      struct task_struct *task);
 /* An event that interrupted @regs. Any context but the scheduler's. */
 void ehprof_sample(struct ehprof_cpu *cpu, struct pt_regs *regs, u64 weight);
@@ -45,8 +45,8 @@ struct ehprof_draft {
 	struct ehprof_sample *sample;
 	u32 size;
 	u16 flags;
-	u16 nr_user, nr_script;
-	enum ehprof_end end;
+	u16 nr_user, nr_interp;
+	enum ehprof_stop_reason end;
 };
 
 /*
@@ -57,12 +57,12 @@ struct ehprof_draft {
 void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft);
 
 /* interp_stack.c: adds the frames of the CPU's interpreter, straight after a walk. */
-void ehprof_script_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft);
+void ehprof_interp_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft);
 
 /* stack_copy.c: adds what the reader needs to go on, if there is room. */
 void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 		      bool locked);
 /* Lets go of the pages that interrupts could not. Process context. */
-void ehprof_spill_unpin(struct ehprof_capture *cap);
+void ehprof_spill_unpin(struct ehprof_capture *capture);
 
 #endif

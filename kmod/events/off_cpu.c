@@ -25,11 +25,11 @@ struct ehprof_waits {
 	bool hooked;
 };
 
-static void note_block(struct ehprof_capture *cap, struct ehprof_cpu *cpu,
+static void note_block(struct ehprof_capture *capture, struct ehprof_cpu *cpu,
 		       u32 tid)
 {
-	typeof(cap->waits->sets[0]) *set =
-		&cap->waits->sets[hash_32(tid, SET_BITS)];
+	typeof(capture->waits->sets[0]) *set =
+		&capture->waits->sets[hash_32(tid, SET_BITS)];
 	unsigned int way;
 
 	for (way = 0; way < WAYS; way++) {
@@ -80,20 +80,21 @@ static void consider(struct ehprof_cpu *cpu, struct task_struct *task,
 			    task->in_iowait ? EHPROF_SAMPLE_IO_WAIT : 0);
 }
 
-static void switched(struct ehprof_capture *cap, struct task_struct *prev,
+static void switched(struct ehprof_capture *capture, struct task_struct *prev,
 		     bool blocked, struct task_struct *next)
 {
-	struct ehprof_cpu *cpu = ehprof_capture_cpu(cap, smp_processor_id());
+	struct ehprof_cpu *cpu =
+		ehprof_capture_cpu(capture, smp_processor_id());
 	u64 waited_ns;
 
 	/* Kernel threads wait for work all the time, which tells nobody much. */
 	if (cpu && blocked && prev->pid &&
 	    !(prev->flags & (PF_KTHREAD | PF_EXITING)) &&
-	    ehprof_is_target(cap, prev))
-		note_block(cap, cpu, prev->pid);
+	    ehprof_is_target(capture, prev))
+		note_block(capture, cpu, prev->pid);
 	if (!next->pid)
 		return;
-	waited_ns = end_wait(cap->waits, next->pid);
+	waited_ns = end_wait(capture->waits, next->pid);
 	if (cpu && waited_ns)
 		consider(cpu, next, waited_ns);
 }
@@ -109,39 +110,39 @@ bool ehprof_waits_exist(void)
 	       (IS_ENABLED(CONFIG_ARM64) || num_possible_cpus() > 1);
 }
 
-int ehprof_waits_alloc(struct ehprof_capture *cap)
+int ehprof_waits_alloc(struct ehprof_capture *capture)
 {
-	struct ehprof_waits *waits = ehprof_alloc(cap, sizeof(*waits));
+	struct ehprof_waits *waits = ehprof_alloc(capture, sizeof(*waits));
 
 	if (IS_ERR(waits))
 		return PTR_ERR(waits);
-	cap->waits = waits;
+	capture->waits = waits;
 	return 0;
 }
 
-void ehprof_waits_free(struct ehprof_capture *cap)
+void ehprof_waits_free(struct ehprof_capture *capture)
 {
-	ehprof_free(cap, cap->waits, sizeof(*cap->waits));
-	cap->waits = NULL;
+	ehprof_free(capture, capture->waits, sizeof(*capture->waits));
+	capture->waits = NULL;
 }
 
-int ehprof_waits_start(struct ehprof_capture *cap)
+int ehprof_waits_start(struct ehprof_capture *capture)
 {
 	int err;
 
-	memset(cap->waits, 0, sizeof(*cap->waits));
-	err = ehprof_hook_switch(probe, cap);
-	cap->waits->hooked = !err;
+	memset(capture->waits, 0, sizeof(*capture->waits));
+	err = ehprof_hook_switch(probe, capture);
+	capture->waits->hooked = !err;
 	return err;
 }
 
-void ehprof_waits_stop(struct ehprof_capture *cap)
+void ehprof_waits_stop(struct ehprof_capture *capture)
 {
-	if (!cap->waits || !cap->waits->hooked)
+	if (!capture->waits || !capture->waits->hooked)
 		return;
-	ehprof_unhook_switch(probe, cap);
+	ehprof_unhook_switch(probe, capture);
 	tracepoint_synchronize_unregister();
-	cap->waits->hooked = false;
+	capture->waits->hooked = false;
 }
 #else
 bool ehprof_waits_exist(void)
@@ -149,21 +150,21 @@ bool ehprof_waits_exist(void)
 	return false;
 }
 
-int ehprof_waits_alloc(struct ehprof_capture *cap)
+int ehprof_waits_alloc(struct ehprof_capture *capture)
 {
 	return -EOPNOTSUPP;
 }
 
-void ehprof_waits_free(struct ehprof_capture *cap)
+void ehprof_waits_free(struct ehprof_capture *capture)
 {
 }
 
-int ehprof_waits_start(struct ehprof_capture *cap)
+int ehprof_waits_start(struct ehprof_capture *capture)
 {
 	return -EOPNOTSUPP;
 }
 
-void ehprof_waits_stop(struct ehprof_capture *cap)
+void ehprof_waits_stop(struct ehprof_capture *capture)
 {
 }
 #endif

@@ -42,7 +42,7 @@ static void overflow(struct perf_event *event, struct perf_sample_data *data,
 	if (unlikely(cpu->number != smp_processor_id()))
 		return;
 	/* Old x86 kernels also report faults in interrupts and the scheduler. */
-	if (cpu->cap->config.event == EHPROF_EVENT_PAGE_FAULTS &&
+	if (cpu->capture->config.event == EHPROF_EVENT_PAGE_FAULTS &&
 	    (hardirq_count() || in_nmi() || ehprof_arch_irqs_were_off(regs)))
 		return;
 	ehprof_sample(cpu, regs, data->period);
@@ -50,7 +50,7 @@ static void overflow(struct perf_event *event, struct perf_sample_data *data,
 
 static int arm_counter(struct ehprof_cpu *cpu)
 {
-	const struct ehprof_config *config = &cpu->cap->config;
+	const struct ehprof_config *config = &cpu->capture->config;
 	struct perf_event_attr attr;
 	struct perf_event *event;
 
@@ -104,17 +104,18 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 {
 	struct ehprof_cpu *cpu = container_of(timer, struct ehprof_cpu, timer);
 	struct pt_regs *regs = get_irq_regs();
-	u64 period_ns = cpu->cap->period_ns, periods;
+	u64 period_ns = cpu->capture->period_ns, periods;
 
 	/* A CPU that goes offline leaves its timers to another. */
 	if (cpu->number != smp_processor_id())
 		return HRTIMER_NORESTART;
 	periods = hrtimer_forward_now(timer, ns_to_ktime(period_ns));
 	if (regs)
-		ehprof_sample(cpu, regs,
-			      period_ns *
-				      clamp_t(u64, periods, 1,
-					      max_periods(&cpu->cap->config)));
+		ehprof_sample(
+			cpu, regs,
+			period_ns *
+				clamp_t(u64, periods, 1,
+					max_periods(&cpu->capture->config)));
 	return HRTIMER_RESTART;
 }
 
@@ -122,7 +123,7 @@ static void start_timer(void *context)
 {
 	struct ehprof_cpu *cpu = context;
 
-	hrtimer_start(&cpu->timer, ns_to_ktime(cpu->cap->period_ns),
+	hrtimer_start(&cpu->timer, ns_to_ktime(cpu->capture->period_ns),
 		      HRTIMER_MODE_REL_PINNED_HARD);
 }
 
@@ -144,15 +145,15 @@ bool ehprof_source_exists(enum ehprof_event event)
 /* Waits come from the scheduler, for all CPUs at once. */
 int ehprof_source_arm(struct ehprof_cpu *cpu)
 {
-	if (cpu->cap->config.event == EHPROF_EVENT_CPU_CLOCK)
+	if (cpu->capture->config.event == EHPROF_EVENT_CPU_CLOCK)
 		return arm_timer(cpu);
-	return cpu->cap->waits ? 0 : arm_counter(cpu);
+	return cpu->capture->waits ? 0 : arm_counter(cpu);
 }
 
 void ehprof_source_disarm(struct ehprof_cpu *cpu)
 {
-	if (cpu->cap->config.event == EHPROF_EVENT_CPU_CLOCK)
+	if (cpu->capture->config.event == EHPROF_EVENT_CPU_CLOCK)
 		hrtimer_cancel(&cpu->timer);
-	else if (!cpu->cap->waits)
+	else if (!cpu->capture->waits)
 		disarm_counter(cpu);
 }

@@ -5,48 +5,49 @@
 #include "arch/arch.h"
 #include "unwind/interp_walk.h"
 
-int ehprof_script_attach(struct ehprof_capture *cap,
-			 const struct ehprof_script *script)
+int ehprof_interp_attach(struct ehprof_capture *capture,
+			 const struct ehprof_interp_layout *script)
 {
-	struct ehprof_object *object;
-	struct ehprof_script *copy;
+	struct ehprof_dso *object;
+	struct ehprof_interp_layout *copy;
 	int err = -ENOENT;
 
-	if (!ehprof_script_is_valid(script))
+	if (!ehprof_interp_is_valid(script))
 		return -EINVAL;
-	ehprof_tables_make_room(cap, PAGE_SIZE);
-	copy = ehprof_alloc(cap, sizeof(*copy));
+	ehprof_tables_make_room(capture, PAGE_SIZE);
+	copy = ehprof_alloc(capture, sizeof(*copy));
 	if (IS_ERR(copy))
 		return PTR_ERR(copy);
 	*copy = *script;
 
-	object = ehprof_objects_lock(&cap->objects, script->id);
+	object = ehprof_dso_table_lock(&capture->objects, script->id);
 	if (object) {
 		err = object->script ? -EEXIST : 0;
-		if (!err) /* pairs with ehprof_script_add() */
+		if (!err) /* pairs with ehprof_interp_add() */
 			smp_store_release(&object->script, copy);
-		mutex_unlock(&cap->objects.mutex);
+		mutex_unlock(&capture->objects.mutex);
 	}
 	if (err)
-		ehprof_free(cap, copy, sizeof(*copy));
+		ehprof_free(capture, copy, sizeof(*copy));
 	return err;
 }
 
-void ehprof_script_drop(struct ehprof_capture *cap,
-			struct ehprof_object *object)
+void ehprof_interp_drop(struct ehprof_capture *capture,
+			struct ehprof_dso *object)
 {
 	if (object->script)
-		ehprof_free(cap, object->script, sizeof(*object->script));
+		ehprof_free(capture, object->script, sizeof(*object->script));
 	object->script = NULL;
 }
 
-void ehprof_script_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
+void ehprof_interp_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 {
-	struct ehprof_object *object = cpu->interpreter.object;
-	/* Pairs with ehprof_script_attach(). */
-	const struct ehprof_script *script = smp_load_acquire(&object->script);
+	struct ehprof_dso *object = cpu->interpreter.object;
+	/* Pairs with ehprof_interp_attach(). */
+	const struct ehprof_interp_layout *script =
+		smp_load_acquire(&object->script);
 	u32 size = min_t(u32, ehprof_ring_room(&cpu->ring),
-			 draft->size + EHPROF_MAX_SCRIPT_WORDS * sizeof(u64));
+			 draft->size + EHPROF_MAX_INTERP_WORDS * sizeof(u64));
 	u8 *record;
 
 	if (script->isa != cpu->walk.regs.isa || size < draft->size)
@@ -57,10 +58,10 @@ void ehprof_script_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 	if (record != (u8 *)draft->sample)
 		memmove(record, draft->sample, draft->size);
 	draft->sample = (void *)record;
-	draft->nr_script =
-		ehprof_script_follow(&cpu->walk, script, &cpu->interpreter,
+	draft->nr_interp =
+		ehprof_interp_follow(&cpu->walk, script, &cpu->interpreter,
 				     ehprof_arch_thread_pointer(script->isa),
 				     (u64 *)(record + draft->size),
 				     (size - draft->size) / sizeof(u64));
-	draft->size += draft->nr_script * sizeof(u64);
+	draft->size += draft->nr_interp * sizeof(u64);
 }

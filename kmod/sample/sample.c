@@ -15,33 +15,33 @@
 #define MAX_GENERATIONS 128
 
 /* Under RCU. */
-static __always_inline bool is_target(const struct ehprof_capture *cap,
+static __always_inline bool is_target(const struct ehprof_capture *capture,
 				      struct task_struct *task)
 {
 	unsigned int i;
 
-	if (cap->config.target == EHPROF_TARGET_MACHINE)
+	if (capture->config.target == EHPROF_TARGET_MACHINE)
 		return true;
 	/* Once a task has been reaped, its links to others may dangle. */
 	if (!pid_alive(task))
 		return false;
-	if (cap->config.target == EHPROF_TARGET_PROCESS)
-		return task_tgid(task) == cap->target;
+	if (capture->config.target == EHPROF_TARGET_PROCESS)
+		return task_tgid(task) == capture->target;
 	for (i = 0; i < MAX_GENERATIONS && task->pid; i++) {
 		task = rcu_dereference(task->real_parent);
-		if (task_tgid(task) == cap->target)
+		if (task_tgid(task) == capture->target)
 			return true;
 	}
 	return false;
 }
 
-bool ehprof_is_target(const struct ehprof_capture *cap,
+bool ehprof_is_target(const struct ehprof_capture *capture,
 		      struct task_struct *task)
 {
 	bool found;
 
 	rcu_read_lock();
-	found = is_target(cap, task);
+	found = is_target(capture, task);
 	rcu_read_unlock();
 	return found;
 }
@@ -52,11 +52,11 @@ static bool has_user_stack(void)
 	       !(current->flags & EHPROF_PF_NO_USER_CODE);
 }
 
-static void describe_task(const struct ehprof_capture *cap,
+static void describe_task(const struct ehprof_capture *capture,
 			  struct ehprof_sample *sample)
 {
 	struct task_struct *task = current, *parent;
-	bool outermost = !cap->pid_ns->level;
+	bool outermost = !capture->pid_ns->level;
 	u64 born;
 
 	memcpy(sample->comm, task->comm, sizeof(sample->comm));
@@ -73,9 +73,9 @@ static void describe_task(const struct ehprof_capture *cap,
 	if (outermost) {
 		sample->parent_pid = parent->tgid;
 	} else {
-		sample->pid = task_tgid_nr_ns(task, cap->pid_ns);
-		sample->tid = task_pid_nr_ns(task, cap->pid_ns);
-		sample->parent_pid = task_tgid_nr_ns(parent, cap->pid_ns);
+		sample->pid = task_tgid_nr_ns(task, capture->pid_ns);
+		sample->tid = task_pid_nr_ns(task, capture->pid_ns);
+		sample->parent_pid = task_tgid_nr_ns(parent, capture->pid_ns);
 	}
 	memcpy(sample->process_comm, task->group_leader->comm,
 	       sizeof(sample->comm));
@@ -107,13 +107,13 @@ static void write_sample(struct ehprof_cpu *cpu,
 	if (has_regs)
 		ehprof_stack_add(cpu, &draft);
 	else
-		draft.end = has_user_stack() ? EHPROF_END_NO_REGISTER :
-					       EHPROF_END_NO_USER_STACK;
+		draft.end = has_user_stack() ? EHPROF_STOP_NO_REGISTER :
+					       EHPROF_STOP_NO_USER_STACK;
 	sample = draft.sample;
-	describe_task(cpu->cap, sample);
-	urgent = draft.end == EHPROF_END_NOT_LOADED;
-	if (cpu->cap->config.flags & EHPROF_CONFIG_DESCRIBE_TASKS)
-		urgent |= ehprof_task_info_add(cpu->cap, sample);
+	describe_task(cpu->capture, sample);
+	urgent = draft.end == EHPROF_STOP_NOT_LOADED;
+	if (cpu->capture->config.flags & EHPROF_CONFIG_DESCRIBE_TASKS)
+		urgent |= ehprof_task_info_add(cpu->capture, sample);
 
 	for (i = 0; i < moment->nr_kernel; i++)
 		((u64 *)(sample + 1))[i] = moment->kernel[i];
@@ -124,14 +124,14 @@ static void write_sample(struct ehprof_cpu *cpu,
 	sample->time_ns = ktime_get_mono_fast_ns();
 	sample->nr_kernel = moment->nr_kernel;
 	sample->nr_user = draft.nr_user;
-	sample->nr_script = draft.nr_script;
+	sample->nr_interp = draft.nr_interp;
 	sample->end = draft.end;
 
 	cpu->count.written++;
 	cpu->count.user_frames += draft.nr_user;
 	cpu->count.ring_bytes += draft.size;
 	if (ehprof_ring_commit(&cpu->ring, draft.size, urgent))
-		ehprof_worker_ask(cpu->cap, EHPROF_JOB_WAKE);
+		ehprof_worker_ask(cpu->capture, EHPROF_JOB_WAKE);
 }
 
 static void save_kernel_stack(struct ehprof_moment *moment,
@@ -156,7 +156,7 @@ static void finish_handoff(struct irq_work *work)
 		container_of(work, struct ehprof_cpu, handoff.work);
 	struct ehprof_handoff *handoff = &cpu->handoff;
 	struct pt_regs *regs = get_irq_regs();
-	bool waited = cpu->cap->waits;
+	bool waited = cpu->capture->waits;
 	u64 start_ns = sched_clock();
 
 	rcu_read_lock();
@@ -285,7 +285,7 @@ void ehprof_sample(struct ehprof_cpu *cpu, struct pt_regs *regs, u64 weight)
 	if (!current->pid && !in_serving_softirq())
 		return;
 	rcu_read_lock();
-	if (is_target(cpu->cap, current))
+	if (is_target(cpu->capture, current))
 		take_sample(cpu, regs, weight);
 	rcu_read_unlock();
 }

@@ -25,7 +25,7 @@ struct copy {
 	bool locked;
 	bool end_is_known; /* else the first absent page is the end */
 	u8 *out, *out_end;
-	unsigned int nr_extents;
+	unsigned int nr_segments;
 	struct ehprof_cpu *cpu;
 };
 
@@ -63,17 +63,17 @@ static bool read_pinned(struct ehprof_cpu *cpu, unsigned long address,
 	if (!ehprof_put_page_in_irq(page)) {
 		/* The copy is done before the worker can free the page. */
 		smp_store_release(&cpu->pinned, page);
-		ehprof_worker_ask(cpu->cap, EHPROF_JOB_UNPIN);
+		ehprof_worker_ask(cpu->capture, EHPROF_JOB_UNPIN);
 	}
 	return true;
 }
 
-void ehprof_spill_unpin(struct ehprof_capture *cap)
+void ehprof_spill_unpin(struct ehprof_capture *capture)
 {
 	unsigned int number;
 
 	for (number = 0; number < nr_cpu_ids; number++) {
-		struct ehprof_cpu *cpu = ehprof_capture_cpu(cap, number);
+		struct ehprof_cpu *cpu = ehprof_capture_cpu(capture, number);
 		struct page *page = cpu ? xchg(&cpu->pinned, NULL) : NULL;
 
 		if (page)
@@ -90,7 +90,7 @@ static bool read_page(const struct copy *copy, void *out, size_t size)
 
 static void copy_stack(struct copy *copy)
 {
-	struct ehprof_extent *extent = NULL;
+	struct ehprof_segment *extent = NULL;
 	unsigned long extent_start = 0;
 	unsigned int pages;
 
@@ -100,14 +100,14 @@ static void copy_stack(struct copy *copy)
 				  copy->end - copy->at);
 
 		if (out >= copy->out_end ||
-		    (!extent && copy->nr_extents == MAX_EXTENTS))
+		    (!extent && copy->nr_segments == MAX_EXTENTS))
 			break;
 		size = min_t(size_t, size, copy->out_end - out);
 		if (read_page(copy, out, size)) {
 			if (!extent) {
 				extent = (void *)copy->out;
 				extent->address = extent_start = copy->at;
-				copy->nr_extents++;
+				copy->nr_segments++;
 			}
 			extent->size = copy->at + size - extent_start;
 			copy->out = out + size;
@@ -186,13 +186,14 @@ static bool search_mappings(struct ehprof_mapping_search *search,
 }
 
 /* Writes them at @out, after the extents. Returns false if some are missing. */
-static bool add_mappings(struct ehprof_cpu *cpu, struct ehprof_spill *spill,
+static bool add_mappings(struct ehprof_cpu *cpu,
+			 struct ehprof_stack_copy *spill,
 			 struct ehprof_mapping *out)
 {
 	const struct ehprof_regs *regs = &cpu->walk.regs;
 	struct ehprof_owner owner;
 	struct ehprof_mapping_search search = {
-		.cap = cpu->cap,
+		.capture = cpu->capture,
 		.owner = &owner,
 		.out = out,
 		.count = MAX_MAPPINGS,
@@ -201,10 +202,10 @@ static bool add_mappings(struct ehprof_cpu *cpu, struct ehprof_spill *spill,
 	};
 	bool listed;
 
-	ehprof_owner_of_current(cpu->cap, regs->isa, &owner);
+	ehprof_owner_of_current(cpu->capture, regs->isa, &owner);
 	listed = current->mm->map_count <= MAX_VMAS &&
-		 ehprof_mappings_list(cpu->cap, current->mm, &owner, MAX_VMAS,
-				      out, &search.count);
+		 ehprof_mappings_list(cpu->capture, current->mm, &owner,
+				      MAX_VMAS, out, &search.count);
 	if (!listed) {
 		search.count = 0;
 		listed = search_mappings(&search, regs, (u8 *)(spill + 1),
@@ -219,8 +220,9 @@ void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 {
 	const struct ehprof_regs *regs = &cpu->walk.regs;
 	struct copy copy = { .locked = locked, .cpu = cpu };
-	u32 least = draft->size + sizeof(struct ehprof_spill) + MAPPING_BYTES;
-	struct ehprof_spill *spill;
+	u32 least =
+		draft->size + sizeof(struct ehprof_stack_copy) + MAPPING_BYTES;
+	struct ehprof_stack_copy *spill;
 	u8 *record;
 	u32 size;
 
@@ -243,18 +245,18 @@ void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
 	copy_stack(&copy);
 
 	memcpy(spill->regs, regs, sizeof(*regs));
-	spill->nr_extents = copy.nr_extents;
+	spill->nr_segments = copy.nr_segments;
 	/* One word more tells the stack's own end from that of a short copy. */
 	spill->copy_end = copy.at + (copy.at >= copy.end ? sizeof(u64) : 0);
-	spill->extent_bytes = copy.out - (u8 *)(spill + 1);
+	spill->segment_bytes = copy.out - (u8 *)(spill + 1);
 	spill->reserved = 0;
 	spill->nr_mappings = 0;
 	if (locked && add_mappings(cpu, spill, (void *)copy.out))
-		spill->ticket = 0;
+		spill->request_id = 0;
 	else
-		spill->ticket = ehprof_late_ask(cpu->cap, regs->isa);
+		spill->request_id = ehprof_late_ask(cpu->capture, regs->isa);
 	draft->size = copy.out - record +
 		      spill->nr_mappings * sizeof(struct ehprof_mapping);
-	draft->flags |= EHPROF_SAMPLE_SPILL;
+	draft->flags |= EHPROF_SAMPLE_STACK_COPY;
 	cpu->count.spills++;
 }

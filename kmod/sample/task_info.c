@@ -55,16 +55,16 @@ static void identify_executable(struct file *file,
 {
 	const struct path *path = file_user_path(file);
 
-	ehprof_identify(file_inode(file), EHPROF_OBJECT_EXECUTABLE, identity);
+	ehprof_identify(file_inode(file), EHPROF_DSO_EXECUTABLE, identity);
 	identity->where = path->dentry;
 	identity->generation ^= READ_ONCE(path->dentry->d_name.hash) ^
 				hash_ptr(path->mnt, 32);
 }
 
-static u32 executable_id(struct ehprof_capture *cap)
+static u32 executable_id(struct ehprof_capture *capture)
 {
 	struct ehprof_identity identity;
-	struct ehprof_object *object;
+	struct ehprof_dso *object;
 	struct ehprof_owner owner;
 	struct file *file;
 
@@ -74,24 +74,25 @@ static u32 executable_id(struct ehprof_capture *cap)
 	if (!file)
 		return 0;
 	identify_executable(file, &identity);
-	object = ehprof_objects_find(&cap->objects, &identity);
+	object = ehprof_dso_table_find(&capture->objects, &identity);
 	if (!object) {
-		ehprof_owner_of_current(cap, EHPROF_ISA_NONE, &owner);
-		object = ehprof_objects_add(cap, &identity, NULL, file, &owner);
+		ehprof_owner_of_current(capture, EHPROF_ISA_NONE, &owner);
+		object = ehprof_dso_table_add(capture, &identity, NULL, file,
+					      &owner);
 	}
 	if (object)
-		ehprof_files_hold(cap, object, file);
+		ehprof_files_hold(capture, object, file);
 	/* The last fput() leaves its work for later, so an interrupt may call it. */
 	fput(file);
 	return object ? object->id : 0;
 }
 
-bool ehprof_task_info_add(struct ehprof_capture *cap,
+bool ehprof_task_info_add(struct ehprof_capture *capture,
 			  struct ehprof_sample *sample)
 {
 	u32 tag, *seen;
 
-	sample->executable = executable_id(cap);
+	sample->executable = executable_id(capture);
 	read_cgroups(current, &sample->cgroup_set, &sample->cgroup_id);
 	if (!sample->cgroup_set || current->flags & PF_KTHREAD)
 		return false;
@@ -99,7 +100,7 @@ bool ehprof_task_info_add(struct ehprof_capture *cap,
 	/* CPUs race for an entry, which at worst wakes the reader once more. */
 	tag = jhash_3words(sample->pid, sample->image, sample->cgroup_set,
 			   (u32)sample->cgroup_id);
-	seen = &cap->seen_tasks[tag % ARRAY_SIZE(cap->seen_tasks)];
+	seen = &capture->seen_tasks[tag % ARRAY_SIZE(capture->seen_tasks)];
 	if (READ_ONCE(*seen) == tag)
 		return false;
 	WRITE_ONCE(*seen, tag);

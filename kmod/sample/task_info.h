@@ -24,7 +24,7 @@ static inline void ehprof_current_user(u32 *uid, u32 *gid)
  * the reader may not know these groups, and should look while the task lives.
  * Under RCU, with interrupts off.
  */
-bool ehprof_task_info_add(struct ehprof_capture *cap,
+bool ehprof_task_info_add(struct ehprof_capture *capture,
 			  struct ehprof_sample *sample);
 int ehprof_task_cgroups(struct ehprof_task_cgroups *request);
 

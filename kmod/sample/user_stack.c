@@ -13,90 +13,94 @@
 #define OVERDRAFT 1000
 
 /* The walker tests its budget only now and then, so lookups test it too. */
-static bool may_look_up(struct ehprof_walk *walk)
+static bool may_look_up(struct ehprof_unwinder *walk)
 {
 	walk->budget -= EHPROF_LOOKUP_STEPS;
 	return walk->budget > -OVERDRAFT;
 }
 
-static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
-				 struct ehprof_code *code)
+static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
+					 u64 address,
+					 struct ehprof_exec_mapping *code)
 {
 	struct ehprof_cpu *cpu = container_of(walk, struct ehprof_cpu, walk);
-	struct ehprof_object *object;
+	struct ehprof_dso *object;
 	struct vm_area_struct *vma;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	if (!may_look_up(walk))
-		return EHPROF_END_BUDGET;
+		return EHPROF_STOP_BUDGET;
 	if (address != (unsigned long)address)
-		return EHPROF_END_NO_MAPPING;
+		return EHPROF_STOP_NO_MAPPING;
 	vma = ehprof_vma_at(current->mm, address);
 	if (!vma || !(vma->vm_flags & VM_EXEC))
-		return EHPROF_END_NO_MAPPING;
-	end = ehprof_mapping_code(cpu->cap, vma, walk->regs.isa, NULL, code,
+		return EHPROF_STOP_NO_MAPPING;
+	end = ehprof_mapping_code(cpu->capture, vma, walk->regs.isa, NULL, code,
 				  &walk->budget);
 	if (end)
 		return end;
 	if (address < code->start)
-		return EHPROF_END_NO_MAPPING;
+		return EHPROF_STOP_NO_MAPPING;
 	if (!code->object)
-		return EHPROF_END_NONE;
+		return EHPROF_STOP_NONE;
 
 	object = code->object;
 	if (unlikely(READ_ONCE(object->script)))
 		cpu->interpreter = *code;
 	/* An id has come round again, and may still be in the cache. */
-	if (unlikely(cpu->cache_epoch != READ_ONCE(cpu->cap->objects.epoch))) {
-		cpu->cache_epoch = READ_ONCE(cpu->cap->objects.epoch);
+	if (unlikely(cpu->cache_epoch !=
+		     READ_ONCE(cpu->capture->objects.epoch))) {
+		cpu->cache_epoch = READ_ONCE(cpu->capture->objects.epoch);
 		memset(walk->cache, 0, ehprof_cache_size());
 	}
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
-				  u64 frame, struct ehprof_table *table)
+static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
+					  void *object, u64 frame,
+					  struct ehprof_table *table)
 {
 	return ehprof_tables_find(object, frame, table, &walk->budget) ?
-		       EHPROF_END_NONE :
-		       EHPROF_END_NOT_LOADED;
+		       EHPROF_STOP_NONE :
+		       EHPROF_STOP_NOT_LOADED;
 }
 
-static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
-				   struct ehprof_window *window)
+static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+					   u64 address,
+					   struct ehprof_memory_range *window)
 {
 	struct vm_area_struct *vma;
 
 	if (!may_look_up(walk))
-		return EHPROF_END_BUDGET;
+		return EHPROF_STOP_BUDGET;
 	vma = ehprof_readable_vma(current->mm, address);
 	if (!vma)
-		return EHPROF_END_UNREADABLE;
+		return EHPROF_STOP_UNREADABLE;
 	window->start = vma->vm_start;
 	window->end = vma->vm_end;
 	window->bias = 0;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-static const struct ehprof_walk_ops operations = {
+static const struct ehprof_unwinder_ops operations = {
 	.find_code = find_code,
 	.find_table = find_table,
 	.find_window = find_window,
 	.read_absent = ehprof_read_cold_page,
 };
 
-static bool spills(enum ehprof_end end)
+static bool spills(enum ehprof_stop_reason end)
 {
-	return end == EHPROF_END_NOT_LOADED || end == EHPROF_END_BUDGET;
+	return end == EHPROF_STOP_NOT_LOADED || end == EHPROF_STOP_BUDGET;
 }
 
 void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 {
-	struct ehprof_walk *walk = &cpu->walk;
+	struct ehprof_unwinder *walk = &cpu->walk;
 	struct mm_struct *mm = current->mm;
 
 	if (!EHPROF_MAY_LOCK_MAPPINGS || !ehprof_mmap_trylock_in_irq(mm)) {
-		draft->end = EHPROF_END_LOCK_BUSY;
+		draft->end = EHPROF_STOP_LOCK_BUSY;
 		pagefault_disable();
 		ehprof_spill_add(cpu, draft, false);
 		pagefault_enable();
@@ -109,11 +113,11 @@ void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 	walk->budget = BUDGET;
 
 	pagefault_disable();
-	draft->end = ehprof_walk(walk);
+	draft->end = ehprof_unwind(walk);
 	draft->nr_user = walk->nr_frames;
 	draft->size += walk->nr_frames * sizeof(u64);
 	if (unlikely(cpu->interpreter.object)) {
-		ehprof_script_add(cpu, draft);
+		ehprof_interp_add(cpu, draft);
 		cpu->interpreter.object = NULL;
 	}
 	if (spills(draft->end))

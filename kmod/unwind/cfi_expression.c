@@ -12,7 +12,7 @@
 struct evaluator {
 	struct ehprof_cursor cur;
 	const u8 *first;
-	struct ehprof_walk *walk;
+	struct ehprof_unwinder *walk;
 	unsigned int depth;
 };
 
@@ -207,24 +207,25 @@ static void run_pure_op(struct evaluator *e, u8 op)
 	}
 }
 
-static enum ehprof_end push_register(struct evaluator *e, u64 column,
-				     bool has_offset)
+static enum ehprof_stop_reason push_register(struct evaluator *e, u64 column,
+					     bool has_offset)
 {
 	u64 value, offset = has_offset ? cursor_sleb(&e->cur) : 0;
-	enum ehprof_end end = ehprof_register(e->walk, column, &value);
+	enum ehprof_stop_reason end = ehprof_register(e->walk, column, &value);
 
 	if (!end)
 		push(e, value + offset);
 	return end;
 }
 
-static enum ehprof_end push_memory(struct evaluator *e, unsigned int size)
+static enum ehprof_stop_reason push_memory(struct evaluator *e,
+					   unsigned int size)
 {
 	u64 value, address = pop(e);
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	if (e->cur.failed || !size || size > e->walk->scratch->abi->word)
-		return EHPROF_END_BAD_INFO;
+		return EHPROF_STOP_BAD_INFO;
 	e->walk->budget -= LOAD_STEPS;
 	end = ehprof_read(e->walk, address, size, &value);
 	if (!end)
@@ -232,7 +233,7 @@ static enum ehprof_end push_memory(struct evaluator *e, unsigned int size)
 	return end;
 }
 
-static enum ehprof_end run_op(struct evaluator *e, u8 op)
+static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
 {
 	if (op >= EXPR_REG0 && op < EXPR_REGX)
 		return push_register(e, (op - EXPR_REG0) & 31,
@@ -250,11 +251,11 @@ static enum ehprof_end run_op(struct evaluator *e, u8 op)
 		push(e, take_constant(e, op));
 	else
 		run_pure_op(e, op);
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
-				const u64 *cfa, u64 *value)
+enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *walk,
+					u32 offset, const u64 *cfa, u64 *value)
 {
 	const struct ehprof_table *table = &walk->scratch->cfi.table;
 	unsigned int done;
@@ -266,7 +267,7 @@ enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
 	size = cursor_uleb(&e.cur);
 	e.first = e.cur.pos;
 	if (!cursor_skip(&e.cur, size))
-		return EHPROF_END_BAD_INFO;
+		return EHPROF_STOP_BAD_INFO;
 	cursor_init(&e.cur, e.first, (size_t)size);
 	e.walk = walk;
 	e.depth = 0;
@@ -275,12 +276,12 @@ enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
 
 	for (done = 0; cursor_left(&e.cur); done++) {
 		const u8 *start = e.cur.pos;
-		enum ehprof_end end;
+		enum ehprof_stop_reason end;
 
 		if (done == MAX_OPERATIONS)
-			return EHPROF_END_BAD_INFO;
+			return EHPROF_STOP_BAD_INFO;
 		if (walk->budget <= 0)
-			return EHPROF_END_BUDGET;
+			return EHPROF_STOP_BUDGET;
 		walk->budget--;
 		end = run_op(&e, cursor_u8(&e.cur));
 		walk->budget -= cursor_steps_since(&e.cur, start);
@@ -288,5 +289,5 @@ enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
 			return end;
 	}
 	*value = pop(&e);
-	return e.cur.failed ? EHPROF_END_BAD_INFO : EHPROF_END_NONE;
+	return e.cur.failed ? EHPROF_STOP_BAD_INFO : EHPROF_STOP_NONE;
 }

@@ -190,8 +190,8 @@ static __always_inline bool record_at(const struct ehprof_table *table,
 	return cursor_skip(&cur, offset) && take_record(&cur, body, id);
 }
 
-enum ehprof_end ehprof_fde_find(struct ehprof_cfi *cfi, u8 word, u64 frame,
-				u32 *distance)
+enum ehprof_stop_reason ehprof_fde_find(struct ehprof_cfi *cfi, u8 word,
+					u64 frame, u32 *distance)
 {
 	const struct ehprof_table *table = &cfi->table;
 	u64 bias = -(u64)(unsigned long)table->bytes;
@@ -201,10 +201,10 @@ enum ehprof_end ehprof_fde_find(struct ehprof_cfi *cfi, u8 word, u64 frame,
 	u32 id = 0;
 
 	if (!table->nr_entries || offset >> 31)
-		return EHPROF_END_NO_INFO;
+		return EHPROF_STOP_NO_INFO;
 	entry = search(table, (s32)offset);
 	if (entry->start > (s32)offset)
-		return EHPROF_END_NO_INFO;
+		return EHPROF_STOP_NO_INFO;
 	*distance = (u32)offset - (u32)entry->start;
 
 	if (!record_at(table, entry->fde, &fde, &id) || !id ||
@@ -212,6 +212,7 @@ enum ehprof_end ehprof_fde_find(struct ehprof_cfi *cfi, u8 word, u64 frame,
 		       &id) ||
 	    id || !ehprof_cie_parse(&cie, word, bias, &cfi->cie) ||
 	    !ehprof_fde_parse(&fde, &cfi->cie, bias, &cfi->fde))
-		return EHPROF_END_BAD_INFO;
-	return *distance < cfi->fde.size ? EHPROF_END_NONE : EHPROF_END_NO_INFO;
+		return EHPROF_STOP_BAD_INFO;
+	return *distance < cfi->fde.size ? EHPROF_STOP_NONE :
+					   EHPROF_STOP_NO_INFO;
 }

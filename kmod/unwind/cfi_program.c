@@ -193,9 +193,10 @@ static __always_inline void run_extended_op(struct machine *m, u8 op)
 	}
 }
 
-static enum ehprof_end run(struct ehprof_cfi *cfi,
-			   const struct ehprof_cursor *program,
-			   unsigned int last_column, u32 distance, s32 *budget)
+static enum ehprof_stop_reason run(struct ehprof_cfi *cfi,
+				   const struct ehprof_cursor *program,
+				   unsigned int last_column, u32 distance,
+				   s32 *budget)
 {
 	struct machine m;
 	s32 steps = *budget;
@@ -211,7 +212,7 @@ static enum ehprof_end run(struct ehprof_cfi *cfi,
 
 		if (ehprof_rarely(steps <= 0)) {
 			*budget = steps;
-			return EHPROF_END_BUDGET;
+			return EHPROF_STOP_BUDGET;
 		}
 		steps--;
 		if (op < CFA_ADVANCE_LOC)
@@ -226,22 +227,22 @@ static enum ehprof_end run(struct ehprof_cfi *cfi,
 		steps -= cursor_steps_since(&m.cur, start);
 	}
 	*budget = steps;
-	return m.cur.failed ? EHPROF_END_BAD_INFO : EHPROF_END_NONE;
+	return m.cur.failed ? EHPROF_STOP_BAD_INFO : EHPROF_STOP_NONE;
 }
 
-enum ehprof_end ehprof_cfi_interpret(struct ehprof_cfi *cfi,
-				     const struct ehprof_abi *abi, u64 frame,
-				     s32 *budget)
+enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
+					     const struct ehprof_isa_info *abi,
+					     u64 frame, s32 *budget)
 {
 	struct ehprof_row *row = &cfi->row;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 	u32 distance;
 
 	end = ehprof_fde_find(cfi, abi->word, frame, &distance);
 	if (end)
 		return end;
 	if (cfi->cie.ra_column > abi->pc)
-		return EHPROF_END_BAD_INFO;
+		return EHPROF_STOP_BAD_INFO;
 
 	__builtin_memset(row->how, EHPROF_SAME, sizeof(row->how));
 	__builtin_memset(cfi->initial.how, EHPROF_SAME, sizeof(row->how));

@@ -40,13 +40,13 @@ enum place {
  * the code. Only a reason to spill is kept, and it overrides the outcome.
  */
 struct probe {
-	struct ehprof_walk *walk;
-	enum ehprof_end spill;
+	struct ehprof_unwinder *walk;
+	enum ehprof_stop_reason spill;
 };
 
-static bool succeeded(struct probe *probe, enum ehprof_end end)
+static bool succeeded(struct probe *probe, enum ehprof_stop_reason end)
 {
-	if (ehprof_end_spills(end))
+	if (ehprof_stop_needs_stack_copy(end))
 		probe->spill = end;
 	return !end;
 }
@@ -56,17 +56,19 @@ static bool peek(struct probe *probe, u64 address, unsigned int size, u64 *out)
 	return succeeded(probe, ehprof_read(probe->walk, address, size, out));
 }
 
-static const struct ehprof_code *code_at(struct probe *probe, u64 address)
+static const struct ehprof_exec_mapping *code_at(struct probe *probe,
+						 u64 address)
 {
-	const struct ehprof_code *code;
+	const struct ehprof_exec_mapping *code;
 
-	if (!succeeded(probe, ehprof_code_at(probe->walk, address, &code)))
+	if (!succeeded(probe,
+		       ehprof_exec_mapping_at(probe->walk, address, &code)))
 		return NULL;
 	return code;
 }
 
 /* @code is what precedes @ra. Gives 0 unless it is a direct call. */
-static u64 call_target(const struct ehprof_walk *walk, u64 ra, u64 code)
+static u64 call_target(const struct ehprof_unwinder *walk, u64 ra, u64 code)
 {
 	u32 last = (u32)(code >> 32);
 
@@ -79,7 +81,7 @@ static u64 call_target(const struct ehprof_walk *walk, u64 ra, u64 code)
 	return (ra + ehprof_extend_sign(last, 32)) & walk->scratch->word_mask;
 }
 
-static bool x86_sets_fp(const struct ehprof_walk *walk, u64 code)
+static bool x86_sets_fp(const struct ehprof_unwinder *walk, u64 code)
 {
 	if (walk->regs.isa == EHPROF_ISA_X86_64) {
 		if ((u8)code != 0x48)
@@ -108,7 +110,7 @@ static bool sets_fp(struct probe *probe, u64 start, u64 end)
 }
 
 /* Whether the instructions in @code run with the return address on top. */
-static bool x86_outside_frame(const struct ehprof_walk *walk, u64 code)
+static bool x86_outside_frame(const struct ehprof_unwinder *walk, u64 code)
 {
 	if ((code & 0xfeffffff) == 0xfa1e0ff3) /* endbr */
 		return true;
@@ -123,7 +125,7 @@ static bool x86_outside_frame(const struct ehprof_walk *walk, u64 code)
 }
 
 /* The rest of CPython's trampoline: call *%rcx, if ahead; add $8,%rsp; ret. */
-static bool x86_in_trampoline(const struct ehprof_walk *walk, u64 code)
+static bool x86_in_trampoline(const struct ehprof_unwinder *walk, u64 code)
 {
 	if ((u16)code == 0xd1ff)
 		code >>= 16;
@@ -131,8 +133,8 @@ static bool x86_in_trampoline(const struct ehprof_walk *walk, u64 code)
 	       (code & 0xffffffffffULL) == 0xc308c48348ULL;
 }
 
-static const struct ehprof_code *code_named_by(struct probe *probe, u64 slot,
-					       u64 *ra)
+static const struct ehprof_exec_mapping *code_named_by(struct probe *probe,
+						       u64 slot, u64 *ra)
 {
 	return peek(probe, slot, 8, ra) ? code_at(probe, *ra - 1) : NULL;
 }
@@ -143,8 +145,9 @@ static const struct ehprof_code *code_named_by(struct probe *probe, u64 slot,
  */
 static bool x86_looks_like_trampoline(struct probe *probe, u64 sp, u64 fp)
 {
-	const struct ehprof_walk *walk = probe->walk;
-	const struct ehprof_code *code = code_at(probe, walk->regs.pc - 1);
+	const struct ehprof_unwinder *walk = probe->walk;
+	const struct ehprof_exec_mapping *code =
+		code_at(probe, walk->regs.pc - 1);
 	u64 ra;
 
 	if (!code || (code->end - code->start) & (TRAMPOLINE_BLOCK_BYTES - 1))
@@ -162,7 +165,7 @@ static bool x86_looks_like_trampoline(struct probe *probe, u64 sp, u64 fp)
 
 static enum place x86_64_caller_place(struct probe *probe, u64 sp, u64 fp)
 {
-	const struct ehprof_walk *walk = probe->walk;
+	const struct ehprof_unwinder *walk = probe->walk;
 	u64 code;
 
 	/* A trampoline calls compiled code, so most frames need no look. */
@@ -177,7 +180,7 @@ static enum place x86_64_caller_place(struct probe *probe, u64 sp, u64 fp)
 
 static enum place x86_leaf_place(struct probe *probe, u64 sp, u64 fp)
 {
-	const struct ehprof_walk *walk = probe->walk;
+	const struct ehprof_unwinder *walk = probe->walk;
 	unsigned int word = walk->scratch->abi->word;
 	u64 pc = walk->regs.pc, code, top, entry;
 	bool has_code = peek(probe, pc, 8, &code);
@@ -224,9 +227,9 @@ static bool arm64_outside_frame(u64 code)
 
 static enum place arm64_leaf_place(struct probe *probe, u64 fp)
 {
-	const struct ehprof_walk *walk = probe->walk;
+	const struct ehprof_unwinder *walk = probe->walk;
 	u64 pc = walk->regs.pc, mask = walk->scratch->pc_mask;
-	const struct ehprof_code *caller;
+	const struct ehprof_exec_mapping *caller;
 	u64 link, saved, code;
 
 	if (ehprof_register(walk, 30, &link))
@@ -257,7 +260,7 @@ static enum place arm64_leaf_place(struct probe *probe, u64 fp)
  */
 static bool is_return_address(struct probe *probe, u64 ra, bool from_record)
 {
-	const struct ehprof_code *code = code_at(probe, ra - 1);
+	const struct ehprof_exec_mapping *code = code_at(probe, ra - 1);
 	u64 before, entry;
 
 	if (!code)
@@ -274,8 +277,8 @@ static bool is_return_address(struct probe *probe, u64 ra, bool from_record)
 
 static bool may_be_return_address(struct probe *probe, u64 value)
 {
-	struct ehprof_walk *walk = probe->walk;
-	const struct ehprof_window *stack = &walk->scratch->window;
+	struct ehprof_unwinder *walk = probe->walk;
+	const struct ehprof_memory_range *stack = &walk->scratch->window;
 	u64 before;
 
 	value &= walk->scratch->pc_mask;
@@ -313,23 +316,23 @@ static bool may_skip_callers(struct probe *probe, u64 sp, u64 fp)
 	return false;
 }
 
-static enum ehprof_end leave(struct probe *probe, enum place place, u64 sp,
-			     u64 fp, u64 *frame)
+static enum ehprof_stop_reason leave(struct probe *probe, enum place place,
+				     u64 sp, u64 fp, u64 *frame)
 {
 	bool in_record = place == IN_RECORD || place == IN_LIKELY_RECORD;
 	bool in_trampoline = place == IN_TRAMPOLINE ||
 			     place == IN_LIKELY_TRAMPOLINE;
-	struct ehprof_walk *walk = probe->walk;
-	const struct ehprof_abi *abi = walk->scratch->abi;
+	struct ehprof_unwinder *walk = probe->walk;
+	const struct ehprof_isa_info *abi = walk->scratch->abi;
 	struct ehprof_regs *regs = &walk->regs;
-	enum ehprof_end end = EHPROF_END_NONE;
+	enum ehprof_stop_reason end = EHPROF_STOP_NONE;
 	u64 ra = 0, flags = 0;
 
 	if (place == IN_LIKELY_TRAMPOLINE)
 		flags = EHPROF_FRAME_GUESSED;
 	if (in_record) {
 		if (fp - sp > MAX_FRAME_BYTES || fp & (abi->word - 1U))
-			return EHPROF_END_NO_FRAME_POINTER;
+			return EHPROF_STOP_NO_FRAME_POINTER;
 		if (place == IN_LIKELY_RECORD ||
 		    may_skip_callers(probe, sp, fp))
 			flags = EHPROF_FRAME_MAY_SKIP;
@@ -348,7 +351,7 @@ static enum ehprof_end leave(struct probe *probe, enum place place, u64 sp,
 		return end;
 	ra &= walk->scratch->pc_mask;
 	if (!is_return_address(probe, ra, in_record) || probe->spill)
-		return EHPROF_END_NO_FRAME_POINTER;
+		return EHPROF_STOP_NO_FRAME_POINTER;
 
 	*frame |= flags;
 	regs->pc = ra;
@@ -360,29 +363,30 @@ static enum ehprof_end leave(struct probe *probe, enum place place, u64 sp,
 	/* On arm64 a record can lie anywhere in its frame: @sp is a floor. */
 	if (regs->isa != EHPROF_ISA_ARM64)
 		regs->valid |= 1U << abi->sp;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_end ehprof_step_generated(struct ehprof_walk *walk, u64 *frame)
+enum ehprof_stop_reason ehprof_step_generated(struct ehprof_unwinder *walk,
+					      u64 *frame)
 {
-	const struct ehprof_abi *abi = walk->scratch->abi;
+	const struct ehprof_isa_info *abi = walk->scratch->abi;
 	u64 fp, sp = walk->regs.reg[abi->sp] & walk->scratch->word_mask;
-	struct probe probe = { walk, EHPROF_END_NONE };
+	struct probe probe = { walk, EHPROF_STOP_NONE };
 	enum place place = IN_RECORD;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	/* 32-bit ARM has no one layout for a frame record. */
 	if (walk->regs.isa == EHPROF_ISA_ARM)
-		return EHPROF_END_NO_FRAME_POINTER;
+		return EHPROF_STOP_NO_FRAME_POINTER;
 	if (ehprof_register(walk, abi->fp, &fp))
-		return EHPROF_END_NO_REGISTER;
+		return EHPROF_STOP_NO_REGISTER;
 	if (!(walk->regs.flags & EHPROF_REGS_CALLER))
 		place = walk->regs.isa == EHPROF_ISA_ARM64 ?
 				arm64_leaf_place(&probe, fp) :
 				x86_leaf_place(&probe, sp, fp);
 	else if (walk->regs.isa == EHPROF_ISA_X86_64)
 		place = x86_64_caller_place(&probe, sp, fp);
-	end = place == UNCLEAR ? EHPROF_END_NO_FRAME_POINTER :
+	end = place == UNCLEAR ? EHPROF_STOP_NO_FRAME_POINTER :
 				 leave(&probe, place, sp, fp, frame);
 	return probe.spill ? probe.spill : end;
 }

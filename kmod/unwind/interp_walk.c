@@ -18,22 +18,23 @@ struct chain {
 };
 
 struct follower {
-	struct ehprof_walk *walk;
-	const struct ehprof_script *script;
+	struct ehprof_unwinder *walk;
+	const struct ehprof_interp_layout *script;
 	unsigned int word;
-	enum ehprof_end end; /* why the last load failed */
+	enum ehprof_stop_reason end; /* why the last load failed */
 	unsigned int nr_chains;
-	struct chain chains[EHPROF_MAX_SCRIPT_NESTING];
+	struct chain chains[EHPROF_MAX_INTERP_NESTING];
 	unsigned int nr_windows;
-	const struct ehprof_window *window;
-	struct ehprof_window windows[NR_WINDOWS];
+	const struct ehprof_memory_range *window;
+	struct ehprof_memory_range windows[NR_WINDOWS];
 };
 
-static bool path_is_valid(const struct ehprof_path *path, unsigned int word)
+static bool path_is_valid(const struct ehprof_load_chain *path,
+			  unsigned int word)
 {
 	if (!path->nr_loads)
 		return !path->size;
-	return path->nr_loads <= EHPROF_PATH_LOADS && path->size &&
+	return path->nr_loads <= EHPROF_CHAIN_LOADS && path->size &&
 	       path->size <= word && !(path->size & (path->size - 1));
 }
 
@@ -43,20 +44,20 @@ static bool list_is_valid(const struct ehprof_list *list, unsigned int word)
 	       path_is_valid(&list->next, word);
 }
 
-bool ehprof_script_is_valid(const struct ehprof_script *script)
+bool ehprof_interp_is_valid(const struct ehprof_interp_layout *script)
 {
-	const struct ehprof_abi *abi = ehprof_abi(script->isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(script->isa);
 	unsigned int i;
 
 	if (!abi || script->anchor >> EHPROF_FRAME_OFFSET_BITS ||
 	    script->key_slack > MAX_KEY_SLACK || script->unused ||
 	    script->flags &
-		    ~(EHPROF_SCRIPT_THREAD_LOCAL | EHPROF_SCRIPT_BOUNDARIES))
+		    ~(EHPROF_INTERP_THREAD_LOCAL | EHPROF_INTERP_BOUNDARIES))
 		return false;
 	for (i = 0; i < sizeof(script->reserved) / sizeof(u32); i++)
 		if (script->reserved[i])
 			return false;
-	for (i = 0; i < EHPROF_SCRIPT_TRAITS; i++)
+	for (i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++)
 		if (!path_is_valid(&script->traits[i], abi->word))
 			return false;
 	return list_is_valid(&script->groups, abi->word) &&
@@ -70,14 +71,14 @@ bool ehprof_script_is_valid(const struct ehprof_script *script)
 	       path_is_valid(&script->mark, abi->word);
 }
 
-static __always_inline bool holds(const struct ehprof_window *window,
+static __always_inline bool holds(const struct ehprof_memory_range *window,
 				  u64 address, unsigned int size)
 {
 	return address >= window->start && address < window->end &&
 	       window->end - address >= size;
 }
 
-static bool fail(struct follower *f, enum ehprof_end end)
+static bool fail(struct follower *f, enum ehprof_stop_reason end)
 {
 	f->end = end;
 	return false;
@@ -85,8 +86,8 @@ static bool fail(struct follower *f, enum ehprof_end end)
 
 static bool change_window(struct follower *f, u64 address, unsigned int size)
 {
-	struct ehprof_window found, *slot;
-	enum ehprof_end end;
+	struct ehprof_memory_range found, *slot;
+	enum ehprof_stop_reason end;
 	unsigned int i;
 
 	for (i = 0; i < f->nr_windows && i < NR_WINDOWS; i++) {
@@ -99,7 +100,7 @@ static bool change_window(struct follower *f, u64 address, unsigned int size)
 	if (end)
 		return fail(f, end);
 	if (!holds(&found, address, size))
-		return fail(f, EHPROF_END_UNREADABLE);
+		return fail(f, EHPROF_STOP_UNREADABLE);
 	slot = &f->windows[f->nr_windows++ % NR_WINDOWS];
 	*slot = found;
 	f->window = slot;
@@ -110,7 +111,8 @@ static bool change_window(struct follower *f, u64 address, unsigned int size)
 static bool load_absent(struct follower *f, u64 address, unsigned int size,
 			u64 *value)
 {
-	enum ehprof_end end = ehprof_read_absent(f->walk, address, size, value);
+	enum ehprof_stop_reason end =
+		ehprof_read_absent(f->walk, address, size, value);
 
 	return !end || fail(f, end);
 }
@@ -120,7 +122,7 @@ static __always_inline bool load(struct follower *f, u64 address,
 				 unsigned int size, u64 *value)
 {
 	if (ehprof_rarely(address & (size - 1)))
-		return fail(f, EHPROF_END_UNREADABLE);
+		return fail(f, EHPROF_STOP_UNREADABLE);
 	if (!holds(f->window, address, size) &&
 	    !change_window(f, address, size))
 		return false;
@@ -129,8 +131,9 @@ static __always_inline bool load(struct follower *f, u64 address,
 	       load_absent(f, address, size, value);
 }
 
-static __always_inline bool
-follow(struct follower *f, const struct ehprof_path *path, u64 base, u64 *value)
+static __always_inline bool follow(struct follower *f,
+				   const struct ehprof_load_chain *path,
+				   u64 base, u64 *value)
 {
 	const s32 *offset = path->offset;
 	unsigned int left = path->nr_loads;
@@ -154,14 +157,15 @@ follow(struct follower *f, const struct ehprof_path *path, u64 base, u64 *value)
 }
 
 /* follow() where speed matters less than size. */
-static bool fetch(struct follower *f, const struct ehprof_path *path, u64 base,
-		  u64 *value)
+static bool fetch(struct follower *f, const struct ehprof_load_chain *path,
+		  u64 base, u64 *value)
 {
 	return follow(f, path, base, value);
 }
 
-static __always_inline bool
-field(struct follower *f, const struct ehprof_path *path, u64 base, u64 *value)
+static __always_inline bool field(struct follower *f,
+				  const struct ehprof_load_chain *path,
+				  u64 base, u64 *value)
 {
 	*value = 0;
 	return !path->nr_loads || follow(f, path, base, value);
@@ -182,7 +186,7 @@ static u64 first_of(struct follower *f, const struct ehprof_list *list,
 
 static bool is_sampled(struct follower *f, u64 thread, u64 thread_pointer)
 {
-	const struct ehprof_script *script = f->script;
+	const struct ehprof_interp_layout *script = f->script;
 	u64 key;
 
 	return !script->key.nr_loads ||
@@ -193,12 +197,12 @@ static bool is_sampled(struct follower *f, u64 thread, u64 thread_pointer)
 /* Returns false if the thread has frames that cannot be followed. */
 static bool add_chain(struct follower *f, u64 thread, u64 call)
 {
-	const struct ehprof_script *script = f->script;
+	const struct ehprof_interp_layout *script = f->script;
 	struct chain chain = { first_of(f, &script->frames, thread), 0, call };
 
 	if (!chain.frame)
 		return true;
-	if (f->nr_chains == EHPROF_MAX_SCRIPT_NESTING ||
+	if (f->nr_chains == EHPROF_MAX_INTERP_NESTING ||
 	    (script->frames_end.nr_loads &&
 	     !fetch(f, &script->frames_end, thread, &chain.last)))
 		return false;
@@ -210,7 +214,7 @@ static bool find_one_chain(struct follower *f, u64 group, u64 thread_pointer)
 {
 	const struct ehprof_list *threads = &f->script->threads;
 	u64 thread = first_of(f, threads, group);
-	int visits = EHPROF_MAX_SCRIPT_THREADS;
+	int visits = EHPROF_MAX_INTERP_THREADS;
 
 	for (; thread && visits-- > 0 && f->walk->budget > 0;
 	     thread = next_of(f, threads, thread)) {
@@ -227,11 +231,11 @@ static bool find_one_chain(struct follower *f, u64 group, u64 thread_pointer)
  */
 static bool find_all_chains(struct follower *f, u64 group, u64 thread_pointer)
 {
-	const struct ehprof_script *script = f->script;
+	const struct ehprof_interp_layout *script = f->script;
 	const struct ehprof_regs *regs = &f->walk->regs;
 	bool by_stack = script->calls.first.nr_loads;
-	int visits = EHPROF_MAX_SCRIPT_THREADS;
-	struct ehprof_window stack;
+	int visits = EHPROF_MAX_INTERP_THREADS;
+	struct ehprof_memory_range stack;
 	u64 thread, call;
 
 	if (by_stack &&
@@ -257,15 +261,15 @@ static bool find_all_chains(struct follower *f, u64 group, u64 thread_pointer)
 	if (f->end)
 		return false;
 	/* With nothing to order them by, only the oldest is surely outermost. */
-	return by_stack || script->flags & EHPROF_SCRIPT_BOUNDARIES ||
+	return by_stack || script->flags & EHPROF_INTERP_BOUNDARIES ||
 	       f->nr_chains <= 2;
 }
 
 /* The first boundary from @frame on, or else the last frame looked at. */
 static u64 find_boundary(struct follower *f, u64 frame)
 {
-	const struct ehprof_script *script = f->script;
-	int visits = EHPROF_MAX_SCRIPT_FRAMES;
+	const struct ehprof_interp_layout *script = f->script;
+	int visits = EHPROF_MAX_INTERP_FRAMES;
 	u64 mark, next;
 
 	while (visits-- > 0 && f->walk->budget > 0 &&
@@ -279,13 +283,13 @@ static u64 find_boundary(struct follower *f, u64 frame)
 /* The chain whose call of the loop is deepest in the native stack, or NULL. */
 static struct chain *innermost_chain(struct follower *f)
 {
-	const struct ehprof_script *script = f->script;
+	const struct ehprof_interp_layout *script = f->script;
 	struct chain *chain, *best = NULL;
 
 	for (chain = f->chains; chain < f->chains + f->nr_chains; chain++) {
 		if (!chain->frame || chain->frame == chain->last)
 			continue;
-		if (!chain->call && script->flags & EHPROF_SCRIPT_BOUNDARIES)
+		if (!chain->call && script->flags & EHPROF_INTERP_BOUNDARIES)
 			chain->call = find_boundary(f, chain->frame);
 		if (!best || chain->call < best->call)
 			best = chain;
@@ -295,8 +299,9 @@ static struct chain *innermost_chain(struct follower *f)
 
 static u32 fingerprint(struct follower *f, u64 code)
 {
-	const struct ehprof_path *path = f->script->traits;
-	const struct ehprof_path *end = path + EHPROF_SCRIPT_TRAITS;
+	const struct ehprof_load_chain *path = f->script->traits;
+	const struct ehprof_load_chain *end =
+		path + EHPROF_INTERP_FINGERPRINT_FIELDS;
 	u32 result = 0;
 	u64 trait;
 
@@ -312,27 +317,28 @@ static u32 fingerprint(struct follower *f, u64 code)
 
 static bool read_frame(struct follower *f, u64 frame, u64 *words)
 {
-	const struct ehprof_script *script = f->script;
+	const struct ehprof_interp_layout *script = f->script;
 	u64 mark, code = 0, position = 0;
 
 	if (!field(f, &script->mark, frame, &mark))
 		return false;
-	if (!(script->flags & EHPROF_SCRIPT_BOUNDARIES &&
+	if (!(script->flags & EHPROF_INTERP_BOUNDARIES &&
 	      (u8)mark == script->boundary_mark) &&
 	    !(field(f, &script->code, frame, &code) &&
 	      field(f, &script->position, frame, &position)))
 		return false;
-	words[0] = mark << 56 | EHPROF_SCRIPT_CODE(code);
+	words[0] = mark << 56 | EHPROF_INTERP_CODE(code);
 	words[1] = (u32)position;
 	return true;
 }
 
 /* Reads to the chain's end, or with @one_call up to the next entry frame. */
-static enum ehprof_end read_frames(struct follower *f, struct chain *chain,
-				   bool one_call, u64 *words, unsigned int room,
-				   unsigned int *count)
+static enum ehprof_stop_reason read_frames(struct follower *f,
+					   struct chain *chain, bool one_call,
+					   u64 *words, unsigned int room,
+					   unsigned int *count)
 {
-	const struct ehprof_script *script = f->script;
+	const struct ehprof_interp_layout *script = f->script;
 	u64 frame = chain->frame, known_code = 0, known_fingerprint = 0;
 
 	for (words += 2 * (size_t)*count; frame && frame != chain->last;
@@ -340,13 +346,13 @@ static enum ehprof_end read_frames(struct follower *f, struct chain *chain,
 		u64 inner = frame, code;
 
 		if (*count == room)
-			return EHPROF_END_TOO_DEEP;
+			return EHPROF_STOP_TOO_DEEP;
 		if (f->walk->budget <= 0)
-			return EHPROF_END_BUDGET;
+			return EHPROF_STOP_BUDGET;
 		f->walk->budget--;
 		if (!read_frame(f, frame, words))
 			return f->end;
-		code = EHPROF_SCRIPT_CODE(words[0]);
+		code = EHPROF_INTERP_CODE(words[0]);
 		if (code && code != known_code) {
 			known_code = code;
 			known_fingerprint = fingerprint(f, code);
@@ -359,30 +365,32 @@ static enum ehprof_end read_frames(struct follower *f, struct chain *chain,
 		if (frame)
 			frame += (u64)(s64)script->frame_stride;
 		if (frame == inner)
-			return EHPROF_END_NO_PROGRESS;
-		if (one_call && ehprof_script_is_entry(
-					script, EHPROF_SCRIPT_MARK(words[0])))
+			return EHPROF_STOP_NO_PROGRESS;
+		if (one_call &&
+		    ehprof_interp_is_entry(script,
+					   EHPROF_INTERP_FRAME_FLAGS(words[0])))
 			break;
 	}
 	chain->frame = frame;
-	return EHPROF_END_OUTERMOST;
+	return EHPROF_STOP_OUTERMOST;
 }
 
 /* Each turn of the loop adds a frame or ends it, so @room bounds it. */
-static enum ehprof_end merge_chains(struct follower *f, u64 *words,
-				    unsigned int room, unsigned int *count)
+static enum ehprof_stop_reason merge_chains(struct follower *f, u64 *words,
+					    unsigned int room,
+					    unsigned int *count)
 {
 	bool merges = f->nr_chains > 1;
 	struct chain *chain = merges ? innermost_chain(f) : f->chains;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	if (merges && f->end)
 		return f->end;
 	while (chain) {
 		end = read_frames(f, chain, merges, words, room, count);
-		if (!merges || end != EHPROF_END_OUTERMOST)
+		if (!merges || end != EHPROF_STOP_OUTERMOST)
 			return end;
-		f->end = EHPROF_END_NONE;
+		f->end = EHPROF_STOP_NONE;
 		if (chain->call)
 			chain->call =
 				next_of(f, &f->script->calls, chain->call);
@@ -390,32 +398,32 @@ static enum ehprof_end merge_chains(struct follower *f, u64 *words,
 		if (f->end)
 			return f->end;
 	}
-	return EHPROF_END_OUTERMOST;
+	return EHPROF_STOP_OUTERMOST;
 }
 
-unsigned int ehprof_script_follow(struct ehprof_walk *walk,
-				  const struct ehprof_script *script,
-				  const struct ehprof_code *code,
+unsigned int ehprof_interp_follow(struct ehprof_unwinder *walk,
+				  const struct ehprof_interp_layout *script,
+				  const struct ehprof_exec_mapping *code,
 				  u64 thread_pointer, u64 *words,
 				  unsigned int max_words)
 {
-	static const struct ehprof_window none;
+	static const struct ehprof_memory_range none;
 	u64 root = EHPROF_FRAME(script->id, script->anchor) - code->bias;
 	struct follower f;
 	unsigned int count = 0;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 	u64 group;
 
 	/* Another mapping of the file need not lie as far from its data. */
 	if (root < code->start || root >= code->end || !max_words)
 		return 0;
-	if (script->flags & EHPROF_SCRIPT_THREAD_LOCAL)
+	if (script->flags & EHPROF_INTERP_THREAD_LOCAL)
 		root = thread_pointer;
 
 	f.walk = walk;
 	f.script = script;
-	f.word = ehprof_abi(script->isa)->word;
-	f.end = EHPROF_END_NONE;
+	f.word = ehprof_isa_info(script->isa)->word;
+	f.end = EHPROF_STOP_NONE;
 	f.nr_windows = 0;
 	f.window = &none;
 	f.nr_chains = 0;
@@ -429,6 +437,6 @@ unsigned int ehprof_script_follow(struct ehprof_walk *walk,
 	if (!f.nr_chains)
 		return 0;
 	end = merge_chains(&f, words + 1, (max_words - 1) / 2, &count);
-	words[0] = EHPROF_SCRIPT_HEADER(script->id, end);
+	words[0] = EHPROF_INTERP_HEADER(script->id, end);
 	return count ? 1 + 2 * count : 0;
 }

@@ -6,7 +6,7 @@
 #include "ehprof/interp_layout.h"
 #include "ehprof/unwind/unwinder.h"
 
-bool ehprof_script_is_valid(const struct ehprof_script *script);
+bool ehprof_interp_is_valid(const struct ehprof_interp_layout *script);
 
 /*
  * Writes up to @max_words and returns their number: 0 if the
@@ -14,9 +14,9 @@ bool ehprof_script_is_valid(const struct ehprof_script *script);
  * Of @walk it uses only find_window, the stack pointer, and the budget at one
  * step for each load.
  */
-unsigned int ehprof_script_follow(struct ehprof_walk *walk,
-				  const struct ehprof_script *script,
-				  const struct ehprof_code *code,
+unsigned int ehprof_interp_follow(struct ehprof_unwinder *walk,
+				  const struct ehprof_interp_layout *script,
+				  const struct ehprof_exec_mapping *code,
 				  u64 thread_pointer, u64 *words,
 				  unsigned int max_words);
 

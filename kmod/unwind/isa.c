@@ -2,9 +2,9 @@
 /* What differs among instruction sets: register numbers and calls. */
 #include "ehprof/unwind/cfi.h"
 
-const struct ehprof_abi *ehprof_abi(unsigned int isa)
+const struct ehprof_isa_info *ehprof_isa_info(unsigned int isa)
 {
-	static const struct ehprof_abi abis[EHPROF_NR_ISAS] = {
+	static const struct ehprof_isa_info abis[EHPROF_NR_ISAS] = {
 		[EHPROF_ISA_X86_64] = { 8, 7, 6, EHPROF_NO_COLUMN, 16 },
 		[EHPROF_ISA_X86_32] = { 4, 4, 5, EHPROF_NO_COLUMN, 8 },
 		[EHPROF_ISA_ARM64] = { 8, 31, 29, 30, 32 },

@@ -12,14 +12,14 @@ size_t ehprof_cache_size(void)
 	return sizeof(struct ehprof_cache);
 }
 
-static enum ehprof_end interpret(struct ehprof_walk *walk, void *object,
-				 u64 frame)
+static enum ehprof_stop_reason interpret(struct ehprof_unwinder *walk,
+					 void *object, u64 frame)
 {
 	struct ehprof_scratch *scratch = walk->scratch;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	if (walk->budget <= 0)
-		return EHPROF_END_BUDGET;
+		return EHPROF_STOP_BUDGET;
 	walk->budget -= LOOKUP_STEPS;
 	walk->cache_misses++;
 	scratch->has_cfi = false;
@@ -43,7 +43,7 @@ static __always_inline bool slot_of(const struct ehprof_row *row,
 }
 
 static bool pack_registers(const struct ehprof_cfi *cfi,
-			   const struct ehprof_abi *abi,
+			   const struct ehprof_isa_info *abi,
 			   struct ehprof_rule *rule)
 {
 	const struct ehprof_row *row = &cfi->row;
@@ -76,13 +76,13 @@ static bool pack_registers(const struct ehprof_cfi *cfi,
 	return true;
 }
 
-static unsigned int usual_ra_column(const struct ehprof_abi *abi)
+static unsigned int usual_ra_column(const struct ehprof_isa_info *abi)
 {
 	return abi->link == EHPROF_NO_COLUMN ? abi->pc : abi->link;
 }
 
 static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
-				  const struct ehprof_abi *abi,
+				  const struct ehprof_isa_info *abi,
 				  struct ehprof_rule *rule)
 {
 	const struct ehprof_row *row = &cfi->row;
@@ -117,19 +117,19 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 					 EHPROF_RULE_FROM_OTHER;
 }
 
-enum ehprof_end ehprof_rule_at(struct ehprof_walk *walk, void *object,
-			       u64 frame, bool is_leaf,
-			       const struct ehprof_rule **rule)
+enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *walk,
+				       void *object, u64 frame, bool is_leaf,
+				       const struct ehprof_rule **rule)
 {
 	struct ehprof_rule *way = ehprof_cache_set_of(walk->cache, frame);
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	*rule = way[0].frame == frame ? &way[0] : &way[1];
 	if ((*rule)->frame == frame && (*rule)->kind)
-		return EHPROF_END_NONE;
+		return EHPROF_STOP_NONE;
 
 	end = interpret(walk, object, frame);
-	if (end && end != EHPROF_END_NO_INFO)
+	if (end && end != EHPROF_STOP_NO_INFO)
 		return end;
 	/* Leaves are many and seldom recur, so they never displace a caller. */
 	if (is_leaf && way[0].kind)
@@ -141,7 +141,7 @@ enum ehprof_end ehprof_rule_at(struct ehprof_walk *walk, void *object,
 	way->kind = end ? EHPROF_RULE_NO_INFO :
 			  pack(&walk->scratch->cfi, walk->scratch->abi, way);
 	*rule = way;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
 static void unpack_slot(struct ehprof_row *row, unsigned int column, s32 offset)
@@ -151,18 +151,19 @@ static void unpack_slot(struct ehprof_row *row, unsigned int column, s32 offset)
 	row->touched |= 1U << column;
 }
 
-enum ehprof_end ehprof_rule_expand(struct ehprof_walk *walk, void *object,
-				   const struct ehprof_rule *rule)
+enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *walk,
+					   void *object,
+					   const struct ehprof_rule *rule)
 {
 	struct ehprof_scratch *scratch = walk->scratch;
-	const struct ehprof_abi *abi = scratch->abi;
+	const struct ehprof_isa_info *abi = scratch->abi;
 	struct ehprof_cfi *cfi = &scratch->cfi;
 	struct ehprof_row *row = &cfi->row;
 	const s8 *slot = rule->slot;
 	u32 left;
 
 	if (scratch->has_cfi && scratch->cfi_frame == rule->frame)
-		return EHPROF_END_NONE;
+		return EHPROF_STOP_NONE;
 	if (rule->kind == EHPROF_RULE_COMPLEX)
 		return interpret(walk, object, rule->frame);
 
@@ -182,5 +183,5 @@ enum ehprof_end ehprof_rule_expand(struct ehprof_walk *walk, void *object,
 	for (left = rule->saved; left; left &= left - 1)
 		unpack_slot(row, ehprof_lowest_bit(left),
 			    (rule->ra_slot + *slot++) * abi->word);
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }

@@ -2,20 +2,21 @@
 /* The walk's view of the task: its mappings, memory and registers. */
 #include "unwind_internal.h"
 
-enum ehprof_end ehprof_code_at(struct ehprof_walk *walk, u64 address,
-			       const struct ehprof_code **code)
+enum ehprof_stop_reason
+ehprof_exec_mapping_at(struct ehprof_unwinder *walk, u64 address,
+		       const struct ehprof_exec_mapping **code)
 {
 	struct ehprof_scratch *scratch = walk->scratch;
 	unsigned int known = scratch->nr_codes;
-	struct ehprof_code *each = scratch->codes, found;
-	enum ehprof_end end;
+	struct ehprof_exec_mapping *each = scratch->codes, found;
+	enum ehprof_stop_reason end;
 
 	if (known > EHPROF_KNOWN_CODES)
 		known = EHPROF_KNOWN_CODES;
 	for (; known; known--, each++) {
 		if (address >= each->start && address < each->end) {
 			*code = each;
-			return EHPROF_END_NONE;
+			return EHPROF_STOP_NONE;
 		}
 	}
 	end = walk->ops->find_code(walk, address, &found);
@@ -24,10 +25,10 @@ enum ehprof_end ehprof_code_at(struct ehprof_walk *walk, u64 address,
 	each = &scratch->codes[scratch->nr_codes++ % EHPROF_KNOWN_CODES];
 	*each = found;
 	*code = each;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-static bool window_holds(const struct ehprof_window *window, u64 address,
+static bool window_holds(const struct ehprof_memory_range *window, u64 address,
 			 unsigned int size)
 {
 	return address >= window->start && address < window->end &&
@@ -35,56 +36,58 @@ static bool window_holds(const struct ehprof_window *window, u64 address,
 }
 
 /* A walk goes on past a register that is lost, so failing must not be free. */
-static enum ehprof_end failure(struct ehprof_walk *walk, enum ehprof_end end,
-			       s32 steps)
+static enum ehprof_stop_reason failure(struct ehprof_unwinder *walk,
+				       enum ehprof_stop_reason end, s32 steps)
 {
 	walk->budget -= steps;
-	return walk->budget > 0 ? end : EHPROF_END_BUDGET;
+	return walk->budget > 0 ? end : EHPROF_STOP_BUDGET;
 }
 
-static enum ehprof_end change_window(struct ehprof_walk *walk, u64 address,
-				     unsigned int size)
+static enum ehprof_stop_reason change_window(struct ehprof_unwinder *walk,
+					     u64 address, unsigned int size)
 {
 	struct ehprof_scratch *scratch = walk->scratch;
-	struct ehprof_window window = scratch->earlier_window;
+	struct ehprof_memory_range window = scratch->earlier_window;
 
 	if (!window_holds(&window, address, size)) {
-		enum ehprof_end end =
+		enum ehprof_stop_reason end =
 			walk->ops->find_window(walk, address, &window);
 
 		if (end)
 			return failure(walk, end, 0);
 		if (!window_holds(&window, address, size))
-			return EHPROF_END_UNREADABLE;
+			return EHPROF_STOP_UNREADABLE;
 	}
 	scratch->earlier_window = scratch->window;
 	scratch->window = window;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_end ehprof_read_absent(struct ehprof_walk *walk, u64 address,
-				   unsigned int size, u64 *value)
+enum ehprof_stop_reason ehprof_read_absent(struct ehprof_unwinder *walk,
+					   u64 address, unsigned int size,
+					   u64 *value)
 {
 	u32 narrow = 0;
 
 	if (!walk->ops->read_absent ||
 	    !walk->ops->read_absent((unsigned long)address,
 				    size == 4 ? (void *)&narrow : value, size))
-		return failure(walk, EHPROF_END_UNREADABLE, EHPROF_FAULT_STEPS);
+		return failure(walk, EHPROF_STOP_UNREADABLE,
+			       EHPROF_FAULT_STEPS);
 	if (size == 4)
 		*value = narrow;
-	return failure(walk, EHPROF_END_NONE, EHPROF_FAULT_STEPS);
+	return failure(walk, EHPROF_STOP_NONE, EHPROF_FAULT_STEPS);
 }
 
-static __always_inline enum ehprof_end read_aligned(struct ehprof_walk *walk,
-						    u64 address,
-						    unsigned int size,
-						    u64 *value)
+static __always_inline enum ehprof_stop_reason
+read_aligned(struct ehprof_unwinder *walk, u64 address, unsigned int size,
+	     u64 *value)
 {
-	const struct ehprof_window *window = &walk->scratch->window;
+	const struct ehprof_memory_range *window = &walk->scratch->window;
 
 	if (!window_holds(window, address, size)) {
-		enum ehprof_end end = change_window(walk, address, size);
+		enum ehprof_stop_reason end =
+			change_window(walk, address, size);
 
 		if (end)
 			return end;
@@ -92,19 +95,20 @@ static __always_inline enum ehprof_end read_aligned(struct ehprof_walk *walk,
 	if (!ehprof_load_word((unsigned long)address + window->bias, size,
 			      value))
 		return ehprof_read_absent(walk, address, size, value);
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
 /* Some CPUs trap on an unaligned load, so this takes the words around it. */
-static enum ehprof_end read_unaligned(struct ehprof_walk *walk, u64 address,
-				      unsigned int size, u64 *value)
+static enum ehprof_stop_reason read_unaligned(struct ehprof_unwinder *walk,
+					      u64 address, unsigned int size,
+					      u64 *value)
 {
 	unsigned int done = 0;
 	u64 bytes = 0, word;
 
 	while (done < size) {
 		unsigned int skip = (address + done) & 3;
-		enum ehprof_end end =
+		enum ehprof_stop_reason end =
 			read_aligned(walk, address + done - skip, 4, &word);
 
 		if (end)
@@ -113,11 +117,11 @@ static enum ehprof_end read_unaligned(struct ehprof_walk *walk, u64 address,
 		done += 4 - skip;
 	}
 	*value = size < 8 ? bytes & ((1ULL << 8 * size) - 1) : bytes;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_end ehprof_read(struct ehprof_walk *walk, u64 address,
-			    unsigned int size, u64 *value)
+enum ehprof_stop_reason ehprof_read(struct ehprof_unwinder *walk, u64 address,
+				    unsigned int size, u64 *value)
 {
 	if (size == 8 && !(address & 7))
 		return read_aligned(walk, address, 8, value);
@@ -126,8 +130,8 @@ enum ehprof_end ehprof_read(struct ehprof_walk *walk, u64 address,
 	return read_unaligned(walk, address, size, value);
 }
 
-enum ehprof_end ehprof_register(const struct ehprof_walk *walk, u64 column,
-				u64 *value)
+enum ehprof_stop_reason ehprof_register(const struct ehprof_unwinder *walk,
+					u64 column, u64 *value)
 {
 	const struct ehprof_scratch *scratch = walk->scratch;
 
@@ -136,6 +140,6 @@ enum ehprof_end ehprof_register(const struct ehprof_walk *walk, u64 column,
 	else if (column < scratch->abi->pc && walk->regs.valid >> column & 1)
 		*value = walk->regs.reg[column] & scratch->word_mask;
 	else
-		return EHPROF_END_NO_REGISTER;
-	return EHPROF_END_NONE;
+		return EHPROF_STOP_NO_REGISTER;
+	return EHPROF_STOP_NONE;
 }

@@ -12,32 +12,33 @@ size_t ehprof_scratch_size(void)
 	return sizeof(struct ehprof_scratch);
 }
 
-static bool is_leaf(const struct ehprof_walk *walk)
+static bool is_leaf(const struct ehprof_unwinder *walk)
 {
 	return !(walk->regs.flags & EHPROF_REGS_CALLER);
 }
 
 /* An address inside the instruction that the frame is at. */
-static u64 frame_address(const struct ehprof_walk *walk)
+static u64 frame_address(const struct ehprof_unwinder *walk)
 {
 	return walk->regs.pc - !is_leaf(walk);
 }
 
-static enum ehprof_end end_of_rule(const struct ehprof_rule *rule, bool leaf)
+static enum ehprof_stop_reason end_of_rule(const struct ehprof_rule *rule,
+					   bool leaf)
 {
 	if (rule->kind == EHPROF_RULE_NO_INFO ||
 	    (leaf && rule->call_sites_only))
-		return EHPROF_END_NO_INFO;
-	return rule->kind == EHPROF_RULE_OUTERMOST ? EHPROF_END_OUTERMOST :
-						     EHPROF_END_NONE;
+		return EHPROF_STOP_NO_INFO;
+	return rule->kind == EHPROF_RULE_OUTERMOST ? EHPROF_STOP_OUTERMOST :
+						     EHPROF_STOP_NONE;
 }
 
-static enum ehprof_end step_in_object(struct ehprof_walk *walk, void *object,
-				      u64 *frame)
+static enum ehprof_stop_reason step_in_object(struct ehprof_unwinder *walk,
+					      void *object, u64 *frame)
 {
 	const struct ehprof_rule *rule;
 	bool leaf = is_leaf(walk);
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	end = ehprof_rule_at(walk, object, *frame, leaf, &rule);
 	if (!end)
@@ -53,14 +54,14 @@ static enum ehprof_end step_in_object(struct ehprof_walk *walk, void *object,
 }
 
 /* Writes one frame and moves every register on to its caller. */
-static enum ehprof_end step_slowly(struct ehprof_walk *walk)
+static enum ehprof_stop_reason step_slowly(struct ehprof_unwinder *walk)
 {
 	u64 frame = frame_address(walk);
-	const struct ehprof_code *code;
-	enum ehprof_end end;
+	const struct ehprof_exec_mapping *code;
+	enum ehprof_stop_reason end;
 
-	end = ehprof_code_at(walk, frame, &code);
-	if (end == EHPROF_END_NO_MAPPING && walk->nr_frames)
+	end = ehprof_exec_mapping_at(walk, frame, &code);
+	if (end == EHPROF_STOP_NO_MAPPING && walk->nr_frames)
 		return end;
 	if (!end) {
 		frame += code->bias;
@@ -71,7 +72,7 @@ static enum ehprof_end step_slowly(struct ehprof_walk *walk)
 		/* Its top bits would read as flags, or as a place in an object. */
 		return end;
 	}
-	if (!ehprof_end_spills(end))
+	if (!ehprof_stop_needs_stack_copy(end))
 		walk->frames[walk->nr_frames++] = frame;
 	return end;
 }
@@ -81,18 +82,18 @@ struct view {
 	unsigned long start, span, bias;
 };
 
-static __always_inline void view_window(struct view *view,
-					const struct ehprof_window *window,
-					unsigned int word)
+static __always_inline void
+view_window(struct view *view, const struct ehprof_memory_range *window,
+	    unsigned int word)
 {
 	u64 size = window->end - window->start;
 
 	view->start = (unsigned long)window->start;
 	view->span = size < word ? 0 : (unsigned long)(size - word + 1);
-	view->bias = ehprof_window_bias(window);
+	view->bias = ehprof_range_bias(window);
 }
 
-static __always_inline bool view_load(struct ehprof_walk *walk,
+static __always_inline bool view_load(struct ehprof_unwinder *walk,
 				      struct view *view, unsigned long address,
 				      unsigned int word, unsigned long *out)
 {
@@ -122,7 +123,7 @@ struct trail {
 	unsigned long fp_slot;
 };
 
-static __always_inline bool trail_fp(struct ehprof_walk *walk,
+static __always_inline bool trail_fp(struct ehprof_unwinder *walk,
 				     struct view *view,
 				     const struct trail *trail,
 				     unsigned int word, unsigned long *fp)
@@ -147,19 +148,18 @@ static __always_inline unsigned long cfa_of(const struct ehprof_rule *rule,
 }
 
 /*
- * Writes frames up to @stop. Returns how the walk ends, or EHPROF_END_NONE to
+ * Writes frames up to @stop. Returns how the walk ends, or EHPROF_STOP_NONE to
  * leave the frame at @trail->out, whatever is wrong with it, to the slow path.
  */
-static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
-					      struct trail *trail,
-					      const u64 *stop,
-					      const unsigned int word)
+static __always_inline enum ehprof_stop_reason
+follow(struct ehprof_unwinder *walk, struct trail *trail, const u64 *stop,
+       const unsigned int word)
 {
 	const unsigned long pc_mask =
 		EHPROF_ONLY_X86 ? ~0UL : (unsigned long)walk->scratch->pc_mask;
 	struct ehprof_cache *const cache = walk->cache;
 	unsigned long code_start = 0, code_size = 0;
-	const struct ehprof_code *code = NULL;
+	const struct ehprof_exec_mapping *code = NULL;
 	struct view view;
 	u64 bias = 0;
 	u32 key_bias = 0;
@@ -172,7 +172,8 @@ static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
 
 		if (ehprof_rarely(trail->past - code_start >= code_size)) {
 			if (!trail->past ||
-			    ehprof_code_at(walk, trail->past - 1, &code) ||
+			    ehprof_exec_mapping_at(walk, trail->past - 1,
+						   &code) ||
 			    !code->object)
 				break;
 			code_start = (unsigned long)code->start + 1;
@@ -207,7 +208,7 @@ static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
 					  slot & (word - 1)))
 				break;
 		} else {
-			enum ehprof_end end = end_of_rule(rule, false);
+			enum ehprof_stop_reason end = end_of_rule(rule, false);
 
 			if (end)
 				*trail->out++ = frame;
@@ -226,21 +227,22 @@ static __always_inline enum ehprof_end follow(struct ehprof_walk *walk,
 	/* Only the slow path can tell what a return address of 0 means. */
 	if (!trail->past)
 		trail->out--;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
 /*
  * Whether the fast path can take an innermost frame. It steps out of one that
  * has saved nothing, which on ARM is most of them.
  */
-static bool start_at_leaf(struct ehprof_walk *walk, struct trail *trail)
+static bool start_at_leaf(struct ehprof_unwinder *walk, struct trail *trail)
 {
 	const struct ehprof_scratch *scratch = walk->scratch;
-	const struct ehprof_code *code;
+	const struct ehprof_exec_mapping *code;
 	const struct ehprof_rule *rule;
 	u64 link;
 
-	if (ehprof_code_at(walk, walk->regs.pc, &code) || !code->object ||
+	if (ehprof_exec_mapping_at(walk, walk->regs.pc, &code) ||
+	    !code->object ||
 	    ehprof_rule_at(walk, code->object, walk->regs.pc + code->bias, true,
 			   &rule) ||
 	    rule->call_sites_only)
@@ -263,25 +265,25 @@ static bool start_at_leaf(struct ehprof_walk *walk, struct trail *trail)
 }
 
 /* Advances @nr_frames, but not the registers. */
-static enum ehprof_end walk_quickly(struct ehprof_walk *walk)
+static enum ehprof_stop_reason walk_quickly(struct ehprof_unwinder *walk)
 {
-	const struct ehprof_abi *abi = walk->scratch->abi;
+	const struct ehprof_isa_info *abi = walk->scratch->abi;
 	u32 room = walk->max_frames - walk->nr_frames;
 	u64 *first = walk->frames + walk->nr_frames, sp;
 	struct trail start, trail;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	if (room > (u32)walk->budget)
 		room = (u32)walk->budget;
 	start.past = (unsigned long)frame_address(walk) + 1;
 	if (room < 2 || abi->word > sizeof(long) || !start.past ||
 	    ehprof_register(walk, abi->sp, &sp) || sp & (abi->word - 1U))
-		return EHPROF_END_NONE;
+		return EHPROF_STOP_NONE;
 	start.out = first;
 	start.sp = (unsigned long)sp;
 	start.fp_slot = 0;
 	if (is_leaf(walk) && !start_at_leaf(walk, &start))
-		return EHPROF_END_NONE;
+		return EHPROF_STOP_NONE;
 
 	/* A copy whose address goes nowhere stays in registers. */
 	trail = start;
@@ -294,11 +296,11 @@ static enum ehprof_end walk_quickly(struct ehprof_walk *walk)
 	return end;
 }
 
-static bool begin(struct ehprof_walk *walk)
+static bool begin(struct ehprof_unwinder *walk)
 {
 	struct ehprof_scratch *scratch = walk->scratch;
 
-	scratch->abi = ehprof_abi(walk->regs.isa);
+	scratch->abi = ehprof_isa_info(walk->regs.isa);
 	if (!scratch->abi)
 		return false;
 	scratch->word_mask = scratch->abi->word == 8 ? ~0ULL : 0xffffffff;
@@ -316,16 +318,16 @@ static bool begin(struct ehprof_walk *walk)
 	return true;
 }
 
-enum ehprof_end ehprof_walk(struct ehprof_walk *walk)
+enum ehprof_stop_reason ehprof_unwind(struct ehprof_unwinder *walk)
 {
 	if (!begin(walk))
-		return EHPROF_END_NO_USER_STACK;
+		return EHPROF_STOP_NO_USER_STACK;
 	while (walk->nr_frames < walk->max_frames) {
 		u32 known = walk->nr_frames, reached;
-		enum ehprof_end end;
+		enum ehprof_stop_reason end;
 
 		if (walk->budget <= 0)
-			return EHPROF_END_BUDGET;
+			return EHPROF_STOP_BUDGET;
 		end = walk_quickly(walk);
 		if (end)
 			return end;
@@ -341,5 +343,5 @@ enum ehprof_end ehprof_walk(struct ehprof_walk *walk)
 		} while (walk->nr_frames <= reached);
 		walk->budget--;
 	}
-	return EHPROF_END_TOO_DEEP;
+	return EHPROF_STOP_TOO_DEEP;
 }

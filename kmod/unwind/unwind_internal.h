@@ -43,16 +43,16 @@ struct ehprof_cache {
 #define EHPROF_EXPRESSION_DEPTH 32
 
 struct ehprof_scratch {
-	const struct ehprof_abi *abi;
+	const struct ehprof_isa_info *abi;
 	u64 word_mask;
 	u64 pc_mask; /* clears a signature or the Thumb bit */
 	unsigned int stack_switches;
 	unsigned int gap_lookups; /* of words in the frames of JIT code */
 
 	/* The host's answers in this walk, since asking again is costly. */
-	struct ehprof_window window, earlier_window;
+	struct ehprof_memory_range window, earlier_window;
 	unsigned int nr_codes;
-	struct ehprof_code codes[EHPROF_KNOWN_CODES];
+	struct ehprof_exec_mapping codes[EHPROF_KNOWN_CODES];
 
 	/* If @has_cfi, @cfi holds the row for @cfi_frame. */
 	bool has_cfi;
@@ -63,9 +63,9 @@ struct ehprof_scratch {
 	u64 operands[EHPROF_EXPRESSION_DEPTH];
 };
 
-static inline bool ehprof_end_spills(enum ehprof_end end)
+static inline bool ehprof_stop_needs_stack_copy(enum ehprof_stop_reason end)
 {
-	return end >= EHPROF_END_NOT_LOADED && end <= EHPROF_END_BUDGET;
+	return end >= EHPROF_STOP_NOT_LOADED && end <= EHPROF_STOP_BUDGET;
 }
 
 /* Spreads objects over the cache. It is the same all through a mapping. */
@@ -115,32 +115,36 @@ static __always_inline bool ehprof_load_word(unsigned long where,
 }
 
 /* target_access.c */
-enum ehprof_end ehprof_code_at(struct ehprof_walk *walk, u64 address,
-			       const struct ehprof_code **code);
+enum ehprof_stop_reason
+ehprof_exec_mapping_at(struct ehprof_unwinder *walk, u64 address,
+		       const struct ehprof_exec_mapping **code);
 /* Reads 1 to 8 bytes at any address, and leaves their window current. */
 /* A second try at 4 or 8 aligned bytes in a window, after their load has faulted. */
-enum ehprof_end ehprof_read_absent(struct ehprof_walk *walk, u64 address,
-				   unsigned int size, u64 *value);
-enum ehprof_end ehprof_read(struct ehprof_walk *walk, u64 address,
-			    unsigned int size, u64 *value);
-enum ehprof_end ehprof_register(const struct ehprof_walk *walk, u64 column,
-				u64 *value);
+enum ehprof_stop_reason ehprof_read_absent(struct ehprof_unwinder *walk,
+					   u64 address, unsigned int size,
+					   u64 *value);
+enum ehprof_stop_reason ehprof_read(struct ehprof_unwinder *walk, u64 address,
+				    unsigned int size, u64 *value);
+enum ehprof_stop_reason ehprof_register(const struct ehprof_unwinder *walk,
+					u64 column, u64 *value);
 
 /* rule_cache.c */
-enum ehprof_end ehprof_rule_at(struct ehprof_walk *walk, void *object,
-			       u64 frame, bool is_leaf,
-			       const struct ehprof_rule **rule);
+enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *walk,
+				       void *object, u64 frame, bool is_leaf,
+				       const struct ehprof_rule **rule);
 /* Puts the row that @rule stands for in the scratch's @cfi. */
-enum ehprof_end ehprof_rule_expand(struct ehprof_walk *walk, void *object,
-				   const struct ehprof_rule *rule);
+enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *walk,
+					   void *object,
+					   const struct ehprof_rule *rule);
 
 /* cfi_expression.c: @cfa, if given, is the first operand. */
-enum ehprof_end ehprof_evaluate(struct ehprof_walk *walk, u32 offset,
-				const u64 *cfa, u64 *value);
+enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *walk,
+					u32 offset, const u64 *cfa, u64 *value);
 
 /* cfi_step.c and frame_pointer.c: each turns the walk's registers into the caller's. */
-enum ehprof_end ehprof_step_by_row(struct ehprof_walk *walk);
+enum ehprof_stop_reason ehprof_step_by_row(struct ehprof_unwinder *walk);
 /* This one may add a flag to @frame, which is the word of the frame it leaves. */
-enum ehprof_end ehprof_step_generated(struct ehprof_walk *walk, u64 *frame);
+enum ehprof_stop_reason ehprof_step_generated(struct ehprof_unwinder *walk,
+					      u64 *frame);
 
 #endif

@@ -28,7 +28,7 @@ static void note(void *context, const struct span *span)
 	listing->hash = hash_bytes(span, sizeof(*span), listing->hash);
 }
 
-static uint64_t list_spans(struct object *obj, uint64_t start, uint64_t size,
+static uint64_t list_spans(struct elf_file *obj, uint64_t start, uint64_t size,
 			   bool ask_first)
 {
 	void *state = derive_source.open(obj, NULL);
@@ -46,43 +46,43 @@ static uint64_t list_spans(struct object *obj, uint64_t start, uint64_t size,
 	return listing.hash;
 }
 
-static void check_segment(struct object *obj, const struct object_segment *seg)
+static void check_segment(struct elf_file *obj, const struct elf_segment *seg)
 {
 	uint64_t size = MIN(seg->file_size, MAX_CODE_BYTES);
-	AUTO_FREE struct chunk *chunk = NULL;
-	AUTO_FREE struct chunk *again = NULL;
-	struct tables *tables = NULL;
-	struct code_facts facts;
+	AUTO_FREE struct unwind_table *chunk = NULL;
+	AUTO_FREE struct unwind_table *again = NULL;
+	struct unwind_tables *tables = NULL;
+	struct address_info facts;
 
 	if (list_spans(obj, seg->address, size, false) !=
 	    list_spans(obj, seg->address, size, true))
 		abort();
-	error_free(tables_new(obj, NULL, &tables));
+	error_free(unwind_tables_new(obj, NULL, &tables));
 	if (!tables)
 		return;
-	if (tables_chunk(tables, seg->file_offset + size / 2, &chunk) ||
-	    tables_chunk(tables, chunk->start, &again) ||
+	if (unwind_tables_build(tables, seg->file_offset + size / 2, &chunk) ||
+	    unwind_tables_build(tables, chunk->start, &again) ||
 	    again->start != chunk->start || again->end != chunk->end)
 		abort();
-	tables_facts(tables, seg->file_offset + size / 2, &facts);
-	tables_free(tables);
+	unwind_tables_address_info(tables, seg->file_offset + size / 2, &facts);
+	unwind_tables_free(tables);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static bool loaded;
-	struct object *obj = NULL;
-	const struct object_info *info;
+	struct elf_file *obj = NULL;
+	const struct elf_file_info *info;
 
 	/* Held for good, so that no input pays for loading it. */
 	if (!loaded && !(loaded = disassembler_get()))
 		abort();
 	if (size && data[0] < EHPROF_NR_ISAS)
-		error_free(object_from_code(data + 1, size - 1, data[0], "code",
-					    &obj));
+		error_free(elf_file_from_code(data + 1, size - 1, data[0],
+					      "code", &obj));
 	else
-		error_free(object_from_memory(data, size, "input", &obj));
-	info = obj ? object_info(obj) : NULL;
+		error_free(elf_file_from_memory(data, size, "input", &obj));
+	info = obj ? elf_file_info(obj) : NULL;
 	for (size_t i = 0; info && i < info->nr_segments; i++) {
 		if (info->segments[i].type == PT_LOAD &&
 		    (info->segments[i].flags & PF_X)) {
@@ -90,6 +90,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			break;
 		}
 	}
-	object_free(obj);
+	elf_file_free(obj);
 	return 0;
 }

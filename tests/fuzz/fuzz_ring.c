@@ -28,14 +28,14 @@ static const uint8_t eh_frame[] =
 static void add_object(struct recorder *rec)
 {
 	static struct ehprof_index_entry index = { 0, 20 };
-	struct chunk *chunk = xcalloc(1, sizeof(*chunk));
+	struct unwind_table *chunk = xcalloc(1, sizeof(*chunk));
 
 	chunk->end = 1 << 16;
 	chunk->index = &index;
 	chunk->nr_entries = 1;
 	chunk->bytes = eh_frame;
 	chunk->size = sizeof(eh_frame);
-	objects_keep_chunk(rec, objects_get(rec, OBJECT_ID), chunk);
+	dso_cache_keep_chunk(rec, dso_cache_get(rec, OBJECT_ID), chunk);
 }
 
 /* In a block of its own, so that a read past the record is caught. */
@@ -72,7 +72,7 @@ static void drain(struct recorder *rec, const struct input *in,
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	const struct window_options labels = { .thread_labels = true };
+	const struct interval_options labels = { .thread_labels = true };
 	/* The clock's profiles count periods, not samples. */
 	static const struct event event = { .id = EHPROF_EVENT_CYCLES,
 					    .type = "cycles",
@@ -82,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_PROFILE struct profile *profile = NULL;
 	AUTO_BUF struct buf text = { 0 };
 	struct recorder *rec;
-	struct window *window;
+	struct interval *window;
 	uint64_t total = 0;
 	struct input in;
 
@@ -90,15 +90,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	memcpy(&in, data, sizeof(in));
 	rec = recorder_new(&opts);
-	rec->kernel_images = kernel_images_new(0);
-	window = window_open(rec, &labels);
+	rec->kernel_mappings = kernel_mappings_new(0);
+	window = interval_open(rec, &labels);
 	drain(rec, &in, data + sizeof(in), size - sizeof(in));
-	profile = window_take(window);
+	profile = interval_take(window);
 	for (size_t i = 0; i < profile->samples.count; i++)
 		total += (uint64_t)profile->values.items[i * profile->nr_types];
 	assert(total == rec->stats.samples);
 	error_free(format_write(FORMAT_FOLDED, profile, &text));
-	window_close(window);
+	interval_close(window);
 	recorder_close(rec);
 	return 0;
 }

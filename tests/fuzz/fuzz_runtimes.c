@@ -175,14 +175,15 @@ static void try_go(unsigned int choice, const uint8_t *data, size_t size)
 	static const char *const names[] = { "runtime.asmcgocall", "crosscall2",
 					     "runtime.systemstack",
 					     "runtime.clone" };
-	static const struct tables_options options = { .no_derive = true };
+	static const struct unwind_tables_options options = { .no_derive =
+								      true };
 	struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES];
 	AUTO_BUF struct buf text = { 0 };
 	struct go_file file = { 0 };
-	struct chunk *chunk = NULL;
+	struct unwind_table *chunk = NULL;
 	struct go_table *table;
-	struct tables *tables;
-	struct object *obj;
+	struct unwind_tables *tables;
+	struct elf_file *obj;
 
 	make_go_file(&file, choice);
 	/* The index and the records come first, as they matter most. */
@@ -190,8 +191,8 @@ static void try_go(unsigned int choice, const uint8_t *data, size_t size)
 		file.parts[(12 - i / PART_BYTES) % 7][i % PART_BYTES] = data[i];
 	strcpy((char *)file.parts[0], names[choice >> 3 & 3]);
 	strcpy((char *)file.parts[2], "a.s");
-	if (object_from_memory(&file, sizeof(file), "go", &obj) ||
-	    tables_new(obj, &options, &tables))
+	if (elf_file_from_memory(&file, sizeof(file), "go", &obj) ||
+	    unwind_tables_new(obj, &options, &tables))
 		abort();
 	table = go_table_open(obj);
 	if (!table)
@@ -199,11 +200,11 @@ static void try_go(unsigned int choice, const uint8_t *data, size_t size)
 	for (uint64_t at = sizeof(file) - PART_BYTES; at < sizeof(file);
 	     at += 37)
 		go_names_find(table, at, &text, frames);
-	error_free(tables_chunk(tables, sizeof(file) - 1, &chunk));
+	error_free(unwind_tables_build(tables, sizeof(file) - 1, &chunk));
 	free(chunk);
 	go_table_close(table);
-	tables_free(tables);
-	object_free(obj);
+	unwind_tables_free(tables);
+	elf_file_free(obj);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

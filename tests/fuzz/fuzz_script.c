@@ -11,43 +11,44 @@
 #define NR_WINDOWS 32
 #define LOOKUP_STEPS 16
 /* No step between two tests of the budget takes more than this. */
-#define MAX_OVERDRAFT (16 * EHPROF_PATH_LOADS * (1 + LOOKUP_STEPS) + 1)
+#define MAX_OVERDRAFT (16 * EHPROF_CHAIN_LOADS * (1 + LOOKUP_STEPS) + 1)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 struct input {
-	struct ehprof_script script;
+	struct ehprof_interp_layout script;
 	uint16_t thread_pointer, budget, max_words, is_raw;
 };
 
 static uint8_t *blocks[NR_WINDOWS];
 
-static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
-				   struct ehprof_window *window)
+static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+					   u64 address,
+					   struct ehprof_memory_range *window)
 {
 	u64 start = address - address % WINDOW_BYTES;
 
 	walk->budget -= LOOKUP_STEPS;
 	if (address >> 63)
-		return EHPROF_END_UNREADABLE;
+		return EHPROF_STOP_UNREADABLE;
 	/* Memory repeats, so that most pointers lead somewhere. */
-	*window = (struct ehprof_window){
+	*window = (struct ehprof_memory_range){
 		start, start + WINDOW_BYTES,
 		(uintptr_t)blocks[start / WINDOW_BYTES % NR_WINDOWS] - start
 	};
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-static void mend_path(struct ehprof_path *path, uint16_t word)
+static void mend_path(struct ehprof_load_chain *path, uint16_t word)
 {
-	path->nr_loads %= EHPROF_PATH_LOADS + 1;
+	path->nr_loads %= EHPROF_CHAIN_LOADS + 1;
 	path->size = path->nr_loads ? word >> path->size % 3 : 0;
 }
 
 /* Chance alone would rarely get past the checks. */
-static void mend(struct ehprof_script *script)
+static void mend(struct ehprof_interp_layout *script)
 {
-	struct ehprof_path *paths[] = {
+	struct ehprof_load_chain *paths[] = {
 		&script->groups.first,	&script->groups.next,
 		&script->threads.first, &script->threads.next,
 		&script->frames.first,	&script->frames.next,
@@ -66,26 +67,27 @@ static void mend(struct ehprof_script *script)
 	memset(script->reserved, 0, sizeof(script->reserved));
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		mend_path(paths[i], word);
-	for (size_t i = 0; i < EHPROF_SCRIPT_TRAITS; i++)
+	for (size_t i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++)
 		mend_path(&script->traits[i], word);
 }
 
 static void follow(const struct input *input)
 {
-	static const struct ehprof_walk_ops ops = { .find_window =
-							    find_window };
-	const struct ehprof_code code = { 0, 4096,
-					  EHPROF_FRAME(input->script.id, 0) };
-	struct ehprof_walk walk = { .ops = &ops, .budget = input->budget };
-	unsigned int room = input->max_words % (EHPROF_MAX_SCRIPT_WORDS + 1);
+	static const struct ehprof_unwinder_ops ops = { .find_window =
+								find_window };
+	const struct ehprof_exec_mapping code = {
+		0, 4096, EHPROF_FRAME(input->script.id, 0)
+	};
+	struct ehprof_unwinder walk = { .ops = &ops, .budget = input->budget };
+	unsigned int room = input->max_words % (EHPROF_MAX_INTERP_WORDS + 1);
 	AUTO_FREE u64 *words = xmalloc(room * sizeof(*words));
-	unsigned int count = ehprof_script_follow(&walk, &input->script, &code,
+	unsigned int count = ehprof_interp_follow(&walk, &input->script, &code,
 						  input->thread_pointer, words,
 						  room);
 
 	if (count > room || walk.budget < -MAX_OVERDRAFT ||
-	    (count && (count % 2 != 1 || !EHPROF_SCRIPT_END(words[0]) ||
-		       EHPROF_SCRIPT_ID(words[0]) != input->script.id)))
+	    (count && (count % 2 != 1 || !EHPROF_INTERP_STOP_REASON(words[0]) ||
+		       EHPROF_INTERP_ID(words[0]) != input->script.id)))
 		abort();
 }
 
@@ -97,7 +99,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memcpy(&input, data, at);
 	if (!(input.is_raw & 1))
 		mend(&input.script);
-	if (!ehprof_script_is_valid(&input.script))
+	if (!ehprof_interp_is_valid(&input.script))
 		return 0;
 	for (size_t i = 0; i < NR_WINDOWS; i++) {
 		size_t part = MIN(size - at, WINDOW_BYTES);

@@ -33,11 +33,11 @@ static void label_with(const struct settings *settings, char *text)
 {
 	struct process process = { 1, .comm = "app", .executable = text,
 				   .cgroups = "" };
-	struct window_label labels[WINDOW_MAX_LABELS];
+	struct sample_label labels[MAX_PROCESS_LABELS];
 	struct labeller labeller = { .census = true };
 
 	labeller_prepare(&labeller, settings);
-	if (labeller_label(&labeller, &process, labels) > WINDOW_MAX_LABELS)
+	if (labeller_label(&labeller, &process, labels) > MAX_PROCESS_LABELS)
 		abort();
 }
 

@@ -31,14 +31,14 @@ static void name_range(struct symbols *syms, uint64_t start, uint64_t size)
 	}
 }
 
-static void name_object(struct object *obj)
+static void name_object(struct elf_file *obj)
 {
 	static const struct symbols_options opts = {
 		.dwarf = true,
 		.dwarf_max_bytes = 64 << 20,
 	};
 	AUTO_FREE uint64_t *placed = layout_place_sections(obj);
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	CLEANUP(symbols_free_at) struct symbols *syms = NULL;
 	char identity[SYMBOLS_IDENTITY_SIZE];
 	size_t places = 0;
@@ -67,13 +67,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_FREE char *name = xstrndup((const char *)data, MIN(size, 4096));
 	AUTO_BUF struct buf readable = { 0 };
-	struct object *obj = NULL;
+	struct elf_file *obj = NULL;
 
 	unsetenv("DEBUGINFOD_URLS");
 	demangle_add(&readable, name);
-	error_free(object_from_memory(data, size, "/nonexistent/input", &obj));
+	error_free(
+		elf_file_from_memory(data, size, "/nonexistent/input", &obj));
 	if (obj)
 		name_object(obj);
-	object_free(obj);
+	elf_file_free(obj);
 	return 0;
 }

@@ -12,15 +12,15 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void check_chunk(struct tables *tables, enum ehprof_isa isa,
-			const struct chunk *chunk)
+static void check_chunk(struct unwind_tables *tables, enum ehprof_isa isa,
+			const struct unwind_table *chunk)
 {
 	struct ehprof_cfi cfi = { .table = { chunk->start, chunk->index,
 					     chunk->bytes, chunk->nr_entries,
 					     chunk->size } };
 
 	if (chunk->size + chunk->nr_entries * sizeof(*chunk->index) >
-	    CHUNK_MAX_BYTES)
+	    TABLE_MAX_BYTES)
 		abort();
 	for (uint32_t i = 1; i < chunk->nr_entries; i++)
 		if (chunk->index[i].start <= chunk->index[i - 1].start)
@@ -28,49 +28,50 @@ static void check_chunk(struct tables *tables, enum ehprof_isa isa,
 	for (uint32_t i = 0; i < chunk->nr_entries && i < MAX_LOOKUPS; i++) {
 		uint64_t offset =
 			chunk->start + (uint32_t)MAX(chunk->index[i].start, 0);
-		struct code_facts facts;
+		struct address_info facts;
 		s32 budget = 1000;
 
-		if (ehprof_cfi_interpret(&cfi, ehprof_abi(isa), offset,
-					 &budget) == EHPROF_END_NO_INFO)
+		if (ehprof_cfi_interpret(&cfi, ehprof_isa_info(isa), offset,
+					 &budget) == EHPROF_STOP_NO_INFO)
 			abort();
 		if (i % 8 == 0)
-			tables_facts(tables, offset, &facts);
+			unwind_tables_address_info(tables, offset, &facts);
 	}
 }
 
-static void check_object(struct object *obj)
+static void check_object(struct elf_file *obj)
 {
 	/* Derived rules have a fuzzer of their own. */
-	const struct tables_options opts = { .no_derive = true };
-	const struct object_info *info = object_info(obj);
-	struct tables *tables = NULL;
+	const struct unwind_tables_options opts = { .no_derive = true };
+	const struct elf_file_info *info = elf_file_info(obj);
+	struct unwind_tables *tables = NULL;
 
-	error_free(tables_new(obj, &opts, &tables));
+	error_free(unwind_tables_new(obj, &opts, &tables));
 	for (size_t i = 0; tables && i < MIN(info->nr_segments, MAX_SEGMENTS);
 	     i++) {
 		uint64_t offset = info->segments[i].file_offset;
-		AUTO_FREE struct chunk *chunk = NULL;
+		AUTO_FREE struct unwind_table *chunk = NULL;
 
 		if (!(info->segments[i].flags & PF_X))
 			continue;
-		if (tables_chunk(tables, offset, &chunk) ||
+		if (unwind_tables_build(tables, offset, &chunk) ||
 		    chunk->start > offset)
 			abort();
 		check_chunk(tables, info->isa, chunk);
 		tables_trim(tables);
 	}
-	tables_free(tables);
+	unwind_tables_free(tables);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct object *obj = NULL;
+	struct elf_file *obj = NULL;
 
 	if (size && data[0] < EHPROF_NR_ISAS)
-		error_free(object_from_code(data, size, data[0], "code", &obj));
+		error_free(
+			elf_file_from_code(data, size, data[0], "code", &obj));
 	else
-		error_free(object_from_memory(data, size, "input", &obj));
+		error_free(elf_file_from_memory(data, size, "input", &obj));
 	if (obj) {
 		struct needed needed = { 0 };
 
@@ -79,6 +80,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		vec_free(&needed.names);
 		free(upx_unpack(obj, 1U << 20, &size));
 	}
-	object_free(obj);
+	elf_file_free(obj);
 	return 0;
 }

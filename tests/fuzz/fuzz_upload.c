@@ -33,10 +33,11 @@ static void interpret(const struct ehprof_table *table, unsigned int isa,
 {
 	struct ehprof_cfi cfi = { .table = *table };
 	s32 budget = BUDGET;
-	enum ehprof_end end = ehprof_cfi_interpret(
-		&cfi, ehprof_abi(isa), table->first_frame + offset, &budget);
+	enum ehprof_stop_reason end =
+		ehprof_cfi_interpret(&cfi, ehprof_isa_info(isa),
+				     table->first_frame + offset, &budget);
 
-	assert(end < EHPROF_NR_ENDS && budget <= BUDGET);
+	assert(end < EHPROF_NR_STOP_REASONS && budget <= BUDGET);
 	assert(end || cfi.ra_column < EHPROF_NR_COLUMNS);
 }
 

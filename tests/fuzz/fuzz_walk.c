@@ -22,7 +22,7 @@ struct input {
 };
 
 struct outcome {
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 	uint32_t nr_frames;
 	u64 frames[MODEL_MAX_FRAMES];
 };
@@ -41,7 +41,7 @@ static uint64_t widen(uint16_t word)
 
 static void fill(struct model *model, const struct input *in)
 {
-	const struct ehprof_abi *abi = ehprof_abi(in->isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(in->isa);
 	struct ehprof_regs *regs = &model->walk.regs;
 	size_t word = abi ? abi->word : 8;
 
@@ -90,28 +90,28 @@ enum style {
 static void walk_in_style(struct model *model, const struct input *in,
 			  enum style style, struct outcome *out)
 {
-	struct ehprof_walk *walk = &model->walk;
+	struct ehprof_unwinder *walk = &model->walk;
 	struct ehprof_regs regs = walk->regs;
 
 	walk->nr_frames = 0;
-	out->end = EHPROF_END_BUDGET;
+	out->end = EHPROF_STOP_BUDGET;
 	if (style == WITH_A_SPILL) {
 		walk->budget = in->budget;
 		model->calls = 0;
 		model->failing_call = in->failing_call;
-		model->failure = EHPROF_END_NOT_LOADED;
-		out->end = ehprof_walk(walk);
+		model->failure = EHPROF_STOP_NOT_LOADED;
+		out->end = ehprof_unwind(walk);
 		model->failing_call = 0;
 	}
-	while (out->end == EHPROF_END_BUDGET ||
-	       out->end == EHPROF_END_NOT_LOADED ||
-	       (out->end == EHPROF_END_TOO_DEEP &&
+	while (out->end == EHPROF_STOP_BUDGET ||
+	       out->end == EHPROF_STOP_NOT_LOADED ||
+	       (out->end == EHPROF_STOP_TOO_DEEP &&
 		walk->nr_frames < MODEL_MAX_FRAMES)) {
 		/* With room for one frame, the fast path is not worth starting. */
 		if (style == ONE_BY_ONE)
 			walk->max_frames = walk->nr_frames + 1;
 		walk->budget = INT32_MAX;
-		out->end = ehprof_walk(walk);
+		out->end = ehprof_unwind(walk);
 	}
 	out->nr_frames = walk->nr_frames;
 	memcpy(out->frames, walk->frames, sizeof(out->frames));
@@ -127,11 +127,11 @@ static void check_same(const struct outcome *a, const struct outcome *b)
 {
 	size_t shared = MIN(a->nr_frames, b->nr_frames);
 
-	if (!a->end || a->end >= EHPROF_NR_ENDS ||
+	if (!a->end || a->end >= EHPROF_NR_STOP_REASONS ||
 	    memcmp(a->frames, b->frames, shared * sizeof(u64)) != 0)
 		abort();
 	/* Each call counts the stack switches afresh. */
-	if (a->end != EHPROF_END_NO_PROGRESS &&
+	if (a->end != EHPROF_STOP_NO_PROGRESS &&
 	    (a->end != b->end || a->nr_frames != b->nr_frames))
 		abort();
 }

@@ -6,7 +6,7 @@
 
 #include "util/memory.h"
 
-static struct model *model_of(struct ehprof_walk *walk)
+static struct model *model_of(struct ehprof_unwinder *walk)
 {
 	return container_of(walk, struct model, walk);
 }
@@ -23,8 +23,9 @@ static bool fails(struct model *model)
 	return ++model->calls == model->failing_call;
 }
 
-static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
-				 struct ehprof_code *code)
+static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
+					 u64 address,
+					 struct ehprof_exec_mapping *code)
 {
 	struct model *model = model_of(walk);
 	uint64_t size = model->mapping_bytes ?: MODEL_REGION_BYTES;
@@ -33,26 +34,28 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 	if (fails(model))
 		return model->failure;
 	if (region_of(address) > MODEL_IN_GENERATED)
-		return EHPROF_END_NO_MAPPING;
-	*code = (struct ehprof_code){ start, start + size, 0, NULL };
+		return EHPROF_STOP_NO_MAPPING;
+	*code = (struct ehprof_exec_mapping){ start, start + size, 0, NULL };
 	if (region_of(address) == MODEL_IN_OBJECT) {
 		code->bias = MODEL_IN_FILE - MODEL_OBJECT;
 		code->object = model;
 	}
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
-				  u64 frame, struct ehprof_table *table)
+static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
+					  void *object, u64 frame,
+					  struct ehprof_table *table)
 {
 	struct model *model = object;
 
 	*table = model->table;
-	return fails(model) ? model->failure : EHPROF_END_NONE;
+	return fails(model) ? model->failure : EHPROF_STOP_NONE;
 }
 
-static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
-				   struct ehprof_window *window)
+static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+					   u64 address,
+					   struct ehprof_memory_range *window)
 {
 	struct model *model = model_of(walk);
 	uint64_t region = region_of(address);
@@ -61,21 +64,21 @@ static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
 		return model->failure;
 	if (region >= MODEL_NR_REGIONS ||
 	    (model->hides_code && region != MODEL_IN_STACK))
-		return EHPROF_END_UNREADABLE;
+		return EHPROF_STOP_UNREADABLE;
 	window->start = (region + 1) * MODEL_STRIDE;
 	window->end = window->start + MODEL_REGION_BYTES;
 	window->bias = (uintptr_t)model->memory[region] - window->start;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
 struct model *model_new(enum ehprof_isa isa)
 {
-	static const struct ehprof_walk_ops ops = { find_code, find_table,
-						    find_window };
+	static const struct ehprof_unwinder_ops ops = { find_code, find_table,
+							find_window };
 	struct model *model = xcalloc(1, sizeof(*model));
 
 	model->table.first_frame = MODEL_IN_FILE;
-	model->walk = (struct ehprof_walk){
+	model->walk = (struct ehprof_unwinder){
 		.ops = &ops,
 		.cache = xcalloc(1, ehprof_cache_size()),
 		.scratch = xmalloc(ehprof_scratch_size()),

@@ -23,7 +23,7 @@ enum {
 #define MODEL_IN_FILE (1ull << 63)
 
 struct model {
-	struct ehprof_walk walk;
+	struct ehprof_unwinder walk;
 	struct ehprof_table table;
 	uint8_t memory[MODEL_NR_REGIONS][MODEL_REGION_BYTES];
 	u64 frames[MODEL_MAX_FRAMES];
@@ -33,7 +33,7 @@ struct model {
 	uint64_t mapping_bytes;
 	/* Counts the callbacks. That numbered @failing_call ends the walk. */
 	unsigned int calls, failing_call;
-	enum ehprof_end failure;
+	enum ehprof_stop_reason failure;
 };
 
 /* Every register is valid and 0, but for sp, which is at the stack's start. */

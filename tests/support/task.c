@@ -18,9 +18,9 @@
 
 struct file {
 	char *path;
-	struct object *obj;
-	struct tables *tables;
-	VEC(struct chunk *) chunks;
+	struct elf_file *obj;
+	struct unwind_tables *tables;
+	VEC(struct unwind_table *) chunks;
 };
 
 struct mapping {
@@ -30,12 +30,12 @@ struct mapping {
 };
 
 struct task {
-	struct ehprof_walk walk;
+	struct ehprof_unwinder walk;
 	pid_t pid;
 	enum ehprof_isa isa;
 	uint64_t base;
 	int memory;
-	struct tables_options options;
+	struct unwind_tables_options options;
 	VEC(struct mapping) mappings;
 	VEC(struct file *) files;
 	/* The walker holds two windows while it asks for a third. */
@@ -123,22 +123,24 @@ static size_t file_of(struct task *task, const struct mapping *mapping)
 		AUTO_FREE void *image = xmalloc(size);
 
 		task_read(task, mapping->start, image, size);
-		err = object_from_memory(image, size, mapping->path, &file.obj);
+		err = elf_file_from_memory(image, size, mapping->path,
+					   &file.obj);
 	} else {
-		err = object_from_path(mapping->path, &file.obj);
+		err = elf_file_from_path(mapping->path, &file.obj);
 	}
 	if (err) {
 		error_free(err);
 		return 0;
 	}
-	must(tables_new(file.obj, &task->options, &file.tables));
+	must(unwind_tables_new(file.obj, &task->options, &file.tables));
 	file.path = xstrdup(mapping->path);
 	vec_push(&task->files, xmemdup(&file, sizeof(file)));
 	return task->files.count;
 }
 
-static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
-				 struct ehprof_code *code)
+static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
+					 u64 address,
+					 struct ehprof_exec_mapping *code)
 {
 	struct task *task = container_of(walk, struct task, walk);
 	const struct mapping *mapping = mapping_at(task, address);
@@ -147,15 +149,16 @@ static enum ehprof_end find_code(struct ehprof_walk *walk, u64 address,
 
 	/* An emulator never maps its guest's code as executable. */
 	if (!mapping || (!mapping->executable && !emulated))
-		return EHPROF_END_NO_MAPPING;
-	*code = (struct ehprof_code){ mapping->start, mapping->end, 0, NULL };
+		return EHPROF_STOP_NO_MAPPING;
+	*code = (struct ehprof_exec_mapping){ mapping->start, mapping->end, 0,
+					      NULL };
 	id = file_of(task, mapping);
 	if (!id)
-		return emulated ? EHPROF_END_NO_MAPPING : EHPROF_END_NONE;
+		return emulated ? EHPROF_STOP_NO_MAPPING : EHPROF_STOP_NONE;
 	code->object = task->files.items[id - 1];
 	code->bias = (IN_FILE | (u64)id << OFFSET_BITS) + mapping->file_offset -
 		     mapping->start;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
 static uint64_t offset_of(uint64_t frame)
@@ -163,30 +166,31 @@ static uint64_t offset_of(uint64_t frame)
 	return frame & ((1ull << OFFSET_BITS) - 1);
 }
 
-static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
-				  u64 frame, struct ehprof_table *table)
+static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
+					  void *object, u64 frame,
+					  struct ehprof_table *table)
 {
 	uint64_t offset = offset_of(frame);
 	struct file *file = object;
-	struct chunk *chunk = NULL;
+	struct unwind_table *chunk = NULL;
 
 	(void)walk;
 	vec_for_each(each, &file->chunks)
 		if (offset >= (*each)->start && offset < (*each)->end)
 			chunk = *each;
 	if (!chunk) {
-		must(tables_chunk(file->tables, offset, &chunk));
+		must(unwind_tables_build(file->tables, offset, &chunk));
 		vec_push(&file->chunks, chunk);
 	}
 	*table = (struct ehprof_table){ frame - offset + chunk->start,
 					chunk->index, chunk->bytes,
 					chunk->nr_entries, chunk->size };
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
 static uint8_t *unused_window(struct task *task)
 {
-	const struct ehprof_window *held[] = {
+	const struct ehprof_memory_range *held[] = {
 		&task->walk.scratch->window, &task->walk.scratch->earlier_window
 	};
 	size_t i = 0;
@@ -198,8 +202,9 @@ static uint8_t *unused_window(struct task *task)
 	return task->windows[i];
 }
 
-static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
-				   struct ehprof_window *window)
+static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+					   u64 address,
+					   struct ehprof_memory_range *window)
 {
 	struct task *task = container_of(walk, struct task, walk);
 	uint8_t *copy = unused_window(task);
@@ -208,16 +213,16 @@ static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
 			    (off_t)(start + task->base));
 
 	if (got <= 0)
-		return EHPROF_END_UNREADABLE;
-	*window = (struct ehprof_window){ start, start + (size_t)got,
-					  (uintptr_t)copy - start };
-	return EHPROF_END_NONE;
+		return EHPROF_STOP_UNREADABLE;
+	*window = (struct ehprof_memory_range){ start, start + (size_t)got,
+						(uintptr_t)copy - start };
+	return EHPROF_STOP_NONE;
 }
 
 struct task *task_open(pid_t pid, enum ehprof_isa isa, uint64_t base)
 {
-	static const struct ehprof_walk_ops ops = { find_code, find_table,
-						    find_window };
+	static const struct ehprof_unwinder_ops ops = { find_code, find_table,
+							find_window };
 	AUTO_FREE char *path = xasprintf("/proc/%d/mem", pid);
 	struct task *task = xcalloc(1, sizeof(*task));
 
@@ -227,7 +232,7 @@ struct task *task_open(pid_t pid, enum ehprof_isa isa, uint64_t base)
 	task->memory = open(path, O_RDONLY | O_CLOEXEC);
 	if (task->memory < 0)
 		must(error_from_errno("cannot open %s", path));
-	task->walk = (struct ehprof_walk){
+	task->walk = (struct ehprof_unwinder){
 		.ops = &ops,
 		.cache = xcalloc(1, ehprof_cache_size()),
 		.scratch = xcalloc(1, ehprof_scratch_size()),
@@ -245,8 +250,8 @@ void task_close(struct task *task)
 		vec_for_each(chunk, &file->chunks)
 			free(*chunk);
 		vec_free(&file->chunks);
-		tables_free(file->tables);
-		object_free(file->obj);
+		unwind_tables_free(file->tables);
+		elf_file_free(file->obj);
 		free(file->path);
 		free(file);
 	}
@@ -259,7 +264,7 @@ void task_close(struct task *task)
 	free(task);
 }
 
-struct ehprof_walk *task_walk(struct task *task)
+struct ehprof_unwinder *task_walk(struct task *task)
 {
 	task->walk.nr_frames = 0;
 	task->walk.budget = INT32_MAX;
@@ -268,7 +273,7 @@ struct ehprof_walk *task_walk(struct task *task)
 
 uint64_t task_frame(struct task *task, uint64_t address)
 {
-	struct ehprof_code code;
+	struct ehprof_exec_mapping code;
 
 	return address +
 	       (find_code(&task->walk, address, &code) ? 0 : code.bias);
@@ -281,8 +286,8 @@ static struct file *file_at(struct task *task, uint64_t frame)
 	return frame & IN_FILE ? task->files.items[id - 1] : NULL;
 }
 
-struct object *task_object(struct task *task, uint64_t frame,
-			   struct tables **tables)
+struct elf_file *task_object(struct task *task, uint64_t frame,
+			     struct unwind_tables **tables)
 {
 	const struct file *file = file_at(task, frame);
 
@@ -309,9 +314,10 @@ const char *task_origin(struct task *task, uint64_t frame)
 		[RULE_DERIVED] = "derived",
 	};
 	const struct file *file = file_at(task, frame);
-	struct code_facts facts = { .origin = RULE_NONE };
+	struct address_info facts = { .origin = RULE_NONE };
 
 	if (file)
-		tables_facts(file->tables, offset_of(frame), &facts);
+		unwind_tables_address_info(file->tables, offset_of(frame),
+					   &facts);
 	return names[facts.origin];
 }

@@ -22,13 +22,13 @@ uint64_t task_mapping_end(struct task *task, uint64_t address);
 /* To be called once the mappings may have changed. */
 void task_forget_mappings(struct task *task);
 /* The task's walk, ready for its registers. */
-struct ehprof_walk *task_walk(struct task *task);
+struct ehprof_unwinder *task_walk(struct task *task);
 
 /* The frame word of @address; the address itself if it is in no file. */
 uint64_t task_frame(struct task *task, uint64_t address);
 /* NULL for generated code. */
-struct object *task_object(struct task *task, uint64_t frame,
-			   struct tables **tables);
+struct elf_file *task_object(struct task *task, uint64_t frame,
+			     struct unwind_tables **tables);
 /* "file+0xoffset", until the next call. */
 const char *task_name(struct task *task, uint64_t frame);
 const char *task_origin(struct task *task, uint64_t frame);

@@ -67,10 +67,10 @@ static long peak_kib(void)
 	return kib;
 }
 
-static int dump(struct object *obj, bool quiet, uint64_t limit)
+static int dump(struct elf_file *obj, bool quiet, uint64_t limit)
 {
-	const struct object_info *info = object_info(obj);
-	const struct object_section *text = object_section(obj, ".text");
+	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_section *text = elf_section(obj, ".text");
 	uint64_t start = text ? text->address : 0;
 	uint64_t size = MIN(text ? text->size : INT32_MAX, limit);
 	void *state = derive_source.open(obj, NULL);
@@ -86,7 +86,7 @@ static int dump(struct object *obj, bool quiet, uint64_t limit)
 	return 0;
 }
 
-static void print_coverage(struct tables *tables)
+static void print_coverage(struct unwind_tables *tables)
 {
 	uint64_t bytes[NR_RULE_ORIGINS];
 
@@ -100,12 +100,12 @@ static int note_capstone(struct dl_phdr_info *info, size_t size, void *unused)
 	return strstr(info->dlpi_name, "libcapstone") != NULL;
 }
 
-static void print_chunks(struct tables *tables, uint64_t file_size)
+static void print_chunks(struct unwind_tables *tables, uint64_t file_size)
 {
 	for (uint64_t at = 0; at < file_size;) {
-		AUTO_FREE struct chunk *chunk = NULL;
+		AUTO_FREE struct unwind_table *chunk = NULL;
 
-		if (tables_chunk(tables, at, &chunk))
+		if (unwind_tables_build(tables, at, &chunk))
 			return;
 		printf("%" PRIu64 " %" PRIu64 " %d\n", chunk->start, chunk->end,
 		       dl_iterate_phdr(note_capstone, NULL));
@@ -117,11 +117,11 @@ static void print_chunks(struct tables *tables, uint64_t file_size)
 int main(int argc, char **argv)
 {
 	int mode = argc > 2 && argv[1][0] == '-' ? argv[1][1] : 0, status = 0;
-	struct tables *tables;
-	struct object *obj;
+	struct unwind_tables *tables;
+	struct elf_file *obj;
 
-	if (argc < 2 || object_from_path(argv[argc - 1], &obj) ||
-	    tables_new(obj, NULL, &tables)) {
+	if (argc < 2 || elf_file_from_path(argv[argc - 1], &obj) ||
+	    unwind_tables_new(obj, NULL, &tables)) {
 		fputs("usage: derive_dump [-c | -k | -q MAX_BYTES] ELF_FILE\n",
 		      stderr);
 		return 2;
@@ -129,13 +129,13 @@ int main(int argc, char **argv)
 	if (mode == 'c')
 		print_coverage(tables);
 	else if (mode == 'k')
-		print_chunks(tables, object_info(obj)->size);
+		print_chunks(tables, elf_file_info(obj)->size);
 	else if (mode == 'q')
 		status = dump(obj, true, strtoull(argv[2], NULL, 0));
 	else
 		status = dump(obj, false, UINT64_MAX);
-	tables_free(tables);
-	object_free(obj);
+	unwind_tables_free(tables);
+	elf_file_free(obj);
 	return status;
 }
 #else

@@ -55,7 +55,7 @@ static void print_frames(const struct source_frame *frames, size_t count)
 	fflush(stdout);
 }
 
-static struct error *name_all(struct object *obj,
+static struct error *name_all(struct elf_file *obj,
 			      const struct process_user *user,
 			      const struct symbols_options *opts)
 {
@@ -75,7 +75,7 @@ static struct error *name_all(struct object *obj,
 	return NULL;
 }
 
-static struct error *write_raw(struct object *obj, const char *path,
+static struct error *write_raw(struct elf_file *obj, const char *path,
 			       uint64_t kernel_start,
 			       const struct pprof_options *style)
 {
@@ -89,10 +89,11 @@ static struct error *write_raw(struct object *obj, const char *path,
 	symbols_identity(obj, identity);
 	profile_add_type(profile, "samples", "count");
 	while (next_address(&address)) {
-		const struct object_segment *segment =
-			object_segment_at(obj, address);
+		const struct elf_segment *segment =
+			elf_file_segment_at(obj, address);
 		struct profile_mapping mapping = {
-			.file = profile_intern(profile, object_info(obj)->path),
+			.file = profile_intern(profile,
+					       elf_file_info(obj)->path),
 			.build_id = profile_intern(profile, identity),
 			.start = kernel_start,
 			.limit = UINT64_MAX,
@@ -121,7 +122,7 @@ int main(int argc, char **argv)
 	struct symbols_options opts = { .dwarf = true, .warn = warn };
 	struct pprof_options style = { 0 };
 	const char *raw = NULL, *path = NULL;
-	struct object *obj = NULL;
+	struct elf_file *obj = NULL;
 	struct error *err;
 	int option, fd;
 	uint64_t kernel_start = 0;
@@ -149,11 +150,11 @@ int main(int argc, char **argv)
 	fd = optind < argc ? open(argv[optind], O_RDONLY) : -1;
 	if (fd < 0)
 		return error_report(error_usage("name a program"));
-	err = object_from_fd(fd, (uint64_t)lseek(fd, 0, SEEK_END),
-			     path ? path : argv[optind], &obj);
+	err = elf_file_from_fd(fd, (uint64_t)lseek(fd, 0, SEEK_END),
+			       path ? path : argv[optind], &obj);
 	if (!err)
 		err = raw ? write_raw(obj, raw, kernel_start, &style) :
 			    name_all(obj, &user, &opts);
-	object_free(obj);
+	elf_file_free(obj);
 	return error_report(err);
 }

@@ -14,22 +14,22 @@
 #include "ehprof/unwind/cfi.h"
 
 struct check {
-	struct object *obj;
-	struct tables *tables;
-	struct chunk *chunk;
-	const struct ehprof_abi *abi;
+	struct elf_file *obj;
+	struct unwind_tables *tables;
+	struct unwind_table *chunk;
+	const struct ehprof_isa_info *abi;
 	struct ehprof_cfi cfi;
 	uint64_t rows, replaced, unknown, different;
 };
 
-static enum ehprof_end interpret(struct check *check, uint64_t offset)
+static enum ehprof_stop_reason interpret(struct check *check, uint64_t offset)
 {
-	struct chunk *chunk = check->chunk;
+	struct unwind_table *chunk = check->chunk;
 	s32 budget = INT32_MAX;
 
 	if (!chunk || offset < chunk->start || offset >= chunk->end) {
 		free(chunk);
-		must(tables_chunk(check->tables, offset, &check->chunk));
+		must(unwind_tables_build(check->tables, offset, &check->chunk));
 		chunk = check->chunk;
 	}
 	check->cfi.table =
@@ -83,7 +83,7 @@ static bool same_register(const struct check *check, Dwarf_Frame *frame,
 	/* For a register with no rule, libdw answers from its idea of the ABI. */
 	if (!count && how == EHPROF_SAME)
 		return !ops ||
-		       column != rows_ra_column(object_info(check->obj)->isa);
+		       column != rows_ra_column(elf_file_info(check->obj)->isa);
 	if (!count)
 		return how == EHPROF_UNDEFINED && ops;
 	if (ops->atom == DW_OP_regx && count == 1)
@@ -127,21 +127,21 @@ static const char *compare(struct check *check, Dwarf_Frame *frame,
 static void check_address(struct check *check, Dwarf_Frame *frame,
 			  uint64_t address)
 {
-	struct code_facts facts;
+	struct address_info facts;
 	const char *difference;
 	uint64_t offset;
 
-	if (!object_offset_of(check->obj, address, &offset) ||
+	if (!elf_file_offset_of(check->obj, address, &offset) ||
 	    !(difference = compare(check, frame, offset)))
 		return;
-	tables_facts(check->tables, offset, &facts);
+	unwind_tables_address_info(check->tables, offset, &facts);
 	if (facts.origin == RULE_STUB || facts.origin == RULE_GO) {
 		check->replaced++;
 		return;
 	}
 	check->different++;
-	printf("different %s 0x%" PRIx64 " %s\n", object_info(check->obj)->path,
-	       address, difference);
+	printf("different %s 0x%" PRIx64 " %s\n",
+	       elf_file_info(check->obj)->path, address, difference);
 }
 
 /* Asks libdw about every byte that no row of its own has yet covered. */
@@ -174,15 +174,15 @@ static void check_range(struct check *check, Dwarf_CFI *cfi, uint64_t address,
 
 static void check_file(struct check *check, const char *path)
 {
-	const struct tables_options opts = { .no_derive = true };
-	const struct object_info *info;
+	const struct unwind_tables_options opts = { .no_derive = true };
+	const struct elf_file_info *info;
 	Dwarf_CFI *cfi;
 
-	must(object_from_path(path, &check->obj));
-	must(tables_new(check->obj, &opts, &check->tables));
-	info = object_info(check->obj);
-	check->abi = ehprof_abi(info->isa);
-	cfi = dwarf_getcfi_elf(object_elf(check->obj));
+	must(elf_file_from_path(path, &check->obj));
+	must(unwind_tables_new(check->obj, &opts, &check->tables));
+	info = elf_file_info(check->obj);
+	check->abi = ehprof_isa_info(info->isa);
+	cfi = dwarf_getcfi_elf(elf_file_libelf(check->obj));
 	for (size_t i = 0; cfi && i < info->nr_sections; i++)
 		if (info->sections[i].flags & SHF_EXECINSTR)
 			check_range(check, cfi, info->sections[i].address,
@@ -190,8 +190,8 @@ static void check_file(struct check *check, const char *path)
 					    info->sections[i].size);
 	dwarf_cfi_end(cfi);
 	free(TAKE(check->chunk));
-	tables_free(check->tables);
-	object_free(check->obj);
+	unwind_tables_free(check->tables);
+	elf_file_free(check->obj);
 }
 
 int main(int argc, char **argv)

@@ -148,22 +148,22 @@ static void count(struct map *places, uint64_t frame)
 
 static void compare(struct shadow *shadow, const struct ehprof_regs *regs)
 {
-	struct ehprof_walk *walk = task_walk(shadow->task);
+	struct ehprof_unwinder *walk = task_walk(shadow->task);
 	size_t depth = shadow->calls.count - (regs->flags & EHPROF_REGS_CALLER);
 	size_t right = 1;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	walk->regs = *regs;
-	end = ehprof_walk(walk);
+	end = ehprof_unwind(walk);
 	while (right < walk->nr_frames && right <= depth &&
 	       walk->frames[right] == shadow->calls.items[depth - right].frame)
 		right++;
 	shadow->steps++;
 	if (right < walk->nr_frames ||
-	    (end == EHPROF_END_OUTERMOST && right <= depth)) {
+	    (end == EHPROF_STOP_OUTERMOST && right <= depth)) {
 		shadow->wrong++;
 		count(&shadow->wrong_at, walk->frames[right - 1]);
-	} else if (end == EHPROF_END_OUTERMOST) {
+	} else if (end == EHPROF_STOP_OUTERMOST) {
 		shadow->whole++;
 	} else {
 		shadow->cut++;

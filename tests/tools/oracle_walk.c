@@ -12,8 +12,8 @@
 static const char *judge(struct task *task, enum ehprof_isa isa, char *line,
 			 uint64_t *last_right)
 {
-	struct ehprof_walk *walk = task_walk(task);
-	enum ehprof_end end;
+	struct ehprof_unwinder *walk = task_walk(task);
+	enum ehprof_stop_reason end;
 	uint32_t right = 0;
 
 	task_forget_mappings(task);
@@ -23,7 +23,7 @@ static const char *judge(struct task *task, enum ehprof_isa isa, char *line,
 		walk->regs.reg[i] = strtoull(line, &line, 16);
 		walk->regs.valid |= 1u << i;
 	}
-	end = ehprof_walk(walk);
+	end = ehprof_unwind(walk);
 	for (line += 2; *line == ' ' && right < walk->nr_frames; right++) {
 		if (task_frame(task, strtoull(line, &line, 16)) !=
 		    walk->frames[right])
@@ -32,7 +32,7 @@ static const char *judge(struct task *task, enum ehprof_isa isa, char *line,
 	}
 	if (right < walk->nr_frames)
 		return "longer";
-	if (end != EHPROF_END_OUTERMOST)
+	if (end != EHPROF_STOP_OUTERMOST)
 		return "cut";
 	/* Past ld.so's entry, which has no CFI, gdb takes argc for an address. */
 	return task_frame(task, strtoull(line, NULL, 16)) >> 63 ? "shorter" :

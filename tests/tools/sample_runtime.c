@@ -30,20 +30,21 @@
 #define MAX_STACK_PAGES 256
 
 struct sampler {
-	struct ehprof_walk follower;
+	struct ehprof_unwinder follower;
 	pid_t pid;
 	struct task *task;
 	struct runtimes *runtimes;
 	struct symbols *symbols[MAX_OBJECTS];
-	struct ehprof_script script;
+	struct ehprof_interp_layout script;
 	VEC(void *) pages;
 	size_t nr_complete;
 	VEC(struct runtime_stack) taken;
 };
 
 /* A window is a page, but the follower takes the stack's for the whole stack. */
-static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
-				   struct ehprof_window *window)
+static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+					   u64 address,
+					   struct ehprof_memory_range *window)
 {
 	struct sampler *sampler = container_of(walk, struct sampler, follower);
 	uint64_t start = address & ~(uint64_t)(PAGE_BYTES - 1), sp;
@@ -59,25 +60,25 @@ static enum ehprof_end find_window(struct ehprof_walk *walk, u64 address,
 	while (size < most &&
 	       task_read(sampler->task, start + size, copy + size, PAGE_BYTES))
 		size += PAGE_BYTES;
-	*window = (struct ehprof_window){ start, start + size,
-					  (uintptr_t)copy - start };
-	return size ? EHPROF_END_NONE : EHPROF_END_UNREADABLE;
+	*window = (struct ehprof_memory_range){ start, start + size,
+						(uintptr_t)copy - start };
+	return size ? EHPROF_STOP_NONE : EHPROF_STOP_UNREADABLE;
 }
 
 static void meet_object(struct sampler *sampler, uint64_t frame)
 {
 	static const struct symbols_options options;
-	struct tables *tables;
-	struct object *obj = task_object(sampler->task, frame, &tables);
+	struct unwind_tables *tables;
+	struct elf_file *obj = task_object(sampler->task, frame, &tables);
 	uint32_t id = EHPROF_FRAME_ID(frame);
 
 	if (!obj || sampler->symbols[id % MAX_OBJECTS])
 		return;
 	must(symbols_new(obj, NULL, &options,
 			 &sampler->symbols[id % MAX_OBJECTS]));
-	if (runtimes_add_object(sampler->runtimes, id, obj, tables,
-				&sampler->script) &&
-	    !ehprof_script_is_valid(&sampler->script))
+	if (runtimes_add_dso(sampler->runtimes, id, obj, tables,
+			     &sampler->script) &&
+	    !ehprof_interp_is_valid(&sampler->script))
 		must(error_new("the description is not valid"));
 }
 
@@ -96,9 +97,9 @@ static uint64_t thread_pointer(pid_t tid)
 static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/maps", sampler->pid);
-	struct ehprof_walk *walk = task_walk(sampler->task);
+	struct ehprof_unwinder *walk = task_walk(sampler->task);
 	AUTO_BUF struct buf maps = { 0 };
-	struct ehprof_code code;
+	struct ehprof_exec_mapping code;
 	unsigned int count = 0;
 
 	must(file_read(path, 1 << 24, &maps));
@@ -107,10 +108,10 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 		sampler->follower.budget = INT32_MAX;
 		if (!walk->ops->find_code(walk, strtoull(line, NULL, 16),
 					  &code))
-			count = ehprof_script_follow(&sampler->follower,
+			count = ehprof_interp_follow(&sampler->follower,
 						     &sampler->script, &code,
 						     thread_pointer(tid), words,
-						     EHPROF_MAX_SCRIPT_WORDS);
+						     EHPROF_MAX_INTERP_WORDS);
 	}
 	vec_for_each(page, &sampler->pages)
 		free(*page);
@@ -121,11 +122,11 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 static void take(struct sampler *sampler, pid_t tid)
 {
 	struct stepper stepper = { tid, EHPROF_ISA_X86_64, 0, -1 };
-	struct ehprof_walk *walk = task_walk(sampler->task);
+	struct ehprof_unwinder *walk = task_walk(sampler->task);
 	struct runtime_stack stack = { .pid = sampler->pid,
 				       .time_ns = clock_monotonic_ns(),
 				       .same_until_ns = UINT64_MAX };
-	u64 words[EHPROF_MAX_SCRIPT_WORDS];
+	u64 words[EHPROF_MAX_INTERP_WORDS];
 	struct procfs_status status;
 
 	if (!procfs_status(tid, &status))
@@ -134,14 +135,14 @@ static void take(struct sampler *sampler, pid_t tid)
 	stack.gid = status.gids[ID_FILES];
 	stepper_registers(&stepper, &walk->regs);
 	sampler->follower.regs = walk->regs;
-	stack.end = ehprof_walk(walk);
+	stack.end = ehprof_unwind(walk);
 	stack.nr_user = walk->nr_frames;
 	stack.user = xmemdup(walk->frames, walk->nr_frames * sizeof(u64));
 	for (size_t i = 0; i < stack.nr_user; i++)
 		meet_object(sampler, stack.user[i]);
 	if (sampler->script.id)
-		stack.nr_script = follow(sampler, tid, words);
-	stack.script = xmemdup(words, stack.nr_script * sizeof(u64));
+		stack.nr_interp = follow(sampler, tid, words);
+	stack.script = xmemdup(words, stack.nr_interp * sizeof(u64));
 	runtimes_notice(sampler->runtimes, &stack);
 	vec_push(&sampler->taken, stack);
 }
@@ -192,7 +193,7 @@ static uint32_t locate(struct sampler *sampler, struct profile *profile,
 	const struct source_frame *frames;
 	size_t count;
 
-	if (!(frame & EHPROF_FRAME_IN_OBJECT))
+	if (!(frame & EHPROF_FRAME_IN_DSO))
 		return 0;
 	count = symbols_find(
 		sampler->symbols[EHPROF_FRAME_ID(frame) % MAX_OBJECTS],
@@ -218,9 +219,9 @@ static void add_sample(struct sampler *sampler, struct profile *profile,
 		locations[i] = locate(sampler, profile, stack->user[i]);
 	count = runtimes_expand(sampler->runtimes, stack, profile, locations);
 	snprintf(reason, sizeof(reason), "[truncated: %s]",
-		 end_describe(stack->end));
-	sampler->nr_complete += stack->end == EHPROF_END_OUTERMOST;
-	if (end_is_truncated(stack->end))
+		 stop_reason_describe(stack->end));
+	sampler->nr_complete += stack->end == EHPROF_STOP_OUTERMOST;
+	if (stop_reason_is_truncated(stack->end))
 		locations[count++] = profile_add_location(profile, FRAME_MARKER,
 							  0, 0, &marker, 1);
 	profile_add_sample(profile, locations, count, &comm, 1, &one);
@@ -249,8 +250,8 @@ static void write_profile(struct sampler *sampler, const char *path)
 
 int main(int argc, char **argv)
 {
-	static const struct ehprof_walk_ops ops = { .find_window =
-							    find_window };
+	static const struct ehprof_unwinder_ops ops = { .find_window =
+								find_window };
 	static struct sampler sampler = { .follower = { .ops = &ops } };
 
 	if (argc != 4)

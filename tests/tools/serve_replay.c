@@ -21,8 +21,8 @@
 #include "service/labels/process_labels.h"
 #include "util/clock.h"
 
-struct window {
-	struct window_options options;
+struct interval {
+	struct interval_options options;
 	uint64_t start_ns;
 };
 
@@ -71,7 +71,7 @@ void recorder_stop(struct recorder *rec)
 {
 }
 
-void recorder_stats(struct recorder *rec, struct capture_stats *stats)
+void recorder_stats(struct recorder *rec, struct recorder_counters *stats)
 {
 	memset(stats, 0, sizeof(*stats));
 }
@@ -81,15 +81,15 @@ const char *recorder_next_hint(struct recorder *rec)
 	return NULL;
 }
 
-struct window *window_open(struct recorder *rec,
-			   const struct window_options *opts)
+struct interval *interval_open(struct recorder *rec,
+			       const struct interval_options *opts)
 {
-	struct window window = { *opts, clock_monotonic_ns() };
+	struct interval window = { *opts, clock_monotonic_ns() };
 
 	return xmemdup(&window, sizeof(window));
 }
 
-void window_close(struct window *window)
+void interval_close(struct interval *window)
 {
 	free(window);
 }
@@ -103,7 +103,7 @@ static char *label_text(const struct profile *profile, uint32_t index,
 	return (char *)profile_string(profile, label ? label->text : 0);
 }
 
-static void replay_sample(const struct window *window, struct slice *slice,
+static void replay_sample(const struct interval *window, struct slice *slice,
 			  uint32_t index)
 {
 	const struct profile *from = slice->from;
@@ -113,8 +113,8 @@ static void replay_sample(const struct window *window, struct slice *slice,
 		.executable = label_text(from, index, "exe"),
 		.cgroups = label_text(from, index, "cgroups"),
 	};
-	struct window_label texts[WINDOW_MAX_LABELS];
-	struct profile_label labels[WINDOW_MAX_LABELS] = { 0 };
+	struct sample_label texts[MAX_PROCESS_LABELS];
+	struct profile_label labels[MAX_PROCESS_LABELS] = { 0 };
 	int count;
 
 	memcpy(process.comm, comm, strnlen(comm, sizeof(process.comm) - 1));
@@ -147,7 +147,7 @@ static struct profile *next_profile(void)
 	return profile ?: profile_new();
 }
 
-struct profile *window_take(struct window *window)
+struct profile *interval_take(struct interval *window)
 {
 	AUTO_PROFILE struct profile *source = next_profile();
 	AUTO_SLICE struct slice slice = { .from = source };

@@ -8,12 +8,12 @@
 int main(int argc, char **argv)
 {
 	AUTO_FREE void *bytes = NULL;
-	struct object *packed = NULL;
+	struct elf_file *packed = NULL;
 	size_t size;
 
-	if (argc != 2 || error_report(object_from_path(argv[1], &packed)))
+	if (argc != 2 || error_report(elf_file_from_path(argv[1], &packed)))
 		return 2;
 	bytes = upx_unpack(packed, 1U << 28, &size);
-	object_free(packed);
+	elf_file_free(packed);
 	return !bytes || !file_write_all(STDOUT_FILENO, bytes, size);
 }

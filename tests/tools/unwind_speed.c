@@ -20,8 +20,8 @@
 /* More than libunwind's cursor takes. */
 #define CURSOR_WORDS 512
 
-static struct ehprof_walk walk;
-static struct ehprof_walk_ops ops;
+static struct ehprof_unwinder walk;
+static struct ehprof_unwinder_ops ops;
 static ucontext_t context;
 static int (*unw_backtrace)(void **, int);
 static int (*unw_init_local)(void *, ucontext_t *);
@@ -29,11 +29,13 @@ static int (*unw_step)(void *);
 static int (*unw_set_caching_policy)(void *, int);
 static void **unw_address_space;
 
-static enum ehprof_end own_stack(struct ehprof_walk *unused, u64 address,
-				 struct ehprof_window *window)
+static enum ehprof_stop_reason own_stack(struct ehprof_unwinder *unused,
+					 u64 address,
+					 struct ehprof_memory_range *window)
 {
-	*window = (struct ehprof_window){ address & ~0xfffull, 1ull << 47, 0 };
-	return EHPROF_END_NONE;
+	*window = (struct ehprof_memory_range){ address & ~0xfffull, 1ull << 47,
+						0 };
+	return EHPROF_STOP_NONE;
 }
 
 static int walk_warm(void)
@@ -45,7 +47,7 @@ static int walk_warm(void)
 	walk.regs.flags = EHPROF_REGS_CALLER;
 	walk.nr_frames = 0;
 	walk.budget = INT32_MAX;
-	if (ehprof_walk(&walk) != EHPROF_END_OUTERMOST)
+	if (ehprof_unwind(&walk) != EHPROF_STOP_OUTERMOST)
 		abort();
 	return (int)walk.nr_frames;
 }
@@ -126,23 +128,24 @@ NINE(level_18, level_9)
 NINE(level_27, level_18)
 
 /* The task's callbacks find the task from its own walk. */
-static struct ehprof_walk *slow;
-static struct ehprof_code codes[4];
+static struct ehprof_unwinder *slow;
+static struct ehprof_exec_mapping codes[4];
 static size_t nr_codes;
 
-static enum ehprof_end own_code(struct ehprof_walk *unused, u64 address,
-				struct ehprof_code *code)
+static enum ehprof_stop_reason own_code(struct ehprof_unwinder *unused,
+					u64 address,
+					struct ehprof_exec_mapping *code)
 {
 	for (size_t i = 0; i < nr_codes; i++) {
 		*code = codes[i];
 		if (address >= code->start && address < code->end)
-			return EHPROF_END_NONE;
+			return EHPROF_STOP_NONE;
 	}
 	if (nr_codes == ARRAY_SIZE(codes) ||
 	    slow->ops->find_code(slow, address, code))
-		return EHPROF_END_NO_MAPPING;
+		return EHPROF_STOP_NO_MAPPING;
 	codes[nr_codes++] = *code;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
 int main(void)
@@ -160,8 +163,8 @@ int main(void)
 	}
 	slow = task_walk(task);
 	walk = *slow;
-	ops = (struct ehprof_walk_ops){ own_code, slow->ops->find_table,
-					own_stack };
+	ops = (struct ehprof_unwinder_ops){ own_code, slow->ops->find_table,
+					    own_stack };
 	walk.ops = &ops;
 	walk.regs.isa = EHPROF_ISA_X86_64;
 	level_27(1);

@@ -35,13 +35,13 @@ struct placed {
 static struct placed place(struct profile *profile, uint64_t schedule,
 			   uint64_t address, const char *symbol)
 {
-	struct kernel_images *images = kernel_images_new(schedule);
+	struct kernel_mappings *images = kernel_mappings_new(schedule);
 	AUTO_FREE char *text = xstrdup(symbol);
 	uint32_t index =
-		kernel_images_location(images, profile, address, text, true);
+		kernel_mappings_location(images, profile, address, text, true);
 	struct placed placed = { .location = profile->locations.items[index] };
 
-	kernel_images_free(images);
+	kernel_mappings_free(images);
 	placed.mapping = profile->mappings.items[placed.location.mapping];
 	placed.file = profile_string(profile, placed.mapping.file);
 	assert_true(placed.mapping.start == 0);

@@ -101,7 +101,7 @@ static void test_script_functions_share_the_cap(void **state)
 	uint64_t words[3] = { 1, 0, 1ULL << 32 };
 	const struct runtime_stack stack = { .uid = 3000,
 					     .script = words,
-					     .nr_script = 3 };
+					     .nr_interp = 3 };
 	struct functions functions = { 0 };
 
 	for (words[1] = 1; words[1] < 1000; words[1]++) {

@@ -33,7 +33,7 @@ static int open_recorder(void **state)
 {
 	struct recorder *rec = recorder_new(&service);
 
-	rec->kernel_images = kernel_images_new(0);
+	rec->kernel_mappings = kernel_mappings_new(0);
 	*state = rec;
 	return 0;
 }
@@ -53,7 +53,7 @@ static void deliver(struct recorder *rec, uint32_t pid, uint32_t number)
 			  .weight = NS_PER_SECOND / SERVICE_HZ,
 			  .pid = pid,
 			  .nr_user = DEPTH,
-			  .end = EHPROF_END_OUTERMOST },
+			  .end = EHPROF_STOP_OUTERMOST },
 	};
 	LOCKED(&rec->lock);
 
@@ -76,15 +76,15 @@ static int64_t count_of_depth(const struct profile *profile, size_t nr_frames)
 static void test_no_stack_is_lost_on_256_busy_cpus(void **state)
 {
 	const uint32_t count = 256 * SERVICE_HZ * SERVICE_INTERVAL_SECONDS;
-	const struct window_options options = { 0 };
-	struct window *window = window_open(*state, &options);
+	const struct interval_options options = { 0 };
+	struct interval *window = interval_open(*state, &options);
 	AUTO_PROFILE struct profile *profile = NULL;
-	struct capture_stats stats;
+	struct recorder_counters stats;
 
 	for (uint32_t i = 0; i < count; i++)
 		deliver(*state, NO_PID, i);
-	profile = window_take(window);
-	window_close(window);
+	profile = interval_take(window);
+	interval_close(window);
 	recorder_stats(*state, &stats);
 	assert_int_equal(profile->samples.count, count);
 	assert_int_equal(count_of_depth(profile, DEPTH), count);
@@ -93,12 +93,12 @@ static void test_no_stack_is_lost_on_256_busy_cpus(void **state)
 
 static void test_stack_with_no_room_is_cut_and_keeps_its_weight(void **state)
 {
-	const struct window_options options = { 0 };
+	const struct interval_options options = { 0 };
 	struct recorder *rec = *state;
 	CLEANUP(tally_free) struct tally tally = { .bytes = GIB };
 	struct ehprof_sample sample = { .weight = NS_PER_SECOND,
 					.pid = NO_PID,
-					.end = EHPROF_END_OUTERMOST };
+					.end = EHPROF_STOP_OUTERMOST };
 	AUTO_PROFILE struct profile *profile = NULL;
 	AUTO_BUF struct buf text = { 0 };
 
@@ -111,27 +111,27 @@ static void test_stack_with_no_room_is_cut_and_keeps_its_weight(void **state)
 }
 
 static int label_by_pid(void *context, const struct process *process,
-			struct window_label labels[WINDOW_MAX_LABELS])
+			struct sample_label labels[MAX_PROCESS_LABELS])
 {
-	static const int outcomes[] = { 0, WINDOW_EXCLUDE, WINDOW_UNDECIDED };
+	static const int outcomes[] = { 0, LABELS_EXCLUDE, LABELS_UNDECIDED };
 
 	return outcomes[process->pid - NO_PID];
 }
 
 static void test_undecided_process_leaves_only_its_weight(void **state)
 {
-	const struct window_options options = { .label = label_by_pid };
-	struct window *window = window_open(*state, &options);
+	const struct interval_options options = { .label = label_by_pid };
+	struct interval *window = interval_open(*state, &options);
 	AUTO_PROFILE struct profile *profile = NULL;
 	AUTO_BUF struct buf text = { 0 };
-	struct capture_stats stats;
+	struct recorder_counters stats;
 
 	/* One kept, two excluded and four undecided. */
 	for (uint32_t kind = 0; kind < 3; kind++)
 		for (uint32_t i = 0; i < 1U << kind; i++)
 			deliver(*state, NO_PID + kind, i);
-	profile = window_take(window);
-	window_close(window);
+	profile = interval_take(window);
+	interval_close(window);
 	recorder_stats(*state, &stats);
 	assert_int_equal(profile->samples.count, 2);
 	assert_int_equal(count_of_depth(profile, DEPTH), 1);
@@ -141,9 +141,9 @@ static void test_undecided_process_leaves_only_its_weight(void **state)
 }
 
 /* As if the module had described it. Its jobs count as queued, so none runs. */
-static struct known_object *add_binary(struct recorder *rec, uint32_t id)
+static struct dso *add_binary(struct recorder *rec, uint32_t id)
 {
-	struct known_object *known = objects_get(rec, id);
+	struct dso *known = dso_cache_get(rec, id);
 
 	known->released = known->failed = false;
 	known->jobs[JOB_TABLES].queued = true;
@@ -152,12 +152,12 @@ static struct known_object *add_binary(struct recorder *rec, uint32_t id)
 	return known;
 }
 
-static void sample_addresses(struct recorder *rec, struct known_object *known,
+static void sample_addresses(struct recorder *rec, struct dso *known,
 			     uint64_t count)
 {
 	rec->now_ns += NS_PER_SECOND;
 	for (uint64_t offset = 0; offset < count; offset++)
-		objects_note_frame(rec, EHPROF_FRAME(known->id, offset));
+		dso_cache_note_frame(rec, EHPROF_FRAME(known->id, offset));
 	known->jobs[JOB_TABLES].asked_ns = 0;
 }
 
@@ -165,7 +165,7 @@ static void test_least_used_addresses_are_forgotten_first(void **state)
 {
 	struct recorder *rec = *state;
 	const uint64_t half = rec->limits.addresses / 2;
-	struct known_object *busy, *idle;
+	struct dso *busy, *idle;
 	LOCKED(&rec->lock);
 
 	busy = add_binary(rec, 1);
@@ -173,7 +173,7 @@ static void test_least_used_addresses_are_forgotten_first(void **state)
 	sample_addresses(rec, busy, half + 100);
 	sample_addresses(rec, idle, half);
 	sample_addresses(rec, busy, half + 100);
-	objects_sweep(rec, rec->now_ns + 1);
+	dso_cache_sweep(rec, rec->now_ns + 1);
 	assert_false(busy->released);
 	assert_int_equal(busy->sites.count, half + 100);
 	assert_in_range(idle->sites.count, 1, half - 100);

@@ -12,8 +12,8 @@
 
 #define ID 7
 #define THREAD_POINTER 0x7000
-#define FIELD(type, member)    \
-	((struct ehprof_path){ \
+#define FIELD(type, member)          \
+	((struct ehprof_load_chain){ \
 		1, sizeof(((type *)0)->member), { offsetof(type, member) } })
 
 struct code {
@@ -43,35 +43,37 @@ static struct {
 	uintptr_t calls[3];
 } world;
 
-static u64 words[EHPROF_MAX_SCRIPT_WORDS];
-static struct ehprof_script script;
-static struct ehprof_walk walk;
+static u64 words[EHPROF_MAX_INTERP_WORDS];
+static struct ehprof_interp_layout script;
+static struct ehprof_unwinder walk;
 
-static enum ehprof_end find_window(struct ehprof_walk *unused, u64 address,
-				   struct ehprof_window *window)
+static enum ehprof_stop_reason find_window(struct ehprof_unwinder *unused,
+					   u64 address,
+					   struct ehprof_memory_range *window)
 {
-	*window = (struct ehprof_window){ (uintptr_t)&world,
-					  (uintptr_t)(&world + 1), 0 };
-	return address - window->start < sizeof(world) ? EHPROF_END_NONE :
-							 EHPROF_END_UNREADABLE;
+	*window = (struct ehprof_memory_range){ (uintptr_t)&world,
+						(uintptr_t)(&world + 1), 0 };
+	return address - window->start < sizeof(world) ? EHPROF_STOP_NONE :
+							 EHPROF_STOP_UNREADABLE;
 }
 
 static unsigned int follow(u64 thread_pointer, unsigned int max_words)
 {
-	const struct ehprof_code code = { 4096, 8192, EHPROF_FRAME(ID, 0) };
+	const struct ehprof_exec_mapping code = { 4096, 8192,
+						  EHPROF_FRAME(ID, 0) };
 
-	assert_true(ehprof_script_is_valid(&script));
-	return ehprof_script_follow(&walk, &script, &code, thread_pointer,
+	assert_true(ehprof_interp_is_valid(&script));
+	return ehprof_interp_follow(&walk, &script, &code, thread_pointer,
 				    words, max_words);
 }
 
 /* As in CPython: a list of threads, of which the last has three linked frames. */
 static int set_up(void **state)
 {
-	static const struct ehprof_walk_ops ops = { .find_window =
-							    find_window };
+	static const struct ehprof_unwinder_ops ops = { .find_window =
+								find_window };
 
-	walk = (struct ehprof_walk){ .ops = &ops, .budget = 20000 };
+	walk = (struct ehprof_unwinder){ .ops = &ops, .budget = 20000 };
 	memset(&world, 0, sizeof(world));
 	world.threads = (uintptr_t)world.thread;
 	for (size_t i = 0; i < 3; i++) {
@@ -85,7 +87,7 @@ static int set_up(void **state)
 			(uintptr_t)&world.code[i % 2], 10 + i, 0xff, i
 		};
 	}
-	script = (struct ehprof_script){
+	script = (struct ehprof_interp_layout){
 		.id = ID,
 		.isa = sizeof(long) == 8 ? EHPROF_ISA_X86_64 : EHPROF_ISA_ARM,
 		.anchor = 5000,
@@ -107,12 +109,13 @@ static void assert_three_frames(unsigned int count)
 {
 	assert_int_equal(count, 7);
 	assert_int_equal(words[0],
-			 EHPROF_SCRIPT_HEADER(ID, EHPROF_END_OUTERMOST));
+			 EHPROF_INTERP_HEADER(ID, EHPROF_STOP_OUTERMOST));
 	for (size_t i = 0; i < 3; i++) {
-		assert_int_equal(EHPROF_SCRIPT_CODE(words[1 + 2 * i]),
+		assert_int_equal(EHPROF_INTERP_CODE(words[1 + 2 * i]),
 				 (uintptr_t)&world.code[i % 2]);
-		assert_int_equal(EHPROF_SCRIPT_MARK(words[1 + 2 * i]), i);
-		assert_int_equal(EHPROF_SCRIPT_POSITION(words[2 + 2 * i]),
+		assert_int_equal(EHPROF_INTERP_FRAME_FLAGS(words[1 + 2 * i]),
+				 i);
+		assert_int_equal(EHPROF_INTERP_POSITION(words[2 + 2 * i]),
 				 10 + i);
 	}
 }
@@ -128,17 +131,17 @@ static void test_only_the_sampled_thread_is_followed(void **state)
 static void test_a_global_leads_straight_to_frames_as_in_php(void **state)
 {
 	script.threads = (struct ehprof_list){ 0 };
-	script.key = (struct ehprof_path){ 0 };
+	script.key = (struct ehprof_load_chain){ 0 };
 	script.root = (int64_t)(uintptr_t)&world.thread[2] - 5000;
 	assert_three_frames(follow(0, 100));
 }
 
 static void test_thread_local_array_of_frames_as_in_ruby(void **state)
 {
-	script.flags = EHPROF_SCRIPT_THREAD_LOCAL;
+	script.flags = EHPROF_INTERP_THREAD_LOCAL;
 	script.root = -64;
-	script.key = (struct ehprof_path){ 0 };
-	script.frames.next = (struct ehprof_path){ 0 };
+	script.key = (struct ehprof_load_chain){ 0 };
+	script.frames.next = (struct ehprof_load_chain){ 0 };
 	script.frame_stride = sizeof(struct frame);
 	script.frames_end = FIELD(struct thread, frames_end);
 	world.threads = (uintptr_t)&world.thread[2];
@@ -157,29 +160,32 @@ static void test_new_code_at_an_old_address_is_told_apart(void **state)
 	assert_int_not_equal(words[2], before);
 	world.frame[0].code = 8;
 	follow(THREAD_POINTER, 100);
-	assert_int_equal(EHPROF_SCRIPT_FINGERPRINT(words[2]), 0);
+	assert_int_equal(EHPROF_INTERP_FINGERPRINT(words[2]), 0);
 }
 
 static void test_a_cut_chain_says_why(void **state)
 {
 	assert_int_equal(follow(THREAD_POINTER, 6), 5);
-	assert_int_equal(EHPROF_SCRIPT_END(words[0]), EHPROF_END_TOO_DEEP);
+	assert_int_equal(EHPROF_INTERP_STOP_REASON(words[0]),
+			 EHPROF_STOP_TOO_DEEP);
 	world.frame[1].previous = 8;
 	assert_int_equal(follow(THREAD_POINTER, 100), 5);
-	assert_int_equal(EHPROF_SCRIPT_END(words[0]), EHPROF_END_UNREADABLE);
+	assert_int_equal(EHPROF_INTERP_STOP_REASON(words[0]),
+			 EHPROF_STOP_UNREADABLE);
 }
 
 static void test_cycles_end_within_the_budget(void **state)
 {
 	world.frame[2].previous = (uintptr_t)world.frame;
 	walk.budget = 100;
-	assert_in_range(follow(THREAD_POINTER, EHPROF_MAX_SCRIPT_WORDS), 3,
+	assert_in_range(follow(THREAD_POINTER, EHPROF_MAX_INTERP_WORDS), 3,
 			100);
-	assert_int_equal(EHPROF_SCRIPT_END(words[0]), EHPROF_END_BUDGET);
+	assert_int_equal(EHPROF_INTERP_STOP_REASON(words[0]),
+			 EHPROF_STOP_BUDGET);
 	world.thread[2].next = (uintptr_t)world.thread;
 	walk.budget = 20000;
 	assert_int_equal(follow(1, 100), 0);
-	assert_in_range(walk.budget, 1, 20000 - EHPROF_MAX_SCRIPT_THREADS);
+	assert_in_range(walk.budget, 1, 20000 - EHPROF_MAX_INTERP_THREADS);
 }
 
 /*
@@ -237,9 +243,9 @@ static void test_a_cycle_of_groups_gives_no_frames(void **state)
 
 #define ASSERT_REFUSED(field, value)                        \
 	do {                                                \
-		struct ehprof_script bad = script;          \
+		struct ehprof_interp_layout bad = script;   \
 		bad.field = (value);                        \
-		assert_false(ehprof_script_is_valid(&bad)); \
+		assert_false(ehprof_interp_is_valid(&bad)); \
 	} while (0)
 
 static void test_bad_descriptions_are_refused(void **state)
@@ -249,7 +255,7 @@ static void test_bad_descriptions_are_refused(void **state)
 	ASSERT_REFUSED(anchor, 1ULL << EHPROF_FRAME_OFFSET_BITS);
 	ASSERT_REFUSED(key_slack, 1 << 20);
 	ASSERT_REFUSED(reserved[6], 1);
-	ASSERT_REFUSED(code.nr_loads, EHPROF_PATH_LOADS + 1);
+	ASSERT_REFUSED(code.nr_loads, EHPROF_CHAIN_LOADS + 1);
 	ASSERT_REFUSED(frames.next.size, 3);
 	ASSERT_REFUSED(traits[0].size, 16);
 }

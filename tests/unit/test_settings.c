@@ -13,7 +13,7 @@
 
 static void test_warnings_about_symbols_cannot_flood_the_log(void **state)
 {
-	struct window_label flag = { "output-dir", "unused" };
+	struct sample_label flag = { "output-dir", "unused" };
 	const struct settings_source source = { .flags = { &flag, 1, 1 } };
 	CLEANUP(settings_put_at) struct settings *settings = NULL;
 	AUTO_CLOSE int terminal = dup(STDERR_FILENO);

@@ -33,7 +33,7 @@ enum {
 
 static struct model *model;
 static struct rows rows;
-static struct chunk *chunk;
+static struct unwind_table *chunk;
 
 static int finish(void **state)
 {
@@ -62,26 +62,26 @@ static void start(enum ehprof_isa isa, uint64_t pc)
 
 static void stack(const u64 *words, size_t count)
 {
-	size_t word = ehprof_abi(rows.isa)->word;
+	size_t word = ehprof_isa_info(rows.isa)->word;
 
 	for (size_t i = 0; i < count; i++)
 		model_write(model, STACK(i * word), &words[i], word);
 }
 
-static enum ehprof_end walk(void)
+static enum ehprof_stop_reason walk(void)
 {
 	free(chunk);
-	chunk = rows_to_chunk(&rows, MODEL_REGION_BYTES);
+	chunk = rows_to_table(&rows, MODEL_REGION_BYTES);
 	model->table = (struct ehprof_table){ MODEL_IN_FILE, chunk->index,
 					      chunk->bytes, chunk->nr_entries,
 					      chunk->size };
-	return ehprof_walk(&model->walk);
+	return ehprof_unwind(&model->walk);
 }
 
 /* Walks twice, so that the cached rules are tested too. */
-static void expect(enum ehprof_end end, const u64 *frames, size_t count)
+static void expect(enum ehprof_stop_reason end, const u64 *frames, size_t count)
 {
-	struct ehprof_walk before = model->walk;
+	struct ehprof_unwinder before = model->walk;
 
 	for (int pass = 0; pass < 2; pass++) {
 		model->walk = before;
@@ -104,7 +104,7 @@ static void test_row_changes_at_its_address(void **state)
 			       CFA_ADVANCE_LOC4, 1, 0, 0, 0,
 			       CFA_RESTORE_STATE));
 		stack(WORDS(AT(0, 10), AT(0, 20)));
-		expect(EHPROF_END_OUTERMOST,
+		expect(EHPROF_STOP_OUTERMOST,
 		       WORDS(FRAME(1, pc), FRAME(0, returns_to[pc])));
 	}
 }
@@ -117,7 +117,7 @@ static void test_tail_of_a_function_keeps_its_rows(void **state)
 		 BYTES(X86_FRAME(8), CFA_ADVANCE_LOC | 25, CFA_DEF_CFA_OFFSET,
 		       16, CFA_ADVANCE_LOC | 10, CFA_DEF_CFA_OFFSET, 24));
 	stack(WORDS(AT(0, 10), AT(0, 20), AT(0, 30)));
-	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 30), FRAME(0, 19)));
+	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 30), FRAME(0, 19)));
 }
 
 /* The leaf saves and reuses the register that its caller's caller needs. */
@@ -136,19 +136,19 @@ static void test_cfa_can_be_in_any_saved_register(void **state)
 		if (column == RSP)
 			continue;
 		start_with_cfa_in(column);
-		expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0), FRAME(2, 4),
-						   FRAME(3, 4), FRAME(0, 4)));
+		expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0), FRAME(2, 4),
+						    FRAME(3, 4), FRAME(0, 4)));
 	}
 }
 
 static void test_spill_has_every_register_wherever_it_happens(void **state)
 {
 	for (int spill = 1; spill < 200; spill++) {
-		enum ehprof_end end;
+		enum ehprof_stop_reason end;
 
 		start_with_cfa_in(RBX);
 		model->mapping_bytes = 64;
-		model->failure = EHPROF_END_LOCK_BUSY;
+		model->failure = EHPROF_STOP_LOCK_BUSY;
 		if (spill < 16)
 			model->failing_call = (unsigned int)spill;
 		else
@@ -156,26 +156,26 @@ static void test_spill_has_every_register_wherever_it_happens(void **state)
 		end = walk();
 		model->failing_call = 0;
 		model->walk.budget = 1000;
-		if (end == EHPROF_END_OUTERMOST)
+		if (end == EHPROF_STOP_OUTERMOST)
 			continue;
-		assert_in_range(end, EHPROF_END_LOCK_BUSY, EHPROF_END_BUDGET);
-		expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0), FRAME(2, 4),
-						   FRAME(3, 4), FRAME(0, 4)));
+		assert_in_range(end, EHPROF_STOP_LOCK_BUSY, EHPROF_STOP_BUDGET);
+		expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0), FRAME(2, 4),
+						    FRAME(3, 4), FRAME(0, 4)));
 	}
 }
 
 static void test_warm_walk_asks_the_host_twice(void **state)
 {
 	start_with_cfa_in(RBP);
-	expect(EHPROF_END_OUTERMOST,
+	expect(EHPROF_STOP_OUTERMOST,
 	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4), FRAME(0, 4)));
 	model->calls = model->walk.nr_frames = 0;
 	walk();
 	assert_int_equal(model->calls, 2);
 }
 
-static void expect_leaf_to_end(enum ehprof_end end, const uint8_t *program,
-			       size_t size)
+static void expect_leaf_to_end(enum ehprof_stop_reason end,
+			       const uint8_t *program, size_t size)
 {
 	start(EHPROF_ISA_X86_64, AT(1, 0));
 	model->walk.regs.valid = 1u << RSP;
@@ -186,34 +186,34 @@ static void expect_leaf_to_end(enum ehprof_end end, const uint8_t *program,
 
 static void test_cut_stack_says_why(void **state)
 {
-	expect_leaf_to_end(EHPROF_END_NO_MAPPING, BYTES(X86_FRAME(16)));
-	expect_leaf_to_end(EHPROF_END_NO_MAPPING, BYTES(X86_FRAME(24)));
-	expect_leaf_to_end(EHPROF_END_UNREADABLE, BYTES(X86_FRAME(0)));
-	expect_leaf_to_end(EHPROF_END_NO_REGISTER,
+	expect_leaf_to_end(EHPROF_STOP_NO_MAPPING, BYTES(X86_FRAME(16)));
+	expect_leaf_to_end(EHPROF_STOP_NO_MAPPING, BYTES(X86_FRAME(24)));
+	expect_leaf_to_end(EHPROF_STOP_UNREADABLE, BYTES(X86_FRAME(0)));
+	expect_leaf_to_end(EHPROF_STOP_NO_REGISTER,
 			   BYTES(X86_FRAME(8), CFA_DEF_CFA_REGISTER, RBP));
-	expect_leaf_to_end(EHPROF_END_NO_PROGRESS,
+	expect_leaf_to_end(EHPROF_STOP_NO_PROGRESS,
 			   BYTES(CFA_DEF_CFA_SF, RSP, LEB(-8), SAVED(RIP, 8)));
-	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(SAVED(RIP, -8)));
-	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(CFA_DEF_CFA, RSP, 8));
-	expect_leaf_to_end(EHPROF_END_BAD_INFO, BYTES(X86_FRAME(8), 0x3f, 0));
-	expect_leaf_to_end(EHPROF_END_BAD_INFO,
+	expect_leaf_to_end(EHPROF_STOP_BAD_INFO, BYTES(SAVED(RIP, -8)));
+	expect_leaf_to_end(EHPROF_STOP_BAD_INFO, BYTES(CFA_DEF_CFA, RSP, 8));
+	expect_leaf_to_end(EHPROF_STOP_BAD_INFO, BYTES(X86_FRAME(8), 0x3f, 0));
+	expect_leaf_to_end(EHPROF_STOP_BAD_INFO,
 			   BYTES(X86_FRAME(8), CFA_OFFSET));
-	expect_leaf_to_end(EHPROF_END_BAD_INFO,
+	expect_leaf_to_end(EHPROF_STOP_BAD_INFO,
 			   BYTES(X86_FRAME(8), CFA_RESTORE_STATE));
 
 	start(EHPROF_ISA_X86_64, AT(5, 0));
-	expect(EHPROF_END_NO_INFO, WORDS(FRAME(5, 0)));
+	expect(EHPROF_STOP_NO_INFO, WORDS(FRAME(5, 0)));
 	start(EHPROF_ISA_X86_64, 77);
-	expect(EHPROF_END_NO_MAPPING, WORDS(77));
+	expect(EHPROF_STOP_NO_MAPPING, WORDS(77));
 	start_with_cfa_in(RBP);
 	model->walk.max_frames = 3;
-	expect(EHPROF_END_TOO_DEEP,
+	expect(EHPROF_STOP_TOO_DEEP,
 	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4)));
 }
 
 static void start_at_zero(enum ehprof_isa isa, uint64_t sp)
 {
-	const struct ehprof_abi *abi = ehprof_abi(isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(isa);
 
 	start(isa, AT(1, 0));
 	model->walk.regs.reg[abi->sp] = STACK(sp);
@@ -228,9 +228,9 @@ static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
 
 	for (enum ehprof_isa isa = 1; isa < EHPROF_NR_ISAS; isa++) {
 		start_at_zero(isa, 0);
-		expect(EHPROF_END_NO_MAPPING, WORDS(FRAME(1, 0)));
+		expect(EHPROF_STOP_NO_MAPPING, WORDS(FRAME(1, 0)));
 		start_at_zero(isa, MODEL_REGION_BYTES - 32);
-		expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0)));
+		expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0)));
 	}
 	/* The last thing that the walk asks is whether the stack goes on. */
 	start_at_zero(EHPROF_ISA_X86_64, MODEL_REGION_BYTES - 32);
@@ -238,28 +238,28 @@ static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
 	calls = model->calls;
 	start_at_zero(EHPROF_ISA_X86_64, MODEL_REGION_BYTES - 32);
 	model->failing_call = calls;
-	model->failure = EHPROF_END_COPY_SHORT;
-	assert_int_equal(walk(), EHPROF_END_COPY_SHORT);
+	model->failure = EHPROF_STOP_COPY_SHORT;
+	assert_int_equal(walk(), EHPROF_STOP_COPY_SHORT);
 
 	/* Above it lie argc and argv. */
 	start_at_zero(EHPROF_ISA_ARM64, 0);
 	stack(WORDS(0, 0, 1, STACK(1000), 0));
-	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0)));
+	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0)));
 
 	start(EHPROF_ISA_ARM64, AT(1, 0));
 	function(1, 0, BYTES(CFA_DEF_CFA, 31, 0));
-	expect(EHPROF_END_NO_MAPPING, WORDS(FRAME(1, 0)));
+	expect(EHPROF_STOP_NO_MAPPING, WORDS(FRAME(1, 0)));
 	start(EHPROF_ISA_X86_64, AT(1, 0));
 	function(1, 0,
 		 BYTES(CFA_DEF_CFA, RSP, 8, CFA_VAL_EXPRESSION, RIP, 1,
 		       EXPR_LIT0));
-	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0)));
+	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0)));
 }
 
 /* Gives the expression's value for rbx, or 1 if it has none. */
 static uint64_t evaluate(enum ehprof_isa isa, const uint8_t *ops, size_t size)
 {
-	const struct ehprof_abi *abi = ehprof_abi(isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(isa);
 	uint8_t program[64] = { CFA_DEF_CFA,	    abi->sp,
 				abi->word,	    SAVED(abi->pc, -abi->word),
 				CFA_VAL_EXPRESSION, RBX,
@@ -271,7 +271,7 @@ static uint64_t evaluate(enum ehprof_isa isa, const uint8_t *ops, size_t size)
 	stack(WORDS(AT(0, 5), 0x8877665544332211, 0xccbbaa99));
 	model->walk.regs.reg[RAX] = 100;
 	model->walk.max_frames = 1;
-	assert_int_equal(walk(), EHPROF_END_TOO_DEEP);
+	assert_int_equal(walk(), EHPROF_STOP_TOO_DEEP);
 	return model->walk.regs.valid >> RBX & 1 ? model->walk.regs.reg[RBX] :
 						   1;
 }
@@ -338,7 +338,7 @@ static void test_signal_frame_restores_an_exact_pc_and_link(void **state)
 		 BYTES(CFA_DEF_CFA, 31, 0, SAVED(30, 0), SAVED(31, 8),
 		       SAVED(32, 16)));
 	stack(WORDS(0, 0, AT(0, 8), STACK(0), AT(1, 0)));
-	expect(EHPROF_END_OUTERMOST,
+	expect(EHPROF_STOP_OUTERMOST,
 	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(1, 0), FRAME(0, 7)));
 }
 
@@ -347,7 +347,7 @@ static void test_link_register_serves_one_frame_only(void **state)
 	start(EHPROF_ISA_ARM, AT(1, 0));
 	model->walk.regs.reg[14] = AT(1, 9);
 	function(1, 0, BYTES(CFA_DEF_CFA, 13, 0));
-	expect(EHPROF_END_NO_REGISTER, WORDS(FRAME(1, 0), FRAME(1, 7)));
+	expect(EHPROF_STOP_NO_REGISTER, WORDS(FRAME(1, 0), FRAME(1, 7)));
 }
 
 static void test_call_site_rule_is_not_used_for_a_leaf(void **state)
@@ -356,10 +356,10 @@ static void test_call_site_rule_is_not_used_for_a_leaf(void **state)
 	function(1, ROWS_CALL_SITES_ONLY,
 		 BYTES(CFA_DEF_CFA, 13, 4, SAVED(14, -4)));
 	stack(WORDS(AT(0, 5)));
-	expect(EHPROF_END_NO_INFO, WORDS(FRAME(1, 4)));
+	expect(EHPROF_STOP_NO_INFO, WORDS(FRAME(1, 4)));
 	model->walk.nr_frames = 0;
 	model->walk.regs.flags = EHPROF_REGS_CALLER;
-	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 3), FRAME(0, 3)));
+	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 3), FRAME(0, 3)));
 }
 
 /* Generated code at 0 calls one at 64: push; mov; nop; pop; ret. */
@@ -384,28 +384,28 @@ static void test_generated_leaf_is_true_at_every_instruction(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		start_generated(steps[i][0], steps[i][1], steps[i][2]);
-		expect(EHPROF_END_OUTERMOST,
+		expect(EHPROF_STOP_OUTERMOST,
 		       WORDS(JIT(steps[i][0]), JIT(14), FRAME(0, 9)));
 	}
 	/* A stub with no frame. */
 	start_generated(66, 16, 32);
 	model_write(model, JIT(64), BYTES(0x90, 0x90, 0x90, 0x90));
-	expect(EHPROF_END_OUTERMOST, WORDS(JIT(66), JIT(14), FRAME(0, 9)));
+	expect(EHPROF_STOP_OUTERMOST, WORDS(JIT(66), JIT(14), FRAME(0, 9)));
 }
 
 static void test_generated_code_is_never_guessed_at(void **state)
 {
 	start_generated(64, 16, 32);
 	model->hides_code = true;
-	expect(EHPROF_END_NO_FRAME_POINTER, WORDS(JIT(64)));
+	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(64)));
 	start_generated(68, 0, 3);
-	expect(EHPROF_END_NO_FRAME_POINTER, WORDS(JIT(68)));
+	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(68)));
 
 	/* The record belongs to compiled code, which was called directly. */
 	start_generated(20, 24, 32);
 	model_write(model, AT(0, 5), BYTES(0xe8, 54, 0, 0, 0));
 	model_write(model, AT(1, 0), BYTES(0x55, 0x48, 0x89, 0xe5));
-	expect(EHPROF_END_NO_FRAME_POINTER, WORDS(JIT(20)));
+	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(20)));
 }
 
 /* The leaf has no frame, and @word lies between it and the record. */
@@ -418,10 +418,10 @@ static void start_below_record(uint64_t word)
 static void test_return_address_below_the_record_flags_a_gap(void **state)
 {
 	start_below_record(JIT(15));
-	expect(EHPROF_END_OUTERMOST,
+	expect(EHPROF_STOP_OUTERMOST,
 	       WORDS(JIT(66) | EHPROF_FRAME_MAY_SKIP, FRAME(0, 9)));
 	start_below_record(JIT(40)); /* which follows no call */
-	expect(EHPROF_END_OUTERMOST, WORDS(JIT(66), FRAME(0, 9)));
+	expect(EHPROF_STOP_OUTERMOST, WORDS(JIT(66), FRAME(0, 9)));
 }
 
 static void test_trampoline_needs_no_frame_pointer(void **state)
@@ -433,7 +433,7 @@ static void test_trampoline_needs_no_frame_pointer(void **state)
 		    BYTES(0x48, 0x83, 0xec, 8, 0xff, 0xd1, 0x48, 0x83, 0xc4, 8,
 			  0xc3));
 	stack(WORDS(JIT(6), 7, AT(0, 10)));
-	expect(EHPROF_END_OUTERMOST, WORDS(FRAME(1, 0), JIT(5), FRAME(0, 9)));
+	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0), JIT(5), FRAME(0, 9)));
 }
 
 static void test_arm64_finds_its_stack_again_after_generated_code(void **state)
@@ -445,7 +445,7 @@ static void test_arm64_finds_its_stack_again_after_generated_code(void **state)
 	stack(WORDS(STACK(32), AT(1, 8), 0, 0, 0, AT(0, 8)));
 	model->walk.regs.reg[29] = STACK(0);
 	model->walk.regs.reg[30] = AT(1, 8);
-	expect(EHPROF_END_OUTERMOST, WORDS(JIT(8), FRAME(1, 7), FRAME(0, 7)));
+	expect(EHPROF_STOP_OUTERMOST, WORDS(JIT(8), FRAME(1, 7), FRAME(0, 7)));
 }
 
 #define TEST(name) cmocka_unit_test_teardown(name, finish)

@@ -104,9 +104,8 @@ static inline uint32_t own_object(int fd)
 {
 	for (long long end = now_ms() + PATIENCE_MS; now_ms() < end; spin()) {
 		for (uint32_t slot = 0; slot < 4; slot++) {
-			struct ehprof_object_info info = {
-				.id = EHPROF_MAX_OBJECTS + slot
-			};
+			struct ehprof_dso_info info = { .id = EHPROF_MAX_DSOS +
+							      slot };
 
 			if (!ioctl(fd, EHPROF_IOC_DESCRIBE, &info) &&
 			    strstr(info.path, program_invocation_short_name))

@@ -22,26 +22,27 @@ static bool take(size_t *left, uint64_t size)
 	return true;
 }
 
-const struct ehprof_spill *sample_spill(const struct ehprof_sample *sample)
+const struct ehprof_stack_copy *
+sample_stack_copy(const struct ehprof_sample *sample)
 {
-	const struct ehprof_spill *spill =
-		(const void *)(sample_script(sample) + sample->nr_script);
+	const struct ehprof_stack_copy *spill =
+		(const void *)(sample_interp_words(sample) + sample->nr_interp);
 	size_t left = sample->record.size - sample_bytes(sample);
-	const struct ehprof_extent *extent;
+	const struct ehprof_segment *extent;
 
-	if (!take(&left, sizeof(*spill)) || spill->extent_bytes % 8 ||
-	    !take(&left, spill->extent_bytes) ||
+	if (!take(&left, sizeof(*spill)) || spill->segment_bytes % 8 ||
+	    !take(&left, spill->segment_bytes) ||
 	    !take(&left, spill->nr_mappings * sizeof(struct ehprof_mapping)))
 		return NULL;
-	left = spill->extent_bytes;
-	extent = spill_extents(spill);
-	for (unsigned int i = 0; i < spill->nr_extents; i++) {
+	left = spill->segment_bytes;
+	extent = stack_copy_segments(spill);
+	for (unsigned int i = 0; i < spill->nr_segments; i++) {
 		if (!take(&left, sizeof(*extent)) ||
 		    !take(&left, extent->size) ||
 		    (extent->size | extent->address) % 8 ||
 		    extent->address + extent->size < extent->address)
 			return NULL;
-		extent = extent_next(extent);
+		extent = segment_next(extent);
 	}
 	return spill;
 }

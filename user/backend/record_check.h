@@ -17,7 +17,8 @@ static inline const uint64_t *sample_user(const struct ehprof_sample *sample)
 	return sample_kernel(sample) + sample->nr_kernel;
 }
 
-static inline const uint64_t *sample_script(const struct ehprof_sample *sample)
+static inline const uint64_t *
+sample_interp_words(const struct ehprof_sample *sample)
 {
 	return sample_user(sample) + sample->nr_user;
 }
@@ -27,7 +28,7 @@ static inline size_t sample_bytes(const struct ehprof_sample *sample)
 {
 	return sizeof(*sample) +
 	       sizeof(uint64_t) * ((size_t)sample->nr_kernel + sample->nr_user +
-				   sample->nr_script);
+				   sample->nr_interp);
 }
 
 /* Each gives NULL if the record contradicts itself. */
@@ -39,7 +40,7 @@ record_as_sample(const struct ehprof_record *record)
 	if (record->size < sizeof(*sample) ||
 	    record->size < sample_bytes(sample) ||
 	    sample->nr_user > EHPROF_MAX_USER_FRAMES ||
-	    sample->end >= EHPROF_NR_ENDS)
+	    sample->end >= EHPROF_NR_STOP_REASONS)
 		return NULL;
 	return sample;
 }
@@ -47,23 +48,24 @@ record_as_sample(const struct ehprof_record *record)
 const struct ehprof_mappings *
 record_as_mappings(const struct ehprof_record *record);
 /* Its mappings and all its extents lie inside the record. */
-const struct ehprof_spill *sample_spill(const struct ehprof_sample *sample);
+const struct ehprof_stack_copy *
+sample_stack_copy(const struct ehprof_sample *sample);
 
 static inline const struct ehprof_mapping *
-spill_mappings(const struct ehprof_spill *spill)
+stack_copy_mappings(const struct ehprof_stack_copy *spill)
 {
 	return (const void *)((const uint8_t *)(spill + 1) +
-			      spill->extent_bytes);
+			      spill->segment_bytes);
 }
 
-static inline const struct ehprof_extent *
-spill_extents(const struct ehprof_spill *spill)
+static inline const struct ehprof_segment *
+stack_copy_segments(const struct ehprof_stack_copy *spill)
 {
 	return (const void *)(spill + 1);
 }
 
-static inline const struct ehprof_extent *
-extent_next(const struct ehprof_extent *extent)
+static inline const struct ehprof_segment *
+segment_next(const struct ehprof_segment *extent)
 {
 	return (const void *)((const uint8_t *)(extent + 1) + extent->size);
 }

@@ -32,7 +32,7 @@ struct rows {
 };
 
 void rows_free(struct rows *rows);
-struct chunk *rows_to_chunk(const struct rows *rows, uint64_t end);
+struct unwind_table *rows_to_table(const struct rows *rows, uint64_t end);
 
 /* An FDE with its CIE. Each body is what follows the record's id. */
 struct frame_record {
@@ -45,20 +45,20 @@ struct frame_record {
 bool rows_has_room(const struct rows *rows, size_t size);
 void rows_add_record(struct rows *rows, const struct frame_record *record);
 
-/* Like object_read(), through a cache that suits many small reads. */
-bool tables_read(struct tables *tables, uint64_t file_offset, void *out,
+/* Like elf_file_read(), through a cache that suits many small reads. */
+bool tables_read(struct unwind_tables *tables, uint64_t file_offset, void *out,
 		 size_t size);
 /* Bytes that are outside the segment around @address read as zeros. */
-bool tables_read_around(struct tables *tables, uint64_t address, size_t before,
-			void *out, size_t size);
+bool tables_read_around(struct unwind_tables *tables, uint64_t address,
+			size_t before, void *out, size_t size);
 /*
  * The .eh_frame record for @address, or NULL. It is lent until the next call,
  * and its program is cut short.
  */
-const struct frame_record *tables_eh_frame_at(struct tables *tables,
+const struct frame_record *tables_eh_frame_at(struct unwind_tables *tables,
 					      uint64_t address);
 
-extern const struct rule_source trampoline_source, eh_frame_source, go_source,
+extern const struct cfi_provider trampoline_source, eh_frame_source, go_source,
 	debug_frame_source, plt_source, entry_source, v8_source, vdso32_source,
 	derive_source, exidx_source;
 
@@ -68,11 +68,11 @@ bool exidx_next(void *state, uint64_t address, uint64_t *start);
 
 /* The state of a source that keeps nothing of its own. */
 struct stub_state {
-	struct tables *tables;
-	const struct object_info *info;
+	struct unwind_tables *tables;
+	const struct elf_file_info *info;
 };
 
-void *stub_open(struct object *obj, struct tables *tables);
+void *stub_open(struct elf_file *obj, struct unwind_tables *tables);
 /* Whether @code starts with the bytes in @hex, where a dot is any digit. */
 bool stub_matches(const uint8_t *code, size_t size, const char *hex);
 

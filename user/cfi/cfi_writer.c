@@ -9,7 +9,7 @@
 
 unsigned int rows_ra_column(enum ehprof_isa isa)
 {
-	const struct ehprof_abi *abi = ehprof_abi(isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(isa);
 
 	return abi->link == EHPROF_NO_COLUMN ? abi->pc : abi->link;
 }
@@ -125,7 +125,7 @@ bool rows_has_room(const struct rows *rows, size_t size)
 {
 	return size + HEADER_BYTES + rows->bytes.size +
 		       rows->pieces.count * sizeof(struct ehprof_index_entry) <=
-	       CHUNK_MAX_BYTES;
+	       TABLE_MAX_BYTES;
 }
 
 static void insert_piece(struct rows *rows, size_t at,
@@ -308,12 +308,12 @@ void rows_add(struct rows *rows, const struct row *row, size_t count,
 	}
 }
 
-struct chunk *rows_to_chunk(const struct rows *rows, uint64_t end)
+struct unwind_table *rows_to_table(const struct rows *rows, uint64_t end)
 {
 	size_t count = rows->pieces.count;
 	struct ehprof_index_entry *index;
-	struct chunk *chunk = xmalloc(sizeof(*chunk) + count * sizeof(*index) +
-				      rows->bytes.size);
+	struct unwind_table *chunk = xmalloc(
+		sizeof(*chunk) + count * sizeof(*index) + rows->bytes.size);
 
 	index = (struct ehprof_index_entry *)(chunk + 1);
 	for (size_t i = 0; i < count; i++) {
@@ -322,12 +322,13 @@ struct chunk *rows_to_chunk(const struct rows *rows, uint64_t end)
 		index[i].start = (int32_t)(piece->fde_start - rows->start);
 		index[i].fde = piece->fde;
 	}
-	*chunk = (struct chunk){ .start = rows->start,
-				 .end = end,
-				 .index = index,
-				 .bytes = (const uint8_t *)(index + count),
-				 .nr_entries = (uint32_t)count,
-				 .size = (uint32_t)rows->bytes.size };
+	*chunk = (struct unwind_table){ .start = rows->start,
+					.end = end,
+					.index = index,
+					.bytes = (const uint8_t *)(index +
+								   count),
+					.nr_entries = (uint32_t)count,
+					.size = (uint32_t)rows->bytes.size };
 	memcpy(index + count, buf_text(&rows->bytes), rows->bytes.size);
 	return chunk;
 }

@@ -65,9 +65,9 @@ void rows_add_program(struct rows *rows, uint64_t start, uint64_t end,
  * The first FDE of .eh_frame or .debug_frame that ends above @address, and the
  * first .ARM.exidx entry that starts at or above it. Sources may call these.
  */
-bool tables_next_fde(struct tables *tables, uint64_t address, uint64_t *start,
-		     uint64_t *end);
-bool tables_next_exidx(struct tables *tables, uint64_t address,
+bool tables_next_fde(struct unwind_tables *tables, uint64_t address,
+		     uint64_t *start, uint64_t *end);
+bool tables_next_exidx(struct unwind_tables *tables, uint64_t address,
 		       uint64_t *start);
 
 /*
@@ -75,10 +75,10 @@ bool tables_next_exidx(struct tables *tables, uint64_t address,
  * starts, .eh_frame, Go, .debug_frame, the PLT and entry points, derived rules,
  * .ARM.exidx. The object is attached during every call but trim and close.
  */
-struct rule_source {
+struct cfi_provider {
 	enum rule_origin origin;
 	/* Called when first needed. NULL if it has nothing for this object. */
-	void *(*open)(struct object *obj, struct tables *tables);
+	void *(*open)(struct elf_file *obj, struct unwind_tables *tables);
 	void (*close)(void *state);
 	/* Optional: frees whatever can be computed again. */
 	void (*trim)(void *state);

@@ -4,7 +4,7 @@
 #include "cfi/providers/from_machine_code.h"
 
 /* Code for one chunk. Its rules take about an eighth as much. */
-#define CHUNK_CODE_BYTES (256u << 10)
+#define TABLE_CODE_BYTES (256u << 10)
 #define BIG_OBJECT_BYTES (16u << 20)
 #define MAX_SEGMENTS_PER_CHUNK 8
 #define MAX_PADDING_BYTES 256
@@ -12,7 +12,7 @@
 #define BLOCK_BYTES 1024
 #define BLOCK_BITS 5
 
-static const struct rule_source *const sources[] = {
+static const struct cfi_provider *const sources[] = {
 	&trampoline_source, &eh_frame_source, &go_source, &debug_frame_source,
 	&plt_source,	    &entry_source,    &v8_source, &vdso32_source,
 	&derive_source,	    &exidx_source,
@@ -23,21 +23,22 @@ struct block {
 	uint8_t bytes[BLOCK_BYTES];
 };
 
-struct tables {
-	struct object *obj;
-	const struct object_info *info;
-	struct tables_options opts;
+struct unwind_tables {
+	struct elf_file *obj;
+	const struct elf_file_info *info;
+	struct unwind_tables_options opts;
 	bool opened[ARRAY_SIZE(sources)];
 	void *state[ARRAY_SIZE(sources)];
 	struct block *blocks[1 << BLOCK_BITS];
 };
 
-struct error *tables_new(struct object *obj, const struct tables_options *opts,
-			 struct tables **out)
+struct error *unwind_tables_new(struct elf_file *obj,
+				const struct unwind_tables_options *opts,
+				struct unwind_tables **out)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 
-	if (!ehprof_abi(info->isa))
+	if (!ehprof_isa_info(info->isa))
 		return error_new("%s is not for x86, ARM or arm64", info->path);
 	*out = xcalloc(1, sizeof(**out));
 	(*out)->obj = obj;
@@ -47,13 +48,13 @@ struct error *tables_new(struct object *obj, const struct tables_options *opts,
 	return NULL;
 }
 
-static void free_blocks(struct tables *tables)
+static void free_blocks(struct unwind_tables *tables)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(tables->blocks); i++)
 		free(TAKE(tables->blocks[i]));
 }
 
-void tables_trim(struct tables *tables)
+void tables_trim(struct unwind_tables *tables)
 {
 	free_blocks(tables);
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
@@ -61,7 +62,7 @@ void tables_trim(struct tables *tables)
 			sources[i]->trim(tables->state[i]);
 }
 
-void tables_free(struct tables *tables)
+void unwind_tables_free(struct unwind_tables *tables)
 {
 	if (!tables)
 		return;
@@ -72,7 +73,8 @@ void tables_free(struct tables *tables)
 	free(tables);
 }
 
-static const struct block *block_at(struct tables *tables, uint64_t number)
+static const struct block *block_at(struct unwind_tables *tables,
+				    uint64_t number)
 {
 	struct block **slot = &tables->blocks[(uint32_t)number * 0x9e3779b1u >>
 					      (32 - BLOCK_BITS)];
@@ -83,20 +85,20 @@ static const struct block *block_at(struct tables *tables, uint64_t number)
 	if (!*slot)
 		*slot = xmalloc(sizeof(**slot));
 	(*slot)->number = number;
-	if (!object_read(tables->obj, offset, (*slot)->bytes,
-			 MIN(BLOCK_BYTES, tables->info->size - offset)))
+	if (!elf_file_read(tables->obj, offset, (*slot)->bytes,
+			   MIN(BLOCK_BYTES, tables->info->size - offset)))
 		free(TAKE(*slot));
 	return *slot;
 }
 
-bool tables_read(struct tables *tables, uint64_t file_offset, void *out,
+bool tables_read(struct unwind_tables *tables, uint64_t file_offset, void *out,
 		 size_t size)
 {
 	uint8_t *to = out;
 
 	if (size > BLOCK_BYTES || file_offset > tables->info->size ||
 	    size > tables->info->size - file_offset)
-		return object_read(tables->obj, file_offset, out, size);
+		return elf_file_read(tables->obj, file_offset, out, size);
 	while (size) {
 		const struct block *block =
 			block_at(tables, file_offset / BLOCK_BYTES);
@@ -113,11 +115,11 @@ bool tables_read(struct tables *tables, uint64_t file_offset, void *out,
 	return true;
 }
 
-bool tables_read_around(struct tables *tables, uint64_t address, size_t before,
-			void *out, size_t size)
+bool tables_read_around(struct unwind_tables *tables, uint64_t address,
+			size_t before, void *out, size_t size)
 {
-	const struct object_segment *seg =
-		object_segment_at(tables->obj, address);
+	const struct elf_segment *seg =
+		elf_file_segment_at(tables->obj, address);
 	size_t missing, present;
 	uint64_t into;
 
@@ -133,7 +135,7 @@ bool tables_read_around(struct tables *tables, uint64_t address, size_t before,
 			   (uint8_t *)out + missing, present);
 }
 
-static void *state_at(struct tables *tables, size_t i)
+static void *state_at(struct unwind_tables *tables, size_t i)
 {
 	if (sources[i]->origin == RULE_DERIVED && tables->opts.no_derive)
 		return NULL;
@@ -144,7 +146,8 @@ static void *state_at(struct tables *tables, size_t i)
 	return tables->state[i];
 }
 
-static void *state_of(struct tables *tables, const struct rule_source *source)
+static void *state_of(struct unwind_tables *tables,
+		      const struct cfi_provider *source)
 {
 	size_t i = 0;
 
@@ -153,8 +156,8 @@ static void *state_of(struct tables *tables, const struct rule_source *source)
 	return state_at(tables, i);
 }
 
-static const struct frame_record *next_record(struct tables *tables,
-					      const struct rule_source *source,
+static const struct frame_record *next_record(struct unwind_tables *tables,
+					      const struct cfi_provider *source,
 					      uint64_t address)
 {
 	void *state = state_of(tables, source);
@@ -162,7 +165,7 @@ static const struct frame_record *next_record(struct tables *tables,
 	return state ? frames_next(state, address) : NULL;
 }
 
-const struct frame_record *tables_eh_frame_at(struct tables *tables,
+const struct frame_record *tables_eh_frame_at(struct unwind_tables *tables,
 					      uint64_t address)
 {
 	const struct frame_record *record =
@@ -171,8 +174,8 @@ const struct frame_record *tables_eh_frame_at(struct tables *tables,
 	return record && record->fde.start <= address ? record : NULL;
 }
 
-bool tables_next_fde(struct tables *tables, uint64_t address, uint64_t *start,
-		     uint64_t *end)
+bool tables_next_fde(struct unwind_tables *tables, uint64_t address,
+		     uint64_t *start, uint64_t *end)
 {
 	const struct frame_record *first =
 		next_record(tables, &eh_frame_source, address);
@@ -188,14 +191,16 @@ bool tables_next_fde(struct tables *tables, uint64_t address, uint64_t *start,
 	return first;
 }
 
-bool tables_next_exidx(struct tables *tables, uint64_t address, uint64_t *start)
+bool tables_next_exidx(struct unwind_tables *tables, uint64_t address,
+		       uint64_t *start)
 {
 	void *state = state_of(tables, &exidx_source);
 
 	return state && exidx_next(state, address, start);
 }
 
-static bool is_padding(struct tables *tables, uint64_t start, uint64_t end)
+static bool is_padding(struct unwind_tables *tables, uint64_t start,
+		       uint64_t end)
 {
 	uint8_t code[MAX_PADDING_BYTES];
 	size_t size = end - start, length = 1;
@@ -216,7 +221,7 @@ struct gap {
 typedef VEC(struct gap) gap_vec;
 
 /* Adds what no piece covers in @gap. A gap's edge may cut an instruction. */
-static void find_gaps(struct tables *tables, const struct rows *rows,
+static void find_gaps(struct unwind_tables *tables, const struct rows *rows,
 		      size_t *next_piece, struct gap gap, gap_vec *out)
 {
 	uint64_t start = gap.start;
@@ -236,7 +241,7 @@ static void find_gaps(struct tables *tables, const struct rows *rows,
 		vec_push(out, (struct gap){ start, gap.end });
 }
 
-static void cover_segment(struct tables *tables, struct rows *rows,
+static void cover_segment(struct unwind_tables *tables, struct rows *rows,
 			  struct gap whole)
 {
 	gap_vec gaps = { 0 };
@@ -263,19 +268,19 @@ static void cover_segment(struct tables *tables, struct rows *rows,
 }
 
 /* Linux 3.10 links its x86-64 vDSO 9 MiB below the top of the address space. */
-static bool is_old_vdso(const struct object_segment *seg)
+static bool is_old_vdso(const struct elf_segment *seg)
 {
 	return seg->address == 0xffffffffff700000 && seg->file_size < 65536;
 }
 
-static void cover(struct tables *tables, struct rows *rows, uint64_t end)
+static void cover(struct unwind_tables *tables, struct rows *rows, uint64_t end)
 {
-	const struct object_info *info = tables->info;
+	const struct elf_file_info *info = tables->info;
 	unsigned int count = 0;
 
 	rows->isa = info->isa;
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *seg = &info->segments[i];
+		const struct elf_segment *seg = &info->segments[i];
 		struct gap gap = { MAX(rows->start, seg->file_offset),
 				   MIN(MIN(end, info->size),
 				       seg->file_offset + seg->file_size) };
@@ -293,14 +298,15 @@ static void cover(struct tables *tables, struct rows *rows, uint64_t end)
 	}
 }
 
-struct error *tables_chunk(struct tables *tables, uint64_t file_offset,
-			   struct chunk **out)
+struct error *unwind_tables_build(struct unwind_tables *tables,
+				  uint64_t file_offset,
+				  struct unwind_table **out)
 {
-	const struct object_info *info = tables->info;
+	const struct elf_file_info *info = tables->info;
 	CLEANUP(rows_free) struct rows rows = { 0 };
-	uint64_t size = CHUNK_CODE_BYTES, end;
+	uint64_t size = TABLE_CODE_BYTES, end;
 
-	if (!object_is_attached(tables->obj))
+	if (!elf_file_is_attached(tables->obj))
 		return error_new("%s is no longer open", info->path);
 	/* A big object's hot code is sparse. */
 	if (info->size > BIG_OBJECT_BYTES)
@@ -310,11 +316,11 @@ struct error *tables_chunk(struct tables *tables, uint64_t file_offset,
 	derive_narrow(state_of(tables, &derive_source), file_offset,
 		      &rows.start, &end);
 	cover(tables, &rows, end);
-	*out = rows_to_chunk(&rows, end);
+	*out = rows_to_table(&rows, end);
 	return NULL;
 }
 
-static void count_range(struct tables *tables, struct gap range,
+static void count_range(struct unwind_tables *tables, struct gap range,
 			uint64_t bytes[NR_RULE_ORIGINS])
 {
 	CLEANUP(rows_free) struct rows rows = { .start = range.start };
@@ -330,7 +336,8 @@ static void count_range(struct tables *tables, struct gap range,
 			bytes[RULE_NONE] += gap->end - gap->start;
 }
 
-void tables_coverage(struct tables *tables, uint64_t bytes[NR_RULE_ORIGINS])
+void tables_coverage(struct unwind_tables *tables,
+		     uint64_t bytes[NR_RULE_ORIGINS])
 {
 	struct code *code = code_new(tables->obj, 0);
 	uint32_t start, end = 0;
@@ -340,8 +347,8 @@ void tables_coverage(struct tables *tables, uint64_t bytes[NR_RULE_ORIGINS])
 	for (uint32_t at = 0; code_next_run(code, at, &start, &end);
 	     at += size) {
 		at = MAX(at, start);
-		size = MIN(end - at, CHUNK_CODE_BYTES);
-		if (object_offset_of(tables->obj, at, &offset) &&
+		size = MIN(end - at, TABLE_CODE_BYTES);
+		if (elf_file_offset_of(tables->obj, at, &offset) &&
 		    offset < tables->info->size)
 			count_range(tables,
 				    (struct gap){ offset, offset + size },
@@ -350,8 +357,8 @@ void tables_coverage(struct tables *tables, uint64_t bytes[NR_RULE_ORIGINS])
 	code_free(code);
 }
 
-static void find_function(struct tables *tables, uint64_t address,
-			  struct code_facts *facts)
+static void find_function(struct unwind_tables *tables, uint64_t address,
+			  struct address_info *facts)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
 		uint64_t start;
@@ -363,24 +370,25 @@ static void find_function(struct tables *tables, uint64_t address,
 		    !state_at(tables, i) ||
 		    !sources[i]->function_at(tables->state[i], address, &start))
 			continue;
-		facts->has_function = object_offset_of(tables->obj, start,
-						       &facts->function_offset);
+		facts->has_function = elf_file_offset_of(
+			tables->obj, start, &facts->function_offset);
 		return;
 	}
 }
 
 /* Whether a return can lead to the one rule in @rows with no call made. */
-static bool needs_no_call(const struct rows *rows, struct code_facts *facts)
+static bool needs_no_call(const struct rows *rows, struct address_info *facts)
 {
-	AUTO_FREE struct chunk *chunk = rows_to_chunk(rows, rows->start + 1);
+	AUTO_FREE struct unwind_table *chunk =
+		rows_to_table(rows, rows->start + 1);
 	struct ehprof_cfi cfi;
-	s32 budget = CHUNK_MAX_BYTES;
+	s32 budget = TABLE_MAX_BYTES;
 
 	cfi.table = (struct ehprof_table){ .index = chunk->index,
 					   .bytes = chunk->bytes,
 					   .nr_entries = chunk->nr_entries,
 					   .size = chunk->size };
-	if (ehprof_cfi_interpret(&cfi, ehprof_abi(rows->isa), 0, &budget))
+	if (ehprof_cfi_interpret(&cfi, ehprof_isa_info(rows->isa), 0, &budget))
 		return false;
 	facts->signal_frame = cfi.signal_frame;
 	/* Go's runtime makes up return addresses. */
@@ -388,15 +396,16 @@ static bool needs_no_call(const struct rows *rows, struct code_facts *facts)
 	       cfi.row.how[cfi.ra_column] == EHPROF_UNDEFINED;
 }
 
-void tables_facts(struct tables *tables, uint64_t file_offset,
-		  struct code_facts *facts)
+void unwind_tables_address_info(struct unwind_tables *tables,
+				uint64_t file_offset,
+				struct address_info *facts)
 {
 	CLEANUP(rows_free) struct rows rows = { .start = file_offset };
 	uint64_t address, code;
 
-	*facts = (struct code_facts){ .origin = RULE_NONE };
-	if (!object_is_attached(tables->obj) ||
-	    !object_address_of(tables->obj, file_offset, &address))
+	*facts = (struct address_info){ .origin = RULE_NONE };
+	if (!elf_file_is_attached(tables->obj) ||
+	    !elf_file_address_of(tables->obj, file_offset, &address))
 		return;
 	cover(tables, &rows, file_offset + 1);
 	if (rows.pieces.count)

@@ -6,10 +6,10 @@
 #include "elf/elf_file.h"
 
 /* The most that one chunk's index and bytes take together. */
-#define CHUNK_MAX_BYTES (1u << 20)
+#define TABLE_MAX_BYTES (1u << 20)
 
 /* One allocation, released by free(). */
-struct chunk {
+struct unwind_table {
 	uint64_t start, end; /* file offsets, less than 2 GiB apart */
 	const struct ehprof_index_entry *index;
 	const uint8_t *bytes;
@@ -28,35 +28,38 @@ enum rule_origin {
 	NR_RULE_ORIGINS
 };
 
-struct tables_options {
+struct unwind_tables_options {
 	bool no_derive;
 };
 
-struct tables;
+struct unwind_tables;
 
 /* Borrows @obj, which must be attached during this and each call below. */
-struct error *tables_new(struct object *obj, const struct tables_options *opts,
-			 struct tables **out);
-void tables_free(struct tables *tables);
+struct error *unwind_tables_new(struct elf_file *obj,
+				const struct unwind_tables_options *opts,
+				struct unwind_tables **out);
+void unwind_tables_free(struct unwind_tables *tables);
 /* Frees whatever can be computed again; called when the object falls idle. */
-void tables_trim(struct tables *tables);
+void tables_trim(struct unwind_tables *tables);
 
 /*
  * The chunk that holds @file_offset, whatever the offset. An object's chunks
  * never overlap, and an offset always gives the same rules.
  */
-struct error *tables_chunk(struct tables *tables, uint64_t file_offset,
-			   struct chunk **out);
+struct error *unwind_tables_build(struct unwind_tables *tables,
+				  uint64_t file_offset,
+				  struct unwind_table **out);
 
 /*
  * Totals the object's code by the origin of its rules. RULE_NONE leaves out the
  * padding between functions, but not data that lies among them. It derives all
  * that can be derived, which takes up to a second a megabyte.
  */
-void tables_coverage(struct tables *tables, uint64_t bytes[NR_RULE_ORIGINS]);
+void tables_coverage(struct unwind_tables *tables,
+		     uint64_t bytes[NR_RULE_ORIGINS]);
 
 /* What is known of the code at one offset. */
-struct code_facts {
+struct address_info {
 	enum rule_origin origin;
 	bool has_function;
 	uint64_t function_offset; /* where the function starts in the file */
@@ -65,7 +68,8 @@ struct code_facts {
 	bool signal_frame; /* reached by a return that no call made */
 };
 
-void tables_facts(struct tables *tables, uint64_t file_offset,
-		  struct code_facts *facts);
+void unwind_tables_address_info(struct unwind_tables *tables,
+				uint64_t file_offset,
+				struct address_info *facts);
 
 #endif

@@ -30,22 +30,22 @@ void coverages_free(struct coverages *all)
 	vec_free(&all->list);
 }
 
-static struct error *count_rules(struct object *obj, bool derive,
+static struct error *count_rules(struct elf_file *obj, bool derive,
 				 struct coverage *file)
 {
-	const struct tables_options opts = { .no_derive = !derive };
-	struct tables *tables;
+	const struct unwind_tables_options opts = { .no_derive = !derive };
+	struct unwind_tables *tables;
 
-	TRY(tables_new(obj, &opts, &tables));
+	TRY(unwind_tables_new(obj, &opts, &tables));
 	tables_coverage(tables, file->bytes);
-	tables_free(tables);
+	unwind_tables_free(tables);
 	file->code_bytes = 0;
 	for (size_t i = 0; i < NR_RULE_ORIGINS; i++)
 		file->code_bytes += file->bytes[i];
 	return NULL;
 }
 
-static struct error *measure_rules(struct object *obj, struct coverage *file)
+static struct error *measure_rules(struct elf_file *obj, struct coverage *file)
 {
 	TRY(count_rules(obj, false, file));
 	if (!file->bytes[RULE_NONE] && !file->bytes[RULE_EXIDX])
@@ -60,10 +60,10 @@ static struct error *measure_rules(struct object *obj, struct coverage *file)
 }
 
 /* The code's extent: .text, or else the largest executable segment. */
-static struct file_range main_code(const struct object *obj)
+static struct file_range main_code(const struct elf_file *obj)
 {
-	const struct object_section *text = object_section(obj, ".text");
-	const struct object_info *info = object_info(obj);
+	const struct elf_section *text = elf_section(obj, ".text");
+	const struct elf_file_info *info = elf_file_info(obj);
 	struct file_range range = { 0 };
 
 	if (text)
@@ -79,7 +79,7 @@ static struct file_range main_code(const struct object *obj)
 }
 
 /* Padding ends where a function starts, so a multiple of 16 is rarely in it. */
-static struct error *measure_names(struct object *obj, pid_t pid,
+static struct error *measure_names(struct elf_file *obj, pid_t pid,
 				   struct coverage *file)
 {
 	static const struct symbols_options opts = { 0 };
@@ -100,10 +100,10 @@ static struct error *measure_names(struct object *obj, pid_t pid,
 	return NULL;
 }
 
-static struct error *measure(struct object *obj, pid_t pid,
+static struct error *measure(struct elf_file *obj, pid_t pid,
 			     struct coverage *file)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 
 	if (!layout_has_code(obj))
 		return error_new(
@@ -118,12 +118,12 @@ static struct error *measure(struct object *obj, pid_t pid,
 struct error *coverages_add_file(struct coverages *all, const char *path)
 {
 	struct coverage file = { 0 };
-	struct object *obj;
+	struct elf_file *obj;
 	struct error *err;
 
-	TRY(object_from_path(path, &obj));
+	TRY(elf_file_from_path(path, &obj));
 	err = measure(obj, 0, &file);
-	object_free(obj);
+	elf_file_free(obj);
 	if (err)
 		return err;
 	file.path = xstrdup(path);
@@ -143,7 +143,7 @@ static int open_mapped(pid_t pid, uint64_t start, uint64_t end,
 	AUTO_BUF struct buf resolved = { 0 };
 
 	if (handle < 0)
-		return confined_open(root, path, status, &resolved);
+		return open_in_root(root, path, status, &resolved);
 	if (fstat(handle, status) || !S_ISREG(status->st_mode))
 		return -1;
 	return open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -153,19 +153,19 @@ static void add_mapped(struct coverages *all, pid_t pid, uint64_t start,
 		       uint64_t end, const char *path)
 {
 	struct coverage file = { .path = xstrdup(path) };
-	struct object *obj = NULL;
+	struct elf_file *obj = NULL;
 	struct stat status;
 	int fd = open_mapped(pid, start, end, path, &status);
 	struct error *err =
 		fd < 0 ? error_new("cannot be read as a regular file") :
-			 object_from_fd(fd, status.st_size, path, &obj);
+			 elf_file_from_fd(fd, status.st_size, path, &obj);
 
 	if (!err)
 		err = measure(obj, pid, &file);
 	if (err)
 		file.problem = xstrdup(err->message);
 	error_free(err);
-	object_free(obj);
+	elf_file_free(obj);
 	vec_push(&all->list, file);
 }
 

@@ -110,8 +110,8 @@ static void count_stacks(const struct profile *profile, struct tally *tally)
 	}
 }
 
-static struct error *sample_window(struct recorder *rec, struct window *window,
-				   struct tally *tally)
+static struct error *sample_window(struct recorder *rec,
+				   struct interval *window, struct tally *tally)
 {
 	TRY(recorder_start(rec));
 	for (int i = 0; i < MAX_SECONDS && tally->samples < ENOUGH_SAMPLES;
@@ -119,7 +119,7 @@ static struct error *sample_window(struct recorder *rec, struct window *window,
 		AUTO_PROFILE struct profile *profile = NULL;
 
 		sleep(1);
-		profile = window_take(window);
+		profile = interval_take(window);
 		count_stacks(profile, tally);
 	}
 	recorder_stop(rec);
@@ -133,15 +133,15 @@ static struct error *sample_child(pid_t child, struct tally *tally)
 					       .pid = child,
 					       .frugal = true,
 					       .no_symbols = true };
-	const struct window_options window_opts = { 0 };
+	const struct interval_options window_opts = { 0 };
 	struct recorder *rec;
-	struct window *window;
+	struct interval *window;
 	struct error *err;
 
 	TRY(recorder_open(&opts, &rec));
-	window = window_open(rec, &window_opts);
+	window = interval_open(rec, &window_opts);
 	err = sample_window(rec, window, tally);
-	window_close(window);
+	interval_close(window);
 	recorder_close(rec);
 	return err;
 }

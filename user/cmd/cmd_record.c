@@ -27,7 +27,7 @@ struct recording {
 	struct output *output, *stats;
 	struct child child;
 	struct recorder *rec;
-	struct window *window;
+	struct interval *window;
 	sigset_t signals;
 	bool timed_out;
 };
@@ -38,7 +38,7 @@ static struct symbols_warnings warnings;
 static void recording_free(struct recording *recording)
 {
 	child_abandon(&recording->child);
-	window_close(recording->window);
+	interval_close(recording->window);
 	recorder_close(recording->rec);
 	output_close(recording->output);
 	output_close(recording->stats);
@@ -59,7 +59,7 @@ static struct error *open_outputs(struct recording *recording)
 
 static struct error *begin(struct recording *recording)
 {
-	const struct window_options labels = { .thread_labels = true };
+	const struct interval_options labels = { .thread_labels = true };
 	const struct record_options *opts = &recording->opts;
 	sigset_t blocked, before;
 
@@ -84,7 +84,7 @@ static struct error *begin(struct recording *recording)
 				  &before));
 	TRY(recorder_open(&opts->recorder, &recording->rec));
 	TRY(privileges_drop(CAPABILITIES));
-	recording->window = window_open(recording->rec, &labels);
+	recording->window = interval_open(recording->rec, &labels);
 	TRY(recorder_start(recording->rec));
 	return opts->command ? child_release(&recording->child) : NULL;
 }
@@ -170,7 +170,7 @@ static struct error *rescue(struct error *cause, const struct buf *content)
 
 static struct error *save(struct recording *recording)
 {
-	AUTO_PROFILE struct profile *profile = window_take(recording->window);
+	AUTO_PROFILE struct profile *profile = interval_take(recording->window);
 	bool is_file = output_is_file(recording->output);
 	AUTO_BUF struct buf content = { 0 };
 	struct error *err;

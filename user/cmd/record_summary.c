@@ -19,7 +19,7 @@ static double percent(uint64_t part, uint64_t whole)
 
 void summary_progress(struct recorder *rec, uint64_t elapsed_ns)
 {
-	struct capture_stats stats;
+	struct recorder_counters stats;
 
 	recorder_stats(rec, &stats);
 	fprintf(stderr,
@@ -28,7 +28,7 @@ void summary_progress(struct recorder *rec, uint64_t elapsed_ns)
 		(double)elapsed_ns / NS_PER_SECOND, stats.samples);
 }
 
-static void add_drops(struct buf *out, const struct capture_stats *stats)
+static void add_drops(struct buf *out, const struct recorder_counters *stats)
 {
 	size_t start = out->size;
 
@@ -40,16 +40,16 @@ static void add_drops(struct buf *out, const struct capture_stats *stats)
 	buf_add_text(out, out->size == start ? "  dropped: none\n" : "\n");
 }
 
-static void add_cuts(struct buf *out, const struct capture_stats *stats)
+static void add_cuts(struct buf *out, const struct recorder_counters *stats)
 {
 	size_t start = out->size;
 
-	for (int end = 0; end < EHPROF_NR_ENDS; end++)
-		if (stats->weighted_ends[end] && !end_is_whole(end))
+	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++)
+		if (stats->weighted_ends[end] && !stop_reason_is_complete(end))
 			buf_printf(out, "%s%" PRIu64 " %s",
 				   out->size == start ? "  cut short: " : ", ",
 				   stats->weighted_ends[end],
-				   end_describe(end));
+				   stop_reason_describe(end));
 	if (out->size != start)
 		buf_add_char(out, '\n');
 }
@@ -96,7 +96,7 @@ static void add_cutting_files(struct buf *out, const struct profile *profile)
 }
 
 static void add_notes(struct buf *out, struct recorder *rec,
-		      const struct capture_stats *stats)
+		      const struct recorder_counters *stats)
 {
 	static const struct {
 		uint32_t feature;
@@ -162,13 +162,15 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 {
 	AUTO_BUF struct buf out = { 0 };
 	uint64_t samples = 0, complete = 0;
-	struct capture_stats stats;
+	struct recorder_counters stats;
 
 	/* Every count is in the profile's own unit, so that the two agree. */
 	recorder_stats(rec, &stats);
-	for (int end = 0; end < EHPROF_NR_ENDS; end++) {
+	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++) {
 		samples += stats.weighted_ends[end];
-		complete += end_is_whole(end) ? stats.weighted_ends[end] : 0;
+		complete += stop_reason_is_complete(end) ?
+				    stats.weighted_ends[end] :
+				    0;
 	}
 	buf_printf(
 		&out,
@@ -193,7 +195,7 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 
 void summary_json(struct recorder *rec, struct buf *out)
 {
-	struct capture_stats stats;
+	struct recorder_counters stats;
 
 	recorder_stats(rec, &stats);
 	const struct {
@@ -216,7 +218,7 @@ void summary_json(struct recorder *rec, struct buf *out)
 		{ "longest_interrupt_ns", stats.kernel.longest_interrupt_ns },
 		{ "peak_kernel_bytes", stats.kernel.peak_memory_bytes },
 		{ "tables_evicted", stats.kernel.tables_evicted },
-		{ "objects_refused", stats.kernel.objects_refused },
+		{ "objects_refused", stats.kernel.dsos_refused },
 	};
 
 	buf_add_text(out, "{\n");
@@ -227,9 +229,9 @@ void summary_json(struct recorder *rec, struct buf *out)
 		buf_printf(out, "%s\"%s\": %" PRIu64,
 			   drop ? ", " : "  \"drops\": {", drop_key(drop),
 			   (uint64_t)stats.kernel.drops[drop]);
-	for (int end = 1; end < EHPROF_NR_ENDS; end++)
+	for (int end = 1; end < EHPROF_NR_STOP_REASONS; end++)
 		buf_printf(out, "%s\"%s\": %" PRIu64,
-			   end > 1 ? ", " : "},\n  \"ends\": {", end_key(end),
-			   stats.ends[end]);
+			   end > 1 ? ", " : "},\n  \"ends\": {",
+			   stop_reason_key(end), stats.ends[end]);
 	buf_add_text(out, "}\n}\n");
 }

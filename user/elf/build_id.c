@@ -26,7 +26,7 @@ static void hash_block(struct code_hash *hash, const unsigned char *bytes,
 }
 
 /* strip rewrites the headers, which the first code segment may take in. */
-static uint64_t headers_size(const struct object_info *info)
+static uint64_t headers_size(const struct elf_file_info *info)
 {
 	if (info->is_64bit)
 		return sizeof(Elf64_Ehdr) +
@@ -34,19 +34,20 @@ static uint64_t headers_size(const struct object_info *info)
 	return sizeof(Elf32_Ehdr) + info->nr_segments * sizeof(Elf32_Phdr);
 }
 
-static bool hash_segment(struct object *obj,
-			 const struct object_segment *segment,
+static bool hash_segment(struct elf_file *obj,
+			 const struct elf_segment *segment,
 			 struct code_hash *hash)
 {
 	AUTO_FREE unsigned char *block = xmalloc(BLOCK_SIZE);
-	uint64_t at = segment->file_offset ? 0 : headers_size(object_info(obj));
+	uint64_t at = segment->file_offset ? 0 :
+					     headers_size(elf_file_info(obj));
 
 	if (segment->file_size > MAX_HASHED_BYTES - hash->size)
 		return false;
 	while (at < segment->file_size) {
 		size_t size = MIN(BLOCK_SIZE, segment->file_size - at);
 
-		if (!object_read(obj, segment->file_offset + at, block, size))
+		if (!elf_file_read(obj, segment->file_offset + at, block, size))
 			return false;
 		hash_block(hash, block, size);
 		at += size;
@@ -54,9 +55,9 @@ static bool hash_segment(struct object *obj,
 	return true;
 }
 
-void symbols_identity(struct object *obj, char id[SYMBOLS_IDENTITY_SIZE])
+void symbols_identity(struct elf_file *obj, char id[SYMBOLS_IDENTITY_SIZE])
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	struct code_hash hash = { .fnv = 0xcbf29ce484222325ULL };
 
 	memcpy(id, info->build_id, sizeof(info->build_id));

@@ -19,7 +19,7 @@ struct page {
 };
 
 struct code {
-	struct object *obj;
+	struct elf_file *obj;
 	uint64_t base;
 	struct run runs[MAX_RUNS];
 	size_t nr_runs;
@@ -37,16 +37,16 @@ static void add_run(struct code *code, uint64_t address, uint64_t size,
 			(struct run){ start, start + size, file_offset };
 }
 
-struct code *code_new(struct object *obj, uint64_t base)
+struct code *code_new(struct elf_file *obj, uint64_t base)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	struct code *code = xcalloc(1, sizeof(*code));
 
 	code->obj = obj;
 	code->base = base;
 	/* Sections tell code from the constants that share its segment. */
 	for (size_t i = 0; i < info->nr_sections; i++) {
-		const struct object_section *section = &info->sections[i];
+		const struct elf_section *section = &info->sections[i];
 
 		if (section->type == SHT_PROGBITS &&
 		    (section->flags & SHF_EXECINSTR))
@@ -57,7 +57,7 @@ struct code *code_new(struct object *obj, uint64_t base)
 		return code;
 	code->nr_runs = 0;
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *segment = &info->segments[i];
+		const struct elf_segment *segment = &info->segments[i];
 
 		if (segment->type == PT_LOAD && (segment->flags & PF_X))
 			add_run(code, segment->address, segment->file_size,
@@ -116,9 +116,9 @@ static const struct page *page_at(struct code *code, uint32_t address)
 	page->start = MAX(run->start, address - address % PAGE_BYTES);
 	page->size = MIN(run->end - page->start,
 			 PAGE_BYTES - page->start % PAGE_BYTES);
-	if (object_read(code->obj,
-			run->file_offset + (page->start - run->start),
-			page->bytes, page->size))
+	if (elf_file_read(code->obj,
+			  run->file_offset + (page->start - run->start),
+			  page->bytes, page->size))
 		return page;
 	page->size = 0;
 	return NULL;

@@ -12,7 +12,7 @@
 struct code;
 
 /* Borrows @obj. @base is the high half that all the addresses share. */
-struct code *code_new(struct object *obj, uint64_t base);
+struct code *code_new(struct elf_file *obj, uint64_t base);
 void code_free(struct code *code);
 
 /* The first run of instructions that ends above @address. */

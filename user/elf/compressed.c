@@ -16,7 +16,7 @@
 
 static bool read_object(void *obj, uint64_t offset, void *out, size_t size)
 {
-	return object_read(obj, offset, out, size);
+	return elf_file_read(obj, offset, out, size);
 }
 
 static bool read_file(void *fd, uint64_t offset, void *out, size_t size)
@@ -24,8 +24,8 @@ static bool read_file(void *fd, uint64_t offset, void *out, size_t size)
 	return pread(*(int *)fd, out, size, (off_t)offset) == (ssize_t)size;
 }
 
-static struct packed_data data_of(struct object *obj,
-				  const struct object_section *section)
+static struct packed_data data_of(struct elf_file *obj,
+				  const struct elf_section *section)
 {
 	return (struct packed_data){ .read = read_object,
 				     .source = obj,
@@ -33,11 +33,11 @@ static struct packed_data data_of(struct object *obj,
 				     .size = section->size };
 }
 
-struct error *stored_section_open(struct object *obj,
-				  const struct object_section *section,
+struct error *stored_section_open(struct elf_file *obj,
+				  const struct elf_section *section,
 				  struct stored_section *out)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	bool is_legacy = !strncmp(section->name, ".zdebug", strlen(".zdebug"));
 	bool is_wide = !is_legacy && info->is_64bit;
 	size_t header_size = is_wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
@@ -51,7 +51,7 @@ struct error *stored_section_open(struct object *obj,
 	if (!is_legacy && !(section->flags & SHF_COMPRESSED))
 		return NULL;
 	if (section->size < header_size ||
-	    !object_read(obj, section->file_offset, header, header_size))
+	    !elf_file_read(obj, section->file_offset, header, header_size))
 		return error_new("%s is cut short", section->name);
 	out->stored.offset += header_size;
 	out->stored.size -= header_size;
@@ -123,22 +123,22 @@ static struct error *unpack_elf(const struct packed_data *data, size_t limit,
 }
 
 static struct error *unpack_object(const struct packed_data *data, size_t limit,
-				   const char *name, struct object **out)
+				   const char *name, struct elf_file **out)
 {
 	AUTO_BUF struct buf bytes = { 0 };
 
 	TRY(error_context(unpack_elf(data, limit, &bytes), "cannot unpack %s",
 			  name));
-	return object_from_memory(bytes.data, bytes.size, name, out);
+	return elf_file_from_memory(bytes.data, bytes.size, name, out);
 }
 
-struct error *compressed_embedded_file(struct object *obj,
-				       const struct object_section *section,
+struct error *compressed_embedded_file(struct elf_file *obj,
+				       const struct elf_section *section,
 				       enum compression compression,
-				       size_t limit, struct object **out)
+				       size_t limit, struct elf_file **out)
 {
 	AUTO_FREE char *name =
-		xasprintf("%s of %s", section->name, object_info(obj)->path);
+		xasprintf("%s of %s", section->name, elf_file_info(obj)->path);
 	struct packed_data data = data_of(obj, section);
 
 	data.compression = compression;
@@ -160,7 +160,7 @@ static enum compression compression_of(int fd)
 }
 
 struct error *compressed_from_fd(int fd, uint64_t size, const char *path,
-				 struct object **out)
+				 struct elf_file **out)
 {
 	AUTO_CLOSE int owned = fd;
 	struct packed_data data = { .compression = compression_of(fd),
@@ -169,11 +169,11 @@ struct error *compressed_from_fd(int fd, uint64_t size, const char *path,
 				    .size = size };
 
 	if (data.compression == COMPRESSION_NONE)
-		return object_from_fd(take_fd(&owned), size, path, out);
+		return elf_file_from_fd(take_fd(&owned), size, path, out);
 	return unpack_object(&data, MAX_FILE_BYTES, path, out);
 }
 
-struct error *compressed_from_path(const char *path, struct object **out)
+struct error *compressed_from_path(const char *path, struct elf_file **out)
 {
 	struct stat status;
 	int fd = -1;
@@ -183,6 +183,6 @@ struct error *compressed_from_path(const char *path, struct object **out)
 		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	/* That says what is wrong. */
 	if (fd < 0)
-		return object_from_path(path, out);
+		return elf_file_from_path(path, out);
 	return compressed_from_fd(fd, (uint64_t)status.st_size, path, out);
 }

@@ -12,22 +12,22 @@ struct stored_section {
 	uint64_t size; /* once it is unpacked */
 };
 
-struct error *stored_section_open(struct object *obj,
-				  const struct object_section *section,
+struct error *stored_section_open(struct elf_file *obj,
+				  const struct elf_section *section,
 				  struct stored_section *out);
 /* Fills @out, which has room for the section's size. */
 struct error *stored_section_read(const struct stored_section *section,
 				  void *out);
 
 /* The ELF file that is packed in @section of @obj, if it is under @limit. */
-struct error *compressed_embedded_file(struct object *obj,
-				       const struct object_section *section,
+struct error *compressed_embedded_file(struct elf_file *obj,
+				       const struct elf_section *section,
 				       enum compression compression,
-				       size_t limit, struct object **out);
+				       size_t limit, struct elf_file **out);
 
-/* As object_from_fd() and object_from_path(), but also for gzip, xz and zstd. */
+/* As elf_file_from_fd() and elf_file_from_path(), but also for gzip, xz and zstd. */
 struct error *compressed_from_fd(int fd, uint64_t size, const char *path,
-				 struct object **out);
-struct error *compressed_from_path(const char *path, struct object **out);
+				 struct elf_file **out);
+struct error *compressed_from_path(const char *path, struct elf_file **out);
 
 #endif

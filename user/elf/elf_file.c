@@ -19,8 +19,8 @@
 #define MAX_NAMES_BYTES (1u << 20)
 #define MAX_NOTE_BYTES 4096
 
-struct object {
-	struct object_info info;
+struct elf_file {
+	struct elf_file_info info;
 	int fd;
 	uint64_t base; /* where it starts in the file */
 	const char *memory;
@@ -28,8 +28,8 @@ struct object {
 	Elf *elf;
 	char *path;
 	char *names;
-	struct object_segment *segments;
-	struct object_section *sections;
+	struct elf_segment *segments;
+	struct elf_section *sections;
 	/* Whether the section table is one that libelf can be trusted with. */
 	bool too_many_sections;
 };
@@ -58,32 +58,32 @@ struct object {
 			      .e_shnum = (in).e_shnum,     \
 			      .e_shstrndx = (in).e_shstrndx })
 
-#define COPY_SEGMENT(out, in)                                           \
-	((out) = (struct object_segment){ .address = (in).p_vaddr,      \
-					  .file_offset = (in).p_offset, \
-					  .file_size = (in).p_filesz,   \
-					  .memory_size = (in).p_memsz,  \
-					  .type = (in).p_type,          \
-					  .flags = (in).p_flags })
+#define COPY_SEGMENT(out, in)                                        \
+	((out) = (struct elf_segment){ .address = (in).p_vaddr,      \
+				       .file_offset = (in).p_offset, \
+				       .file_size = (in).p_filesz,   \
+				       .memory_size = (in).p_memsz,  \
+				       .type = (in).p_type,          \
+				       .flags = (in).p_flags })
 
-#define COPY_SECTION(out, in)                                            \
-	((out) = (struct object_section){ .name = "",                    \
-					  .address = (in).sh_addr,       \
-					  .file_offset = (in).sh_offset, \
-					  .size = (in).sh_size,          \
-					  .flags = (in).sh_flags,        \
-					  .entry_size = (in).sh_entsize, \
-					  .type = (in).sh_type,          \
-					  .link = (in).sh_link })
+#define COPY_SECTION(out, in)                                         \
+	((out) = (struct elf_section){ .name = "",                    \
+				       .address = (in).sh_addr,       \
+				       .file_offset = (in).sh_offset, \
+				       .size = (in).sh_size,          \
+				       .flags = (in).sh_flags,        \
+				       .entry_size = (in).sh_entsize, \
+				       .type = (in).sh_type,          \
+				       .link = (in).sh_link })
 
 static __thread unsigned long read_errors;
 
-unsigned long object_read_errors(void)
+unsigned long elf_file_read_errors(void)
 {
 	return read_errors;
 }
 
-bool object_pread(int fd, void *out, size_t size, uint64_t offset)
+bool elf_file_pread(int fd, void *out, size_t size, uint64_t offset)
 {
 	char *to = out;
 
@@ -102,31 +102,31 @@ bool object_pread(int fd, void *out, size_t size, uint64_t offset)
 	return true;
 }
 
-bool object_read(struct object *obj, uint64_t file_offset, void *out,
-		 size_t size)
+bool elf_file_read(struct elf_file *obj, uint64_t file_offset, void *out,
+		   size_t size)
 {
 	if (file_offset > obj->info.size || size > obj->info.size - file_offset)
 		return false;
 	if (!obj->memory)
-		return object_pread(obj->fd, out, size,
-				    obj->base + file_offset);
+		return elf_file_pread(obj->fd, out, size,
+				      obj->base + file_offset);
 	if (size)
 		memcpy(out, obj->memory + file_offset, size);
 	return true;
 }
 
 /* The bytes with a NUL after them, or NULL. */
-static char *read_copy(struct object *obj, uint64_t file_offset, size_t size)
+static char *read_copy(struct elf_file *obj, uint64_t file_offset, size_t size)
 {
 	char *bytes = calloc(1, size + 1);
 
-	if (bytes && object_read(obj, file_offset, bytes, size))
+	if (bytes && elf_file_read(obj, file_offset, bytes, size))
 		return bytes;
 	free(bytes);
 	return NULL;
 }
 
-static bool read_segments(struct object *obj, const GElf_Ehdr *header)
+static bool read_segments(struct elf_file *obj, const GElf_Ehdr *header)
 {
 	size_t each = obj->info.is_64bit ? sizeof(Elf64_Phdr) :
 					   sizeof(Elf32_Phdr);
@@ -150,8 +150,8 @@ static bool read_segments(struct object *obj, const GElf_Ehdr *header)
 	return obj->info.nr_segments;
 }
 
-static void name_sections(struct object *obj, const char *raw, size_t each,
-			  const struct object_section *names)
+static void name_sections(struct elf_file *obj, const char *raw, size_t each,
+			  const struct elf_section *names)
 {
 	if (names->size > MAX_NAMES_BYTES)
 		return;
@@ -166,7 +166,7 @@ static void name_sections(struct object *obj, const char *raw, size_t each,
 }
 
 /* A program runs without sections, so a bad table counts as none. */
-static void read_sections(struct object *obj, const GElf_Ehdr *header)
+static void read_sections(struct elf_file *obj, const GElf_Ehdr *header)
 {
 	size_t each = obj->info.is_64bit ? sizeof(Elf64_Shdr) :
 					   sizeof(Elf32_Shdr);
@@ -196,7 +196,7 @@ static void read_sections(struct object *obj, const GElf_Ehdr *header)
 	free(raw);
 }
 
-static bool find_build_id(struct object *obj, uint64_t file_offset,
+static bool find_build_id(struct elf_file *obj, uint64_t file_offset,
 			  uint64_t size)
 {
 	uint8_t notes[MAX_NOTE_BYTES];
@@ -204,7 +204,7 @@ static bool find_build_id(struct object *obj, uint64_t file_offset,
 
 	if (size > sizeof(notes))
 		size = sizeof(notes);
-	if (!object_read(obj, file_offset, notes, size))
+	if (!elf_file_read(obj, file_offset, notes, size))
 		return false;
 	for (uint64_t at = 0; at + sizeof(note) <= size;) {
 		uint64_t name = at + sizeof(note), id;
@@ -227,9 +227,9 @@ static bool find_build_id(struct object *obj, uint64_t file_offset,
 }
 
 /* Sections come first: a separate debug file's segments can be stale. */
-static void read_build_id(struct object *obj)
+static void read_build_id(struct elf_file *obj)
 {
-	const struct object_info *info = &obj->info;
+	const struct elf_file_info *info = &obj->info;
 
 	for (size_t i = 0; i < info->nr_sections; i++)
 		if (info->sections[i].type == SHT_NOTE &&
@@ -259,12 +259,12 @@ static enum ehprof_isa isa_of(unsigned int machine)
 	}
 }
 
-static struct error *read_headers(struct object *obj)
+static struct error *read_headers(struct elf_file *obj)
 {
 	uint8_t raw[sizeof(Elf64_Ehdr)];
 	GElf_Ehdr header;
 
-	if (!object_read(obj, 0, raw, sizeof(raw)) ||
+	if (!elf_file_read(obj, 0, raw, sizeof(raw)) ||
 	    memcmp(raw, ELFMAG, SELFMAG) != 0)
 		return error_new("%s is not an ELF file", obj->path);
 	if (raw[EI_DATA] != ELFDATA2LSB ||
@@ -286,10 +286,10 @@ static struct error *read_headers(struct object *obj)
 }
 
 /* Takes @fd. Copies @bytes, if given. */
-static struct object *object_new(int fd, const void *bytes, uint64_t size,
-				 const char *path)
+static struct elf_file *elf_file_new(int fd, const void *bytes, uint64_t size,
+				     const char *path)
 {
-	struct object *obj = calloc(1, sizeof(*obj));
+	struct elf_file *obj = calloc(1, sizeof(*obj));
 
 	if (!obj) {
 		if (fd >= 0)
@@ -302,7 +302,7 @@ static struct object *object_new(int fd, const void *bytes, uint64_t size,
 	if (bytes)
 		obj->memory = obj->own_memory = malloc(size + 1);
 	if (!obj->path || (bytes && !obj->memory)) {
-		object_free(obj);
+		elf_file_free(obj);
 		return NULL;
 	}
 	if (bytes)
@@ -310,66 +310,66 @@ static struct object *object_new(int fd, const void *bytes, uint64_t size,
 	return obj;
 }
 
-static struct error *finish_object(struct object *obj, struct object **out)
+static struct error *finish_object(struct elf_file *obj, struct elf_file **out)
 {
 	struct error *err = obj ? read_headers(obj) :
 				  error_new("out of memory");
 
 	if (err)
-		object_free(obj);
+		elf_file_free(obj);
 	else
 		*out = obj;
 	return err;
 }
 
-struct error *object_from_fd(int fd, uint64_t size, const char *path,
-			     struct object **out)
+struct error *elf_file_from_fd(int fd, uint64_t size, const char *path,
+			       struct elf_file **out)
 {
-	return object_from_part(fd, 0, size, path, out);
+	return elf_file_from_part(fd, 0, size, path, out);
 }
 
-struct error *object_from_part(int fd, uint64_t start, uint64_t end,
-			       const char *path, struct object **out)
+struct error *elf_file_from_part(int fd, uint64_t start, uint64_t end,
+				 const char *path, struct elf_file **out)
 {
-	struct object *obj = object_new(fd, NULL, end - start, path);
+	struct elf_file *obj = elf_file_new(fd, NULL, end - start, path);
 
 	if (obj)
 		obj->base = start;
 	return finish_object(obj, out);
 }
 
-struct error *object_from_lent_memory(const void *bytes, size_t size,
-				      const char *name, struct object **out)
+struct error *elf_file_from_lent_memory(const void *bytes, size_t size,
+					const char *name, struct elf_file **out)
 {
-	struct object *obj = object_new(-1, NULL, size, name);
+	struct elf_file *obj = elf_file_new(-1, NULL, size, name);
 
 	if (obj)
 		obj->memory = bytes;
 	return finish_object(obj, out);
 }
 
-struct error *object_from_memory(const void *bytes, size_t size,
-				 const char *name, struct object **out)
+struct error *elf_file_from_memory(const void *bytes, size_t size,
+				   const char *name, struct elf_file **out)
 {
-	return finish_object(object_new(-1, bytes, size, name), out);
+	return finish_object(elf_file_new(-1, bytes, size, name), out);
 }
 
-struct error *object_from_code(const void *bytes, size_t size,
-			       enum ehprof_isa isa, const char *name,
-			       struct object **out)
+struct error *elf_file_from_code(const void *bytes, size_t size,
+				 enum ehprof_isa isa, const char *name,
+				 struct elf_file **out)
 {
-	struct object *obj = object_new(-1, bytes, size, name);
+	struct elf_file *obj = elf_file_new(-1, bytes, size, name);
 
 	if (obj)
 		obj->segments = malloc(sizeof(*obj->segments));
 	if (!obj || !obj->segments) {
-		object_free(obj);
+		elf_file_free(obj);
 		return error_new("out of memory");
 	}
-	*obj->segments = (struct object_segment){ .file_size = size,
-						  .memory_size = size,
-						  .type = PT_LOAD,
-						  .flags = PF_R | PF_X };
+	*obj->segments = (struct elf_segment){ .file_size = size,
+					       .memory_size = size,
+					       .type = PT_LOAD,
+					       .flags = PF_R | PF_X };
 	obj->info.segments = obj->segments;
 	obj->info.nr_segments = 1;
 	obj->info.isa = isa;
@@ -379,7 +379,7 @@ struct error *object_from_code(const void *bytes, size_t size,
 	return NULL;
 }
 
-struct error *object_from_path(const char *path, struct object **out)
+struct error *elf_file_from_path(const char *path, struct elf_file **out)
 {
 	struct stat st;
 	int fd;
@@ -392,14 +392,14 @@ struct error *object_from_path(const char *path, struct object **out)
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	if (fd < 0)
 		return error_from_errno("cannot open %s", path);
-	return object_from_fd(fd, (uint64_t)st.st_size, path, out);
+	return elf_file_from_fd(fd, (uint64_t)st.st_size, path, out);
 }
 
-void object_free(struct object *obj)
+void elf_file_free(struct elf_file *obj)
 {
 	if (!obj)
 		return;
-	object_detach(obj);
+	elf_file_detach(obj);
 	free(obj->own_memory);
 	free(obj->path);
 	free(obj->names);
@@ -408,7 +408,7 @@ void object_free(struct object *obj)
 	free(obj);
 }
 
-void object_detach(struct object *obj)
+void elf_file_detach(struct elf_file *obj)
 {
 	elf_end(obj->elf);
 	obj->elf = NULL;
@@ -417,26 +417,26 @@ void object_detach(struct object *obj)
 	obj->fd = -1;
 }
 
-void object_attach(struct object *obj, int fd)
+void elf_file_attach(struct elf_file *obj, int fd)
 {
-	object_detach(obj);
+	elf_file_detach(obj);
 	obj->fd = fd;
 }
 
-bool object_is_attached(const struct object *obj)
+bool elf_file_is_attached(const struct elf_file *obj)
 {
 	return obj->memory || obj->fd >= 0;
 }
 
-int object_fd(const struct object *obj)
+int elf_file_fd(const struct elf_file *obj)
 {
 	return obj->fd;
 }
 
-Elf *object_elf(struct object *obj)
+Elf *elf_file_libelf(struct elf_file *obj)
 {
 	if (obj->elf || obj->too_many_sections || obj->base ||
-	    !object_is_attached(obj))
+	    !elf_file_is_attached(obj))
 		return obj->elf;
 	elf_version(EV_CURRENT);
 	obj->elf = obj->memory ?
@@ -449,7 +449,7 @@ Elf *object_elf(struct object *obj)
 	return obj->elf;
 }
 
-const struct object_info *object_info(const struct object *obj)
+const struct elf_file_info *elf_file_info(const struct elf_file *obj)
 {
 	return &obj->info;
 }

@@ -12,20 +12,20 @@
 #include "ehprof/unwind/unwinder.h"
 #include "util/error.h"
 
-struct object;
+struct elf_file;
 
-struct object_segment {
+struct elf_segment {
 	uint64_t address, file_offset, file_size, memory_size;
 	uint32_t type, flags; /* PT_*, PF_* */
 };
 
-struct object_section {
+struct elf_section {
 	const char *name;
 	uint64_t address, file_offset, size, flags, entry_size;
 	uint32_t type, link, index;
 };
 
-struct object_info {
+struct elf_file_info {
 	const char *path; /* for messages and names; it may not exist */
 	uint64_t size;
 	enum ehprof_isa isa;
@@ -33,63 +33,64 @@ struct object_info {
 	bool is_64bit;
 	uint64_t entry;
 	char build_id[129]; /* lower-case hex, or empty */
-	const struct object_segment *segments;
+	const struct elf_segment *segments;
 	size_t nr_segments;
-	const struct object_section *sections;
+	const struct elf_section *sections;
 	size_t nr_sections;
 };
 
 /* Takes @fd, on failure too. @size stands in for fstat, which FUSE can refuse. */
-struct error *object_from_fd(int fd, uint64_t size, const char *path,
-			     struct object **out);
+struct error *elf_file_from_fd(int fd, uint64_t size, const char *path,
+			       struct elf_file **out);
 /* Likewise for an ELF file inside another file. Offsets count from @start. */
-struct error *object_from_part(int fd, uint64_t start, uint64_t end,
-			       const char *path, struct object **out);
+struct error *elf_file_from_part(int fd, uint64_t start, uint64_t end,
+				 const char *path, struct elf_file **out);
 /* Borrows @bytes. */
-struct error *object_from_lent_memory(const void *bytes, size_t size,
-				      const char *name, struct object **out);
-struct error *object_from_path(const char *path, struct object **out);
+struct error *elf_file_from_lent_memory(const void *bytes, size_t size,
+					const char *name,
+					struct elf_file **out);
+struct error *elf_file_from_path(const char *path, struct elf_file **out);
 /* Copies @bytes. */
-struct error *object_from_memory(const void *bytes, size_t size,
-				 const char *name, struct object **out);
+struct error *elf_file_from_memory(const void *bytes, size_t size,
+				   const char *name, struct elf_file **out);
 /* Copies @bytes, which are bare machine code such as ARM's signal page. */
-struct error *object_from_code(const void *bytes, size_t size,
-			       enum ehprof_isa isa, const char *name,
-			       struct object **out);
-void object_free(struct object *obj);
+struct error *elf_file_from_code(const void *bytes, size_t size,
+				 enum ehprof_isa isa, const char *name,
+				 struct elf_file **out);
+void elf_file_free(struct elf_file *obj);
 
 /* Closes the descriptor and frees what libelf read. Reads fail until attached. */
-void object_detach(struct object *obj);
+void elf_file_detach(struct elf_file *obj);
 /* Takes @fd, which must give the same bytes as the first one. */
-void object_attach(struct object *obj, int fd);
-bool object_is_attached(const struct object *obj);
-/* Lent until object_detach(); -1 for an object in memory. */
-int object_fd(const struct object *obj);
-/* Lent until object_detach(); NULL on failure. */
-Elf *object_elf(struct object *obj);
+void elf_file_attach(struct elf_file *obj, int fd);
+bool elf_file_is_attached(const struct elf_file *obj);
+/* Lent until elf_file_detach(); -1 for an object in memory. */
+int elf_file_fd(const struct elf_file *obj);
+/* Lent until elf_file_detach(); NULL on failure. */
+Elf *elf_file_libelf(struct elf_file *obj);
 
-const struct object_info *object_info(const struct object *obj);
-const struct object_section *object_section(const struct object *obj,
-					    const char *name);
+const struct elf_file_info *elf_file_info(const struct elf_file *obj);
+const struct elf_section *elf_section(const struct elf_file *obj,
+				      const char *name);
 /* The PT_LOAD segment that has file bytes at @address, or NULL. */
-const struct object_segment *object_segment_at(const struct object *obj,
-					       uint64_t address);
-bool object_address_of(const struct object *obj, uint64_t file_offset,
-		       uint64_t *address);
-bool object_offset_of(const struct object *obj, uint64_t address,
-		      uint64_t *file_offset);
+const struct elf_segment *elf_file_segment_at(const struct elf_file *obj,
+					      uint64_t address);
+bool elf_file_address_of(const struct elf_file *obj, uint64_t file_offset,
+			 uint64_t *address);
+bool elf_file_offset_of(const struct elf_file *obj, uint64_t address,
+			uint64_t *file_offset);
 
 /*
  * How many reads have failed on this thread for another reason than the file's
  * end. What was made of a file meanwhile says nothing about the file.
  */
-unsigned long object_read_errors(void);
+unsigned long elf_file_read_errors(void);
 
 /* Each reads exactly @size bytes, or returns false. */
-bool object_pread(int fd, void *out, size_t size, uint64_t offset);
-bool object_read(struct object *obj, uint64_t file_offset, void *out,
-		 size_t size);
-bool object_read_address(struct object *obj, uint64_t address, void *out,
-			 size_t size);
+bool elf_file_pread(int fd, void *out, size_t size, uint64_t offset);
+bool elf_file_read(struct elf_file *obj, uint64_t file_offset, void *out,
+		   size_t size);
+bool elf_file_read_address(struct elf_file *obj, uint64_t address, void *out,
+			   size_t size);
 
 #endif

@@ -4,10 +4,10 @@
 
 #include "elf/elf_file.h"
 
-const struct object_section *object_section(const struct object *obj,
-					    const char *name)
+const struct elf_section *elf_section(const struct elf_file *obj,
+				      const char *name)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 
 	for (size_t i = 0; i < info->nr_sections; i++)
 		if (!strcmp(info->sections[i].name, name))
@@ -15,15 +15,15 @@ const struct object_section *object_section(const struct object *obj,
 	return NULL;
 }
 
-bool object_address_of(const struct object *obj, uint64_t file_offset,
-		       uint64_t *address)
+bool elf_file_address_of(const struct elf_file *obj, uint64_t file_offset,
+			 uint64_t *address)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	bool found = false;
 
 	/* Where segments share bytes, the executable one is meant. */
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *seg = &info->segments[i];
+		const struct elf_segment *seg = &info->segments[i];
 
 		if (seg->type != PT_LOAD ||
 		    file_offset - seg->file_offset >= seg->file_size ||
@@ -37,13 +37,13 @@ bool object_address_of(const struct object *obj, uint64_t file_offset,
 	return found;
 }
 
-const struct object_segment *object_segment_at(const struct object *obj,
-					       uint64_t address)
+const struct elf_segment *elf_file_segment_at(const struct elf_file *obj,
+					      uint64_t address)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *seg = &info->segments[i];
+		const struct elf_segment *seg = &info->segments[i];
 
 		if (seg->type == PT_LOAD &&
 		    address - seg->address < seg->file_size)
@@ -52,22 +52,22 @@ const struct object_segment *object_segment_at(const struct object *obj,
 	return NULL;
 }
 
-bool object_offset_of(const struct object *obj, uint64_t address,
-		      uint64_t *file_offset)
+bool elf_file_offset_of(const struct elf_file *obj, uint64_t address,
+			uint64_t *file_offset)
 {
-	const struct object_segment *seg = object_segment_at(obj, address);
+	const struct elf_segment *seg = elf_file_segment_at(obj, address);
 
 	if (seg)
 		*file_offset = address - seg->address + seg->file_offset;
 	return seg;
 }
 
-bool object_read_address(struct object *obj, uint64_t address, void *out,
-			 size_t size)
+bool elf_file_read_address(struct elf_file *obj, uint64_t address, void *out,
+			   size_t size)
 {
-	const struct object_segment *seg = object_segment_at(obj, address);
+	const struct elf_segment *seg = elf_file_segment_at(obj, address);
 
 	return seg && size <= seg->file_size - (address - seg->address) &&
-	       object_read(obj, address - seg->address + seg->file_offset, out,
-			   size);
+	       elf_file_read(obj, address - seg->address + seg->file_offset,
+			     out, size);
 }

@@ -15,7 +15,7 @@
 #define MAX_MATCHES 256
 
 struct search {
-	struct object *obj;
+	struct elf_file *obj;
 	const char *name;
 	uint64_t symbols, strings, table; /* file offsets */
 	bool is_gnu;
@@ -24,21 +24,21 @@ struct search {
 
 static bool word_at(struct search *search, uint64_t index, uint32_t *word)
 {
-	return object_read(search->obj, search->table + 4 * index, word, 4);
+	return elf_file_read(search->obj, search->table + 4 * index, word, 4);
 }
 
-static size_t symbol_bytes(const struct object *obj)
+static size_t symbol_bytes(const struct elf_file *obj)
 {
-	return object_info(obj)->is_64bit ? sizeof(Elf64_Sym) :
-					    sizeof(Elf32_Sym);
+	return elf_file_info(obj)->is_64bit ? sizeof(Elf64_Sym) :
+					      sizeof(Elf32_Sym);
 }
 
-static Elf64_Sym widen(const struct object *obj, const void *bytes)
+static Elf64_Sym widen(const struct elf_file *obj, const void *bytes)
 {
 	Elf64_Sym wide;
 	Elf32_Sym narrow;
 
-	if (object_info(obj)->is_64bit) {
+	if (elf_file_info(obj)->is_64bit) {
 		memcpy(&wide, bytes, sizeof(wide));
 		return wide;
 	}
@@ -56,14 +56,14 @@ static bool is_wanted(struct search *search, uint64_t index)
 	char name[MAX_NAME];
 	Elf64_Sym symbol;
 
-	if (!object_read(search->obj, search->symbols + index * entry_size,
-			 &symbol, entry_size))
+	if (!elf_file_read(search->obj, search->symbols + index * entry_size,
+			   &symbol, entry_size))
 		return false;
 	symbol = widen(search->obj, &symbol);
 	search->found = (struct exported){ symbol.st_value, symbol.st_size };
 	return symbol.st_shndx != SHN_UNDEF && size <= sizeof(name) &&
-	       object_read(search->obj, search->strings + symbol.st_name, name,
-			   size) &&
+	       elf_file_read(search->obj, search->strings + symbol.st_name,
+			     name, size) &&
 	       !memcmp(name, search->name, size);
 }
 
@@ -77,11 +77,12 @@ static bool search_gnu(struct search *search)
 
 	for (const char *at = search->name; *at; at++)
 		hash = hash * 33 + (uint8_t)*at;
-	if (!object_read(search->obj, search->table, &header, sizeof(header)) ||
+	if (!elf_file_read(search->obj, search->table, &header,
+			   sizeof(header)) ||
 	    !header.nr_buckets)
 		return false;
 	buckets = 4 + (uint64_t)header.nr_filters *
-			      (object_info(search->obj)->is_64bit ? 2 : 1);
+			      (elf_file_info(search->obj)->is_64bit ? 2 : 1);
 	if (!word_at(search, buckets + hash % header.nr_buckets, &index) ||
 	    !index || index < header.first_symbol)
 		return false;
@@ -116,22 +117,21 @@ static bool search_sysv(struct search *search)
 }
 
 /* The dynamic segment leads to them too, in a file with no section headers. */
-static bool find_table(struct object *obj, const char *section_name,
+static bool find_table(struct elf_file *obj, const char *section_name,
 		       int64_t tag, uint64_t *file_offset)
 {
-	const struct object_section *section =
-		object_section(obj, section_name);
+	const struct elf_section *section = elf_section(obj, section_name);
 	uint64_t address;
 
 	if (section)
 		*file_offset = section->file_offset;
-	if (object_section(obj, ".text"))
+	if (elf_section(obj, ".text"))
 		return section;
 	address = layout_dynamic(obj, tag);
-	return address && object_offset_of(obj, address, file_offset);
+	return address && elf_file_offset_of(obj, address, file_offset);
 }
 
-static bool search_start(struct search *search, struct object *obj)
+static bool search_start(struct search *search, struct elf_file *obj)
 {
 	*search = (struct search){ .obj = obj };
 	if (!find_table(obj, ".dynsym", DT_SYMTAB, &search->symbols) ||
@@ -154,7 +154,7 @@ static bool search_for(struct search *search, const char *name,
 	return true;
 }
 
-bool exports_find(struct object *obj, const char *name, struct exported *out)
+bool exports_find(struct elf_file *obj, const char *name, struct exported *out)
 {
 	struct search search;
 
@@ -165,8 +165,8 @@ bool exports_find(struct object *obj, const char *name, struct exported *out)
  * Maps each offset in @strings at which a wanted name starts to its query. A
  * name can be the tail of a longer one, so strings are compared from their ends.
  */
-static void find_strings(struct object *obj,
-			 const struct object_section *strings,
+static void find_strings(struct elf_file *obj,
+			 const struct elf_section *strings,
 			 struct symbol_query *queries, size_t count,
 			 struct map *matches)
 {
@@ -183,8 +183,8 @@ static void find_strings(struct object *obj,
 		size_t size = (size_t)MIN(strings->size - offset, BLOCK_BYTES);
 		const char *end = block;
 
-		if (!object_read(obj, strings->file_offset + offset, block,
-				 size))
+		if (!elf_file_read(obj, strings->file_offset + offset, block,
+				   size))
 			return;
 		while (++end < block + size &&
 		       (end = memchr(end, 0, (size_t)(block + size - end)))) {
@@ -205,8 +205,8 @@ static void find_strings(struct object *obj,
 	}
 }
 
-static void find_symbols(struct object *obj,
-			 const struct object_section *symbols,
+static void find_symbols(struct elf_file *obj,
+			 const struct elf_section *symbols,
 			 const struct map *matches)
 {
 	AUTO_FREE char *block = xmalloc(BLOCK_BYTES);
@@ -216,8 +216,8 @@ static void find_symbols(struct object *obj,
 	     offset += BLOCK_BYTES) {
 		size_t size = (size_t)MIN(symbols->size - offset, BLOCK_BYTES);
 
-		if (!object_read(obj, symbols->file_offset + offset, block,
-				 size))
+		if (!elf_file_read(obj, symbols->file_offset + offset, block,
+				   size))
 			return;
 		for (size_t at = 0; at + step <= size; at += step) {
 			Elf64_Sym symbol = widen(obj, block + at);
@@ -233,11 +233,11 @@ static void find_symbols(struct object *obj,
 	}
 }
 
-void exports_find_all(struct object *obj, struct symbol_query *queries,
+void exports_find_all(struct elf_file *obj, struct symbol_query *queries,
 		      size_t count)
 {
-	const struct object_section *symbols = object_section(obj, ".symtab");
-	const struct object_section *strings = object_section(obj, ".strtab");
+	const struct elf_section *symbols = elf_section(obj, ".symtab");
+	const struct elf_section *strings = elf_section(obj, ".strtab");
 	AUTO_MAP struct map matches = { 0 };
 	struct search search;
 	bool has_exports = search_start(&search, obj);

@@ -10,7 +10,7 @@ struct exported {
 };
 
 /* Whether @obj defines @name. @out may be NULL. */
-bool exports_find(struct object *obj, const char *name, struct exported *out);
+bool exports_find(struct elf_file *obj, const char *name, struct exported *out);
 
 struct symbol_query {
 	const char *name;
@@ -22,7 +22,7 @@ struct symbol_query {
  * Answers up to 32 queries at once. It also searches .symtab, since a program
  * need not export what is linked into it.
  */
-void exports_find_all(struct object *obj, struct symbol_query *queries,
+void exports_find_all(struct elf_file *obj, struct symbol_query *queries,
 		      size_t count);
 
 #endif

@@ -9,18 +9,18 @@
 #define MAX_HASH_CHAIN 4096
 #define FIRST_PLACED_ADDRESS 0x1000
 
-const struct object_section *layout_section_at(const struct object *obj,
-					       uint32_t index)
+const struct elf_section *layout_section_at(const struct elf_file *obj,
+					    uint32_t index)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 
 	return index < info->nr_sections ? &info->sections[index] : NULL;
 }
 
-const struct object_section *layout_section_of_type(const struct object *obj,
-						    uint32_t type)
+const struct elf_section *layout_section_of_type(const struct elf_file *obj,
+						 uint32_t type)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 
 	for (size_t i = 0; i < info->nr_sections; i++) {
 		if (info->sections[i].type == type)
@@ -29,44 +29,44 @@ const struct object_section *layout_section_of_type(const struct object *obj,
 	return NULL;
 }
 
-bool layout_is_code(const struct object_segment *segment)
+bool layout_is_code(const struct elf_segment *segment)
 {
 	return segment->type == PT_LOAD && (segment->flags & PF_X);
 }
 
-bool layout_has_code(const struct object *obj)
+bool layout_has_code(const struct elf_file *obj)
 {
-	const struct object_section *text = object_section(obj, ".text");
+	const struct elf_section *text = elf_section(obj, ".text");
 
 	return !text || text->type != SHT_NOBITS;
 }
 
-bool layout_has_dwarf(const struct object *obj)
+bool layout_has_dwarf(const struct elf_file *obj)
 {
-	const struct object_section *info = object_section(obj, ".debug_info");
+	const struct elf_section *info = elf_section(obj, ".debug_info");
 
 	return info ? info->type != SHT_NOBITS :
-		      object_section(obj, ".zdebug_info") != NULL;
+		      elf_section(obj, ".zdebug_info") != NULL;
 }
 
-char *layout_read_section(struct object *obj, const char *name, size_t limit,
+char *layout_read_section(struct elf_file *obj, const char *name, size_t limit,
 			  size_t *size)
 {
-	const struct object_section *section = object_section(obj, name);
+	const struct elf_section *section = elf_section(obj, name);
 	AUTO_FREE char *bytes = NULL;
 
 	if (!section || section->type == SHT_NOBITS || section->size > limit)
 		return NULL;
 	bytes = xcalloc(section->size + 1, 1);
-	if (!object_read(obj, section->file_offset, bytes, section->size))
+	if (!elf_file_read(obj, section->file_offset, bytes, section->size))
 		return NULL;
 	*size = section->size;
 	return TAKE(bytes);
 }
 
-uint64_t *layout_place_sections(const struct object *obj)
+uint64_t *layout_place_sections(const struct elf_file *obj)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	uint64_t *addresses = xcalloc(info->nr_sections + 1, sizeof(uint64_t));
 	uint64_t next = FIRST_PLACED_ADDRESS;
 
@@ -80,7 +80,7 @@ uint64_t *layout_place_sections(const struct object *obj)
 	return addresses;
 }
 
-static void reader_start(struct table_reader *reader, struct object *obj,
+static void reader_start(struct table_reader *reader, struct elf_file *obj,
 			 struct file_range range, size_t record_size)
 {
 	reader->obj = obj;
@@ -95,8 +95,8 @@ static bool reader_next(struct table_reader *reader, void *record)
 		size_t size = MIN(reader->left.size, sizeof(reader->block));
 
 		size -= size % reader->record_size;
-		if (!size || !object_read(reader->obj, reader->left.offset,
-					  reader->block, size))
+		if (!size || !elf_file_read(reader->obj, reader->left.offset,
+					    reader->block, size))
 			return false;
 		reader->left.offset += size;
 		reader->left.size -= size;
@@ -108,9 +108,9 @@ static bool reader_next(struct table_reader *reader, void *record)
 	return true;
 }
 
-uint64_t layout_dynamic(struct object *obj, int64_t tag)
+uint64_t layout_dynamic(struct elf_file *obj, int64_t tag)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	struct file_range range = { 0 };
 	struct table_reader reader;
 	union {
@@ -141,18 +141,18 @@ uint64_t layout_dynamic(struct object *obj, int64_t tag)
 }
 
 /* The last symbol ends the chain that starts highest. */
-static uint64_t count_by_gnu_hash(struct object *obj, uint64_t address)
+static uint64_t count_by_gnu_hash(struct elf_file *obj, uint64_t address)
 {
 	struct {
 		uint32_t nr_buckets, first_symbol, nr_bloom_words, bloom_shift;
 	} header;
-	uint64_t word_size = object_info(obj)->is_64bit ? 8 : 4;
+	uint64_t word_size = elf_file_info(obj)->is_64bit ? 8 : 4;
 	struct table_reader reader;
 	struct file_range buckets;
 	uint32_t word = 0, last = 0;
 
-	if (!object_offset_of(obj, address, &buckets.offset) ||
-	    !object_read(obj, buckets.offset, &header, sizeof(header)) ||
+	if (!elf_file_offset_of(obj, address, &buckets.offset) ||
+	    !elf_file_read(obj, buckets.offset, &header, sizeof(header)) ||
 	    header.nr_buckets > MAX_HASH_BUCKETS)
 		return 0;
 	buckets.offset += sizeof(header) + header.nr_bloom_words * word_size;
@@ -167,7 +167,7 @@ static uint64_t count_by_gnu_hash(struct object *obj, uint64_t address)
 		uint64_t link = buckets.offset + buckets.size +
 				(i - header.first_symbol) * 4;
 
-		if (!object_read(obj, link, &word, sizeof(word)))
+		if (!elf_file_read(obj, link, &word, sizeof(word)))
 			break;
 		if (word & 1)
 			return i + 1;
@@ -175,26 +175,27 @@ static uint64_t count_by_gnu_hash(struct object *obj, uint64_t address)
 	return 0;
 }
 
-static uint64_t count_dynamic_symbols(struct object *obj)
+static uint64_t count_dynamic_symbols(struct elf_file *obj)
 {
 	uint64_t hash = layout_dynamic(obj, DT_HASH);
 	uint32_t nr_chains;
 
 	if (hash &&
-	    object_read_address(obj, hash + 4, &nr_chains, sizeof(nr_chains)))
+	    elf_file_read_address(obj, hash + 4, &nr_chains, sizeof(nr_chains)))
 		return nr_chains;
 	hash = layout_dynamic(obj, DT_GNU_HASH);
 	return hash ? count_by_gnu_hash(obj, hash) : 0;
 }
 
-static bool dynamic_symbol_tables(struct object *obj, struct symbol_tables *out)
+static bool dynamic_symbol_tables(struct elf_file *obj,
+				  struct symbol_tables *out)
 {
 	uint64_t symbols = layout_dynamic(obj, DT_SYMTAB);
 	uint64_t names = layout_dynamic(obj, DT_STRTAB);
 
 	if (!symbols || !names ||
-	    !object_offset_of(obj, symbols, &out->symbols.offset) ||
-	    !object_offset_of(obj, names, &out->names.offset))
+	    !elf_file_offset_of(obj, symbols, &out->symbols.offset) ||
+	    !elf_file_offset_of(obj, names, &out->names.offset))
 		return false;
 	out->symbols.size =
 		count_dynamic_symbols(obj) * layout_symbol_size(obj);
@@ -202,17 +203,17 @@ static bool dynamic_symbol_tables(struct object *obj, struct symbol_tables *out)
 	return true;
 }
 
-bool layout_lies_in_file(const struct object *obj, struct file_range range)
+bool layout_lies_in_file(const struct elf_file *obj, struct file_range range)
 {
-	uint64_t size = object_info(obj)->size;
+	uint64_t size = elf_file_info(obj)->size;
 
 	return range.offset <= size && range.size <= size - range.offset;
 }
 
-bool layout_symbol_tables(struct object *obj, uint32_t type,
+bool layout_symbol_tables(struct elf_file *obj, uint32_t type,
 			  struct symbol_tables *out)
 {
-	const struct object_section *symbols, *names;
+	const struct elf_section *symbols, *names;
 
 	symbols = layout_section_of_type(obj, type);
 	names = symbols ? layout_section_at(obj, symbols->link) : NULL;
@@ -229,13 +230,13 @@ bool layout_symbol_tables(struct object *obj, uint32_t type,
 	       layout_lies_in_file(obj, out->names);
 }
 
-size_t layout_symbol_size(const struct object *obj)
+size_t layout_symbol_size(const struct elf_file *obj)
 {
-	return object_info(obj)->is_64bit ? sizeof(Elf64_Sym) :
-					    sizeof(Elf32_Sym);
+	return elf_file_info(obj)->is_64bit ? sizeof(Elf64_Sym) :
+					      sizeof(Elf32_Sym);
 }
 
-void layout_read_symbols(struct table_reader *reader, struct object *obj,
+void layout_read_symbols(struct table_reader *reader, struct elf_file *obj,
 			 struct file_range range)
 {
 	reader_start(reader, obj, range, layout_symbol_size(obj));
@@ -257,7 +258,7 @@ bool layout_next_symbol(struct table_reader *reader, Elf64_Sym *out)
 	return true;
 }
 
-bool layout_symbol(struct object *obj, const struct symbol_tables *tables,
+bool layout_symbol(struct elf_file *obj, const struct symbol_tables *tables,
 		   uint32_t index, Elf64_Sym *out)
 {
 	uint64_t size = layout_symbol_size(obj);
@@ -268,10 +269,10 @@ bool layout_symbol(struct object *obj, const struct symbol_tables *tables,
 	return layout_next_symbol(&reader, out);
 }
 
-void layout_read_relocations(struct table_reader *reader, struct object *obj,
+void layout_read_relocations(struct table_reader *reader, struct elf_file *obj,
 			     struct file_range range, bool with_addends)
 {
-	size_t word_size = object_info(obj)->is_64bit ? 8 : 4;
+	size_t word_size = elf_file_info(obj)->is_64bit ? 8 : 4;
 
 	reader_start(reader, obj, range, word_size * (with_addends ? 3 : 2));
 }
@@ -285,7 +286,7 @@ bool layout_next_relocation(struct table_reader *reader, struct relocation *out)
 
 	if (!reader_next(reader, &entry))
 		return false;
-	if (object_info(reader->obj)->is_64bit)
+	if (elf_file_info(reader->obj)->is_64bit)
 		*out = (struct relocation){ entry.wide.r_offset,
 					    entry.wide.r_addend,
 					    ELF64_R_SYM(entry.wide.r_info),

@@ -11,7 +11,7 @@ struct file_range {
 
 /* Reads records a block at a time. */
 struct table_reader {
-	struct object *obj;
+	struct elf_file *obj;
 	struct file_range left;
 	size_t record_size, at, filled;
 	unsigned char block[6144];
@@ -28,38 +28,38 @@ struct symbol_tables {
 };
 
 /* NULL if there is none. */
-const struct object_section *layout_section_at(const struct object *obj,
-					       uint32_t index);
-const struct object_section *layout_section_of_type(const struct object *obj,
-						    uint32_t type);
-bool layout_is_code(const struct object_segment *segment);
+const struct elf_section *layout_section_at(const struct elf_file *obj,
+					    uint32_t index);
+const struct elf_section *layout_section_of_type(const struct elf_file *obj,
+						 uint32_t type);
+bool layout_is_code(const struct elf_segment *segment);
 /* False for a separate debug file, whose code is left out. */
-bool layout_has_code(const struct object *obj);
-bool layout_has_dwarf(const struct object *obj);
-bool layout_lies_in_file(const struct object *obj, struct file_range range);
+bool layout_has_code(const struct elf_file *obj);
+bool layout_has_dwarf(const struct elf_file *obj);
+bool layout_lies_in_file(const struct elf_file *obj, struct file_range range);
 /* Its bytes and a NUL, to be freed; NULL if it is missing or over @limit. */
-char *layout_read_section(struct object *obj, const char *name, size_t limit,
+char *layout_read_section(struct elf_file *obj, const char *name, size_t limit,
 			  size_t *size);
 
 /*
  * A kernel module has no addresses of its own, so its code sections are laid
  * end to end. Returns each section's address by index, to be freed; 0 for data.
  */
-uint64_t *layout_place_sections(const struct object *obj);
+uint64_t *layout_place_sections(const struct elf_file *obj);
 
 /* The value of @tag in the dynamic segment, or 0. */
-uint64_t layout_dynamic(struct object *obj, int64_t tag);
+uint64_t layout_dynamic(struct elf_file *obj, int64_t tag);
 /* @type is SHT_SYMTAB or SHT_DYNSYM. The latter needs no section headers. */
-bool layout_symbol_tables(struct object *obj, uint32_t type,
+bool layout_symbol_tables(struct elf_file *obj, uint32_t type,
 			  struct symbol_tables *out);
-size_t layout_symbol_size(const struct object *obj);
-bool layout_symbol(struct object *obj, const struct symbol_tables *tables,
+size_t layout_symbol_size(const struct elf_file *obj);
+bool layout_symbol(struct elf_file *obj, const struct symbol_tables *tables,
 		   uint32_t index, Elf64_Sym *out);
 
-void layout_read_symbols(struct table_reader *reader, struct object *obj,
+void layout_read_symbols(struct table_reader *reader, struct elf_file *obj,
 			 struct file_range range);
 bool layout_next_symbol(struct table_reader *reader, Elf64_Sym *out);
-void layout_read_relocations(struct table_reader *reader, struct object *obj,
+void layout_read_relocations(struct table_reader *reader, struct elf_file *obj,
 			     struct file_range range, bool with_addends);
 bool layout_next_relocation(struct table_reader *reader,
 			    struct relocation *out);

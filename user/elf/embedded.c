@@ -15,17 +15,17 @@
 
 static bool has_code_at(int fd, uint64_t start, uint64_t size, uint64_t offset)
 {
-	const struct object_info *info;
-	struct object *obj = NULL;
+	const struct elf_file_info *info;
+	struct elf_file *obj = NULL;
 	bool found = false;
 
-	error_free(object_from_part(fcntl(fd, F_DUPFD_CLOEXEC, 3), start, size,
-				    "", &obj));
+	error_free(elf_file_from_part(fcntl(fd, F_DUPFD_CLOEXEC, 3), start,
+				      size, "", &obj));
 	if (!obj)
 		return false;
-	info = object_info(obj);
+	info = elf_file_info(obj);
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *segment = &info->segments[i];
+		const struct elf_segment *segment = &info->segments[i];
 
 		found |= segment->type == PT_LOAD && segment->flags & PF_X &&
 			 offset - start + MAX_PAGE_BYTES >
@@ -33,7 +33,7 @@ static bool has_code_at(int fd, uint64_t start, uint64_t size, uint64_t offset)
 			 offset - start <
 				 segment->file_offset + segment->file_size;
 	}
-	object_free(obj);
+	elf_file_free(obj);
 	return found;
 }
 
@@ -47,7 +47,7 @@ uint64_t embedded_elf_start(int fd, uint64_t size, uint64_t code_offset)
 	     start -= ALIGNMENT) {
 		char magic[SELFMAG];
 
-		if (!object_pread(fd, magic, sizeof(magic), start))
+		if (!elf_file_pread(fd, magic, sizeof(magic), start))
 			break;
 		if (!memcmp(magic, ELFMAG, SELFMAG) &&
 		    has_code_at(fd, start, size, code_offset))

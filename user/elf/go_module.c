@@ -18,30 +18,30 @@ struct data {
 	uint8_t *bytes;
 };
 
-static struct file_range find_relocations(struct object *obj)
+static struct file_range find_relocations(struct elf_file *obj)
 {
-	const struct object_section *section = object_section(obj, ".rela.dyn");
+	const struct elf_section *section = elf_section(obj, ".rela.dyn");
 	uint64_t address = layout_dynamic(obj, DT_RELA);
 	struct file_range range = { 0 };
 
 	if (!section)
-		section = object_section(obj, ".rela");
+		section = elf_section(obj, ".rela");
 	if (section)
 		range = (struct file_range){ section->file_offset,
 					     section->size };
-	else if (address && object_offset_of(obj, address, &range.offset))
+	else if (address && elf_file_offset_of(obj, address, &range.offset))
 		range.size = layout_dynamic(obj, DT_RELASZ);
 	range.size = MIN(range.size, MAX_DATA_BYTES);
 	return range;
 }
 
 /* Some linkers leave a pointer's value in its relocation alone. */
-static void relocate(struct object *obj, const struct data *data)
+static void relocate(struct elf_file *obj, const struct data *data)
 {
 	struct relocation relocation;
 	struct table_reader reader;
 
-	if (!object_info(obj)->is_64bit)
+	if (!elf_file_info(obj)->is_64bit)
 		return;
 	layout_read_relocations(&reader, obj, find_relocations(obj), true);
 	while (layout_next_relocation(&reader, &relocation)) {
@@ -59,10 +59,10 @@ static bool search_data(const struct go_module_search *search, uint64_t address,
 			uint64_t file_offset, uint64_t size)
 {
 	size_t needed = search->record_size, step;
-	size_t word = object_info(search->obj)->is_64bit ? 8 : 4;
+	size_t word = elf_file_info(search->obj)->is_64bit ? 8 : 4;
 	AUTO_FREE uint8_t *bytes = NULL;
 
-	if (size > MIN(MAX_DATA_BYTES, object_info(search->obj)->size))
+	if (size > MIN(MAX_DATA_BYTES, elf_file_info(search->obj)->size))
 		return false;
 	step = (size_t)MAX(size / MAX_SEARCH_STEPS, MIN_SEARCH_BYTES) & ~7U;
 	bytes = xmalloc(step + needed);
@@ -73,8 +73,8 @@ static bool search_data(const struct go_module_search *search, uint64_t address,
 							 size - done),
 				     .bytes = bytes };
 
-		if (!object_read(search->obj, file_offset + done, bytes,
-				 data.size))
+		if (!elf_file_read(search->obj, file_offset + done, bytes,
+				   data.size))
 			return false;
 		relocate(search->obj, &data);
 		for (size_t at = 0; at + needed <= data.size; at += word)
@@ -87,7 +87,7 @@ static bool search_data(const struct go_module_search *search, uint64_t address,
 static bool search_section(const struct go_module_search *search,
 			   const char *name)
 {
-	const struct object_section *data = object_section(search->obj, name);
+	const struct elf_section *data = elf_section(search->obj, name);
 
 	return data && search_data(search, data->address, data->file_offset,
 				   data->size);
@@ -96,14 +96,14 @@ static bool search_section(const struct go_module_search *search,
 /* Without section names, the record is sought in the last writable segments. */
 static bool search_segments(const struct go_module_search *search)
 {
-	const struct object_info *info = object_info(search->obj);
+	const struct elf_file_info *info = elf_file_info(search->obj);
 	unsigned int nr_searched = 0;
 
-	if (object_section(search->obj, ".text"))
+	if (elf_section(search->obj, ".text"))
 		return false;
 	for (size_t i = info->nr_segments;
 	     i-- && nr_searched < MAX_SEARCHED_SEGMENTS;) {
-		const struct object_segment *seg = &info->segments[i];
+		const struct elf_segment *seg = &info->segments[i];
 
 		if (seg->type != PT_LOAD || !(seg->flags & PF_W) ||
 		    !seg->file_size)

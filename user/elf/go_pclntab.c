@@ -48,7 +48,7 @@ struct page {
 };
 
 struct go_table {
-	struct object *obj;
+	struct elf_file *obj;
 	uint32_t magic, nr_functions;
 	unsigned int word, quantum;
 	uint64_t module[MODULE_WORDS];
@@ -59,12 +59,12 @@ struct go_table {
 static bool fill_page(struct go_table *table, uint64_t address,
 		      struct page *page)
 {
-	const struct object_info *info = object_info(table->obj);
+	const struct elf_file_info *info = elf_file_info(table->obj);
 	uint64_t base = address & ~(uint64_t)(PAGE_BYTES - 1);
 
 	page->size = 0;
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *seg = &info->segments[i];
+		const struct elf_segment *seg = &info->segments[i];
 		uint64_t start = MAX(base, seg->address), size;
 
 		if (seg->type != PT_LOAD || address < seg->address ||
@@ -72,8 +72,8 @@ static bool fill_page(struct go_table *table, uint64_t address,
 			continue;
 		size = MIN(PAGE_BYTES - (start - base),
 			   seg->file_size - (start - seg->address));
-		if (!object_read_address(table->obj, start, page->bytes,
-					 (size_t)size))
+		if (!elf_file_read_address(table->obj, start, page->bytes,
+					   (size_t)size))
 			return false;
 		page->start = start;
 		page->size = size;
@@ -172,10 +172,11 @@ static bool take_module(void *context, const uint8_t *bytes)
 	return true;
 }
 
-struct go_table *go_table_open(struct object *obj)
+struct go_table *go_table_open(struct elf_file *obj)
 {
 	struct go_table table = { .obj = obj,
-				  .word = object_info(obj)->is_64bit ? 8 : 4 };
+				  .word = elf_file_info(obj)->is_64bit ? 8 :
+									 4 };
 	struct go_module_search search = { .obj = obj,
 					   .record_size = (size_t)MODULE_WORDS *
 							  table.word,

@@ -36,7 +36,7 @@ struct go_inline {
 };
 
 /* Borrows @obj. NULL unless it holds Go code. */
-struct go_table *go_table_open(struct object *obj);
+struct go_table *go_table_open(struct elf_file *obj);
 void go_table_close(struct go_table *table);
 void go_table_trim(struct go_table *table);
 size_t go_table_footprint(const struct go_table *table);

@@ -15,36 +15,35 @@ static uint64_t hash_name(const char *path)
 	return hash_bytes(name, strlen(name), 0);
 }
 
-static uint64_t read_name(struct object *obj, uint64_t file_offset)
+static uint64_t read_name(struct elf_file *obj, uint64_t file_offset)
 {
-	uint64_t size = object_info(obj)->size;
+	uint64_t size = elf_file_info(obj)->size;
 	char name[MAX_NAME_BYTES] = "";
 
-	object_read(obj, file_offset, name,
-		    (size_t)MIN(size - MIN(size, file_offset),
-				sizeof(name) - 1));
+	elf_file_read(obj, file_offset, name,
+		      (size_t)MIN(size - MIN(size, file_offset),
+				  sizeof(name) - 1));
 	return hash_name(name);
 }
 
-static bool read_entry(struct object *obj, const struct object_segment *dynamic,
+static bool read_entry(struct elf_file *obj, const struct elf_segment *dynamic,
 		       size_t index, Elf64_Dyn *out)
 {
-	bool wide = object_info(obj)->is_64bit;
+	bool wide = elf_file_info(obj)->is_64bit;
 	size_t size = wide ? sizeof(Elf64_Dyn) : sizeof(Elf32_Dyn);
 	Elf32_Dyn narrow;
 
 	if (index >= MIN(dynamic->file_size / size, MAX_ENTRIES) ||
-	    !object_read(obj, dynamic->file_offset + index * size,
-			 wide ? (void *)out : &narrow, size))
+	    !elf_file_read(obj, dynamic->file_offset + index * size,
+			   wide ? (void *)out : &narrow, size))
 		return false;
 	if (!wide)
 		*out = (Elf64_Dyn){ narrow.d_tag, { narrow.d_un.d_val } };
 	return out->d_tag != DT_NULL;
 }
 
-static void read_dynamic(struct object *obj,
-			 const struct object_segment *dynamic,
-			 struct needed *out)
+static void read_dynamic(struct elf_file *obj,
+			 const struct elf_segment *dynamic, struct needed *out)
 {
 	AUTO_VEC VEC(Elf64_Dyn) entries = { 0 };
 	uint64_t strings = 0;
@@ -52,7 +51,7 @@ static void read_dynamic(struct object *obj,
 
 	for (size_t i = 0; read_entry(obj, dynamic, i, &entry); i++) {
 		if (entry.d_tag == DT_STRTAB)
-			object_offset_of(obj, entry.d_un.d_ptr, &strings);
+			elf_file_offset_of(obj, entry.d_un.d_ptr, &strings);
 		else if (entry.d_tag == DT_NEEDED || entry.d_tag == DT_SONAME)
 			vec_push(&entries, entry);
 	}
@@ -66,14 +65,14 @@ static void read_dynamic(struct object *obj,
 	}
 }
 
-void needed_read(struct object *obj, struct needed *out)
+void needed_read(struct elf_file *obj, struct needed *out)
 {
-	const struct object_info *info = object_info(obj);
-	const struct object_segment *dynamic = NULL;
+	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_segment *dynamic = NULL;
 
 	out->own_name = hash_name(info->path);
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *segment = &info->segments[i];
+		const struct elf_segment *segment = &info->segments[i];
 
 		if (segment->type == PT_INTERP)
 			vec_push(&out->names,

@@ -61,7 +61,7 @@ enum {
 };
 
 struct unpacker {
-	struct object *packed;
+	struct elf_file *packed;
 	uint64_t at;
 	uint8_t *out;
 	uint32_t size, block_size, checksum;
@@ -173,14 +173,14 @@ static uint32_t unpack_block(struct unpacker *self, uint64_t offset,
 	uint8_t *out;
 
 	if (offset > self->size ||
-	    !object_read(self->packed, self->at, &block, sizeof(block)) ||
+	    !elf_file_read(self->packed, self->at, &block, sizeof(block)) ||
 	    !block.packed_size || block.packed_size > block.size ||
 	    block.size > MIN(most, self->size - offset))
 		return 0;
 	out = self->out + offset;
 	in = xmalloc(block.packed_size);
-	if (!object_read(self->packed, self->at + sizeof(block), in,
-			 block.packed_size))
+	if (!elf_file_read(self->packed, self->at + sizeof(block), in,
+			   block.packed_size))
 		return 0;
 	if (block.packed_size == block.size)
 		memcpy(out, in, block.size);
@@ -208,12 +208,12 @@ static bool unpack_range(struct unpacker *self, uint64_t offset, uint64_t end)
 /* Versions differ in the stub's size, so this looks for the block after it. */
 static void skip_stub(struct unpacker *self, uint64_t next_size)
 {
-	uint64_t left = object_info(self->packed)->size - self->at;
+	uint64_t left = elf_file_info(self->packed)->size - self->at;
 	size_t size = (size_t)MIN(left, MAX_STUB_BYTES);
 	AUTO_FREE uint8_t *bytes = xmalloc(size);
 	struct block block;
 
-	if (!object_read(self->packed, self->at, bytes, size))
+	if (!elf_file_read(self->packed, self->at, bytes, size))
 		return;
 	for (size_t at = 0; at + sizeof(block) <= size; at++) {
 		memcpy(&block, bytes + at, sizeof(block));
@@ -230,7 +230,7 @@ static void skip_stub(struct unpacker *self, uint64_t next_size)
 
 /* Where the next segment starts in the file after @offset, or else the file ends. */
 static uint64_t next_segment(const struct unpacker *self,
-			     const struct object_info *info, uint64_t offset)
+			     const struct elf_file_info *info, uint64_t offset)
 {
 	uint64_t next = self->size;
 
@@ -242,11 +242,11 @@ static uint64_t next_segment(const struct unpacker *self,
 	return next;
 }
 
-static bool unpack_all(struct unpacker *self, const struct object_info *info,
+static bool unpack_all(struct unpacker *self, const struct elf_file_info *info,
 		       uint32_t headers_size)
 {
-	const struct object_segment *end = info->segments + info->nr_segments,
-				    *each;
+	const struct elf_segment *end = info->segments + info->nr_segments,
+				 *each;
 	bool past_stub = false;
 	uint64_t total = 0;
 
@@ -280,12 +280,12 @@ static bool unpack_all(struct unpacker *self, const struct object_info *info,
 /* Reads the @size bytes that start with the first magic word, or else the last. */
 static bool find_magic(struct unpacker *self, bool last, void *out, size_t size)
 {
-	uint64_t file_size = object_info(self->packed)->size;
+	uint64_t file_size = elf_file_info(self->packed)->size;
 	size_t length = (size_t)MIN(file_size, SEARCH_BYTES);
 	uint64_t start = last ? file_size - length : 0;
 	char bytes[SEARCH_BYTES];
 
-	if (length < size || !object_read(self->packed, start, bytes, length))
+	if (length < size || !elf_file_read(self->packed, start, bytes, length))
 		return false;
 	for (size_t i = 0; i <= length - size; i++) {
 		size_t at = last ? length - size - i : i;
@@ -299,7 +299,7 @@ static bool find_magic(struct unpacker *self, bool last, void *out, size_t size)
 	return false;
 }
 
-size_t upx_unpacked_size(struct object *packed)
+size_t upx_unpacked_size(struct elf_file *packed)
 {
 	struct unpacker self = { .packed = packed };
 	struct prologue prologue;
@@ -309,10 +309,10 @@ size_t upx_unpacked_size(struct object *packed)
 		       0;
 }
 
-void *upx_unpack(struct object *packed, size_t limit, size_t *size)
+void *upx_unpack(struct elf_file *packed, size_t limit, size_t *size)
 {
 	struct unpacker self = { .packed = packed, .checksum = 1 };
-	struct object *headers = NULL;
+	struct elf_file *headers = NULL;
 	AUTO_FREE uint8_t *out = NULL;
 	struct prologue prologue;
 	struct trailer trailer;
@@ -327,11 +327,11 @@ void *upx_unpack(struct object *packed, size_t limit, size_t *size)
 	self.block_size = prologue.block_size;
 	self.out = out = xcalloc(1, self.size);
 	headers_size = unpack_block(&self, 0, self.size);
-	error_free(object_from_lent_memory(out, headers_size, "", &headers));
+	error_free(elf_file_from_lent_memory(out, headers_size, "", &headers));
 	whole = headers &&
-		unpack_all(&self, object_info(headers), headers_size) &&
+		unpack_all(&self, elf_file_info(headers), headers_size) &&
 		self.checksum == trailer.checksum;
-	object_free(headers);
+	elf_file_free(headers);
 	*size = self.size;
 	return whole ? TAKE(out) : NULL;
 }

@@ -29,7 +29,7 @@ struct waiting {
 };
 
 struct spills {
-	struct ehprof_walk walk;
+	struct ehprof_unwinder walk;
 	void *cache_memory;
 	VEC(uint64_t) finished; /* a sample under construction */
 	VEC(struct waiting *) waiting; /* oldest first */
@@ -38,14 +38,14 @@ struct spills {
 
 	/* For the walk under way. */
 	struct recorder *rec;
-	const struct ehprof_spill *spill;
+	const struct ehprof_stack_copy *spill;
 	uint64_t time_ns;
 	uint64_t missing_frame;
-	struct known_object *unread;
+	struct dso *unread;
 	bool used_late;
 };
 
-static struct spills *spills_of(struct ehprof_walk *walk)
+static struct spills *spills_of(struct ehprof_unwinder *walk)
 {
 	return container_of(walk, struct spills, walk);
 }
@@ -59,50 +59,52 @@ static const struct ehprof_mapping *search(const struct ehprof_mapping *list,
 	return NULL;
 }
 
-static enum ehprof_end find_code(struct ehprof_walk *walk, uint64_t address,
-				 struct ehprof_code *code)
+static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
+					 uint64_t address,
+					 struct ehprof_exec_mapping *code)
 {
 	struct spills *spills = spills_of(walk);
-	const struct ehprof_spill *spill = spills->spill;
+	const struct ehprof_stack_copy *spill = spills->spill;
 	const struct ehprof_mapping *mapping =
-		search(spill_mappings(spill), spill->nr_mappings, address);
+		search(stack_copy_mappings(spill), spill->nr_mappings, address);
 	uint64_t frame;
 
-	if (!mapping && spill->ticket) {
-		enum ehprof_end end = deferred_maps_find(
-			spills->rec, &spills->late, spill->ticket, address,
+	if (!mapping && spill->request_id) {
+		enum ehprof_stop_reason end = deferred_maps_find(
+			spills->rec, &spills->late, spill->request_id, address,
 			spills->time_ns, &mapping, &spills->unread);
 
 		/* The pc was in a mapping, so that one has gone since. */
 		if (end)
-			return walk->nr_frames ? end : EHPROF_END_LOCK_BUSY;
+			return walk->nr_frames ? end : EHPROF_STOP_LOCK_BUSY;
 		spills->used_late = true;
 	}
 	if (!mapping)
-		return spill->nr_mappings ? EHPROF_END_NO_MAPPING :
-					    EHPROF_END_LOCK_BUSY;
+		return spill->nr_mappings ? EHPROF_STOP_NO_MAPPING :
+					    EHPROF_STOP_LOCK_BUSY;
 	frame = address + mapping->bias;
 	code->start = mapping->start;
 	code->end = mapping->end;
 	code->bias = mapping->bias;
 	code->object =
-		frame & EHPROF_FRAME_IN_OBJECT ?
-			objects_get(spills->rec, EHPROF_FRAME_ID(frame)) :
+		frame & EHPROF_FRAME_IN_DSO ?
+			dso_cache_get(spills->rec, EHPROF_FRAME_ID(frame)) :
 			NULL;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
-				  uint64_t frame, struct ehprof_table *table)
+static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
+					  void *object, uint64_t frame,
+					  struct ehprof_table *table)
 {
-	struct known_object *known = object;
+	struct dso *known = object;
 	const struct kept_chunk *kept =
-		objects_find_chunk(known, EHPROF_FRAME_OFFSET(frame));
+		dso_cache_find_chunk(known, EHPROF_FRAME_OFFSET(frame));
 
 	if (!kept) {
 		spills_of(walk)->missing_frame = frame;
-		return known->failed ? EHPROF_END_NO_FILE :
-				       EHPROF_END_NOT_LOADED;
+		return known->failed ? EHPROF_STOP_NO_FILE :
+				       EHPROF_STOP_NOT_LOADED;
 	}
 	table->first_frame =
 		EHPROF_FRAME(known->id, 0) + kept->chunk->start + known->lead;
@@ -110,34 +112,35 @@ static enum ehprof_end find_table(struct ehprof_walk *walk, void *object,
 	table->bytes = kept->chunk->bytes;
 	table->nr_entries = kept->chunk->nr_entries;
 	table->size = kept->chunk->size;
-	return EHPROF_END_NONE;
+	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_end find_window(struct ehprof_walk *walk, uint64_t address,
-				   struct ehprof_window *window)
+static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+					   uint64_t address,
+					   struct ehprof_memory_range *window)
 {
-	const struct ehprof_spill *spill = spills_of(walk)->spill;
-	const struct ehprof_extent *extent = spill_extents(spill);
+	const struct ehprof_stack_copy *spill = spills_of(walk)->spill;
+	const struct ehprof_segment *extent = stack_copy_segments(spill);
 
-	for (unsigned int i = 0; i < spill->nr_extents; i++) {
+	for (unsigned int i = 0; i < spill->nr_segments; i++) {
 		if (address < extent->address)
-			return i ? EHPROF_END_UNREADABLE :
-				   EHPROF_END_COPY_SHORT;
+			return i ? EHPROF_STOP_UNREADABLE :
+				   EHPROF_STOP_COPY_SHORT;
 		if (address - extent->address < extent->size) {
 			window->start = extent->address;
 			window->end = extent->address + extent->size;
 			window->bias = (unsigned long)(extent + 1) -
 				       (unsigned long)extent->address;
-			return EHPROF_END_NONE;
+			return EHPROF_STOP_NONE;
 		}
-		extent = extent_next(extent);
+		extent = segment_next(extent);
 	}
-	return address < spill->copy_end ? EHPROF_END_UNREADABLE :
-					   EHPROF_END_COPY_SHORT;
+	return address < spill->copy_end ? EHPROF_STOP_UNREADABLE :
+					   EHPROF_STOP_COPY_SHORT;
 }
 
-static const struct ehprof_walk_ops operations = { find_code, find_table,
-						   find_window };
+static const struct ehprof_unwinder_ops operations = { find_code, find_table,
+						       find_window };
 
 struct spills *spills_new(void)
 {
@@ -172,11 +175,11 @@ void spills_forget_rules(struct spills *spills)
 }
 
 /* The frame that the walk's registers are at, or 0 if it is in no mapping. */
-static uint64_t current_frame(struct ehprof_walk *walk)
+static uint64_t current_frame(struct ehprof_unwinder *walk)
 {
 	uint64_t address =
 		walk->regs.pc - !!(walk->regs.flags & EHPROF_REGS_CALLER);
-	struct ehprof_code code;
+	struct ehprof_exec_mapping code;
 
 	return find_code(walk, address, &code) ? 0 : address + code.bias;
 }
@@ -186,7 +189,7 @@ static void begin(struct recorder *rec, const struct ehprof_sample *sample)
 	struct spills *spills = rec->spills;
 
 	spills->rec = rec;
-	spills->spill = sample_spill(sample);
+	spills->spill = sample_stack_copy(sample);
 	spills->time_ns = sample->time_ns;
 	spills->unread = NULL;
 	spills->used_late = false;
@@ -199,10 +202,10 @@ static struct ehprof_sample *resume(struct recorder *rec,
 				    const struct ehprof_sample *sample)
 {
 	struct spills *spills = rec->spills;
-	struct ehprof_walk *walk = &spills->walk;
-	size_t script_bytes = sample->nr_script * sizeof(uint64_t);
+	struct ehprof_unwinder *walk = &spills->walk;
+	size_t script_bytes = sample->nr_interp * sizeof(uint64_t);
 	struct ehprof_sample *whole;
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 
 	vec_reserve(&spills->finished, sample_bytes(sample) / sizeof(uint64_t) +
 					       EHPROF_MAX_USER_FRAMES);
@@ -212,15 +215,16 @@ static struct ehprof_sample *resume(struct recorder *rec,
 	walk->frames = (uint64_t *)(whole + 1) + whole->nr_kernel;
 	walk->nr_frames = sample->nr_user;
 	walk->budget = BUDGET;
-	end = ehprof_walk(walk);
+	end = ehprof_unwind(walk);
 
 	/* A walk that can go no further still knows the frame that it is at. */
-	if (end == EHPROF_END_NOT_LOADED && walk->nr_frames < walk->max_frames)
+	if (end == EHPROF_STOP_NOT_LOADED && walk->nr_frames < walk->max_frames)
 		walk->frames[walk->nr_frames++] = spills->missing_frame;
-	if (sample->end == EHPROF_END_LOCK_BUSY && !spills->spill->nr_extents &&
-	    !end_is_whole(end) && end != EHPROF_END_NOT_LOADED)
-		end = EHPROF_END_LOCK_BUSY;
-	memcpy(walk->frames + walk->nr_frames, sample_script(sample),
+	if (sample->end == EHPROF_STOP_LOCK_BUSY &&
+	    !spills->spill->nr_segments && !stop_reason_is_complete(end) &&
+	    end != EHPROF_STOP_NOT_LOADED)
+		end = EHPROF_STOP_LOCK_BUSY;
+	memcpy(walk->frames + walk->nr_frames, sample_interp_words(sample),
 	       script_bytes);
 	whole->nr_user = (uint16_t)walk->nr_frames;
 	whole->end = end;
@@ -229,29 +233,30 @@ static struct ehprof_sample *resume(struct recorder *rec,
 
 static void want(struct recorder *rec, uint64_t frame)
 {
-	if (frame & EHPROF_FRAME_IN_OBJECT)
-		objects_want_chunk(rec,
-				   objects_get(rec, EHPROF_FRAME_ID(frame)),
-				   EHPROF_FRAME_OFFSET(frame));
+	if (frame & EHPROF_FRAME_IN_DSO)
+		dso_cache_want_chunk(rec,
+				     dso_cache_get(rec, EHPROF_FRAME_ID(frame)),
+				     EHPROF_FRAME_OFFSET(frame));
 }
 
 /* Asks for what the walk that has just ended with @end could go on with. */
-static struct need ask_for_more(struct recorder *rec, enum ehprof_end end)
+static struct need ask_for_more(struct recorder *rec,
+				enum ehprof_stop_reason end)
 {
 	struct spills *spills = rec->spills;
-	uint32_t ticket = spills->spill->ticket;
+	uint32_t request_id = spills->spill->request_id;
 
-	if (end == EHPROF_END_NOT_LOADED) {
+	if (end == EHPROF_STOP_NOT_LOADED) {
 		want(rec, spills->missing_frame);
 		return (struct need){ NEED_CHUNK, spills->missing_frame };
 	}
-	if (end == EHPROF_END_LOCK_BUSY && spills->unread) {
-		objects_want_headers(rec, spills->unread);
+	if (end == EHPROF_STOP_LOCK_BUSY && spills->unread) {
+		dso_cache_want_headers(rec, spills->unread);
 		return (struct need){ NEED_HEADERS,
 				      EHPROF_FRAME(spills->unread->id, 0) };
 	}
-	if (end == EHPROF_END_LOCK_BUSY && ticket &&
-	    !deferred_maps_have(&spills->late, ticket))
+	if (end == EHPROF_STOP_LOCK_BUSY && request_id &&
+	    !deferred_maps_have(&spills->late, request_id))
 		return (struct need){ NEED_MAPPINGS };
 	return (struct need){ NEED_NOTHING };
 }
@@ -281,7 +286,7 @@ static void read_names_early(struct recorder *rec)
 	struct runtime_stack stack = runtime_stack_of(part);
 
 	if (rec->opts.no_symbols ||
-	    (!stack.nr_script && !runtimes_has_jit_code(&stack)))
+	    (!stack.nr_interp && !runtimes_has_jit_code(&stack)))
 		return;
 	/* What is read is freed when the process is swept. */
 	processes_get(rec, part);
@@ -290,7 +295,7 @@ static void read_names_early(struct recorder *rec)
 
 void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
 {
-	const struct ehprof_spill *spill = sample_spill(sample);
+	const struct ehprof_stack_copy *spill = sample_stack_copy(sample);
 	struct spills *spills = rec->spills;
 	size_t size = sample->record.size;
 	struct waiting *waiting;
@@ -301,7 +306,7 @@ void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
 		return;
 	}
 	/* The module may lack a chunk that the reader has. */
-	if (sample->end == EHPROF_END_NOT_LOADED) {
+	if (sample->end == EHPROF_STOP_NOT_LOADED) {
 		begin(rec, sample);
 		want(rec, current_frame(&spills->walk));
 	}
@@ -328,19 +333,20 @@ static bool can_go_on(struct recorder *rec, const struct waiting *waiting)
 {
 	const struct ehprof_sample *sample = (const void *)waiting->record;
 	const struct need *need = &waiting->need;
-	struct known_object *known;
+	struct dso *known;
 	const struct job *job;
 
 	if (need->kind == NEED_MAPPINGS)
-		return deferred_maps_have(&rec->spills->late,
-					  sample_spill(sample)->ticket);
-	known = objects_get(rec, EHPROF_FRAME_ID(need->frame));
+		return deferred_maps_have(
+			&rec->spills->late,
+			sample_stack_copy(sample)->request_id);
+	known = dso_cache_get(rec, EHPROF_FRAME_ID(need->frame));
 	job = &known->jobs[JOB_TABLES];
 	if (known->failed || (!job->asked_ns && !job->working_ns))
 		return true;
 	if (need->kind == NEED_HEADERS)
 		return known->has_headers;
-	return objects_find_chunk(known, EHPROF_FRAME_OFFSET(need->frame));
+	return dso_cache_find_chunk(known, EHPROF_FRAME_OFFSET(need->frame));
 }
 
 void spills_retry(struct recorder *rec, bool give_up)

@@ -37,7 +37,7 @@ static uint32_t object_id(const struct ehprof_mapping *mapping)
 {
 	uint64_t frame = mapping->start + mapping->bias;
 
-	return frame & EHPROF_FRAME_IN_OBJECT ? EHPROF_FRAME_ID(frame) : 0;
+	return frame & EHPROF_FRAME_IN_DSO ? EHPROF_FRAME_ID(frame) : 0;
 }
 
 static const struct listed_mapping *search(const struct mapping_list *list,
@@ -113,13 +113,13 @@ void deferred_maps_add(struct deferred_maps *all,
 		free(last);
 		map_put(&all->by_pid, record->pid, xmemdup(list, size));
 	}
-	free(map_get(&all->by_ticket, record->ticket));
-	map_put(&all->by_ticket, record->ticket, list);
+	free(map_get(&all->by_request_id, record->request_id));
+	map_put(&all->by_request_id, record->request_id, list);
 }
 
-bool deferred_maps_have(const struct deferred_maps *all, uint32_t ticket)
+bool deferred_maps_have(const struct deferred_maps *all, uint32_t request_id)
 {
-	return map_get(&all->by_ticket, ticket);
+	return map_get(&all->by_request_id, request_id);
 }
 
 /* The listed binaries whose headers have been read, by their own names. */
@@ -128,7 +128,7 @@ static void index_libraries(const struct recorder *rec,
 			    struct map *by_name)
 {
 	for (size_t i = 0; i < list->count; i++) {
-		struct known_object *known = map_get(
+		struct dso *known = map_get(
 			&rec->objects, object_id(&list->mappings[i].mapping));
 
 		if (known && known->has_headers)
@@ -137,9 +137,9 @@ static void index_libraries(const struct recorder *rec,
 }
 
 static void mark_needed(const struct recorder *rec, struct mapping_list *list,
-			const struct known_object *program)
+			const struct dso *program)
 {
-	AUTO_VEC VEC(const struct known_object *) loaded = { 0 };
+	AUTO_VEC VEC(const struct dso *) loaded = { 0 };
 	AUTO_MAP struct map unreached = { 0 };
 	size_t nr_needs = 0;
 
@@ -151,8 +151,7 @@ static void mark_needed(const struct recorder *rec, struct mapping_list *list,
 
 		nr_needs += needs->names.count;
 		vec_for_each(name, &needs->names) {
-			const struct known_object *library =
-				map_get(&unreached, *name);
+			const struct dso *library = map_get(&unreached, *name);
 
 			if (library) {
 				vec_push(&loaded, library);
@@ -161,7 +160,7 @@ static void mark_needed(const struct recorder *rec, struct mapping_list *list,
 		}
 	}
 	for (size_t i = 0; i < list->count; i++) {
-		const struct known_object *known = map_get(
+		const struct dso *known = map_get(
 			&rec->objects, object_id(&list->mappings[i].mapping));
 
 		list->mappings[i].needed =
@@ -173,14 +172,13 @@ static void mark_needed(const struct recorder *rec, struct mapping_list *list,
 
 static bool is_permanent(struct recorder *rec, struct mapping_list *list,
 			 const struct listed_mapping *listed,
-			 struct known_object **unread)
+			 struct dso **unread)
 {
-	struct known_object *known =
-		objects_get(rec, object_id(&listed->mapping));
-	struct known_object *program =
-		list->program_id ? objects_get(rec, list->program_id) : NULL;
+	struct dso *known = dso_cache_get(rec, object_id(&listed->mapping));
+	struct dso *program =
+		list->program_id ? dso_cache_get(rec, list->program_id) : NULL;
 
-	if (known == program || known->kind == EHPROF_OBJECT_IMAGE)
+	if (known == program || known->kind == EHPROF_DSO_VDSO)
 		return true;
 	if (!program || program->failed || known->failed)
 		return false;
@@ -193,30 +191,28 @@ static bool is_permanent(struct recorder *rec, struct mapping_list *list,
 	return listed->needed;
 }
 
-enum ehprof_end deferred_maps_find(struct recorder *rec,
-				   const struct deferred_maps *all,
-				   uint32_t ticket, uint64_t address,
-				   uint64_t time_ns,
-				   const struct ehprof_mapping **mapping,
-				   struct known_object **unread)
+enum ehprof_stop_reason
+deferred_maps_find(struct recorder *rec, const struct deferred_maps *all,
+		   uint32_t request_id, uint64_t address, uint64_t time_ns,
+		   const struct ehprof_mapping **mapping, struct dso **unread)
 {
-	struct mapping_list *list = map_get(&all->by_ticket, ticket);
+	struct mapping_list *list = map_get(&all->by_request_id, request_id);
 	const struct listed_mapping *listed;
 
 	if (!list || !list->count)
-		return EHPROF_END_LOCK_BUSY;
+		return EHPROF_STOP_LOCK_BUSY;
 	listed = search(list, address);
 	if (!listed)
-		return EHPROF_END_NO_MAPPING;
+		return EHPROF_STOP_NO_MAPPING;
 	*mapping = &listed->mapping;
 	if (listed->since_ns + (list->unloads ? UNLOADER_HOLD_NS : 0) <=
 	    time_ns)
-		return EHPROF_END_NONE;
+		return EHPROF_STOP_NONE;
 	/* Generated code can only have taken the place of a binary that went. */
 	if (object_id(*mapping) ? is_permanent(rec, list, listed, unread) :
 				  !list->unloads)
-		return EHPROF_END_NONE;
-	return EHPROF_END_LOCK_BUSY;
+		return EHPROF_STOP_NONE;
+	return EHPROF_STOP_LOCK_BUSY;
 }
 
 static void expire(struct map *lists, uint64_t life_ns, uint64_t oldest_ns)
@@ -239,7 +235,7 @@ static void expire(struct map *lists, uint64_t life_ns, uint64_t oldest_ns)
 
 void deferred_maps_expire(struct deferred_maps *all, uint64_t oldest_ns)
 {
-	expire(&all->by_ticket, DEFERRED_MAPS_PATIENCE_NS, oldest_ns);
+	expire(&all->by_request_id, DEFERRED_MAPS_PATIENCE_NS, oldest_ns);
 	expire(&all->by_pid,
 	       all->by_pid.count > MAX_HISTORIES ? DEFERRED_MAPS_PATIENCE_NS :
 						   HISTORY_NS,

@@ -10,24 +10,22 @@
 
 /* All zero is empty. */
 struct deferred_maps {
-	struct map by_ticket;
+	struct map by_request_id;
 	struct map by_pid; /* the latest list of each process */
 };
 
 void deferred_maps_add(struct deferred_maps *all,
 		       const struct ehprof_mappings *record, uint64_t now_ns);
-bool deferred_maps_have(const struct deferred_maps *all, uint32_t ticket);
+bool deferred_maps_have(const struct deferred_maps *all, uint32_t request_id);
 /*
- * Gives the mapping that held @address at @time_ns, or EHPROF_END_NO_MAPPING, or
- * EHPROF_END_LOCK_BUSY if it is not sure. It may become sure once it has the
+ * Gives the mapping that held @address at @time_ns, or EHPROF_STOP_NO_MAPPING, or
+ * EHPROF_STOP_LOCK_BUSY if it is not sure. It may become sure once it has the
  * headers of the object that it leaves in @unread.
  */
-enum ehprof_end deferred_maps_find(struct recorder *rec,
-				   const struct deferred_maps *all,
-				   uint32_t ticket, uint64_t address,
-				   uint64_t time_ns,
-				   const struct ehprof_mapping **mapping,
-				   struct known_object **unread);
+enum ehprof_stop_reason
+deferred_maps_find(struct recorder *rec, const struct deferred_maps *all,
+		   uint32_t request_id, uint64_t address, uint64_t time_ns,
+		   const struct ehprof_mapping **mapping, struct dso **unread);
 /* Frees the lists that no spill which arrived from @oldest_ns on can need. */
 void deferred_maps_expire(struct deferred_maps *all, uint64_t oldest_ns);
 

@@ -6,19 +6,19 @@
 #include "util/text.h"
 
 /* Short of the module's limits, so that it always has a slot to spare. */
-#define MAX_REGISTERED (EHPROF_MAX_OBJECTS * 3 / 4)
-#define MAX_PER_USER (EHPROF_MAX_OBJECTS * 3 / 8)
+#define MAX_REGISTERED (EHPROF_MAX_DSOS * 3 / 4)
+#define MAX_PER_USER (EHPROF_MAX_DSOS * 3 / 8)
 
 #define FILE_IDLE_NS NS_PER_SECOND
 #define UPLOAD_PAUSE_NS (100 * NS_PER_MS)
 #define UNUSED_NS (120 * NS_PER_SECOND)
 
-static size_t chunk_bytes(const struct chunk *chunk)
+static size_t chunk_bytes(const struct unwind_table *chunk)
 {
 	return chunk->size + chunk->nr_entries * sizeof(*chunk->index);
 }
 
-static void free_chunks(struct recorder *rec, struct known_object *known)
+static void free_chunks(struct recorder *rec, struct dso *known)
 {
 	vec_for_each(kept, &known->chunks) {
 		rec->chunk_bytes -= chunk_bytes(kept->chunk);
@@ -27,7 +27,7 @@ static void free_chunks(struct recorder *rec, struct known_object *known)
 	vec_free(&known->chunks);
 }
 
-void objects_release(struct recorder *rec, struct known_object *known)
+void dso_cache_release(struct recorder *rec, struct dso *known)
 {
 	if (known->released)
 		return;
@@ -39,13 +39,13 @@ void objects_release(struct recorder *rec, struct known_object *known)
 /* A user with too many objects loses one of their own. */
 static void make_room(struct recorder *rec, uint32_t uid)
 {
-	struct known_object *oldest = NULL, *oldest_own = NULL;
+	struct dso *oldest = NULL, *oldest_own = NULL;
 	size_t own = 0;
 
 	if (rec->nr_registered < MAX_PER_USER)
 		return;
 	vec_for_each(each, &rec->registered) {
-		struct known_object *known = *each;
+		struct dso *known = *each;
 
 		if (known->released)
 			continue;
@@ -58,27 +58,27 @@ static void make_room(struct recorder *rec, uint32_t uid)
 			oldest_own = known;
 	}
 	if (uid && own >= MAX_PER_USER)
-		objects_release(rec, oldest_own);
+		dso_cache_release(rec, oldest_own);
 	else if (oldest && rec->nr_registered >= MAX_REGISTERED)
-		objects_release(rec, oldest);
+		dso_cache_release(rec, oldest);
 }
 
-static char *path_of(struct ehprof_object_info *info)
+static char *path_of(struct ehprof_dso_info *info)
 {
 	static const char deleted[] = " (deleted)";
 
 	info->path[sizeof(info->path) - 1] = '\0';
-	if (info->kind == EHPROF_OBJECT_IMAGE)
+	if (info->kind == EHPROF_DSO_VDSO)
 		return xstrdup("[vdso]");
 	if (text_ends_with(info->path, deleted))
 		info->path[strlen(info->path) - strlen(deleted)] = '\0';
 	return xstrdup(*info->path ? info->path : "unknown");
 }
 
-static struct known_object *add(struct recorder *rec, uint32_t id)
+static struct dso *add(struct recorder *rec, uint32_t id)
 {
-	struct known_object *known = xcalloc(1, sizeof(*known));
-	struct ehprof_object_info info = { .id = id };
+	struct dso *known = xcalloc(1, sizeof(*known));
+	struct ehprof_dso_info info = { .id = id };
 
 	known->released = ioctl(rec->device, EHPROF_IOC_DESCRIBE, &info);
 	known->failed = known->released;
@@ -108,9 +108,9 @@ static struct known_object *add(struct recorder *rec, uint32_t id)
 	return known;
 }
 
-struct known_object *objects_get(struct recorder *rec, uint32_t id)
+struct dso *dso_cache_get(struct recorder *rec, uint32_t id)
 {
-	struct known_object *known = map_get(&rec->objects, id);
+	struct dso *known = map_get(&rec->objects, id);
 
 	if (!known)
 		known = add(rec, id);
@@ -125,9 +125,9 @@ static void ask(struct recorder *rec, struct job *job)
 	loaders_queue(rec, job);
 }
 
-void objects_note_frame(struct recorder *rec, uint64_t frame)
+void dso_cache_note_frame(struct recorder *rec, uint64_t frame)
 {
-	struct known_object *known = objects_get(rec, EHPROF_FRAME_ID(frame));
+	struct dso *known = dso_cache_get(rec, EHPROF_FRAME_ID(frame));
 	uint64_t offset = EHPROF_FRAME_OFFSET(frame);
 	struct site *site = map_get(&known->sites, offset);
 
@@ -144,8 +144,7 @@ void objects_note_frame(struct recorder *rec, uint64_t frame)
 	ask(rec, &known->jobs[JOB_TABLES]);
 }
 
-struct kept_chunk *objects_find_chunk(struct known_object *known,
-				      uint64_t offset)
+struct kept_chunk *dso_cache_find_chunk(struct dso *known, uint64_t offset)
 {
 	offset -= known->lead;
 	vec_for_each(kept, &known->chunks)
@@ -154,15 +153,15 @@ struct kept_chunk *objects_find_chunk(struct known_object *known,
 	return NULL;
 }
 
-void objects_want_headers(struct recorder *rec, struct known_object *known)
+void dso_cache_want_headers(struct recorder *rec, struct dso *known)
 {
 	ask(rec, &known->jobs[JOB_TABLES]);
 }
 
-void objects_want_chunk(struct recorder *rec, struct known_object *known,
-			uint64_t offset)
+void dso_cache_want_chunk(struct recorder *rec, struct dso *known,
+			  uint64_t offset)
 {
-	const struct kept_chunk *kept = objects_find_chunk(known, offset);
+	const struct kept_chunk *kept = dso_cache_find_chunk(known, offset);
 
 	/* Samples from before an upload keep arriving for a moment. */
 	if (known->failed ||
@@ -172,8 +171,8 @@ void objects_want_chunk(struct recorder *rec, struct known_object *known,
 	ask(rec, &known->jobs[JOB_TABLES]);
 }
 
-void objects_keep_chunk(struct recorder *rec, struct known_object *known,
-			struct chunk *chunk)
+void dso_cache_keep_chunk(struct recorder *rec, struct dso *known,
+			  struct unwind_table *chunk)
 {
 	struct kept_chunk fresh = { chunk, clock_monotonic_ns() };
 
@@ -194,7 +193,7 @@ static void free_site(struct site *site)
 	free(site);
 }
 
-static void free_object(struct recorder *rec, struct known_object *known)
+static void free_object(struct recorder *rec, struct dso *known)
 {
 	for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
 		job_free_state(&known->jobs[kind]);
@@ -217,7 +216,7 @@ static void free_object(struct recorder *rec, struct known_object *known)
 }
 
 /* Returns true if neither job has anything left to do or to free. */
-static bool tidy_jobs(struct recorder *rec, struct known_object *known)
+static bool tidy_jobs(struct recorder *rec, struct dso *known)
 {
 	/* A waiting spill may have frames here, and the file may be deleted. */
 	bool needed = !known->released &&
@@ -243,12 +242,12 @@ static void age_registered(struct recorder *rec, uint64_t horizon_ns)
 	size_t kept = 0;
 
 	vec_for_each(each, &rec->registered) {
-		struct known_object *known = *each;
+		struct dso *known = *each;
 
 		if ((known->used_ns < horizon_ns &&
 		     known->used_ns + UNUSED_NS < rec->now_ns) ||
 		    (known->retry_ns && known->retry_ns < rec->now_ns))
-			objects_release(rec, known);
+			dso_cache_release(rec, known);
 		if (known->released)
 			rec->nr_sites -= known->nr_counted_sites;
 		else
@@ -259,7 +258,7 @@ static void age_registered(struct recorder *rec, uint64_t horizon_ns)
 
 struct unused_site {
 	uint64_t used_ns, offset;
-	struct known_object *known;
+	struct dso *known;
 };
 
 static int least_recent_first(const void *a, const void *b)
@@ -309,8 +308,7 @@ static void prune_sites(struct recorder *rec, uint64_t horizon_ns)
 	}
 }
 
-static bool is_listed(const struct recorder *rec,
-		      const struct known_object *known)
+static bool is_listed(const struct recorder *rec, const struct dso *known)
 {
 	vec_for_each(each, &rec->registered)
 		if (*each == known)
@@ -318,16 +316,16 @@ static bool is_listed(const struct recorder *rec,
 	return false;
 }
 
-void objects_sweep(struct recorder *rec, uint64_t horizon_ns)
+void dso_cache_sweep(struct recorder *rec, uint64_t horizon_ns)
 {
 	bool spills_wait = spills_oldest_ns(rec->spills) != UINT64_MAX;
 	size_t budget = rec->limits.table_bytes * (spills_wait ? 4 : 1);
-	AUTO_VEC VEC(struct known_object *) gone = { 0 };
+	AUTO_VEC VEC(struct dso *) gone = { 0 };
 
 	age_registered(rec, horizon_ns);
 	prune_sites(rec, horizon_ns);
 	map_for_each(slot, &rec->objects) {
-		struct known_object *known = slot->pointer;
+		struct dso *known = slot->pointer;
 		bool done = tidy_jobs(rec, known);
 
 		if (rec->chunk_bytes > budget || (done && known->released))
@@ -337,7 +335,7 @@ void objects_sweep(struct recorder *rec, uint64_t horizon_ns)
 			vec_push(&gone, known);
 	}
 	vec_for_each(each, &gone) {
-		runtimes_forget_object(rec->runtimes, (*each)->id);
+		runtimes_forget_dso(rec->runtimes, (*each)->id);
 		map_remove(&rec->objects, (*each)->id);
 		free_object(rec, *each);
 	}
@@ -346,7 +344,7 @@ void objects_sweep(struct recorder *rec, uint64_t horizon_ns)
 		spills_forget_rules(rec->spills);
 }
 
-void objects_free_all(struct recorder *rec)
+void dso_cache_free_all(struct recorder *rec)
 {
 	map_for_each(slot, &rec->objects)
 		free_object(rec, slot->pointer);

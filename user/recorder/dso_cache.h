@@ -16,7 +16,7 @@ typedef VEC(uint64_t) offsets_t;
 
 /* One address that a stack has in an object. */
 struct site {
-	struct code_facts facts;
+	struct address_info facts;
 	uint64_t used_ns;
 	uint32_t nr_frames;
 	struct source_frame *frames;
@@ -33,7 +33,7 @@ enum job_kind {
 };
 
 struct job {
-	struct known_object *known;
+	struct dso *known;
 	enum job_kind kind;
 	offsets_t sites; /* that wait for this job */
 	bool queued, running, opening;
@@ -44,17 +44,17 @@ struct job {
 	uint64_t changed_ns; /* when it last began or ended */
 
 	/* For the thread that runs the job. */
-	struct object *elf;
-	unsigned long errors_before; /* object_read_errors() as the run began */
+	struct elf_file *elf;
+	unsigned long errors_before; /* elf_file_read_errors() as the run began */
 	bool open_failed;
 };
 
 struct kept_chunk {
-	struct chunk *chunk;
+	struct unwind_table *chunk;
 	uint64_t uploaded_ns;
 };
 
-struct known_object {
+struct dso {
 	/* Fixed. */
 	uint32_t id, kind, isa, device;
 	struct process_user user; /* who was first seen running it */
@@ -78,7 +78,7 @@ struct known_object {
 	/* Set when it is first read. */
 	bool has_headers;
 	struct needed needed;
-	VEC(struct object_segment) segments; /* the executable ones */
+	VEC(struct elf_segment) segments; /* the executable ones */
 	uint64_t lead; /* a frame's offset less this is a file offset */
 	bool is_program;
 	char build_id[SYMBOLS_IDENTITY_SIZE];
@@ -90,7 +90,7 @@ struct known_object {
 	uint64_t stub_end; /* the address where the packer's code ends */
 
 	/* For the thread that runs each job. */
-	struct tables *tables;
+	struct unwind_tables *tables;
 	struct symbols *symbols;
 	size_t symbol_bytes;
 	bool has_identity;
@@ -99,21 +99,20 @@ struct known_object {
 
 /* dso_cache.c. All of it needs the recorder's lock. */
 /* Adds the object if it is new, and marks it as used. */
-struct known_object *objects_get(struct recorder *rec, uint32_t id);
+struct dso *dso_cache_get(struct recorder *rec, uint32_t id);
 /* Has the place of @frame described and named, unless it has been. */
-void objects_note_frame(struct recorder *rec, uint64_t frame);
-struct kept_chunk *objects_find_chunk(struct known_object *known,
-				      uint64_t offset);
-void objects_want_headers(struct recorder *rec, struct known_object *known);
+void dso_cache_note_frame(struct recorder *rec, uint64_t frame);
+struct kept_chunk *dso_cache_find_chunk(struct dso *known, uint64_t offset);
+void dso_cache_want_headers(struct recorder *rec, struct dso *known);
 /* Has the chunk with @offset loaded, into the module too. */
-void objects_want_chunk(struct recorder *rec, struct known_object *known,
-			uint64_t offset);
-void objects_keep_chunk(struct recorder *rec, struct known_object *known,
-			struct chunk *chunk);
-void objects_release(struct recorder *rec, struct known_object *known);
+void dso_cache_want_chunk(struct recorder *rec, struct dso *known,
+			  uint64_t offset);
+void dso_cache_keep_chunk(struct recorder *rec, struct dso *known,
+			  struct unwind_table *chunk);
+void dso_cache_release(struct recorder *rec, struct dso *known);
 /* Closes idle files, and frees what has been unused since @horizon_ns. */
-void objects_sweep(struct recorder *rec, uint64_t horizon_ns);
-void objects_free_all(struct recorder *rec);
+void dso_cache_sweep(struct recorder *rec, uint64_t horizon_ns);
+void dso_cache_free_all(struct recorder *rec);
 
 /* loader_threads.c. These need the lock too, and the waiting ones let go of it. */
 void loaders_queue(struct recorder *rec, struct job *job);

@@ -15,26 +15,27 @@
 
 static bool start_tables(struct recorder *rec, struct job *job)
 {
-	struct tables_options opts = { .no_derive = rec->opts.no_derive };
-	struct known_object *known = job->known;
-	struct ehprof_script script;
+	struct unwind_tables_options opts = { .no_derive =
+						      rec->opts.no_derive };
+	struct dso *known = job->known;
+	struct ehprof_interp_layout script;
 
 	if (known->tables)
 		return true;
 	UNLOCKED(rec);
 
-	if (!succeeded(tables_new(job->elf, &opts, &known->tables)) ||
+	if (!succeeded(unwind_tables_new(job->elf, &opts, &known->tables)) ||
 	    job_met_read_error(job))
 		return false;
-	if (runtimes_add_object(rec->runtimes, known->id, job->elf,
-				known->tables, &script))
-		ioctl(rec->device, EHPROF_IOC_SCRIPT, &script);
+	if (runtimes_add_dso(rec->runtimes, known->id, job->elf, known->tables,
+			     &script))
+		ioctl(rec->device, EHPROF_IOC_ATTACH_INTERP, &script);
 	return true;
 }
 
 /* The module refuses what it has already, or has no room for. Samples spill. */
-static void upload(const struct recorder *rec, const struct known_object *known,
-		   const struct chunk *chunk)
+static void upload(const struct recorder *rec, const struct dso *known,
+		   const struct unwind_table *chunk)
 {
 	const uint64_t limit = 1ULL << EHPROF_FRAME_OFFSET_BITS;
 	struct ehprof_upload request = {
@@ -52,15 +53,14 @@ static void upload(const struct recorder *rec, const struct known_object *known,
 }
 
 /* An empty table stops the spills. An expired object starts afresh instead. */
-static void give_up(struct recorder *rec, struct known_object *known,
-		    bool expired)
+static void give_up(struct recorder *rec, struct dso *known, bool expired)
 {
-	struct chunk nothing = { .end = UINT64_MAX };
+	struct unwind_table nothing = { .end = UINT64_MAX };
 
 	known->failed = true;
 	known->wanted.count = 0;
 	if (expired) {
-		objects_release(rec, known);
+		dso_cache_release(rec, known);
 	} else {
 		UNLOCKED(rec);
 
@@ -71,33 +71,33 @@ static void give_up(struct recorder *rec, struct known_object *known,
 
 static bool load_chunk(struct recorder *rec, struct job *job, uint64_t offset)
 {
-	struct known_object *known = job->known;
-	AUTO_FREE struct chunk *chunk = NULL;
+	struct dso *known = job->known;
+	AUTO_FREE struct unwind_table *chunk = NULL;
 
 	{
 		UNLOCKED(rec);
 
-		if (!succeeded(tables_chunk(known->tables, offset - known->lead,
-					    &chunk)) ||
+		if (!succeeded(unwind_tables_build(
+			    known->tables, offset - known->lead, &chunk)) ||
 		    job_met_read_error(job) ||
-		    job_file_has_changed(rec, known->id, object_fd(job->elf)))
+		    job_file_has_changed(rec, known->id, elf_file_fd(job->elf)))
 			return false;
 		upload(rec, known, chunk);
 	}
-	objects_keep_chunk(rec, known, TAKE(chunk));
+	dso_cache_keep_chunk(rec, known, TAKE(chunk));
 	recorder_wake(rec);
 	return true;
 }
 
 static bool load_chunks(struct recorder *rec, struct job *job)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 	AUTO_VEC offsets_t wanted = known->wanted;
 
 	memset(&known->wanted, 0, sizeof(known->wanted));
 	vec_for_each(offset, &wanted) {
 		const struct kept_chunk *kept =
-			objects_find_chunk(known, *offset);
+			dso_cache_find_chunk(known, *offset);
 
 		if ((!kept || kept->uploaded_ns < job->working_ns) &&
 		    !load_chunk(rec, job, *offset)) {
@@ -143,18 +143,19 @@ static bool try_again(struct recorder *rec, struct job *job,
 static bool describe_sites(struct recorder *rec, struct job *job,
 			   const offsets_t *sites)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 	struct job *names = &known->jobs[JOB_NAMES];
-	AUTO_FREE struct code_facts *facts =
+	AUTO_FREE struct address_info *facts =
 		xcalloc(sites->count, sizeof(*facts));
-	int fd = object_fd(job->elf);
+	int fd = elf_file_fd(job->elf);
 
 	{
 		UNLOCKED(rec);
 
 		for (size_t i = 0; i < sites->count; i++)
-			tables_facts(known->tables,
-				     sites->items[i] - known->lead, &facts[i]);
+			unwind_tables_address_info(
+				known->tables, sites->items[i] - known->lead,
+				&facts[i]);
 		if (job_met_read_error(job) ||
 		    job_file_has_changed(rec, known->id, fd))
 			return false;
@@ -208,8 +209,7 @@ static const char *keep_text(struct map *strings, const char *text)
 	return slot->pointer;
 }
 
-static void find_names(struct known_object *known, uint64_t offset,
-		       struct site *site)
+static void find_names(struct dso *known, uint64_t offset, struct site *site)
 {
 	const struct source_frame *frames;
 
@@ -233,7 +233,7 @@ static bool read_names(struct recorder *rec, struct job *job, int fd,
 		       const offsets_t *sites, struct site *found,
 		       char *identity)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 	bool all_named = true;
 	UNLOCKED(rec);
 
@@ -252,13 +252,13 @@ static bool read_names(struct recorder *rec, struct job *job, int fd,
 		known->has_identity = !job_met_read_error(job);
 	}
 	return !job_met_read_error(job) &&
-	       !job_file_has_changed(rec, known->id, object_fd(job->elf));
+	       !job_file_has_changed(rec, known->id, elf_file_fd(job->elf));
 }
 
 static void run_names(struct recorder *rec, struct job *job,
 		      const offsets_t *sites)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 	AUTO_FREE struct site *found = xcalloc(sites->count, sizeof(*found));
 	char identity[SYMBOLS_IDENTITY_SIZE] = "";
 	bool valid = read_names(rec, job, take_fd(&known->passed_fd), sites,
@@ -284,18 +284,18 @@ static void run_names(struct recorder *rec, struct job *job,
 
 void job_free_state(struct job *job)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 
 	if (job->kind == JOB_TABLES)
-		tables_free(TAKE(known->tables));
+		unwind_tables_free(TAKE(known->tables));
 	else
 		symbols_free(TAKE(known->symbols));
-	object_free(TAKE(job->elf));
+	elf_file_free(TAKE(job->elf));
 }
 
 static void rest(struct recorder *rec, struct job *job)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 	bool for_good = known->released || known->failed ||
 			(job->kind == JOB_NAMES && rec->opts.frugal &&
 			 !rec->opts.symbols.dwarf &&
@@ -308,19 +308,19 @@ static void rest(struct recorder *rec, struct job *job)
 		tables_trim(known->tables);
 	else if (job->kind == JOB_NAMES && known->symbols)
 		symbols_trim(known->symbols);
-	if (job->elf && known->kind != EHPROF_OBJECT_IMAGE)
-		object_detach(job->elf);
+	if (job->elf && known->kind != EHPROF_DSO_VDSO)
+		elf_file_detach(job->elf);
 }
 
 void job_run(struct recorder *rec, struct job *job)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 	AUTO_VEC offsets_t sites = job->sites;
 
 	memset(&job->sites, 0, sizeof(job->sites));
 	job->working_ns = job->asked_ns;
 	job->asked_ns = 0;
-	job->errors_before = object_read_errors();
+	job->errors_before = elf_file_read_errors();
 	job->open_failed = false;
 	if (!job->working_ns)
 		rest(rec, job);

@@ -20,7 +20,7 @@
 
 bool job_met_read_error(const struct job *job)
 {
-	return job->open_failed || object_read_errors() != job->errors_before;
+	return job->open_failed || elf_file_read_errors() != job->errors_before;
 }
 
 bool job_file_has_changed(const struct recorder *rec, uint32_t id, int fd)
@@ -32,8 +32,7 @@ bool job_file_has_changed(const struct recorder *rec, uint32_t id, int fd)
 }
 
 /* Once the module's reference has expired, the path may still lead there. */
-static int open_file(const struct recorder *rec,
-		     const struct known_object *known)
+static int open_file(const struct recorder *rec, const struct dso *known)
 {
 	struct ehprof_buffer request = { .id = known->id };
 	AUTO_BUF struct buf resolved = { 0 };
@@ -43,7 +42,7 @@ static int open_file(const struct recorder *rec,
 
 	if (fd >= 0 || errno != EAGAIN)
 		return take_fd(&fd);
-	fd = confined_open("/", known->path, &status, &resolved);
+	fd = open_in_root("/", known->path, &status, &resolved);
 	request.size = (uint32_t)fd;
 	if (fd >= 0 && !ioctl(rec->device, EHPROF_IOC_VERIFY, &request))
 		return take_fd(&fd);
@@ -53,35 +52,34 @@ static int open_file(const struct recorder *rec,
 
 static bool read_image(const struct recorder *rec, struct job *job)
 {
-	const struct known_object *known = job->known;
+	const struct dso *known = job->known;
 	uint32_t room = (uint32_t)MIN(known->size, MAX_IMAGE_BYTES);
 	AUTO_FREE void *bytes = xmalloc(room);
 	struct ehprof_buffer request = { known->id, room, (uintptr_t)bytes };
-	int size = ioctl(rec->device, EHPROF_IOC_READ_IMAGE, &request);
+	int size = ioctl(rec->device, EHPROF_IOC_READ_VDSO, &request);
 
 	if (size < SELFMAG)
 		return false;
 	if (memcmp(bytes, ELFMAG, SELFMAG) != 0)
-		return succeeded(object_from_code(bytes, (size_t)size,
-						  known->isa, "[sigpage]",
-						  &job->elf));
+		return succeeded(elf_file_from_code(bytes, (size_t)size,
+						    known->isa, "[sigpage]",
+						    &job->elf));
 	return succeeded(
-		object_from_memory(bytes, (size_t)size, "[vdso]", &job->elf));
+		elf_file_from_memory(bytes, (size_t)size, "[vdso]", &job->elf));
 }
 
 /*
  * A small file can claim any size, and several threads unpack at once, so the
  * memory is booked first. A user gets half of what the other users leave.
  */
-static bool book_memory(struct recorder *rec, struct known_object *known,
-			size_t size)
+static bool book_memory(struct recorder *rec, struct dso *known, size_t size)
 {
 	uint64_t free_bytes = free_memory_bytes(), own = size, others = 0, all;
 	LOCKED(&rec->lock);
 
 	known->unpacked_size = 0;
 	map_for_each(slot, &rec->objects) {
-		const struct known_object *each = slot->pointer;
+		const struct dso *each = slot->pointer;
 
 		*(each->user.uid == known->user.uid ? &own : &others) +=
 			each->unpacked_size;
@@ -93,17 +91,17 @@ static bool book_memory(struct recorder *rec, struct known_object *known,
 }
 
 /* Takes @fd. */
-static bool unpack(struct recorder *rec, struct known_object *known, int fd)
+static bool unpack(struct recorder *rec, struct dso *known, int fd)
 {
-	const struct object_info *info;
-	struct object *stub = NULL;
+	const struct elf_file_info *info;
+	struct elf_file *stub = NULL;
 	size_t size = 0;
 
-	if (!succeeded(object_from_fd(fd, known->size, known->path, &stub)))
+	if (!succeeded(elf_file_from_fd(fd, known->size, known->path, &stub)))
 		return false;
-	info = object_info(stub);
+	info = elf_file_info(stub);
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *segment = &info->segments[i];
+		const struct elf_segment *segment = &info->segments[i];
 
 		if (segment->type == PT_LOAD && segment->flags & PF_X)
 			known->stub_end = segment->address + segment->file_size;
@@ -115,45 +113,44 @@ static bool unpack(struct recorder *rec, struct known_object *known, int fd)
 		free(TAKE(known->unpacked));
 	if (!known->unpacked)
 		book_memory(rec, known, 0);
-	object_free(stub);
+	elf_file_free(stub);
 	return known->unpacked;
 }
 
 bool job_attach(struct recorder *rec, struct job *job, int fd)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 
-	if (known->kind == EHPROF_OBJECT_IMAGE)
+	if (known->kind == EHPROF_DSO_VDSO)
 		return job->elf || read_image(rec, job);
-	if (job->elf && object_is_attached(job->elf)) {
+	if (job->elf && elf_file_is_attached(job->elf)) {
 		close_at(&fd);
 		return true;
 	}
-	if (known->kind == EHPROF_OBJECT_PACKED)
+	if (known->kind == EHPROF_DSO_PACKED)
 		return (known->unpacked ||
 			(fd >= 0 && unpack(rec, known, fd))) &&
-		       succeeded(object_from_lent_memory(
+		       succeeded(elf_file_from_lent_memory(
 			       known->unpacked, known->unpacked_size,
 			       known->path, &job->elf));
 	if (fd < 0)
 		return false;
 	if (job->elf) {
-		object_attach(job->elf, fd);
+		elf_file_attach(job->elf, fd);
 		return true;
 	}
-	if (known->kind == EHPROF_OBJECT_FILE && !known->has_headers)
+	if (known->kind == EHPROF_DSO_FILE && !known->has_headers)
 		known->elf_start = embedded_elf_start(fd, known->size,
 						      known->mapped_offset);
-	return succeeded(object_from_part(fd, known->elf_start, known->size,
-					  known->path, &job->elf));
+	return succeeded(elf_file_from_part(fd, known->elf_start, known->size,
+					    known->path, &job->elf));
 }
 
-static void publish_layout(struct known_object *known,
-			   const struct object_info *info)
+static void publish_layout(struct dso *known, const struct elf_file_info *info)
 {
 	known->is_program = info->type == ET_EXEC;
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *segment = &info->segments[i];
+		const struct elf_segment *segment = &info->segments[i];
 
 		if (segment->type == PT_INTERP &&
 		    !strstr(text_basename(known->path), ".so"))
@@ -161,27 +158,27 @@ static void publish_layout(struct known_object *known,
 		if (segment->type == PT_LOAD && segment->flags & PF_X)
 			vec_push(&known->segments, *segment);
 	}
-	if (known->kind == EHPROF_OBJECT_IMAGE) {
+	if (known->kind == EHPROF_DSO_VDSO) {
 		free(known->path);
 		known->path = xstrdup(info->path);
 	}
 	memcpy(known->build_id, info->build_id, sizeof(known->build_id));
 }
 
-static uint64_t load_bias(const struct object_segment *segment)
+static uint64_t load_bias(const struct elf_segment *segment)
 {
 	return segment->address - segment->file_offset;
 }
 
 /* The segment that the mapping above a library's moved text belongs to, or NULL. */
-static const struct object_segment *
-segment_above(const struct known_object *known, const struct object_info *info)
+static const struct elf_segment *segment_above(const struct dso *known,
+					       const struct elf_file_info *info)
 {
 	uint64_t page_mask = (uint64_t)getpagesize() - 1;
 	bool past_code = false;
 
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *segment = &info->segments[i];
+		const struct elf_segment *segment = &info->segments[i];
 		bool is_code = segment->flags & PF_X;
 
 		if (segment->type != PT_LOAD)
@@ -204,14 +201,12 @@ segment_above(const struct known_object *known, const struct object_info *info)
  * Sets what separates a frame's offset from the file's. Code that is not mapped from
  * its file is measured from one point, so all of it must keep its distance.
  */
-static bool place_code(struct known_object *known,
-		       const struct object_info *info)
+static bool place_code(struct dso *known, const struct elf_file_info *info)
 {
-	const struct object_segment *code = known->segments.items, *anchor;
+	const struct elf_segment *code = known->segments.items, *anchor;
 	uint64_t end = 0;
 
-	if (known->kind == EHPROF_OBJECT_FILE ||
-	    known->kind == EHPROF_OBJECT_IMAGE) {
+	if (known->kind == EHPROF_DSO_FILE || known->kind == EHPROF_DSO_VDSO) {
 		known->lead = known->elf_start;
 		return true;
 	}
@@ -222,9 +217,9 @@ static bool place_code(struct known_object *known,
 			return false;
 		end = MAX(end, segment->file_offset + segment->file_size);
 	}
-	if (known->kind == EHPROF_OBJECT_MOVED_TEXT) {
+	if (known->kind == EHPROF_DSO_MOVED_TEXT) {
 		known->lead = known->size - end;
-	} else if (known->kind == EHPROF_OBJECT_PACKED) {
+	} else if (known->kind == EHPROF_DSO_PACKED) {
 		known->lead = load_bias(code) - known->stub_end +
 			      EHPROF_ANCHOR_OFFSET;
 	} else {
@@ -239,7 +234,7 @@ static bool place_code(struct known_object *known,
 
 static bool read_headers(struct recorder *rec, struct job *job)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 	struct needed needed = { 0 };
 
 	if (known->has_headers)
@@ -254,20 +249,20 @@ static bool read_headers(struct recorder *rec, struct job *job)
 		return false;
 	}
 	known->needed = needed;
-	publish_layout(known, object_info(job->elf));
+	publish_layout(known, elf_file_info(job->elf));
 	known->has_headers = true;
 	rec->nr_headers_read++;
 	recorder_wake(rec);
-	return place_code(known, object_info(job->elf));
+	return place_code(known, elf_file_info(job->elf));
 }
 
 bool job_open(struct recorder *rec, struct job *job, bool *expired)
 {
-	struct known_object *known = job->known;
+	struct dso *known = job->known;
 	bool opened;
 	int fd = -1;
 
-	if (known->kind != EHPROF_OBJECT_IMAGE && !known->unpacked &&
+	if (known->kind != EHPROF_DSO_VDSO && !known->unpacked &&
 	    !job->has_file) {
 		job->opening = true;
 		UNLOCKED(rec);

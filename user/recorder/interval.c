@@ -8,9 +8,9 @@
 #define LATE_MAPPINGS_NS (400 * NS_PER_MS)
 #define RUNTIMES_NS (5 * NS_PER_SECOND)
 
-struct window {
+struct interval {
 	struct recorder *rec;
-	struct window_options opts;
+	struct interval_options opts;
 	struct tally tally;
 	/* The start of the tally that is being named, else of the current one. */
 	uint64_t holds_from_ns;
@@ -18,7 +18,7 @@ struct window {
 };
 
 /* Returns what the module has dropped since the last call. */
-static struct drops take_drops(struct window *window)
+static struct drops take_drops(struct interval *window)
 {
 	struct drops *before = &window->drops_so_far, since = { 0 };
 	struct ehprof_stats stats;
@@ -35,10 +35,10 @@ static struct drops take_drops(struct window *window)
 	return since;
 }
 
-struct window *window_open(struct recorder *rec,
-			   const struct window_options *opts)
+struct interval *interval_open(struct recorder *rec,
+			       const struct interval_options *opts)
 {
-	struct window *window = xcalloc(1, sizeof(*window));
+	struct interval *window = xcalloc(1, sizeof(*window));
 	LOCKED(&rec->lock);
 
 	/* What is in the rings is from before. */
@@ -51,7 +51,7 @@ struct window *window_open(struct recorder *rec,
 	return window;
 }
 
-void window_close(struct window *window)
+void interval_close(struct interval *window)
 {
 	struct recorder *rec;
 	size_t kept = 0;
@@ -69,8 +69,8 @@ void window_close(struct window *window)
 	free(window);
 }
 
-void window_count(struct window *window, const struct ehprof_sample *sample,
-		  const struct process *process)
+void interval_count(struct interval *window, const struct ehprof_sample *sample,
+		    const struct process *process)
 {
 	struct recorder *rec = window->rec;
 
@@ -80,7 +80,7 @@ void window_count(struct window *window, const struct ehprof_sample *sample,
 		return;
 	rec->stats.overflowed++;
 	rec->stats.ends[sample->end]--;
-	rec->stats.ends[EHPROF_END_NO_ROOM]++;
+	rec->stats.ends[EHPROF_STOP_NO_ROOM]++;
 }
 
 uint64_t windows_horizon_ns(const struct recorder *rec)
@@ -115,7 +115,7 @@ static void finish_spills(struct recorder *rec)
 	}
 }
 
-static struct tally cut(struct window *window)
+static struct tally cut(struct interval *window)
 {
 	struct recorder *rec = window->rec;
 	uint64_t end_ns;
@@ -138,7 +138,7 @@ static struct tally cut(struct window *window)
 	return tally;
 }
 
-struct profile *window_take(struct window *window)
+struct profile *interval_take(struct interval *window)
 {
 	CLEANUP(tally_free) struct tally tally = cut(window);
 	struct recorder *rec = window->rec;

@@ -39,12 +39,12 @@ struct kept_process {
 static bool update_executable(struct recorder *rec, struct kept_process *kept,
 			      uint32_t id)
 {
-	const struct known_object *known;
+	const struct dso *known;
 
 	/* A task that exits has let go of its executable. */
 	if (!id || id == kept->executable_id)
 		return false;
-	known = objects_get(rec, id);
+	known = dso_cache_get(rec, id);
 	kept->executable_id = id;
 	free(kept->executable);
 	kept->executable = known->has_path ? xstrdup(known->path) : NULL;

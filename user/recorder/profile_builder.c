@@ -4,13 +4,13 @@
 
 /* The labels that the window's owner gave one process. */
 struct process_labels {
-	int count; /* or WINDOW_EXCLUDE, or WINDOW_UNDECIDED */
+	int count; /* or LABELS_EXCLUDE, or LABELS_UNDECIDED */
 	struct profile_label labels[];
 };
 
 struct naming {
 	struct recorder *rec;
-	const struct window_options *opts;
+	const struct interval_options *opts;
 	struct profile *profile;
 	struct stack_locations stack;
 	struct map process_labels;
@@ -46,7 +46,7 @@ static bool is_thread_label(const char *key)
 }
 
 static struct process_labels *intern_labels(const struct naming *naming,
-					    const struct window_label *given,
+					    const struct sample_label *given,
 					    int count)
 {
 	struct process_labels *kept =
@@ -67,7 +67,7 @@ static const struct process_labels *labels_of(struct naming *naming,
 {
 	struct process_labels *kept =
 		map_get(&naming->process_labels, (uintptr_t)process);
-	struct window_label given[WINDOW_MAX_LABELS];
+	struct sample_label given[MAX_PROCESS_LABELS];
 	int count = 0;
 
 	if (kept)
@@ -89,10 +89,11 @@ static uint64_t weighted_count(const struct naming *naming, uint64_t count,
 	return weight / (uint64_t)naming->profile->period;
 }
 
-static void count_end(const struct naming *naming, enum ehprof_end before,
-		      uint64_t count, uint64_t weighted)
+static void count_end(const struct naming *naming,
+		      enum ehprof_stop_reason before, uint64_t count,
+		      uint64_t weighted)
 {
-	struct capture_stats *stats = &naming->rec->stats;
+	struct recorder_counters *stats = &naming->rec->stats;
 	LOCKED(&naming->rec->lock);
 
 	stats->ends[before] -= count;
@@ -109,7 +110,7 @@ static void add_samples(struct naming *naming,
 {
 	const struct process_labels *own = labels_of(naming, stack->process);
 	const struct ehprof_sample *sample = &stack->sample;
-	struct profile_label labels[WINDOW_MAX_LABELS + 5],
+	struct profile_label labels[MAX_PROCESS_LABELS + 5],
 		*label = labels + own->count;
 	struct profile *profile = naming->profile;
 	uint64_t weighted = weighted_count(naming, count, weight);
@@ -164,12 +165,12 @@ static void add_stack(struct naming *naming, struct counted_stack *stack)
 {
 	int labels = labels_of(naming, stack->process)->count;
 
-	if (labels == WINDOW_UNDECIDED) {
+	if (labels == LABELS_UNDECIDED) {
 		naming->undecided += stack->count;
 		naming->undecided_weight += stack->sample.weight;
-	} else if (labels != WINDOW_EXCLUDE && stack->times.count) {
+	} else if (labels != LABELS_EXCLUDE && stack->times.count) {
 		add_timed_stack(naming, stack);
-	} else if (labels != WINDOW_EXCLUDE) {
+	} else if (labels != LABELS_EXCLUDE) {
 		stack_locations_find(&naming->stack, &stack->sample,
 				     stack->sample.time_ns);
 		add_samples(naming, stack, stack->count, stack->sample.weight);
@@ -180,9 +181,9 @@ static void add_stack(struct naming *naming, struct counted_stack *stack)
 static void add_lost(struct naming *naming, const char *cause, bool undecided,
 		     uint64_t count, uint64_t weight)
 {
-	const struct window_options *opts = naming->opts;
-	struct window_label given[WINDOW_MAX_LABELS];
-	struct profile_label labels[WINDOW_MAX_LABELS + 2];
+	const struct interval_options *opts = naming->opts;
+	struct sample_label given[MAX_PROCESS_LABELS];
+	struct profile_label labels[MAX_PROCESS_LABELS + 2];
 	AUTO_FREE struct process_labels *own = NULL;
 	struct profile *profile = naming->profile;
 	int64_t values[] = { (int64_t)weighted_count(naming, count, weight),
@@ -201,9 +202,9 @@ static void add_lost(struct naming *naming, const char *cause, bool undecided,
 	memcpy(labels, own->labels, (size_t)own->count * sizeof(*labels));
 	if (opts->thread_labels) {
 		labels[own->count++] = text_label(profile, LABEL_PROCESS,
-						  WINDOW_LOST_PROCESS, 15);
-		labels[own->count++] = text_label(profile, LABEL_COMM,
-						  WINDOW_LOST_PROCESS, 15);
+						  LOST_PROCESS_NAME, 15);
+		labels[own->count++] =
+			text_label(profile, LABEL_COMM, LOST_PROCESS_NAME, 15);
 	}
 	location = stack_locations_marker(profile, "lost", cause);
 	profile_add_sample(profile, &location, 1, labels, (size_t)own->count,
@@ -212,7 +213,7 @@ static void add_lost(struct naming *naming, const char *cause, bool undecided,
 
 static void add_losses(struct naming *naming, const struct drops *drops)
 {
-	struct capture_stats *stats = &naming->rec->stats;
+	struct recorder_counters *stats = &naming->rec->stats;
 
 	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++)
 		add_lost(naming, drop_describe(drop), false, drops->count[drop],
@@ -248,7 +249,7 @@ static struct profile *empty_profile(const struct tally *tally,
 
 struct profile *tally_to_profile(const struct tally *tally,
 				 struct recorder *rec,
-				 const struct window_options *opts)
+				 const struct interval_options *opts)
 {
 	struct profile *profile = empty_profile(tally, &rec->opts);
 	struct naming naming = { .rec = rec,

@@ -33,13 +33,13 @@ void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample)
 		drain_priority_check();
 	rec->stats.ends[sample->end]++;
 	vec_for_each(window, &rec->windows)
-		window_count(*window, sample, process);
+		interval_count(*window, sample, process);
 }
 
 static void handle_sample(struct recorder *rec,
 			  const struct ehprof_sample *sample)
 {
-	bool spilled = sample->record.flags & EHPROF_SAMPLE_SPILL;
+	bool spilled = sample->record.flags & EHPROF_SAMPLE_STACK_COPY;
 
 	if (!rec->first_sample_ns)
 		rec->first_sample_ns = rec->now_ns;
@@ -60,7 +60,7 @@ static void handle_sample(struct recorder *rec,
 
 void recorder_handle(void *context, const struct ehprof_record *record)
 {
-	const struct ehprof_object_notice *notice = (const void *)record;
+	const struct ehprof_dso_notice *notice = (const void *)record;
 	struct recorder *rec = context;
 
 	if (record->type == EHPROF_RECORD_SAMPLE && record_as_sample(record))
@@ -68,9 +68,9 @@ void recorder_handle(void *context, const struct ehprof_record *record)
 	else if (record->type == EHPROF_RECORD_MAPPINGS &&
 		 record_as_mappings(record))
 		spills_add_mappings(rec, (const void *)record);
-	else if (record->type == EHPROF_RECORD_OBJECT &&
+	else if (record->type == EHPROF_RECORD_DSO &&
 		 record->size >= sizeof(*notice))
-		objects_get(rec, notice->id);
+		dso_cache_get(rec, notice->id);
 }
 
 void recorder_drain(struct recorder *rec)
@@ -90,7 +90,7 @@ static void sweep(struct recorder *rec)
 	uint64_t horizon_ns =
 		MIN(windows_horizon_ns(rec), spills_oldest_ns(rec->spills));
 
-	objects_sweep(rec, horizon_ns);
+	dso_cache_sweep(rec, horizon_ns);
 	/* A busy machine's short processes are not worth remembering. */
 	processes_sweep(rec,
 			rec->processes.count > 1024 ?
@@ -227,7 +227,7 @@ struct error *recorder_open(const struct recorder_options *opts,
 	TRY(device_open(&rec->device, &info));
 	rec->features = info.features;
 	ioctl(rec->device, EHPROF_IOC_KERNEL_ANCHOR, &anchor);
-	rec->kernel_images = kernel_images_new(anchor.address);
+	rec->kernel_mappings = kernel_mappings_new(anchor.address);
 	TRY(device_configure(rec->device, &rec->opts, &rec->limits));
 	TRY(rings_map(&rec->rings, rec->device, rec->limits.ring_bytes));
 	rec->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -290,10 +290,10 @@ void recorder_close(struct recorder *rec)
 		return;
 	}
 	processes_sweep(rec, UINT64_MAX);
-	objects_free_all(rec);
+	dso_cache_free_all(rec);
 	spills_free(rec->spills);
 	runtimes_free(rec->runtimes);
-	kernel_images_free(rec->kernel_images);
+	kernel_mappings_free(rec->kernel_mappings);
 	vec_free(&rec->windows);
 	vec_free(&rec->queue);
 	vec_free(&rec->running);
@@ -302,18 +302,18 @@ void recorder_close(struct recorder *rec)
 	free(rec);
 }
 
-void recorder_stats(struct recorder *rec, struct capture_stats *stats)
+void recorder_stats(struct recorder *rec, struct recorder_counters *stats)
 {
 	LOCKED(&rec->lock);
 
 	*stats = rec->stats;
 	ioctl(rec->device, EHPROF_IOC_STATS, &stats->kernel);
 	/* Naming can move a stack to another end, but a metric must not fall. */
-	for (int end = 0; end < EHPROF_NR_ENDS; end++) {
+	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++) {
 		if (rec->opts.frugal)
 			stats->ends[end] = rec->reported_ends[end] =
 				MAX(stats->ends[end], rec->reported_ends[end]);
-		if (end_is_whole(end))
+		if (stop_reason_is_complete(end))
 			stats->complete += stats->ends[end];
 	}
 	stats->objects = rec->objects.count;

@@ -41,37 +41,37 @@ struct recorder_options {
 	bool describe_processes;
 };
 
-#define WINDOW_MAX_LABELS 32
+#define MAX_PROCESS_LABELS 32
 
-struct window_label {
+struct sample_label {
 	const char *key, *value;
 };
 
 /* What a label function can return in place of a count. */
-#define WINDOW_EXCLUDE (-1)
+#define LABELS_EXCLUDE (-1)
 /* Too little is known to say. The stacks are left out, and counted as lost. */
-#define WINDOW_UNDECIDED (-2)
+#define LABELS_UNDECIDED (-2)
 
 /* The process that lost samples are put down to. */
-#define WINDOW_LOST_PROCESS "unknown"
+#define LOST_PROCESS_NAME "unknown"
 
-struct window_options {
+struct interval_options {
 	/* Labels samples with pid, tid, process and comm. */
 	bool thread_labels;
 	/*
-	 * Optional; called in window_take() for each process. Returns how many
+	 * Optional; called in interval_take() for each process. Returns how many
 	 * labels it wrote, which are copied at once.
 	 */
 	int (*label)(void *context, const struct process *process,
-		     struct window_label labels[WINDOW_MAX_LABELS]);
+		     struct sample_label labels[MAX_PROCESS_LABELS]);
 	/* Likewise for samples that the module lost, or else were @undecided. */
 	int (*label_lost)(void *context, bool undecided,
-			  struct window_label labels[WINDOW_MAX_LABELS]);
+			  struct sample_label labels[MAX_PROCESS_LABELS]);
 	void *context;
 };
 
 struct recorder;
-struct window;
+struct interval;
 
 /* Opens the device. Sampling waits for recorder_start(). */
 struct error *recorder_open(const struct recorder_options *opts,
@@ -82,20 +82,20 @@ void recorder_close(struct recorder *rec);
 struct error *recorder_start(struct recorder *rec);
 void recorder_stop(struct recorder *rec);
 /* Totals since recorder_open(). */
-void recorder_stats(struct recorder *rec, struct capture_stats *stats);
+void recorder_stats(struct recorder *rec, struct recorder_counters *stats);
 /* The module's EHPROF_FEATURE_* bits. */
 uint32_t recorder_features(const struct recorder *rec);
 /* Advice for the user that no earlier call gave, or NULL. The text is static. */
 const char *recorder_next_hint(struct recorder *rec);
 
 /* A window counts every sample that arrives while it is open. */
-struct window *window_open(struct recorder *rec,
-			   const struct window_options *opts);
-void window_close(struct window *window);
+struct interval *interval_open(struct recorder *rec,
+			       const struct interval_options *opts);
+void interval_close(struct interval *window);
 /*
  * Returns the samples since the last call as a profile, which the caller frees.
  * The window goes on without a gap. Waits a bounded time for missing names.
  */
-struct profile *window_take(struct window *window);
+struct profile *interval_take(struct interval *window);
 
 #endif

@@ -27,23 +27,23 @@ struct recorder {
 
 	/* Held while a profile is built, and taken before @lock. */
 	pthread_mutex_t naming_lock;
-	struct kernel_images *kernel_images;
+	struct kernel_mappings *kernel_mappings;
 
 	pthread_mutex_t lock;
 	bool sampling, closing, has_drainer;
 	pthread_t drainer;
 	uint64_t now_ns; /* as of the latest drain */
 	uint64_t first_sample_ns;
-	struct capture_stats stats;
-	uint64_t reported_ends[EHPROF_NR_ENDS];
+	struct recorder_counters stats;
+	uint64_t reported_ends[EHPROF_NR_STOP_REASONS];
 	struct rings rings;
 	struct spills *spills;
-	VEC(struct window *) windows; /* oldest first */
+	VEC(struct interval *) windows; /* oldest first */
 	struct map processes, process_versions;
 
 	struct map objects; /* by id */
 	/* Those that the module has, and until the next sweep, had. */
-	VEC(struct known_object *) registered;
+	VEC(struct dso *) registered;
 	size_t nr_registered;
 	uint64_t nr_headers_read; /* of objects, ever */
 	size_t nr_sites, chunk_bytes, symbol_bytes;
@@ -88,8 +88,8 @@ uint64_t spills_oldest_ns(const struct spills *spills);
 void spills_forget_rules(struct spills *spills);
 
 /* interval.c */
-void window_count(struct window *window, const struct ehprof_sample *sample,
-		  const struct process *process);
+void interval_count(struct interval *window, const struct ehprof_sample *sample,
+		    const struct process *process);
 /* When the oldest stack that any window holds could have arrived. */
 uint64_t windows_horizon_ns(const struct recorder *rec);
 

@@ -6,31 +6,31 @@ struct words {
 	const char *key, *text;
 };
 
-static const struct words ends[EHPROF_NR_ENDS] = {
-	[EHPROF_END_NONE] = { "unknown", "unknown" },
-	[EHPROF_END_OUTERMOST] = { "outermost", "outermost frame" },
-	[EHPROF_END_NO_USER_STACK] = { "no_user_stack", "no user stack" },
-	[EHPROF_END_NOT_LOADED] = { "not_loaded", "unwind info not loaded" },
-	[EHPROF_END_LOCK_BUSY] = { "mappings_busy", "mappings busy" },
-	[EHPROF_END_BUDGET] = { "step_budget", "step budget spent" },
-	[EHPROF_END_NO_INFO] = { "no_unwind_info", "no unwind info" },
-	[EHPROF_END_BAD_INFO] = { "bad_unwind_info", "bad unwind info" },
-	[EHPROF_END_NO_MAPPING] = { "no_mapping", "no mapping" },
-	[EHPROF_END_UNREADABLE] = { "stack_unreadable", "stack unreadable" },
-	[EHPROF_END_NO_REGISTER] = { "register_unknown", "register unknown" },
-	[EHPROF_END_NO_PROGRESS] = { "no_progress", "no progress" },
-	[EHPROF_END_TOO_DEEP] = { "too_deep", "too deep" },
-	[EHPROF_END_OBJECT_LIMIT] = { "too_many_objects", "too many objects" },
-	[EHPROF_END_COPY_SHORT] = { "copy_too_short", "stack copy too short" },
-	[EHPROF_END_NO_FILE] = { "file_unreadable", "file unreadable" },
-	[EHPROF_END_NOT_A_CALL] = { "not_a_call", "not after a call" },
-	[EHPROF_END_NO_FRAME_POINTER] = { "no_frame_pointer",
-					  "no frame pointer" },
-	[EHPROF_END_POSSIBLE_GAP] = { "possible_gap",
-				      "callers may be missing" },
-	[EHPROF_END_NO_SCRIPT] = { "script_frames_missing",
-				   "script frames missing" },
-	[EHPROF_END_NO_ROOM] = { "too_many_stacks", "too many stacks" },
+static const struct words ends[EHPROF_NR_STOP_REASONS] = {
+	[EHPROF_STOP_NONE] = { "unknown", "unknown" },
+	[EHPROF_STOP_OUTERMOST] = { "outermost", "outermost frame" },
+	[EHPROF_STOP_NO_USER_STACK] = { "no_user_stack", "no user stack" },
+	[EHPROF_STOP_NOT_LOADED] = { "not_loaded", "unwind info not loaded" },
+	[EHPROF_STOP_LOCK_BUSY] = { "mappings_busy", "mappings busy" },
+	[EHPROF_STOP_BUDGET] = { "step_budget", "step budget spent" },
+	[EHPROF_STOP_NO_INFO] = { "no_unwind_info", "no unwind info" },
+	[EHPROF_STOP_BAD_INFO] = { "bad_unwind_info", "bad unwind info" },
+	[EHPROF_STOP_NO_MAPPING] = { "no_mapping", "no mapping" },
+	[EHPROF_STOP_UNREADABLE] = { "stack_unreadable", "stack unreadable" },
+	[EHPROF_STOP_NO_REGISTER] = { "register_unknown", "register unknown" },
+	[EHPROF_STOP_NO_PROGRESS] = { "no_progress", "no progress" },
+	[EHPROF_STOP_TOO_DEEP] = { "too_deep", "too deep" },
+	[EHPROF_STOP_DSO_LIMIT] = { "too_many_objects", "too many objects" },
+	[EHPROF_STOP_COPY_SHORT] = { "copy_too_short", "stack copy too short" },
+	[EHPROF_STOP_NO_FILE] = { "file_unreadable", "file unreadable" },
+	[EHPROF_STOP_NOT_A_CALL] = { "not_a_call", "not after a call" },
+	[EHPROF_STOP_NO_FRAME_POINTER] = { "no_frame_pointer",
+					   "no frame pointer" },
+	[EHPROF_STOP_POSSIBLE_GAP] = { "possible_gap",
+				       "callers may be missing" },
+	[EHPROF_STOP_NO_INTERP_FRAMES] = { "script_frames_missing",
+					   "script frames missing" },
+	[EHPROF_STOP_NO_ROOM] = { "too_many_stacks", "too many stacks" },
 };
 
 static const struct words drops[EHPROF_NR_DROPS] = {
@@ -41,14 +41,14 @@ static const struct words drops[EHPROF_NR_DROPS] = {
 					  "wait table full" },
 };
 
-const char *end_describe(enum ehprof_end end)
+const char *stop_reason_describe(enum ehprof_stop_reason end)
 {
-	return ends[end < EHPROF_NR_ENDS ? end : EHPROF_END_NONE].text;
+	return ends[end < EHPROF_NR_STOP_REASONS ? end : EHPROF_STOP_NONE].text;
 }
 
-const char *end_key(enum ehprof_end end)
+const char *stop_reason_key(enum ehprof_stop_reason end)
 {
-	return ends[end < EHPROF_NR_ENDS ? end : EHPROF_END_NONE].key;
+	return ends[end < EHPROF_NR_STOP_REASONS ? end : EHPROF_STOP_NONE].key;
 }
 
 const char *drop_describe(enum ehprof_drop drop)

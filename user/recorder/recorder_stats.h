@@ -6,14 +6,15 @@
 #include "ehprof/ioctl.h"
 #include "ehprof/unwind/unwinder.h"
 
-struct capture_stats {
+struct recorder_counters {
 	/* The module's: samples taken, drops by cause, memory and time. */
 	struct ehprof_stats kernel;
 
 	uint64_t samples; /* delivered */
-	uint64_t ends[EHPROF_NR_ENDS];
+	uint64_t ends[EHPROF_NR_STOP_REASONS];
 	/* As profiles count them: after a back-off, a sample stands for several. */
-	uint64_t weighted_ends[EHPROF_NR_ENDS], weighted_drops[EHPROF_NR_DROPS];
+	uint64_t weighted_ends[EHPROF_NR_STOP_REASONS],
+		weighted_drops[EHPROF_NR_DROPS];
 	uint64_t complete; /* whole stacks */
 	uint64_t in_kernel; /* finished without a spill */
 	/* The same two counts, from a second after the first sample. */
@@ -25,23 +26,24 @@ struct capture_stats {
 	uint64_t objects, processes; /* known at present */
 };
 
-static inline bool end_is_whole(enum ehprof_end end)
+static inline bool stop_reason_is_complete(enum ehprof_stop_reason end)
 {
-	return end == EHPROF_END_OUTERMOST || end == EHPROF_END_NO_USER_STACK;
+	return end == EHPROF_STOP_OUTERMOST || end == EHPROF_STOP_NO_USER_STACK;
 }
 
 /* A stack that has a gap is not whole, but it does have its root. */
-static inline bool end_is_truncated(enum ehprof_end end)
+static inline bool stop_reason_is_truncated(enum ehprof_stop_reason end)
 {
-	return !end_is_whole(end) && end != EHPROF_END_POSSIBLE_GAP &&
-	       end != EHPROF_END_NO_SCRIPT;
+	return !stop_reason_is_complete(end) &&
+	       end != EHPROF_STOP_POSSIBLE_GAP &&
+	       end != EHPROF_STOP_NO_INTERP_FRAMES;
 }
 
 /* Such as "no unwind info". */
-const char *end_describe(enum ehprof_end end);
+const char *stop_reason_describe(enum ehprof_stop_reason end);
 const char *drop_describe(enum ehprof_drop drop);
 /* Such as "no_unwind_info" and "ring_full", for metrics and scripts. */
-const char *end_key(enum ehprof_end end);
+const char *stop_reason_key(enum ehprof_stop_reason end);
 const char *drop_key(enum ehprof_drop drop);
 
 #endif

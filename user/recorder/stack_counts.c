@@ -51,10 +51,10 @@ static struct counted_stack *add_stack(struct tally *tally,
 	stack->sample.weight = 0;
 	stack->sample.record.size = (uint32_t)size;
 	for (size_t i = 0; i < user.nr_user; i++) {
-		if (!(user.user[i] & EHPROF_FRAME_IN_OBJECT))
+		if (!(user.user[i] & EHPROF_FRAME_IN_DSO))
 			generated = true;
 		else if (!i || user.user[i] != user.user[i - 1])
-			objects_note_frame(rec, user.user[i]);
+			dso_cache_note_frame(rec, user.user[i]);
 	}
 	if (!rec->opts.no_symbols && generated)
 		vec_reserve(&stack->times, 1);
@@ -129,8 +129,8 @@ bool tally_add(struct tally *tally, struct recorder *rec,
 	if (count(tally, rec, &wanted, false))
 		return true;
 	bare = *sample;
-	bare.nr_kernel = bare.nr_user = bare.nr_script = 0;
-	bare.end = EHPROF_END_NO_ROOM;
+	bare.nr_kernel = bare.nr_user = bare.nr_interp = 0;
+	bare.end = EHPROF_STOP_NO_ROOM;
 	wanted.sample = &bare;
 	count(tally, rec, &wanted, true);
 	return false;

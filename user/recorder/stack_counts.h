@@ -42,9 +42,9 @@ runtime_stack_of(const struct ehprof_sample *sample)
 		.parent_pid = (pid_t)sample->parent_pid,
 		.image = sample->image,
 		.user = sample_user(sample),
-		.script = sample_script(sample),
+		.script = sample_interp_words(sample),
 		.nr_user = sample->nr_user,
-		.nr_script = sample->nr_script,
+		.nr_interp = sample->nr_interp,
 		.uid = sample->uid,
 		.gid = sample->gid,
 		.time_ns = sample->time_ns,
@@ -64,6 +64,6 @@ void tally_free(struct tally *tally);
 /* profile_builder.c. Takes the recorder's lock as it needs it. */
 struct profile *tally_to_profile(const struct tally *tally,
 				 struct recorder *rec,
-				 const struct window_options *opts);
+				 const struct interval_options *opts);
 
 #endif

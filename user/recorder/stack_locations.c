@@ -26,9 +26,10 @@ static const struct kernel_place *kernel_place(struct stack_locations *self,
 		return place;
 	if (ioctl(self->rec->device, EHPROF_IOC_KERNEL_NAME, &request))
 		*request.name = '\0';
-	location = kernel_images_location(self->rec->kernel_images,
-					  self->profile, address, request.name,
-					  !self->rec->opts.no_symbols);
+	location = kernel_mappings_location(self->rec->kernel_mappings,
+					    self->profile, address,
+					    request.name,
+					    !self->rec->opts.no_symbols);
 	place = xmalloc(sizeof(*place) + strlen(request.name) + 1);
 	memcpy(place->name, request.name, strlen(request.name) + 1);
 	place->location = location;
@@ -64,8 +65,8 @@ static const char *add_kernel_frames(struct stack_locations *self,
 
 /* A mapping starts at its segment's address, so that addresses are the ELF's. */
 static uint32_t add_mapping(struct stack_locations *self,
-			    const struct known_object *known,
-			    uint64_t file_offset, uint64_t *address)
+			    const struct dso *known, uint64_t file_offset,
+			    uint64_t *address)
 {
 	const struct recorder_options *opts = &self->rec->opts;
 	struct profile_mapping mapping = { .limit = MAX(known->size, 1) };
@@ -94,10 +95,10 @@ static uint32_t add_mapping(struct stack_locations *self,
 	return index;
 }
 
-static const struct known_object *object_of(const struct stack_locations *self,
-					    uint64_t frame)
+static const struct dso *object_of(const struct stack_locations *self,
+				   uint64_t frame)
 {
-	if (!(frame & EHPROF_FRAME_IN_OBJECT))
+	if (!(frame & EHPROF_FRAME_IN_DSO))
 		return NULL;
 	return map_get(&self->rec->objects, EHPROF_FRAME_ID(frame));
 }
@@ -106,7 +107,7 @@ static const struct site *site_of(const struct stack_locations *self,
 				  uint64_t frame)
 {
 	static const struct site unknown;
-	const struct known_object *known = object_of(self, frame);
+	const struct dso *known = object_of(self, frame);
 	const struct site *site =
 		known ? map_get(&known->sites, EHPROF_FRAME_OFFSET(frame)) :
 			NULL;
@@ -115,8 +116,7 @@ static const struct site *site_of(const struct stack_locations *self,
 }
 
 static uint32_t place_in_object(struct stack_locations *self,
-				const struct known_object *known,
-				uint64_t frame)
+				const struct dso *known, uint64_t frame)
 {
 	const struct site *site = site_of(self, frame);
 	const struct source_frame *frames = site->frames;
@@ -145,7 +145,7 @@ static uint32_t user_location(struct stack_locations *self, uint64_t frame)
 {
 	uint32_t location =
 		(uint32_t)map_get_number(&self->user_locations, frame);
-	const struct known_object *known;
+	const struct dso *known;
 
 	if (location)
 		return location;
@@ -158,30 +158,31 @@ static uint32_t user_location(struct stack_locations *self, uint64_t frame)
 }
 
 /* Cuts the stack where a derived rule led to something that no call left. */
-static enum ehprof_end check_steps(const struct stack_locations *self,
-				   struct runtime_stack *stack,
-				   enum ehprof_end end, bool *derived)
+static enum ehprof_stop_reason check_steps(const struct stack_locations *self,
+					   struct runtime_stack *stack,
+					   enum ehprof_stop_reason end,
+					   bool *derived)
 {
-	const struct known_object *last;
+	const struct dso *last;
 	bool by_derived = false;
 
 	for (size_t i = 0; i < stack->nr_user; i++) {
-		const struct code_facts *facts =
+		const struct address_info *facts =
 			&site_of(self, stack->user[i])->facts;
 
 		if (by_derived && facts->not_a_call && !facts->signal_frame) {
 			stack->nr_user = i;
-			return EHPROF_END_NOT_A_CALL;
+			return EHPROF_STOP_NOT_A_CALL;
 		}
 		by_derived = facts->origin == RULE_DERIVED;
 		*derived |= by_derived;
 	}
 	/* The module was given an empty table for a file that cannot be read. */
-	if (end != EHPROF_END_NO_INFO || !stack->nr_user)
+	if (end != EHPROF_STOP_NO_INFO || !stack->nr_user)
 		return end;
 	last = object_of(self, stack->user[stack->nr_user - 1]);
 	return last && last->failed && !last->chunks.count ?
-		       EHPROF_END_NO_FILE :
+		       EHPROF_STOP_NO_FILE :
 		       end;
 }
 
@@ -255,20 +256,21 @@ void stack_locations_find(struct stack_locations *self,
 	self->derived = false;
 	self->wait = add_kernel_frames(self, sample);
 	if (has_gap)
-		add_marker(self, end_describe(EHPROF_END_POSSIBLE_GAP), NULL);
+		add_marker(self, stop_reason_describe(EHPROF_STOP_POSSIBLE_GAP),
+			   NULL);
 	if (sample->nr_kernel && stack.nr_user > 1 && !self->wait &&
 	    rewrites_user_registers(self->kernel_names.items[0])) {
 		stack.nr_user = 1;
-		stack.nr_script = 0;
-		stack.end = EHPROF_END_NO_REGISTER;
+		stack.nr_interp = 0;
+		stack.end = EHPROF_STOP_NO_REGISTER;
 	}
 	add_user_frames(self, &stack);
-	if (end_is_truncated(stack.end))
-		add_marker(self, "truncated", end_describe(stack.end));
+	if (stop_reason_is_truncated(stack.end))
+		add_marker(self, "truncated", stop_reason_describe(stack.end));
 	else if (!self->locations.count)
 		add_marker(self, "no stack", NULL);
-	self->end = has_gap && end_is_whole(stack.end) ?
-			    EHPROF_END_POSSIBLE_GAP :
+	self->end = has_gap && stop_reason_is_complete(stack.end) ?
+			    EHPROF_STOP_POSSIBLE_GAP :
 			    stack.end;
 	self->same_until_ns = stack.same_until_ns;
 }
@@ -285,7 +287,7 @@ void stack_locations_add_main(struct stack_locations *self,
 		if (sample->weight <= heaviest)
 			continue;
 		for (size_t i = 0; i < sample->nr_user; i++) {
-			const struct known_object *known =
+			const struct dso *known =
 				object_of(self, sample_user(sample)[i]);
 
 			if (known && known->is_program) {

@@ -12,7 +12,7 @@ struct stack_locations {
 
 	/* Of the last stack. */
 	VEC(uint32_t) locations; /* leaf first */
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 	bool derived; /* a rule derived from machine code was used */
 	const char *wait; /* what it waited for, in a profile of waits */
 	uint64_t same_until_ns; /* from then on, its code has other names */

@@ -72,9 +72,9 @@ static const struct {
 			    "lua_resume" } },
 };
 
-const struct engine *engine_find(struct object *obj)
+const struct engine *engine_find(struct elf_file *obj)
 {
-	const char *file = text_basename(object_info(obj)->path);
+	const char *file = text_basename(elf_file_info(obj)->path);
 
 	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
 		if ((engines[i].file && !strcmp(file, engines[i].file)) ||
@@ -83,9 +83,9 @@ const struct engine *engine_find(struct object *obj)
 	return NULL;
 }
 
-static bool is_named(struct object *obj, const char *name)
+static bool is_named(struct elf_file *obj, const char *name)
 {
-	const char *file = text_basename(object_info(obj)->path);
+	const char *file = text_basename(elf_file_info(obj)->path);
 
 	if (text_starts_with(file, "lib"))
 		file += strlen("lib");
@@ -101,12 +101,12 @@ static bool is_program(const char *file, const char *name)
 }
 
 /* For one that is stripped and exports nothing. A launcher is far smaller. */
-static const char *find_by_name(struct object *obj, struct code_ranges *loop)
+static const char *find_by_name(struct elf_file *obj, struct code_ranges *loop)
 {
-	const char *file = text_basename(object_info(obj)->path);
+	const char *file = text_basename(elf_file_info(obj)->path);
 
-	if (object_info(obj)->size < MIN_INTERPRETER_BYTES ||
-	    object_section(obj, ".symtab"))
+	if (elf_file_info(obj)->size < MIN_INTERPRETER_BYTES ||
+	    elf_section(obj, ".symtab"))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
 		if (is_program(file, unsupported[i].programs[0]) ||
@@ -118,7 +118,7 @@ static const char *find_by_name(struct object *obj, struct code_ranges *loop)
 	return NULL;
 }
 
-const char *unsupported_interpreter_find(struct object *obj,
+const char *unsupported_interpreter_find(struct elf_file *obj,
 					 struct code_ranges *loop)
 {
 	struct symbol_query queries[ARRAY_SIZE(unsupported) * MAX_ENTRY_POINTS];

@@ -20,10 +20,10 @@ struct engine {
 };
 
 /* NULL if @obj holds no JIT runtime. */
-const struct engine *engine_find(struct object *obj);
+const struct engine *engine_find(struct elf_file *obj);
 
 /* Fills in @loop and returns advice, if @obj holds such an interpreter. */
-const char *unsupported_interpreter_find(struct object *obj,
+const char *unsupported_interpreter_find(struct elf_file *obj,
 					 struct code_ranges *loop);
 
 #endif

@@ -32,21 +32,21 @@ struct expansion {
 };
 
 static void add_marker(struct expansion *x, const char *text,
-		       enum ehprof_end end)
+		       enum ehprof_stop_reason end)
 {
 	const struct source_frame frame = { .name = text };
 
 	*x->out++ =
 		profile_add_location(x->profile, FRAME_MARKER, 0, 0, &frame, 1);
-	if (x->stack->end == EHPROF_END_OUTERMOST)
+	if (x->stack->end == EHPROF_STOP_OUTERMOST)
 		x->stack->end = end;
 }
 
 /* The object whose interpreter's loop @frame is in, or NULL. */
-static const struct runtime_object *loop_at(const struct expansion *x,
-					    uint64_t frame)
+static const struct runtime_dso *loop_at(const struct expansion *x,
+					 uint64_t frame)
 {
-	const struct runtime_object *object = runtimes_object_of(x->all, frame);
+	const struct runtime_dso *object = runtimes_dso_of(x->all, frame);
 
 	return object && code_ranges_holds(&object->interpreter.loop,
 					   EHPROF_FRAME_OFFSET(frame)) ?
@@ -55,33 +55,34 @@ static const struct runtime_object *loop_at(const struct expansion *x,
 }
 
 static bool is_followed(const struct expansion *x,
-			const struct runtime_object *object)
+			const struct runtime_dso *object)
 {
 	return object && &object->interpreter == x->interpreter;
 }
 
 static bool is_entry(const struct expansion *x, size_t word)
 {
-	return ehprof_script_is_entry(
+	return ehprof_interp_is_entry(
 		&x->interpreter->script,
-		EHPROF_SCRIPT_MARK(x->stack->script[word]));
+		EHPROF_INTERP_FRAME_FLAGS(x->stack->script[word]));
 }
 
 static bool has_script_frames(const struct expansion *x)
 {
-	return x->interpreter && x->word + 1 < x->stack->nr_script;
+	return x->interpreter && x->word + 1 < x->stack->nr_interp;
 }
 
 static bool script_is_whole(const struct expansion *x)
 {
-	return EHPROF_SCRIPT_END(x->stack->script[0]) == EHPROF_END_OUTERMOST;
+	return EHPROF_INTERP_STOP_REASON(x->stack->script[0]) ==
+	       EHPROF_STOP_OUTERMOST;
 }
 
 static bool is_in_script_coroutine(const struct expansion *x)
 {
 	for (size_t i = 0; i < x->stack->nr_user; i++) {
-		const struct runtime_object *object =
-			runtimes_object_of(x->all, x->stack->user[i]);
+		const struct runtime_dso *object =
+			runtimes_dso_of(x->all, x->stack->user[i]);
 
 		if (object && object->switches.starts_script_stacks)
 			return true;
@@ -93,8 +94,8 @@ static bool is_in_script_coroutine(const struct expansion *x)
 static void pair_calls(struct expansion *x)
 {
 	const struct runtime_stack *stack = x->stack;
-	const struct runtime_object *object =
-		map_get(&x->all->objects, EHPROF_SCRIPT_ID(stack->script[0]));
+	const struct runtime_dso *object =
+		map_get(&x->all->objects, EHPROF_INTERP_ID(stack->script[0]));
 	size_t nr_calls = 0, nr_entries = 0;
 
 	if (!object || !object->interpreter.language)
@@ -103,7 +104,7 @@ static void pair_calls(struct expansion *x)
 	x->word = 1;
 	for (size_t i = 0; i < stack->nr_user; i++)
 		nr_calls += is_followed(x, loop_at(x, stack->user[i]));
-	for (size_t word = 1; word + 1 < stack->nr_script; word += 2)
+	for (size_t word = 1; word + 1 < stack->nr_interp; word += 2)
 		nr_entries += is_entry(x, word);
 	/* A call too many has yet to link its frame in, or has taken it out. */
 	x->skips_call = nr_calls == nr_entries + 1 && script_is_whole(x) &&
@@ -136,7 +137,7 @@ static void add_script_frame(struct expansion *x, size_t word)
 		frame.start_line = code->start_line;
 		frame.line = language->line_at(
 			x->interpreter, code, key.address,
-			EHPROF_SCRIPT_POSITION(x->stack->script[word + 1]));
+			EHPROF_INTERP_POSITION(x->stack->script[word + 1]));
 	}
 	frame.system_name = frame.name;
 	*x->out++ = profile_add_location(
@@ -153,7 +154,8 @@ static void add_script_frames(struct expansion *x, bool all)
 		x->word += 2;
 		add_script_frame(x, word);
 		if (!has_script_frames(x) && !script_is_whole(x)) {
-			add_marker(x, MARKER_NO_SCRIPT, EHPROF_END_NO_SCRIPT);
+			add_marker(x, MARKER_NO_SCRIPT,
+				   EHPROF_STOP_NO_INTERP_FRAMES);
 			x->script_is_marked = true;
 		}
 		if (!all && is_entry(x, word))
@@ -162,7 +164,7 @@ static void add_script_frames(struct expansion *x, bool all)
 }
 
 /* Returns false if this call of a loop has no frames to show for it. */
-static bool add_call(struct expansion *x, const struct runtime_object *object)
+static bool add_call(struct expansion *x, const struct runtime_dso *object)
 {
 	if (!is_followed(x, object))
 		return false;
@@ -178,7 +180,7 @@ static bool add_call(struct expansion *x, const struct runtime_object *object)
 
 /* The root is left out: it is a program's entry, and never runs a script. */
 static bool is_outermost_call(const struct expansion *x, size_t index,
-			      const struct runtime_object *object)
+			      const struct runtime_dso *object)
 {
 	size_t end = x->stack->nr_user - x->reaches_root;
 
@@ -191,7 +193,7 @@ static bool is_outermost_call(const struct expansion *x, size_t index,
 static bool skips_caller(const struct expansion *x, size_t index)
 {
 	uint64_t frame = x->stack->user[index];
-	const struct runtime_object *object = runtimes_object_of(x->all, frame);
+	const struct runtime_dso *object = runtimes_dso_of(x->all, frame);
 
 	return object && index + 1 < x->stack->nr_user &&
 	       code_ranges_holds(&object->switches.skips_caller,
@@ -205,15 +207,15 @@ static bool skips_caller(const struct expansion *x, size_t index)
 static void add_native_frame(struct expansion *x, size_t index,
 			     uint32_t location)
 {
-	const struct runtime_object *object = loop_at(x, x->stack->user[index]);
+	const struct runtime_dso *object = loop_at(x, x->stack->user[index]);
 	bool is_missing = object && !add_call(x, object);
 
 	*x->out++ = location;
 	if (is_missing && is_outermost_call(x, index, object)) {
-		add_marker(x, MARKER_NO_SCRIPT, EHPROF_END_NO_SCRIPT);
+		add_marker(x, MARKER_NO_SCRIPT, EHPROF_STOP_NO_INTERP_FRAMES);
 		runtimes_add_hint(x->all, object->script_hint);
 	} else if (skips_caller(x, index)) {
-		add_marker(x, MARKER_GAP, EHPROF_END_POSSIBLE_GAP);
+		add_marker(x, MARKER_GAP, EHPROF_STOP_POSSIBLE_GAP);
 	}
 }
 
@@ -221,7 +223,7 @@ static uint32_t jit_location(struct profile *profile, uint64_t address,
 			     const struct buf *name)
 {
 	const struct profile_mapping mapping = {
-		.limit = EHPROF_FRAME_IN_OBJECT,
+		.limit = EHPROF_FRAME_IN_DSO,
 		.file = profile_intern(profile, MAPPING_JIT),
 		.has_functions = true,
 	};
@@ -239,7 +241,7 @@ static uint32_t jit_location(struct profile *profile, uint64_t address,
 static bool is_trampoline(const struct expansion *x, size_t index,
 			  const struct buf *name)
 {
-	const struct runtime_object *callee =
+	const struct runtime_dso *callee =
 		index ? loop_at(x, x->stack->user[index - 1]) : NULL;
 
 	if (name->size)
@@ -252,7 +254,7 @@ static void mark_gap(struct expansion *x, const struct jit_code *code)
 	if (code->prologue == JIT_PROLOGUE_SETS_FP ||
 	    gap_checks_trust(&x->subject->gap_checks, x->engine))
 		return;
-	add_marker(x, MARKER_GAP, EHPROF_END_POSSIBLE_GAP);
+	add_marker(x, MARKER_GAP, EHPROF_STOP_POSSIBLE_GAP);
 	if (x->engine)
 		runtimes_add_hint(x->all, x->engine->gap_hint);
 }
@@ -266,7 +268,7 @@ static bool add_jit_frame(struct expansion *x, size_t index)
 	uint64_t address = EHPROF_FRAME_ADDRESS(frame);
 	bool trampoline;
 
-	if (!index || stack->user[index - 1] & EHPROF_FRAME_IN_OBJECT)
+	if (!index || stack->user[index - 1] & EHPROF_FRAME_IN_DSO)
 		x->engine =
 			runtimes_engine_of(x->all, x->subject, stack, index);
 	if (x->subject->jit)
@@ -287,8 +289,8 @@ static bool add_jit_frame(struct expansion *x, size_t index)
 static void find_engine(struct runtimes *all, const struct runtime_stack *stack)
 {
 	for (size_t i = 0; all->objects.count && i < stack->nr_user; i++) {
-		const struct runtime_object *object =
-			runtimes_object_of(all, stack->user[i]);
+		const struct runtime_dso *object =
+			runtimes_dso_of(all, stack->user[i]);
 
 		if (object && object->engine) {
 			runtimes_subject_of(all, stack)->engine =
@@ -303,7 +305,7 @@ static bool is_cut_at_first_jit_frame(const struct runtime_stack *stack)
 {
 	size_t first = 0;
 
-	while (stack->user[first] & EHPROF_FRAME_IN_OBJECT)
+	while (stack->user[first] & EHPROF_FRAME_IN_DSO)
 		first++;
 	return first + 1 == stack->nr_user;
 }
@@ -316,7 +318,7 @@ size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 			       .profile = profile,
 			       .out = locations,
 			       .reaches_root = stack->end ==
-					       EHPROF_END_OUTERMOST };
+					       EHPROF_STOP_OUTERMOST };
 	bool has_jit_code = runtimes_has_jit_code(stack);
 	/* The output never catches up with the input, once that is at the end. */
 	uint32_t *native =
@@ -326,16 +328,16 @@ size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 	if (!has_jit_code && !all->objects.count)
 		return stack->nr_user;
 	find_engine(all, stack);
-	if (has_jit_code || stack->nr_script)
+	if (has_jit_code || stack->nr_interp)
 		x.subject = runtimes_subject_of(all, stack);
-	if (stack->nr_script)
+	if (stack->nr_interp)
 		pair_calls(&x);
 	memmove(native, locations, stack->nr_user * sizeof(*native));
 	for (size_t i = 0; i < stack->nr_user; i++) {
-		if (stack->user[i] & EHPROF_FRAME_IN_OBJECT) {
+		if (stack->user[i] & EHPROF_FRAME_IN_DSO) {
 			add_native_frame(&x, i, native[i]);
 		} else if (!add_jit_frame(&x, i)) {
-			stack->end = EHPROF_END_NO_FRAME_POINTER;
+			stack->end = EHPROF_STOP_NO_FRAME_POINTER;
 			break;
 		}
 	}

@@ -39,16 +39,16 @@ bool memory_number(int memory, uint64_t address, size_t size, uint64_t *value)
 	return memory_read(memory, address, value, size);
 }
 
-void code_ranges_add(struct code_ranges *ranges, struct object *obj,
+void code_ranges_add(struct code_ranges *ranges, struct elf_file *obj,
 		     uint64_t address, uint64_t size)
 {
 	uint64_t offset;
 
 	/* The lowest bit marks a function in Thumb code. */
-	if (object_info(obj)->isa == EHPROF_ISA_ARM)
+	if (elf_file_info(obj)->isa == EHPROF_ISA_ARM)
 		address &= ~1ULL;
 	if (ranges->nr_parts == MAX_CODE_RANGES ||
-	    !object_offset_of(obj, address, &offset))
+	    !elf_file_offset_of(obj, address, &offset))
 		return;
 	ranges->parts[ranges->nr_parts].start = offset;
 	ranges->parts[ranges->nr_parts++].end = offset + size;
@@ -78,15 +78,15 @@ void script_code_free(struct script_code *code)
 	free(code);
 }
 
-static bool has_fingerprint(const struct ehprof_script *script, int memory,
-			    const struct code_key *key)
+static bool has_fingerprint(const struct ehprof_interp_layout *script,
+			    int memory, const struct code_key *key)
 {
 	bool is_64bit = script->isa == EHPROF_ISA_X86_64 ||
 			script->isa == EHPROF_ISA_ARM64;
 	uint32_t fingerprint = 0;
 
-	for (size_t i = 0; i < EHPROF_SCRIPT_TRAITS; i++) {
-		const struct ehprof_path *path = &script->traits[i];
+	for (size_t i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++) {
+		const struct ehprof_load_chain *path = &script->traits[i];
 		uint64_t value = key->address;
 
 		for (size_t j = 0; j < path->nr_loads; j++) {
@@ -213,10 +213,10 @@ static struct function *find(const struct functions *functions,
 struct code_key code_key_at(const struct runtime_stack *stack, size_t word)
 {
 	return (struct code_key){
-		.address = EHPROF_SCRIPT_CODE(stack->script[word]),
+		.address = EHPROF_INTERP_CODE(stack->script[word]),
 		.fingerprint =
-			EHPROF_SCRIPT_FINGERPRINT(stack->script[word + 1]),
-		.object = EHPROF_SCRIPT_ID(stack->script[0]),
+			EHPROF_INTERP_FINGERPRINT(stack->script[word + 1]),
+		.object = EHPROF_INTERP_ID(stack->script[0]),
 	};
 }
 
@@ -231,7 +231,7 @@ void functions_want(struct functions *functions,
 		name_budget_join(&functions->holder, stack->uid);
 	}
 	sweep(functions, now_ns);
-	for (size_t word = 1; word + 1 < stack->nr_script; word += 2) {
+	for (size_t word = 1; word + 1 < stack->nr_interp; word += 2) {
 		struct code_key key = code_key_at(stack, word);
 		struct function *function = find(functions, &key);
 

@@ -17,7 +17,7 @@ struct code_ranges {
 	size_t nr_parts;
 };
 
-void code_ranges_add(struct code_ranges *ranges, struct object *obj,
+void code_ranges_add(struct code_ranges *ranges, struct elf_file *obj,
 		     uint64_t address, uint64_t size);
 /* For an interpreter whose loop cannot be told from the rest of its file. */
 void code_ranges_add_whole_file(struct code_ranges *ranges);
@@ -27,7 +27,7 @@ bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset);
 struct interpreter {
 	const struct language *language; /* NULL if its frames cannot be read */
 	const void *layout; /* the language's own, and static */
-	struct ehprof_script script;
+	struct ehprof_interp_layout script;
 	/*
 	 * What is on the stack while a script runs. With a language, it is just
 	 * the function that runs frames, in its hot and cold parts.
@@ -50,7 +50,7 @@ struct language {
 	 * say why an interpreter that is there cannot be followed, and @out then
 	 * has only its loop.
 	 */
-	bool (*detect)(struct object *obj, struct tables *tables,
+	bool (*detect)(struct elf_file *obj, struct unwind_tables *tables,
 		       struct interpreter *out, const char **hint);
 	/* @memory is /proc/PID/mem. The caller checks the fingerprint. */
 	bool (*read_code)(const struct interpreter *interpreter, int memory,

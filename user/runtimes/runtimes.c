@@ -91,7 +91,7 @@ static void read_functions(struct runtimes *all, struct subject *subject)
 	memset(&subject->functions.wanted, 0,
 	       sizeof(subject->functions.wanted));
 	for (size_t i = 0; i < count && !all->closing; i++) {
-		const struct runtime_object *object =
+		const struct runtime_dso *object =
 			map_get(&all->objects, keys[i].object);
 		struct script_code *code = NULL;
 
@@ -238,10 +238,11 @@ static void wake_worker(struct runtimes *all)
 	all->nr_workers++;
 }
 
-bool runtimes_add_object(struct runtimes *all, uint32_t id, struct object *obj,
-			 struct tables *tables, struct ehprof_script *script)
+bool runtimes_add_dso(struct runtimes *all, uint32_t id, struct elf_file *obj,
+		      struct unwind_tables *tables,
+		      struct ehprof_interp_layout *script)
 {
-	struct runtime_object object = { .engine = engine_find(obj) };
+	struct runtime_dso object = { .engine = engine_find(obj) };
 	struct interpreter *interpreter = &object.interpreter;
 	bool switches_stacks = stack_switches_find(obj, &object.switches);
 
@@ -266,7 +267,7 @@ bool runtimes_add_object(struct runtimes *all, uint32_t id, struct object *obj,
 	return interpreter->language;
 }
 
-void runtimes_forget_object(struct runtimes *all, uint32_t id)
+void runtimes_forget_dso(struct runtimes *all, uint32_t id)
 {
 	LOCKED(&all->lock);
 
@@ -335,7 +336,7 @@ void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image)
 bool runtimes_has_jit_code(const struct runtime_stack *stack)
 {
 	for (size_t i = 0; i < stack->nr_user; i++)
-		if (!(stack->user[i] & EHPROF_FRAME_IN_OBJECT))
+		if (!(stack->user[i] & EHPROF_FRAME_IN_DSO))
 			return true;
 	return false;
 }
@@ -346,11 +347,11 @@ const struct engine *runtimes_engine_of(const struct runtimes *all,
 					size_t index)
 {
 	for (; index < stack->nr_user; index++) {
-		const struct runtime_object *object;
+		const struct runtime_dso *object;
 
-		if (!(stack->user[index] & EHPROF_FRAME_IN_OBJECT))
+		if (!(stack->user[index] & EHPROF_FRAME_IN_DSO))
 			continue;
-		object = runtimes_object_of(all, stack->user[index]);
+		object = runtimes_dso_of(all, stack->user[index]);
 		return object ? object->engine : NULL;
 	}
 	return subject->engine;
@@ -367,7 +368,7 @@ static void notice_jit_code(const struct runtimes *all, struct subject *subject,
 	subject->wants_refresh = true;
 	subject->noticed_ns = clock_monotonic_ns();
 	for (size_t i = 0; i < stack->nr_user; i++) {
-		if (stack->user[i] & EHPROF_FRAME_IN_OBJECT) {
+		if (stack->user[i] & EHPROF_FRAME_IN_DSO) {
 			knows_engine = false;
 		} else if (stack->user[i] & EHPROF_FRAME_MAY_SKIP) {
 			if (!knows_engine)
@@ -386,7 +387,7 @@ void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack)
 	bool has_jit_code = runtimes_has_jit_code(stack), was_queued;
 	struct subject *subject;
 
-	if (!has_jit_code && !stack->nr_script)
+	if (!has_jit_code && !stack->nr_interp)
 		return;
 
 	LOCKED(&all->lock);
@@ -394,7 +395,7 @@ void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack)
 	subject->user.uid = stack->uid;
 	subject->user.gid = stack->gid;
 	was_queued = subject->queued;
-	if (stack->nr_script)
+	if (stack->nr_interp)
 		functions_want(&subject->functions, stack);
 	if (has_jit_code)
 		notice_jit_code(all, subject, stack);

@@ -20,13 +20,13 @@ struct runtime_stack {
 	pid_t pid, parent_pid;
 	uint32_t image;
 	const uint64_t *user, *script;
-	size_t nr_user, nr_script;
+	size_t nr_user, nr_interp;
 	uid_t uid; /* these two are what the task opened files by */
 	gid_t gid;
 	uint64_t time_ns; /* of the sample, on the monotonic clock */
 
 	/* runtimes_expand() changes this if it finds that frames are missing. */
-	enum ehprof_end end;
+	enum ehprof_stop_reason end;
 	/*
 	 * runtimes_expand() lowers this if generated code in the stack gets
 	 * another name at some time after @time_ns.
@@ -41,9 +41,10 @@ void runtimes_free(struct runtimes *all);
  * Looks for a runtime in an attached object. Returns true if it holds an
  * interpreter, and @script is then to be given to the module.
  */
-bool runtimes_add_object(struct runtimes *all, uint32_t id, struct object *obj,
-			 struct tables *tables, struct ehprof_script *script);
-void runtimes_forget_object(struct runtimes *all, uint32_t id);
+bool runtimes_add_dso(struct runtimes *all, uint32_t id, struct elf_file *obj,
+		      struct unwind_tables *tables,
+		      struct ehprof_interp_layout *script);
+void runtimes_forget_dso(struct runtimes *all, uint32_t id);
 void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image);
 
 /* Has the names for a new stack read soon. Never waits for a process. */
@@ -54,7 +55,7 @@ void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns);
 
 /* A marker can follow each user frame. */
 #define RUNTIME_MAX_LOCATIONS(stack) \
-	(2 * (stack)->nr_user + (stack)->nr_script + 1)
+	(2 * (stack)->nr_user + (stack)->nr_interp + 1)
 
 /*
  * @locations has one entry for each user frame, leaf first, and room for

@@ -10,7 +10,7 @@
 #include "runtimes/jit/jit_files.h"
 #include "runtimes/stack_switches.h"
 
-struct runtime_object {
+struct runtime_dso {
 	struct interpreter interpreter; /* if its loop has parts */
 	const char *script_hint; /* why its frames cannot be read */
 	const struct engine *engine;
@@ -50,10 +50,10 @@ struct runtimes {
 };
 
 /* NULL for JIT code, and for a binary that holds no runtime. */
-static inline const struct runtime_object *
-runtimes_object_of(const struct runtimes *all, uint64_t frame)
+static inline const struct runtime_dso *
+runtimes_dso_of(const struct runtimes *all, uint64_t frame)
 {
-	return frame & EHPROF_FRAME_IN_OBJECT ?
+	return frame & EHPROF_FRAME_IN_DSO ?
 		       map_get(&all->objects, EHPROF_FRAME_ID(frame)) :
 		       NULL;
 }

@@ -22,7 +22,7 @@ static bool has_frame(struct go_table *table,
 }
 
 /* Before Go 1.21 it makes no frame, so its frame pointer is its caller's. */
-static void find_frameless_systemstack(struct object *obj,
+static void find_frameless_systemstack(struct elf_file *obj,
 				       struct code_ranges *out)
 {
 	struct go_table *table = go_table_open(obj);
@@ -46,9 +46,9 @@ static void find_frameless_systemstack(struct object *obj,
 	go_table_close(table);
 }
 
-bool stack_switches_find(struct object *obj, struct stack_switches *out)
+bool stack_switches_find(struct elf_file *obj, struct stack_switches *out)
 {
-	if (object_info(obj)->isa == EHPROF_ISA_X86_64)
+	if (elf_file_info(obj)->isa == EHPROF_ISA_X86_64)
 		find_frameless_systemstack(obj, &out->skips_caller);
 	out->starts_script_stacks = exports_find(obj, "PyInit__greenlet", NULL);
 	return out->skips_caller.nr_parts || out->starts_script_stacks;

@@ -13,6 +13,6 @@ struct stack_switches {
 };
 
 /* Returns whether @obj has any. */
-bool stack_switches_find(struct object *obj, struct stack_switches *out);
+bool stack_switches_find(struct elf_file *obj, struct stack_switches *out);
 
 #endif

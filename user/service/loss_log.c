@@ -24,7 +24,7 @@ static void update(struct logged_loss *logged, uint64_t total,
 void loss_log_update(struct loss_log *log, struct recorder *recorder,
 		     const char *event, bool last)
 {
-	struct capture_stats stats;
+	struct recorder_counters stats;
 
 	recorder_stats(recorder, &stats);
 	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++)
@@ -32,7 +32,7 @@ void loss_log_update(struct loss_log *log, struct recorder *recorder,
 		       "lost samples", drop_describe(drop), event, last);
 	update(&log->stackless, stats.overflowed,
 	       "lost stacks for lack of memory: shorten the interval, or lower the frequency",
-	       end_describe(EHPROF_END_NO_ROOM), event, last);
+	       stop_reason_describe(EHPROF_STOP_NO_ROOM), event, last);
 	update(&log->undecided, stats.undecided,
 	       "left out samples of processes that ended before a rule could be decided",
 	       "rule undecided", event, last);

@@ -31,7 +31,7 @@ struct loop {
 	bool stopping;
 
 	/* While the duty cycle is on. */
-	struct window *windows[EHPROF_MAX_CAPTURES];
+	struct interval *windows[EHPROF_MAX_CAPTURES];
 	struct labeller labeller;
 	uint64_t interval_start_ns;
 
@@ -70,16 +70,16 @@ void service_release(struct service *service)
 
 static struct error *open_windows(struct loop *loop)
 {
-	struct window_options options = { .label = labeller_label,
-					  .label_lost = labeller_label_lost,
-					  .context = &loop->labeller };
+	struct interval_options options = { .label = labeller_label,
+					    .label_lost = labeller_label_lost,
+					    .context = &loop->labeller };
 
 	if (loop->windows[0])
 		return NULL;
 	TRY(service_hold(&loop->service));
 	for (size_t i = 0; i < loop->service.nr_recorders; i++)
 		loop->windows[i] =
-			window_open(loop->service.recorders[i], &options);
+			interval_open(loop->service.recorders[i], &options);
 	return NULL;
 }
 
@@ -91,7 +91,7 @@ static struct profile *take_profile(struct loop *loop, size_t index)
 
 	labeller_prepare(&loop->labeller, loop->settings);
 	loop->labeller.census = loop->listener && !index;
-	profile = window_take(loop->windows[index]);
+	profile = interval_take(loop->windows[index]);
 	if (!loop->labeller.census)
 		return TAKE(profile);
 	pthread_mutex_lock(&service->lock);
@@ -171,7 +171,7 @@ static void finish_windows(struct loop *loop)
 	service_release(&loop->service);
 	publish(loop);
 	for (size_t i = 0; i < loop->service.nr_recorders; i++)
-		window_close(TAKE(loop->windows[i]));
+		interval_close(TAKE(loop->windows[i]));
 }
 
 /* Opens a sender for each destination that @settings add. */

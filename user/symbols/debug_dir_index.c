@@ -56,9 +56,9 @@ bool catalog_may_be(const struct catalog *catalog,
 
 static struct error *add_file(struct catalog *catalog, const char *path)
 {
-	const struct object_info *info;
+	const struct elf_file_info *info;
 	struct catalog_file file = { 0 };
-	struct object *obj;
+	struct elf_file *obj;
 
 	if (is_packed_module(path)) {
 		file.path = xstrdup(path);
@@ -68,20 +68,20 @@ static struct error *add_file(struct catalog *catalog, const char *path)
 		return NULL;
 	}
 	TRY(compressed_from_path(path, &obj));
-	info = object_info(obj);
+	info = elf_file_info(obj);
 	file.has_build_id = *info->build_id;
 
-	file.is_split = object_section(obj, ".debug_info.dwo");
-	file.is_package = object_section(obj, ".debug_cu_index");
+	file.is_split = elf_section(obj, ".debug_info.dwo");
+	file.is_package = elf_section(obj, ".debug_cu_index");
 	/* A build tree is full of object files, which nothing ever runs. */
 	if (info->type != ET_REL || file.has_build_id || file.is_split ||
-	    object_section(obj, ".debug_sup")) {
+	    elf_section(obj, ".debug_sup")) {
 		file.path = xstrdup(path);
 		if (file.has_build_id)
 			file.identity = xstrdup(info->build_id);
 		vec_push(&catalog->files, file);
 	}
-	object_free(obj);
+	elf_file_free(obj);
 	return NULL;
 }
 
@@ -156,14 +156,14 @@ void catalog_explain(struct catalog *catalog, const char *path)
 const char *catalog_identity(struct catalog_file *file)
 {
 	char identity[SYMBOLS_IDENTITY_SIZE] = "";
-	struct object *obj = NULL;
+	struct elf_file *obj = NULL;
 
 	if (file->identity)
 		return file->identity;
 	error_free(compressed_from_path(file->path, &obj));
 	if (obj)
 		symbols_identity(obj, identity);
-	object_free(obj);
+	elf_file_free(obj);
 	file->identity = xstrdup(identity);
 	return file->identity;
 }

@@ -32,9 +32,10 @@ enum chooser {
 
 struct search {
 	const struct finder *finder;
-	enum verdict (*judge)(struct search *search, struct object *candidate);
+	enum verdict (*judge)(struct search *search,
+			      struct elf_file *candidate);
 	enum verdict verdict;
-	struct object *found;
+	struct elf_file *found;
 
 	const char *identity; /* may be empty */
 	const char *name; /* of the file, as a hint; may be empty */
@@ -46,11 +47,11 @@ struct search {
 };
 
 void finder_init(struct finder *finder, const struct symbols_options *opts,
-		 const struct process_user *user, struct object *binary)
+		 const struct process_user *user, struct elf_file *binary)
 {
 	*finder = (struct finder){ .opts = opts };
 	if (binary)
-		finder->program = object_info(binary)->path;
+		finder->program = elf_file_info(binary)->path;
 	if (binary && user && user->pid) {
 		finder->root = xasprintf("/proc/%d/root", (int)user->pid);
 		link_rights_init(&finder->rights, user, binary);
@@ -81,9 +82,10 @@ static const char *path_in_root(const struct finder *finder, const char *path)
 	return path + strlen(finder->root);
 }
 
-bool finder_is_in_root(const struct finder *finder, const struct object *found)
+bool finder_is_in_root(const struct finder *finder,
+		       const struct elf_file *found)
 {
-	return path_in_root(finder, object_info(found)->path);
+	return path_in_root(finder, elf_file_info(found)->path);
 }
 
 static char *folder_of(const struct finder *finder, const char *path)
@@ -102,7 +104,7 @@ static void try_file(struct search *search, enum chooser chooser,
 	static const struct link_rights readers_own;
 	AUTO_BUF struct buf resolved = { 0 };
 	AUTO_FREE char *absolute = NULL;
-	struct object *candidate = NULL;
+	struct elf_file *candidate = NULL;
 	enum verdict verdict;
 	struct stat status;
 	int fd;
@@ -124,17 +126,17 @@ static void try_file(struct search *search, enum chooser chooser,
 	/* No process may make the reader unpack a whole file. */
 	finder_warn(search->finder,
 		    (finder_is_for_process(search->finder) ?
-			     object_from_fd :
+			     elf_file_from_fd :
 			     compressed_from_fd)(fd, (uint64_t)status.st_size,
 						 resolved.data, &candidate));
 	verdict = candidate ? search->judge(search, candidate) : WRONG;
 	if (verdict != WRONG || search->by_name)
 		catalog_explain(search->finder->opts->catalog, resolved.data);
 	if (verdict <= search->verdict) {
-		object_free(candidate);
+		elf_file_free(candidate);
 		return;
 	}
-	object_free(search->found);
+	elf_file_free(search->found);
 	search->found = candidate;
 	search->verdict = verdict;
 }
@@ -248,7 +250,7 @@ static void try_catalog_anonymous(struct search *search)
 }
 
 static PRINTF_LIKE(3, 4) enum verdict
-	refuse(struct search *search, struct object *candidate,
+	refuse(struct search *search, struct elf_file *candidate,
 	       const char *format, ...)
 {
 	AUTO_FREE char *reason = NULL;
@@ -260,13 +262,14 @@ static PRINTF_LIKE(3, 4) enum verdict
 	reason = xvasprintf(format, args);
 	va_end(args);
 	finder_warn(search->finder,
-		    error_new("refused %s: %s", object_info(candidate)->path,
+		    error_new("refused %s: %s", elf_file_info(candidate)->path,
 			      reason));
 	return WRONG;
 }
 
 static enum verdict refuse_build(struct search *search,
-				 struct object *candidate, const char *identity)
+				 struct elf_file *candidate,
+				 const char *identity)
 {
 	if (!*identity && !is_build_id(search->identity))
 		return refuse(
@@ -278,7 +281,7 @@ static enum verdict refuse_build(struct search *search,
 }
 
 static enum verdict judge_program(struct search *search,
-				  struct object *candidate)
+				  struct elf_file *candidate)
 {
 	char identity[SYMBOLS_IDENTITY_SIZE];
 
@@ -292,8 +295,8 @@ static enum verdict judge_program(struct search *search,
 								      USABLE;
 }
 
-struct object *finder_program(const struct finder *finder, const char *identity,
-			      const char *path)
+struct elf_file *finder_program(const struct finder *finder,
+				const char *identity, const char *path)
 {
 	struct search search = { .finder = finder,
 				 .judge = judge_program,
@@ -315,10 +318,10 @@ struct object *finder_program(const struct finder *finder, const char *identity,
 	return search.found;
 }
 
-static bool has_checksum(struct object *obj, uint32_t checksum)
+static bool has_checksum(struct elf_file *obj, uint32_t checksum)
 {
 	AUTO_FREE unsigned char *block = xmalloc(BLOCK_SIZE);
-	uint64_t size = object_info(obj)->size;
+	uint64_t size = elf_file_info(obj)->size;
 	uLong crc = 0;
 
 	if (size > MAX_CHECKSUMMED_BYTES)
@@ -326,7 +329,7 @@ static bool has_checksum(struct object *obj, uint32_t checksum)
 	for (uint64_t at = 0; at < size; at += BLOCK_SIZE) {
 		size_t part = MIN(BLOCK_SIZE, size - at);
 
-		if (!object_read(obj, at, block, part))
+		if (!elf_file_read(obj, at, block, part))
 			return false;
 		crc = crc32(crc, block, (uInt)part);
 	}
@@ -334,9 +337,9 @@ static bool has_checksum(struct object *obj, uint32_t checksum)
 }
 
 static enum verdict judge_debug_file(struct search *search,
-				     struct object *candidate)
+				     struct elf_file *candidate)
 {
-	const char *build_id = object_info(candidate)->build_id;
+	const char *build_id = elf_file_info(candidate)->build_id;
 	bool has_symbols = layout_section_of_type(candidate, SHT_SYMTAB);
 	bool has_dwarf = layout_has_dwarf(candidate);
 
@@ -356,7 +359,7 @@ static enum verdict judge_debug_file(struct search *search,
 }
 
 /* A name, padding to 4 bytes, and the CRC-32 of the file. */
-static char *read_debuglink(struct object *obj, uint32_t *checksum)
+static char *read_debuglink(struct elf_file *obj, uint32_t *checksum)
 {
 	size_t size = 0;
 	AUTO_FREE char *link =
@@ -369,10 +372,10 @@ static char *read_debuglink(struct object *obj, uint32_t *checksum)
 	return xstrdup(text_basename(link));
 }
 
-struct object *finder_debug_file(const struct finder *finder,
-				 struct object *obj)
+struct elf_file *finder_debug_file(const struct finder *finder,
+				   struct elf_file *obj)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	AUTO_FREE char *folder = folder_of(finder, info->path);
 	struct search search = { .finder = finder,
 				 .judge = judge_debug_file,
@@ -405,7 +408,7 @@ struct object *finder_debug_file(const struct finder *finder,
 }
 
 static enum verdict judge_companion(struct search *search,
-				    struct object *candidate)
+				    struct elf_file *candidate)
 {
 	if (search->accept(candidate, search->context))
 		return BEST;
@@ -413,10 +416,10 @@ static enum verdict judge_companion(struct search *search,
 		      "it does not match the debug file that names it");
 }
 
-struct object *finder_companion(const struct finder *finder, const char *from,
-				const char *folder, const char *name,
-				const char *build_id, finder_accept_fn *accept,
-				void *context)
+struct elf_file *finder_companion(const struct finder *finder, const char *from,
+				  const char *folder, const char *name,
+				  const char *build_id,
+				  finder_accept_fn *accept, void *context)
 {
 	AUTO_FREE char *beside = folder_of(finder, from);
 	struct search search = { .finder = finder,
@@ -447,8 +450,8 @@ struct object *finder_companion(const struct finder *finder, const char *from,
 	return search.found;
 }
 
-struct object *finder_package(const struct finder *finder, const char *from,
-			      finder_accept_fn *accept, void *context)
+struct elf_file *finder_package(const struct finder *finder, const char *from,
+				finder_accept_fn *accept, void *context)
 {
 	const char *paths[] = { finder->program, from }, *dir;
 	struct catalog *catalog = finder->opts->catalog;

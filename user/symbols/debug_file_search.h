@@ -13,14 +13,14 @@ struct finder {
 	struct link_rights rights;
 };
 
-typedef bool finder_accept_fn(struct object *candidate, void *context);
+typedef bool finder_accept_fn(struct elf_file *candidate, void *context);
 
 /*
  * Borrows @binary, which may be NULL. @user, who ran it, is NULL for files that
  * the operator brought.
  */
 void finder_init(struct finder *finder, const struct symbols_options *opts,
-		 const struct process_user *user, struct object *binary);
+		 const struct process_user *user, struct elf_file *binary);
 void finder_free(struct finder *finder);
 /* Takes @err, which may be NULL, to whoever asked for warnings. */
 void finder_warn(const struct finder *finder, struct error *err);
@@ -31,25 +31,26 @@ static inline bool finder_is_for_process(const struct finder *finder)
 }
 
 /* Whether @found lies under the finder's root, which may not last. */
-bool finder_is_in_root(const struct finder *finder, const struct object *found);
+bool finder_is_in_root(const struct finder *finder,
+		       const struct elf_file *found);
 
 /* Each of these returns an object that the caller frees, or NULL. */
 
 /* The program with @identity that ran as @path, else its debug file. */
-struct object *finder_program(const struct finder *finder, const char *identity,
-			      const char *path);
-struct object *finder_debug_file(const struct finder *finder,
-				 struct object *obj);
+struct elf_file *finder_program(const struct finder *finder,
+				const char *identity, const char *path);
+struct elf_file *finder_debug_file(const struct finder *finder,
+				   struct elf_file *obj);
 /*
  * A file that the DWARF in @from calls @name, relative to @folder if that is
  * not NULL. @build_id may be empty.
  */
-struct object *finder_companion(const struct finder *finder, const char *from,
-				const char *folder, const char *name,
-				const char *build_id, finder_accept_fn *accept,
-				void *context);
+struct elf_file *finder_companion(const struct finder *finder, const char *from,
+				  const char *folder, const char *name,
+				  const char *build_id,
+				  finder_accept_fn *accept, void *context);
 /* The .dwp file of the program, whose DWARF is in the file @from. */
-struct object *finder_package(const struct finder *finder, const char *from,
-			      finder_accept_fn *accept, void *context);
+struct elf_file *finder_package(const struct finder *finder, const char *from,
+				finder_accept_fn *accept, void *context);
 
 #endif

@@ -32,7 +32,8 @@ char *anchor_file_name(const char *mapping_file)
 }
 
 /* Fails if static functions share the name, as either may be meant. */
-static bool find_symbol(struct object *obj, const char *wanted, Elf64_Sym *out)
+static bool find_symbol(struct elf_file *obj, const char *wanted,
+			Elf64_Sym *out)
 {
 	AUTO_BUF struct buf name = { 0 };
 	struct symbol_tables tables;
@@ -44,7 +45,7 @@ static bool find_symbol(struct object *obj, const char *wanted, Elf64_Sym *out)
 		return false;
 	layout_read_symbols(&reader, obj, tables.symbols);
 	while (layout_next_symbol(&reader, &sym)) {
-		bool is_module = object_info(obj)->type == ET_REL;
+		bool is_module = elf_file_info(obj)->type == ET_REL;
 
 		if (sym.st_shndx == SHN_UNDEF ||
 		    ELF64_ST_TYPE(sym.st_info) == STT_OBJECT ||
@@ -63,7 +64,7 @@ static bool find_symbol(struct object *obj, const char *wanted, Elf64_Sym *out)
 static bool find_symbol_anywhere(const struct anchor *anchor, const char *name,
 				 Elf64_Sym *out)
 {
-	struct object *debug_file;
+	struct elf_file *debug_file;
 	struct finder finder;
 	bool found;
 
@@ -72,7 +73,7 @@ static bool find_symbol_anywhere(const struct anchor *anchor, const char *name,
 	finder_init(&finder, anchor->opts, NULL, NULL);
 	debug_file = finder_debug_file(&finder, anchor->obj);
 	found = find_symbol(debug_file, name, out);
-	object_free(debug_file);
+	elf_file_free(debug_file);
 	finder_free(&finder);
 	return found;
 }
@@ -93,17 +94,16 @@ static bool anchor_module(struct anchor *anchor, const char *module)
 {
 	AUTO_FREE uint64_t *placed = layout_place_sections(anchor->obj);
 	const char *part = module + strcspn(module, ":@");
-	const struct object_section *section;
+	const struct elf_section *section;
 	Elf64_Sym sym = { 0 };
 
 	if (*part != '@')
-		section =
-			object_section(anchor->obj, *part ? part + 1 : ".text");
+		section = elf_section(anchor->obj, *part ? part + 1 : ".text");
 	else if (find_symbol(anchor->obj, part + 1, &sym))
 		section = layout_section_at(anchor->obj, sym.st_shndx);
 	else
 		return false;
-	if (object_info(anchor->obj)->isa == EHPROF_ISA_ARM)
+	if (elf_file_info(anchor->obj)->isa == EHPROF_ISA_ARM)
 		sym.st_value &= ~1ULL; /* the Thumb bit */
 	if (!section || sym.st_value > section->size)
 		return false;
@@ -120,7 +120,7 @@ static bool anchor_module(struct anchor *anchor, const char *module)
 static bool anchor_segment(struct anchor *anchor,
 			   const struct profile_mapping *mapping)
 {
-	const struct object_info *info = object_info(anchor->obj);
+	const struct elf_file_info *info = elf_file_info(anchor->obj);
 
 	anchor->start = mapping->start;
 	for (size_t i = 0; i < info->nr_segments; i++) {
@@ -159,6 +159,6 @@ bool anchor_address(struct anchor *anchor, uint32_t location, uint64_t *address)
 		return offset < anchor->size;
 	}
 	return at->kind == FRAME_NATIVE && layout_has_code(anchor->obj) &&
-	       object_address_of(anchor->obj, mapping->file_offset + offset,
-				 address);
+	       elf_file_address_of(anchor->obj, mapping->file_offset + offset,
+				   address);
 }

@@ -9,7 +9,7 @@
 struct anchor {
 	const struct profile *profile;
 	const struct symbols_options *opts;
-	struct object *obj;
+	struct elf_file *obj;
 
 	/* Where @mapping starts in @obj, unless that takes a file offset. */
 	uint32_t mapping;

@@ -39,7 +39,7 @@ struct image {
 	VEC(struct code_section) sections;
 };
 
-struct kernel_images {
+struct kernel_mappings {
 	struct image kernel;
 	VEC(struct image) modules;
 	uint64_t schedule_address;
@@ -52,9 +52,9 @@ struct kernel_symbol {
 	uint64_t offset;
 };
 
-struct kernel_images *kernel_images_new(uint64_t schedule_address)
+struct kernel_mappings *kernel_mappings_new(uint64_t schedule_address)
 {
-	struct kernel_images *images = xcalloc(1, sizeof(*images));
+	struct kernel_mappings *images = xcalloc(1, sizeof(*images));
 
 	images->schedule_address = schedule_address;
 	images->has_kallsyms = !access("/proc/kallsyms", F_OK);
@@ -68,7 +68,7 @@ static void forget_sections(struct image *image)
 	vec_free(&image->sections);
 }
 
-void kernel_images_free(struct kernel_images *images)
+void kernel_mappings_free(struct kernel_mappings *images)
 {
 	if (!images)
 		return;
@@ -126,7 +126,7 @@ static uint64_t read_text_start(void)
 	return start;
 }
 
-static struct image *kernel_image(struct kernel_images *images)
+static struct image *kernel_image(struct kernel_mappings *images)
 {
 	struct image *image = &images->kernel;
 	uint64_t start;
@@ -190,7 +190,7 @@ static void read_module(struct image *image)
 	closedir(sections);
 }
 
-static struct image *module_image(struct kernel_images *images,
+static struct image *module_image(struct kernel_mappings *images,
 				  const char *module)
 {
 	uint64_t now_ns = clock_monotonic_ns();
@@ -247,7 +247,7 @@ static bool is_bpf(const char *name)
 }
 
 /* NULL for generated code, whose distance from the kernel is a secret too. */
-static const struct image *image_of(struct kernel_images *images,
+static const struct image *image_of(struct kernel_mappings *images,
 				    const struct kernel_symbol *symbol)
 {
 	if (*symbol->module)
@@ -298,9 +298,9 @@ static struct profile_mapping place(struct profile *profile,
 	return mapping;
 }
 
-uint32_t kernel_images_location(struct kernel_images *images,
-				struct profile *profile, uint64_t address,
-				char *symbol, bool with_name)
+uint32_t kernel_mappings_location(struct kernel_mappings *images,
+				  struct profile *profile, uint64_t address,
+				  char *symbol, bool with_name)
 {
 	struct kernel_symbol said = parse_symbol(symbol);
 	struct source_frame frame = { said.name, said.name };

@@ -21,22 +21,22 @@ static inline uint64_t kernel_schedule_base(uint64_t schedule_address)
 	return (schedule_address & ~1ULL) - KERNEL_OFFSET_LIMIT / 2;
 }
 
-struct kernel_images;
+struct kernel_mappings;
 
 /*
  * Reads lazily, and makes do with whatever the kernel hides. @schedule_address
  * is where the kernel's schedule() lies, or 0.
  */
-struct kernel_images *kernel_images_new(uint64_t schedule_address);
-void kernel_images_free(struct kernel_images *images);
+struct kernel_mappings *kernel_mappings_new(uint64_t schedule_address);
+void kernel_mappings_free(struct kernel_mappings *images);
 
 /*
  * Adds the location of @address to @profile, as an offset that can be named
  * later from vmlinux or a module's file. @symbol is what the kernel says of it:
  * "name+0xoffset/0xsize [module]", or nothing. It is cut down to the name.
  */
-uint32_t kernel_images_location(struct kernel_images *images,
-				struct profile *profile, uint64_t address,
-				char *symbol, bool with_name);
+uint32_t kernel_mappings_location(struct kernel_mappings *images,
+				  struct profile *profile, uint64_t address,
+				  char *symbol, bool with_name);
 
 #endif

@@ -6,16 +6,17 @@
 #include "util/file_rights.h"
 
 void link_rights_init(struct link_rights *rights,
-		      const struct process_user *runner, struct object *binary)
+		      const struct process_user *runner,
+		      struct elf_file *binary)
 {
 	struct stat opened, named;
 
 	*rights = (struct link_rights){ .runner = *runner,
 					.owner = PROCESS_USER_ANYONE.uid };
-	if (fstat(object_fd(binary), &opened))
+	if (fstat(elf_file_fd(binary), &opened))
 		return;
 	rights->owner = opened.st_uid;
-	rights->is_on_host = !stat(object_info(binary)->path, &named) &&
+	rights->is_on_host = !stat(elf_file_info(binary)->path, &named) &&
 			     file_is_same(&opened, &named);
 }
 
@@ -49,7 +50,7 @@ static int open_for_exited_root(const struct link_rights *rights,
 	if (rights->runner.uid != 0 ||
 	    (process_user_read(rights->runner.pid, &now) && now.uid == 0))
 		return -1;
-	fd = confined_open("/", path, status, resolved);
+	fd = open_in_root("/", path, status, resolved);
 	return fd >= 0 && status->st_uid == rights->owner ? take_fd(&fd) : -1;
 }
 
@@ -62,7 +63,7 @@ int link_rights_open(const struct link_rights *rights, const char *root,
 	AUTO_CLOSE int fd = -1;
 
 	if (!rights->runner.pid)
-		return confined_open(top, path, status, resolved);
+		return open_in_root(top, path, status, resolved);
 	/* A container's ids mean nothing outside it. */
 	if (!root && !rights->is_on_host)
 		return confined_open_as(&PROCESS_USER_ANYONE, top, path, status,

@@ -14,10 +14,11 @@ struct link_rights {
 };
 
 void link_rights_init(struct link_rights *rights,
-		      const struct process_user *runner, struct object *binary);
+		      const struct process_user *runner,
+		      struct elf_file *binary);
 
 /*
- * As confined_open(), if both the user who ran the binary and the user who owns
+ * As open_in_root(), if both the user who ran the binary and the user who owns
  * it, and so chose its links, could read the file. @root is the process's root,
  * or NULL for the reader's.
  */

@@ -9,11 +9,10 @@
 #define MAX_RATIO 64
 #define ALWAYS_ALLOWED 65536
 
-struct error *minidebug_symtab(struct object *obj, struct symtab **out)
+struct error *minidebug_symtab(struct elf_file *obj, struct symtab **out)
 {
-	const struct object_section *section =
-		object_section(obj, ".gnu_debugdata");
-	struct object *embedded;
+	const struct elf_section *section = elf_section(obj, ".gnu_debugdata");
+	struct elf_file *embedded;
 	uint64_t limit;
 
 	if (!section || section->type == SHT_NOBITS ||
@@ -25,6 +24,6 @@ struct error *minidebug_symtab(struct object *obj, struct symtab **out)
 	*out = symtab_new(embedded, SHT_SYMTAB);
 	if (*out && !symtab_keep_names(*out))
 		symtab_free(TAKE(*out));
-	object_free(embedded);
+	elf_file_free(embedded);
 	return NULL;
 }

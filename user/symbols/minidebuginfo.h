@@ -6,6 +6,6 @@
 #include "symbols/symtab.h"
 
 /* Leaves @out alone if @obj has none. The table does not need @obj. */
-struct error *minidebug_symtab(struct object *obj, struct symtab **out);
+struct error *minidebug_symtab(struct elf_file *obj, struct symtab **out);
 
 #endif

@@ -12,14 +12,14 @@
 
 #define MAX_RELOCATION_BYTES (4U << 20)
 
-static uint64_t x86_slot(struct object *obj, uint64_t stub)
+static uint64_t x86_slot(struct elf_file *obj, uint64_t stub)
 {
 	static const unsigned char endbr[] = { 0xf3, 0x0f, 0x1e };
 	unsigned char code[11] = { 0 };
 	size_t at = 0;
 	int32_t operand;
 
-	if (!object_read_address(obj, stub, code, sizeof(code)))
+	if (!elf_file_read_address(obj, stub, code, sizeof(code)))
 		return 0;
 	if (!memcmp(code, endbr, sizeof(endbr)))
 		at += 4;
@@ -34,13 +34,13 @@ static uint64_t x86_slot(struct object *obj, uint64_t stub)
 		return (uint32_t)(layout_dynamic(obj, DT_PLTGOT) + operand);
 	if (code[at + 1] != 0x25)
 		return 0;
-	if (object_info(obj)->isa == EHPROF_ISA_X86_32)
+	if (elf_file_info(obj)->isa == EHPROF_ISA_X86_32)
 		return (uint32_t)operand;
 	return stub + at + 6 + operand;
 }
 
 /* Stubs take 16 bytes, or 8 when they cannot bind lazily. */
-static uint64_t x86_slot_around(struct object *obj, uint64_t address)
+static uint64_t x86_slot_around(struct elf_file *obj, uint64_t address)
 {
 	uint64_t slot = x86_slot(obj, address & ~7ULL);
 
@@ -48,16 +48,17 @@ static uint64_t x86_slot_around(struct object *obj, uint64_t address)
 }
 
 /* [bti c;] adrp x16, page; ldr x17, [x16, #offset]; add; [autia;] br x17 */
-static uint64_t arm64_slot(struct object *obj, uint64_t stub, uint64_t address)
+static uint64_t arm64_slot(struct elf_file *obj, uint64_t stub,
+			   uint64_t address)
 {
 	uint32_t code[4];
 	uint64_t page;
 
-	if (!object_read_address(obj, stub, code, sizeof(code)))
+	if (!elf_file_read_address(obj, stub, code, sizeof(code)))
 		return 0;
 	if (code[0] == 0xd503245f) {
 		stub += 4;
-		if (!object_read_address(obj, stub, code, sizeof(code)))
+		if (!elf_file_read_address(obj, stub, code, sizeof(code)))
 			return 0;
 	}
 	if ((code[0] & 0x9f00001f) != 0x90000010 ||
@@ -78,12 +79,12 @@ static uint32_t arm_immediate(uint32_t instruction)
 }
 
 /* [bx pc; nop;] add ip, pc, #a; add ip, ip, #b ...; ldr pc, [ip, #c]! */
-static uint64_t arm_slot(struct object *obj, uint64_t stub, uint64_t address)
+static uint64_t arm_slot(struct elf_file *obj, uint64_t stub, uint64_t address)
 {
 	uint32_t code[5], slot;
 	size_t at;
 
-	if (!object_read_address(obj, stub, code, sizeof(code)))
+	if (!elf_file_read_address(obj, stub, code, sizeof(code)))
 		return 0;
 	at = (code[0] & 0xffff) == 0x4778;
 	if ((code[at] & 0xfffff000) != 0xe28fc000)
@@ -97,9 +98,9 @@ static uint64_t arm_slot(struct object *obj, uint64_t stub, uint64_t address)
 	return slot + (code[at] & 0xfff);
 }
 
-static uint64_t slot_around(struct object *obj, uint64_t address)
+static uint64_t slot_around(struct elf_file *obj, uint64_t address)
 {
-	enum ehprof_isa isa = object_info(obj)->isa;
+	enum ehprof_isa isa = elf_file_info(obj)->isa;
 	uint64_t slot = 0;
 
 	if (isa == EHPROF_ISA_X86_64 || isa == EHPROF_ISA_X86_32)
@@ -115,10 +116,10 @@ static uint64_t slot_around(struct object *obj, uint64_t address)
 	return slot;
 }
 
-static bool in_plt_section(const struct object_info *info, uint64_t address)
+static bool in_plt_section(const struct elf_file_info *info, uint64_t address)
 {
 	for (size_t i = 0; i < info->nr_sections; i++) {
-		const struct object_section *section = &info->sections[i];
+		const struct elf_section *section = &info->sections[i];
 
 		if (address - section->address < section->size &&
 		    (text_starts_with(section->name, ".plt") ||
@@ -128,16 +129,16 @@ static bool in_plt_section(const struct object_info *info, uint64_t address)
 	return false;
 }
 
-static bool find_in_table(struct object *obj, uint64_t table, uint64_t size,
+static bool find_in_table(struct elf_file *obj, uint64_t table, uint64_t size,
 			  uint64_t slot, struct relocation *out)
 {
 	struct file_range range = { .size = MIN(size, MAX_RELOCATION_BYTES) };
 	struct table_reader reader;
 
-	if (!table || !object_offset_of(obj, table, &range.offset))
+	if (!table || !elf_file_offset_of(obj, table, &range.offset))
 		return false;
 	layout_read_relocations(&reader, obj, range,
-				object_info(obj)->is_64bit);
+				elf_file_info(obj)->is_64bit);
 	while (layout_next_relocation(&reader, out)) {
 		if (out->offset == slot)
 			return true;
@@ -146,10 +147,10 @@ static bool find_in_table(struct object *obj, uint64_t table, uint64_t size,
 }
 
 /* The slots of .plt.got are filled by the relocations for data. */
-static bool find_among_data(struct object *obj, uint64_t slot,
+static bool find_among_data(struct elf_file *obj, uint64_t slot,
 			    struct relocation *out)
 {
-	bool wide = object_info(obj)->is_64bit;
+	bool wide = elf_file_info(obj)->is_64bit;
 	uint64_t table = layout_dynamic(obj, wide ? DT_RELA : DT_REL);
 	uint64_t size = layout_dynamic(obj, wide ? DT_RELASZ : DT_RELSZ);
 	uint64_t nameless =
@@ -160,13 +161,13 @@ static bool find_among_data(struct object *obj, uint64_t slot,
 	       find_in_table(obj, table + nameless, size - nameless, slot, out);
 }
 
-static bool find_relocation(struct object *obj, uint64_t slot,
+static bool find_relocation(struct elf_file *obj, uint64_t slot,
 			    struct relocation *out)
 {
-	const struct object_section *section = object_section(obj, ".rela.plt");
+	const struct elf_section *section = elf_section(obj, ".rela.plt");
 
 	if (!section)
-		section = object_section(obj, ".rel.plt");
+		section = elf_section(obj, ".rel.plt");
 	if (section ?
 		    find_in_table(obj, section->address, section->size, slot,
 				  out) :
@@ -174,13 +175,14 @@ static bool find_relocation(struct object *obj, uint64_t slot,
 				  layout_dynamic(obj, DT_PLTRELSZ), slot, out))
 		return true;
 	/* Only a section's name tells such a stub from a tail call. */
-	return object_info(obj)->nr_sections && find_among_data(obj, slot, out);
+	return elf_file_info(obj)->nr_sections &&
+	       find_among_data(obj, slot, out);
 }
 
-bool plt_find(struct object *obj, uint64_t address, struct buf *name,
+bool plt_find(struct elf_file *obj, uint64_t address, struct buf *name,
 	      uint64_t *resolver)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	struct relocation relocation;
 	struct symbol_tables tables;
 	uint32_t implicit;
@@ -203,7 +205,7 @@ bool plt_find(struct object *obj, uint64_t address, struct buf *name,
 	*resolver = (uint64_t)relocation.addend;
 	if (info->is_64bit)
 		return true;
-	if (!object_read_address(obj, slot, &implicit, sizeof(implicit)))
+	if (!elf_file_read_address(obj, slot, &implicit, sizeof(implicit)))
 		return false;
 	*resolver = implicit;
 	return true;

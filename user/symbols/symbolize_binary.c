@@ -20,7 +20,7 @@ bool binary_same(const struct profile *profile, uint32_t one, uint32_t other)
 }
 
 /* The name decides only where the profile gives no id. */
-static struct error *find_mapping(struct object *obj, const char *path,
+static struct error *find_mapping(struct elf_file *obj, const char *path,
 				  const struct profile *profile, uint32_t *out)
 {
 	const char *other_id = NULL;
@@ -62,7 +62,7 @@ struct error *binary_name_profile(const char *path,
 	size_t by_gcc[MAX_GCC_VERSION + 1] = { 0 };
 	struct symbols *symbols = NULL;
 	struct anchor anchor = { .profile = profile, .opts = opts };
-	struct object *obj;
+	struct elf_file *obj;
 	struct error *err;
 
 	TRY(compressed_from_path(path, &obj));
@@ -91,6 +91,6 @@ struct error *binary_name_profile(const char *path,
 		if (by_gcc[i] > by_gcc[*gcc_version])
 			*gcc_version = i;
 	symbols_free(symbols);
-	object_free(obj);
+	elf_file_free(obj);
 	return err;
 }

@@ -16,7 +16,7 @@ struct place {
 struct program {
 	struct profile *profile;
 	struct finder finder;
-	struct object *obj;
+	struct elf_file *obj;
 	struct symbols *syms;
 	struct anchor anchor;
 };
@@ -114,7 +114,7 @@ static struct offline_outcome name_build(struct profile *profile,
 	for (size_t i = 0; i < count; i++)
 		name_place(&program, &places[i], &outcome);
 	symbols_free(program.syms);
-	object_free(program.obj);
+	elf_file_free(program.obj);
 	finder_free(&program.finder);
 	return outcome;
 }

@@ -14,14 +14,14 @@
 #include "util/text.h"
 
 struct symbols {
-	struct object *obj;
+	struct elf_file *obj;
 	struct finder finder;
 	struct symtab *full, *exported;
 	struct debuginfo *debuginfo;
 	struct go_table *go;
 
 	/* The debug file that @full reads its names from, if it does. */
-	struct object *names_file;
+	struct elf_file *names_file;
 	struct stat names_status;
 
 	/* What the last lookup lent. */
@@ -30,7 +30,7 @@ struct symbols {
 	struct buf symbol;
 };
 
-static struct symtab *index_symbols(struct symbols *syms, struct object *obj,
+static struct symtab *index_symbols(struct symbols *syms, struct elf_file *obj,
 				    uint32_t type)
 {
 	if (free_memory_spares(symtab_peak_bytes(obj, type)))
@@ -39,16 +39,16 @@ static struct symtab *index_symbols(struct symbols *syms, struct object *obj,
 		&syms->finder,
 		error_new(
 			"there is too little free memory for the symbols of %s",
-			object_info(syms->obj)->path));
+			elf_file_info(syms->obj)->path));
 	return NULL;
 }
 
 /* Takes @file. */
-static void use_names_of(struct symbols *syms, struct object *file)
+static void use_names_of(struct symbols *syms, struct elf_file *file)
 {
 	syms->full = index_symbols(syms, file, SHT_SYMTAB);
 	if (syms->full && !finder_is_in_root(&syms->finder, file) &&
-	    !fstat(object_fd(file), &syms->names_status)) {
+	    !fstat(elf_file_fd(file), &syms->names_status)) {
 		syms->names_file = file;
 		return;
 	}
@@ -57,15 +57,15 @@ static void use_names_of(struct symbols *syms, struct object *file)
 		symtab_free(TAKE(syms->full));
 		finder_warn(&syms->finder,
 			    error_new("cannot keep the names of %s in memory",
-				      object_info(file)->path));
+				      elf_file_info(file)->path));
 	}
-	object_free(file);
+	elf_file_free(file);
 }
 
 static void load(struct symbols *syms)
 {
 	bool wants_dwarf = syms->finder.opts->dwarf;
-	struct object *file = NULL, *described = syms->obj;
+	struct elf_file *file = NULL, *described = syms->obj;
 
 	syms->go = go_table_open(syms->obj);
 	syms->full = index_symbols(syms, syms->obj, SHT_SYMTAB);
@@ -78,7 +78,7 @@ static void load(struct symbols *syms)
 			    debuginfo_new(&syms->finder, described,
 					  &syms->debuginfo));
 	if (syms->full) {
-		object_free(file);
+		elf_file_free(file);
 		return;
 	}
 	if (file)
@@ -89,7 +89,7 @@ static void load(struct symbols *syms)
 	syms->exported = index_symbols(syms, syms->obj, SHT_DYNSYM);
 }
 
-struct error *symbols_new(struct object *obj, const struct process_user *user,
+struct error *symbols_new(struct elf_file *obj, const struct process_user *user,
 			  const struct symbols_options *opts,
 			  struct symbols **out)
 {
@@ -111,7 +111,7 @@ void symbols_free(struct symbols *syms)
 	symtab_free(syms->exported);
 	debuginfo_free(syms->debuginfo);
 	go_table_close(syms->go);
-	object_free(syms->names_file);
+	elf_file_free(syms->names_file);
 	finder_free(&syms->finder);
 	free(syms);
 }
@@ -131,7 +131,7 @@ void symbols_trim(struct symbols *syms)
 	buf_free(&syms->symbol);
 	go_table_trim(syms->go);
 	if (syms->names_file)
-		object_detach(syms->names_file);
+		elf_file_detach(syms->names_file);
 }
 
 size_t symbols_footprint(const struct symbols *syms)
@@ -150,18 +150,18 @@ static void reopen_names(struct symbols *syms)
 	AUTO_CLOSE int fd = -1;
 	struct stat now;
 
-	if (!syms->names_file || object_is_attached(syms->names_file))
+	if (!syms->names_file || elf_file_is_attached(syms->names_file))
 		return;
-	fd = confined_open("/", object_info(syms->names_file)->path, &now,
-			   &resolved);
+	fd = open_in_root("/", elf_file_info(syms->names_file)->path, &now,
+			  &resolved);
 	if (fd >= 0 && now.st_dev == before->st_dev &&
 	    now.st_ino == before->st_ino && now.st_size == before->st_size &&
 	    !memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim))) {
-		object_attach(syms->names_file, take_fd(&fd));
+		elf_file_attach(syms->names_file, take_fd(&fd));
 		return;
 	}
 	symtab_free(TAKE(syms->full));
-	object_free(TAKE(syms->names_file));
+	elf_file_free(TAKE(syms->names_file));
 }
 
 static bool find_sized(struct symbols *syms, uint64_t address)
@@ -298,7 +298,7 @@ size_t symbols_find(struct symbols *syms, uint64_t file_offset,
 {
 	uint64_t address;
 
-	if (!object_address_of(syms->obj, file_offset, &address))
+	if (!elf_file_address_of(syms->obj, file_offset, &address))
 		return 0;
 	return symbols_find_address(syms, address, frames);
 }

@@ -36,7 +36,7 @@ struct symbols;
  * only those that it could read are used.
  * Different objects may be used on different threads at once.
  */
-struct error *symbols_new(struct object *obj, const struct process_user *user,
+struct error *symbols_new(struct elf_file *obj, const struct process_user *user,
 			  const struct symbols_options *opts,
 			  struct symbols **out);
 void symbols_free(struct symbols *syms);
@@ -64,6 +64,6 @@ unsigned int symbols_gcc_version(struct symbols *syms, uint64_t address);
  * The GNU build id, else a hash of the code that survives strip, which takes a
  * read of all the code. Empty if there is neither.
  */
-void symbols_identity(struct object *obj, char id[SYMBOLS_IDENTITY_SIZE]);
+void symbols_identity(struct elf_file *obj, char id[SYMBOLS_IDENTITY_SIZE]);
 
 #endif

@@ -28,7 +28,7 @@ struct symbol {
 };
 
 struct symtab {
-	struct object *obj;
+	struct elf_file *obj;
 	struct file_range names;
 	char *kept_names;
 	uint64_t base;
@@ -66,12 +66,12 @@ static enum rank rank_of(const Elf64_Sym *sym)
 }
 
 /* From the start of the first code segment to the end of the last. */
-static struct span code_span(const struct object_info *info)
+static struct span code_span(const struct elf_file_info *info)
 {
 	uint64_t start = UINT64_MAX, end = 0;
 
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *segment = &info->segments[i];
+		const struct elf_segment *segment = &info->segments[i];
 
 		if (!layout_is_code(segment))
 			continue;
@@ -85,10 +85,10 @@ static struct span code_span(const struct object_info *info)
 static void add_symbol(struct symtab *table, const Elf64_Sym *sym,
 		       struct span home, const uint64_t *placed)
 {
-	const struct object_section *section;
+	const struct elf_section *section;
 	uint64_t address = sym->st_value, size = sym->st_size;
 
-	if (object_info(table->obj)->isa == EHPROF_ISA_ARM)
+	if (elf_file_info(table->obj)->isa == EHPROF_ISA_ARM)
 		address &= ~1ULL; /* the Thumb bit */
 	section = layout_section_at(table->obj, sym->st_shndx);
 	if (section) {
@@ -125,7 +125,7 @@ static int compare_symbols(const void *left, const void *right)
 }
 
 /* Sorting takes a copy. */
-uint64_t symtab_peak_bytes(struct object *obj, uint32_t type)
+uint64_t symtab_peak_bytes(struct elf_file *obj, uint32_t type)
 {
 	struct symbol_tables tables;
 
@@ -135,9 +135,9 @@ uint64_t symtab_peak_bytes(struct object *obj, uint32_t type)
 	       2 * sizeof(struct symbol);
 }
 
-struct symtab *symtab_new(struct object *obj, uint32_t type)
+struct symtab *symtab_new(struct elf_file *obj, uint32_t type)
 {
-	struct span code = code_span(object_info(obj));
+	struct span code = code_span(elf_file_info(obj));
 	AUTO_FREE uint64_t *placed = NULL;
 	struct symbol_tables tables;
 	struct table_reader reader;
@@ -146,7 +146,7 @@ struct symtab *symtab_new(struct object *obj, uint32_t type)
 
 	if (!layout_symbol_tables(obj, type, &tables))
 		return NULL;
-	if (object_info(obj)->type == ET_REL)
+	if (elf_file_info(obj)->type == ET_REL)
 		placed = layout_place_sections(obj);
 	table = xcalloc(1, sizeof(*table));
 	table->obj = obj;
@@ -189,8 +189,8 @@ bool symtab_keep_names(struct symtab *table)
 	    !free_memory_spares(table->names.size))
 		return false;
 	names = xcalloc(table->names.size + 1, 1);
-	if (!object_read(table->obj, table->names.offset, names,
-			 table->names.size))
+	if (!elf_file_read(table->obj, table->names.offset, names,
+			   table->names.size))
 		return false;
 	table->kept_names = TAKE(names);
 	table->obj = NULL;
@@ -216,8 +216,8 @@ static bool add_name_part(struct buf *name, const char *bytes, size_t size)
 	return length == size;
 }
 
-bool symtab_read_name(struct object *obj, struct file_range names, uint32_t at,
-		      struct buf *name)
+bool symtab_read_name(struct elf_file *obj, struct file_range names,
+		      uint32_t at, struct buf *name)
 {
 	char block[NAME_BLOCK];
 
@@ -227,7 +227,7 @@ bool symtab_read_name(struct object *obj, struct file_range names, uint32_t at,
 	     next += sizeof(block)) {
 		size_t size = MIN(sizeof(block), names.size - next);
 
-		if (!object_read(obj, names.offset + next, block, size))
+		if (!elf_file_read(obj, names.offset + next, block, size))
 			return false;
 		if (!add_name_part(name, block, size))
 			break;

@@ -12,13 +12,14 @@ static const unsigned char usual_eh_frame_hdr[] = { 1, 0x1b, 0x03, 0x3b };
 #define EH_FRAME_HDR_SIZE 12
 #define ENTRY_SIZE 8
 
-static bool read_function_start(struct object *obj,
-				const struct object_segment *table, uint64_t at,
+static bool read_function_start(struct elf_file *obj,
+				const struct elf_segment *table, uint64_t at,
 				uint64_t *start)
 {
 	int32_t offset;
 
-	if (!object_read(obj, table->file_offset + at, &offset, sizeof(offset)))
+	if (!elf_file_read(obj, table->file_offset + at, &offset,
+			   sizeof(offset)))
 		return false;
 	if (table->type == PT_GNU_EH_FRAME)
 		*start = table->address + offset;
@@ -30,9 +31,9 @@ static bool read_function_start(struct object *obj,
 }
 
 /* The last function to start at or before @address, or 0. */
-static uint64_t function_before(struct object *obj,
-				const struct object_segment *table,
-				uint64_t first, uint64_t address)
+static uint64_t function_before(struct elf_file *obj,
+				const struct elf_segment *table, uint64_t first,
+				uint64_t address)
 {
 	uint64_t low = 0, high = (table->file_size - first) / ENTRY_SIZE;
 	uint64_t found = 0, start;
@@ -53,27 +54,26 @@ static uint64_t function_before(struct object *obj,
 	return found;
 }
 
-static bool is_searchable(struct object *obj,
-			  const struct object_segment *table)
+static bool is_searchable(struct elf_file *obj, const struct elf_segment *table)
 {
 	unsigned char header[sizeof(usual_eh_frame_hdr)];
 
 	return table->type == PT_GNU_EH_FRAME &&
 	       table->file_size >= EH_FRAME_HDR_SIZE &&
-	       object_read(obj, table->file_offset, header, sizeof(header)) &&
+	       elf_file_read(obj, table->file_offset, header, sizeof(header)) &&
 	       !memcmp(header, usual_eh_frame_hdr, sizeof(header));
 }
 
-bool extent_reaches(struct object *obj, const char *name, uint64_t start,
+bool extent_reaches(struct elf_file *obj, const char *name, uint64_t start,
 		    uint64_t address)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 
 	/* GCC's start-up files end with it, and the program's code comes next. */
 	if (!strcmp(name, "frame_dummy"))
 		return address == start;
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *table = &info->segments[i];
+		const struct elf_segment *table = &info->segments[i];
 		uint64_t function = 0;
 
 		if (is_searchable(obj, table))

@@ -17,7 +17,7 @@ struct source {
 
 	const struct recorder_options *opts;
 	struct recorder *recorder;
-	struct window *window;
+	struct interval *window;
 	struct profile **seconds; /* a ring, with NULL for those yet to come */
 	uint32_t nr_seconds, nr_taken;
 	uint64_t due_ns; /* 0 once nothing more will come */
@@ -57,7 +57,7 @@ static void write_title(struct source *source)
 struct error *source_open_live(const struct recorder_options *opts,
 			       uint32_t seconds, struct source **out)
 {
-	static const struct window_options window = { .thread_labels = true };
+	static const struct interval_options window = { .thread_labels = true };
 	CLEANUP(source_close_at)
 	struct source *source = xcalloc(1, sizeof(*source));
 
@@ -68,7 +68,7 @@ struct error *source_open_live(const struct recorder_options *opts,
 	source->nr_seconds = seconds;
 	TRY(recorder_open(opts, &source->recorder));
 	TRY(privileges_drop(0));
-	source->window = window_open(source->recorder, &window);
+	source->window = interval_open(source->recorder, &window);
 	TRY(recorder_start(source->recorder));
 	source->due_ns = clock_monotonic_ns() + NS_PER_SECOND;
 	write_title(source);
@@ -81,7 +81,7 @@ void source_close(struct source *source)
 	if (!source)
 		return;
 	if (source->window)
-		window_close(source->window);
+		interval_close(source->window);
 	if (source->recorder)
 		recorder_close(source->recorder);
 	for (uint32_t i = 0; i < source->nr_seconds; i++)
@@ -115,7 +115,7 @@ bool source_update(struct source *source)
 	}
 	oldest = &source->seconds[source->nr_taken++ % source->nr_seconds];
 	profile_free(*oldest);
-	*oldest = window_take(source->window);
+	*oldest = interval_take(source->window);
 	write_title(source);
 	return true;
 }

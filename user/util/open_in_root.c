@@ -149,8 +149,8 @@ int confined_open_as(const struct process_user *user, const char *root,
 	return fd;
 }
 
-int confined_open(const char *root, const char *path, struct stat *status,
-		  struct buf *resolved)
+int open_in_root(const char *root, const char *path, struct stat *status,
+		 struct buf *resolved)
 {
 	return confined_open_as(NULL, root, path, status, resolved);
 }

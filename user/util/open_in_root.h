@@ -13,11 +13,11 @@
  * adds the path without its symlinks to @resolved. No symlink or ".." leads out
  * of @root, and no device or FIFO is ever opened. Returns -1 on failure.
  */
-int confined_open(const char *root, const char *path, struct stat *status,
-		  struct buf *resolved);
+int open_in_root(const char *root, const char *path, struct stat *status,
+		 struct buf *resolved);
 /*
  * Likewise, but only if @user could open it too: see file_rights_enter(). With
- * a @user of NULL, it is confined_open().
+ * a @user of NULL, it is open_in_root().
  */
 int confined_open_as(const struct process_user *user, const char *root,
 		     const char *path, struct stat *status,

@@ -12,13 +12,13 @@
 #define EHPROF_NR_COLUMNS (EHPROF_NR_REGS + 1)
 
 /* The columns that matter. Those above @pc are vector registers. */
-struct ehprof_abi {
+struct ehprof_isa_info {
 	u8 word; /* in bytes */
 	u8 sp, fp, link, pc;
 };
 
 /* NULL for an unknown @isa. */
-const struct ehprof_abi *ehprof_abi(unsigned int isa);
+const struct ehprof_isa_info *ehprof_isa_info(unsigned int isa);
 
 /* The reader's own letter in a CIE's augmentation; see @call_sites_only. */
 #define EHPROF_AUGMENT_CALL_SITES 'C'
@@ -96,13 +96,13 @@ struct ehprof_cfi {
  * Finds the FDE for @frame in @cfi->table and parses it and its CIE. @distance
  * is how far into the FDE's code @frame lies.
  */
-enum ehprof_end ehprof_fde_find(struct ehprof_cfi *cfi, u8 word, u64 frame,
-				u32 *distance);
+enum ehprof_stop_reason ehprof_fde_find(struct ehprof_cfi *cfi, u8 word,
+					u64 frame, u32 *distance);
 
 /* Fills in the result for @frame from @cfi->table. An instruction is a step. */
-enum ehprof_end ehprof_cfi_interpret(struct ehprof_cfi *cfi,
-				     const struct ehprof_abi *abi, u64 frame,
-				     s32 *budget);
+enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
+					     const struct ehprof_isa_info *abi,
+					     u64 frame, s32 *budget);
 
 #define EHPROF_CALL_BYTES 8
 

@@ -19,30 +19,30 @@ enum ehprof_isa {
 };
 
 /* How a walk ended. */
-enum ehprof_end {
-	EHPROF_END_NONE, /* it has not: a step or a callback succeeded */
-	EHPROF_END_OUTERMOST,
-	EHPROF_END_NO_USER_STACK, /* a kernel thread, an exec or an exit */
-	EHPROF_END_NOT_LOADED, /* spills */
-	EHPROF_END_LOCK_BUSY, /* spills */
-	EHPROF_END_BUDGET, /* spills */
-	EHPROF_END_NO_INFO,
-	EHPROF_END_BAD_INFO,
-	EHPROF_END_NO_MAPPING,
-	EHPROF_END_UNREADABLE, /* an absent page, or not ordinary memory */
-	EHPROF_END_NO_REGISTER,
-	EHPROF_END_NO_PROGRESS,
-	EHPROF_END_TOO_DEEP,
-	EHPROF_END_OBJECT_LIMIT,
-	EHPROF_END_COPY_SHORT, /* the spill's copy of the stack ran out */
-	EHPROF_END_NO_FILE, /* the reader could not read the object */
-	EHPROF_END_NOT_A_CALL, /* a return address that follows no call */
-	EHPROF_END_NO_FRAME_POINTER, /* in generated code */
+enum ehprof_stop_reason {
+	EHPROF_STOP_NONE, /* it has not: a step or a callback succeeded */
+	EHPROF_STOP_OUTERMOST,
+	EHPROF_STOP_NO_USER_STACK, /* a kernel thread, an exec or an exit */
+	EHPROF_STOP_NOT_LOADED, /* spills */
+	EHPROF_STOP_LOCK_BUSY, /* spills */
+	EHPROF_STOP_BUDGET, /* spills */
+	EHPROF_STOP_NO_INFO,
+	EHPROF_STOP_BAD_INFO,
+	EHPROF_STOP_NO_MAPPING,
+	EHPROF_STOP_UNREADABLE, /* an absent page, or not ordinary memory */
+	EHPROF_STOP_NO_REGISTER,
+	EHPROF_STOP_NO_PROGRESS,
+	EHPROF_STOP_TOO_DEEP,
+	EHPROF_STOP_DSO_LIMIT,
+	EHPROF_STOP_COPY_SHORT, /* the spill's copy of the stack ran out */
+	EHPROF_STOP_NO_FILE, /* the reader could not read the object */
+	EHPROF_STOP_NOT_A_CALL, /* a return address that follows no call */
+	EHPROF_STOP_NO_FRAME_POINTER, /* in generated code */
 	/* These two reached the outermost frame. The reader marks the place. */
-	EHPROF_END_POSSIBLE_GAP, /* a step may have skipped callers */
-	EHPROF_END_NO_SCRIPT, /* an interpreter's frames are missing */
-	EHPROF_END_NO_ROOM, /* the reader had no memory for the stack */
-	EHPROF_NR_ENDS
+	EHPROF_STOP_POSSIBLE_GAP, /* a step may have skipped callers */
+	EHPROF_STOP_NO_INTERP_FRAMES, /* an interpreter's frames are missing */
+	EHPROF_STOP_NO_ROOM, /* the reader had no memory for the stack */
+	EHPROF_NR_STOP_REASONS
 };
 
 /*
@@ -73,7 +73,7 @@ struct ehprof_regs {
 };
 
 /* One executable mapping. */
-struct ehprof_code {
+struct ehprof_exec_mapping {
 	u64 start, end;
 	/*
 	 * An address plus @bias is its frame word, which is both what the walk
@@ -84,7 +84,7 @@ struct ehprof_code {
 };
 
 /* A range of ordinary memory. An address plus @bias suits ehprof_load(). */
-struct ehprof_window {
+struct ehprof_memory_range {
 	u64 start, end;
 	unsigned long bias;
 };
@@ -107,17 +107,20 @@ struct ehprof_table {
 	u32 size;
 };
 
-struct ehprof_walk;
+struct ehprof_unwinder;
 
-/* Each returns EHPROF_END_NONE and fills in its result, or ends the walk. */
-struct ehprof_walk_ops {
-	enum ehprof_end (*find_code)(struct ehprof_walk *walk, u64 address,
-				     struct ehprof_code *code);
+/* Each returns EHPROF_STOP_NONE and fills in its result, or ends the walk. */
+struct ehprof_unwinder_ops {
+	enum ehprof_stop_reason (*find_code)(struct ehprof_unwinder *walk,
+					     u64 address,
+					     struct ehprof_exec_mapping *code);
 	/* Called only when the rule cache misses. */
-	enum ehprof_end (*find_table)(struct ehprof_walk *walk, void *object,
-				      u64 frame, struct ehprof_table *table);
-	enum ehprof_end (*find_window)(struct ehprof_walk *walk, u64 address,
-				       struct ehprof_window *window);
+	enum ehprof_stop_reason (*find_table)(struct ehprof_unwinder *walk,
+					      void *object, u64 frame,
+					      struct ehprof_table *table);
+	enum ehprof_stop_reason (*find_window)(
+		struct ehprof_unwinder *walk, u64 address,
+		struct ehprof_memory_range *window);
 	/* Optional: a second try at aligned bytes that ehprof_load() failed on. */
 	bool (*read_absent)(unsigned long address, void *out, size_t size);
 };
@@ -130,9 +133,9 @@ size_t ehprof_cache_size(void);
 struct ehprof_scratch;
 size_t ehprof_scratch_size(void);
 
-struct ehprof_walk {
+struct ehprof_unwinder {
 	/* Set by the host. */
-	const struct ehprof_walk_ops *ops;
+	const struct ehprof_unwinder_ops *ops;
 	struct ehprof_cache *cache;
 	struct ehprof_scratch *scratch;
 	u64 *frames;
@@ -156,7 +159,7 @@ struct ehprof_walk {
  * is the one that could not be left; a pc in no mapping is written only if it
  * is the leaf.
  */
-enum ehprof_end ehprof_walk(struct ehprof_walk *walk);
+enum ehprof_stop_reason ehprof_unwind(struct ehprof_unwinder *walk);
 
 /* The DWARF number of the stack pointer. */
 static inline unsigned int ehprof_sp_reg(enum ehprof_isa isa)

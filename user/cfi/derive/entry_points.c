@@ -31,7 +31,7 @@ struct symbol {
 };
 
 struct landmarks {
-	struct object *obj;
+	struct elf_file *obj;
 	const struct code *code;
 	size_t word; /* in bytes */
 	uint64_t tags[DT_NUM];
@@ -76,7 +76,7 @@ static const char *const never_return[] = {
 static const uint8_t *stream_at(struct landmarks *marks, struct stream *stream,
 				uint64_t file_offset, size_t size)
 {
-	uint64_t file_size = object_info(marks->obj)->size;
+	uint64_t file_size = elf_file_info(marks->obj)->size;
 
 	if (file_offset >= file_size || size > file_size - file_offset)
 		return NULL;
@@ -85,8 +85,8 @@ static const uint8_t *stream_at(struct landmarks *marks, struct stream *stream,
 		stream->start = file_offset;
 		stream->size =
 			MIN(sizeof(stream->bytes), file_size - file_offset);
-		if (!object_read(marks->obj, file_offset, stream->bytes,
-				 stream->size)) {
+		if (!elf_file_read(marks->obj, file_offset, stream->bytes,
+				   stream->size)) {
 			stream->size = 0;
 			return NULL;
 		}
@@ -119,7 +119,7 @@ static struct table make_table(const struct landmarks *marks,
 			       uint64_t file_offset, uint64_t size,
 			       size_t entry_size)
 {
-	size = MIN(size, object_info(marks->obj)->size);
+	size = MIN(size, elf_file_info(marks->obj)->size);
 	return (struct table){ file_offset, MIN(size / entry_size, MAX_ENTRIES),
 			       entry_size };
 }
@@ -130,13 +130,13 @@ static struct table dynamic_table(const struct landmarks *marks, int tag,
 	uint64_t file_offset = 0;
 
 	if (!marks->tags[tag] ||
-	    !object_offset_of(marks->obj, marks->tags[tag], &file_offset))
+	    !elf_file_offset_of(marks->obj, marks->tags[tag], &file_offset))
 		size = 0;
 	return make_table(marks, file_offset, size, entry_size);
 }
 
 static void read_tags(struct landmarks *marks,
-		      const struct object_segment *segment)
+		      const struct elf_segment *segment)
 {
 	struct table table = make_table(marks, segment->file_offset,
 					segment->file_size, 2 * marks->word);
@@ -151,9 +151,9 @@ static void read_tags(struct landmarks *marks,
 	}
 }
 
-struct landmarks *landmarks_new(struct object *obj, const struct code *code)
+struct landmarks *landmarks_new(struct elf_file *obj, const struct code *code)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	struct landmarks *marks = xcalloc(1, sizeof(*marks));
 
 	marks->obj = obj;
@@ -223,14 +223,13 @@ static void read_symbols(struct landmarks *marks, enum landmark kind,
 
 static void read_functions(struct landmarks *marks)
 {
-	const struct object_section *section =
-		object_section(marks->obj, ".dynsym");
+	const struct elf_section *section = elf_section(marks->obj, ".dynsym");
 	const uint64_t *tags = marks->tags;
 	uint64_t size = section ? section->size : 0, hash;
 
 	/* No tag gives the size, but GNU ld puts the names right after. */
 	if (!size && tags[DT_HASH] &&
-	    object_offset_of(marks->obj, tags[DT_HASH], &hash))
+	    elf_file_offset_of(marks->obj, tags[DT_HASH], &hash))
 		size = number_at(marks, &marks->other, hash + 4, 4) *
 		       symbol_size(marks);
 	else if (!size && tags[DT_STRTAB] > tags[DT_SYMTAB])
@@ -262,8 +261,7 @@ static uint64_t symbol_of(struct landmarks *marks, const struct table *table,
 
 static void read_pointers(struct landmarks *marks)
 {
-	const struct object_section *symtab =
-		object_section(marks->obj, ".symtab");
+	const struct elf_section *symtab = elf_section(marks->obj, ".symtab");
 	struct table table = relocations(marks, false);
 	uint64_t place;
 
@@ -273,8 +271,9 @@ static void read_pointers(struct landmarks *marks)
 		if (marks->word == 8)
 			keep(marks, LANDMARK_POINTER,
 			     word_of(marks, &table, i, 2));
-		else if (object_offset_of(marks->obj,
-					  word_of(marks, &table, i, 0), &place))
+		else if (elf_file_offset_of(marks->obj,
+					    word_of(marks, &table, i, 0),
+					    &place))
 			keep(marks, LANDMARK_POINTER,
 			     number_at(marks, &marks->other, place, 4));
 	}

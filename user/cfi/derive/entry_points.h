@@ -15,7 +15,7 @@ enum landmark {
 struct landmarks;
 
 /* Borrows both. Each kind is read when it is first asked for. */
-struct landmarks *landmarks_new(struct object *obj, const struct code *code);
+struct landmarks *landmarks_new(struct elf_file *obj, const struct code *code);
 void landmarks_free(struct landmarks *marks);
 
 /* Where the relocations end, which linkers put just before the code; or 0. */

@@ -7,7 +7,7 @@
 #include "util/free_memory.h"
 #include "cfi/cfi_provider.h"
 
-#define MAX_RECORD_BYTES (CHUNK_MAX_BYTES / 4)
+#define MAX_RECORD_BYTES (TABLE_MAX_BYTES / 4)
 #define MAX_CIE_BYTES 1024
 #define MAX_LISTED (1u << 20)
 #define MAX_EXPANDED_BYTES (64u << 20)
@@ -31,14 +31,14 @@ struct header {
 };
 
 struct frames {
-	struct object *obj;
-	struct tables *tables;
+	struct elf_file *obj;
+	struct unwind_tables *tables;
 	uint8_t word;
 	bool is_debug;
 
 	/* The section. */
 	uint64_t address, file_offset, size;
-	const struct object_section *compressed;
+	const struct elf_section *compressed;
 	uint8_t *expanded;
 
 	/* Its FDEs in order: from .eh_frame_hdr, or listed by a scan. */
@@ -322,21 +322,21 @@ static void frames_close(void *state)
 	free(state);
 }
 
-static struct frames *frames_new(struct object *obj, struct tables *tables)
+static struct frames *frames_new(struct elf_file *obj,
+				 struct unwind_tables *tables)
 {
 	struct frames *frames = xcalloc(1, sizeof(*frames));
 
 	frames->obj = obj;
 	frames->tables = tables;
-	frames->word = object_info(obj)->is_64bit ? 8 : 4;
+	frames->word = elf_file_info(obj)->is_64bit ? 8 : 4;
 	frames->cie_offset = NOWHERE;
 	return frames;
 }
 
 static bool use_section(struct frames *frames, const char *name)
 {
-	const struct object_section *section =
-		object_section(frames->obj, name);
+	const struct elf_section *section = elf_section(frames->obj, name);
 
 	if (!section || section->type == SHT_NOBITS)
 		return false;
@@ -351,8 +351,8 @@ static bool use_section(struct frames *frames, const char *name)
 /* The section's end is then unknown, but a record of length 0 marks it. */
 static bool use_address(struct frames *frames, uint64_t address)
 {
-	const struct object_segment *seg =
-		object_segment_at(frames->obj, address);
+	const struct elf_segment *seg =
+		elf_file_segment_at(frames->obj, address);
 
 	if (!seg)
 		return false;
@@ -365,14 +365,14 @@ static bool use_address(struct frames *frames, uint64_t address)
 	return true;
 }
 
-static bool use_header(struct frames *frames, const struct object_segment *seg)
+static bool use_header(struct frames *frames, const struct elf_segment *seg)
 {
 	uint8_t bytes[24] = { 0 };
 	uint64_t bias = seg->address - (uintptr_t)bytes, address, count;
 	struct ehprof_cursor cur;
 
-	if (!object_read_address(frames->obj, seg->address, bytes,
-				 MIN(sizeof(bytes), seg->file_size)) ||
+	if (!elf_file_read_address(frames->obj, seg->address, bytes,
+				   MIN(sizeof(bytes), seg->file_size)) ||
 	    bytes[0] != 1)
 		return false;
 	cursor_init(&cur, bytes + 4, sizeof(bytes) - 4);
@@ -382,10 +382,10 @@ static bool use_header(struct frames *frames, const struct object_segment *seg)
 	count = ehprof_pointer_take(&cur, bytes[2], frames->word, bias);
 	frames->has_table = count && !cur.failed &&
 			    bytes[3] == (ENCODE_FROM_DATA | ENCODE_S32) &&
-			    count <= object_info(frames->obj)->size / 8 &&
-			    object_offset_of(frames->obj,
-					     (uintptr_t)cur.pos + bias,
-					     &frames->table_offset);
+			    count <= elf_file_info(frames->obj)->size / 8 &&
+			    elf_file_offset_of(frames->obj,
+					       (uintptr_t)cur.pos + bias,
+					       &frames->table_offset);
 	frames->table_base = seg->address;
 	frames->count = count;
 	if (use_address(frames, address))
@@ -405,8 +405,8 @@ static bool use_first_record(struct frames *frames, uint64_t address)
 }
 
 /* A static program with no section headers has nothing that points to it. */
-static bool use_signature(struct frames *frames,
-			  const struct object_segment *seg, uint64_t *allowance)
+static bool use_signature(struct frames *frames, const struct elf_segment *seg,
+			  uint64_t *allowance)
 {
 	static const uint8_t cie[] = { 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0 };
 	AUTO_FREE uint8_t *bytes = xmalloc(SEARCH_BYTES + sizeof(cie));
@@ -418,8 +418,8 @@ static bool use_signature(struct frames *frames,
 		const uint8_t *found;
 
 		*allowance -= SEARCH_BYTES;
-		if (!object_read(frames->obj, seg->file_offset + at, bytes,
-				 size))
+		if (!elf_file_read(frames->obj, seg->file_offset + at, bytes,
+				   size))
 			return false;
 		found = memmem(bytes + 1, size - 1, cie, sizeof(cie));
 		at += found ? (size_t)(found - bytes) : SEARCH_BYTES;
@@ -429,9 +429,9 @@ static bool use_signature(struct frames *frames,
 	return false;
 }
 
-static void *eh_frame_open(struct object *obj, struct tables *tables)
+static void *eh_frame_open(struct elf_file *obj, struct unwind_tables *tables)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	struct frames *frames = frames_new(obj, tables);
 	uint64_t allowance = MAX_SEARCHED_BYTES;
 
@@ -449,7 +449,8 @@ static void *eh_frame_open(struct object *obj, struct tables *tables)
 	return NULL;
 }
 
-static void *debug_frame_open(struct object *obj, struct tables *tables)
+static void *debug_frame_open(struct elf_file *obj,
+			      struct unwind_tables *tables)
 {
 	struct frames *frames = frames_new(obj, tables);
 
@@ -461,7 +462,7 @@ static void *debug_frame_open(struct object *obj, struct tables *tables)
 	return NULL;
 }
 
-const struct rule_source eh_frame_source = {
+const struct cfi_provider eh_frame_source = {
 	.origin = RULE_EH_FRAME,
 	.open = eh_frame_open,
 	.close = frames_close,
@@ -470,7 +471,7 @@ const struct rule_source eh_frame_source = {
 	.function_at = frames_function_at,
 };
 
-const struct rule_source debug_frame_source = {
+const struct cfi_provider debug_frame_source = {
 	.origin = RULE_DEBUG_FRAME,
 	.open = debug_frame_open,
 	.close = frames_close,

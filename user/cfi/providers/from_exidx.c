@@ -16,7 +16,7 @@ enum {
 };
 
 struct exidx {
-	struct tables *tables;
+	struct unwind_tables *tables;
 	uint64_t address, file_offset;
 	size_t count;
 };
@@ -226,12 +226,12 @@ static void exidx_cover(void *state, uint64_t start, uint64_t end,
 	}
 }
 
-static void *exidx_open(struct object *obj, struct tables *tables)
+static void *exidx_open(struct elf_file *obj, struct unwind_tables *tables)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct object_segment *seg = &info->segments[i];
+		const struct elf_segment *seg = &info->segments[i];
 		struct exidx exidx = { tables, seg->address, seg->file_offset,
 				       MIN(seg->file_size, info->size) / 8 };
 
@@ -241,7 +241,7 @@ static void *exidx_open(struct object *obj, struct tables *tables)
 	return NULL;
 }
 
-const struct rule_source exidx_source = {
+const struct cfi_provider exidx_source = {
 	.origin = RULE_EXIDX,
 	.open = exidx_open,
 	.close = free,

@@ -60,7 +60,7 @@ static enum go_role find_role(const struct go_job *job)
 struct row go_frame_row(const struct go_job *job, uint64_t address,
 			int32_t size, bool fp_saved)
 {
-	const struct ehprof_abi *abi = job->go->abi;
+	const struct ehprof_isa_info *abi = job->go->abi;
 	struct row row = { .address = address,
 			   .kind = ROW_FRAME,
 			   .cfa_reg = abi->sp,
@@ -108,7 +108,7 @@ static bool is_push(const struct go_job *job, uint64_t end)
 	uint8_t last;
 
 	return job->go->isa == EHPROF_ISA_X86_64 &&
-	       object_read_address(job->go->obj, end - 1, &last, 1) &&
+	       elf_file_read_address(job->go->obj, end - 1, &last, 1) &&
 	       last == 0x55;
 }
 
@@ -276,11 +276,11 @@ static void go_cover(void *state, uint64_t start, uint64_t end,
 	vec_free(&job.made);
 }
 
-static void *go_open(struct object *obj, struct tables *tables)
+static void *go_open(struct elf_file *obj, struct unwind_tables *tables)
 {
-	struct go_rules go = { .obj = obj, .isa = object_info(obj)->isa };
+	struct go_rules go = { .obj = obj, .isa = elf_file_info(obj)->isa };
 
-	go.abi = ehprof_abi(go.isa);
+	go.abi = ehprof_isa_info(go.isa);
 	go.table = go.abi ? go_table_open(obj) : NULL;
 	return go.table ? xmemdup(&go, sizeof(go)) : NULL;
 }
@@ -307,7 +307,7 @@ static bool go_function_at(void *state, uint64_t address, uint64_t *start)
 	return true;
 }
 
-const struct rule_source go_source = {
+const struct cfi_provider go_source = {
 	.origin = RULE_GO,
 	.open = go_open,
 	.close = go_close,

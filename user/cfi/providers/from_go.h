@@ -20,10 +20,10 @@ enum go_role {
 };
 
 struct go_rules {
-	struct object *obj;
+	struct elf_file *obj;
 	struct go_table *table;
 	enum ehprof_isa isa;
-	const struct ehprof_abi *abi;
+	const struct ehprof_isa_info *abi;
 };
 
 /* The function whose rules are being made. */

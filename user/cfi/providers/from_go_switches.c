@@ -46,7 +46,7 @@ static void add_switch(struct go_job *job)
 static void add_cgo_call(struct go_job *job, size_t start, size_t end,
 			 uint8_t goroutine, uint8_t depth)
 {
-	const struct ehprof_abi *abi = job->go->abi;
+	const struct ehprof_isa_info *abi = job->go->abi;
 	struct row row =
 		go_frame_row(job, 0, job->frame_bytes, job->frame_bytes);
 	uint8_t sp = EXPR_BREG0 + abi->sp;
@@ -117,7 +117,7 @@ static void add_to_c_arm64(struct go_job *job)
 
 static void add_from_c(struct go_job *job)
 {
-	const struct ehprof_abi *abi = job->go->abi;
+	const struct ehprof_isa_info *abi = job->go->abi;
 	uint64_t end = go_make_rows(job, false);
 	/* stp x29, x30, [sp, #N] */
 	size_t store =
@@ -148,8 +148,8 @@ void go_add_switches(struct go_job *job, enum go_role role)
 	job->code_size =
 		(size_t)MIN(job->function.end - start, MAX_SWITCH_BYTES);
 	if (job->go->abi->word != 8 ||
-	    !object_read_address(job->go->obj, start, job->code,
-				 job->code_size))
+	    !elf_file_read_address(job->go->obj, start, job->code,
+				   job->code_size))
 		return;
 	if (role == ROLE_SWITCH)
 		add_switch(job);

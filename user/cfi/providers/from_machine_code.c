@@ -17,8 +17,8 @@
 #define SURVEY_MEMORY (5u << 20)
 
 struct derive {
-	struct object *obj;
-	struct tables *tables;
+	struct elf_file *obj;
+	struct unwind_tables *tables;
 	uint64_t base;
 	struct program program; /* it has landmarks while Capstone is held */
 	struct results results;
@@ -48,9 +48,9 @@ const char *derive_obstacle(enum ehprof_isa isa)
 	return NULL;
 }
 
-static void *derive_open(struct object *obj, struct tables *tables)
+static void *derive_open(struct elf_file *obj, struct unwind_tables *tables)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	const struct machine *machine = derive_machine(info->isa);
 	struct derive *derive;
 
@@ -138,7 +138,7 @@ static bool is_padding(const struct derive *derive, uint32_t start,
 	    code_read(derive->program.code, start, bytes, size) != size)
 		return false;
 	for (size_t at = 0; at < size && length; at += length)
-		length = padding_length(object_info(derive->obj)->isa,
+		length = padding_length(elf_file_info(derive->obj)->isa,
 					bytes + at, size - at);
 	return length;
 }
@@ -171,7 +171,8 @@ static const struct area *add_area(struct derive *derive,
 		vec_push(&hints, hint - derive->base);
 	request->hints = hints.items;
 	request->nr_hints = hints.count;
-	request->process_entry = object_info(derive->obj)->entry - derive->base;
+	request->process_entry =
+		elf_file_info(derive->obj)->entry - derive->base;
 	return results_add(&derive->results, &derive->program, request);
 }
 
@@ -277,8 +278,8 @@ void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
 	uint64_t offset;
 
 	while (derive && next_run(derive, high, &low, &high)) {
-		if (!object_offset_of(derive->obj, derive->base + low,
-				      &offset) ||
+		if (!elf_file_offset_of(derive->obj, derive->base + low,
+					&offset) ||
 		    offset >= *end || offset + (high - low) <= *start)
 			continue;
 		add_gaps(derive, low + (MAX(offset, *start) - offset),
@@ -346,7 +347,7 @@ static bool derive_function_at(void *state, uint64_t address, uint64_t *start)
 	return function;
 }
 
-const struct rule_source derive_source = {
+const struct cfi_provider derive_source = {
 	.origin = RULE_DERIVED,
 	.open = derive_open,
 	.close = derive_close,
@@ -365,11 +366,11 @@ void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
 {
 }
 
-static void *derive_open(struct object *obj, struct tables *tables)
+static void *derive_open(struct elf_file *obj, struct unwind_tables *tables)
 {
 	return NULL;
 }
 
-const struct rule_source derive_source = { .origin = RULE_DERIVED,
-					   .open = derive_open };
+const struct cfi_provider derive_source = { .origin = RULE_DERIVED,
+					    .open = derive_open };
 #endif

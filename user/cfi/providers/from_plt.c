@@ -56,7 +56,7 @@ size_t padding_length(enum ehprof_isa isa, const uint8_t *code, size_t size)
 
 struct plt_state {
 	struct stub_state stub;
-	const struct object_section *sections[4];
+	const struct elf_section *sections[4];
 };
 
 enum effect {
@@ -125,7 +125,7 @@ static size_t plt_decode(enum ehprof_isa isa, const uint8_t *code, size_t size,
 
 static struct row row_at_call(enum ehprof_isa isa, uint64_t address)
 {
-	const struct ehprof_abi *abi = ehprof_abi(isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(isa);
 	struct row row = { .address = address,
 			   .kind = ROW_FRAME,
 			   .cfa_reg = abi->sp };
@@ -142,7 +142,7 @@ static struct row row_at_call(enum ehprof_isa isa, uint64_t address)
 static void add_plt_code(struct rows *rows, uint64_t address,
 			 const uint8_t *code, size_t size)
 {
-	const struct ehprof_abi *abi = ehprof_abi(rows->isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(rows->isa);
 	struct row row[PLT_STRIDE + 1];
 	size_t at = 0, count = 1, length;
 	enum effect effect;
@@ -196,7 +196,7 @@ static void plt_cover(void *state, uint64_t start, uint64_t end,
 	if (!plt->stub.info->nr_sections && rows->isa == EHPROF_ISA_X86_64)
 		cover_unnamed_plt(&plt->stub, start, end, rows);
 	for (size_t i = 0; i < ARRAY_SIZE(plt->sections); i++) {
-		const struct object_section *section = plt->sections[i];
+		const struct elf_section *section = plt->sections[i];
 		uint64_t at = 0;
 
 		if (!section || section->address >= end)
@@ -216,18 +216,18 @@ static void plt_cover(void *state, uint64_t start, uint64_t end,
 	}
 }
 
-static void *plt_open(struct object *obj, struct tables *tables)
+static void *plt_open(struct elf_file *obj, struct unwind_tables *tables)
 {
-	struct plt_state plt = { { tables, object_info(obj) },
-				 { object_section(obj, ".plt"),
-				   object_section(obj, ".plt.got"),
-				   object_section(obj, ".plt.sec"),
-				   object_section(obj, ".iplt") } };
+	struct plt_state plt = {
+		{ tables, elf_file_info(obj) },
+		{ elf_section(obj, ".plt"), elf_section(obj, ".plt.got"),
+		  elf_section(obj, ".plt.sec"), elf_section(obj, ".iplt") }
+	};
 
 	return xmemdup(&plt, sizeof(plt));
 }
 
-const struct rule_source plt_source = {
+const struct cfi_provider plt_source = {
 	.origin = RULE_STUB,
 	.open = plt_open,
 	.close = free,
@@ -301,7 +301,7 @@ static void entry_cover(void *state, uint64_t start, uint64_t end,
 		rows_add(rows, &row, 1, row.address + shortest, 0);
 }
 
-const struct rule_source entry_source = {
+const struct cfi_provider entry_source = {
 	.origin = RULE_STUB,
 	.open = stub_open,
 	.close = free,

@@ -108,9 +108,9 @@ static const struct pattern patterns[] = {
 };
 /* clang-format on */
 
-void *stub_open(struct object *obj, struct tables *tables)
+void *stub_open(struct elf_file *obj, struct unwind_tables *tables)
 {
-	struct stub_state state = { tables, object_info(obj) };
+	struct stub_state state = { tables, elf_file_info(obj) };
 
 	return xmemdup(&state, sizeof(state));
 }
@@ -139,7 +139,7 @@ static size_t signal_layout(enum ehprof_isa isa, uint8_t *columns)
 	static const uint8_t x86_32[] = {
 		7, 6, 5, 4, 3, 2, 1, 0, EHPROF_NO_COLUMN, EHPROF_NO_COLUMN, 8
 	};
-	size_t count = ehprof_abi(isa)->pc + 1u;
+	size_t count = ehprof_isa_info(isa)->pc + 1u;
 
 	for (size_t i = 0; i < count; i++)
 		columns[i] = (uint8_t)i;
@@ -154,7 +154,7 @@ static size_t signal_layout(enum ehprof_isa isa, uint8_t *columns)
 static void add_signal_frame(struct rows *rows, uint64_t start, uint64_t end,
 			     unsigned int offset, unsigned int flags)
 {
-	const struct ehprof_abi *abi = ehprof_abi(rows->isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(rows->isa);
 	uint8_t program[3 + 4 * EHPROF_NR_COLUMNS] = { CFA_DEF_CFA, abi->sp };
 	uint8_t columns[EHPROF_NR_COLUMNS];
 	size_t count = signal_layout(rows->isa, columns), size = 3;
@@ -175,7 +175,7 @@ static void add_signal_frame(struct rows *rows, uint64_t start, uint64_t end,
 static void add_clone(struct rows *rows, uint64_t start, uint64_t end,
 		      uint8_t frame_bytes)
 {
-	const struct ehprof_abi *abi = ehprof_abi(rows->isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(rows->isa);
 	/* clang-format off */
 	const uint8_t program[] = {
 		CFA_DEF_CFA, abi->sp, frame_bytes,
@@ -195,7 +195,7 @@ static void add_clone(struct rows *rows, uint64_t start, uint64_t end,
 static void add_span(struct rows *rows, uint64_t address,
 		     const struct span *span)
 {
-	const struct ehprof_abi *abi = ehprof_abi(rows->isa);
+	const struct ehprof_isa_info *abi = ehprof_isa_info(rows->isa);
 	uint64_t end = address + (uint64_t)(int64_t)span->end;
 	struct row row = { .address = address + (uint64_t)(int64_t)span->start,
 			   .kind = ROW_OUTERMOST,
@@ -252,7 +252,7 @@ static void add_pattern(struct stub_state *stub, struct rows *rows,
 	const struct frame_record *own =
 		tables_eh_frame_at(stub->tables, address);
 	const struct span *span = pattern->spans;
-	bool is_x86 = ehprof_abi(rows->isa)->link == EHPROF_NO_COLUMN;
+	bool is_x86 = ehprof_isa_info(rows->isa)->link == EHPROF_NO_COLUMN;
 
 	if ((pattern->starts_fde && (!own || own->fde.start != address)) ||
 	    (!is_x86 && address & 1))
@@ -299,7 +299,7 @@ static void trampolines_cover(void *state, uint64_t start, uint64_t end,
 	}
 }
 
-const struct rule_source trampoline_source = {
+const struct cfi_provider trampoline_source = {
 	.origin = RULE_STUB,
 	.open = stub_open,
 	.close = free,

@@ -36,14 +36,14 @@ struct collector {
 	VEC(struct row) made;
 };
 
-static uint64_t next_fde(struct tables *tables, uint64_t address)
+static uint64_t next_fde(struct unwind_tables *tables, uint64_t address)
 {
 	uint64_t start, end;
 
 	return tables_next_fde(tables, address, &start, &end) ? start : 0;
 }
 
-static bool find_builtins(struct tables *tables, uint64_t at,
+static bool find_builtins(struct unwind_tables *tables, uint64_t at,
 			  struct v8_rules *v8)
 {
 	uint64_t low = at;
@@ -116,21 +116,21 @@ static void find_framed(struct v8_rules *v8, const uint8_t *code, size_t size)
 	}
 }
 
-static void *v8_open(struct object *obj, struct tables *tables)
+static void *v8_open(struct elf_file *obj, struct unwind_tables *tables)
 {
-	const struct object_section *text = object_section(obj, ".text");
+	const struct elf_section *text = elf_section(obj, ".text");
 	AUTO_FREE uint8_t *code = NULL;
 	struct v8_rules v8 = { 0 };
 	size_t size;
 
-	if (object_info(obj)->isa != EHPROF_ISA_X86_64 || !text ||
+	if (elf_file_info(obj)->isa != EHPROF_ISA_X86_64 || !text ||
 	    !exports_find(obj, "_ZN2v87Isolate10GetCurrentEv", NULL) ||
 	    !find_builtins(tables, text->address, &v8) ||
 	    v8.end - v8.start > MAX_BUILTINS_BYTES)
 		return NULL;
 	size = (size_t)(v8.end - v8.start);
 	code = xmalloc(size);
-	if (object_read_address(obj, v8.start, code, size))
+	if (elf_file_read_address(obj, v8.start, code, size))
 		find_framed(&v8, code, size);
 	v8.derive = derive_source.open(obj, tables);
 	return xmemdup(&v8, sizeof(v8));
@@ -235,7 +235,7 @@ static bool v8_function_at(void *state, uint64_t address, uint64_t *start)
 	       derive_source.function_at(v8->derive, address, start);
 }
 
-const struct rule_source v8_source = {
+const struct cfi_provider v8_source = {
 	.origin = RULE_DERIVED,
 	.open = v8_open,
 	.close = v8_close,

@@ -119,19 +119,19 @@ static void length_only(const cs_insn *from, struct insn *insn)
 {
 }
 
-static void *vdso_open(struct object *obj, struct tables *tables)
+static void *vdso_open(struct elf_file *obj, struct unwind_tables *tables)
 {
-	const struct object_section *text = object_section(obj, ".text");
+	const struct elf_section *text = elf_section(obj, ".text");
 	AUTO_VEC VEC(struct step) steps = { 0 };
 	uint8_t code[MAX_TEXT_BYTES];
 	struct vdso *vdso;
 	struct insn insn;
 	size_t at = 0;
 
-	if (object_info(obj)->isa != EHPROF_ISA_X86_32 ||
-	    strcmp(object_info(obj)->path, "[vdso]") != 0 || !text ||
+	if (elf_file_info(obj)->isa != EHPROF_ISA_X86_32 ||
+	    strcmp(elf_file_info(obj)->path, "[vdso]") != 0 || !text ||
 	    text->size > sizeof(code) ||
-	    !object_read(obj, text->file_offset, code, text->size) ||
+	    !elf_file_read(obj, text->file_offset, code, text->size) ||
 	    !disassembler_get())
 		return NULL;
 	for (; disassemble(DIALECT_X86_32, code + at, text->size - at, 0,
@@ -164,18 +164,18 @@ static void vdso_cover(void *state, uint64_t start, uint64_t end,
 	rows_add(rows, vdso->rows.items, vdso->rows.count, vdso->end, 0);
 }
 
-const struct rule_source vdso32_source = {
+const struct cfi_provider vdso32_source = {
 	.origin = RULE_DERIVED,
 	.open = vdso_open,
 	.close = vdso_close,
 	.cover = vdso_cover,
 };
 #else
-static void *vdso_open(struct object *obj, struct tables *tables)
+static void *vdso_open(struct elf_file *obj, struct unwind_tables *tables)
 {
 	return NULL;
 }
 
-const struct rule_source vdso32_source = { .origin = RULE_DERIVED,
-					   .open = vdso_open };
+const struct cfi_provider vdso32_source = { .origin = RULE_DERIVED,
+					    .open = vdso_open };
 #endif

@@ -41,7 +41,7 @@ const struct python_layout *python_layout(unsigned int minor,
 }
 
 /* 3.13 publishes these offsets, which differ between builds. */
-static bool use_debug_offsets(struct object *obj, uint64_t runtime,
+static bool use_debug_offsets(struct elf_file *obj, uint64_t runtime,
 			      struct python_layout *layout)
 {
 	enum {
@@ -52,7 +52,7 @@ static bool use_debug_offsets(struct object *obj, uint64_t runtime,
 	};
 	uint64_t table[THREADS + 1];
 
-	if (!object_read_address(obj, runtime, table, sizeof(table)) ||
+	if (!elf_file_read_address(obj, runtime, table, sizeof(table)) ||
 	    memcmp(table, "xdebugpy", 8) != 0 || table[FREE_THREADED] ||
 	    (table[INTERPRETERS] | table[NEXT] | table[THREADS]) > UINT16_MAX)
 		return false;
@@ -62,13 +62,13 @@ static bool use_debug_offsets(struct object *obj, uint64_t runtime,
 	return true;
 }
 
-static struct ehprof_path at(int offset, uint16_t size)
+static struct ehprof_load_chain at(int offset, uint16_t size)
 {
-	return (struct ehprof_path){ 1, size, { offset } };
+	return (struct ehprof_load_chain){ 1, size, { offset } };
 }
 
 static void describe(const struct python_layout *layout,
-		     struct ehprof_script *script)
+		     struct ehprof_interp_layout *script)
 {
 	uint16_t word = layout->word;
 
@@ -89,21 +89,21 @@ static void describe(const struct python_layout *layout,
 	if (layout->frame_mark)
 		script->mark = at(layout->frame_mark, 1);
 	if (layout->minor >= 12) {
-		script->flags = EHPROF_SCRIPT_BOUNDARIES;
+		script->flags = EHPROF_INTERP_BOUNDARIES;
 		script->boundary_mark = FRAME_OWNED_BY_CSTACK;
 	}
 	script->traits[0] = at(layout->code_first_line, 4);
 	script->traits[1] = at(layout->code_file, word);
 	script->traits[2] = at(layout->code_lines, word);
 	/* The name's hash, since its address is soon reused as well. */
-	script->traits[3] = (struct ehprof_path){
+	script->traits[3] = (struct ehprof_load_chain){
 		2, word, { layout->code_name, 3 * word }
 	};
 }
 
 /* Up to 3.10 each frame has a call of the loop to itself. */
 static void describe_calls(const struct python_layout *layout,
-			   struct ehprof_script *script)
+			   struct ehprof_interp_layout *script)
 {
 	uint16_t word = layout->word;
 
@@ -124,10 +124,10 @@ static void describe_calls(const struct python_layout *layout,
 	}
 }
 
-static bool detect(struct object *obj, struct tables *tables,
+static bool detect(struct elf_file *obj, struct unwind_tables *tables,
 		   struct interpreter *out, const char **hint)
 {
-	enum ehprof_isa isa = object_info(obj)->isa;
+	enum ehprof_isa isa = elf_file_info(obj)->isa;
 	const struct python_layout *known;
 	struct python_layout layout;
 	struct python_binary binary;

@@ -33,7 +33,7 @@ struct python_binary {
  * Whether @obj holds a CPython. If @binary->loop is known, the first part of
  * @loop starts there. @tables may be NULL.
  */
-bool python_examine(struct object *obj, struct tables *tables,
+bool python_examine(struct elf_file *obj, struct unwind_tables *tables,
 		    struct python_binary *binary, struct code_ranges *loop);
 
 bool python_read_code(const struct interpreter *interpreter, int memory,

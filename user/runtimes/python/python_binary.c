@@ -44,10 +44,10 @@ enum {
  * Reads the version from the suffix of extension modules, ".cpython-311-...".
  * Returns false if there is none. Letters there mark a build of another layout.
  */
-static bool version_by_suffix(struct object *obj, unsigned int *minor)
+static bool version_by_suffix(struct elf_file *obj, unsigned int *minor)
 {
 	static const char prefix[] = ".cpython-3";
-	const struct object_section *data = object_section(obj, ".rodata");
+	const struct elf_section *data = elf_section(obj, ".rodata");
 	AUTO_FREE char *block = xmalloc(BLOCK_BYTES + 1);
 	const size_t overlap = 2 * sizeof(prefix);
 
@@ -57,7 +57,8 @@ static bool version_by_suffix(struct object *obj, unsigned int *minor)
 		size_t size = (size_t)MIN(data->size - offset, BLOCK_BYTES);
 		char *found, *end;
 
-		if (!object_read(obj, data->file_offset + offset, block, size))
+		if (!elf_file_read(obj, data->file_offset + offset, block,
+				   size))
 			break;
 		block[size] = '\0';
 		found = memmem(block, size, prefix, strlen(prefix));
@@ -75,7 +76,7 @@ static bool version_by_suffix(struct object *obj, unsigned int *minor)
 }
 
 /* 0 if it is older than 3.8, or a build with another layout. */
-static unsigned int minor_version(struct object *obj,
+static unsigned int minor_version(struct elf_file *obj,
 				  const struct symbol_query *symbols)
 {
 	unsigned int minor;
@@ -84,8 +85,8 @@ static unsigned int minor_version(struct object *obj,
 	if (symbols[FREE_THREADED].found || symbols[TRACES_REFERENCES].found)
 		return 0;
 	if (symbols[VERSION].found)
-		return object_read_address(obj, symbols[VERSION].at.address,
-					   &version, sizeof(version)) &&
+		return elf_file_read_address(obj, symbols[VERSION].at.address,
+					     &version, sizeof(version)) &&
 				       version >> 24 == 3 ?
 			       version >> 16 & 0xff :
 			       0;
@@ -108,7 +109,7 @@ static int compare_addresses(const void *a, const void *b)
  * On x86 the compiler moves rare paths to a function of their own, whose symbol
  * strip removes. It is where most conditional branches out of the loop lead.
  */
-static void find_cold_part(struct object *obj, struct tables *tables,
+static void find_cold_part(struct elf_file *obj, struct unwind_tables *tables,
 			   const struct exported *loop, struct code_ranges *out)
 {
 	AUTO_FREE uint8_t *code = xmalloc((size_t)loop->size);
@@ -116,7 +117,8 @@ static void find_cold_part(struct object *obj, struct tables *tables,
 	uint64_t start, end, offset;
 	size_t inside = 0;
 
-	if (!object_read_address(obj, loop->address, code, (size_t)loop->size))
+	if (!elf_file_read_address(obj, loop->address, code,
+				   (size_t)loop->size))
 		return;
 	for (size_t i = 0; i + 6 <= loop->size; i++) {
 		int32_t distance;
@@ -127,7 +129,7 @@ static void find_cold_part(struct object *obj, struct tables *tables,
 		memcpy(&distance, code + i + 2, sizeof(distance));
 		target = loop->address + i + 6 + (uint64_t)(int64_t)distance;
 		if (target - loop->address >= loop->size &&
-		    object_offset_of(obj, target, &offset))
+		    elf_file_offset_of(obj, target, &offset))
 			vec_push(&targets, target);
 	}
 	vec_sort(&targets, compare_addresses);
@@ -142,13 +144,13 @@ static void find_cold_part(struct object *obj, struct tables *tables,
 }
 
 /* Whether the x86-64 code holds an address in @data, absolute or relative. */
-static bool refers_to(struct object *obj, const struct exported *function,
-		      const struct object_section *data)
+static bool refers_to(struct elf_file *obj, const struct exported *function,
+		      const struct elf_section *data)
 {
 	AUTO_FREE uint8_t *code = xmalloc((size_t)function->size);
 
-	if (!object_read_address(obj, function->address, code,
-				 (size_t)function->size))
+	if (!elf_file_read_address(obj, function->address, code,
+				   (size_t)function->size))
 		return false;
 	for (size_t i = 0; i + 4 <= function->size; i++) {
 		uint64_t next = function->address + i + 4;
@@ -179,9 +181,9 @@ static size_t count_handlers(const uint64_t *table, size_t count,
 }
 
 struct loop_search {
-	struct object *obj;
-	struct tables *tables;
-	const struct object_section *text, *runtime;
+	struct elf_file *obj;
+	struct unwind_tables *tables;
+	const struct elf_section *text, *runtime;
 	struct exported best;
 	size_t nr_handlers;
 	/* Tables that overlap lead to the same few functions again and again. */
@@ -231,7 +233,7 @@ static void try_table(struct loop_search *search, const uint64_t *table)
 
 static void search_section(struct loop_search *search, const char *name)
 {
-	const struct object_section *data = object_section(search->obj, name);
+	const struct elf_section *data = elf_section(search->obj, name);
 	const size_t table_bytes = NR_OPCODES * sizeof(uint64_t);
 	AUTO_FREE uint64_t *block = xmalloc(BLOCK_BYTES);
 
@@ -240,8 +242,8 @@ static void search_section(struct loop_search *search, const char *name)
 	     offset += BLOCK_BYTES - table_bytes) {
 		size_t size = (size_t)MIN(data->size - offset, BLOCK_BYTES);
 
-		if (!object_read(search->obj, data->file_offset + offset, block,
-				 size))
+		if (!elf_file_read(search->obj, data->file_offset + offset,
+				   block, size))
 			return;
 		/* The compiler aligns so large a table to 32 bytes. */
 		for (size_t at = 0; at + table_bytes <= size; at += 32)
@@ -253,13 +255,14 @@ static void search_section(struct loop_search *search, const char *name)
  * With no symbols, the loop is the function that uses the global state and that
  * a table of 256 opcode handlers points into.
  */
-static void find_stripped_loop(struct object *obj, struct tables *tables,
-			       const struct object_section *runtime,
+static void find_stripped_loop(struct elf_file *obj,
+			       struct unwind_tables *tables,
+			       const struct elf_section *runtime,
 			       struct symbol_query *loop)
 {
 	struct loop_search search = { .obj = obj,
 				      .tables = tables,
-				      .text = object_section(obj, ".text"),
+				      .text = elf_section(obj, ".text"),
 				      .runtime = runtime,
 				      .nr_handlers = MIN_HANDLERS };
 
@@ -271,7 +274,7 @@ static void find_stripped_loop(struct object *obj, struct tables *tables,
 	loop->found = search.best.size;
 }
 
-static bool has_signature(struct object *obj, uint64_t offset, uint64_t size,
+static bool has_signature(struct elf_file *obj, uint64_t offset, uint64_t size,
 			  uint64_t *allowance)
 {
 	AUTO_FREE char *block = xmalloc(BLOCK_BYTES);
@@ -282,7 +285,7 @@ static bool has_signature(struct object *obj, uint64_t offset, uint64_t size,
 	     at += BLOCK_BYTES - strlen(SIGNATURE)) {
 		size_t part = (size_t)MIN(size - at, BLOCK_BYTES);
 
-		if (!object_read(obj, offset + at, block, part))
+		if (!elf_file_read(obj, offset + at, block, part))
 			break;
 		if (memmem(block, part, SIGNATURE, strlen(SIGNATURE)))
 			return true;
@@ -291,21 +294,21 @@ static bool has_signature(struct object *obj, uint64_t offset, uint64_t size,
 }
 
 /* For a program in which neither a symbol nor a section gives Python away. */
-static bool is_hidden_in(struct object *obj)
+static bool is_hidden_in(struct elf_file *obj)
 {
-	const struct object_section *data = object_section(obj, ".rodata");
-	const struct object_info *info = object_info(obj);
+	const struct elf_section *data = elf_section(obj, ".rodata");
+	const struct elf_file_info *info = elf_file_info(obj);
 	uint64_t allowance = MAX_SIGNATURE_SEARCH_BYTES;
 
 	if (!info->entry || info->size < MIN_PROGRAM_BYTES ||
-	    object_section(obj, ".symtab") || object_section(obj, ".gopclntab"))
+	    elf_section(obj, ".symtab") || elf_section(obj, ".gopclntab"))
 		return false;
 	if (data)
 		return has_signature(obj, data->file_offset, data->size,
 				     &allowance);
 	/* Constants come after the code. */
 	for (size_t i = info->nr_segments; i-- && allowance;) {
-		const struct object_segment *seg = &info->segments[i];
+		const struct elf_segment *seg = &info->segments[i];
 
 		if (seg->type == PT_LOAD && !(seg->flags & PF_W) &&
 		    has_signature(obj, seg->file_offset, seg->file_size,
@@ -315,14 +318,14 @@ static bool is_hidden_in(struct object *obj)
 	return false;
 }
 
-static void add_part(struct code_ranges *loop, struct object *obj,
+static void add_part(struct code_ranges *loop, struct elf_file *obj,
 		     const struct symbol_query *symbol)
 {
 	if (symbol->found)
 		code_ranges_add(loop, obj, symbol->at.address, symbol->at.size);
 }
 
-bool python_examine(struct object *obj, struct tables *tables,
+bool python_examine(struct elf_file *obj, struct unwind_tables *tables,
 		    struct python_binary *binary, struct code_ranges *loop)
 {
 	struct symbol_query symbols[NR_SYMBOLS] = {
@@ -340,9 +343,9 @@ bool python_examine(struct object *obj, struct tables *tables,
 		[SINCE_3_8] = { "PyCode_NewWithPosOnlyArgs" },
 	};
 	/* From 3.10 the global state has a section to itself. */
-	const struct object_section *runtime =
-		object_section(obj, ".PyRuntime");
-	bool reads_code = tables && object_info(obj)->isa == EHPROF_ISA_X86_64;
+	const struct elf_section *runtime = elf_section(obj, ".PyRuntime");
+	bool reads_code = tables &&
+			  elf_file_info(obj)->isa == EHPROF_ISA_X86_64;
 
 	exports_find_all(obj, symbols, NR_SYMBOLS);
 	if (!runtime && !symbols[EVAL_CODE].found && !is_hidden_in(obj))
@@ -361,7 +364,7 @@ bool python_examine(struct object *obj, struct tables *tables,
 		add_part(loop, obj, &symbols[LOOP]);
 	if (loop->nr_parts) {
 		binary->loop = symbols[LOOP].at.address &
-			       (object_info(obj)->isa == EHPROF_ISA_ARM ?
+			       (elf_file_info(obj)->isa == EHPROF_ISA_ARM ?
 					~1ULL :
 					~0ULL);
 		add_part(loop, obj, &symbols[COLD_LOOP]);

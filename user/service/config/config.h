@@ -49,7 +49,7 @@ struct settings {
 	uint64_t interval_ns;
 	uint32_t duty_percent;
 
-	VEC(struct window_label) labels;
+	VEC(struct sample_label) labels;
 	uint32_t process_labels; /* a bit for each enum field */
 	VEC(struct rule) rules;
 
@@ -60,14 +60,14 @@ struct settings {
 
 	/* Private. */
 	VEC(char *) owned;
-	VEC(struct window_label) fixed; /* those that a reload cannot change */
+	VEC(struct sample_label) fixed; /* those that a reload cannot change */
 	unsigned int references;
 };
 
 /* Where settings come from. The flags are keys and values, in their order. */
 struct settings_source {
 	const char *file; /* or NULL */
-	VEC(struct window_label) flags;
+	VEC(struct sample_label) flags;
 };
 
 struct error *settings_load(const struct settings_source *source,

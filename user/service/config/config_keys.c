@@ -260,7 +260,7 @@ static struct error *check_label(const char *key, const char *value)
 static struct error *add_label(const struct assignment *to)
 {
 	char *equals = strchr(to->value, '=');
-	struct window_label label;
+	struct sample_label label;
 
 	if (!equals)
 		return error_usage("%s takes KEY=VALUE, not '%s'", to->blame,

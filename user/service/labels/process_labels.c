@@ -11,7 +11,7 @@
 
 #define SET(to, ...) snprintf(to, sizeof(to), __VA_ARGS__)
 
-_Static_assert(SETTINGS_MAX_LABELS + NR_FIELDS + 2 <= WINDOW_MAX_LABELS,
+_Static_assert(SETTINGS_MAX_LABELS + NR_FIELDS + 2 <= MAX_PROCESS_LABELS,
 	       "every label has room");
 
 void labeller_prepare(struct labeller *labeller,
@@ -91,18 +91,18 @@ static uint32_t unknown_fields(const struct labeller *self,
 
 /* The user's own label wins, and an empty one removes ours. */
 static int add_label(const struct settings *settings,
-		     struct window_label *labels, int count, const char *key,
+		     struct sample_label *labels, int count, const char *key,
 		     const char *value)
 {
 	vec_for_each(own, &settings->labels)
 		if (!strcmp(own->key, key))
 			return count;
-	labels[count] = (struct window_label){ key, value };
+	labels[count] = (struct sample_label){ key, value };
 	return count + (*value != '\0');
 }
 
 static int add_machine_labels(const struct labeller *self,
-			      struct window_label *labels, int count)
+			      struct sample_label *labels, int count)
 {
 	count = add_label(self->settings, labels, count, LABEL_HOSTNAME,
 			  self->hostname);
@@ -113,7 +113,7 @@ static int add_machine_labels(const struct labeller *self,
 }
 
 int labeller_label(void *context, const struct process *process,
-		   struct window_label labels[WINDOW_MAX_LABELS])
+		   struct sample_label labels[MAX_PROCESS_LABELS])
 {
 	struct labeller *self = context;
 	const struct settings *settings = self->settings;
@@ -126,14 +126,14 @@ int labeller_label(void *context, const struct process *process,
 	if ((self->pid && process->pid != self->pid) ||
 	    (self->comm && strncmp(process->comm, self->comm,
 				   sizeof(process->comm) - 1) != 0))
-		return WINDOW_EXCLUDE;
+		return LABELS_EXCLUDE;
 	describe(self, process, fields);
 	outcome = rules_apply(settings->rules.items, settings->rules.count,
 			      fields, unknown_fields(self, process),
 			      &fields[FIELD_SERVICE]);
 	if (outcome != RULES_KEEP)
-		return outcome == RULES_EXCLUDE ? WINDOW_EXCLUDE :
-						  WINDOW_UNDECIDED;
+		return outcome == RULES_EXCLUDE ? LABELS_EXCLUDE :
+						  LABELS_UNDECIDED;
 	fields[FIELD_EXECUTABLE] = text_basename(self->executable);
 	for (int i = 0; i < NR_FIELDS; i++)
 		if (wanted >> i & 1)
@@ -142,14 +142,14 @@ int labeller_label(void *context, const struct process *process,
 	count = add_machine_labels(self, labels, count);
 	if (self->census) {
 		SET(self->census_text, "%s %s", self->pid_text, process->comm);
-		labels[count++] = (struct window_label){ LABEL_CENSUS,
+		labels[count++] = (struct sample_label){ LABEL_CENSUS,
 							 self->census_text };
 	}
 	return count;
 }
 
 int labeller_label_lost(void *context, bool undecided,
-			struct window_label labels[WINDOW_MAX_LABELS])
+			struct sample_label labels[MAX_PROCESS_LABELS])
 {
 	const struct labeller *self = context;
 	const struct settings *settings = self->settings;
@@ -157,8 +157,8 @@ int labeller_label_lost(void *context, bool undecided,
 	/* Nearly all of it is then of processes that nobody asked for. */
 	if (undecided &&
 	    rules_are_selective(settings->rules.items, settings->rules.count))
-		return WINDOW_EXCLUDE;
+		return LABELS_EXCLUDE;
 	return add_machine_labels(self, labels,
 				  add_label(settings, labels, 0, LABEL_SERVICE,
-					    WINDOW_LOST_PROCESS));
+					    LOST_PROCESS_NAME));
 }

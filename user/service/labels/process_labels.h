@@ -24,13 +24,13 @@ struct labeller {
 
 #define LABEL_CENSUS "__process"
 
-/* To be called before each window_take(). */
+/* To be called before each interval_take(). */
 void labeller_prepare(struct labeller *labeller,
 		      const struct settings *settings);
-/* The label functions of struct window_options. */
+/* The label functions of struct interval_options. */
 int labeller_label(void *context, const struct process *process,
-		   struct window_label labels[WINDOW_MAX_LABELS]);
+		   struct sample_label labels[MAX_PROCESS_LABELS]);
 int labeller_label_lost(void *context, bool undecided,
-			struct window_label labels[WINDOW_MAX_LABELS]);
+			struct sample_label labels[MAX_PROCESS_LABELS]);
 
 #endif

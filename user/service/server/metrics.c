@@ -21,14 +21,14 @@ struct metric {
 struct source {
 	char label[48];
 	union {
-		struct capture_stats capture;
+		struct recorder_counters capture;
 		struct sender_stats sender;
 	} stats;
 };
 
 typedef VEC(struct source) source_list;
 
-#define CAPTURE(field) offsetof(struct capture_stats, field)
+#define CAPTURE(field) offsetof(struct recorder_counters, field)
 #define SENDER(field) offsetof(struct sender_stats, field)
 
 static const struct metric capture_metrics[] = {
@@ -128,7 +128,7 @@ static const char *drop_reason(int drop)
 
 static const char *end_reason(int end)
 {
-	return end_key((enum ehprof_end)end);
+	return stop_reason_key((enum ehprof_stop_reason)end);
 }
 
 static const char *loss_reason(int fate)
@@ -165,7 +165,7 @@ static void add_captures(struct service *service, struct buf *out)
 	add_by_reason(out,
 		      (struct metric){ "stack_ends_total", CAPTURE(ends),
 				       "Stacks, by how they ended." },
-		      EHPROF_NR_ENDS, end_reason, &sources);
+		      EHPROF_NR_STOP_REASONS, end_reason, &sources);
 	add_heading(out, "ehprof_", "interrupt_seconds_total",
 		    "Time that sampling took in the kernel.");
 	vec_for_each(source, &sources)

@@ -53,7 +53,7 @@ struct error *pull_run(struct service *service, const struct pull *pull,
 	CLEANUP(settings_put_at) struct settings *settings = settings_current();
 	struct labeller labeller = { .pid = pull->pid, .comm = pull->comm };
 	/* A scraper would make a series of each thread. A person wants them. */
-	struct window_options options = {
+	struct interval_options options = {
 		.thread_labels = pull->pid || pull->comm ||
 				 pull->format != FORMAT_PPROF,
 		.label = labeller_label,
@@ -61,16 +61,16 @@ struct error *pull_run(struct service *service, const struct pull *pull,
 		.context = &labeller,
 	};
 	AUTO_PROFILE struct profile *profile = NULL;
-	struct window *window;
+	struct interval *window;
 
 	if (options.thread_labels)
 		labeller.labelled = 1U << FIELD_COMM | 1U << FIELD_PID;
 	labeller_prepare(&labeller, settings);
 	TRY(service_hold(service));
-	window = window_open(service->recorders[pull->recorder], &options);
+	window = interval_open(service->recorders[pull->recorder], &options);
 	await_end(client, pull->duration_ns);
 	service_release(service);
-	profile = window_take(window);
-	window_close(window);
+	profile = interval_take(window);
+	interval_close(window);
 	return format_write(pull->format, profile, out);
 }

@@ -47,7 +47,7 @@ static bool index_units(struct debuginfo *info)
 	return !numbers->full;
 }
 
-static struct error *load(struct debuginfo *info, struct object *obj)
+static struct error *load(struct debuginfo *info, struct elf_file *obj)
 {
 	TRY(supplement_open(info->finder, obj, &info->budget,
 			    &info->supplement));
@@ -61,14 +61,14 @@ static struct error *load(struct debuginfo *info, struct object *obj)
 	return NULL;
 }
 
-struct error *debuginfo_new(const struct finder *finder, struct object *obj,
+struct error *debuginfo_new(const struct finder *finder, struct elf_file *obj,
 			    struct debuginfo **out)
 {
 	struct debuginfo *info = xcalloc(1, sizeof(*info));
 	struct error *err;
 
 	info->finder = finder;
-	info->path = xstrdup(object_info(obj)->path);
+	info->path = xstrdup(elf_file_info(obj)->path);
 	budget_init(&info->budget, finder->opts->dwarf_max_bytes,
 		    finder_is_for_process(finder));
 	err = load(info, obj);
@@ -248,7 +248,7 @@ const char *debuginfo_producer(struct debuginfo *info, uint64_t address)
 	return NULL;
 }
 
-struct error *debuginfo_new(const struct finder *finder, struct object *obj,
+struct error *debuginfo_new(const struct finder *finder, struct elf_file *obj,
 			    struct debuginfo **out)
 {
 	return error_not_built("naming lines and inlined frames", "DWARF");

@@ -17,7 +17,7 @@ struct debuginfo_frame {
 };
 
 /* Needs @obj no more once it returns. Borrows @finder. */
-struct error *debuginfo_new(const struct finder *finder, struct object *obj,
+struct error *debuginfo_new(const struct finder *finder, struct elf_file *obj,
 			    struct debuginfo **out);
 void debuginfo_free(struct debuginfo *info);
 size_t debuginfo_footprint(const struct debuginfo *info);

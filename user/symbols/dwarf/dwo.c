@@ -50,7 +50,7 @@ static bool find_unit(struct split *split)
 	return false;
 }
 
-static bool accept_file(struct object *candidate, void *context)
+static bool accept_file(struct elf_file *candidate, void *context)
 {
 	struct attempt *attempt = context;
 	struct split *split = attempt->split;
@@ -95,9 +95,9 @@ struct error *split_open(struct split *split, struct package *package,
 	TRY(try_package(split, package, path));
 	if (split->image)
 		return NULL;
-	object_free(finder_companion(finder, path,
-				     entry_text(skeleton, DW_AT_comp_dir), name,
-				     "", accept_file, &attempt));
+	elf_file_free(finder_companion(finder, path,
+				       entry_text(skeleton, DW_AT_comp_dir),
+				       name, "", accept_file, &attempt));
 	if (attempt.err || split->image)
 		return attempt.err;
 	TRY(package_open(package, finder, path, split->id, program->budget));

@@ -165,11 +165,10 @@ struct attempt {
 	struct error *err;
 };
 
-static struct error *read_index(struct package *package, struct object *obj,
+static struct error *read_index(struct package *package, struct elf_file *obj,
 				struct budget *budget)
 {
-	const struct object_section *section =
-		object_section(obj, ".debug_cu_index");
+	const struct elf_section *section = elf_section(obj, ".debug_cu_index");
 	struct stored_section stored;
 
 	if (!section)
@@ -182,7 +181,7 @@ static struct error *read_index(struct package *package, struct object *obj,
 	return stored_section_read(&stored, package->index);
 }
 
-static bool accept_file(struct object *candidate, void *context)
+static bool accept_file(struct elf_file *candidate, void *context)
 {
 	struct attempt *attempt = context;
 	struct package *package = attempt->package;
@@ -190,7 +189,7 @@ static bool accept_file(struct object *candidate, void *context)
 
 	attempt->err =
 		error_context(read_index(package, candidate, attempt->budget),
-			      "cannot use %s", object_info(candidate)->path);
+			      "cannot use %s", elf_file_info(candidate)->path);
 	if (!attempt->err && package->index &&
 	    find_row(package, attempt->id, &index))
 		attempt->err = image_new(candidate, ".dwo", attempt->budget,
@@ -209,7 +208,7 @@ struct error *package_open(struct package *package, const struct finder *finder,
 	struct attempt attempt = { package, budget, id };
 
 	if (!package->image && !package->is_unusable)
-		object_free(
+		elf_file_free(
 			finder_package(finder, path, accept_file, &attempt));
 	return attempt.err;
 }

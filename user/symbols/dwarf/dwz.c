@@ -23,9 +23,9 @@ static void link_free(struct link *link)
  * GNU's section holds a name and a build id. DWARF 5's puts a version and a flag
  * before the name, and a length before the id.
  */
-static bool read_link(struct object *obj, struct link *link)
+static bool read_link(struct elf_file *obj, struct link *link)
 {
-	bool is_standard = object_section(obj, ".debug_sup");
+	bool is_standard = elf_section(obj, ".debug_sup");
 	size_t size = 0, at = is_standard ? 3 : 0;
 	AUTO_FREE char *bytes = layout_read_section(
 		obj, is_standard ? ".debug_sup" : ".gnu_debugaltlink", PATH_MAX,
@@ -40,21 +40,21 @@ static bool read_link(struct object *obj, struct link *link)
 	return true;
 }
 
-static bool accept_file(struct object *candidate, void *id)
+static bool accept_file(struct elf_file *candidate, void *id)
 {
 	CLEANUP(link_free) struct link own = { 0 };
 
 	if (read_link(candidate, &own))
 		return own.is_supplement && !strcmp(buf_text(&own.id), id);
-	return !strcmp(object_info(candidate)->build_id, id);
+	return !strcmp(elf_file_info(candidate)->build_id, id);
 }
 
-struct error *supplement_open(const struct finder *finder, struct object *obj,
+struct error *supplement_open(const struct finder *finder, struct elf_file *obj,
 			      struct budget *budget, struct image **out)
 {
 	CLEANUP(link_free) struct link link = { 0 };
-	const char *path = object_info(obj)->path;
-	struct object *found = NULL;
+	const char *path = elf_file_info(obj)->path;
+	struct elf_file *found = NULL;
 	struct error *err;
 
 	if (!read_link(obj, &link) || link.is_supplement)
@@ -68,7 +68,7 @@ struct error *supplement_open(const struct finder *finder, struct object *obj,
 			"cannot find %s, which holds part of the DWARF of %s",
 			buf_text(&link.name), path);
 	err = image_new(found, "", budget, out);
-	object_free(found);
+	elf_file_free(found);
 	return err;
 }
 #endif

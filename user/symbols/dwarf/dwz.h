@@ -7,7 +7,7 @@
 #include "symbols/debug_file_search.h"
 
 /* Leaves @out alone if @obj has none. */
-struct error *supplement_open(const struct finder *finder, struct object *obj,
+struct error *supplement_open(const struct finder *finder, struct elf_file *obj,
 			      struct budget *budget, struct image **out);
 
 #endif

@@ -45,19 +45,19 @@ struct image_head {
 	uint64_t filler;
 };
 
-static const struct object_section *find_section(const struct object *obj,
-						 const char *prefix,
-						 enum image_section which,
-						 const char *suffix)
+static const struct elf_section *find_section(const struct elf_file *obj,
+					      const char *prefix,
+					      enum image_section which,
+					      const char *suffix)
 {
-	const struct object_info *info = object_info(obj);
+	const struct elf_file_info *info = elf_file_info(obj);
 	char name[NAME_SIZE];
 
 	snprintf(name, sizeof(name), "%s%s%s", prefix, section_names[which],
 		 suffix);
 	/* Those in groups hold types, and no code. */
 	for (size_t i = 0; i < info->nr_sections; i++) {
-		const struct object_section *section = &info->sections[i];
+		const struct elf_section *section = &info->sections[i];
 
 		if (section->type != SHT_NOBITS &&
 		    !(section->flags & SHF_GROUP) &&
@@ -89,12 +89,12 @@ struct symbol_values {
 	VEC(uint64_t) of;
 };
 
-static void relocate_section(struct image *image, struct object *obj,
+static void relocate_section(struct image *image, struct elf_file *obj,
 			     enum image_section which,
 			     const struct symbol_values *values)
 {
-	const struct object_info *info = object_info(obj);
-	const struct object_section *table = find_section(
+	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_section *table = find_section(
 		obj, info->is_64bit ? ".rela." : ".rel.", which, "");
 	unsigned char *bytes = image->bytes + image->sections[which].offset;
 	size_t room = image->sections[which].size;
@@ -122,7 +122,7 @@ static void relocate_section(struct image *image, struct object *obj,
 }
 
 /* A kernel module is linked only as it is loaded. */
-static void relocate(struct image *image, struct object *obj)
+static void relocate(struct image *image, struct elf_file *obj)
 {
 	AUTO_FREE uint64_t *placed = layout_place_sections(obj);
 	struct symbol_values values = { 0 };
@@ -215,14 +215,14 @@ static struct error *start_libdw(struct image *image, const char *suffix)
 	return image->dwarf ? NULL : error_new("%s", dwarf_errmsg(-1));
 }
 
-static struct error *fill(struct image *image, struct object *obj,
+static struct error *fill(struct image *image, struct elf_file *obj,
 			  const char *suffix)
 {
 	struct stored_section sources[NR_IMAGE_SECTIONS];
 
 	memset(sources, 0, sizeof(sources));
 	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
-		const struct object_section *section =
+		const struct elf_section *section =
 			find_section(obj, ".", i, suffix);
 
 		if (!section)
@@ -243,7 +243,7 @@ static struct error *fill(struct image *image, struct object *obj,
 							      bytes),
 					  ".%s", section_names[i]));
 	}
-	if (object_info(obj)->type == ET_REL)
+	if (elf_file_info(obj)->type == ET_REL)
 		relocate(image, obj);
 	return start_libdw(image, suffix);
 }
@@ -278,7 +278,7 @@ struct error *image_from_parts(const struct cursor parts[NR_IMAGE_SECTIONS],
 	return err;
 }
 
-struct error *image_new(struct object *obj, const char *suffix,
+struct error *image_new(struct elf_file *obj, const char *suffix,
 			struct budget *budget, struct image **out)
 {
 	struct image *image = xcalloc(1, sizeof(*image));
@@ -291,7 +291,7 @@ struct error *image_new(struct object *obj, const char *suffix,
 	else
 		*out = image;
 	return error_context(err, "cannot use the DWARF in %s",
-			     object_info(obj)->path);
+			     elf_file_info(obj)->path);
 }
 
 void image_free(struct image *image)

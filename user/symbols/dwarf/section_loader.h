@@ -39,7 +39,7 @@ struct image {
 };
 
 /* Needs @obj no more once it returns. @suffix is "", or ".dwo". */
-struct error *image_new(struct object *obj, const char *suffix,
+struct error *image_new(struct elf_file *obj, const char *suffix,
 			struct budget *budget, struct image **out);
 /* Copies @parts, which hold each section's bytes. */
 struct error *image_from_parts(const struct cursor parts[NR_IMAGE_SECTIONS],

@@ -318,7 +318,7 @@ static void add_cpu_stats(struct ehprof_cpu *cpu, struct ehprof_stats *stats)
 		stats->dropped_weight[i] +=
 			atomic64_read(&count->dropped_weight[i]);
 	}
-	stats->spills += count->spills;
+	stats->stack_copies += count->spills;
 	stats->user_frames += count->user_frames;
 	stats->ring_bytes += count->ring_bytes;
 	stats->cache_misses += cpu->walk.cache_misses;
@@ -339,7 +339,7 @@ void ehprof_capture_stats(struct ehprof_capture *capture,
 	stats->memory_bytes = atomic_read(&capture->memory);
 	stats->peak_memory_bytes = atomic_read(&capture->peak_memory);
 	stats->tables_evicted = READ_ONCE(capture->objects.tables_evicted);
-	stats->objects = READ_ONCE(capture->objects.count);
+	stats->dsos = READ_ONCE(capture->objects.count);
 	stats->dsos_refused = READ_ONCE(capture->objects.refused);
 	stats->cpus_failed = READ_ONCE(capture->cpus_failed);
 }

@@ -18,9 +18,11 @@ UNIT_TESTS := $(call programs,unit/test_)
 FUZZERS := $(call programs,fuzz/fuzz_)
 TOOLS := $(call programs,tools/)
 
-BASE_FLAGS += -Itests
-UNIT_COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(SANITIZE)
-FUZZ_COMPILE = $(FUZZ_CC) $(BASE_FLAGS) $(CPPFLAGS) $(SANITIZE) \
+# Only the tests may include the unwinder's private headers.
+TEST_FLAGS := -Itests -Ikmod
+$(BUILD)/obj/tests/%.o: private BASE_FLAGS += $(TEST_FLAGS)
+UNIT_COMPILE = $(CC) $(BASE_FLAGS) $(TEST_FLAGS) $(WARNINGS) $(CPPFLAGS) $(SANITIZE)
+FUZZ_COMPILE = $(FUZZ_CC) $(BASE_FLAGS) $(TEST_FLAGS) $(CPPFLAGS) $(SANITIZE) \
 	-fsanitize=fuzzer-no-link $(FUZZ_CFLAGS)
 
 # $(1): the programs' folder; $(2): their objects' folder; $(3): a compiler

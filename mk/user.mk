@@ -24,7 +24,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes \
 	-Wno-format-nonliteral $(if $(filter 1,$(WERROR)),-Werror)
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-DEHPROF_VERSION='"$(VERSION)"' $(FEATURE_FLAGS) \
-	-Iuser -Iinclude -Ikmod -isystem $(GEN)
+	-Iuser -Iinclude -isystem $(GEN)
 COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) -pthread -ffunction-sections \
 	-fdata-sections $(CPPFLAGS) $(CFLAGS)
 LINK_FLAGS = -Wl,--gc-sections -Wl,--as-needed \
@@ -36,7 +36,7 @@ user: $(BUILD)/ehprof
 generated: $(PROTO_SOURCES)
 
 print-tidy-flags: generated
-	@echo $(subst ",\",$(BASE_FLAGS))
+	@echo $(subst ",\",$(BASE_FLAGS)) $(TEST_FLAGS)
 
 $(BUILD)/ehprof: $(OBJECTS) $(BUILD)/link-flags
 	$(call say,LD,$@)

@@ -12,7 +12,7 @@
 #define EHPROF_INTERP_FINGERPRINT_FIELDS 4
 #define EHPROF_MAX_INTERP_FRAMES 1000
 #define EHPROF_MAX_INTERP_THREADS 2048
-/* The most groups in which one thread can have frames at once. */
+/* The most interpreter states in which one thread can have frames at once. */
 #define EHPROF_MAX_INTERP_NESTING 4
 
 /*
@@ -33,23 +33,26 @@ struct ehprof_list {
 
 /* The root is @root bytes past the thread pointer, not past the anchor. */
 #define EHPROF_INTERP_THREAD_LOCAL 0x1
-/* A frame whose mark is @boundary_mark has neither code nor position. */
+/* A frame whose flags are @boundary_flags has no code or position. */
 #define EHPROF_INTERP_BOUNDARIES 0x2
 
-/* A root owns groups, a group owns threads, and a thread owns frames. */
+/*
+ * A root owns interpreter states, a state owns threads, and a thread owns
+ * frames.
+ */
 struct ehprof_interp_layout {
-	__u32 id; /* of the object that holds the interpreter */
+	__u32 id; /* of the DSO that holds the interpreter */
 	__u16 isa;
 	__u8 flags;
-	__u8 boundary_mark;
+	__u8 boundary_flags;
 	__u64 anchor; /* the file offset of any code of the interpreter's */
 	__s64 root;
 
-	struct ehprof_list groups, threads;
+	struct ehprof_list states, threads;
 	/*
 	 * A thread is the sampled one if its key lies at the thread pointer or
 	 * up to @key_slack bytes below, as a pthread_t does. Without loads, any
-	 * thread is. With one group, the first such thread that has frames is
+	 * thread is. With one state, the first such thread that has frames is
 	 * followed. With more, all are, and their frames are merged.
 	 */
 	struct ehprof_load_chain key;
@@ -61,29 +64,30 @@ struct ehprof_interp_layout {
 	struct ehprof_load_chain frames_end; /* from the thread; optional */
 
 	/* From a frame. Without loads, each gives 0. */
-	struct ehprof_load_chain code, position, mark;
-	/* From the code: what tells it from a later object at its address. */
-	struct ehprof_load_chain traits[EHPROF_INTERP_FINGERPRINT_FIELDS];
+	struct ehprof_load_chain code, position, frame_flags;
+	/* From the code: what tells it from later code at its address. */
+	struct ehprof_load_chain
+		fingerprint_fields[EHPROF_INTERP_FINGERPRINT_FIELDS];
 
 	/*
 	 * What merging needs. A call of the interpreter's loop runs frames up to
-	 * one whose mark, under @entry_mask, is @entry_mark. A thread may own a
+	 * one whose flags, under @entry_mask, are @entry_flags. A thread may own a
 	 * list of these calls, innermost first, whose members lie on the native
 	 * stack. That then tells whose thread it is, in place of the key.
 	 * Without it, boundary frames are taken to lie on the native stack.
 	 */
 	struct ehprof_list calls;
-	__u8 entry_mask, entry_mark;
+	__u8 entry_mask, entry_flags;
 	__u16 unused;
 	__u32 reserved[7];
 };
 
 /*
  * A sample's words for an interpreter are one header, then two for each frame,
- * innermost first. A fingerprint of 0 means that a trait could not be read.
+ * innermost first. A fingerprint of 0 means that a field could not be read.
  */
 #define EHPROF_MAX_INTERP_WORDS (1 + 2 * EHPROF_MAX_INTERP_FRAMES)
-#define EHPROF_INTERP_HEADER(id, end) ((__u64)(end) << 32 | (id))
+#define EHPROF_INTERP_HEADER(id, reason) ((__u64)(reason) << 32 | (id))
 #define EHPROF_INTERP_ID(header) ((__u32)(header))
 #define EHPROF_INTERP_STOP_REASON(header) \
 	((__u32)((header) >> 32)) /* ehprof_stop_reason */
@@ -93,21 +97,21 @@ struct ehprof_interp_layout {
 #define EHPROF_INTERP_FINGERPRINT(second) ((__u32)((second) >> 32))
 
 static inline int
-ehprof_interp_is_entry(const struct ehprof_interp_layout *script, __u8 mark)
+ehprof_interp_is_entry(const struct ehprof_interp_layout *layout, __u8 flags)
 {
-	return (mark & script->entry_mask) == script->entry_mark;
+	return (flags & layout->entry_mask) == layout->entry_flags;
 }
 
-/* Starts at 0 and takes each trait that has loads, in order. Never gives 0. */
-static inline __u32 ehprof_fingerprint(__u32 so_far, __u64 trait)
+/* Starts at 0 and takes each field that has loads, in order. Never gives 0. */
+static inline __u32 ehprof_fingerprint(__u32 so_far, __u64 field)
 {
-	__u32 mixed = (so_far ^ (__u32)trait) * 0x9e3779b1U;
+	__u32 mixed = (so_far ^ (__u32)field) * 0x9e3779b1U;
 
-	mixed = (mixed ^ mixed >> 15 ^ (__u32)(trait >> 32)) * 0x85ebca6bU;
+	mixed = (mixed ^ mixed >> 15 ^ (__u32)(field >> 32)) * 0x85ebca6bU;
 	return mixed ? mixed : 1;
 }
 
-/* Fails with EEXIST if the object has a description already. */
+/* Fails with EEXIST if the DSO has a description already. */
 #define EHPROF_IOC_ATTACH_INTERP \
 	_IOW(EHPROF_IOC_MAGIC, 12, struct ehprof_interp_layout)
 

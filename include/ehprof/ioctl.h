@@ -31,7 +31,7 @@
 #define EHPROF_FEATURE_KERNEL_STACKS 0x02
 #define EHPROF_FEATURE_KERNEL_NAMES 0x04
 #define EHPROF_FEATURE_OFF_CPU 0x08
-#define EHPROF_FEATURE_KERNEL_UNWIND 0x10 /* else every user stack spills */
+#define EHPROF_FEATURE_KERNEL_UNWIND 0x10 /* else every stack is copied */
 
 struct ehprof_info {
 	__u32 abi_version;
@@ -74,7 +74,7 @@ struct ehprof_config {
 	__u32 target;
 	__u32 pid; /* in the caller's namespace, as are those in samples */
 	__u32 ring_bytes; /* a power of two */
-	__u32 memory_bytes; /* the cap on all that the capture allocates */
+	__u32 memory_bytes; /* the limit on all that the capture allocates */
 	__u32 max_overhead_percent;
 	__u32 flags;
 	__u32 reserved[7];
@@ -117,7 +117,7 @@ struct ehprof_dso_info {
 	__u32 device;
 	/*
 	 * Of the mapping that it was first seen by: PROT_* and the file offset. An
-	 * archive of libraries gives one object for each.
+	 * archive of libraries gives one DSO for each.
 	 */
 	__u32 protection;
 	__u64 offset;
@@ -129,11 +129,11 @@ struct ehprof_dso_info {
 
 struct ehprof_buffer {
 	__u32 id;
-	__u32 size; /* READ_IMAGE returns the bytes copied */
+	__u32 size; /* READ_VDSO returns the bytes copied */
 	__u64 address;
 };
 
-/* Unwind data for the offsets from @start up to @end of one object. */
+/* Unwind data for the offsets from @start up to @end of one DSO. */
 struct ehprof_upload {
 	__u32 id;
 	__u32 nr_entries;
@@ -160,7 +160,7 @@ struct ehprof_task_cgroups {
 enum ehprof_drop {
 	EHPROF_DROP_RING_FULL,
 	EHPROF_DROP_NESTED, /* the last sample on that CPU was unfinished */
-	EHPROF_DROP_TASK_CHANGED, /* between an NMI and its hand-off */
+	EHPROF_DROP_TASK_CHANGED, /* between an NMI and its irq_work */
 	EHPROF_DROP_WAIT_TABLE_FULL,
 	EHPROF_NR_DROPS
 };
@@ -172,7 +172,7 @@ struct ehprof_stats {
 	__u64 drops[8];
 	__u64 dropped_weight[8]; /* a wait that is dropped has none yet */
 	__u64 backed_off; /* events skipped; later samples carry their weight */
-	__u64 spills;
+	__u64 stack_copies;
 	__u64 user_frames;
 	__u64 cache_misses;
 	__u64 ring_bytes; /* written */
@@ -181,7 +181,7 @@ struct ehprof_stats {
 	__u64 memory_bytes;
 	__u64 peak_memory_bytes;
 	__u64 tables_evicted;
-	__u64 objects;
+	__u64 dsos;
 	__u64 dsos_refused;
 	__u64 cpus_failed; /* came online but could not be sampled */
 	__u64 reserved[9];
@@ -195,15 +195,15 @@ struct ehprof_stats {
 #define EHPROF_IOC_STATS _IOR(EHPROF_IOC_MAGIC, 4, struct ehprof_stats)
 #define EHPROF_IOC_DESCRIBE _IOWR(EHPROF_IOC_MAGIC, 5, struct ehprof_dso_info)
 /*
- * These two take an object's id as the argument. OPEN returns a read-only
+ * These two take a DSO's id as the argument. OPEN returns a read-only
  * descriptor and may wait for the file system. It fails with EAGAIN once the
- * module's reference has expired, until a sample needs the object again, and
+ * module's reference has expired, until a sample needs the DSO again, and
  * with ESTALE if the file has changed.
  */
 #define EHPROF_IOC_OPEN _IO(EHPROF_IOC_MAGIC, 6)
-/* Forgets the object and its tables. If seen again, it gets a new id. */
+/* Forgets the DSO and its tables. If seen again, it gets a new id. */
 #define EHPROF_IOC_RELEASE _IO(EHPROF_IOC_MAGIC, 7)
-/* Fails with ESTALE unless the descriptor in @size still is that object. */
+/* Fails with ESTALE unless the descriptor in @size still is that DSO. */
 #define EHPROF_IOC_VERIFY _IOW(EHPROF_IOC_MAGIC, 8, struct ehprof_buffer)
 #define EHPROF_IOC_READ_VDSO _IOW(EHPROF_IOC_MAGIC, 9, struct ehprof_buffer)
 #define EHPROF_IOC_UPLOAD _IOW(EHPROF_IOC_MAGIC, 10, struct ehprof_upload)

@@ -37,7 +37,7 @@ struct ehprof_record {
 	__u16 flags;
 };
 
-/* A user frame is an address, or with the top bit an object and an offset. */
+/* A user frame is an address, or with the top bit a DSO and an offset. */
 #define EHPROF_FRAME_IN_DSO (1ULL << 63)
 #define EHPROF_FRAME_OFFSET_BITS 40
 #define EHPROF_MAX_DSO_ID ((1U << 23) - 1)
@@ -55,7 +55,8 @@ struct ehprof_record {
 
 /*
  * Followed by 64-bit words: kernel frames, user frames (both leaf first), and
- * an interpreter's. With EHPROF_SAMPLE_STACK_COPY, struct ehprof_stack_copy comes next.
+ * an interpreter's. With EHPROF_SAMPLE_STACK_COPY, struct ehprof_stack_copy
+ * comes next.
  */
 struct ehprof_sample {
 	struct ehprof_record record;
@@ -69,33 +70,33 @@ struct ehprof_sample {
 	 */
 	__u64 cgroup_id; /* in cgroup v2, from Linux 5.5; never used again */
 	__u32 cgroup_set;
-	__u32 executable; /* an object's id */
+	__u32 executable; /* a DSO's id */
 
 	__u32 uid, gid; /* by which the task opens files */
 	__u32 parent_pid;
-	__u32 image; /* changes on exec, and when a pid is reused */
+	__u32 exec_id; /* changes on exec, and when a pid is reused */
 	__u32 pid, tid;
 	char comm[16], process_comm[16];
 	__u16 nr_kernel, nr_user, nr_interp;
-	__u16 end; /* enum ehprof_stop_reason */
+	__u16 stop_reason; /* enum ehprof_stop_reason */
 };
 
 #define EHPROF_STACK_COPY_REGS_BYTES 280
 
-/* Followed by its extents, then by its mappings. */
+/* Followed by its segments, then by its mappings. */
 struct ehprof_stack_copy {
 	__u8 regs[EHPROF_STACK_COPY_REGS_BYTES]; /* struct ehprof_regs */
 	__u32 request_id; /* if not 0, a MAPPINGS record with it is on its way */
 	__u16 nr_mappings;
 	__u16 nr_segments;
-	__u64 copy_end; /* stack below this and in no extent was unreadable */
-	__u32 segment_bytes; /* of all extents, with their headers */
+	__u64 copy_end; /* stack below this and in no segment was unreadable */
+	__u32 segment_bytes; /* of all segments, with their headers */
 	__u32 reserved;
 };
 
 #define EHPROF_MAPPING_PROGRAM 0x1 /* the code that exec mapped */
 
-/* Executable memory. An address plus @bias is its frame; 0 if in no object. */
+/* Executable memory. An address plus @bias is its frame; 0 if in no DSO. */
 struct ehprof_mapping {
 	__u64 start, end, bias;
 	/* It mostly differs once the same code has been unmapped and mapped. */
@@ -118,7 +119,7 @@ struct ehprof_mappings {
 	__u32 reserved;
 };
 
-/* The module has a new object. A frame can name it before this arrives. */
+/* The module has a new DSO. A frame can name it before this arrives. */
 struct ehprof_dso_notice {
 	struct ehprof_record record;
 	__u32 id;

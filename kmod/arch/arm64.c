@@ -33,7 +33,7 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 		return true;
 	}
 	memcpy(out->reg, user->regs, sizeof(user->regs));
-	out->reg[ehprof_sp_reg(EHPROF_ISA_ARM64)] = user->sp;
+	out->reg[ehprof_isa_info(EHPROF_ISA_ARM64)->sp] = user->sp;
 	out->pointer_mask = signature_mask();
 	out->valid = ~0U;
 	out->isa = EHPROF_ISA_ARM64;

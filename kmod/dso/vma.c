@@ -62,7 +62,7 @@ find_object(struct ehprof_capture *capture, struct vm_area_struct *vma,
 	ehprof_files_hold(capture, object, origin->file);
 	code->start = origin->start;
 	code->bias = EHPROF_FRAME(object->id, origin->offset) - origin->start;
-	code->object = object;
+	code->dso = object;
 	return EHPROF_STOP_NONE;
 }
 
@@ -100,7 +100,7 @@ ehprof_mapping_code(struct ehprof_capture *capture, struct vm_area_struct *vma,
 		if (!moved) {
 			code->start = vma->vm_start;
 			code->bias = 0;
-			code->object = NULL;
+			code->dso = NULL;
 			return EHPROF_STOP_NONE;
 		}
 	}

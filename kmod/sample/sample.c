@@ -65,7 +65,7 @@ static void describe_task(const struct ehprof_capture *capture,
 	sample->cgroup_id = sample->cgroup_set = sample->executable = 0;
 	sample->pid = outermost ? task->tgid : 0;
 	sample->tid = outermost ? task->pid : 0;
-	sample->parent_pid = sample->image = 0;
+	sample->parent_pid = sample->exec_id = 0;
 	if (!pid_alive(task))
 		return;
 
@@ -81,7 +81,7 @@ static void describe_task(const struct ehprof_capture *capture,
 	       sizeof(sample->comm));
 	/* Only its bits matter, and its type has varied. */
 	memcpy(&born, &task->group_leader->start_time, sizeof(born));
-	sample->image = (u32)(born ^ born >> 32) + (u32)task->self_exec_id;
+	sample->exec_id = (u32)(born ^ born >> 32) + (u32)task->self_exec_id;
 }
 
 /* Under RCU. If @has_regs, the CPU's walk holds the user registers. */
@@ -125,7 +125,7 @@ static void write_sample(struct ehprof_cpu *cpu,
 	sample->nr_kernel = moment->nr_kernel;
 	sample->nr_user = draft.nr_user;
 	sample->nr_interp = draft.nr_interp;
-	sample->end = draft.end;
+	sample->stop_reason = draft.end;
 
 	cpu->count.written++;
 	cpu->count.user_frames += draft.nr_user;

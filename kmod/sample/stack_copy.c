@@ -122,7 +122,7 @@ static void copy_stack(struct copy *copy)
 
 static void bound_stack(const struct ehprof_regs *regs, struct copy *copy)
 {
-	unsigned int column = ehprof_sp_reg(regs->isa);
+	unsigned int column = ehprof_isa_info(regs->isa)->sp;
 	unsigned long top = READ_ONCE(current->mm->start_stack), low = 0;
 	u64 sp = regs->reg[column];
 

@@ -98,7 +98,7 @@ bool ehprof_task_info_add(struct ehprof_capture *capture,
 		return false;
 
 	/* CPUs race for an entry, which at worst wakes the reader once more. */
-	tag = jhash_3words(sample->pid, sample->image, sample->cgroup_set,
+	tag = jhash_3words(sample->pid, sample->exec_id, sample->cgroup_set,
 			   (u32)sample->cgroup_id);
 	seen = &capture->seen_tasks[tag % ARRAY_SIZE(capture->seen_tasks)];
 	if (READ_ONCE(*seen) == tag)

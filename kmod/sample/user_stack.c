@@ -19,9 +19,9 @@ static bool may_look_up(struct ehprof_unwinder *walk)
 	return walk->budget > -OVERDRAFT;
 }
 
-static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
-					 u64 address,
-					 struct ehprof_exec_mapping *code)
+static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *walk,
+					    u64 address,
+					    struct ehprof_exec_mapping *code)
 {
 	struct ehprof_cpu *cpu = container_of(walk, struct ehprof_cpu, walk);
 	struct ehprof_dso *object;
@@ -41,10 +41,10 @@ static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
 		return end;
 	if (address < code->start)
 		return EHPROF_STOP_NO_MAPPING;
-	if (!code->object)
+	if (!code->dso)
 		return EHPROF_STOP_NONE;
 
-	object = code->object;
+	object = code->dso;
 	if (unlikely(READ_ONCE(object->script)))
 		cpu->interpreter = *code;
 	/* An id has come round again, and may still be in the cache. */
@@ -65,7 +65,7 @@ static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
 		       EHPROF_STOP_NOT_LOADED;
 }
 
-static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
 					   u64 address,
 					   struct ehprof_memory_range *window)
 {
@@ -83,9 +83,9 @@ static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
 }
 
 static const struct ehprof_unwinder_ops operations = {
-	.find_code = find_code,
+	.find_mapping = find_mapping,
 	.find_table = find_table,
-	.find_window = find_window,
+	.find_memory = find_memory,
 	.read_absent = ehprof_read_cold_page,
 };
 

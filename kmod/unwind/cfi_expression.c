@@ -45,7 +45,7 @@ static u64 pop(struct evaluator *e)
 
 static s64 as_signed(const struct evaluator *e, u64 value)
 {
-	return e->walk->scratch->abi->word == 8 ? (s64)value : (s32)value;
+	return e->walk->scratch->abi->word_size == 8 ? (s64)value : (s32)value;
 }
 
 static u64 magnitude(s64 value)
@@ -224,7 +224,7 @@ static enum ehprof_stop_reason push_memory(struct evaluator *e,
 	u64 value, address = pop(e);
 	enum ehprof_stop_reason end;
 
-	if (e->cur.failed || !size || size > e->walk->scratch->abi->word)
+	if (e->cur.failed || !size || size > e->walk->scratch->abi->word_size)
 		return EHPROF_STOP_BAD_INFO;
 	e->walk->budget -= LOAD_STEPS;
 	end = ehprof_read(e->walk, address, size, &value);
@@ -241,7 +241,7 @@ static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
 	if (op == EXPR_REGX || op == EXPR_BREGX)
 		return push_register(e, cursor_uleb(&e->cur), op == EXPR_BREGX);
 	if (op == EXPR_DEREF)
-		return push_memory(e, e->walk->scratch->abi->word);
+		return push_memory(e, e->walk->scratch->abi->word_size);
 	if (op == EXPR_DEREF_SIZE)
 		return push_memory(e, cursor_u8(&e->cur));
 

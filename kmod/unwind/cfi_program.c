@@ -238,7 +238,7 @@ enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
 	enum ehprof_stop_reason end;
 	u32 distance;
 
-	end = ehprof_fde_find(cfi, abi->word, frame, &distance);
+	end = ehprof_fde_find(cfi, abi->word_size, frame, &distance);
 	if (end)
 		return end;
 	if (cfi->cie.ra_column > abi->pc)

@@ -62,7 +62,7 @@ static enum ehprof_stop_reason read_saved(struct ehprof_unwinder *walk,
 
 	if (walk->regs.flags & EHPROF_REGS_CALLER || column == abi->pc ||
 	    column == abi->sp || !below || below > MAX_POPPED_BYTES)
-		return ehprof_read(walk, address, abi->word, value);
+		return ehprof_read(walk, address, abi->word_size, value);
 	if (walk->regs.isa == EHPROF_ISA_X86_64 && below <= X86_64_RED_ZONE) {
 		enum ehprof_stop_reason end =
 			ehprof_read(walk, address, 8, value);
@@ -99,7 +99,8 @@ static enum ehprof_stop_reason restore(struct ehprof_unwinder *walk,
 		end = ehprof_evaluate(walk, (u32)operand, &cfa, &address);
 		if (end)
 			return end;
-		return ehprof_read(walk, address, scratch->abi->word, value);
+		return ehprof_read(walk, address, scratch->abi->word_size,
+				   value);
 	default:
 		return EHPROF_STOP_NO_REGISTER;
 	}
@@ -160,7 +161,7 @@ static enum ehprof_stop_reason restore_others(struct ehprof_unwinder *walk,
 static enum ehprof_stop_reason find_arguments(struct ehprof_unwinder *walk,
 					      u64 sp)
 {
-	unsigned int word = walk->scratch->abi->word;
+	unsigned int word = walk->scratch->abi->word_size;
 	u64 count = 0, first = 0, last = 0;
 	enum ehprof_stop_reason end;
 
@@ -181,7 +182,7 @@ static enum ehprof_stop_reason end_at_window_end(struct ehprof_unwinder *walk)
 {
 	struct ehprof_memory_range above;
 	enum ehprof_stop_reason end =
-		walk->ops->find_window(walk, walk->scratch->window.end, &above);
+		walk->ops->find_memory(walk, walk->scratch->window.end, &above);
 
 	return end == EHPROF_STOP_COPY_SHORT ? end : EHPROF_STOP_OUTERMOST;
 }

@@ -153,14 +153,14 @@ static bool x86_looks_like_trampoline(struct probe *probe, u64 sp, u64 fp)
 	if (!code || (code->end - code->start) & (TRAMPOLINE_BLOCK_BYTES - 1))
 		return false;
 	code = code_named_by(probe, sp + 8, &ra);
-	if (!code || !code->object ||
+	if (!code || !code->dso ||
 	    OBJECT_BITS(ra - 1 + code->bias) !=
 		    OBJECT_BITS(walk->frames[walk->nr_frames - 1]))
 		return false;
 	/* A record that leads to more generated code is better evidence. */
 	code = fp - sp <= MAX_FRAME_BYTES ? code_named_by(probe, fp + 8, &ra) :
 					    NULL;
-	return !code || code->object;
+	return !code || code->dso;
 }
 
 static enum place x86_64_caller_place(struct probe *probe, u64 sp, u64 fp)
@@ -181,7 +181,7 @@ static enum place x86_64_caller_place(struct probe *probe, u64 sp, u64 fp)
 static enum place x86_leaf_place(struct probe *probe, u64 sp, u64 fp)
 {
 	const struct ehprof_unwinder *walk = probe->walk;
-	unsigned int word = walk->scratch->abi->word;
+	unsigned int word = walk->scratch->abi->word_size;
 	u64 pc = walk->regs.pc, code, top, entry;
 	bool has_code = peek(probe, pc, 8, &code);
 
@@ -203,7 +203,7 @@ static enum place x86_leaf_place(struct probe *probe, u64 sp, u64 fp)
 	/* Either there is no frame here, or a dead callee left this behind. */
 	if (!peek(probe, top - EHPROF_CALL_BYTES, EHPROF_CALL_BYTES, &code))
 		return UNCLEAR;
-	if (!ehprof_ends_in_call(walk->regs.isa, code))
+	if (!ehprof_isa_info(walk->regs.isa)->ends_in_call(code))
 		return IN_RECORD;
 	entry = call_target(walk, top, code);
 	if (!entry)
@@ -244,7 +244,7 @@ static enum place arm64_leaf_place(struct probe *probe, u64 fp)
 	caller = code_at(probe, link - 1);
 	if (!caller)
 		return IN_RECORD;
-	if (caller->object)
+	if (caller->dso)
 		return IN_LINK;
 	if (!peek(probe, link - EHPROF_CALL_BYTES, EHPROF_CALL_BYTES, &code))
 		return UNCLEAR;
@@ -265,10 +265,10 @@ static bool is_return_address(struct probe *probe, u64 ra, bool from_record)
 
 	if (!code)
 		return false;
-	if (!code->object ||
+	if (!code->dso ||
 	    !peek(probe, ra - EHPROF_CALL_BYTES, EHPROF_CALL_BYTES, &before))
 		return true;
-	if (!ehprof_ends_in_call(probe->walk->regs.isa, before))
+	if (!ehprof_isa_info(probe->walk->regs.isa)->ends_in_call(before))
 		return false;
 	entry = call_target(probe->walk, ra, before);
 	return !from_record || entry < code->start || entry >= code->end ||
@@ -292,7 +292,7 @@ static bool may_be_return_address(struct probe *probe, u64 value)
 		return false;
 	return !peek(probe, value - EHPROF_CALL_BYTES, EHPROF_CALL_BYTES,
 		     &before) ||
-	       ehprof_ends_in_call(walk->regs.isa, before);
+	       ehprof_isa_info(walk->regs.isa)->ends_in_call(before);
 }
 
 /*
@@ -302,7 +302,7 @@ static bool may_be_return_address(struct probe *probe, u64 value)
  */
 static bool may_skip_callers(struct probe *probe, u64 sp, u64 fp)
 {
-	unsigned int word = probe->walk->scratch->abi->word;
+	unsigned int word = probe->walk->scratch->abi->word_size;
 	u64 value;
 
 	if (fp - sp > (u64)MAX_GAP_WORDS * word)
@@ -331,21 +331,21 @@ static enum ehprof_stop_reason leave(struct probe *probe, enum place place,
 	if (place == IN_LIKELY_TRAMPOLINE)
 		flags = EHPROF_FRAME_GUESSED;
 	if (in_record) {
-		if (fp - sp > MAX_FRAME_BYTES || fp & (abi->word - 1U))
+		if (fp - sp > MAX_FRAME_BYTES || fp & (abi->word_size - 1U))
 			return EHPROF_STOP_NO_FRAME_POINTER;
 		if (place == IN_LIKELY_RECORD ||
 		    may_skip_callers(probe, sp, fp))
 			flags = EHPROF_FRAME_MAY_SKIP;
 		sp = fp;
-		end = ehprof_read(walk, sp, abi->word, &fp);
+		end = ehprof_read(walk, sp, abi->word_size, &fp);
 	}
 	if (in_record || in_trampoline || place == UNDER_FP)
-		sp += abi->word;
+		sp += abi->word_size;
 	if (place == IN_LINK) {
 		ra = regs->reg[abi->link];
 	} else if (!end) {
-		end = ehprof_read(walk, sp, abi->word, &ra);
-		sp += abi->word;
+		end = ehprof_read(walk, sp, abi->word_size, &ra);
+		sp += abi->word_size;
 	}
 	if (end)
 		return end;

@@ -58,17 +58,18 @@ bool ehprof_interp_is_valid(const struct ehprof_interp_layout *script)
 		if (script->reserved[i])
 			return false;
 	for (i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++)
-		if (!path_is_valid(&script->traits[i], abi->word))
+		if (!path_is_valid(&script->fingerprint_fields[i],
+				   abi->word_size))
 			return false;
-	return list_is_valid(&script->groups, abi->word) &&
-	       list_is_valid(&script->threads, abi->word) &&
-	       list_is_valid(&script->frames, abi->word) &&
-	       list_is_valid(&script->calls, abi->word) &&
-	       path_is_valid(&script->key, abi->word) &&
-	       path_is_valid(&script->frames_end, abi->word) &&
-	       path_is_valid(&script->code, abi->word) &&
-	       path_is_valid(&script->position, abi->word) &&
-	       path_is_valid(&script->mark, abi->word);
+	return list_is_valid(&script->states, abi->word_size) &&
+	       list_is_valid(&script->threads, abi->word_size) &&
+	       list_is_valid(&script->frames, abi->word_size) &&
+	       list_is_valid(&script->calls, abi->word_size) &&
+	       path_is_valid(&script->key, abi->word_size) &&
+	       path_is_valid(&script->frames_end, abi->word_size) &&
+	       path_is_valid(&script->code, abi->word_size) &&
+	       path_is_valid(&script->position, abi->word_size) &&
+	       path_is_valid(&script->frame_flags, abi->word_size);
 }
 
 static __always_inline bool holds(const struct ehprof_memory_range *window,
@@ -96,7 +97,7 @@ static bool change_window(struct follower *f, u64 address, unsigned int size)
 			return true;
 		}
 	}
-	end = f->walk->ops->find_window(f->walk, address, &found);
+	end = f->walk->ops->find_memory(f->walk, address, &found);
 	if (end)
 		return fail(f, end);
 	if (!holds(&found, address, size))
@@ -239,10 +240,10 @@ static bool find_all_chains(struct follower *f, u64 group, u64 thread_pointer)
 	u64 thread, call;
 
 	if (by_stack &&
-	    !change_window(f, regs->reg[ehprof_sp_reg(script->isa)], 1))
+	    !change_window(f, regs->reg[ehprof_isa_info(script->isa)->sp], 1))
 		return false;
 	stack = *f->window;
-	for (; group; group = next_of(f, &script->groups, group)) {
+	for (; group; group = next_of(f, &script->states, group)) {
 		if (visits-- <= 0 || f->walk->budget <= 0)
 			return false;
 		for (thread = first_of(f, &script->threads, group); thread;
@@ -273,8 +274,8 @@ static u64 find_boundary(struct follower *f, u64 frame)
 	u64 mark, next;
 
 	while (visits-- > 0 && f->walk->budget > 0 &&
-	       fetch(f, &script->mark, frame, &mark) &&
-	       (u8)mark != script->boundary_mark &&
+	       fetch(f, &script->frame_flags, frame, &mark) &&
+	       (u8)mark != script->boundary_flags &&
 	       fetch(f, &script->frames.next, frame, &next) && next)
 		frame = next;
 	return frame;
@@ -299,7 +300,7 @@ static struct chain *innermost_chain(struct follower *f)
 
 static u32 fingerprint(struct follower *f, u64 code)
 {
-	const struct ehprof_load_chain *path = f->script->traits;
+	const struct ehprof_load_chain *path = f->script->fingerprint_fields;
 	const struct ehprof_load_chain *end =
 		path + EHPROF_INTERP_FINGERPRINT_FIELDS;
 	u32 result = 0;
@@ -320,10 +321,10 @@ static bool read_frame(struct follower *f, u64 frame, u64 *words)
 	const struct ehprof_interp_layout *script = f->script;
 	u64 mark, code = 0, position = 0;
 
-	if (!field(f, &script->mark, frame, &mark))
+	if (!field(f, &script->frame_flags, frame, &mark))
 		return false;
 	if (!(script->flags & EHPROF_INTERP_BOUNDARIES &&
-	      (u8)mark == script->boundary_mark) &&
+	      (u8)mark == script->boundary_flags) &&
 	    !(field(f, &script->code, frame, &code) &&
 	      field(f, &script->position, frame, &position)))
 		return false;
@@ -422,15 +423,15 @@ unsigned int ehprof_interp_follow(struct ehprof_unwinder *walk,
 
 	f.walk = walk;
 	f.script = script;
-	f.word = ehprof_isa_info(script->isa)->word;
+	f.word = ehprof_isa_info(script->isa)->word_size;
 	f.end = EHPROF_STOP_NONE;
 	f.nr_windows = 0;
 	f.window = &none;
 	f.nr_chains = 0;
-	group = first_of(&f, &script->groups, root + (u64)script->root);
+	group = first_of(&f, &script->states, root + (u64)script->root);
 	if (!group)
 		return 0;
-	if (next_of(&f, &script->groups, group) || f.end ?
+	if (next_of(&f, &script->states, group) || f.end ?
 		    !find_all_chains(&f, group, thread_pointer) :
 		    !find_one_chain(&f, group, thread_pointer))
 		return 0;

@@ -11,7 +11,7 @@ bool ehprof_interp_is_valid(const struct ehprof_interp_layout *script);
 /*
  * Writes up to @max_words and returns their number: 0 if the
  * thread has no frames. @script is valid, and @code is a mapping of its object.
- * Of @walk it uses only find_window, the stack pointer, and the budget at one
+ * Of @walk it uses only find_memory, the stack pointer, and the budget at one
  * step for each load.
  */
 unsigned int ehprof_interp_follow(struct ehprof_unwinder *walk,

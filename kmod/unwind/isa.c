@@ -2,19 +2,6 @@
 /* What differs among instruction sets: register numbers and calls. */
 #include "ehprof/unwind/cfi.h"
 
-const struct ehprof_isa_info *ehprof_isa_info(unsigned int isa)
-{
-	static const struct ehprof_isa_info abis[EHPROF_NR_ISAS] = {
-		[EHPROF_ISA_X86_64] = { 8, 7, 6, EHPROF_NO_COLUMN, 16 },
-		[EHPROF_ISA_X86_32] = { 4, 4, 5, EHPROF_NO_COLUMN, 8 },
-		[EHPROF_ISA_ARM64] = { 8, 31, 29, 30, 32 },
-		/* Thumb's frame pointer. ARM state's r11 takes the slow path. */
-		[EHPROF_ISA_ARM] = { 4, 13, 7, 14, 15 },
-	};
-
-	return isa && isa < EHPROF_NR_ISAS ? &abis[isa] : NULL;
-}
-
 /* The length of "call r/m" from its opcode on. */
 static unsigned int x86_indirect_length(u8 modrm, u8 sib)
 {
@@ -44,8 +31,10 @@ static bool x86_ends_in_call(u64 code)
 	return false;
 }
 
-static bool arm_ends_in_call(u32 before, u32 last)
+static bool arm_ends_in_call(u64 code)
 {
+	u32 before = (u32)code, last = (u32)(code >> 32);
+
 	return (last & 0x0f000000) == 0x0b000000 || /* bl */
 	       (last & 0xfe000000) == 0xfa000000 || /* blx label */
 	       (last & 0x0ffffff0) == 0x012fff30 || /* blx register */
@@ -54,17 +43,25 @@ static bool arm_ends_in_call(u32 before, u32 last)
 	       (last & 0xff870000) == 0x47800000; /* Thumb blx register */
 }
 
-bool ehprof_ends_in_call(enum ehprof_isa isa, u64 code)
+static bool arm64_ends_in_call(u64 code)
 {
 	u32 last = (u32)(code >> 32);
 
-	switch (isa) {
-	case EHPROF_ISA_ARM64:
-		return (last & 0xfc000000) == 0x94000000 || /* bl */
-		       (last & 0xfefff000) == 0xd63f0000; /* blr, blraa */
-	case EHPROF_ISA_ARM:
-		return arm_ends_in_call((u32)code, last);
-	default:
-		return x86_ends_in_call(code);
-	}
+	return (last & 0xfc000000) == 0x94000000 || /* bl */
+	       (last & 0xfefff000) == 0xd63f0000; /* blr, blraa */
+}
+
+const struct ehprof_isa_info *ehprof_isa_info(unsigned int isa)
+{
+	static const struct ehprof_isa_info abis[EHPROF_NR_ISAS] = {
+		[EHPROF_ISA_X86_64] = { 8, 7, 6, EHPROF_NO_COLUMN, 16,
+					x86_ends_in_call },
+		[EHPROF_ISA_X86_32] = { 4, 4, 5, EHPROF_NO_COLUMN, 8,
+					x86_ends_in_call },
+		[EHPROF_ISA_ARM64] = { 8, 31, 29, 30, 32, arm64_ends_in_call },
+		/* Thumb's frame pointer. ARM state's r11 takes the slow path. */
+		[EHPROF_ISA_ARM] = { 4, 13, 7, 14, 15, arm_ends_in_call },
+	};
+
+	return isa && isa < EHPROF_NR_ISAS ? &abis[isa] : NULL;
 }

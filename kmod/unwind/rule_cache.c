@@ -59,7 +59,7 @@ static bool pack_registers(const struct ehprof_cfi *cfi,
 		if (column == cfi->ra_column || row->how[column] == EHPROF_SAME)
 			continue;
 		if (column == abi->sp ||
-		    !slot_of(row, column, abi->word, &slot))
+		    !slot_of(row, column, abi->word_size, &slot))
 			return false;
 		slot -= rule->ra_slot;
 		if (!slot || slot != (s8)slot)
@@ -93,12 +93,12 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 	if (row->how[cfi->ra_column] == EHPROF_UNDEFINED)
 		return EHPROF_RULE_OUTERMOST;
 	if (cfi->signal_frame || row->cfa_is_expression ||
-	    row->cfa_offset & (abi->word - 1) ||
+	    row->cfa_offset & (abi->word_size - 1) ||
 	    row->cfa_offset > MAX_CFA_OFFSET ||
 	    row->cfa_offset < -MAX_CFA_OFFSET ||
 	    cfi->ra_column != usual_ra_column(abi))
 		return EHPROF_RULE_COMPLEX;
-	if (!in_link && (!slot_of(row, cfi->ra_column, abi->word, &slot) ||
+	if (!in_link && (!slot_of(row, cfi->ra_column, abi->word_size, &slot) ||
 			 slot != (s16)slot))
 		return EHPROF_RULE_COMPLEX;
 	/* The fast path takes it that a call pushed the return address. */
@@ -106,7 +106,7 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 		return EHPROF_RULE_COMPLEX;
 	rule->ra_slot = (s16)slot;
 	rule->cfa_reg = row->cfa_reg;
-	rule->ra_offset = row->cfa_offset + slot * abi->word;
+	rule->ra_offset = row->cfa_offset + slot * abi->word_size;
 	if (!pack_registers(cfi, abi, rule))
 		return EHPROF_RULE_COMPLEX;
 	if (in_link)
@@ -174,14 +174,15 @@ enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *walk,
 	row->touched = 0;
 	row->cfa_is_expression = false;
 	row->cfa_reg = rule->cfa_reg;
-	row->cfa_offset = rule->ra_offset - rule->ra_slot * abi->word;
+	row->cfa_offset = rule->ra_offset - rule->ra_slot * abi->word_size;
 	if (rule->kind != EHPROF_RULE_IN_LINK)
-		unpack_slot(row, cfi->ra_column, rule->ra_slot * abi->word);
+		unpack_slot(row, cfi->ra_column,
+			    rule->ra_slot * abi->word_size);
 	if (rule->fp_slot)
 		unpack_slot(row, abi->fp,
-			    (rule->ra_slot + rule->fp_slot) * abi->word);
+			    (rule->ra_slot + rule->fp_slot) * abi->word_size);
 	for (left = rule->saved; left; left &= left - 1)
 		unpack_slot(row, ehprof_lowest_bit(left),
-			    (rule->ra_slot + *slot++) * abi->word);
+			    (rule->ra_slot + *slot++) * abi->word_size);
 	return EHPROF_STOP_NONE;
 }

@@ -19,7 +19,7 @@ ehprof_exec_mapping_at(struct ehprof_unwinder *walk, u64 address,
 			return EHPROF_STOP_NONE;
 		}
 	}
-	end = walk->ops->find_code(walk, address, &found);
+	end = walk->ops->find_mapping(walk, address, &found);
 	if (end)
 		return end;
 	each = &scratch->codes[scratch->nr_codes++ % EHPROF_KNOWN_CODES];
@@ -51,7 +51,7 @@ static enum ehprof_stop_reason change_window(struct ehprof_unwinder *walk,
 
 	if (!window_holds(&window, address, size)) {
 		enum ehprof_stop_reason end =
-			walk->ops->find_window(walk, address, &window);
+			walk->ops->find_memory(walk, address, &window);
 
 		if (end)
 			return failure(walk, end, 0);

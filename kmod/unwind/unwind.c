@@ -65,9 +65,8 @@ static enum ehprof_stop_reason step_slowly(struct ehprof_unwinder *walk)
 		return end;
 	if (!end) {
 		frame += code->bias;
-		end = code->object ?
-			      step_in_object(walk, code->object, &frame) :
-			      ehprof_step_generated(walk, &frame);
+		end = code->dso ? step_in_object(walk, code->dso, &frame) :
+				  ehprof_step_generated(walk, &frame);
 	} else if (walk->nr_frames || frame >= EHPROF_FRAME_GUESSED) {
 		/* Its top bits would read as flags, or as a place in an object. */
 		return end;
@@ -174,7 +173,7 @@ follow(struct ehprof_unwinder *walk, struct trail *trail, const u64 *stop,
 			if (!trail->past ||
 			    ehprof_exec_mapping_at(walk, trail->past - 1,
 						   &code) ||
-			    !code->object)
+			    !code->dso)
 				break;
 			code_start = (unsigned long)code->start + 1;
 			code_size = (unsigned long)(code->end - code->start);
@@ -188,7 +187,7 @@ follow(struct ehprof_unwinder *walk, struct trail *trail, const u64 *stop,
 		    ehprof_rarely((++rule)->frame != frame)) {
 			const struct ehprof_rule *fresh;
 
-			if (ehprof_rule_at(walk, code->object, frame, false,
+			if (ehprof_rule_at(walk, code->dso, frame, false,
 					   &fresh))
 				break;
 			rule = fresh;
@@ -241,16 +240,16 @@ static bool start_at_leaf(struct ehprof_unwinder *walk, struct trail *trail)
 	const struct ehprof_rule *rule;
 	u64 link;
 
-	if (ehprof_exec_mapping_at(walk, walk->regs.pc, &code) ||
-	    !code->object ||
-	    ehprof_rule_at(walk, code->object, walk->regs.pc + code->bias, true,
+	if (ehprof_exec_mapping_at(walk, walk->regs.pc, &code) || !code->dso ||
+	    ehprof_rule_at(walk, code->dso, walk->regs.pc + code->bias, true,
 			   &rule) ||
 	    rule->call_sites_only)
 		return false;
 	if (rule->kind == EHPROF_RULE_FROM_SP) {
 		/* A popped frame pointer's slot is for the slow path to judge. */
 		return !rule->fp_slot ||
-		       rule->ra_offset + rule->fp_slot * scratch->abi->word >=
+		       rule->ra_offset + rule->fp_slot *
+						 scratch->abi->word_size >=
 			       0;
 	}
 	if (rule->kind != EHPROF_RULE_IN_LINK)
@@ -276,8 +275,8 @@ static enum ehprof_stop_reason walk_quickly(struct ehprof_unwinder *walk)
 	if (room > (u32)walk->budget)
 		room = (u32)walk->budget;
 	start.past = (unsigned long)frame_address(walk) + 1;
-	if (room < 2 || abi->word > sizeof(long) || !start.past ||
-	    ehprof_register(walk, abi->sp, &sp) || sp & (abi->word - 1U))
+	if (room < 2 || abi->word_size > sizeof(long) || !start.past ||
+	    ehprof_register(walk, abi->sp, &sp) || sp & (abi->word_size - 1U))
 		return EHPROF_STOP_NONE;
 	start.out = first;
 	start.sp = (unsigned long)sp;
@@ -287,7 +286,7 @@ static enum ehprof_stop_reason walk_quickly(struct ehprof_unwinder *walk)
 
 	/* A copy whose address goes nowhere stays in registers. */
 	trail = start;
-	if (sizeof(long) == 8 && abi->word == 8)
+	if (sizeof(long) == 8 && abi->word_size == 8)
 		end = follow(walk, &trail, first + room, 8);
 	else
 		end = follow(walk, &trail, first + room, 4);
@@ -303,7 +302,7 @@ static bool begin(struct ehprof_unwinder *walk)
 	scratch->abi = ehprof_isa_info(walk->regs.isa);
 	if (!scratch->abi)
 		return false;
-	scratch->word_mask = scratch->abi->word == 8 ? ~0ULL : 0xffffffff;
+	scratch->word_mask = scratch->abi->word_size == 8 ? ~0ULL : 0xffffffff;
 	scratch->pc_mask = scratch->word_mask;
 	if (walk->regs.isa == EHPROF_ISA_ARM64)
 		scratch->pc_mask &= ~walk->regs.pointer_mask;

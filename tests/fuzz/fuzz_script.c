@@ -22,7 +22,7 @@ struct input {
 
 static uint8_t *blocks[NR_WINDOWS];
 
-static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
 					   u64 address,
 					   struct ehprof_memory_range *window)
 {
@@ -49,12 +49,12 @@ static void mend_path(struct ehprof_load_chain *path, uint16_t word)
 static void mend(struct ehprof_interp_layout *script)
 {
 	struct ehprof_load_chain *paths[] = {
-		&script->groups.first,	&script->groups.next,
+		&script->states.first,	&script->states.next,
 		&script->threads.first, &script->threads.next,
 		&script->frames.first,	&script->frames.next,
 		&script->key,		&script->frames_end,
 		&script->code,		&script->position,
-		&script->mark,		&script->calls.first,
+		&script->frame_flags,	&script->calls.first,
 		&script->calls.next,
 	};
 	uint16_t word = script->isa & 1 ? 4 : 8;
@@ -68,13 +68,13 @@ static void mend(struct ehprof_interp_layout *script)
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		mend_path(paths[i], word);
 	for (size_t i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++)
-		mend_path(&script->traits[i], word);
+		mend_path(&script->fingerprint_fields[i], word);
 }
 
 static void follow(const struct input *input)
 {
-	static const struct ehprof_unwinder_ops ops = { .find_window =
-								find_window };
+	static const struct ehprof_unwinder_ops ops = { .find_memory =
+								find_memory };
 	const struct ehprof_exec_mapping code = {
 		0, 4096, EHPROF_FRAME(input->script.id, 0)
 	};

@@ -43,7 +43,7 @@ static void fill(struct model *model, const struct input *in)
 {
 	const struct ehprof_isa_info *abi = ehprof_isa_info(in->isa);
 	struct ehprof_regs *regs = &model->walk.regs;
-	size_t word = abi ? abi->word : 8;
+	size_t word = abi ? abi->word_size : 8;
 
 	for (size_t at = 0; at < MODEL_REGION_BYTES; at += CODE_BYTES) {
 		model_write(model, MODEL_OBJECT + at, in->code, CODE_BYTES);
@@ -156,7 +156,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	/* The reader asks this of ARM code too, which the walker never does. */
 	memcpy(&code, in.code, sizeof(code));
-	ehprof_ends_in_call(in.isa, code);
+	if (ehprof_isa_info(in.isa))
+		ehprof_isa_info(in.isa)->ends_in_call(code);
 
 	walk_in_style(model, &in, AT_ONCE, &first);
 	walk_in_style(model, &in, ONE_BY_ONE, &other);

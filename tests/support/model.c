@@ -23,9 +23,9 @@ static bool fails(struct model *model)
 	return ++model->calls == model->failing_call;
 }
 
-static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
-					 u64 address,
-					 struct ehprof_exec_mapping *code)
+static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *walk,
+					    u64 address,
+					    struct ehprof_exec_mapping *code)
 {
 	struct model *model = model_of(walk);
 	uint64_t size = model->mapping_bytes ?: MODEL_REGION_BYTES;
@@ -38,7 +38,7 @@ static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
 	*code = (struct ehprof_exec_mapping){ start, start + size, 0, NULL };
 	if (region_of(address) == MODEL_IN_OBJECT) {
 		code->bias = MODEL_IN_FILE - MODEL_OBJECT;
-		code->object = model;
+		code->dso = model;
 	}
 	return EHPROF_STOP_NONE;
 }
@@ -53,7 +53,7 @@ static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
 	return fails(model) ? model->failure : EHPROF_STOP_NONE;
 }
 
-static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
 					   u64 address,
 					   struct ehprof_memory_range *window)
 {
@@ -73,8 +73,9 @@ static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
 
 struct model *model_new(enum ehprof_isa isa)
 {
-	static const struct ehprof_unwinder_ops ops = { find_code, find_table,
-							find_window };
+	static const struct ehprof_unwinder_ops ops = { find_mapping,
+							find_table,
+							find_memory };
 	struct model *model = xcalloc(1, sizeof(*model));
 
 	model->table.first_frame = MODEL_IN_FILE;
@@ -87,7 +88,8 @@ struct model *model_new(enum ehprof_isa isa)
 		.budget = 100000,
 		.regs = { .isa = isa, .valid = UINT32_MAX },
 	};
-	model->walk.regs.reg[ehprof_sp_reg(isa)] = MODEL_STACK;
+	if (ehprof_isa_info(isa))
+		model->walk.regs.reg[ehprof_isa_info(isa)->sp] = MODEL_STACK;
 	return model;
 }
 

@@ -138,9 +138,9 @@ static size_t file_of(struct task *task, const struct mapping *mapping)
 	return task->files.count;
 }
 
-static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
-					 u64 address,
-					 struct ehprof_exec_mapping *code)
+static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *walk,
+					    u64 address,
+					    struct ehprof_exec_mapping *code)
 {
 	struct task *task = container_of(walk, struct task, walk);
 	const struct mapping *mapping = mapping_at(task, address);
@@ -155,7 +155,7 @@ static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
 	id = file_of(task, mapping);
 	if (!id)
 		return emulated ? EHPROF_STOP_NO_MAPPING : EHPROF_STOP_NONE;
-	code->object = task->files.items[id - 1];
+	code->dso = task->files.items[id - 1];
 	code->bias = (IN_FILE | (u64)id << OFFSET_BITS) + mapping->file_offset -
 		     mapping->start;
 	return EHPROF_STOP_NONE;
@@ -202,7 +202,7 @@ static uint8_t *unused_window(struct task *task)
 	return task->windows[i];
 }
 
-static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
 					   u64 address,
 					   struct ehprof_memory_range *window)
 {
@@ -221,8 +221,9 @@ static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
 
 struct task *task_open(pid_t pid, enum ehprof_isa isa, uint64_t base)
 {
-	static const struct ehprof_unwinder_ops ops = { find_code, find_table,
-							find_window };
+	static const struct ehprof_unwinder_ops ops = { find_mapping,
+							find_table,
+							find_memory };
 	AUTO_FREE char *path = xasprintf("/proc/%d/mem", pid);
 	struct task *task = xcalloc(1, sizeof(*task));
 
@@ -276,7 +277,7 @@ uint64_t task_frame(struct task *task, uint64_t address)
 	struct ehprof_exec_mapping code;
 
 	return address +
-	       (find_code(&task->walk, address, &code) ? 0 : code.bias);
+	       (find_mapping(&task->walk, address, &code) ? 0 : code.bias);
 }
 
 static struct file *file_at(struct task *task, uint64_t frame)

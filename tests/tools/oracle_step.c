@@ -31,7 +31,7 @@ struct shadow {
 
 static uint64_t sp_of(const struct ehprof_regs *regs)
 {
-	return regs->reg[ehprof_sp_reg(regs->isa)];
+	return regs->reg[ehprof_isa_info(regs->isa)->sp];
 }
 
 static size_t word_of(const struct ehprof_regs *regs)

@@ -42,7 +42,7 @@ struct sampler {
 };
 
 /* A window is a page, but the follower takes the stack's for the whole stack. */
-static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
 					   u64 address,
 					   struct ehprof_memory_range *window)
 {
@@ -51,7 +51,7 @@ static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
 	size_t size = 0, most = PAGE_BYTES;
 	char *copy;
 
-	sp = walk->regs.reg[ehprof_sp_reg(EHPROF_ISA_X86_64)];
+	sp = walk->regs.reg[ehprof_isa_info(EHPROF_ISA_X86_64)->sp];
 	if (sp - start < PAGE_BYTES)
 		most = MIN(task_mapping_end(sampler->task, sp) - start,
 			   (size_t)MAX_STACK_PAGES * PAGE_BYTES);
@@ -106,8 +106,8 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 	for (char *line = strtok(maps.data, "\n"); line && !count;
 	     line = strtok(NULL, "\n")) {
 		sampler->follower.budget = INT32_MAX;
-		if (!walk->ops->find_code(walk, strtoull(line, NULL, 16),
-					  &code))
+		if (!walk->ops->find_mapping(walk, strtoull(line, NULL, 16),
+					     &code))
 			count = ehprof_interp_follow(&sampler->follower,
 						     &sampler->script, &code,
 						     thread_pointer(tid), words,
@@ -250,8 +250,8 @@ static void write_profile(struct sampler *sampler, const char *path)
 
 int main(int argc, char **argv)
 {
-	static const struct ehprof_unwinder_ops ops = { .find_window =
-								find_window };
+	static const struct ehprof_unwinder_ops ops = { .find_memory =
+								find_memory };
 	static struct sampler sampler = { .follower = { .ops = &ops } };
 
 	if (argc != 4)

@@ -142,7 +142,7 @@ static enum ehprof_stop_reason own_code(struct ehprof_unwinder *unused,
 			return EHPROF_STOP_NONE;
 	}
 	if (nr_codes == ARRAY_SIZE(codes) ||
-	    slow->ops->find_code(slow, address, code))
+	    slow->ops->find_mapping(slow, address, code))
 		return EHPROF_STOP_NO_MAPPING;
 	codes[nr_codes++] = *code;
 	return EHPROF_STOP_NONE;

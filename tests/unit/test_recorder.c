@@ -53,7 +53,7 @@ static void deliver(struct recorder *rec, uint32_t pid, uint32_t number)
 			  .weight = NS_PER_SECOND / SERVICE_HZ,
 			  .pid = pid,
 			  .nr_user = DEPTH,
-			  .end = EHPROF_STOP_OUTERMOST },
+			  .stop_reason = EHPROF_STOP_OUTERMOST },
 	};
 	LOCKED(&rec->lock);
 
@@ -98,7 +98,7 @@ static void test_stack_with_no_room_is_cut_and_keeps_its_weight(void **state)
 	CLEANUP(tally_free) struct tally tally = { .bytes = GIB };
 	struct ehprof_sample sample = { .weight = NS_PER_SECOND,
 					.pid = NO_PID,
-					.end = EHPROF_STOP_OUTERMOST };
+					.stop_reason = EHPROF_STOP_OUTERMOST };
 	AUTO_PROFILE struct profile *profile = NULL;
 	AUTO_BUF struct buf text = { 0 };
 

@@ -47,7 +47,7 @@ static u64 words[EHPROF_MAX_INTERP_WORDS];
 static struct ehprof_interp_layout script;
 static struct ehprof_unwinder walk;
 
-static enum ehprof_stop_reason find_window(struct ehprof_unwinder *unused,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unused,
 					   u64 address,
 					   struct ehprof_memory_range *window)
 {
@@ -70,8 +70,8 @@ static unsigned int follow(u64 thread_pointer, unsigned int max_words)
 /* As in CPython: a list of threads, of which the last has three linked frames. */
 static int set_up(void **state)
 {
-	static const struct ehprof_unwinder_ops ops = { .find_window =
-								find_window };
+	static const struct ehprof_unwinder_ops ops = { .find_memory =
+								find_memory };
 
 	walk = (struct ehprof_unwinder){ .ops = &ops, .budget = 20000 };
 	memset(&world, 0, sizeof(world));
@@ -99,8 +99,8 @@ static int set_up(void **state)
 			    FIELD(struct frame, previous) },
 		.code = FIELD(struct frame, code),
 		.position = FIELD(struct frame, position),
-		.mark = FIELD(struct frame, owner),
-		.traits = { FIELD(struct code, line) },
+		.frame_flags = FIELD(struct frame, owner),
+		.fingerprint_fields = { FIELD(struct code, line) },
 	};
 	return 0;
 }
@@ -207,10 +207,10 @@ static void nest(void)
 	world.frame[0].previous = (uintptr_t)&world.frame[2];
 	world.frame[1].previous = 0;
 	script.root = (int64_t)(uintptr_t)world.groups - 5000;
-	script.groups.next = FIELD(struct group, next);
+	script.states.next = FIELD(struct group, next);
 	script.calls = (struct ehprof_list){ FIELD(struct thread, call),
 					     { 1, sizeof(long) } };
-	walk.regs.reg[ehprof_sp_reg(script.isa)] = calls;
+	walk.regs.reg[ehprof_isa_info(script.isa)->sp] = calls;
 }
 
 static void test_nested_groups_merge_in_the_order_of_the_stack(void **state)
@@ -257,7 +257,7 @@ static void test_bad_descriptions_are_refused(void **state)
 	ASSERT_REFUSED(reserved[6], 1);
 	ASSERT_REFUSED(code.nr_loads, EHPROF_CHAIN_LOADS + 1);
 	ASSERT_REFUSED(frames.next.size, 3);
-	ASSERT_REFUSED(traits[0].size, 16);
+	ASSERT_REFUSED(fingerprint_fields[0].size, 16);
 }
 
 #define TEST(name) cmocka_unit_test_setup(name, set_up)

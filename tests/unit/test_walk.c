@@ -62,7 +62,7 @@ static void start(enum ehprof_isa isa, uint64_t pc)
 
 static void stack(const u64 *words, size_t count)
 {
-	size_t word = ehprof_isa_info(rows.isa)->word;
+	size_t word = ehprof_isa_info(rows.isa)->word_size;
 
 	for (size_t i = 0; i < count; i++)
 		model_write(model, STACK(i * word), &words[i], word);
@@ -219,7 +219,7 @@ static void start_at_zero(enum ehprof_isa isa, uint64_t sp)
 	model->walk.regs.reg[abi->sp] = STACK(sp);
 	function(1, 0,
 		 BYTES(CFA_DEF_CFA, abi->sp, 16,
-		       SAVED(rows_ra_column(isa), -abi->word)));
+		       SAVED(rows_ra_column(isa), -abi->word_size)));
 }
 
 static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
@@ -260,10 +260,12 @@ static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
 static uint64_t evaluate(enum ehprof_isa isa, const uint8_t *ops, size_t size)
 {
 	const struct ehprof_isa_info *abi = ehprof_isa_info(isa);
-	uint8_t program[64] = { CFA_DEF_CFA,	    abi->sp,
-				abi->word,	    SAVED(abi->pc, -abi->word),
-				CFA_VAL_EXPRESSION, RBX,
-				(uint8_t)size };
+	uint8_t program[64] = {
+		CFA_DEF_CFA,	    abi->sp,
+		abi->word_size,	    SAVED(abi->pc, -abi->word_size),
+		CFA_VAL_EXPRESSION, RBX,
+		(uint8_t)size
+	};
 
 	start(isa, AT(1, 3));
 	memcpy(program + 9, ops, size);

@@ -13,11 +13,11 @@
 #define RACERS 4
 
 static const unsigned int commands[] = {
-	EHPROF_IOC_INFO,       EHPROF_IOC_KERNEL_NAME, EHPROF_IOC_CONFIGURE,
-	EHPROF_IOC_START,      EHPROF_IOC_STOP,	       EHPROF_IOC_STATS,
-	EHPROF_IOC_DESCRIBE,   EHPROF_IOC_OPEN,	       EHPROF_IOC_RELEASE,
-	EHPROF_IOC_VERIFY,     EHPROF_IOC_UPLOAD,      EHPROF_IOC_SCRIPT,
-	EHPROF_IOC_READ_IMAGE,
+	EHPROF_IOC_INFO,      EHPROF_IOC_KERNEL_NAME, EHPROF_IOC_CONFIGURE,
+	EHPROF_IOC_START,     EHPROF_IOC_STOP,	      EHPROF_IOC_STATS,
+	EHPROF_IOC_DESCRIBE,  EHPROF_IOC_OPEN,	      EHPROF_IOC_RELEASE,
+	EHPROF_IOC_VERIFY,    EHPROF_IOC_UPLOAD,      EHPROF_IOC_ATTACH_INTERP,
+	EHPROF_IOC_READ_VDSO,
 };
 /* The rest need a configured capture. */
 #define NR_EARLY_COMMANDS 3
@@ -149,17 +149,17 @@ static void check_limits(void)
 static void check_unknown_id(int fd, uint32_t id)
 {
 	struct ehprof_upload upload = { .id = id, .end = 1 };
-	struct ehprof_script script = { .id = id, .isa = 1 };
-	struct ehprof_object_info info = { .id = id };
+	struct ehprof_interp_layout script = { .id = id, .isa = 1 };
+	struct ehprof_dso_info info = { .id = id };
 	struct ehprof_buffer buffer = { .id = id };
 
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_DESCRIBE, &info));
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_OPEN, (unsigned long)id));
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_RELEASE, (unsigned long)id));
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_VERIFY, &buffer));
-	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_READ_IMAGE, &buffer));
+	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_READ_VDSO, &buffer));
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_UPLOAD, &upload));
-	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_SCRIPT, &script));
+	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_ATTACH_INTERP, &script));
 }
 
 static void check_ids(void)
@@ -170,11 +170,11 @@ static void check_ids(void)
 
 	file = ioctl(fd, EHPROF_IOC_OPEN, (unsigned long)id);
 	CHECK(file >= 0 && (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDONLY);
-	REFUSED(EINVAL, ioctl(fd, EHPROF_IOC_READ_IMAGE, &buffer));
+	REFUSED(EINVAL, ioctl(fd, EHPROF_IOC_READ_VDSO, &buffer));
 	REFUSED_WITH(EBADF, EHPROF_IOC_VERIFY, buffer, size, UINT32_MAX);
 	REFUSED_WITH(ESTALE, EHPROF_IOC_VERIFY, buffer, size, (uint32_t)fd);
 	check_unknown_id(fd, 0);
-	check_unknown_id(fd, id + EHPROF_MAX_OBJECTS);
+	check_unknown_id(fd, id + EHPROF_MAX_DSOS);
 	check_unknown_id(fd, id | 1U << 23);
 	check_unknown_id(fd, UINT32_MAX);
 	CHECK(!ioctl(fd, EHPROF_IOC_RELEASE, (unsigned long)id));
@@ -227,7 +227,7 @@ static void check_padding(void)
 	int fd = configured(usual_config());
 	struct ehprof_ring_header *ring = map_ring(fd, 1);
 	struct ehprof_stats stats = stats_of(fd);
-	struct ehprof_object_info object;
+	struct ehprof_dso_info object;
 	struct ehprof_kernel_name name;
 	struct ehprof_info info;
 
@@ -281,20 +281,20 @@ static void check_garbage(void)
 static void ask_at_random(int fd, unsigned int *seed)
 {
 	unsigned int command = commands[(size_t)rand_r(seed) % COUNT(commands)];
-	uint32_t id = EHPROF_MAX_OBJECTS + (uint32_t)rand_r(seed) % 16;
+	uint32_t id = EHPROF_MAX_DSOS + (uint32_t)rand_r(seed) % 16;
 	uint64_t start = (uint64_t)rand_r(seed) % 64 << 12;
 	union {
 		struct ehprof_config config;
-		struct ehprof_object_info object;
+		struct ehprof_dso_info object;
 		struct ehprof_upload upload;
-		struct ehprof_script script;
+		struct ehprof_interp_layout script;
 		struct ehprof_buffer buffer;
 	} request = { .object.id = id };
 	int result;
 
 	if (command == EHPROF_IOC_CONFIGURE)
 		request.config = usual_config();
-	else if (command == EHPROF_IOC_SCRIPT)
+	else if (command == EHPROF_IOC_ATTACH_INTERP)
 		request.script.isa = 1;
 	else if (command == EHPROF_IOC_UPLOAD)
 		request.upload =
@@ -397,7 +397,7 @@ static void check_allocations(void)
 	struct ehprof_config config = usual_config();
 	struct ehprof_upload upload = { .end = 1, .size = 8192 };
 	struct ehprof_kernel_name name = { 0 };
-	struct ehprof_object_info info;
+	struct ehprof_dso_info info;
 	int fd = open_device(), refusals = 0;
 
 	fail_nth = open("/proc/thread-self/fail-nth", O_RDWR);

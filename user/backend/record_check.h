@@ -40,7 +40,7 @@ record_as_sample(const struct ehprof_record *record)
 	if (record->size < sizeof(*sample) ||
 	    record->size < sample_bytes(sample) ||
 	    sample->nr_user > EHPROF_MAX_USER_FRAMES ||
-	    sample->end >= EHPROF_NR_STOP_REASONS)
+	    sample->stop_reason >= EHPROF_NR_STOP_REASONS)
 		return NULL;
 	return sample;
 }

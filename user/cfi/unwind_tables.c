@@ -411,9 +411,9 @@ void unwind_tables_address_info(struct unwind_tables *tables,
 	if (rows.pieces.count)
 		facts->origin = rows.pieces.items[0].origin;
 	find_function(tables, address, facts);
-	facts->not_a_call = !needs_no_call(&rows, facts) &&
-			    tables_read_around(tables, address,
-					       sizeof(code) - 1, &code,
-					       sizeof(code)) &&
-			    !ehprof_ends_in_call(tables->info->isa, code);
+	facts->not_a_call =
+		!needs_no_call(&rows, facts) &&
+		tables_read_around(tables, address, sizeof(code) - 1, &code,
+				   sizeof(code)) &&
+		!ehprof_isa_info(tables->info->isa)->ends_in_call(code);
 }

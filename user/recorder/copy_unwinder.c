@@ -59,9 +59,9 @@ static const struct ehprof_mapping *search(const struct ehprof_mapping *list,
 	return NULL;
 }
 
-static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
-					 uint64_t address,
-					 struct ehprof_exec_mapping *code)
+static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *walk,
+					    uint64_t address,
+					    struct ehprof_exec_mapping *code)
 {
 	struct spills *spills = spills_of(walk);
 	const struct ehprof_stack_copy *spill = spills->spill;
@@ -86,10 +86,9 @@ static enum ehprof_stop_reason find_code(struct ehprof_unwinder *walk,
 	code->start = mapping->start;
 	code->end = mapping->end;
 	code->bias = mapping->bias;
-	code->object =
-		frame & EHPROF_FRAME_IN_DSO ?
-			dso_cache_get(spills->rec, EHPROF_FRAME_ID(frame)) :
-			NULL;
+	code->dso = frame & EHPROF_FRAME_IN_DSO ?
+			    dso_cache_get(spills->rec, EHPROF_FRAME_ID(frame)) :
+			    NULL;
 	return EHPROF_STOP_NONE;
 }
 
@@ -115,7 +114,7 @@ static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
 	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
 					   uint64_t address,
 					   struct ehprof_memory_range *window)
 {
@@ -139,8 +138,8 @@ static enum ehprof_stop_reason find_window(struct ehprof_unwinder *walk,
 					   EHPROF_STOP_COPY_SHORT;
 }
 
-static const struct ehprof_unwinder_ops operations = { find_code, find_table,
-						       find_window };
+static const struct ehprof_unwinder_ops operations = { find_mapping, find_table,
+						       find_memory };
 
 struct spills *spills_new(void)
 {
@@ -181,7 +180,7 @@ static uint64_t current_frame(struct ehprof_unwinder *walk)
 		walk->regs.pc - !!(walk->regs.flags & EHPROF_REGS_CALLER);
 	struct ehprof_exec_mapping code;
 
-	return find_code(walk, address, &code) ? 0 : address + code.bias;
+	return find_mapping(walk, address, &code) ? 0 : address + code.bias;
 }
 
 static void begin(struct recorder *rec, const struct ehprof_sample *sample)
@@ -220,14 +219,14 @@ static struct ehprof_sample *resume(struct recorder *rec,
 	/* A walk that can go no further still knows the frame that it is at. */
 	if (end == EHPROF_STOP_NOT_LOADED && walk->nr_frames < walk->max_frames)
 		walk->frames[walk->nr_frames++] = spills->missing_frame;
-	if (sample->end == EHPROF_STOP_LOCK_BUSY &&
+	if (sample->stop_reason == EHPROF_STOP_LOCK_BUSY &&
 	    !spills->spill->nr_segments && !stop_reason_is_complete(end) &&
 	    end != EHPROF_STOP_NOT_LOADED)
 		end = EHPROF_STOP_LOCK_BUSY;
 	memcpy(walk->frames + walk->nr_frames, sample_interp_words(sample),
 	       script_bytes);
 	whole->nr_user = (uint16_t)walk->nr_frames;
-	whole->end = end;
+	whole->stop_reason = end;
 	return whole;
 }
 
@@ -268,7 +267,7 @@ static bool attempt(struct recorder *rec, const struct ehprof_sample *sample,
 	const struct ehprof_sample *whole = resume(rec, sample);
 
 	drain_priority_check();
-	*need = ask_for_more(rec, whole->end);
+	*need = ask_for_more(rec, whole->stop_reason);
 	if (need->kind != NEED_NOTHING && !last_chance)
 		return false;
 	rec->stats.late_mappings += rec->spills->used_late;
@@ -306,7 +305,7 @@ void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
 		return;
 	}
 	/* The module may lack a chunk that the reader has. */
-	if (sample->end == EHPROF_STOP_NOT_LOADED) {
+	if (sample->stop_reason == EHPROF_STOP_NOT_LOADED) {
 		begin(rec, sample);
 		want(rec, current_frame(&spills->walk));
 	}

@@ -79,7 +79,7 @@ void interval_count(struct interval *window, const struct ehprof_sample *sample,
 	    rec->windows.items[0] != window)
 		return;
 	rec->stats.overflowed++;
-	rec->stats.ends[sample->end]--;
+	rec->stats.ends[sample->stop_reason]--;
 	rec->stats.ends[EHPROF_STOP_NO_ROOM]++;
 }
 

@@ -130,13 +130,13 @@ static struct process_version *find_version(struct recorder *rec,
 static struct kept_process *find_process(struct recorder *rec,
 					 const struct ehprof_sample *sample)
 {
-	uint64_t key = key_of((pid_t)sample->pid, sample->image);
+	uint64_t key = key_of((pid_t)sample->pid, sample->exec_id);
 	struct kept_process *kept = map_get(&rec->processes, key);
 
 	if (!kept) {
 		kept = xcalloc(1, sizeof(*kept));
 		kept->pid = (pid_t)sample->pid;
-		kept->image = sample->image;
+		kept->image = sample->exec_id;
 		map_put(&rec->processes, key, kept);
 	}
 	return kept;

@@ -131,7 +131,7 @@ static void add_samples(struct naming *naming,
 			   naming->stack.locations.count, labels,
 			   (size_t)(label - labels), values);
 	if (naming->feeds_stats)
-		count_end(naming, sample->end, count, weighted);
+		count_end(naming, sample->stop_reason, count, weighted);
 }
 
 static int earliest_first(const void *a, const void *b)

@@ -31,7 +31,7 @@ void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample)
 
 	if (!(++rec->stats.samples % SAMPLES_PER_PRIORITY_CHECK))
 		drain_priority_check();
-	rec->stats.ends[sample->end]++;
+	rec->stats.ends[sample->stop_reason]++;
 	vec_for_each(window, &rec->windows)
 		interval_count(*window, sample, process);
 }

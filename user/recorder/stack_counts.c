@@ -4,7 +4,7 @@
 
 #include "util/free_memory.h"
 
-#define KEY_START offsetof(struct ehprof_sample, image)
+#define KEY_START offsetof(struct ehprof_sample, exec_id)
 /* The free memory is looked up again each time that this much has been used. */
 #define GRANT_BYTES (1u << 20)
 
@@ -130,7 +130,7 @@ bool tally_add(struct tally *tally, struct recorder *rec,
 		return true;
 	bare = *sample;
 	bare.nr_kernel = bare.nr_user = bare.nr_interp = 0;
-	bare.end = EHPROF_STOP_NO_ROOM;
+	bare.stop_reason = EHPROF_STOP_NO_ROOM;
 	wanted.sample = &bare;
 	count(tally, rec, &wanted, true);
 	return false;

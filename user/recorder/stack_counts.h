@@ -40,7 +40,7 @@ runtime_stack_of(const struct ehprof_sample *sample)
 	struct runtime_stack stack = {
 		.pid = (pid_t)sample->pid,
 		.parent_pid = (pid_t)sample->parent_pid,
-		.image = sample->image,
+		.image = sample->exec_id,
 		.user = sample_user(sample),
 		.script = sample_interp_words(sample),
 		.nr_user = sample->nr_user,
@@ -48,7 +48,7 @@ runtime_stack_of(const struct ehprof_sample *sample)
 		.uid = sample->uid,
 		.gid = sample->gid,
 		.time_ns = sample->time_ns,
-		.end = sample->end,
+		.end = sample->stop_reason,
 		.same_until_ns = UINT64_MAX,
 	};
 

@@ -86,7 +86,8 @@ static bool has_fingerprint(const struct ehprof_interp_layout *script,
 	uint32_t fingerprint = 0;
 
 	for (size_t i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++) {
-		const struct ehprof_load_chain *path = &script->traits[i];
+		const struct ehprof_load_chain *path =
+			&script->fingerprint_fields[i];
 		uint64_t value = key->address;
 
 		for (size_t j = 0; j < path->nr_loads; j++) {

@@ -5,20 +5,8 @@
 
 #include "ehprof/unwind/cursor.h"
 #include "ehprof/unwind/dwarf_constants.h"
+#include "ehprof/unwind/isa.h"
 #include "ehprof/unwind/unwinder.h"
-
-#define EHPROF_NO_COLUMN 0xff
-/* arm64 numbers its pc after all 32 registers. */
-#define EHPROF_NR_COLUMNS (EHPROF_NR_REGS + 1)
-
-/* The columns that matter. Those above @pc are vector registers. */
-struct ehprof_isa_info {
-	u8 word; /* in bytes */
-	u8 sp, fp, link, pc;
-};
-
-/* NULL for an unknown @isa. */
-const struct ehprof_isa_info *ehprof_isa_info(unsigned int isa);
 
 /* The reader's own letter in a CIE's augmentation; see @call_sites_only. */
 #define EHPROF_AUGMENT_CALL_SITES 'C'
@@ -101,12 +89,7 @@ enum ehprof_stop_reason ehprof_fde_find(struct ehprof_cfi *cfi, u8 word,
 
 /* Fills in the result for @frame from @cfi->table. An instruction is a step. */
 enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
-					     const struct ehprof_isa_info *abi,
+					     const struct ehprof_isa_info *isa,
 					     u64 frame, s32 *budget);
-
-#define EHPROF_CALL_BYTES 8
-
-/* Whether the EHPROF_CALL_BYTES in @code can end in a call instruction. */
-bool ehprof_ends_in_call(enum ehprof_isa isa, u64 code);
 
 #endif

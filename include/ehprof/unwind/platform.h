@@ -10,7 +10,7 @@
 #include <linux/uaccess.h>
 
 /*
- * Loads @value from @where, which lies inside a window that the host vouched
+ * Loads @value from @where, which lies inside a memory range that the host vouched
  * for. Gives 0, or nonzero if the page is absent. Page faults are disabled.
  */
 #if defined(CONFIG_X86) && defined(CONFIG_CC_HAS_ASM_GOTO_OUTPUT) && \
@@ -39,7 +39,7 @@ done:                                                                      \
 #endif
 /* Whether every task is an x86 one, which spares the fast path some steps. */
 #define EHPROF_ONLY_X86 IS_ENABLED(CONFIG_X86)
-#define ehprof_range_bias(window) 0UL /* memory is read where it lies */
+#define ehprof_range_bias(range) 0UL /* memory is read where it lies */
 #define ehprof_lowest_bit(mask) ((unsigned int)__ffs(mask))
 #else
 #include <stdbool.h>
@@ -65,7 +65,7 @@ typedef int64_t s64;
 #define ehprof_load(value, where) \
 	(memcpy(&(value), (const void *)(where), sizeof(value)), 0)
 #define EHPROF_ONLY_X86 0
-#define ehprof_range_bias(window) ((window)->bias)
+#define ehprof_range_bias(range) ((range)->bias)
 #define ehprof_lowest_bit(mask) ((unsigned int)__builtin_ctz(mask))
 #endif
 

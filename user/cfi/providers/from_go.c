@@ -67,13 +67,13 @@ struct row go_frame_row(const struct go_job *job, uint64_t address,
 			   .cfa_offset = size };
 
 	if (abi->link == EHPROF_NO_COLUMN) {
-		row.cfa_offset += abi->word;
-		go_save(&row, abi->pc, -abi->word);
+		row.cfa_offset += abi->word_size;
+		go_save(&row, abi->pc, -abi->word_size);
 	} else if (size) {
 		go_save(&row, abi->link, -size);
 	}
 	/* On arm64 it lies just below the frame. */
-	if (fp_saved && abi->word == 8)
+	if (fp_saved && abi->word_size == 8)
 		go_save(&row, abi->fp,
 			job->go->isa == EHPROF_ISA_ARM64 ? -size - 8 : -16);
 	return row;

@@ -147,7 +147,7 @@ void go_add_switches(struct go_job *job, enum go_role role)
 
 	job->code_size =
 		(size_t)MIN(job->function.end - start, MAX_SWITCH_BYTES);
-	if (job->go->abi->word != 8 ||
+	if (job->go->abi->word_size != 8 ||
 	    !elf_file_read_address(job->go->obj, start, job->code,
 				   job->code_size))
 		return;

@@ -131,9 +131,9 @@ static struct row row_at_call(enum ehprof_isa isa, uint64_t address)
 			   .cfa_reg = abi->sp };
 
 	if (abi->link == EHPROF_NO_COLUMN) {
-		row.cfa_offset = abi->word;
+		row.cfa_offset = abi->word_size;
 		row.saved = 1u << abi->pc;
-		row.offset[abi->pc] = -abi->word;
+		row.offset[abi->pc] = -abi->word_size;
 	}
 	return row;
 }
@@ -156,13 +156,15 @@ static void add_plt_code(struct rows *rows, uint64_t address,
 		if (effect == KEEPS)
 			continue;
 		/* The entry that jumped to this header pushed its number. */
-		if (effect == PUSHES_HEADER && last->cfa_offset == abi->word)
-			last->cfa_offset += abi->word;
+		if (effect == PUSHES_HEADER &&
+		    last->cfa_offset == abi->word_size)
+			last->cfa_offset += abi->word_size;
 		*next = effect == JUMPS ? row_at_call(rows->isa, 0) : *last;
 		next->address = address + at;
 		if (effect != JUMPS)
-			next->cfa_offset +=
-				rows->isa == EHPROF_ISA_ARM64 ? 16 : abi->word;
+			next->cfa_offset += rows->isa == EHPROF_ISA_ARM64 ?
+						    16 :
+						    abi->word_size;
 		if (effect == PUSHES_LINK) {
 			next->saved = 1u << abi->link;
 			next->offset[abi->link] = -next->cfa_offset;

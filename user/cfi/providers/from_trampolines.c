@@ -159,7 +159,7 @@ static void add_signal_frame(struct rows *rows, uint64_t start, uint64_t end,
 	uint8_t columns[EHPROF_NR_COLUMNS];
 	size_t count = signal_layout(rows->isa, columns), size = 3;
 
-	for (size_t i = 0; i < count; i++, offset += abi->word) {
+	for (size_t i = 0; i < count; i++, offset += abi->word_size) {
 		if (columns[i] == EHPROF_NO_COLUMN)
 			continue;
 		program[size++] = CFA_OFFSET_EXTENDED;
@@ -182,14 +182,14 @@ static void add_clone(struct rows *rows, uint64_t start, uint64_t end,
 		CFA_VAL_EXPRESSION, abi->pc, 12,
 			EXPR_BREG0, 0, EXPR_BRA, 4, 0,
 			EXPR_LIT0, EXPR_SKIP, 3, 0,
-			EXPR_LIT0 + abi->word, EXPR_MINUS, EXPR_DEREF,
+			EXPR_LIT0 + abi->word_size, EXPR_MINUS, EXPR_DEREF,
 		/* i386 passes arguments in ebx, esi and edi. */
 		CFA_UNDEFINED, 3, CFA_UNDEFINED, 6, CFA_UNDEFINED, 7,
 	};
 	/* clang-format on */
 
 	rows_add_program(rows, start, end, program,
-			 sizeof(program) - (abi->word == 8 ? 6 : 0), 0);
+			 sizeof(program) - (abi->word_size == 8 ? 6 : 0), 0);
 }
 
 static void add_span(struct rows *rows, uint64_t address,
@@ -225,7 +225,7 @@ static void add_span(struct rows *rows, uint64_t address,
 		row.kind = ROW_FRAME;
 		row.cfa_offset = span->operand;
 		row.saved = span->operand ? 1u << rows_ra_column(rows->isa) : 0;
-		row.offset[rows_ra_column(rows->isa)] = -abi->word;
+		row.offset[rows_ra_column(rows->isa)] = -abi->word_size;
 		rows_add(rows, &row, 1, end, 0);
 		break;
 	default:

@@ -72,8 +72,8 @@ static void describe(const struct python_layout *layout,
 {
 	uint16_t word = layout->word;
 
-	script->groups.first = at(layout->runtime_interpreters, word);
-	script->groups.next = at(layout->interpreter_next, word);
+	script->states.first = at(layout->runtime_interpreters, word);
+	script->states.next = at(layout->interpreter_next, word);
 	script->threads.first = at(layout->interpreter_threads, word);
 	script->threads.next = at(word, word);
 	script->key = at(layout->thread_id, word);
@@ -87,16 +87,16 @@ static void describe(const struct python_layout *layout,
 	script->code = at(layout->frame_code, word);
 	script->position = at(layout->frame_position, 4);
 	if (layout->frame_mark)
-		script->mark = at(layout->frame_mark, 1);
+		script->frame_flags = at(layout->frame_mark, 1);
 	if (layout->minor >= 12) {
 		script->flags = EHPROF_INTERP_BOUNDARIES;
-		script->boundary_mark = FRAME_OWNED_BY_CSTACK;
+		script->boundary_flags = FRAME_OWNED_BY_CSTACK;
 	}
-	script->traits[0] = at(layout->code_first_line, 4);
-	script->traits[1] = at(layout->code_file, word);
-	script->traits[2] = at(layout->code_lines, word);
+	script->fingerprint_fields[0] = at(layout->code_first_line, 4);
+	script->fingerprint_fields[1] = at(layout->code_file, word);
+	script->fingerprint_fields[2] = at(layout->code_lines, word);
 	/* The name's hash, since its address is soon reused as well. */
-	script->traits[3] = (struct ehprof_load_chain){
+	script->fingerprint_fields[3] = (struct ehprof_load_chain){
 		2, word, { layout->code_name, 3 * word }
 	};
 }
@@ -109,7 +109,7 @@ static void describe_calls(const struct python_layout *layout,
 
 	if (layout->minor >= 11) {
 		script->entry_mask = UINT8_MAX;
-		script->entry_mark =
+		script->entry_flags =
 			layout->minor == 11 ? true : FRAME_OWNED_BY_CSTACK;
 	}
 	/* From 3.10 to 3.12, each call keeps a "C frame" on the native stack. */

@@ -38,7 +38,7 @@ static const struct metric capture_metrics[] = {
 	  "Samples that reached the reader." },
 	{ "samples_complete_total", CAPTURE(complete),
 	  "Samples with a whole stack." },
-	{ "samples_spilled_total", CAPTURE(kernel.spills),
+	{ "samples_spilled_total", CAPTURE(kernel.stack_copies),
 	  "Samples that the reader had to finish." },
 	{ "samples_derived_total", CAPTURE(derived),
 	  "Samples unwound with a rule derived from code." },

@@ -42,7 +42,7 @@ void ehprof_interp_drop(struct ehprof_capture *capture,
 
 void ehprof_interp_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 {
-	struct ehprof_dso *object = cpu->interpreter.object;
+	struct ehprof_dso *object = cpu->interpreter.dso;
 	/* Pairs with ehprof_interp_attach(). */
 	const struct ehprof_interp_layout *script =
 		smp_load_acquire(&object->script);

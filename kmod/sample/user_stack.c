@@ -116,9 +116,9 @@ void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
 	draft->end = ehprof_unwind(walk);
 	draft->nr_user = walk->nr_frames;
 	draft->size += walk->nr_frames * sizeof(u64);
-	if (unlikely(cpu->interpreter.object)) {
+	if (unlikely(cpu->interpreter.dso)) {
 		ehprof_interp_add(cpu, draft);
-		cpu->interpreter.object = NULL;
+		cpu->interpreter.dso = NULL;
 	}
 	if (spills(draft->end))
 		ehprof_spill_add(cpu, draft, true);

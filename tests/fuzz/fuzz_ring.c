@@ -74,11 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const struct interval_options labels = { .thread_labels = true };
 	/* The clock's profiles count periods, not samples. */
-	static const struct event event = { .id = EHPROF_EVENT_CYCLES,
-					    .type = "cycles",
-					    .unit = "count" };
-	const struct recorder_options opts = { .event = &event,
-					       .no_symbols = true };
+	struct recorder_options opts = { .no_symbols = true };
 	AUTO_PROFILE struct profile *profile = NULL;
 	AUTO_BUF struct buf text = { 0 };
 	struct recorder *rec;
@@ -89,6 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size < sizeof(in) || size > RING_BYTES)
 		return 0;
 	memcpy(&in, data, sizeof(in));
+	error_free(event_type_find("page-faults", &opts.event));
 	rec = recorder_new(&opts);
 	rec->kernel_mappings = kernel_mappings_new(0);
 	window = interval_open(rec, &labels);

@@ -15,13 +15,13 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-typedef void parse_fn(struct jit_names *names, struct jit_position *position,
+typedef void parse_fn(struct jit_symbols *names, struct jit_position *position,
 		      const char *bytes, size_t size);
 
-static struct jit_names *read_growing(parse_fn *parse, const char *bytes,
-				      size_t size, size_t step)
+static struct jit_symbols *read_growing(parse_fn *parse, const char *bytes,
+					size_t size, size_t step)
 {
-	struct jit_names *names = jit_names_new(0);
+	struct jit_symbols *names = jit_symbols_new(0);
 	struct jit_position position = { 0 };
 
 	for (size_t end = 0; end < size;) {
@@ -39,7 +39,7 @@ static struct jit_names *read_growing(parse_fn *parse, const char *bytes,
 
 static void read_backwards(const char *bytes, size_t size, size_t step)
 {
-	struct jit_names *names = jit_names_new(0);
+	struct jit_symbols *names = jit_symbols_new(0);
 	struct jit_position position = { .older_bytes = size };
 
 	while (position.older_bytes) {
@@ -51,21 +51,21 @@ static void read_backwards(const char *bytes, size_t size, size_t step)
 		if (position.older_bytes >= end)
 			abort();
 	}
-	jit_names_free(names);
+	jit_symbols_free(names);
 }
 
 /* A file gives the same names however it grew. */
 static void try_jit(parse_fn *parse, const char *bytes, size_t size)
 {
-	struct jit_names *whole = read_growing(parse, bytes, size, size);
-	struct jit_names *grown = read_growing(parse, bytes, size, 7);
+	struct jit_symbols *whole = read_growing(parse, bytes, size, size);
+	struct jit_symbols *grown = read_growing(parse, bytes, size, 7);
 
 	for (uint64_t address = 0; address < 256; address += 3) {
 		uint64_t time_ns = address & 1 ? JIT_NEWEST : address;
 		struct jit_code first, second;
 
-		jit_names_find(whole, address, time_ns, &first);
-		jit_names_find(grown, address, time_ns, &second);
+		jit_symbols_find(whole, address, time_ns, &first);
+		jit_symbols_find(grown, address, time_ns, &second);
 		if (strcmp(buf_text(&first.name), buf_text(&second.name)) !=
 			    0 ||
 		    (time_ns != JIT_NEWEST && first.same_until_ns <= time_ns))
@@ -73,8 +73,8 @@ static void try_jit(parse_fn *parse, const char *bytes, size_t size)
 		buf_free(&first.name);
 		buf_free(&second.name);
 	}
-	jit_names_free(whole);
-	jit_names_free(grown);
+	jit_symbols_free(whole);
+	jit_symbols_free(grown);
 	if (parse == perf_map_parse)
 		read_backwards(bytes, size, 40);
 }
@@ -99,8 +99,8 @@ static void try_python(unsigned int choice, const uint8_t *data, size_t size)
 	const struct python_layout *layout =
 		python_layout(8 + choice % 6,
 			      choice & 8 ? EHPROF_ISA_ARM : EHPROF_ISA_X86_64);
-	const struct interpreter interpreter = { &python_language, layout };
-	struct script_code *code = xcalloc(1, sizeof(*code));
+	const struct interpreter interpreter = { &python_runtime, layout };
+	struct interp_code *code = xcalloc(1, sizeof(*code));
 	uint8_t memory[4 * PART_BYTES] = { 0 };
 	static int fd;
 
@@ -114,7 +114,7 @@ static void try_python(unsigned int choice, const uint8_t *data, size_t size)
 	buf_add(&code->lines, data, MIN(size, 64));
 	for (uint32_t position = 0; position < 1024; position += 50)
 		python_line_at(&interpreter, code, 0, position);
-	script_code_free(code);
+	interp_code_free(code);
 }
 
 /* A Go program whose code and tables are the input. */

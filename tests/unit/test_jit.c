@@ -21,7 +21,7 @@
 #include "util/clock.h"
 
 static char map[64], other[64];
-static struct jit *jit;
+static struct jit_files *jit;
 static struct process_user user;
 
 static int set_up(void **state)
@@ -32,7 +32,7 @@ static int set_up(void **state)
 	unlink(other);
 	user = (struct process_user){ getpid(), geteuid(), getegid() };
 	name_budget_reset(NAME_BUDGET_MAX_BYTES);
-	jit = jit_new(&user, clock_monotonic_ns());
+	jit = jit_files_new(&user, clock_monotonic_ns());
 	return 0;
 }
 
@@ -40,7 +40,7 @@ static int tear_down(void **state)
 {
 	unlink(map);
 	unlink(other);
-	jit_free(jit);
+	jit_files_free(jit);
 	return 0;
 }
 
@@ -53,7 +53,7 @@ static void append(const char *path, const void *bytes, size_t size)
 
 static const char *refresh(void)
 {
-	return jit_refresh(jit, &user, true);
+	return jit_files_refresh(jit, &user, true);
 }
 
 static void add_lines(const char *text)
@@ -68,7 +68,7 @@ static uint64_t assert_name_at(uint64_t time_ns, uint64_t address,
 {
 	struct jit_code code;
 
-	jit_names_find(jit_names(jit), address, time_ns, &code);
+	jit_symbols_find(jit_files_symbols(jit), address, time_ns, &code);
 	assert_string_equal(buf_text(&code.name), expected);
 	buf_free(&code.name);
 	return code.same_until_ns;
@@ -122,9 +122,9 @@ static void test_a_reused_address_takes_the_newer_name(void **state)
 static void test_only_what_was_added_is_read(void **state)
 {
 	add_lines("1000 10 in the file\n");
-	jit_names_add(jit_names(jit),
-		      &(struct jit_entry){ 0x1000, 0x10, "planted", 7 },
-		      &(struct jit_time){ 0 });
+	jit_symbols_add(jit_files_symbols(jit),
+			&(struct jit_entry){ 0x1000, 0x10, "planted", 7 },
+			&(struct jit_time){ 0 });
 	add_lines("2000 10 more\n");
 	assert_name(0x1000, "planted");
 }
@@ -245,7 +245,7 @@ static void test_reading_stops_at_the_allowance_and_names_too(void **state)
 	before_ns = clock_monotonic_ns();
 	refresh();
 	write_lines(100000);
-	name_budget_count_read(jit_names_holder(jit_names(jit)),
+	name_budget_count_read(jit_symbols_holder(jit_files_symbols(jit)),
 			       10 * NAME_BUDGET_READ_BURST);
 	before = bytes_read();
 	assert_non_null(strstr(refresh(), "time to read"));

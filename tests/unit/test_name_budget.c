@@ -14,46 +14,46 @@
 #define NR_GREEDY 30
 #define NAME_BYTES 1000
 
-static struct jit_names *tables[NR_GREEDY + 1];
+static struct jit_symbols *tables[NR_GREEDY + 1];
 
 static int set_up(void **state)
 {
 	name_budget_reset(CAP);
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		tables[i] = jit_names_new(i < NR_GREEDY ? 1000 : 2000);
+		tables[i] = jit_symbols_new(i < NR_GREEDY ? 1000 : 2000);
 	return 0;
 }
 
 static int tear_down(void **state)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		jit_names_free(tables[i]);
+		jit_symbols_free(tables[i]);
 	assert_int_equal(name_budget_free_bytes(), CAP);
 	return 0;
 }
 
-static void add_names(struct jit_names *names, uint64_t first, size_t count)
+static void add_names(struct jit_symbols *names, uint64_t first, size_t count)
 {
 	static const struct jit_time time;
 	char name[NAME_BYTES];
 
 	memset(name, 'x', sizeof(name));
 	for (uint64_t i = first; i < first + count; i++)
-		jit_names_add(names,
-			      &(struct jit_entry){ i, 1, name, sizeof(name) },
-			      &time);
+		jit_symbols_add(names,
+				&(struct jit_entry){ i, 1, name, sizeof(name) },
+				&time);
 }
 
-static bool has_name(struct jit_names *names, uint64_t address)
+static bool has_name(struct jit_symbols *names, uint64_t address)
 {
 	struct jit_code code;
-	bool found = jit_names_find(names, address, JIT_NEWEST, &code);
+	bool found = jit_symbols_find(names, address, JIT_NEWEST, &code);
 
 	buf_free(&code.name);
 	return found;
 }
 
-static size_t bytes_kept(struct jit_names *names)
+static size_t bytes_kept(struct jit_symbols *names)
 {
 	size_t bytes = 0;
 
@@ -83,8 +83,8 @@ static void test_a_modest_user_loses_nothing(void **state)
 	for (size_t i = 0; i < 3; i++)
 		add_names(tables[i], 0, CAP / NAME_BYTES);
 	assert_int_equal(bytes_kept(tables[NR_GREEDY]), 1000 * NAME_BYTES);
-	assert_false(jit_names_holder(tables[NR_GREEDY])->lost_names);
-	assert_true(jit_names_holder(tables[0])->lost_names);
+	assert_false(jit_symbols_holder(tables[NR_GREEDY])->lost_names);
+	assert_true(jit_symbols_holder(tables[0])->lost_names);
 }
 
 static void test_sampled_names_are_evicted_last(void **state)
@@ -96,32 +96,32 @@ static void test_sampled_names_are_evicted_last(void **state)
 	assert_false(has_name(tables[0], 1));
 }
 
-static void test_script_functions_share_the_cap(void **state)
+static void test_interpreted_functions_share_the_limit(void **state)
 {
 	uint64_t words[3] = { 1, 0, 1ULL << 32 };
 	const struct runtime_stack stack = { .uid = 3000,
 					     .script = words,
 					     .nr_interp = 3 };
-	struct functions functions = { 0 };
+	struct interp_frames functions = { 0 };
 
 	for (words[1] = 1; words[1] < 1000; words[1]++) {
-		struct script_code *code = xcalloc(1, sizeof(*code));
-		struct code_key key = code_key_at(&stack, 1);
+		struct interp_code *code = xcalloc(1, sizeof(*code));
+		struct code_key key = interp_frames_key(&stack, 1);
 
 		buf_reserve(&code->lines, 10000);
-		functions_want(&functions, &stack);
-		functions_put(&functions, &key, code);
-		assert_non_null(functions_find(&functions, &key));
+		interp_frames_want(&functions, &stack);
+		interp_frames_put(&functions, &key, code);
+		assert_non_null(interp_frames_find(&functions, &key));
 	}
 	assert_in_range(functions.known.count, 100, CAP / 10000);
 	add_names(tables[0], 0, CAP / NAME_BYTES);
 	assert_in_range(functions.holder.bytes, CAP / 8, CAP / 10 * 6);
-	functions_free(&functions);
+	interp_frames_free(&functions);
 }
 
-static uint64_t read_all_allowed(struct jit_names *names)
+static uint64_t read_all_allowed(struct jit_symbols *names)
 {
-	struct name_holder *holder = jit_names_holder(names);
+	struct name_holder *holder = jit_symbols_holder(names);
 	uint64_t allowance = name_budget_read_allowance(holder);
 
 	name_budget_count_read(holder, allowance);
@@ -149,7 +149,7 @@ int main(void)
 		TEST(test_many_processes_of_one_user_get_one_share),
 		TEST(test_a_modest_user_loses_nothing),
 		TEST(test_sampled_names_are_evicted_last),
-		TEST(test_script_functions_share_the_cap),
+		TEST(test_interpreted_functions_share_the_limit),
 		TEST(test_one_users_reading_leaves_some_for_another),
 	};
 

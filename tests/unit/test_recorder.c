@@ -21,7 +21,8 @@
 #define NO_PID (1U << 30)
 
 static const struct recorder_options service = { .rate_hz = SERVICE_HZ,
-						 .frugal = true,
+						 .limits =
+							 &recorder_small_limits,
 						 .no_symbols = true };
 
 struct deep_sample {
@@ -183,10 +184,11 @@ static void test_least_used_addresses_are_forgotten_first(void **state)
 static void test_limits_follow_the_machine(void **state)
 {
 	struct recorder_limits board =
-		recorder_limits_for(&service, 1, 8 * MIB);
-	struct recorder_limits usual = recorder_limits_for(&service, 2, GIB);
-	struct recorder_limits server =
-		recorder_limits_for(&service, 256, 64 * GIB);
+		recorder_limits_fit(service.limits, SERVICE_HZ, 0, 1, 8 * MIB);
+	struct recorder_limits usual =
+		recorder_limits_fit(service.limits, SERVICE_HZ, 0, 2, GIB);
+	struct recorder_limits server = recorder_limits_fit(
+		service.limits, SERVICE_HZ, 0, 256, 64 * GIB);
 
 	assert_in_range(board.kernel_bytes, board.least_kernel_bytes, 3 * MIB);
 	assert_true(board.waiting_bytes + board.table_bytes <= 2 * MIB);

@@ -2,31 +2,58 @@
 /* The events that can be sampled. */
 #include "backend/event_types.h"
 
-#include <strings.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "ehprof/ioctl.h"
-#include "util/buf.h"
+#include "util/clock.h"
+#include "util/file.h"
 
-static const struct event events[] = {
-	{ "cpu-clock", EHPROF_EVENT_CPU_CLOCK, "cpu", "nanoseconds" },
-	{ "off-cpu", EHPROF_EVENT_OFF_CPU, "off_cpu", "nanoseconds" },
-	{ "page-faults", EHPROF_EVENT_PAGE_FAULTS, "page_faults", "count" },
-	{ "cycles", EHPROF_EVENT_CYCLES, "cycles", "count" },
-	{ "instructions", EHPROF_EVENT_INSTRUCTIONS, "instructions", "count" },
-	{ "cache-references", EHPROF_EVENT_CACHE_REFERENCES, "cache_references",
-	  "count" },
-	{ "cache-misses", EHPROF_EVENT_CACHE_MISSES, "cache_misses", "count" },
-	{ "branches", EHPROF_EVENT_BRANCHES, "branches", "count" },
-	{ "branch-misses", EHPROF_EVENT_BRANCH_MISSES, "branch_misses",
-	  "count" },
+static void count_samples(uint64_t count, uint64_t weight, uint64_t period,
+			  int64_t *values)
+{
+	values[0] = (int64_t)count;
+	values[1] = (int64_t)weight;
+}
+
+/* After a back-off, a sample of the clock stands for several periods. */
+static void count_periods(uint64_t count, uint64_t weight, uint64_t period,
+			  int64_t *values)
+{
+	count_samples(weight / period, weight, period, values);
+}
+
+#define TYPES(type, unit) \
+	.sample_types = { { "samples", "count" }, { type, unit } }
+#define COUNTER(type)                                  \
+	TYPES(type, "count"), .values = count_samples, \
+			      .needs = "CONFIG_PERF_EVENTS"
+#define PMU(type) COUNTER(type), .is_hardware = true
+
+static const struct event_type events[] = {
+	{ "cpu-clock", EHPROF_EVENT_CPU_CLOCK, TYPES("cpu", "nanoseconds"),
+	  .values = count_periods, .weight_per_second = NS_PER_SECOND,
+	  .pyroscope_name = "process_cpu", .needs = "CONFIG_PERF_EVENTS" },
+	{ "off-cpu", EHPROF_EVENT_OFF_CPU, TYPES("off_cpu", "nanoseconds"),
+	  .values = count_samples, .is_wait = true,
+	  .needs =
+		  "CONFIG_TRACEPOINTS and, on ARM, Linux 3.18 and more than one CPU" },
+	{ "page-faults", EHPROF_EVENT_PAGE_FAULTS, COUNTER("page_faults") },
+	{ "cycles", EHPROF_EVENT_CYCLES, PMU("cycles") },
+	{ "instructions", EHPROF_EVENT_INSTRUCTIONS, PMU("instructions") },
+	{ "cache-references", EHPROF_EVENT_CACHE_REFERENCES,
+	  PMU("cache_references") },
+	{ "cache-misses", EHPROF_EVENT_CACHE_MISSES, PMU("cache_misses") },
+	{ "branches", EHPROF_EVENT_BRANCHES, PMU("branches") },
+	{ "branch-misses", EHPROF_EVENT_BRANCH_MISSES, PMU("branch_misses") },
 };
 
-const struct event *event_default(void)
+const struct event_type *event_type_default(void)
 {
 	return &events[0];
 }
 
-struct error *event_find(const char *name, const struct event **out)
+struct error *event_type_find(const char *name, const struct event_type **out)
 {
 	AUTO_BUF struct buf names = { 0 };
 
@@ -39,4 +66,27 @@ struct error *event_find(const char *name, const struct event **out)
 	}
 	return error_usage("unknown event '%s': use one of %s", name,
 			   buf_text(&names));
+}
+
+const char *event_type_pyroscope_name(const char *type)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		if (!strcmp(type,
+			    events[i].sample_types[EVENT_NR_VALUES - 1].type))
+			return events[i].pyroscope_name ?: type;
+	return type;
+}
+
+uint32_t event_type_max_rate_hz(const struct event_type *event)
+{
+	AUTO_BUF struct buf text = { 0 };
+	unsigned long limit;
+
+	if (!event->is_hardware)
+		return UINT32_MAX;
+	error_free(file_read("/proc/sys/kernel/perf_event_max_sample_rate", 64,
+			     &text));
+	limit = strtoul(buf_text(&text), NULL, 10);
+	/* The limit is for each tick, and a counter's overflows come unevenly. */
+	return limit ? (uint32_t)MAX(limit / 4, 1) : UINT32_MAX;
 }

@@ -1,21 +1,44 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The events that can be sampled, and the profile type that each gives. */
+/* The events that can be sampled, and the profile that each gives. */
 #ifndef EHPROF_BACKEND_EVENT_TYPES_H
 #define EHPROF_BACKEND_EVENT_TYPES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "util/error.h"
 
-struct event {
+#define EVENT_NR_VALUES 2
+
+/*
+ * To add an event: give it an EHPROF_EVENT_* id, have a backend sample it, add a
+ * line to the list in event_types.c, and name it in the help for -e. No other
+ * file of the reader may test an event's id.
+ */
+struct event_type {
 	const char *name; /* as -e takes it */
-	uint32_t id; /* EHPROF_EVENT_* */
-	/* A profile has the types samples/count and @type/@unit. */
-	const char *type, *unit;
+	uint32_t id;
+	/* The first counts samples. The last is also the type of the period. */
+	struct {
+		const char *type, *unit;
+	} sample_types[EVENT_NR_VALUES];
+	/* Fills in a value for each sample type, for @count samples of @weight. */
+	void (*values)(uint64_t count, uint64_t weight, uint64_t period,
+		       int64_t *values);
+	/* The period is this divided by the rate, or 1 if this is 0. */
+	uint64_t weight_per_second;
+	const char *pyroscope_name; /* NULL for that of the last sample type */
+	const char *needs; /* of the kernel */
+	bool is_wait; /* its samples are labelled with what they waited for */
+	bool is_hardware; /* it is counted by the PMU */
 };
 
-/* cpu-clock, whose type is cpu/nanoseconds. */
-const struct event *event_default(void);
-struct error *event_find(const char *name, const struct event **out);
+/* cpu-clock. */
+const struct event_type *event_type_default(void);
+struct error *event_type_find(const char *name, const struct event_type **out);
+/* The name in Pyroscope of a profile whose last sample type is @type. */
+const char *event_type_pyroscope_name(const char *type);
+/* Above this rate perf would stop the counter at times, and miss events. */
+uint32_t event_type_max_rate_hz(const struct event_type *event);
 
 #endif

@@ -66,10 +66,7 @@ static struct error *explain_refusal(const struct recorder_options *opts,
 	case EOPNOTSUPP:
 		return error_new(
 			"this kernel cannot sample %s, which needs %s: use cpu-clock",
-			opts->event->name,
-			opts->event->id == EHPROF_EVENT_OFF_CPU ?
-				"CONFIG_TRACEPOINTS and, on ARM, Linux 3.18 and more than one CPU" :
-				"CONFIG_PERF_EVENTS");
+			opts->event->name, opts->event->needs);
 	default:
 		return error_from_errno("the module refused the capture");
 	}
@@ -107,27 +104,12 @@ struct error *device_configure(int fd, const struct recorder_options *opts,
 	return NULL;
 }
 
-uint32_t device_max_rate_hz(const struct event *event)
-{
-	AUTO_BUF struct buf text = { 0 };
-	unsigned long limit;
-
-	if (event->id < EHPROF_EVENT_CYCLES)
-		return UINT32_MAX;
-	error_free(file_read("/proc/sys/kernel/perf_event_max_sample_rate", 64,
-			     &text));
-	limit = strtoul(buf_text(&text), NULL, 10);
-	/* The limit is for each tick, and a counter's overflows come unevenly. */
-	return limit ? (uint32_t)MAX(limit / 4, 1) : UINT32_MAX;
-}
-
-struct error *device_start(int fd, const struct event *event)
+struct error *device_start(int fd, const struct event_type *event)
 {
 	if (!ioctl(fd, EHPROF_IOC_START, 0))
 		return NULL;
-	if (event->id >= EHPROF_EVENT_CYCLES &&
-	    (errno == ENOENT || errno == EOPNOTSUPP || errno == ENODEV ||
-	     errno == EINVAL))
+	if (event->is_hardware && (errno == ENOENT || errno == EOPNOTSUPP ||
+				   errno == ENODEV || errno == EINVAL))
 		return error_new(
 			"this machine has no hardware counter (PMU) that samples %s, as is usual in a VM: use -e cpu-clock",
 			event->name);

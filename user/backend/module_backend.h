@@ -3,15 +3,14 @@
 #ifndef EHPROF_BACKEND_MODULE_BACKEND_H
 #define EHPROF_BACKEND_MODULE_BACKEND_H
 
-#include "recorder/recorder_limits.h"
+#include "recorder/recorder.h"
 
 /* Fails unless the module speaks this reader's ABI. */
 struct error *device_open(int *fd, struct ehprof_info *info);
 /* @opts has its event and rate set. Gives the size of each CPU's ring. */
 struct error *device_configure(int fd, const struct recorder_options *opts,
 			       const struct recorder_limits *limits);
-/* Above this rate perf would stop the counter at times, and miss events. */
-uint32_t device_max_rate_hz(const struct event *event);
-struct error *device_start(int fd, const struct event *event);
+
+struct error *device_start(int fd, const struct event_type *event);
 
 #endif

@@ -131,7 +131,7 @@ static struct error *sample_child(pid_t child, struct tally *tally)
 	const struct recorder_options opts = { .rate_hz = RATE_HZ,
 					       .target = TARGET_PROCESS,
 					       .pid = child,
-					       .frugal = true,
+					       .limits = &recorder_small_limits,
 					       .no_symbols = true };
 	const struct interval_options window_opts = { 0 };
 	struct recorder *rec;

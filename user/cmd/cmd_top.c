@@ -49,10 +49,10 @@ static struct error *take_option(struct request *request, int option)
 		return parse_number("-F", optarg, 1, EHPROF_MAX_RATE_HZ,
 				    &request->rate_hz);
 	case 'e':
-		return event_find(optarg, &request->recorder.event);
+		return event_type_find(optarg, &request->recorder.event);
 	case 'w':
-		return parse_number("--window", optarg, 1, SOURCE_MAX_SECONDS,
-				    &request->seconds);
+		return parse_number("--window", optarg, 1,
+				    TOP_INPUT_MAX_SECONDS, &request->seconds);
 	default:
 		request->help = true;
 		return NULL;
@@ -94,17 +94,17 @@ static struct error *parse_request(int argc, char **argv,
 #if WITH_NCURSES
 static struct error *run(const struct request *request)
 {
-	CLEANUP(source_close_at) struct source *source = NULL;
+	CLEANUP(top_input_close_at) struct top_input *input = NULL;
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return error_new(
 			"top needs a terminal: for text, use 'ehprof report'");
 	if (request->file)
-		TRY(source_open_file(request->file, &source));
+		TRY(top_input_open_file(request->file, &input));
 	else
-		TRY(source_open_live(&request->recorder,
-				     (uint32_t)request->seconds, &source));
-	return top_run(source);
+		TRY(top_input_open_live(&request->recorder,
+					(uint32_t)request->seconds, &input));
+	return top_run(input);
 }
 #else
 static struct error *run(const struct request *request)

@@ -101,7 +101,7 @@ static struct error *apply(int option, struct record_options *opts,
 		return parse_count("-F", EHPROF_MAX_RATE_HZ,
 				   &recorder->rate_hz);
 	case 'e':
-		return event_find(optarg, &recorder->event);
+		return event_type_find(optarg, &recorder->event);
 	case OPTION_FORMAT:
 		choices->has_format = true;
 		return format_parse(optarg, &opts->format);

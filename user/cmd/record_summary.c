@@ -45,10 +45,10 @@ static void add_cuts(struct buf *out, const struct recorder_counters *stats)
 	size_t start = out->size;
 
 	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++)
-		if (stats->weighted_ends[end] && !stop_reason_is_complete(end))
+		if (stats->weighted_stops[end] && !stop_reason_is_complete(end))
 			buf_printf(out, "%s%" PRIu64 " %s",
 				   out->size == start ? "  cut short: " : ", ",
-				   stats->weighted_ends[end],
+				   stats->weighted_stops[end],
 				   stop_reason_describe(end));
 	if (out->size != start)
 		buf_add_char(out, '\n');
@@ -115,11 +115,11 @@ static void add_notes(struct buf *out, struct recorder *rec,
 			out,
 			"  %.1f%% used rules derived from machine code, not the compiler's\n",
 			percent(stats->derived, stats->samples));
-	if (stats->late_mappings)
+	if (stats->deferred_maps)
 		buf_printf(
 			out,
 			"  %.1f%% used mappings read just after the sample\n",
-			percent(stats->late_mappings, stats->samples));
+			percent(stats->deferred_maps, stats->samples));
 	if (stats->kernel.backed_off)
 		buf_printf(
 			out,
@@ -167,9 +167,9 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 	/* Every count is in the profile's own unit, so that the two agree. */
 	recorder_stats(rec, &stats);
 	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++) {
-		samples += stats.weighted_ends[end];
+		samples += stats.weighted_stops[end];
 		complete += stop_reason_is_complete(end) ?
-				    stats.weighted_ends[end] :
+				    stats.weighted_stops[end] :
 				    0;
 	}
 	buf_printf(
@@ -208,7 +208,7 @@ void summary_json(struct recorder *rec, struct buf *out)
 		{ "in_kernel", stats.in_kernel },
 		{ "warm_samples", stats.warm_samples },
 		{ "warm_in_kernel", stats.warm_in_kernel },
-		{ "late_mappings", stats.late_mappings },
+		{ "late_mappings", stats.deferred_maps },
 		{ "derived", stats.derived },
 		{ "backed_off", stats.kernel.backed_off },
 		{ "user_frames", stats.kernel.user_frames },
@@ -232,6 +232,6 @@ void summary_json(struct recorder *rec, struct buf *out)
 	for (int end = 1; end < EHPROF_NR_STOP_REASONS; end++)
 		buf_printf(out, "%s\"%s\": %" PRIu64,
 			   end > 1 ? ", " : "},\n  \"ends\": {",
-			   stop_reason_key(end), stats.ends[end]);
+			   stop_reason_key(end), stats.stops[end]);
 	buf_add_text(out, "}\n}\n");
 }

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "backend/event_types.h"
 #include "formats/pprof_write.h"
 #include "profile/subset.h"
 #include "net/url.h"
@@ -38,7 +39,7 @@ struct error *pyroscope_write_push(const struct batch *batch, struct buf *body,
 	Pyroscope__Series message = PYROSCOPE__SERIES__INIT;
 	Pyroscope__Push push = PYROSCOPE__PUSH__INIT;
 	const char *type = batch_type(batch);
-	const char *name = strcmp(type, "cpu") ? type : "process_cpu";
+	const char *name = event_type_pyroscope_name(type);
 	AUTO_BUF struct buf pprof = { 0 };
 	struct series_labels shared;
 	void *room;

@@ -270,7 +270,7 @@ static bool attempt(struct recorder *rec, const struct ehprof_sample *sample,
 	*need = ask_for_more(rec, whole->stop_reason);
 	if (need->kind != NEED_NOTHING && !last_chance)
 		return false;
-	rec->stats.late_mappings += rec->spills->used_late;
+	rec->stats.deferred_maps += rec->spills->used_late;
 	recorder_deliver(rec, whole);
 	return true;
 }

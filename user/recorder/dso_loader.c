@@ -11,7 +11,6 @@
 
 #define MAX_TRIES 3
 #define RETRY_NS (3 * NS_PER_SECOND)
-#define FRUGAL_SYMBOL_BYTES (3u << 20)
 
 static bool start_tables(struct recorder *rec, struct job *job)
 {
@@ -297,9 +296,8 @@ static void rest(struct recorder *rec, struct job *job)
 {
 	struct dso *known = job->known;
 	bool for_good = known->released || known->failed ||
-			(job->kind == JOB_NAMES && rec->opts.frugal &&
-			 !rec->opts.symbols.dwarf &&
-			 rec->symbol_bytes > FRUGAL_SYMBOL_BYTES);
+			(job->kind == JOB_NAMES && !rec->opts.symbols.dwarf &&
+			 rec->symbol_bytes > rec->limits.symbol_bytes);
 	UNLOCKED(rec);
 
 	if (for_good)

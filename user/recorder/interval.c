@@ -79,8 +79,8 @@ void interval_count(struct interval *window, const struct ehprof_sample *sample,
 	    rec->windows.items[0] != window)
 		return;
 	rec->stats.overflowed++;
-	rec->stats.ends[sample->stop_reason]--;
-	rec->stats.ends[EHPROF_STOP_NO_ROOM]++;
+	rec->stats.stops[sample->stop_reason]--;
+	rec->stats.stops[EHPROF_STOP_NO_ROOM]++;
 }
 
 uint64_t windows_horizon_ns(const struct recorder *rec)

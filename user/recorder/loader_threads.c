@@ -126,8 +126,8 @@ void loaders_queue(struct recorder *rec, struct job *job)
 static bool is_stuck(const struct recorder *rec, const struct job *job,
 		     uint64_t now_ns)
 {
-	uint64_t to_open = rec->opts.frugal ? 3 : 10;
-	uint64_t to_read = rec->opts.frugal ? 10 : 60;
+	uint64_t to_open = rec->limits.open_seconds;
+	uint64_t to_read = rec->limits.read_seconds;
 
 	return now_ns > job->changed_ns + (job->opening ? to_open : to_read) *
 						  NS_PER_SECOND;

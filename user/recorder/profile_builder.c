@@ -84,9 +84,11 @@ static const struct process_labels *labels_of(struct naming *naming,
 static uint64_t weighted_count(const struct naming *naming, uint64_t count,
 			       uint64_t weight)
 {
-	if (naming->rec->opts.event->id != EHPROF_EVENT_CPU_CLOCK)
-		return count;
-	return weight / (uint64_t)naming->profile->period;
+	int64_t values[EVENT_NR_VALUES];
+
+	naming->rec->opts.event->values(
+		count, weight, (uint64_t)naming->profile->period, values);
+	return (uint64_t)values[0];
 }
 
 static void count_end(const struct naming *naming,
@@ -96,9 +98,9 @@ static void count_end(const struct naming *naming,
 	struct recorder_counters *stats = &naming->rec->stats;
 	LOCKED(&naming->rec->lock);
 
-	stats->ends[before] -= count;
-	stats->ends[naming->stack.end] += count;
-	stats->weighted_ends[naming->stack.end] += weighted;
+	stats->stops[before] -= count;
+	stats->stops[naming->stack.end] += count;
+	stats->weighted_stops[naming->stack.end] += weighted;
 	if (naming->stack.derived)
 		stats->derived += count;
 }
@@ -236,9 +238,10 @@ static struct profile *empty_profile(const struct tally *tally,
 	struct profile *profile = profile_new();
 
 	profile_add_type(profile, "samples", "count");
-	profile_add_type(profile, opts->event->type, opts->event->unit);
+	profile_add_type(profile, opts->event->sample_types[1].type,
+			 opts->event->sample_types[1].unit);
 	profile->period_type = profile->types[1];
-	profile->period = opts->event->id == EHPROF_EVENT_CPU_CLOCK ?
+	profile->period = opts->event->weight_per_second ?
 				  (int64_t)(NS_PER_SECOND / opts->rate_hz) :
 				  1;
 	profile->time_ns = (int64_t)(clock_wall_ns() -

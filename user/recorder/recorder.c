@@ -31,7 +31,7 @@ void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample)
 
 	if (!(++rec->stats.samples % SAMPLES_PER_PRIORITY_CHECK))
 		drain_priority_check();
-	rec->stats.ends[sample->stop_reason]++;
+	rec->stats.stops[sample->stop_reason]++;
 	vec_for_each(window, &rec->windows)
 		interval_count(*window, sample, process);
 }
@@ -176,16 +176,17 @@ struct recorder *recorder_new(const struct recorder_options *opts)
 
 	rec->opts = *opts;
 	if (!opts->event)
-		rec->opts.event = event_default();
+		rec->opts.event = event_type_default();
 	if (!opts->rate_hz)
 		rec->opts.rate_hz = RECORDER_DEFAULT_RATE_HZ;
 	if (!opts->max_overhead_percent)
 		rec->opts.max_overhead_percent =
 			RECORDER_DEFAULT_OVERHEAD_PERCENT;
 	rec->opts.rate_hz =
-		MIN(rec->opts.rate_hz, device_max_rate_hz(rec->opts.event));
-	rec->limits = recorder_limits_for(&rec->opts, count_cpus(opts),
-					  free_memory_bytes());
+		MIN(rec->opts.rate_hz, event_type_max_rate_hz(rec->opts.event));
+	rec->limits = recorder_limits_fit(
+		opts->limits ?: &recorder_default_limits, rec->opts.rate_hz,
+		opts->kernel_memory, count_cpus(opts), free_memory_bytes());
 	rec->device = rec->wake_fd = -1;
 	init_lock(&rec->lock);
 	pthread_mutex_init(&rec->naming_lock, NULL);
@@ -194,24 +195,6 @@ struct recorder *recorder_new(const struct recorder_options *opts)
 	rec->spills = spills_new();
 	rec->runtimes = runtimes_new();
 	return rec;
-}
-
-/* Each object in use can have two descriptors open. */
-static void tune_process(const struct recorder_options *opts)
-{
-	struct rlimit files;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files) &&
-	    files.rlim_cur < WANTED_DESCRIPTORS) {
-		files.rlim_cur = MIN(files.rlim_max, WANTED_DESCRIPTORS);
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
-	drain_priority_allow();
-#ifdef M_ARENA_MAX
-	/* Each thread's arena would keep the most that the thread ever used. */
-	if (opts->frugal || free_memory_bytes() < SCARCE_MEMORY_BYTES)
-		mallopt(M_ARENA_MAX, 1);
-#endif
 }
 
 DEFINE_CLEANUP(struct recorder *, recorder_close)
@@ -223,7 +206,8 @@ struct error *recorder_open(const struct recorder_options *opts,
 	struct ehprof_info info;
 	struct ehprof_kernel_anchor anchor = { 0 };
 
-	tune_process(opts);
+	recorder_limits_apply(&rec->limits);
+	drain_priority_allow();
 	TRY(device_open(&rec->device, &info));
 	rec->features = info.features;
 	ioctl(rec->device, EHPROF_IOC_KERNEL_ANCHOR, &anchor);
@@ -310,13 +294,13 @@ void recorder_stats(struct recorder *rec, struct recorder_counters *stats)
 	ioctl(rec->device, EHPROF_IOC_STATS, &stats->kernel);
 	/* Naming can move a stack to another end, but a metric must not fall. */
 	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++) {
-		if (rec->opts.frugal)
-			stats->ends[end] = rec->reported_ends[end] =
-				MAX(stats->ends[end], rec->reported_ends[end]);
+		if (rec->limits.counters_never_fall)
+			stats->stops[end] = rec->reported_ends[end] =
+				MAX(stats->stops[end], rec->reported_ends[end]);
 		if (stop_reason_is_complete(end))
-			stats->complete += stats->ends[end];
+			stats->complete += stats->stops[end];
 	}
-	stats->objects = rec->objects.count;
+	stats->dsos = rec->objects.count;
 	stats->processes = rec->processes.count;
 }
 
@@ -329,7 +313,7 @@ const char *recorder_next_hint(struct recorder *rec)
 {
 	/* The kernel lowers its limit when it finds its interrupts slow. */
 	if (!rec->throttle_hinted &&
-	    rec->opts.rate_hz / 2 > device_max_rate_hz(rec->opts.event)) {
+	    rec->opts.rate_hz / 2 > event_type_max_rate_hz(rec->opts.event)) {
 		rec->throttle_hinted = true;
 		return "kernel.perf_event_max_sample_rate fell meanwhile, so totals may be low: start again, and the rate is fitted to it";
 	}

@@ -11,6 +11,7 @@
 
 #include "backend/event_types.h"
 #include "recorder/process_table.h"
+#include "recorder/recorder_limits.h"
 #include "recorder/recorder_stats.h"
 #include "profile/profile.h"
 #include "symbols/symbolizer.h"
@@ -26,14 +27,14 @@ enum recorder_target {
 
 /* A zero takes the default. What the pointers name must outlive the recorder. */
 struct recorder_options {
-	const struct event *event;
+	const struct event_type *event;
 	uint32_t rate_hz;
 	enum recorder_target target;
 	pid_t pid;
 	const cpu_set_t *cpus;
 	uint64_t kernel_memory; /* bytes for rings, caches and unwind data */
 	uint32_t max_overhead_percent; /* of each CPU, before the rate backs off */
-	bool frugal; /* small caches and rare wake-ups, for a service */
+	const struct recorder_limits *limits;
 	bool no_symbols;
 	bool no_derive;
 	struct symbols_options symbols;

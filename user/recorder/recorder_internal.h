@@ -7,7 +7,7 @@
 #define EHPROF_RECORDER_RECORDER_INTERNAL_H
 
 #include "recorder/dso_cache.h"
-#include "recorder/recorder_limits.h"
+#include "recorder/recorder.h"
 #include "backend/ring_reader.h"
 #include "runtimes/runtimes.h"
 #include "util/clock.h"

@@ -11,19 +11,19 @@ struct recorder_counters {
 	struct ehprof_stats kernel;
 
 	uint64_t samples; /* delivered */
-	uint64_t ends[EHPROF_NR_STOP_REASONS];
+	uint64_t stops[EHPROF_NR_STOP_REASONS];
 	/* As profiles count them: after a back-off, a sample stands for several. */
-	uint64_t weighted_ends[EHPROF_NR_STOP_REASONS],
+	uint64_t weighted_stops[EHPROF_NR_STOP_REASONS],
 		weighted_drops[EHPROF_NR_DROPS];
 	uint64_t complete; /* whole stacks */
 	uint64_t in_kernel; /* finished without a spill */
 	/* The same two counts, from a second after the first sample. */
 	uint64_t warm_samples, warm_in_kernel;
-	uint64_t late_mappings; /* finished with mappings read afterwards */
+	uint64_t deferred_maps; /* finished with mappings read afterwards */
 	uint64_t derived; /* with a frame left by a derived rule */
 	uint64_t overflowed; /* counted without a stack, as a window was full */
 	uint64_t undecided; /* left out, as too little is known of the process */
-	uint64_t objects, processes; /* known at present */
+	uint64_t dsos, processes; /* known at present */
 };
 
 static inline bool stop_reason_is_complete(enum ehprof_stop_reason end)

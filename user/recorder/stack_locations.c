@@ -52,7 +52,7 @@ static const char *add_kernel_frames(struct stack_locations *self,
 		vec_push(&self->locations, place->location);
 		vec_push(&self->kernel_names, place->name);
 	}
-	if (self->rec->opts.event->id != EHPROF_EVENT_OFF_CPU)
+	if (!self->rec->opts.event->is_wait)
 		return NULL;
 	skip = wait_overhead(self->kernel_names.items, count);
 	if (skip)

@@ -12,7 +12,7 @@
 #define C_ONLY(language) \
 	language " shows its C frames only: ehprof cannot read its functions"
 
-static const struct engine engines[] = {
+static const struct runtime_ops engines[] = {
 	{ .symbol = "node_module_register",
 	  .frames = ENGINE_ALWAYS_FRAMED,
 	  .hint = "to see JavaScript functions, start Node.js with --perf-basic-prof --interpreted-frames-native-stack" },
@@ -72,7 +72,7 @@ static const struct {
 			    "lua_resume" } },
 };
 
-const struct engine *engine_find(struct elf_file *obj)
+const struct runtime_ops *engine_find(struct elf_file *obj)
 {
 	const char *file = text_basename(elf_file_info(obj)->path);
 

@@ -5,22 +5,8 @@
 
 #include "runtimes/runtime_ops.h"
 
-/* Whether each function that makes a call has set the frame pointer. */
-enum engine_frames {
-	ENGINE_SOMETIMES_FRAMED,
-	ENGINE_ALWAYS_FRAMED,
-	ENGINE_FRAMED_BY_JVM_OPTION
-};
-
-struct engine {
-	const char *symbol, *file; /* either tells it */
-	enum engine_frames frames;
-	const char *hint; /* for code with no name */
-	const char *gap_hint; /* for code with no frame pointer; may be NULL */
-};
-
 /* NULL if @obj holds no JIT runtime. */
-const struct engine *engine_find(struct elf_file *obj);
+const struct runtime_ops *engine_find(struct elf_file *obj);
 
 /* Fills in @loop and returns advice, if @obj holds such an interpreter. */
 const char *unsupported_interpreter_find(struct elf_file *obj,

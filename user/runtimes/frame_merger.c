@@ -9,13 +9,14 @@
 #include "util/thread.h"
 
 #define MARKER_GAP "[callers may be missing]"
-#define MARKER_NO_SCRIPT "[script frames missing]"
+#define MARKER_NO_INTERP_FRAMES "[script frames missing]"
 /* How CPython names the trampolines that -X perf puts under each function. */
 #define TRAMPOLINE_PREFIX "py::"
 
-struct expansion {
+struct frame_merger {
 	struct runtimes *all;
-	struct subject *subject; /* NULL for a stack of native frames alone */
+	struct runtime_process
+		*subject; /* NULL for a stack of native frames alone */
 	struct runtime_stack *stack;
 	struct profile *profile;
 	uint32_t *out;
@@ -25,13 +26,13 @@ struct expansion {
 	const struct interpreter *interpreter;
 	size_t word; /* of its next frame */
 	bool skips_call; /* the next call of its loop runs no frame */
-	bool script_is_marked;
+	bool interp_is_marked;
 
-	const struct engine *engine; /* of the run of JIT frames in hand */
+	const struct runtime_ops *engine; /* of the run of JIT frames in hand */
 	bool has_jit_name;
 };
 
-static void add_marker(struct expansion *x, const char *text,
+static void add_marker(struct frame_merger *x, const char *text,
 		       enum ehprof_stop_reason end)
 {
 	const struct source_frame frame = { .name = text };
@@ -43,7 +44,7 @@ static void add_marker(struct expansion *x, const char *text,
 }
 
 /* The object whose interpreter's loop @frame is in, or NULL. */
-static const struct runtime_dso *loop_at(const struct expansion *x,
+static const struct runtime_dso *loop_at(const struct frame_merger *x,
 					 uint64_t frame)
 {
 	const struct runtime_dso *object = runtimes_dso_of(x->all, frame);
@@ -54,44 +55,44 @@ static const struct runtime_dso *loop_at(const struct expansion *x,
 		       NULL;
 }
 
-static bool is_followed(const struct expansion *x,
+static bool is_followed(const struct frame_merger *x,
 			const struct runtime_dso *object)
 {
 	return object && &object->interpreter == x->interpreter;
 }
 
-static bool is_entry(const struct expansion *x, size_t word)
+static bool is_entry(const struct frame_merger *x, size_t word)
 {
 	return ehprof_interp_is_entry(
 		&x->interpreter->script,
 		EHPROF_INTERP_FRAME_FLAGS(x->stack->script[word]));
 }
 
-static bool has_script_frames(const struct expansion *x)
+static bool has_interp_frames(const struct frame_merger *x)
 {
 	return x->interpreter && x->word + 1 < x->stack->nr_interp;
 }
 
-static bool script_is_whole(const struct expansion *x)
+static bool interp_is_complete(const struct frame_merger *x)
 {
 	return EHPROF_INTERP_STOP_REASON(x->stack->script[0]) ==
 	       EHPROF_STOP_OUTERMOST;
 }
 
-static bool is_in_script_coroutine(const struct expansion *x)
+static bool is_in_coroutine(const struct frame_merger *x)
 {
 	for (size_t i = 0; i < x->stack->nr_user; i++) {
 		const struct runtime_dso *object =
 			runtimes_dso_of(x->all, x->stack->user[i]);
 
-		if (object && object->switches.starts_script_stacks)
+		if (object && object->switches.starts_interp_stacks)
 			return true;
 	}
 	return false;
 }
 
 /* Calls of the loop and runs of frames pair up from the leaf. */
-static void pair_calls(struct expansion *x)
+static void pair_calls(struct frame_merger *x)
 {
 	const struct runtime_stack *stack = x->stack;
 	const struct runtime_dso *object =
@@ -107,16 +108,16 @@ static void pair_calls(struct expansion *x)
 	for (size_t word = 1; word + 1 < stack->nr_interp; word += 2)
 		nr_entries += is_entry(x, word);
 	/* A call too many has yet to link its frame in, or has taken it out. */
-	x->skips_call = nr_calls == nr_entries + 1 && script_is_whole(x) &&
-			!is_in_script_coroutine(x);
+	x->skips_call = nr_calls == nr_entries + 1 && interp_is_complete(x) &&
+			!is_in_coroutine(x);
 	/* With a call too few, there is no telling which frames are whose. */
 	if (x->reaches_root && nr_entries > nr_calls)
 		x->interpreter = NULL;
 }
 
-static void add_script_frame(struct expansion *x, size_t word)
+static void add_interp_frame(struct frame_merger *x, size_t word)
 {
-	const struct language *language = x->interpreter->language;
+	const struct runtime_ops *language = x->interpreter->language;
 	const struct profile_mapping mapping = {
 		.file = profile_intern(x->profile, language->mapping),
 		.has_functions = true,
@@ -124,11 +125,11 @@ static void add_script_frame(struct expansion *x, size_t word)
 		.has_lines = true,
 	};
 	struct source_frame frame = { .name = language->unknown_function };
-	struct code_key key = code_key_at(x->stack, word);
-	const struct script_code *code;
+	struct code_key key = interp_frames_key(x->stack, word);
+	const struct interp_code *code;
 	LOCKED(&name_budget_lock);
 
-	code = functions_find(&x->subject->functions, &key);
+	code = interp_frames_find(&x->subject->functions, &key);
 	if (!key.address || (code && code->hidden))
 		return;
 	if (code) {
@@ -146,17 +147,17 @@ static void add_script_frame(struct expansion *x, size_t word)
 }
 
 /* Adds the frames that one call of the loop runs, or else all that are left. */
-static void add_script_frames(struct expansion *x, bool all)
+static void add_interp_frames(struct frame_merger *x, bool all)
 {
-	while (has_script_frames(x)) {
+	while (has_interp_frames(x)) {
 		size_t word = x->word;
 
 		x->word += 2;
-		add_script_frame(x, word);
-		if (!has_script_frames(x) && !script_is_whole(x)) {
-			add_marker(x, MARKER_NO_SCRIPT,
+		add_interp_frame(x, word);
+		if (!has_interp_frames(x) && !interp_is_complete(x)) {
+			add_marker(x, MARKER_NO_INTERP_FRAMES,
 				   EHPROF_STOP_NO_INTERP_FRAMES);
-			x->script_is_marked = true;
+			x->interp_is_marked = true;
 		}
 		if (!all && is_entry(x, word))
 			break;
@@ -164,7 +165,7 @@ static void add_script_frames(struct expansion *x, bool all)
 }
 
 /* Returns false if this call of a loop has no frames to show for it. */
-static bool add_call(struct expansion *x, const struct runtime_dso *object)
+static bool add_call(struct frame_merger *x, const struct runtime_dso *object)
 {
 	if (!is_followed(x, object))
 		return false;
@@ -172,14 +173,14 @@ static bool add_call(struct expansion *x, const struct runtime_dso *object)
 		x->skips_call = false;
 		return true;
 	}
-	if (!has_script_frames(x))
-		return x->script_is_marked;
-	add_script_frames(x, false);
+	if (!has_interp_frames(x))
+		return x->interp_is_marked;
+	add_interp_frames(x, false);
 	return true;
 }
 
 /* The root is left out: it is a program's entry, and never runs a script. */
-static bool is_outermost_call(const struct expansion *x, size_t index,
+static bool is_outermost_call(const struct frame_merger *x, size_t index,
 			      const struct runtime_dso *object)
 {
 	size_t end = x->stack->nr_user - x->reaches_root;
@@ -190,7 +191,7 @@ static bool is_outermost_call(const struct expansion *x, size_t index,
 	return index < end;
 }
 
-static bool skips_caller(const struct expansion *x, size_t index)
+static bool skips_caller(const struct frame_merger *x, size_t index)
 {
 	uint64_t frame = x->stack->user[index];
 	const struct runtime_dso *object = runtimes_dso_of(x->all, frame);
@@ -204,7 +205,7 @@ static bool skips_caller(const struct expansion *x, size_t index)
  * One marker stands for all of an interpreter's frames. It goes just outside the
  * outermost call, which keeps a flame graph in one piece and a leaf a leaf.
  */
-static void add_native_frame(struct expansion *x, size_t index,
+static void add_native_frame(struct frame_merger *x, size_t index,
 			     uint32_t location)
 {
 	const struct runtime_dso *object = loop_at(x, x->stack->user[index]);
@@ -212,8 +213,9 @@ static void add_native_frame(struct expansion *x, size_t index,
 
 	*x->out++ = location;
 	if (is_missing && is_outermost_call(x, index, object)) {
-		add_marker(x, MARKER_NO_SCRIPT, EHPROF_STOP_NO_INTERP_FRAMES);
-		runtimes_add_hint(x->all, object->script_hint);
+		add_marker(x, MARKER_NO_INTERP_FRAMES,
+			   EHPROF_STOP_NO_INTERP_FRAMES);
+		runtimes_add_hint(x->all, object->interp_hint);
 	} else if (skips_caller(x, index)) {
 		add_marker(x, MARKER_GAP, EHPROF_STOP_POSSIBLE_GAP);
 	}
@@ -238,7 +240,7 @@ static uint32_t jit_location(struct profile *profile, uint64_t address,
 }
 
 /* A fork starts a new map, which lacks the trampolines that it inherits. */
-static bool is_trampoline(const struct expansion *x, size_t index,
+static bool is_trampoline(const struct frame_merger *x, size_t index,
 			  const struct buf *name)
 {
 	const struct runtime_dso *callee =
@@ -249,7 +251,7 @@ static bool is_trampoline(const struct expansion *x, size_t index,
 	return callee && callee->interpreter.language;
 }
 
-static void mark_gap(struct expansion *x, const struct jit_code *code)
+static void mark_gap(struct frame_merger *x, const struct jit_code *code)
 {
 	if (code->prologue == JIT_PROLOGUE_SETS_FP ||
 	    gap_checks_trust(&x->subject->gap_checks, x->engine))
@@ -260,7 +262,7 @@ static void mark_gap(struct expansion *x, const struct jit_code *code)
 }
 
 /* Returns false if the frames beyond this one rest on a wrong guess. */
-static bool add_jit_frame(struct expansion *x, size_t index)
+static bool add_jit_frame(struct frame_merger *x, size_t index)
 {
 	struct runtime_stack *stack = x->stack;
 	struct jit_code code = { .same_until_ns = UINT64_MAX };
@@ -272,9 +274,9 @@ static bool add_jit_frame(struct expansion *x, size_t index)
 		x->engine =
 			runtimes_engine_of(x->all, x->subject, stack, index);
 	if (x->subject->jit)
-		x->has_jit_name |= jit_names_find(jit_names(x->subject->jit),
-						  address, stack->time_ns,
-						  &code);
+		x->has_jit_name |=
+			jit_symbols_find(jit_files_symbols(x->subject->jit),
+					 address, stack->time_ns, &code);
 	stack->same_until_ns = MIN(stack->same_until_ns, code.same_until_ns);
 	trampoline = is_trampoline(x, index, &code.name);
 	/* It would repeat the function that the interpreter's frames show. */
@@ -301,7 +303,7 @@ static void find_engine(struct runtimes *all, const struct runtime_stack *stack)
 }
 
 /* As happens to code that keeps no frame pointer. */
-static bool is_cut_at_first_jit_frame(const struct runtime_stack *stack)
+static bool stops_at_first_jit_frame(const struct runtime_stack *stack)
 {
 	size_t first = 0;
 
@@ -313,12 +315,12 @@ static bool is_cut_at_first_jit_frame(const struct runtime_stack *stack)
 size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 		       struct profile *profile, uint32_t *locations)
 {
-	struct expansion x = { .all = all,
-			       .stack = stack,
-			       .profile = profile,
-			       .out = locations,
-			       .reaches_root = stack->end ==
-					       EHPROF_STOP_OUTERMOST };
+	struct frame_merger x = { .all = all,
+				  .stack = stack,
+				  .profile = profile,
+				  .out = locations,
+				  .reaches_root = stack->end ==
+						  EHPROF_STOP_OUTERMOST };
 	bool has_jit_code = runtimes_has_jit_code(stack);
 	/* The output never catches up with the input, once that is at the end. */
 	uint32_t *native =
@@ -342,11 +344,11 @@ size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 		}
 	}
 	/* These lie beyond the place where the native stack was cut. */
-	add_script_frames(&x, true);
+	add_interp_frames(&x, true);
 	if (has_jit_code) {
-		x.subject->nr_generated++;
+		x.subject->nr_jit_stacks++;
 		x.subject->nr_unreadable += !x.has_jit_name ||
-					    is_cut_at_first_jit_frame(stack);
+					    stops_at_first_jit_frame(stack);
 	}
 	return (size_t)(x.out - locations);
 }

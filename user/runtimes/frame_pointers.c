@@ -104,7 +104,7 @@ static bool jvm_preserves_frame_pointer(pid_t pid)
 }
 
 bool gap_checks_trust(const struct gap_checks *checks,
-		      const struct engine *engine)
+		      const struct runtime_ops *engine)
 {
 	return engine && (engine->frames == ENGINE_ALWAYS_FRAMED ||
 			  (engine->frames == ENGINE_FRAMED_BY_JVM_OPTION &&
@@ -117,25 +117,26 @@ static void add_address(struct gap_checks *checks, uint64_t address)
 		map_put_number(&checks->addresses, address, 1);
 }
 
-void gap_checks_want(struct gap_checks *checks, const struct engine *engine,
-		     struct jit_names *names, uint64_t address)
+void gap_checks_want(struct gap_checks *checks,
+		     const struct runtime_ops *engine,
+		     struct jit_symbols *names, uint64_t address)
 {
 	if (gap_checks_trust(checks, engine) ||
-	    !jit_names_needs_prologue(names, address))
+	    !jit_symbols_needs_prologue(names, address))
 		return;
 	add_address(checks, address);
 	checks->has_new_addresses = true;
 }
 
 /* Returns false if the code has no name, which would say where it starts. */
-static bool check_prologue(struct jit_names *names, uint64_t address,
+static bool check_prologue(struct jit_symbols *names, uint64_t address,
 			   const struct process_user *user, int *memory)
 {
 	uint8_t bytes[PROLOGUE_BYTES];
 	struct jit_code code;
 	size_t size;
 
-	if (!jit_names_find(names, address, JIT_NEWEST, &code))
+	if (!jit_symbols_find(names, address, JIT_NEWEST, &code))
 		return false;
 	buf_free(&code.name);
 	if (code.prologue != JIT_PROLOGUE_UNREAD)
@@ -143,17 +144,17 @@ static bool check_prologue(struct jit_names *names, uint64_t address,
 	if (*memory < 0)
 		*memory = procfs_open_memory(user);
 	size = (size_t)MIN(code.size, sizeof(bytes));
-	if (memory_read(*memory, code.start, bytes, size))
-		jit_names_set_prologue(names, address,
-				       prologue_sets_frame_pointer(bytes,
-								   size) ?
-					       JIT_PROLOGUE_SETS_FP :
-					       JIT_PROLOGUE_OTHER);
+	if (remote_memory_read(*memory, code.start, bytes, size))
+		jit_symbols_set_prologue(names, address,
+					 prologue_sets_frame_pointer(bytes,
+								     size) ?
+						 JIT_PROLOGUE_SETS_FP :
+						 JIT_PROLOGUE_OTHER);
 	return true;
 }
 
 void gap_checks_run(struct gap_checks *checks, const struct process_user *user,
-		    struct jit_names *names, bool is_final)
+		    struct jit_symbols *names, bool is_final)
 {
 	struct gap_checks left = { 0 };
 	AUTO_CLOSE int memory = -1;

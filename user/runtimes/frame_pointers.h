@@ -24,15 +24,16 @@ struct gap_checks {
 
 /* Whether all code of @engine, which may be NULL, is known to make frames. */
 bool gap_checks_trust(const struct gap_checks *checks,
-		      const struct engine *engine);
-void gap_checks_want(struct gap_checks *checks, const struct engine *engine,
-		     struct jit_names *names, uint64_t address);
+		      const struct runtime_ops *engine);
+void gap_checks_want(struct gap_checks *checks,
+		     const struct runtime_ops *engine,
+		     struct jit_symbols *names, uint64_t address);
 /*
  * Reads the process, and so may block. It keeps the addresses that have no name
  * yet, and tries those again when @is_final.
  */
 void gap_checks_run(struct gap_checks *checks, const struct process_user *user,
-		    struct jit_names *names, bool is_final);
+		    struct jit_symbols *names, bool is_final);
 /* Moves the outcome of a run, and what it has left, to @checks. */
 void gap_checks_merge(struct gap_checks *checks, struct gap_checks *run);
 

@@ -21,22 +21,23 @@
 
 struct function {
 	struct code_key key;
-	struct script_code *code;
+	struct interp_code *code;
 	uint64_t seen_ns;
 	unsigned int tries;
 	bool wanted;
 };
 
-bool memory_read(int memory, uint64_t address, void *out, size_t size)
+bool remote_memory_read(int memory, uint64_t address, void *out, size_t size)
 {
 	return address >> 62 == 0 &&
 	       pread(memory, out, size, (off_t)address) == (ssize_t)size;
 }
 
-bool memory_number(int memory, uint64_t address, size_t size, uint64_t *value)
+bool remote_memory_number(int memory, uint64_t address, size_t size,
+			  uint64_t *value)
 {
 	*value = 0;
-	return memory_read(memory, address, value, size);
+	return remote_memory_read(memory, address, value, size);
 }
 
 void code_ranges_add(struct code_ranges *ranges, struct elf_file *obj,
@@ -68,7 +69,7 @@ bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset)
 	return false;
 }
 
-void script_code_free(struct script_code *code)
+void interp_code_free(struct interp_code *code)
 {
 	if (!code)
 		return;
@@ -96,7 +97,7 @@ static bool has_fingerprint(const struct ehprof_interp_layout *script,
 			value += (uint64_t)(int64_t)path->offset[j];
 			if (j + 1 == path->nr_loads)
 				size = path->size;
-			if (!memory_number(memory, value, size, &value))
+			if (!remote_memory_number(memory, value, size, &value))
 				return false;
 		}
 		if (path->nr_loads)
@@ -105,21 +106,22 @@ static bool has_fingerprint(const struct ehprof_interp_layout *script,
 	return fingerprint == key->fingerprint;
 }
 
-struct script_code *interpreter_read(const struct interpreter *interpreter,
-				     int memory, const struct code_key *key)
+struct interp_code *
+interp_frames_read_code(const struct interpreter *interpreter, int memory,
+			const struct code_key *key)
 {
-	struct script_code *code = xcalloc(1, sizeof(*code));
+	struct interp_code *code = xcalloc(1, sizeof(*code));
 
 	/* Checked last, since the process runs on while it is read. */
 	if (interpreter->language->read_code(interpreter, memory, key->address,
 					     code) &&
 	    has_fingerprint(&interpreter->script, memory, key))
 		return code;
-	script_code_free(code);
+	interp_code_free(code);
 	return NULL;
 }
 
-static size_t code_bytes(const struct script_code *code)
+static size_t code_bytes(const struct interp_code *code)
 {
 	return !code ? 0 :
 		       sizeof(*code) + code->name.capacity +
@@ -129,11 +131,11 @@ static size_t code_bytes(const struct script_code *code)
 
 static void function_free(struct function *function)
 {
-	script_code_free(function->code);
+	interp_code_free(function->code);
 	free(function);
 }
 
-void functions_free(struct functions *functions)
+void interp_frames_free(struct interp_frames *functions)
 {
 	pthread_mutex_lock(&name_budget_lock);
 	name_budget_leave(&functions->holder);
@@ -145,7 +147,7 @@ void functions_free(struct functions *functions)
 }
 
 /* Drops up to @most functions that no sample has shown after @time_ns. */
-static void drop_unseen(struct functions *functions, uint64_t time_ns,
+static void drop_unseen(struct interp_frames *functions, uint64_t time_ns,
 			size_t most)
 {
 	struct map kept = { 0 };
@@ -169,8 +171,8 @@ static void drop_unseen(struct functions *functions, uint64_t time_ns,
 /* It takes a pass over all, so it drops the older ones, whatever is asked. */
 static void evict(struct name_holder *holder, size_t bytes)
 {
-	struct functions *functions =
-		container_of(holder, struct functions, holder);
+	struct interp_frames *functions =
+		container_of(holder, struct interp_frames, holder);
 	size_t count = functions->known.count;
 	uint64_t mean_ns = 0;
 
@@ -181,7 +183,7 @@ static void evict(struct name_holder *holder, size_t bytes)
 	drop_unseen(functions, mean_ns, (count + 1) / 2);
 }
 
-static void sweep(struct functions *functions, uint64_t now_ns)
+static void sweep(struct interp_frames *functions, uint64_t now_ns)
 {
 	if (functions->holder.bytes < TIDY_BYTES || now_ns < IDLE_NS ||
 	    now_ns - functions->swept_ns < SWEEP_NS)
@@ -202,7 +204,7 @@ static uint64_t key_hash(const struct code_key *key)
 	return hash_bytes(key, sizeof(*key), 0);
 }
 
-static struct function *find(const struct functions *functions,
+static struct function *find(const struct interp_frames *functions,
 			     const struct code_key *key)
 {
 	struct map_slot *slot =
@@ -211,7 +213,8 @@ static struct function *find(const struct functions *functions,
 	return slot ? slot->pointer : NULL;
 }
 
-struct code_key code_key_at(const struct runtime_stack *stack, size_t word)
+struct code_key interp_frames_key(const struct runtime_stack *stack,
+				  size_t word)
 {
 	return (struct code_key){
 		.address = EHPROF_INTERP_CODE(stack->script[word]),
@@ -221,8 +224,8 @@ struct code_key code_key_at(const struct runtime_stack *stack, size_t word)
 	};
 }
 
-void functions_want(struct functions *functions,
-		    const struct runtime_stack *stack)
+void interp_frames_want(struct interp_frames *functions,
+			const struct runtime_stack *stack)
 {
 	uint64_t now_ns = clock_monotonic_ns();
 	LOCKED(&name_budget_lock);
@@ -233,7 +236,7 @@ void functions_want(struct functions *functions,
 	}
 	sweep(functions, now_ns);
 	for (size_t word = 1; word + 1 < stack->nr_interp; word += 2) {
-		struct code_key key = code_key_at(stack, word);
+		struct code_key key = interp_frames_key(stack, word);
 		struct function *function = find(functions, &key);
 
 		if (!key.fingerprint ||
@@ -257,8 +260,8 @@ void functions_want(struct functions *functions,
 	}
 }
 
-void functions_put(struct functions *functions, const struct code_key *key,
-		   struct script_code *code)
+void interp_frames_put(struct interp_frames *functions,
+		       const struct code_key *key, struct interp_code *code)
 {
 	size_t bytes = code_bytes(code);
 	struct function *function;
@@ -276,11 +279,12 @@ void functions_put(struct functions *functions, const struct code_key *key,
 	}
 	if (has_room)
 		name_budget_give(&functions->holder, bytes);
-	script_code_free(code);
+	interp_code_free(code);
 }
 
-const struct script_code *functions_find(const struct functions *functions,
-					 const struct code_key *key)
+const struct interp_code *
+interp_frames_find(const struct interp_frames *functions,
+		   const struct code_key *key)
 {
 	const struct function *function = find(functions, key);
 

@@ -15,30 +15,33 @@ struct code_key {
 };
 
 /* The key of the frame whose first word is @stack->script[@word]. */
-struct code_key code_key_at(const struct runtime_stack *stack, size_t word);
+struct code_key interp_frames_key(const struct runtime_stack *stack,
+				  size_t word);
 
 /* All zero is empty. The caller's lock guards @wanted, the budget's the rest. */
-struct functions {
+struct interp_frames {
 	struct name_holder holder;
 	struct map known;
 	VEC(struct code_key) wanted;
 	uint64_t swept_ns;
 };
 
-void functions_free(struct functions *functions);
+void interp_frames_free(struct interp_frames *functions);
 /* Adds to @wanted those in @stack that have not been read. */
-void functions_want(struct functions *functions,
-		    const struct runtime_stack *stack);
+void interp_frames_want(struct interp_frames *functions,
+			const struct runtime_stack *stack);
 /* Answers for a key taken from @wanted. Takes @code; NULL if unreadable. */
-void functions_put(struct functions *functions, const struct code_key *key,
-		   struct script_code *code);
+void interp_frames_put(struct interp_frames *functions,
+		       const struct code_key *key, struct interp_code *code);
 /* NULL if it has not been read. Lent while the budget's lock is held. */
-const struct script_code *functions_find(const struct functions *functions,
-					 const struct code_key *key);
+const struct interp_code *
+interp_frames_find(const struct interp_frames *functions,
+		   const struct code_key *key);
 
 /* NULL unless @memory still holds that very code object. It may block. */
-struct script_code *interpreter_read(const struct interpreter *interpreter,
-				     int memory, const struct code_key *key);
-void script_code_free(struct script_code *code);
+struct interp_code *
+interp_frames_read_code(const struct interpreter *interpreter, int memory,
+			const struct code_key *key);
+void interp_code_free(struct interp_code *code);
 
 #endif

@@ -25,7 +25,8 @@ bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset);
 
 /* The interpreter in one object. It may be copied. */
 struct interpreter {
-	const struct language *language; /* NULL if its frames cannot be read */
+	const struct runtime_ops
+		*language; /* NULL if its frames cannot be read */
 	const void *layout; /* the language's own, and static */
 	struct ehprof_interp_layout script;
 	/*
@@ -36,14 +37,24 @@ struct interpreter {
 };
 
 /* One function. Its text is untrusted. */
-struct script_code {
+struct interp_code {
 	struct buf name, file;
 	struct buf lines; /* in the language's own encoding */
 	uint32_t start_line;
 	bool hidden; /* a helper that the language itself never shows */
 };
 
-struct language {
+/* Whether each function that makes a call has set the frame pointer. */
+enum engine_frames {
+	ENGINE_SOMETIMES_FRAMED,
+	ENGINE_ALWAYS_FRAMED,
+	ENGINE_FRAMED_BY_JVM_OPTION
+};
+
+struct runtime_ops {
+	const char *symbol, *file;
+	enum engine_frames frames;
+	const char *hint, *gap_hint;
 	const char *mapping, *unknown_function;
 	/*
 	 * Fills in @out but for the language and the id. On false, @hint may
@@ -54,17 +65,18 @@ struct language {
 		       struct interpreter *out, const char **hint);
 	/* @memory is /proc/PID/mem. The caller checks the fingerprint. */
 	bool (*read_code)(const struct interpreter *interpreter, int memory,
-			  uint64_t address, struct script_code *code);
+			  uint64_t address, struct interp_code *code);
 	/* 0 if unknown. */
 	uint32_t (*line_at)(const struct interpreter *interpreter,
-			    const struct script_code *code, uint64_t address,
+			    const struct interp_code *code, uint64_t address,
 			    uint32_t position);
 };
 
-extern const struct language python_language;
+extern const struct runtime_ops python_runtime;
 
-bool memory_read(int memory, uint64_t address, void *out, size_t size);
+bool remote_memory_read(int memory, uint64_t address, void *out, size_t size);
 /* A little-endian number of @size bytes. */
-bool memory_number(int memory, uint64_t address, size_t size, uint64_t *value);
+bool remote_memory_number(int memory, uint64_t address, size_t size,
+			  uint64_t *value);
 
 #endif

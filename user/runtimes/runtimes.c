@@ -14,7 +14,7 @@
 /* How long after a sample its process's perf map is watched for new lines. */
 #define WATCH_NS (2 * NS_PER_SECOND)
 
-static const struct language *const languages[] = { &python_language };
+static const struct runtime_ops *const languages[] = { &python_runtime };
 
 struct runtimes *runtimes_new(void)
 {
@@ -26,10 +26,10 @@ struct runtimes *runtimes_new(void)
 	return all;
 }
 
-static void subject_free(struct subject *subject)
+static void process_free(struct runtime_process *subject)
 {
-	functions_free(&subject->functions);
-	jit_free(subject->jit);
+	interp_frames_free(&subject->functions);
+	jit_files_free(subject->jit);
 	map_free(&subject->gap_checks.addresses);
 	free(subject);
 }
@@ -39,7 +39,7 @@ static void destroy(struct runtimes *all)
 	map_for_each(slot, &all->objects)
 		free(slot->pointer);
 	map_for_each(slot, &all->subjects)
-		subject_free(slot->pointer);
+		process_free(slot->pointer);
 	map_free(&all->objects);
 	map_free(&all->subjects);
 	vec_free(&all->queue);
@@ -80,7 +80,8 @@ void runtimes_add_hint(struct runtimes *all, const char *hint)
 }
 
 /* Drops the lock while it reads. */
-static void read_functions(struct runtimes *all, struct subject *subject)
+static void read_functions(struct runtimes *all,
+			   struct runtime_process *subject)
 {
 	AUTO_FREE struct code_key *keys = subject->functions.wanted.items;
 	size_t count = subject->functions.wanted.count;
@@ -93,7 +94,7 @@ static void read_functions(struct runtimes *all, struct subject *subject)
 	for (size_t i = 0; i < count && !all->closing; i++) {
 		const struct runtime_dso *object =
 			map_get(&all->objects, keys[i].object);
-		struct script_code *code = NULL;
+		struct interp_code *code = NULL;
 
 		if (object && object->interpreter.language) {
 			struct interpreter interpreter = object->interpreter;
@@ -101,22 +102,23 @@ static void read_functions(struct runtimes *all, struct subject *subject)
 			pthread_mutex_unlock(&all->lock);
 			if (memory < 0)
 				memory = procfs_open_memory(&user);
-			code = interpreter_read(&interpreter, memory, &keys[i]);
+			code = interp_frames_read_code(&interpreter, memory,
+						       &keys[i]);
 			/* A fork that has gone had its code from its parent. */
 			if (!code && parent < 0)
 				parent = procfs_open_other_memory(
 					&user, subject->parent_pid);
 			if (!code)
-				code = interpreter_read(&interpreter, parent,
-							&keys[i]);
+				code = interp_frames_read_code(
+					&interpreter, parent, &keys[i]);
 			pthread_mutex_lock(&all->lock);
 		}
-		functions_put(&subject->functions, &keys[i], code);
+		interp_frames_put(&subject->functions, &keys[i], code);
 	}
 }
 
 /* All processes share the same moments, so that the thread wakes less often. */
-static uint64_t due_ns(const struct subject *subject)
+static uint64_t due_ns(const struct runtime_process *subject)
 {
 	if (subject->functions.wanted.count || !subject->refreshed_ns)
 		return 0;
@@ -124,7 +126,7 @@ static uint64_t due_ns(const struct subject *subject)
 }
 
 /* Drops the lock while it reads. */
-static void refresh(struct runtimes *all, struct subject *subject)
+static void refresh(struct runtimes *all, struct runtime_process *subject)
 {
 	struct process_user user = subject->user;
 	uint64_t now_ns = clock_monotonic_ns();
@@ -139,18 +141,19 @@ static void refresh(struct runtimes *all, struct subject *subject)
 	checks = subject->gap_checks;
 	subject->gap_checks.addresses = (struct map){ 0 };
 	pthread_mutex_unlock(&all->lock);
-	hint = jit_refresh(subject->jit, &user, is_final);
-	gap_checks_run(&checks, &user, jit_names(subject->jit), is_final);
+	hint = jit_files_refresh(subject->jit, &user, is_final);
+	gap_checks_run(&checks, &user, jit_files_symbols(subject->jit),
+		       is_final);
 	pthread_mutex_lock(&all->lock);
 	gap_checks_merge(&subject->gap_checks, &checks);
 	runtimes_add_hint(all, hint);
 	/* Samples arrive late, so the next ones have been taken by now. */
-	if (jit_needs_watching(subject->jit) &&
+	if (jit_files_need_watching(subject->jit) &&
 	    now_ns < subject->noticed_ns + WATCH_NS)
 		subject->wants_refresh = true;
 }
 
-static void dequeue(struct runtimes *all, struct subject *subject)
+static void dequeue(struct runtimes *all, struct runtime_process *subject)
 {
 	vec_for_each(entry, &all->queue) {
 		if (*entry != subject)
@@ -161,7 +164,7 @@ static void dequeue(struct runtimes *all, struct subject *subject)
 	subject->queued = false;
 }
 
-static void enqueue(struct runtimes *all, struct subject *subject)
+static void enqueue(struct runtimes *all, struct runtime_process *subject)
 {
 	if (subject->queued || subject->busy ||
 	    !(subject->wants_refresh || subject->functions.wanted.count))
@@ -170,9 +173,9 @@ static void enqueue(struct runtimes *all, struct subject *subject)
 	vec_push(&all->queue, subject);
 }
 
-static struct subject *most_urgent(const struct runtimes *all)
+static struct runtime_process *most_urgent(const struct runtimes *all)
 {
-	struct subject *best = NULL;
+	struct runtime_process *best = NULL;
 
 	for (size_t i = 0; i < all->queue.count; i++)
 		if (!best || due_ns(all->queue.items[i]) < due_ns(best))
@@ -180,7 +183,7 @@ static struct subject *most_urgent(const struct runtimes *all)
 	return best;
 }
 
-static void serve(struct runtimes *all, struct subject *subject)
+static void serve(struct runtimes *all, struct runtime_process *subject)
 {
 	dequeue(all, subject);
 	subject->busy = true;
@@ -191,7 +194,7 @@ static void serve(struct runtimes *all, struct subject *subject)
 	all->nr_busy--;
 	subject->busy = false;
 	if (subject->forgotten)
-		subject_free(subject);
+		process_free(subject);
 	else
 		enqueue(all, subject);
 	pthread_cond_broadcast(&all->done);
@@ -203,7 +206,7 @@ static void *work(void *context)
 	LOCKED(&all->lock);
 
 	while (!all->closing) {
-		struct subject *subject = most_urgent(all);
+		struct runtime_process *subject = most_urgent(all);
 
 		if (!subject)
 			pthread_cond_wait(&all->work, &all->lock);
@@ -248,7 +251,7 @@ bool runtimes_add_dso(struct runtimes *all, uint32_t id, struct elf_file *obj,
 
 	for (size_t i = 0; i < ARRAY_SIZE(languages); i++) {
 		if (!languages[i]->detect(obj, tables, interpreter,
-					  &object.script_hint))
+					  &object.interp_hint))
 			continue;
 		interpreter->language = languages[i];
 		interpreter->script.id = id;
@@ -256,7 +259,7 @@ bool runtimes_add_dso(struct runtimes *all, uint32_t id, struct elf_file *obj,
 		break;
 	}
 	if (!interpreter->loop.nr_parts)
-		object.script_hint =
+		object.interp_hint =
 			unsupported_interpreter_find(obj, &interpreter->loop);
 
 	LOCKED(&all->lock);
@@ -275,16 +278,16 @@ void runtimes_forget_dso(struct runtimes *all, uint32_t id)
 	map_remove(&all->objects, id);
 }
 
-static uint64_t subject_key(pid_t pid, uint32_t image)
+static uint64_t process_key(pid_t pid, uint32_t image)
 {
 	return (uint64_t)image << 32 | (uint32_t)pid;
 }
 
-struct subject *runtimes_subject_of(struct runtimes *all,
-				    const struct runtime_stack *stack)
+struct runtime_process *runtimes_subject_of(struct runtimes *all,
+					    const struct runtime_stack *stack)
 {
-	uint64_t key = subject_key(stack->pid, stack->image);
-	struct subject *subject = map_get(&all->subjects, key);
+	uint64_t key = process_key(stack->pid, stack->image);
+	struct runtime_process *subject = map_get(&all->subjects, key);
 
 	if (subject)
 		return subject;
@@ -296,19 +299,19 @@ struct subject *runtimes_subject_of(struct runtimes *all,
 	return subject;
 }
 
-static bool has_lost_names(struct subject *subject)
+static bool has_lost_names(struct runtime_process *subject)
 {
 	LOCKED(&name_budget_lock);
 
 	return subject->functions.holder.lost_names ||
 	       (subject->jit &&
-		jit_names_holder(jit_names(subject->jit))->lost_names);
+		jit_symbols_holder(jit_files_symbols(subject->jit))->lost_names);
 }
 
-static void add_hints_of(struct runtimes *all, struct subject *subject)
+static void add_hints_of(struct runtimes *all, struct runtime_process *subject)
 {
 	if (subject->engine &&
-	    2 * subject->nr_unreadable > subject->nr_generated)
+	    2 * subject->nr_unreadable > subject->nr_jit_stacks)
 		runtimes_add_hint(all, subject->engine->hint);
 	if (has_lost_names(subject))
 		runtimes_add_hint(
@@ -318,19 +321,19 @@ static void add_hints_of(struct runtimes *all, struct subject *subject)
 
 void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image)
 {
-	struct subject *subject;
+	struct runtime_process *subject;
 	LOCKED(&all->lock);
 
-	subject = map_get(&all->subjects, subject_key(pid, image));
+	subject = map_get(&all->subjects, process_key(pid, image));
 	if (!subject)
 		return;
 	add_hints_of(all, subject);
-	map_remove(&all->subjects, subject_key(pid, image));
+	map_remove(&all->subjects, process_key(pid, image));
 	dequeue(all, subject);
 	if (subject->busy)
 		subject->forgotten = true;
 	else
-		subject_free(subject);
+		process_free(subject);
 }
 
 bool runtimes_has_jit_code(const struct runtime_stack *stack)
@@ -341,10 +344,10 @@ bool runtimes_has_jit_code(const struct runtime_stack *stack)
 	return false;
 }
 
-const struct engine *runtimes_engine_of(const struct runtimes *all,
-					const struct subject *subject,
-					const struct runtime_stack *stack,
-					size_t index)
+const struct runtime_ops *
+runtimes_engine_of(const struct runtimes *all,
+		   const struct runtime_process *subject,
+		   const struct runtime_stack *stack, size_t index)
 {
 	for (; index < stack->nr_user; index++) {
 		const struct runtime_dso *object;
@@ -357,26 +360,27 @@ const struct engine *runtimes_engine_of(const struct runtimes *all,
 	return subject->engine;
 }
 
-static void notice_jit_code(const struct runtimes *all, struct subject *subject,
+static void notice_jit_code(const struct runtimes *all,
+			    struct runtime_process *subject,
 			    const struct runtime_stack *stack)
 {
-	const struct engine *engine = NULL;
-	bool knows_engine = false;
+	const struct runtime_ops *engine = NULL;
+	bool knows_runtime = false;
 
 	if (!subject->jit)
-		subject->jit = jit_new(&subject->user, stack->time_ns);
+		subject->jit = jit_files_new(&subject->user, stack->time_ns);
 	subject->wants_refresh = true;
 	subject->noticed_ns = clock_monotonic_ns();
 	for (size_t i = 0; i < stack->nr_user; i++) {
 		if (stack->user[i] & EHPROF_FRAME_IN_DSO) {
-			knows_engine = false;
+			knows_runtime = false;
 		} else if (stack->user[i] & EHPROF_FRAME_MAY_SKIP) {
-			if (!knows_engine)
+			if (!knows_runtime)
 				engine = runtimes_engine_of(all, subject, stack,
 							    i);
-			knows_engine = true;
+			knows_runtime = true;
 			gap_checks_want(&subject->gap_checks, engine,
-					jit_names(subject->jit),
+					jit_files_symbols(subject->jit),
 					EHPROF_FRAME_ADDRESS(stack->user[i]));
 		}
 	}
@@ -385,7 +389,7 @@ static void notice_jit_code(const struct runtimes *all, struct subject *subject,
 void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack)
 {
 	bool has_jit_code = runtimes_has_jit_code(stack), was_queued;
-	struct subject *subject;
+	struct runtime_process *subject;
 
 	if (!has_jit_code && !stack->nr_interp)
 		return;
@@ -396,7 +400,7 @@ void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack)
 	subject->user.gid = stack->gid;
 	was_queued = subject->queued;
 	if (stack->nr_interp)
-		functions_want(&subject->functions, stack);
+		interp_frames_want(&subject->functions, stack);
 	if (has_jit_code)
 		notice_jit_code(all, subject, stack);
 	enqueue(all, subject);
@@ -411,14 +415,14 @@ void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns)
 	LOCKED(&all->lock);
 
 	map_for_each(slot, &all->subjects) {
-		struct subject *subject = slot->pointer;
+		struct runtime_process *subject = slot->pointer;
 
 		subject->wants_refresh = subject->is_final = subject->jit;
 		subject->refreshed_ns = 0;
 		enqueue(all, subject);
 	}
 	for (;;) {
-		const struct subject *next = most_urgent(all);
+		const struct runtime_process *next = most_urgent(all);
 		bool waiting = next && due_ns(next) <= asked_ns;
 
 		if (waiting)

@@ -12,24 +12,24 @@
 
 struct runtime_dso {
 	struct interpreter interpreter; /* if its loop has parts */
-	const char *script_hint; /* why its frames cannot be read */
-	const struct engine *engine;
+	const char *interp_hint; /* why its frames cannot be read */
+	const struct runtime_ops *engine;
 	struct stack_switches switches;
 };
 
 /* A process that runs an interpreter or generates code. */
-struct subject {
+struct runtime_process {
 	struct process_user user; /* as of its latest sample */
 	pid_t parent_pid;
-	struct functions functions;
-	struct jit *jit;
+	struct interp_frames functions;
+	struct jit_files *jit;
 	struct gap_checks gap_checks;
 	uint64_t noticed_ns, refreshed_ns;
 	bool wants_refresh, is_final, queued, busy, forgotten;
 
 	/* Stacks with generated code, and those that a flag would mend. */
-	size_t nr_generated, nr_unreadable;
-	const struct engine *engine;
+	size_t nr_jit_stacks, nr_unreadable;
+	const struct runtime_ops *engine;
 };
 
 struct runtimes {
@@ -40,7 +40,7 @@ struct runtimes {
 	pthread_mutex_t lock;
 	pthread_cond_t work, done;
 	struct map objects, subjects;
-	VEC(struct subject *) queue;
+	VEC(struct runtime_process *) queue;
 	unsigned int nr_workers, nr_busy;
 	uint64_t started_ns; /* when a worker last took a subject */
 	bool closing;
@@ -58,13 +58,13 @@ runtimes_dso_of(const struct runtimes *all, uint64_t frame)
 		       NULL;
 }
 
-struct subject *runtimes_subject_of(struct runtimes *all,
-				    const struct runtime_stack *stack);
+struct runtime_process *runtimes_subject_of(struct runtimes *all,
+					    const struct runtime_stack *stack);
 /* The runtime that made the JIT frame at @index: its nearest native caller's. */
-const struct engine *runtimes_engine_of(const struct runtimes *all,
-					const struct subject *subject,
-					const struct runtime_stack *stack,
-					size_t index);
+const struct runtime_ops *
+runtimes_engine_of(const struct runtimes *all,
+		   const struct runtime_process *subject,
+		   const struct runtime_stack *stack, size_t index);
 /* @hint is static text, or NULL. */
 void runtimes_add_hint(struct runtimes *all, const char *hint);
 

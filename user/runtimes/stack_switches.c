@@ -50,6 +50,6 @@ bool stack_switches_find(struct elf_file *obj, struct stack_switches *out)
 {
 	if (elf_file_info(obj)->isa == EHPROF_ISA_X86_64)
 		find_frameless_systemstack(obj, &out->skips_caller);
-	out->starts_script_stacks = exports_find(obj, "PyInit__greenlet", NULL);
-	return out->skips_caller.nr_parts || out->starts_script_stacks;
+	out->starts_interp_stacks = exports_find(obj, "PyInit__greenlet", NULL);
+	return out->skips_caller.nr_parts || out->starts_interp_stacks;
 }

@@ -9,7 +9,7 @@ struct stack_switches {
 	/* The unwind rule of this code leads past its direct caller. */
 	struct code_ranges skips_caller;
 	/* Its coroutines run above their parent's C frames, but not its script's. */
-	bool starts_script_stacks;
+	bool starts_interp_stacks;
 };
 
 /* Returns whether @obj has any. */

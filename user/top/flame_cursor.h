@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A flame graph to walk through. It keeps its place by name, so that a newer
+ * A flame graph to move through. It keeps its place by name, so that a newer
  * profile can take over.
  */
 #ifndef EHPROF_TOP_FLAME_CURSOR_H
@@ -17,8 +17,7 @@ struct box {
 struct flame {
 	struct stacks stacks;
 	int64_t *before; /* the sum of the stacks before each, then of all */
-	VEC(struct box)
-	path; /* from the box of everything to the selected one */
+	VEC(struct box) path; /* from the root box to the selected one */
 	uint32_t zoom; /* the depth of the box on the path that fills the width */
 };
 

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "top/top_draw.h"
 #include "util/clock.h"
 
 #define ESCAPE 0x1b
@@ -44,7 +45,7 @@ static void take_profile(struct top *top)
 	AUTO_PROFILE struct profile *old_profile = top->profile;
 	CLEANUP(flame_free) struct flame old = top->flame;
 
-	top->profile = source_take(top->source);
+	top->profile = top_input_take(top->input);
 	top->view = view_of(top->profile);
 	flame_init(&top->flame, &top->view, &old);
 	totals_free(&top->totals);
@@ -226,23 +227,23 @@ static void run(struct top *top)
 		struct timespec wait;
 		int64_t wait_ns;
 
-		if (source_update(top->source) && !top->paused)
+		if (top_input_update(top->input) && !top->paused)
 			take_profile(top);
 		top_draw(top);
-		wait_ns = source_wait_ns(top->source);
+		wait_ns = top_input_wait_ns(top->input);
 		wait = clock_timespec((uint64_t)wait_ns);
 		ppoll(&terminal, 1, wait_ns < 0 ? NULL : &wait, &waiting);
 	}
 	pthread_sigmask(SIG_SETMASK, &waiting, NULL);
 }
 
-struct error *top_run(struct source *source)
+struct error *top_run(struct top_input *input)
 {
-	CLEANUP(top_free) struct top top = { source };
+	CLEANUP(top_free) struct top top = { input };
 	const char *terminal = getenv("TERM");
 	SCREEN *screen;
 
-	top.live = source_wait_ns(source) >= 0;
+	top.live = top_input_wait_ns(input) >= 0;
 	take_profile(&top);
 	TRY(stacks_check_drawable(&top.flame.stacks));
 
@@ -258,7 +259,7 @@ struct error *top_run(struct source *source)
 	keypad(stdscr, TRUE);
 	nodelay(stdscr, TRUE);
 	set_escdelay(ESCAPE_DELAY_MS);
-	top_set_up_colours(&top);
+	top_draw_init_colours(&top);
 	run(&top);
 	endwin();
 	delscreen(screen);

@@ -6,7 +6,7 @@
 #include <wchar.h>
 
 #include "formats/text_report.h"
-#include "top/top.h"
+#include "top/top_draw.h"
 #include "util/text.h"
 
 enum pair {
@@ -14,7 +14,7 @@ enum pair {
 	PAIR_INLINED,
 	PAIR_KERNEL,
 	PAIR_JIT,
-	PAIR_SCRIPT,
+	PAIR_INTERP,
 	PAIR_TRUNCATED,
 	PAIR_NOTE,
 	PAIR_MATCH,
@@ -36,7 +36,7 @@ static const char *const help[] = {
 	"[k] is a kernel function, and [i] an inlined one.",
 };
 
-void top_set_up_colours(struct top *top)
+void top_draw_init_colours(struct top *top)
 {
 	/* For terminals with 8 colours, and with 256. */
 	static const short backgrounds[NR_PAIRS][2] = {
@@ -44,7 +44,7 @@ void top_set_up_colours(struct top *top)
 		[PAIR_INLINED] = { COLOR_YELLOW, 222 },
 		[PAIR_KERNEL] = { COLOR_CYAN, 111 },
 		[PAIR_JIT] = { COLOR_GREEN, 114 },
-		[PAIR_SCRIPT] = { COLOR_GREEN, 79 },
+		[PAIR_INTERP] = { COLOR_GREEN, 79 },
 		[PAIR_TRUNCATED] = { COLOR_RED, 210 },
 		[PAIR_NOTE] = { COLOR_WHITE, 250 },
 		[PAIR_MATCH] = { COLOR_MAGENTA, 213 },
@@ -143,7 +143,7 @@ static enum pair pair_of(const struct top *top, struct box box)
 {
 	static const enum pair pairs[] = {
 		[FRAME_NATIVE] = PAIR_USER, [FRAME_KERNEL] = PAIR_KERNEL,
-		[FRAME_JIT] = PAIR_JIT,	    [FRAME_SCRIPT] = PAIR_SCRIPT,
+		[FRAME_JIT] = PAIR_JIT,	    [FRAME_SCRIPT] = PAIR_INTERP,
 		[FRAME_MARKER] = PAIR_NOTE,
 	};
 	const struct name *name = flame_name(&top->flame, box);
@@ -241,7 +241,7 @@ static void draw_title(const struct top *top)
 	char text[AMOUNT_SIZE];
 
 	buf_add_text(&line, top->paused ? " PAUSED  " : " ehprof  ");
-	text_add_printable(&line, source_title(top->source));
+	text_add_printable(&line, top_input_title(top->input));
 	if (top->profile->nr_types) {
 		buf_printf(&line, ": %s ",
 			   view_amount(&top->view, top->totals.sum, text));

@@ -11,19 +11,19 @@
 #include "util/privileges.h"
 #include "util/text.h"
 
-struct source {
+struct top_input {
 	struct buf title;
 	struct profile *saved;
 
 	const struct recorder_options *opts;
 	struct recorder *recorder;
-	struct interval *window;
+	struct interval *interval;
 	struct profile **seconds; /* a ring, with NULL for those yet to come */
 	uint32_t nr_seconds, nr_taken;
 	uint64_t due_ns; /* 0 once nothing more will come */
 };
 
-struct error *source_open_file(const char *path, struct source **out)
+struct error *top_input_open_file(const char *path, struct top_input **out)
 {
 	AUTO_FREE char *name = import_name(path);
 	struct profile *profile;
@@ -41,99 +41,97 @@ static bool target_is_gone(const struct recorder_options *opts)
 	       errno == ESRCH;
 }
 
-static void write_title(struct source *source)
+static void write_title(struct top_input *input)
 {
-	buf_truncate(&source->title, 0);
-	if (source->opts->target == TARGET_PROCESS)
-		buf_printf(&source->title, "pid %d%s", (int)source->opts->pid,
-			   source->due_ns ? "" : " (exited)");
+	buf_truncate(&input->title, 0);
+	if (input->opts->target == TARGET_PROCESS)
+		buf_printf(&input->title, "pid %d%s", (int)input->opts->pid,
+			   input->due_ns ? "" : " (exited)");
 	else
-		buf_add_text(&source->title, "all processes");
-	if (source->nr_taken)
-		buf_printf(&source->title, ", last %u s",
-			   MIN(source->nr_taken, source->nr_seconds));
+		buf_add_text(&input->title, "all processes");
+	if (input->nr_taken)
+		buf_printf(&input->title, ", last %u s",
+			   MIN(input->nr_taken, input->nr_seconds));
 }
 
-struct error *source_open_live(const struct recorder_options *opts,
-			       uint32_t seconds, struct source **out)
+struct error *top_input_open_live(const struct recorder_options *opts,
+				  uint32_t seconds, struct top_input **out)
 {
-	static const struct interval_options window = { .thread_labels = true };
-	CLEANUP(source_close_at)
-	struct source *source = xcalloc(1, sizeof(*source));
+	static const struct interval_options labels = { .thread_labels = true };
+	CLEANUP(top_input_close_at)
+	struct top_input *input = xcalloc(1, sizeof(*input));
 
 	if (target_is_gone(opts))
 		return error_new("no process has the id %d", (int)opts->pid);
-	source->opts = opts;
-	source->seconds = xcalloc(seconds, sizeof(struct profile *));
-	source->nr_seconds = seconds;
-	TRY(recorder_open(opts, &source->recorder));
+	input->opts = opts;
+	input->seconds = xcalloc(seconds, sizeof(struct profile *));
+	input->nr_seconds = seconds;
+	TRY(recorder_open(opts, &input->recorder));
 	TRY(privileges_drop(0));
-	source->window = interval_open(source->recorder, &window);
-	TRY(recorder_start(source->recorder));
-	source->due_ns = clock_monotonic_ns() + NS_PER_SECOND;
-	write_title(source);
-	*out = TAKE(source);
+	input->interval = interval_open(input->recorder, &labels);
+	TRY(recorder_start(input->recorder));
+	input->due_ns = clock_monotonic_ns() + NS_PER_SECOND;
+	write_title(input);
+	*out = TAKE(input);
 	return NULL;
 }
 
-void source_close(struct source *source)
+void top_input_close(struct top_input *input)
 {
-	if (!source)
+	if (!input)
 		return;
-	if (source->window)
-		interval_close(source->window);
-	if (source->recorder)
-		recorder_close(source->recorder);
-	for (uint32_t i = 0; i < source->nr_seconds; i++)
-		profile_free(source->seconds[i]);
-	free(source->seconds);
-	profile_free(source->saved);
-	buf_free(&source->title);
-	free(source);
+	interval_close(input->interval);
+	recorder_close(input->recorder);
+	for (uint32_t i = 0; i < input->nr_seconds; i++)
+		profile_free(input->seconds[i]);
+	free(input->seconds);
+	profile_free(input->saved);
+	buf_free(&input->title);
+	free(input);
 }
 
-int64_t source_wait_ns(const struct source *source)
+int64_t top_input_wait_ns(const struct top_input *input)
 {
 	uint64_t now = clock_monotonic_ns();
 
-	if (!source->due_ns)
+	if (!input->due_ns)
 		return -1;
-	return now < source->due_ns ? (int64_t)(source->due_ns - now) : 0;
+	return now < input->due_ns ? (int64_t)(input->due_ns - now) : 0;
 }
 
-bool source_update(struct source *source)
+bool top_input_update(struct top_input *input)
 {
 	struct profile **oldest;
 
-	if (source_wait_ns(source))
+	if (top_input_wait_ns(input))
 		return false;
-	source->due_ns = clock_monotonic_ns() + NS_PER_SECOND;
+	input->due_ns = clock_monotonic_ns() + NS_PER_SECOND;
 	/* What the process did last then stays on the screen. */
-	if (target_is_gone(source->opts)) {
-		recorder_stop(source->recorder);
-		source->due_ns = 0;
+	if (target_is_gone(input->opts)) {
+		recorder_stop(input->recorder);
+		input->due_ns = 0;
 	}
-	oldest = &source->seconds[source->nr_taken++ % source->nr_seconds];
+	oldest = &input->seconds[input->nr_taken++ % input->nr_seconds];
 	profile_free(*oldest);
-	*oldest = interval_take(source->window);
-	write_title(source);
+	*oldest = interval_take(input->interval);
+	write_title(input);
 	return true;
 }
 
-struct profile *source_take(struct source *source)
+struct profile *top_input_take(struct top_input *input)
 {
 	struct profile *sum;
 
-	if (source->saved)
-		return TAKE(source->saved);
+	if (input->saved)
+		return TAKE(input->saved);
 	sum = profile_new();
 	/* Seconds of one capture have the same types, and are small. */
-	for (uint32_t i = 0; i < source->nr_seconds && source->seconds[i]; i++)
-		error_free(profile_merge(sum, source->seconds[i], NULL));
+	for (uint32_t i = 0; i < input->nr_seconds && input->seconds[i]; i++)
+		error_free(profile_merge(sum, input->seconds[i], NULL));
 	return sum;
 }
 
-const char *source_title(const struct source *source)
+const char *top_input_title(const struct top_input *input)
 {
-	return buf_text(&source->title);
+	return buf_text(&input->title);
 }

@@ -8,24 +8,24 @@
 #include "recorder/recorder.h"
 #include "util/buf.h"
 
-#define SOURCE_MAX_SECONDS 600
+#define TOP_INPUT_MAX_SECONDS 600
 
-struct source;
+struct top_input;
 
-struct error *source_open_file(const char *path, struct source **out);
+struct error *top_input_open_file(const char *path, struct top_input **out);
 /* Its profile covers the last @seconds. @opts must outlive it. */
-struct error *source_open_live(const struct recorder_options *opts,
-			       uint32_t seconds, struct source **out);
-void source_close(struct source *source);
-DEFINE_CLEANUP(struct source *, source_close)
+struct error *top_input_open_live(const struct recorder_options *opts,
+				  uint32_t seconds, struct top_input **out);
+void top_input_close(struct top_input *input);
+DEFINE_CLEANUP(struct top_input *, top_input_close)
 
-/* Time until source_update() has work to do, or -1 for never. */
-int64_t source_wait_ns(const struct source *source);
+/* Time until top_input_update() has work to do, or -1 for never. */
+int64_t top_input_wait_ns(const struct top_input *input);
 /* Takes in new samples if it is time, and says whether it was. */
-bool source_update(struct source *source);
+bool top_input_update(struct top_input *input);
 /* The caller frees it. A file's can be taken only once. */
-struct profile *source_take(struct source *source);
+struct profile *top_input_take(struct top_input *input);
 /* Such as "pid 42, last 10 s". */
-const char *source_title(const struct source *source);
+const char *top_input_title(const struct top_input *input);
 
 #endif

@@ -20,13 +20,13 @@
 #define TICK_NS (12 * NS_PER_MS)
 #define ROOM_TO_RESUME_BYTES (256u << 10)
 
-void read_meter_start(struct read_meter *meter, struct jit_names *names,
+void read_meter_start(struct read_meter *meter, struct jit_symbols *names,
 		      unsigned int free_blocks)
 {
 	LOCKED(&name_budget_lock);
 
 	*meter = (struct read_meter){
-		.holder = jit_names_holder(names),
+		.holder = jit_symbols_holder(names),
 		.start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID),
 		.free_blocks = free_blocks,
 	};
@@ -55,7 +55,7 @@ void read_meter_stop(const struct read_meter *meter)
 
 struct reading {
 	struct jit_file *file;
-	struct jit_names *names;
+	struct jit_symbols *names;
 	struct read_meter *meter;
 	int fd;
 	char *block;
@@ -210,7 +210,7 @@ static void read_older(struct reading *reading)
 	}
 }
 
-void jit_file_read(struct jit_file *file, struct jit_names *names, int fd,
+void jit_file_read(struct jit_file *file, struct jit_symbols *names, int fd,
 		   const struct stat *status, uint64_t asked_ns,
 		   struct read_meter *meter)
 {

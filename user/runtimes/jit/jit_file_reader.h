@@ -16,7 +16,7 @@ struct read_meter {
 	unsigned int free_blocks; /* to be read even with no allowance */
 };
 
-void read_meter_start(struct read_meter *meter, struct jit_names *names,
+void read_meter_start(struct read_meter *meter, struct jit_symbols *names,
 		      unsigned int free_blocks);
 bool read_meter_has_room(const struct read_meter *meter);
 void read_meter_stop(const struct read_meter *meter);
@@ -38,7 +38,7 @@ struct jit_file {
 };
 
 /* @status was taken after @asked_ns. */
-void jit_file_read(struct jit_file *file, struct jit_names *names, int fd,
+void jit_file_read(struct jit_file *file, struct jit_symbols *names, int fd,
 		   const struct stat *status, uint64_t asked_ns,
 		   struct read_meter *meter);
 /* Whether there is more to read even if the file has not changed. */

@@ -22,7 +22,7 @@
 /* Enough for what a well-behaved runtime adds between two refreshes. */
 #define FINAL_FREE_BLOCKS 3
 
-struct jit {
+struct jit_files {
 	struct process_user user;
 	pid_t inner_pid; /* 0 until the process is known */
 	uint64_t sampled_ns, start_ns; /* on CLOCK_BOOTTIME */
@@ -35,13 +35,14 @@ struct jit {
 	struct jit_file map, dump;
 	/* Of what lstat() said of the files just before they were last read. */
 	uint64_t signature;
-	struct jit_names *names;
+	struct jit_symbols *names;
 	const char *hint;
 };
 
-struct jit *jit_new(const struct process_user *user, uint64_t time_ns)
+struct jit_files *jit_files_new(const struct process_user *user,
+				uint64_t time_ns)
 {
-	struct jit *jit = xcalloc(1, sizeof(*jit));
+	struct jit_files *jit = xcalloc(1, sizeof(*jit));
 
 	jit->user = *user;
 	jit->sampled_ns = clock_read_ns(CLOCK_BOOTTIME);
@@ -50,25 +51,25 @@ struct jit *jit_new(const struct process_user *user, uint64_t time_ns)
 	snprintf(jit->root, sizeof(jit->root), "/proc/%d/root", user->pid);
 	jit->search_gap_ns = FIRST_SEARCH_GAP_NS;
 	jit->dump.is_dump = true;
-	jit->names = jit_names_new(user->uid);
+	jit->names = jit_symbols_new(user->uid);
 	return jit;
 }
 
-void jit_free(struct jit *jit)
+void jit_files_free(struct jit_files *jit)
 {
 	if (!jit)
 		return;
-	jit_names_free(jit->names);
+	jit_symbols_free(jit->names);
 	free(jit->dump_path);
 	free(jit);
 }
 
-struct jit_names *jit_names(struct jit *jit)
+struct jit_symbols *jit_files_symbols(struct jit_files *jit)
 {
 	return jit->names;
 }
 
-static const char *find_lasting_root(const struct jit *jit)
+static const char *find_lasting_root(const struct jit_files *jit)
 {
 	static const char *const roots[] = { "/", "/proc/1/root" };
 	AUTO_FREE char *own = xasprintf("%s/tmp", jit->root);
@@ -86,7 +87,7 @@ static const char *find_lasting_root(const struct jit *jit)
 }
 
 /* False if the process was never seen, or if another now has its pid. */
-static bool look_at_process(struct jit *jit)
+static bool look_at_process(struct jit_files *jit)
 {
 	struct procfs_status status;
 	uint64_t start_ns;
@@ -108,13 +109,13 @@ static bool look_at_process(struct jit *jit)
 	return true;
 }
 
-static bool search_is_due(const struct jit *jit)
+static bool search_is_due(const struct jit_files *jit)
 {
 	return !jit->dump_path && clock_monotonic_ns() >= jit->next_search_ns;
 }
 
 /* A runtime maps its jitdump so that profilers can find it. */
-static void search_for_dump(struct jit *jit)
+static void search_for_dump(struct jit_files *jit)
 {
 	uint64_t now_ns = clock_monotonic_ns();
 	AUTO_FREE char *path = NULL;
@@ -140,7 +141,8 @@ static void search_for_dump(struct jit *jit)
 	fclose(maps);
 }
 
-static bool is_stale(const struct jit *jit, int fd, const struct stat *status)
+static bool is_stale(const struct jit_files *jit, int fd,
+		     const struct stat *status)
 {
 	struct file_age age = {
 		.process_start = (int64_t)(jit->start_ns / NS_PER_SECOND),
@@ -163,7 +165,7 @@ static bool is_stale(const struct jit *jit, int fd, const struct stat *status)
 	       !procfs_writes_to(jit->user.pid, status);
 }
 
-static bool is_owned(const struct jit *jit, const struct stat *status)
+static bool is_owned(const struct jit_files *jit, const struct stat *status)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(jit->uids); i++)
 		if (status->st_uid == jit->uids[i])
@@ -172,8 +174,8 @@ static bool is_owned(const struct jit *jit, const struct stat *status)
 	return !status->st_uid && status->st_nlink == 1;
 }
 
-static bool is_usable(struct jit *jit, const struct jit_file *file, int fd,
-		      const struct stat *status)
+static bool is_usable(struct jit_files *jit, const struct jit_file *file,
+		      int fd, const struct stat *status)
 {
 	bool is_known = status->st_dev == file->status.st_dev &&
 			status->st_ino == file->status.st_ino;
@@ -195,7 +197,7 @@ static bool is_usable(struct jit *jit, const struct jit_file *file, int fd,
 }
 
 struct refresh {
-	struct jit *jit;
+	struct jit_files *jit;
 	char own_map[32], host_map[32];
 	uint64_t asked_ns;
 	struct read_meter meter;
@@ -220,7 +222,7 @@ static bool try_file(struct refresh *refresh, struct jit_file *file,
 
 static void name_maps(struct refresh *refresh)
 {
-	const struct jit *jit = refresh->jit;
+	const struct jit_files *jit = refresh->jit;
 
 	snprintf(refresh->own_map, sizeof(refresh->own_map), "/tmp/perf-%d.map",
 		 jit->inner_pid);
@@ -251,7 +253,7 @@ static uint64_t add_to_signature(const struct refresh *refresh,
 }
 
 /* NULL if it has gone with the process. */
-static const char *root_of(const struct jit *jit)
+static const char *root_of(const struct jit_files *jit)
 {
 	struct stat status;
 
@@ -261,7 +263,7 @@ static const char *root_of(const struct jit *jit)
 /* Changes whenever one of the files does, and costs far less than opening them. */
 static uint64_t signature_of(const struct refresh *refresh)
 {
-	const struct jit *jit = refresh->jit;
+	const struct jit_files *jit = refresh->jit;
 	uint64_t signature =
 		add_to_signature(refresh, 1, "", refresh->host_map);
 	const char *root;
@@ -278,7 +280,7 @@ static uint64_t signature_of(const struct refresh *refresh)
 
 static void read_files(struct refresh *refresh)
 {
-	struct jit *jit = refresh->jit;
+	struct jit_files *jit = refresh->jit;
 	const struct process_user *on_host;
 	const char *root;
 
@@ -299,7 +301,7 @@ static void read_files(struct refresh *refresh)
 		try_file(refresh, &jit->map, on_host, "/", refresh->host_map);
 }
 
-static bool has_backlog(const struct jit *jit)
+static bool has_backlog(const struct jit_files *jit)
 {
 	return jit_file_has_backlog(&jit->map) ||
 	       jit_file_has_backlog(&jit->dump);
@@ -307,7 +309,7 @@ static bool has_backlog(const struct jit *jit)
 
 static bool is_up_to_date(struct refresh *refresh)
 {
-	struct jit *jit = refresh->jit;
+	struct jit_files *jit = refresh->jit;
 
 	name_maps(refresh);
 	if (signature_of(refresh) != jit->signature)
@@ -324,8 +326,8 @@ static uint64_t horizon_of(const struct jit_file *file)
 	return file->is_behind ? file->current_ns : UINT64_MAX;
 }
 
-const char *jit_refresh(struct jit *jit, const struct process_user *user,
-			bool is_final)
+const char *jit_files_refresh(struct jit_files *jit,
+			      const struct process_user *user, bool is_final)
 {
 	struct refresh refresh = { .jit = jit,
 				   .asked_ns = clock_monotonic_ns() };
@@ -340,14 +342,14 @@ const char *jit_refresh(struct jit *jit, const struct process_user *user,
 	if (read_meter_has_room(&refresh.meter))
 		read_files(&refresh);
 	read_meter_stop(&refresh.meter);
-	jit_names_set_horizon(jit->names, MIN(horizon_of(&jit->map),
-					      horizon_of(&jit->dump)));
+	jit_symbols_set_horizon(jit->names, MIN(horizon_of(&jit->map),
+						horizon_of(&jit->dump)));
 	if (is_final && has_backlog(jit))
 		return "some generated code has no name because perf maps or jitdumps are larger than there was time to read";
 	return jit->hint;
 }
 
-bool jit_needs_watching(const struct jit *jit)
+bool jit_files_need_watching(const struct jit_files *jit)
 {
 	return jit->map.status.st_mode;
 }

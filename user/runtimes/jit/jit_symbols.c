@@ -30,7 +30,7 @@ struct range {
 	char name[];
 };
 
-struct jit_names {
+struct jit_symbols {
 	struct name_holder holder;
 	void *tree;
 	TAILQ_HEAD(, range) by_age; /* the oldest first */
@@ -62,7 +62,7 @@ static int compare_newest_first(const void *a, const void *b)
 		       (*(struct range *const *)a)->gone_ns);
 }
 
-static struct range *find(struct jit_names *names, uint64_t start,
+static struct range *find(struct jit_symbols *names, uint64_t start,
 			  uint64_t last)
 {
 	const struct range key = { .start = start, .last = last };
@@ -76,19 +76,19 @@ static size_t footprint(size_t length)
 	return sizeof(struct range) + length + OVERHEAD_BYTES;
 }
 
-static void range_free(struct jit_names *names, struct range *range)
+static void range_free(struct jit_symbols *names, struct range *range)
 {
 	name_budget_give(&names->holder, footprint(strlen(range->name)));
 	free(range);
 }
 
-static void unlink_range(struct jit_names *names, struct range *range)
+static void unlink_range(struct jit_symbols *names, struct range *range)
 {
 	tdelete(range, &names->tree, compare_overlap);
 	TAILQ_REMOVE(&names->by_age, range, by_age);
 }
 
-static void drop_older_half(struct jit_names *names)
+static void drop_older_half(struct jit_symbols *names)
 {
 	size_t kept = names->replaced.count / 2;
 
@@ -102,8 +102,8 @@ static void drop_older_half(struct jit_names *names)
 /* Replaced code goes first, then the oldest that no sample has shown lately. */
 static void evict(struct name_holder *holder, size_t bytes)
 {
-	struct jit_names *names =
-		container_of(holder, struct jit_names, holder);
+	struct jit_symbols *names =
+		container_of(holder, struct jit_symbols, holder);
 	size_t before = holder->bytes;
 	struct range *range;
 
@@ -122,9 +122,9 @@ static void evict(struct name_holder *holder, size_t bytes)
 	}
 }
 
-struct jit_names *jit_names_new(uid_t uid)
+struct jit_symbols *jit_symbols_new(uid_t uid)
 {
-	struct jit_names *names = xcalloc(1, sizeof(*names));
+	struct jit_symbols *names = xcalloc(1, sizeof(*names));
 	LOCKED(&name_budget_lock);
 
 	TAILQ_INIT(&names->by_age);
@@ -134,7 +134,7 @@ struct jit_names *jit_names_new(uid_t uid)
 	return names;
 }
 
-void jit_names_free(struct jit_names *names)
+void jit_symbols_free(struct jit_symbols *names)
 {
 	if (!names)
 		return;
@@ -148,12 +148,12 @@ void jit_names_free(struct jit_names *names)
 	free(names);
 }
 
-struct name_holder *jit_names_holder(struct jit_names *names)
+struct name_holder *jit_symbols_holder(struct jit_symbols *names)
 {
 	return &names->holder;
 }
 
-static void replace(struct jit_names *names, struct range *range,
+static void replace(struct jit_symbols *names, struct range *range,
 		    const struct jit_time *time)
 {
 	unlink_range(names, range);
@@ -196,7 +196,7 @@ static bool repeats(const struct range *range, const struct jit_entry *entry,
 }
 
 /* The caller puts it in the list by age. */
-static struct range *insert(struct jit_names *names,
+static struct range *insert(struct jit_symbols *names,
 			    const struct jit_entry *entry, bool evict_own)
 {
 	size_t length = name_length(entry);
@@ -214,8 +214,8 @@ static struct range *insert(struct jit_names *names,
 	return NULL;
 }
 
-void jit_names_add(struct jit_names *names, const struct jit_entry *entry,
-		   const struct jit_time *time)
+void jit_symbols_add(struct jit_symbols *names, const struct jit_entry *entry,
+		     const struct jit_time *time)
 {
 	uint64_t last = entry->start + entry->size - 1;
 	struct range *range;
@@ -239,8 +239,9 @@ void jit_names_add(struct jit_names *names, const struct jit_entry *entry,
 	TAILQ_INSERT_TAIL(&names->by_age, range, by_age);
 }
 
-bool jit_names_add_older(struct jit_names *names, const struct jit_entry *entry,
-			 const struct jit_time *time)
+bool jit_symbols_add_older(struct jit_symbols *names,
+			   const struct jit_entry *entry,
+			   const struct jit_time *time)
 {
 	struct range *range;
 	LOCKED(&name_budget_lock);
@@ -260,7 +261,7 @@ bool jit_names_add_older(struct jit_names *names, const struct jit_entry *entry,
 	return range;
 }
 
-void jit_names_set_horizon(struct jit_names *names, uint64_t time_ns)
+void jit_symbols_set_horizon(struct jit_symbols *names, uint64_t time_ns)
 {
 	LOCKED(&name_budget_lock);
 
@@ -268,7 +269,7 @@ void jit_names_set_horizon(struct jit_names *names, uint64_t time_ns)
 }
 
 /* How many replaced ranges start at or below @address. */
-static size_t count_replaced_up_to(struct jit_names *names, uint64_t address)
+static size_t count_replaced_up_to(struct jit_symbols *names, uint64_t address)
 {
 	size_t low = 0, high = names->replaced.count;
 
@@ -287,7 +288,7 @@ static size_t count_replaced_up_to(struct jit_names *names, uint64_t address)
 }
 
 /* The first range to leave @address after @time_ns, or NULL. */
-static struct range *find_replaced(struct jit_names *names, uint64_t address,
+static struct range *find_replaced(struct jit_symbols *names, uint64_t address,
 				   uint64_t time_ns)
 {
 	size_t end = count_replaced_up_to(names, address);
@@ -306,7 +307,7 @@ static struct range *find_replaced(struct jit_names *names, uint64_t address,
 }
 
 /* Gives NULL for a time that lies between two names. */
-static struct range *find_at(struct jit_names *names, uint64_t address,
+static struct range *find_at(struct jit_symbols *names, uint64_t address,
 			     uint64_t time_ns, uint64_t *same_until_ns)
 {
 	struct range *range = time_ns < names->last_gone_ns ?
@@ -328,8 +329,8 @@ static struct range *find_at(struct jit_names *names, uint64_t address,
 	return NULL;
 }
 
-bool jit_names_find(struct jit_names *names, uint64_t address, uint64_t time_ns,
-		    struct jit_code *code)
+bool jit_symbols_find(struct jit_symbols *names, uint64_t address,
+		      uint64_t time_ns, struct jit_code *code)
 {
 	struct range *range;
 	LOCKED(&name_budget_lock);
@@ -349,7 +350,7 @@ bool jit_names_find(struct jit_names *names, uint64_t address, uint64_t time_ns,
 	return true;
 }
 
-bool jit_names_needs_prologue(struct jit_names *names, uint64_t address)
+bool jit_symbols_needs_prologue(struct jit_symbols *names, uint64_t address)
 {
 	const struct range *range;
 	LOCKED(&name_budget_lock);
@@ -358,8 +359,8 @@ bool jit_names_needs_prologue(struct jit_names *names, uint64_t address)
 	return !range || range->prologue == JIT_PROLOGUE_UNREAD;
 }
 
-void jit_names_set_prologue(struct jit_names *names, uint64_t address,
-			    enum jit_prologue prologue)
+void jit_symbols_set_prologue(struct jit_symbols *names, uint64_t address,
+			      enum jit_prologue prologue)
 {
 	struct range *range;
 	LOCKED(&name_budget_lock);

@@ -37,34 +37,35 @@ struct jit_code {
 };
 
 /* Any thread may call these. */
-struct jit_names;
+struct jit_symbols;
 
-struct jit_names *jit_names_new(uid_t uid);
-void jit_names_free(struct jit_names *names);
+struct jit_symbols *jit_symbols_new(uid_t uid);
+void jit_symbols_free(struct jit_symbols *names);
 /* To be used under the budget's lock. */
-struct name_holder *jit_names_holder(struct jit_names *names);
+struct name_holder *jit_symbols_holder(struct jit_symbols *names);
 
 /* Replaces all code that overlaps the entry. */
-void jit_names_add(struct jit_names *names, const struct jit_entry *entry,
-		   const struct jit_time *time);
+void jit_symbols_add(struct jit_symbols *names, const struct jit_entry *entry,
+		     const struct jit_time *time);
 /*
  * Adds an entry that is older than all so far, which had appeared by @time.
  * Returns false if there is no room.
  */
-bool jit_names_add_older(struct jit_names *names, const struct jit_entry *entry,
-			 const struct jit_time *time);
+bool jit_symbols_add_older(struct jit_symbols *names,
+			   const struct jit_entry *entry,
+			   const struct jit_time *time);
 /* Nothing is known after @time_ns, as a file has unread entries. */
-void jit_names_set_horizon(struct jit_names *names, uint64_t time_ns);
+void jit_symbols_set_horizon(struct jit_symbols *names, uint64_t time_ns);
 
 /* For a @time_ns, the code that is there now as far as is known. */
 #define JIT_NEWEST UINT64_MAX
 /* Returns whether the code has a name. The caller frees @code->name. */
-bool jit_names_find(struct jit_names *names, uint64_t address, uint64_t time_ns,
-		    struct jit_code *code);
+bool jit_symbols_find(struct jit_symbols *names, uint64_t address,
+		      uint64_t time_ns, struct jit_code *code);
 /* Whether the newest code at @address has no name, or an unread prologue. */
-bool jit_names_needs_prologue(struct jit_names *names, uint64_t address);
-void jit_names_set_prologue(struct jit_names *names, uint64_t address,
-			    enum jit_prologue prologue);
+bool jit_symbols_needs_prologue(struct jit_symbols *names, uint64_t address);
+void jit_symbols_set_prologue(struct jit_symbols *names, uint64_t address,
+			      enum jit_prologue prologue);
 
 /* Where a parser is in its file. All zero is the start. */
 struct jit_position {
@@ -86,15 +87,15 @@ struct jit_position {
  * Each is given the bytes at the offset, and moves it past the whole entries
  * among them. That may be beyond the bytes, and beyond the file's end.
  */
-void perf_map_parse(struct jit_names *names, struct jit_position *position,
+void perf_map_parse(struct jit_symbols *names, struct jit_position *position,
 		    const char *bytes, size_t size);
-void jitdump_parse(struct jit_names *names, struct jit_position *position,
+void jitdump_parse(struct jit_symbols *names, struct jit_position *position,
 		   const char *bytes, size_t size);
 /*
  * Is given the bytes that end at @older_bytes, and moves that back over their
  * whole lines. Returns false if it stopped for lack of room.
  */
-bool perf_map_parse_older(struct jit_names *names,
+bool perf_map_parse_older(struct jit_symbols *names,
 			  struct jit_position *position, const char *bytes,
 			  size_t size);
 

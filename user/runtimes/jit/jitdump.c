@@ -43,21 +43,21 @@ static struct jit_time time_of(const struct jit_position *position,
 	return (struct jit_time){ prefix->timestamp, prefix->timestamp, true };
 }
 
-static void apply_move(struct jit_names *names, const struct move *move,
+static void apply_move(struct jit_symbols *names, const struct move *move,
 		       const struct jit_time *time)
 {
 	struct jit_entry entry = { move->old_address, move->size, "", 0 };
 	struct jit_code code;
 
-	jit_names_find(names, move->old_address, JIT_NEWEST, &code);
-	jit_names_add(names, &entry, time);
+	jit_symbols_find(names, move->old_address, JIT_NEWEST, &code);
+	jit_symbols_add(names, &entry, time);
 	entry = (struct jit_entry){ move->new_address, move->size,
 				    buf_text(&code.name), code.name.size };
-	jit_names_add(names, &entry, time);
+	jit_symbols_add(names, &entry, time);
 	buf_free(&code.name);
 }
 
-static void parse_record(struct jit_names *names,
+static void parse_record(struct jit_symbols *names,
 			 const struct jit_position *position,
 			 const struct prefix *prefix, const char *bytes,
 			 size_t size)
@@ -72,7 +72,7 @@ static void parse_record(struct jit_names *names,
 		entry = (struct jit_entry){ load.address, load.size,
 					    bytes + sizeof(load),
 					    size - sizeof(load) };
-		jit_names_add(names, &entry, &time);
+		jit_symbols_add(names, &entry, &time);
 	} else if (prefix->type == RECORD_MOVE && size >= sizeof(move)) {
 		memcpy(&move, bytes, sizeof(move));
 		apply_move(names, &move, &time);
@@ -97,7 +97,7 @@ static void parse_header(struct jit_position *position, const char *bytes,
 		position->offset = header.size;
 }
 
-void jitdump_parse(struct jit_names *names, struct jit_position *position,
+void jitdump_parse(struct jit_symbols *names, struct jit_position *position,
 		   const char *bytes, size_t size)
 {
 	struct prefix prefix;

@@ -54,7 +54,7 @@ static bool parse_line(struct jit_position *position, const char *at,
 	return true;
 }
 
-void perf_map_parse(struct jit_names *names, struct jit_position *position,
+void perf_map_parse(struct jit_symbols *names, struct jit_position *position,
 		    const char *bytes, size_t size)
 {
 	const char *at = bytes, *end = bytes + size, *newline;
@@ -65,24 +65,24 @@ void perf_map_parse(struct jit_names *names, struct jit_position *position,
 	while ((newline = memchr(at, '\n', (size_t)(end - at)))) {
 		if (!position->in_long_line &&
 		    parse_line(position, at, newline, &entry))
-			jit_names_add(names, &entry,
-				      ends_file && newline + 1 == end ?
-					      &position->last_time :
-					      &position->time);
+			jit_symbols_add(names, &entry,
+					ends_file && newline + 1 == end ?
+						&position->last_time :
+						&position->time);
 		position->in_long_line = false;
 		at = newline + 1;
 	}
 	if (at == bytes && size >= JIT_BLOCK_BYTES) {
 		if (!position->in_long_line &&
 		    parse_line(position, at, end, &entry))
-			jit_names_add(names, &entry, &position->time);
+			jit_symbols_add(names, &entry, &position->time);
 		position->in_long_line = true;
 		at = end;
 	}
 	position->offset += (uint64_t)(at - bytes);
 }
 
-bool perf_map_parse_older(struct jit_names *names,
+bool perf_map_parse_older(struct jit_symbols *names,
 			  struct jit_position *position, const char *bytes,
 			  size_t size)
 {
@@ -98,8 +98,8 @@ bool perf_map_parse_older(struct jit_names *names,
 
 		if (newline || starts_file) {
 			if (parse_line(position, at, text_end, &entry) &&
-			    !jit_names_add_older(names, &entry,
-						 &position->time))
+			    !jit_symbols_add_older(names, &entry,
+						   &position->time))
 				return false;
 		} else if (end < bytes + size) {
 			break;

@@ -86,8 +86,8 @@ static void describe(const struct python_layout *layout,
 	script->frames.next = at(layout->frame_previous, word);
 	script->code = at(layout->frame_code, word);
 	script->position = at(layout->frame_position, 4);
-	if (layout->frame_mark)
-		script->frame_flags = at(layout->frame_mark, 1);
+	if (layout->frame_flags)
+		script->frame_flags = at(layout->frame_flags, 1);
 	if (layout->minor >= 12) {
 		script->flags = EHPROF_INTERP_BOUNDARIES;
 		script->boundary_flags = FRAME_OWNED_BY_CSTACK;
@@ -155,7 +155,7 @@ static bool detect(struct elf_file *obj, struct unwind_tables *tables,
 	return true;
 }
 
-const struct language python_language = {
+const struct runtime_ops python_runtime = {
 	.mapping = "[python]",
 	.unknown_function = "[unknown Python function]",
 	.detect = detect,

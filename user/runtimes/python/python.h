@@ -12,7 +12,7 @@ struct python_layout {
 	uint16_t thread_id, thread_frame;
 	int16_t cframe_frame; /* -1 if the thread points straight at a frame */
 	uint16_t frame_previous, frame_code, frame_position;
-	uint16_t frame_mark; /* 0 if each frame has its own call of the loop */
+	uint16_t frame_flags; /* 0 if each frame has its own call of the loop */
 	uint16_t code_first_line, code_file, code_name, code_qualified_name;
 	uint16_t code_lines, code_instructions;
 	uint16_t ascii_size, compact_size;
@@ -37,9 +37,9 @@ bool python_examine(struct elf_file *obj, struct unwind_tables *tables,
 		    struct python_binary *binary, struct code_ranges *loop);
 
 bool python_read_code(const struct interpreter *interpreter, int memory,
-		      uint64_t address, struct script_code *code);
+		      uint64_t address, struct interp_code *code);
 uint32_t python_line_at(const struct interpreter *interpreter,
-			const struct script_code *code, uint64_t address,
+			const struct interp_code *code, uint64_t address,
 			uint32_t position);
 
 #endif

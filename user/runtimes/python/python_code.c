@@ -46,12 +46,13 @@ static bool read_head(const struct reader *reader, uint64_t address,
 	uint64_t word = reader->layout->word, name;
 	char text[8];
 
-	return memory_read(reader->memory, address, head, size) &&
-	       memory_number(reader->memory,
-			     word_in(reader, head, WORD_TYPE) +
-				     WORD_TYPE_NAME * word,
-			     (size_t)word, &name) &&
-	       memory_read(reader->memory, name, text, strlen(type) + 1) &&
+	return remote_memory_read(reader->memory, address, head, size) &&
+	       remote_memory_number(reader->memory,
+				    word_in(reader, head, WORD_TYPE) +
+					    WORD_TYPE_NAME * word,
+				    (size_t)word, &name) &&
+	       remote_memory_read(reader->memory, name, text,
+				  strlen(type) + 1) &&
 	       !memcmp(text, type, strlen(type) + 1);
 }
 
@@ -86,7 +87,7 @@ static bool read_string(const struct reader *reader, uint64_t address,
 	/* Bit 5 says that the text follows the head, and bit 6 that it is ASCII. */
 	address += state & 0x40 ? layout->ascii_size : layout->compact_size;
 	if (!(state & 0x20) || (width != 1 && width != 2 && width != 4) ||
-	    !memory_read(reader->memory, address, text, length * width))
+	    !remote_memory_read(reader->memory, address, text, length * width))
 		return false;
 	for (size_t i = 0; i < length; i++)
 		add_character(out, (uint32_t)number_in(text, i * width, width));
@@ -103,8 +104,8 @@ static void read_bytes(const struct reader *reader, uint64_t address,
 	    word_in(reader, head, WORD_LENGTH) > MAX_LINE_TABLE)
 		return;
 	size = (size_t)word_in(reader, head, WORD_LENGTH);
-	if (memory_read(reader->memory, address + head_size,
-			buf_reserve(out, size), size))
+	if (remote_memory_read(reader->memory, address + head_size,
+			       buf_reserve(out, size), size))
 		buf_commit(out, size);
 	else
 		buf_free(out);
@@ -121,7 +122,7 @@ static bool is_alive(uint64_t references)
 }
 
 bool python_read_code(const struct interpreter *interpreter, int memory,
-		      uint64_t address, struct script_code *code)
+		      uint64_t address, struct interp_code *code)
 {
 	const struct python_layout *layout = interpreter->layout;
 	const struct reader reader = { layout, memory };
@@ -224,7 +225,7 @@ static uint32_t line_by_locations(struct ehprof_cursor *table, uint32_t line,
 }
 
 uint32_t python_line_at(const struct interpreter *interpreter,
-			const struct script_code *code, uint64_t address,
+			const struct interp_code *code, uint64_t address,
 			uint32_t position)
 {
 	const struct python_layout *layout = interpreter->layout;

@@ -46,7 +46,7 @@ static struct settings *settings_new(void)
 	settings->otlp.route = ROUTE_OTLP;
 	settings->output_size = 64 << 20;
 	settings->capture.rate_hz = 19;
-	settings->capture.frugal = true;
+	settings->capture.limits = &recorder_small_limits;
 	settings->capture.describe_processes = true;
 	settings->capture.symbols.dwarf_max_bytes = 64 << 20;
 	settings->capture.symbols.warn = log_symbols_warning;
@@ -185,7 +185,7 @@ static struct error *gather(const struct settings_source *source,
 		TRY(conffile_read(source->file, set_from_file, settings));
 	TRY(set_from_flags(source, settings));
 	if (!settings->events.count)
-		vec_push(&settings->events, event_default());
+		vec_push(&settings->events, event_type_default());
 	vec_push(&settings->debug_dirs, NULL);
 	settings->capture.symbols.debug_dirs = settings->debug_dirs.items;
 	return check_whole(source, settings);

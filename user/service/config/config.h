@@ -42,7 +42,7 @@ struct settings {
 	const char *listen, *listen_token;
 	VEC(uid_t) listen_users;
 
-	VEC(const struct event *) events;
+	VEC(const struct event_type *) events;
 	struct recorder_options capture; /* for each event */
 	cpu_set_t cpus;
 	text_list debug_dirs;

@@ -177,10 +177,10 @@ static struct error *add_events(const struct assignment *to)
 {
 	for_each_word(name, to->value)
 	{
-		const struct event *event;
+		const struct event_type *event;
 		bool known = false;
 
-		TRY(blamed(to, event_find(name, &event)));
+		TRY(blamed(to, event_type_find(name, &event)));
 		vec_for_each(other, &to->settings->events)
 			known |= *other == event;
 		if (!known)

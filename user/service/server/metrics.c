@@ -50,7 +50,7 @@ static const struct metric capture_metrics[] = {
 	  "Events skipped to cap the overhead; later samples carry their weight." },
 	{ "kernel_memory_bytes", CAPTURE(kernel.memory_bytes),
 	  "Memory that the module holds." },
-	{ "objects", CAPTURE(objects), "Binaries known at present." },
+	{ "objects", CAPTURE(dsos), "Binaries known at present." },
 	{ "processes", CAPTURE(processes), "Processes known at present." },
 };
 
@@ -163,7 +163,7 @@ static void add_captures(struct service *service, struct buf *out)
 				       "Samples that the module lost." },
 		      EHPROF_NR_DROPS, drop_reason, &sources);
 	add_by_reason(out,
-		      (struct metric){ "stack_ends_total", CAPTURE(ends),
+		      (struct metric){ "stack_ends_total", CAPTURE(stops),
 				       "Stacks, by how they ended." },
 		      EHPROF_NR_STOP_REASONS, end_reason, &sources);
 	add_heading(out, "ehprof_", "interrupt_seconds_total",

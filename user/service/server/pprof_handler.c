@@ -10,9 +10,9 @@
 static struct error *find_recorder(const struct service *service,
 				   const char *name, size_t *index)
 {
-	const struct event *event;
+	const struct event_type *event;
 
-	TRY(event_find(name, &event));
+	TRY(event_type_find(name, &event));
 	for (*index = 0; *index < service->nr_recorders; ++*index)
 		if (service->first->events.items[*index] == event)
 			return NULL;

@@ -42,7 +42,7 @@ static struct error *dispatch(int argc, char **argv, int *status)
 		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv, status);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (text_slip(argv[0], commands[i].name) >= 0)
+		if (text_typo_distance(argv[0], commands[i].name) >= 0)
 			return error_usage(
 				"unknown command '%s': did you mean '%s'?",
 				argv[0], commands[i].name);

@@ -39,9 +39,10 @@ static void check_copies(const struct profile *profile)
 	CLEANUP(filter_free) struct filter filter = { 0 };
 	AUTO_BUF struct buf bytes = { 0 };
 	AUTO_FREE bool *keep = NULL;
-	bool copied = succeeds(pprof_write_with(profile, &plain, &bytes)) &&
-		      succeeds(import_bytes(bytes.data, bytes.size, &again)) &&
-		      succeeds(profile_merge(copy, profile, NULL));
+	bool copied =
+		succeeds(pprof_write_with(profile, &plain, &bytes)) &&
+		succeeds(profile_read_bytes(bytes.data, bytes.size, &again)) &&
+		succeeds(profile_merge(copy, profile, NULL));
 
 	assert(copied);
 	assert(profile_total(again, 0) == profile_total(profile, 0));
@@ -58,12 +59,12 @@ static void export_all(const struct profile *profile)
 	CLEANUP(pgo_free) struct pgo pgo;
 	AUTO_BUF struct buf out = { 0 };
 
-	error_free(format_write(FORMAT_TEXT, profile, &out));
-	error_free(format_write(FORMAT_HTML, profile, &out));
+	error_free(profile_write(FORMAT_TEXT, profile, &out));
+	error_free(profile_write(FORMAT_HTML, profile, &out));
 	if (succeeds(pgo_init(&pgo, profile, profile->mappings.count > 1,
 			      &(struct pgo_target){ PGO_GCC, 16 }))) {
-		llvm_write(&pgo, &out);
-		gcov_write(&pgo, &out);
+		pgo_llvm_write(&pgo, &out);
+		pgo_gcov_write(&pgo, &out);
 	}
 }
 
@@ -71,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
 
-	if (succeeds(import_bytes(data, size, &profile))) {
+	if (succeeds(profile_read_bytes(data, size, &profile))) {
 		check_copies(profile);
 		export_all(profile);
 	}

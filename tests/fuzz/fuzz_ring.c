@@ -94,7 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < profile->samples.count; i++)
 		total += (uint64_t)profile->values.items[i * profile->nr_types];
 	assert(total == rec->stats.samples);
-	error_free(format_write(FORMAT_FOLDED, profile, &text));
+	error_free(profile_write(FORMAT_FOLDED, profile, &text));
 	interval_close(window);
 	recorder_close(rec);
 	return 0;

@@ -12,7 +12,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* The real one would look a host's name up. */
-struct error *listener_check(const struct settings *settings)
+struct error *http_server_check(const struct config *config)
 {
 	return NULL;
 }
@@ -23,21 +23,22 @@ static struct error *note_file(void *context, const char *name,
 {
 	const struct key *key;
 
-	TRY(key_find(name, &key));
+	TRY(config_keys_find(name, &key));
 	if (strstr(key->name, "-file"))
 		*(bool *)context = true;
 	return NULL;
 }
 
-static void label_with(const struct settings *settings, char *text)
+static void label_with(const struct config *config, char *text)
 {
 	struct process process = { 1, .comm = "app", .executable = text,
 				   .cgroups = "" };
 	struct sample_label labels[MAX_PROCESS_LABELS];
 	struct labeller labeller = { .census = true };
 
-	labeller_prepare(&labeller, settings);
-	if (labeller_label(&labeller, &process, labels) > MAX_PROCESS_LABELS)
+	process_labels_prepare(&labeller, config);
+	if (process_labels_get(&labeller, &process, labels) >
+	    MAX_PROCESS_LABELS)
 		abort();
 }
 
@@ -46,8 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_CLOSE int fd = memfd_create("settings", MFD_CLOEXEC);
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
 	AUTO_FREE char *text = xstrndup((const char *)data, size);
-	CLEANUP(settings_put_at) struct settings *settings = NULL;
-	struct settings_source source = { path };
+	CLEANUP(config_put_at) struct config *config = NULL;
+	struct config_source source = { path };
 	AUTO_FREE char *secret = NULL;
 	struct cgroup cgroup;
 	bool has_file = false;
@@ -55,11 +56,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!file_write_all(fd, data, size))
 		abort();
 	cgroup_parse(text, &cgroup);
-	error_free(conffile_read_secret(path, &secret));
-	error_free(conffile_read(path, note_file, &has_file));
+	error_free(config_file_read_secret(path, &secret));
+	error_free(config_file_read(path, note_file, &has_file));
 	if (!has_file)
-		error_free(settings_load(&source, &settings));
-	if (settings)
-		label_with(settings, text);
+		error_free(config_load(&source, &config));
+	if (config)
+		label_with(config, text);
 	return 0;
 }

@@ -16,18 +16,18 @@ static bool succeeds(struct error *err)
 	return !err;
 }
 
-static void write_requests(const struct parcel *parcel,
+static void write_requests(const struct spool_entry *entry,
 			   const struct profile *profile)
 {
-	static batch_write_fn *const writers[] = { pyroscope_write_push,
-						   pyroscope_write_ingest,
-						   otlp_write };
-	struct batch batch = { profile, .time_ns = parcel->time_ns,
-			       .max_depth = 4 };
+	static push_batch_write_fn *const writers[] = { pyroscope_write_push,
+							pyroscope_write_ingest,
+							otlp_write };
+	struct push_batch batch = { profile, .time_ns = entry->time_ns,
+				    .max_depth = 4 };
 	AUTO_VEC VEC(uint32_t) samples = { 0 };
 
 	for (uint32_t i = 0; i < profile->samples.count; i++)
-		if (!parcel_is_settled(parcel, i))
+		if (!spool_entry_is_acked(entry, i))
 			vec_push(&samples, i);
 	batch.samples = samples.items;
 	batch.count = samples.count;
@@ -40,30 +40,31 @@ static void write_requests(const struct parcel *parcel,
 	}
 }
 
-static bool unpack(struct parcel *parcel)
+static bool unpack(struct spool_entry *entry)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
 
-	if (!succeeds(parcel_parse(parcel)))
+	if (!succeeds(spool_entry_parse(entry)))
 		return false;
-	if (succeeds(parcel_profile(parcel, &profile)))
-		write_requests(parcel, profile);
+	if (succeeds(spool_entry_profile(entry, &profile)))
+		write_requests(entry, profile);
 	return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
-	AUTO_PARCEL struct parcel parcel = { 0 };
+	AUTO_SPOOL_ENTRY struct spool_entry entry = { 0 };
 
-	buf_add(&parcel.bytes, data, size);
-	unpack(&parcel);
-	free(otlp_rejection(&parcel.bytes));
+	buf_add(&entry.bytes, data, size);
+	unpack(&entry);
+	free(otlp_rejection(&entry.bytes));
 
-	buf_truncate(&parcel.bytes, 0);
-	if (succeeds(import_bytes(data, size, &profile)) &&
-	    succeeds(parcel_write(profile, "cpu-clock", 0, &parcel.bytes)) &&
-	    !unpack(&parcel))
+	buf_truncate(&entry.bytes, 0);
+	if (succeeds(profile_read_bytes(data, size, &profile)) &&
+	    succeeds(
+		    spool_entry_write(profile, "cpu-clock", 0, &entry.bytes)) &&
+	    !unpack(&entry))
 		abort();
 	return 0;
 }

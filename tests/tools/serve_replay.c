@@ -4,7 +4,7 @@
  * machine-wide lock and the wall clock. It replays files of the current folder:
  *
  *   *.once   a profile for one interval, taken in order of name and removed
- *   steady   the profile for any other window
+ *   steady   the profile for any other interval
  *   clock    seconds to add to the time of day
  *
  * A sample's labels pid, process, exe and cgroups describe its process.
@@ -46,7 +46,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 	return result;
 }
 
-struct error *instance_claim(int *fd)
+struct error *pid_file_claim(int *fd)
 {
 	return NULL;
 }
@@ -84,14 +84,14 @@ const char *recorder_next_hint(struct recorder *rec)
 struct interval *interval_open(struct recorder *rec,
 			       const struct interval_options *opts)
 {
-	struct interval window = { *opts, clock_monotonic_ns() };
+	struct interval interval = { *opts, clock_monotonic_ns() };
 
-	return xmemdup(&window, sizeof(window));
+	return xmemdup(&interval, sizeof(interval));
 }
 
-void interval_close(struct interval *window)
+void interval_close(struct interval *interval)
 {
-	free(window);
+	free(interval);
 }
 
 static char *label_text(const struct profile *profile, uint32_t index,
@@ -103,10 +103,10 @@ static char *label_text(const struct profile *profile, uint32_t index,
 	return (char *)profile_string(profile, label ? label->text : 0);
 }
 
-static void replay_sample(const struct interval *window, struct slice *slice,
-			  uint32_t index)
+static void replay_sample(const struct interval *interval,
+			  struct subset *subset, uint32_t index)
 {
-	const struct profile *from = slice->from;
+	const struct profile *from = subset->from;
 	const char *comm = label_text(from, index, "process");
 	struct process process = {
 		.pid = (pid_t)strtol(label_text(from, index, "pid"), NULL, 10),
@@ -119,15 +119,16 @@ static void replay_sample(const struct interval *window, struct slice *slice,
 
 	memcpy(process.comm, comm, strnlen(comm, sizeof(process.comm) - 1));
 	process.kernel_thread = !strncmp(comm, "kworker", strlen("kworker"));
-	count = window->options.label(window->options.context, &process, texts);
+	count = interval->options.label(interval->options.context, &process,
+					texts);
 	if (count < 0)
 		return;
 	for (int i = 0; i < count; i++) {
-		labels[i].key = profile_intern(slice->to, texts[i].key);
-		labels[i].text = profile_intern(slice->to, texts[i].value);
+		labels[i].key = profile_intern(subset->to, texts[i].key);
+		labels[i].text = profile_intern(subset->to, texts[i].value);
 	}
-	slice_stack(slice, index);
-	profile_add_sample(slice->to, slice->stack.items, slice->stack.count,
+	subset_stack(subset, index);
+	profile_add_sample(subset->to, subset->stack.items, subset->stack.count,
 			   labels, (size_t)count,
 			   from->values.items + (size_t)index * from->nr_types);
 }
@@ -138,28 +139,28 @@ static struct profile *next_profile(void)
 	glob_t found;
 
 	if (glob("*.once", 0, NULL, &found)) {
-		error_free(import_profile("steady", &profile));
+		error_free(profile_read("steady", &profile));
 	} else {
-		error_report(import_profile(found.gl_pathv[0], &profile));
+		error_report(profile_read(found.gl_pathv[0], &profile));
 		unlink(found.gl_pathv[0]);
 	}
 	globfree(&found);
 	return profile ?: profile_new();
 }
 
-struct profile *interval_take(struct interval *window)
+struct profile *interval_take(struct interval *interval)
 {
 	AUTO_PROFILE struct profile *source = next_profile();
-	AUTO_SLICE struct slice slice = { .from = source };
+	AUTO_SUBSET struct subset subset = { .from = source };
 	uint64_t now_ns = clock_monotonic_ns();
 
-	slice_start(&slice);
-	slice.to->duration_ns = (int64_t)(now_ns - window->start_ns);
-	slice.to->time_ns = (int64_t)clock_wall_ns() - slice.to->duration_ns;
-	window->start_ns = now_ns;
+	subset_start(&subset);
+	subset.to->duration_ns = (int64_t)(now_ns - interval->start_ns);
+	subset.to->time_ns = (int64_t)clock_wall_ns() - subset.to->duration_ns;
+	interval->start_ns = now_ns;
 	for (uint32_t i = 0; i < source->samples.count; i++)
-		replay_sample(window, &slice, i);
-	return TAKE(slice.to);
+		replay_sample(interval, &subset, i);
+	return TAKE(subset.to);
 }
 
 int main(int argc, char **argv)

@@ -92,7 +92,7 @@ static void write_file(const char *root, const char *name, const char *text)
 
 static void assert_named(const char *root, const char *expected)
 {
-	AUTO_FREE char *name = container_look_up(root, ID);
+	AUTO_FREE char *name = container_name_look_up(root, ID);
 
 	assert_string_equal(name ?: "", expected);
 }

@@ -18,12 +18,12 @@
 #define SIGNED MODULE "Our key ~Module signature appended~\n"
 
 static char *root;
-static struct system sys;
+static struct host sys;
 
 static int make_root(void **state)
 {
 	root = mkdtemp(xstrdup("/tmp/ehprof-check-XXXXXX"));
-	sys = (struct system){ root, RELEASE, true };
+	sys = (struct host){ root, RELEASE, true };
 	return !root;
 }
 
@@ -64,86 +64,87 @@ static void put_module(const char *bytes)
 
 /* Without @words, there must be no such finding. */
 static void expect_in(const struct findings *findings, const char *id,
-		      enum verdict verdict, const char *words)
+		      enum severity severity, const char *words)
 {
 	AUTO_BUF struct buf all = { 0 };
 
 	vec_for_each(found, &findings->list)
-		if (!strcmp(found->id, id) && found->verdict == verdict)
+		if (!strcmp(found->id, id) && found->severity == severity)
 			buf_printf(&all, "%s; %s\n", found->detail,
 				   found->fix ? found->fix : "");
 	if (words ? !strstr(buf_text(&all), words) : all.size > 0)
 		fail_msg("%s says '%s'", id, buf_text(&all));
 }
 
-static void expect(const char *id, enum verdict verdict, const char *words)
+static void expect(const char *id, enum severity severity, const char *words)
 {
 	CLEANUP(findings_free) struct findings findings = { 0 };
 
 	check_machine(&sys, &findings);
-	expect_in(&findings, id, verdict, words);
+	expect_in(&findings, id, severity, words);
 }
 
 static void test_each_step_of_an_install_names_the_next(void **state)
 {
-	expect("module", VERDICT_FAILED, "in a container");
+	expect("module", SEVERITY_FAILED, "in a container");
 	put(MODULES "/modules.dep", "kernel/not-ehprof.ko:\n");
 	put("/usr/bin/dnf", "");
-	expect("headers", VERDICT_FAILED, "dnf install kernel-devel-" RELEASE);
+	expect("headers", SEVERITY_FAILED, "dnf install kernel-devel-" RELEASE);
 	put("/usr/bin/apt-get", "");
-	expect("headers", VERDICT_FAILED, "install linux-headers-" RELEASE);
+	expect("headers", SEVERITY_FAILED, "install linux-headers-" RELEASE);
 	put(MODULES "/build/Makefile", "");
-	expect("headers", VERDICT_FAILED, NULL);
-	expect("module", VERDICT_FAILED, "ehprof-dkms");
+	expect("headers", SEVERITY_FAILED, NULL);
+	expect("module", SEVERITY_FAILED, "ehprof-dkms");
 	put("/usr/src/ehprof-" EHPROF_VERSION "/dkms.conf", "");
-	expect("module", VERDICT_FAILED, "dkms install ehprof/" EHPROF_VERSION);
+	expect("module", SEVERITY_FAILED,
+	       "dkms install ehprof/" EHPROF_VERSION);
 	put("/var/lib/dkms/ehprof/" EHPROF_VERSION "/build/make.log", "");
-	expect("module", VERDICT_FAILED, "make.log says why");
+	expect("module", SEVERITY_FAILED, "make.log says why");
 	put_module(MODULE);
-	expect("module", VERDICT_FAILED, "; sudo modprobe ehprof");
+	expect("module", SEVERITY_FAILED, "; sudo modprobe ehprof");
 	put("/proc/sys/kernel/modules_disabled", "1\n");
-	expect("module", VERDICT_FAILED, "modules-load.d");
+	expect("module", SEVERITY_FAILED, "modules-load.d");
 	put("/sys/module/ehprof/version", "");
 	put("/sys/class/misc/ehprof/dev", "10:123\n");
-	expect("device", VERDICT_FAILED, "mknod -m 600 /dev/ehprof c 10 123");
+	expect("device", SEVERITY_FAILED, "mknod -m 600 /dev/ehprof c 10 123");
 }
 
 static void test_a_signature_matters_only_where_it_is_enforced(void **state)
 {
 	put_module(MODULE);
 	put("/sys/kernel/security/lockdown", "[none] integrity\n");
-	expect("signature", VERDICT_FAILED, NULL);
+	expect("signature", SEVERITY_FAILED, NULL);
 	put("/sys/kernel/security/lockdown", "none [integrity]\n");
-	expect("signature", VERDICT_FAILED, "not signed");
+	expect("signature", SEVERITY_FAILED, "not signed");
 	put_module(SIGNED);
 	put("/proc/keys", "1 perm 0 0 asymmetri Their key: 12: X509.rsa []\n");
-	expect("signature", VERDICT_FAILED, "without UEFI");
+	expect("signature", SEVERITY_FAILED, "without UEFI");
 	put("/sys/firmware/efi/systab", "");
 	put("/var/lib/dkms/mok.pub", "");
-	expect("signature", VERDICT_FAILED, "--import /var/lib/dkms/mok.pub");
+	expect("signature", SEVERITY_FAILED, "--import /var/lib/dkms/mok.pub");
 	put("/proc/keys", "1 perm 0 0 asymmetri Our key: 12: X509.rsa []\n");
-	expect("signature", VERDICT_FAILED, NULL);
+	expect("signature", SEVERITY_FAILED, NULL);
 	put_module("\3757zXZ");
-	expect("signature", VERDICT_WARNING, "if modprobe says");
+	expect("signature", SEVERITY_WARNING, "if modprobe says");
 }
 
 static void test_a_module_for_another_kernel_is_seen(void **state)
 {
 	put_module("\177ELF vermagic=" RELEASE "1 SMP");
-	expect("version", VERDICT_FAILED, "built for Linux " RELEASE "1");
+	expect("version", SEVERITY_FAILED, "built for Linux " RELEASE "1");
 }
 
 static void test_the_kernel_is_judged_by_release_and_options(void **state)
 {
 	put("/boot/config-" RELEASE,
 	    "CONFIG_MODULES=y\n# CONFIG_KALLSYMS is not set\nCONFIG_HAVE_PERF_EVENTS=y\n");
-	expect("kernel-options", VERDICT_WARNING, "CONFIG_KALLSYMS=y");
-	expect("kernel-options", VERDICT_WARNING, "CONFIG_PERF_EVENTS=y");
-	expect("kernel-options", VERDICT_FAILED, NULL);
+	expect("kernel-options", SEVERITY_WARNING, "CONFIG_KALLSYMS=y");
+	expect("kernel-options", SEVERITY_WARNING, "CONFIG_PERF_EVENTS=y");
+	expect("kernel-options", SEVERITY_FAILED, NULL);
 	sys.release = "3.10.0-1160";
-	expect("kernel", VERDICT_FAILED, NULL);
+	expect("kernel", SEVERITY_FAILED, NULL);
 	sys.release = "3.4.113";
-	expect("kernel", VERDICT_FAILED, "3.10");
+	expect("kernel", SEVERITY_FAILED, "3.10");
 }
 
 static void test_only_another_abi_is_a_failure(void **state)
@@ -152,11 +153,11 @@ static void test_only_another_abi_is_a_failure(void **state)
 	struct ehprof_info info = { EHPROF_ABI_VERSION, ~0u, "0.0.1" };
 
 	check_module_info(&info, &findings);
-	expect_in(&findings, "version", VERDICT_WARNING, "0.0.1");
+	expect_in(&findings, "version", SEVERITY_WARNING, "0.0.1");
 	assert_false(findings_failed(&findings));
 	info.abi_version++;
 	check_module_info(&info, &findings);
-	expect_in(&findings, "version", VERDICT_FAILED, "rmmod ehprof");
+	expect_in(&findings, "version", SEVERITY_FAILED, "rmmod ehprof");
 }
 
 #define IN_FOLDER(test) \

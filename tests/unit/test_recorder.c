@@ -107,7 +107,7 @@ static void test_stack_with_no_room_is_cut_and_keeps_its_weight(void **state)
 	assert_false(tally_add(&tally, rec, &sample, NULL));
 	pthread_mutex_unlock(&rec->lock);
 	profile = tally_to_profile(&tally, rec, &options);
-	assert_null(format_write(FORMAT_FOLDED, profile, &text));
+	assert_null(profile_write(FORMAT_FOLDED, profile, &text));
 	assert_non_null(strstr(text.data, "[truncated: too many stacks] 19\n"));
 }
 
@@ -136,7 +136,7 @@ static void test_undecided_process_leaves_only_its_weight(void **state)
 	recorder_stats(*state, &stats);
 	assert_int_equal(profile->samples.count, 2);
 	assert_int_equal(count_of_depth(profile, DEPTH), 1);
-	assert_null(format_write(FORMAT_FOLDED, profile, &text));
+	assert_null(profile_write(FORMAT_FOLDED, profile, &text));
 	assert_non_null(strstr(text.data, "[lost: rule undecided] 4\n"));
 	assert_int_equal(stats.undecided, 4);
 }

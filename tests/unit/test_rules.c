@@ -31,7 +31,7 @@ static enum rule_outcome apply(struct rule first, struct rule second,
 	const struct rule rules[] = { first, second };
 	const char *service;
 
-	return rules_apply(rules, 2, fields, unknown, &service);
+	return filter_rules_apply(rules, 2, fields, unknown, &service);
 }
 
 static void test_rule_on_an_unknown_field_leaves_it_undecided(void **state)

@@ -14,18 +14,17 @@
 static void test_warnings_about_symbols_cannot_flood_the_log(void **state)
 {
 	struct sample_label flag = { "output-dir", "unused" };
-	const struct settings_source source = { .flags = { &flag, 1, 1 } };
-	CLEANUP(settings_put_at) struct settings *settings = NULL;
+	const struct config_source source = { .flags = { &flag, 1, 1 } };
+	CLEANUP(config_put_at) struct config *config = NULL;
 	AUTO_CLOSE int terminal = dup(STDERR_FILENO);
 	FILE *log = tmpfile();
 	char line[256] = "";
 	int count = 0;
 
-	assert_null(settings_load(&source, &settings));
+	assert_null(config_load(&source, &config));
 	dup2(fileno(log), STDERR_FILENO);
 	for (int i = 0; i < 200; i++)
-		settings->capture.symbols.warn(error_new("file %d", i / 2),
-					       NULL);
+		config->capture.symbols.warn(error_new("file %d", i / 2), NULL);
 	dup2(terminal, STDERR_FILENO);
 	fseek(log, 0, SEEK_SET);
 	while (fgets(line, sizeof(line), log))

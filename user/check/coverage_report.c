@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Writes coverage as text or JSON, with the flags that would mend it. */
+/* Writes coverage as text or JSON, with the flags that would fix it. */
 #include <inttypes.h>
 
 #include "check/coverage.h"

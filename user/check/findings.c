@@ -4,7 +4,7 @@
 
 #include "util/text.h"
 
-static const char *const verdict_names[] = { "ok", "warning", "failed" };
+static const char *const severity_names[] = { "ok", "warning", "failed" };
 
 void findings_free(struct findings *findings)
 {
@@ -15,10 +15,10 @@ void findings_free(struct findings *findings)
 	vec_free(&findings->list);
 }
 
-void findings_add(struct findings *findings, enum verdict verdict,
+void findings_add(struct findings *findings, enum severity severity,
 		  const char *id, const char *format, ...)
 {
-	struct finding finding = { .id = id, .verdict = verdict };
+	struct finding finding = { .id = id, .severity = severity };
 	va_list args;
 
 	va_start(args, format);
@@ -41,7 +41,7 @@ void findings_fix(struct findings *findings, const char *format, ...)
 bool findings_failed(const struct findings *findings)
 {
 	vec_for_each(finding, &findings->list)
-		if (finding->verdict == VERDICT_FAILED)
+		if (finding->severity == SEVERITY_FAILED)
 			return true;
 	return false;
 }
@@ -49,8 +49,8 @@ bool findings_failed(const struct findings *findings)
 void findings_write_text(const struct findings *findings, struct buf *out)
 {
 	vec_for_each(finding, &findings->list) {
-		buf_printf(out, "%-8s %-15s ", verdict_names[finding->verdict],
-			   finding->id);
+		buf_printf(out, "%-8s %-15s ",
+			   severity_names[finding->severity], finding->id);
 		text_add_printable(out, finding->detail);
 		if (finding->fix) {
 			buf_printf(out, "\n%-24s fix: ", "");
@@ -72,7 +72,7 @@ void findings_write_json(const struct findings *findings, struct buf *out)
 			out,
 			"%s\n  {\"id\": \"%s\", \"status\": \"%s\", \"detail\": ",
 			finding == findings->list.items ? "" : ",", finding->id,
-			verdict_names[finding->verdict]);
+			severity_names[finding->severity]);
 		text_add_json(out, finding->detail);
 		buf_add_text(out, ", \"fix\": ");
 		if (finding->fix)

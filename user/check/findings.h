@@ -8,15 +8,15 @@
 #include "util/buf.h"
 #include "util/vec.h"
 
-enum verdict {
-	VERDICT_OK,
-	VERDICT_WARNING, /* profiles will be poorer */
-	VERDICT_FAILED, /* there will be none */
+enum severity {
+	SEVERITY_OK,
+	SEVERITY_WARNING, /* profiles will be poorer */
+	SEVERITY_FAILED, /* there will be none */
 };
 
 struct finding {
 	const char *id; /* for scripts, so it never changes */
-	enum verdict verdict;
+	enum severity severity;
 	char *detail, *fix; /* @fix may be NULL */
 };
 
@@ -25,7 +25,7 @@ struct findings {
 };
 
 void findings_free(struct findings *findings);
-void findings_add(struct findings *findings, enum verdict verdict,
+void findings_add(struct findings *findings, enum severity severity,
 		  const char *id, const char *format, ...) PRINTF_LIKE(4, 5);
 /* Says what to do about the last finding. */
 void findings_fix(struct findings *findings, const char *format, ...)

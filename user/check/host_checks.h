@@ -8,9 +8,9 @@
 #include "ehprof/ioctl.h"
 
 /* Everything short of taking samples. */
-void check_machine(const struct system *sys, struct findings *out);
+void check_machine(const struct host *sys, struct findings *out);
 /* Its parts: why the module is not loaded, and what a loaded one offers. */
-void check_absent_module(const struct system *sys, struct findings *out);
+void check_absent_module(const struct host *sys, struct findings *out);
 void check_module_info(const struct ehprof_info *info, struct findings *out);
 
 /* Profiles a child process with a known stack, for a second. */

@@ -11,14 +11,14 @@
 
 #define MAX_FILE_BYTES (32u << 20)
 
-static char *path_in(const struct system *sys, const char *format, va_list args)
+static char *path_in(const struct host *sys, const char *format, va_list args)
 {
 	AUTO_FREE char *path = xvasprintf(format, args);
 
 	return xasprintf("%s%s", sys->root, path);
 }
 
-bool system_has(const struct system *sys, const char *format, ...)
+bool host_files_has(const struct host *sys, const char *format, ...)
 {
 	AUTO_FREE char *path = NULL;
 	va_list args;
@@ -41,8 +41,8 @@ static struct error *read_plain(const char *path, struct buf *out)
 	return gzip_expand(packed.data, packed.size, MAX_FILE_BYTES, out);
 }
 
-bool system_read(const struct system *sys, struct buf *out, const char *format,
-		 ...)
+bool host_files_read(const struct host *sys, struct buf *out,
+		     const char *format, ...)
 {
 	AUTO_FREE char *path = NULL;
 	struct error *err;
@@ -63,15 +63,15 @@ bool system_read(const struct system *sys, struct buf *out, const char *format,
 	return true;
 }
 
-bool system_says(const struct system *sys, const char *path, const char *text)
+bool host_files_says(const struct host *sys, const char *path, const char *text)
 {
 	AUTO_BUF struct buf content = { 0 };
 
-	return system_read(sys, &content, "%s", path) &&
+	return host_files_read(sys, &content, "%s", path) &&
 	       strstr(buf_text(&content), text);
 }
 
-char *system_headers_command(const struct system *sys)
+char *host_files_headers_command(const struct host *sys)
 {
 	static const struct {
 		const char *program, *command;
@@ -82,7 +82,7 @@ char *system_headers_command(const struct system *sys)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(managers); i++)
-		if (system_has(sys, "/usr/bin/%s", managers[i].program))
+		if (host_files_has(sys, "/usr/bin/%s", managers[i].program))
 			return xasprintf("%s%s", managers[i].command,
 					 sys->release);
 	return xasprintf("install the headers of Linux %s", sys->release);

@@ -7,20 +7,21 @@
 
 #include "util/buf.h"
 
-struct system {
+struct host {
 	const char *root; /* "" for the real one */
 	const char *release; /* the running kernel's */
 	bool privileged; /* the caller has CAP_SYS_ADMIN */
 };
 
-bool system_has(const struct system *sys, const char *format, ...)
+bool host_files_has(const struct host *sys, const char *format, ...)
 	PRINTF_LIKE(2, 3);
 /* Replaces @out with a file, less any gzip and final newline; false if none. */
-bool system_read(const struct system *sys, struct buf *out, const char *format,
-		 ...) PRINTF_LIKE(3, 4);
+bool host_files_read(const struct host *sys, struct buf *out,
+		     const char *format, ...) PRINTF_LIKE(3, 4);
 /* Whether a file can be read and holds @text. */
-bool system_says(const struct system *sys, const char *path, const char *text);
+bool host_files_says(const struct host *sys, const char *path,
+		     const char *text);
 /* The command that installs the running kernel's headers, to be freed. */
-char *system_headers_command(const struct system *sys);
+char *host_files_headers_command(const struct host *sys);
 
 #endif

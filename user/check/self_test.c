@@ -29,7 +29,7 @@
 __asm__(".cfi_sections .eh_frame");
 #endif
 
-struct tally {
+struct counts {
 	int64_t samples, matched;
 };
 
@@ -91,7 +91,7 @@ static bool callers_start_at(const struct profile *profile,
 	return true;
 }
 
-static void count_stacks(const struct profile *profile, struct tally *tally)
+static void count_stacks(const struct profile *profile, struct counts *counts)
 {
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		const struct profile_sample *sample =
@@ -99,61 +99,62 @@ static void count_stacks(const struct profile *profile, struct tally *tally)
 		const uint32_t *frames =
 			profile->frames.items + sample->first_frame;
 
-		tally->samples += profile_value(profile, i, 0);
+		counts->samples += profile_value(profile, i, 0);
 		for (size_t at = 1; at + NR_CALLERS <= sample->nr_frames;
 		     at++) {
 			if (callers_start_at(profile, frames + at)) {
-				tally->matched += profile_value(profile, i, 0);
+				counts->matched += profile_value(profile, i, 0);
 				break;
 			}
 		}
 	}
 }
 
-static struct error *sample_window(struct recorder *rec,
-				   struct interval *window, struct tally *tally)
+static struct error *sample_interval(struct recorder *rec,
+				     struct interval *interval,
+				     struct counts *counts)
 {
 	TRY(recorder_start(rec));
-	for (int i = 0; i < MAX_SECONDS && tally->samples < ENOUGH_SAMPLES;
+	for (int i = 0; i < MAX_SECONDS && counts->samples < ENOUGH_SAMPLES;
 	     i++) {
 		AUTO_PROFILE struct profile *profile = NULL;
 
 		sleep(1);
-		profile = interval_take(window);
-		count_stacks(profile, tally);
+		profile = interval_take(interval);
+		count_stacks(profile, counts);
 	}
 	recorder_stop(rec);
 	return NULL;
 }
 
-static struct error *sample_child(pid_t child, struct tally *tally)
+static struct error *sample_child(pid_t child, struct counts *counts)
 {
 	const struct recorder_options opts = { .rate_hz = RATE_HZ,
 					       .target = TARGET_PROCESS,
 					       .pid = child,
 					       .limits = &recorder_small_limits,
 					       .no_symbols = true };
-	const struct interval_options window_opts = { 0 };
+	const struct interval_options interval_opts = { 0 };
 	struct recorder *rec;
-	struct interval *window;
+	struct interval *interval;
 	struct error *err;
 
 	TRY(recorder_open(&opts, &rec));
-	window = interval_open(rec, &window_opts);
-	err = sample_window(rec, window, tally);
-	interval_close(window);
+	interval = interval_open(rec, &interval_opts);
+	err = sample_interval(rec, interval, counts);
+	interval_close(interval);
 	recorder_close(rec);
 	return err;
 }
 
-static struct error *run(struct tally *tally)
+static struct error *run(struct counts *counts)
 {
 	pid_t child = start_child();
 	struct error *err;
 
 	if (child < 0)
 		return error_from_errno("cannot start a process");
-	err = sample_child(child, tally);
+	err = sample_child(child, counts);
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
 	return err;
@@ -161,20 +162,20 @@ static struct error *run(struct tally *tally)
 
 void check_self_test(struct findings *out)
 {
-	struct tally tally = { 0 };
-	struct error *err = run(&tally);
-	bool passed = tally.samples >= ENOUGH_SAMPLES &&
-		      tally.matched * 100 >= tally.samples * MIN_PERCENT;
+	struct counts counts = { 0 };
+	struct error *err = run(&counts);
+	bool passed = counts.samples >= ENOUGH_SAMPLES &&
+		      counts.matched * 100 >= counts.samples * MIN_PERCENT;
 
 	if (err) {
-		findings_add(out, VERDICT_FAILED, "self-test", "%s",
+		findings_add(out, SEVERITY_FAILED, "self-test", "%s",
 			     err->message);
 		error_free(err);
 		return;
 	}
-	findings_add(out, passed ? VERDICT_OK : VERDICT_FAILED, "self-test",
+	findings_add(out, passed ? SEVERITY_OK : SEVERITY_FAILED, "self-test",
 		     "%" PRId64 " of %" PRId64 " samples show the known stack",
-		     tally.matched, tally.samples);
+		     counts.matched, counts.samples);
 	if (!passed)
 		findings_fix(
 			out,

@@ -84,7 +84,7 @@ static struct error *describe_machine(const struct request *request,
 {
 	CLEANUP(findings_free) struct findings findings = { 0 };
 	struct utsname names;
-	const struct system sys = { "", names.release, has_sys_admin() };
+	const struct host sys = { "", names.release, has_sys_admin() };
 
 	if (uname(&names))
 		return error_from_errno("cannot read the kernel's release");

@@ -24,10 +24,10 @@
 
 struct recording {
 	struct record_options opts;
-	struct output *output, *stats;
+	struct output_file *output, *stats;
 	struct child child;
 	struct recorder *rec;
-	struct interval *window;
+	struct interval *interval;
 	sigset_t signals;
 	bool timed_out;
 };
@@ -38,10 +38,10 @@ static struct symbols_warnings warnings;
 static void recording_free(struct recording *recording)
 {
 	child_abandon(&recording->child);
-	interval_close(recording->window);
+	interval_close(recording->interval);
 	recorder_close(recording->rec);
-	output_close(recording->output);
-	output_close(recording->stats);
+	output_file_close(recording->output);
+	output_file_close(recording->stats);
 	record_options_free(&recording->opts);
 }
 
@@ -49,12 +49,13 @@ static struct error *open_outputs(struct recording *recording)
 {
 	const struct record_options *opts = &recording->opts;
 
-	TRY(output_open(opts->output, &recording->output));
+	TRY(output_file_open(opts->output, &recording->output));
 	if (opts->format == FORMAT_PPROF &&
-	    output_is_terminal(recording->output))
+	    output_file_is_terminal(recording->output))
 		return error_usage(
 			"pprof is binary and the output is a terminal: give -o FILE, or --format text");
-	return opts->stats ? output_open(opts->stats, &recording->stats) : NULL;
+	return opts->stats ? output_file_open(opts->stats, &recording->stats) :
+			     NULL;
 }
 
 static struct error *begin(struct recording *recording)
@@ -84,7 +85,7 @@ static struct error *begin(struct recording *recording)
 				  &before));
 	TRY(recorder_open(&opts->recorder, &recording->rec));
 	TRY(privileges_drop(CAPABILITIES));
-	recording->window = interval_open(recording->rec, &labels);
+	recording->interval = interval_open(recording->rec, &labels);
 	TRY(recorder_start(recording->rec));
 	return opts->command ? child_release(&recording->child) : NULL;
 }
@@ -170,13 +171,14 @@ static struct error *rescue(struct error *cause, const struct buf *content)
 
 static struct error *save(struct recording *recording)
 {
-	AUTO_PROFILE struct profile *profile = interval_take(recording->window);
-	bool is_file = output_is_file(recording->output);
+	AUTO_PROFILE struct profile *profile =
+		interval_take(recording->interval);
+	bool is_file = output_file_is_regular(recording->output);
 	AUTO_BUF struct buf content = { 0 };
 	struct error *err;
 
-	TRY(format_write(recording->opts.format, profile, &content));
-	err = output_write(recording->output, &content);
+	TRY(profile_write(recording->opts.format, profile, &content));
+	err = output_file_write(recording->output, &content);
 	if (err)
 		return is_file ? rescue(err, &content) : err;
 	if (!recording->opts.quiet) {
@@ -188,7 +190,7 @@ static struct error *save(struct recording *recording)
 		return NULL;
 	buf_truncate(&content, 0);
 	summary_json(recording->rec, &content);
-	return output_write(recording->stats, &content);
+	return output_file_write(recording->stats, &content);
 }
 
 /* A command that was still running has been signalled, and gets a moment. */

@@ -181,7 +181,8 @@ static struct error *choose_format(struct request *request)
 	const char *name = request->format_name;
 	struct error *err;
 
-	request->format = format_from_path(request->output, FORMAT_TEXT);
+	request->format =
+		profile_format_from_path(request->output, FORMAT_TEXT);
 	if (!name)
 		return NULL;
 	request->compiler = strcasecmp(name, "gcov") ? PGO_LLVM : PGO_GCC;
@@ -191,7 +192,7 @@ static struct error *choose_format(struct request *request)
 		request->format = FORMAT_TEXT;
 		return NULL;
 	}
-	err = format_parse(name, &request->format);
+	err = profile_format_parse(name, &request->format);
 	if (!err)
 		return NULL;
 	error_free(err);
@@ -245,10 +246,10 @@ static struct error *add_input(const struct filter *filter, const char *source,
 			       struct profile **sum)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
-	AUTO_FREE char *name = import_name(source);
+	AUTO_FREE char *name = profile_read_name(source);
 	AUTO_FREE bool *keep = NULL;
 
-	TRY(import_profile(source, &profile));
+	TRY(profile_read(source, &profile));
 	if (filter->rules.count)
 		keep = filter_apply(filter, profile);
 	if (!*sum && !keep) {
@@ -297,9 +298,9 @@ write_for_compiler(const struct request *request, const struct profile *profile,
 
 	TRY(pgo_init(&pgo, profile, mapping, &target));
 	if (request->compiler == PGO_LLVM)
-		llvm_write(&pgo, out);
+		pgo_llvm_write(&pgo, out);
 	else
-		gcov_write(&pgo, out);
+		pgo_gcov_write(&pgo, out);
 	return NULL;
 }
 
@@ -309,7 +310,7 @@ static char *title_of(const struct request *request)
 
 	if (request->title)
 		return xstrdup(request->title);
-	name = import_name(request->inputs.items[0]);
+	name = profile_read_name(request->inputs.items[0]);
 	if (request->inputs.count > 1)
 		return xasprintf("%s and %zu more", text_basename(name),
 				 request->inputs.count - 1);
@@ -354,8 +355,8 @@ static struct error *write_view(const struct request *request,
 	if (request->format == FORMAT_FOLDED)
 		return folded_write_view(&view, out);
 	if (request->format == FORMAT_HTML)
-		return html_write_view(&view, out);
-	table_write(&view, request->order, request->limit, out);
+		return flame_graph_write_view(&view, out);
+	text_report_write(&view, request->order, request->limit, out);
 	return NULL;
 }
 
@@ -396,7 +397,7 @@ static bool suits_terminal(const struct request *request)
 struct error *cmd_report(int argc, char **argv, int *status)
 {
 	CLEANUP(request_free) struct request request = { .output = "-" };
-	CLEANUP(output_close_at) struct output *output = NULL;
+	CLEANUP(output_file_close_at) struct output_file *output = NULL;
 	AUTO_BUF struct buf report = { 0 };
 
 	TRY(parse_request(argc, argv, &request));
@@ -404,12 +405,12 @@ struct error *cmd_report(int argc, char **argv, int *status)
 		fputs(help, stdout);
 		return NULL;
 	}
-	TRY(output_open(request.output, &output));
-	if (output_is_terminal(output) && !suits_terminal(&request))
+	TRY(output_file_open(request.output, &output));
+	if (output_file_is_terminal(output) && !suits_terminal(&request))
 		return error_usage(
 			"that format is binary: name a file with -o");
-	if (output_is_terminal(output) && !request.has_limit)
+	if (output_file_is_terminal(output) && !request.has_limit)
 		request.limit = TERMINAL_ROWS;
 	TRY(make_report(&request, &report));
-	return output_write(output, &report);
+	return output_file_write(output, &report);
 }

@@ -62,7 +62,7 @@ static const char help[] =
 	"  A FIELD is service_name, executable, container_id, systemd_unit, cgroup,\n"
 	"  process or pid.\n"
 	"\nDelivery:\n"
-	"  --spool DIR               where profiles wait (" SETTINGS_DEFAULT_SPOOL
+	"  --spool DIR               where profiles wait (" CONFIG_DEFAULT_SPOOL
 	"), or 'memory'\n"
 	"  --spool-size SIZE         the cap for each server (64M, or 2M in memory)\n"
 	"  --timeout SECONDS         for each request (30)\n"
@@ -72,7 +72,7 @@ static const char help[] =
 	"                            in the spool (the default), restamp or drop\n"
 	"\nSettings:\n"
 	"  --config FILE             read lines of 'flag = value', which flags override.\n"
-	"                            With no destination given, " SETTINGS_DEFAULT_FILE
+	"                            With no destination given, " CONFIG_DEFAULT_FILE
 	"\n"
 	"  --check-config            check the settings, and exit\n"
 	"  -h, --help                show this text\n"
@@ -104,7 +104,7 @@ static struct option *list_options(void)
 }
 
 static struct error *read_flags(int argc, char **argv,
-				struct settings_source *source, int *action)
+				struct config_source *source, int *action)
 {
 	AUTO_FREE struct option *options = list_options();
 
@@ -128,7 +128,7 @@ static struct error *read_flags(int argc, char **argv,
 	return NULL;
 }
 
-static bool names_destination(const struct settings_source *source)
+static bool names_destination(const struct config_source *source)
 {
 	vec_for_each(flag, &source->flags)
 		if (!strcmp(flag->key, "pyroscope") ||
@@ -139,15 +139,15 @@ static bool names_destination(const struct settings_source *source)
 	return false;
 }
 
-static void source_free(struct settings_source *source)
+static void source_free(struct config_source *source)
 {
 	vec_free(&source->flags);
 }
 
 struct error *cmd_serve(int argc, char **argv, int *status)
 {
-	CLEANUP(source_free) struct settings_source source = { 0 };
-	CLEANUP(settings_put_at) struct settings *settings = NULL;
+	CLEANUP(source_free) struct config_source source = { 0 };
+	CLEANUP(config_put_at) struct config *config = NULL;
 	int action = 0;
 
 	TRY(read_flags(argc, argv, &source, &action));
@@ -156,11 +156,11 @@ struct error *cmd_serve(int argc, char **argv, int *status)
 		return NULL;
 	}
 	if (!source.file && !names_destination(&source) &&
-	    !access(SETTINGS_DEFAULT_FILE, F_OK))
-		source.file = SETTINGS_DEFAULT_FILE;
-	TRY(settings_load(&source, &settings));
+	    !access(CONFIG_DEFAULT_FILE, F_OK))
+		source.file = CONFIG_DEFAULT_FILE;
+	TRY(config_load(&source, &config));
 	if (action != FLAG_CHECK)
-		return service_run(&source, settings);
+		return service_run(&source, config);
 	puts("the settings are good");
 	return NULL;
 }

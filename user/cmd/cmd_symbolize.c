@@ -185,8 +185,9 @@ static void summarize(struct job *job)
 
 static struct error *run(struct job *job)
 {
-	enum format format = format_from_path(job->output, FORMAT_PPROF);
-	CLEANUP(output_close_at) struct output *output = NULL;
+	enum format format =
+		profile_format_from_path(job->output, FORMAT_PPROF);
+	CLEANUP(output_file_close_at) struct output_file *output = NULL;
 	AUTO_PROFILE struct profile *profile = NULL;
 	AUTO_BUF struct buf content = { 0 };
 	struct symbols_options opts = { .dwarf = true,
@@ -197,12 +198,12 @@ static struct error *run(struct job *job)
 					.context = &job->warnings };
 
 	if (job->format)
-		TRY(format_parse(job->format, &format));
-	TRY(output_open(job->output, &output));
-	if (format == FORMAT_PPROF && output_is_terminal(output))
+		TRY(profile_format_parse(job->format, &format));
+	TRY(output_file_open(job->output, &output));
+	if (format == FORMAT_PPROF && output_file_is_terminal(output))
 		return error_usage(
 			"pprof is not for a terminal: name a file with -o, or add --format folded");
-	TRY(import_profile(job->input, &profile));
+	TRY(profile_read(job->input, &profile));
 	if (profile->mappings.count <= 1 && profile->samples.count)
 		return error_new("%s holds no addresses: record it as pprof",
 				 job->input);
@@ -213,8 +214,8 @@ static struct error *run(struct job *job)
 
 	offline_name(profile, &opts, &job->outcomes);
 	symbols_warnings_print(&job->warnings, SIZE_MAX);
-	TRY(format_write(format, profile, &content));
-	TRY(output_write(output, &content));
+	TRY(profile_write(format, profile, &content));
+	TRY(output_file_write(output, &content));
 	summarize(job);
 	return NULL;
 }

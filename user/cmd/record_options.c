@@ -104,7 +104,7 @@ static struct error *apply(int option, struct record_options *opts,
 		return event_type_find(optarg, &recorder->event);
 	case OPTION_FORMAT:
 		choices->has_format = true;
-		return format_parse(optarg, &opts->format);
+		return profile_format_parse(optarg, &opts->format);
 	case OPTION_KERNEL_MEMORY:
 		return parse_size("--kernel-memory", optarg, 1u << 20,
 				  EHPROF_MAX_MEMORY, &recorder->kernel_memory);
@@ -184,7 +184,8 @@ struct error *record_options_parse(int argc, char **argv,
 	if (optind < argc)
 		opts->command = argv + optind;
 	if (!choices.has_format)
-		opts->format = format_from_path(opts->output, FORMAT_PPROF);
+		opts->format =
+			profile_format_from_path(opts->output, FORMAT_PPROF);
 	if (!opts->output)
 		opts->output = default_outputs[opts->format];
 	vec_push(&opts->debug_dirs, NULL);

@@ -49,7 +49,7 @@ static void add_field(struct buf *out, const char *key, const char *text)
 	buf_add_char(out, ',');
 }
 
-static void add_names(struct buf *out, const struct names *names)
+static void add_names(struct buf *out, const struct frame_names *names)
 {
 	AUTO_BUF struct buf kinds = { 0 };
 
@@ -67,7 +67,7 @@ static void add_names(struct buf *out, const struct names *names)
 }
 
 /* The layout is described in flame-model.js. */
-static void add_stacks(struct buf *out, const struct stacks *stacks,
+static void add_stacks(struct buf *out, const struct stack_totals *stacks,
 		       bool compared)
 {
 	size_t nr_frames = 0;
@@ -93,7 +93,7 @@ static void add_stacks(struct buf *out, const struct stacks *stacks,
 }
 
 static void add_profile(struct buf *out, const struct view *view,
-			const struct stacks *stacks)
+			const struct stack_totals *stacks)
 {
 	AUTO_BUF struct buf summary = { 0 };
 
@@ -120,13 +120,13 @@ static const char *add_until(struct buf *out, const char *page,
 	return at + strlen(mark);
 }
 
-struct error *html_write_view(const struct view *view, struct buf *out)
+struct error *flame_graph_write_view(const struct view *view, struct buf *out)
 {
 	const char *page = asset_flame_html;
-	AUTO_STACKS struct stacks stacks;
+	AUTO_STACK_TOTALS struct stack_totals stacks;
 
-	stacks_init(&stacks, view);
-	TRY(stacks_check_drawable(&stacks));
+	stack_totals_init(&stacks, view);
+	TRY(stack_totals_check_drawable(&stacks));
 	page = add_until(out, page, "@STYLE@");
 	buf_add_text(out, asset_flame_css);
 	page = add_until(out, page, "@PROFILE@");
@@ -139,9 +139,9 @@ struct error *html_write_view(const struct view *view, struct buf *out)
 	return NULL;
 }
 
-struct error *html_write(const struct profile *profile, struct buf *out)
+struct error *flame_graph_write(const struct profile *profile, struct buf *out)
 {
 	struct view view = view_of(profile);
 
-	return html_write_view(&view, out);
+	return flame_graph_write_view(&view, out);
 }

@@ -7,7 +7,7 @@
 #include "util/error.h"
 
 /* Both append to @out. */
-struct error *html_write(const struct profile *profile, struct buf *out);
-struct error *html_write_view(const struct view *view, struct buf *out);
+struct error *flame_graph_write(const struct profile *profile, struct buf *out);
+struct error *flame_graph_write_view(const struct view *view, struct buf *out);
 
 #endif

@@ -59,7 +59,7 @@ static void spelling_free(struct spelling *spelling)
 }
 
 static void add_frames(struct buf *out, const struct stack *stack,
-		       const struct names *names,
+		       const struct frame_names *names,
 		       const struct spelling *spelling)
 {
 	for (uint32_t i = 0; i < stack->depth; i++) {
@@ -80,11 +80,11 @@ static void add_frames(struct buf *out, const struct stack *stack,
 struct error *folded_write_view(const struct view *view, struct buf *out)
 {
 	CLEANUP(spelling_free) struct spelling spelling = { 0 };
-	AUTO_STACKS struct stacks stacks;
-	const struct names *names = &stacks.names;
+	AUTO_STACK_TOTALS struct stack_totals stacks;
+	const struct frame_names *names = &stacks.names;
 	uint64_t size = 0;
 
-	stacks_init(&stacks, view);
+	stack_totals_init(&stacks, view);
 	spelling.starts = xcalloc(names->list.count + 1, sizeof(size_t));
 	for (size_t i = 0; i < names->list.count; i++) {
 		add_name(&spelling.texts, &names->list.items[i]);

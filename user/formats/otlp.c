@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Writes OTLP profiles. Its tables start with an empty entry, as the model's do,
- * so those of a slice go out with their indices unchanged.
+ * so those of a subset go out with their indices unchanged.
  */
 #include "formats/otlp.h"
 
@@ -12,7 +12,7 @@
 #include "util/map.h"
 
 struct writer {
-	struct slice slice;
+	struct subset subset;
 	Otlp__Tables tables;
 	VEC(Otlp__Attribute *) attributes;
 	VEC(Otlp__Stack *) stacks;
@@ -22,7 +22,7 @@ struct writer {
 
 static void writer_free(struct writer *writer)
 {
-	slice_free(&writer->slice);
+	subset_free(&writer->subset);
 	vec_free(&writer->attributes);
 	vec_free(&writer->stacks);
 	map_free(&writer->attribute_index);
@@ -93,7 +93,7 @@ static Otlp__Value *new_value(struct writer *writer, const char *text)
 static uint32_t add_attribute(struct writer *writer, const char *key,
 			      const char *text, uint32_t text_id)
 {
-	uint32_t key_string = profile_intern(writer->slice.to, key);
+	uint32_t key_string = profile_intern(writer->subset.to, key);
 	uint64_t both = (uint64_t)key_string << 32 | text_id;
 	uintptr_t index = map_get_number(&writer->attribute_index, both);
 	Otlp__Attribute *attribute;
@@ -122,31 +122,31 @@ static bool is_current_stack(const struct map_slot *slot, const void *context)
 	const struct writer *writer = context;
 	const Otlp__Stack *stack = writer->stacks.items[slot->number];
 
-	return stack->n_locations == writer->slice.stack.count &&
-	       !memcmp(stack->locations, writer->slice.stack.items,
+	return stack->n_locations == writer->subset.stack.count &&
+	       !memcmp(stack->locations, writer->subset.stack.items,
 		       stack->n_locations * sizeof(uint32_t));
 }
 
 static uint32_t add_stack(struct writer *writer, uint32_t sample)
 {
-	struct slice *slice = &writer->slice;
+	struct subset *subset = &writer->subset;
 	struct map_slot *slot;
 	Otlp__Stack *stack;
 	uint64_t hash;
 	size_t size;
 
-	slice_stack(slice, sample);
-	size = slice->stack.count * sizeof(uint32_t);
+	subset_stack(subset, sample);
+	size = subset->stack.count * sizeof(uint32_t);
 	if (!size)
 		return 0;
-	hash = hash_bytes(slice->stack.items, size, 0);
+	hash = hash_bytes(subset->stack.items, size, 0);
 	slot = map_find(&writer->stack_index, hash, is_current_stack, writer);
 	if (slot)
 		return (uint32_t)slot->number;
 	stack = NEW(writer, stack);
-	stack->n_locations = slice->stack.count;
+	stack->n_locations = subset->stack.count;
 	stack->locations =
-		memcpy(new_block(writer, 1, size), slice->stack.items, size);
+		memcpy(new_block(writer, 1, size), subset->stack.items, size);
 	map_add(&writer->stack_index, hash)->number = writer->stacks.count;
 	vec_push(&writer->stacks, stack);
 	return (uint32_t)writer->stacks.count - 1;
@@ -156,8 +156,9 @@ static uint32_t add_stack(struct writer *writer, uint32_t sample)
  * These repeat the resource's. A collector rewrites those into a form that
  * Pyroscope ignores, and only a sample's own then reach it.
  */
-static void fill_attributes(struct writer *writer, const struct batch *batch,
-			    uint32_t index, Otlp__Sample *out)
+static void fill_attributes(struct writer *writer,
+			    const struct push_batch *batch, uint32_t index,
+			    Otlp__Sample *out)
 {
 	const struct profile *from = batch->profile;
 	const struct profile_sample *sample = &from->samples.items[index];
@@ -184,8 +185,8 @@ static Otlp__Type *new_type(struct writer *writer, const char *name,
 {
 	Otlp__Type *type = NEW(writer, type);
 
-	type->name = profile_intern(writer->slice.to, name);
-	type->unit = profile_intern(writer->slice.to, unit);
+	type->name = profile_intern(writer->subset.to, name);
+	type->unit = profile_intern(writer->subset.to, unit);
 	return type;
 }
 
@@ -195,7 +196,7 @@ static Otlp__Type *new_type(struct writer *writer, const char *name,
  */
 static int64_t fill_types(struct writer *writer, Otlp__Profile *out)
 {
-	const struct profile *from = writer->slice.from;
+	const struct profile *from = writer->subset.from;
 	struct profile_type type = from->types[profile_default_value(from)];
 	const char *name = profile_string(from, type.name);
 	const char *unit = profile_string(from, type.unit);
@@ -212,7 +213,7 @@ static int64_t fill_types(struct writer *writer, Otlp__Profile *out)
 }
 
 static Otlp__Profile *new_profile(struct writer *writer,
-				  const struct batch *batch)
+				  const struct push_batch *batch)
 {
 	const struct profile *from = batch->profile;
 	int64_t *values = new_block(writer, batch->count, sizeof(*values));
@@ -242,12 +243,12 @@ static Otlp__Profile *new_profile(struct writer *writer,
 	return out;
 }
 
-static void fill_source(struct writer *writer, const struct batch *batch,
+static void fill_source(struct writer *writer, const struct push_batch *batch,
 			Otlp__Source *out)
 {
 	struct series_labels shared;
 
-	batch_labels(batch, NULL, &shared);
+	push_batch_labels(batch, NULL, &shared);
 	out->resource = NEW(writer, resource);
 	out->resource->n_pairs = shared.count;
 	out->resource->pairs = NEW_LIST(writer, pair, shared.count);
@@ -341,7 +342,7 @@ static void fill_code(struct writer *writer, const struct profile *profile)
 static void fill_tables(struct writer *writer)
 {
 	static uint8_t zeros[16];
-	const struct profile *profile = writer->slice.to;
+	const struct profile *profile = writer->subset.to;
 	Otlp__Tables *tables = &writer->tables;
 
 	fill_mappings(writer, profile);
@@ -361,20 +362,20 @@ static void fill_tables(struct writer *writer)
 		tables->strings[i] = (char *)profile_string(profile, i);
 }
 
-struct error *otlp_write(const struct batch *batch, struct buf *body,
+struct error *otlp_write(const struct push_batch *batch, struct buf *body,
 			 struct buf *query)
 {
 	CLEANUP(writer_free)
 	struct writer writer = {
-		.slice = { .from = batch->profile,
-			   .max_depth = batch->max_depth,
-			   .name_all = true },
+		.subset = { .from = batch->profile,
+			    .max_depth = batch->max_depth,
+			    .name_all = true },
 		.tables = OTLP__TABLES__INIT,
 	};
 	Otlp__Request request = OTLP__REQUEST__INIT;
 	void *room;
 
-	slice_start(&writer.slice);
+	subset_start(&writer.subset);
 	vec_push(&writer.attributes, NEW(&writer, attribute));
 	vec_push(&writer.stacks, NEW(&writer, stack));
 	request.n_sources = 1;

@@ -5,7 +5,7 @@
 
 #include "formats/push_batch.h"
 
-batch_write_fn otlp_write;
+push_batch_write_fn otlp_write;
 /* What a successful answer says that it rejected, or NULL. */
 char *otlp_rejection(const struct buf *answer);
 

@@ -56,7 +56,7 @@ void pgo_free(struct pgo *pgo);
 uint64_t pgo_head(const struct pgo_node *function);
 
 /* For clang -fprofile-sample-use and gcc -fauto-profile. Both append to @out. */
-void llvm_write(const struct pgo *pgo, struct buf *out);
-void gcov_write(const struct pgo *pgo, struct buf *out);
+void pgo_llvm_write(const struct pgo *pgo, struct buf *out);
+void pgo_gcov_write(const struct pgo *pgo, struct buf *out);
 
 #endif

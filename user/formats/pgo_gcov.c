@@ -181,7 +181,7 @@ static void add_names(const struct writer *writer)
 	}
 }
 
-void gcov_write(const struct pgo *pgo, struct buf *out)
+void pgo_gcov_write(const struct pgo *pgo, struct buf *out)
 {
 	unsigned int gcc = pgo->target.gcc_version;
 	struct writer writer = { .pgo = pgo,

@@ -30,7 +30,7 @@ static void add_body(const struct pgo *pgo, const struct pgo_node *function,
 	}
 }
 
-void llvm_write(const struct pgo *pgo, struct buf *out)
+void pgo_llvm_write(const struct pgo *pgo, struct buf *out)
 {
 	vec_for_each(function, &pgo->root.children) {
 		buf_printf(out, "%s:%" PRIu64 ":%" PRIu64 "\n",

@@ -42,7 +42,7 @@ struct ids {
 };
 
 struct reader {
-	struct wire_input input;
+	struct protobuf_input input;
 	struct profile *profile;
 	VEC(uint32_t) strings;
 	struct ids mappings, functions, locations;
@@ -55,12 +55,13 @@ struct reader {
 	VEC(uint32_t) frames;
 };
 
-typedef void field_fn(struct reader *reader, const struct wire_field *field);
+typedef void field_fn(struct reader *reader,
+		      const struct protobuf_field *field);
 
 #define FAIL(reader, field, ...) \
-	wire_fail(&(reader)->input, (field)->start, __VA_ARGS__)
+	protobuf_fail(&(reader)->input, (field)->start, __VA_ARGS__)
 
-static bool within(struct reader *reader, const struct wire_field *field,
+static bool within(struct reader *reader, const struct protobuf_field *field,
 		   uint64_t count, unsigned int limit, const char *what)
 {
 	if (count > limit)
@@ -76,7 +77,7 @@ static uint32_t ids_get(const struct ids *ids, uint64_t id)
 	return (uint32_t)map_get_number(&ids->sparse, id);
 }
 
-static void define(struct reader *reader, const struct wire_field *field,
+static void define(struct reader *reader, const struct protobuf_field *field,
 		   struct ids *ids, uint64_t id, uint32_t index)
 {
 	if (!id)
@@ -90,7 +91,8 @@ static void define(struct reader *reader, const struct wire_field *field,
 		map_put_number(&ids->sparse, id, index);
 }
 
-static uint32_t resolve(struct reader *reader, const struct wire_field *field,
+static uint32_t resolve(struct reader *reader,
+			const struct protobuf_field *field,
 			const struct ids *ids, uint64_t id)
 {
 	uint32_t index = ids_get(ids, id);
@@ -101,8 +103,8 @@ static uint32_t resolve(struct reader *reader, const struct wire_field *field,
 	return index;
 }
 
-static uint32_t string(struct reader *reader, const struct wire_field *field,
-		       uint64_t index)
+static uint32_t string(struct reader *reader,
+		       const struct protobuf_field *field, uint64_t index)
 {
 	if (index < reader->strings.count)
 		return reader->strings.items[index];
@@ -113,16 +115,16 @@ static uint32_t string(struct reader *reader, const struct wire_field *field,
 }
 
 /* Reads the numbers in fields 1 to @last of a message, and skips the rest. */
-static void read_numbers(const struct wire_field *field, unsigned int last,
+static void read_numbers(const struct protobuf_field *field, unsigned int last,
 			 uint64_t numbers[NR_FIELDS])
 {
-	struct wire message = wire_bytes(field);
-	struct wire_field part;
+	struct protobuf_cursor message = protobuf_bytes(field);
+	struct protobuf_field part;
 
 	memset(numbers, 0, NR_FIELDS * sizeof(*numbers));
-	while (wire_next(&message, &part))
+	while (protobuf_next(&message, &part))
 		if (part.number <= last)
-			numbers[part.number] = wire_number(&part);
+			numbers[part.number] = protobuf_number(&part);
 }
 
 /* Some writers give -1 for a line that they do not know. */
@@ -131,20 +133,21 @@ static uint32_t line_number(uint64_t number)
 	return number <= UINT32_MAX ? (uint32_t)number : 0;
 }
 
-static void read_strings(struct reader *reader, const struct wire_field *field)
+static void read_strings(struct reader *reader,
+			 const struct protobuf_field *field)
 {
 	struct ids *ids = field->number == MAPPINGS  ? &reader->mappings :
 			  field->number == FUNCTIONS ? &reader->functions :
 			  field->number == LOCATIONS ? &reader->locations :
 						       NULL;
-	struct wire text;
+	struct protobuf_cursor text;
 
 	if (ids)
 		within(reader, field, ++ids->count, MAX_ENTRIES,
 		       "entries in a table");
 	if (field->number != STRINGS)
 		return;
-	text = wire_bytes(field);
+	text = protobuf_bytes(field);
 	if (!reader->strings.count && text.at != text.end)
 		FAIL(reader, field, "the first string is not empty");
 	vec_push(&reader->strings,
@@ -154,7 +157,7 @@ static void read_strings(struct reader *reader, const struct wire_field *field)
 }
 
 static struct profile_type read_type(struct reader *reader,
-				     const struct wire_field *field)
+				     const struct protobuf_field *field)
 {
 	struct profile_type type;
 	uint64_t n[NR_FIELDS];
@@ -165,7 +168,8 @@ static struct profile_type read_type(struct reader *reader,
 	return type;
 }
 
-static void read_mapping(struct reader *reader, const struct wire_field *field)
+static void read_mapping(struct reader *reader,
+			 const struct protobuf_field *field)
 {
 	struct profile *profile = reader->profile;
 	struct profile_mapping mapping;
@@ -192,7 +196,8 @@ static void read_mapping(struct reader *reader, const struct wire_field *field)
 				 profile_string(profile, mapping.file)));
 }
 
-static void read_function(struct reader *reader, const struct wire_field *field)
+static void read_function(struct reader *reader,
+			  const struct protobuf_field *field)
 {
 	struct profile_function function;
 	uint64_t n[NR_FIELDS];
@@ -206,19 +211,21 @@ static void read_function(struct reader *reader, const struct wire_field *field)
 	       profile_add_function(reader->profile, &function));
 }
 
-static void read_comments(struct reader *reader, const struct wire_field *field)
+static void read_comments(struct reader *reader,
+			  const struct protobuf_field *field)
 {
-	struct wire list = wire_numbers(field);
+	struct protobuf_cursor list = protobuf_numbers(field);
 	uint64_t index;
 
-	while (wire_take(&list, &index) &&
+	while (protobuf_take(&list, &index) &&
 	       within(reader, field, reader->profile->comments.count,
 		      MAX_ENTRIES, "comments"))
 		vec_push(&reader->profile->comments,
 			 string(reader, field, index));
 }
 
-static void read_tables(struct reader *reader, const struct wire_field *field)
+static void read_tables(struct reader *reader,
+			const struct protobuf_field *field)
 {
 	struct profile *profile = reader->profile;
 
@@ -236,30 +243,30 @@ static void read_tables(struct reader *reader, const struct wire_field *field)
 		read_function(reader, field);
 		break;
 	case TIME:
-		profile->time_ns = (int64_t)wire_number(field);
+		profile->time_ns = (int64_t)protobuf_number(field);
 		break;
 	case DURATION:
-		profile->duration_ns = (int64_t)wire_number(field);
+		profile->duration_ns = (int64_t)protobuf_number(field);
 		break;
 	case PERIOD_TYPE:
 		profile->period_type = read_type(reader, field);
 		break;
 	case PERIOD:
-		profile->period = (int64_t)wire_number(field);
+		profile->period = (int64_t)protobuf_number(field);
 		break;
 	case COMMENTS:
 		read_comments(reader, field);
 		break;
 	case DEFAULT_TYPE:
 		profile->default_type =
-			string(reader, field, wire_number(field));
+			string(reader, field, protobuf_number(field));
 		break;
 	default:
 		break;
 	}
 }
 
-static void read_line(struct reader *reader, const struct wire_field *field)
+static void read_line(struct reader *reader, const struct protobuf_field *field)
 {
 	uint64_t n[NR_FIELDS];
 
@@ -285,19 +292,19 @@ static enum frame_kind location_kind(const struct reader *reader,
 }
 
 static void read_locations(struct reader *reader,
-			   const struct wire_field *field)
+			   const struct protobuf_field *field)
 {
 	uint64_t n[4] = { 0 };
 	uint32_t mapping = 0;
-	struct wire_field part;
-	struct wire message;
+	struct protobuf_field part;
+	struct protobuf_cursor message;
 
 	if (field->number != LOCATIONS)
 		return;
 	reader->lines.count = 0;
-	for (message = wire_bytes(field); wire_next(&message, &part);) {
+	for (message = protobuf_bytes(field); protobuf_next(&message, &part);) {
 		if (part.number < 4)
-			n[part.number] = wire_number(&part);
+			n[part.number] = protobuf_number(&part);
 		else if (part.number == 4)
 			read_line(reader, &part);
 	}
@@ -311,14 +318,15 @@ static void read_locations(struct reader *reader,
 	       "lines");
 }
 
-static void read_frames(struct reader *reader, const struct wire_field *field)
+static void read_frames(struct reader *reader,
+			const struct protobuf_field *field)
 {
 	const struct profile_location *locations =
 		reader->profile->locations.items;
-	struct wire list = wire_numbers(field);
+	struct protobuf_cursor list = protobuf_numbers(field);
 	uint64_t id;
 
-	while (reader->frames.count <= MAX_DEPTH && wire_take(&list, &id)) {
+	while (reader->frames.count <= MAX_DEPTH && protobuf_take(&list, &id)) {
 		uint32_t index = resolve(reader, field, &reader->locations, id);
 
 		vec_push(&reader->frames, index);
@@ -329,7 +337,8 @@ static void read_frames(struct reader *reader, const struct wire_field *field)
 	within(reader, field, reader->nr_frames, PROFILE_MAX_FRAMES, "frames");
 }
 
-static void read_label(struct reader *reader, const struct wire_field *field)
+static void read_label(struct reader *reader,
+		       const struct protobuf_field *field)
 {
 	struct profile_label label;
 	uint64_t n[NR_FIELDS];
@@ -344,13 +353,14 @@ static void read_label(struct reader *reader, const struct wire_field *field)
 	       "labels on one sample");
 }
 
-static void read_values(struct reader *reader, const struct wire_field *field,
-			int64_t *values, size_t *count)
+static void read_values(struct reader *reader,
+			const struct protobuf_field *field, int64_t *values,
+			size_t *count)
 {
-	struct wire list = wire_numbers(field);
+	struct protobuf_cursor list = protobuf_numbers(field);
 	uint64_t value;
 
-	for (; wire_take(&list, &value); ++*count) {
+	for (; protobuf_take(&list, &value); ++*count) {
 		if (*count >= PROFILE_MAX_VALUES)
 			continue;
 		values[*count] = (int64_t)value;
@@ -361,18 +371,19 @@ static void read_values(struct reader *reader, const struct wire_field *field,
 	}
 }
 
-static void read_samples(struct reader *reader, const struct wire_field *field)
+static void read_samples(struct reader *reader,
+			 const struct protobuf_field *field)
 {
 	struct profile *profile = reader->profile;
 	int64_t values[PROFILE_MAX_VALUES];
-	struct wire_field part;
-	struct wire message;
+	struct protobuf_field part;
+	struct protobuf_cursor message;
 	size_t nr_values = 0;
 
 	if (field->number != SAMPLES)
 		return;
 	reader->frames.count = reader->labels.count = 0;
-	for (message = wire_bytes(field); wire_next(&message, &part);) {
+	for (message = protobuf_bytes(field); protobuf_next(&message, &part);) {
 		if (part.number == 1)
 			read_frames(reader, &part);
 		else if (part.number == 2)
@@ -395,11 +406,11 @@ static void read_samples(struct reader *reader, const struct wire_field *field)
 
 static void read_pass(struct reader *reader, field_fn *read)
 {
-	struct wire_input *input = &reader->input;
-	struct wire message = { input, input->start, input->end };
-	struct wire_field field;
+	struct protobuf_input *input = &reader->input;
+	struct protobuf_cursor message = { input, input->start, input->end };
+	struct protobuf_field field;
 
-	while (wire_next(&message, &field))
+	while (protobuf_next(&message, &field))
 		read(reader, &field);
 }
 
@@ -423,8 +434,8 @@ struct error *pprof_read(const uint8_t *data, size_t size,
 			xcalloc(tables[i]->count + 1, sizeof(uint32_t));
 	read_pass(&reader, read_tables);
 	if (!profile->nr_types)
-		wire_fail(&reader.input, data + size,
-			  "it ends with no sample types");
+		protobuf_fail(&reader.input, data + size,
+			      "it ends with no sample types");
 	read_pass(&reader, read_locations);
 	read_pass(&reader, read_samples);
 

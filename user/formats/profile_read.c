@@ -10,7 +10,7 @@
 #include "net/http.h"
 #include "profile/kernel_addresses.h"
 #include "util/clock.h"
-#include "util/encoding.h"
+#include "util/text.h"
 #include "util/file.h"
 #include "util/gzip.h"
 
@@ -21,9 +21,9 @@
 #define MAX_QUOTED 200
 
 /* What people give by mistake. */
-static const struct stranger {
+static const struct unsupported_format {
 	const char *magic, *advice;
-} strangers[] = {
+} unsupported[] = {
 	{ "\177ELF", "a program, not a profile: give it with --binary" },
 	{ "PERFILE2",
 	  "a perf.data file: fold the output of 'perf script' first" },
@@ -58,16 +58,16 @@ static struct error *read_plain(struct buf *bytes, bool expanded,
 	/* UTF-16, which PowerShell's ">" writes. */
 	if (starts_with(bytes->data, bytes->size, "\xff\xfe") ||
 	    starts_with(bytes->data, bytes->size, "\xfe\xff"))
-		encoding_normalize(bytes);
+		text_normalize(bytes);
 	data = bytes->data;
 	size = bytes->size;
 	if (!size)
 		return error_new("it is empty");
 	if (folded_detect(data, size))
 		return folded_read(data, size, profile);
-	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
-		if (starts_with(data, size, strangers[i].magic))
-			return error_new("it is %s", strangers[i].advice);
+	for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++)
+		if (starts_with(data, size, unsupported[i].magic))
+			return error_new("it is %s", unsupported[i].advice);
 	if (!looks_binary(data, size))
 		return error_context(folded_read(data, size, profile),
 				     "not pprof or folded text");
@@ -82,7 +82,8 @@ static struct error *expand(struct buf *bytes)
 	AUTO_BUF struct buf packed = *bytes;
 
 	*bytes = (struct buf){ 0 };
-	return gzip_expand(packed.data, packed.size, IMPORT_MAX_BYTES, bytes);
+	return gzip_expand(packed.data, packed.size, PROFILE_READ_MAX_BYTES,
+			   bytes);
 }
 
 static struct error *import_buf(struct buf *bytes, bool as_stored,
@@ -102,7 +103,8 @@ static struct error *import_buf(struct buf *bytes, bool as_stored,
 	return NULL;
 }
 
-struct error *import_bytes(const void *data, size_t size, struct profile **out)
+struct error *profile_read_bytes(const void *data, size_t size,
+				 struct profile **out)
 {
 	AUTO_BUF struct buf bytes = { 0 };
 
@@ -116,7 +118,7 @@ static bool is_url(const char *source)
 	       !strncasecmp(source, "https://", 8);
 }
 
-char *import_name(const char *source)
+char *profile_read_name(const char *source)
 {
 	AUTO_URL struct url url = { 0 };
 	struct error *err;
@@ -133,7 +135,7 @@ char *import_name(const char *source)
 static struct error *too_large(void)
 {
 	return error_new("larger than the limit of %zu MiB",
-			 IMPORT_MAX_BYTES >> 20);
+			 PROFILE_READ_MAX_BYTES >> 20);
 }
 
 /* A server says nothing while it takes the profile that was asked for. */
@@ -151,7 +153,8 @@ static struct error *fetch(const char *source, struct buf *out)
 	CLEANUP(http_client_free_at) struct http_client *client = NULL;
 	AUTO_ANSWER struct http_answer answer = { 0 };
 	AUTO_URL struct url url = { 0 };
-	struct http_request request = { &url, .max_answer = IMPORT_MAX_BYTES };
+	struct http_request request = { &url,
+					.max_answer = PROFILE_READ_MAX_BYTES };
 	int quoted;
 
 	TRY(url_parse(source, &url));
@@ -171,20 +174,22 @@ static struct error *fetch(const char *source, struct buf *out)
 	return NULL;
 }
 
-struct error *import_profile(const char *source, struct profile **out)
+struct error *profile_read(const char *source, struct profile **out)
 {
-	AUTO_FREE char *name = import_name(source);
+	AUTO_FREE char *name = profile_read_name(source);
 	AUTO_BUF struct buf bytes = { 0 };
 	struct stat info;
 
 	if (!strcmp(source, "-"))
-		TRY(file_read_fd(STDIN_FILENO, name, IMPORT_MAX_BYTES, &bytes));
+		TRY(file_read_fd(STDIN_FILENO, name, PROFILE_READ_MAX_BYTES,
+				 &bytes));
 	else if (is_url(source))
 		TRY(error_context(fetch(source, &bytes), "cannot fetch %s",
 				  name));
-	else if (!stat(source, &info) && info.st_size > (off_t)IMPORT_MAX_BYTES)
+	else if (!stat(source, &info) &&
+		 info.st_size > (off_t)PROFILE_READ_MAX_BYTES)
 		return error_context(too_large(), "%s", name);
 	else
-		TRY(file_read(source, IMPORT_MAX_BYTES, &bytes));
+		TRY(file_read(source, PROFILE_READ_MAX_BYTES, &bytes));
 	return error_context(import_buf(&bytes, false, out), "%s", name);
 }

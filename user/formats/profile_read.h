@@ -7,13 +7,14 @@
 #include "util/error.h"
 
 /* The most that is read, before and after it is expanded. */
-#define IMPORT_MAX_BYTES ((size_t)(sizeof(size_t) > 4 ? 1024 : 128) << 20)
+#define PROFILE_READ_MAX_BYTES ((size_t)(sizeof(size_t) > 4 ? 1024 : 128) << 20)
 
 /* @source is a path, "-" for standard input, or an HTTP URL. */
-struct error *import_profile(const char *source, struct profile **out);
+struct error *profile_read(const char *source, struct profile **out);
 /* Merges no samples, so each keeps the index that it was stored with. */
-struct error *import_bytes(const void *data, size_t size, struct profile **out);
+struct error *profile_read_bytes(const void *data, size_t size,
+				 struct profile **out);
 /* What to call @source in a message or title: a URL loses its secrets. */
-char *import_name(const char *source);
+char *profile_read_name(const char *source);
 
 #endif

@@ -29,7 +29,7 @@ static const struct spelling extensions[] = {
 	{ ".htm", FORMAT_HTML },
 };
 
-struct error *format_parse(const char *name, enum format *format)
+struct error *profile_format_parse(const char *name, enum format *format)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (!strcasecmp(name, names[i].text)) {
@@ -42,7 +42,7 @@ struct error *format_parse(const char *name, enum format *format)
 		name);
 }
 
-enum format format_from_path(const char *path, enum format fallback)
+enum format profile_format_from_path(const char *path, enum format fallback)
 {
 	const char *dot = path ? strrchr(text_basename(path), '.') : NULL;
 
@@ -52,8 +52,8 @@ enum format format_from_path(const char *path, enum format fallback)
 	return fallback;
 }
 
-struct error *format_write(enum format format, const struct profile *profile,
-			   struct buf *out)
+struct error *profile_write(enum format format, const struct profile *profile,
+			    struct buf *out)
 {
 	struct view view = view_of(profile);
 
@@ -63,9 +63,9 @@ struct error *format_write(enum format format, const struct profile *profile,
 	case FORMAT_FOLDED:
 		return folded_write(profile, out);
 	case FORMAT_HTML:
-		return html_write(profile, out);
+		return flame_graph_write(profile, out);
 	case FORMAT_TEXT:
-		table_write(&view, BY_SELF, 0, out);
+		text_report_write(&view, BY_SELF, 0, out);
 		break;
 	}
 	return NULL;

@@ -14,11 +14,11 @@ enum format {
 	FORMAT_TEXT,
 };
 
-struct error *format_parse(const char *name, enum format *format);
+struct error *profile_format_parse(const char *name, enum format *format);
 /* Goes by the extension. @path may be NULL. */
-enum format format_from_path(const char *path, enum format fallback);
+enum format profile_format_from_path(const char *path, enum format fallback);
 /* Appends to @out. */
-struct error *format_write(enum format format, const struct profile *profile,
-			   struct buf *out);
+struct error *profile_write(enum format format, const struct profile *profile,
+			    struct buf *out);
 
 #endif

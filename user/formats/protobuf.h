@@ -12,45 +12,47 @@
 #include "util/error.h"
 
 /* The first failure sticks, and ends every loop over the input. */
-struct wire_input {
+struct protobuf_input {
 	const uint8_t *start, *end;
 	struct error *err;
 };
 
-struct wire {
-	struct wire_input *input;
+struct protobuf_cursor {
+	struct protobuf_input *input;
 	const uint8_t *at, *end;
 };
 
-struct wire_field {
+struct protobuf_field {
 	const uint8_t *start;
 	uint64_t number;
 	unsigned int type;
-	struct wire value;
+	struct protobuf_cursor value;
 };
 
 /* Fails with "at byte N: ...", unless something has already. */
-void wire_fail(struct wire_input *input, const uint8_t *at, const char *format,
-	       ...) PRINTF_LIKE(3, 4);
+void protobuf_fail(struct protobuf_input *input, const uint8_t *at,
+		   const char *format, ...) PRINTF_LIKE(3, 4);
 /* Returns false at the end of @message, or after a failure. */
-bool wire_next(struct wire *message, struct wire_field *field);
+bool protobuf_next(struct protobuf_cursor *message,
+		   struct protobuf_field *field);
 
 /* Each fails if the field has another type, and then gives 0 or nothing. */
-uint64_t wire_number(const struct wire_field *field);
-struct wire wire_bytes(const struct wire_field *field);
-/* A list of numbers, packed or not, for wire_take(). */
-struct wire wire_numbers(const struct wire_field *field);
+uint64_t protobuf_number(const struct protobuf_field *field);
+struct protobuf_cursor protobuf_bytes(const struct protobuf_field *field);
+/* A list of numbers, packed or not, for protobuf_take(). */
+struct protobuf_cursor protobuf_numbers(const struct protobuf_field *field);
 
-bool wire_take_long(struct wire *wire, uint64_t *number);
+bool protobuf_take_long(struct protobuf_cursor *cursor, uint64_t *number);
 
-/* Returns false at the end of @wire, or if the number is malformed. */
-static inline bool wire_take(struct wire *wire, uint64_t *number)
+/* Returns false at the end of @cursor, or if the number is malformed. */
+static inline bool protobuf_take(struct protobuf_cursor *cursor,
+				 uint64_t *number)
 {
-	if (wire->at == wire->end)
+	if (cursor->at == cursor->end)
 		return false;
-	if (*wire->at & 0x80)
-		return wire_take_long(wire, number);
-	*number = *wire->at++;
+	if (*cursor->at & 0x80)
+		return protobuf_take_long(cursor, number);
+	*number = *cursor->at++;
 	return true;
 }
 

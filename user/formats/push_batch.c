@@ -27,9 +27,9 @@ static void add_label(struct series_labels *labels, uint32_t key_string,
 	labels->values[labels->count++] = value;
 }
 
-void batch_labels(const struct batch *batch,
-		  bool (*usable)(const char *key, const char *value),
-		  struct series_labels *labels)
+void push_batch_labels(const struct push_batch *batch,
+		       bool (*usable)(const char *key, const char *value),
+		       struct series_labels *labels)
 {
 	const struct profile *profile = batch->profile;
 	const struct profile_sample *first =
@@ -52,7 +52,7 @@ void batch_labels(const struct batch *batch,
 	}
 }
 
-const char *batch_type(const struct batch *batch)
+const char *push_batch_type(const struct push_batch *batch)
 {
 	const struct profile *profile = batch->profile;
 

@@ -16,7 +16,7 @@
 
 #define SERIES_MAX_LABELS 40
 
-struct batch {
+struct push_batch {
 	const struct profile *profile;
 	const uint32_t *samples; /* at least one */
 	size_t count;
@@ -33,14 +33,14 @@ struct series_labels {
 };
 
 /* @usable is optional, and says which labels may be taken. */
-void batch_labels(const struct batch *batch,
-		  bool (*usable)(const char *key, const char *value),
-		  struct series_labels *labels);
+void push_batch_labels(const struct push_batch *batch,
+		       bool (*usable)(const char *key, const char *value),
+		       struct series_labels *labels);
 /* The name of the type that a viewer shows first, such as "cpu". */
-const char *batch_type(const struct batch *batch);
+const char *push_batch_type(const struct push_batch *batch);
 
 /* Writes the request's body, uncompressed, and its query if it has one. */
-typedef struct error *batch_write_fn(const struct batch *batch,
-				     struct buf *body, struct buf *query);
+typedef struct error *push_batch_write_fn(const struct push_batch *batch,
+					  struct buf *body, struct buf *query);
 
 #endif

@@ -12,39 +12,39 @@
 #include "pyroscope.pb-c.h"
 #include "util/clock.h"
 
-static struct error *write_pprof(const struct batch *batch,
+static struct error *write_pprof(const struct push_batch *batch,
 				 const struct series_labels *shared,
 				 struct buf *out)
 {
 	static const struct pprof_options plain = { .uncompressed = true };
 	/* Pyroscope leaves a location with no function out of its graphs. */
-	AUTO_SLICE struct slice slice = { .from = batch->profile,
-					  .max_depth = batch->max_depth,
-					  .name_all = true };
+	AUTO_SUBSET struct subset subset = { .from = batch->profile,
+					     .max_depth = batch->max_depth,
+					     .name_all = true };
 
-	slice_start(&slice);
-	slice.to->time_ns = batch->time_ns;
+	subset_start(&subset);
+	subset.to->time_ns = batch->time_ns;
 	for (size_t i = 0; i < batch->count; i++)
-		slice_sample(&slice, batch->samples[i], shared->key_strings,
-			     shared->count);
-	return pprof_write_with(slice.to, &plain, out);
+		subset_sample(&subset, batch->samples[i], shared->key_strings,
+			      shared->count);
+	return pprof_write_with(subset.to, &plain, out);
 }
 
-struct error *pyroscope_write_push(const struct batch *batch, struct buf *body,
-				   struct buf *query)
+struct error *pyroscope_write_push(const struct push_batch *batch,
+				   struct buf *body, struct buf *query)
 {
 	Pyroscope__Label labels[SERIES_MAX_LABELS + 1];
 	Pyroscope__Label *pointers[SERIES_MAX_LABELS + 1];
 	Pyroscope__Payload payload = PYROSCOPE__PAYLOAD__INIT;
 	Pyroscope__Series message = PYROSCOPE__SERIES__INIT;
 	Pyroscope__Push push = PYROSCOPE__PUSH__INIT;
-	const char *type = batch_type(batch);
+	const char *type = push_batch_type(batch);
 	const char *name = event_type_pyroscope_name(type);
 	AUTO_BUF struct buf pprof = { 0 };
 	struct series_labels shared;
 	void *room;
 
-	batch_labels(batch, NULL, &shared);
+	push_batch_labels(batch, NULL, &shared);
 	TRY(write_pprof(batch, &shared, &pprof));
 	for (size_t i = 0; i <= shared.count; i++) {
 		pointers[i] = &labels[i];
@@ -92,7 +92,7 @@ static void add_name(const struct series_labels *shared, struct buf *name)
 	buf_add_char(name, '}');
 }
 
-struct error *pyroscope_write_ingest(const struct batch *batch,
+struct error *pyroscope_write_ingest(const struct push_batch *batch,
 				     struct buf *body, struct buf *query)
 {
 	uint64_t from_ns = (uint64_t)batch->time_ns;
@@ -100,7 +100,7 @@ struct error *pyroscope_write_ingest(const struct batch *batch,
 	AUTO_BUF struct buf name = { 0 };
 	struct series_labels shared;
 
-	batch_labels(batch, fits_in_name, &shared);
+	push_batch_labels(batch, fits_in_name, &shared);
 	add_name(&shared, &name);
 	buf_add_text(query, "name=");
 	url_add_escaped(query, buf_text(&name));

@@ -6,7 +6,7 @@
 #include "formats/push_batch.h"
 
 /* Each takes a batch of one series. */
-batch_write_fn pyroscope_write_push;
-batch_write_fn pyroscope_write_ingest;
+push_batch_write_fn pyroscope_write_push;
+push_batch_write_fn pyroscope_write_ingest;
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "util/text.h"
 
-void table_add_name(struct buf *out, const struct name *name)
+void text_report_add_name(struct buf *out, const struct name *name)
 {
 	text_add_printable(out, name->text);
 	if (name->kind == FRAME_KERNEL)
@@ -29,14 +29,14 @@ static void add_change(struct buf *out, const struct view *view, int64_t value,
 	buf_printf(out, "%9s %10s ", view_amount(view, value, text), change);
 }
 
-void table_write(const struct view *view, enum totals_order order, size_t limit,
-		 struct buf *out)
+void text_report_write(const struct view *view, enum totals_order order,
+		       size_t limit, struct buf *out)
 {
 	CLEANUP(totals_free) struct totals totals;
-	AUTO_NAMES struct names names;
+	AUTO_FRAME_NAMES struct frame_names names;
 	size_t shown;
 
-	names_init(&names, view->profile);
+	frame_names_init(&names, view->profile);
 	totals_init(&totals, view, &names);
 	totals_sort(&totals, order);
 	shown = limit ? MIN(limit, totals.list.count) : totals.list.count;
@@ -58,7 +58,7 @@ void table_write(const struct view *view, enum totals_order order, size_t limit,
 			add_share(out, view, row->total, totals.sum);
 		}
 		buf_add_char(out, ' ');
-		table_add_name(out, row->name);
+		text_report_add_name(out, row->name);
 		buf_add_char(out, '\n');
 	}
 	if (shown < totals.list.count)

@@ -6,9 +6,9 @@
 #include "profile/totals.h"
 
 /* Appends at most @limit rows to @out, or all of them if it is 0. */
-void table_write(const struct view *view, enum totals_order order, size_t limit,
-		 struct buf *out);
+void text_report_write(const struct view *view, enum totals_order order,
+		       size_t limit, struct buf *out);
 /* Adds a name as tables show it: harmless, and with "[k]" if the kernel's. */
-void table_add_name(struct buf *out, const struct name *name);
+void text_report_add_name(struct buf *out, const struct name *name);
 
 #endif

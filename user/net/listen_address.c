@@ -55,7 +55,8 @@ static bool is_loopback(const struct sockaddr *address)
 	       (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == IN_LOOPBACKNET);
 }
 
-struct error *socket_parse(const char *text, struct socket_address *address)
+struct error *listen_address_parse(const char *text,
+				   struct socket_address *address)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
 	bool bare = !text[strspn(text, "0123456789")];
@@ -82,7 +83,7 @@ struct error *socket_parse(const char *text, struct socket_address *address)
 	return NULL;
 }
 
-struct error *socket_listen(const struct socket_address *address, int *fd)
+struct error *listen_address_bind(const struct socket_address *address, int *fd)
 {
 	AUTO_CLOSE int listening =
 		socket(address->storage.ss_family,

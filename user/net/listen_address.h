@@ -33,8 +33,10 @@ bool socket_endpoints(int fd, struct socket_endpoint *local,
 		      struct socket_endpoint *peer);
 
 /* Takes HOST:PORT. "PORT" means loopback, and ":PORT" every IPv4 address. */
-struct error *socket_parse(const char *text, struct socket_address *address);
-struct error *socket_listen(const struct socket_address *address, int *fd);
+struct error *listen_address_parse(const char *text,
+				   struct socket_address *address);
+struct error *listen_address_bind(const struct socket_address *address,
+				  int *fd);
 /* Whether a Host header names this machine in a way that no DNS can bend. */
 bool socket_host_is_literal(const char *authority);
 

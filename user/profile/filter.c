@@ -65,7 +65,7 @@ static bool text_matches(const char *pattern, const char *text)
 
 static bool label_matches(const struct filter_rule *rule,
 			  const struct profile *profile,
-			  const struct names *names,
+			  const struct frame_names *names,
 			  const struct profile_sample *sample)
 {
 	const char *const *key = keys[rule->kind];
@@ -77,7 +77,7 @@ static bool label_matches(const struct filter_rule *rule,
 	if (!label && key[1])
 		label = profile_find_label(profile, sample, key[1]);
 	if (!label && rule->kind == FILTER_PROCESS)
-		label = names_root_label(profile, sample);
+		label = frame_names_root_label(profile, sample);
 	if (label && label->text)
 		return text_matches(rule->pattern,
 				    profile_string(profile, label->text));
@@ -98,7 +98,7 @@ static bool label_matches(const struct filter_rule *rule,
 
 static void match_stacks(const struct filter_rule *rule,
 			 const struct profile *profile,
-			 const struct names *names, bool *matched)
+			 const struct frame_names *names, bool *matched)
 {
 	AUTO_FREE bool *by_name = xcalloc(names->list.count, sizeof(bool));
 	AUTO_FREE bool *by_location =
@@ -124,8 +124,8 @@ static void match_stacks(const struct filter_rule *rule,
 }
 
 static void match_rule(const struct filter_rule *rule,
-		       const struct profile *profile, const struct names *names,
-		       bool *matched)
+		       const struct profile *profile,
+		       const struct frame_names *names, bool *matched)
 {
 	if (rule->regex) {
 		match_stacks(rule, profile, names, matched);
@@ -157,9 +157,9 @@ bool *filter_apply(const struct filter *filter, const struct profile *profile)
 	size_t count = profile->samples.count;
 	AUTO_FREE bool *matched = xcalloc(count + 1, sizeof(bool));
 	bool *keep = xcalloc(count + 1, sizeof(bool));
-	AUTO_NAMES struct names names;
+	AUTO_FRAME_NAMES struct frame_names names;
 
-	names_init(&names, profile);
+	frame_names_init(&names, profile);
 	memset(keep, true, count * sizeof(bool));
 	vec_for_each(leader, &filter->rules) {
 		if (!leads_group(filter, leader))

@@ -9,8 +9,8 @@ static const char *const root_keys[] = { LABEL_COMM, LABEL_PROCESS,
 					 LABEL_EXECUTABLE, LABEL_SERVICE };
 
 const struct profile_label *
-names_root_label(const struct profile *profile,
-		 const struct profile_sample *sample)
+frame_names_root_label(const struct profile *profile,
+		       const struct profile_sample *sample)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(root_keys); i++) {
 		const struct profile_label *label =
@@ -27,15 +27,16 @@ static uint64_t key_of(uint32_t string, enum frame_kind kind, bool thread)
 	return (uint64_t)string << 8 | kind << 1 | thread;
 }
 
-static uint32_t add_name(struct names *names, const char *text,
+static uint32_t add_name(struct frame_names *names, const char *text,
 			 enum frame_kind kind, bool thread)
 {
 	vec_push(&names->list, { text, kind, thread });
 	return (uint32_t)(names->list.count - 1) * 2;
 }
 
-static uint32_t add_string(struct names *names, const struct profile *profile,
-			   uint32_t string, enum frame_kind kind, bool thread)
+static uint32_t add_string(struct frame_names *names,
+			   const struct profile *profile, uint32_t string,
+			   enum frame_kind kind, bool thread)
 {
 	uint64_t key = key_of(string, kind, thread);
 	uint32_t known = (uint32_t)map_get_number(&names->known, key);
@@ -48,8 +49,8 @@ static uint32_t add_string(struct names *names, const struct profile *profile,
 	return known - 1;
 }
 
-static uint32_t add_unnamed(struct names *names, const struct profile *profile,
-			    uint32_t location)
+static uint32_t add_unnamed(struct frame_names *names,
+			    const struct profile *profile, uint32_t location)
 {
 	char text[PROFILE_UNNAMED_SIZE];
 	char *copy = xstrdup(profile_unnamed(profile, location, text));
@@ -59,8 +60,8 @@ static uint32_t add_unnamed(struct names *names, const struct profile *profile,
 			false);
 }
 
-static void add_location(struct names *names, const struct profile *profile,
-			 uint32_t index)
+static void add_location(struct frame_names *names,
+			 const struct profile *profile, uint32_t index)
 {
 	const struct profile_location *location =
 		&profile->locations.items[index];
@@ -105,7 +106,7 @@ static int compare_ranked(const void *one, const void *other)
 }
 
 /* Sorts the list and joins equal names, so that frames compare as names do. */
-static void sort_names(struct names *names)
+static void sort_names(struct frame_names *names)
 {
 	AUTO_FREE uint32_t *moved = xcalloc(names->list.count, sizeof(*moved));
 	AUTO_VEC VEC(struct ranked) ranks = { 0 };
@@ -126,7 +127,7 @@ static void sort_names(struct names *names)
 	names->no_stack = moved[FRAME_NAME(names->no_stack)];
 }
 
-void names_init(struct names *names, const struct profile *profile)
+void frame_names_init(struct frame_names *names, const struct profile *profile)
 {
 	memset(names, 0, sizeof(*names));
 	names->no_stack = add_name(names, "[no stack]", FRAME_MARKER, false);
@@ -137,7 +138,7 @@ void names_init(struct names *names, const struct profile *profile)
 	}
 	vec_for_each(sample, &profile->samples) {
 		const struct profile_label *root =
-			names_root_label(profile, sample);
+			frame_names_root_label(profile, sample);
 
 		if (root)
 			add_string(names, profile, root->text, FRAME_MARKER,
@@ -146,7 +147,7 @@ void names_init(struct names *names, const struct profile *profile)
 	sort_names(names);
 }
 
-void names_free(struct names *names)
+void frame_names_free(struct frame_names *names)
 {
 	vec_for_each(text, &names->owned)
 		free(*text);
@@ -157,10 +158,12 @@ void names_free(struct names *names)
 	free(TAKE(names->starts));
 }
 
-bool names_thread(const struct names *names, const struct profile *profile,
-		  const struct profile_sample *sample, uint32_t *frame)
+bool frame_names_thread(const struct frame_names *names,
+			const struct profile *profile,
+			const struct profile_sample *sample, uint32_t *frame)
 {
-	const struct profile_label *root = names_root_label(profile, sample);
+	const struct profile_label *root =
+		frame_names_root_label(profile, sample);
 
 	if (!root)
 		return false;

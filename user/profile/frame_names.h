@@ -18,7 +18,7 @@ struct name {
 #define FRAME_NAME(frame) ((frame) >> 1)
 #define FRAME_INLINED(frame) ((frame) % 2)
 
-struct names {
+struct frame_names {
 	VEC(struct name) list; /* sorted */
 	/* Location L has frames[starts[L]] up to starts[L + 1], outermost first. */
 	uint32_t *starts;
@@ -30,17 +30,18 @@ struct names {
 };
 
 /* Borrows the strings of @profile. */
-void names_init(struct names *names, const struct profile *profile);
-void names_free(struct names *names);
-#define AUTO_NAMES CLEANUP(names_free)
+void frame_names_init(struct frame_names *names, const struct profile *profile);
+void frame_names_free(struct frame_names *names);
+#define AUTO_FRAME_NAMES CLEANUP(frame_names_free)
 
 /* The label that names the thread of @sample, or else its process, or NULL. */
 const struct profile_label *
-names_root_label(const struct profile *profile,
-		 const struct profile_sample *sample);
+frame_names_root_label(const struct profile *profile,
+		       const struct profile_sample *sample);
 /* Gives the frame for that label, if there is one. */
-bool names_thread(const struct names *names, const struct profile *profile,
-		  const struct profile_sample *sample, uint32_t *frame);
+bool frame_names_thread(const struct frame_names *names,
+			const struct profile *profile,
+			const struct profile_sample *sample, uint32_t *frame);
 bool name_is_truncation(const struct name *name);
 
 #endif

@@ -128,7 +128,7 @@ static uint32_t intern_valid(struct profile *profile, const char *text,
 uint32_t profile_intern_bytes(struct profile *profile, const char *text,
 			      size_t size)
 {
-	AUTO_BUF struct buf mended = { 0 };
+	AUTO_BUF struct buf fixed = { 0 };
 	const char *nul;
 
 	if (!size)
@@ -136,13 +136,13 @@ uint32_t profile_intern_bytes(struct profile *profile, const char *text,
 	if (!memchr(text, '\0', size) && text_is_utf8(text, size))
 		return intern_valid(profile, text, size);
 	while ((nul = memchr(text, '\0', size))) {
-		text_add_utf8(&mended, text, (size_t)(nul - text));
-		buf_add_text(&mended, "\\x00");
+		text_add_utf8(&fixed, text, (size_t)(nul - text));
+		buf_add_text(&fixed, "\\x00");
 		size -= (size_t)(nul + 1 - text);
 		text = nul + 1;
 	}
-	text_add_utf8(&mended, text, size);
-	return intern_valid(profile, mended.data, mended.size);
+	text_add_utf8(&fixed, text, size);
+	return intern_valid(profile, fixed.data, fixed.size);
 }
 
 uint32_t profile_intern(struct profile *profile, const char *text)

@@ -117,7 +117,7 @@ void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free)
 #define AUTO_PROFILE CLEANUP(profile_free_at)
 
-/* Invalid UTF-8 is mended on the way in. NULL and "" give 0. */
+/* Invalid UTF-8 is fixed on the way in. NULL and "" give 0. */
 uint32_t profile_intern(struct profile *profile, const char *text);
 uint32_t profile_intern_bytes(struct profile *profile, const char *text,
 			      size_t size);

@@ -4,19 +4,20 @@
 
 /* While the frames may still move, a stack is known by where they start. */
 struct builder {
-	struct stacks *stacks;
+	struct stack_totals *stacks;
 	VEC(size_t) starts;
 	struct map seen; /* from a hash to an index, plus one */
 };
 
-static void add_frames(struct stacks *stacks, const struct profile *profile,
+static void add_frames(struct stack_totals *stacks,
+		       const struct profile *profile,
 		       const struct profile_sample *sample)
 {
 	const uint32_t *locations = profile->frames.items + sample->first_frame;
-	const struct names *names = &stacks->names;
+	const struct frame_names *names = &stacks->names;
 	uint32_t thread;
 
-	if (names_thread(names, profile, sample, &thread))
+	if (frame_names_thread(names, profile, sample, &thread))
 		vec_push(&stacks->frames, thread);
 	if (!sample->nr_frames)
 		vec_push(&stacks->frames, names->no_stack);
@@ -30,7 +31,7 @@ static void add_frames(struct stacks *stacks, const struct profile *profile,
 static bool same_stack(const struct map_slot *slot, const void *context)
 {
 	const struct builder *builder = context;
-	const struct stacks *stacks = builder->stacks;
+	const struct stack_totals *stacks = builder->stacks;
 	const size_t *starts = builder->starts.items;
 	size_t start = starts[stacks->list.count], other = slot->number - 1;
 	size_t depth = stacks->frames.count - start;
@@ -43,7 +44,7 @@ static bool same_stack(const struct map_slot *slot, const void *context)
 static struct stack *find_stack(struct builder *builder,
 				const struct profile *profile, size_t sample)
 {
-	struct stacks *stacks = builder->stacks;
+	struct stack_totals *stacks = builder->stacks;
 	size_t start = stacks->frames.count, depth;
 	struct map_slot *slot;
 	uint64_t hash;
@@ -84,14 +85,14 @@ static int compare_stacks(const void *one, const void *other)
 	return COMPARE(a->frames[at], b->frames[at]);
 }
 
-void stacks_init(struct stacks *stacks, const struct view *view)
+void stack_totals_init(struct stack_totals *stacks, const struct view *view)
 {
 	const struct profile *profile = view->profile;
 	struct builder builder = { stacks };
 	size_t kept = 0;
 
 	memset(stacks, 0, sizeof(*stacks));
-	names_init(&stacks->names, profile);
+	frame_names_init(&stacks->names, profile);
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		struct stack *stack = find_stack(&builder, profile, i);
 
@@ -111,14 +112,14 @@ void stacks_init(struct stacks *stacks, const struct view *view)
 	vec_sort(&stacks->list, compare_stacks);
 }
 
-void stacks_free(struct stacks *stacks)
+void stack_totals_free(struct stack_totals *stacks)
 {
-	names_free(&stacks->names);
+	frame_names_free(&stacks->names);
 	vec_free(&stacks->list);
 	vec_free(&stacks->frames);
 }
 
-struct error *stacks_check_drawable(const struct stacks *stacks)
+struct error *stack_totals_check_drawable(const struct stack_totals *stacks)
 {
 	vec_for_each(stack, &stacks->list)
 		if (stack->value < 0 || stack->base < 0)

@@ -16,19 +16,19 @@ struct stack {
 	int64_t value, base; /* not both 0; the base is not scaled */
 };
 
-struct stacks {
-	struct names names;
+struct stack_totals {
+	struct frame_names names;
 	VEC(struct stack) list;
 	VEC(uint32_t) frames;
 };
 
 /* Borrows the profile's strings. */
-void stacks_init(struct stacks *stacks, const struct view *view);
-void stacks_free(struct stacks *stacks);
-#define AUTO_STACKS CLEANUP(stacks_free)
+void stack_totals_init(struct stack_totals *stacks, const struct view *view);
+void stack_totals_free(struct stack_totals *stacks);
+#define AUTO_STACK_TOTALS CLEANUP(stack_totals_free)
 
 /* Fails if a stack's value is negative, which no box can show. */
-struct error *stacks_check_drawable(const struct stacks *stacks);
+struct error *stack_totals_check_drawable(const struct stack_totals *stacks);
 /* How many frames two stacks share, from the root. */
 uint32_t stack_shared(const struct stack *a, const struct stack *b);
 

@@ -8,7 +8,7 @@
 
 #include "profile/profile.h"
 
-struct slice {
+struct subset {
 	const struct profile *from;
 	struct profile *to; /* owned, unless taken */
 	uint32_t max_depth; /* 0 for any */
@@ -18,17 +18,17 @@ struct slice {
 	VEC(uint32_t) stack;
 };
 
-#define AUTO_SLICE CLEANUP(slice_free)
+#define AUTO_SUBSET CLEANUP(subset_free)
 
-/* Gives @slice, whose @from is set, a profile with the same types and times. */
-void slice_start(struct slice *slice);
-void slice_free(struct slice *slice);
+/* Gives @subset, whose @from is set, a profile with the same types and times. */
+void subset_start(struct subset *subset);
+void subset_free(struct subset *subset);
 
-uint32_t slice_string(struct slice *slice, uint32_t string);
-/* Sets the slice's stack to that of @sample. A deep one loses its root end. */
-void slice_stack(struct slice *slice, uint32_t sample);
+uint32_t subset_string(struct subset *subset, uint32_t string);
+/* Sets the subset's stack to that of @sample. A deep one loses its root end. */
+void subset_stack(struct subset *subset, uint32_t sample);
 /* Copies @sample without the labels whose keys, in @from, are in @omit. */
-void slice_sample(struct slice *slice, uint32_t sample, const uint32_t *omit,
-		  size_t nr_omit);
+void subset_sample(struct subset *subset, uint32_t sample, const uint32_t *omit,
+		   size_t nr_omit);
 
 #endif

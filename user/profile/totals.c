@@ -3,13 +3,14 @@
 #include "profile/totals.h"
 
 /* Kept small, as every frame of every sample touches one. */
-struct tally {
+struct counts {
 	int64_t total, base_total;
 	size_t last_sample; /* plus one */
 };
 
-static void count_totals(const struct view *view, const struct names *names,
-			 size_t index, struct tally *tallies)
+static void count_totals(const struct view *view,
+			 const struct frame_names *names, size_t index,
+			 struct counts *counts_by_name)
 {
 	const struct profile *profile = view->profile;
 	const struct profile_sample *sample = &profile->samples.items[index];
@@ -20,19 +21,19 @@ static void count_totals(const struct view *view, const struct names *names,
 	for (uint32_t i = 0; i < sample->nr_frames; i++) {
 		for (uint32_t at = names->starts[locations[i]];
 		     at < names->starts[locations[i] + 1]; at++) {
-			struct tally *tally =
-				&tallies[FRAME_NAME(names->frames.items[at])];
+			struct counts *counts = &counts_by_name[FRAME_NAME(
+				names->frames.items[at])];
 
-			if (tally->last_sample == index + 1)
+			if (counts->last_sample == index + 1)
 				continue;
-			tally->last_sample = index + 1;
-			tally->total += value;
-			tally->base_total += base;
+			counts->last_sample = index + 1;
+			counts->total += value;
+			counts->base_total += base;
 		}
 	}
 }
 
-static void count_self(const struct view *view, const struct names *names,
+static void count_self(const struct view *view, const struct frame_names *names,
 		       size_t index, struct totals *totals)
 {
 	const struct profile *profile = view->profile;
@@ -58,25 +59,25 @@ static void count_self(const struct view *view, const struct names *names,
 }
 
 void totals_init(struct totals *totals, const struct view *view,
-		 const struct names *names)
+		 const struct frame_names *names)
 {
-	AUTO_FREE struct tally *tallies =
-		xcalloc(names->list.count, sizeof(*tallies));
+	AUTO_FREE struct counts *counts_by_name =
+		xcalloc(names->list.count, sizeof(*counts_by_name));
 	size_t kept = 0;
 
 	memset(totals, 0, sizeof(*totals));
 	vec_for_each(name, &names->list)
 		vec_push(&totals->list, { name });
 	for (size_t i = 0; i < view->profile->samples.count; i++) {
-		count_totals(view, names, i, tallies);
+		count_totals(view, names, i, counts_by_name);
 		count_self(view, names, i, totals);
 	}
 	for (size_t i = 0; i < totals->list.count; i++) {
 		struct total row = totals->list.items[i];
 
-		row.total += tallies[i].total;
+		row.total += counts_by_name[i].total;
 		row.base_total = view_scale_base(
-			view, row.base_total + tallies[i].base_total);
+			view, row.base_total + counts_by_name[i].base_total);
 		row.base_self = view_scale_base(view, row.base_self);
 		if (row.self || row.total || row.base_self || row.base_total)
 			totals->list.items[kept++] = row;

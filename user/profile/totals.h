@@ -24,7 +24,7 @@ enum totals_order {
 
 /* Borrows @names, which must be those of the view's profile. */
 void totals_init(struct totals *totals, const struct view *view,
-		 const struct names *names);
+		 const struct frame_names *names);
 void totals_free(struct totals *totals);
 /* Largest first; in a comparison, largest change first. */
 void totals_sort(struct totals *totals, enum totals_order order);

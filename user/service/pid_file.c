@@ -13,7 +13,7 @@
 #define FOLDER "/run/ehprof"
 #define PID_FILE FOLDER "/serve.pid"
 
-struct error *instance_claim(int *fd)
+struct error *pid_file_claim(int *fd)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
 	AUTO_CLOSE int file = -1;

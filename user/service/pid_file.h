@@ -6,6 +6,6 @@
 #include "util/error.h"
 
 /* The claim lasts until @fd is closed. The error names the first one's pid. */
-struct error *instance_claim(int *fd);
+struct error *pid_file_claim(int *fd);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "util/memory.h"
 
-void notify_send(const char *state)
+void sd_notify_send(const char *state)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const char *path = getenv("NOTIFY_SOCKET");

@@ -4,6 +4,6 @@
 #define EHPROF_SERVICE_SD_NOTIFY_H
 
 /* Does nothing unless NOTIFY_SOCKET is set. */
-void notify_send(const char *state);
+void sd_notify_send(const char *state);
 
 #endif

@@ -23,15 +23,15 @@
 
 struct loop {
 	struct service service;
-	const struct settings_source *source;
-	struct settings *settings; /* those in force */
-	struct listener *listener;
+	const struct config_source *source;
+	struct config *config; /* those in force */
+	struct http_server *server;
 	int claim;
 	sigset_t signals;
 	bool stopping;
 
 	/* While the duty cycle is on. */
-	struct interval *windows[EHPROF_MAX_CAPTURES];
+	struct interval *intervals[EHPROF_MAX_CAPTURES];
 	struct labeller labeller;
 	uint64_t interval_start_ns;
 
@@ -68,17 +68,18 @@ void service_release(struct service *service)
 		stop_recorders(service, service->nr_recorders);
 }
 
-static struct error *open_windows(struct loop *loop)
+static struct error *open_intervals(struct loop *loop)
 {
-	struct interval_options options = { .label = labeller_label,
-					    .label_lost = labeller_label_lost,
+	struct interval_options options = { .label = process_labels_get,
+					    .label_lost =
+						    process_labels_get_lost,
 					    .context = &loop->labeller };
 
-	if (loop->windows[0])
+	if (loop->intervals[0])
 		return NULL;
 	TRY(service_hold(&loop->service));
 	for (size_t i = 0; i < loop->service.nr_recorders; i++)
-		loop->windows[i] =
+		loop->intervals[i] =
 			interval_open(loop->service.recorders[i], &options);
 	return NULL;
 }
@@ -89,9 +90,9 @@ static struct profile *take_profile(struct loop *loop, size_t index)
 	struct service *service = &loop->service;
 	struct profile *plain;
 
-	labeller_prepare(&loop->labeller, loop->settings);
-	loop->labeller.census = loop->listener && !index;
-	profile = interval_take(loop->windows[index]);
+	process_labels_prepare(&loop->labeller, loop->config);
+	loop->labeller.census = loop->server && !index;
+	profile = interval_take(loop->intervals[index]);
 	if (!loop->labeller.census)
 		return TAKE(profile);
 	pthread_mutex_lock(&service->lock);
@@ -117,17 +118,18 @@ static struct error *queue_profile(struct loop *loop, size_t index)
 	struct shared_profile *shared = shared_new(take_profile(loop, index));
 	struct profile *profile = shared->profile;
 	uint64_t duration_ns = MIN((uint64_t)profile->duration_ns, uptime_ns);
-	AUTO_BUF struct buf parcel = { 0 };
+	AUTO_BUF struct buf entry = { 0 };
 
 	if (!profile->samples.count || !has_senders(service))
 		return NULL;
 	/* From its end, since the clock may have been set while it ran. */
 	profile->time_ns = (int64_t)(wall_ns - MIN(duration_ns, wall_ns));
-	TRY(parcel_write(profile, service->first->events.items[index]->name,
-			 uptime_ns - duration_ns, &parcel));
+	TRY(spool_entry_write(profile,
+			      service->first->events.items[index]->name,
+			      uptime_ns - duration_ns, &entry));
 	for (int to = 0; to < NR_DESTINATIONS; to++)
 		if (service->senders[to])
-			sender_put(service->senders[to], &parcel, shared);
+			export_thread_put(service->senders[to], &entry, shared);
 	return NULL;
 }
 
@@ -164,31 +166,31 @@ static void publish(struct loop *loop)
 }
 
 /* Sampling stops first, so that the last profile waits for every sample. */
-static void finish_windows(struct loop *loop)
+static void finish_intervals(struct loop *loop)
 {
-	if (!loop->windows[0])
+	if (!loop->intervals[0])
 		return;
 	service_release(&loop->service);
 	publish(loop);
 	for (size_t i = 0; i < loop->service.nr_recorders; i++)
-		interval_close(TAKE(loop->windows[i]));
+		interval_close(TAKE(loop->intervals[i]));
 }
 
-/* Opens a sender for each destination that @settings add. */
+/* Opens a sender for each destination that @config add. */
 static struct error *open_senders(struct service *service,
-				  const struct settings *settings,
-				  bool *foreign)
+				  const struct config *config, bool *foreign)
 {
 	for (int i = 0; i < NR_DESTINATIONS; i++) {
 		enum destination which = (enum destination)i;
-		struct sender *sender;
+		struct export_thread *sender;
 
 		if (service->senders[i] ||
 		    !destination_is_set(which, which == DESTINATION_FOLDER ?
 						       service->first :
-						       settings))
+						       config))
 			continue;
-		TRY(sender_open(which, service->first, &sender, foreign));
+		TRY(export_thread_open(which, service->first, &sender,
+				       foreign));
 		pthread_mutex_lock(&service->lock);
 		service->senders[i] = sender;
 		pthread_mutex_unlock(&service->lock);
@@ -201,8 +203,8 @@ static struct error *start_senders(struct service *service)
 	for (int i = 0; i < NR_DESTINATIONS; i++) {
 		if (!service->senders[i])
 			continue;
-		sender_wake(service->senders[i]);
-		TRY(sender_start(service->senders[i]));
+		export_thread_wake(service->senders[i]);
+		TRY(export_thread_start(service->senders[i]));
 	}
 	return NULL;
 }
@@ -215,9 +217,9 @@ static char *public_url(const struct endpoint *endpoint)
 
 static void log_settings(const struct loop *loop, const char *message)
 {
-	const struct settings *first = loop->service.first;
-	AUTO_FREE char *pyroscope = public_url(&loop->settings->pyroscope);
-	AUTO_FREE char *otlp = public_url(&loop->settings->otlp);
+	const struct config *first = loop->service.first;
+	AUTO_FREE char *pyroscope = public_url(&loop->config->pyroscope);
+	AUTO_FREE char *otlp = public_url(&loop->config->otlp);
 	AUTO_BUF struct buf events = { 0 };
 
 	vec_for_each(event, &first->events)
@@ -225,24 +227,24 @@ static void log_settings(const struct loop *loop, const char *message)
 			   (*event)->name);
 	log_info(message, "version", EHPROF_VERSION, "event", buf_text(&events),
 		 "frequency", LOG_NUMBER(first->capture.rate_hz), "interval_ms",
-		 LOG_NUMBER((int64_t)(loop->settings->interval_ns / NS_PER_MS)),
+		 LOG_NUMBER((int64_t)(loop->config->interval_ns / NS_PER_MS)),
 		 "pyroscope", pyroscope, "otlp", otlp, "output_dir",
 		 first->output_dir ?: "", "listen", first->listen ?: "");
 }
 
 static struct error *adopt_settings(struct loop *loop)
 {
-	CLEANUP(settings_put_at) struct settings *fresh = NULL;
+	CLEANUP(config_put_at) struct config *fresh = NULL;
 	AUTO_FREE char *waiting = NULL;
 	bool foreign = false;
 
-	TRY(settings_load(loop->source, &fresh));
+	TRY(config_load(loop->source, &fresh));
 	TRY(open_senders(&loop->service, fresh, &foreign));
-	waiting = settings_need_restart(loop->service.first, fresh);
-	settings_publish(fresh);
-	settings_put(loop->settings);
-	loop->settings = TAKE(fresh);
-	labeller_prepare(&loop->labeller, loop->settings);
+	waiting = config_need_restart(loop->service.first, fresh);
+	config_publish(fresh);
+	config_put(loop->config);
+	loop->config = TAKE(fresh);
+	process_labels_prepare(&loop->labeller, loop->config);
 	if (*waiting)
 		log_warn("some changes take a restart", "keys", waiting);
 	log_settings(loop, "reloaded");
@@ -256,7 +258,7 @@ static struct error *reload(struct loop *loop)
 			  clock_monotonic_ns() / 1000);
 	struct error *err;
 
-	notify_send(state);
+	sd_notify_send(state);
 	err = adopt_settings(loop);
 	if (err)
 		log_error("kept the old settings", "error", err->message);
@@ -265,36 +267,36 @@ static struct error *reload(struct loop *loop)
 	loop->service.failed_reloads += !!err;
 	pthread_mutex_unlock(&loop->service.lock);
 	error_free(err);
-	notify_send("READY=1");
+	sd_notify_send("READY=1");
 	return start_senders(&loop->service);
 }
 
-/* When the windows are next taken, or else opened. */
+/* When the intervals are next taken, or else opened. */
 static uint64_t next_step_ns(const struct loop *loop)
 {
-	uint64_t percent = loop->windows[0] ? loop->settings->duty_percent :
-					      100;
+	uint64_t percent = loop->intervals[0] ? loop->config->duty_percent :
+						100;
 
 	return loop->interval_start_ns +
-	       loop->settings->interval_ns / 100 * percent;
+	       loop->config->interval_ns / 100 * percent;
 }
 
 static struct error *step(struct loop *loop)
 {
-	uint64_t interval_ns = loop->settings->interval_ns, now_ns;
+	uint64_t interval_ns = loop->config->interval_ns, now_ns;
 
-	if (loop->windows[0] && loop->settings->duty_percent < 100) {
-		finish_windows(loop);
+	if (loop->intervals[0] && loop->config->duty_percent < 100) {
+		finish_intervals(loop);
 		return NULL;
 	}
-	if (loop->windows[0])
+	if (loop->intervals[0])
 		publish(loop);
 	now_ns = clock_monotonic_ns();
 	loop->interval_start_ns += interval_ns;
 	/* After a stall, one long profile is better than a rush of short ones. */
 	if (now_ns > loop->interval_start_ns + interval_ns)
 		loop->interval_start_ns = now_ns;
-	return open_windows(loop);
+	return open_intervals(loop);
 }
 
 /* Returns the signal that came, or 0 or less. */
@@ -344,15 +346,15 @@ static struct error *start(struct loop *loop)
 	struct service *service = &loop->service;
 	bool foreign = false;
 
-	TRY(instance_claim(&loop->claim));
+	TRY(pid_file_claim(&loop->claim));
 	TRY(open_recorders(service));
 	TRY(open_senders(service, service->first, &foreign));
 	if (service->first->listen)
-		TRY(listener_open(service, &loop->listener));
+		TRY(http_server_open(service, &loop->server));
 	TRY(privileges_drop(foreign ? 1ULL << CAP_DAC_OVERRIDE : 0));
 	TRY(start_senders(service));
-	TRY(open_windows(loop));
-	return loop->listener ? listener_start(loop->listener) : NULL;
+	TRY(open_intervals(loop));
+	return loop->server ? http_server_start(loop->server) : NULL;
 }
 
 /* Returns false if a destination is still busy at the deadline. */
@@ -363,17 +365,18 @@ static bool stop(struct loop *loop)
 	bool idle = true;
 
 	loop->stopping = true;
-	listener_close(loop->listener);
-	finish_windows(loop);
+	http_server_close(loop->server);
+	finish_intervals(loop);
 	deadline_ns = clock_monotonic_ns() + FLUSH_NS;
 	for (int i = 0; i < NR_DESTINATIONS; i++)
 		if (service->senders[i])
-			sender_flush(service->senders[i]);
+			export_thread_flush(service->senders[i]);
 	for (size_t i = 0; i < service->nr_recorders; i++)
 		recorder_close(service->recorders[i]);
 	for (int i = 0; i < NR_DESTINATIONS; i++)
 		if (service->senders[i])
-			idle &= sender_close(service->senders[i], deadline_ns);
+			idle &= export_thread_close(service->senders[i],
+						    deadline_ns);
 	return idle;
 }
 
@@ -388,39 +391,39 @@ static void prepare_process(sigset_t *signals)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
-struct error *service_run(const struct settings_source *source,
-			  struct settings *settings)
+struct error *service_run(const struct config_source *source,
+			  struct config *config)
 {
 	AUTO_FREE struct loop *loop = xcalloc(1, sizeof(*loop));
 	struct service *service = &loop->service;
 	struct error *err;
 
 	loop->source = source;
-	loop->settings = settings_get(settings);
+	loop->config = config_get(config);
 	loop->claim = -1;
-	service->first = settings;
+	service->first = config;
 	service->start_seconds = clock_wall_ns() / NS_PER_SECOND;
-	service->census.event = settings->events.items[0]->name;
+	service->census.event = config->events.items[0]->name;
 	service->overdue_ns = UINT64_MAX;
 	pthread_mutex_init(&service->lock, NULL);
 	pthread_mutex_init(&service->sampling_lock, NULL);
 	prepare_process(&loop->signals);
-	labeller_prepare(&loop->labeller, settings);
-	settings_publish(settings);
+	process_labels_prepare(&loop->labeller, config);
+	config_publish(config);
 
 	err = start(loop);
 	if (!err) {
 		log_settings(loop, "started");
-		notify_send("READY=1");
+		sd_notify_send("READY=1");
 		err = run_intervals(loop);
-		notify_send("STOPPING=1");
+		sd_notify_send("STOPPING=1");
 		log_info("stopping");
 	}
 	/* Libraries must not be torn down under a thread that hangs in them. */
 	if (!stop(loop))
 		_exit(error_report(err));
-	settings_publish(NULL);
-	settings_put(loop->settings);
+	config_publish(NULL);
+	config_put(loop->config);
 	close_at(&loop->claim);
 	return err;
 }

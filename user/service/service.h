@@ -11,7 +11,7 @@
 
 struct service {
 	/* These do not change once it runs. */
-	struct settings *first; /* which hold all that a reload leaves alone */
+	struct config *first; /* which hold all that a reload leaves alone */
 	struct recorder *recorders[EHPROF_MAX_CAPTURES]; /* one for each event */
 	size_t nr_recorders;
 	uint64_t start_seconds; /* Unix time */
@@ -21,15 +21,15 @@ struct service {
 
 	/* Guards all below, which only the main loop writes. */
 	pthread_mutex_t lock;
-	struct sender *senders[NR_DESTINATIONS]; /* NULL if never set */
+	struct export_thread *senders[NR_DESTINATIONS]; /* NULL if never set */
 	struct census census;
 	uint64_t intervals, reloads, failed_reloads;
 	uint64_t overdue_ns; /* when the main loop is taken to be stuck */
 };
 
 /* Runs until SIGTERM or SIGINT. */
-struct error *service_run(const struct settings_source *source,
-			  struct settings *settings);
+struct error *service_run(const struct config_source *source,
+			  struct config *config);
 
 /* Sampling goes on while anybody holds it. */
 struct error *service_hold(struct service *service);

@@ -32,7 +32,7 @@ static bool owner_can_read(const struct link_rights *rights, const char *root,
 	    rights->owner == found->st_uid)
 		return true;
 	owner.uid = rights->owner;
-	fd = confined_open_as(&owner, root, path, &status, &resolved);
+	fd = open_in_root_as(&owner, root, path, &status, &resolved);
 	return fd >= 0 && file_is_same(&status, found);
 }
 
@@ -66,9 +66,9 @@ int link_rights_open(const struct link_rights *rights, const char *root,
 		return open_in_root(top, path, status, resolved);
 	/* A container's ids mean nothing outside it. */
 	if (!root && !rights->is_on_host)
-		return confined_open_as(&PROCESS_USER_ANYONE, top, path, status,
-					resolved);
-	fd = confined_open_as(&rights->runner, top, path, status, resolved);
+		return open_in_root_as(&PROCESS_USER_ANYONE, top, path, status,
+				       resolved);
+	fd = open_in_root_as(&rights->runner, top, path, status, resolved);
 	if (fd >= 0)
 		return owner_can_read(rights, top, path, status) ?
 			       take_fd(&fd) :

@@ -104,7 +104,7 @@ void flame_init(struct flame *flame, const struct view *view,
 	size_t count;
 
 	memset(flame, 0, sizeof(*flame));
-	stacks_init(&flame->stacks, view);
+	stack_totals_init(&flame->stacks, view);
 	count = flame->stacks.list.count;
 	flame->before = xcalloc(count + 1, sizeof(*flame->before));
 	for (size_t i = 0; i < count; i++)
@@ -121,7 +121,7 @@ void flame_init(struct flame *flame, const struct view *view,
 
 void flame_free(struct flame *flame)
 {
-	stacks_free(&flame->stacks);
+	stack_totals_free(&flame->stacks);
 	free(TAKE(flame->before));
 	vec_free(&flame->path);
 }

@@ -15,7 +15,7 @@ struct box {
 };
 
 struct flame {
-	struct stacks stacks;
+	struct stack_totals stacks;
 	int64_t *before; /* the sum of the stacks before each, then of all */
 	VEC(struct box) path; /* from the root box to the selected one */
 	uint32_t zoom; /* the depth of the box on the path that fills the width */

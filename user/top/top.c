@@ -245,7 +245,7 @@ struct error *top_run(struct top_input *input)
 
 	top.live = top_input_wait_ns(input) >= 0;
 	take_profile(&top);
-	TRY(stacks_check_drawable(&top.flame.stacks));
+	TRY(stack_totals_check_drawable(&top.flame.stacks));
 
 	setlocale(LC_CTYPE, "");
 	screen = newterm(NULL, stdout, stdin);

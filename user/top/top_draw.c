@@ -130,10 +130,10 @@ static void draw_table(struct top *top, struct buf *status)
 				       top->order == BY_SELF ? row->self :
 							       row->total,
 				       text));
-		table_add_name(&line, row->name);
+		text_report_add_name(&line, row->name);
 		put(2 + i, 0, COLS, selected ? A_REVERSE : A_NORMAL, line.data);
 		if (selected)
-			table_add_name(status, row->name);
+			text_report_add_name(status, row->name);
 	}
 	if (!top->rows.count)
 		buf_add_text(status, "No function matches.");
@@ -160,7 +160,7 @@ static enum pair pair_of(const struct top *top, struct box box)
 static void add_box_name(struct buf *out, const struct flame *flame,
 			 struct box box)
 {
-	table_add_name(out, flame_name(flame, box));
+	text_report_add_name(out, flame_name(flame, box));
 	if (flame_is_inlined(flame, box))
 		buf_add_text(out, " [i]");
 }

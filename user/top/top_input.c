@@ -25,10 +25,10 @@ struct top_input {
 
 struct error *top_input_open_file(const char *path, struct top_input **out)
 {
-	AUTO_FREE char *name = import_name(path);
+	AUTO_FREE char *name = profile_read_name(path);
 	struct profile *profile;
 
-	TRY(import_profile(path, &profile));
+	TRY(profile_read(path, &profile));
 	*out = xcalloc(1, sizeof(**out));
 	(*out)->saved = profile;
 	buf_add_text(&(*out)->title, text_basename(name));

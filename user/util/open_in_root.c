@@ -127,9 +127,8 @@ static int walk_to_file(struct walk *walk, struct stat *status)
 	return -1;
 }
 
-int confined_open_as(const struct process_user *user, const char *root,
-		     const char *path, struct stat *status,
-		     struct buf *resolved)
+int open_in_root_as(const struct process_user *user, const char *root,
+		    const char *path, struct stat *status, struct buf *resolved)
 {
 	AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct walk walk = { .folders = { top },
@@ -152,5 +151,5 @@ int confined_open_as(const struct process_user *user, const char *root,
 int open_in_root(const char *root, const char *path, struct stat *status,
 		 struct buf *resolved)
 {
-	return confined_open_as(NULL, root, path, status, resolved);
+	return open_in_root_as(NULL, root, path, status, resolved);
 }

@@ -19,8 +19,8 @@ int open_in_root(const char *root, const char *path, struct stat *status,
  * Likewise, but only if @user could open it too: see file_rights_enter(). With
  * a @user of NULL, it is open_in_root().
  */
-int confined_open_as(const struct process_user *user, const char *root,
-		     const char *path, struct stat *status,
-		     struct buf *resolved);
+int open_in_root_as(const struct process_user *user, const char *root,
+		    const char *path, struct stat *status,
+		    struct buf *resolved);
 
 #endif

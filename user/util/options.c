@@ -22,11 +22,11 @@ static struct error *unknown_option(const char *command, const char *word,
 		return error_usage("unknown flag -%c: see 'ehprof %s --help'",
 				   optopt, command);
 	for (; options->name; options++) {
-		int slip = text_slip(typed, options->name);
+		int distance = text_typo_distance(typed, options->name);
 
-		if (slip >= 0 && (!best || slip < least)) {
+		if (distance >= 0 && (!best || distance < least)) {
 			best = options->name;
-			least = slip;
+			least = distance;
 		}
 	}
 	if (best && !strcmp(best, typed))

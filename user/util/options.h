@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Command lines and their values, with errors that say how to mend them. */
+/* Command lines and their values, with errors that say how to fix them. */
 #ifndef EHPROF_UTIL_OPTIONS_H
 #define EHPROF_UTIL_OPTIONS_H
 

@@ -22,7 +22,7 @@
 #define PROC_MAGIC 0x9fa0
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 
-struct output {
+struct output_file {
 	char *path;
 	int stream; /* if written directly, else -1 */
 	int folder;
@@ -111,7 +111,7 @@ static struct error *resolve(const char *path, int *folder, char **name)
 	return error_from_errno("cannot write to %s", path);
 }
 
-struct error *output_open_folder(const char *path, int *fd)
+struct error *output_file_open_folder(const char *path, int *fd)
 {
 	AUTO_FREE char *inside = xasprintf("%s/", path);
 	AUTO_FREE char *name = NULL;
@@ -122,8 +122,8 @@ struct error *output_open_folder(const char *path, int *fd)
 	return NULL;
 }
 
-static struct error *create_temporary(const struct output *output, char **name,
-				      int *fd)
+static struct error *create_temporary(const struct output_file *output,
+				      char **name, int *fd)
 {
 	*name = xasprintf(".ehprof-%d-%llx", (int)getpid(),
 			  (unsigned long long)clock_monotonic_ns());
@@ -147,7 +147,8 @@ static struct error *check_owner(const struct stat *status, const char *path)
 }
 
 /* A link in /proc stands for a descriptor, such as one that the shell set up. */
-static struct error *open_stream(struct output *output, struct stat *status)
+static struct error *open_stream(struct output_file *output,
+				 struct stat *status)
 {
 	bool magic = in_proc(output->folder);
 
@@ -162,7 +163,7 @@ static struct error *open_stream(struct output *output, struct stat *status)
 	return magic ? NULL : check_owner(status, output->path);
 }
 
-static struct error *prepare(struct output *output)
+static struct error *prepare(struct output_file *output)
 {
 	AUTO_FREE char *temporary = NULL;
 	AUTO_CLOSE int fd = -1;
@@ -182,10 +183,10 @@ static struct error *prepare(struct output *output)
 	return NULL;
 }
 
-struct error *output_open(const char *path, struct output **out)
+struct error *output_file_open(const char *path, struct output_file **out)
 {
-	CLEANUP(output_close_at)
-	struct output *output = xcalloc(1, sizeof(*output));
+	CLEANUP(output_file_close_at)
+	struct output_file *output = xcalloc(1, sizeof(*output));
 
 	output->path = xstrdup(path);
 	output->stream = output->folder = -1;
@@ -202,7 +203,7 @@ struct error *output_open(const char *path, struct output **out)
 	return NULL;
 }
 
-void output_close(struct output *output)
+void output_file_close(struct output_file *output)
 {
 	if (!output)
 		return;
@@ -213,18 +214,18 @@ void output_close(struct output *output)
 	free(output);
 }
 
-bool output_is_terminal(const struct output *output)
+bool output_file_is_terminal(const struct output_file *output)
 {
 	return output->stream >= 0 && isatty(output->stream);
 }
 
-bool output_is_file(const struct output *output)
+bool output_file_is_regular(const struct output_file *output)
 {
 	return output->stream < 0;
 }
 
 /* Under sudo, a file in the user's own folder is theirs to open. */
-static bool give_to_sudo_user(const struct output *output, int fd)
+static bool give_to_sudo_user(const struct output_file *output, int fd)
 {
 	struct stat folder;
 	uid_t user;
@@ -236,7 +237,8 @@ static bool give_to_sudo_user(const struct output *output, int fd)
 	return !fchown(fd, user, (gid_t)-1);
 }
 
-struct error *output_write(struct output *output, const struct buf *content)
+struct error *output_file_write(struct output_file *output,
+				const struct buf *content)
 {
 	AUTO_FREE char *temporary = NULL;
 	AUTO_CLOSE int fd = -1;

@@ -12,19 +12,20 @@
 #include "util/buf.h"
 #include "util/error.h"
 
-struct output;
+struct output_file;
 
 /* Fails now if @path could not be written later. Leaves no file behind. */
-struct error *output_open(const char *path, struct output **out);
-void output_close(struct output *output);
-DEFINE_CLEANUP(struct output *, output_close)
+struct error *output_file_open(const char *path, struct output_file **out);
+void output_file_close(struct output_file *output);
+DEFINE_CLEANUP(struct output_file *, output_file_close)
 
-bool output_is_terminal(const struct output *output);
+bool output_file_is_terminal(const struct output_file *output);
 /* Whether the result is kept as a file under the name that was given. */
-bool output_is_file(const struct output *output);
-struct error *output_write(struct output *output, const struct buf *content);
+bool output_file_is_regular(const struct output_file *output);
+struct error *output_file_write(struct output_file *output,
+				const struct buf *content);
 
 /* Opens a folder by the same rule for symlinks, as an O_PATH descriptor. */
-struct error *output_open_folder(const char *path, int *fd);
+struct error *output_file_open_folder(const char *path, int *fd);
 
 #endif

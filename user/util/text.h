@@ -21,12 +21,14 @@ char *text_printable(const char *text);
 void text_add_json(struct buf *out, const char *text);
 /* Adds text for an HTML element or a quoted attribute. */
 void text_add_html(struct buf *out, const char *text);
+/* Turns marked UTF-16 to UTF-8, drops the mark, and ends each line with LF. */
+void text_normalize(struct buf *text);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */
 const char *text_basename(const char *path);
-/* Whether @typed could be a slip for @word; the lower the likelier, else -1. */
-int text_slip(const char *typed, const char *word);
+/* The edit distance, ignoring case, or -1 if it is too far for a typo. */
+int text_typo_distance(const char *typed, const char *word);
 
 #endif

@@ -210,7 +210,7 @@ static bool try_file(struct refresh *refresh, struct jit_file *file,
 	AUTO_BUF struct buf resolved = { 0 };
 	struct stat status;
 	AUTO_CLOSE int fd =
-		root ? confined_open_as(user, root, path, &status, &resolved) :
+		root ? open_in_root_as(user, root, path, &status, &resolved) :
 		       -1;
 
 	if (fd < 0 || !is_usable(refresh->jit, file, fd, &status))

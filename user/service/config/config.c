@@ -15,7 +15,7 @@
 
 /* Guards @current and every count of references. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct settings *current;
+static struct config *current;
 
 /* Users choose the files that warnings are about, so the rate is capped. */
 static void log_symbols_warning(struct error *warning, void *context)
@@ -38,66 +38,66 @@ static void log_symbols_warning(struct error *warning, void *context)
 	error_free(warning);
 }
 
-static struct settings *settings_new(void)
+static struct config *config_new(void)
 {
-	struct settings *settings = xcalloc(1, sizeof(*settings));
+	struct config *config = xcalloc(1, sizeof(*config));
 
-	settings->references = 1;
-	settings->otlp.route = ROUTE_OTLP;
-	settings->output_size = 64 << 20;
-	settings->capture.rate_hz = 19;
-	settings->capture.limits = &recorder_small_limits;
-	settings->capture.describe_processes = true;
-	settings->capture.symbols.dwarf_max_bytes = 64 << 20;
-	settings->capture.symbols.warn = log_symbols_warning;
-	settings->interval_ns = 15 * NS_PER_SECOND;
-	settings->duty_percent = 100;
-	settings->process_labels = 1U << FIELD_EXECUTABLE |
-				   1U << FIELD_CONTAINER | 1U << FIELD_UNIT |
-				   1U << FIELD_CGROUP;
-	settings->timeout_ns = 30 * NS_PER_SECOND;
+	config->references = 1;
+	config->otlp.route = ROUTE_OTLP;
+	config->output_size = 64 << 20;
+	config->capture.rate_hz = 19;
+	config->capture.limits = &recorder_small_limits;
+	config->capture.describe_processes = true;
+	config->capture.symbols.dwarf_max_bytes = 64 << 20;
+	config->capture.symbols.warn = log_symbols_warning;
+	config->interval_ns = 15 * NS_PER_SECOND;
+	config->duty_percent = 100;
+	config->process_labels = 1U << FIELD_EXECUTABLE |
+				 1U << FIELD_CONTAINER | 1U << FIELD_UNIT |
+				 1U << FIELD_CGROUP;
+	config->timeout_ns = 30 * NS_PER_SECOND;
 	/* Pyroscope never takes 2 MiB at once, and keeps 1,000 frames. */
-	settings->max_push_size = 1 << 20;
-	settings->max_depth = 1000;
-	return settings;
+	config->max_push_size = 1 << 20;
+	config->max_depth = 1000;
+	return config;
 }
 
-struct settings *settings_get(struct settings *settings)
+struct config *config_get(struct config *config)
 {
 	LOCKED(&lock);
 
-	settings->references++;
-	return settings;
+	config->references++;
+	return config;
 }
 
-static bool was_last(struct settings *settings)
+static bool was_last(struct config *config)
 {
 	LOCKED(&lock);
 
-	return !--settings->references;
+	return !--config->references;
 }
 
-void settings_put(struct settings *settings)
+void config_put(struct config *config)
 {
-	if (!settings || !was_last(settings))
+	if (!config || !was_last(config))
 		return;
-	url_free(&settings->pyroscope.url);
-	url_free(&settings->otlp.url);
-	vec_free(&settings->pyroscope.headers);
-	vec_free(&settings->otlp.headers);
-	vec_free(&settings->listen_users);
-	vec_free(&settings->events);
-	vec_free(&settings->debug_dirs);
-	vec_free(&settings->labels);
-	vec_free(&settings->rules);
-	vec_free(&settings->fixed);
-	vec_for_each(text, &settings->owned)
+	url_free(&config->pyroscope.url);
+	url_free(&config->otlp.url);
+	vec_free(&config->pyroscope.headers);
+	vec_free(&config->otlp.headers);
+	vec_free(&config->listen_users);
+	vec_free(&config->events);
+	vec_free(&config->debug_dirs);
+	vec_free(&config->labels);
+	vec_free(&config->rules);
+	vec_free(&config->fixed);
+	vec_for_each(text, &config->owned)
 		free(*text);
-	vec_free(&settings->owned);
-	free(settings);
+	vec_free(&config->owned);
+	free(config);
 }
 
-struct settings *settings_current(void)
+struct config *config_current(void)
 {
 	LOCKED(&lock);
 
@@ -105,40 +105,40 @@ struct settings *settings_current(void)
 	return current;
 }
 
-void settings_publish(struct settings *settings)
+void config_publish(struct config *config)
 {
-	struct settings *old;
+	struct config *old;
 
 	pthread_mutex_lock(&lock);
 	old = current;
-	current = settings;
-	if (settings)
-		settings->references++;
+	current = config;
+	if (config)
+		config->references++;
 	pthread_mutex_unlock(&lock);
-	settings_put(old);
+	config_put(old);
 }
 
-static struct error *set_from_file(void *settings, const char *name,
+static struct error *set_from_file(void *config, const char *name,
 				   const char *value)
 {
 	const struct key *key;
 
-	TRY(key_find(name, &key));
-	return key_set(key, settings, key->name, value);
+	TRY(config_keys_find(name, &key));
+	return config_keys_set(key, config, key->name, value);
 }
 
-static struct error *set_from_flags(const struct settings_source *source,
-				    struct settings *settings)
+static struct error *set_from_flags(const struct config_source *source,
+				    struct config *config)
 {
 	vec_for_each(flag, &source->flags)
 		if (!strcmp(flag->key, "event"))
-			settings->events.count = 0;
+			config->events.count = 0;
 	vec_for_each(flag, &source->flags) {
 		AUTO_FREE char *blame = xasprintf("--%s", flag->key);
 		const struct key *key;
 
-		TRY(key_find(flag->key, &key));
-		TRY(key_set(key, settings, blame, flag->value));
+		TRY(config_keys_find(flag->key, &key));
+		TRY(config_keys_set(key, config, blame, flag->value));
 	}
 	return NULL;
 }
@@ -162,60 +162,59 @@ static struct error *check_endpoint(const char *name,
 			     "%s", name);
 }
 
-static struct error *check_whole(const struct settings_source *source,
-				 const struct settings *settings)
+static struct error *check_together(const struct config_source *source,
+				    const struct config *config)
 {
-	if (!settings->pyroscope.url.authority &&
-	    !settings->otlp.url.authority && !settings->output_dir &&
-	    !settings->listen)
+	if (!config->pyroscope.url.authority && !config->otlp.url.authority &&
+	    !config->output_dir && !config->listen)
 		return error_new(
 			"profiles have nowhere to go: give --pyroscope, --otlp, --output-dir or --listen, or set one in %s",
-			source->file ?: SETTINGS_DEFAULT_FILE);
-	TRY(check_endpoint("pyroscope", &settings->pyroscope));
-	TRY(check_endpoint("otlp", &settings->otlp));
-	if (settings->capture.symbols.dwarf && !WITH_DWARF)
+			source->file ?: CONFIG_DEFAULT_FILE);
+	TRY(check_endpoint("pyroscope", &config->pyroscope));
+	TRY(check_endpoint("otlp", &config->otlp));
+	if (config->capture.symbols.dwarf && !WITH_DWARF)
 		return error_not_built("dwarf", "DWARF");
-	return settings->listen ? listener_check(settings) : NULL;
+	return config->listen ? http_server_check(config) : NULL;
 }
 
-static struct error *gather(const struct settings_source *source,
-			    struct settings *settings)
+static struct error *gather(const struct config_source *source,
+			    struct config *config)
 {
 	if (source->file)
-		TRY(conffile_read(source->file, set_from_file, settings));
-	TRY(set_from_flags(source, settings));
-	if (!settings->events.count)
-		vec_push(&settings->events, event_type_default());
-	vec_push(&settings->debug_dirs, NULL);
-	settings->capture.symbols.debug_dirs = settings->debug_dirs.items;
-	return check_whole(source, settings);
+		TRY(config_file_read(source->file, set_from_file, config));
+	TRY(set_from_flags(source, config));
+	if (!config->events.count)
+		vec_push(&config->events, event_type_default());
+	vec_push(&config->debug_dirs, NULL);
+	config->capture.symbols.debug_dirs = config->debug_dirs.items;
+	return check_together(source, config);
 }
 
-struct error *settings_load(const struct settings_source *source,
-			    struct settings **out)
+struct error *config_load(const struct config_source *source,
+			  struct config **out)
 {
-	CLEANUP(settings_put_at) struct settings *settings = settings_new();
-	struct error *err = gather(source, settings);
+	CLEANUP(config_put_at) struct config *config = config_new();
+	struct error *err = gather(source, config);
 
 	if (err)
 		err->status = EXIT_USAGE;
 	else
-		*out = TAKE(settings);
+		*out = TAKE(config);
 	return err;
 }
 
-static char *fixed_values(const struct settings *settings, const char *key)
+static char *fixed_values(const struct config *config, const char *key)
 {
 	struct buf values = { 0 };
 
-	vec_for_each(each, &settings->fixed)
+	vec_for_each(each, &config->fixed)
 		if (!strcmp(each->key, key))
 			buf_printf(&values, "%s\n", each->value);
 	return buf_take(&values);
 }
 
-char *settings_need_restart(const struct settings *running,
-			    const struct settings *wanted)
+char *config_need_restart(const struct config *running,
+			  const struct config *wanted)
 {
 	struct buf names = { 0 };
 

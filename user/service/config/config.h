@@ -7,9 +7,9 @@
 #include "net/http.h"
 #include "service/labels/filter_rules.h"
 
-#define SETTINGS_DEFAULT_FILE "/etc/ehprof/ehprof.conf"
-#define SETTINGS_DEFAULT_SPOOL "/var/lib/ehprof"
-#define SETTINGS_MAX_LABELS 16
+#define CONFIG_DEFAULT_FILE "/etc/ehprof/ehprof.conf"
+#define CONFIG_DEFAULT_SPOOL "/var/lib/ehprof"
+#define CONFIG_MAX_LABELS 16
 
 typedef VEC(const char *) text_list;
 
@@ -35,7 +35,7 @@ struct endpoint {
 	struct http_options http;
 };
 
-struct settings {
+struct config {
 	struct endpoint pyroscope, otlp;
 	const char *output_dir;
 	uint64_t output_size;
@@ -65,24 +65,24 @@ struct settings {
 };
 
 /* Where settings come from. The flags are keys and values, in their order. */
-struct settings_source {
+struct config_source {
 	const char *file; /* or NULL */
 	VEC(struct sample_label) flags;
 };
 
-struct error *settings_load(const struct settings_source *source,
-			    struct settings **out);
+struct error *config_load(const struct config_source *source,
+			  struct config **out);
 /* They are shared among threads, and never change once loaded. */
-struct settings *settings_get(struct settings *settings);
-void settings_put(struct settings *settings);
-DEFINE_CLEANUP(struct settings *, settings_put)
+struct config *config_get(struct config *config);
+void config_put(struct config *config);
+DEFINE_CLEANUP(struct config *, config_put)
 
 /* Those in force, as a new reference. */
-struct settings *settings_current(void);
-void settings_publish(struct settings *settings);
+struct config *config_current(void);
+void config_publish(struct config *config);
 
 /* The keys that differ but take a restart, with commas between. Maybe empty. */
-char *settings_need_restart(const struct settings *running,
-			    const struct settings *wanted);
+char *config_need_restart(const struct config *running,
+			  const struct config *wanted);
 
 #endif

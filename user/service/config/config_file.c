@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "util/encoding.h"
+#include "util/text.h"
 #include "util/file.h"
 
 #define MAX_FILE_BYTES (256 << 10)
@@ -19,12 +19,12 @@
 struct parser {
 	char *rest, *line; /* @line is the last that inih was given */
 	int number;
-	conffile_fn *each;
+	config_file_fn *each;
 	void *context;
 	struct error *err;
 };
 
-char *conffile_trim(char *text)
+char *config_file_trim(char *text)
 {
 	size_t length;
 
@@ -41,11 +41,11 @@ static bool is_quote(char byte)
 	return byte == '"' || byte == '\'';
 }
 
-char *conffile_unquote(char *text)
+char *config_file_unquote(char *text)
 {
 	size_t length;
 
-	text = conffile_trim(text);
+	text = config_file_trim(text);
 	length = strlen(text);
 	if (length < 2 || !is_quote(*text) || text[length - 1] != *text)
 		return text;
@@ -69,7 +69,7 @@ static char *value_of(char *line)
 			break;
 		}
 	}
-	return conffile_unquote(value);
+	return config_file_unquote(value);
 }
 
 /* Text pasted from a web page has no-break spaces where it shows spaces. */
@@ -89,7 +89,7 @@ static void plain_spaces(struct buf *text)
 static struct error *read_text(const char *path, size_t limit, struct buf *text)
 {
 	TRY(file_read(path, limit, text));
-	encoding_normalize(text);
+	text_normalize(text);
 	plain_spaces(text);
 	if (strlen(buf_text(text)) != text->size)
 		return error_new("%s is not a text file", path);
@@ -106,7 +106,7 @@ static char *next_line(char *room, int size, void *context)
 
 	if (!parser->rest || parser->err)
 		return NULL;
-	parser->line = conffile_trim(strsep(&parser->rest, "\n"));
+	parser->line = config_file_trim(strsep(&parser->rest, "\n"));
 	parser->number++;
 	snprintf(room, (size_t)size, "%.*s\n", size - 3, parser->line);
 	return room;
@@ -128,7 +128,8 @@ static int on_key(void *context, const char *section, const char *key,
 	return !parser->err;
 }
 
-struct error *conffile_read(const char *path, conffile_fn *each, void *context)
+struct error *config_file_read(const char *path, config_file_fn *each,
+			       void *context)
 {
 	struct parser parser = { .each = each, .context = context };
 	AUTO_BUF struct buf text = { 0 };
@@ -147,13 +148,13 @@ struct error *conffile_read(const char *path, conffile_fn *each, void *context)
 	return error_context(parser.err, "%s:%d", path, line);
 }
 
-struct error *conffile_read_secret(const char *path, char **secret)
+struct error *config_file_read_secret(const char *path, char **secret)
 {
 	AUTO_BUF struct buf text = { 0 };
 	const char *line;
 
 	TRY(read_text(path, MAX_SECRET_BYTES, &text));
-	line = text.size ? conffile_trim(text.data) : "";
+	line = text.size ? config_file_trim(text.data) : "";
 	if (!*line)
 		return error_new("%s is empty", path);
 	for (const char *byte = line; *byte; byte++)

@@ -5,16 +5,17 @@
 
 #include "util/error.h"
 
-typedef struct error *conffile_fn(void *context, const char *key,
-				  const char *value);
+typedef struct error *config_file_fn(void *context, const char *key,
+				     const char *value);
 
 /* Calls @each for every key of an INI file. Errors name the file and line. */
-struct error *conffile_read(const char *path, conffile_fn *each, void *context);
+struct error *config_file_read(const char *path, config_file_fn *each,
+			       void *context);
 /* Gives the one line of the file. */
-struct error *conffile_read_secret(const char *path, char **secret);
+struct error *config_file_read_secret(const char *path, char **secret);
 
 /* Both change @text, and return the part that is left. */
-char *conffile_trim(char *text);
-char *conffile_unquote(char *text);
+char *config_file_trim(char *text);
+char *config_file_unquote(char *text);
 
 #endif

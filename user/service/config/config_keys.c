@@ -19,7 +19,7 @@
 
 struct assignment {
 	const struct key *key;
-	struct settings *settings;
+	struct config *config;
 	void *field;
 	const char *blame;
 	char *value; /* lasts as long as the settings */
@@ -50,8 +50,8 @@ static struct error *set_secret(const struct assignment *to)
 	char *secret = NULL;
 
 	if (*to->value)
-		TRY(blamed(to, conffile_read_secret(to->value, &secret)));
-	vec_push(&to->settings->owned, secret);
+		TRY(blamed(to, config_file_read_secret(to->value, &secret)));
+	vec_push(&to->config->owned, secret);
 	*(const char **)to->field = secret;
 	return NULL;
 }
@@ -181,12 +181,12 @@ static struct error *add_events(const struct assignment *to)
 		bool known = false;
 
 		TRY(blamed(to, event_type_find(name, &event)));
-		vec_for_each(other, &to->settings->events)
+		vec_for_each(other, &to->config->events)
 			known |= *other == event;
 		if (!known)
-			vec_push(&to->settings->events, event);
+			vec_push(&to->config->events, event);
 	}
-	if (to->settings->events.count > EHPROF_MAX_CAPTURES)
+	if (to->config->events.count > EHPROF_MAX_CAPTURES)
 		return error_usage(
 			"%s: at most %d events can be sampled at once",
 			to->blame, EHPROF_MAX_CAPTURES);
@@ -200,7 +200,7 @@ static struct error *add_users(const struct assignment *to)
 		uid_t uid;
 
 		TRY(blamed(to, account_find(name, &uid)));
-		vec_push(&to->settings->listen_users, uid);
+		vec_push(&to->config->listen_users, uid);
 	}
 	return NULL;
 }
@@ -222,7 +222,7 @@ static struct error *set_cpus(const struct assignment *to)
 		for (; first <= last; first++)
 			CPU_SET((size_t)first, cpus);
 	}
-	to->settings->capture.cpus = CPU_COUNT(cpus) ? cpus : NULL;
+	to->config->capture.cpus = CPU_COUNT(cpus) ? cpus : NULL;
 	return NULL;
 }
 
@@ -235,7 +235,7 @@ static struct error *set_process_labels(const struct assignment *to)
 	{
 		enum field field;
 
-		TRY(blamed(to, field_find(name, &field)));
+		TRY(blamed(to, filter_rules_find_field(name, &field)));
 		*mask |= 1U << field;
 	}
 	return NULL;
@@ -266,19 +266,19 @@ static struct error *add_label(const struct assignment *to)
 		return error_usage("%s takes KEY=VALUE, not '%s'", to->blame,
 				   to->value);
 	*equals = '\0';
-	label.key = conffile_trim(to->value);
-	label.value = conffile_unquote(equals + 1);
+	label.key = config_file_trim(to->value);
+	label.value = config_file_unquote(equals + 1);
 	TRY(blamed(to, check_label(label.key, label.value)));
-	vec_for_each(other, &to->settings->labels) {
+	vec_for_each(other, &to->config->labels) {
 		if (!strcmp(other->key, label.key)) {
 			*other = label;
 			return NULL;
 		}
 	}
-	if (to->settings->labels.count == SETTINGS_MAX_LABELS)
+	if (to->config->labels.count == CONFIG_MAX_LABELS)
 		return error_usage("%s: at most %d labels can be set",
-				   to->blame, SETTINGS_MAX_LABELS);
-	vec_push(&to->settings->labels, label);
+				   to->blame, CONFIG_MAX_LABELS);
+	vec_push(&to->config->labels, label);
 	return NULL;
 }
 
@@ -286,13 +286,13 @@ static struct error *add_rule(const struct assignment *to)
 {
 	struct rule rule;
 
-	TRY(blamed(to, rule_parse((enum rule_action)to->key->least, to->value,
-				  &rule)));
-	vec_push(&to->settings->rules, rule);
+	TRY(blamed(to, filter_rules_parse((enum rule_action)to->key->least,
+					  to->value, &rule)));
+	vec_push(&to->config->rules, rule);
 	return NULL;
 }
 
-#define AT(field) offsetof(struct settings, field)
+#define AT(field) offsetof(struct config, field)
 #define RANGE(from, to) .least = (from), .most = (to)
 #define FIXED .fixed = true
 #define SWITCH FIXED, .is_switch = true
@@ -349,7 +349,7 @@ const struct key keys[] = {
 };
 /* clang-format on */
 
-struct error *key_find(const char *name, const struct key **key)
+struct error *config_keys_find(const char *name, const struct key **key)
 {
 	AUTO_FREE char *typed = xstrdup(name + strspn(name, "-"));
 	const char *best = NULL;
@@ -363,13 +363,13 @@ struct error *key_find(const char *name, const struct key **key)
 			return NULL;
 	for (const struct key *each = keys; each->name; each++) {
 		AUTO_FREE char *as_file = xasprintf("%s-file", typed);
-		int slip = strcmp(as_file, each->name) ?
-				   text_slip(typed, each->name) :
-				   0;
+		int distance = strcmp(as_file, each->name) ?
+				       text_typo_distance(typed, each->name) :
+				       0;
 
-		if (slip >= 0 && (!best || slip < least)) {
+		if (distance >= 0 && (!best || distance < least)) {
 			best = each->name;
-			least = slip;
+			least = distance;
 		}
 	}
 	if (best)
@@ -380,13 +380,13 @@ struct error *key_find(const char *name, const struct key **key)
 			   name);
 }
 
-struct error *key_set(const struct key *key, struct settings *settings,
-		      const char *blame, const char *value)
+struct error *config_keys_set(const struct key *key, struct config *config,
+			      const char *blame, const char *value)
 {
-	struct assignment to = { key, settings, (char *)settings + key->offset,
+	struct assignment to = { key, config, (char *)config + key->offset,
 				 blame, xstrdup(value) };
 
-	vec_push(&settings->owned, to.value);
+	vec_push(&config->owned, to.value);
 	for (const char *byte = value; *byte; byte++)
 		if (iscntrl((unsigned char)*byte) && *byte != '\t')
 			return error_usage("%s holds a control character",
@@ -394,8 +394,8 @@ struct error *key_set(const struct key *key, struct settings *settings,
 	if (key->fixed) {
 		char *copy = xstrdup(value);
 
-		vec_push(&settings->owned, copy);
-		vec_push(&settings->fixed, { key->name, copy });
+		vec_push(&config->owned, copy);
+		vec_push(&config->fixed, { key->name, copy });
 	}
 	return key->set(&to);
 }

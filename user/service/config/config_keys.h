@@ -21,9 +21,9 @@ struct key {
 extern const struct key keys[];
 
 /* Ignores letter case, and takes "_" for "-". */
-struct error *key_find(const char *name, const struct key **key);
+struct error *config_keys_find(const char *name, const struct key **key);
 /* @blame is the flag or key to name in an error. */
-struct error *key_set(const struct key *key, struct settings *settings,
-		      const char *blame, const char *value);
+struct error *config_keys_set(const struct key *key, struct config *config,
+			      const char *blame, const char *value);
 
 #endif

@@ -6,19 +6,18 @@
 struct archive {
 	struct carrier carrier;
 	const char *path;
-	struct shelf shelf;
+	struct file_queue queue;
 };
 
 static struct error *store(struct carrier *carrier, struct attempt *attempt)
 {
 	struct archive *archive =
 		container_of(carrier, struct archive, carrier);
-	const struct parcel *parcel = attempt->parcel;
-	const struct buf pprof = { (char *)parcel->pprof, parcel->pprof_size };
-	struct error *err = shelf_store_pprof(&archive->shelf, archive->path,
-					      &pprof, parcel->time_ns,
-					      parcel->event,
-					      attempt->settings->output_size);
+	const struct spool_entry *entry = attempt->entry;
+	const struct buf pprof = { (char *)entry->pprof, entry->pprof_size };
+	struct error *err = file_queue_store_pprof(
+		&archive->queue, archive->path, &pprof, entry->time_ns,
+		entry->event, attempt->config->output_size);
 
 	attempt->pushes = 1;
 	attempt->failed_pushes = !!err;
@@ -32,7 +31,7 @@ static void archive_free(struct carrier *carrier)
 	struct archive *archive =
 		container_of(carrier, struct archive, carrier);
 
-	shelf_close(&archive->shelf);
+	file_queue_close(&archive->queue);
 	free(archive);
 }
 
@@ -40,10 +39,10 @@ struct error *archive_new(const char *path, struct carrier **out, bool *foreign)
 {
 	AUTO_FREE struct archive *archive = xcalloc(1, sizeof(*archive));
 
-	TRY(shelf_open(path, PPROF_SUFFIX, &archive->shelf));
+	TRY(file_queue_open(path, PPROF_SUFFIX, &archive->queue));
 	archive->path = path;
 	archive->carrier = (struct carrier){ store, archive_free };
-	*foreign = archive->shelf.foreign;
+	*foreign = archive->queue.foreign;
 	*out = &TAKE(archive)->carrier;
 	return NULL;
 }

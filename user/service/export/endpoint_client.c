@@ -18,7 +18,7 @@
 static const struct route_form {
 	const char *path, *content_type;
 	bool encoded; /* says that it is gzip, which a pprof need not */
-	batch_write_fn *write;
+	push_batch_write_fn *write;
 } forms[] = {
 	[ROUTE_PUSH] = { "/push.v1.PusherService/Push", "application/proto",
 			 true, pyroscope_write_push },
@@ -28,22 +28,22 @@ static const struct route_form {
 			 true, otlp_write },
 };
 
-struct link {
+struct endpoint_client {
 	const char *name;
-	struct settings *settings;
+	struct config *config;
 	const struct endpoint *endpoint;
 	const struct route_form *form;
-	struct http_client *client;
+	struct http_client *http;
 	char *path;
 	VEC(char *) headers; /* ends with NULL */
 	struct buf secrets; /* each ends with a zero byte */
 	int64_t server_boot_ns; /* this machine's boot by its clock, or 0 */
 };
 
-static void choose_route(struct link *link)
+static void choose_route(struct endpoint_client *client)
 {
-	const char *base = link->endpoint->url.path;
-	enum route route = link->endpoint->route;
+	const char *base = client->endpoint->url.path;
+	enum route route = client->endpoint->route;
 	size_t length = strlen(base);
 	AUTO_FREE char *path = NULL;
 
@@ -53,99 +53,103 @@ static void choose_route(struct link *link)
 	if (route == ROUTE_PUSH &&
 	    text_ends_with(path, forms[ROUTE_INGEST].path))
 		route = ROUTE_INGEST;
-	link->form = &forms[route];
-	if (text_ends_with(path, link->form->path))
-		link->path = TAKE(path);
+	client->form = &forms[route];
+	if (text_ends_with(path, client->form->path))
+		client->path = TAKE(path);
 	else
-		link->path = xasprintf("%s%s", path, link->form->path);
+		client->path = xasprintf("%s%s", path, client->form->path);
 }
 
 /* The secret is what follows the last @separator, or all of @text. */
-static void add_secret(struct link *link, const char *text, char separator)
+static void add_secret(struct endpoint_client *client, const char *text,
+		       char separator)
 {
 	const char *mark = text && separator ? strrchr(text, separator) : NULL;
 	const char *secret = mark ? mark + 1 : text;
 
 	if (secret && *secret)
-		buf_add(&link->secrets, secret, strlen(secret) + 1);
+		buf_add(&client->secrets, secret, strlen(secret) + 1);
 }
 
-static void add_credentials(struct link *link)
+static void add_credentials(struct endpoint_client *client)
 {
-	const struct endpoint *to = link->endpoint;
+	const struct endpoint *to = client->endpoint;
 	AUTO_FREE char *pair =
 		to->user ? xasprintf("%s:%s", to->user, to->password ?: "") :
 			   xstrdup(to->url.credentials);
 	AUTO_FREE char *basic = http_basic_auth(pair);
 
 	if (to->token)
-		vec_push(&link->headers,
+		vec_push(&client->headers,
 			 xasprintf("Authorization: Bearer %s", to->token));
 	if (to->user)
-		vec_push(&link->headers, xasprintf("Authorization: %s", basic));
-	add_secret(link, to->token, 0);
-	add_secret(link, basic, ' ');
-	add_secret(link, strchr(pair, ':') ? strchr(pair, ':') + 1 : pair, 0);
-	add_secret(link, to->url.query, 0);
+		vec_push(&client->headers,
+			 xasprintf("Authorization: %s", basic));
+	add_secret(client, to->token, 0);
+	add_secret(client, basic, ' ');
+	add_secret(client, strchr(pair, ':') ? strchr(pair, ':') + 1 : pair, 0);
+	add_secret(client, to->url.query, 0);
 	/* libcurl may quote a proxy's URL, password and all. */
 	if (to->http.proxy && strchr(to->http.proxy, '@'))
-		add_secret(link, to->http.proxy, 0);
+		add_secret(client, to->http.proxy, 0);
 }
 
-static void add_headers(struct link *link)
+static void add_headers(struct endpoint_client *client)
 {
-	const struct endpoint *to = link->endpoint;
+	const struct endpoint *to = client->endpoint;
 
-	vec_push(&link->headers,
-		 xasprintf("Content-Type: %s", link->form->content_type));
-	if (link->form->encoded)
-		vec_push(&link->headers, xstrdup("Content-Encoding: gzip"));
+	vec_push(&client->headers,
+		 xasprintf("Content-Type: %s", client->form->content_type));
+	if (client->form->encoded)
+		vec_push(&client->headers, xstrdup("Content-Encoding: gzip"));
 	if (to->tenant)
-		vec_push(&link->headers,
+		vec_push(&client->headers,
 			 xasprintf("X-Scope-OrgID: %s", to->tenant));
-	add_credentials(link);
+	add_credentials(client);
 	vec_for_each(header, &to->headers) {
-		vec_push(&link->headers, xstrdup(*header));
-		add_secret(link, strchr(*header, ':') + 1, ' ');
+		vec_push(&client->headers, xstrdup(*header));
+		add_secret(client, strchr(*header, ':') + 1, ' ');
 	}
-	vec_push(&link->headers, NULL);
+	vec_push(&client->headers, NULL);
 }
 
-void link_follow(struct link **link, const char *name,
-		 struct settings *settings, const struct endpoint *endpoint)
+void endpoint_client_follow(struct endpoint_client **client, const char *name,
+			    struct config *config,
+			    const struct endpoint *endpoint)
 {
-	struct link fresh = { name, settings, endpoint };
+	struct endpoint_client fresh = { name, config, endpoint };
 
-	if (*link && (*link)->settings == settings)
+	if (*client && (*client)->config == config)
 		return;
-	settings_get(settings);
-	fresh.client = http_client_new(&endpoint->http);
+	config_get(config);
+	fresh.http = http_client_new(&endpoint->http);
 	choose_route(&fresh);
 	add_headers(&fresh);
-	link_free(*link);
-	*link = xmemdup(&fresh, sizeof(fresh));
+	endpoint_client_free(*client);
+	*client = xmemdup(&fresh, sizeof(fresh));
 }
 
-void link_free(struct link *link)
+void endpoint_client_free(struct endpoint_client *client)
 {
-	if (!link)
+	if (!client)
 		return;
-	vec_for_each(header, &link->headers)
+	vec_for_each(header, &client->headers)
 		free(*header);
-	vec_free(&link->headers);
-	buf_free(&link->secrets);
-	free(link->path);
-	http_client_free(link->client);
-	settings_put(link->settings);
-	free(link);
+	vec_free(&client->headers);
+	buf_free(&client->secrets);
+	free(client->path);
+	http_client_free(client->http);
+	config_put(client->config);
+	free(client);
 }
 
-struct error *link_write(const struct link *link, const struct batch *batch,
-			 struct post *post)
+struct error *endpoint_client_write(const struct endpoint_client *client,
+				    const struct push_batch *batch,
+				    struct post *post)
 {
 	buf_truncate(&post->body, 0);
 	buf_truncate(&post->query, 0);
-	return link->form->write(batch, &post->body, &post->query);
+	return client->form->write(batch, &post->body, &post->query);
 }
 
 static int64_t local_boot_time_ns(void)
@@ -153,17 +157,17 @@ static int64_t local_boot_time_ns(void)
 	return (int64_t)(clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME));
 }
 
-int64_t link_boot_time_ns(const struct link *link)
+int64_t endpoint_client_boot_ns(const struct endpoint_client *client)
 {
 	int64_t local_ns = local_boot_time_ns();
 
-	if (link->server_boot_ns &&
-	    llabs(link->server_boot_ns - local_ns) > TOLERATED_SKEW_NS)
-		return link->server_boot_ns;
+	if (client->server_boot_ns &&
+	    llabs(client->server_boot_ns - local_ns) > TOLERATED_SKEW_NS)
+		return client->server_boot_ns;
 	return local_ns;
 }
 
-static void learn_time(struct link *link, int64_t date)
+static void learn_time(struct endpoint_client *client, int64_t date)
 {
 	int64_t boot_ns, skew_ns;
 
@@ -171,47 +175,48 @@ static void learn_time(struct link *link, int64_t date)
 		return;
 	boot_ns = date * SECOND_NS - (int64_t)clock_read_ns(CLOCK_BOOTTIME);
 	/* The header counts whole seconds, and times should not wander. */
-	if (llabs(boot_ns - link->server_boot_ns) < 10 * SECOND_NS)
+	if (llabs(boot_ns - client->server_boot_ns) < 10 * SECOND_NS)
 		return;
-	link->server_boot_ns = boot_ns;
+	client->server_boot_ns = boot_ns;
 	skew_ns = local_boot_time_ns() - boot_ns;
 	if (llabs(skew_ns) > TOLERATED_SKEW_NS)
 		log_warn("the clocks disagree: going by the server's",
-			 "destination", link->name, "seconds_ahead",
+			 "destination", client->name, "seconds_ahead",
 			 LOG_NUMBER(skew_ns / SECOND_NS));
 }
 
-struct error *link_prepare(const struct link *link, struct post *post,
-			   struct http_call *call)
+struct error *endpoint_client_prepare(const struct endpoint_client *client,
+				      struct post *post, struct http_call *call)
 {
-	const char *own = link->endpoint->url.query;
+	const char *own = client->endpoint->url.query;
 
 	if (*own)
 		buf_printf(&post->query, "%s%s", post->query.size ? "&" : "",
 			   own);
-	post->url = link->endpoint->url;
-	post->url.path = link->path;
+	post->url = client->endpoint->url;
+	post->url.path = client->path;
 	post->url.query = (char *)buf_text(&post->query);
 	call->request = (struct http_request){
 		.url = &post->url,
-		.headers = (const char *const *)link->headers.items,
+		.headers = (const char *const *)client->headers.items,
 		.body = &post->packed,
-		.timeout_ns = link->settings->timeout_ns,
+		.timeout_ns = client->config->timeout_ns,
 		.max_answer = MAX_ANSWER_BYTES,
 	};
 	return gzip_compress(buf_text(&post->body), post->body.size,
 			     &post->packed);
 }
 
-void link_send(struct link *link, struct http_call *calls, size_t count,
-	       http_done_fn *done, void *context)
+void endpoint_client_send(struct endpoint_client *client,
+			  struct http_call *calls, size_t count,
+			  http_done_fn *done, void *context)
 {
-	http_send_all(link->client, calls, count, done, context);
+	http_send_all(client->http, calls, count, done, context);
 	for (size_t i = 0; i < count; i++)
-		learn_time(link, calls[i].answer.date);
+		learn_time(client, calls[i].answer.date);
 }
 
-void link_clear(struct post *post, struct http_call *call)
+void endpoint_client_clear(struct post *post, struct http_call *call)
 {
 	buf_free(&post->body);
 	buf_free(&post->query);
@@ -222,25 +227,25 @@ void link_clear(struct post *post, struct http_call *call)
 	memset(call, 0, sizeof(*call));
 }
 
-struct error *link_ask_time(struct link *link)
+struct error *endpoint_client_ask_time(struct endpoint_client *client)
 {
 	AUTO_FREE char *reason = NULL;
 	struct http_call call = { 0 };
 	struct post post = { 0 };
-	struct error *err = link_prepare(link, &post, &call);
+	struct error *err = endpoint_client_prepare(client, &post, &call);
 
 	if (!err)
-		link_send(link, &call, 1, NULL, NULL);
+		endpoint_client_send(client, &call, 1, NULL, NULL);
 	if (call.err) {
-		reason = link_reason(link, &call);
+		reason = endpoint_client_reason(client, &call);
 		err = error_new("%s", reason);
 	}
-	link_clear(&post, &call);
+	endpoint_client_clear(&post, &call);
 	return err;
 }
 
 /* A web page comes from a proxy, a captive portal or a wrong URL. */
-enum response link_response(const struct http_call *call)
+enum response_class endpoint_client_classify(const struct http_call *call)
 {
 	const struct http_answer *answer = &call->answer;
 	int status = answer->status;
@@ -264,23 +269,26 @@ enum response link_response(const struct http_call *call)
 		       RESPONSE_UNAVAILABLE;
 }
 
-static size_t secret_at(const struct link *link, const char *text, size_t size)
+static size_t secret_at(const struct endpoint_client *client, const char *text,
+			size_t size)
 {
-	for (size_t at = 0, length; at < link->secrets.size; at += length + 1) {
-		length = strlen(link->secrets.data + at);
+	for (size_t at = 0, length; at < client->secrets.size;
+	     at += length + 1) {
+		length = strlen(client->secrets.data + at);
 		if (length <= size &&
-		    !memcmp(text, link->secrets.data + at, length))
+		    !memcmp(text, client->secrets.data + at, length))
 			return length;
 	}
 	return 0;
 }
 
-static char *summarize(const struct link *link, const char *text, size_t size)
+static char *summarize(const struct endpoint_client *client, const char *text,
+		       size_t size)
 {
 	struct buf reason = { 0 };
 
 	for (size_t at = 0; at < size && reason.size < MAX_REASON_BYTES;) {
-		size_t hidden = secret_at(link, text + at, size - at);
+		size_t hidden = secret_at(client, text + at, size - at);
 
 		if (hidden)
 			buf_add_text(&reason, "[secret]");
@@ -294,23 +302,25 @@ static char *summarize(const struct link *link, const char *text, size_t size)
 	return buf_take(&reason);
 }
 
-char *link_reason(const struct link *link, const struct http_call *call)
+char *endpoint_client_reason(const struct endpoint_client *client,
+			     const struct http_call *call)
 {
 	const struct buf *body = &call->answer.body;
-	AUTO_FREE char *words = summarize(link, buf_text(body), body->size);
+	AUTO_FREE char *words = summarize(client, buf_text(body), body->size);
 
 	if (call->err)
-		return summarize(link, call->err->message,
+		return summarize(client, call->err->message,
 				 strlen(call->err->message));
 	return xasprintf("HTTP %d%s%s", call->answer.status, *words ? ": " : "",
 			 words);
 }
 
-char *link_rejection(const struct link *link, const struct http_answer *answer)
+char *endpoint_client_rejection(const struct endpoint_client *client,
+				const struct http_answer *answer)
 {
-	AUTO_FREE char *text = link->form == &forms[ROUTE_OTLP] ?
+	AUTO_FREE char *text = client->form == &forms[ROUTE_OTLP] ?
 				       otlp_rejection(&answer->body) :
 				       NULL;
 
-	return text ? summarize(link, text, strlen(text)) : NULL;
+	return text ? summarize(client, text, strlen(text)) : NULL;
 }

@@ -7,7 +7,7 @@
 #include "service/config/config.h"
 
 /* What an answer means for the samples that were sent. */
-enum response {
+enum response_class {
 	RESPONSE_TAKEN,
 	RESPONSE_UNAVAILABLE, /* any request would have met it */
 	RESPONSE_DECLINED, /* for now, and perhaps only for these samples */
@@ -21,34 +21,40 @@ struct post {
 	struct url url;
 };
 
-struct link;
+struct endpoint_client;
 
-/* Makes @link anew unless it has these @settings, which hold @endpoint. */
-void link_follow(struct link **link, const char *name,
-		 struct settings *settings, const struct endpoint *endpoint);
-void link_free(struct link *link);
+/* Makes @client anew unless it has these @config, which hold @endpoint. */
+void endpoint_client_follow(struct endpoint_client **client, const char *name,
+			    struct config *config,
+			    const struct endpoint *endpoint);
+void endpoint_client_free(struct endpoint_client *client);
 
 /* Replaces @post's body and query. */
-struct error *link_write(const struct link *link, const struct batch *batch,
-			 struct post *post);
+struct error *endpoint_client_write(const struct endpoint_client *client,
+				    const struct push_batch *batch,
+				    struct post *post);
 /* Compresses @post's body, and fills in @call to send it. */
-struct error *link_prepare(const struct link *link, struct post *post,
-			   struct http_call *call);
+struct error *endpoint_client_prepare(const struct endpoint_client *client,
+				      struct post *post,
+				      struct http_call *call);
 /* http_send_all(), which also learns the server's time. */
-void link_send(struct link *link, struct http_call *calls, size_t count,
-	       http_done_fn *done, void *context);
+void endpoint_client_send(struct endpoint_client *client,
+			  struct http_call *calls, size_t count,
+			  http_done_fn *done, void *context);
 /* Leaves both empty, and frees the call's error. */
-void link_clear(struct post *post, struct http_call *call);
+void endpoint_client_clear(struct post *post, struct http_call *call);
 /* Sends an empty request, since any answer tells the server's time. */
-struct error *link_ask_time(struct link *link);
+struct error *endpoint_client_ask_time(struct endpoint_client *client);
 
-enum response link_response(const struct http_call *call);
+enum response_class endpoint_client_classify(const struct http_call *call);
 /* Why @call failed, in short and with no secret of ours. */
-char *link_reason(const struct link *link, const struct http_call *call);
+char *endpoint_client_reason(const struct endpoint_client *client,
+			     const struct http_call *call);
 /* What an accepting answer says that it left out, or NULL. */
-char *link_rejection(const struct link *link, const struct http_answer *answer);
+char *endpoint_client_rejection(const struct endpoint_client *client,
+				const struct http_answer *answer);
 
 /* The time of this machine's boot: by its clock, or the server's if far off. */
-int64_t link_boot_time_ns(const struct link *link);
+int64_t endpoint_client_boot_ns(const struct endpoint_client *client);
 
 #endif

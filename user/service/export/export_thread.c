@@ -17,7 +17,7 @@
 #define SAME_FAILURE_LOG_NS (600 * NS_PER_SECOND)
 #define LEAST_RETRY_BYTES (32 << 10)
 
-struct sender {
+struct export_thread {
 	enum destination which;
 	struct spool *spool;
 	struct carrier *carrier;
@@ -25,10 +25,10 @@ struct sender {
 	bool started;
 
 	/* The thread's own. */
-	uint64_t newest_taken; /* a parcel's number; 0 once a later one fails */
+	uint64_t newest_taken; /* an entry's number; 0 once a later one fails */
 	unsigned int failures; /* attempts in a row that came to nothing */
-	bool stalled; /* a first try came to nothing, so new parcels wait too */
-	bool try_newest; /* since old parcels may be refused for their age */
+	bool stalled; /* a first try came to nothing, so new entries wait too */
+	bool try_newest; /* since old entries may be refused for their age */
 	uint64_t logged_ns;
 	int logged_status;
 	bool delivering; /* by the log */
@@ -38,8 +38,8 @@ struct sender {
 	bool has_work, has_untried, flushing, finished;
 	uint64_t retry_ns; /* by our back-off */
 	uint64_t allowed_ns; /* by the server's Retry-After */
-	struct sender_stats stats;
-	/* The newest parcel, which need not be unpacked for its first try. */
+	struct export_stats stats;
+	/* The newest entry, which need not be unpacked for its first try. */
 	struct shared_profile *newest;
 	uint64_t newest_number;
 };
@@ -51,32 +51,31 @@ const char *const destination_names[NR_DESTINATIONS] = {
 };
 
 static const struct endpoint *endpoint_of(enum destination which,
-					  const struct settings *settings)
+					  const struct config *config)
 {
-	return which == DESTINATION_OTLP ? &settings->otlp :
-					   &settings->pyroscope;
+	return which == DESTINATION_OTLP ? &config->otlp : &config->pyroscope;
 }
 
-bool destination_is_set(enum destination which, const struct settings *settings)
+bool destination_is_set(enum destination which, const struct config *config)
 {
 	if (which == DESTINATION_FOLDER)
-		return settings->output_dir;
-	return endpoint_of(which, settings)->url.authority;
+		return config->output_dir;
+	return endpoint_of(which, config)->url.authority;
 }
 
 /* The folder is fixed for the service's life, and a reload cannot unset it. */
-static bool is_active(const struct sender *sender,
-		      const struct settings *settings)
+static bool is_active(const struct export_thread *self,
+		      const struct config *config)
 {
-	return sender->which == DESTINATION_FOLDER ||
-	       destination_is_set(sender->which, settings);
+	return self->which == DESTINATION_FOLDER ||
+	       destination_is_set(self->which, config);
 }
 
 static struct error *open_spool(const char *name, const char *place,
 				struct spool **out)
 {
 	AUTO_FREE char *path =
-		xasprintf("%s/%s", place ?: SETTINGS_DEFAULT_SPOOL, name);
+		xasprintf("%s/%s", place ?: CONFIG_DEFAULT_SPOOL, name);
 	struct error *err;
 
 	if (place && !strcmp(place, "memory"))
@@ -90,59 +89,59 @@ static struct error *open_spool(const char *name, const char *place,
 	return spool_open(name, NULL, out);
 }
 
-struct error *sender_open(enum destination which,
-			  const struct settings *settings, struct sender **out,
-			  bool *foreign)
+struct error *export_thread_open(enum destination which,
+				 const struct config *config,
+				 struct export_thread **out, bool *foreign)
 {
-	AUTO_FREE struct sender *sender = xcalloc(1, sizeof(*sender));
+	AUTO_FREE struct export_thread *self = xcalloc(1, sizeof(*self));
 	const char *name = destination_names[which];
 
 	if (which == DESTINATION_FOLDER) {
-		TRY(error_context(archive_new(settings->output_dir,
-					      &sender->carrier, foreign),
+		TRY(error_context(archive_new(config->output_dir,
+					      &self->carrier, foreign),
 				  "%s", name));
-		error_free(spool_open(name, NULL, &sender->spool));
+		error_free(spool_open(name, NULL, &self->spool));
 	} else {
-		TRY(open_spool(name, settings->spool, &sender->spool));
-		sender->carrier = courier_new(name);
+		TRY(open_spool(name, config->spool, &self->spool));
+		self->carrier = courier_new(name);
 	}
-	sender->which = which;
-	sender->has_work = true;
-	pthread_mutex_init(&sender->lock, NULL);
-	condition_init(&sender->changed);
-	*out = TAKE(sender);
+	self->which = which;
+	self->has_work = true;
+	pthread_mutex_init(&self->lock, NULL);
+	condition_init(&self->changed);
+	*out = TAKE(self);
 	return NULL;
 }
 
 /* Returns false when the thread should end. */
-static bool await_turn(struct sender *sender, enum spool_choice *choice)
+static bool await_turn(struct export_thread *self, enum spool_choice *choice)
 {
-	LOCKED(&sender->lock);
+	LOCKED(&self->lock);
 
 	for (;;) {
-		uint64_t due_ns = MAX(sender->retry_ns, sender->allowed_ns);
+		uint64_t due_ns = MAX(self->retry_ns, self->allowed_ns);
 
-		if (sender->has_work && clock_monotonic_ns() >= due_ns) {
-			*choice = sender->try_newest ? SPOOL_NEWEST_UNTRIED :
-						       SPOOL_OLDEST;
-			sender->has_work = false;
+		if (self->has_work && clock_monotonic_ns() >= due_ns) {
+			*choice = self->try_newest ? SPOOL_NEWEST_UNTRIED :
+						     SPOOL_OLDEST;
+			self->has_work = false;
 			return true;
 		}
-		if (sender->has_untried && !sender->stalled) {
+		if (self->has_untried && !self->stalled) {
 			*choice = SPOOL_OLDEST_UNTRIED;
-			sender->has_untried = false;
+			self->has_untried = false;
 			return true;
 		}
-		if (sender->flushing) {
-			sender->finished = true;
-			pthread_cond_broadcast(&sender->changed);
+		if (self->flushing) {
+			self->finished = true;
+			pthread_cond_broadcast(&self->changed);
 			return false;
 		}
-		if (sender->has_work)
-			condition_wait_until(&sender->changed, &sender->lock,
+		if (self->has_work)
+			condition_wait_until(&self->changed, &self->lock,
 					     due_ns);
 		else
-			pthread_cond_wait(&sender->changed, &sender->lock);
+			pthread_cond_wait(&self->changed, &self->lock);
 	}
 }
 
@@ -157,217 +156,211 @@ static uint64_t delay_ns(unsigned int doublings)
 	return half_ns + hash_bytes(noise, sizeof(noise), 0) % half_ns;
 }
 
-static void log_outcome(struct sender *sender, const struct attempt *attempt,
-			const struct error *err)
+static void log_outcome(struct export_thread *self,
+			const struct attempt *attempt, const struct error *err)
 {
-	const char *name = destination_names[sender->which];
+	const char *name = destination_names[self->which];
 	uint64_t now_ns = clock_monotonic_ns();
-	uint64_t quiet_ns = sender->delivering ? NEW_FAILURE_LOG_NS :
-						 SAME_FAILURE_LOG_NS;
+	uint64_t quiet_ns = self->delivering ? NEW_FAILURE_LOG_NS :
+					       SAME_FAILURE_LOG_NS;
 
-	if (!err && attempt->progress && !sender->delivering) {
+	if (!err && attempt->progress && !self->delivering) {
 		log_info("delivering", "destination", name);
-		sender->delivering = true;
+		self->delivering = true;
 	}
-	if (err &&
-	    (!sender->logged_ns || now_ns >= sender->logged_ns + quiet_ns ||
-	     attempt->status != sender->logged_status)) {
+	if (err && (!self->logged_ns || now_ns >= self->logged_ns + quiet_ns ||
+		    attempt->status != self->logged_status)) {
 		log_warn("cannot deliver: will try again", "destination", name,
 			 "error", err->message);
-		sender->logged_status = attempt->status;
-		sender->logged_ns = now_ns;
-		sender->delivering = false;
+		self->logged_status = attempt->status;
+		self->logged_ns = now_ns;
+		self->delivering = false;
 	}
 }
 
-/* A parcel that fails steps aside, unless the server never saw it. */
-static void record_outcome(struct sender *sender, const struct attempt *attempt,
-			   bool failed)
+/* An entry that fails steps aside, unless the server never saw it. */
+static void record_outcome(struct export_thread *self,
+			   const struct attempt *attempt, bool failed)
 {
-	LOCKED(&sender->lock);
-	struct parcel *parcel = attempt->parcel;
+	LOCKED(&self->lock);
+	struct spool_entry *entry = attempt->entry;
 	bool in_vain = failed && !attempt->progress;
 	/* A backlog that a working server refuses is gone through at once. */
-	bool too_old = attempt->refused &&
-		       sender->newest_taken > parcel->number;
+	bool too_old = attempt->refused && self->newest_taken > entry->number;
 	uint64_t now_ns = clock_monotonic_ns();
 
-	sender->stats.pushes += attempt->pushes;
-	sender->stats.failed_pushes += attempt->failed_pushes;
-	sender->stats.bytes += attempt->bytes;
-	sender->stats.restamped += attempt->restamped;
+	self->stats.pushes += attempt->pushes;
+	self->stats.failed_pushes += attempt->failed_pushes;
+	self->stats.bytes += attempt->bytes;
+	self->stats.restamped += attempt->restamped;
 	if (attempt->progress)
-		sender->stats.last_success_seconds =
+		self->stats.last_success_seconds =
 			clock_wall_ns() / NS_PER_SECOND;
-	if (parcel->number > sender->newest_taken &&
-	    (attempt->progress || failed))
-		sender->newest_taken = in_vain ? 0 : parcel->number;
-	if (!parcel->retry.failures || !in_vain)
-		sender->stalled = in_vain && !too_old;
-	sender->try_newest = sender->stalled && attempt->reached;
-	parcel->retry.refused = attempt->refused;
-	parcel->retry.newest = MAX(sender->newest_taken, parcel->number);
+	if (entry->number > self->newest_taken && (attempt->progress || failed))
+		self->newest_taken = in_vain ? 0 : entry->number;
+	if (!entry->retry.failures || !in_vain)
+		self->stalled = in_vain && !too_old;
+	self->try_newest = self->stalled && attempt->reached;
+	entry->retry.refused = attempt->refused;
+	entry->retry.newest = MAX(self->newest_taken, entry->number);
 	if (attempt->reached)
-		parcel->retry.failures = in_vain ? parcel->retry.failures + 1 :
-						   1;
+		entry->retry.failures = in_vain ? entry->retry.failures + 1 : 1;
 	if (!in_vain)
-		sender->failures = 0;
-	sender->retry_ns = failed ? now_ns + delay_ns(sender->failures++) : 0;
+		self->failures = 0;
+	self->retry_ns = failed ? now_ns + delay_ns(self->failures++) : 0;
 	/* One throttled service must not put off all retries for ever. */
-	if (in_vain || (failed && now_ns >= sender->allowed_ns))
-		sender->allowed_ns =
+	if (in_vain || (failed && now_ns >= self->allowed_ns))
+		self->allowed_ns =
 			now_ns +
 			NS_PER_SECOND * MIN(attempt->retry_after_seconds,
 					    LONGEST_RETRY_AFTER_SECONDS);
-	sender->has_work = sender->has_untried = true;
+	self->has_work = self->has_untried = true;
 }
 
 /*
  * The first retry repeats its requests exactly, which lets a server spot one
  * that it has. Later ones shrink, in case the line or a limit needs that.
  */
-static size_t request_limit(const struct sender *sender,
+static size_t request_limit(const struct export_thread *self,
 			    const struct attempt *attempt)
 {
-	size_t limit = (size_t)attempt->settings->max_push_size;
-	unsigned int failures = MAX(sender->stalled ? sender->failures : 0,
-				    attempt->parcel->retry.failures);
+	size_t limit = (size_t)attempt->config->max_push_size;
+	unsigned int failures = MAX(self->stalled ? self->failures : 0,
+				    attempt->entry->retry.failures);
 
 	for (; failures > 1 && limit / 2 >= LEAST_RETRY_BYTES; failures--)
 		limit /= 2;
 	return limit;
 }
 
-static struct shared_profile *take_source(struct sender *sender,
+static struct shared_profile *take_source(struct export_thread *self,
 					  uint64_t number)
 {
-	LOCKED(&sender->lock);
+	LOCKED(&self->lock);
 
-	return number == sender->newest_number ? TAKE(sender->newest) : NULL;
+	return number == self->newest_number ? TAKE(self->newest) : NULL;
 }
 
-static void send_one(struct sender *sender, enum spool_choice choice)
+static void send_one(struct export_thread *self, enum spool_choice choice)
 {
-	CLEANUP(settings_put_at) struct settings *settings = settings_current();
+	CLEANUP(config_put_at) struct config *config = config_current();
 	CLEANUP(shared_put_at) struct shared_profile *source = NULL;
-	AUTO_PARCEL struct parcel parcel = { 0 };
-	struct attempt attempt = { settings, sender->spool, &parcel };
+	AUTO_SPOOL_ENTRY struct spool_entry entry = { 0 };
+	struct attempt attempt = { config, self->spool, &entry };
 	struct error *err;
 
-	if (!is_active(sender, settings) ||
-	    !spool_next(sender->spool, choice, sender->newest_taken, &parcel))
+	if (!is_active(self, config) ||
+	    !spool_next(self->spool, choice, self->newest_taken, &entry))
 		return;
-	source = take_source(sender, parcel.number);
-	attempt.endpoint = endpoint_of(sender->which, settings);
+	source = take_source(self, entry.number);
+	attempt.endpoint = endpoint_of(self->which, config);
 	attempt.profile = source ? source->profile : NULL;
-	attempt.newest_taken = sender->newest_taken;
-	attempt.max_bytes = request_limit(sender, &attempt);
-	err = sender->carrier->carry(sender->carrier, &attempt);
-	log_outcome(sender, &attempt, err);
-	record_outcome(sender, &attempt, err);
-	spool_release(sender->spool, &parcel, !err);
+	attempt.newest_taken = self->newest_taken;
+	attempt.max_bytes = request_limit(self, &attempt);
+	err = self->carrier->carry(self->carrier, &attempt);
+	log_outcome(self, &attempt, err);
+	record_outcome(self, &attempt, err);
+	spool_release(self->spool, &entry, !err);
 	error_free(err);
 }
 
 static void *run(void *context)
 {
-	struct sender *sender = context;
+	struct export_thread *self = context;
 	enum spool_choice choice;
 
-	while (await_turn(sender, &choice))
-		send_one(sender, choice);
+	while (await_turn(self, &choice))
+		send_one(self, choice);
 	return NULL;
 }
 
-struct error *sender_start(struct sender *sender)
+struct error *export_thread_start(struct export_thread *self)
 {
-	if (!sender->started)
-		TRY(thread_start(&sender->thread,
-				 destination_names[sender->which], run,
-				 sender));
-	sender->started = true;
+	if (!self->started)
+		TRY(thread_start(&self->thread, destination_names[self->which],
+				 run, self));
+	self->started = true;
 	return NULL;
 }
 
-void sender_put(struct sender *sender, const struct buf *parcel,
-		struct shared_profile *source)
+void export_thread_put(struct export_thread *self, const struct buf *entry,
+		       struct shared_profile *source)
 {
-	CLEANUP(settings_put_at) struct settings *settings = settings_current();
+	CLEANUP(config_put_at) struct config *config = config_current();
 	uint64_t number;
 
-	if (!is_active(sender, settings))
+	if (!is_active(self, config))
 		return;
 	number = spool_put(
-		sender->spool, parcel,
-		sender->which == DESTINATION_FOLDER ? 0 : settings->spool_size);
-	pthread_mutex_lock(&sender->lock);
-	shared_put(sender->newest);
-	sender->newest = shared_get(source);
-	sender->newest_number = number;
-	sender->has_work = sender->has_untried = true;
-	pthread_cond_broadcast(&sender->changed);
-	pthread_mutex_unlock(&sender->lock);
+		self->spool, entry,
+		self->which == DESTINATION_FOLDER ? 0 : config->spool_size);
+	pthread_mutex_lock(&self->lock);
+	shared_put(self->newest);
+	self->newest = shared_get(source);
+	self->newest_number = number;
+	self->has_work = self->has_untried = true;
+	pthread_cond_broadcast(&self->changed);
+	pthread_mutex_unlock(&self->lock);
 }
 
-void sender_wake(struct sender *sender)
+void export_thread_wake(struct export_thread *self)
 {
-	LOCKED(&sender->lock);
+	LOCKED(&self->lock);
 
-	sender->has_work = true;
-	sender->retry_ns = sender->allowed_ns = 0;
-	pthread_cond_broadcast(&sender->changed);
+	self->has_work = true;
+	self->retry_ns = self->allowed_ns = 0;
+	pthread_cond_broadcast(&self->changed);
 }
 
-void sender_stats(struct sender *sender, struct sender_stats *stats)
+void export_thread_stats(struct export_thread *self, struct export_stats *stats)
 {
-	pthread_mutex_lock(&sender->lock);
-	*stats = sender->stats;
-	pthread_mutex_unlock(&sender->lock);
-	spool_stats(sender->spool, &stats->spool);
+	pthread_mutex_lock(&self->lock);
+	*stats = self->stats;
+	pthread_mutex_unlock(&self->lock);
+	spool_stats(self->spool, &stats->spool);
 }
 
-void sender_flush(struct sender *sender)
+void export_thread_flush(struct export_thread *self)
 {
-	LOCKED(&sender->lock);
+	LOCKED(&self->lock);
 
-	sender->flushing = true;
-	sender->retry_ns = 0;
-	pthread_cond_broadcast(&sender->changed);
+	self->flushing = true;
+	self->retry_ns = 0;
+	pthread_cond_broadcast(&self->changed);
 }
 
-static bool await_finish(struct sender *sender, uint64_t deadline_ns)
+static bool await_finish(struct export_thread *self, uint64_t deadline_ns)
 {
-	LOCKED(&sender->lock);
+	LOCKED(&self->lock);
 
-	while (!sender->finished &&
-	       condition_wait_until(&sender->changed, &sender->lock,
-				    deadline_ns))
+	while (!self->finished &&
+	       condition_wait_until(&self->changed, &self->lock, deadline_ns))
 		;
-	return sender->finished;
+	return self->finished;
 }
 
-bool sender_close(struct sender *sender, uint64_t deadline_ns)
+bool export_thread_close(struct export_thread *self, uint64_t deadline_ns)
 {
-	const char *name = destination_names[sender->which];
-	bool idle = !sender->started || await_finish(sender, deadline_ns);
+	const char *name = destination_names[self->which];
+	bool idle = !self->started || await_finish(self, deadline_ns);
 	struct spool_stats left;
 
-	spool_sync(sender->spool);
-	spool_stats(sender->spool, &left);
+	spool_sync(self->spool);
+	spool_stats(self->spool, &left);
 	if (left.unwritten_bytes)
 		log_warn("undelivered profiles in memory are lost",
 			 "destination", name, "bytes",
 			 LOG_NUMBER((int64_t)left.unwritten_bytes));
-	else if (left.profiles && sender->started)
+	else if (left.profiles && self->started)
 		log_info("profiles wait in the spool", "destination", name,
 			 "profiles", LOG_NUMBER((int64_t)left.profiles));
 	if (!idle)
 		return false;
-	if (sender->started)
-		pthread_join(sender->thread, NULL);
-	sender->carrier->free(sender->carrier);
-	shared_put(sender->newest);
-	spool_close(sender->spool);
-	free(sender);
+	if (self->started)
+		pthread_join(self->thread, NULL);
+	self->carrier->free(self->carrier);
+	shared_put(self->newest);
+	spool_close(self->spool);
+	free(self);
 	return true;
 }

@@ -16,36 +16,36 @@ enum destination {
 
 extern const char *const destination_names[NR_DESTINATIONS];
 
-struct sender_stats {
+struct export_stats {
 	struct spool_stats spool;
 	uint64_t pushes, failed_pushes, bytes, restamped;
 	uint64_t last_success_seconds; /* Unix time, or 0 */
 };
 
-struct sender;
+struct export_thread;
 
-bool destination_is_set(enum destination which,
-			const struct settings *settings);
+bool destination_is_set(enum destination which, const struct config *config);
 
 /*
- * Opens the folders that @settings name, and starts no thread. Sets @foreign if
+ * Opens the folders that @config name, and starts no thread. Sets @foreign if
  * writing there takes a privilege.
  */
-struct error *sender_open(enum destination which,
-			  const struct settings *settings, struct sender **out,
-			  bool *foreign);
+struct error *export_thread_open(enum destination which,
+				 const struct config *config,
+				 struct export_thread **out, bool *foreign);
 /* From here on it follows the published settings. */
-struct error *sender_start(struct sender *sender);
-/* Queues a parcel, if the destination is still set. @source is what it holds. */
-void sender_put(struct sender *sender, const struct buf *parcel,
-		struct shared_profile *source);
-/* Ends any back-off, as new settings may have mended its cause. */
-void sender_wake(struct sender *sender);
-void sender_stats(struct sender *sender, struct sender_stats *stats);
+struct error *export_thread_start(struct export_thread *self);
+/* Queues an entry, if the destination is still set. @source is what it holds. */
+void export_thread_put(struct export_thread *self, const struct buf *entry,
+		       struct shared_profile *source);
+/* Ends any back-off, as new settings may have fixed its cause. */
+void export_thread_wake(struct export_thread *self);
+void export_thread_stats(struct export_thread *self,
+			 struct export_stats *stats);
 
 /* Asks it to send what it can, and to stop at the first failure. */
-void sender_flush(struct sender *sender);
+void export_thread_flush(struct export_thread *self);
 /* After a flush. Returns false if it is still busy, and so was not freed. */
-bool sender_close(struct sender *sender, uint64_t deadline_ns);
+bool export_thread_close(struct export_thread *self, uint64_t deadline_ns);
 
 #endif

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What takes parcels to one kind of destination, on its sender's thread. */
+/* What takes entries to one kind of destination, on its sender's thread. */
 #ifndef EHPROF_SERVICE_EXPORT_EXPORTER_H
 #define EHPROF_SERVICE_EXPORT_EXPORTER_H
 
 #include "service/config/config.h"
 #include "service/spool/spool.h"
 
-/* One try at a parcel, and what came of it. */
+/* One try at an entry, and what came of it. */
 struct attempt {
-	struct settings *settings;
+	struct config *config;
 	struct spool *spool;
-	struct parcel *parcel;
-	const struct endpoint *endpoint; /* in @settings */
-	const struct profile *profile; /* the parcel's, if it is still at hand */
-	uint64_t newest_taken; /* a parcel's number, or 0 if the server fails */
+	struct spool_entry *entry;
+	const struct endpoint *endpoint; /* in @config */
+	const struct profile *profile; /* the entry's, if it is still at hand */
+	uint64_t newest_taken; /* an entry's number, or 0 if the server fails */
 	size_t max_bytes; /* in a request */
 
 	int status; /* of the answer that failed it, or 0 */
@@ -26,7 +26,7 @@ struct attempt {
 };
 
 struct carrier {
-	/* After an error the parcel stays, to be tried again. */
+	/* After an error the entry stays, to be tried again. */
 	struct error *(*carry)(struct carrier *carrier,
 			       struct attempt *attempt);
 	void (*free)(struct carrier *carrier);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Takes a parcel to a server, by three rules that read none of its wording:
+ * Takes an entry to a server, by three rules that read none of its wording:
  *
  * 1. Each service has its own requests, and waits for no other.
  * 2. A large request that is declined is sent again, smaller.
  * 3. Samples are given up only while the server takes newer profiles. If their
  *    age may be the cause, they are kept as a file.
  *
- * Samples are settled in the spool as each answer comes, so none is sent twice
+ * Samples are acknowledged in the spool as each answer comes, so none is sent twice
  * unless an answer is lost.
  */
 #include "profile/subset.h"
@@ -21,10 +21,10 @@
 #define MAX_BYTES_IN_FLIGHT (512 << 10)
 #define FIRST_PUSHES 8 /* at once; each that is taken allows one more */
 #define MAX_SAMPLES_PER_MS 32
-/* After this many, an error of the server's is taken to be the parcel's fault. */
+/* After this many, an error of the server's is taken to be the entry's fault. */
 #define MAX_FAILURES 16
 /* How old a profile Pyroscope takes, by default. */
-#define USUAL_WINDOW_NS (3600 * NS_PER_SECOND)
+#define USUAL_MAX_AGE_NS (3600 * NS_PER_SECOND)
 #define SECOND_NS ((int64_t)NS_PER_SECOND)
 /* A clock that shows a time before 2024 has not been set. */
 #define EARLIEST_TIME_NS (1704067200 * SECOND_NS)
@@ -32,10 +32,10 @@
 struct courier {
 	struct carrier carrier;
 	const char *name;
-	struct link *link;
+	struct endpoint_client *client;
 };
 
-/* All the samples of one service, settled or not. */
+/* All the samples of one service, acknowledged or not. */
 struct group {
 	const uint32_t *samples;
 	size_t count, max_samples;
@@ -67,7 +67,7 @@ struct job {
 static void clear_pushes(struct job *job)
 {
 	for (size_t i = 0; i < job->nr_pushes; i++)
-		link_clear(&job->pushes[i].post, &job->calls[i]);
+		endpoint_client_clear(&job->pushes[i].post, &job->calls[i]);
 	job->nr_pushes = 0;
 }
 
@@ -107,14 +107,14 @@ static void list_groups(struct job *job)
 	}
 }
 
-/* Passes over settled samples, and counts up to @most of those that follow. */
+/* Passes over acknowledged samples, and counts up to @most of those that follow. */
 static size_t next_run(const struct job *job, struct group *group, size_t most)
 {
 	size_t count = 0;
 
 	while (count < most && group->next + count < group->count) {
-		if (!parcel_is_settled(job->attempt->parcel,
-				       group->samples[group->next + count]))
+		if (!spool_entry_is_acked(job->attempt->entry,
+					  group->samples[group->next + count]))
 			count++;
 		else if (count)
 			break;
@@ -124,17 +124,17 @@ static size_t next_run(const struct job *job, struct group *group, size_t most)
 	return count;
 }
 
-static void settle(struct job *job, const uint32_t *samples, size_t count)
+static void acknowledge(struct job *job, const uint32_t *samples, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		parcel_settle(job->attempt->parcel, samples[i]);
-	spool_update(job->attempt->spool, job->attempt->parcel);
+		spool_entry_ack(job->attempt->entry, samples[i]);
+	spool_update(job->attempt->spool, job->attempt->entry);
 }
 
 /* What a profile that ended just now would have as its time. */
 static int64_t present_time_ns(const struct job *job)
 {
-	return link_boot_time_ns(job->courier->link) +
+	return endpoint_client_boot_ns(job->courier->client) +
 	       (int64_t)clock_read_ns(CLOCK_BOOTTIME) -
 	       job->profile->duration_ns;
 }
@@ -157,20 +157,21 @@ static struct error *write_push(struct job *job, struct push *push)
 {
 	struct group *group = push->group;
 	size_t step = samples_per_ms(job, group);
-	struct batch batch = {
+	struct push_batch batch = {
 		.profile = job->profile,
 		.samples = group->samples + group->next,
 		.time_ns = group->restamped ? present_time_ns(job) :
 					      job->time_ns,
 		.delayed = group->restamped,
-		.max_depth = (uint32_t)job->attempt->settings->max_depth,
+		.max_depth = (uint32_t)job->attempt->config->max_depth,
 	};
 
 	batch.time_ns += (int64_t)(group->next / step * NS_PER_MS);
 	for (;; group->max_samples = push->count / 2) {
 		batch.count = push->count = next_run(
 			job, group, MAX(group->max_samples / step, 1) * step);
-		TRY(link_write(job->courier->link, &batch, &push->post));
+		TRY(endpoint_client_write(job->courier->client, &batch,
+					  &push->post));
 		if (push->post.body.size <= job->attempt->max_bytes ||
 		    push->count <= step)
 			return NULL;
@@ -194,30 +195,30 @@ static struct error *write_pushes(struct job *job)
 		push->group = group;
 		job->nr_pushes++;
 		TRY(write_push(job, push));
-		TRY(link_prepare(job->courier->link, &push->post,
-				 &job->calls[push - job->pushes]));
+		TRY(endpoint_client_prepare(job->courier->client, &push->post,
+					    &job->calls[push - job->pushes]));
 		bytes += push->post.body.size;
 	}
 	return NULL;
 }
 
 /* Logs the first loss of each profile. */
-static void note_loss(struct job *job, enum fate fate, const char *message,
-		      const char *reason)
+static void record_loss(struct job *job, enum spool_outcome outcome,
+			const char *message, const char *reason)
 {
-	struct parcel *parcel = job->attempt->parcel;
+	struct spool_entry *entry = job->attempt->entry;
 
-	if (parcel->retry.fate == FATE_DELIVERED)
+	if (entry->retry.outcome == OUTCOME_DELIVERED)
 		log_error(message, "destination", job->courier->name, "taken",
-			  LOG_TIME(parcel->time_ns), "reason", reason);
-	parcel->retry.fate = fate;
+			  LOG_TIME(entry->time_ns), "reason", reason);
+	entry->retry.outcome = outcome;
 }
 
 /* Is done with the group's next @count samples, unless they can be restamped. */
 static void give_up(struct job *job, struct group *group, size_t count,
 		    bool late, const char *reason)
 {
-	enum late_action action = job->attempt->settings->late_action;
+	enum late_action action = job->attempt->config->late_action;
 	const uint32_t *samples = group->samples + group->next;
 	bool keep = action == LATE_KEEP && spool_can_keep(job->attempt->spool);
 
@@ -228,35 +229,35 @@ static void give_up(struct job *job, struct group *group, size_t count,
 	}
 	group->next += count;
 	if (late)
-		note_loss(job, FATE_TOO_LATE,
-			  keep ? "keeping a late profile as a file" :
-				 "dropped a late profile",
-			  reason);
+		record_loss(job, OUTCOME_TOO_LATE,
+			    keep ? "keeping a late profile as a file" :
+				   "dropped a late profile",
+			    reason);
 	else
-		note_loss(job, FATE_REFUSED, "the server refused a profile",
-			  reason);
+		record_loss(job, OUTCOME_REFUSED,
+			    "the server refused a profile", reason);
 	if (!keep ||
-	    (!late && job->attempt->parcel->retry.failures < MAX_FAILURES)) {
-		settle(job, samples, count);
+	    (!late && job->attempt->entry->retry.failures < MAX_FAILURES)) {
+		acknowledge(job, samples, count);
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
-		if (!parcel_is_settled(job->attempt->parcel, samples[i]))
+		if (!spool_entry_is_acked(job->attempt->entry, samples[i]))
 			vec_push(&job->kept, samples[i]);
 }
 
 /* The file holds only what the server lacks, so that the two add up. */
 static struct error *write_kept(struct job *job)
 {
-	AUTO_SLICE struct slice slice = { .from = job->profile };
+	AUTO_SUBSET struct subset subset = { .from = job->profile };
 
-	slice_start(&slice);
-	slice.to->time_ns = job->time_ns;
+	subset_start(&subset);
+	subset.to->time_ns = job->time_ns;
 	vec_for_each(sample, &job->kept)
-		slice_sample(&slice, *sample, NULL, 0);
-	TRY(spool_keep(job->attempt->spool, slice.to,
-		       job->attempt->parcel->event));
-	settle(job, job->kept.items, job->kept.count);
+		subset_sample(&subset, *sample, NULL, 0);
+	TRY(spool_keep(job->attempt->spool, subset.to,
+		       job->attempt->entry->event));
+	acknowledge(job, job->kept.items, job->kept.count);
 	return NULL;
 }
 
@@ -268,10 +269,10 @@ static uint64_t service_bit(const struct group *group)
 
 /* Returns whether there is more to do about @push than to try again later. */
 static bool handle_failure(struct job *job, const struct push *push,
-			   enum response response, int status,
+			   enum response_class response, int status,
 			   const char *reason)
 {
-	const struct parcel *parcel = job->attempt->parcel;
+	const struct spool_entry *entry = job->attempt->entry;
 	uint64_t newest_taken = job->attempt->newest_taken;
 	struct group *group = push->group;
 	size_t rest = status == 413 ? push->count : group->count - group->next;
@@ -280,24 +281,24 @@ static bool handle_failure(struct job *job, const struct push *push,
 			0 :
 			(uint64_t)llabs(present_time_ns(job) - job->time_ns);
 	/* A fresh profile waits up to an interval for a newer one to pass. */
-	bool late = age_ns > 2 * job->attempt->settings->interval_ns +
-				     10 * NS_PER_SECOND;
+	bool late = age_ns >
+		    2 * job->attempt->config->interval_ns + 10 * NS_PER_SECOND;
 	/* One refusal may be the first of a server that now refuses everything. */
-	bool confirmed = age_ns > USUAL_WINDOW_NS ||
-			 (parcel->retry.refused & service_bit(group) &&
-			  newest_taken > parcel->retry.newest);
+	bool confirmed = age_ns > USUAL_MAX_AGE_NS ||
+			 (entry->retry.refused & service_bit(group) &&
+			  newest_taken > entry->retry.newest);
 
 	if (response == RESPONSE_UNAVAILABLE)
 		return false;
 	if (status != 500 && push->count > samples_per_ms(job, group) &&
 	    (status == 413 || push->post.body.size > SMALL_REQUEST_BYTES))
 		group->max_samples = push->count / 4;
-	else if (newest_taken <= parcel->number)
+	else if (newest_taken <= entry->number)
 		return false;
 	else if (response == RESPONSE_REFUSED && confirmed)
 		give_up(job, group, rest, late, reason);
 	else if (response == RESPONSE_DECLINED && status != 429 &&
-		 parcel->retry.failures >= MAX_FAILURES)
+		 entry->retry.failures >= MAX_FAILURES)
 		give_up(job, group, rest, false, reason);
 	else
 		return false;
@@ -314,21 +315,22 @@ static void on_answer(void *context, struct http_call *call)
 	job->attempt->pushes++;
 	job->attempt->reached |= !call->unsent;
 	job->attempt->bytes += call->err ? 0 : push->post.packed.size;
-	if (link_response(call) != RESPONSE_TAKEN)
+	if (endpoint_client_classify(call) != RESPONSE_TAKEN)
 		return;
-	settle(job, push->group->samples + push->group->next, push->count);
+	acknowledge(job, push->group->samples + push->group->next, push->count);
 	job->attempt->progress = true;
 	job->attempt->restamped |= push->group->restamped;
-	rejection = link_rejection(job->courier->link, &call->answer);
+	rejection =
+		endpoint_client_rejection(job->courier->client, &call->answer);
 	if (rejection)
-		note_loss(job, FATE_REFUSED, "the server refused a profile",
-			  rejection);
+		record_loss(job, OUTCOME_REFUSED,
+			    "the server refused a profile", rejection);
 }
 
 static struct error *judge(struct job *job, const struct push *push,
 			   const struct http_call *call)
 {
-	enum response response = link_response(call);
+	enum response_class response = endpoint_client_classify(call);
 	struct attempt *attempt = job->attempt;
 	AUTO_FREE char *reason = NULL;
 
@@ -337,7 +339,7 @@ static struct error *judge(struct job *job, const struct push *push,
 	if (response == RESPONSE_TAKEN)
 		return NULL;
 	attempt->failed_pushes++;
-	reason = link_reason(job->courier->link, call);
+	reason = endpoint_client_reason(job->courier->client, call);
 	if (handle_failure(job, push, response, call->answer.status, reason))
 		return NULL;
 	push->group->next = push->group->count;
@@ -359,8 +361,8 @@ static struct error *push_all(struct job *job)
 
 		if (err || !job->nr_pushes)
 			return error_first(first, err);
-		link_send(job->courier->link, job->calls, job->nr_pushes,
-			  on_answer, job);
+		endpoint_client_send(job->courier->client, job->calls,
+				     job->nr_pushes, on_answer, job);
 		for (size_t i = 0; i < job->nr_pushes; i++)
 			first = error_first(first, judge(job, &job->pushes[i],
 							 &job->calls[i]));
@@ -372,17 +374,18 @@ static struct error *push_all(struct job *job)
 /* Uptime dates a profile of this boot, whatever the clock has done since. */
 static struct error *choose_time(struct job *job)
 {
-	const struct parcel *parcel = job->attempt->parcel;
-	struct link *link = job->courier->link;
+	const struct spool_entry *entry = job->attempt->entry;
+	struct endpoint_client *client = job->courier->client;
 
 	if (present_time_ns(job) < EARLIEST_TIME_NS)
-		TRY(link_ask_time(link));
+		TRY(endpoint_client_ask_time(client));
 	if (present_time_ns(job) < EARLIEST_TIME_NS)
 		return error_new("the clock is not set");
-	job->time_ns = link_boot_time_ns(link) + (int64_t)parcel->uptime_ns;
-	if (!parcel->this_boot ||
-	    llabs(job->time_ns - parcel->time_ns) <= SECOND_NS)
-		job->time_ns = parcel->time_ns;
+	job->time_ns =
+		endpoint_client_boot_ns(client) + (int64_t)entry->uptime_ns;
+	if (!entry->this_boot ||
+	    llabs(job->time_ns - entry->time_ns) <= SECOND_NS)
+		job->time_ns = entry->time_ns;
 	vec_for_each(group, &job->groups)
 		if (job->time_ns < EARLIEST_TIME_NS)
 			give_up(job, group, group->count, true,
@@ -400,23 +403,23 @@ static struct error *carry(struct carrier *carrier, struct attempt *attempt)
 	struct error *err = NULL;
 
 	if (!attempt->profile)
-		err = parcel_profile(attempt->parcel, &unpacked);
+		err = spool_entry_profile(attempt->entry, &unpacked);
 	if (err) {
-		note_loss(&job, FATE_DAMAGED, "dropped a damaged spool file",
-			  err->message);
+		record_loss(&job, OUTCOME_DAMAGED,
+			    "dropped a damaged spool file", err->message);
 		error_free(err);
 		return NULL;
 	}
 	job.profile = attempt->profile ?: unpacked;
-	link_follow(&courier->link, courier->name, attempt->settings,
-		    attempt->endpoint);
+	endpoint_client_follow(&courier->client, courier->name, attempt->config,
+			       attempt->endpoint);
 	list_groups(&job);
 	TRY(choose_time(&job));
 	err = push_all(&job);
 	if (attempt->restamped)
 		log_warn("sent a late profile under the present time",
 			 "destination", courier->name, "taken",
-			 LOG_TIME(attempt->parcel->time_ns), "label",
+			 LOG_TIME(attempt->entry->time_ns), "label",
 			 LABEL_DELAYED "=true");
 	return error_first(job.kept.count ? write_kept(&job) : NULL, err);
 }
@@ -426,7 +429,7 @@ static void courier_free(struct carrier *carrier)
 	struct courier *courier =
 		container_of(carrier, struct courier, carrier);
 
-	link_free(courier->link);
+	endpoint_client_free(courier->client);
 	free(courier);
 }
 

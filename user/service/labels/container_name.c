@@ -74,7 +74,7 @@ static char *ask_podman(const char *root, const char *id)
 	return string_after(path, before);
 }
 
-char *container_look_up(const char *root, const char *id)
+char *container_name_look_up(const char *root, const char *id)
 {
 	return ask_kubelet(root, id)	    ?:
 		       ask_docker(root, id) ?:
@@ -98,8 +98,8 @@ char *container_name(const char *id)
 	}
 	name = map_get(&cache, key);
 	if (!name) {
-		name = container_look_up("", id) ?:
-						   xstrndup(id, SHORT_ID_DIGITS);
+		name = container_name_look_up("", id) ?:
+			       xstrndup(id, SHORT_ID_DIGITS);
 		map_put(&cache, key, name);
 	}
 	return xstrdup(name);

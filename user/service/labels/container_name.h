@@ -6,6 +6,6 @@
 /* The name, else the short form of @id. The caller frees it. Any thread. */
 char *container_name(const char *id);
 /* Without the cache, and with the files under @root. NULL if unknown. */
-char *container_look_up(const char *root, const char *id);
+char *container_name_look_up(const char *root, const char *id);
 
 #endif

@@ -18,7 +18,7 @@ const char *const field_names[NR_FIELDS] = {
 	[FIELD_PID] = LABEL_PID,
 };
 
-struct error *field_find(const char *name, enum field *field)
+struct error *filter_rules_find_field(const char *name, enum field *field)
 {
 	AUTO_BUF struct buf known = { 0 };
 
@@ -36,7 +36,8 @@ struct error *field_find(const char *name, enum field *field)
 			   known.data);
 }
 
-struct error *rule_parse(enum rule_action action, char *text, struct rule *rule)
+struct error *filter_rules_parse(enum rule_action action, char *text,
+				 struct rule *rule)
 {
 	char *equals = strrchr(text, '='), *separator;
 
@@ -52,7 +53,7 @@ struct error *rule_parse(enum rule_action action, char *text, struct rule *rule)
 	if (separator) {
 		*separator = '\0';
 		rule->pattern = separator + 1;
-		TRY(field_find(text, &rule->field));
+		TRY(filter_rules_find_field(text, &rule->field));
 	}
 	if (!*rule->pattern)
 		return error_usage("the pattern is empty");
@@ -69,7 +70,7 @@ static bool matches(const struct rule *rule,
 	return *text && !fnmatch(rule->pattern, text, 0);
 }
 
-bool rules_are_selective(const struct rule *rules, size_t count)
+bool filter_rules_are_selective(const struct rule *rules, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (rules[i].action == RULE_INCLUDE)
@@ -77,11 +78,11 @@ bool rules_are_selective(const struct rule *rules, size_t count)
 	return false;
 }
 
-enum rule_outcome rules_apply(const struct rule *rules, size_t count,
-			      const char *const fields[NR_FIELDS],
-			      uint32_t unknown, const char **service)
+enum rule_outcome filter_rules_apply(const struct rule *rules, size_t count,
+				     const char *const fields[NR_FIELDS],
+				     uint32_t unknown, const char **service)
 {
-	bool included = !rules_are_selective(rules, count);
+	bool included = !filter_rules_are_selective(rules, count);
 	bool may_include = false, in_doubt = false;
 	const char *name = NULL;
 

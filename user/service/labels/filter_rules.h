@@ -34,10 +34,10 @@ struct rule {
 	const char *pattern, *name;
 };
 
-struct error *field_find(const char *name, enum field *field);
+struct error *filter_rules_find_field(const char *name, enum field *field);
 /* Reads [FIELD:]PATTERN, then =NAME to rename. Cuts up @text and borrows it. */
-struct error *rule_parse(enum rule_action action, char *text,
-			 struct rule *rule);
+struct error *filter_rules_parse(enum rule_action action, char *text,
+				 struct rule *rule);
 
 enum rule_outcome {
 	RULES_KEEP,
@@ -49,10 +49,10 @@ enum rule_outcome {
  * @unknown has a bit for each field that only stands in for the true one. Sets
  * @service to the name that the rules give, if they keep the process.
  */
-enum rule_outcome rules_apply(const struct rule *rules, size_t count,
-			      const char *const fields[NR_FIELDS],
-			      uint32_t unknown, const char **service);
+enum rule_outcome filter_rules_apply(const struct rule *rules, size_t count,
+				     const char *const fields[NR_FIELDS],
+				     uint32_t unknown, const char **service);
 /* Whether they keep only the processes that they name. */
-bool rules_are_selective(const struct rule *rules, size_t count);
+bool filter_rules_are_selective(const struct rule *rules, size_t count);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Gives each process of a window its labels, by the settings. */
+/* Gives each process of an interval its labels, by the settings. */
 #include "service/labels/process_labels.h"
 
 #include <stdio.h>
@@ -11,13 +11,13 @@
 
 #define SET(to, ...) snprintf(to, sizeof(to), __VA_ARGS__)
 
-_Static_assert(SETTINGS_MAX_LABELS + NR_FIELDS + 2 <= MAX_PROCESS_LABELS,
+_Static_assert(CONFIG_MAX_LABELS + NR_FIELDS + 2 <= MAX_PROCESS_LABELS,
 	       "every label has room");
 
-void labeller_prepare(struct labeller *labeller,
-		      const struct settings *settings)
+void process_labels_prepare(struct labeller *labeller,
+			    const struct config *config)
 {
-	labeller->settings = settings;
+	labeller->config = config;
 	gethostname(labeller->hostname, sizeof(labeller->hostname) - 1);
 }
 
@@ -90,11 +90,10 @@ static uint32_t unknown_fields(const struct labeller *self,
 }
 
 /* The user's own label wins, and an empty one removes ours. */
-static int add_label(const struct settings *settings,
-		     struct sample_label *labels, int count, const char *key,
-		     const char *value)
+static int add_label(const struct config *config, struct sample_label *labels,
+		     int count, const char *key, const char *value)
 {
-	vec_for_each(own, &settings->labels)
+	vec_for_each(own, &config->labels)
 		if (!strcmp(own->key, key))
 			return count;
 	labels[count] = (struct sample_label){ key, value };
@@ -104,20 +103,20 @@ static int add_label(const struct settings *settings,
 static int add_machine_labels(const struct labeller *self,
 			      struct sample_label *labels, int count)
 {
-	count = add_label(self->settings, labels, count, LABEL_HOSTNAME,
+	count = add_label(self->config, labels, count, LABEL_HOSTNAME,
 			  self->hostname);
-	vec_for_each(own, &self->settings->labels)
+	vec_for_each(own, &self->config->labels)
 		if (*own->value)
 			labels[count++] = *own;
 	return count;
 }
 
-int labeller_label(void *context, const struct process *process,
-		   struct sample_label labels[MAX_PROCESS_LABELS])
+int process_labels_get(void *context, const struct process *process,
+		       struct sample_label labels[MAX_PROCESS_LABELS])
 {
 	struct labeller *self = context;
-	const struct settings *settings = self->settings;
-	uint32_t wanted = (settings->process_labels | 1U << FIELD_SERVICE) &
+	const struct config *config = self->config;
+	uint32_t wanted = (config->process_labels | 1U << FIELD_SERVICE) &
 			  ~self->labelled;
 	const char *fields[NR_FIELDS];
 	enum rule_outcome outcome;
@@ -128,37 +127,37 @@ int labeller_label(void *context, const struct process *process,
 				   sizeof(process->comm) - 1) != 0))
 		return LABELS_EXCLUDE;
 	describe(self, process, fields);
-	outcome = rules_apply(settings->rules.items, settings->rules.count,
-			      fields, unknown_fields(self, process),
-			      &fields[FIELD_SERVICE]);
+	outcome = filter_rules_apply(config->rules.items, config->rules.count,
+				     fields, unknown_fields(self, process),
+				     &fields[FIELD_SERVICE]);
 	if (outcome != RULES_KEEP)
 		return outcome == RULES_EXCLUDE ? LABELS_EXCLUDE :
 						  LABELS_UNDECIDED;
 	fields[FIELD_EXECUTABLE] = text_basename(self->executable);
 	for (int i = 0; i < NR_FIELDS; i++)
 		if (wanted >> i & 1)
-			count = add_label(settings, labels, count,
-					  field_names[i], fields[i]);
+			count = add_label(config, labels, count, field_names[i],
+					  fields[i]);
 	count = add_machine_labels(self, labels, count);
 	if (self->census) {
-		SET(self->census_text, "%s %s", self->pid_text, process->comm);
-		labels[count++] = (struct sample_label){ LABEL_CENSUS,
-							 self->census_text };
+		SET(self->top_process, "%s %s", self->pid_text, process->comm);
+		labels[count++] = (struct sample_label){ LABEL_TOP_PROCESS,
+							 self->top_process };
 	}
 	return count;
 }
 
-int labeller_label_lost(void *context, bool undecided,
-			struct sample_label labels[MAX_PROCESS_LABELS])
+int process_labels_get_lost(void *context, bool undecided,
+			    struct sample_label labels[MAX_PROCESS_LABELS])
 {
 	const struct labeller *self = context;
-	const struct settings *settings = self->settings;
+	const struct config *config = self->config;
 
 	/* Nearly all of it is then of processes that nobody asked for. */
-	if (undecided &&
-	    rules_are_selective(settings->rules.items, settings->rules.count))
+	if (undecided && filter_rules_are_selective(config->rules.items,
+						    config->rules.count))
 		return LABELS_EXCLUDE;
 	return add_machine_labels(self, labels,
-				  add_label(settings, labels, 0, LABEL_SERVICE,
+				  add_label(config, labels, 0, LABEL_SERVICE,
 					    LOST_PROCESS_NAME));
 }

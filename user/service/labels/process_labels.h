@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Gives each process of a window its labels, by the settings. */
+/* Gives each process of an interval its labels, by the settings. */
 #ifndef EHPROF_SERVICE_LABELS_PROCESS_LABELS_H
 #define EHPROF_SERVICE_LABELS_PROCESS_LABELS_H
 
@@ -9,28 +9,28 @@
 #include "service/config/config.h"
 
 struct labeller {
-	const struct settings *settings; /* the owner may swap them */
+	const struct config *config; /* the owner may swap them */
 	pid_t pid; /* the one process to keep, or 0 */
 	const char *comm; /* the one name to keep, or NULL */
-	uint32_t labelled; /* a bit for each field that the window labels */
-	/* Adds LABEL_CENSUS, for census_count() to read and take away. */
+	uint32_t labelled; /* a bit for each field that the interval labels */
+	/* Adds LABEL_TOP_PROCESS, for census_count() to read and take away. */
 	bool census;
 
 	/* Private: what the last labels point to. */
 	char hostname[HOST_NAME_MAX + 1];
 	struct cgroup cgroup;
-	char executable[1024], service[256], pid_text[16], census_text[40];
+	char executable[1024], service[256], pid_text[16], top_process[40];
 };
 
-#define LABEL_CENSUS "__process"
+#define LABEL_TOP_PROCESS "__process"
 
 /* To be called before each interval_take(). */
-void labeller_prepare(struct labeller *labeller,
-		      const struct settings *settings);
+void process_labels_prepare(struct labeller *labeller,
+			    const struct config *config);
 /* The label functions of struct interval_options. */
-int labeller_label(void *context, const struct process *process,
-		   struct sample_label labels[MAX_PROCESS_LABELS]);
-int labeller_label_lost(void *context, bool undecided,
-			struct sample_label labels[MAX_PROCESS_LABELS]);
+int process_labels_get(void *context, const struct process *process,
+		       struct sample_label labels[MAX_PROCESS_LABELS]);
+int process_labels_get_lost(void *context, bool undecided,
+			    struct sample_label labels[MAX_PROCESS_LABELS]);
 
 #endif

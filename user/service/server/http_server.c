@@ -28,7 +28,7 @@ typedef int handler_result;
 typedef enum MHD_Result handler_result;
 #endif
 
-struct listener {
+struct http_server {
 	struct service *service;
 	int fd; /* until the daemon takes it */
 	bool loopback;
@@ -45,29 +45,31 @@ struct reply {
 	bool is_pull; /* counted as one until the answer has been sent */
 };
 
-struct error *listener_check(const struct settings *settings)
+struct error *http_server_check(const struct config *config)
 {
 	struct socket_address address;
 
-	TRY(error_context(socket_parse(settings->listen, &address), "listen"));
-	if (address.loopback || settings->listen_token)
+	TRY(error_context(listen_address_parse(config->listen, &address),
+			  "listen"));
+	if (address.loopback || config->listen_token)
 		return NULL;
 	return error_new(
 		"listening on %s shows every process's stacks to the network: set listen-token-file, or give a bare port for loopback",
-		settings->listen);
+		config->listen);
 }
 
-struct error *listener_open(struct service *service, struct listener **out)
+struct error *http_server_open(struct service *service,
+			       struct http_server **out)
 {
 	const char *text = service->first->listen;
 	struct socket_address address;
 	int fd;
 
-	TRY(error_context(socket_parse(text, &address) ?:
-				  socket_listen(&address, &fd),
+	TRY(error_context(listen_address_parse(text, &address) ?:
+				  listen_address_bind(&address, &fd),
 			  "%s", text));
 	*out = xcalloc(1, sizeof(**out));
-	**out = (struct listener){ service, fd, address.loopback };
+	**out = (struct http_server){ service, fd, address.loopback };
 	(*out)->connections.port =
 		socket_endpoint_of((struct sockaddr *)&address.storage).port;
 	return NULL;
@@ -118,8 +120,7 @@ static int descriptor(struct MHD_Connection *connection)
 		->connect_fd;
 }
 
-static bool admit_user(const struct settings *settings, int fd,
-		       struct reply *reply)
+static bool admit_user(const struct config *config, int fd, struct reply *reply)
 {
 	AUTO_FREE char *why = NULL;
 	uid_t uid;
@@ -131,7 +132,7 @@ static bool admit_user(const struct settings *settings, int fd,
 	}
 	if (account_is_trusted(uid))
 		return true;
-	vec_for_each(user, &settings->listen_users)
+	vec_for_each(user, &config->listen_users)
 		if (*user == uid)
 			return true;
 	why = xasprintf(
@@ -142,15 +143,15 @@ static bool admit_user(const struct settings *settings, int fd,
 }
 
 /* @any_user is for a route that tells nothing about other processes. */
-static bool admit(const struct listener *listener,
+static bool admit(const struct http_server *server,
 		  struct MHD_Connection *connection, bool any_user,
 		  struct reply *reply)
 {
-	CLEANUP(settings_put_at) struct settings *settings = settings_current();
+	CLEANUP(config_put_at) struct config *config = config_current();
 	const char *host = header(connection, "Host");
 
-	if (settings->listen_token) {
-		if (has_token(connection, settings->listen_token))
+	if (config->listen_token) {
+		if (has_token(connection, config->listen_token))
 			return true;
 		refuse(reply, 401, "give the token of listen-token-file");
 		reply->header = "WWW-Authenticate";
@@ -158,22 +159,22 @@ static bool admit(const struct listener *listener,
 		return false;
 	}
 	/* Else a web page could point a name of its own at loopback. */
-	if (listener->loopback && (!host || socket_host_is_literal(host)))
+	if (server->loopback && (!host || socket_host_is_literal(host)))
 		return any_user ||
-		       admit_user(settings, descriptor(connection), reply);
+		       admit_user(config, descriptor(connection), reply);
 	refuse(reply, 403,
 	       "with no listen-token-file, only localhost is served");
 	return false;
 }
 
-static bool count_pull(struct listener *listener, int fd, int change)
+static bool count_pull(struct http_server *server, int fd, int change)
 {
-	LOCKED(&listener->service->lock);
+	LOCKED(&server->service->lock);
 
-	if (change > 0 && listener->pulls == MAX_PULLS)
+	if (change > 0 && server->pulls == MAX_PULLS)
 		return false;
-	listener->pulls += change;
-	connection_limit_pin(&listener->connections, fd, change > 0);
+	server->pulls += change;
+	connection_limit_pin(&server->connections, fd, change > 0);
 	return true;
 }
 
@@ -183,7 +184,7 @@ static const char *argument(struct MHD_Connection *connection, const char *name)
 					   name);
 }
 
-static void serve_profile(struct listener *listener,
+static void serve_profile(struct http_server *server,
 			  struct MHD_Connection *connection,
 			  struct reply *reply)
 {
@@ -194,11 +195,11 @@ static void serve_profile(struct listener *listener,
 	};
 	int fd = descriptor(connection);
 	struct pull pull;
-	struct error *err = pull_parse(listener->service, &query, &pull);
+	struct error *err = pprof_handler_parse(server->service, &query, &pull);
 
 	if (err) {
 		refuse(reply, 400, err->message);
-	} else if (!count_pull(listener, fd, 1)) {
+	} else if (!count_pull(server, fd, 1)) {
 		refuse(reply, 503, "too many profiles are being taken at once");
 	} else {
 		reply->is_pull = true;
@@ -208,7 +209,8 @@ static void serve_profile(struct listener *listener,
 			reply->header = "Content-Disposition";
 			reply->value = "attachment; filename=\"profile.pb.gz\"";
 		}
-		err = pull_run(listener->service, &pull, fd, &reply->body);
+		err = pprof_handler_run(server->service, &pull, fd,
+					&reply->body);
 		if (err)
 			refuse(reply, 500, err->message);
 	}
@@ -233,15 +235,15 @@ static void serve_index(struct service *service, struct reply *reply)
 	census_write_page(&service->census, &reply->body);
 }
 
-static void route(struct listener *listener, struct MHD_Connection *connection,
+static void route(struct http_server *server, struct MHD_Connection *connection,
 		  const char *method, const char *path, struct reply *reply)
 {
 	if (!strcmp(path, "/healthz")) {
-		serve_health(listener->service, reply);
+		serve_health(server->service, reply);
 		return;
 	}
 	/* pprof asks for names that a profile lacks, and fails unless 200. */
-	if (!admit(listener, connection, !strcmp(path, "/metrics"), reply) ||
+	if (!admit(server, connection, !strcmp(path, "/metrics"), reply) ||
 	    !strcmp(path, "/debug/pprof/symbol"))
 		return;
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
@@ -249,13 +251,13 @@ static void route(struct listener *listener, struct MHD_Connection *connection,
 		reply->header = "Allow";
 		reply->value = "GET, HEAD";
 	} else if (!strcmp(path, "/debug/pprof/profile")) {
-		serve_profile(listener, connection, reply);
+		serve_profile(server, connection, reply);
 	} else if (!strcmp(path, "/metrics")) {
 		reply->type = "text/plain; version=0.0.4; charset=utf-8";
-		metrics_write(listener->service, &reply->body);
+		metrics_write(server->service, &reply->body);
 	} else if (!strcmp(path, "/") || !strcmp(path, "/debug/pprof/") ||
 		   !strcmp(path, "/debug/pprof")) {
-		serve_index(listener->service, reply);
+		serve_index(server->service, reply);
 	} else {
 		refuse(reply, 404,
 		       "try /, /debug/pprof/profile, /metrics or /healthz");
@@ -286,7 +288,7 @@ static handler_result send_reply(struct MHD_Connection *connection,
 static char any_request, pull_request;
 
 /* Called for the headers, for each piece of a body, and then once more. */
-static handler_result on_request(void *listener,
+static handler_result on_request(void *server,
 				 struct MHD_Connection *connection,
 				 const char *path, const char *method,
 				 const char *version, const char *upload,
@@ -299,69 +301,71 @@ static handler_result on_request(void *listener,
 		*upload_size = 0;
 		return MHD_YES;
 	}
-	route(listener, connection, method, path, &reply);
+	route(server, connection, method, path, &reply);
 	if (reply.is_pull)
 		*state = &pull_request;
 	return send_reply(connection, &reply);
 }
 
-static void on_completed(void *listener, struct MHD_Connection *connection,
+static void on_completed(void *server, struct MHD_Connection *connection,
 			 void **state, enum MHD_RequestTerminationCode how)
 {
 	if (TAKE(*state) == &pull_request)
-		count_pull(listener, descriptor(connection), -1);
+		count_pull(server, descriptor(connection), -1);
 }
 
-static handler_result on_accept(void *listener, const struct sockaddr *peer,
+static handler_result on_accept(void *server, const struct sockaddr *peer,
 				socklen_t size)
 {
-	connection_limit_add(&((struct listener *)listener)->connections, peer);
+	connection_limit_add(&((struct http_server *)server)->connections,
+			     peer);
 	return MHD_YES;
 }
 
-struct error *listener_start(struct listener *listener)
+struct error *http_server_start(struct http_server *server)
 {
-	listener->daemon = MHD_start_daemon(
+	server->daemon = MHD_start_daemon(
 		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_SELECT_INTERNALLY |
 			MHD_USE_POLL,
-		0, on_accept, listener, on_request, listener,
-		MHD_OPTION_NOTIFY_COMPLETED, on_completed, listener,
-		MHD_OPTION_LISTEN_SOCKET, take_fd(&listener->fd),
+		0, on_accept, server, on_request, server,
+		MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+		MHD_OPTION_LISTEN_SOCKET, take_fd(&server->fd),
 		MHD_OPTION_CONNECTION_LIMIT, MAX_THREADS,
 		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
 		MHD_OPTION_THREAD_STACK_SIZE, (size_t)2 << 20, MHD_OPTION_END);
-	return listener->daemon ? NULL : error_new("cannot start the listener");
+	return server->daemon ? NULL : error_new("cannot start the listener");
 }
 
 /* Stopping shuts each connection down, which ends its profile early. */
-void listener_close(struct listener *listener)
+void http_server_close(struct http_server *server)
 {
-	if (!listener)
+	if (!server)
 		return;
-	if (listener->daemon)
-		MHD_stop_daemon(listener->daemon);
-	close_at(&listener->fd);
-	free(listener);
+	if (server->daemon)
+		MHD_stop_daemon(server->daemon);
+	close_at(&server->fd);
+	free(server);
 }
 
 #else
 
-struct error *listener_check(const struct settings *settings)
+struct error *http_server_check(const struct config *config)
 {
 	return error_not_built("listen", "HTTPD");
 }
 
-struct error *listener_open(struct service *service, struct listener **out)
+struct error *http_server_open(struct service *service,
+			       struct http_server **out)
 {
-	return listener_check(service->first);
+	return http_server_check(service->first);
 }
 
-struct error *listener_start(struct listener *listener)
+struct error *http_server_start(struct http_server *server)
 {
 	return NULL;
 }
 
-void listener_close(struct listener *listener)
+void http_server_close(struct http_server *server)
 {
 }
 #endif

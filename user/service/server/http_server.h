@@ -5,13 +5,14 @@
 
 #include "service/service.h"
 
-struct listener;
+struct http_server;
 
 /* Checks the address, and that a token guards all but loopback. */
-struct error *listener_check(const struct settings *settings);
+struct error *http_server_check(const struct config *config);
 /* Binds the port, and starts no thread. */
-struct error *listener_open(struct service *service, struct listener **out);
-struct error *listener_start(struct listener *listener);
-void listener_close(struct listener *listener);
+struct error *http_server_open(struct service *service,
+			       struct http_server **out);
+struct error *http_server_start(struct http_server *server);
+void http_server_close(struct http_server *server);
 
 #endif

@@ -14,28 +14,28 @@
 
 #define LINK_SECONDS "10"
 
-struct tally {
+struct counts {
 	uint32_t process, service; /* strings */
 	int64_t value;
 };
 
 static int busiest_first(const void *a, const void *b)
 {
-	return COMPARE(((const struct tally *)b)->value,
-		       ((const struct tally *)a)->value);
+	return COMPARE(((const struct counts *)b)->value,
+		       ((const struct counts *)a)->value);
 }
 
 static void add_row(struct census *census, const struct profile *profile,
-		    const struct tally *tally)
+		    const struct counts *counts)
 {
 	struct census_row *row = &census->rows[census->count++];
 	char *comm;
 
-	row->pid = strtol(profile_string(profile, tally->process), &comm, 10);
-	row->value = tally->value;
+	row->pid = strtol(profile_string(profile, counts->process), &comm, 10);
+	row->value = counts->value;
 	snprintf(row->comm, sizeof(row->comm), "%s", comm + (*comm == ' '));
 	snprintf(row->service, sizeof(row->service), "%s",
-		 profile_string(profile, tally->service));
+		 profile_string(profile, counts->service));
 }
 
 static void count_processes(const struct profile *profile,
@@ -43,14 +43,14 @@ static void count_processes(const struct profile *profile,
 {
 	const int64_t *values = profile->values.items;
 	uint32_t column = profile_default_value(profile);
-	AUTO_VEC VEC(struct tally) tallies = { 0 };
+	AUTO_VEC VEC(struct counts) counts_by_name = { 0 };
 	AUTO_MAP struct map places = { 0 };
 
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		const struct profile_sample *sample =
 			&profile->samples.items[i];
 		const struct profile_label *process =
-			profile_find_label(profile, sample, LABEL_CENSUS);
+			profile_find_label(profile, sample, LABEL_TOP_PROCESS);
 		const struct profile_label *service =
 			profile_find_label(profile, sample, LABEL_SERVICE);
 		int64_t value = values[i * profile->nr_types + column];
@@ -60,39 +60,40 @@ static void count_processes(const struct profile *profile,
 		if (!process)
 			continue;
 		place = map_get_number(&places, process->text);
-		if (place && tallies.items) {
-			tallies.items[place - 1].value += value;
+		if (place && counts_by_name.items) {
+			counts_by_name.items[place - 1].value += value;
 			continue;
 		}
-		vec_push(&tallies,
+		vec_push(&counts_by_name,
 			 { process->text, service ? service->text : 0, value });
-		map_put_number(&places, process->text, tallies.count);
+		map_put_number(&places, process->text, counts_by_name.count);
 	}
-	vec_sort(&tallies, busiest_first);
-	for (size_t i = 0; i < MIN(tallies.count, CENSUS_ROWS); i++)
-		add_row(census, profile, &tallies.items[i]);
+	vec_sort(&counts_by_name, busiest_first);
+	for (size_t i = 0; i < MIN(counts_by_name.count, CENSUS_ROWS); i++)
+		add_row(census, profile, &counts_by_name.items[i]);
 }
 
 struct profile *census_count(const struct profile *profile,
 			     struct census *census)
 {
-	AUTO_SLICE struct slice slice = { .from = profile };
+	AUTO_SUBSET struct subset subset = { .from = profile };
 
 	census->count = 0;
 	census->total = 0;
 	census->duration_ns = profile->duration_ns;
 	count_processes(profile, census);
 
-	slice_start(&slice);
+	subset_start(&subset);
 	vec_for_each(comment, &profile->comments)
-		vec_push(&slice.to->comments, slice_string(&slice, *comment));
+		vec_push(&subset.to->comments,
+			 subset_string(&subset, *comment));
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		const struct profile_label *label = profile_find_label(
-			profile, &profile->samples.items[i], LABEL_CENSUS);
+			profile, &profile->samples.items[i], LABEL_TOP_PROCESS);
 
-		slice_sample(&slice, i, label ? &label->key : NULL, !!label);
+		subset_sample(&subset, i, label ? &label->key : NULL, !!label);
 	}
-	return TAKE(slice.to);
+	return TAKE(subset.to);
 }
 
 static void add_links(struct buf *out, const char *filter)

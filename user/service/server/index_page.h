@@ -21,7 +21,7 @@ struct census {
 	const char *event;
 };
 
-/* Counts by LABEL_CENSUS, and returns a copy of @profile without that label. */
+/* Counts by LABEL_TOP_PROCESS, and returns a copy of @profile without that label. */
 struct profile *census_count(const struct profile *profile,
 			     struct census *census);
 void census_write_page(const struct census *census, struct buf *out);

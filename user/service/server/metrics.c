@@ -22,14 +22,14 @@ struct source {
 	char label[48];
 	union {
 		struct recorder_counters capture;
-		struct sender_stats sender;
+		struct export_stats sender;
 	} stats;
 };
 
 typedef VEC(struct source) source_list;
 
 #define CAPTURE(field) offsetof(struct recorder_counters, field)
-#define SENDER(field) offsetof(struct sender_stats, field)
+#define EXPORT(field) offsetof(struct export_stats, field)
 
 static const struct metric capture_metrics[] = {
 	{ "samples_taken_total", CAPTURE(kernel.taken),
@@ -54,21 +54,21 @@ static const struct metric capture_metrics[] = {
 	{ "processes", CAPTURE(processes), "Processes known at present." },
 };
 
-static const struct metric sender_metrics[] = {
-	{ "profiles_delivered_total", SENDER(spool.fates[FATE_DELIVERED]),
+static const struct metric export_metrics[] = {
+	{ "profiles_delivered_total", EXPORT(spool.outcomes[OUTCOME_DELIVERED]),
 	  "Profiles that arrived whole." },
-	{ "profiles_restamped_total", SENDER(restamped),
+	{ "profiles_restamped_total", EXPORT(restamped),
 	  "Late profiles that were sent under the present time." },
-	{ "profiles_kept_total", SENDER(spool.kept),
+	{ "profiles_kept_total", EXPORT(spool.kept),
 	  "Files made of samples that the server would not take." },
-	{ "pushes_total", SENDER(pushes), "Requests sent, or files written." },
-	{ "push_failures_total", SENDER(failed_pushes), "Pushes that failed." },
-	{ "pushed_bytes_total", SENDER(bytes), "Compressed bytes sent." },
-	{ "last_delivery_timestamp_seconds", SENDER(last_success_seconds),
+	{ "pushes_total", EXPORT(pushes), "Requests sent, or files written." },
+	{ "push_failures_total", EXPORT(failed_pushes), "Pushes that failed." },
+	{ "pushed_bytes_total", EXPORT(bytes), "Compressed bytes sent." },
+	{ "last_delivery_timestamp_seconds", EXPORT(last_success_seconds),
 	  "When a push last succeeded, or 0." },
-	{ "spool_profiles", SENDER(spool.profiles), "Profiles that wait." },
-	{ "spool_bytes", SENDER(spool.bytes), "The room that they take." },
-	{ "spool_write_failures_total", SENDER(spool.write_failures),
+	{ "spool_profiles", EXPORT(spool.profiles), "Profiles that wait." },
+	{ "spool_bytes", EXPORT(spool.bytes), "The room that they take." },
+	{ "spool_write_failures_total", EXPORT(spool.write_failures),
 	  "Writes that the spool's disk refused." },
 };
 
@@ -126,21 +126,21 @@ static const char *drop_reason(int drop)
 	return drop_key((enum ehprof_drop)drop);
 }
 
-static const char *end_reason(int end)
+static const char *stop_reason(int end)
 {
 	return stop_reason_key((enum ehprof_stop_reason)end);
 }
 
-static const char *loss_reason(int fate)
+static const char *loss_reason(int outcome)
 {
-	static const char *const reasons[NR_FATES] = {
-		[FATE_SPOOL_FULL] = "spool_full",
-		[FATE_REFUSED] = "refused",
-		[FATE_TOO_LATE] = "too_late",
-		[FATE_DAMAGED] = "damaged",
+	static const char *const reasons[NR_OUTCOMES] = {
+		[OUTCOME_SPOOL_FULL] = "spool_full",
+		[OUTCOME_REFUSED] = "refused",
+		[OUTCOME_TOO_LATE] = "too_late",
+		[OUTCOME_DAMAGED] = "damaged",
 	};
 
-	return reasons[fate];
+	return reasons[outcome];
 }
 
 static void add_captures(struct service *service, struct buf *out)
@@ -165,7 +165,7 @@ static void add_captures(struct service *service, struct buf *out)
 	add_by_reason(out,
 		      (struct metric){ "stack_ends_total", CAPTURE(stops),
 				       "Stacks, by how they ended." },
-		      EHPROF_NR_STOP_REASONS, end_reason, &sources);
+		      EHPROF_NR_STOP_REASONS, stop_reason, &sources);
 	add_heading(out, "ehprof_", "interrupt_seconds_total",
 		    "Time that sampling took in the kernel.");
 	vec_for_each(source, &sources)
@@ -175,7 +175,7 @@ static void add_captures(struct service *service, struct buf *out)
 				   NS_PER_SECOND);
 }
 
-static void add_senders(struct sender *const *senders, struct buf *out)
+static void add_exports(struct export_thread *const *senders, struct buf *out)
 {
 	AUTO_VEC source_list sources = { 0 };
 
@@ -186,16 +186,16 @@ static void add_senders(struct sender *const *senders, struct buf *out)
 			continue;
 		snprintf(source.label, sizeof(source.label),
 			 "destination=\"%s\"", destination_names[i]);
-		sender_stats(senders[i], &source.stats.sender);
+		export_thread_stats(senders[i], &source.stats.sender);
 		vec_push(&sources, source);
 	}
-	add_metrics(out, sender_metrics, ARRAY_SIZE(sender_metrics), &sources);
+	add_metrics(out, export_metrics, ARRAY_SIZE(export_metrics), &sources);
 	add_by_reason(
 		out,
 		(struct metric){
-			"profiles_dropped_total", SENDER(spool.fates),
+			"profiles_dropped_total", EXPORT(spool.outcomes),
 			"Profiles that never arrived, in whole or in part." },
-		NR_FATES, loss_reason, &sources);
+		NR_OUTCOMES, loss_reason, &sources);
 }
 
 static void add_plain(struct buf *out, const char *name, double value,
@@ -229,7 +229,7 @@ static void add_process(const struct service *service, struct buf *out)
 
 void metrics_write(struct service *service, struct buf *out)
 {
-	struct sender *senders[NR_DESTINATIONS];
+	struct export_thread *senders[NR_DESTINATIONS];
 
 	add_heading(out, "ehprof_", "build_info", "The reader's version.");
 	buf_add_text(out,
@@ -245,6 +245,6 @@ void metrics_write(struct service *service, struct buf *out)
 		  "Reloads that kept the old settings.");
 	pthread_mutex_unlock(&service->lock);
 	add_captures(service, out);
-	add_senders(senders, out);
+	add_exports(senders, out);
 	add_process(service, out);
 }

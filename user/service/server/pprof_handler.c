@@ -20,8 +20,9 @@ static struct error *find_recorder(const struct service *service,
 			 event->name, event->name);
 }
 
-struct error *pull_parse(const struct service *service,
-			 const struct pull_query *query, struct pull *pull)
+struct error *pprof_handler_parse(const struct service *service,
+				  const struct pull_query *query,
+				  struct pull *pull)
 {
 	uint64_t pid = 0;
 
@@ -35,8 +36,9 @@ struct error *pull_parse(const struct service *service,
 	pull->pid = (pid_t)pid;
 	if (query->event)
 		TRY(find_recorder(service, query->event, &pull->recorder));
-	return query->format ? format_parse(query->format, &pull->format) :
-			       NULL;
+	return query->format ?
+		       profile_format_parse(query->format, &pull->format) :
+		       NULL;
 }
 
 static void await_end(int client, uint64_t duration_ns)
@@ -47,30 +49,31 @@ static void await_end(int client, uint64_t duration_ns)
 	ppoll(&hangup, 1, &wait, NULL);
 }
 
-struct error *pull_run(struct service *service, const struct pull *pull,
-		       int client, struct buf *out)
+struct error *pprof_handler_run(struct service *service,
+				const struct pull *pull, int client,
+				struct buf *out)
 {
-	CLEANUP(settings_put_at) struct settings *settings = settings_current();
+	CLEANUP(config_put_at) struct config *config = config_current();
 	struct labeller labeller = { .pid = pull->pid, .comm = pull->comm };
 	/* A scraper would make a series of each thread. A person wants them. */
 	struct interval_options options = {
 		.thread_labels = pull->pid || pull->comm ||
 				 pull->format != FORMAT_PPROF,
-		.label = labeller_label,
-		.label_lost = labeller_label_lost,
+		.label = process_labels_get,
+		.label_lost = process_labels_get_lost,
 		.context = &labeller,
 	};
 	AUTO_PROFILE struct profile *profile = NULL;
-	struct interval *window;
+	struct interval *interval;
 
 	if (options.thread_labels)
 		labeller.labelled = 1U << FIELD_COMM | 1U << FIELD_PID;
-	labeller_prepare(&labeller, settings);
+	process_labels_prepare(&labeller, config);
 	TRY(service_hold(service));
-	window = interval_open(service->recorders[pull->recorder], &options);
+	interval = interval_open(service->recorders[pull->recorder], &options);
 	await_end(client, pull->duration_ns);
 	service_release(service);
-	profile = interval_take(window);
-	interval_close(window);
-	return format_write(pull->format, profile, out);
+	profile = interval_take(interval);
+	interval_close(interval);
+	return profile_write(pull->format, profile, out);
 }

@@ -21,10 +21,12 @@ struct pull {
 	enum format format;
 };
 
-struct error *pull_parse(const struct service *service,
-			 const struct pull_query *query, struct pull *pull);
+struct error *pprof_handler_parse(const struct service *service,
+				  const struct pull_query *query,
+				  struct pull *pull);
 /* Ends early, with what it has, if the socket @client hangs up. */
-struct error *pull_run(struct service *service, const struct pull *pull,
-		       int client, struct buf *out);
+struct error *pprof_handler_run(struct service *service,
+				const struct pull *pull, int client,
+				struct buf *out);
 
 #endif

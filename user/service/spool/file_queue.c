@@ -30,29 +30,29 @@ static struct error *make_folder(const char *path, int *fd)
 			xstrndup(path + end, strcspn(path + end, "/"));
 		AUTO_CLOSE int above = -1;
 
-		TRY(output_open_folder(parent, &above));
+		TRY(output_file_open_folder(parent, &above));
 		if (mkdirat(above, name, 0700) && errno != EEXIST)
 			return error_from_errno("cannot create %s%s", parent,
 						name);
 		end += strlen(name);
 		end += strspn(path + end, "/");
 	}
-	return output_open_folder(path, fd);
+	return output_file_open_folder(path, fd);
 }
 
-static struct shelf_item *append(struct shelf *shelf, uint64_t number,
+static struct queue_item *append(struct file_queue *queue, uint64_t number,
 				 size_t size)
 {
-	struct shelf_item *item = xcalloc(1, sizeof(*item));
+	struct queue_item *item = xcalloc(1, sizeof(*item));
 
-	item->number = shelf->last_number = number;
-	item->cost = shelf->folder < 0 ? size + sizeof(*item) :
+	item->number = queue->last_number = number;
+	item->cost = queue->folder < 0 ? size + sizeof(*item) :
 					 ((uint64_t)size + BLOCK_BYTES - 1) /
 						 BLOCK_BYTES * BLOCK_BYTES;
-	*(shelf->last ? &shelf->last->next : &shelf->first) = item;
-	shelf->last = item;
-	shelf->count++;
-	shelf->cost += item->cost;
+	*(queue->last ? &queue->last->next : &queue->first) = item;
+	queue->last = item;
+	queue->count++;
+	queue->cost += item->cost;
 	return item;
 }
 
@@ -62,14 +62,14 @@ static int by_name(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static struct error *list_files(struct shelf *shelf, const char *suffix)
+static struct error *list_files(struct file_queue *queue, const char *suffix)
 {
 	AUTO_VEC VEC(char *) names = { 0 };
-	AUTO_CLOSE int fd = fcntl(shelf->folder, F_DUPFD_CLOEXEC, 0);
+	AUTO_CLOSE int fd = fcntl(queue->folder, F_DUPFD_CLOEXEC, 0);
 	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!listing)
-		return error_from_errno("cannot list %s", shelf->path);
+		return error_from_errno("cannot list %s", queue->path);
 	take_fd(&fd);
 	for (const struct dirent *entry; (entry = readdir(listing));)
 		if (text_starts_with(entry->d_name, PREFIX) &&
@@ -83,10 +83,10 @@ static struct error *list_files(struct shelf *shelf, const char *suffix)
 		struct stat status;
 
 		if (number &&
-		    !fstatat(shelf->folder, *name, &status,
+		    !fstatat(queue->folder, *name, &status,
 			     AT_SYMLINK_NOFOLLOW) &&
 		    S_ISREG(status.st_mode))
-			append(shelf, number, (size_t)status.st_size)->name =
+			append(queue, number, (size_t)status.st_size)->name =
 				*name;
 		else
 			free(*name);
@@ -94,129 +94,129 @@ static struct error *list_files(struct shelf *shelf, const char *suffix)
 	return NULL;
 }
 
-struct error *shelf_open(const char *path, const char *suffix,
-			 struct shelf *shelf)
+struct error *file_queue_open(const char *path, const char *suffix,
+			      struct file_queue *queue)
 {
 	AUTO_CLOSE int place = -1;
 	struct stat status;
 	struct error *err;
 
-	*shelf = SHELF_IN_MEMORY;
+	*queue = FILE_QUEUE_IN_MEMORY;
 	TRY(make_folder(path, &place));
 	if (faccessat(place, ".", W_OK, 0))
 		return error_from_errno("cannot write to %s", path);
-	shelf->folder = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (shelf->folder < 0)
+	queue->folder = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (queue->folder < 0)
 		return error_from_errno("cannot open %s", path);
-	shelf->foreign = !fstat(place, &status) && status.st_uid != geteuid();
-	shelf->path = xstrdup(path);
-	err = list_files(shelf, suffix);
+	queue->foreign = !fstat(place, &status) && status.st_uid != geteuid();
+	queue->path = xstrdup(path);
+	err = list_files(queue, suffix);
 	if (err)
-		shelf_close(shelf);
+		file_queue_close(queue);
 	return err;
 }
 
-/* Takes @item off the shelf, and leaves its file. */
-static void forget(struct shelf *shelf, struct shelf_item *item)
+/* Takes @item off the queue, and leaves its file. */
+static void forget(struct file_queue *queue, struct queue_item *item)
 {
-	struct shelf_item **link = &shelf->first, *before = NULL;
+	struct queue_item **link = &queue->first, *before = NULL;
 
 	for (; *link != item; link = &before->next)
 		before = *link;
 	*link = item->next;
-	if (shelf->last == item)
-		shelf->last = before;
-	shelf->count--;
-	shelf->cost -= item->cost;
-	shelf->memory -= item->name ? 0 : item->cost;
+	if (queue->last == item)
+		queue->last = before;
+	queue->count--;
+	queue->cost -= item->cost;
+	queue->memory -= item->name ? 0 : item->cost;
 	free(item->name);
 	buf_free(&item->bytes);
 	free(item);
 }
 
-void shelf_close(struct shelf *shelf)
+void file_queue_close(struct file_queue *queue)
 {
-	while (shelf->first)
-		forget(shelf, shelf->first);
-	close_at(&shelf->folder);
-	free(shelf->path);
-	*shelf = SHELF_IN_MEMORY;
+	while (queue->first)
+		forget(queue, queue->first);
+	close_at(&queue->folder);
+	free(queue->path);
+	*queue = FILE_QUEUE_IN_MEMORY;
 }
 
-struct shelf_item *shelf_add(struct shelf *shelf, const void *bytes,
-			     size_t size)
+struct queue_item *file_queue_add(struct file_queue *queue, const void *bytes,
+				  size_t size)
 {
-	struct shelf_item *item = append(shelf, shelf->last_number + 1, size);
+	struct queue_item *item = append(queue, queue->last_number + 1, size);
 
 	/* To the byte, where buf_add() would leave room to grow. */
 	item->bytes = (struct buf){ xcalloc(1, size + 1), size, size + 1 };
 	memcpy(item->bytes.data, bytes, size);
-	shelf->memory += item->cost;
+	queue->memory += item->cost;
 	return item;
 }
 
-struct error *shelf_write(struct shelf *shelf, struct shelf_item *item,
-			  const char *tail)
+struct error *file_queue_write(struct file_queue *queue,
+			       struct queue_item *item, const char *tail)
 {
 	AUTO_FREE char *name =
 		xasprintf(PREFIX "%010" PRIu64 "%s", item->number, tail);
 	AUTO_CLOSE int fd = -1;
 
-	unlinkat(shelf->folder, PARTIAL, 0);
-	fd = openat(shelf->folder, PARTIAL,
+	unlinkat(queue->folder, PARTIAL, 0);
+	fd = openat(queue->folder, PARTIAL,
 		    O_WRONLY | O_CREAT | O_EXCL | OPEN_FLAGS, 0600);
 	if (fd < 0 || !file_write_all(fd, item->bytes.data, item->bytes.size) ||
 	    (fdatasync(fd) && errno != EINVAL) ||
-	    renameat(shelf->folder, PARTIAL, shelf->folder, name)) {
+	    renameat(queue->folder, PARTIAL, queue->folder, name)) {
 		struct error *err =
-			error_from_errno("cannot write to %s", shelf->path);
+			error_from_errno("cannot write to %s", queue->path);
 
-		unlinkat(shelf->folder, PARTIAL, 0);
+		unlinkat(queue->folder, PARTIAL, 0);
 		return err;
 	}
-	fsync(shelf->folder);
+	fsync(queue->folder);
 	item->name = TAKE(name);
 	buf_free(&item->bytes);
-	shelf->memory -= item->cost;
+	queue->memory -= item->cost;
 	return NULL;
 }
 
-struct error *shelf_store_pprof(struct shelf *shelf, const char *path,
-				const struct buf *pprof, int64_t time_ns,
-				const char *event, uint64_t cap)
+struct error *file_queue_store_pprof(struct file_queue *queue, const char *path,
+				     const struct buf *pprof, int64_t time_ns,
+				     const char *event, uint64_t limit)
 {
 	time_t seconds = (time_t)(time_ns / (int64_t)NS_PER_SECOND);
-	uint64_t last_number = shelf->last_number;
+	uint64_t last_number = queue->last_number;
 	AUTO_FREE char *tail = NULL;
-	struct shelf_item *item;
+	struct queue_item *item;
 	struct tm parts = { 0 };
 	struct error *err = NULL;
 	char stamp[32];
 
-	if (shelf->folder < 0)
-		err = shelf_open(path, PPROF_SUFFIX, shelf);
-	shelf->last_number = last_number = MAX(last_number, shelf->last_number);
+	if (queue->folder < 0)
+		err = file_queue_open(path, PPROF_SUFFIX, queue);
+	queue->last_number = last_number = MAX(last_number, queue->last_number);
 	TRY(err);
 	gmtime_r(&seconds, &parts);
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &parts);
 	tail = xasprintf("-%s-%s" PPROF_SUFFIX, stamp, event);
-	item = shelf_add(shelf, pprof->data, pprof->size);
-	while (shelf->cost > cap && shelf->first != item)
-		shelf_remove(shelf, shelf->first);
-	err = shelf_write(shelf, item, tail);
+	item = file_queue_add(queue, pprof->data, pprof->size);
+	while (queue->cost > limit && queue->first != item)
+		file_queue_remove(queue, queue->first);
+	err = file_queue_write(queue, item, tail);
 	if (!err)
 		return NULL;
-	shelf_remove(shelf, item);
+	file_queue_remove(queue, item);
 	/* Whoever collects the files may take the folder too. */
 	if (err->code == ENOENT || err->code == ESTALE)
-		shelf_close(shelf);
-	shelf->last_number = last_number;
+		file_queue_close(queue);
+	queue->last_number = last_number;
 	return err;
 }
 
-struct error *shelf_read(const struct shelf *shelf,
-			 const struct shelf_item *item, size_t limit,
-			 struct buf *out)
+struct error *file_queue_read(const struct file_queue *queue,
+			      const struct queue_item *item, size_t limit,
+			      struct buf *out)
 {
 	AUTO_CLOSE int fd = -1;
 
@@ -224,14 +224,15 @@ struct error *shelf_read(const struct shelf *shelf,
 		buf_add(out, item->bytes.data, item->bytes.size);
 		return NULL;
 	}
-	fd = openat(shelf->folder, item->name, O_RDONLY | OPEN_FLAGS);
+	fd = openat(queue->folder, item->name, O_RDONLY | OPEN_FLAGS);
 	if (fd < 0)
 		return error_from_errno("cannot open %s", item->name);
 	return file_read_fd(fd, item->name, limit, out);
 }
 
-struct error *shelf_patch(const struct shelf *shelf, struct shelf_item *item,
-			  size_t offset, const void *bytes, size_t size)
+struct error *file_queue_patch(const struct file_queue *queue,
+			       struct queue_item *item, size_t offset,
+			       const void *bytes, size_t size)
 {
 	AUTO_CLOSE int fd = -1;
 
@@ -239,15 +240,15 @@ struct error *shelf_patch(const struct shelf *shelf, struct shelf_item *item,
 		memcpy(item->bytes.data + offset, bytes, size);
 		return NULL;
 	}
-	fd = openat(shelf->folder, item->name, O_WRONLY | OPEN_FLAGS);
+	fd = openat(queue->folder, item->name, O_WRONLY | OPEN_FLAGS);
 	if (fd < 0 || pwrite(fd, bytes, size, (off_t)offset) != (ssize_t)size)
 		return error_from_errno("cannot update %s", item->name);
 	return NULL;
 }
 
-void shelf_remove(struct shelf *shelf, struct shelf_item *item)
+void file_queue_remove(struct file_queue *queue, struct queue_item *item)
 {
 	if (item->name)
-		unlinkat(shelf->folder, item->name, 0);
-	forget(shelf, item);
+		unlinkat(queue->folder, item->name, 0);
+	forget(queue, item);
 }

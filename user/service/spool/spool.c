@@ -11,16 +11,16 @@
 #include "util/file.h"
 #include "util/thread.h"
 
-/* A failure says little until a newer parcel has passed, so such retries wait. */
+/* A failure says little until a newer entry has passed, so such retries wait. */
 #define UNPROVEN_FAILURES 8
 
 struct spool {
 	const char *name;
 	char *late_path; /* NULL if it has no folder */
-	uint64_t default_cap;
+	uint64_t default_limit;
 
 	pthread_mutex_t lock; /* guards all below */
-	struct shelf shelf, late;
+	struct file_queue queue, late;
 	struct spool_stats stats;
 	bool overflowing, failing; /* each is logged as it starts */
 };
@@ -31,23 +31,23 @@ struct error *spool_open(const char *name, const char *path, struct spool **out)
 			       NULL,
 			       SPOOL_MEMORY_BYTES,
 			       PTHREAD_MUTEX_INITIALIZER,
-			       SHELF_IN_MEMORY,
-			       SHELF_IN_MEMORY };
+			       FILE_QUEUE_IN_MEMORY,
+			       FILE_QUEUE_IN_MEMORY };
 
 	if (path) {
-		TRY(shelf_open(path, PARCEL_SUFFIX, &spool.shelf));
-		if (spool.shelf.foreign) {
-			shelf_close(&spool.shelf);
+		TRY(file_queue_open(path, SPOOL_ENTRY_SUFFIX, &spool.queue));
+		if (spool.queue.foreign) {
+			file_queue_close(&spool.queue);
 			return error_new(
 				"%s belongs to another user: remove it, or choose another spool",
 				path);
 		}
-		if (!file_is_in_memory(spool.shelf.folder))
-			spool.default_cap = SPOOL_DISK_BYTES;
+		if (!file_is_in_memory(spool.queue.folder))
+			spool.default_limit = SPOOL_DISK_BYTES;
 		spool.late_path = xasprintf("%s/late", path);
 		if (!access(spool.late_path, F_OK))
-			error_free(shelf_open(spool.late_path, PPROF_SUFFIX,
-					      &spool.late));
+			error_free(file_queue_open(spool.late_path,
+						   PPROF_SUFFIX, &spool.late));
 	}
 	*out = xmemdup(&spool, sizeof(spool));
 	return NULL;
@@ -55,18 +55,18 @@ struct error *spool_open(const char *name, const char *path, struct spool **out)
 
 void spool_close(struct spool *spool)
 {
-	shelf_close(&spool->shelf);
-	shelf_close(&spool->late);
+	file_queue_close(&spool->queue);
+	file_queue_close(&spool->late);
 	free(spool->late_path);
 	free(spool);
 }
 
-static void overflow(struct spool *spool, struct shelf *shelf,
-		     struct shelf_item *item)
+static void overflow(struct spool *spool, struct file_queue *queue,
+		     struct queue_item *item)
 {
-	shelf_remove(shelf, item);
+	file_queue_remove(queue, item);
 	/* A late file has been counted already. */
-	spool->stats.fates[FATE_SPOOL_FULL] += shelf != &spool->late;
+	spool->stats.outcomes[OUTCOME_SPOOL_FULL] += queue != &spool->late;
 	if (!spool->overflowing)
 		log_warn("the spool is full: dropping the oldest profiles",
 			 "destination", spool->name);
@@ -75,15 +75,15 @@ static void overflow(struct spool *spool, struct shelf *shelf,
 
 static void write_waiting(struct spool *spool)
 {
-	struct shelf *shelf = &spool->shelf;
+	struct file_queue *queue = &spool->queue;
 	struct error *err = NULL;
 
-	if (shelf->folder < 0)
+	if (queue->folder < 0)
 		return;
-	for (struct shelf_item *item = shelf->first; item && !err;
+	for (struct queue_item *item = queue->first; item && !err;
 	     item = item->next)
 		if (!item->name)
-			err = shelf_write(shelf, item, PARCEL_SUFFIX);
+			err = file_queue_write(queue, item, SPOOL_ENTRY_SUFFIX);
 	if (err && !spool->failing)
 		log_warn("keeping profiles in memory", "destination",
 			 spool->name, "error", err->message);
@@ -92,27 +92,28 @@ static void write_waiting(struct spool *spool)
 	error_free(err);
 }
 
-uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap)
+uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t limit)
 {
 	LOCKED(&spool->lock);
-	struct shelf *shelf = &spool->shelf;
-	struct shelf_item *item = shelf_add(shelf, bytes->data, bytes->size);
+	struct file_queue *queue = &spool->queue;
+	struct queue_item *item =
+		file_queue_add(queue, bytes->data, bytes->size);
 
-	cap = cap ?: spool->default_cap;
-	while (shelf->cost + spool->late.cost > cap && spool->late.first)
+	limit = limit ?: spool->default_limit;
+	while (queue->cost + spool->late.cost > limit && spool->late.first)
 		overflow(spool, &spool->late, spool->late.first);
 	/* The newest stays even if it alone is over the cap. */
-	while (shelf->cost > cap && shelf->first != item)
-		overflow(spool, shelf, shelf->first);
+	while (queue->cost > limit && queue->first != item)
+		overflow(spool, queue, queue->first);
 	write_waiting(spool);
 	/* A full disk costs what waits in memory, and never a file. */
-	for (struct shelf_item *old = shelf->first, *next;
-	     shelf->folder >= 0 && shelf->memory > SPOOL_MEMORY_BYTES &&
+	for (struct queue_item *old = queue->first, *next;
+	     queue->folder >= 0 && queue->memory > SPOOL_MEMORY_BYTES &&
 	     old != item;
 	     old = next) {
 		next = old->next;
 		if (!old->name)
-			overflow(spool, shelf, old);
+			overflow(spool, queue, old);
 	}
 	return item->number;
 }
@@ -124,14 +125,14 @@ void spool_sync(struct spool *spool)
 	write_waiting(spool);
 }
 
-static struct shelf_item *choose(const struct spool *spool,
+static struct queue_item *choose(const struct spool *spool,
 				 enum spool_choice choice,
 				 uint64_t newest_taken)
 {
-	struct shelf_item *best = NULL;
+	struct queue_item *best = NULL;
 	unsigned int least = choice == SPOOL_OLDEST_UNTRIED ? 0 : UINT32_MAX;
 
-	for (struct shelf_item *at = spool->shelf.first; at; at = at->next) {
+	for (struct queue_item *at = spool->queue.first; at; at = at->next) {
 		unsigned int rank = at->retry.failures;
 
 		if (!rank && choice != SPOOL_NEWEST_UNTRIED)
@@ -148,19 +149,19 @@ static struct shelf_item *choose(const struct spool *spool,
 }
 
 bool spool_next(struct spool *spool, enum spool_choice choice,
-		uint64_t newest_taken, struct parcel *parcel)
+		uint64_t newest_taken, struct spool_entry *entry)
 {
 	LOCKED(&spool->lock);
-	struct shelf_item *item;
+	struct queue_item *item;
 
 	while ((item = choose(spool, choice, newest_taken))) {
 		struct error *err;
 
-		buf_truncate(&parcel->bytes, 0);
-		parcel->number = item->number;
-		parcel->retry = item->retry;
-		err = shelf_read(&spool->shelf, item, PARCEL_MAX_BYTES, &parcel->bytes) ?:
-			      parcel_parse(parcel);
+		buf_truncate(&entry->bytes, 0);
+		entry->number = item->number;
+		entry->retry = item->retry;
+		err = file_queue_read(&spool->queue, item, SPOOL_ENTRY_MAX_BYTES, &entry->bytes) ?:
+			      spool_entry_parse(entry);
 		if (!err)
 			return true;
 		/* An error of the system's may pass, so the file steps aside. */
@@ -177,49 +178,51 @@ bool spool_next(struct spool *spool, enum spool_choice choice,
 			  spool->name, "file", item->name ?: "", "error",
 			  err->message);
 		error_free(err);
-		shelf_remove(&spool->shelf, item);
-		spool->stats.fates[FATE_DAMAGED]++;
+		file_queue_remove(&spool->queue, item);
+		spool->stats.outcomes[OUTCOME_DAMAGED]++;
 	}
 	return false;
 }
 
 /* NULL if a full spool has dropped it meanwhile. */
-static struct shelf_item *item_of(const struct spool *spool,
-				  const struct parcel *parcel)
+static struct queue_item *item_of(const struct spool *spool,
+				  const struct spool_entry *entry)
 {
-	struct shelf_item *item = spool->shelf.first;
+	struct queue_item *item = spool->queue.first;
 
-	while (item && item->number != parcel->number)
+	while (item && item->number != entry->number)
 		item = item->next;
 	return item;
 }
 
-void spool_update(struct spool *spool, const struct parcel *parcel)
+void spool_update(struct spool *spool, const struct spool_entry *entry)
 {
 	LOCKED(&spool->lock);
-	struct shelf_item *item = item_of(spool, parcel);
+	struct queue_item *item = item_of(spool, entry);
 	struct error *err = NULL;
 
 	if (item)
-		err = shelf_patch(&spool->shelf, item, PARCEL_HEADER_BYTES,
-				  parcel->settled, parcel->settled_size);
+		err = file_queue_patch(&spool->queue, item,
+				       SPOOL_ENTRY_HEADER_BYTES, entry->acked,
+				       entry->acked_size);
 	spool->stats.write_failures += !!err;
 	error_free(err);
 }
 
-void spool_release(struct spool *spool, const struct parcel *parcel, bool done)
+void spool_release(struct spool *spool, const struct spool_entry *entry,
+		   bool done)
 {
 	LOCKED(&spool->lock);
-	struct shelf_item *item = item_of(spool, parcel);
+	struct queue_item *item = item_of(spool, entry);
 
 	if (!item)
 		return;
-	item->retry = parcel->retry;
+	item->retry = entry->retry;
 	if (!done)
 		return;
-	shelf_remove(&spool->shelf, item);
-	spool->stats.fates[parcel->retry.fate]++;
-	spool->overflowing &= spool->shelf.count > 0;
+	file_queue_remove(&spool->queue, item);
+	spool->stats.outcomes[entry->retry.outcome]++;
+	spool->overflowing &= spool->queue.count > 0;
 }
 
 bool spool_can_keep(const struct spool *spool)
@@ -227,7 +230,7 @@ bool spool_can_keep(const struct spool *spool)
 	return spool->late_path;
 }
 
-/* The file takes the place of a parcel, so the cap waits for the next put. */
+/* The file takes the place of an entry, so the cap waits for the next put. */
 struct error *spool_keep(struct spool *spool, const struct profile *profile,
 			 const char *event)
 {
@@ -235,8 +238,8 @@ struct error *spool_keep(struct spool *spool, const struct profile *profile,
 	AUTO_BUF struct buf pprof = { 0 };
 
 	TRY(pprof_write(profile, &pprof));
-	TRY(shelf_store_pprof(&spool->late, spool->late_path, &pprof,
-			      profile->time_ns, event, UINT64_MAX));
+	TRY(file_queue_store_pprof(&spool->late, spool->late_path, &pprof,
+				   profile->time_ns, event, UINT64_MAX));
 	spool->stats.kept++;
 	return NULL;
 }
@@ -246,7 +249,7 @@ void spool_stats(struct spool *spool, struct spool_stats *stats)
 	LOCKED(&spool->lock);
 
 	*stats = spool->stats;
-	stats->profiles = spool->shelf.count;
-	stats->bytes = spool->shelf.cost;
-	stats->unwritten_bytes = spool->shelf.memory;
+	stats->profiles = spool->queue.count;
+	stats->bytes = spool->queue.cost;
+	stats->unwritten_bytes = spool->queue.memory;
 }

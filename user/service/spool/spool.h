@@ -10,7 +10,7 @@
 
 struct spool_stats {
 	uint64_t profiles, bytes, unwritten_bytes; /* at present */
-	uint64_t fates[NR_FATES];
+	uint64_t outcomes[NR_OUTCOMES];
 	uint64_t kept, write_failures;
 };
 
@@ -28,19 +28,21 @@ struct error *spool_open(const char *name, const char *path,
 void spool_close(struct spool *spool);
 
 /*
- * Drops the oldest parcels to stay within @cap bytes, or the default if 0. What
- * a full disk refuses waits in memory. Returns the parcel's number.
+ * Drops the oldest entries to stay within @limit bytes, or the default if 0. What
+ * a full disk refuses waits in memory. Returns the entry's number.
  */
-uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t cap);
+uint64_t spool_put(struct spool *spool, const struct buf *bytes,
+		   uint64_t limit);
 /* Tries again to write what waits in memory. */
 void spool_sync(struct spool *spool);
-/* Reads the parcel to try next. @newest_taken is a number, or 0. */
+/* Reads the entry to try next. @newest_taken is a number, or 0. */
 bool spool_next(struct spool *spool, enum spool_choice choice,
-		uint64_t newest_taken, struct parcel *parcel);
-/* Stores which samples of @parcel are settled. */
-void spool_update(struct spool *spool, const struct parcel *parcel);
-/* Removes @parcel if it is @done, and else remembers its retry state. */
-void spool_release(struct spool *spool, const struct parcel *parcel, bool done);
+		uint64_t newest_taken, struct spool_entry *entry);
+/* Stores which samples of @entry are acknowledged. */
+void spool_update(struct spool *spool, const struct spool_entry *entry);
+/* Removes @entry if it is @done, and else remembers its retry state. */
+void spool_release(struct spool *spool, const struct spool_entry *entry,
+		   bool done);
 /* Writes a pprof file to the spool's folder "late", where the cap counts it. */
 bool spool_can_keep(const struct spool *spool);
 struct error *spool_keep(struct spool *spool, const struct profile *profile,

@@ -23,7 +23,8 @@ struct header {
 	char event[20];
 };
 
-_Static_assert(sizeof(struct header) == PARCEL_HEADER_BYTES, "stored format");
+_Static_assert(sizeof(struct header) == SPOOL_ENTRY_HEADER_BYTES,
+	       "stored format");
 
 /* Leaves zeros if it is unknown. */
 static void read_boot_id(struct header *header)
@@ -50,13 +51,14 @@ static size_t bitmap_size(uint32_t nr_samples)
 	return nr_samples / 8 + (nr_samples % 8 != 0);
 }
 
-struct error *parcel_write(const struct profile *profile, const char *event,
-			   uint64_t uptime_ns, struct buf *out)
+struct error *spool_entry_write(const struct profile *profile,
+				const char *event, uint64_t uptime_ns,
+				struct buf *out)
 {
 	uint32_t nr_samples = (uint32_t)profile->samples.count;
-	size_t settled_size = bitmap_size(nr_samples);
+	size_t acked_size = bitmap_size(nr_samples);
 	AUTO_BUF struct buf pprof = { 0 };
-	struct header header = { .version = htole32(PARCEL_VERSION) };
+	struct header header = { .version = htole32(SPOOL_ENTRY_VERSION) };
 
 	TRY(pprof_write(profile, &pprof));
 	memcpy(header.magic, MAGIC, sizeof(header.magic));
@@ -69,62 +71,62 @@ struct error *parcel_write(const struct profile *profile, const char *event,
 	header.checksum = htole32(checksum(&header, pprof.data, pprof.size));
 
 	buf_add(out, &header, sizeof(header));
-	memset(buf_reserve(out, settled_size), 0, settled_size);
-	buf_commit(out, settled_size);
+	memset(buf_reserve(out, acked_size), 0, acked_size);
+	buf_commit(out, acked_size);
 	buf_add(out, pprof.data, pprof.size);
 	return NULL;
 }
 
-struct error *parcel_parse(struct parcel *parcel)
+struct error *spool_entry_parse(struct spool_entry *entry)
 {
-	size_t size = parcel->bytes.size;
+	size_t size = entry->bytes.size;
 	struct header header, now = { 0 };
 
 	if (size < sizeof(header))
 		return error_new("it is cut short");
-	memcpy(&header, parcel->bytes.data, sizeof(header));
+	memcpy(&header, entry->bytes.data, sizeof(header));
 	size -= sizeof(header);
 	if (memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0 ||
-	    le32toh(header.version) != PARCEL_VERSION)
+	    le32toh(header.version) != SPOOL_ENTRY_VERSION)
 		return error_new("it is not a spool file of version %d",
-				 PARCEL_VERSION);
-	parcel->nr_samples = le32toh(header.nr_samples);
-	parcel->settled_size = bitmap_size(parcel->nr_samples);
-	if (parcel->settled_size > size ||
-	    size - parcel->settled_size != le64toh(header.pprof_size))
+				 SPOOL_ENTRY_VERSION);
+	entry->nr_samples = le32toh(header.nr_samples);
+	entry->acked_size = bitmap_size(entry->nr_samples);
+	if (entry->acked_size > size ||
+	    size - entry->acked_size != le64toh(header.pprof_size))
 		return error_new("its size is wrong");
-	parcel->settled = (uint8_t *)parcel->bytes.data + sizeof(header);
-	parcel->pprof = (char *)parcel->settled + parcel->settled_size;
-	parcel->pprof_size = size - parcel->settled_size;
-	if (checksum(&header, parcel->pprof, parcel->pprof_size) !=
+	entry->acked = (uint8_t *)entry->bytes.data + sizeof(header);
+	entry->pprof = (char *)entry->acked + entry->acked_size;
+	entry->pprof_size = size - entry->acked_size;
+	if (checksum(&header, entry->pprof, entry->pprof_size) !=
 	    le32toh(header.checksum))
 		return error_new("its checksum is wrong");
 
 	/* Leaves room to add and subtract times. */
-	parcel->time_ns = (int64_t)(le64toh(header.time_ns) & INT64_MAX / 2);
-	parcel->uptime_ns = le64toh(header.uptime_ns) & INT64_MAX / 4;
+	entry->time_ns = (int64_t)(le64toh(header.time_ns) & INT64_MAX / 2);
+	entry->uptime_ns = le64toh(header.uptime_ns) & INT64_MAX / 4;
 	read_boot_id(&now);
-	parcel->this_boot = *now.boot_id && !memcmp(header.boot_id, now.boot_id,
-						    sizeof(now.boot_id));
-	memcpy(parcel->event, header.event, sizeof(header.event));
-	parcel->event[sizeof(header.event)] = '\0';
+	entry->this_boot = *now.boot_id && !memcmp(header.boot_id, now.boot_id,
+						   sizeof(now.boot_id));
+	memcpy(entry->event, header.event, sizeof(header.event));
+	entry->event[sizeof(header.event)] = '\0';
 	return NULL;
 }
 
-struct error *parcel_profile(const struct parcel *parcel, struct profile **out)
+struct error *spool_entry_profile(const struct spool_entry *entry,
+				  struct profile **out)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
 
-	TRY(import_bytes(parcel->pprof, parcel->pprof_size, &profile));
-	if (profile->samples.count != parcel->nr_samples ||
-	    !profile->nr_types || profile->duration_ns < 0 ||
-	    profile->duration_ns > INT64_MAX / 4)
+	TRY(profile_read_bytes(entry->pprof, entry->pprof_size, &profile));
+	if (profile->samples.count != entry->nr_samples || !profile->nr_types ||
+	    profile->duration_ns < 0 || profile->duration_ns > INT64_MAX / 4)
 		return error_new("its header does not match its profile");
 	*out = TAKE(profile);
 	return NULL;
 }
 
-void parcel_free(struct parcel *parcel)
+void spool_entry_free(struct spool_entry *entry)
 {
-	buf_free(&parcel->bytes);
+	buf_free(&entry->bytes);
 }

@@ -10,30 +10,30 @@
 #include "util/buf.h"
 #include "util/error.h"
 
-#define PARCEL_VERSION 1
-#define PARCEL_SUFFIX ".v1"
-#define PARCEL_HEADER_BYTES 96
-#define PARCEL_MAX_BYTES (64 << 20)
+#define SPOOL_ENTRY_VERSION 1
+#define SPOOL_ENTRY_SUFFIX ".v1"
+#define SPOOL_ENTRY_HEADER_BYTES 96
+#define SPOOL_ENTRY_MAX_BYTES (64 << 20)
 
 /* How a profile left the queue. */
-enum fate {
-	FATE_DELIVERED,
-	FATE_SPOOL_FULL,
-	FATE_REFUSED, /* in whole or in part */
-	FATE_TOO_LATE,
-	FATE_DAMAGED,
-	NR_FATES
+enum spool_outcome {
+	OUTCOME_DELIVERED,
+	OUTCOME_SPOOL_FULL,
+	OUTCOME_REFUSED, /* in whole or in part */
+	OUTCOME_TOO_LATE,
+	OUTCOME_DAMAGED,
+	NR_OUTCOMES
 };
 
-/* What is known from the tries at a parcel. It lasts until a restart. */
+/* What is known from the tries at an entry. It lasts until a restart. */
 struct retry_state {
 	unsigned int failures; /* in a row */
-	enum fate fate; /* so far */
+	enum spool_outcome outcome; /* so far */
 	uint64_t refused; /* a bit for each service refused at the last try */
-	uint64_t newest; /* a parcel above this number was taken after that */
+	uint64_t newest; /* an entry above this number was taken after that */
 };
 
-struct parcel {
+struct spool_entry {
 	struct buf bytes; /* what the pointers below point into */
 	uint64_t number; /* in its spool */
 	struct retry_state retry;
@@ -42,31 +42,33 @@ struct parcel {
 	bool this_boot;
 	char event[21];
 	uint32_t nr_samples;
-	uint8_t *settled; /* a bit for each sample that needs no more sending */
-	size_t settled_size;
+	uint8_t *acked; /* a bit for each sample that needs no more sending */
+	size_t acked_size;
 	const char *pprof;
 	size_t pprof_size;
 };
 
-#define AUTO_PARCEL CLEANUP(parcel_free)
+#define AUTO_SPOOL_ENTRY CLEANUP(spool_entry_free)
 
 /* @uptime_ns is CLOCK_BOOTTIME at the profile's start. */
-struct error *parcel_write(const struct profile *profile, const char *event,
-			   uint64_t uptime_ns, struct buf *out);
-/* Checks the parcel's bytes, and sets the rest from them. */
-struct error *parcel_parse(struct parcel *parcel);
-struct error *parcel_profile(const struct parcel *parcel, struct profile **out);
-void parcel_free(struct parcel *parcel);
+struct error *spool_entry_write(const struct profile *profile,
+				const char *event, uint64_t uptime_ns,
+				struct buf *out);
+/* Checks the entry's bytes, and sets the rest from them. */
+struct error *spool_entry_parse(struct spool_entry *entry);
+struct error *spool_entry_profile(const struct spool_entry *entry,
+				  struct profile **out);
+void spool_entry_free(struct spool_entry *entry);
 
-static inline bool parcel_is_settled(const struct parcel *parcel,
-				     uint32_t sample)
+static inline bool spool_entry_is_acked(const struct spool_entry *entry,
+					uint32_t sample)
 {
-	return parcel->settled[sample / 8] >> sample % 8 & 1;
+	return entry->acked[sample / 8] >> sample % 8 & 1;
 }
 
-static inline void parcel_settle(struct parcel *parcel, uint32_t sample)
+static inline void spool_entry_ack(struct spool_entry *entry, uint32_t sample)
 {
-	parcel->settled[sample / 8] |= (uint8_t)(1U << sample % 8);
+	entry->acked[sample / 8] |= (uint8_t)(1U << sample % 8);
 }
 
 #endif

@@ -181,7 +181,7 @@ static void try_go(unsigned int choice, const uint8_t *data, size_t size)
 	AUTO_BUF struct buf text = { 0 };
 	struct go_file file = { 0 };
 	struct unwind_table *chunk = NULL;
-	struct go_table *table;
+	struct go_pclntab *table;
 	struct unwind_tables *tables;
 	struct elf_file *obj;
 
@@ -194,15 +194,15 @@ static void try_go(unsigned int choice, const uint8_t *data, size_t size)
 	if (elf_file_from_memory(&file, sizeof(file), "go", &obj) ||
 	    unwind_tables_new(obj, &options, &tables))
 		abort();
-	table = go_table_open(obj);
+	table = go_pclntab_open(obj);
 	if (!table)
 		abort();
 	for (uint64_t at = sizeof(file) - PART_BYTES; at < sizeof(file);
 	     at += 37)
-		go_names_find(table, at, &text, frames);
+		go_symbols_find(table, at, &text, frames);
 	error_free(unwind_tables_build(tables, sizeof(file) - 1, &chunk));
 	free(chunk);
-	go_table_close(table);
+	go_pclntab_close(table);
 	unwind_tables_free(tables);
 	elf_file_free(obj);
 }

@@ -17,12 +17,12 @@ static void check_text(const char *text)
 		abort();
 }
 
-static void name_range(struct symbols *syms, uint64_t start, uint64_t size)
+static void name_range(struct symbolizer *syms, uint64_t start, uint64_t size)
 {
 	for (uint64_t i = 0; i < ADDRESSES_PER_PLACE; i++) {
 		uint64_t address = start + i * (size / ADDRESSES_PER_PLACE + 1);
 		const struct source_frame *frames;
-		size_t count = symbols_find_address(syms, address, &frames);
+		size_t count = symbolizer_find_address(syms, address, &frames);
 
 		while (count--) {
 			check_text(frames[count].name);
@@ -37,16 +37,16 @@ static void name_object(struct elf_file *obj)
 		.dwarf = true,
 		.dwarf_max_bytes = 64 << 20,
 	};
-	AUTO_FREE uint64_t *placed = layout_place_sections(obj);
+	AUTO_FREE uint64_t *placed = elf_file_place_sections(obj);
 	const struct elf_file_info *info = elf_file_info(obj);
-	CLEANUP(symbols_free_at) struct symbols *syms = NULL;
-	char identity[SYMBOLS_IDENTITY_SIZE];
+	CLEANUP(symbolizer_free_at) struct symbolizer *syms = NULL;
+	char identity[BUILD_ID_SIZE];
 	size_t places = 0;
 
-	symbols_identity(obj, identity);
-	error_free(symbols_new(obj, NULL, &opts, &syms));
+	build_id_compute(obj, identity);
+	error_free(symbolizer_new(obj, NULL, &opts, &syms));
 	for (size_t i = 0; i < info->nr_segments && places < MAX_PLACES; i++) {
-		if (!layout_is_code(&info->segments[i]))
+		if (!elf_segment_is_code(&info->segments[i]))
 			continue;
 		name_range(syms, info->segments[i].address,
 			   info->segments[i].memory_size);

@@ -58,7 +58,7 @@ static void check_object(struct elf_file *obj)
 		    chunk->start > offset)
 			abort();
 		check_chunk(tables, info->isa, chunk);
-		tables_trim(tables);
+		unwind_tables_trim(tables);
 	}
 	unwind_tables_free(tables);
 }

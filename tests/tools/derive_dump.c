@@ -90,7 +90,7 @@ static void print_coverage(struct unwind_tables *tables)
 {
 	uint64_t bytes[NR_RULE_ORIGINS];
 
-	tables_coverage(tables, bytes);
+	unwind_tables_coverage(tables, bytes);
 	for (int origin = 0; origin < NR_RULE_ORIGINS; origin++)
 		printf("%" PRIu64 "\n", bytes[origin]);
 }
@@ -109,7 +109,7 @@ static void print_chunks(struct unwind_tables *tables, uint64_t file_size)
 			return;
 		printf("%" PRIu64 " %" PRIu64 " %d\n", chunk->start, chunk->end,
 		       dl_iterate_phdr(note_capstone, NULL));
-		tables_trim(tables);
+		unwind_tables_trim(tables);
 		at = chunk->end;
 	}
 }

@@ -59,19 +59,19 @@ static struct error *name_all(struct elf_file *obj,
 			      const struct process_user *user,
 			      const struct symbols_options *opts)
 {
-	CLEANUP(symbols_free_at) struct symbols *syms = NULL;
+	CLEANUP(symbolizer_free_at) struct symbolizer *syms = NULL;
 	const struct source_frame *frames;
 	uint64_t address;
 
-	TRY(symbols_new(obj, user, opts, &syms));
+	TRY(symbolizer_new(obj, user, opts, &syms));
 	while (next_address(&address)) {
 		size_t count;
 
-		symbols_trim(syms);
-		count = symbols_find_address(syms, address, &frames);
+		symbolizer_trim(syms);
+		count = symbolizer_find_address(syms, address, &frames);
 		print_frames(frames, count);
 	}
-	fprintf(stderr, "footprint %zu\n", symbols_footprint(syms));
+	fprintf(stderr, "footprint %zu\n", symbolizer_footprint(syms));
 	return NULL;
 }
 
@@ -82,11 +82,11 @@ static struct error *write_raw(struct elf_file *obj, const char *path,
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	AUTO_PROFILE struct profile *profile = profile_new();
 	AUTO_BUF struct buf content = { 0 };
-	char identity[SYMBOLS_IDENTITY_SIZE];
+	char identity[BUILD_ID_SIZE];
 	const int64_t one = 1;
 	uint64_t address;
 
-	symbols_identity(obj, identity);
+	build_id_compute(obj, identity);
 	profile_add_type(profile, "samples", "count");
 	while (next_address(&address)) {
 		const struct elf_segment *segment =

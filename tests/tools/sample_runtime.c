@@ -34,7 +34,7 @@ struct sampler {
 	pid_t pid;
 	struct task *task;
 	struct runtimes *runtimes;
-	struct symbols *symbols[MAX_OBJECTS];
+	struct symbolizer *symbols[MAX_OBJECTS];
 	struct ehprof_interp_layout script;
 	VEC(void *) pages;
 	size_t nr_complete;
@@ -74,8 +74,8 @@ static void meet_object(struct sampler *sampler, uint64_t frame)
 
 	if (!obj || sampler->symbols[id % MAX_OBJECTS])
 		return;
-	must(symbols_new(obj, NULL, &options,
-			 &sampler->symbols[id % MAX_OBJECTS]));
+	must(symbolizer_new(obj, NULL, &options,
+			    &sampler->symbols[id % MAX_OBJECTS]));
 	if (runtimes_add_dso(sampler->runtimes, id, obj, tables,
 			     &sampler->script) &&
 	    !ehprof_interp_is_valid(&sampler->script))
@@ -195,7 +195,7 @@ static uint32_t locate(struct sampler *sampler, struct profile *profile,
 
 	if (!(frame & EHPROF_FRAME_IN_DSO))
 		return 0;
-	count = symbols_find(
+	count = symbolizer_find(
 		sampler->symbols[EHPROF_FRAME_ID(frame) % MAX_OBJECTS],
 		EHPROF_FRAME_OFFSET(frame), &frames);
 	return profile_add_location(profile, FRAME_NATIVE, 0, frame,

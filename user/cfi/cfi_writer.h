@@ -65,8 +65,8 @@ void rows_add_program(struct rows *rows, uint64_t start, uint64_t end,
  * The first FDE of .eh_frame or .debug_frame that ends above @address, and the
  * first .ARM.exidx entry that starts at or above it. Sources may call these.
  */
-bool tables_next_fde(struct unwind_tables *tables, uint64_t address,
-		     uint64_t *start, uint64_t *end);
+bool unwind_tables_next_fde(struct unwind_tables *tables, uint64_t address,
+			    uint64_t *start, uint64_t *end);
 bool tables_next_exidx(struct unwind_tables *tables, uint64_t address,
 		       uint64_t *start);
 

@@ -54,7 +54,7 @@ static void free_blocks(struct unwind_tables *tables)
 		free(TAKE(tables->blocks[i]));
 }
 
-void tables_trim(struct unwind_tables *tables)
+void unwind_tables_trim(struct unwind_tables *tables)
 {
 	free_blocks(tables);
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
@@ -174,8 +174,8 @@ const struct frame_record *tables_eh_frame_at(struct unwind_tables *tables,
 	return record && record->fde.start <= address ? record : NULL;
 }
 
-bool tables_next_fde(struct unwind_tables *tables, uint64_t address,
-		     uint64_t *start, uint64_t *end)
+bool unwind_tables_next_fde(struct unwind_tables *tables, uint64_t address,
+			    uint64_t *start, uint64_t *end)
 {
 	const struct frame_record *first =
 		next_record(tables, &eh_frame_source, address);
@@ -336,8 +336,8 @@ static void count_range(struct unwind_tables *tables, struct gap range,
 			bytes[RULE_NONE] += gap->end - gap->start;
 }
 
-void tables_coverage(struct unwind_tables *tables,
-		     uint64_t bytes[NR_RULE_ORIGINS])
+void unwind_tables_coverage(struct unwind_tables *tables,
+			    uint64_t bytes[NR_RULE_ORIGINS])
 {
 	struct code *code = code_new(tables->obj, 0);
 	uint32_t start, end = 0;

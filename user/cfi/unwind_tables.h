@@ -40,7 +40,7 @@ struct error *unwind_tables_new(struct elf_file *obj,
 				struct unwind_tables **out);
 void unwind_tables_free(struct unwind_tables *tables);
 /* Frees whatever can be computed again; called when the object falls idle. */
-void tables_trim(struct unwind_tables *tables);
+void unwind_tables_trim(struct unwind_tables *tables);
 
 /*
  * The chunk that holds @file_offset, whatever the offset. An object's chunks
@@ -55,8 +55,8 @@ struct error *unwind_tables_build(struct unwind_tables *tables,
  * padding between functions, but not data that lies among them. It derives all
  * that can be derived, which takes up to a second a megabyte.
  */
-void tables_coverage(struct unwind_tables *tables,
-		     uint64_t bytes[NR_RULE_ORIGINS]);
+void unwind_tables_coverage(struct unwind_tables *tables,
+			    uint64_t bytes[NR_RULE_ORIGINS]);
 
 /* What is known of the code at one offset. */
 struct address_info {

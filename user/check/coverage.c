@@ -37,7 +37,7 @@ static struct error *count_rules(struct elf_file *obj, bool derive,
 	struct unwind_tables *tables;
 
 	TRY(unwind_tables_new(obj, &opts, &tables));
-	tables_coverage(tables, file->bytes);
+	unwind_tables_coverage(tables, file->bytes);
 	unwind_tables_free(tables);
 	file->code_bytes = 0;
 	for (size_t i = 0; i < NR_RULE_ORIGINS; i++)
@@ -69,7 +69,7 @@ static struct file_range main_code(const struct elf_file *obj)
 	if (text)
 		return (struct file_range){ text->file_offset, text->size };
 	for (size_t i = 0; i < info->nr_segments; i++)
-		if (layout_is_code(&info->segments[i]) &&
+		if (elf_segment_is_code(&info->segments[i]) &&
 		    info->segments[i].file_size > range.size)
 			range = (struct file_range){
 				info->segments[i].file_offset,
@@ -83,7 +83,7 @@ static struct error *measure_names(struct elf_file *obj, pid_t pid,
 				   struct coverage *file)
 {
 	static const struct symbols_options opts = { 0 };
-	CLEANUP(symbols_free_at) struct symbols *syms = NULL;
+	CLEANUP(symbolizer_free_at) struct symbolizer *syms = NULL;
 	struct file_range code = main_code(obj);
 	uint64_t step = (code.size / NAME_PROBES / 16 + 1) * 16;
 	const struct source_frame *frames;
@@ -92,10 +92,10 @@ static struct error *measure_names(struct elf_file *obj, pid_t pid,
 
 	if (pid && !process_user_read(pid, &user))
 		return error_new("process %d has exited", (int)pid);
-	TRY(symbols_new(obj, &user, &opts, &syms));
+	TRY(symbolizer_new(obj, &user, &opts, &syms));
 	for (uint64_t at = -code.offset % 16;
 	     at < code.size && probes < NAME_PROBES; at += step, probes++)
-		named += symbols_find(syms, code.offset + at, &frames) > 0;
+		named += symbolizer_find(syms, code.offset + at, &frames) > 0;
 	file->named_share = probes ? (double)named / probes : 0;
 	return NULL;
 }
@@ -105,7 +105,7 @@ static struct error *measure(struct elf_file *obj, pid_t pid,
 {
 	const struct elf_file_info *info = elf_file_info(obj);
 
-	if (!layout_has_code(obj))
+	if (!elf_file_has_code(obj))
 		return error_new(
 			"%s has no code to run: give a program or a shared library",
 			info->path);

@@ -33,7 +33,7 @@ struct recording {
 };
 
 /* Never freed, since a loader thread that is stuck may outlive the recording. */
-static struct symbols_warnings warnings;
+static struct symbol_warnings warnings;
 
 static void recording_free(struct recording *recording)
 {
@@ -184,7 +184,7 @@ static struct error *save(struct recording *recording)
 	if (!recording->opts.quiet) {
 		summary_print(recording->rec, profile, &recording->opts,
 			      is_file);
-		symbols_warnings_print(&warnings, MAX_SYMBOL_WARNINGS);
+		symbol_warnings_print(&warnings, MAX_SYMBOL_WARNINGS);
 	}
 	if (!recording->stats)
 		return NULL;
@@ -217,7 +217,7 @@ struct error *cmd_record(int argc, char **argv, int *status)
 	if (recording.opts.help)
 		return NULL;
 	recording.opts.recorder.symbols.shows_progress = !recording.opts.quiet;
-	recording.opts.recorder.symbols.warn = symbols_warnings_add;
+	recording.opts.recorder.symbols.warn = symbol_warnings_add;
 	recording.opts.recorder.symbols.context = &warnings;
 	TRY(open_outputs(&recording));
 	TRY(begin(&recording));

@@ -12,7 +12,7 @@
 #include "formats/pprof_write.h"
 #include "formats/text_report.h"
 #include "formats/profile_read.h"
-#include "symbols/symbolize_binary.h"
+#include "symbols/symbolize_profile.h"
 #include "profile/filter.h"
 #include "profile/merge.h"
 #include "symbols/symbol_warnings.h"
@@ -362,12 +362,12 @@ static struct error *write_view(const struct request *request,
 
 static struct error *make_report(const struct request *request, struct buf *out)
 {
-	CLEANUP(symbols_warnings_free) struct symbols_warnings warnings = { 0 };
+	CLEANUP(symbol_warnings_free) struct symbol_warnings warnings = { 0 };
 	struct symbols_options symbols = {
 		.dwarf = WITH_DWARF,
 		.debug_dirs = request->debug_dirs.items,
 		.shows_progress = true,
-		.warn = symbols_warnings_add,
+		.warn = symbol_warnings_add,
 		.context = &warnings,
 	};
 	AUTO_PROFILE struct profile *profile = NULL;
@@ -378,9 +378,9 @@ static struct error *make_report(const struct request *request, struct buf *out)
 		 &profile));
 	mapping = profile->mappings.count > 1;
 	if (request->binary)
-		TRY(binary_name_profile(request->binary, &symbols, profile,
-					&mapping, &built_by_gcc));
-	symbols_warnings_print(&warnings, SIZE_MAX);
+		TRY(symbolize_binary(request->binary, &symbols, profile,
+				     &mapping, &built_by_gcc));
+	symbol_warnings_print(&warnings, SIZE_MAX);
 	if (request->for_compiler)
 		return write_for_compiler(request, profile, mapping,
 					  built_by_gcc, out);

@@ -55,17 +55,17 @@ struct job {
 	char *sysroot;
 	bool wants_help;
 	VEC(const char *) debug_dirs;
-	struct catalog catalog;
-	struct symbols_warnings warnings;
-	struct offline_outcomes outcomes;
+	struct debug_dir_index dir_index;
+	struct symbol_warnings warnings;
+	struct symbolize_results outcomes;
 };
 
 static void job_free(struct job *job)
 {
 	free(job->sysroot);
 	vec_free(&job->debug_dirs);
-	catalog_free(&job->catalog);
-	symbols_warnings_free(&job->warnings);
+	debug_dir_index_free(&job->dir_index);
+	symbol_warnings_free(&job->warnings);
 	vec_free(&job->outcomes.all);
 }
 
@@ -110,7 +110,7 @@ static struct error *parse(int argc, char **argv, struct job *job)
 	return NULL;
 }
 
-static void add_unnamed(struct buf *out, const struct offline_outcome *outcome)
+static void add_unnamed(struct buf *out, const struct symbolize_result *outcome)
 {
 	buf_printf(out, "%8zu  ", outcome->nr_unnamed);
 	text_add_printable(out, outcome->file);
@@ -127,12 +127,13 @@ static void add_unnamed(struct buf *out, const struct offline_outcome *outcome)
 	}
 }
 
-static void add_unmatched(struct buf *out, const struct catalog *catalog)
+static void add_unmatched(struct buf *out,
+			  const struct debug_dir_index *dir_index)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < catalog->files.count; i++) {
-		const struct catalog_file *file = &catalog->files.items[i];
+	for (size_t i = 0; i < dir_index->files.count; i++) {
+		const struct indexed_file *file = &dir_index->files.items[i];
 
 		if (file->is_explained || file->is_split ||
 		    count++ >= MAX_LISTED_FILES)
@@ -151,7 +152,7 @@ static void add_unmatched(struct buf *out, const struct catalog *catalog)
 
 static int most_unnamed_first(const void *left, const void *right)
 {
-	const struct offline_outcome *a = left, *b = right;
+	const struct symbolize_result *a = left, *b = right;
 
 	if (a->nr_unnamed != b->nr_unnamed)
 		return COMPARE(b->nr_unnamed, a->nr_unnamed);
@@ -179,7 +180,7 @@ static void summarize(struct job *job)
 			add_unnamed(&out, outcome);
 	}
 	if (unnamed)
-		add_unmatched(&out, &job->catalog);
+		add_unmatched(&out, &job->dir_index);
 	fputs(out.data, stderr);
 }
 
@@ -192,9 +193,9 @@ static struct error *run(struct job *job)
 	AUTO_BUF struct buf content = { 0 };
 	struct symbols_options opts = { .dwarf = true,
 					.sysroot = job->sysroot,
-					.catalog = &job->catalog,
+					.dir_index = &job->dir_index,
 					.shows_progress = true,
-					.warn = symbols_warnings_add,
+					.warn = symbol_warnings_add,
 					.context = &job->warnings };
 
 	if (job->format)
@@ -208,12 +209,12 @@ static struct error *run(struct job *job)
 		return error_new("%s holds no addresses: record it as pprof",
 				 job->input);
 	vec_for_each(dir, &job->debug_dirs)
-		TRY(catalog_add(&job->catalog, *dir));
+		TRY(debug_dir_index_add(&job->dir_index, *dir));
 	vec_push(&job->debug_dirs, NULL);
 	opts.debug_dirs = job->debug_dirs.items;
 
-	offline_name(profile, &opts, &job->outcomes);
-	symbols_warnings_print(&job->warnings, SIZE_MAX);
+	symbolize_profile(profile, &opts, &job->outcomes);
+	symbol_warnings_print(&job->warnings, SIZE_MAX);
 	TRY(profile_write(format, profile, &content));
 	TRY(output_file_write(output, &content));
 	summarize(job);

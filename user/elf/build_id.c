@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What tells one build of a program from every other. */
+#include "elf/build_id.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <zlib.h>
 
 #include "elf/elf_tables.h"
-#include "symbols/symbolizer.h"
 
 #define MAX_HASHED_BYTES (1U << 30)
 #define BLOCK_SIZE 65536
@@ -55,21 +56,21 @@ static bool hash_segment(struct elf_file *obj,
 	return true;
 }
 
-void symbols_identity(struct elf_file *obj, char id[SYMBOLS_IDENTITY_SIZE])
+void build_id_compute(struct elf_file *obj, char id[BUILD_ID_SIZE])
 {
 	const struct elf_file_info *info = elf_file_info(obj);
 	struct code_hash hash = { .fnv = 0xcbf29ce484222325ULL };
 
 	memcpy(id, info->build_id, sizeof(info->build_id));
-	if (*id || !layout_has_code(obj))
+	if (*id || !elf_file_has_code(obj))
 		return;
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		if (layout_is_code(&info->segments[i]) &&
+		if (elf_segment_is_code(&info->segments[i]) &&
 		    !hash_segment(obj, &info->segments[i], &hash))
 			return;
 	}
 	if (hash.size)
 		snprintf(id, sizeof(info->build_id),
-			 SYMBOLS_CODE_HASH_PREFIX "%016" PRIx64 "%08lx",
-			 hash.fnv, hash.crc);
+			 BUILD_ID_HASH_PREFIX "%016" PRIx64 "%08lx", hash.fnv,
+			 hash.crc);
 }

@@ -12,6 +12,9 @@
 #include "ehprof/unwind/unwinder.h"
 #include "util/error.h"
 
+/* Up to 64 bytes in hex, and a NUL. */
+#define BUILD_ID_SIZE 129
+
 struct elf_file;
 
 struct elf_segment {
@@ -32,7 +35,7 @@ struct elf_file_info {
 	uint16_t type; /* ET_* */
 	bool is_64bit;
 	uint64_t entry;
-	char build_id[129]; /* lower-case hex, or empty */
+	char build_id[BUILD_ID_SIZE]; /* lower-case hex, or empty */
 	const struct elf_segment *segments;
 	size_t nr_segments;
 	const struct elf_section *sections;

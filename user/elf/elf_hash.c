@@ -154,7 +154,7 @@ static bool search_for(struct search *search, const char *name,
 	return true;
 }
 
-bool exports_find(struct elf_file *obj, const char *name, struct exported *out)
+bool elf_hash_find(struct elf_file *obj, const char *name, struct exported *out)
 {
 	struct search search;
 
@@ -233,8 +233,8 @@ static void find_symbols(struct elf_file *obj,
 	}
 }
 
-void exports_find_all(struct elf_file *obj, struct symbol_query *queries,
-		      size_t count)
+void elf_hash_find_all(struct elf_file *obj, struct symbol_query *queries,
+		       size_t count)
 {
 	const struct elf_section *symbols = elf_section(obj, ".symtab");
 	const struct elf_section *strings = elf_section(obj, ".strtab");

@@ -10,7 +10,8 @@ struct exported {
 };
 
 /* Whether @obj defines @name. @out may be NULL. */
-bool exports_find(struct elf_file *obj, const char *name, struct exported *out);
+bool elf_hash_find(struct elf_file *obj, const char *name,
+		   struct exported *out);
 
 struct symbol_query {
 	const char *name;
@@ -22,7 +23,7 @@ struct symbol_query {
  * Answers up to 32 queries at once. It also searches .symtab, since a program
  * need not export what is linked into it.
  */
-void exports_find_all(struct elf_file *obj, struct symbol_query *queries,
-		      size_t count);
+void elf_hash_find_all(struct elf_file *obj, struct symbol_query *queries,
+		       size_t count);
 
 #endif

@@ -9,16 +9,16 @@
 #define MAX_HASH_CHAIN 4096
 #define FIRST_PLACED_ADDRESS 0x1000
 
-const struct elf_section *layout_section_at(const struct elf_file *obj,
-					    uint32_t index)
+const struct elf_section *elf_section_at(const struct elf_file *obj,
+					 uint32_t index)
 {
 	const struct elf_file_info *info = elf_file_info(obj);
 
 	return index < info->nr_sections ? &info->sections[index] : NULL;
 }
 
-const struct elf_section *layout_section_of_type(const struct elf_file *obj,
-						 uint32_t type)
+const struct elf_section *elf_section_of_type(const struct elf_file *obj,
+					      uint32_t type)
 {
 	const struct elf_file_info *info = elf_file_info(obj);
 
@@ -29,19 +29,19 @@ const struct elf_section *layout_section_of_type(const struct elf_file *obj,
 	return NULL;
 }
 
-bool layout_is_code(const struct elf_segment *segment)
+bool elf_segment_is_code(const struct elf_segment *segment)
 {
 	return segment->type == PT_LOAD && (segment->flags & PF_X);
 }
 
-bool layout_has_code(const struct elf_file *obj)
+bool elf_file_has_code(const struct elf_file *obj)
 {
 	const struct elf_section *text = elf_section(obj, ".text");
 
 	return !text || text->type != SHT_NOBITS;
 }
 
-bool layout_has_dwarf(const struct elf_file *obj)
+bool elf_file_has_dwarf(const struct elf_file *obj)
 {
 	const struct elf_section *info = elf_section(obj, ".debug_info");
 
@@ -49,8 +49,8 @@ bool layout_has_dwarf(const struct elf_file *obj)
 		      elf_section(obj, ".zdebug_info") != NULL;
 }
 
-char *layout_read_section(struct elf_file *obj, const char *name, size_t limit,
-			  size_t *size)
+char *elf_file_read_section(struct elf_file *obj, const char *name,
+			    size_t limit, size_t *size)
 {
 	const struct elf_section *section = elf_section(obj, name);
 	AUTO_FREE char *bytes = NULL;
@@ -64,7 +64,7 @@ char *layout_read_section(struct elf_file *obj, const char *name, size_t limit,
 	return TAKE(bytes);
 }
 
-uint64_t *layout_place_sections(const struct elf_file *obj)
+uint64_t *elf_file_place_sections(const struct elf_file *obj)
 {
 	const struct elf_file_info *info = elf_file_info(obj);
 	uint64_t *addresses = xcalloc(info->nr_sections + 1, sizeof(uint64_t));
@@ -203,7 +203,7 @@ static bool dynamic_symbol_tables(struct elf_file *obj,
 	return true;
 }
 
-bool layout_lies_in_file(const struct elf_file *obj, struct file_range range)
+bool elf_file_contains(const struct elf_file *obj, struct file_range range)
 {
 	uint64_t size = elf_file_info(obj)->size;
 
@@ -215,19 +215,19 @@ bool layout_symbol_tables(struct elf_file *obj, uint32_t type,
 {
 	const struct elf_section *symbols, *names;
 
-	symbols = layout_section_of_type(obj, type);
-	names = symbols ? layout_section_at(obj, symbols->link) : NULL;
+	symbols = elf_section_of_type(obj, type);
+	names = symbols ? elf_section_at(obj, symbols->link) : NULL;
 	if (names && names->type == SHT_STRTAB) {
 		out->symbols.offset = symbols->file_offset;
 		out->symbols.size = symbols->size;
 		out->names.offset = names->file_offset;
 		out->names.size = names->size;
-	} else if (type != SHT_DYNSYM || !layout_has_code(obj) ||
+	} else if (type != SHT_DYNSYM || !elf_file_has_code(obj) ||
 		   !dynamic_symbol_tables(obj, out)) {
 		return false;
 	}
-	return layout_lies_in_file(obj, out->symbols) &&
-	       layout_lies_in_file(obj, out->names);
+	return elf_file_contains(obj, out->symbols) &&
+	       elf_file_contains(obj, out->names);
 }
 
 size_t layout_symbol_size(const struct elf_file *obj)

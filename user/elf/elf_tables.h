@@ -28,24 +28,24 @@ struct symbol_tables {
 };
 
 /* NULL if there is none. */
-const struct elf_section *layout_section_at(const struct elf_file *obj,
-					    uint32_t index);
-const struct elf_section *layout_section_of_type(const struct elf_file *obj,
-						 uint32_t type);
-bool layout_is_code(const struct elf_segment *segment);
+const struct elf_section *elf_section_at(const struct elf_file *obj,
+					 uint32_t index);
+const struct elf_section *elf_section_of_type(const struct elf_file *obj,
+					      uint32_t type);
+bool elf_segment_is_code(const struct elf_segment *segment);
 /* False for a separate debug file, whose code is left out. */
-bool layout_has_code(const struct elf_file *obj);
-bool layout_has_dwarf(const struct elf_file *obj);
-bool layout_lies_in_file(const struct elf_file *obj, struct file_range range);
+bool elf_file_has_code(const struct elf_file *obj);
+bool elf_file_has_dwarf(const struct elf_file *obj);
+bool elf_file_contains(const struct elf_file *obj, struct file_range range);
 /* Its bytes and a NUL, to be freed; NULL if it is missing or over @limit. */
-char *layout_read_section(struct elf_file *obj, const char *name, size_t limit,
-			  size_t *size);
+char *elf_file_read_section(struct elf_file *obj, const char *name,
+			    size_t limit, size_t *size);
 
 /*
  * A kernel module has no addresses of its own, so its code sections are laid
  * end to end. Returns each section's address by index, to be freed; 0 for data.
  */
-uint64_t *layout_place_sections(const struct elf_file *obj);
+uint64_t *elf_file_place_sections(const struct elf_file *obj);
 
 /* The value of @tag in the dynamic segment, or 0. */
 uint64_t layout_dynamic(struct elf_file *obj, int64_t tag);

@@ -47,7 +47,7 @@ struct page {
 	uint8_t bytes[PAGE_BYTES];
 };
 
-struct go_table {
+struct go_pclntab {
 	struct elf_file *obj;
 	uint32_t magic, nr_functions;
 	unsigned int word, quantum;
@@ -56,7 +56,7 @@ struct go_table {
 	size_t latest; /* of the pages */
 };
 
-static bool fill_page(struct go_table *table, uint64_t address,
+static bool fill_page(struct go_pclntab *table, uint64_t address,
 		      struct page *page)
 {
 	const struct elf_file_info *info = elf_file_info(table->obj);
@@ -83,7 +83,7 @@ static bool fill_page(struct go_table *table, uint64_t address,
 }
 
 /* A lookup goes back and forth among six tables, so any page may hold any part. */
-static const struct page *page_at(struct go_table *table, uint64_t address)
+static const struct page *page_at(struct go_pclntab *table, uint64_t address)
 {
 	struct page *page = &table->pages[table->latest];
 	uint64_t now = page->used + 1;
@@ -109,7 +109,7 @@ static const struct page *page_at(struct go_table *table, uint64_t address)
 	return NULL;
 }
 
-static bool read_bytes(struct go_table *table, uint64_t address, void *out,
+static bool read_bytes(struct go_pclntab *table, uint64_t address, void *out,
 		       size_t size)
 {
 	if (!table->pages)
@@ -124,14 +124,14 @@ static bool read_bytes(struct go_table *table, uint64_t address, void *out,
 	return true;
 }
 
-static bool read_number(struct go_table *table, uint64_t address, size_t size,
+static bool read_number(struct go_pclntab *table, uint64_t address, size_t size,
 			uint64_t *value)
 {
 	*value = 0;
 	return read_bytes(table, address, value, size);
 }
 
-static uint64_t word_in(const struct go_table *table, const uint8_t *bytes,
+static uint64_t word_in(const struct go_pclntab *table, const uint8_t *bytes,
 			size_t index)
 {
 	uint64_t value = 0;
@@ -142,7 +142,7 @@ static uint64_t word_in(const struct go_table *table, const uint8_t *bytes,
 
 static bool take_module(void *context, const uint8_t *bytes)
 {
-	struct go_table *table = context;
+	struct go_pclntab *table = context;
 	uint64_t address = word_in(table, bytes, MODULE_HEADER);
 	struct {
 		uint32_t magic;
@@ -172,11 +172,11 @@ static bool take_module(void *context, const uint8_t *bytes)
 	return true;
 }
 
-struct go_table *go_table_open(struct elf_file *obj)
+struct go_pclntab *go_pclntab_open(struct elf_file *obj)
 {
-	struct go_table table = { .obj = obj,
-				  .word = elf_file_info(obj)->is_64bit ? 8 :
-									 4 };
+	struct go_pclntab table = { .obj = obj,
+				    .word = elf_file_info(obj)->is_64bit ? 8 :
+									   4 };
 	struct go_module_search search = { .obj = obj,
 					   .record_size = (size_t)MODULE_WORDS *
 							  table.word,
@@ -185,23 +185,23 @@ struct go_table *go_table_open(struct elf_file *obj)
 
 	if (go_module_find(&search))
 		return xmemdup(&table, sizeof(table));
-	go_table_trim(&table);
+	go_pclntab_trim(&table);
 	return NULL;
 }
 
-void go_table_close(struct go_table *table)
+void go_pclntab_close(struct go_pclntab *table)
 {
-	go_table_trim(table);
+	go_pclntab_trim(table);
 	free(table);
 }
 
-void go_table_trim(struct go_table *table)
+void go_pclntab_trim(struct go_pclntab *table)
 {
 	if (table)
 		free(TAKE(table->pages));
 }
 
-size_t go_table_footprint(const struct go_table *table)
+size_t go_pclntab_footprint(const struct go_pclntab *table)
 {
 	if (!table)
 		return 0;
@@ -210,18 +210,19 @@ size_t go_table_footprint(const struct go_table *table)
 }
 
 /* Before 1.18 the table holds addresses, and since then 32-bit offsets. */
-static size_t entry_bytes(const struct go_table *table)
+static size_t entry_bytes(const struct go_pclntab *table)
 {
 	return table->magic == MAGIC_1_16 ? table->word : 4;
 }
 
-static uint64_t index_entry(const struct go_table *table, uint32_t index)
+static uint64_t index_entry(const struct go_pclntab *table, uint32_t index)
 {
 	return table->module[MODULE_INDEX] +
 	       2 * (uint64_t)index * entry_bytes(table);
 }
 
-static bool read_start(struct go_table *table, uint32_t index, uint64_t *start)
+static bool read_start(struct go_pclntab *table, uint32_t index,
+		       uint64_t *start)
 {
 	if (!read_number(table, index_entry(table, index), entry_bytes(table),
 			 start))
@@ -231,7 +232,7 @@ static bool read_start(struct go_table *table, uint32_t index, uint64_t *start)
 	return *start >> 62 == 0;
 }
 
-uint32_t go_table_search(struct go_table *table, uint64_t address)
+uint32_t go_pclntab_search(struct go_pclntab *table, uint64_t address)
 {
 	uint32_t low = 0, high = table->nr_functions;
 
@@ -247,7 +248,7 @@ uint32_t go_table_search(struct go_table *table, uint64_t address)
 	return low;
 }
 
-static uint64_t read_inline_tree(struct go_table *table, uint64_t funcdata)
+static uint64_t read_inline_tree(struct go_pclntab *table, uint64_t funcdata)
 {
 	size_t size = entry_bytes(table);
 	uint64_t tree;
@@ -265,7 +266,7 @@ static uint64_t read_inline_tree(struct go_table *table, uint64_t funcdata)
 							  MODULE_FUNCDATA_1_20];
 }
 
-static bool read_record(struct go_table *table, uint64_t at,
+static bool read_record(struct go_pclntab *table, uint64_t at,
 			struct go_function *function)
 {
 	struct record record;
@@ -299,8 +300,8 @@ static bool read_record(struct go_table *table, uint64_t at,
 			  &function->inline_values, 4);
 }
 
-bool go_table_function(struct go_table *table, uint32_t index,
-		       struct go_function *function)
+bool go_pclntab_function(struct go_pclntab *table, uint32_t index,
+			 struct go_function *function)
 {
 	size_t size = entry_bytes(table);
 	uint64_t record;
@@ -316,12 +317,12 @@ bool go_table_function(struct go_table *table, uint32_t index,
 			   function);
 }
 
-bool go_table_function_at(struct go_table *table, uint64_t address,
-			  struct go_function *function)
+bool go_pclntab_function_at(struct go_pclntab *table, uint64_t address,
+			    struct go_function *function)
 {
 	/* C code that Go's own linker placed is listed, with no tables. */
-	return go_table_function(table, go_table_search(table, address),
-				 function) &&
+	return go_pclntab_function(table, go_pclntab_search(table, address),
+				   function) &&
 	       address >= function->start && address < function->end &&
 	       function->sp_values;
 }
@@ -337,7 +338,7 @@ struct go_run go_run_begin(const struct go_function *function, uint32_t values)
 	};
 }
 
-static uint32_t take_varint(struct go_table *table, uint64_t *offset)
+static uint32_t take_varint(struct go_pclntab *table, uint64_t *offset)
 {
 	uint32_t value = 0;
 	uint8_t byte = 0x80;
@@ -353,7 +354,7 @@ static uint32_t take_varint(struct go_table *table, uint64_t *offset)
 }
 
 /* Pairs of a step in the value, with the sign in its lowest bit, and a length. */
-bool go_run_next(struct go_table *table, struct go_run *run)
+bool go_run_next(struct go_pclntab *table, struct go_run *run)
 {
 	uint32_t step, length;
 
@@ -371,9 +372,9 @@ bool go_run_next(struct go_table *table, struct go_run *run)
 	return length;
 }
 
-int32_t go_table_value(struct go_table *table,
-		       const struct go_function *function, uint32_t values,
-		       uint64_t address)
+int32_t go_pclntab_value(struct go_pclntab *table,
+			 const struct go_function *function, uint32_t values,
+			 uint64_t address)
 {
 	struct go_run run = go_run_begin(function, values);
 
@@ -383,8 +384,9 @@ int32_t go_table_value(struct go_table *table,
 	return -1;
 }
 
-bool go_table_inline(struct go_table *table, const struct go_function *function,
-		     uint32_t index, struct go_inline *call)
+bool go_pclntab_inline(struct go_pclntab *table,
+		       const struct go_function *function, uint32_t index,
+		       struct go_inline *call)
 {
 	bool is_old = table->magic != MAGIC_1_20;
 	size_t size = is_old ? 20 : 16;
@@ -401,7 +403,7 @@ bool go_table_inline(struct go_table *table, const struct go_function *function,
 }
 
 /* An offset that is not a string's start shows a layout that has changed. */
-static bool read_text(struct go_table *table, size_t slice, uint32_t offset,
+static bool read_text(struct go_pclntab *table, size_t slice, uint32_t offset,
 		      struct buf *out)
 {
 	uint64_t at = table->module[slice] + offset;
@@ -419,13 +421,14 @@ static bool read_text(struct go_table *table, size_t slice, uint32_t offset,
 	return length;
 }
 
-bool go_table_name(struct go_table *table, uint32_t name, struct buf *out)
+bool go_pclntab_name(struct go_pclntab *table, uint32_t name, struct buf *out)
 {
 	return read_text(table, MODULE_NAMES, name, out);
 }
 
-bool go_table_file(struct go_table *table, const struct go_function *function,
-		   int32_t file, struct buf *out)
+bool go_pclntab_file(struct go_pclntab *table,
+		     const struct go_function *function, int32_t file,
+		     struct buf *out)
 {
 	uint64_t index = (uint64_t)function->unit + (uint32_t)file;
 	uint32_t offset;

@@ -11,7 +11,7 @@
 
 #define GO_FLAG_WRITES_SP 0x2
 
-struct go_table;
+struct go_pclntab;
 
 struct go_function {
 	uint64_t start, end; /* with the padding that follows it */
@@ -36,31 +36,33 @@ struct go_inline {
 };
 
 /* Borrows @obj. NULL unless it holds Go code. */
-struct go_table *go_table_open(struct elf_file *obj);
-void go_table_close(struct go_table *table);
-void go_table_trim(struct go_table *table);
-size_t go_table_footprint(const struct go_table *table);
+struct go_pclntab *go_pclntab_open(struct elf_file *obj);
+void go_pclntab_close(struct go_pclntab *table);
+void go_pclntab_trim(struct go_pclntab *table);
+size_t go_pclntab_footprint(const struct go_pclntab *table);
 
 /* The index of the first function that ends above @address. */
-uint32_t go_table_search(struct go_table *table, uint64_t address);
-bool go_table_function(struct go_table *table, uint32_t index,
-		       struct go_function *function);
-bool go_table_function_at(struct go_table *table, uint64_t address,
-			  struct go_function *function);
+uint32_t go_pclntab_search(struct go_pclntab *table, uint64_t address);
+bool go_pclntab_function(struct go_pclntab *table, uint32_t index,
+			 struct go_function *function);
+bool go_pclntab_function_at(struct go_pclntab *table, uint64_t address,
+			    struct go_function *function);
 
 /* go_run_next() then gives each run of @values in turn. */
 struct go_run go_run_begin(const struct go_function *function, uint32_t values);
-bool go_run_next(struct go_table *table, struct go_run *run);
+bool go_run_next(struct go_pclntab *table, struct go_run *run);
 /* -1 if there is none. */
-int32_t go_table_value(struct go_table *table,
-		       const struct go_function *function, uint32_t values,
-		       uint64_t address);
+int32_t go_pclntab_value(struct go_pclntab *table,
+			 const struct go_function *function, uint32_t values,
+			 uint64_t address);
 
-bool go_table_inline(struct go_table *table, const struct go_function *function,
-		     uint32_t index, struct go_inline *call);
+bool go_pclntab_inline(struct go_pclntab *table,
+		       const struct go_function *function, uint32_t index,
+		       struct go_inline *call);
 /* Each adds its text to @out. */
-bool go_table_name(struct go_table *table, uint32_t name, struct buf *out);
-bool go_table_file(struct go_table *table, const struct go_function *function,
-		   int32_t file, struct buf *out);
+bool go_pclntab_name(struct go_pclntab *table, uint32_t name, struct buf *out);
+bool go_pclntab_file(struct go_pclntab *table,
+		     const struct go_function *function, int32_t file,
+		     struct buf *out);
 
 #endif

@@ -10,7 +10,6 @@
 #include <stdio.h>
 
 #include "formats/folded_write.h"
-#include "symbols/symbolize_binary.h"
 #include "util/map.h"
 #include "util/text.h"
 
@@ -242,7 +241,7 @@ struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
 		const struct profile_location *at =
 			&profile->locations.items[i];
 
-		if (binary_same(profile, mapping, at->mapping))
+		if (profile_same_binary(profile, mapping, at->mapping))
 			lines[i] = find_line(&builder, at);
 	}
 	for (size_t i = 0; i < profile->samples.count; i++)

@@ -185,4 +185,8 @@ profile_find_label(const struct profile *profile,
 const char *profile_unnamed(const struct profile *profile, uint32_t location,
 			    char text[PROFILE_UNNAMED_SIZE]);
 
+/* Whether two mappings are of the same binary, perhaps in different processes. */
+bool profile_same_binary(const struct profile *profile, uint32_t one,
+			 uint32_t other);
+
 #endif

@@ -104,3 +104,13 @@ const char *profile_unnamed(const struct profile *profile, uint32_t location,
 		 profile_file_offset(profile, location));
 	return text;
 }
+
+bool profile_same_binary(const struct profile *profile, uint32_t one,
+			 uint32_t other)
+{
+	const struct profile_mapping *a = &profile->mappings.items[one];
+	const struct profile_mapping *b = &profile->mappings.items[other];
+
+	return one && other && a->build_id == b->build_id &&
+	       (a->build_id || a->file == b->file);
+}

@@ -81,7 +81,7 @@ struct dso {
 	VEC(struct elf_segment) segments; /* the executable ones */
 	uint64_t lead; /* a frame's offset less this is a file offset */
 	bool is_program;
-	char build_id[SYMBOLS_IDENTITY_SIZE];
+	char build_id[BUILD_ID_SIZE];
 
 	/* Set by the first job, before the second can run. */
 	uint64_t elf_start; /* in the file, if that is an archive */
@@ -91,7 +91,7 @@ struct dso {
 
 	/* For the thread that runs each job. */
 	struct unwind_tables *tables;
-	struct symbols *symbols;
+	struct symbolizer *symbols;
 	size_t symbol_bytes;
 	bool has_identity;
 	struct map strings; /* that the sites' frames point to */

@@ -212,8 +212,8 @@ static void find_names(struct dso *known, uint64_t offset, struct site *site)
 {
 	const struct source_frame *frames;
 
-	site->nr_frames = (uint32_t)symbols_find(known->symbols,
-						 offset - known->lead, &frames);
+	site->nr_frames = (uint32_t)symbolizer_find(
+		known->symbols, offset - known->lead, &frames);
 	if (!site->nr_frames)
 		return;
 	site->frames = xmemdup(frames, site->nr_frames * sizeof(*frames));
@@ -239,15 +239,15 @@ static bool read_names(struct recorder *rec, struct job *job, int fd,
 	if (!job_attach(rec, job, fd))
 		return false;
 	if (!known->symbols && !rec->opts.no_symbols)
-		error_free(symbols_new(job->elf, &known->user,
-				       &rec->opts.symbols, &known->symbols));
+		error_free(symbolizer_new(job->elf, &known->user,
+					  &rec->opts.symbols, &known->symbols));
 	for (size_t i = 0; i < sites->count; i++) {
 		if (known->symbols)
 			find_names(known, sites->items[i], &found[i]);
 		all_named &= found[i].nr_frames > 0;
 	}
 	if (!all_named && !known->has_identity) {
-		symbols_identity(job->elf, identity);
+		build_id_compute(job->elf, identity);
 		known->has_identity = !job_met_read_error(job);
 	}
 	return !job_met_read_error(job) &&
@@ -259,7 +259,7 @@ static void run_names(struct recorder *rec, struct job *job,
 {
 	struct dso *known = job->known;
 	AUTO_FREE struct site *found = xcalloc(sites->count, sizeof(*found));
-	char identity[SYMBOLS_IDENTITY_SIZE] = "";
+	char identity[BUILD_ID_SIZE] = "";
 	bool valid = read_names(rec, job, take_fd(&known->passed_fd), sites,
 				found, identity);
 
@@ -288,7 +288,7 @@ void job_free_state(struct job *job)
 	if (job->kind == JOB_TABLES)
 		unwind_tables_free(TAKE(known->tables));
 	else
-		symbols_free(TAKE(known->symbols));
+		symbolizer_free(TAKE(known->symbols));
 	elf_file_free(TAKE(job->elf));
 }
 
@@ -303,9 +303,9 @@ static void rest(struct recorder *rec, struct job *job)
 	if (for_good)
 		job_free_state(job);
 	else if (job->kind == JOB_TABLES && known->tables)
-		tables_trim(known->tables);
+		unwind_tables_trim(known->tables);
 	else if (job->kind == JOB_NAMES && known->symbols)
-		symbols_trim(known->symbols);
+		symbolizer_trim(known->symbols);
 	if (job->elf && known->kind != EHPROF_DSO_VDSO)
 		elf_file_detach(job->elf);
 }
@@ -333,7 +333,8 @@ void job_run(struct recorder *rec, struct job *job)
 	if (job->kind == JOB_NAMES) {
 		rec->symbol_bytes -= known->symbol_bytes;
 		known->symbol_bytes =
-			known->symbols ? symbols_footprint(known->symbols) : 0;
+			known->symbols ? symbolizer_footprint(known->symbols) :
+					 0;
 		rec->symbol_bytes += known->symbol_bytes;
 	}
 }

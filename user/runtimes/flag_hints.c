@@ -78,7 +78,7 @@ const struct runtime_ops *engine_find(struct elf_file *obj)
 
 	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
 		if ((engines[i].file && !strcmp(file, engines[i].file)) ||
-		    exports_find(obj, engines[i].symbol, NULL))
+		    elf_hash_find(obj, engines[i].symbol, NULL))
 			return &engines[i];
 	return NULL;
 }
@@ -132,7 +132,7 @@ const char *unsupported_interpreter_find(struct elf_file *obj,
 				.entry_points[i % MAX_ENTRY_POINTS];
 		count += queries[count].name != NULL;
 	}
-	exports_find_all(obj, queries, count);
+	elf_hash_find_all(obj, queries, count);
 	for (size_t i = 0; i < count; i++) {
 		if (!queries[i].found)
 			continue;

@@ -10,7 +10,7 @@
 /* The linker puts the runtime first. */
 #define MAX_GO_FUNCTIONS 8192
 
-static bool has_frame(struct go_table *table,
+static bool has_frame(struct go_pclntab *table,
 		      const struct go_function *function)
 {
 	struct go_run run = go_run_begin(function, function->sp_values);
@@ -25,17 +25,17 @@ static bool has_frame(struct go_table *table,
 static void find_frameless_systemstack(struct elf_file *obj,
 				       struct code_ranges *out)
 {
-	struct go_table *table = go_table_open(obj);
+	struct go_pclntab *table = go_pclntab_open(obj);
 	AUTO_BUF struct buf name = { 0 };
 	struct go_function function;
 
 	if (!table)
 		return;
 	for (uint32_t i = 0;
-	     i < MAX_GO_FUNCTIONS && go_table_function(table, i, &function);
+	     i < MAX_GO_FUNCTIONS && go_pclntab_function(table, i, &function);
 	     i++) {
 		buf_truncate(&name, 0);
-		go_table_name(table, function.name, &name);
+		go_pclntab_name(table, function.name, &name);
 		if (strcmp(buf_text(&name), "runtime.systemstack") != 0)
 			continue;
 		if (!has_frame(table, &function))
@@ -43,13 +43,14 @@ static void find_frameless_systemstack(struct elf_file *obj,
 					function.end - function.start);
 		break;
 	}
-	go_table_close(table);
+	go_pclntab_close(table);
 }
 
 bool stack_switches_find(struct elf_file *obj, struct stack_switches *out)
 {
 	if (elf_file_info(obj)->isa == EHPROF_ISA_X86_64)
 		find_frameless_systemstack(obj, &out->skips_caller);
-	out->starts_interp_stacks = exports_find(obj, "PyInit__greenlet", NULL);
+	out->starts_interp_stacks =
+		elf_hash_find(obj, "PyInit__greenlet", NULL);
 	return out->skips_caller.nr_parts || out->starts_interp_stacks;
 }

@@ -5,8 +5,8 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "elf/build_id.h"
 #include "elf/compressed.h"
-#include "symbols/symbolizer.h"
 #include "util/text.h"
 
 /* A distribution has thousands, which would take a minute to unpack. */
@@ -30,7 +30,7 @@ static bool is_packed_module(const char *path)
 }
 
 /* Takes '-' for '_', as the kernel does in a module's name. */
-bool catalog_is_called(const char *path, const char *name)
+bool debug_dir_index_is_called(const char *path, const char *name)
 {
 	const char *own = text_basename(path);
 
@@ -44,27 +44,28 @@ bool catalog_is_called(const char *path, const char *name)
 	return !*own || !strcmp(own, ".debug") || is_packed_suffix(own);
 }
 
-bool catalog_may_be(const struct catalog *catalog,
-		    const struct catalog_file *file, const char *name)
+bool debug_dir_index_may_be(const struct debug_dir_index *dir_index,
+			    const struct indexed_file *file, const char *name)
 {
 	if (!file->is_packed_module || file->identity)
 		return true;
 	return text_ends_with(name, ".ko") &&
-	       (catalog->nr_packed_modules <= MAX_UNPACKED_BLINDLY ||
-		catalog_is_called(file->path, name));
+	       (dir_index->nr_packed_modules <= MAX_UNPACKED_BLINDLY ||
+		debug_dir_index_is_called(file->path, name));
 }
 
-static struct error *add_file(struct catalog *catalog, const char *path)
+static struct error *add_file(struct debug_dir_index *dir_index,
+			      const char *path)
 {
 	const struct elf_file_info *info;
-	struct catalog_file file = { 0 };
+	struct indexed_file file = { 0 };
 	struct elf_file *obj;
 
 	if (is_packed_module(path)) {
 		file.path = xstrdup(path);
 		file.is_packed_module = file.has_build_id = true;
-		vec_push(&catalog->files, file);
-		catalog->nr_packed_modules++;
+		vec_push(&dir_index->files, file);
+		dir_index->nr_packed_modules++;
 		return NULL;
 	}
 	TRY(compressed_from_path(path, &obj));
@@ -79,15 +80,15 @@ static struct error *add_file(struct catalog *catalog, const char *path)
 		file.path = xstrdup(path);
 		if (file.has_build_id)
 			file.identity = xstrdup(info->build_id);
-		vec_push(&catalog->files, file);
+		vec_push(&dir_index->files, file);
 	}
 	elf_file_free(obj);
 	return NULL;
 }
 
 /* Links to files count. Links to folders could go round, or lead anywhere. */
-static struct error *add_folder(struct catalog *catalog, const char *folder,
-				struct folders *pending)
+static struct error *add_folder(struct debug_dir_index *dir_index,
+				const char *folder, struct folders *pending)
 {
 	struct dirent **entries;
 	int count = scandir(folder, &entries, NULL, alphasort);
@@ -106,13 +107,14 @@ static struct error *add_folder(struct catalog *catalog, const char *folder,
 		if (S_ISDIR(status.st_mode))
 			vec_push(&pending->paths, TAKE(path));
 		else
-			error_free(add_file(catalog, path));
+			error_free(add_file(dir_index, path));
 	}
 	free(entries);
 	return NULL;
 }
 
-struct error *catalog_add(struct catalog *catalog, const char *path)
+struct error *debug_dir_index_add(struct debug_dir_index *dir_index,
+				  const char *path)
 {
 	AUTO_FREE char *top = realpath(path, NULL);
 	struct folders pending = { 0 };
@@ -122,47 +124,48 @@ struct error *catalog_add(struct catalog *catalog, const char *path)
 	if (!top || stat(top, &status))
 		return error_from_errno("cannot open %s", path);
 	if (!S_ISDIR(status.st_mode))
-		return add_file(catalog, top);
-	err = add_folder(catalog, top, &pending);
+		return add_file(dir_index, top);
+	err = add_folder(dir_index, top, &pending);
 	while (pending.paths.count) {
 		AUTO_FREE char *folder =
 			pending.paths.items[--pending.paths.count];
 
-		error_free(add_folder(catalog, folder, &pending));
+		error_free(add_folder(dir_index, folder, &pending));
 	}
 	vec_free(&pending.paths);
 	return err;
 }
 
-void catalog_free(struct catalog *catalog)
+void debug_dir_index_free(struct debug_dir_index *dir_index)
 {
-	vec_for_each(file, &catalog->files) {
+	vec_for_each(file, &dir_index->files) {
 		free(file->path);
 		free(file->identity);
 	}
-	vec_free(&catalog->files);
+	vec_free(&dir_index->files);
 }
 
-void catalog_explain(struct catalog *catalog, const char *path)
+void debug_dir_index_explain(struct debug_dir_index *dir_index,
+			     const char *path)
 {
-	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
-		struct catalog_file *file = &catalog->files.items[i];
+	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
+		struct indexed_file *file = &dir_index->files.items[i];
 
 		if (!file->is_split && !strcmp(file->path, path))
 			file->is_explained = true;
 	}
 }
 
-const char *catalog_identity(struct catalog_file *file)
+const char *debug_dir_index_identity(struct indexed_file *file)
 {
-	char identity[SYMBOLS_IDENTITY_SIZE] = "";
+	char identity[BUILD_ID_SIZE] = "";
 	struct elf_file *obj = NULL;
 
 	if (file->identity)
 		return file->identity;
 	error_free(compressed_from_path(file->path, &obj));
 	if (obj)
-		symbols_identity(obj, identity);
+		build_id_compute(obj, identity);
 	elf_file_free(obj);
 	file->identity = xstrdup(identity);
 	return file->identity;

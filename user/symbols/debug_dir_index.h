@@ -8,9 +8,9 @@
 #include "util/error.h"
 #include "util/vec.h"
 
-struct catalog_file {
+struct indexed_file {
 	char *path; /* absolute */
-	char *identity; /* use catalog_identity() */
+	char *identity; /* use debug_dir_index_identity() */
 	bool has_build_id;
 	bool is_split; /* a .dwo or .dwp file */
 	bool is_package; /* a .dwp file */
@@ -18,23 +18,25 @@ struct catalog_file {
 	bool is_explained; /* it was used, or refused for a reason */
 };
 
-struct catalog {
-	VEC(struct catalog_file) files;
+struct debug_dir_index {
+	VEC(struct indexed_file) files;
 	size_t nr_packed_modules;
 };
 
 /* Adds the file at @path, or all that lie below it. */
-struct error *catalog_add(struct catalog *catalog, const char *path);
-void catalog_free(struct catalog *catalog);
+struct error *debug_dir_index_add(struct debug_dir_index *dir_index,
+				  const char *path);
+void debug_dir_index_free(struct debug_dir_index *dir_index);
 
 /* Whether the file at @path is @name, its debug file or a compressed copy. */
-bool catalog_is_called(const char *path, const char *name);
+bool debug_dir_index_is_called(const char *path, const char *name);
 /* False if @file is too unlikely to be @name to be worth unpacking. */
-bool catalog_may_be(const struct catalog *catalog,
-		    const struct catalog_file *file, const char *name);
+bool debug_dir_index_may_be(const struct debug_dir_index *dir_index,
+			    const struct indexed_file *file, const char *name);
 
-void catalog_explain(struct catalog *catalog, const char *path);
-/* As symbols_identity() gives it. Code is hashed on the first call. */
-const char *catalog_identity(struct catalog_file *file);
+void debug_dir_index_explain(struct debug_dir_index *dir_index,
+			     const char *path);
+/* As build_id_compute() gives it. Code is hashed on the first call. */
+const char *debug_dir_index_identity(struct indexed_file *file);
 
 #endif

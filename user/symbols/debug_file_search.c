@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <zlib.h>
 
+#include "elf/build_id.h"
 #include "elf/compressed.h"
 #include "symbols/debug_dir_index.h"
 #include "symbols/debuginfod.h"
@@ -131,7 +132,8 @@ static void try_file(struct search *search, enum chooser chooser,
 						 resolved.data, &candidate));
 	verdict = candidate ? search->judge(search, candidate) : WRONG;
 	if (verdict != WRONG || search->by_name)
-		catalog_explain(search->finder->opts->catalog, resolved.data);
+		debug_dir_index_explain(search->finder->opts->dir_index,
+					resolved.data);
 	if (verdict <= search->verdict) {
 		elf_file_free(candidate);
 		return;
@@ -184,17 +186,17 @@ static bool is_build_id(const char *identity)
 
 static void try_identity(struct search *search)
 {
-	struct catalog *catalog = search->finder->opts->catalog;
+	struct debug_dir_index *dir_index = search->finder->opts->dir_index;
 	const char *id = search->identity, *dir;
 
 	if (!*id)
 		return;
-	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
-		struct catalog_file *file = &catalog->files.items[i];
+	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
+		struct indexed_file *file = &dir_index->files.items[i];
 
 		if (file->has_build_id != is_build_id(id) ||
-		    !catalog_may_be(catalog, file, search->name) ||
-		    strcmp(catalog_identity(file), id) != 0)
+		    !debug_dir_index_may_be(dir_index, file, search->name) ||
+		    strcmp(debug_dir_index_identity(file), id) != 0)
 			continue;
 		file->is_explained = true;
 		try_file(search, BY_OPERATOR, NULL, file->path);
@@ -224,27 +226,27 @@ static void try_servers(struct search *search)
 
 static void try_catalog_by_name(struct search *search)
 {
-	struct catalog *catalog = search->finder->opts->catalog;
+	struct debug_dir_index *dir_index = search->finder->opts->dir_index;
 
-	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
-		if (catalog_is_called(catalog->files.items[i].path,
-				      search->name))
+	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
+		if (debug_dir_index_is_called(dir_index->files.items[i].path,
+					      search->name))
 			try_file(search, BY_OPERATOR, NULL,
-				 catalog->files.items[i].path);
+				 dir_index->files.items[i].path);
 	}
 }
 
 /* Debug files that have no id, and so must each be looked into. */
 static void try_catalog_anonymous(struct search *search)
 {
-	struct catalog *catalog = search->finder->opts->catalog;
+	struct debug_dir_index *dir_index = search->finder->opts->dir_index;
 
 	search->by_name = false;
-	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
-		const struct catalog_file *file = &catalog->files.items[i];
+	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
+		const struct indexed_file *file = &dir_index->files.items[i];
 
 		if (!file->has_build_id && !file->is_split &&
-		    !catalog_is_called(file->path, search->name))
+		    !debug_dir_index_is_called(file->path, search->name))
 			try_file(search, BY_OPERATOR, NULL, file->path);
 	}
 }
@@ -283,16 +285,16 @@ static enum verdict refuse_build(struct search *search,
 static enum verdict judge_program(struct search *search,
 				  struct elf_file *candidate)
 {
-	char identity[SYMBOLS_IDENTITY_SIZE];
+	char identity[BUILD_ID_SIZE];
 
-	symbols_identity(candidate, identity);
+	build_id_compute(candidate, identity);
 	if (strcmp(identity, search->identity) != 0)
 		return refuse_build(search, candidate, identity);
-	if (!layout_has_code(candidate))
+	if (!elf_file_has_code(candidate))
 		return USABLE;
 	/* With no build id, nothing leads from a stripped copy to a whole one. */
-	return is_build_id(identity) || layout_has_dwarf(candidate) ? BEST :
-								      USABLE;
+	return is_build_id(identity) || elf_file_has_dwarf(candidate) ? BEST :
+									USABLE;
 }
 
 struct elf_file *finder_program(const struct finder *finder,
@@ -340,8 +342,8 @@ static enum verdict judge_debug_file(struct search *search,
 				     struct elf_file *candidate)
 {
 	const char *build_id = elf_file_info(candidate)->build_id;
-	bool has_symbols = layout_section_of_type(candidate, SHT_SYMTAB);
-	bool has_dwarf = layout_has_dwarf(candidate);
+	bool has_symbols = elf_section_of_type(candidate, SHT_SYMTAB);
+	bool has_dwarf = elf_file_has_dwarf(candidate);
 
 	if (!has_symbols && !has_dwarf)
 		return WRONG;
@@ -363,7 +365,7 @@ static char *read_debuglink(struct elf_file *obj, uint32_t *checksum)
 {
 	size_t size = 0;
 	AUTO_FREE char *link =
-		layout_read_section(obj, ".gnu_debuglink", PATH_MAX, &size);
+		elf_file_read_section(obj, ".gnu_debuglink", PATH_MAX, &size);
 	size_t at = link ? (strlen(link) + 4) & ~(size_t)3 : 0;
 
 	if (!link || !*link || at + sizeof(*checksum) > size)
@@ -454,7 +456,7 @@ struct elf_file *finder_package(const struct finder *finder, const char *from,
 				finder_accept_fn *accept, void *context)
 {
 	const char *paths[] = { finder->program, from }, *dir;
-	struct catalog *catalog = finder->opts->catalog;
+	struct debug_dir_index *dir_index = finder->opts->dir_index;
 	struct search search = { .finder = finder,
 				 .judge = judge_companion,
 				 .by_name = true,
@@ -474,10 +476,10 @@ struct elf_file *finder_package(const struct finder *finder, const char *from,
 		}
 	}
 	search.by_name = false;
-	for (size_t i = 0; catalog && i < catalog->files.count; i++) {
-		if (catalog->files.items[i].is_package)
+	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
+		if (dir_index->files.items[i].is_package)
 			try_file(&search, BY_OPERATOR, NULL,
-				 catalog->files.items[i].path);
+				 dir_index->files.items[i].path);
 	}
 	return search.found;
 }

@@ -4,7 +4,23 @@
 #define EHPROF_SYMBOLS_DEBUG_FILE_SEARCH_H
 
 #include "symbols/link_rights.h"
-#include "symbols/symbolizer.h"
+
+struct debug_dir_index;
+
+struct symbols_options {
+	/* Files, lines and inlined frames, from DEBUGINFOD_URLS too if it is set. */
+	bool dwarf;
+	uint64_t dwarf_max_bytes; /* for all objects together; 0 for what is free */
+	const char *const *debug_dirs; /* ends with NULL; may be NULL */
+
+	/* The rest is optional. */
+	const char *sysroot; /* stands for the root of a pid of 0 */
+	struct debug_dir_index *dir_index; /* for one thread only */
+	bool shows_progress; /* of a slow download, on standard error */
+	/* Takes @warning: a file was refused, or its DWARF could not be used. */
+	void (*warn)(struct error *warning, void *context);
+	void *context;
+};
 
 struct finder {
 	const struct symbols_options *opts;

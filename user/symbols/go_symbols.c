@@ -23,30 +23,32 @@ static void point_at_text(const struct buf *text,
 	}
 }
 
-size_t go_names_find(struct go_table *table, uint64_t address, struct buf *text,
-		     struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES])
+size_t go_symbols_find(struct go_pclntab *table, uint64_t address,
+		       struct buf *text,
+		       struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES])
 {
 	struct go_function function;
 
-	if (!table || !go_table_function_at(table, address, &function))
+	if (!table || !go_pclntab_function_at(table, address, &function))
 		return 0;
 	buf_truncate(text, 0);
 	for (size_t count = 0; count < DEBUGINFO_MAX_FRAMES;) {
-		int32_t index = go_table_value(table, &function,
-					       function.inline_values, address);
-		int32_t line = go_table_value(table, &function,
-					      function.line_values, address);
+		int32_t index = go_pclntab_value(
+			table, &function, function.inline_values, address);
+		int32_t line = go_pclntab_value(table, &function,
+						function.line_values, address);
 		struct go_inline call = { function.name, function.start_line };
 
-		if ((index >= 0 && !go_table_inline(table, &function,
-						    (uint32_t)index, &call)) ||
-		    !go_table_name(table, call.name, text))
+		if ((index >= 0 &&
+		     !go_pclntab_inline(table, &function, (uint32_t)index,
+					&call)) ||
+		    !go_pclntab_name(table, call.name, text))
 			break;
 		end_string(text);
-		go_table_file(table, &function,
-			      go_table_value(table, &function,
-					     function.file_values, address),
-			      text);
+		go_pclntab_file(table, &function,
+				go_pclntab_value(table, &function,
+						 function.file_values, address),
+				text);
 		end_string(text);
 		frames[count++] = (struct debuginfo_frame){
 			.line = (uint32_t)MAX(line, 0),
@@ -61,7 +63,7 @@ size_t go_names_find(struct go_table *table, uint64_t address, struct buf *text,
 
 	/* What is inlined cannot be told, so neither can the line. */
 	buf_truncate(text, 0);
-	if (!go_table_name(table, function.name, text))
+	if (!go_pclntab_name(table, function.name, text))
 		return 0;
 	frames[0] = (struct debuginfo_frame){ .name = text->data };
 	return 1;

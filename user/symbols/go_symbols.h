@@ -10,7 +10,8 @@
  * Returns how many frames lie at @address, innermost first: 0 if @table is NULL
  * or it is not Go code. Their strings are kept in @text, which is emptied first.
  */
-size_t go_names_find(struct go_table *table, uint64_t address, struct buf *text,
-		     struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES]);
+size_t go_symbols_find(struct go_pclntab *table, uint64_t address,
+		       struct buf *text,
+		       struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES]);
 
 #endif

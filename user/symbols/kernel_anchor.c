@@ -17,7 +17,7 @@ static const char *module_of(const char *file)
 
 static bool is_kernel_itself(const char *file)
 {
-	return !strcmp(file, KERNEL_IMAGE_FILE) ||
+	return !strcmp(file, KERNEL_STEXT_FILE) ||
 	       !strcmp(file, KERNEL_SCHEDULE_FILE);
 }
 
@@ -68,7 +68,7 @@ static bool find_symbol_anywhere(const struct anchor *anchor, const char *name,
 	struct finder finder;
 	bool found;
 
-	if (layout_section_of_type(anchor->obj, SHT_SYMTAB))
+	if (elf_section_of_type(anchor->obj, SHT_SYMTAB))
 		return find_symbol(anchor->obj, name, out);
 	finder_init(&finder, anchor->opts, NULL, NULL);
 	debug_file = finder_debug_file(&finder, anchor->obj);
@@ -92,7 +92,7 @@ static bool anchor_kernel(struct anchor *anchor, const char *file)
 
 static bool anchor_module(struct anchor *anchor, const char *module)
 {
-	AUTO_FREE uint64_t *placed = layout_place_sections(anchor->obj);
+	AUTO_FREE uint64_t *placed = elf_file_place_sections(anchor->obj);
 	const char *part = module + strcspn(module, ":@");
 	const struct elf_section *section;
 	Elf64_Sym sym = { 0 };
@@ -100,7 +100,7 @@ static bool anchor_module(struct anchor *anchor, const char *module)
 	if (*part != '@')
 		section = elf_section(anchor->obj, *part ? part + 1 : ".text");
 	else if (find_symbol(anchor->obj, part + 1, &sym))
-		section = layout_section_at(anchor->obj, sym.st_shndx);
+		section = elf_section_at(anchor->obj, sym.st_shndx);
 	else
 		return false;
 	if (elf_file_info(anchor->obj)->isa == EHPROF_ISA_ARM)
@@ -124,7 +124,7 @@ static bool anchor_segment(struct anchor *anchor,
 
 	anchor->start = mapping->start;
 	for (size_t i = 0; i < info->nr_segments; i++) {
-		if (layout_is_code(&info->segments[i]) &&
+		if (elf_segment_is_code(&info->segments[i]) &&
 		    info->segments[i].address == mapping->start)
 			return true;
 	}
@@ -158,7 +158,7 @@ bool anchor_address(struct anchor *anchor, uint32_t location, uint64_t *address)
 		*address = anchor->start + offset;
 		return offset < anchor->size;
 	}
-	return at->kind == FRAME_NATIVE && layout_has_code(anchor->obj) &&
+	return at->kind == FRAME_NATIVE && elf_file_has_code(anchor->obj) &&
 	       elf_file_address_of(anchor->obj, mapping->file_offset + offset,
 				   address);
 }

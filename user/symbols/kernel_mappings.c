@@ -139,7 +139,7 @@ static struct image *kernel_image(struct kernel_mappings *images)
 	if (start)
 		vec_push(&image->sections,
 			 (struct code_section){ start, IMAGE_SPAN,
-						xstrdup(KERNEL_IMAGE_FILE) });
+						xstrdup(KERNEL_STEXT_FILE) });
 	else if (images->schedule_address)
 		vec_push(&image->sections,
 			 (struct code_section){

@@ -6,7 +6,7 @@
 #include "profile/kernel_addresses.h"
 
 /* It starts at that symbol, in the spelling that perf and pprof know. */
-#define KERNEL_IMAGE_FILE MAPPING_KERNEL "_stext"
+#define KERNEL_STEXT_FILE MAPPING_KERNEL "_stext"
 /* Where the kernel hides _stext, it starts at kernel_schedule_base(). */
 #define KERNEL_SCHEDULE_FILE MAPPING_KERNEL "schedule"
 /*

@@ -11,7 +11,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A file is often reached by several ways. */
-static bool is_known(const struct symbols_warnings *list, const char *message)
+static bool is_known(const struct symbol_warnings *list, const char *message)
 {
 	vec_for_each(earlier, &list->messages) {
 		if (!strcmp(*earlier, message))
@@ -20,9 +20,9 @@ static bool is_known(const struct symbols_warnings *list, const char *message)
 	return false;
 }
 
-void symbols_warnings_add(struct error *warning, void *warnings)
+void symbol_warnings_add(struct error *warning, void *warnings)
 {
-	struct symbols_warnings *list = warnings;
+	struct symbol_warnings *list = warnings;
 	LOCKED(&lock);
 
 	if (!is_known(list, warning->message)) {
@@ -34,8 +34,7 @@ void symbols_warnings_add(struct error *warning, void *warnings)
 	error_free(warning);
 }
 
-void symbols_warnings_print(const struct symbols_warnings *warnings,
-			    size_t limit)
+void symbol_warnings_print(const struct symbol_warnings *warnings, size_t limit)
 {
 	LOCKED(&lock);
 
@@ -46,7 +45,7 @@ void symbols_warnings_print(const struct symbols_warnings *warnings,
 		      stderr);
 }
 
-void symbols_warnings_free(struct symbols_warnings *warnings)
+void symbol_warnings_free(struct symbol_warnings *warnings)
 {
 	LOCKED(&lock);
 

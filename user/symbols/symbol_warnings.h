@@ -9,16 +9,16 @@
 #include "util/vec.h"
 
 /* All zero is an empty list. */
-struct symbols_warnings {
+struct symbol_warnings {
 	VEC(char *) messages;
 	bool has_more; /* than are kept */
 };
 
 /* For symbols_options.warn, with the list as its context. */
-void symbols_warnings_add(struct error *warning, void *warnings);
+void symbol_warnings_add(struct error *warning, void *warnings);
 /* Prints the first @limit to standard error, and says if there are more. */
-void symbols_warnings_print(const struct symbols_warnings *warnings,
-			    size_t limit);
-void symbols_warnings_free(struct symbols_warnings *warnings);
+void symbol_warnings_print(const struct symbol_warnings *warnings,
+			   size_t limit);
+void symbol_warnings_free(struct symbol_warnings *warnings);
 
 #endif

@@ -2,9 +2,13 @@
 /* Names a finished profile's addresses from files on this machine. */
 #include "symbols/symbolize_profile.h"
 
+#include <strings.h>
+
+#include "elf/compressed.h"
 #include "symbols/kernel_anchor.h"
-#include "symbols/debug_file_search.h"
 #include "util/text.h"
+
+#define MAX_GCC_VERSION 99U
 
 struct place {
 	uint32_t build; /* the string of its id, else of its file */
@@ -17,7 +21,7 @@ struct program {
 	struct profile *profile;
 	struct finder finder;
 	struct elf_file *obj;
-	struct symbols *syms;
+	struct symbolizer *syms;
 	struct anchor anchor;
 };
 
@@ -65,7 +69,7 @@ static void set_frames(struct profile *profile, uint32_t index,
 }
 
 static void name_place(struct program *program, const struct place *place,
-		       struct offline_outcome *outcome)
+		       struct symbolize_result *outcome)
 {
 	struct profile *profile = program->profile;
 	bool named = is_named(profile, place->location);
@@ -75,7 +79,8 @@ static void name_place(struct program *program, const struct place *place,
 
 	if (program->syms &&
 	    anchor_address(&program->anchor, place->location, &address))
-		count = symbols_find_address(program->syms, address, &frames);
+		count = symbolizer_find_address(program->syms, address,
+						&frames);
 	/* A name that is there gives way only to one that comes with lines. */
 	if (count && (!named || frames->file)) {
 		set_frames(profile, place->location, frames, count);
@@ -85,14 +90,14 @@ static void name_place(struct program *program, const struct place *place,
 	}
 }
 
-static struct offline_outcome name_build(struct profile *profile,
-					 const struct symbols_options *opts,
-					 const struct place *places,
-					 size_t count)
+static struct symbolize_result name_build(struct profile *profile,
+					  const struct symbols_options *opts,
+					  const struct place *places,
+					  size_t count)
 {
 	const struct profile_mapping *mapping =
 		&profile->mappings.items[places->mapping];
-	struct offline_outcome outcome = {
+	struct symbolize_result outcome = {
 		.file = profile_string(profile, mapping->file),
 		.identity = profile_string(profile, mapping->build_id),
 		.nr_addresses = count,
@@ -105,22 +110,24 @@ static struct offline_outcome name_build(struct profile *profile,
 		program.obj =
 			finder_program(&program.finder, outcome.identity, path);
 	if (program.obj)
-		finder_warn(&program.finder, symbols_new(program.obj, NULL,
-							 opts, &program.syms));
+		finder_warn(&program.finder,
+			    symbolizer_new(program.obj, NULL, opts,
+					   &program.syms));
 	program.anchor = (struct anchor){ .profile = profile,
 					  .opts = opts,
 					  .obj = program.obj };
 	outcome.found = program.syms;
 	for (size_t i = 0; i < count; i++)
 		name_place(&program, &places[i], &outcome);
-	symbols_free(program.syms);
+	symbolizer_free(program.syms);
 	elf_file_free(program.obj);
 	finder_free(&program.finder);
 	return outcome;
 }
 
-void offline_name(struct profile *profile, const struct symbols_options *opts,
-		  struct offline_outcomes *outcomes)
+void symbolize_profile(struct profile *profile,
+		       const struct symbols_options *opts,
+		       struct symbolize_results *outcomes)
 {
 	AUTO_VEC VEC(struct place) places = { 0 };
 
@@ -148,4 +155,80 @@ void offline_name(struct profile *profile, const struct symbols_options *opts,
 			 name_build(profile, opts, &places.items[first],
 				    end - first));
 	}
+}
+
+/* The name decides only where the profile gives no id. */
+static struct error *find_mapping(struct elf_file *obj, const char *path,
+				  const struct profile *profile, uint32_t *out)
+{
+	const char *other_id = NULL;
+	char id[BUILD_ID_SIZE];
+
+	build_id_compute(obj, id);
+	*out = 0;
+	for (uint32_t i = 1; i < profile->mappings.count; i++) {
+		const struct profile_mapping *mapping =
+			&profile->mappings.items[i];
+		const char *its_id = profile_string(profile, mapping->build_id);
+		const char *file = profile_string(profile, mapping->file);
+
+		if (*its_id && !strcasecmp(its_id, id)) {
+			*out = i;
+			return NULL;
+		}
+		if (strcmp(text_basename(file), text_basename(path)) != 0)
+			continue;
+		if (*its_id)
+			other_id = its_id;
+		else if (!*out)
+			*out = i;
+	}
+	if (*out)
+		return NULL;
+	if (other_id)
+		return error_new(
+			"%s is not the build that was profiled: its id is %s, and the profile's is %s",
+			path, id, other_id);
+	return error_new("the profile has no addresses in %s", path);
+}
+
+struct error *symbolize_binary(const char *path,
+			       const struct symbols_options *opts,
+			       struct profile *profile, uint32_t *mapping,
+			       unsigned int *gcc_version)
+{
+	size_t by_gcc[MAX_GCC_VERSION + 1] = { 0 };
+	struct symbolizer *symbols = NULL;
+	struct anchor anchor = { .profile = profile, .opts = opts };
+	struct elf_file *obj;
+	struct error *err;
+
+	TRY(compressed_from_path(path, &obj));
+	anchor.obj = obj;
+	err = find_mapping(obj, path, profile, mapping);
+	if (!err)
+		err = symbolizer_new(obj, NULL, opts, &symbols);
+	for (uint32_t i = 1; !err && i < profile->locations.count; i++) {
+		const struct source_frame *frames;
+		uint64_t address;
+		size_t count;
+
+		if (!profile_same_binary(profile, *mapping,
+					 profile->locations.items[i].mapping) ||
+		    !anchor_address(&anchor, i, &address))
+			continue;
+		count = symbolizer_find_address(symbols, address, &frames);
+		if (count)
+			profile_rename(profile, i, frames, count);
+		if (count && frames->line)
+			by_gcc[MIN(symbolizer_gcc_version(symbols, address),
+				   MAX_GCC_VERSION)]++;
+	}
+	*gcc_version = 0;
+	for (unsigned int i = 1; i <= MAX_GCC_VERSION; i++)
+		if (by_gcc[i] > by_gcc[*gcc_version])
+			*gcc_version = i;
+	symbolizer_free(symbols);
+	elf_file_free(obj);
+	return err;
 }

@@ -13,12 +13,12 @@
 #include "util/free_memory.h"
 #include "util/text.h"
 
-struct symbols {
+struct symbolizer {
 	struct elf_file *obj;
 	struct finder finder;
 	struct symtab *full, *exported;
 	struct debuginfo *debuginfo;
-	struct go_table *go;
+	struct go_pclntab *go;
 
 	/* The debug file that @full reads its names from, if it does. */
 	struct elf_file *names_file;
@@ -30,8 +30,8 @@ struct symbols {
 	struct buf symbol;
 };
 
-static struct symtab *index_symbols(struct symbols *syms, struct elf_file *obj,
-				    uint32_t type)
+static struct symtab *index_symbols(struct symbolizer *syms,
+				    struct elf_file *obj, uint32_t type)
 {
 	if (free_memory_spares(symtab_peak_bytes(obj, type)))
 		return symtab_new(obj, type);
@@ -44,7 +44,7 @@ static struct symtab *index_symbols(struct symbols *syms, struct elf_file *obj,
 }
 
 /* Takes @file. */
-static void use_names_of(struct symbols *syms, struct elf_file *file)
+static void use_names_of(struct symbolizer *syms, struct elf_file *file)
 {
 	syms->full = index_symbols(syms, file, SHT_SYMTAB);
 	if (syms->full && !finder_is_in_root(&syms->finder, file) &&
@@ -62,18 +62,18 @@ static void use_names_of(struct symbols *syms, struct elf_file *file)
 	elf_file_free(file);
 }
 
-static void load(struct symbols *syms)
+static void load(struct symbolizer *syms)
 {
 	bool wants_dwarf = syms->finder.opts->dwarf;
 	struct elf_file *file = NULL, *described = syms->obj;
 
-	syms->go = go_table_open(syms->obj);
+	syms->go = go_pclntab_open(syms->obj);
 	syms->full = index_symbols(syms, syms->obj, SHT_SYMTAB);
-	if (!syms->full || (wants_dwarf && !layout_has_dwarf(syms->obj)))
+	if (!syms->full || (wants_dwarf && !elf_file_has_dwarf(syms->obj)))
 		file = finder_debug_file(&syms->finder, syms->obj);
-	if (file && !layout_has_dwarf(syms->obj))
+	if (file && !elf_file_has_dwarf(syms->obj))
 		described = file;
-	if (wants_dwarf && layout_has_dwarf(described))
+	if (wants_dwarf && elf_file_has_dwarf(described))
 		finder_warn(&syms->finder,
 			    debuginfo_new(&syms->finder, described,
 					  &syms->debuginfo));
@@ -89,11 +89,12 @@ static void load(struct symbols *syms)
 	syms->exported = index_symbols(syms, syms->obj, SHT_DYNSYM);
 }
 
-struct error *symbols_new(struct elf_file *obj, const struct process_user *user,
-			  const struct symbols_options *opts,
-			  struct symbols **out)
+struct error *symbolizer_new(struct elf_file *obj,
+			     const struct process_user *user,
+			     const struct symbols_options *opts,
+			     struct symbolizer **out)
 {
-	struct symbols *syms = xcalloc(1, sizeof(*syms));
+	struct symbolizer *syms = xcalloc(1, sizeof(*syms));
 
 	syms->obj = obj;
 	finder_init(&syms->finder, opts, user, obj);
@@ -102,48 +103,48 @@ struct error *symbols_new(struct elf_file *obj, const struct process_user *user,
 	return NULL;
 }
 
-void symbols_free(struct symbols *syms)
+void symbolizer_free(struct symbolizer *syms)
 {
 	if (!syms)
 		return;
-	symbols_trim(syms);
+	symbolizer_trim(syms);
 	symtab_free(syms->full);
 	symtab_free(syms->exported);
 	debuginfo_free(syms->debuginfo);
-	go_table_close(syms->go);
+	go_pclntab_close(syms->go);
 	elf_file_free(syms->names_file);
 	finder_free(&syms->finder);
 	free(syms);
 }
 
-static void forget_frames(struct symbols *syms)
+static void forget_frames(struct symbolizer *syms)
 {
 	vec_for_each(text, &syms->texts)
 		free(*text);
 	syms->texts.count = syms->frames.count = 0;
 }
 
-void symbols_trim(struct symbols *syms)
+void symbolizer_trim(struct symbolizer *syms)
 {
 	forget_frames(syms);
 	vec_free(&syms->texts);
 	vec_free(&syms->frames);
 	buf_free(&syms->symbol);
-	go_table_trim(syms->go);
+	go_pclntab_trim(syms->go);
 	if (syms->names_file)
 		elf_file_detach(syms->names_file);
 }
 
-size_t symbols_footprint(const struct symbols *syms)
+size_t symbolizer_footprint(const struct symbolizer *syms)
 {
 	return sizeof(*syms) + symtab_footprint(syms->full) +
 	       symtab_footprint(syms->exported) +
 	       debuginfo_footprint(syms->debuginfo) +
-	       go_table_footprint(syms->go);
+	       go_pclntab_footprint(syms->go);
 }
 
 /* A file that has changed since it was indexed is given up. */
-static void reopen_names(struct symbols *syms)
+static void reopen_names(struct symbolizer *syms)
 {
 	const struct stat *before = &syms->names_status;
 	AUTO_BUF struct buf resolved = { 0 };
@@ -164,13 +165,13 @@ static void reopen_names(struct symbols *syms)
 	elf_file_free(TAKE(syms->names_file));
 }
 
-static bool find_sized(struct symbols *syms, uint64_t address)
+static bool find_sized(struct symbolizer *syms, uint64_t address)
 {
 	return symtab_find(syms->full, address, &syms->symbol) ||
 	       symtab_find(syms->exported, address, &syms->symbol);
 }
 
-static bool find_unsized(struct symbols *syms, uint64_t address)
+static bool find_unsized(struct symbolizer *syms, uint64_t address)
 {
 	uint64_t start;
 
@@ -183,7 +184,7 @@ static bool find_unsized(struct symbols *syms, uint64_t address)
 	       start == address;
 }
 
-static bool find_stub(struct symbols *syms, uint64_t address)
+static bool find_stub(struct symbolizer *syms, uint64_t address)
 {
 	uint64_t resolver = 0;
 
@@ -192,13 +193,13 @@ static bool find_stub(struct symbols *syms, uint64_t address)
 }
 
 /* Takes @text until the next lookup. */
-static const char *lend(struct symbols *syms, char *text)
+static const char *lend(struct symbolizer *syms, char *text)
 {
 	vec_push(&syms->texts, text);
 	return text;
 }
 
-static const char *lend_path(struct symbols *syms, const char *folder,
+static const char *lend_path(struct symbolizer *syms, const char *folder,
 			     const char *file)
 {
 	if (!file)
@@ -210,8 +211,8 @@ static const char *lend_path(struct symbols *syms, const char *folder,
 				    SYMBOL_MAX_NAME, file));
 }
 
-static void add_frame(struct symbols *syms, const struct debuginfo_frame *place,
-		      const char *suffix)
+static void add_frame(struct symbolizer *syms,
+		      const struct debuginfo_frame *place, const char *suffix)
 {
 	struct source_frame frame = { .line = place->line,
 				      .column = place->column,
@@ -229,10 +230,11 @@ static void add_frame(struct symbols *syms, const struct debuginfo_frame *place,
 	vec_push(&syms->frames, frame);
 }
 
-static bool find_go_frames(struct symbols *syms, uint64_t address)
+static bool find_go_frames(struct symbolizer *syms, uint64_t address)
 {
 	struct debuginfo_frame places[DEBUGINFO_MAX_FRAMES];
-	size_t count = go_names_find(syms->go, address, &syms->symbol, places);
+	size_t count =
+		go_symbols_find(syms->go, address, &syms->symbol, places);
 
 	for (size_t i = 0; i < count; i++)
 		add_frame(syms, &places[i], "");
@@ -243,7 +245,7 @@ static bool find_go_frames(struct symbols *syms, uint64_t address)
  * The function itself keeps its symbol's name, so that it is called the same
  * with DWARF as without. DWARF adds its lines and what is inlined into it.
  */
-static void find_frames(struct symbols *syms, uint64_t address)
+static void find_frames(struct symbolizer *syms, uint64_t address)
 {
 	struct debuginfo_frame places[DEBUGINFO_MAX_FRAMES], *function;
 	size_t count = debuginfo_find(syms->debuginfo, address, places);
@@ -269,8 +271,8 @@ static void find_frames(struct symbols *syms, uint64_t address)
 	}
 }
 
-size_t symbols_find_address(struct symbols *syms, uint64_t address,
-			    const struct source_frame **frames)
+size_t symbolizer_find_address(struct symbolizer *syms, uint64_t address,
+			       const struct source_frame **frames)
 {
 	forget_frames(syms);
 	reopen_names(syms);
@@ -281,7 +283,7 @@ size_t symbols_find_address(struct symbols *syms, uint64_t address,
 }
 
 /* It says "GNU C17 14.2.0 -O2", with one word for any language. */
-unsigned int symbols_gcc_version(struct symbols *syms, uint64_t address)
+unsigned int symbolizer_gcc_version(struct symbolizer *syms, uint64_t address)
 {
 	const char *producer = debuginfo_producer(syms->debuginfo, address);
 	const char *version;
@@ -293,12 +295,12 @@ unsigned int symbols_gcc_version(struct symbols *syms, uint64_t address)
 	return version ? (unsigned int)strtoul(version, NULL, 10) : 0;
 }
 
-size_t symbols_find(struct symbols *syms, uint64_t file_offset,
-		    const struct source_frame **frames)
+size_t symbolizer_find(struct symbolizer *syms, uint64_t file_offset,
+		       const struct source_frame **frames)
 {
 	uint64_t address;
 
 	if (!elf_file_address_of(syms->obj, file_offset, &address))
 		return 0;
-	return symbols_find_address(syms, address, frames);
+	return symbolizer_find_address(syms, address, frames);
 }

@@ -73,7 +73,7 @@ static struct span code_span(const struct elf_file_info *info)
 	for (size_t i = 0; i < info->nr_segments; i++) {
 		const struct elf_segment *segment = &info->segments[i];
 
-		if (!layout_is_code(segment))
+		if (!elf_segment_is_code(segment))
 			continue;
 		start = MIN(start, segment->address);
 		end = MAX(end, segment->address + segment->memory_size);
@@ -90,7 +90,7 @@ static void add_symbol(struct symtab *table, const Elf64_Sym *sym,
 
 	if (elf_file_info(table->obj)->isa == EHPROF_ISA_ARM)
 		address &= ~1ULL; /* the Thumb bit */
-	section = layout_section_at(table->obj, sym->st_shndx);
+	section = elf_section_at(table->obj, sym->st_shndx);
 	if (section) {
 		if (!(section->flags & SHF_EXECINSTR))
 			return;
@@ -147,7 +147,7 @@ struct symtab *symtab_new(struct elf_file *obj, uint32_t type)
 	if (!layout_symbol_tables(obj, type, &tables))
 		return NULL;
 	if (elf_file_info(obj)->type == ET_REL)
-		placed = layout_place_sections(obj);
+		placed = elf_file_place_sections(obj);
 	table = xcalloc(1, sizeof(*table));
 	table->obj = obj;
 	table->names = tables.names;

@@ -49,7 +49,7 @@ static enum go_role find_role(const struct go_job *job)
 {
 	AUTO_BUF struct buf name = { 0 };
 
-	go_table_name(job->go->table, job->function.name, &name);
+	go_pclntab_name(job->go->table, job->function.name, &name);
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 		if (!strcmp(buf_text(&name), roles[i].name))
 			return roles[i].role;
@@ -203,11 +203,11 @@ static bool is_compiled(const struct go_job *job)
 {
 	AUTO_BUF struct buf file = { 0 };
 
-	go_table_file(job->go->table, &job->function,
-		      go_table_value(job->go->table, &job->function,
-				     job->function.file_values,
-				     job->function.start),
-		      &file);
+	go_pclntab_file(job->go->table, &job->function,
+			go_pclntab_value(job->go->table, &job->function,
+					 job->function.file_values,
+					 job->function.start),
+			&file);
 	return !text_ends_with(buf_text(&file), ".s");
 }
 
@@ -238,16 +238,16 @@ static void add_function(struct go_job *job)
  */
 static void add_borders(struct go_job *job)
 {
-	struct go_table *table = job->go->table;
+	struct go_pclntab *table = job->go->table;
 
-	if (go_table_function(table, 0, &job->function) &&
+	if (go_pclntab_function(table, 0, &job->function) &&
 	    job->function.start >= MAX_FILLER_BYTES) {
 		job->function.end = job->function.start;
 		job->function.start -= MAX_FILLER_BYTES;
 		add_lost(job);
 	}
-	if (go_table_function(table, go_table_search(table, UINT64_MAX) - 1,
-			      &job->function)) {
+	if (go_pclntab_function(table, go_pclntab_search(table, UINT64_MAX) - 1,
+				&job->function)) {
 		job->function.start = job->function.end;
 		job->function.end += LAST_MARK_BYTES;
 		add_lost(job);
@@ -258,11 +258,11 @@ static void go_cover(void *state, uint64_t start, uint64_t end,
 		     struct rows *rows)
 {
 	struct go_job job = { .go = state, .rows = rows };
-	uint32_t index = go_table_search(job.go->table, start);
+	uint32_t index = go_pclntab_search(job.go->table, start);
 
 	/* Empty functions could otherwise make the work unbounded. */
 	for (uint64_t left = end - start + 1; left; left--, index++) {
-		if (!go_table_function(job.go->table, index, &job.function) ||
+		if (!go_pclntab_function(job.go->table, index, &job.function) ||
 		    job.function.start >= end)
 			break;
 		if (job.function.sp_values)
@@ -281,18 +281,18 @@ static void *go_open(struct elf_file *obj, struct unwind_tables *tables)
 	struct go_rules go = { .obj = obj, .isa = elf_file_info(obj)->isa };
 
 	go.abi = ehprof_isa_info(go.isa);
-	go.table = go.abi ? go_table_open(obj) : NULL;
+	go.table = go.abi ? go_pclntab_open(obj) : NULL;
 	return go.table ? xmemdup(&go, sizeof(go)) : NULL;
 }
 
 static void go_trim(void *state)
 {
-	go_table_trim(((struct go_rules *)state)->table);
+	go_pclntab_trim(((struct go_rules *)state)->table);
 }
 
 static void go_close(void *state)
 {
-	go_table_close(((struct go_rules *)state)->table);
+	go_pclntab_close(((struct go_rules *)state)->table);
 	free(state);
 }
 
@@ -300,8 +300,8 @@ static bool go_function_at(void *state, uint64_t address, uint64_t *start)
 {
 	struct go_function function;
 
-	if (!go_table_function_at(((struct go_rules *)state)->table, address,
-				  &function))
+	if (!go_pclntab_function_at(((struct go_rules *)state)->table, address,
+				    &function))
 		return false;
 	*start = function.start;
 	return true;

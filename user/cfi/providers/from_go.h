@@ -21,7 +21,7 @@ enum go_role {
 
 struct go_rules {
 	struct elf_file *obj;
-	struct go_table *table;
+	struct go_pclntab *table;
 	enum ehprof_isa isa;
 	const struct ehprof_isa_info *abi;
 };

@@ -100,7 +100,8 @@ static bool next_fde(const struct derive *derive, uint32_t address,
 	uint64_t low, high, base = derive->base;
 
 	if (!derive->tables ||
-	    !tables_next_fde(derive->tables, base + address, &low, &high))
+	    !unwind_tables_next_fde(derive->tables, base + address, &low,
+				    &high))
 		return false;
 	*start = low < base ? 0 : MIN(low - base, UINT32_MAX);
 	*end = MIN(high - base, UINT32_MAX);

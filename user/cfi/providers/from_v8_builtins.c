@@ -40,7 +40,8 @@ static uint64_t next_fde(struct unwind_tables *tables, uint64_t address)
 {
 	uint64_t start, end;
 
-	return tables_next_fde(tables, address, &start, &end) ? start : 0;
+	return unwind_tables_next_fde(tables, address, &start, &end) ? start :
+								       0;
 }
 
 static bool find_builtins(struct unwind_tables *tables, uint64_t at,
@@ -124,7 +125,7 @@ static void *v8_open(struct elf_file *obj, struct unwind_tables *tables)
 	size_t size;
 
 	if (elf_file_info(obj)->isa != EHPROF_ISA_X86_64 || !text ||
-	    !exports_find(obj, "_ZN2v87Isolate10GetCurrentEv", NULL) ||
+	    !elf_hash_find(obj, "_ZN2v87Isolate10GetCurrentEv", NULL) ||
 	    !find_builtins(tables, text->address, &v8) ||
 	    v8.end - v8.start > MAX_BUILTINS_BYTES)
 		return NULL;

@@ -91,7 +91,7 @@ static unsigned int minor_version(struct elf_file *obj,
 			       version >> 16 & 0xff :
 			       0;
 	/* A linker drops the functions that are neither used nor exported. */
-	if (!exports_find(obj, symbols[EVAL_CODE].name, NULL))
+	if (!elf_hash_find(obj, symbols[EVAL_CODE].name, NULL))
 		return version_by_suffix(obj, &minor) ? minor : 0;
 	if (symbols[SINCE_3_10].found)
 		return 10;
@@ -134,8 +134,8 @@ static void find_cold_part(struct elf_file *obj, struct unwind_tables *tables,
 	}
 	vec_sort(&targets, compare_addresses);
 	if (!targets.count ||
-	    !tables_next_fde(tables, targets.items[targets.count / 2], &start,
-			     &end))
+	    !unwind_tables_next_fde(tables, targets.items[targets.count / 2],
+				    &start, &end))
 		return;
 	vec_for_each(target, &targets)
 		inside += *target >= start && *target < end;
@@ -201,7 +201,8 @@ static bool function_at(struct loop_search *search, uint64_t address,
 		if (address - out->address < out->size)
 			return true;
 	}
-	if (!tables_next_fde(search->tables, address, &out->address, &end))
+	if (!unwind_tables_next_fde(search->tables, address, &out->address,
+				    &end))
 		return false;
 	out->size = end - out->address;
 	search->recent[search->nr_looked_up++ % NR_RECENT] = *out;
@@ -347,7 +348,7 @@ bool python_examine(struct elf_file *obj, struct unwind_tables *tables,
 	bool reads_code = tables &&
 			  elf_file_info(obj)->isa == EHPROF_ISA_X86_64;
 
-	exports_find_all(obj, symbols, NR_SYMBOLS);
+	elf_hash_find_all(obj, symbols, NR_SYMBOLS);
 	if (!runtime && !symbols[EVAL_CODE].found && !is_hidden_in(obj))
 		return false;
 	*binary = (struct python_binary){

@@ -7,6 +7,8 @@
 #if WITH_DWARF
 #include "symbols/dwarf/dwp.h"
 
+#include <stdlib.h>
+
 #include "elf/compressed.h"
 #include "util/buf.h"
 

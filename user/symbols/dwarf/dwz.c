@@ -27,7 +27,7 @@ static bool read_link(struct elf_file *obj, struct link *link)
 {
 	bool is_standard = elf_section(obj, ".debug_sup");
 	size_t size = 0, at = is_standard ? 3 : 0;
-	AUTO_FREE char *bytes = layout_read_section(
+	AUTO_FREE char *bytes = elf_file_read_section(
 		obj, is_standard ? ".debug_sup" : ".gnu_debugaltlink", PATH_MAX,
 		&size);
 

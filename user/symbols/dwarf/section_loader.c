@@ -124,7 +124,7 @@ static void relocate_section(struct image *image, struct elf_file *obj,
 /* A kernel module is linked only as it is loaded. */
 static void relocate(struct image *image, struct elf_file *obj)
 {
-	AUTO_FREE uint64_t *placed = layout_place_sections(obj);
+	AUTO_FREE uint64_t *placed = elf_file_place_sections(obj);
 	struct symbol_values values = { 0 };
 	struct symbol_tables tables;
 	struct table_reader reader;
@@ -135,7 +135,7 @@ static void relocate(struct image *image, struct elf_file *obj)
 	layout_read_symbols(&reader, obj, tables.symbols);
 	while (values.of.count < MAX_MODULE_SYMBOLS &&
 	       layout_next_symbol(&reader, &sym)) {
-		if (layout_section_at(obj, sym.st_shndx))
+		if (elf_section_at(obj, sym.st_shndx))
 			sym.st_value += placed[sym.st_shndx];
 		vec_push(&values.of, sym.st_value);
 	}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A recorder with no device, fed with samples: its totals, limits and caches. */
+/* A recorder that is fed replayed records: its totals, stack copies and limits. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,63 +7,103 @@
 
 #include <cmocka.h>
 
-#include "recorder/recorder_internal.h"
-#include "recorder/stack_counts.h"
 #include "formats/profile_write.h"
-#include "symbols/kernel_mappings.h"
+#include "recorder/dso_cache.h"
+#include "support/replay_backend.h"
+#include "util/clock.h"
 
 #define SERVICE_HZ 19
 #define SERVICE_INTERVAL_SECONDS 15
+#define PERIOD_NS (NS_PER_SECOND / SERVICE_HZ)
 #define DEPTH 40
 #define MIB (1ULL << 20)
 #define GIB (1ULL << 30)
-/* No process has such a pid, so nothing in /proc is read. */
-#define NO_PID (1U << 30)
 
-static const struct recorder_options service = { .rate_hz = SERVICE_HZ,
-						 .limits =
-							 &recorder_small_limits,
-						 .no_symbols = true };
+/* A process that has a program and a library, and was sampled at SAMPLED_NS. */
+#define PROGRAM REPLAY_FIRST_DSO
+#define LIBRARY (REPLAY_FIRST_DSO + 1)
+#define PROGRAM_AT 0x400000
+#define LIBRARY_AT 0x800000
+#define STACK_AT 0x7ff000
+#define SAMPLED_NS (100 * NS_PER_SECOND)
+#define LEAF 0x1000
+#define CALLER (REPLAY_ROOT + 0x20)
+/* A caller's frame is the last byte of its call. */
+#define STACK_IN_PROGRAM "dso0+0x801f;dso0+0x1000 1\n"
+#define STACK_IN_LIBRARY "dso0+0x801f;dso1+0x1000 1\n"
 
-struct deep_sample {
-	struct ehprof_sample head;
-	uint64_t frames[DEPTH];
+struct fixture {
+	struct replay replay;
+	struct recorder *rec;
+	struct interval *interval;
+	/* Of the last take(). */
+	struct profile *profile;
+	struct buf folded;
+	struct recorder_counters stats;
 };
 
-static int open_recorder(void **state)
+static int set_up(void **state)
 {
-	struct recorder *rec = recorder_new(&service);
-
-	rec->kernel_mappings = kernel_mappings_new(0);
-	*state = rec;
+	*state = xcalloc(1, sizeof(struct fixture));
 	return 0;
 }
 
-static int close_recorder(void **state)
+static int tear_down(void **state)
 {
-	recorder_close(*state);
+	struct fixture *f = *state;
+
+	interval_close(f->interval);
+	recorder_close(f->rec);
+	profile_free(f->profile);
+	buf_free(&f->folded);
+	free(f);
 	return 0;
 }
 
-/* Each @number gives another stack, out of a few hundred addresses. */
-static void deliver(struct recorder *rec, uint32_t pid, uint32_t number)
+static struct fixture *open_with(void **state,
+				 const struct recorder_limits *limits,
+				 struct interval_options labels)
 {
-	struct deep_sample sample = {
-		.head = { .record = { .type = EHPROF_RECORD_SAMPLE,
-				      .size = sizeof(sample) },
-			  .weight = NS_PER_SECOND / SERVICE_HZ,
-			  .pid = pid,
-			  .nr_user = DEPTH,
-			  .stop_reason = EHPROF_STOP_OUTERMOST },
-	};
-	LOCKED(&rec->lock);
+	const struct recorder_options opts = { .rate_hz = SERVICE_HZ,
+					       .limits = limits,
+					       .no_symbols = true,
+					       .no_derive = true };
+	struct fixture *f = *state;
 
-	for (uint64_t i = 0; i < DEPTH; i++, number /= 8)
-		sample.frames[i] = EHPROF_FRAME(1, 8 * i + number % 8);
-	recorder_handle(rec, &sample.head.record);
+	f->rec = replay_open_recorder(&f->replay, opts);
+	f->interval = interval_open(f->rec, &labels);
+	return f;
 }
 
-/* The samples of @profile that have @nr_frames frames. */
+static struct fixture *open_service(void **state)
+{
+	return open_with(state, &recorder_small_limits,
+			 (struct interval_options){ 0 });
+}
+
+static void take(struct fixture *f)
+{
+	profile_free(f->profile);
+	f->profile = interval_take(f->interval);
+	recorder_stats(f->rec, &f->stats);
+}
+
+/* Has the recorder drain, without taking its interval. */
+static void drain(struct fixture *f)
+{
+	interval_close(interval_open(f->rec, &(struct interval_options){ 0 }));
+	recorder_stats(f->rec, &f->stats);
+}
+
+static void assert_has_line(struct fixture *f, const char *end)
+{
+	buf_truncate(&f->folded, 0);
+	assert_null(profile_write(FORMAT_FOLDED, f->profile, &f->folded));
+	if (!strstr(buf_text(&f->folded), end))
+		fail_msg("no '%s' in '%.500s'", end, buf_text(&f->folded));
+}
+
+/* The samples of the profile that have @nr_frames frames. */
 static int64_t count_of_depth(const struct profile *profile, size_t nr_frames)
 {
 	int64_t total = 0;
@@ -74,41 +114,135 @@ static int64_t count_of_depth(const struct profile *profile, size_t nr_frames)
 	return total;
 }
 
+static struct ehprof_sample sample_head(uint32_t size,
+					enum ehprof_stop_reason reason)
+{
+	return (struct ehprof_sample){
+		.record = { .type = EHPROF_RECORD_SAMPLE, .size = size },
+		.weight = PERIOD_NS,
+		.time_ns = SAMPLED_NS,
+		.pid = REPLAY_NO_PID,
+		.stop_reason = reason,
+	};
+}
+
+/* Each @number gives another stack, out of a few hundred addresses. */
+static void add_sample(struct fixture *f, uint32_t process, uint32_t number)
+{
+	struct {
+		struct ehprof_sample head;
+		uint64_t frames[DEPTH];
+	} sample = { sample_head(sizeof(sample), EHPROF_STOP_OUTERMOST) };
+
+	sample.head.pid += process;
+	sample.head.nr_user = DEPTH;
+	for (uint64_t i = 0; i < DEPTH; i++, number /= 8)
+		sample.frames[i] = EHPROF_FRAME(PROGRAM, 8 * i + number % 8);
+	replay_add(&f->replay, &sample.head.record);
+}
+
+static struct ehprof_mapping mapping_of(uint32_t id, uint64_t start)
+{
+	return (struct ehprof_mapping){
+		.start = start,
+		.end = start + REPLAY_CODE_END,
+		.bias = EHPROF_FRAME(id, 0) - start,
+		.instance = 1,
+		.flags = id == PROGRAM ? EHPROF_MAPPING_PROGRAM : 0,
+	};
+}
+
+/*
+ * A sample at @pc, called from the program's outermost frame, that has no frames
+ * yet. With a @request_id, its mappings are deferred.
+ */
+static void add_stack_copy(struct fixture *f, uint64_t pc, uint32_t request_id)
+{
+	unsigned int sp = ehprof_isa_info(EHPROF_ISA_X86_64)->sp;
+	struct ehprof_regs regs = { .pc = pc,
+				    .valid = 1U << sp,
+				    .isa = EHPROF_ISA_X86_64 };
+	struct {
+		struct ehprof_sample head;
+		struct ehprof_stack_copy copy;
+		struct ehprof_segment segment;
+		uint64_t stack[4];
+		struct ehprof_mapping mapping;
+	} sample = {
+		.head = sample_head(sizeof(sample),
+				    request_id ? EHPROF_STOP_LOCK_BUSY :
+						 EHPROF_STOP_NOT_LOADED),
+		.copy = { .request_id = request_id,
+			  .nr_mappings = !request_id,
+			  .nr_segments = 1,
+			  .segment_bytes = sizeof(sample.segment) +
+					   sizeof(sample.stack) },
+		.segment = { STACK_AT, sizeof(sample.stack) },
+		.stack = { 0, PROGRAM_AT + CALLER },
+		.mapping = mapping_of(PROGRAM, PROGRAM_AT),
+	};
+
+	regs.reg[sp] = STACK_AT;
+	memcpy(sample.copy.regs, &regs, sizeof(regs));
+	sample.head.record.flags = EHPROF_SAMPLE_STACK_COPY;
+	replay_add(&f->replay, &sample.head.record);
+}
+
+static void add_mappings(struct fixture *f, uint32_t request_id,
+			 uint64_t time_ns, uint32_t library_instance)
+{
+	struct {
+		struct ehprof_mappings head;
+		struct ehprof_mapping program, library;
+	} list = {
+		.head = { .record = { sizeof(list), EHPROF_RECORD_MAPPINGS },
+			  .request_id = request_id,
+			  .nr_mappings = 2,
+			  .time_ns = time_ns,
+			  .pid = REPLAY_NO_PID },
+		.program = mapping_of(PROGRAM, PROGRAM_AT),
+		.library = mapping_of(LIBRARY, LIBRARY_AT),
+	};
+
+	list.library.instance = library_instance;
+	replay_add(&f->replay, &list.head.record);
+}
+
 static void test_no_stack_is_lost_on_256_busy_cpus(void **state)
 {
 	const uint32_t count = 256 * SERVICE_HZ * SERVICE_INTERVAL_SECONDS;
-	const struct interval_options options = { 0 };
-	struct interval *window = interval_open(*state, &options);
-	AUTO_PROFILE struct profile *profile = NULL;
-	struct recorder_counters stats;
+	struct fixture *f = open_service(state);
 
 	for (uint32_t i = 0; i < count; i++)
-		deliver(*state, NO_PID, i);
-	profile = interval_take(window);
-	interval_close(window);
-	recorder_stats(*state, &stats);
-	assert_int_equal(profile->samples.count, count);
-	assert_int_equal(count_of_depth(profile, DEPTH), count);
-	assert_int_equal(stats.complete, count);
+		add_sample(f, 0, i);
+	take(f);
+	assert_int_equal(f->profile->samples.count, count);
+	assert_int_equal(count_of_depth(f->profile, DEPTH), count);
+	assert_int_equal(f->stats.complete, count);
 }
 
-static void test_stack_with_no_room_is_cut_and_keeps_its_weight(void **state)
+static void
+test_stack_with_no_room_is_truncated_and_keeps_its_weight(void **state)
 {
-	const struct interval_options options = { 0 };
-	struct recorder *rec = *state;
-	CLEANUP(tally_free) struct tally tally = { .bytes = GIB };
-	struct ehprof_sample sample = { .weight = NS_PER_SECOND,
-					.pid = NO_PID,
-					.stop_reason = EHPROF_STOP_OUTERMOST };
-	AUTO_PROFILE struct profile *profile = NULL;
-	AUTO_BUF struct buf text = { 0 };
+	struct recorder_limits limits = recorder_default_limits;
+	const uint32_t count = 2 * MIB / (DEPTH * sizeof(uint64_t));
+	AUTO_FREE char *line = NULL;
+	struct fixture *f;
+	int64_t kept;
 
-	pthread_mutex_lock(&rec->lock);
-	assert_false(tally_add(&tally, rec, &sample, NULL));
-	pthread_mutex_unlock(&rec->lock);
-	profile = tally_to_profile(&tally, rec, &options);
-	assert_null(profile_write(FORMAT_FOLDED, profile, &text));
-	assert_non_null(strstr(text.data, "[truncated: too many stacks] 19\n"));
+	limits.stack_bytes = MIB;
+	f = open_with(state, &limits, (struct interval_options){ 0 });
+	for (uint32_t i = 0; i < count; i++)
+		add_sample(f, 0, i);
+	take(f);
+	kept = count_of_depth(f->profile, DEPTH);
+	assert_in_range(kept, 1, count - 1);
+	line = xasprintf("[truncated: too many stacks] %d\n",
+			 (int)(count - kept));
+	assert_has_line(f, line);
+	assert_int_equal(f->stats.complete, kept);
+	assert_int_equal(f->stats.overflowed, count - kept);
+	assert_int_equal(f->stats.stops[EHPROF_STOP_NO_ROOM], count - kept);
 }
 
 static int label_by_pid(void *context, const struct process *process,
@@ -116,79 +250,172 @@ static int label_by_pid(void *context, const struct process *process,
 {
 	static const int outcomes[] = { 0, LABELS_EXCLUDE, LABELS_UNDECIDED };
 
-	return outcomes[process->pid - NO_PID];
+	return outcomes[process->pid - REPLAY_NO_PID];
 }
 
 static void test_undecided_process_leaves_only_its_weight(void **state)
 {
-	const struct interval_options options = { .label = label_by_pid };
-	struct interval *window = interval_open(*state, &options);
-	AUTO_PROFILE struct profile *profile = NULL;
-	AUTO_BUF struct buf text = { 0 };
-	struct recorder_counters stats;
+	struct fixture *f =
+		open_with(state, &recorder_small_limits,
+			  (struct interval_options){ .label = label_by_pid });
 
-	/* One kept, two excluded and four undecided. */
-	for (uint32_t kind = 0; kind < 3; kind++)
-		for (uint32_t i = 0; i < 1U << kind; i++)
-			deliver(*state, NO_PID + kind, i);
-	profile = interval_take(window);
-	interval_close(window);
-	recorder_stats(*state, &stats);
-	assert_int_equal(profile->samples.count, 2);
-	assert_int_equal(count_of_depth(profile, DEPTH), 1);
-	assert_null(profile_write(FORMAT_FOLDED, profile, &text));
-	assert_non_null(strstr(text.data, "[lost: rule undecided] 4\n"));
-	assert_int_equal(stats.undecided, 4);
+	/* One is kept, two are excluded and four are undecided. */
+	for (uint32_t process = 0; process < 3; process++)
+		for (uint32_t i = 0; i < 1U << process; i++)
+			add_sample(f, process, i);
+	take(f);
+	assert_int_equal(f->profile->samples.count, 2);
+	assert_int_equal(count_of_depth(f->profile, DEPTH), 1);
+	assert_has_line(f, "[lost: rule undecided] 4\n");
+	assert_int_equal(f->stats.undecided, 4);
 }
 
-/* As if the module had described it. Its jobs count as queued, so none runs. */
-static struct dso *add_binary(struct recorder *rec, uint32_t id)
+static void test_lost_samples_stand_in_their_own_interval(void **state)
 {
-	struct dso *known = dso_cache_get(rec, id);
+	struct fixture *f = open_service(state);
 
-	known->released = known->failed = false;
-	known->jobs[JOB_TABLES].queued = true;
-	rec->nr_registered++;
-	vec_push(&rec->registered, known);
-	return known;
+	/* After a back-off, each of these three stands for two periods. */
+	f->replay.stats.drops[EHPROF_DROP_RING_FULL] = 3;
+	f->replay.stats.dropped_weight[EHPROF_DROP_RING_FULL] = 6 * PERIOD_NS;
+	take(f);
+	assert_has_line(f, "[lost: ring full] 6\n");
+	assert_int_equal(f->profile->values.items[1], 6 * PERIOD_NS);
+
+	f->replay.stats.drops[EHPROF_DROP_NESTED] = 1;
+	f->replay.stats.dropped_weight[EHPROF_DROP_NESTED] = PERIOD_NS;
+	take(f);
+	assert_int_equal(f->profile->samples.count, 1);
+	assert_has_line(f, "[lost: nested sample] 1\n");
+	assert_int_equal(f->stats.weighted_drops[EHPROF_DROP_RING_FULL], 6);
+	assert_int_equal(f->stats.weighted_drops[EHPROF_DROP_NESTED], 1);
 }
 
-static void sample_addresses(struct recorder *rec, struct dso *known,
-			     uint64_t count)
+static void
+test_stack_copy_is_finished_by_tables_that_arrive_later(void **state)
 {
-	rec->now_ns += NS_PER_SECOND;
+	struct fixture *f = open_service(state);
+
+	/* Draining would hang here if it waited for the file. */
+	pthread_mutex_lock(&f->replay.file_system);
+	add_stack_copy(f, PROGRAM_AT + LEAF, 0);
+	drain(f);
+	add_sample(f, 0, 0);
+	drain(f);
+	pthread_mutex_unlock(&f->replay.file_system);
+	assert_int_equal(f->stats.samples, 1);
+
+	take(f);
+	assert_has_line(f, STACK_IN_PROGRAM);
+	assert_int_equal(f->stats.complete, 2);
+	assert_int_equal(f->stats.in_kernel, 1);
+	assert_true(f->replay.nr_uploads > 0);
+}
+
+static void test_deferred_mapping_of_the_program_is_trusted(void **state)
+{
+	struct fixture *f = open_service(state);
+
+	add_stack_copy(f, PROGRAM_AT + LEAF, 1);
+	drain(f);
+	assert_int_equal(f->stats.samples, 0);
+	add_mappings(f, 1, SAMPLED_NS + 1, 1);
+	take(f);
+	assert_has_line(f, STACK_IN_PROGRAM);
+	assert_int_equal(f->stats.deferred_maps, 1);
+}
+
+static void assert_mappings_were_not_trusted(struct fixture *f)
+{
+	take(f);
+	assert_has_line(f, "[truncated: mappings busy] 1\n");
+	assert_int_equal(f->stats.complete, 0);
+	assert_int_equal(f->stats.deferred_maps, 0);
+}
+
+/* The program does not need it, so it may have been loaded after the sample. */
+static void
+test_library_first_listed_after_the_sample_is_not_trusted(void **state)
+{
+	struct fixture *f = open_service(state);
+
+	add_stack_copy(f, LIBRARY_AT + LEAF, 1);
+	add_mappings(f, 1, SAMPLED_NS + 1, 1);
+	assert_mappings_were_not_trusted(f);
+}
+
+static void test_library_listed_before_and_after_is_trusted(void **state)
+{
+	struct fixture *f = open_service(state);
+
+	add_mappings(f, 1, SAMPLED_NS - 1, 1);
+	add_stack_copy(f, LIBRARY_AT + LEAF, 2);
+	add_mappings(f, 2, SAMPLED_NS + 1, 1);
+	take(f);
+	assert_has_line(f, STACK_IN_LIBRARY);
+	assert_int_equal(f->stats.deferred_maps, 1);
+}
+
+static void test_library_mapped_again_meanwhile_is_not_trusted(void **state)
+{
+	struct fixture *f = open_service(state);
+
+	add_mappings(f, 1, SAMPLED_NS - 1, 1);
+	add_stack_copy(f, LIBRARY_AT + LEAF, 2);
+	add_mappings(f, 2, SAMPLED_NS + 1, 2);
+	assert_mappings_were_not_trusted(f);
+}
+
+static void test_sample_whose_mappings_never_come_is_still_counted(void **state)
+{
+	struct fixture *f = open_service(state);
+
+	add_stack_copy(f, PROGRAM_AT + LEAF, 1);
+	assert_mappings_were_not_trusted(f);
+}
+
+static struct dso *use_addresses(struct dso_cache *cache, uint32_t id,
+				 uint64_t count)
+{
+	struct dso *dso;
+
+	cache->now_ns += NS_PER_SECOND;
+	dso = dso_cache_get(cache, id);
 	for (uint64_t offset = 0; offset < count; offset++)
-		dso_cache_note_frame(rec, EHPROF_FRAME(known->id, offset));
-	known->jobs[JOB_TABLES].asked_ns = 0;
+		dso_cache_use_address(cache, dso, offset);
+	return dso;
 }
 
 static void test_least_used_addresses_are_forgotten_first(void **state)
 {
-	struct recorder *rec = *state;
-	const uint64_t half = rec->limits.addresses / 2;
-	struct dso *busy, *idle;
-	LOCKED(&rec->lock);
+	CLEANUP(dso_cache_free)
+	struct dso_cache cache = { .backend =
+					   &open_service(state)->replay.backend,
+				   .limits = &recorder_small_limits };
+	const uint64_t half = cache.limits->addresses / 2;
+	struct dso *busy = use_addresses(&cache, PROGRAM, half + 100);
+	struct dso *idle = use_addresses(&cache, LIBRARY, half);
 
-	busy = add_binary(rec, 1);
-	idle = add_binary(rec, 2);
-	sample_addresses(rec, busy, half + 100);
-	sample_addresses(rec, idle, half);
-	sample_addresses(rec, busy, half + 100);
-	dso_cache_sweep(rec, rec->now_ns + 1);
+	use_addresses(&cache, PROGRAM, half + 100);
+	dso_cache_release_unused(&cache, cache.now_ns + 1);
+	dso_cache_prune_addresses(&cache, cache.now_ns + 1);
 	assert_false(busy->released);
-	assert_int_equal(busy->sites.count, half + 100);
-	assert_in_range(idle->sites.count, 1, half - 100);
-	assert_int_equal(rec->nr_sites, busy->sites.count + idle->sites.count);
+	assert_int_equal(busy->addresses.count, half + 100);
+	assert_in_range(idle->addresses.count, 1, half - 100);
+	assert_int_equal(cache.nr_addresses,
+			 busy->addresses.count + idle->addresses.count);
+}
+
+static struct recorder_limits service_on(uint64_t cpus, uint64_t free_bytes)
+{
+	return recorder_limits_fit(&recorder_small_limits, SERVICE_HZ, 0, cpus,
+				   free_bytes);
 }
 
 static void test_limits_follow_the_machine(void **state)
 {
-	struct recorder_limits board =
-		recorder_limits_fit(service.limits, SERVICE_HZ, 0, 1, 8 * MIB);
-	struct recorder_limits usual =
-		recorder_limits_fit(service.limits, SERVICE_HZ, 0, 2, GIB);
-	struct recorder_limits server = recorder_limits_fit(
-		service.limits, SERVICE_HZ, 0, 256, 64 * GIB);
+	struct recorder_limits board = service_on(1, 8 * MIB);
+	struct recorder_limits usual = service_on(2, GIB);
+	struct recorder_limits server = service_on(256, 64 * GIB);
 
 	assert_in_range(board.kernel_bytes, board.least_kernel_bytes, 3 * MIB);
 	assert_true(board.waiting_bytes + board.table_bytes <= 2 * MIB);
@@ -198,18 +425,23 @@ static void test_limits_follow_the_machine(void **state)
 	assert_int_equal(server.waiting_bytes, 32 * usual.waiting_bytes);
 }
 
-#define RECORDER_TEST(name) \
-	cmocka_unit_test_setup_teardown(name, open_recorder, close_recorder)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		RECORDER_TEST(test_no_stack_is_lost_on_256_busy_cpus),
-		RECORDER_TEST(
-			test_stack_with_no_room_is_cut_and_keeps_its_weight),
-		RECORDER_TEST(test_undecided_process_leaves_only_its_weight),
-		RECORDER_TEST(test_least_used_addresses_are_forgotten_first),
-		cmocka_unit_test(test_limits_follow_the_machine),
+		TEST(test_no_stack_is_lost_on_256_busy_cpus),
+		TEST(test_stack_with_no_room_is_truncated_and_keeps_its_weight),
+		TEST(test_undecided_process_leaves_only_its_weight),
+		TEST(test_lost_samples_stand_in_their_own_interval),
+		TEST(test_stack_copy_is_finished_by_tables_that_arrive_later),
+		TEST(test_deferred_mapping_of_the_program_is_trusted),
+		TEST(test_library_first_listed_after_the_sample_is_not_trusted),
+		TEST(test_library_listed_before_and_after_is_trusted),
+		TEST(test_library_mapped_again_meanwhile_is_not_trusted),
+		TEST(test_sample_whose_mappings_never_come_is_still_counted),
+		TEST(test_least_used_addresses_are_forgotten_first),
+		TEST(test_limits_follow_the_machine),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

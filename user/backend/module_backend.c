@@ -1,18 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Opens and configures /dev/ehprof. */
-#include "backend/module_backend.h"
-
+/* Takes samples from the module. Every request of a capture is made here. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "util/file.h"
+#include "backend/backend.h"
+#include "backend/ring_reader.h"
 
-struct error *device_open(int *fd, struct ehprof_info *info)
+/* The device is the backend's @poll_fd. */
+struct module {
+	struct backend backend;
+	const struct event_type *event;
+	struct ring_reader rings;
+};
+
+static struct module *module_of(struct backend *backend)
 {
-	AUTO_CLOSE int device = open(EHPROF_DEVICE_PATH, O_RDWR | O_CLOEXEC);
+	return container_of(backend, struct module, backend);
+}
+
+/* Fails unless the module speaks this reader's ABI. */
+static struct error *open_device(int *fd, struct ehprof_info *info)
+{
+	int device = *fd = open(EHPROF_DEVICE_PATH, O_RDWR | O_CLOEXEC);
 
 	if (device < 0 &&
 	    (errno == ENOENT || errno == ENODEV || errno == ENXIO))
@@ -34,20 +46,18 @@ struct error *device_open(int *fd, struct ehprof_info *info)
 			"the loaded module (%s) has ABI %u and this reader (%s) has ABI %u: install the same version of both, then run 'rmmod ehprof; modprobe ehprof'",
 			info->version, info->abi_version, EHPROF_VERSION,
 			EHPROF_ABI_VERSION);
-	*fd = take_fd(&device);
 	return NULL;
 }
 
-static struct error *too_little_memory(const struct recorder_limits *limits)
+static struct error *too_little_memory(const struct backend_options *opts)
 {
 	return error_new(
 		"the cap on kernel memory is too low: give --kernel-memory at least %" PRIu64
 		"K",
-		limits->least_kernel_bytes / 1024);
+		opts->least_kernel_bytes / 1024);
 }
 
-static struct error *explain_refusal(const struct recorder_options *opts,
-				     const struct recorder_limits *limits)
+static struct error *explain_refusal(const struct backend_options *opts)
 {
 	switch (errno) {
 	case ESRCH:
@@ -62,7 +72,7 @@ static struct error *explain_refusal(const struct recorder_options *opts,
 			"all captures together may sample at %d Hz: lower the rate, or end another capture",
 			EHPROF_MAX_RATE_HZ);
 	case ENOSPC:
-		return too_little_memory(limits);
+		return too_little_memory(opts);
 	case EOPNOTSUPP:
 		return error_new(
 			"this kernel cannot sample %s, which needs %s: use cpu-clock",
@@ -72,22 +82,18 @@ static struct error *explain_refusal(const struct recorder_options *opts,
 	}
 }
 
-struct error *device_configure(int fd, const struct recorder_options *opts,
-			       const struct recorder_limits *limits)
+static struct error *configure(int device, const struct backend_options *opts)
 {
-	static const uint32_t targets[] = {
-		[TARGET_MACHINE] = EHPROF_TARGET_MACHINE,
-		[TARGET_PROCESS] = EHPROF_TARGET_PROCESS,
-		[TARGET_DESCENDANTS] = EHPROF_TARGET_DESCENDANTS,
-	};
 	struct ehprof_config config = {
 		.abi_version = EHPROF_ABI_VERSION,
 		.event = opts->event->id,
 		.rate_hz = opts->rate_hz,
-		.target = targets[opts->target],
-		.pid = opts->target == TARGET_MACHINE ? 0 : (uint32_t)opts->pid,
-		.ring_bytes = limits->ring_bytes,
-		.memory_bytes = limits->kernel_bytes,
+		.target = opts->target,
+		.pid = opts->target == EHPROF_TARGET_MACHINE ?
+			       0 :
+			       (uint32_t)opts->pid,
+		.ring_bytes = opts->ring_bytes,
+		.memory_bytes = opts->kernel_bytes,
 		.max_overhead_percent = opts->max_overhead_percent,
 		.flags = opts->describe_processes ?
 				 EHPROF_CONFIG_DESCRIBE_TASKS :
@@ -97,16 +103,57 @@ struct error *device_configure(int fd, const struct recorder_options *opts,
 	for (int cpu = 0; cpu < MIN(EHPROF_MAX_CPUS, CPU_SETSIZE); cpu++)
 		if (!opts->cpus || CPU_ISSET(cpu, opts->cpus))
 			config.cpus[cpu / 8] |= 1 << cpu % 8;
-	if (config.memory_bytes < limits->least_kernel_bytes)
-		return too_little_memory(limits);
-	if (ioctl(fd, EHPROF_IOC_CONFIGURE, &config))
-		return explain_refusal(opts, limits);
+	if (config.memory_bytes < opts->least_kernel_bytes)
+		return too_little_memory(opts);
+	if (ioctl(device, EHPROF_IOC_CONFIGURE, &config))
+		return explain_refusal(opts);
 	return NULL;
 }
 
-struct error *device_start(int fd, const struct event_type *event)
+static void close_module(struct backend *backend)
 {
-	if (!ioctl(fd, EHPROF_IOC_START, 0))
+	if (!backend)
+		return;
+	ring_reader_unmap(&module_of(backend)->rings);
+	close_at(&backend->poll_fd);
+	free(module_of(backend));
+}
+
+DEFINE_CLEANUP(struct backend *, close_module)
+
+static struct error *open_module(const struct backend_options *opts,
+				 struct backend **out)
+{
+	struct module *module = xcalloc(1, sizeof(*module));
+	CLEANUP(close_module_at) struct backend *backend = &module->backend;
+	struct ehprof_kernel_anchor anchor = { 0 };
+	struct ehprof_info info;
+
+	TRY(open_device(&backend->poll_fd, &info));
+	ioctl(backend->poll_fd, EHPROF_IOC_KERNEL_ANCHOR, &anchor);
+	backend->ops = &module_backend;
+	backend->features = info.features;
+	backend->kernel_anchor = anchor.address;
+	module->event = opts->event;
+	TRY(configure(backend->poll_fd, opts));
+	TRY(ring_reader_map(&module->rings, backend->poll_fd,
+			    opts->ring_bytes));
+	*out = TAKE(backend);
+	return NULL;
+}
+
+/* The descriptor's number stays taken, so a thread that wakes finds no other file. */
+static void abandon(struct backend *backend, int idle_fd)
+{
+	ring_reader_unmap(&module_of(backend)->rings);
+	dup3(idle_fd, backend->poll_fd, O_CLOEXEC);
+}
+
+static struct error *start(struct backend *backend)
+{
+	const struct event_type *event = module_of(backend)->event;
+
+	if (!ioctl(backend->poll_fd, EHPROF_IOC_START, 0))
 		return NULL;
 	if (event->is_hardware && (errno == ENOENT || errno == EOPNOTSUPP ||
 				   errno == ENODEV || errno == EINVAL))
@@ -115,3 +162,92 @@ struct error *device_start(int fd, const struct event_type *event)
 			event->name);
 	return error_from_errno("cannot start sampling %s", event->name);
 }
+
+static void stop(struct backend *backend)
+{
+	ioctl(backend->poll_fd, EHPROF_IOC_STOP, 0);
+}
+
+static void drain(struct backend *backend, record_fn *handle, void *context)
+{
+	ring_reader_drain(&module_of(backend)->rings, handle, context);
+}
+
+static int stats(struct backend *backend, struct ehprof_stats *out)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_STATS, out);
+}
+
+static int describe_dso(struct backend *backend, struct ehprof_dso_info *info)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_DESCRIBE, info);
+}
+
+static int open_dso(struct backend *backend, uint32_t id)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_OPEN, (unsigned long)id);
+}
+
+static int verify_dso(struct backend *backend, uint32_t id, int fd)
+{
+	struct ehprof_buffer request = { .id = id, .size = (uint32_t)fd };
+
+	return ioctl(backend->poll_fd, EHPROF_IOC_VERIFY, &request);
+}
+
+static void release_dso(struct backend *backend, uint32_t id)
+{
+	ioctl(backend->poll_fd, EHPROF_IOC_RELEASE, (unsigned long)id);
+}
+
+static int read_vdso(struct backend *backend, uint32_t id, void *out,
+		     uint32_t room)
+{
+	struct ehprof_buffer request = { id, room, (uintptr_t)out };
+
+	return ioctl(backend->poll_fd, EHPROF_IOC_READ_VDSO, &request);
+}
+
+static int kernel_symbol(struct backend *backend,
+			 struct ehprof_kernel_name *name)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_KERNEL_NAME, name);
+}
+
+static int task_cgroups(struct backend *backend,
+			struct ehprof_task_cgroups *task)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_TASK_CGROUPS, task);
+}
+
+/* If the module has no room for a table, its samples come with a stack copy. */
+static void upload_table(struct backend *backend,
+			 const struct ehprof_upload *table)
+{
+	ioctl(backend->poll_fd, EHPROF_IOC_UPLOAD, table);
+}
+
+static void attach_interp(struct backend *backend,
+			  const struct ehprof_interp_layout *layout)
+{
+	ioctl(backend->poll_fd, EHPROF_IOC_ATTACH_INTERP, layout);
+}
+
+const struct backend_ops module_backend = {
+	.open = open_module,
+	.close = close_module,
+	.abandon = abandon,
+	.start = start,
+	.stop = stop,
+	.drain = drain,
+	.stats = stats,
+	.describe_dso = describe_dso,
+	.open_dso = open_dso,
+	.verify_dso = verify_dso,
+	.release_dso = release_dso,
+	.read_vdso = read_vdso,
+	.kernel_symbol = kernel_symbol,
+	.task_cgroups = task_cgroups,
+	.upload_table = upload_table,
+	.attach_interp = attach_interp,
+};

@@ -25,24 +25,24 @@ static bool take(size_t *left, uint64_t size)
 const struct ehprof_stack_copy *
 sample_stack_copy(const struct ehprof_sample *sample)
 {
-	const struct ehprof_stack_copy *spill =
+	const struct ehprof_stack_copy *copy =
 		(const void *)(sample_interp_words(sample) + sample->nr_interp);
 	size_t left = sample->record.size - sample_bytes(sample);
-	const struct ehprof_segment *extent;
+	const struct ehprof_segment *segment;
 
-	if (!take(&left, sizeof(*spill)) || spill->segment_bytes % 8 ||
-	    !take(&left, spill->segment_bytes) ||
-	    !take(&left, spill->nr_mappings * sizeof(struct ehprof_mapping)))
+	if (!take(&left, sizeof(*copy)) || copy->segment_bytes % 8 ||
+	    !take(&left, copy->segment_bytes) ||
+	    !take(&left, copy->nr_mappings * sizeof(struct ehprof_mapping)))
 		return NULL;
-	left = spill->segment_bytes;
-	extent = stack_copy_segments(spill);
-	for (unsigned int i = 0; i < spill->nr_segments; i++) {
-		if (!take(&left, sizeof(*extent)) ||
-		    !take(&left, extent->size) ||
-		    (extent->size | extent->address) % 8 ||
-		    extent->address + extent->size < extent->address)
+	left = copy->segment_bytes;
+	segment = stack_copy_segments(copy);
+	for (unsigned int i = 0; i < copy->nr_segments; i++) {
+		if (!take(&left, sizeof(*segment)) ||
+		    !take(&left, segment->size) ||
+		    (segment->size | segment->address) % 8 ||
+		    segment->address + segment->size < segment->address)
 			return NULL;
-		extent = segment_next(extent);
+		segment = segment_next(segment);
 	}
-	return spill;
+	return copy;
 }

@@ -7,6 +7,9 @@
 #include "ehprof/records.h"
 #include "ehprof/unwind/unwinder.h"
 
+/* @record is entire, aligned and lent for the call. */
+typedef void record_fn(void *context, const struct ehprof_record *record);
+
 static inline const uint64_t *sample_kernel(const struct ehprof_sample *sample)
 {
 	return (const uint64_t *)(sample + 1);
@@ -23,7 +26,7 @@ sample_interp_words(const struct ehprof_sample *sample)
 	return sample_user(sample) + sample->nr_user;
 }
 
-/* Without a spill. */
+/* The size of @sample without its stack copy. */
 static inline size_t sample_bytes(const struct ehprof_sample *sample)
 {
 	return sizeof(*sample) +
@@ -47,27 +50,27 @@ record_as_sample(const struct ehprof_record *record)
 
 const struct ehprof_mappings *
 record_as_mappings(const struct ehprof_record *record);
-/* Its mappings and all its extents lie inside the record. */
+/* Its mappings and all its segments lie inside the record. */
 const struct ehprof_stack_copy *
 sample_stack_copy(const struct ehprof_sample *sample);
 
 static inline const struct ehprof_mapping *
-stack_copy_mappings(const struct ehprof_stack_copy *spill)
+stack_copy_mappings(const struct ehprof_stack_copy *copy)
 {
-	return (const void *)((const uint8_t *)(spill + 1) +
-			      spill->segment_bytes);
+	return (const void *)((const uint8_t *)(copy + 1) +
+			      copy->segment_bytes);
 }
 
 static inline const struct ehprof_segment *
-stack_copy_segments(const struct ehprof_stack_copy *spill)
+stack_copy_segments(const struct ehprof_stack_copy *copy)
 {
-	return (const void *)(spill + 1);
+	return (const void *)(copy + 1);
 }
 
 static inline const struct ehprof_segment *
-segment_next(const struct ehprof_segment *extent)
+segment_next(const struct ehprof_segment *segment)
 {
-	return (const void *)((const uint8_t *)(extent + 1) + extent->size);
+	return (const void *)((const uint8_t *)(segment + 1) + segment->size);
 }
 
 #endif

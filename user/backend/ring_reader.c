@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static struct error *map_next_ring(struct rings *rings)
+static struct error *map_next_ring(struct ring_reader *rings)
 {
 	size_t page = (size_t)sysconf(_SC_PAGESIZE),
 	       index = rings->mapped.count;
@@ -25,7 +25,7 @@ static struct error *map_next_ring(struct rings *rings)
 	return NULL;
 }
 
-static struct error *map_new_rings(struct rings *rings)
+static struct error *map_new_rings(struct ring_reader *rings)
 {
 	while (!rings->mapped.count ||
 	       rings->mapped.count <
@@ -35,14 +35,15 @@ static struct error *map_new_rings(struct rings *rings)
 	return NULL;
 }
 
-struct error *rings_map(struct rings *rings, int device, uint32_t ring_bytes)
+struct error *ring_reader_map(struct ring_reader *rings, int device,
+			      uint32_t ring_bytes)
 {
 	rings->device = device;
 	rings->ring_bytes = ring_bytes;
 	return map_new_rings(rings);
 }
 
-void rings_unmap(struct rings *rings)
+void ring_reader_unmap(struct ring_reader *rings)
 {
 	vec_for_each(ring, &rings->mapped)
 		munmap(ring->header,
@@ -51,7 +52,8 @@ void rings_unmap(struct rings *rings)
 	vec_free(&rings->mapped);
 }
 
-void ring_drain(const struct ring *ring, record_fn *handle, void *context)
+void ring_reader_drain_one(const struct ring *ring, record_fn *handle,
+			   void *context)
 {
 	uint32_t head = __atomic_load_n(&ring->header->head, __ATOMIC_ACQUIRE);
 	uint32_t tail = ring->header->tail;
@@ -69,15 +71,16 @@ void ring_drain(const struct ring *ring, record_fn *handle, void *context)
 		tail += size;
 		__atomic_store_n(&ring->header->tail, tail, __ATOMIC_RELEASE);
 	}
-	/* Skips whatever made no sense. */
+	/* A record of an impossible size is skipped, with all that follows it. */
 	if (tail != head)
 		__atomic_store_n(&ring->header->tail, head, __ATOMIC_RELEASE);
 }
 
-void rings_drain(struct rings *rings, record_fn *handle, void *context)
+void ring_reader_drain(struct ring_reader *rings, record_fn *handle,
+		       void *context)
 {
 	/* A ring that cannot be mapped fills, and its drops are counted. */
 	error_free(map_new_rings(rings));
 	vec_for_each(ring, &rings->mapped)
-		ring_drain(ring, handle, context);
+		ring_reader_drain_one(ring, handle, context);
 }

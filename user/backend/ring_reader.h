@@ -3,9 +3,7 @@
 #ifndef EHPROF_BACKEND_RING_READER_H
 #define EHPROF_BACKEND_RING_READER_H
 
-#include <stdint.h>
-
-#include "ehprof/records.h"
+#include "backend/record_check.h"
 #include "util/error.h"
 #include "util/vec.h"
 
@@ -15,19 +13,19 @@ struct ring {
 	uint32_t size;
 };
 
-struct rings {
+struct ring_reader {
 	int device;
 	uint32_t ring_bytes;
 	VEC(struct ring) mapped;
 };
 
-/* @record is whole, aligned and lent for the call. */
-typedef void record_fn(void *context, const struct ehprof_record *record);
-
-struct error *rings_map(struct rings *rings, int device, uint32_t ring_bytes);
-void rings_unmap(struct rings *rings);
+struct error *ring_reader_map(struct ring_reader *rings, int device,
+			      uint32_t ring_bytes);
+void ring_reader_unmap(struct ring_reader *rings);
 /* Hands over every record, and maps the rings of CPUs that are new. */
-void rings_drain(struct rings *rings, record_fn *handle, void *context);
-void ring_drain(const struct ring *ring, record_fn *handle, void *context);
+void ring_reader_drain(struct ring_reader *rings, record_fn *handle,
+		       void *context);
+void ring_reader_drain_one(const struct ring *ring, record_fn *handle,
+			   void *context);
 
 #endif

@@ -130,7 +130,7 @@ static struct error *sample_interval(struct recorder *rec,
 static struct error *sample_child(pid_t child, struct counts *counts)
 {
 	const struct recorder_options opts = { .rate_hz = RATE_HZ,
-					       .target = TARGET_PROCESS,
+					       .target = EHPROF_TARGET_PROCESS,
 					       .pid = child,
 					       .limits = &recorder_small_limits,
 					       .no_symbols = true };

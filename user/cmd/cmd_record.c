@@ -122,7 +122,7 @@ static bool pause_for(struct recording *recording, uint64_t ns)
 static void wait_for_the_end(struct recording *recording)
 {
 	const struct record_options *opts = &recording->opts;
-	bool watches = opts->recorder.target == TARGET_PROCESS;
+	bool watches = opts->recorder.target == EHPROF_TARGET_PROCESS;
 	bool shows = !opts->quiet && isatty(STDERR_FILENO);
 	uint64_t start_ns = clock_monotonic_ns();
 

@@ -84,8 +84,8 @@ static struct error *parse_request(int argc, char **argv,
 	if (request->file && !strcmp(request->file, "-"))
 		return error_usage(
 			"top reads keys from standard input: name a file");
-	request->recorder.target = request->pid ? TARGET_PROCESS :
-						  TARGET_MACHINE;
+	request->recorder.target = request->pid ? EHPROF_TARGET_PROCESS :
+						  EHPROF_TARGET_MACHINE;
 	request->recorder.pid = (pid_t)request->pid;
 	request->recorder.rate_hz = (uint32_t)request->rate_hz;
 	return NULL;

@@ -143,12 +143,12 @@ static struct error *choose_target(struct record_options *opts,
 	if (choices->all && choices->pid)
 		return error_usage("-a and -p exclude each other: give one");
 	if (choices->all) {
-		recorder->target = TARGET_MACHINE;
+		recorder->target = EHPROF_TARGET_MACHINE;
 	} else if (choices->pid) {
-		recorder->target = TARGET_PROCESS;
+		recorder->target = EHPROF_TARGET_PROCESS;
 		recorder->pid = (pid_t)choices->pid;
 	} else if (opts->command) {
-		recorder->target = TARGET_DESCENDANTS;
+		recorder->target = EHPROF_TARGET_DESCENDANTS;
 		recorder->pid = getpid();
 	} else {
 		return error_usage(

@@ -3,21 +3,22 @@
  * Finishes the stacks that the module could not, with the same unwinder. The
  * copies of stack memory go no further than this file.
  */
+#include "recorder/copy_unwinder.h"
+
 #include "recorder/deferred_map_lists.h"
 #include "recorder/drain_priority.h"
-#include "backend/record_check.h"
-#include "recorder/stack_counts.h"
+#include "recorder/recorder_stats.h"
 
 #define BUDGET 1000000
 #define TABLE_PATIENCE_NS (20 * NS_PER_SECOND)
 
-/* What a spill waits for. */
+/* What a stack copy waits for. */
 struct need {
 	enum {
 		NEED_NOTHING,
 		NEED_MAPPINGS,
-		NEED_HEADERS, /* of the object that @frame is in */
-		NEED_CHUNK, /* that @frame is in */
+		NEED_HEADERS, /* of the DSO that @frame is in */
+		NEED_TABLE, /* that @frame is in */
 	} kind;
 	uint64_t frame;
 };
@@ -28,26 +29,30 @@ struct waiting {
 	uint64_t record[];
 };
 
-struct spills {
-	struct ehprof_unwinder walk;
+struct copy_unwinder {
+	struct dso_loader *loader;
+	struct dso_cache *dsos;
+	copy_sink_fn *sink;
+	void *context;
+
+	struct ehprof_unwinder unwinder;
 	void *cache_memory;
 	VEC(uint64_t) finished; /* a sample under construction */
 	VEC(struct waiting *) waiting; /* oldest first */
 	size_t waiting_bytes;
-	struct deferred_maps late;
+	struct deferred_map_lists deferred;
 
-	/* For the walk under way. */
-	struct recorder *rec;
-	const struct ehprof_stack_copy *spill;
+	/* For the unwind under way. */
+	const struct ehprof_stack_copy *copy;
 	uint64_t time_ns;
 	uint64_t missing_frame;
 	struct dso *unread;
-	bool used_late;
+	bool used_deferred;
 };
 
-static struct spills *spills_of(struct ehprof_unwinder *walk)
+static struct copy_unwinder *self_of(struct ehprof_unwinder *unwinder)
 {
-	return container_of(walk, struct spills, walk);
+	return container_of(unwinder, struct copy_unwinder, unwinder);
 }
 
 static const struct ehprof_mapping *search(const struct ehprof_mapping *list,
@@ -59,325 +64,307 @@ static const struct ehprof_mapping *search(const struct ehprof_mapping *list,
 	return NULL;
 }
 
-static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 					    uint64_t address,
 					    struct ehprof_exec_mapping *code)
 {
-	struct spills *spills = spills_of(walk);
-	const struct ehprof_stack_copy *spill = spills->spill;
+	struct copy_unwinder *self = self_of(unwinder);
+	const struct ehprof_stack_copy *copy = self->copy;
 	const struct ehprof_mapping *mapping =
-		search(stack_copy_mappings(spill), spill->nr_mappings, address);
+		search(stack_copy_mappings(copy), copy->nr_mappings, address);
 	uint64_t frame;
 
-	if (!mapping && spill->request_id) {
-		enum ehprof_stop_reason end = deferred_maps_find(
-			spills->rec, &spills->late, spill->request_id, address,
-			spills->time_ns, &mapping, &spills->unread);
+	if (!mapping && copy->request_id) {
+		enum ehprof_stop_reason reason = deferred_map_lists_find(
+			self->dsos, &self->deferred, copy->request_id, address,
+			self->time_ns, &mapping, &self->unread);
 
 		/* The pc was in a mapping, so that one has gone since. */
-		if (end)
-			return walk->nr_frames ? end : EHPROF_STOP_LOCK_BUSY;
-		spills->used_late = true;
+		if (reason)
+			return unwinder->nr_frames ? reason :
+						     EHPROF_STOP_LOCK_BUSY;
+		self->used_deferred = true;
 	}
 	if (!mapping)
-		return spill->nr_mappings ? EHPROF_STOP_NO_MAPPING :
-					    EHPROF_STOP_LOCK_BUSY;
+		return copy->nr_mappings ? EHPROF_STOP_NO_MAPPING :
+					   EHPROF_STOP_LOCK_BUSY;
 	frame = address + mapping->bias;
-	code->start = mapping->start;
-	code->end = mapping->end;
-	code->bias = mapping->bias;
-	code->dso = frame & EHPROF_FRAME_IN_DSO ?
-			    dso_cache_get(spills->rec, EHPROF_FRAME_ID(frame)) :
-			    NULL;
+	*code = (struct ehprof_exec_mapping){ mapping->start, mapping->end,
+					      mapping->bias };
+	if (frame & EHPROF_FRAME_IN_DSO)
+		code->dso = dso_cache_get(self->dsos, EHPROF_FRAME_ID(frame));
 	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
-					  void *object, uint64_t frame,
+static enum ehprof_stop_reason find_table(struct ehprof_unwinder *unwinder,
+					  void *found, uint64_t frame,
 					  struct ehprof_table *table)
 {
-	struct dso *known = object;
-	const struct kept_chunk *kept =
-		dso_cache_find_chunk(known, EHPROF_FRAME_OFFSET(frame));
+	struct dso *dso = found;
+	const struct cached_table *kept =
+		dso_cache_find_table(dso, EHPROF_FRAME_OFFSET(frame));
 
 	if (!kept) {
-		spills_of(walk)->missing_frame = frame;
-		return known->failed ? EHPROF_STOP_NO_FILE :
-				       EHPROF_STOP_NOT_LOADED;
+		self_of(unwinder)->missing_frame = frame;
+		return dso->failed ? EHPROF_STOP_NO_FILE :
+				     EHPROF_STOP_NOT_LOADED;
 	}
-	table->first_frame =
-		EHPROF_FRAME(known->id, 0) + kept->chunk->start + known->lead;
-	table->index = kept->chunk->index;
-	table->bytes = kept->chunk->bytes;
-	table->nr_entries = kept->chunk->nr_entries;
-	table->size = kept->chunk->size;
+	table->first_frame = EHPROF_FRAME(dso->id, 0) + kept->table->start +
+			     dso->offset_bias;
+	table->index = kept->table->index;
+	table->bytes = kept->table->bytes;
+	table->nr_entries = kept->table->nr_entries;
+	table->size = kept->table->size;
 	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 					   uint64_t address,
-					   struct ehprof_memory_range *window)
+					   struct ehprof_memory_range *range)
 {
-	const struct ehprof_stack_copy *spill = spills_of(walk)->spill;
-	const struct ehprof_segment *extent = stack_copy_segments(spill);
+	const struct ehprof_stack_copy *copy = self_of(unwinder)->copy;
+	const struct ehprof_segment *segment = stack_copy_segments(copy);
 
-	for (unsigned int i = 0; i < spill->nr_segments; i++) {
-		if (address < extent->address)
+	for (unsigned int i = 0; i < copy->nr_segments; i++) {
+		if (address < segment->address)
 			return i ? EHPROF_STOP_UNREADABLE :
 				   EHPROF_STOP_COPY_SHORT;
-		if (address - extent->address < extent->size) {
-			window->start = extent->address;
-			window->end = extent->address + extent->size;
-			window->bias = (unsigned long)(extent + 1) -
-				       (unsigned long)extent->address;
+		if (address - segment->address < segment->size) {
+			range->start = segment->address;
+			range->end = segment->address + segment->size;
+			range->bias = (unsigned long)(segment + 1) -
+				      (unsigned long)segment->address;
 			return EHPROF_STOP_NONE;
 		}
-		extent = segment_next(extent);
+		segment = segment_next(segment);
 	}
-	return address < spill->copy_end ? EHPROF_STOP_UNREADABLE :
-					   EHPROF_STOP_COPY_SHORT;
+	return address < copy->copy_end ? EHPROF_STOP_UNREADABLE :
+					  EHPROF_STOP_COPY_SHORT;
 }
 
 static const struct ehprof_unwinder_ops operations = { find_mapping, find_table,
 						       find_memory };
 
-struct spills *spills_new(void)
+struct copy_unwinder *copy_unwinder_new(struct dso_loader *loader,
+					copy_sink_fn *sink, void *context)
 {
-	struct spills *spills = xcalloc(1, sizeof(*spills));
+	struct copy_unwinder *self = xcalloc(1, sizeof(*self));
 	char *cache = xcalloc(1, ehprof_cache_size() + 64);
 
-	spills->cache_memory = cache;
-	spills->walk.ops = &operations;
-	spills->walk.cache = (void *)(cache + (-(uintptr_t)cache & 63));
-	spills->walk.scratch = xcalloc(1, ehprof_scratch_size());
-	spills->walk.max_frames = EHPROF_MAX_USER_FRAMES;
-	return spills;
+	self->loader = loader;
+	self->dsos = loader->cache;
+	self->sink = sink;
+	self->context = context;
+	self->cache_memory = cache;
+	self->unwinder.ops = &operations;
+	self->unwinder.cache = (void *)(cache + (-(uintptr_t)cache & 63));
+	self->unwinder.scratch = xcalloc(1, ehprof_scratch_size());
+	self->unwinder.max_frames = EHPROF_MAX_USER_FRAMES;
+	return self;
 }
 
-void spills_free(struct spills *spills)
+void copy_unwinder_free(struct copy_unwinder *self)
 {
-	if (!spills)
+	if (!self)
 		return;
-	vec_for_each(waiting, &spills->waiting)
+	vec_for_each(waiting, &self->waiting)
 		free(*waiting);
-	deferred_maps_expire(&spills->late, UINT64_MAX);
-	vec_free(&spills->waiting);
-	vec_free(&spills->finished);
-	free(spills->walk.scratch);
-	free(spills->cache_memory);
-	free(spills);
+	deferred_map_lists_expire(&self->deferred, UINT64_MAX);
+	vec_free(&self->waiting);
+	vec_free(&self->finished);
+	free(self->unwinder.scratch);
+	free(self->cache_memory);
+	free(self);
 }
 
-void spills_forget_rules(struct spills *spills)
+void copy_unwinder_forget_rules(struct copy_unwinder *self)
 {
-	memset(spills->walk.cache, 0, ehprof_cache_size());
+	memset(self->unwinder.cache, 0, ehprof_cache_size());
 }
 
-/* The frame that the walk's registers are at, or 0 if it is in no mapping. */
-static uint64_t current_frame(struct ehprof_unwinder *walk)
+/* The frame that the unwinder's registers are at, or 0 if it is in no mapping. */
+static uint64_t current_frame(struct ehprof_unwinder *unwinder)
 {
-	uint64_t address =
-		walk->regs.pc - !!(walk->regs.flags & EHPROF_REGS_CALLER);
+	uint64_t address = unwinder->regs.pc -
+			   !!(unwinder->regs.flags & EHPROF_REGS_CALLER);
 	struct ehprof_exec_mapping code;
 
-	return find_mapping(walk, address, &code) ? 0 : address + code.bias;
+	return find_mapping(unwinder, address, &code) ? 0 : address + code.bias;
 }
 
-static void begin(struct recorder *rec, const struct ehprof_sample *sample)
+static void begin(struct copy_unwinder *self,
+		  const struct ehprof_sample *sample)
 {
-	struct spills *spills = rec->spills;
-
-	spills->rec = rec;
-	spills->spill = sample_stack_copy(sample);
-	spills->time_ns = sample->time_ns;
-	spills->unread = NULL;
-	spills->used_late = false;
-	memcpy(&spills->walk.regs, spills->spill->regs,
-	       sizeof(spills->spill->regs));
+	self->copy = sample_stack_copy(sample);
+	self->time_ns = sample->time_ns;
+	self->unread = NULL;
+	self->used_deferred = false;
+	memcpy(&self->unwinder.regs, self->copy->regs,
+	       sizeof(self->copy->regs));
 }
 
-/* Walks on, and returns the result as a sample that has no spill. */
-static struct ehprof_sample *resume(struct recorder *rec,
+/* Unwinds on, and returns the result as a sample that has no stack copy. */
+static struct ehprof_sample *resume(struct copy_unwinder *self,
 				    const struct ehprof_sample *sample)
 {
-	struct spills *spills = rec->spills;
-	struct ehprof_unwinder *walk = &spills->walk;
-	size_t script_bytes = sample->nr_interp * sizeof(uint64_t);
-	struct ehprof_sample *whole;
-	enum ehprof_stop_reason end;
+	struct ehprof_unwinder *unwinder = &self->unwinder;
+	size_t interp_bytes = sample->nr_interp * sizeof(uint64_t);
+	struct ehprof_sample *result;
+	enum ehprof_stop_reason reason;
 
-	vec_reserve(&spills->finished, sample_bytes(sample) / sizeof(uint64_t) +
-					       EHPROF_MAX_USER_FRAMES);
-	whole = (void *)spills->finished.items;
-	memcpy(whole, sample, sample_bytes(sample) - script_bytes);
-	begin(rec, sample);
-	walk->frames = (uint64_t *)(whole + 1) + whole->nr_kernel;
-	walk->nr_frames = sample->nr_user;
-	walk->budget = BUDGET;
-	end = ehprof_unwind(walk);
+	vec_reserve(&self->finished, sample_bytes(sample) / sizeof(uint64_t) +
+					     EHPROF_MAX_USER_FRAMES);
+	result = (void *)self->finished.items;
+	memcpy(result, sample, sample_bytes(sample) - interp_bytes);
+	begin(self, sample);
+	unwinder->frames = (uint64_t *)(result + 1) + result->nr_kernel;
+	unwinder->nr_frames = sample->nr_user;
+	unwinder->budget = BUDGET;
+	reason = ehprof_unwind(unwinder);
 
-	/* A walk that can go no further still knows the frame that it is at. */
-	if (end == EHPROF_STOP_NOT_LOADED && walk->nr_frames < walk->max_frames)
-		walk->frames[walk->nr_frames++] = spills->missing_frame;
+	/* An unwind that can go no further still knows the frame that it is at. */
+	if (reason == EHPROF_STOP_NOT_LOADED &&
+	    unwinder->nr_frames < unwinder->max_frames)
+		unwinder->frames[unwinder->nr_frames++] = self->missing_frame;
 	if (sample->stop_reason == EHPROF_STOP_LOCK_BUSY &&
-	    !spills->spill->nr_segments && !stop_reason_is_complete(end) &&
-	    end != EHPROF_STOP_NOT_LOADED)
-		end = EHPROF_STOP_LOCK_BUSY;
-	memcpy(walk->frames + walk->nr_frames, sample_interp_words(sample),
-	       script_bytes);
-	whole->nr_user = (uint16_t)walk->nr_frames;
-	whole->stop_reason = end;
-	return whole;
+	    !self->copy->nr_segments && !stop_reason_is_complete(reason) &&
+	    reason != EHPROF_STOP_NOT_LOADED)
+		reason = EHPROF_STOP_LOCK_BUSY;
+	memcpy(unwinder->frames + unwinder->nr_frames,
+	       sample_interp_words(sample), interp_bytes);
+	result->nr_user = (uint16_t)unwinder->nr_frames;
+	result->stop_reason = reason;
+	return result;
 }
 
-static void want(struct recorder *rec, uint64_t frame)
+static void want(struct copy_unwinder *self, uint64_t frame)
 {
 	if (frame & EHPROF_FRAME_IN_DSO)
-		dso_cache_want_chunk(rec,
-				     dso_cache_get(rec, EHPROF_FRAME_ID(frame)),
-				     EHPROF_FRAME_OFFSET(frame));
+		dso_loader_want_table(self->loader, frame);
 }
 
-/* Asks for what the walk that has just ended with @end could go on with. */
-static struct need ask_for_more(struct recorder *rec,
-				enum ehprof_stop_reason end)
+/* Asks for what the unwind that has just stopped for @reason could go on with. */
+static struct need ask_for_more(struct copy_unwinder *self,
+				enum ehprof_stop_reason reason)
 {
-	struct spills *spills = rec->spills;
-	uint32_t request_id = spills->spill->request_id;
+	uint32_t request_id = self->copy->request_id;
 
-	if (end == EHPROF_STOP_NOT_LOADED) {
-		want(rec, spills->missing_frame);
-		return (struct need){ NEED_CHUNK, spills->missing_frame };
+	if (reason == EHPROF_STOP_NOT_LOADED) {
+		want(self, self->missing_frame);
+		return (struct need){ NEED_TABLE, self->missing_frame };
 	}
-	if (end == EHPROF_STOP_LOCK_BUSY && spills->unread) {
-		dso_cache_want_headers(rec, spills->unread);
+	if (reason == EHPROF_STOP_LOCK_BUSY && self->unread) {
+		dso_loader_want_headers(self->loader, self->unread);
 		return (struct need){ NEED_HEADERS,
-				      EHPROF_FRAME(spills->unread->id, 0) };
+				      EHPROF_FRAME(self->unread->id, 0) };
 	}
-	if (end == EHPROF_STOP_LOCK_BUSY && request_id &&
-	    !deferred_maps_have(&spills->late, request_id))
+	if (reason == EHPROF_STOP_LOCK_BUSY && request_id &&
+	    !deferred_map_lists_have(&self->deferred, request_id))
 		return (struct need){ NEED_MAPPINGS };
 	return (struct need){ NEED_NOTHING };
 }
 
 /* Delivers @sample, or returns false and says in @need what it waits for. */
-static bool attempt(struct recorder *rec, const struct ehprof_sample *sample,
-		    bool last_chance, struct need *need)
+static bool attempt(struct copy_unwinder *self,
+		    const struct ehprof_sample *sample, bool last_chance,
+		    struct need *need)
 {
-	const struct ehprof_sample *whole = resume(rec, sample);
+	const struct ehprof_sample *result = resume(self, sample);
 
 	drain_priority_check();
-	*need = ask_for_more(rec, whole->stop_reason);
+	*need = ask_for_more(self, result->stop_reason);
 	if (need->kind != NEED_NOTHING && !last_chance)
 		return false;
-	rec->stats.deferred_maps += rec->spills->used_late;
-	recorder_deliver(rec, whole);
+	self->sink(self->context, result,
+		   self->used_deferred ? COPY_FINISHED_BY_DEFERRED_MAPS :
+					 COPY_FINISHED);
 	return true;
 }
 
-/*
- * Script functions and perf maps go with their process, which may exit while a
- * sample waits. So they are read for as much of the stack as is known.
- */
-static void read_names_early(struct recorder *rec)
+void copy_unwinder_add(struct copy_unwinder *self,
+		       const struct ehprof_sample *sample)
 {
-	const struct ehprof_sample *part = (void *)rec->spills->finished.items;
-	struct runtime_stack stack = runtime_stack_of(part);
-
-	if (rec->opts.no_symbols ||
-	    (!stack.nr_interp && !runtimes_has_jit_code(&stack)))
-		return;
-	/* What is read is freed when the process is swept. */
-	processes_get(rec, part);
-	runtimes_notice(rec->runtimes, &stack);
-}
-
-void spills_add(struct recorder *rec, const struct ehprof_sample *sample)
-{
-	const struct ehprof_stack_copy *spill = sample_stack_copy(sample);
-	struct spills *spills = rec->spills;
+	const struct ehprof_stack_copy *copy = sample_stack_copy(sample);
 	size_t size = sample->record.size;
 	struct waiting *waiting;
 	struct need need;
 
-	if (!spill) {
-		recorder_deliver(rec, sample);
+	if (!copy) {
+		self->sink(self->context, sample, COPY_FINISHED);
 		return;
 	}
-	/* The module may lack a chunk that the reader has. */
+	/* The module may lack a table that the reader has. */
 	if (sample->stop_reason == EHPROF_STOP_NOT_LOADED) {
-		begin(rec, sample);
-		want(rec, current_frame(&spills->walk));
+		begin(self, sample);
+		want(self, current_frame(&self->unwinder));
 	}
-	if (attempt(rec, sample,
-		    spills->waiting_bytes + size > rec->limits.waiting_bytes,
+	if (attempt(self, sample,
+		    self->waiting_bytes + size >
+			    self->dsos->limits->waiting_bytes,
 		    &need))
 		return;
-	read_names_early(rec);
+	self->sink(self->context, (void *)self->finished.items, COPY_WAITS);
 	waiting = xmalloc(sizeof(*waiting) + size);
-	waiting->arrived_ns = rec->now_ns;
+	waiting->arrived_ns = self->dsos->now_ns;
 	waiting->need = need;
 	memcpy(waiting->record, sample, size);
-	spills->waiting_bytes += size;
-	vec_push(&spills->waiting, waiting);
+	self->waiting_bytes += size;
+	vec_push(&self->waiting, waiting);
 }
 
-void spills_add_mappings(struct recorder *rec,
-			 const struct ehprof_mappings *list)
+void copy_unwinder_add_mappings(struct copy_unwinder *self,
+				const struct ehprof_mappings *list)
 {
-	deferred_maps_add(&rec->spills->late, list, rec->now_ns);
+	deferred_map_lists_add(&self->deferred, list, self->dsos->now_ns);
 }
 
-static bool can_go_on(struct recorder *rec, const struct waiting *waiting)
+static bool can_go_on(struct copy_unwinder *self, const struct waiting *waiting)
 {
 	const struct ehprof_sample *sample = (const void *)waiting->record;
 	const struct need *need = &waiting->need;
-	struct dso *known;
-	const struct job *job;
+	struct dso *dso;
 
 	if (need->kind == NEED_MAPPINGS)
-		return deferred_maps_have(
-			&rec->spills->late,
-			sample_stack_copy(sample)->request_id);
-	known = dso_cache_get(rec, EHPROF_FRAME_ID(need->frame));
-	job = &known->jobs[JOB_TABLES];
-	if (known->failed || (!job->asked_ns && !job->working_ns))
+		return deferred_map_lists_have(
+			&self->deferred, sample_stack_copy(sample)->request_id);
+	dso = dso_cache_get(self->dsos, EHPROF_FRAME_ID(need->frame));
+	if (!dso_loader_is_pending(dso))
 		return true;
 	if (need->kind == NEED_HEADERS)
-		return known->has_headers;
-	return dso_cache_find_chunk(known, EHPROF_FRAME_OFFSET(need->frame));
+		return dso->has_headers;
+	return dso_cache_find_table(dso, EHPROF_FRAME_OFFSET(need->frame));
 }
 
-void spills_retry(struct recorder *rec, bool give_up)
+void copy_unwinder_retry(struct copy_unwinder *self, bool give_up)
 {
-	struct spills *spills = rec->spills;
 	size_t kept = 0;
 
-	vec_for_each(each, &spills->waiting) {
+	vec_for_each(each, &self->waiting) {
 		struct waiting *waiting = *each;
 		const struct ehprof_sample *sample = (void *)waiting->record;
 		bool last_chance =
 			give_up ||
-			rec->now_ns - waiting->arrived_ns >
+			self->dsos->now_ns - waiting->arrived_ns >
 				(waiting->need.kind == NEED_MAPPINGS ?
 					 DEFERRED_MAPS_PATIENCE_NS :
 					 TABLE_PATIENCE_NS);
 
-		if ((last_chance || can_go_on(rec, waiting)) &&
-		    attempt(rec, sample, last_chance, &waiting->need)) {
-			spills->waiting_bytes -= sample->record.size;
+		if ((last_chance || can_go_on(self, waiting)) &&
+		    attempt(self, sample, last_chance, &waiting->need)) {
+			self->waiting_bytes -= sample->record.size;
 			free(waiting);
 		} else {
-			spills->waiting.items[kept++] = waiting;
+			self->waiting.items[kept++] = waiting;
 		}
 	}
-	spills->waiting.count = kept;
-	deferred_maps_expire(&spills->late,
-			     MIN(rec->now_ns, spills_oldest_ns(spills)));
+	self->waiting.count = kept;
+	deferred_map_lists_expire(&self->deferred,
+				  MIN(self->dsos->now_ns,
+				      copy_unwinder_oldest_ns(self)));
 }
 
-uint64_t spills_oldest_ns(const struct spills *spills)
+uint64_t copy_unwinder_oldest_ns(const struct copy_unwinder *self)
 {
-	return spills->waiting.count ? spills->waiting.items[0]->arrived_ns :
-				       UINT64_MAX;
+	return self->waiting.count ? self->waiting.items[0]->arrived_ns :
+				     UINT64_MAX;
 }

@@ -28,12 +28,12 @@ struct mapping_list {
 	uint64_t arrived_ns;
 	bool unloads; /* the process has been seen to unmap a binary */
 	uint32_t program_id; /* or 0 */
-	uint64_t nr_headers_read; /* the recorder's, when needs were last followed */
+	uint64_t nr_headers_read; /* the cache's, when needs were last followed */
 	size_t count;
 	struct listed_mapping mappings[];
 };
 
-static uint32_t object_id(const struct ehprof_mapping *mapping)
+static uint32_t dso_id(const struct ehprof_mapping *mapping)
 {
 	uint64_t frame = mapping->start + mapping->bias;
 
@@ -75,23 +75,24 @@ static void inherit(struct mapping_list *list, const struct mapping_list *last)
 	for (size_t i = 0; i < last->count; i++) {
 		const struct ehprof_mapping *old = &last->mappings[i].mapping;
 
-		list->unloads |= object_id(old) && !same_code_in(list, old);
+		list->unloads |= dso_id(old) && !same_code_in(list, old);
 	}
 	for (size_t i = 0; i < list->count; i++) {
 		const struct ehprof_mapping *mapping =
 			&list->mappings[i].mapping;
 		const struct listed_mapping *old = same_code_in(last, mapping);
 
-		/* Generated code's mappings split and merge all the time. */
-		if (old && (object_id(mapping) ?
+		/* JIT code's mappings split and merge all the time. */
+		if (old && (dso_id(mapping) ?
 				    old->mapping.instance == mapping->instance :
 				    old->mapping.end >= mapping->end))
 			list->mappings[i].since_ns = old->since_ns;
 	}
 }
 
-void deferred_maps_add(struct deferred_maps *all,
-		       const struct ehprof_mappings *record, uint64_t now_ns)
+void deferred_map_lists_add(struct deferred_map_lists *all,
+			    const struct ehprof_mappings *record,
+			    uint64_t now_ns)
 {
 	const struct ehprof_mapping *mappings = (const void *)(record + 1);
 	struct mapping_list *last = map_get(&all->by_pid, record->pid), *list;
@@ -105,7 +106,7 @@ void deferred_maps_add(struct deferred_maps *all,
 		list->mappings[i] =
 			(struct listed_mapping){ mappings[i], record->time_ns };
 		if (mappings[i].flags & EHPROF_MAPPING_PROGRAM)
-			list->program_id = object_id(&mappings[i]);
+			list->program_id = dso_id(&mappings[i]);
 	}
 	if (list->count) {
 		if (last)
@@ -117,33 +118,34 @@ void deferred_maps_add(struct deferred_maps *all,
 	map_put(&all->by_request_id, record->request_id, list);
 }
 
-bool deferred_maps_have(const struct deferred_maps *all, uint32_t request_id)
+bool deferred_map_lists_have(const struct deferred_map_lists *all,
+			     uint32_t request_id)
 {
 	return map_get(&all->by_request_id, request_id);
 }
 
 /* The listed binaries whose headers have been read, by their own names. */
-static void index_libraries(const struct recorder *rec,
+static void index_libraries(const struct dso_cache *dsos,
 			    const struct mapping_list *list,
 			    struct map *by_name)
 {
 	for (size_t i = 0; i < list->count; i++) {
-		struct dso *known = map_get(
-			&rec->objects, object_id(&list->mappings[i].mapping));
+		struct dso *dso = map_get(&dsos->by_id,
+					  dso_id(&list->mappings[i].mapping));
 
-		if (known && known->has_headers)
-			map_put(by_name, known->needed.own_name, known);
+		if (dso && dso->has_headers)
+			map_put(by_name, dso->needed.own_name, dso);
 	}
 }
 
-static void mark_needed(const struct recorder *rec, struct mapping_list *list,
+static void mark_needed(const struct dso_cache *dsos, struct mapping_list *list,
 			const struct dso *program)
 {
 	AUTO_VEC VEC(const struct dso *) loaded = { 0 };
 	AUTO_MAP struct map unreached = { 0 };
 	size_t nr_needs = 0;
 
-	index_libraries(rec, list, &unreached);
+	index_libraries(dsos, list, &unreached);
 	vec_push(&loaded, program);
 	for (size_t next = 0; next < loaded.count && nr_needs < MAX_NEEDS;
 	     next++) {
@@ -160,41 +162,41 @@ static void mark_needed(const struct recorder *rec, struct mapping_list *list,
 		}
 	}
 	for (size_t i = 0; i < list->count; i++) {
-		const struct dso *known = map_get(
-			&rec->objects, object_id(&list->mappings[i].mapping));
+		const struct dso *dso = map_get(
+			&dsos->by_id, dso_id(&list->mappings[i].mapping));
 
 		list->mappings[i].needed =
-			known && known->has_headers &&
-			!map_get(&unreached, known->needed.own_name);
+			dso && dso->has_headers &&
+			!map_get(&unreached, dso->needed.own_name);
 	}
-	list->nr_headers_read = rec->nr_headers_read;
+	list->nr_headers_read = dsos->nr_headers_read;
 }
 
-static bool is_permanent(struct recorder *rec, struct mapping_list *list,
+static bool is_permanent(struct dso_cache *dsos, struct mapping_list *list,
 			 const struct listed_mapping *listed,
 			 struct dso **unread)
 {
-	struct dso *known = dso_cache_get(rec, object_id(&listed->mapping));
+	struct dso *dso = dso_cache_get(dsos, dso_id(&listed->mapping));
 	struct dso *program =
-		list->program_id ? dso_cache_get(rec, list->program_id) : NULL;
+		list->program_id ? dso_cache_get(dsos, list->program_id) : NULL;
 
-	if (known == program || known->kind == EHPROF_DSO_VDSO)
+	if (dso == program || dso->kind == EHPROF_DSO_VDSO)
 		return true;
-	if (!program || program->failed || known->failed)
+	if (!program || program->failed || dso->failed)
 		return false;
-	if (!program->has_headers || !known->has_headers) {
-		*unread = program->has_headers ? known : program;
+	if (!program->has_headers || !dso->has_headers) {
+		*unread = program->has_headers ? dso : program;
 		return false;
 	}
-	if (list->nr_headers_read != rec->nr_headers_read)
-		mark_needed(rec, list, program);
+	if (list->nr_headers_read != dsos->nr_headers_read)
+		mark_needed(dsos, list, program);
 	return listed->needed;
 }
 
-enum ehprof_stop_reason
-deferred_maps_find(struct recorder *rec, const struct deferred_maps *all,
-		   uint32_t request_id, uint64_t address, uint64_t time_ns,
-		   const struct ehprof_mapping **mapping, struct dso **unread)
+enum ehprof_stop_reason deferred_map_lists_find(
+	struct dso_cache *dsos, const struct deferred_map_lists *all,
+	uint32_t request_id, uint64_t address, uint64_t time_ns,
+	const struct ehprof_mapping **mapping, struct dso **unread)
 {
 	struct mapping_list *list = map_get(&all->by_request_id, request_id);
 	const struct listed_mapping *listed;
@@ -208,16 +210,16 @@ deferred_maps_find(struct recorder *rec, const struct deferred_maps *all,
 	if (listed->since_ns + (list->unloads ? UNLOADER_HOLD_NS : 0) <=
 	    time_ns)
 		return EHPROF_STOP_NONE;
-	/* Generated code can only have taken the place of a binary that went. */
-	if (object_id(*mapping) ? is_permanent(rec, list, listed, unread) :
-				  !list->unloads)
+	/* JIT code can only have taken the place of a binary that went. */
+	if (dso_id(*mapping) ? is_permanent(dsos, list, listed, unread) :
+			       !list->unloads)
 		return EHPROF_STOP_NONE;
 	return EHPROF_STOP_LOCK_BUSY;
 }
 
 static void expire(struct map *lists, uint64_t life_ns, uint64_t oldest_ns)
 {
-	AUTO_VEC offsets_t gone = { 0 };
+	AUTO_VEC VEC(uint64_t) gone = { 0 };
 
 	map_for_each(slot, lists) {
 		struct mapping_list *list = slot->pointer;
@@ -233,7 +235,8 @@ static void expire(struct map *lists, uint64_t life_ns, uint64_t oldest_ns)
 		map_free(lists);
 }
 
-void deferred_maps_expire(struct deferred_maps *all, uint64_t oldest_ns)
+void deferred_map_lists_expire(struct deferred_map_lists *all,
+			       uint64_t oldest_ns)
 {
 	expire(&all->by_request_id, DEFERRED_MAPS_PATIENCE_NS, oldest_ns);
 	expire(&all->by_pid,

@@ -3,30 +3,34 @@
 #ifndef EHPROF_RECORDER_DEFERRED_MAP_LISTS_H
 #define EHPROF_RECORDER_DEFERRED_MAP_LISTS_H
 
-#include "recorder/recorder_internal.h"
+#include "recorder/dso_cache.h"
+#include "util/clock.h"
 
-/* How long a spill waits for its list, and a list for its spills. */
+/* How long a stack copy waits for its list, and a list for its copies. */
 #define DEFERRED_MAPS_PATIENCE_NS (2 * NS_PER_SECOND)
 
 /* All zero is empty. */
-struct deferred_maps {
+struct deferred_map_lists {
 	struct map by_request_id;
 	struct map by_pid; /* the latest list of each process */
 };
 
-void deferred_maps_add(struct deferred_maps *all,
-		       const struct ehprof_mappings *record, uint64_t now_ns);
-bool deferred_maps_have(const struct deferred_maps *all, uint32_t request_id);
+void deferred_map_lists_add(struct deferred_map_lists *all,
+			    const struct ehprof_mappings *record,
+			    uint64_t now_ns);
+bool deferred_map_lists_have(const struct deferred_map_lists *all,
+			     uint32_t request_id);
 /*
  * Gives the mapping that held @address at @time_ns, or EHPROF_STOP_NO_MAPPING, or
  * EHPROF_STOP_LOCK_BUSY if it is not sure. It may become sure once it has the
- * headers of the object that it leaves in @unread.
+ * headers of the DSO that it leaves in @unread.
  */
-enum ehprof_stop_reason
-deferred_maps_find(struct recorder *rec, const struct deferred_maps *all,
-		   uint32_t request_id, uint64_t address, uint64_t time_ns,
-		   const struct ehprof_mapping **mapping, struct dso **unread);
-/* Frees the lists that no spill which arrived from @oldest_ns on can need. */
-void deferred_maps_expire(struct deferred_maps *all, uint64_t oldest_ns);
+enum ehprof_stop_reason deferred_map_lists_find(
+	struct dso_cache *dsos, const struct deferred_map_lists *all,
+	uint32_t request_id, uint64_t address, uint64_t time_ns,
+	const struct ehprof_mapping **mapping, struct dso **unread);
+/* Frees the lists that no copy which arrived from @oldest_ns on can need. */
+void deferred_map_lists_expire(struct deferred_map_lists *all,
+			       uint64_t oldest_ns);
 
 #endif

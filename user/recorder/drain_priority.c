@@ -29,8 +29,8 @@ static __thread struct {
 	int nice;
 	uint64_t checked_ns, used_ns;
 	int64_t credit_ns;
-	uint64_t watched_ns,
-		watched_used_ns; /* of the threads that it lends to */
+	/* When it last looked at the threads that it lends to, and their time. */
+	uint64_t watched_ns, watched_used_ns;
 } self;
 
 static void raise_limit(int resource, rlim_t wanted)
@@ -50,6 +50,17 @@ void drain_priority_allow(void)
 	raise_limit(RLIMIT_NICE, 20 - BEST_NICE);
 }
 
+void drain_priority_init_lock(pthread_mutex_t *lock)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+	if (pthread_mutex_init(lock, &attributes))
+		pthread_mutex_init(lock, NULL);
+	pthread_mutexattr_destroy(&attributes);
+}
+
 /* Threads that this one starts inherit nothing. musl has no such function. */
 static bool set_policy(int policy, int priority)
 {
@@ -64,7 +75,7 @@ void drain_priority_raise(void)
 	if (!self.started) {
 		self.started = true;
 		self.nice = getpriority(PRIO_PROCESS, 0);
-		/* Whoever started the reader with a priority has chosen. */
+		/* A priority that the reader was started with is kept. */
 		self.unwanted = self.nice > 0 || syscall(SYS_sched_getscheduler,
 							 0) != SCHED_OTHER;
 	}

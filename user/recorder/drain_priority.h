@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Lets the drain thread run ahead of a crowd, within a small share of a CPU. */
+/* Lets the drain thread run ahead of busy threads, within a small share of a CPU. */
 #ifndef EHPROF_RECORDER_DRAIN_PRIORITY_H
 #define EHPROF_RECORDER_DRAIN_PRIORITY_H
 
@@ -9,6 +9,8 @@
 
 /* Raises the process's limits, so that the rest needs no capability. */
 void drain_priority_allow(void);
+/* A thread that holds @lock gets the drain thread's priority while that waits. */
+void drain_priority_init_lock(pthread_mutex_t *lock);
 /* For the drain thread, each time before it sleeps. */
 void drain_priority_raise(void);
 /* Gives the priority up if the share is spent. Does nothing on other threads. */

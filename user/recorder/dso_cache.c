@@ -1,66 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The reader's table of objects, and how long each is kept. */
-#include <sys/ioctl.h>
+/* The reader's table of DSOs, and how long each is kept. */
+#include "recorder/dso_cache.h"
 
-#include "recorder/recorder_internal.h"
+#include <sys/eventfd.h>
+
+#include "util/clock.h"
 #include "util/text.h"
 
-/* Short of the module's limits, so that it always has a slot to spare. */
+/* These are short of the module's limits, so that it always has a slot to spare. */
 #define MAX_REGISTERED (EHPROF_MAX_DSOS * 3 / 4)
 #define MAX_PER_USER (EHPROF_MAX_DSOS * 3 / 8)
 
-#define FILE_IDLE_NS NS_PER_SECOND
-#define UPLOAD_PAUSE_NS (100 * NS_PER_MS)
 #define UNUSED_NS (120 * NS_PER_SECOND)
 
-static size_t chunk_bytes(const struct unwind_table *chunk)
+static size_t table_bytes(const struct unwind_table *table)
 {
-	return chunk->size + chunk->nr_entries * sizeof(*chunk->index);
+	return table->size + table->nr_entries * sizeof(*table->index);
 }
 
-static void free_chunks(struct recorder *rec, struct dso *known)
+void dso_cache_drop_tables(struct dso_cache *cache, struct dso *dso)
 {
-	vec_for_each(kept, &known->chunks) {
-		rec->chunk_bytes -= chunk_bytes(kept->chunk);
-		free(kept->chunk);
+	vec_for_each(kept, &dso->tables) {
+		cache->table_bytes -= table_bytes(kept->table);
+		free(kept->table);
 	}
-	vec_free(&known->chunks);
+	vec_free(&dso->tables);
 }
 
-void dso_cache_release(struct recorder *rec, struct dso *known)
+void dso_cache_release(struct dso_cache *cache, struct dso *dso)
 {
-	if (known->released)
+	if (dso->released)
 		return;
-	known->released = true;
-	rec->nr_registered--;
-	ioctl(rec->device, EHPROF_IOC_RELEASE, (unsigned long)known->id);
+	dso->released = true;
+	cache->nr_registered--;
+	cache->backend->ops->release_dso(cache->backend, dso->id);
 }
 
-/* A user with too many objects loses one of their own. */
-static void make_room(struct recorder *rec, uint32_t uid)
+/* A user with too many DSOs loses one of their own. */
+static void make_room(struct dso_cache *cache, uint32_t uid)
 {
 	struct dso *oldest = NULL, *oldest_own = NULL;
 	size_t own = 0;
 
-	if (rec->nr_registered < MAX_PER_USER)
+	if (cache->nr_registered < MAX_PER_USER)
 		return;
-	vec_for_each(each, &rec->registered) {
-		struct dso *known = *each;
+	vec_for_each(each, &cache->registered) {
+		struct dso *dso = *each;
 
-		if (known->released)
+		if (dso->released)
 			continue;
-		if (!oldest || known->used_ns < oldest->used_ns)
-			oldest = known;
-		if (known->user.uid != uid)
+		if (!oldest || dso->used_ns < oldest->used_ns)
+			oldest = dso;
+		if (dso->user.uid != uid)
 			continue;
 		own++;
-		if (!oldest_own || known->used_ns < oldest_own->used_ns)
-			oldest_own = known;
+		if (!oldest_own || dso->used_ns < oldest_own->used_ns)
+			oldest_own = dso;
 	}
 	if (uid && own >= MAX_PER_USER)
-		dso_cache_release(rec, oldest_own);
-	else if (oldest && rec->nr_registered >= MAX_REGISTERED)
-		dso_cache_release(rec, oldest);
+		dso_cache_release(cache, oldest_own);
+	else if (oldest && cache->nr_registered >= MAX_REGISTERED)
+		dso_cache_release(cache, oldest);
 }
 
 static char *path_of(struct ehprof_dso_info *info)
@@ -75,279 +75,187 @@ static char *path_of(struct ehprof_dso_info *info)
 	return xstrdup(*info->path ? info->path : "unknown");
 }
 
-static struct dso *add(struct recorder *rec, uint32_t id)
+static struct dso *add(struct dso_cache *cache, uint32_t id)
 {
-	struct dso *known = xcalloc(1, sizeof(*known));
+	struct dso *dso = xcalloc(1, sizeof(*dso));
 	struct ehprof_dso_info info = { .id = id };
 
-	known->released = ioctl(rec->device, EHPROF_IOC_DESCRIBE, &info);
-	known->failed = known->released;
-	known->id = id;
-	known->kind = info.kind;
-	known->isa = info.isa;
-	known->user.uid = info.uid;
-	known->user.gid = info.gid;
-	known->device = info.device;
-	known->user.pid = (pid_t)info.pid;
-	known->size = info.size;
-	known->mapped_offset = info.offset;
-	known->protection = info.protection;
-	known->has_path = *info.path;
-	known->path = path_of(&info);
-	known->passed_fd = -1;
-	for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
-		known->jobs[kind].known = known;
-		known->jobs[kind].kind = kind;
+	dso->released =
+		cache->backend->ops->describe_dso(cache->backend, &info);
+	dso->failed = dso->released;
+	dso->id = id;
+	dso->kind = info.kind;
+	dso->isa = info.isa;
+	dso->user.uid = info.uid;
+	dso->user.gid = info.gid;
+	dso->device = info.device;
+	dso->user.pid = (pid_t)info.pid;
+	dso->size = info.size;
+	dso->mapped_offset = info.offset;
+	dso->protection = info.protection;
+	dso->has_path = *info.path;
+	dso->path = path_of(&info);
+	if (!dso->released) {
+		make_room(cache, dso->user.uid);
+		cache->nr_registered++;
+		vec_push(&cache->registered, dso);
 	}
-	if (!known->released) {
-		make_room(rec, known->user.uid);
-		rec->nr_registered++;
-		vec_push(&rec->registered, known);
-	}
-	map_put(&rec->objects, id, known);
-	return known;
+	map_put(&cache->by_id, id, dso);
+	return dso;
 }
 
-struct dso *dso_cache_get(struct recorder *rec, uint32_t id)
+struct dso *dso_cache_get(struct dso_cache *cache, uint32_t id)
 {
-	struct dso *known = map_get(&rec->objects, id);
+	struct dso *dso = map_get(&cache->by_id, id);
 
-	if (!known)
-		known = add(rec, id);
-	known->used_ns = rec->now_ns;
-	return known;
+	if (!dso)
+		dso = add(cache, id);
+	dso->used_ns = cache->now_ns;
+	return dso;
 }
 
-static void ask(struct recorder *rec, struct job *job)
+bool dso_cache_use_address(struct dso_cache *cache, struct dso *dso,
+			   uint64_t offset)
 {
-	if (!job->asked_ns)
-		job->asked_ns = rec->now_ns;
-	loaders_queue(rec, job);
+	struct symbolized_address *address = map_get(&dso->addresses, offset);
+
+	if (address)
+		address->used_ns = cache->now_ns;
+	if (address || dso->failed)
+		return false;
+	address = xcalloc(1, sizeof(*address));
+	address->used_ns = cache->now_ns;
+	map_put(&dso->addresses, offset, address);
+	cache->nr_addresses += !dso->released;
+	dso->nr_counted_addresses += !dso->released;
+	return true;
 }
 
-void dso_cache_note_frame(struct recorder *rec, uint64_t frame)
+struct cached_table *dso_cache_find_table(struct dso *dso, uint64_t offset)
 {
-	struct dso *known = dso_cache_get(rec, EHPROF_FRAME_ID(frame));
-	uint64_t offset = EHPROF_FRAME_OFFSET(frame);
-	struct site *site = map_get(&known->sites, offset);
-
-	if (site)
-		site->used_ns = rec->now_ns;
-	if (site || known->failed)
-		return;
-	site = xcalloc(1, sizeof(*site));
-	site->used_ns = rec->now_ns;
-	map_put(&known->sites, offset, site);
-	rec->nr_sites += !known->released;
-	known->nr_counted_sites += !known->released;
-	vec_push(&known->jobs[JOB_TABLES].sites, offset);
-	ask(rec, &known->jobs[JOB_TABLES]);
-}
-
-struct kept_chunk *dso_cache_find_chunk(struct dso *known, uint64_t offset)
-{
-	offset -= known->lead;
-	vec_for_each(kept, &known->chunks)
-		if (offset >= kept->chunk->start && offset < kept->chunk->end)
+	offset -= dso->offset_bias;
+	vec_for_each(kept, &dso->tables)
+		if (offset >= kept->table->start && offset < kept->table->end)
 			return kept;
 	return NULL;
 }
 
-void dso_cache_want_headers(struct recorder *rec, struct dso *known)
+void dso_cache_keep_table(struct dso_cache *cache, struct dso *dso,
+			  struct unwind_table *table)
 {
-	ask(rec, &known->jobs[JOB_TABLES]);
-}
+	struct cached_table fresh = { table, clock_monotonic_ns() };
 
-void dso_cache_want_chunk(struct recorder *rec, struct dso *known,
-			  uint64_t offset)
-{
-	const struct kept_chunk *kept = dso_cache_find_chunk(known, offset);
-
-	/* Samples from before an upload keep arriving for a moment. */
-	if (known->failed ||
-	    (kept && rec->now_ns < kept->uploaded_ns + UPLOAD_PAUSE_NS))
-		return;
-	vec_push(&known->wanted, offset);
-	ask(rec, &known->jobs[JOB_TABLES]);
-}
-
-void dso_cache_keep_chunk(struct recorder *rec, struct dso *known,
-			  struct unwind_table *chunk)
-{
-	struct kept_chunk fresh = { chunk, clock_monotonic_ns() };
-
-	vec_for_each(kept, &known->chunks) {
-		if (kept->chunk->start == chunk->start) {
+	eventfd_write(cache->wake_fd, 1);
+	vec_for_each(kept, &dso->tables) {
+		if (kept->table->start == table->start) {
 			kept->uploaded_ns = fresh.uploaded_ns;
-			free(chunk);
+			free(table);
 			return;
 		}
 	}
-	rec->chunk_bytes += chunk_bytes(chunk);
-	vec_push(&known->chunks, fresh);
+	cache->table_bytes += table_bytes(table);
+	vec_push(&dso->tables, fresh);
 }
 
-static void free_site(struct site *site)
+static void free_address(struct symbolized_address *address)
 {
-	free(site->frames);
-	free(site);
+	free(address->frames);
+	free(address);
 }
 
-static void free_object(struct recorder *rec, struct dso *known)
+static void free_dso(struct dso_cache *cache, struct dso *dso)
 {
-	for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
-		job_free_state(&known->jobs[kind]);
-		vec_free(&known->jobs[kind].sites);
-	}
-	map_for_each(slot, &known->sites)
-		free_site(slot->pointer);
-	map_for_each(slot, &known->strings)
+	map_for_each(slot, &dso->addresses)
+		free_address(slot->pointer);
+	map_for_each(slot, &dso->strings)
 		free(slot->pointer);
-	free_chunks(rec, known);
-	map_free(&known->sites);
-	map_free(&known->strings);
-	vec_free(&known->wanted);
-	vec_free(&known->segments);
-	vec_free(&known->needed.names);
-	close_at(&known->passed_fd);
-	free(known->unpacked);
-	free(known->path);
-	free(known);
+	dso_cache_drop_tables(cache, dso);
+	map_free(&dso->addresses);
+	map_free(&dso->strings);
+	vec_free(&dso->segments);
+	vec_free(&dso->needed.names);
+	free(dso->unpacked);
+	free(dso->path);
+	free(dso);
 }
 
-/* Returns true if neither job has anything left to do or to free. */
-static bool tidy_jobs(struct recorder *rec, struct dso *known)
-{
-	/* A waiting spill may have frames here, and the file may be deleted. */
-	bool needed = !known->released &&
-		      known->used_ns >= spills_oldest_ns(rec->spills);
-	bool done = true;
-
-	for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
-		struct job *job = &known->jobs[kind];
-
-		/* A job with no work closes its file. */
-		if (!job->running && !needed &&
-		    (job->has_file || (job->has_state && known->released)) &&
-		    rec->now_ns > job->changed_ns + FILE_IDLE_NS)
-			loaders_queue(rec, job);
-		done &= !job->queued && !job->running && !job->has_state;
-	}
-	return done;
-}
-
-/* Releasing an object is how it is forgotten. A later sample starts it afresh. */
-static void age_registered(struct recorder *rec, uint64_t horizon_ns)
+void dso_cache_release_unused(struct dso_cache *cache, uint64_t horizon_ns)
 {
 	size_t kept = 0;
 
-	vec_for_each(each, &rec->registered) {
-		struct dso *known = *each;
+	vec_for_each(each, &cache->registered) {
+		struct dso *dso = *each;
 
-		if ((known->used_ns < horizon_ns &&
-		     known->used_ns + UNUSED_NS < rec->now_ns) ||
-		    (known->retry_ns && known->retry_ns < rec->now_ns))
-			dso_cache_release(rec, known);
-		if (known->released)
-			rec->nr_sites -= known->nr_counted_sites;
+		if ((dso->used_ns < horizon_ns &&
+		     dso->used_ns + UNUSED_NS < cache->now_ns) ||
+		    (dso->retry_ns && dso->retry_ns < cache->now_ns))
+			dso_cache_release(cache, dso);
+		if (dso->released)
+			cache->nr_addresses -= dso->nr_counted_addresses;
 		else
-			rec->registered.items[kept++] = known;
+			cache->registered.items[kept++] = dso;
 	}
-	rec->registered.count = kept;
+	cache->registered.count = kept;
 }
 
-struct unused_site {
+struct unused_address {
 	uint64_t used_ns, offset;
-	struct dso *known;
+	struct dso *dso;
 };
 
 static int least_recent_first(const void *a, const void *b)
 {
-	return COMPARE(((const struct unused_site *)a)->used_ns,
-		       ((const struct unused_site *)b)->used_ns);
+	return COMPARE(((const struct unused_address *)a)->used_ns,
+		       ((const struct unused_address *)b)->used_ns);
 }
 
 /*
- * Forgets the addresses that have gone unsampled longest. One that no window holds
- * is in no job either, unless that job is older than the windows.
+ * Forgets the addresses that have gone unsampled longest. One that no interval
+ * holds is in no job either, unless that job is older than the intervals.
  */
-static void prune_sites(struct recorder *rec, uint64_t horizon_ns)
+void dso_cache_prune_addresses(struct dso_cache *cache, uint64_t horizon_ns)
 {
-	AUTO_VEC VEC(struct unused_site) unused = { 0 };
+	AUTO_VEC VEC(struct unused_address) unused = { 0 };
 
-	if (rec->nr_sites <= rec->limits.addresses ||
-	    horizon_ns == rec->sites_pruned_for_ns)
+	if (cache->nr_addresses <= cache->limits->addresses ||
+	    horizon_ns == cache->pruned_for_ns)
 		return;
-	rec->sites_pruned_for_ns = horizon_ns;
-	vec_for_each(each, &rec->registered) {
-		uint64_t before_ns = horizon_ns;
+	cache->pruned_for_ns = horizon_ns;
+	vec_for_each(each, &cache->registered) {
+		uint64_t before_ns =
+			MIN(horizon_ns, (*each)->pending_ns ?: UINT64_MAX);
 
-		for (int kind = 0; kind < NR_JOB_KINDS; kind++) {
-			const struct job *job = &(*each)->jobs[kind];
+		map_for_each(slot, &(*each)->addresses) {
+			const struct symbolized_address *address =
+				slot->pointer;
 
-			before_ns = MIN(before_ns, job->asked_ns ?: UINT64_MAX);
-			before_ns =
-				MIN(before_ns, job->working_ns ?: UINT64_MAX);
-		}
-		map_for_each(slot, &(*each)->sites) {
-			const struct site *site = slot->pointer;
-
-			if (site->used_ns < before_ns)
-				vec_push(&unused,
-					 { site->used_ns, slot->key, *each });
+			if (address->used_ns < before_ns)
+				vec_push(&unused, { address->used_ns, slot->key,
+						    *each });
 		}
 	}
 	vec_sort(&unused, least_recent_first);
-	vec_for_each(site, &unused) {
-		if (rec->nr_sites <= rec->limits.addresses / 4 * 3)
+	vec_for_each(address, &unused) {
+		if (cache->nr_addresses <= cache->limits->addresses / 4 * 3)
 			break;
-		free_site(map_get(&site->known->sites, site->offset));
-		map_remove(&site->known->sites, site->offset);
-		site->known->nr_counted_sites--;
-		rec->nr_sites--;
+		free_address(
+			map_get(&address->dso->addresses, address->offset));
+		map_remove(&address->dso->addresses, address->offset);
+		address->dso->nr_counted_addresses--;
+		cache->nr_addresses--;
 	}
 }
 
-static bool is_listed(const struct recorder *rec, const struct dso *known)
+void dso_cache_remove(struct dso_cache *cache, struct dso *dso)
 {
-	vec_for_each(each, &rec->registered)
-		if (*each == known)
-			return true;
-	return false;
+	map_remove(&cache->by_id, dso->id);
+	free_dso(cache, dso);
 }
 
-void dso_cache_sweep(struct recorder *rec, uint64_t horizon_ns)
+void dso_cache_free(struct dso_cache *cache)
 {
-	bool spills_wait = spills_oldest_ns(rec->spills) != UINT64_MAX;
-	size_t budget = rec->limits.table_bytes * (spills_wait ? 4 : 1);
-	AUTO_VEC VEC(struct dso *) gone = { 0 };
-
-	age_registered(rec, horizon_ns);
-	prune_sites(rec, horizon_ns);
-	map_for_each(slot, &rec->objects) {
-		struct dso *known = slot->pointer;
-		bool done = tidy_jobs(rec, known);
-
-		if (rec->chunk_bytes > budget || (done && known->released))
-			free_chunks(rec, known);
-		if (done && known->released && known->used_ns < horizon_ns &&
-		    !is_listed(rec, known))
-			vec_push(&gone, known);
-	}
-	vec_for_each(each, &gone) {
-		runtimes_forget_dso(rec->runtimes, (*each)->id);
-		map_remove(&rec->objects, (*each)->id);
-		free_object(rec, *each);
-	}
-	/* The ids may be used again. */
-	if (gone.count)
-		spills_forget_rules(rec->spills);
-}
-
-void dso_cache_free_all(struct recorder *rec)
-{
-	map_for_each(slot, &rec->objects)
-		free_object(rec, slot->pointer);
-	map_free(&rec->objects);
-	vec_free(&rec->registered);
+	map_for_each(slot, &cache->by_id)
+		free_dso(cache, slot->pointer);
+	map_free(&cache->by_id);
+	vec_free(&cache->registered);
 }

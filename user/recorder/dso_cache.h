@@ -1,56 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the reader knows of the module's objects, and the work on them. */
+/* What the reader has learnt of each DSO: its unwind tables and its addresses. */
 #ifndef EHPROF_RECORDER_DSO_CACHE_H
 #define EHPROF_RECORDER_DSO_CACHE_H
 
-#include "ehprof/ioctl.h"
-#include "elf/needed.h"
+#include "backend/backend.h"
 #include "cfi/unwind_tables.h"
+#include "elf/needed.h"
+#include "recorder/recorder_limits.h"
 #include "symbols/symbolizer.h"
 #include "util/map.h"
+#include "util/thread.h"
 #include "util/vec.h"
 
-struct recorder;
-
-typedef VEC(uint64_t) offsets_t;
-
-/* One address that a stack has in an object. */
-struct site {
-	struct address_info facts;
+/* One address that a stack has in a DSO. */
+struct symbolized_address {
+	struct address_info info;
 	uint64_t used_ns;
 	uint32_t nr_frames;
 	struct source_frame *frames;
 };
 
-/*
- * Each object has two jobs, with a copy of the ELF state each, so that slow
- * debug information never holds up unwind data.
- */
-enum job_kind {
-	JOB_TABLES,
-	JOB_NAMES,
-	NR_JOB_KINDS
-};
-
-struct job {
-	struct dso *known;
-	enum job_kind kind;
-	offsets_t sites; /* that wait for this job */
-	bool queued, running, opening;
-	bool has_file, has_state;
-	unsigned int read_errors; /* runs in a row that met one */
-	uint64_t asked_ns; /* when its oldest waiting work came, or 0 */
-	uint64_t working_ns; /* likewise for the work in hand */
-	uint64_t changed_ns; /* when it last began or ended */
-
-	/* For the thread that runs the job. */
-	struct elf_file *elf;
-	unsigned long errors_before; /* elf_file_read_errors() as the run began */
-	bool open_failed;
-};
-
-struct kept_chunk {
-	struct unwind_table *chunk;
+struct cached_table {
+	struct unwind_table *table;
 	uint64_t uploaded_ns;
 };
 
@@ -65,21 +36,23 @@ struct dso {
 	char *path;
 	bool has_path; /* else @path only stands in for one */
 	uint64_t used_ns;
-	bool released; /* the module has forgotten it */
+	bool released; /* the backend has forgotten it */
 	bool failed; /* its bytes cannot be had */
 	uint64_t retry_ns; /* when to start afresh after errors, or 0 */
-	struct map sites; /* by the offset in a frame */
-	size_t nr_counted_sites; /* in the recorder's total */
-	VEC(struct kept_chunk) chunks;
-	offsets_t wanted; /* offsets whose chunks are needed */
-	struct job jobs[NR_JOB_KINDS];
-	int passed_fd; /* from the first job to the second, or -1 */
+	struct map addresses; /* by the offset in a frame */
+	size_t nr_counted_addresses; /* in the cache's total */
+	VEC(struct cached_table) tables;
+
+	/* The loader's. */
+	struct dso_jobs *jobs;
+	uint64_t pending_ns; /* when its oldest unfinished work came, as of a sweep */
+	struct map strings; /* that the addresses' frames point to */
 
 	/* Set when it is first read. */
 	bool has_headers;
 	struct needed needed;
 	VEC(struct elf_segment) segments; /* the executable ones */
-	uint64_t lead; /* a frame's offset less this is a file offset */
+	uint64_t offset_bias; /* a frame's offset less this is a file offset */
 	bool is_program;
 	char build_id[BUILD_ID_SIZE];
 
@@ -88,42 +61,43 @@ struct dso {
 	void *unpacked; /* the program that a packed one holds */
 	size_t unpacked_size; /* written under the lock, before it is allocated */
 	uint64_t stub_end; /* the address where the packer's code ends */
-
-	/* For the thread that runs each job. */
-	struct unwind_tables *tables;
-	struct symbolizer *symbols;
-	size_t symbol_bytes;
-	bool has_identity;
-	struct map strings; /* that the sites' frames point to */
 };
 
-/* dso_cache.c. All of it needs the recorder's lock. */
-/* Adds the object if it is new, and marks it as used. */
-struct dso *dso_cache_get(struct recorder *rec, uint32_t id);
-/* Has the place of @frame described and named, unless it has been. */
-void dso_cache_note_frame(struct recorder *rec, uint64_t frame);
-struct kept_chunk *dso_cache_find_chunk(struct dso *known, uint64_t offset);
-void dso_cache_want_headers(struct recorder *rec, struct dso *known);
-/* Has the chunk with @offset loaded, into the module too. */
-void dso_cache_want_chunk(struct recorder *rec, struct dso *known,
-			  uint64_t offset);
-void dso_cache_keep_chunk(struct recorder *rec, struct dso *known,
-			  struct unwind_table *chunk);
-void dso_cache_release(struct recorder *rec, struct dso *known);
-/* Closes idle files, and frees what has been unused since @horizon_ns. */
-void dso_cache_sweep(struct recorder *rec, uint64_t horizon_ns);
-void dso_cache_free_all(struct recorder *rec);
+struct dso_cache {
+	/* Set by the owner. The rest is zero at first. */
+	pthread_mutex_t *lock; /* guards the cache, and is held for each call */
+	struct backend *backend;
+	const struct recorder_limits *limits;
+	int wake_fd; /* an eventfd, written when a stack copy may be able to go on */
+	uint64_t now_ns; /* as of the latest drain */
 
-/* loader_threads.c. These need the lock too, and the waiting ones let go of it. */
-void loaders_queue(struct recorder *rec, struct job *job);
-/* Whether work asked for by @since_ns is unfinished and not given up on. */
-bool loaders_are_behind(const struct recorder *rec, uint64_t since_ns);
-/* Returns false if a thread is stuck in a file system and cannot be ended. */
-bool loaders_stop(struct recorder *rec);
+	struct map by_id;
+	/* Those that the backend has, and until the next sweep, had. */
+	VEC(struct dso *) registered;
+	size_t nr_registered, nr_addresses, table_bytes;
+	uint64_t nr_headers_read; /* of DSOs, ever */
+	uint64_t pruned_for_ns; /* the horizon at the last try */
+};
 
-/* dso_loader.c. Called with the lock, which it lets go of while it reads. */
-void job_run(struct recorder *rec, struct job *job);
-/* Frees all that the job's thread keeps. Needs no lock. */
-void job_free_state(struct job *job);
+/* Its DSOs must have no jobs left. */
+void dso_cache_free(struct dso_cache *cache);
+/* Adds the DSO if it is new, and marks it as used. */
+struct dso *dso_cache_get(struct dso_cache *cache, uint32_t id);
+/* Marks the address as used. Returns true if it is new, and yet to be symbolized. */
+bool dso_cache_use_address(struct dso_cache *cache, struct dso *dso,
+			   uint64_t offset);
+struct cached_table *dso_cache_find_table(struct dso *dso, uint64_t offset);
+/* Takes @table. */
+void dso_cache_keep_table(struct dso_cache *cache, struct dso *dso,
+			  struct unwind_table *table);
+void dso_cache_drop_tables(struct dso_cache *cache, struct dso *dso);
+
+/* Has the backend forget @dso. A later sample starts it afresh, with a new id. */
+void dso_cache_release(struct dso_cache *cache, struct dso *dso);
+/* No interval holds what has gone unused since @horizon_ns. */
+void dso_cache_release_unused(struct dso_cache *cache, uint64_t horizon_ns);
+void dso_cache_prune_addresses(struct dso_cache *cache, uint64_t horizon_ns);
+/* Frees @dso, which must have no jobs and be registered no more. */
+void dso_cache_remove(struct dso_cache *cache, struct dso *dso);
 
 #endif

@@ -1,340 +1,229 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The work on one object: its unwind data, and the names of its sites. Results
- * count only once the module confirms that the file did not change meanwhile.
+ * Decides when each DSO is read. Any user can mount a file system that never
+ * answers, so a device or a user gets only a few threads, and nobody waits for ever.
  */
-#include <fcntl.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
+#include "recorder/dso_loader.h"
 
-#include "recorder/dso_open.h"
+#include "util/clock.h"
 
-#define MAX_TRIES 3
-#define RETRY_NS (3 * NS_PER_SECOND)
+#define MAX_PER_USER (WORK_POOL_MAX_THREADS / 2)
+#define STOP_PATIENCE_NS (200 * NS_PER_MS)
+#define FILE_IDLE_NS NS_PER_SECOND
+#define UPLOAD_PAUSE_NS (100 * NS_PER_MS)
 
-static bool start_tables(struct recorder *rec, struct job *job)
+static struct job *job_of(const struct work *work)
 {
-	struct unwind_tables_options opts = { .no_derive =
-						      rec->opts.no_derive };
-	struct dso *known = job->known;
-	struct ehprof_interp_layout script;
+	return container_of(work, struct job, work);
+}
 
-	if (known->tables)
-		return true;
-	UNLOCKED(rec);
+static struct dso *dso_of(const struct work *work)
+{
+	return job_of(work)->reader.dso;
+}
 
-	if (!succeeded(unwind_tables_new(job->elf, &opts, &known->tables)) ||
-	    job_met_read_error(job))
-		return false;
-	if (runtimes_add_dso(rec->runtimes, known->id, job->elf, known->tables,
-			     &script))
-		ioctl(rec->device, EHPROF_IOC_ATTACH_INTERP, &script);
+static bool builds_tables(const struct work *work)
+{
+	return work == &dso_of(work)->jobs->tables.work;
+}
+
+/* Root has no limit. */
+static bool share_a_user(const struct work *one, const struct work *other)
+{
+	return dso_of(one)->user.uid &&
+	       dso_of(one)->user.uid == dso_of(other)->user.uid;
+}
+
+static bool has_room(const struct work_pool *pool, const struct work *work)
+{
+	unsigned int room = builds_tables(work) ? 2 : 1,
+		     user_room = MAX_PER_USER;
+
+	vec_for_each(other, &pool->running) {
+		if (builds_tables(*other) == builds_tables(work) &&
+		    dso_of(*other)->device == dso_of(work)->device && !--room)
+			return false;
+		if (share_a_user(*other, work) && !--user_room)
+			return false;
+	}
 	return true;
 }
 
-/* The module refuses what it has already, or has no room for. Samples spill. */
-static void upload(const struct recorder *rec, const struct dso *known,
-		   const struct unwind_table *chunk)
+/* All jobs are due at once, and those that stack copies wait for go first. */
+static uint64_t due_ns(const struct work *work)
 {
-	const uint64_t limit = 1ULL << EHPROF_FRAME_OFFSET_BITS;
-	struct ehprof_upload request = {
-		.id = known->id,
-		.nr_entries = chunk->nr_entries,
-		.start = chunk->start + known->lead,
-		.end = MIN(MIN(chunk->end, limit) + known->lead, limit),
-		.index_address = (uintptr_t)chunk->index,
-		.bytes_address = (uintptr_t)chunk->bytes,
-		.size = chunk->size,
+	return builds_tables(work) && dso_of(work)->jobs->wanted.count ? 0 : 1;
+}
+
+static void run(struct work_pool *pool, struct work *work)
+{
+	dso_jobs_run(job_of(work));
+}
+
+void dso_loader_init(struct dso_loader *loader, struct dso_cache *cache,
+		     const struct recorder_options *opts,
+		     struct runtimes *runtimes)
+{
+	static const struct work_pool_ops ops = {
+		.thread_name = "ehprof-load",
+		.max_threads = WORK_POOL_MAX_THREADS,
+		.due_ns = due_ns,
+		.has_room = has_room,
+		.run = run,
 	};
 
-	if (rec->features & EHPROF_FEATURE_KERNEL_UNWIND)
-		ioctl(rec->device, EHPROF_IOC_UPLOAD, &request);
+	loader->cache = cache;
+	loader->context = (struct job_context){ &loader->pool, opts, runtimes };
+	work_pool_init(&loader->pool, &ops, cache->lock);
 }
 
-/* An empty table stops the spills. An expired object starts afresh instead. */
-static void give_up(struct recorder *rec, struct dso *known, bool expired)
+bool dso_loader_close(struct dso_loader *loader)
 {
-	struct unwind_table nothing = { .end = UINT64_MAX };
-
-	known->failed = true;
-	known->wanted.count = 0;
-	if (expired) {
-		dso_cache_release(rec, known);
-	} else {
-		UNLOCKED(rec);
-
-		upload(rec, known, &nothing);
-	}
-	recorder_wake(rec);
-}
-
-static bool load_chunk(struct recorder *rec, struct job *job, uint64_t offset)
-{
-	struct dso *known = job->known;
-	AUTO_FREE struct unwind_table *chunk = NULL;
-
-	{
-		UNLOCKED(rec);
-
-		if (!succeeded(unwind_tables_build(
-			    known->tables, offset - known->lead, &chunk)) ||
-		    job_met_read_error(job) ||
-		    job_file_has_changed(rec, known->id, elf_file_fd(job->elf)))
-			return false;
-		upload(rec, known, chunk);
-	}
-	dso_cache_keep_chunk(rec, known, TAKE(chunk));
-	recorder_wake(rec);
-	return true;
-}
-
-static bool load_chunks(struct recorder *rec, struct job *job)
-{
-	struct dso *known = job->known;
-	AUTO_VEC offsets_t wanted = known->wanted;
-
-	memset(&known->wanted, 0, sizeof(known->wanted));
-	vec_for_each(offset, &wanted) {
-		const struct kept_chunk *kept =
-			dso_cache_find_chunk(known, *offset);
-
-		if ((!kept || kept->uploaded_ns < job->working_ns) &&
-		    !load_chunk(rec, job, *offset)) {
-			vec_append(&known->wanted, wanted.items, wanted.count);
-			return false;
-		}
-	}
-	return true;
-}
-
-/* Queues @next for work that is as old as that which @job has in hand. */
-static void pass_on(struct recorder *rec, const struct job *job,
-		    struct job *next)
-{
-	next->asked_ns = MIN(next->asked_ns ?: UINT64_MAX, job->working_ns);
-	loaders_queue(rec, next);
-}
-
-/*
- * After a read error, all that the job has made of the file is suspect, so it
- * starts again. Returns false once that has failed too often; the object is then
- * released in a while, and gets another chance with its next sample.
- */
-static bool try_again(struct recorder *rec, struct job *job,
-		      const offsets_t *sites)
-{
-	struct job *tables = &job->known->jobs[JOB_TABLES];
-
-	{
-		UNLOCKED(rec);
-
-		job_free_state(job);
-	}
-	if (++job->read_errors >= MAX_TRIES) {
-		job->known->retry_ns = clock_monotonic_ns() + RETRY_NS;
+	if (!work_pool_close(&loader->pool, STOP_PATIENCE_NS))
 		return false;
-	}
-	vec_append(&tables->sites, sites->items, sites->count);
-	pass_on(rec, job, tables);
+	map_for_each(slot, &loader->cache->by_id)
+		dso_jobs_free(((struct dso *)slot->pointer)->jobs);
 	return true;
 }
 
-static bool describe_sites(struct recorder *rec, struct job *job,
-			   const offsets_t *sites)
+/* Every job begins by reading the headers. */
+void dso_loader_want_headers(struct dso_loader *loader, struct dso *dso)
 {
-	struct dso *known = job->known;
-	struct job *names = &known->jobs[JOB_NAMES];
-	AUTO_FREE struct address_info *facts =
-		xcalloc(sites->count, sizeof(*facts));
-	int fd = elf_file_fd(job->elf);
-
-	{
-		UNLOCKED(rec);
-
-		for (size_t i = 0; i < sites->count; i++)
-			unwind_tables_address_info(
-				known->tables, sites->items[i] - known->lead,
-				&facts[i]);
-		if (job_met_read_error(job) ||
-		    job_file_has_changed(rec, known->id, fd))
-			return false;
-	}
-	for (size_t i = 0; i < sites->count; i++) {
-		struct site *site = map_get(&known->sites, sites->items[i]);
-
-		site->facts = facts[i];
-	}
-	vec_append(&names->sites, sites->items, sites->count);
-	if (known->passed_fd < 0 && fd >= 0)
-		known->passed_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-	pass_on(rec, job, names);
-	return true;
+	dso_jobs_ask(
+		&dso_jobs_get(&loader->context, loader->cache, dso)->tables,
+		loader->cache->now_ns);
 }
 
-static void run_tables(struct recorder *rec, struct job *job,
-		       const offsets_t *sites)
+void dso_loader_want_address(struct dso_loader *loader, uint64_t frame)
 {
-	bool expired = false;
+	struct dso *dso = dso_cache_get(loader->cache, EHPROF_FRAME_ID(frame));
 
-	if (job->known->failed)
+	if (!dso_cache_use_address(loader->cache, dso,
+				   EHPROF_FRAME_OFFSET(frame)))
 		return;
-	if (job_open(rec, job, &expired) && start_tables(rec, job) &&
-	    load_chunks(rec, job) &&
-	    (!sites->count || describe_sites(rec, job, sites)) &&
-	    !job_met_read_error(job))
-		job->read_errors = 0;
-	else if (!job_met_read_error(job) || !try_again(rec, job, sites))
-		give_up(rec, job->known, expired);
+	dso_loader_want_headers(loader, dso);
+	vec_push(&dso->jobs->tables.offsets, EHPROF_FRAME_OFFSET(frame));
 }
 
-static bool same_text(const struct map_slot *slot, const void *text)
+void dso_loader_want_table(struct dso_loader *loader, uint64_t frame)
 {
-	return !strcmp(slot->pointer, text);
-}
+	struct dso *dso = dso_cache_get(loader->cache, EHPROF_FRAME_ID(frame));
+	const struct cached_table *kept =
+		dso_cache_find_table(dso, EHPROF_FRAME_OFFSET(frame));
 
-static const char *keep_text(struct map *strings, const char *text)
-{
-	struct map_slot *slot;
-	uint64_t hash;
-
-	if (!text)
-		return NULL;
-	hash = hash_bytes(text, strlen(text), 0);
-	slot = map_find(strings, hash, same_text, text);
-	if (!slot) {
-		slot = map_add(strings, hash);
-		slot->pointer = xstrdup(text);
-	}
-	return slot->pointer;
-}
-
-static void find_names(struct dso *known, uint64_t offset, struct site *site)
-{
-	const struct source_frame *frames;
-
-	site->nr_frames = (uint32_t)symbolizer_find(
-		known->symbols, offset - known->lead, &frames);
-	if (!site->nr_frames)
+	/* Samples from before an upload keep arriving for a moment. */
+	if (dso->failed ||
+	    (kept &&
+	     loader->cache->now_ns < kept->uploaded_ns + UPLOAD_PAUSE_NS))
 		return;
-	site->frames = xmemdup(frames, site->nr_frames * sizeof(*frames));
-	for (uint32_t i = 0; i < site->nr_frames; i++) {
-		struct source_frame *frame = &site->frames[i];
-
-		frame->name = keep_text(&known->strings, frame->name);
-		frame->system_name =
-			keep_text(&known->strings, frame->system_name);
-		frame->file = keep_text(&known->strings, frame->file);
-	}
+	dso_loader_want_headers(loader, dso);
+	vec_push(&dso->jobs->wanted, EHPROF_FRAME_OFFSET(frame));
 }
 
-/* Fills in @found, and @identity if naming the rest later will need it. */
-static bool read_names(struct recorder *rec, struct job *job, int fd,
-		       const offsets_t *sites, struct site *found,
-		       char *identity)
+bool dso_loader_is_pending(const struct dso *dso)
 {
-	struct dso *known = job->known;
-	bool all_named = true;
-	UNLOCKED(rec);
+	return !dso->failed && dso->jobs &&
+	       (dso->jobs->tables.asked_ns || dso->jobs->tables.working_ns);
+}
 
-	if (!job_attach(rec, job, fd))
+static bool is_stuck(const struct work *work, uint64_t now_ns)
+{
+	const struct dso_reader *reader = &job_of(work)->reader;
+	const struct recorder_limits *limits = reader->cache->limits;
+	uint64_t seconds = reader->opening ? limits->open_seconds :
+					     limits->read_seconds;
+
+	return now_ns > work->changed_ns + seconds * NS_PER_SECOND;
+}
+
+static bool is_behind_stuck(const struct work_pool *pool,
+			    const struct work *work, uint64_t now_ns)
+{
+	unsigned int user_room = MAX_PER_USER;
+
+	vec_for_each(other, &pool->running)
+		if (is_stuck(*other, now_ns) &&
+		    (dso_of(*other)->device == dso_of(work)->device ||
+		     (share_a_user(*other, work) && !--user_room)))
+			return true;
+	return false;
+}
+
+bool dso_loader_is_behind(const struct dso_loader *loader, uint64_t since_ns)
+{
+	const struct work_pool *pool = &loader->pool;
+	uint64_t now_ns = clock_monotonic_ns();
+	size_t stuck = 0;
+
+	vec_for_each(work, &pool->running) {
+		uint64_t working_ns = job_of(*work)->working_ns;
+
+		if (is_stuck(*work, now_ns))
+			stuck++;
+		else if (working_ns && working_ns <= since_ns)
+			return true;
+	}
+	if (stuck == pool->nr_threads)
 		return false;
-	if (!known->symbols && !rec->opts.no_symbols)
-		error_free(symbolizer_new(job->elf, &known->user,
-					  &rec->opts.symbols, &known->symbols));
-	for (size_t i = 0; i < sites->count; i++) {
-		if (known->symbols)
-			find_names(known, sites->items[i], &found[i]);
-		all_named &= found[i].nr_frames > 0;
-	}
-	if (!all_named && !known->has_identity) {
-		build_id_compute(job->elf, identity);
-		known->has_identity = !job_met_read_error(job);
-	}
-	return !job_met_read_error(job) &&
-	       !job_file_has_changed(rec, known->id, elf_file_fd(job->elf));
+	vec_for_each(work, &pool->queue)
+		if (job_of(*work)->asked_ns &&
+		    job_of(*work)->asked_ns <= since_ns &&
+		    !is_behind_stuck(pool, *work, now_ns))
+			return true;
+	return false;
 }
 
-static void run_names(struct recorder *rec, struct job *job,
-		      const offsets_t *sites)
+/* Returns true if neither job has anything left to do or to free. */
+static bool tidy_jobs(struct dso_loader *loader, struct dso *dso,
+		      uint64_t copies_ns)
 {
-	struct dso *known = job->known;
-	AUTO_FREE struct site *found = xcalloc(sites->count, sizeof(*found));
-	char identity[BUILD_ID_SIZE] = "";
-	bool valid = read_names(rec, job, take_fd(&known->passed_fd), sites,
-				found, identity);
+	/* A waiting stack copy may have frames here, and the file may be deleted. */
+	bool needed = !dso->released && dso->used_ns >= copies_ns, done = true;
 
-	for (size_t i = 0; i < sites->count; i++) {
-		struct site *site = map_get(&known->sites, sites->items[i]);
+	dso->pending_ns = UINT64_MAX;
+	for (int i = 0; dso->jobs && i < 2; i++) {
+		struct job *job = i ? &dso->jobs->names : &dso->jobs->tables;
 
-		if (valid) {
-			site->nr_frames = found[i].nr_frames;
-			site->frames = found[i].frames;
-		} else {
-			free(found[i].frames);
-		}
+		/* A job that is run with no work closes its file. */
+		if (!job->work.running && !needed &&
+		    (job->reader.has_file ||
+		     (job->has_state && dso->released)) &&
+		    loader->cache->now_ns > job->work.changed_ns + FILE_IDLE_NS)
+			work_pool_queue(&loader->pool, &job->work);
+		done &= !job->work.queued && !job->work.running &&
+			!job->has_state;
+		dso->pending_ns =
+			MIN(dso->pending_ns, job->asked_ns ?: UINT64_MAX);
+		dso->pending_ns =
+			MIN(dso->pending_ns, job->working_ns ?: UINT64_MAX);
 	}
-	if (valid && *identity)
-		memcpy(known->build_id, identity, sizeof(identity));
-	if (job_met_read_error(job))
-		try_again(rec, job, sites);
-	else
-		job->read_errors = 0;
+	return done;
 }
 
-void job_free_state(struct job *job)
+bool dso_loader_sweep(struct dso_loader *loader, uint64_t horizon_ns,
+		      uint64_t copies_ns)
 {
-	struct dso *known = job->known;
+	struct dso_cache *cache = loader->cache;
+	size_t budget =
+		cache->limits->table_bytes * (copies_ns == UINT64_MAX ? 1 : 4);
+	AUTO_VEC VEC(struct dso *) gone = { 0 };
 
-	if (job->kind == JOB_TABLES)
-		unwind_tables_free(TAKE(known->tables));
-	else
-		symbolizer_free(TAKE(known->symbols));
-	elf_file_free(TAKE(job->elf));
-}
+	dso_cache_release_unused(cache, horizon_ns);
+	map_for_each(slot, &cache->by_id) {
+		struct dso *dso = slot->pointer;
+		bool finished = tidy_jobs(loader, dso, copies_ns) &&
+				dso->released;
 
-static void rest(struct recorder *rec, struct job *job)
-{
-	struct dso *known = job->known;
-	bool for_good = known->released || known->failed ||
-			(job->kind == JOB_NAMES && !rec->opts.symbols.dwarf &&
-			 rec->symbol_bytes > rec->limits.symbol_bytes);
-	UNLOCKED(rec);
-
-	if (for_good)
-		job_free_state(job);
-	else if (job->kind == JOB_TABLES && known->tables)
-		unwind_tables_trim(known->tables);
-	else if (job->kind == JOB_NAMES && known->symbols)
-		symbolizer_trim(known->symbols);
-	if (job->elf && known->kind != EHPROF_DSO_VDSO)
-		elf_file_detach(job->elf);
-}
-
-void job_run(struct recorder *rec, struct job *job)
-{
-	struct dso *known = job->known;
-	AUTO_VEC offsets_t sites = job->sites;
-
-	memset(&job->sites, 0, sizeof(job->sites));
-	job->working_ns = job->asked_ns;
-	job->asked_ns = 0;
-	job->errors_before = elf_file_read_errors();
-	job->open_failed = false;
-	if (!job->working_ns)
-		rest(rec, job);
-	else if (job->kind == JOB_TABLES)
-		run_tables(rec, job, &sites);
-	else
-		run_names(rec, job, &sites);
-
-	job->has_state = job->elf;
-	job->has_file = job->working_ns && job->elf;
-	job->working_ns = 0;
-	if (job->kind == JOB_NAMES) {
-		rec->symbol_bytes -= known->symbol_bytes;
-		known->symbol_bytes =
-			known->symbols ? symbolizer_footprint(known->symbols) :
-					 0;
-		rec->symbol_bytes += known->symbol_bytes;
+		if (finished || cache->table_bytes > budget)
+			dso_cache_drop_tables(cache, dso);
+		if (finished && dso->used_ns < horizon_ns)
+			vec_push(&gone, dso);
 	}
+	dso_cache_prune_addresses(cache, horizon_ns);
+	vec_for_each(dso, &gone) {
+		runtimes_forget_dso(loader->context.runtimes, (*dso)->id);
+		dso_jobs_free((*dso)->jobs);
+		dso_cache_remove(cache, *dso);
+	}
+	return gone.count;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Opens the file of an object for a job, and finds where its code lies. */
+/* Opens the file of a DSO, and finds where its code lies. */
 #include "recorder/dso_open.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,155 +14,159 @@
 #include "util/free_memory.h"
 #include "util/text.h"
 
-#define MAX_IMAGE_BYTES (512u << 10)
+#define MAX_VDSO_BYTES (512u << 10)
 /* For all unpacked programs together. */
 #define MAX_UNPACKED_BYTES (512u << 20)
 
-bool job_met_read_error(const struct job *job)
+bool dso_open_met_error(const struct dso_reader *reader)
 {
-	return job->open_failed || elf_file_read_errors() != job->errors_before;
+	return reader->open_failed ||
+	       elf_file_read_errors() != reader->errors_before;
 }
 
-bool job_file_has_changed(const struct recorder *rec, uint32_t id, int fd)
+static bool has_changed(const struct dso_reader *reader, int fd)
 {
-	struct ehprof_buffer request = { .id = id, .size = (uint32_t)fd };
+	struct backend *backend = reader->cache->backend;
 
-	return fd >= 0 && ioctl(rec->device, EHPROF_IOC_VERIFY, &request) &&
+	return fd >= 0 &&
+	       backend->ops->verify_dso(backend, reader->dso->id, fd) &&
 	       errno == ESTALE;
 }
 
-/* Once the module's reference has expired, the path may still lead there. */
-static int open_file(const struct recorder *rec, const struct dso *known)
+bool dso_open_is_intact(const struct dso_reader *reader)
 {
-	struct ehprof_buffer request = { .id = known->id };
+	return !dso_open_met_error(reader) &&
+	       !has_changed(reader, elf_file_fd(reader->elf));
+}
+
+/* Once the module's reference has expired, the path may still lead there. */
+static int open_file(struct backend *backend, const struct dso *dso)
+{
 	AUTO_BUF struct buf resolved = { 0 };
-	AUTO_CLOSE int fd =
-		ioctl(rec->device, EHPROF_IOC_OPEN, (unsigned long)known->id);
+	AUTO_CLOSE int fd = backend->ops->open_dso(backend, dso->id);
 	struct stat status;
 
 	if (fd >= 0 || errno != EAGAIN)
 		return take_fd(&fd);
-	fd = open_in_root("/", known->path, &status, &resolved);
-	request.size = (uint32_t)fd;
-	if (fd >= 0 && !ioctl(rec->device, EHPROF_IOC_VERIFY, &request))
+	fd = open_in_root("/", dso->path, &status, &resolved);
+	if (fd >= 0 && !backend->ops->verify_dso(backend, dso->id, fd))
 		return take_fd(&fd);
 	errno = EAGAIN;
 	return -1;
 }
 
-static bool read_image(const struct recorder *rec, struct job *job)
+static bool read_vdso(struct dso_reader *reader)
 {
-	const struct dso *known = job->known;
-	uint32_t room = (uint32_t)MIN(known->size, MAX_IMAGE_BYTES);
+	const struct dso *dso = reader->dso;
+	uint32_t room = (uint32_t)MIN(dso->size, MAX_VDSO_BYTES);
 	AUTO_FREE void *bytes = xmalloc(room);
-	struct ehprof_buffer request = { known->id, room, (uintptr_t)bytes };
-	int size = ioctl(rec->device, EHPROF_IOC_READ_VDSO, &request);
+	struct backend *backend = reader->cache->backend;
+	int size = backend->ops->read_vdso(backend, dso->id, bytes, room);
 
 	if (size < SELFMAG)
 		return false;
 	if (memcmp(bytes, ELFMAG, SELFMAG) != 0)
 		return succeeded(elf_file_from_code(bytes, (size_t)size,
-						    known->isa, "[sigpage]",
-						    &job->elf));
-	return succeeded(
-		elf_file_from_memory(bytes, (size_t)size, "[vdso]", &job->elf));
+						    dso->isa, "[sigpage]",
+						    &reader->elf));
+	return succeeded(elf_file_from_memory(bytes, (size_t)size, "[vdso]",
+					      &reader->elf));
 }
 
 /*
  * A small file can claim any size, and several threads unpack at once, so the
  * memory is booked first. A user gets half of what the other users leave.
  */
-static bool book_memory(struct recorder *rec, struct dso *known, size_t size)
+static bool book_memory(struct dso_cache *cache, struct dso *dso, size_t size)
 {
 	uint64_t free_bytes = free_memory_bytes(), own = size, others = 0, all;
-	LOCKED(&rec->lock);
+	LOCKED(cache->lock);
 
-	known->unpacked_size = 0;
-	map_for_each(slot, &rec->objects) {
+	dso->unpacked_size = 0;
+	map_for_each(slot, &cache->by_id) {
 		const struct dso *each = slot->pointer;
 
-		*(each->user.uid == known->user.uid ? &own : &others) +=
+		*(each->user.uid == dso->user.uid ? &own : &others) +=
 			each->unpacked_size;
 	}
 	all = MIN(free_bytes / 2, MAX_UNPACKED_BYTES);
 	if (others + 2 * own <= all)
-		known->unpacked_size = size;
-	return known->unpacked_size;
+		dso->unpacked_size = size;
+	return dso->unpacked_size;
 }
 
 /* Takes @fd. */
-static bool unpack(struct recorder *rec, struct dso *known, int fd)
+static bool unpack(const struct dso_reader *reader, int fd)
 {
+	struct dso *dso = reader->dso;
 	const struct elf_file_info *info;
 	struct elf_file *stub = NULL;
 	size_t size = 0;
 
-	if (!succeeded(elf_file_from_fd(fd, known->size, known->path, &stub)))
+	if (!succeeded(elf_file_from_fd(fd, dso->size, dso->path, &stub)))
 		return false;
 	info = elf_file_info(stub);
 	for (size_t i = 0; i < info->nr_segments; i++) {
 		const struct elf_segment *segment = &info->segments[i];
 
 		if (segment->type == PT_LOAD && segment->flags & PF_X)
-			known->stub_end = segment->address + segment->file_size;
+			dso->stub_end = segment->address + segment->file_size;
 	}
-	if (book_memory(rec, known, upx_unpacked_size(stub)))
-		known->unpacked = upx_unpack(stub, known->unpacked_size, &size);
-	if (size != known->unpacked_size ||
-	    job_file_has_changed(rec, known->id, fd))
-		free(TAKE(known->unpacked));
-	if (!known->unpacked)
-		book_memory(rec, known, 0);
+	if (book_memory(reader->cache, dso, upx_unpacked_size(stub)))
+		dso->unpacked = upx_unpack(stub, dso->unpacked_size, &size);
+	if (size != dso->unpacked_size || has_changed(reader, fd))
+		free(TAKE(dso->unpacked));
+	if (!dso->unpacked)
+		book_memory(reader->cache, dso, 0);
 	elf_file_free(stub);
-	return known->unpacked;
+	return dso->unpacked;
 }
 
-bool job_attach(struct recorder *rec, struct job *job, int fd)
+bool dso_open_attach(struct dso_reader *reader, int fd)
 {
-	struct dso *known = job->known;
+	struct dso *dso = reader->dso;
 
-	if (known->kind == EHPROF_DSO_VDSO)
-		return job->elf || read_image(rec, job);
-	if (job->elf && elf_file_is_attached(job->elf)) {
+	if (dso->kind == EHPROF_DSO_VDSO)
+		return reader->elf || read_vdso(reader);
+	if (reader->elf && elf_file_is_attached(reader->elf)) {
 		close_at(&fd);
 		return true;
 	}
-	if (known->kind == EHPROF_DSO_PACKED)
-		return (known->unpacked ||
-			(fd >= 0 && unpack(rec, known, fd))) &&
+	if (dso->kind == EHPROF_DSO_PACKED)
+		return (dso->unpacked || (fd >= 0 && unpack(reader, fd))) &&
 		       succeeded(elf_file_from_lent_memory(
-			       known->unpacked, known->unpacked_size,
-			       known->path, &job->elf));
+			       dso->unpacked, dso->unpacked_size, dso->path,
+			       &reader->elf));
 	if (fd < 0)
 		return false;
-	if (job->elf) {
-		elf_file_attach(job->elf, fd);
+	if (reader->elf) {
+		elf_file_attach(reader->elf, fd);
 		return true;
 	}
-	if (known->kind == EHPROF_DSO_FILE && !known->has_headers)
-		known->elf_start = embedded_elf_start(fd, known->size,
-						      known->mapped_offset);
-	return succeeded(elf_file_from_part(fd, known->elf_start, known->size,
-					    known->path, &job->elf));
+	if (dso->kind == EHPROF_DSO_FILE && !dso->has_headers)
+		dso->elf_start =
+			embedded_elf_start(fd, dso->size, dso->mapped_offset);
+	return succeeded(elf_file_from_part(fd, dso->elf_start, dso->size,
+					    dso->path, &reader->elf));
 }
 
-static void publish_layout(struct dso *known, const struct elf_file_info *info)
+static void publish_layout(struct dso *dso, const struct elf_file_info *info)
 {
-	known->is_program = info->type == ET_EXEC;
+	dso->is_program = info->type == ET_EXEC;
 	for (size_t i = 0; i < info->nr_segments; i++) {
 		const struct elf_segment *segment = &info->segments[i];
 
 		if (segment->type == PT_INTERP &&
-		    !strstr(text_basename(known->path), ".so"))
-			known->is_program = true;
+		    !strstr(text_basename(dso->path), ".so"))
+			dso->is_program = true;
 		if (segment->type == PT_LOAD && segment->flags & PF_X)
-			vec_push(&known->segments, *segment);
+			vec_push(&dso->segments, *segment);
 	}
-	if (known->kind == EHPROF_DSO_VDSO) {
-		free(known->path);
-		known->path = xstrdup(info->path);
+	if (dso->kind == EHPROF_DSO_VDSO) {
+		free(dso->path);
+		dso->path = xstrdup(info->path);
 	}
-	memcpy(known->build_id, info->build_id, sizeof(known->build_id));
+	memcpy(dso->build_id, info->build_id, sizeof(dso->build_id));
 }
 
 static uint64_t load_bias(const struct elf_segment *segment)
@@ -171,7 +175,7 @@ static uint64_t load_bias(const struct elf_segment *segment)
 }
 
 /* The segment that the mapping above a library's moved text belongs to, or NULL. */
-static const struct elf_segment *segment_above(const struct dso *known,
+static const struct elf_segment *segment_above(const struct dso *dso,
 					       const struct elf_file_info *info)
 {
 	uint64_t page_mask = (uint64_t)getpagesize() - 1;
@@ -184,13 +188,12 @@ static const struct elf_segment *segment_above(const struct dso *known,
 		if (segment->type != PT_LOAD)
 			continue;
 		/* The loader maps a gap between segments as more of the first. */
-		if (known->protection == PROT_NONE)
+		if (dso->protection == PROT_NONE)
 			return segment;
 		past_code |= is_code;
-		if (past_code && is_code == !!(known->protection & PROT_EXEC) &&
-		    known->mapped_offset >=
-			    (segment->file_offset & ~page_mask) &&
-		    known->mapped_offset <
+		if (past_code && is_code == !!(dso->protection & PROT_EXEC) &&
+		    dso->mapped_offset >= (segment->file_offset & ~page_mask) &&
+		    dso->mapped_offset <
 			    segment->file_offset + segment->file_size)
 			return segment;
 	}
@@ -201,84 +204,84 @@ static const struct elf_segment *segment_above(const struct dso *known,
  * Sets what separates a frame's offset from the file's. Code that is not mapped from
  * its file is measured from one point, so all of it must keep its distance.
  */
-static bool place_code(struct dso *known, const struct elf_file_info *info)
+static bool find_offset_bias(struct dso *dso, const struct elf_file_info *info)
 {
-	const struct elf_segment *code = known->segments.items, *anchor;
+	const struct elf_segment *code = dso->segments.items, *anchor;
 	uint64_t end = 0;
 
-	if (known->kind == EHPROF_DSO_FILE || known->kind == EHPROF_DSO_VDSO) {
-		known->lead = known->elf_start;
+	if (dso->kind == EHPROF_DSO_FILE || dso->kind == EHPROF_DSO_VDSO) {
+		dso->offset_bias = dso->elf_start;
 		return true;
 	}
-	if (!known->segments.count)
+	if (!dso->segments.count)
 		return false;
-	vec_for_each(segment, &known->segments) {
+	vec_for_each(segment, &dso->segments) {
 		if (load_bias(segment) != load_bias(code))
 			return false;
 		end = MAX(end, segment->file_offset + segment->file_size);
 	}
-	if (known->kind == EHPROF_DSO_MOVED_TEXT) {
-		known->lead = known->size - end;
-	} else if (known->kind == EHPROF_DSO_PACKED) {
-		known->lead = load_bias(code) - known->stub_end +
-			      EHPROF_ANCHOR_OFFSET;
+	if (dso->kind == EHPROF_DSO_MOVED_TEXT) {
+		dso->offset_bias = dso->size - end;
+	} else if (dso->kind == EHPROF_DSO_PACKED) {
+		dso->offset_bias =
+			load_bias(code) - dso->stub_end + EHPROF_ANCHOR_OFFSET;
 	} else {
-		anchor = segment_above(known, info);
+		anchor = segment_above(dso, info);
 		if (!anchor)
 			return false;
-		known->lead = EHPROF_ANCHOR_OFFSET - known->mapped_offset -
-			      load_bias(anchor) + load_bias(code);
+		dso->offset_bias = EHPROF_ANCHOR_OFFSET - dso->mapped_offset -
+				   load_bias(anchor) + load_bias(code);
 	}
-	return !(known->lead >> EHPROF_FRAME_OFFSET_BITS);
+	return !(dso->offset_bias >> EHPROF_FRAME_OFFSET_BITS);
 }
 
-static bool read_headers(struct recorder *rec, struct job *job)
+static bool read_headers(struct dso_reader *reader)
 {
-	struct dso *known = job->known;
+	struct dso *dso = reader->dso;
 	struct needed needed = { 0 };
 
-	if (known->has_headers)
+	if (dso->has_headers)
 		return true;
 	{
-		UNLOCKED(rec);
+		UNLOCKED(reader->cache->lock);
 
-		needed_read(job->elf, &needed);
+		needed_read(reader->elf, &needed);
 	}
-	if (job_met_read_error(job)) {
+	if (dso_open_met_error(reader)) {
 		vec_free(&needed.names);
 		return false;
 	}
-	known->needed = needed;
-	publish_layout(known, elf_file_info(job->elf));
-	known->has_headers = true;
-	rec->nr_headers_read++;
-	recorder_wake(rec);
-	return place_code(known, elf_file_info(job->elf));
+	dso->needed = needed;
+	publish_layout(dso, elf_file_info(reader->elf));
+	dso->has_headers = true;
+	reader->cache->nr_headers_read++;
+	eventfd_write(reader->cache->wake_fd, 1);
+	return find_offset_bias(dso, elf_file_info(reader->elf));
 }
 
-bool job_open(struct recorder *rec, struct job *job, bool *expired)
+bool dso_open(struct dso_reader *reader, bool *expired)
 {
-	struct dso *known = job->known;
+	struct dso *dso = reader->dso;
 	bool opened;
 	int fd = -1;
 
-	if (known->kind != EHPROF_DSO_VDSO && !known->unpacked &&
-	    !job->has_file) {
-		job->opening = true;
-		UNLOCKED(rec);
+	if (dso->kind != EHPROF_DSO_VDSO && !dso->unpacked &&
+	    !reader->has_file) {
+		reader->opening = true;
+		UNLOCKED(reader->cache->lock);
 
-		fd = open_file(rec, known);
+		fd = open_file(reader->cache->backend, dso);
 		*expired = fd < 0 && (errno == EAGAIN || errno == EMFILE ||
 				      errno == ENOMEM);
-		/* Waiting mends neither a file that has changed nor a refusal. */
-		job->open_failed = fd < 0 && !*expired && errno != ESTALE &&
-				   errno != EACCES && errno != ENOENT;
+		/* Trying again does not help with a changed file or a refusal. */
+		reader->open_failed = fd < 0 && !*expired && errno != ESTALE &&
+				      errno != EACCES && errno != ENOENT;
 	}
 	{
-		UNLOCKED(rec);
+		UNLOCKED(reader->cache->lock);
 
-		opened = job_attach(rec, job, fd);
+		opened = dso_open_attach(reader, fd);
 	}
-	job->opening = false;
-	return opened && read_headers(rec, job);
+	reader->opening = false;
+	return opened && read_headers(reader);
 }

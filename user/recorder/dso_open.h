@@ -1,25 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Opens the file of an object for a job, on the thread that runs the job. */
+/* Opens the file of a DSO, on a thread that may wait for it. */
 #ifndef EHPROF_RECORDER_DSO_OPEN_H
 #define EHPROF_RECORDER_DSO_OPEN_H
 
-#include "recorder/recorder_internal.h"
+#include "recorder/dso_cache.h"
 
-static inline void relock(pthread_mutex_t **mutex)
-{
-	pthread_mutex_lock(*mutex);
-}
-
-static inline pthread_mutex_t *unlock(pthread_mutex_t *mutex)
-{
-	pthread_mutex_unlock(mutex);
-	return mutex;
-}
-
-/* Lets go of the recorder's lock until the end of the block. */
-#define UNLOCKED(rec)   \
-	CLEANUP(relock) \
-	__attribute__((unused)) pthread_mutex_t *freed_ = unlock(&(rec)->lock)
+/* One thread's hold on the file of a DSO. */
+struct dso_reader {
+	struct dso_cache *cache;
+	struct dso *dso;
+	struct elf_file *elf;
+	unsigned long errors_before; /* elf_file_read_errors() as the run began */
+	bool open_failed;
+	bool opening, has_file; /* these two are guarded by the cache's lock */
+};
 
 static inline bool succeeded(struct error *err)
 {
@@ -29,15 +23,14 @@ static inline bool succeeded(struct error *err)
 
 /*
  * Attaches the file and publishes its headers. Needs the lock, and lets go of it
- * meanwhile. Sets @expired if the object is better started afresh than given up.
+ * meanwhile. Sets @expired if the DSO is better started afresh than given up.
  */
-bool job_open(struct recorder *rec, struct job *job, bool *expired);
-
-/* The rest needs no lock. */
+bool dso_open(struct dso_reader *reader, bool *expired);
 /* Takes @fd. Must be called without the lock. */
-bool job_attach(struct recorder *rec, struct job *job, int fd);
-/* Whether an open or a read has failed in this run of @job. */
-bool job_met_read_error(const struct job *job);
-bool job_file_has_changed(const struct recorder *rec, uint32_t id, int fd);
+bool dso_open_attach(struct dso_reader *reader, int fd);
+/* Whether an open or a read has failed in this run. */
+bool dso_open_met_error(const struct dso_reader *reader);
+/* Whether what this run has read is of the very file that was sampled. */
+bool dso_open_is_intact(const struct dso_reader *reader);
 
 #endif

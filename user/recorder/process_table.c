@@ -3,10 +3,14 @@
  * What is known of each sampled process. A process can change its name, its
  * executable and its control groups, so each sample gets the version of its time.
  */
+#include "recorder/process_table.h"
+
 #include <stdio.h>
 
-#include "recorder/recorder_internal.h"
+#include "recorder/dso_cache.h"
 #include "recorder/task_cgroups.h"
+#include "runtimes/runtimes.h"
+#include "util/clock.h"
 
 /* A number for control groups that goes unseen this long may mean others now. */
 #define CGROUPS_TRUST_NS (10 * NS_PER_SECOND)
@@ -25,7 +29,7 @@ struct known_cgroups {
 /* One program that one pid ran. */
 struct kept_process {
 	pid_t pid;
-	uint32_t image;
+	uint32_t exec_id;
 	uint64_t used_ns;
 	struct process_version *latest; /* that of the last sample */
 
@@ -36,18 +40,18 @@ struct kept_process {
 };
 
 /* Each of the next two returns true if it has learnt something new. */
-static bool update_executable(struct recorder *rec, struct kept_process *kept,
-			      uint32_t id)
+static bool update_executable(struct process_table *table,
+			      struct kept_process *kept, uint32_t id)
 {
-	const struct dso *known;
+	const struct dso *dso;
 
 	/* A task that exits has let go of its executable. */
 	if (!id || id == kept->executable_id)
 		return false;
-	known = dso_cache_get(rec, id);
+	dso = dso_cache_get(table->dsos, id);
 	kept->executable_id = id;
 	free(kept->executable);
-	kept->executable = known->has_path ? xstrdup(known->path) : NULL;
+	kept->executable = dso->has_path ? xstrdup(dso->path) : NULL;
 	return true;
 }
 
@@ -58,18 +62,18 @@ static bool are_those_of(const struct known_cgroups *cgroups,
 	       cgroups->id == sample->cgroup_id;
 }
 
-static bool update_cgroups(const struct recorder *rec,
+static bool update_cgroups(const struct process_table *table,
 			   struct kept_process *kept,
 			   const struct ehprof_sample *sample)
 {
 	struct known_cgroups fresh = { sample->cgroup_id, sample->cgroup_set };
 	bool same = are_those_of(&kept->cgroups, sample);
 
-	if (!sample->cgroup_set ?
-		    kept->cgroups.text != NULL :
-		    same && rec->now_ns - kept->used_ns < CGROUPS_TRUST_NS)
+	if (!sample->cgroup_set ? kept->cgroups.text != NULL :
+				  same && table->dsos->now_ns - kept->used_ns <
+						  CGROUPS_TRUST_NS)
 		return false;
-	fresh.text = task_cgroups_read(rec->device, sample);
+	fresh.text = task_cgroups_read(table->dsos->backend, sample);
 	if (!fresh.text && same)
 		return false;
 	if (!fresh.text && are_those_of(&kept->earlier_cgroups, sample))
@@ -87,7 +91,7 @@ static bool is_same(const struct map_slot *slot, const void *wanted)
 	const struct process_version *version = slot->pointer;
 	const struct process *a = &version->process, *b = wanted;
 
-	return a->pid == b->pid && a->image == b->image &&
+	return a->pid == b->pid && a->exec_id == b->exec_id &&
 	       a->executable_unknown == b->executable_unknown &&
 	       a->cgroups_unknown == b->cgroups_unknown &&
 	       !strcmp(a->comm, b->comm) &&
@@ -100,22 +104,22 @@ static uint64_t hash_text(const char *text, uint64_t seed)
 	return hash_bytes(text, strlen(text), seed);
 }
 
-static uint64_t key_of(pid_t pid, uint32_t image)
+static uint64_t key_of(pid_t pid, uint32_t exec_id)
 {
-	return (uint64_t)pid << 32 | image;
+	return (uint64_t)pid << 32 | exec_id;
 }
 
-static struct process_version *find_version(struct recorder *rec,
+static struct process_version *find_version(struct process_table *table,
 					    const struct process *process)
 {
-	uint64_t hash = key_of(process->pid, process->image);
+	uint64_t hash = key_of(process->pid, process->exec_id);
 	struct process_version *version;
 	struct map_slot *slot;
 
 	hash = hash_text(process->comm, hash);
 	hash = hash_text(process->executable, hash);
 	hash = hash_text(process->cgroups, hash);
-	slot = map_find(&rec->process_versions, hash, is_same, process);
+	slot = map_find(&table->versions, hash, is_same, process);
 	if (slot)
 		return slot->pointer;
 	version = xcalloc(1, sizeof(*version));
@@ -123,44 +127,44 @@ static struct process_version *find_version(struct recorder *rec,
 	version->process = *process;
 	version->process.executable = xstrdup(process->executable);
 	version->process.cgroups = xstrdup(process->cgroups);
-	map_add(&rec->process_versions, hash)->pointer = version;
+	map_add(&table->versions, hash)->pointer = version;
 	return version;
 }
 
-static struct kept_process *find_process(struct recorder *rec,
+static struct kept_process *find_process(struct process_table *table,
 					 const struct ehprof_sample *sample)
 {
 	uint64_t key = key_of((pid_t)sample->pid, sample->exec_id);
-	struct kept_process *kept = map_get(&rec->processes, key);
+	struct kept_process *kept = map_get(&table->processes, key);
 
 	if (!kept) {
 		kept = xcalloc(1, sizeof(*kept));
 		kept->pid = (pid_t)sample->pid;
-		kept->image = sample->exec_id;
-		map_put(&rec->processes, key, kept);
+		kept->exec_id = sample->exec_id;
+		map_put(&table->processes, key, kept);
 	}
 	return kept;
 }
 
-const struct process *processes_get(struct recorder *rec,
-				    const struct ehprof_sample *sample)
+const struct process *process_table_get(struct process_table *table,
+					const struct ehprof_sample *sample)
 {
 	bool kernel_thread = sample->record.flags & EHPROF_SAMPLE_KERNEL_THREAD;
-	bool described = rec->opts.describe_processes && !kernel_thread;
-	struct kept_process *kept = find_process(rec, sample);
+	bool described = table->describe && !kernel_thread;
+	struct kept_process *kept = find_process(table, sample);
 	bool changed = !kept->latest ||
 		       strncmp(kept->latest->process.comm, sample->process_comm,
 			       sizeof(sample->process_comm) - 1) != 0;
 
 	if (described) {
-		changed |= update_executable(rec, kept, sample->executable);
-		changed |= update_cgroups(rec, kept, sample);
+		changed |= update_executable(table, kept, sample->executable);
+		changed |= update_cgroups(table, kept, sample);
 	}
 	if (changed) {
 		struct process process = {
 			.pid = kept->pid,
 			.parent_pid = (pid_t)sample->parent_pid,
-			.image = kept->image,
+			.exec_id = kept->exec_id,
 			.kernel_thread = kernel_thread,
 			.executable = kept->executable ?: "",
 			.cgroups = kept->cgroups.text ?: "",
@@ -170,45 +174,46 @@ const struct process *processes_get(struct recorder *rec,
 
 		snprintf(process.comm, sizeof(process.comm), "%.15s",
 			 sample->process_comm);
-		kept->latest = find_version(rec, &process);
+		kept->latest = find_version(table, &process);
 	}
-	kept->used_ns = kept->latest->used_ns = rec->now_ns;
+	kept->used_ns = kept->latest->used_ns = table->dsos->now_ns;
 	return &kept->latest->process;
 }
 
-static void sweep_versions(struct recorder *rec, uint64_t horizon_ns)
+static void sweep_versions(struct process_table *table, uint64_t horizon_ns)
 {
 	AUTO_VEC VEC(struct process_version *) gone = { 0 };
 
-	map_for_each(slot, &rec->process_versions)
+	map_for_each(slot, &table->versions)
 		if (((struct process_version *)slot->pointer)->used_ns <
 		    horizon_ns)
 			vec_push(&gone, slot->pointer);
 	vec_for_each(each, &gone) {
 		struct process_version *version = *each;
 
-		map_remove_slot(&rec->process_versions,
-				map_find(&rec->process_versions, version->hash,
+		map_remove_slot(&table->versions,
+				map_find(&table->versions, version->hash,
 					 is_same, &version->process));
 		free(version->process.executable);
 		free(version->process.cgroups);
 		free(version);
 	}
-	if (!rec->process_versions.count)
-		map_free(&rec->process_versions);
+	if (!table->versions.count)
+		map_free(&table->versions);
 }
 
 /* A process and its latest version were last used together, and so go together. */
-void processes_sweep(struct recorder *rec, uint64_t horizon_ns)
+void process_table_sweep(struct process_table *table, uint64_t horizon_ns)
 {
-	AUTO_VEC offsets_t gone = { 0 };
+	AUTO_VEC VEC(uint64_t) gone = { 0 };
 
-	map_for_each(slot, &rec->processes) {
+	map_for_each(slot, &table->processes) {
 		struct kept_process *kept = slot->pointer;
 
 		if (kept->used_ns >= horizon_ns)
 			continue;
-		runtimes_forget_process(rec->runtimes, kept->pid, kept->image);
+		runtimes_forget_process(table->runtimes, kept->pid,
+					kept->exec_id);
 		free(kept->executable);
 		free(kept->cgroups.text);
 		free(kept->earlier_cgroups.text);
@@ -216,8 +221,8 @@ void processes_sweep(struct recorder *rec, uint64_t horizon_ns)
 		vec_push(&gone, slot->key);
 	}
 	vec_for_each(key, &gone)
-		map_remove(&rec->processes, *key);
-	if (!rec->processes.count)
-		map_free(&rec->processes);
-	sweep_versions(rec, horizon_ns);
+		map_remove(&table->processes, *key);
+	if (!table->processes.count)
+		map_free(&table->processes);
+	sweep_versions(table, horizon_ns);
 }

@@ -7,10 +7,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "ehprof/records.h"
+#include "util/map.h"
+
 /* A process at the time of a sample. Its text is untrusted, and never NULL. */
 struct process {
 	pid_t pid, parent_pid;
-	uint32_t image; /* differs after an exec, and when a pid is reused */
+	uint32_t exec_id; /* differs after an exec, and when a pid is reused */
 	bool kernel_thread;
 	char comm[16];
 	/* These two are empty unless the recorder describes processes. */
@@ -19,5 +22,20 @@ struct process {
 	/* Each is then empty because it can no longer be known. */
 	bool executable_unknown, cgroups_unknown;
 };
+
+struct process_table {
+	/* Set by the owner, which holds the DSO cache's lock for each call. */
+	struct dso_cache *dsos;
+	struct runtimes *runtimes; /* are told when a process is forgotten */
+	bool describe; /* finds executables and cgroups */
+
+	struct map processes, versions;
+};
+
+/* The result lasts until a sweep whose horizon is later than this call. */
+const struct process *process_table_get(struct process_table *table,
+					const struct ehprof_sample *sample);
+/* Frees what has gone unused since @horizon_ns. */
+void process_table_sweep(struct process_table *table, uint64_t horizon_ns);
 
 #endif

@@ -1,42 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Turns counted stacks, and what was lost beside them, into a profile. */
-#include "recorder/stack_locations.h"
+#include "recorder/profile_builder.h"
 
-/* The labels that the window's owner gave one process. */
+#include "recorder/process_table.h"
+#include "util/clock.h"
+
+/* The labels that the interval's owner gave one process. */
 struct process_labels {
 	int count; /* or LABELS_EXCLUDE, or LABELS_UNDECIDED */
 	struct profile_label labels[];
 };
 
-struct naming {
-	struct recorder *rec;
+struct build {
+	const struct event_type *event;
 	const struct interval_options *opts;
 	struct profile *profile;
 	struct stack_locations stack;
 	struct map process_labels;
-	bool feeds_stats;
+	struct recorder_counters *corrections;
 	uint64_t undecided, undecided_weight;
 };
 
 static struct profile_label text_label(struct profile *profile, const char *key,
 				       const char *text, size_t most)
 {
-	struct profile_label label = {
+	return (struct profile_label){
 		.key = profile_intern(profile, key),
 		.text = profile_intern_bytes(profile, text,
 					     strnlen(text, most)),
 	};
-
-	return label;
 }
 
 static struct profile_label number_label(struct profile *profile,
 					 const char *key, int64_t number)
 {
-	struct profile_label label = { .key = profile_intern(profile, key),
+	return (struct profile_label){ .key = profile_intern(profile, key),
 				       .number = number };
-
-	return label;
 }
 
 static bool is_thread_label(const char *key)
@@ -45,7 +44,7 @@ static bool is_thread_label(const char *key)
 	       !strcmp(key, LABEL_PROCESS) || !strcmp(key, LABEL_COMM);
 }
 
-static struct process_labels *intern_labels(const struct naming *naming,
+static struct process_labels *intern_labels(const struct build *build,
 					    const struct sample_label *given,
 					    int count)
 {
@@ -54,86 +53,65 @@ static struct process_labels *intern_labels(const struct naming *naming,
 
 	kept->count = MIN(count, 0);
 	for (int i = 0; i < count; i++)
-		if (!naming->opts->thread_labels ||
+		if (!build->opts->thread_labels ||
 		    !is_thread_label(given[i].key))
 			kept->labels[kept->count++] =
-				text_label(naming->profile, given[i].key,
+				text_label(build->profile, given[i].key,
 					   given[i].value, 1u << 16);
 	return kept;
 }
 
-static const struct process_labels *labels_of(struct naming *naming,
+static const struct process_labels *labels_of(struct build *build,
 					      const struct process *process)
 {
 	struct process_labels *kept =
-		map_get(&naming->process_labels, (uintptr_t)process);
+		map_get(&build->process_labels, (uintptr_t)process);
 	struct sample_label given[MAX_PROCESS_LABELS];
 	int count = 0;
 
 	if (kept)
 		return kept;
-	if (naming->opts->label)
-		count = naming->opts->label(naming->opts->context, process,
-					    given);
-	kept = intern_labels(naming, given, count);
-	map_put(&naming->process_labels, (uintptr_t)process, kept);
+	if (build->opts->label)
+		count = build->opts->label(build->opts->context, process,
+					   given);
+	kept = intern_labels(build, given, count);
+	map_put(&build->process_labels, (uintptr_t)process, kept);
 	return kept;
 }
 
-/* After a back-off, a sample of the clock stands for several periods. */
-static uint64_t weighted_count(const struct naming *naming, uint64_t count,
-			       uint64_t weight)
-{
-	int64_t values[EVENT_NR_VALUES];
-
-	naming->rec->opts.event->values(
-		count, weight, (uint64_t)naming->profile->period, values);
-	return (uint64_t)values[0];
-}
-
-static void count_end(const struct naming *naming,
-		      enum ehprof_stop_reason before, uint64_t count,
-		      uint64_t weighted)
-{
-	struct recorder_counters *stats = &naming->rec->stats;
-	LOCKED(&naming->rec->lock);
-
-	stats->stops[before] -= count;
-	stats->stops[naming->stack.end] += count;
-	stats->weighted_stops[naming->stack.end] += weighted;
-	if (naming->stack.derived)
-		stats->derived += count;
-}
-
 /* Adds @count samples of @stack, whose locations have just been found. */
-static void add_samples(struct naming *naming,
-			const struct counted_stack *stack, uint64_t count,
-			uint64_t weight)
+static void add_samples(struct build *build, const struct counted_stack *stack,
+			uint64_t count, uint64_t weight)
 {
-	const struct process_labels *own = labels_of(naming, stack->process);
+	const struct process_labels *own = labels_of(build, stack->process);
 	const struct ehprof_sample *sample = &stack->sample;
 	struct profile_label labels[MAX_PROCESS_LABELS + 5],
 		*label = labels + own->count;
-	struct profile *profile = naming->profile;
-	uint64_t weighted = weighted_count(naming, count, weight);
-	int64_t values[] = { (int64_t)weighted, (int64_t)weight };
+	struct profile *profile = build->profile;
+	struct recorder_counters *corrections = build->corrections;
+	int64_t values[EVENT_NR_VALUES];
 
+	build->event->values(count, weight, (uint64_t)profile->period, values);
 	memcpy(labels, own->labels, (size_t)own->count * sizeof(*labels));
-	if (naming->opts->thread_labels) {
+	if (build->opts->thread_labels) {
 		*label++ = number_label(profile, LABEL_PID, sample->pid);
 		*label++ = number_label(profile, LABEL_TID, sample->tid);
 		*label++ = text_label(profile, LABEL_PROCESS,
 				      stack->process->comm, 15);
 		*label++ = text_label(profile, LABEL_COMM, sample->comm, 15);
 	}
-	if (naming->stack.wait)
+	if (build->stack.wait)
 		*label++ =
-			text_label(profile, LABEL_WAIT, naming->stack.wait, 15);
-	profile_add_sample(profile, naming->stack.locations.items,
-			   naming->stack.locations.count, labels,
+			text_label(profile, LABEL_WAIT, build->stack.wait, 15);
+	profile_add_sample(profile, build->stack.locations.items,
+			   build->stack.locations.count, labels,
 			   (size_t)(label - labels), values);
-	if (naming->feeds_stats)
-		count_end(naming, sample->stop_reason, count, weighted);
+	corrections->stops[sample->stop_reason] -= count;
+	corrections->stops[build->stack.stop_reason] += count;
+	corrections->weighted_stops[build->stack.stop_reason] +=
+		(uint64_t)values[0];
+	if (build->stack.derived)
+		corrections->derived += count;
 }
 
 static int earliest_first(const void *a, const void *b)
@@ -142,8 +120,8 @@ static int earliest_first(const void *a, const void *b)
 		       ((const struct timed_weight *)b)->time_ns);
 }
 
-/* Names the stack anew for each stretch of time in which its names hold. */
-static void add_timed_stack(struct naming *naming, struct counted_stack *stack)
+/* Symbolizes the stack anew for each stretch of time in which its names hold. */
+static void add_timed_stack(struct build *build, struct counted_stack *stack)
 {
 	const struct timed_weight *next = stack->times.items;
 	const struct timed_weight *end = next + stack->times.count;
@@ -152,55 +130,55 @@ static void add_timed_stack(struct naming *naming, struct counted_stack *stack)
 	while (next < end) {
 		uint64_t count = 0, weight = 0;
 
-		stack_locations_find(&naming->stack, &stack->sample,
+		stack_locations_find(&build->stack, &stack->sample,
 				     next->time_ns);
 		do {
 			count++;
 			weight += next++->weight;
 		} while (next < end &&
-			 next->time_ns < naming->stack.same_until_ns);
-		add_samples(naming, stack, count, weight);
+			 next->time_ns < build->stack.same_until_ns);
+		add_samples(build, stack, count, weight);
 	}
 }
 
-static void add_stack(struct naming *naming, struct counted_stack *stack)
+static void add_stack(struct build *build, struct counted_stack *stack)
 {
-	int labels = labels_of(naming, stack->process)->count;
+	int labels = labels_of(build, stack->process)->count;
 
 	if (labels == LABELS_UNDECIDED) {
-		naming->undecided += stack->count;
-		naming->undecided_weight += stack->sample.weight;
+		build->undecided += stack->count;
+		build->undecided_weight += stack->sample.weight;
 	} else if (labels != LABELS_EXCLUDE && stack->times.count) {
-		add_timed_stack(naming, stack);
+		add_timed_stack(build, stack);
 	} else if (labels != LABELS_EXCLUDE) {
-		stack_locations_find(&naming->stack, &stack->sample,
+		stack_locations_find(&build->stack, &stack->sample,
 				     stack->sample.time_ns);
-		add_samples(naming, stack, stack->count, stack->sample.weight);
+		add_samples(build, stack, stack->count, stack->sample.weight);
 	}
 }
 
-/* So that a profile's total is true, whatever was lost on the way. */
-static void add_lost(struct naming *naming, const char *cause, bool undecided,
-		     uint64_t count, uint64_t weight)
+/* Keeps the profile's total true. Returns how many samples the loss stands for. */
+static uint64_t add_lost(struct build *build, const char *cause, bool undecided,
+			 uint64_t count, uint64_t weight)
 {
-	const struct interval_options *opts = naming->opts;
+	const struct interval_options *opts = build->opts;
 	struct sample_label given[MAX_PROCESS_LABELS];
 	struct profile_label labels[MAX_PROCESS_LABELS + 2];
 	AUTO_FREE struct process_labels *own = NULL;
-	struct profile *profile = naming->profile;
-	int64_t values[] = { (int64_t)weighted_count(naming, count, weight),
-			     (int64_t)weight };
+	struct profile *profile = build->profile;
+	int64_t values[EVENT_NR_VALUES];
 	uint32_t location;
 
+	build->event->values(count, weight, (uint64_t)profile->period, values);
 	if (!count)
-		return;
-	own = intern_labels(naming, given,
+		return (uint64_t)values[0];
+	own = intern_labels(build, given,
 			    opts->label_lost ?
 				    opts->label_lost(opts->context, undecided,
 						     given) :
 				    0);
 	if (own->count < 0)
-		return;
+		return (uint64_t)values[0];
 	memcpy(labels, own->labels, (size_t)own->count * sizeof(*labels));
 	if (opts->thread_labels) {
 		labels[own->count++] = text_label(profile, LABEL_PROCESS,
@@ -211,69 +189,63 @@ static void add_lost(struct naming *naming, const char *cause, bool undecided,
 	location = stack_locations_marker(profile, "lost", cause);
 	profile_add_sample(profile, &location, 1, labels, (size_t)own->count,
 			   values);
+	return (uint64_t)values[0];
 }
 
-static void add_losses(struct naming *naming, const struct drops *drops)
+static void add_losses(struct build *build, const struct drops *drops)
 {
-	struct recorder_counters *stats = &naming->rec->stats;
-
 	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++)
-		add_lost(naming, drop_describe(drop), false, drops->count[drop],
-			 drops->weight[drop]);
-	add_lost(naming, "rule undecided", true, naming->undecided,
-		 naming->undecided_weight);
-	if (!naming->feeds_stats)
-		return;
-	LOCKED(&naming->rec->lock);
-
-	stats->undecided += naming->undecided;
-	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++)
-		stats->weighted_drops[drop] += weighted_count(
-			naming, drops->count[drop], drops->weight[drop]);
+		build->corrections->weighted_drops[drop] +=
+			add_lost(build, drop_describe(drop), false,
+				 drops->count[drop], drops->weight[drop]);
+	add_lost(build, "rule undecided", true, build->undecided,
+		 build->undecided_weight);
+	build->corrections->undecided += build->undecided;
 }
 
-static struct profile *empty_profile(const struct tally *tally,
+static struct profile *empty_profile(const struct stack_counts *counts,
 				     const struct recorder_options *opts)
 {
+	const struct event_type *event = opts->event;
 	struct profile *profile = profile_new();
 
-	profile_add_type(profile, "samples", "count");
-	profile_add_type(profile, opts->event->sample_types[1].type,
-			 opts->event->sample_types[1].unit);
-	profile->period_type = profile->types[1];
-	profile->period = opts->event->weight_per_second ?
-				  (int64_t)(NS_PER_SECOND / opts->rate_hz) :
-				  1;
+	for (size_t i = 0; i < EVENT_NR_VALUES; i++)
+		profile_add_type(profile, event->sample_types[i].type,
+				 event->sample_types[i].unit);
+	profile->period_type = profile->types[EVENT_NR_VALUES - 1];
+	profile->period =
+		(int64_t)(event->weight_per_second / opts->rate_hz ?: 1);
 	profile->time_ns = (int64_t)(clock_wall_ns() -
-				     (clock_monotonic_ns() - tally->start_ns));
-	profile->duration_ns = (int64_t)tally->duration_ns;
+				     (clock_monotonic_ns() - counts->start_ns));
+	profile->duration_ns = (int64_t)counts->duration_ns;
 	return profile;
 }
 
-struct profile *tally_to_profile(const struct tally *tally,
-				 struct recorder *rec,
-				 const struct interval_options *opts)
+struct profile *profile_builder_build(struct profile_builder *builder,
+				      const struct stack_counts *counts,
+				      const struct interval_options *opts,
+				      struct recorder_counters *corrections)
 {
-	struct profile *profile = empty_profile(tally, &rec->opts);
-	struct naming naming = { .rec = rec,
-				 .opts = opts,
-				 .profile = profile,
-				 .stack = { rec, profile },
-				 .feeds_stats = tally->feeds_stats };
+	struct profile *profile = empty_profile(counts, builder->from.opts);
+	struct build build = { .event = builder->from.opts->event,
+			       .opts = opts,
+			       .profile = profile,
+			       .stack = { builder->from, profile },
+			       .corrections = corrections };
 
-	/* That program may be one that the labels leave out. */
+	/* The main program may be one that the labels leave out. */
 	if (!opts->label)
-		stack_locations_add_main(&naming.stack, tally);
+		stack_locations_add_main(&build.stack, counts);
 	{
-		LOCKED(&rec->naming_lock);
+		LOCKED(&builder->lock);
 
-		vec_for_each(stack, &tally->stacks)
-			add_stack(&naming, *stack);
+		vec_for_each(stack, &counts->stacks)
+			add_stack(&build, *stack);
 	}
-	add_losses(&naming, &tally->drops);
-	stack_locations_free(&naming.stack);
-	map_for_each(slot, &naming.process_labels)
+	add_losses(&build, &counts->drops);
+	stack_locations_free(&build.stack);
+	map_for_each(slot, &build.process_labels)
 		free(slot->pointer);
-	map_free(&naming.process_labels);
+	map_free(&build.process_labels);
 	return profile;
 }

@@ -1,64 +1,176 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A recorder's life, and the thread that drains its rings. */
-#include <fcntl.h>
-#include <malloc.h>
+/* Wires a recorder's parts together, drains its backend and cuts its intervals. */
+#include "recorder/recorder.h"
+
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#include "recorder/recorder_internal.h"
-#include "backend/module_backend.h"
+#include "recorder/copy_unwinder.h"
 #include "recorder/drain_priority.h"
-#include "backend/record_check.h"
+#include "recorder/profile_builder.h"
 #include "symbols/kernel_mappings.h"
-#include "util/free_memory.h"
+#include "util/clock.h"
 
 #define SWEEP_NS (900 * NS_PER_MS)
-/* A process is remembered this long after its last window, to spare /proc. */
+/* This long after a stop, every idle file has been closed. */
+#define QUIET_NS (4 * NS_PER_SECOND)
+/* While there are few, a process outlasts its last interval, to spare /proc. */
+#define FEW_PROCESSES 1024
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
-#define SCARCE_MEMORY_BYTES (64u << 20)
-#define WANTED_DESCRIPTORS 8192
 #define SAMPLES_PER_PRIORITY_CHECK 128
+#define RECHECK_NS (20 * NS_PER_MS)
+#define RUNTIMES_NS (5 * NS_PER_SECOND)
 
-void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample)
+struct interval {
+	struct recorder *rec;
+	struct interval_options opts;
+	struct stack_counts counts;
+	/* The start of the counts being symbolized, or else of the current ones. */
+	uint64_t holds_from_ns;
+	struct ehprof_stats stats_at_start;
+};
+
+struct recorder {
+	/* Fixed once open. */
+	struct recorder_options opts;
+	struct recorder_limits limits;
+	struct backend *backend;
+	struct runtimes *runtimes;
+	struct profile_builder builder;
+	bool throttle_hinted; /* for the one thread that asks for hints */
+
+	/*
+	 * Guards all below, and is never held while a profiled program's file is read.
+	 * The DSO cache and the loader's pool borrow it: the drain thread then takes
+	 * one lock for all of a drain, and lends its priority to whoever holds that.
+	 */
+	pthread_mutex_t lock;
+	bool sampling, closing, has_drainer;
+	pthread_t drainer;
+	uint64_t now_ns; /* as of the latest drain */
+	uint64_t first_sample_ns;
+	struct recorder_counters stats;
+	uint64_t reported_stops[EHPROF_NR_STOP_REASONS];
+	VEC(struct interval *)
+	intervals; /* oldest first; @stats follow the oldest */
+	struct dso_cache dsos;
+	struct dso_loader loader;
+	struct copy_unwinder *copies;
+	struct process_table processes;
+};
+
+/* Starts reading all that the profile will need to know of a new stack. */
+static void meet_stack(struct recorder *rec, struct stack_counts *counts,
+		       struct counted_stack *stack)
+{
+	const uint64_t *frames = sample_user(&stack->sample);
+	bool has_jit_code = false;
+
+	if (!stack->process)
+		stack->process =
+			process_table_get(&rec->processes, &stack->sample);
+	for (size_t i = 0; i < stack->sample.nr_user; i++) {
+		if (!(frames[i] & EHPROF_FRAME_IN_DSO))
+			has_jit_code = true;
+		else if (!i || frames[i] != frames[i - 1])
+			dso_loader_want_address(&rec->loader, frames[i]);
+	}
+	if (has_jit_code && !rec->opts.no_symbols)
+		stack_counts_keep_times(counts, stack);
+}
+
+static void notice_runtimes(struct recorder *rec,
+			    const struct ehprof_sample *sample)
+{
+	struct runtime_stack stack = stack_locations_user_half(sample);
+
+	if (!rec->opts.no_symbols)
+		runtimes_notice(rec->runtimes, &stack);
+}
+
+/* Counts a finished sample in every interval. */
+static void deliver(struct recorder *rec, const struct ehprof_sample *sample)
 {
 	/* Without a description, a stack's own bytes say which process it is of. */
-	const struct process *process = rec->opts.describe_processes ?
-						processes_get(rec, sample) :
-						NULL;
+	const struct process *process =
+		rec->opts.describe_processes ?
+			process_table_get(&rec->processes, sample) :
+			NULL;
 
 	if (!(++rec->stats.samples % SAMPLES_PER_PRIORITY_CHECK))
 		drain_priority_check();
 	rec->stats.stops[sample->stop_reason]++;
-	vec_for_each(window, &rec->windows)
-		interval_count(*window, sample, process);
+	vec_for_each(each, &rec->intervals) {
+		struct counted_stack *stack = stack_counts_add(
+			&(*each)->counts, sample, process, rec->now_ns);
+
+		if (stack->count == 1) {
+			meet_stack(rec, &(*each)->counts, stack);
+			notice_runtimes(rec, &stack->sample);
+		} else if (stack->times.items) {
+			notice_runtimes(rec, sample);
+		}
+		if (stack->sample.stop_reason != sample->stop_reason &&
+		    each == rec->intervals.items) {
+			rec->stats.overflowed++;
+			rec->stats.stops[sample->stop_reason]--;
+			rec->stats.stops[EHPROF_STOP_NO_ROOM]++;
+		}
+	}
+}
+
+/*
+ * Interpreted functions and perf maps go with their process, which may exit while a
+ * stack copy waits. So they are read for as much of the stack as is known.
+ */
+static void read_names_early(struct recorder *rec,
+			     const struct ehprof_sample *sample)
+{
+	struct runtime_stack stack = stack_locations_user_half(sample);
+
+	if (rec->opts.no_symbols ||
+	    (!stack.nr_interp && !runtimes_has_jit_code(&stack)))
+		return;
+	/* What is read is freed when the process is swept. */
+	process_table_get(&rec->processes, sample);
+	runtimes_notice(rec->runtimes, &stack);
+}
+
+static void handle_unwound(void *context, const struct ehprof_sample *sample,
+			   enum copy_outcome outcome)
+{
+	struct recorder *rec = context;
+
+	rec->stats.deferred_maps += outcome == COPY_FINISHED_BY_DEFERRED_MAPS;
+	if (outcome == COPY_WAITS)
+		read_names_early(rec, sample);
+	else
+		deliver(rec, sample);
 }
 
 static void handle_sample(struct recorder *rec,
 			  const struct ehprof_sample *sample)
 {
-	bool spilled = sample->record.flags & EHPROF_SAMPLE_STACK_COPY;
+	bool has_copy = sample->record.flags & EHPROF_SAMPLE_STACK_COPY;
 
 	if (!rec->first_sample_ns)
 		rec->first_sample_ns = rec->now_ns;
 	if (rec->now_ns - rec->first_sample_ns > NS_PER_SECOND) {
 		rec->stats.warm_samples++;
-		rec->stats.warm_in_kernel += !spilled;
+		rec->stats.warm_in_kernel += !has_copy;
 	}
-	if (spilled) {
-		/* The process may be gone by the time that the spill is finished. */
+	if (has_copy) {
+		/* The process may be gone by the time that the stack is finished. */
 		if (rec->opts.describe_processes)
-			processes_get(rec, sample);
-		spills_add(rec, sample);
+			process_table_get(&rec->processes, sample);
+		copy_unwinder_add(rec->copies, sample);
 	} else {
 		rec->stats.in_kernel++;
-		recorder_deliver(rec, sample);
+		deliver(rec, sample);
 	}
 }
 
-void recorder_handle(void *context, const struct ehprof_record *record)
+static void handle_record(void *context, const struct ehprof_record *record)
 {
 	const struct ehprof_dso_notice *notice = (const void *)record;
 	struct recorder *rec = context;
@@ -67,156 +179,110 @@ void recorder_handle(void *context, const struct ehprof_record *record)
 		handle_sample(rec, (const void *)record);
 	else if (record->type == EHPROF_RECORD_MAPPINGS &&
 		 record_as_mappings(record))
-		spills_add_mappings(rec, (const void *)record);
+		copy_unwinder_add_mappings(rec->copies, (const void *)record);
 	else if (record->type == EHPROF_RECORD_DSO &&
 		 record->size >= sizeof(*notice))
-		dso_cache_get(rec, notice->id);
+		dso_cache_get(&rec->dsos, notice->id);
 }
 
-void recorder_drain(struct recorder *rec)
+static void drain(struct recorder *rec)
 {
-	rec->now_ns = clock_monotonic_ns();
-	rings_drain(&rec->rings, recorder_handle, rec);
-	spills_retry(rec, false);
+	rec->now_ns = rec->dsos.now_ns = clock_monotonic_ns();
+	rec->backend->ops->drain(rec->backend, handle_record, rec);
+	copy_unwinder_retry(rec->copies, false);
 }
 
-void recorder_wake(struct recorder *rec)
+static bool copies_wait(const struct recorder *rec)
 {
-	eventfd_write(rec->wake_fd, 1);
+	return copy_unwinder_oldest_ns(rec->copies) != UINT64_MAX;
 }
 
+/* The horizon is when the oldest stack that is still held could have arrived. */
 static void sweep(struct recorder *rec)
 {
-	uint64_t horizon_ns =
-		MIN(windows_horizon_ns(rec), spills_oldest_ns(rec->spills));
+	uint64_t copies_ns = copy_unwinder_oldest_ns(rec->copies);
+	uint64_t horizon_ns = MIN(rec->now_ns, copies_ns);
 
-	dso_cache_sweep(rec, horizon_ns);
-	/* A busy machine's short processes are not worth remembering. */
-	processes_sweep(rec,
-			rec->processes.count > 1024 ?
-				horizon_ns :
-				horizon_ns - MIN(horizon_ns, PROCESS_GRACE_NS));
+	vec_for_each(each, &rec->intervals)
+		horizon_ns = MIN(horizon_ns, (*each)->holds_from_ns);
+	if (dso_loader_sweep(&rec->loader, horizon_ns, copies_ns))
+		copy_unwinder_forget_rules(rec->copies);
+	if (rec->processes.processes.count <= FEW_PROCESSES)
+		horizon_ns -= MIN(horizon_ns, PROCESS_GRACE_NS);
+	process_table_sweep(&rec->processes, horizon_ns);
 }
 
-/* Returns how long to sleep, in milliseconds, or -1 for as long as need be. */
-static int drain_once(struct recorder *rec, uint64_t *swept_ns,
-		      uint64_t *active_ns)
-{
-	recorder_drain(rec);
-	if (rec->now_ns - *swept_ns >= SWEEP_NS) {
-		*swept_ns = rec->now_ns;
-		sweep(rec);
-	}
-	if (rec->sampling || rec->queue.count || rec->running.count)
-		*active_ns = rec->now_ns;
-	/* Long enough after a stop for every idle file to have been closed. */
-	return rec->now_ns - *active_ns > 4 * NS_PER_SECOND ?
-		       -1 :
-		       rec->limits.drain_ms;
-}
-
-static void *drain(void *context)
+static void *run_drain_thread(void *context)
 {
 	struct recorder *rec = context;
-	struct pollfd fds[] = { { .fd = rec->wake_fd, .events = POLLIN },
-				{ .fd = rec->device, .events = POLLIN } };
+	const struct work_pool *pool = &rec->loader.pool;
+	struct pollfd fds[] = { { rec->dsos.wake_fd, POLLIN },
+				{ rec->backend->poll_fd, POLLIN } };
 	uint64_t swept_ns = 0, active_ns = 0;
+	LOCKED(&rec->lock);
 
-	for (;;) {
-		eventfd_t count;
+	while (!rec->closing) {
 		size_t awaited = 0;
+		eventfd_t count;
 		int timeout_ms;
 
-		{
-			LOCKED(&rec->lock);
-
-			if (rec->closing)
-				return NULL;
-			timeout_ms = drain_once(rec, &swept_ns, &active_ns);
-			if (spills_oldest_ns(rec->spills) != UINT64_MAX &&
-			    loaders_are_behind(rec, UINT64_MAX))
-				awaited = rec->nr_loaders;
+		drain(rec);
+		if (rec->now_ns - swept_ns >= SWEEP_NS) {
+			swept_ns = rec->now_ns;
+			sweep(rec);
 		}
+		if (rec->sampling || pool->queue.count || pool->running.count)
+			active_ns = rec->now_ns;
+		timeout_ms = rec->now_ns - active_ns > QUIET_NS ?
+				     -1 :
+				     rec->limits.drain_ms;
+		if (copies_wait(rec) &&
+		    dso_loader_is_behind(&rec->loader, UINT64_MAX))
+			awaited = pool->nr_threads;
+		UNLOCKED(&rec->lock);
+
 		drain_priority_check();
 		drain_priority_raise();
-		/* Until the loaders have run, every sample spills. */
+		/* Until the loaders have run, every sample comes with a stack copy. */
 		if (awaited) {
-			drain_priority_lend(rec->loaders, awaited);
+			drain_priority_lend(pool->threads, awaited);
 			timeout_ms = DRAIN_PRIORITY_LOAN_GAP_MS;
 		}
 		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) > 0 &&
 		    fds[0].revents)
-			eventfd_read(rec->wake_fd, &count);
+			eventfd_read(fds[0].fd, &count);
 	}
+	return NULL;
 }
-
-static uint64_t count_cpus(const struct recorder_options *opts)
-{
-	long online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-
-	return (uint64_t)(opts->cpus ? MIN(CPU_COUNT(opts->cpus), online) :
-				       online);
-}
-
-/* A thread that holds it runs with the drain thread's priority while that waits. */
-static void init_lock(pthread_mutex_t *lock)
-{
-	pthread_mutexattr_t attributes;
-
-	pthread_mutexattr_init(&attributes);
-	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-	if (pthread_mutex_init(lock, &attributes))
-		pthread_mutex_init(lock, NULL);
-	pthread_mutexattr_destroy(&attributes);
-}
-
-struct recorder *recorder_new(const struct recorder_options *opts)
-{
-	struct recorder *rec = xcalloc(1, sizeof(*rec));
-
-	rec->opts = *opts;
-	if (!opts->event)
-		rec->opts.event = event_type_default();
-	if (!opts->rate_hz)
-		rec->opts.rate_hz = RECORDER_DEFAULT_RATE_HZ;
-	if (!opts->max_overhead_percent)
-		rec->opts.max_overhead_percent =
-			RECORDER_DEFAULT_OVERHEAD_PERCENT;
-	rec->opts.rate_hz =
-		MIN(rec->opts.rate_hz, event_type_max_rate_hz(rec->opts.event));
-	rec->limits = recorder_limits_fit(
-		opts->limits ?: &recorder_default_limits, rec->opts.rate_hz,
-		opts->kernel_memory, count_cpus(opts), free_memory_bytes());
-	rec->device = rec->wake_fd = -1;
-	init_lock(&rec->lock);
-	pthread_mutex_init(&rec->naming_lock, NULL);
-	condition_init(&rec->has_work);
-	condition_init(&rec->has_progress);
-	rec->spills = spills_new();
-	rec->runtimes = runtimes_new();
-	return rec;
-}
-
-DEFINE_CLEANUP(struct recorder *, recorder_close)
 
 struct error *recorder_open(const struct recorder_options *opts,
 			    struct recorder **out)
 {
-	CLEANUP(recorder_close_at) struct recorder *rec = recorder_new(opts);
-	struct ehprof_info info;
-	struct ehprof_kernel_anchor anchor = { 0 };
+	AUTO_FREE struct recorder *rec = xcalloc(1, sizeof(*rec));
+	AUTO_CLOSE int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
+	if (wake_fd < 0)
+		return error_from_errno("cannot make an event descriptor");
+	rec->opts = *opts;
+	recorder_options_complete(&rec->opts, &rec->limits);
 	recorder_limits_apply(&rec->limits);
 	drain_priority_allow();
-	TRY(device_open(&rec->device, &info));
-	rec->features = info.features;
-	ioctl(rec->device, EHPROF_IOC_KERNEL_ANCHOR, &anchor);
-	rec->kernel_mappings = kernel_mappings_new(anchor.address);
-	TRY(device_configure(rec->device, &rec->opts, &rec->limits));
-	TRY(rings_map(&rec->rings, rec->device, rec->limits.ring_bytes));
-	rec->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (rec->wake_fd < 0)
-		return error_from_errno("cannot make an event descriptor");
+	TRY(recorder_options_open_backend(&rec->opts, &rec->limits,
+					  &rec->backend));
+
+	drain_priority_init_lock(&rec->lock);
+	rec->runtimes = runtimes_new();
+	rec->dsos = (struct dso_cache){ &rec->lock, rec->backend, &rec->limits,
+					take_fd(&wake_fd) };
+	dso_loader_init(&rec->loader, &rec->dsos, &rec->opts, rec->runtimes);
+	rec->copies = copy_unwinder_new(&rec->loader, handle_unwound, rec);
+	rec->processes = (struct process_table){ &rec->dsos, rec->runtimes,
+						 opts->describe_processes };
+	pthread_mutex_init(&rec->builder.lock, NULL);
+	rec->builder.from = (struct name_sources){
+		&rec->opts, &rec->dsos, rec->runtimes,
+		kernel_mappings_new(rec->backend->kernel_anchor)
+	};
 	*out = TAKE(rec);
 	return NULL;
 }
@@ -228,17 +294,18 @@ struct error *recorder_start(struct recorder *rec)
 	if (rec->sampling)
 		return NULL;
 	if (!rec->has_drainer)
-		TRY(thread_start(&rec->drainer, "ehprof-drain", drain, rec));
+		TRY(thread_start(&rec->drainer, "ehprof-drain",
+				 run_drain_thread, rec));
 	rec->has_drainer = true;
-	TRY(device_start(rec->device, rec->opts.event));
+	TRY(rec->backend->ops->start(rec->backend));
 	rec->sampling = true;
-	recorder_wake(rec);
+	eventfd_write(rec->dsos.wake_fd, 1);
 	return NULL;
 }
 
 void recorder_stop(struct recorder *rec)
 {
-	ioctl(rec->device, EHPROF_IOC_STOP, 0);
+	rec->backend->ops->stop(rec->backend);
 	LOCKED(&rec->lock);
 
 	rec->sampling = false;
@@ -246,43 +313,38 @@ void recorder_stop(struct recorder *rec)
 
 static bool stop_threads(struct recorder *rec)
 {
-	{
-		LOCKED(&rec->lock);
-
-		rec->closing = true;
-		recorder_wake(rec);
-	}
-	if (rec->has_drainer)
-		pthread_join(rec->drainer, NULL);
 	LOCKED(&rec->lock);
 
-	return loaders_stop(rec);
+	rec->closing = true;
+	eventfd_write(rec->dsos.wake_fd, 1);
+	if (rec->has_drainer) {
+		UNLOCKED(&rec->lock);
+
+		pthread_join(rec->drainer, NULL);
+	}
+	return dso_loader_close(&rec->loader);
 }
 
 void recorder_close(struct recorder *rec)
 {
-	bool stopped;
-
 	if (!rec)
 		return;
 	recorder_stop(rec);
-	stopped = stop_threads(rec);
-	rings_unmap(&rec->rings);
-	/* A stuck thread keeps the memory, and finds no device if it wakes. */
-	if (!stopped) {
-		dup3(rec->wake_fd, rec->device, O_CLOEXEC);
+	/* A thread that is stuck may wake at any time, so it keeps all memory. */
+	if (!stop_threads(rec)) {
+		if (rec->backend->ops->abandon)
+			rec->backend->ops->abandon(rec->backend,
+						   rec->dsos.wake_fd);
 		return;
 	}
-	processes_sweep(rec, UINT64_MAX);
-	dso_cache_free_all(rec);
-	spills_free(rec->spills);
+	rec->backend->ops->close(rec->backend);
+	process_table_sweep(&rec->processes, UINT64_MAX);
+	copy_unwinder_free(rec->copies);
+	dso_cache_free(&rec->dsos);
 	runtimes_free(rec->runtimes);
-	kernel_mappings_free(rec->kernel_mappings);
-	vec_free(&rec->windows);
-	vec_free(&rec->queue);
-	vec_free(&rec->running);
-	close_at(&rec->device);
-	close_at(&rec->wake_fd);
+	kernel_mappings_free(rec->builder.from.kernel_mappings);
+	vec_free(&rec->intervals);
+	close_at(&rec->dsos.wake_fd);
 	free(rec);
 }
 
@@ -291,22 +353,22 @@ void recorder_stats(struct recorder *rec, struct recorder_counters *stats)
 	LOCKED(&rec->lock);
 
 	*stats = rec->stats;
-	ioctl(rec->device, EHPROF_IOC_STATS, &stats->kernel);
-	/* Naming can move a stack to another end, but a metric must not fall. */
-	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++) {
+	rec->backend->ops->stats(rec->backend, &stats->kernel);
+	/* Symbolizing can move a stack to another stop reason, whose count then falls. */
+	for (int i = 0; i < EHPROF_NR_STOP_REASONS; i++) {
 		if (rec->limits.counters_never_fall)
-			stats->stops[end] = rec->reported_ends[end] =
-				MAX(stats->stops[end], rec->reported_ends[end]);
-		if (stop_reason_is_complete(end))
-			stats->complete += stats->stops[end];
+			stats->stops[i] = rec->reported_stops[i] =
+				MAX(stats->stops[i], rec->reported_stops[i]);
+		if (stop_reason_is_complete(i))
+			stats->complete += stats->stops[i];
 	}
-	stats->dsos = rec->objects.count;
-	stats->processes = rec->processes.count;
+	stats->dsos = rec->dsos.by_id.count;
+	stats->processes = rec->processes.processes.count;
 }
 
 uint32_t recorder_features(const struct recorder *rec)
 {
-	return rec->features;
+	return rec->backend->features;
 }
 
 const char *recorder_next_hint(struct recorder *rec)
@@ -318,4 +380,113 @@ const char *recorder_next_hint(struct recorder *rec)
 		return "kernel.perf_event_max_sample_rate fell meanwhile, so totals may be low: start again, and the rate is fitted to it";
 	}
 	return runtimes_next_hint(rec->runtimes);
+}
+
+/* Returns what the interval has counted, and starts it anew at @end_ns. */
+static struct stack_counts restart(struct interval *interval, uint64_t end_ns)
+{
+	struct ehprof_stats before = interval->stats_at_start,
+			    *now = &interval->stats_at_start;
+	struct stack_counts counts = interval->counts;
+	struct recorder *rec = interval->rec;
+
+	rec->backend->ops->stats(rec->backend, now);
+	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++) {
+		counts.drops.count[drop] =
+			now->drops[drop] - before.drops[drop];
+		counts.drops.weight[drop] =
+			now->dropped_weight[drop] - before.dropped_weight[drop];
+	}
+	counts.duration_ns = end_ns - counts.start_ns;
+	interval->counts = (struct stack_counts){ &rec->limits, end_ns };
+	return counts;
+}
+
+struct interval *interval_open(struct recorder *rec,
+			       const struct interval_options *opts)
+{
+	struct interval *interval = xcalloc(1, sizeof(*interval));
+	LOCKED(&rec->lock);
+
+	/* What is in the rings is from before the interval. */
+	drain(rec);
+	interval->rec = rec;
+	interval->opts = *opts;
+	interval->holds_from_ns = rec->now_ns;
+	restart(interval, rec->now_ns);
+	vec_push(&rec->intervals, interval);
+	return interval;
+}
+
+void interval_close(struct interval *interval)
+{
+	if (!interval)
+		return;
+	LOCKED(&interval->rec->lock);
+
+	vec_remove(&interval->rec->intervals, interval);
+	stack_counts_free(&interval->counts);
+	free(interval);
+}
+
+static void wait_for_loader(struct recorder *rec)
+{
+	condition_wait_until(&rec->loader.pool.has_progress, &rec->lock,
+			     clock_monotonic_ns() + RECHECK_NS);
+}
+
+/* Once sampling has stopped, no later profile will take the waiting stack copies. */
+static void finish_copies(struct recorder *rec)
+{
+	uint64_t progress_ns = rec->now_ns;
+
+	while (!rec->sampling && copies_wait(rec)) {
+		if (dso_loader_is_behind(&rec->loader, UINT64_MAX)) {
+			progress_ns = rec->now_ns;
+		} else if (rec->now_ns - progress_ns >=
+			   rec->limits.finish_ms * NS_PER_MS) {
+			copy_unwinder_retry(rec->copies, true);
+			return;
+		}
+		wait_for_loader(rec);
+		drain(rec);
+	}
+}
+
+static struct stack_counts cut(struct interval *interval, bool *is_oldest)
+{
+	struct recorder *rec = interval->rec;
+	struct stack_counts counts;
+	uint64_t end_ns;
+	LOCKED(&rec->lock);
+
+	drain(rec);
+	end_ns = rec->now_ns;
+	finish_copies(rec);
+	counts = restart(interval, end_ns);
+	*is_oldest = rec->intervals.items[0] == interval;
+	for (uint64_t since_ns = rec->now_ns;
+	     dso_loader_is_behind(&rec->loader, since_ns);)
+		wait_for_loader(rec);
+	return counts;
+}
+
+struct profile *interval_take(struct interval *interval)
+{
+	bool is_oldest;
+	CLEANUP(stack_counts_free)
+	struct stack_counts counts = cut(interval, &is_oldest);
+	struct recorder_counters corrections = { 0 };
+	struct recorder *rec = interval->rec;
+	struct profile *profile;
+
+	runtimes_catch_up(rec->runtimes, clock_monotonic_ns() + RUNTIMES_NS);
+	profile = profile_builder_build(&rec->builder, &counts, &interval->opts,
+					&corrections);
+	LOCKED(&rec->lock);
+
+	if (is_oldest)
+		recorder_stats_correct(&rec->stats, &corrections);
+	interval->holds_from_ns = interval->counts.start_ns;
+	return profile;
 }

@@ -19,7 +19,6 @@
 #define DEFAULT_TABLE_BYTES (5 * MIB)
 #define LEAST_TABLE_BYTES (256 * KIB)
 
-#define MAX_STACK_BYTES (1024 * MIB)
 #define SAMPLE_BYTES (4 * KIB) /* with a small stack copy */
 #define LEAST_ADDRESSES 4096
 #define BYTES_PER_ADDRESS 256
@@ -34,6 +33,8 @@ const struct recorder_limits recorder_default_limits = {
 	.table_bytes = 32 * MIB,
 	.addresses = UINT32_MAX,
 	.symbol_bytes = SIZE_MAX,
+	.stack_bytes = 1024 * MIB,
+	.finish_ms = 400,
 	.open_seconds = 10,
 	.read_seconds = 60,
 };
@@ -46,6 +47,8 @@ const struct recorder_limits recorder_small_limits = {
 	.addresses = 16384,
 	.grows_with_cpus = true,
 	.symbol_bytes = 3 * MIB,
+	.stack_bytes = 1024 * MIB,
+	.finish_ms = 400,
 	.open_seconds = 3,
 	.read_seconds = 10,
 	.one_malloc_arena = true,
@@ -122,7 +125,8 @@ void recorder_limits_apply(const struct recorder_limits *limits)
  * CPUs, rate and interval already bound the stacks of a profile, so the only limit
  * is the memory that there is. Symbolizing and writing them takes several times more.
  */
-bool recorder_limits_allow_stacks(uint64_t bytes, uint64_t free_bytes)
+bool recorder_limits_allow_stacks(const struct recorder_limits *limits,
+				  uint64_t bytes, uint64_t free_bytes)
 {
-	return bytes < MIN(free_bytes / 6, MAX_STACK_BYTES);
+	return bytes < MIN(free_bytes / 6, limits->stack_bytes);
 }

@@ -17,6 +17,9 @@ struct recorder_limits {
 	size_t addresses; /* whose names outlast their profile */
 	bool grows_with_cpus; /* the three above are then for each 8 CPUs */
 	size_t symbol_bytes; /* above this, idle symbol tables are freed */
+	size_t stack_bytes; /* of one interval's stacks */
+	/* How long the last profile waits for deferred mappings. */
+	unsigned int finish_ms;
 	/* After this long, nobody waits for a loader thread any more. */
 	unsigned int open_seconds, read_seconds;
 	bool one_malloc_arena;
@@ -35,6 +38,7 @@ struct recorder_limits recorder_limits_fit(const struct recorder_limits *wanted,
 /* Sets the process's limit on descriptors, and tunes malloc. */
 void recorder_limits_apply(const struct recorder_limits *limits);
 /* Whether a profile whose stacks take @bytes may take more. */
-bool recorder_limits_allow_stacks(uint64_t bytes, uint64_t free_bytes);
+bool recorder_limits_allow_stacks(const struct recorder_limits *limits,
+				  uint64_t bytes, uint64_t free_bytes);
 
 #endif

@@ -6,7 +6,7 @@ struct words {
 	const char *key, *text;
 };
 
-static const struct words ends[EHPROF_NR_STOP_REASONS] = {
+static const struct words stops[EHPROF_NR_STOP_REASONS] = {
 	[EHPROF_STOP_NONE] = { "unknown", "unknown" },
 	[EHPROF_STOP_OUTERMOST] = { "outermost", "outermost frame" },
 	[EHPROF_STOP_NO_USER_STACK] = { "no_user_stack", "no user stack" },
@@ -41,14 +41,29 @@ static const struct words drops[EHPROF_NR_DROPS] = {
 					  "wait table full" },
 };
 
-const char *stop_reason_describe(enum ehprof_stop_reason end)
+void recorder_stats_correct(struct recorder_counters *stats,
+			    const struct recorder_counters *by)
 {
-	return ends[end < EHPROF_NR_STOP_REASONS ? end : EHPROF_STOP_NONE].text;
+	for (int reason = 0; reason < EHPROF_NR_STOP_REASONS; reason++) {
+		stats->stops[reason] += by->stops[reason];
+		stats->weighted_stops[reason] += by->weighted_stops[reason];
+	}
+	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++)
+		stats->weighted_drops[drop] += by->weighted_drops[drop];
+	stats->derived += by->derived;
+	stats->undecided += by->undecided;
 }
 
-const char *stop_reason_key(enum ehprof_stop_reason end)
+const char *stop_reason_describe(enum ehprof_stop_reason reason)
 {
-	return ends[end < EHPROF_NR_STOP_REASONS ? end : EHPROF_STOP_NONE].key;
+	return stops[reason < EHPROF_NR_STOP_REASONS ? reason : EHPROF_STOP_NONE]
+		.text;
+}
+
+const char *stop_reason_key(enum ehprof_stop_reason reason)
+{
+	return stops[reason < EHPROF_NR_STOP_REASONS ? reason : EHPROF_STOP_NONE]
+		.key;
 }
 
 const char *drop_describe(enum ehprof_drop drop)

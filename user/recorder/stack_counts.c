@@ -2,6 +2,8 @@
 /* Counts equal stacks. Only a new one costs more than a hash and a comparison. */
 #include "recorder/stack_counts.h"
 
+#include "profile/profile.h"
+#include "util/clock.h"
 #include "util/free_memory.h"
 
 #define KEY_START offsetof(struct ehprof_sample, exec_id)
@@ -33,115 +35,107 @@ static bool is_same(const struct map_slot *slot, const void *context)
 		       size - KEY_START);
 }
 
-static struct counted_stack *add_stack(struct tally *tally,
-				       struct recorder *rec,
+static struct counted_stack *add_stack(struct stack_counts *counts,
 				       const struct wanted_stack *wanted)
 {
 	const struct ehprof_sample *sample = wanted->sample;
 	size_t size = sample_bytes(sample);
 	size_t total = offsetof(struct counted_stack, sample) + size;
 	struct counted_stack *stack = xmalloc(total);
-	struct runtime_stack user = runtime_stack_of(sample);
-	bool generated = false;
 
 	memset(stack, 0, offsetof(struct counted_stack, sample));
 	memcpy((char *)stack + offsetof(struct counted_stack, sample), sample,
 	       size);
-	stack->process = wanted->process ?: processes_get(rec, sample);
+	stack->process = wanted->process;
 	stack->sample.weight = 0;
 	stack->sample.record.size = (uint32_t)size;
-	for (size_t i = 0; i < user.nr_user; i++) {
-		if (!(user.user[i] & EHPROF_FRAME_IN_DSO))
-			generated = true;
-		else if (!i || user.user[i] != user.user[i - 1])
-			dso_cache_note_frame(rec, user.user[i]);
-	}
-	if (!rec->opts.no_symbols && generated)
-		vec_reserve(&stack->times, 1);
-	else if (!rec->opts.no_symbols)
-		runtimes_notice(rec->runtimes, &user);
-	tally->bytes +=
-		total + stack->times.capacity * sizeof(*stack->times.items);
-	vec_push(&tally->stacks, stack);
+	counts->bytes += total;
+	vec_push(&counts->stacks, stack);
 	return stack;
 }
 
-static bool has_room(struct tally *tally, const struct recorder *rec)
+static bool has_room(struct stack_counts *counts, uint64_t now_ns)
 {
-	if (tally->bytes < tally->granted_bytes + GRANT_BYTES)
+	if (counts->bytes < counts->granted_bytes + GRANT_BYTES)
 		return true;
-	if (tally->refused_ns &&
-	    rec->now_ns - tally->refused_ns < NS_PER_SECOND)
+	if (counts->refused_ns && now_ns - counts->refused_ns < NS_PER_SECOND)
 		return false;
-	if (!recorder_limits_allow_stacks(tally->bytes, free_memory_bytes())) {
-		tally->refused_ns = rec->now_ns;
+	if (!recorder_limits_allow_stacks(counts->limits, counts->bytes,
+					  free_memory_bytes())) {
+		counts->refused_ns = now_ns;
 		return false;
 	}
-	tally->granted_bytes = tally->bytes;
+	counts->granted_bytes = counts->bytes;
 	return true;
 }
 
-static void add_time(struct tally *tally, struct recorder *rec,
-		     struct counted_stack *stack,
-		     const struct ehprof_sample *sample, uint64_t weight)
+static void add_time(struct stack_counts *counts, struct counted_stack *stack,
+		     uint64_t time_ns, uint64_t weight)
 {
-	struct runtime_stack user = runtime_stack_of(sample);
-
-	vec_push(&stack->times, { sample->time_ns, weight });
-	tally->bytes += sizeof(*stack->times.items);
-	runtimes_notice(rec->runtimes, &user);
+	vec_push(&stack->times, { time_ns, weight });
+	counts->bytes += sizeof(*stack->times.items);
 }
 
-/* Returns false if that would take memory, and there is none unless @always. */
-static bool count(struct tally *tally, struct recorder *rec,
-		  const struct wanted_stack *wanted, bool always)
+void stack_counts_keep_times(struct stack_counts *counts,
+			     struct counted_stack *stack)
+{
+	add_time(counts, stack, stack->sample.time_ns, stack->sample.weight);
+	counts->bytes += stack->times.capacity * sizeof(*stack->times.items);
+}
+
+/* Returns NULL if that would take memory, and there is none unless @always. */
+static struct counted_stack *count(struct stack_counts *counts,
+				   const struct wanted_stack *wanted,
+				   uint64_t now_ns, bool always)
 {
 	const struct ehprof_sample *sample = wanted->sample;
 	uint64_t hash =
 		hash_bytes(key_of(sample), sample_bytes(sample) - KEY_START, 0);
 	struct map_slot *slot =
-		map_find(&tally->by_hash, hash, is_same, wanted);
+		map_find(&counts->by_hash, hash, is_same, wanted);
 	struct counted_stack *stack = slot ? slot->pointer : NULL;
 	uint64_t weight =
-		MIN(sample->weight, PROFILE_MAX_TOTAL - tally->weight);
+		MIN(sample->weight, PROFILE_MAX_TOTAL - counts->weight);
 
-	if ((!stack || stack->times.items) && !always && !has_room(tally, rec))
-		return false;
+	if ((!stack || stack->times.items) && !always &&
+	    !has_room(counts, now_ns))
+		return NULL;
 	if (!stack) {
-		stack = add_stack(tally, rec, wanted);
-		map_add(&tally->by_hash, hash)->pointer = stack;
+		stack = add_stack(counts, wanted);
+		map_add(&counts->by_hash, hash)->pointer = stack;
 	}
 	if (stack->times.items)
-		add_time(tally, rec, stack, sample, weight);
+		add_time(counts, stack, sample->time_ns, weight);
 	stack->count++;
 	stack->sample.weight += weight;
-	tally->weight += weight;
-	return true;
+	counts->weight += weight;
+	return stack;
 }
 
-bool tally_add(struct tally *tally, struct recorder *rec,
-	       const struct ehprof_sample *sample,
-	       const struct process *process)
+struct counted_stack *stack_counts_add(struct stack_counts *counts,
+				       const struct ehprof_sample *sample,
+				       const struct process *process,
+				       uint64_t now_ns)
 {
 	struct wanted_stack wanted = { sample, process };
+	struct counted_stack *stack = count(counts, &wanted, now_ns, false);
 	struct ehprof_sample bare;
 
-	if (count(tally, rec, &wanted, false))
-		return true;
+	if (stack)
+		return stack;
 	bare = *sample;
 	bare.nr_kernel = bare.nr_user = bare.nr_interp = 0;
 	bare.stop_reason = EHPROF_STOP_NO_ROOM;
 	wanted.sample = &bare;
-	count(tally, rec, &wanted, true);
-	return false;
+	return count(counts, &wanted, now_ns, true);
 }
 
-void tally_free(struct tally *tally)
+void stack_counts_free(struct stack_counts *counts)
 {
-	vec_for_each(stack, &tally->stacks) {
+	vec_for_each(stack, &counts->stacks) {
 		vec_free(&(*stack)->times);
 		free(*stack);
 	}
-	vec_free(&tally->stacks);
-	map_free(&tally->by_hash);
+	vec_free(&counts->stacks);
+	map_free(&counts->by_hash);
 }

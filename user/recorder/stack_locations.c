@@ -4,37 +4,39 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 
+#include "recorder/recorder_stats.h"
 #include "recorder/wait_reason.h"
 #include "symbols/kernel_mappings.h"
 #include "util/text.h"
 
-struct kernel_place {
+struct kernel_location {
 	uint32_t location;
 	char name[];
 };
 
-static const struct kernel_place *kernel_place(struct stack_locations *self,
-					       uint64_t address)
+static const struct kernel_location *
+kernel_location(struct stack_locations *self, uint64_t address)
 {
-	struct kernel_place *place = map_get(&self->kernel_places, address);
+	struct kernel_location *found =
+		map_get(&self->kernel_locations, address);
+	struct backend *backend = self->from.dsos->backend;
 	struct ehprof_kernel_name request = { .address = address };
 	uint32_t location;
 
-	if (place)
-		return place;
-	if (ioctl(self->rec->device, EHPROF_IOC_KERNEL_NAME, &request))
+	if (found)
+		return found;
+	if (backend->ops->kernel_symbol(backend, &request))
 		*request.name = '\0';
-	location = kernel_mappings_location(self->rec->kernel_mappings,
+	location = kernel_mappings_location(self->from.kernel_mappings,
 					    self->profile, address,
 					    request.name,
-					    !self->rec->opts.no_symbols);
-	place = xmalloc(sizeof(*place) + strlen(request.name) + 1);
-	memcpy(place->name, request.name, strlen(request.name) + 1);
-	place->location = location;
-	map_put(&self->kernel_places, address, place);
-	return place;
+					    !self->from.opts->no_symbols);
+	found = xmalloc(sizeof(*found) + strlen(request.name) + 1);
+	memcpy(found->name, request.name, strlen(request.name) + 1);
+	found->location = location;
+	map_put(&self->kernel_locations, address, found);
+	return found;
 }
 
 /* Returns what the task waited for, if this is a profile of waits. */
@@ -46,13 +48,13 @@ static const char *add_kernel_frames(struct stack_locations *self,
 	self->kernel_names.count = 0;
 	for (size_t i = 0; i < count; i++) {
 		/* A return address lies just past its call. */
-		const struct kernel_place *place =
-			kernel_place(self, sample_kernel(sample)[i] - (i > 0));
+		const struct kernel_location *found = kernel_location(
+			self, sample_kernel(sample)[i] - (i > 0));
 
-		vec_push(&self->locations, place->location);
-		vec_push(&self->kernel_names, place->name);
+		vec_push(&self->locations, found->location);
+		vec_push(&self->kernel_names, found->name);
 	}
-	if (!self->rec->opts.event->is_wait)
+	if (!self->from.opts->event->is_wait)
 		return NULL;
 	skip = wait_overhead(self->kernel_names.items, count);
 	if (skip)
@@ -64,16 +66,15 @@ static const char *add_kernel_frames(struct stack_locations *self,
 }
 
 /* A mapping starts at its segment's address, so that addresses are the ELF's. */
-static uint32_t add_mapping(struct stack_locations *self,
-			    const struct dso *known, uint64_t file_offset,
-			    uint64_t *address)
+static uint32_t add_mapping(struct stack_locations *self, const struct dso *dso,
+			    uint64_t file_offset, uint64_t *address)
 {
-	const struct recorder_options *opts = &self->rec->opts;
-	struct profile_mapping mapping = { .limit = MAX(known->size, 1) };
-	const void *key = known;
+	const struct recorder_options *opts = self->from.opts;
+	struct profile_mapping mapping = { .limit = MAX(dso->size, 1) };
+	const void *key = dso;
 	uint32_t index;
 
-	vec_for_each(segment, &known->segments) {
+	vec_for_each(segment, &dso->segments) {
 		if (file_offset - segment->file_offset < segment->file_size) {
 			mapping.start = segment->address;
 			mapping.limit = segment->address + segment->file_size;
@@ -85,8 +86,8 @@ static uint32_t add_mapping(struct stack_locations *self,
 	index = (uint32_t)map_get_number(&self->mappings, (uintptr_t)key);
 	if (index)
 		return index;
-	mapping.file = profile_intern(self->profile, known->path);
-	mapping.build_id = profile_intern(self->profile, known->build_id);
+	mapping.file = profile_intern(self->profile, dso->path);
+	mapping.build_id = profile_intern(self->profile, dso->build_id);
 	mapping.has_functions = !opts->no_symbols;
 	mapping.has_files = mapping.has_lines = mapping.has_inlines =
 		mapping.has_functions && opts->symbols.dwarf;
@@ -95,44 +96,46 @@ static uint32_t add_mapping(struct stack_locations *self,
 	return index;
 }
 
-static const struct dso *object_of(const struct stack_locations *self,
-				   uint64_t frame)
+static const struct dso *dso_of(const struct stack_locations *self,
+				uint64_t frame)
 {
 	if (!(frame & EHPROF_FRAME_IN_DSO))
 		return NULL;
-	return map_get(&self->rec->objects, EHPROF_FRAME_ID(frame));
+	return map_get(&self->from.dsos->by_id, EHPROF_FRAME_ID(frame));
 }
 
-static const struct site *site_of(const struct stack_locations *self,
-				  uint64_t frame)
+static const struct symbolized_address *
+symbolized_at(const struct stack_locations *self, uint64_t frame)
 {
-	static const struct site unknown;
-	const struct dso *known = object_of(self, frame);
-	const struct site *site =
-		known ? map_get(&known->sites, EHPROF_FRAME_OFFSET(frame)) :
-			NULL;
+	static const struct symbolized_address unknown;
+	const struct dso *dso = dso_of(self, frame);
+	const struct symbolized_address *symbolized =
+		dso ? map_get(&dso->addresses, EHPROF_FRAME_OFFSET(frame)) :
+		      NULL;
 
-	return site ? site : &unknown;
+	return symbolized ? symbolized : &unknown;
 }
 
-static uint32_t place_in_object(struct stack_locations *self,
-				const struct dso *known, uint64_t frame)
+static uint32_t add_dso_location(struct stack_locations *self,
+				 const struct dso *dso, uint64_t frame)
 {
-	const struct site *site = site_of(self, frame);
-	const struct source_frame *frames = site->frames;
-	size_t count = site->nr_frames;
+	const struct symbolized_address *symbolized =
+		symbolized_at(self, frame);
+	const struct source_frame *frames = symbolized->frames;
+	size_t count = symbolized->nr_frames;
 	char name[PROFILE_UNNAMED_SIZE];
 	struct source_frame group = { name };
 	uint64_t address;
-	uint32_t mapping = add_mapping(self, known,
-				       EHPROF_FRAME_OFFSET(frame) - known->lead,
-				       &address);
+	uint32_t mapping = add_mapping(
+		self, dso, EHPROF_FRAME_OFFSET(frame) - dso->offset_bias,
+		&address);
 
 	/* A function with no name is still one function. */
-	if (!count && site->facts.has_function && !self->rec->opts.no_symbols) {
+	if (!count && symbolized->info.has_function &&
+	    !self->from.opts->no_symbols) {
 		snprintf(name, sizeof(name), "%.255s+0x%" PRIx64,
-			 text_basename(known->path),
-			 site->facts.function_offset);
+			 text_basename(dso->path),
+			 symbolized->info.function_offset);
 		frames = &group;
 		count = 1;
 	}
@@ -140,50 +143,49 @@ static uint32_t place_in_object(struct stack_locations *self,
 				    address, frames, count);
 }
 
-/* Gives 0 for generated code, which the runtimes place. */
+/* Gives 0 for JIT code, whose locations the runtimes make. */
 static uint32_t user_location(struct stack_locations *self, uint64_t frame)
 {
 	uint32_t location =
 		(uint32_t)map_get_number(&self->user_locations, frame);
-	const struct dso *known;
+	const struct dso *dso;
 
 	if (location)
 		return location;
-	known = object_of(self, frame);
-	if (!known)
+	dso = dso_of(self, frame);
+	if (!dso)
 		return 0;
-	location = place_in_object(self, known, frame);
+	location = add_dso_location(self, dso, frame);
 	map_put_number(&self->user_locations, frame, location);
 	return location;
 }
 
-/* Cuts the stack where a derived rule led to something that no call left. */
+/* Truncates the stack where a derived rule led to an address that follows no call. */
 static enum ehprof_stop_reason check_steps(const struct stack_locations *self,
 					   struct runtime_stack *stack,
-					   enum ehprof_stop_reason end,
 					   bool *derived)
 {
 	const struct dso *last;
 	bool by_derived = false;
 
 	for (size_t i = 0; i < stack->nr_user; i++) {
-		const struct address_info *facts =
-			&site_of(self, stack->user[i])->facts;
+		const struct address_info *info =
+			&symbolized_at(self, stack->user[i])->info;
 
-		if (by_derived && facts->not_a_call && !facts->signal_frame) {
+		if (by_derived && info->not_a_call && !info->signal_frame) {
 			stack->nr_user = i;
 			return EHPROF_STOP_NOT_A_CALL;
 		}
-		by_derived = facts->origin == RULE_DERIVED;
+		by_derived = info->origin == RULE_DERIVED;
 		*derived |= by_derived;
 	}
 	/* The module was given an empty table for a file that cannot be read. */
-	if (end != EHPROF_STOP_NO_INFO || !stack->nr_user)
-		return end;
-	last = object_of(self, stack->user[stack->nr_user - 1]);
-	return last && last->failed && !last->chunks.count ?
+	if (stack->end != EHPROF_STOP_NO_INFO || !stack->nr_user)
+		return stack->end;
+	last = dso_of(self, stack->user[stack->nr_user - 1]);
+	return last && last->failed && !last->tables.count ?
 		       EHPROF_STOP_NO_FILE :
-		       end;
+		       stack->end;
 }
 
 static void add_user_frames(struct stack_locations *self,
@@ -194,14 +196,13 @@ static void add_user_frames(struct stack_locations *self,
 	vec_reserve(&self->locations, RUNTIME_MAX_LOCATIONS(stack));
 	locations = self->locations.items + self->locations.count;
 	{
-		LOCKED(&self->rec->lock);
+		LOCKED(self->from.dsos->lock);
 
-		stack->end =
-			check_steps(self, stack, stack->end, &self->derived);
+		stack->end = check_steps(self, stack, &self->derived);
 		for (size_t i = 0; i < stack->nr_user; i++)
 			locations[i] = user_location(self, stack->user[i]);
 	}
-	self->locations.count += runtimes_expand(self->rec->runtimes, stack,
+	self->locations.count += runtimes_expand(self->from.runtimes, stack,
 						 self->profile, locations);
 }
 
@@ -242,12 +243,32 @@ static void add_marker(struct stack_locations *self, const char *kind,
 		 stack_locations_marker(self->profile, kind, reason));
 }
 
+struct runtime_stack
+stack_locations_user_half(const struct ehprof_sample *sample)
+{
+	return (struct runtime_stack){
+		.pid = (pid_t)sample->pid,
+		.parent_pid = (pid_t)sample->parent_pid,
+		.exec_id = sample->exec_id,
+		.user = sample_user(sample),
+		.script = sample_interp_words(sample),
+		.nr_user = sample->nr_user,
+		.nr_interp = sample->nr_interp,
+		.uid = sample->uid,
+		.gid = sample->gid,
+		.time_ns = sample->time_ns,
+		.end = sample->stop_reason,
+		.same_until_ns = UINT64_MAX,
+	};
+}
+
 void stack_locations_find(struct stack_locations *self,
 			  const struct ehprof_sample *sample, uint64_t time_ns)
 {
-	struct runtime_stack stack = runtime_stack_of(sample);
+	struct runtime_stack stack = stack_locations_user_half(sample);
 	bool has_gap = sample->nr_kernel >=
-		       (self->rec->features & EHPROF_FEATURE_KERNEL_STACKS ?
+		       (self->from.dsos->backend->features &
+					EHPROF_FEATURE_KERNEL_STACKS ?
 				EHPROF_MAX_KERNEL_FRAMES :
 				1);
 
@@ -269,28 +290,28 @@ void stack_locations_find(struct stack_locations *self,
 		add_marker(self, "truncated", stop_reason_describe(stack.end));
 	else if (!self->locations.count)
 		add_marker(self, "no stack", NULL);
-	self->end = has_gap && stop_reason_is_complete(stack.end) ?
-			    EHPROF_STOP_POSSIBLE_GAP :
-			    stack.end;
+	self->stop_reason = has_gap && stop_reason_is_complete(stack.end) ?
+				    EHPROF_STOP_POSSIBLE_GAP :
+				    stack.end;
 	self->same_until_ns = stack.same_until_ns;
 }
 
 void stack_locations_add_main(struct stack_locations *self,
-			      const struct tally *tally)
+			      const struct stack_counts *counts)
 {
 	uint64_t heaviest = 0, main_frame = 0;
-	LOCKED(&self->rec->lock);
+	LOCKED(self->from.dsos->lock);
 
-	vec_for_each(stack, &tally->stacks) {
+	vec_for_each(stack, &counts->stacks) {
 		const struct ehprof_sample *sample = &(*stack)->sample;
 
 		if (sample->weight <= heaviest)
 			continue;
 		for (size_t i = 0; i < sample->nr_user; i++) {
-			const struct dso *known =
-				object_of(self, sample_user(sample)[i]);
+			const struct dso *dso =
+				dso_of(self, sample_user(sample)[i]);
 
-			if (known && known->is_program) {
+			if (dso && dso->is_program) {
 				heaviest = sample->weight;
 				main_frame = sample_user(sample)[i];
 				break;
@@ -303,9 +324,9 @@ void stack_locations_add_main(struct stack_locations *self,
 
 void stack_locations_free(struct stack_locations *self)
 {
-	map_for_each(slot, &self->kernel_places)
+	map_for_each(slot, &self->kernel_locations)
 		free(slot->pointer);
-	map_free(&self->kernel_places);
+	map_free(&self->kernel_locations);
 	map_free(&self->user_locations);
 	map_free(&self->mappings);
 	vec_free(&self->locations);

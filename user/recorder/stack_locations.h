@@ -3,33 +3,47 @@
 #ifndef EHPROF_RECORDER_STACK_LOCATIONS_H
 #define EHPROF_RECORDER_STACK_LOCATIONS_H
 
+#include "recorder/dso_cache.h"
+#include "recorder/recorder_options.h"
 #include "recorder/stack_counts.h"
+#include "runtimes/runtimes.h"
+
+/* Where the names of frames come from. */
+struct name_sources {
+	const struct recorder_options *opts;
+	struct dso_cache *dsos;
+	struct runtimes *runtimes;
+	struct kernel_mappings *kernel_mappings;
+};
 
 /* All but the first two are zero at first. */
 struct stack_locations {
-	struct recorder *rec;
+	struct name_sources from;
 	struct profile *profile;
 
 	/* Of the last stack. */
 	VEC(uint32_t) locations; /* leaf first */
-	enum ehprof_stop_reason end;
+	enum ehprof_stop_reason stop_reason;
 	bool derived; /* a rule derived from machine code was used */
 	const char *wait; /* what it waited for, in a profile of waits */
 	uint64_t same_until_ns; /* from then on, its code has other names */
 
 	/* Private. */
-	struct map user_locations, kernel_places;
-	struct map mappings; /* by segment, or by object for none */
+	struct map user_locations, kernel_locations;
+	struct map mappings; /* by segment, or by DSO for none */
 	VEC(const char *) kernel_names;
 };
 
+/* The part of @sample that the runtimes look at. */
+struct runtime_stack
+stack_locations_user_half(const struct ehprof_sample *sample);
 void stack_locations_free(struct stack_locations *self);
-/* Names @sample as of @time_ns. Needs the naming lock, and takes the other. */
+/* Symbolizes @sample as of @time_ns. It takes the DSO cache's lock. */
 void stack_locations_find(struct stack_locations *self,
 			  const struct ehprof_sample *sample, uint64_t time_ns);
 /* Makes the program in the heaviest stack the profile's first mapping. */
 void stack_locations_add_main(struct stack_locations *self,
-			      const struct tally *tally);
+			      const struct stack_counts *counts);
 /* The location of a marker such as "[lost: ring full]". */
 uint32_t stack_locations_marker(struct profile *profile, const char *kind,
 				const char *reason);

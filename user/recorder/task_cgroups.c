@@ -7,10 +7,8 @@
 #include <mntent.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "ehprof/ioctl.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -26,28 +24,28 @@ static char *read_text(const char *path)
 	return err ? NULL : buf_take(&text);
 }
 
-static bool is_member(int device, uint32_t tid,
+static bool is_member(struct backend *backend, uint32_t tid,
 		      const struct ehprof_sample *sample)
 {
 	struct ehprof_task_cgroups now = { .tid = tid };
 
-	return !ioctl(device, EHPROF_IOC_TASK_CGROUPS, &now) &&
+	return !backend->ops->task_cgroups(backend, &now) &&
 	       now.cgroup_set == sample->cgroup_set &&
 	       now.cgroup_id == sample->cgroup_id;
 }
 
 /* The thread can move or exit at any time, so it is asked before and after. */
-static char *read_from(int device, uint32_t tid,
+static char *read_from(struct backend *backend, uint32_t tid,
 		       const struct ehprof_sample *sample)
 {
 	AUTO_FREE char *text = NULL;
 	char path[32];
 
-	if (!is_member(device, tid, sample))
+	if (!is_member(backend, tid, sample))
 		return NULL;
 	snprintf(path, sizeof(path), "/proc/%u/cgroup", tid);
 	text = read_text(path);
-	return is_member(device, tid, sample) ? TAKE(text) : NULL;
+	return is_member(backend, tid, sample) ? TAKE(text) : NULL;
 }
 
 /* Opens a mount of the whole version 2 hierarchy, and gives its path. */
@@ -97,7 +95,8 @@ static char *read_by_id(uint64_t id)
 			 path[strlen(root)] ? path + strlen(root) : "/");
 }
 
-char *task_cgroups_read(int device, const struct ehprof_sample *sample)
+char *task_cgroups_read(struct backend *backend,
+			const struct ehprof_sample *sample)
 {
 	const uint32_t relatives[] = { sample->tid, sample->pid,
 				       sample->parent_pid };
@@ -105,7 +104,7 @@ char *task_cgroups_read(int device, const struct ehprof_sample *sample)
 
 	for (size_t i = 0; sample->cgroup_set && i < ARRAY_SIZE(relatives);
 	     i++) {
-		char *text = read_from(device, relatives[i], sample);
+		char *text = read_from(backend, relatives[i], sample);
 
 		if (text)
 			return text;

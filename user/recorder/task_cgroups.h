@@ -3,12 +3,13 @@
 #ifndef EHPROF_RECORDER_TASK_CGROUPS_H
 #define EHPROF_RECORDER_TASK_CGROUPS_H
 
-#include "ehprof/records.h"
+#include "backend/backend.h"
 
 /*
  * What /proc/PID/cgroup held at the time of @sample, to be freed, or NULL if
  * that can no longer be known.
  */
-char *task_cgroups_read(int device, const struct ehprof_sample *sample);
+char *task_cgroups_read(struct backend *backend,
+			const struct ehprof_sample *sample);
 
 #endif

@@ -278,15 +278,15 @@ void runtimes_forget_dso(struct runtimes *all, uint32_t id)
 	map_remove(&all->objects, id);
 }
 
-static uint64_t process_key(pid_t pid, uint32_t image)
+static uint64_t process_key(pid_t pid, uint32_t exec_id)
 {
-	return (uint64_t)image << 32 | (uint32_t)pid;
+	return (uint64_t)exec_id << 32 | (uint32_t)pid;
 }
 
 struct runtime_process *runtimes_subject_of(struct runtimes *all,
 					    const struct runtime_stack *stack)
 {
-	uint64_t key = process_key(stack->pid, stack->image);
+	uint64_t key = process_key(stack->pid, stack->exec_id);
 	struct runtime_process *subject = map_get(&all->subjects, key);
 
 	if (subject)
@@ -319,16 +319,16 @@ static void add_hints_of(struct runtimes *all, struct runtime_process *subject)
 			"some generated code or script functions have no name because all names together outgrew their share of memory");
 }
 
-void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image)
+void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t exec_id)
 {
 	struct runtime_process *subject;
 	LOCKED(&all->lock);
 
-	subject = map_get(&all->subjects, process_key(pid, image));
+	subject = map_get(&all->subjects, process_key(pid, exec_id));
 	if (!subject)
 		return;
 	add_hints_of(all, subject);
-	map_remove(&all->subjects, process_key(pid, image));
+	map_remove(&all->subjects, process_key(pid, exec_id));
 	dequeue(all, subject);
 	if (subject->busy)
 		subject->forgotten = true;

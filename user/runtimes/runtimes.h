@@ -18,7 +18,7 @@ struct runtimes;
 /* The user half of a sample, as the module wrote it. */
 struct runtime_stack {
 	pid_t pid, parent_pid;
-	uint32_t image;
+	uint32_t exec_id;
 	const uint64_t *user, *script;
 	size_t nr_user, nr_interp;
 	uid_t uid; /* these two are what the task opened files by */
@@ -45,7 +45,7 @@ bool runtimes_add_dso(struct runtimes *all, uint32_t id, struct elf_file *obj,
 		      struct unwind_tables *tables,
 		      struct ehprof_interp_layout *script);
 void runtimes_forget_dso(struct runtimes *all, uint32_t id);
-void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t image);
+void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t exec_id);
 
 /* Has the names for a new stack read soon. Never waits for a process. */
 void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack);

@@ -37,14 +37,14 @@ struct error *top_input_open_file(const char *path, struct top_input **out)
 
 static bool target_is_gone(const struct recorder_options *opts)
 {
-	return opts->target == TARGET_PROCESS && kill(opts->pid, 0) &&
+	return opts->target == EHPROF_TARGET_PROCESS && kill(opts->pid, 0) &&
 	       errno == ESRCH;
 }
 
 static void write_title(struct top_input *input)
 {
 	buf_truncate(&input->title, 0);
-	if (input->opts->target == TARGET_PROCESS)
+	if (input->opts->target == EHPROF_TARGET_PROCESS)
 		buf_printf(&input->title, "pid %d%s", (int)input->opts->pid,
 			   input->due_ns ? "" : " (exited)");
 	else

@@ -35,4 +35,20 @@ static inline void mutex_release_at(pthread_mutex_t **mutex)
 	CLEANUP(mutex_release_at) \
 	__attribute__((unused)) pthread_mutex_t *held_ = mutex_acquire(mutex)
 
+static inline pthread_mutex_t *mutex_release(pthread_mutex_t *mutex)
+{
+	pthread_mutex_unlock(mutex);
+	return mutex;
+}
+
+static inline void mutex_acquire_at(pthread_mutex_t **mutex)
+{
+	pthread_mutex_lock(*mutex);
+}
+
+/* Lets go of @mutex until the end of the block. */
+#define UNLOCKED(mutex)           \
+	CLEANUP(mutex_acquire_at) \
+	__attribute__((unused)) pthread_mutex_t *freed_ = mutex_release(mutex)
+
 #endif

@@ -44,6 +44,16 @@
 		(vec)->count += number_;                      \
 	} while (0)
 
+/* Removes each item that equals @value, and keeps the order of the rest. */
+#define vec_remove(vec, value)                                             \
+	do {                                                               \
+		size_t kept_ = 0;                                          \
+		for (size_t at_ = 0; at_ < (vec)->count; at_++)            \
+			if ((vec)->items[at_] != (value))                  \
+				(vec)->items[kept_++] = (vec)->items[at_]; \
+		(vec)->count = kept_;                                      \
+	} while (0)
+
 #define vec_sort(vec, compare)                                                \
 	((vec)->count ? qsort((vec)->items, (vec)->count, vec_item_size(vec), \
 			      (compare)) :                                    \

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where a recorder's samples come from. */
+#ifndef EHPROF_BACKEND_BACKEND_H
+#define EHPROF_BACKEND_BACKEND_H
+
+#include <sched.h>
+
+#include "backend/event_types.h"
+#include "backend/record_check.h"
+#include "ehprof/interp_layout.h"
+
+struct backend_options {
+	const struct event_type *event;
+	uint32_t rate_hz, max_overhead_percent;
+	enum ehprof_target target;
+	pid_t pid;
+	const cpu_set_t *cpus; /* NULL for all */
+	uint32_t ring_bytes, kernel_bytes;
+	uint64_t least_kernel_bytes; /* to ask for if @kernel_bytes is too few */
+	bool describe_processes;
+	void *context; /* for a backend that the caller chose */
+};
+
+/* Lies inside each backend's own struct, and is fixed once that is open. */
+struct backend {
+	const struct backend_ops *ops;
+	uint32_t features; /* EHPROF_FEATURE_* */
+	int poll_fd; /* readable when it is time to drain, or -1 */
+	uint64_t kernel_anchor; /* where the kernel's schedule() lies, or 0 */
+};
+
+/*
+ * To add a backend: fill in this table in a file of its own, make it produce the
+ * records of ehprof/records.h, and add it to the list in recorder_options.c.
+ *
+ * One thread at a time drains; any thread may make the other calls. Draining waits
+ * for all of them but open_dso() and verify_dso(), so only those two may wait for
+ * a file system. Those that return an int give -1 and set errno if they fail, as
+ * the requests in ehprof/ioctl.h do.
+ */
+struct backend_ops {
+	struct error *(*open)(const struct backend_options *opts,
+			      struct backend **out);
+	void (*close)(struct backend *backend);
+	/*
+	 * Optional: is called in place of close() if a thread is stuck. It ends the
+	 * capture, but later calls must be safe. @idle_fd may replace a descriptor.
+	 */
+	void (*abandon)(struct backend *backend, int idle_fd);
+	struct error *(*start)(struct backend *backend);
+	void (*stop)(struct backend *backend);
+	void (*drain)(struct backend *backend, record_fn *handle,
+		      void *context);
+	int (*stats)(struct backend *backend, struct ehprof_stats *stats);
+
+	int (*describe_dso)(struct backend *backend,
+			    struct ehprof_dso_info *info);
+	/* Returns a descriptor. */
+	int (*open_dso)(struct backend *backend, uint32_t id);
+	/* Fails with ESTALE unless @fd still has the bytes that were sampled. */
+	int (*verify_dso)(struct backend *backend, uint32_t id, int fd);
+	void (*release_dso)(struct backend *backend, uint32_t id);
+	/* Returns the number of bytes copied. */
+	int (*read_vdso)(struct backend *backend, uint32_t id, void *out,
+			 uint32_t room);
+	int (*kernel_symbol)(struct backend *backend,
+			     struct ehprof_kernel_name *name);
+	int (*task_cgroups)(struct backend *backend,
+			    struct ehprof_task_cgroups *task);
+
+	/* Needed with EHPROF_FEATURE_KERNEL_UNWIND. */
+	void (*upload_table)(struct backend *backend,
+			     const struct ehprof_upload *table);
+	/* Optional. */
+	void (*attach_interp)(struct backend *backend,
+			      const struct ehprof_interp_layout *layout);
+};
+
+extern const struct backend_ops module_backend;
+
+#endif

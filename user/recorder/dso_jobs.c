@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Builds the unwind tables of one DSO, and symbolizes its addresses. Results count
+ * only once the backend confirms that the file did not change meanwhile.
+ */
+#include "recorder/dso_jobs.h"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
+#include "util/clock.h"
+
+#define MAX_TRIES 3
+#define RETRY_NS (3 * NS_PER_SECOND)
+
+struct dso_jobs *dso_jobs_get(struct job_context *context,
+			      struct dso_cache *cache, struct dso *dso)
+{
+	if (!dso->jobs) {
+		dso->jobs = xcalloc(1, sizeof(*dso->jobs));
+		dso->jobs->context = context;
+		dso->jobs->tables.reader = dso->jobs->names.reader =
+			(struct dso_reader){ cache, dso };
+		dso->jobs->passed_fd = -1;
+	}
+	return dso->jobs;
+}
+
+/* Frees all that the job's thread keeps. Needs no lock. */
+static void free_state(struct dso_jobs *jobs, struct job *job)
+{
+	if (job == &jobs->tables)
+		unwind_tables_free(TAKE(jobs->unwind_tables));
+	else
+		symbolizer_free(TAKE(jobs->symbols));
+	elf_file_free(TAKE(job->reader.elf));
+}
+
+void dso_jobs_free(struct dso_jobs *jobs)
+{
+	if (!jobs)
+		return;
+	free_state(jobs, &jobs->tables);
+	free_state(jobs, &jobs->names);
+	vec_free(&jobs->tables.offsets);
+	vec_free(&jobs->names.offsets);
+	vec_free(&jobs->wanted);
+	close_at(&jobs->passed_fd);
+	free(jobs);
+}
+
+void dso_jobs_ask(struct job *job, uint64_t asked_ns)
+{
+	job->asked_ns = MIN(job->asked_ns ?: UINT64_MAX, asked_ns);
+	work_pool_queue(job->reader.dso->jobs->context->pool, &job->work);
+}
+
+static bool start_tables(struct dso_jobs *jobs, struct dso_reader *reader)
+{
+	struct unwind_tables_options opts = {
+		.no_derive = jobs->context->opts->no_derive
+	};
+	struct backend *backend = reader->cache->backend;
+	struct ehprof_interp_layout layout;
+
+	if (jobs->unwind_tables)
+		return true;
+	UNLOCKED(reader->cache->lock);
+
+	if (!succeeded(unwind_tables_new(reader->elf, &opts,
+					 &jobs->unwind_tables)) ||
+	    dso_open_met_error(reader))
+		return false;
+	if (runtimes_add_dso(jobs->context->runtimes, reader->dso->id,
+			     reader->elf, jobs->unwind_tables, &layout) &&
+	    backend->ops->attach_interp)
+		backend->ops->attach_interp(backend, &layout);
+	return true;
+}
+
+static void upload(const struct dso_reader *reader,
+		   const struct unwind_table *table)
+{
+	const uint64_t limit = 1ULL << EHPROF_FRAME_OFFSET_BITS;
+	struct backend *backend = reader->cache->backend;
+	uint64_t bias = reader->dso->offset_bias;
+	struct ehprof_upload request = {
+		.id = reader->dso->id,
+		.nr_entries = table->nr_entries,
+		.start = table->start + bias,
+		.end = MIN(MIN(table->end, limit) + bias, limit),
+		.index_address = (uintptr_t)table->index,
+		.bytes_address = (uintptr_t)table->bytes,
+		.size = table->size,
+	};
+
+	if (backend->features & EHPROF_FEATURE_KERNEL_UNWIND)
+		backend->ops->upload_table(backend, &request);
+}
+
+/* An empty table stops the stack copies. An expired DSO starts afresh instead. */
+static void give_up(const struct dso_reader *reader, bool expired)
+{
+	struct unwind_table nothing = { .end = UINT64_MAX };
+
+	reader->dso->failed = true;
+	reader->dso->jobs->wanted.count = 0;
+	if (expired) {
+		dso_cache_release(reader->cache, reader->dso);
+	} else {
+		UNLOCKED(reader->cache->lock);
+
+		upload(reader, &nothing);
+	}
+	eventfd_write(reader->cache->wake_fd, 1);
+}
+
+static bool load_table(const struct dso_reader *reader, uint64_t offset)
+{
+	AUTO_FREE struct unwind_table *table = NULL;
+	struct dso *dso = reader->dso;
+
+	{
+		UNLOCKED(reader->cache->lock);
+
+		if (!succeeded(unwind_tables_build(dso->jobs->unwind_tables,
+						   offset - dso->offset_bias,
+						   &table)) ||
+		    !dso_open_is_intact(reader))
+			return false;
+		upload(reader, table);
+	}
+	dso_cache_keep_table(reader->cache, dso, TAKE(table));
+	return true;
+}
+
+static bool load_tables(struct dso_jobs *jobs, const struct dso_reader *reader)
+{
+	AUTO_VEC offsets_t wanted = jobs->wanted;
+
+	jobs->wanted = (offsets_t){ 0 };
+	vec_for_each(offset, &wanted) {
+		const struct cached_table *kept =
+			dso_cache_find_table(reader->dso, *offset);
+
+		if ((!kept || kept->uploaded_ns < jobs->tables.working_ns) &&
+		    !load_table(reader, *offset)) {
+			vec_append(&jobs->wanted, wanted.items, wanted.count);
+			return false;
+		}
+	}
+	return true;
+}
+
+/*
+ * After a read error, all that the job has made of the file may be wrong, so it
+ * starts again. Returns false once that has failed too often; the DSO is then
+ * released in a while, and gets another chance with its next sample.
+ */
+static bool try_again(struct dso_jobs *jobs, struct job *job,
+		      const offsets_t *offsets)
+{
+	{
+		UNLOCKED(job->reader.cache->lock);
+
+		free_state(jobs, job);
+	}
+	if (++job->read_errors >= MAX_TRIES) {
+		job->reader.dso->retry_ns = clock_monotonic_ns() + RETRY_NS;
+		return false;
+	}
+	vec_append(&jobs->tables.offsets, offsets->items, offsets->count);
+	dso_jobs_ask(&jobs->tables, job->working_ns);
+	return true;
+}
+
+static bool describe_addresses(struct dso_jobs *jobs,
+			       const struct dso_reader *reader,
+			       const offsets_t *offsets)
+{
+	AUTO_FREE struct address_info *infos =
+		xcalloc(offsets->count, sizeof(*infos));
+	struct dso *dso = reader->dso;
+	int fd = elf_file_fd(reader->elf);
+
+	{
+		UNLOCKED(reader->cache->lock);
+
+		for (size_t i = 0; i < offsets->count; i++)
+			unwind_tables_address_info(jobs->unwind_tables,
+						   offsets->items[i] -
+							   dso->offset_bias,
+						   &infos[i]);
+		if (!dso_open_is_intact(reader))
+			return false;
+	}
+	for (size_t i = 0; i < offsets->count; i++) {
+		struct symbolized_address *address =
+			map_get(&dso->addresses, offsets->items[i]);
+
+		address->info = infos[i];
+	}
+	vec_append(&jobs->names.offsets, offsets->items, offsets->count);
+	if (jobs->passed_fd < 0 && fd >= 0)
+		jobs->passed_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+	dso_jobs_ask(&jobs->names, jobs->tables.working_ns);
+	return true;
+}
+
+static void run_tables(struct dso_jobs *jobs, const offsets_t *offsets)
+{
+	struct dso_reader *reader = &jobs->tables.reader;
+	bool expired = false;
+
+	if (reader->dso->failed)
+		return;
+	if (dso_open(reader, &expired) && start_tables(jobs, reader) &&
+	    load_tables(jobs, reader) &&
+	    (!offsets->count || describe_addresses(jobs, reader, offsets)) &&
+	    !dso_open_met_error(reader))
+		jobs->tables.read_errors = 0;
+	else if (!dso_open_met_error(reader) ||
+		 !try_again(jobs, &jobs->tables, offsets))
+		give_up(reader, expired);
+}
+
+static bool same_text(const struct map_slot *slot, const void *text)
+{
+	return !strcmp(slot->pointer, text);
+}
+
+static const char *keep_text(struct map *strings, const char *text)
+{
+	struct map_slot *slot;
+	uint64_t hash;
+
+	if (!text)
+		return NULL;
+	hash = hash_bytes(text, strlen(text), 0);
+	slot = map_find(strings, hash, same_text, text);
+	if (!slot) {
+		slot = map_add(strings, hash);
+		slot->pointer = xstrdup(text);
+	}
+	return slot->pointer;
+}
+
+static void find_names(struct dso *dso, uint64_t offset,
+		       struct symbolized_address *out)
+{
+	const struct source_frame *frames;
+
+	out->nr_frames = (uint32_t)symbolizer_find(
+		dso->jobs->symbols, offset - dso->offset_bias, &frames);
+	if (!out->nr_frames)
+		return;
+	out->frames = xmemdup(frames, out->nr_frames * sizeof(*frames));
+	for (uint32_t i = 0; i < out->nr_frames; i++) {
+		struct source_frame *frame = &out->frames[i];
+
+		frame->name = keep_text(&dso->strings, frame->name);
+		frame->system_name =
+			keep_text(&dso->strings, frame->system_name);
+		frame->file = keep_text(&dso->strings, frame->file);
+	}
+}
+
+/* Fills in @found, and @identity if symbolizing the rest later will need it. */
+static bool read_names(struct dso_jobs *jobs, const offsets_t *offsets,
+		       struct symbolized_address *found, char *identity)
+{
+	const struct recorder_options *opts = jobs->context->opts;
+	struct dso_reader *reader = &jobs->names.reader;
+	int fd = take_fd(&jobs->passed_fd);
+	bool all_named = true;
+	UNLOCKED(reader->cache->lock);
+
+	if (!dso_open_attach(reader, fd))
+		return false;
+	if (!jobs->symbols && !opts->no_symbols)
+		error_free(symbolizer_new(reader->elf, &reader->dso->user,
+					  &opts->symbols, &jobs->symbols));
+	for (size_t i = 0; i < offsets->count; i++) {
+		if (jobs->symbols)
+			find_names(reader->dso, offsets->items[i], &found[i]);
+		all_named &= found[i].nr_frames > 0;
+	}
+	if (!all_named && !jobs->has_identity) {
+		build_id_compute(reader->elf, identity);
+		jobs->has_identity = !dso_open_met_error(reader);
+	}
+	return dso_open_is_intact(reader);
+}
+
+static void run_names(struct dso_jobs *jobs, const offsets_t *offsets)
+{
+	AUTO_FREE struct symbolized_address *found =
+		xcalloc(offsets->count, sizeof(*found));
+	char identity[BUILD_ID_SIZE] = "";
+	bool valid = read_names(jobs, offsets, found, identity);
+	struct dso *dso = jobs->names.reader.dso;
+
+	for (size_t i = 0; i < offsets->count; i++) {
+		struct symbolized_address *address =
+			map_get(&dso->addresses, offsets->items[i]);
+
+		if (valid) {
+			address->nr_frames = found[i].nr_frames;
+			address->frames = found[i].frames;
+		} else {
+			free(found[i].frames);
+		}
+	}
+	if (valid && *identity)
+		memcpy(dso->build_id, identity, sizeof(identity));
+	if (dso_open_met_error(&jobs->names.reader))
+		try_again(jobs, &jobs->names, offsets);
+	else
+		jobs->names.read_errors = 0;
+}
+
+/* An open file blocks umount, so a job that has no work closes its own. */
+static void rest(struct dso_jobs *jobs, struct job *job)
+{
+	const struct dso_reader *reader = &job->reader;
+	bool for_good =
+		reader->dso->released || reader->dso->failed ||
+		(job == &jobs->names && !jobs->context->opts->symbols.dwarf &&
+		 jobs->context->symbol_bytes >
+			 reader->cache->limits->symbol_bytes);
+	UNLOCKED(reader->cache->lock);
+
+	if (for_good)
+		free_state(jobs, job);
+	else if (job == &jobs->tables && jobs->unwind_tables)
+		unwind_tables_trim(jobs->unwind_tables);
+	else if (job == &jobs->names && jobs->symbols)
+		symbolizer_trim(jobs->symbols);
+	if (reader->elf && reader->dso->kind != EHPROF_DSO_VDSO)
+		elf_file_detach(reader->elf);
+}
+
+void dso_jobs_run(struct job *job)
+{
+	struct dso_jobs *jobs = job->reader.dso->jobs;
+	AUTO_VEC offsets_t offsets = job->offsets;
+
+	job->offsets = (offsets_t){ 0 };
+	job->working_ns = job->asked_ns;
+	job->asked_ns = 0;
+	job->reader.errors_before = elf_file_read_errors();
+	job->reader.open_failed = false;
+	if (!job->working_ns)
+		rest(jobs, job);
+	else if (job == &jobs->tables)
+		run_tables(jobs, &offsets);
+	else
+		run_names(jobs, &offsets);
+
+	job->has_state = job->reader.elf;
+	job->reader.has_file = job->working_ns && job->reader.elf;
+	job->working_ns = 0;
+	if (job == &jobs->names) {
+		jobs->context->symbol_bytes -= jobs->symbol_bytes;
+		jobs->symbol_bytes =
+			jobs->symbols ? symbolizer_footprint(jobs->symbols) : 0;
+		jobs->context->symbol_bytes += jobs->symbol_bytes;
+	}
+}

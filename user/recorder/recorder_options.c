@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Fills in a recorder's defaults, and opens the backend that it asks for. */
+#include "recorder/recorder_options.h"
+
+#include <unistd.h>
+
+#include "util/free_memory.h"
+
+/* The first is the default. */
+static const struct backend_ops *const backends[] = { &module_backend };
+
+void recorder_options_complete(struct recorder_options *opts,
+			       struct recorder_limits *limits)
+{
+	long cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	uint32_t max_hz;
+
+	opts->backend = opts->backend ?: backends[0];
+	opts->event = opts->event ?: event_type_default();
+	max_hz = event_type_max_rate_hz(opts->event);
+	opts->rate_hz = MIN(opts->rate_hz ?: RECORDER_DEFAULT_RATE_HZ, max_hz);
+	if (!opts->max_overhead_percent)
+		opts->max_overhead_percent = RECORDER_DEFAULT_OVERHEAD_PERCENT;
+	if (opts->cpus)
+		cpus = MIN(CPU_COUNT(opts->cpus), cpus);
+	*limits = recorder_limits_fit(opts->limits ?: &recorder_default_limits,
+				      opts->rate_hz, opts->kernel_memory,
+				      (uint64_t)cpus, free_memory_bytes());
+}
+
+struct error *
+recorder_options_open_backend(const struct recorder_options *opts,
+			      const struct recorder_limits *limits,
+			      struct backend **out)
+{
+	const struct backend_options wanted = {
+		.event = opts->event,
+		.rate_hz = opts->rate_hz,
+		.max_overhead_percent = opts->max_overhead_percent,
+		.target = opts->target,
+		.pid = opts->pid,
+		.cpus = opts->cpus,
+		.ring_bytes = limits->ring_bytes,
+		.kernel_bytes = limits->kernel_bytes,
+		.least_kernel_bytes = limits->least_kernel_bytes,
+		.describe_processes = opts->describe_processes,
+		.context = opts->backend_context,
+	};
+
+	return opts->backend->open(&wanted, out);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the owner of a recorder, and of each interval, chooses. */
+#ifndef EHPROF_RECORDER_RECORDER_OPTIONS_H
+#define EHPROF_RECORDER_RECORDER_OPTIONS_H
+
+#include "backend/backend.h"
+#include "recorder/recorder_limits.h"
+#include "symbols/symbolizer.h"
+
+struct process;
+
+#define RECORDER_DEFAULT_RATE_HZ 997
+#define RECORDER_DEFAULT_OVERHEAD_PERCENT 20
+
+/* A zero takes the default. What the pointers name must outlive the recorder. */
+struct recorder_options {
+	const struct event_type *event;
+	uint32_t rate_hz;
+	enum ehprof_target target;
+	pid_t pid; /* with its threads, or else only what is below it */
+	const cpu_set_t *cpus;
+	uint64_t kernel_memory; /* bytes for rings, caches and unwind data */
+	uint32_t max_overhead_percent; /* of each CPU, before the rate backs off */
+	const struct recorder_limits *limits;
+	bool no_symbols;
+	bool no_derive;
+	struct symbols_options symbols;
+	/* Finds the executable and cgroups that each sample's process had. */
+	bool describe_processes;
+	const struct backend_ops *backend;
+	void *backend_context; /* is passed on to it */
+};
+
+#define MAX_PROCESS_LABELS 32
+
+struct sample_label {
+	const char *key, *value;
+};
+
+/* What a label function can return in place of a count. */
+#define LABELS_EXCLUDE (-1)
+/* Too little is known to say. The stacks are left out, and counted as lost. */
+#define LABELS_UNDECIDED (-2)
+
+/* The process that lost samples are put down to. */
+#define LOST_PROCESS_NAME "unknown"
+
+struct interval_options {
+	/* Labels samples with pid, tid, process and comm. */
+	bool thread_labels;
+	/*
+	 * Optional; called in interval_take() for each process. Returns how many
+	 * labels it wrote, which are copied at once.
+	 */
+	int (*label)(void *context, const struct process *process,
+		     struct sample_label labels[MAX_PROCESS_LABELS]);
+	/* Likewise for samples that the backend lost, or else were @undecided. */
+	int (*label_lost)(void *context, bool undecided,
+			  struct sample_label labels[MAX_PROCESS_LABELS]);
+	void *context;
+};
+
+/* Replaces each zero in @opts by its default, and fits @limits to the machine. */
+void recorder_options_complete(struct recorder_options *opts,
+			       struct recorder_limits *limits);
+struct error *
+recorder_options_open_backend(const struct recorder_options *opts,
+			      const struct recorder_limits *limits,
+			      struct backend **out);
+
+#endif

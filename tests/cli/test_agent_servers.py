@@ -8,7 +8,7 @@ from harness import wait_until
 from harness.programs import free_port
 from harness.receiver import Answer, one_hour_window
 from harness.servers import alloy, collector, parca, parca_leaves
-from harness.service import busy, leaves_in, profile_of, services_of, write_parcel
+from harness.service import busy, leaves_in, profile_of, services_of, write_entry
 from vmlib.host import ROOT
 
 pytestmark = pytest.mark.full
@@ -23,7 +23,7 @@ def test_real_parca_scrapes_the_endpoint(serve, tmp_path):
 
 
 def test_real_collector_passes_refusals_back(serve, receiver, tmp_path):
-    write_parcel(tmp_path / "spool/otlp", 1, profile_of("old"), time.time() - 7200)
+    write_entry(tmp_path / "spool/otlp", 1, profile_of("old"), time.time() - 7200)
     receiver.policy = lambda request: Answer(503)
     with collector(tmp_path, receiver.url) as port:
         service = serve("--otlp", f"http://127.0.0.1:{port}")

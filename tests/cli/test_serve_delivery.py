@@ -17,7 +17,7 @@ from harness.service import (
     once_each,
     profile_of,
     services_of,
-    write_parcel,
+    write_entry,
 )
 
 both_clients = pytest.mark.parametrize("tool", ["serve_replay", "serve_plain"])
@@ -214,7 +214,7 @@ def test_otlp_partial_success_is_logged_and_not_retried(serve, receiver):
 
 def test_damaged_files_cost_only_themselves(serve, receiver, tmp_path):
     paths = [
-        write_parcel(tmp_path / SPOOL, n + 1, profile, time.time())
+        write_entry(tmp_path / SPOOL, n + 1, profile, time.time())
         for n, profile in enumerate(numbered(5))
     ]
     paths[0].write_bytes(b"")
@@ -231,8 +231,8 @@ def test_damaged_files_cost_only_themselves(serve, receiver, tmp_path):
 def test_late_profile_is_not_lost_in_silence(serve, receiver, tmp_path, age, action):
     receiver.policy = one_hour_window
     recent = int(time.time()) - 600
-    write_parcel(tmp_path / SPOOL, 1, profile_of("old"), time.time() - age)
-    write_parcel(tmp_path / SPOOL, 2, profile_of("recent"), recent)
+    write_entry(tmp_path / SPOOL, 1, profile_of("old"), time.time() - age)
+    write_entry(tmp_path / SPOOL, 2, profile_of("recent"), recent)
     flags = [] if action == "default" else ["--late-profiles", action]
     service = serve("--pyroscope", receiver.url, *flags)
     metrics = service.drain()

@@ -20,7 +20,7 @@ from harness.service import (
     profile_of,
     profiles_in,
     services_of,
-    write_parcel,
+    write_entry,
 )
 
 SPOOL = "spool/pyroscope"
@@ -97,7 +97,7 @@ def test_server_that_turns_to_refusing_costs_no_waiting_profile(
 
     profile = Pprof().add(["waiting"], 1, service_name="waiting")
     profile.add(["bad"], 1, service_name="bad")
-    write_parcel(tmp_path / SPOOL, 1, profile, time.time() - age)
+    write_entry(tmp_path / SPOOL, 1, profile, time.time() - age)
     receiver.policy = take_only_one_new_profile
     service = serve("--pyroscope", receiver.url)
     service.feed(profile_of("new"))
@@ -110,8 +110,8 @@ def test_server_that_turns_to_refusing_costs_no_waiting_profile(
 def test_backlog_beyond_a_short_window_is_kept(serve, receiver, tmp_path):
     receiver.policy = lambda request: Answer(400) if b"old" in request.body else None
     for n in range(40):
-        write_parcel(tmp_path / SPOOL, n + 1, profile_of("old"), time.time() - 60)
-    write_parcel(tmp_path / SPOOL, 41, profile_of("new"), time.time())
+        write_entry(tmp_path / SPOOL, n + 1, profile_of("old"), time.time() - 60)
+    write_entry(tmp_path / SPOOL, 41, profile_of("new"), time.time())
     service = serve("--pyroscope", receiver.url)
     # With a back-off after each refusal, this would take half an hour.
     wait_until(lambda: len(receiver.requests) >= 41)
@@ -148,7 +148,7 @@ def test_samples_that_become_equal_on_reading_are_sent_once(serve, receiver, tmp
     profile = Pprof().add(["waits"], 1, service_name="a")
     for name in ("0xffffffff81000010", "0xffffffff81000020"):
         profile.add([name], 1, service_name="b")
-    write_parcel(tmp_path / SPOOL, 1, profile, time.time())
+    write_entry(tmp_path / SPOOL, 1, profile, time.time())
     receiver.policy = lambda request: Answer(429) if request.service == "a" else None
     service = serve("--pyroscope", receiver.url)
     await_requests(receiver, 4)
@@ -205,7 +205,7 @@ def test_many_services_do_not_wait_for_each_others_answers(serve, receiver, tool
 
 
 def test_spool_file_that_cannot_be_read_for_now_is_kept(serve, tmp_path):
-    path = write_parcel(tmp_path / SPOOL, 1, profile_of("old"), time.time())
+    path = write_entry(tmp_path / SPOOL, 1, profile_of("old"), time.time())
     os.link(path, tmp_path / "real")
     port = free_port()
     service = serve("--pyroscope", f"http://127.0.0.1:{port}")
@@ -231,7 +231,7 @@ def test_parts_keep_their_own_millisecond_across_a_restart(
 
     profile, start = wide(), int(time.time())
     profile.duration_ns = 15 * 10**9
-    write_parcel(tmp_path / SPOOL, 1, profile, start)
+    write_entry(tmp_path / SPOOL, 1, profile, start)
     receiver.policy = take_two_small_parts
     service = serve("--pyroscope", receiver.url)
     service.logged("cannot deliver")
@@ -250,7 +250,7 @@ def test_late_backlog_becomes_files_for_report(serve, receiver, tmp_path, ehprof
     for n in range(30):
         profile = Pprof().add([f"f{n}"], 1, service_name="s", executable="app")
         profile.add(["other"], 1, service_name="db", executable="db")
-        write_parcel(tmp_path / SPOOL, n + 1, profile, start + n)
+        write_entry(tmp_path / SPOOL, n + 1, profile, start + n)
     service = serve("--pyroscope", receiver.url)
     service.feed(profile_of("new"))
     assert service.drain()["ehprof_profiles_kept_total pyroscope"] == 30
@@ -264,7 +264,7 @@ def test_late_backlog_becomes_files_for_report(serve, receiver, tmp_path, ehprof
 
 def test_late_file_holds_only_what_the_server_lacks(serve, receiver, tmp_path):
     receiver.policy = one_hour_window
-    path = write_parcel(tmp_path / SPOOL, 1, profile_of("a", "b"), time.time() - 9000)
+    path = write_entry(tmp_path / SPOOL, 1, profile_of("a", "b"), time.time() - 9000)
     with path.open("r+b") as file:
         file.seek(96)
         file.write(b"\1")
@@ -277,7 +277,7 @@ def test_late_file_holds_only_what_the_server_lacks(serve, receiver, tmp_path):
 def test_late_files_count_in_the_cap_and_go_first(serve, receiver, tmp_path):
     receiver.policy = one_hour_window
     for n, profile in enumerate(numbered(3)):
-        write_parcel(tmp_path / SPOOL, n + 1, profile, 0)
+        write_entry(tmp_path / SPOOL, n + 1, profile, 0)
     service = serve("--pyroscope", receiver.url)
     service.drain()
     service.kill()

@@ -14,7 +14,7 @@ from harness.servers import (
     pyroscope,
     pyroscope_leaves,
 )
-from harness.service import leaves_in, profile_of, write_parcel
+from harness.service import leaves_in, profile_of, write_entry
 
 pytestmark = [
     pytest.mark.full,
@@ -76,7 +76,7 @@ def test_profile_older_than_its_window(send, port, route, tmp_path, action):
     name = f"late-{route}-{action}"
     spool = tmp_path / "spool" / ("otlp" if route == "otlp" else "pyroscope")
     profile = Pprof().add(["old"], 1, service_name=name)
-    write_parcel(spool, 1, profile, time.time() - 7200)
+    write_entry(spool, 1, profile, time.time() - 7200)
     send(profile_of("new"), more=["--late-profiles", action]).logged("a late profile")
     stored = {"old": PERIOD} if action == "restamp" else {}
     expect(port, f'{{service_name="{name}",delayed="true"}}', stored)

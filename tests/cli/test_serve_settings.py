@@ -13,7 +13,7 @@ from harness.pprof import Pprof
 from harness.receiver import Answer, Receiver
 from harness.service import driver, profile_of
 
-SERVICE = ROOT / "user/service"
+SAMPLE = ROOT / "scripts/package/service/ehprof.conf"
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def test_settings_are_checked_as_a_whole(check, text, words):
 
 
 def test_sample_file_is_good_with_each_line_switched_on(check, tmp_path):
-    text = (SERVICE / "ehprof.conf").read_text()
+    text = SAMPLE.read_text()
     assert "nowhere to go" in check(text).stderr
     text = re.sub(r"^#(?=\w)(?!\S*-token-file)", "", text, flags=re.M)
     (tmp_path / "file").write_text("x")
@@ -97,7 +97,7 @@ def test_sample_file_is_good_with_each_line_switched_on(check, tmp_path):
 
 
 def test_help_and_manual_cover_every_key(ehprof):
-    source = (SERVICE / "keys.c").read_text()
+    source = (ROOT / "user/service/config/config_keys.c").read_text()
     keys = re.findall(r'^\t\{ (name )?"([a-z-]+)", (?:set|add)_', source, re.M)
     text = ehprof("serve", "--help").stdout
     manual = "".join(

@@ -3,17 +3,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "net/listen_address.h"
+#include "service/config/config.h"
 #include "service/config/config_file.h"
 #include "service/config/config_keys.h"
 #include "service/labels/process_labels.h"
-#include "service/server/http_server.h"
 #include "util/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* The real one would look a host's name up. */
-struct error *http_server_check(const struct config *config)
+struct error *listen_address_parse(const char *text,
+				   struct socket_address *address)
 {
+	address->loopback = true;
 	return NULL;
 }
 
@@ -34,9 +37,9 @@ static void label_with(const struct config *config, char *text)
 	struct process process = { 1, .comm = "app", .executable = text,
 				   .cgroups = "" };
 	struct sample_label labels[MAX_PROCESS_LABELS];
-	struct labeller labeller = { .census = true };
+	struct labeller labeller = { .for_top_processes = true };
 
-	process_labels_prepare(&labeller, config);
+	process_labels_prepare(&labeller, &config->labels);
 	if (process_labels_get(&labeller, &process, labels) >
 	    MAX_PROCESS_LABELS)
 		abort();

@@ -6,7 +6,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from harness.pprof import Location, Mapping
-from harness.service import services_of, write_parcel
+from harness.service import services_of, write_entry
 
 SETTINGS = """[serve]
 otlp = http://user:pass%40@[::1]:80/path?query
@@ -31,7 +31,7 @@ CGROUPS = f"""0::/system.slice/a@1.service/docker-{"a" * 64}.scope
 def write_seeds(folder: Path) -> None:
     unnamed = Location((), Mapping("/bin/a", "ab", 0, 99), 5)
     profile = services_of("a", "b").add([unnamed, *"wxyz"], 2, service_name="s")
-    write_parcel(folder / "spool", 1, profile, 1.8e9)
+    write_entry(folder / "spool", 1, profile, 1.8e9)
     (folder / "spool/pprof").write_bytes(profile.encode())
     (folder / "settings").mkdir(exist_ok=True)
     (folder / "settings/file").write_text(SETTINGS)

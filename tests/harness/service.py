@@ -96,7 +96,7 @@ def services_of(*names: str, tag: str = "") -> Pprof:
     return profile
 
 
-def write_parcel(folder: Path, number: int, profile: Pprof, seconds: float) -> Path:
+def write_entry(folder: Path, number: int, profile: Pprof, seconds: float) -> Path:
     """A spool file from an earlier boot, as docs/destinations.md describes it."""
     pprof, count = gzip.compress(profile.encode()), len(profile.samples)
     fields = (count, int(seconds) * 10**9, 0, len(pprof), b"x" * 36, b"cpu-clock")

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* HTTP through libcurl, with TLS and proxies. */
+#include "net/http.h"
 #include "net/transport.h"
 
 #if WITH_CURL

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* HTTP over a bare socket, a connection to a request, for small builds. */
+#include "net/http.h"
 #include "net/transport.h"
 
 #if !WITH_CURL

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What http.c asks of http_curl.c or http_socket.c, whichever the build has. */
+/*
+ * The two transports, http_curl.c and http_socket.c, of which a build has one.
+ * Each defines transport_run() and the client, and shares the rest.
+ */
 #ifndef EHPROF_NET_TRANSPORT_H
 #define EHPROF_NET_TRANSPORT_H
 
-#include "net/http.h"
+#include "net/http_message.h"
 #include "util/vec.h"
 
 #define HTTP_MAX_HEAD_BYTES (64 << 10)
+
+struct http_client;
 
 struct exchange {
 	struct http_call *call;

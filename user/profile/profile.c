@@ -59,9 +59,16 @@ static void index_free(struct profile_index *index)
 	free(index);
 }
 
+struct profile *profile_get(struct profile *profile)
+{
+	__atomic_add_fetch(&profile->extra_references, 1, __ATOMIC_RELAXED);
+	return profile;
+}
+
 void profile_free(struct profile *profile)
 {
-	if (!profile)
+	if (!profile ||
+	    __atomic_fetch_sub(&profile->extra_references, 1, __ATOMIC_ACQ_REL))
 		return;
 	index_free(profile->index);
 	vec_free(&profile->mappings);

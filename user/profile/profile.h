@@ -109,10 +109,15 @@ struct profile {
 	VEC(int64_t) values; /* nr_types for each sample */
 	VEC(uint32_t) comments; /* strings */
 
-	struct profile_index *index; /* private */
+	/* Private. */
+	struct profile_index *index;
+	unsigned int extra_references; /* atomic */
 };
 
 struct profile *profile_new(void);
+/* Adds a reference for another thread. From then on nobody may change it. */
+struct profile *profile_get(struct profile *profile);
+/* Drops a reference, and frees the profile with the last one. */
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free)
 #define AUTO_PROFILE CLEANUP(profile_free_at)

@@ -8,6 +8,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "service/export/dir_exporter.h"
+#include "service/export/http_exporter.h"
 #include "service/pid_file.h"
 #include "service/server/http_server.h"
 #include "util/log.h"
@@ -21,12 +23,28 @@
 #define TRIM_INTERVALS 20
 #define GRACE_NS (60 * NS_PER_SECOND)
 
-struct loop {
-	struct service service;
+static const struct exporter_ops *const exporters[] = {
+	&pyroscope_exporter,
+	&otlp_exporter,
+	&dir_exporter,
+};
+
+_Static_assert(ARRAY_SIZE(exporters) <= MAX_EXPORTERS, "each has a slot");
+
+/* Declares @thread as each export thread that has been made. */
+#define for_each_export(thread, service)                                       \
+	for (struct export_thread **thread = (service)->status.exports;        \
+	     (thread) < (service)->status.exports + MAX_EXPORTERS; (thread)++) \
+		if (*(thread))
+
+struct service {
+	struct sampling sampling;
+	struct status status;
 	const struct config_source *source;
-	struct config *config; /* those in force */
+	struct config *first; /* for the keys that a reload leaves alone */
+	struct config *config; /* in force */
 	struct http_server *server;
-	int claim;
+	int pid_file;
 	sigset_t signals;
 	bool stopping;
 
@@ -38,98 +56,57 @@ struct loop {
 	struct loss_log losses[EHPROF_MAX_CAPTURES];
 };
 
-static void stop_recorders(struct service *service, size_t count)
-{
-	while (count--)
-		recorder_stop(service->recorders[count]);
-}
-
-struct error *service_hold(struct service *service)
-{
-	LOCKED(&service->sampling_lock);
-
-	for (size_t i = 0; !service->holds && i < service->nr_recorders; i++) {
-		struct error *err = recorder_start(service->recorders[i]);
-
-		if (err) {
-			stop_recorders(service, i);
-			return err;
-		}
-	}
-	service->holds++;
-	return NULL;
-}
-
-void service_release(struct service *service)
-{
-	LOCKED(&service->sampling_lock);
-
-	if (!--service->holds)
-		stop_recorders(service, service->nr_recorders);
-}
-
-static struct error *open_intervals(struct loop *loop)
+static struct error *open_intervals(struct service *self)
 {
 	struct interval_options options = { .label = process_labels_get,
 					    .label_lost =
 						    process_labels_get_lost,
-					    .context = &loop->labeller };
+					    .context = &self->labeller };
 
-	if (loop->intervals[0])
+	if (self->intervals[0])
 		return NULL;
-	TRY(service_hold(&loop->service));
-	for (size_t i = 0; i < loop->service.nr_recorders; i++)
-		loop->intervals[i] =
-			interval_open(loop->service.recorders[i], &options);
+	TRY(sampling_get(&self->sampling));
+	for (size_t i = 0; i < self->sampling.count; i++)
+		self->intervals[i] =
+			interval_open(self->sampling.recorders[i], &options);
 	return NULL;
 }
 
-static struct profile *take_profile(struct loop *loop, size_t index)
+static struct profile *take_profile(struct service *self, size_t index)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
-	struct service *service = &loop->service;
-	struct profile *plain;
+	bool for_top = self->server && !index;
 
-	process_labels_prepare(&loop->labeller, loop->config);
-	loop->labeller.census = loop->server && !index;
-	profile = interval_take(loop->intervals[index]);
-	if (!loop->labeller.census)
-		return TAKE(profile);
-	pthread_mutex_lock(&service->lock);
-	plain = census_count(profile, &service->census);
-	pthread_mutex_unlock(&service->lock);
-	return plain;
+	process_labels_prepare(&self->labeller, &self->config->labels);
+	self->labeller.for_top_processes = for_top;
+	profile = interval_take(self->intervals[index]);
+	return for_top ? status_count_top(&self->status, profile) :
+			 TAKE(profile);
 }
 
-static bool has_senders(const struct service *service)
+static bool has_exports(struct service *self)
 {
-	for (int i = 0; i < NR_DESTINATIONS; i++)
-		if (service->senders[i])
-			return true;
+	for_each_export(thread, self)
+		return true;
 	return false;
 }
 
-static struct error *queue_profile(struct loop *loop, size_t index)
+static struct error *queue_profile(struct service *self, size_t index)
 {
-	struct service *service = &loop->service;
 	uint64_t wall_ns = clock_wall_ns();
 	uint64_t uptime_ns = clock_read_ns(CLOCK_BOOTTIME);
-	CLEANUP(shared_put_at)
-	struct shared_profile *shared = shared_new(take_profile(loop, index));
-	struct profile *profile = shared->profile;
+	AUTO_PROFILE struct profile *profile = take_profile(self, index);
 	uint64_t duration_ns = MIN((uint64_t)profile->duration_ns, uptime_ns);
 	AUTO_BUF struct buf entry = { 0 };
 
-	if (!profile->samples.count || !has_senders(service))
+	if (!profile->samples.count || !has_exports(self))
 		return NULL;
 	/* From its end, since the clock may have been set while it ran. */
 	profile->time_ns = (int64_t)(wall_ns - MIN(duration_ns, wall_ns));
-	TRY(spool_entry_write(profile,
-			      service->first->events.items[index]->name,
+	TRY(spool_entry_write(profile, self->sampling.events[index]->name,
 			      uptime_ns - duration_ns, &entry));
-	for (int to = 0; to < NR_DESTINATIONS; to++)
-		if (service->senders[to])
-			export_thread_put(service->senders[to], &entry, shared);
+	for_each_export(thread, self)
+		export_thread_put(*thread, &entry, profile);
 	return NULL;
 }
 
@@ -140,71 +117,92 @@ static void log_hints(struct recorder *recorder)
 		log_info("hint", "text", hint);
 }
 
-static void publish(struct loop *loop)
+static void publish(struct service *self)
 {
-	struct service *service = &loop->service;
-
-	for (size_t i = 0; i < service->nr_recorders; i++) {
-		struct error *err = queue_profile(loop, i);
+	for (size_t i = 0; i < self->sampling.count; i++) {
+		struct error *err = queue_profile(self, i);
 
 		if (err)
 			log_error("lost a profile", "error", err->message);
 		error_free(err);
-		log_hints(service->recorders[i]);
-		loss_log_update(&loop->losses[i], service->recorders[i],
-				service->first->events.items[i]->name,
-				loop->stopping);
+		log_hints(self->sampling.recorders[i]);
+		loss_log_update(&self->losses[i], self->sampling.recorders[i],
+				self->sampling.events[i]->name, self->stopping);
 	}
-	pthread_mutex_lock(&service->lock);
-	service->intervals++;
-	pthread_mutex_unlock(&service->lock);
+	pthread_mutex_lock(&self->status.lock);
+	self->status.intervals++;
+	pthread_mutex_unlock(&self->status.lock);
 #ifdef __GLIBC__
 	/* Seldom, as the next interval would fault the same pages in again. */
-	if (service->intervals % TRIM_INTERVALS == 1)
+	if (self->status.intervals % TRIM_INTERVALS == 1)
 		malloc_trim(0);
 #endif
 }
 
 /* Sampling stops first, so that the last profile waits for every sample. */
-static void finish_intervals(struct loop *loop)
+static void finish_intervals(struct service *self)
 {
-	if (!loop->intervals[0])
+	if (!self->intervals[0])
 		return;
-	service_release(&loop->service);
-	publish(loop);
-	for (size_t i = 0; i < loop->service.nr_recorders; i++)
-		interval_close(TAKE(loop->intervals[i]));
+	sampling_put(&self->sampling);
+	publish(self);
+	for (size_t i = 0; i < self->sampling.count; i++)
+		interval_close(TAKE(self->intervals[i]));
 }
 
-/* Opens a sender for each destination that @config add. */
-static struct error *open_senders(struct service *service,
-				  const struct config *config, bool *foreign)
+static struct error *open_spool(const struct exporter_ops *ops,
+				const char *place, struct spool **out)
 {
-	for (int i = 0; i < NR_DESTINATIONS; i++) {
-		enum destination which = (enum destination)i;
-		struct export_thread *sender;
+	const char *name = ops->name;
+	AUTO_FREE char *path =
+		xasprintf("%s/%s", place ?: CONFIG_DEFAULT_SPOOL, name);
+	struct error *err;
 
-		if (service->senders[i] ||
-		    !destination_is_set(which, which == DESTINATION_FOLDER ?
-						       service->first :
-						       config))
+	if (ops->is_local || (place && !strcmp(place, "memory")))
+		return spool_open(name, NULL, out);
+	err = spool_open(name, path, out);
+	if (!err || place)
+		return error_context(err, "spool");
+	log_warn("spooling in memory", "destination", name, "error",
+		 err->message);
+	error_free(err);
+	return spool_open(name, NULL, out);
+}
+
+/* Makes an exporter and its thread for each destination that @config adds. */
+static struct error *open_exports(struct service *self,
+				  const struct config *config,
+				  bool *needs_privilege)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++) {
+		const struct exporter_ops *ops = exporters[i];
+		struct exporter *exporter;
+		struct spool *spool;
+		struct error *err;
+
+		if (self->status.exports[i] ||
+		    !ops->is_set(ops->is_local ? self->first : config))
 			continue;
-		TRY(export_thread_open(which, service->first, &sender,
-				       foreign));
-		pthread_mutex_lock(&service->lock);
-		service->senders[i] = sender;
-		pthread_mutex_unlock(&service->lock);
+		TRY(open_spool(ops, self->first->spool, &spool));
+		err = ops->open(self->first, &exporter);
+		if (err) {
+			spool_close(spool);
+			return error_context(err, "%s", ops->name);
+		}
+		exporter->ops = ops;
+		*needs_privilege |= exporter->needs_privilege;
+		pthread_mutex_lock(&self->status.lock);
+		self->status.exports[i] = export_thread_new(exporter, spool);
+		pthread_mutex_unlock(&self->status.lock);
 	}
 	return NULL;
 }
 
-static struct error *start_senders(struct service *service)
+static struct error *start_exports(struct service *self)
 {
-	for (int i = 0; i < NR_DESTINATIONS; i++) {
-		if (!service->senders[i])
-			continue;
-		export_thread_wake(service->senders[i]);
-		TRY(export_thread_start(service->senders[i]));
+	for_each_export(thread, self) {
+		export_thread_wake(*thread);
+		TRY(export_thread_start(*thread));
 	}
 	return NULL;
 }
@@ -215,11 +213,11 @@ static char *public_url(const struct endpoint *endpoint)
 					 xstrdup("");
 }
 
-static void log_settings(const struct loop *loop, const char *message)
+static void log_settings(const struct service *self, const char *message)
 {
-	const struct config *first = loop->service.first;
-	AUTO_FREE char *pyroscope = public_url(&loop->config->pyroscope);
-	AUTO_FREE char *otlp = public_url(&loop->config->otlp);
+	const struct config *first = self->first;
+	AUTO_FREE char *pyroscope = public_url(&self->config->pyroscope);
+	AUTO_FREE char *otlp = public_url(&self->config->otlp);
 	AUTO_BUF struct buf events = { 0 };
 
 	vec_for_each(event, &first->events)
@@ -227,31 +225,31 @@ static void log_settings(const struct loop *loop, const char *message)
 			   (*event)->name);
 	log_info(message, "version", EHPROF_VERSION, "event", buf_text(&events),
 		 "frequency", LOG_NUMBER(first->capture.rate_hz), "interval_ms",
-		 LOG_NUMBER((int64_t)(loop->config->interval_ns / NS_PER_MS)),
+		 LOG_NUMBER((int64_t)(self->config->interval_ns / NS_PER_MS)),
 		 "pyroscope", pyroscope, "otlp", otlp, "output_dir",
 		 first->output_dir ?: "", "listen", first->listen ?: "");
 }
 
-static struct error *adopt_settings(struct loop *loop)
+static struct error *adopt_settings(struct service *self)
 {
 	CLEANUP(config_put_at) struct config *fresh = NULL;
 	AUTO_FREE char *waiting = NULL;
-	bool foreign = false;
+	bool needs_privilege = false;
 
-	TRY(config_load(loop->source, &fresh));
-	TRY(open_senders(&loop->service, fresh, &foreign));
-	waiting = config_need_restart(loop->service.first, fresh);
+	TRY(config_load(self->source, &fresh));
+	TRY(open_exports(self, fresh, &needs_privilege));
+	waiting = config_need_restart(self->first, fresh);
 	config_publish(fresh);
-	config_put(loop->config);
-	loop->config = TAKE(fresh);
-	process_labels_prepare(&loop->labeller, loop->config);
+	config_put(self->config);
+	self->config = TAKE(fresh);
+	process_labels_prepare(&self->labeller, &self->config->labels);
 	if (*waiting)
 		log_warn("some changes take a restart", "keys", waiting);
-	log_settings(loop, "reloaded");
+	log_settings(self, "reloaded");
 	return NULL;
 }
 
-static struct error *reload(struct loop *loop)
+static struct error *reload(struct service *self)
 {
 	AUTO_FREE char *state =
 		xasprintf("RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
@@ -259,124 +257,106 @@ static struct error *reload(struct loop *loop)
 	struct error *err;
 
 	sd_notify_send(state);
-	err = adopt_settings(loop);
+	err = adopt_settings(self);
 	if (err)
 		log_error("kept the old settings", "error", err->message);
-	pthread_mutex_lock(&loop->service.lock);
-	loop->service.reloads++;
-	loop->service.failed_reloads += !!err;
-	pthread_mutex_unlock(&loop->service.lock);
+	pthread_mutex_lock(&self->status.lock);
+	self->status.reloads++;
+	self->status.failed_reloads += !!err;
+	pthread_mutex_unlock(&self->status.lock);
 	error_free(err);
 	sd_notify_send("READY=1");
-	return start_senders(&loop->service);
+	return start_exports(self);
 }
 
 /* When the intervals are next taken, or else opened. */
-static uint64_t next_step_ns(const struct loop *loop)
+static uint64_t next_step_ns(const struct service *self)
 {
-	uint64_t percent = loop->intervals[0] ? loop->config->duty_percent :
+	uint64_t percent = self->intervals[0] ? self->config->duty_percent :
 						100;
 
-	return loop->interval_start_ns +
-	       loop->config->interval_ns / 100 * percent;
+	return self->interval_start_ns +
+	       self->config->interval_ns / 100 * percent;
 }
 
-static struct error *step(struct loop *loop)
+static struct error *step(struct service *self)
 {
-	uint64_t interval_ns = loop->config->interval_ns, now_ns;
+	uint64_t interval_ns = self->config->interval_ns, now_ns;
 
-	if (loop->intervals[0] && loop->config->duty_percent < 100) {
-		finish_intervals(loop);
+	if (self->intervals[0] && self->config->duty_percent < 100) {
+		finish_intervals(self);
 		return NULL;
 	}
-	if (loop->intervals[0])
-		publish(loop);
+	if (self->intervals[0])
+		publish(self);
 	now_ns = clock_monotonic_ns();
-	loop->interval_start_ns += interval_ns;
+	self->interval_start_ns += interval_ns;
 	/* After a stall, one long profile is better than a rush of short ones. */
-	if (now_ns > loop->interval_start_ns + interval_ns)
-		loop->interval_start_ns = now_ns;
-	return open_intervals(loop);
+	if (now_ns > self->interval_start_ns + interval_ns)
+		self->interval_start_ns = now_ns;
+	return open_intervals(self);
 }
 
 /* Returns the signal that came, or 0 or less. */
-static int await_signal(struct loop *loop, uint64_t deadline_ns)
+static int await_signal(struct service *self, uint64_t deadline_ns)
 {
 	uint64_t now_ns = clock_monotonic_ns();
 	struct timespec wait =
 		clock_timespec(deadline_ns - MIN(now_ns, deadline_ns));
 
-	pthread_mutex_lock(&loop->service.lock);
-	loop->service.overdue_ns = MAX(deadline_ns, now_ns) + GRACE_NS;
-	pthread_mutex_unlock(&loop->service.lock);
-	return sigtimedwait(&loop->signals, NULL, &wait);
+	pthread_mutex_lock(&self->status.lock);
+	self->status.overdue_ns = MAX(deadline_ns, now_ns) + GRACE_NS;
+	pthread_mutex_unlock(&self->status.lock);
+	return sigtimedwait(&self->signals, NULL, &wait);
 }
 
-static struct error *run_intervals(struct loop *loop)
+static struct error *run_intervals(struct service *self)
 {
-	loop->interval_start_ns = clock_monotonic_ns();
+	self->interval_start_ns = clock_monotonic_ns();
 	for (;;) {
-		int signal = await_signal(loop, next_step_ns(loop));
+		int signal = await_signal(self, next_step_ns(self));
 
 		if (signal == SIGHUP)
-			TRY(reload(loop));
+			TRY(reload(self));
 		else if (signal > 0)
 			return NULL;
-		else if (clock_monotonic_ns() >= next_step_ns(loop))
-			TRY(step(loop));
+		else if (clock_monotonic_ns() >= next_step_ns(self))
+			TRY(step(self));
 	}
-}
-
-static struct error *open_recorders(struct service *service)
-{
-	vec_for_each(event, &service->first->events) {
-		struct recorder_options options = service->first->capture;
-
-		options.event = *event;
-		TRY(recorder_open(&options,
-				  &service->recorders[service->nr_recorders]));
-		service->nr_recorders++;
-	}
-	return NULL;
 }
 
 /* All that needs a privilege comes first, and no thread until it is dropped. */
-static struct error *start(struct loop *loop)
+static struct error *start(struct service *self)
 {
-	struct service *service = &loop->service;
-	bool foreign = false;
+	bool needs_privilege = false;
 
-	TRY(pid_file_claim(&loop->claim));
-	TRY(open_recorders(service));
-	TRY(open_senders(service, service->first, &foreign));
-	if (service->first->listen)
-		TRY(http_server_open(service, &loop->server));
-	TRY(privileges_drop(foreign ? 1ULL << CAP_DAC_OVERRIDE : 0));
-	TRY(start_senders(service));
-	TRY(open_intervals(loop));
-	return loop->server ? http_server_start(loop->server) : NULL;
+	TRY(pid_file_claim(&self->pid_file));
+	TRY(sampling_open(&self->sampling, self->first));
+	TRY(open_exports(self, self->first, &needs_privilege));
+	if (self->first->listen)
+		TRY(http_server_open(self->first->listen, &self->sampling,
+				     &self->status, &self->server));
+	TRY(privileges_drop(needs_privilege ? 1ULL << CAP_DAC_OVERRIDE : 0));
+	TRY(start_exports(self));
+	TRY(open_intervals(self));
+	return self->server ? http_server_start(self->server) : NULL;
 }
 
 /* Returns false if a destination is still busy at the deadline. */
-static bool stop(struct loop *loop)
+static bool stop(struct service *self)
 {
-	struct service *service = &loop->service;
 	uint64_t deadline_ns;
 	bool idle = true;
 
-	loop->stopping = true;
-	http_server_close(loop->server);
-	finish_intervals(loop);
+	self->stopping = true;
+	http_server_close(self->server);
+	finish_intervals(self);
 	deadline_ns = clock_monotonic_ns() + FLUSH_NS;
-	for (int i = 0; i < NR_DESTINATIONS; i++)
-		if (service->senders[i])
-			export_thread_flush(service->senders[i]);
-	for (size_t i = 0; i < service->nr_recorders; i++)
-		recorder_close(service->recorders[i]);
-	for (int i = 0; i < NR_DESTINATIONS; i++)
-		if (service->senders[i])
-			idle &= export_thread_close(service->senders[i],
-						    deadline_ns);
+	for_each_export(thread, self)
+		export_thread_flush(*thread);
+	sampling_close(&self->sampling);
+	for_each_export(thread, self)
+		idle &= export_thread_close(*thread, deadline_ns);
 	return idle;
 }
 
@@ -394,36 +374,34 @@ static void prepare_process(sigset_t *signals)
 struct error *service_run(const struct config_source *source,
 			  struct config *config)
 {
-	AUTO_FREE struct loop *loop = xcalloc(1, sizeof(*loop));
-	struct service *service = &loop->service;
+	AUTO_FREE struct service *self = xcalloc(1, sizeof(*self));
 	struct error *err;
 
-	loop->source = source;
-	loop->config = config_get(config);
-	loop->claim = -1;
-	service->first = config;
-	service->start_seconds = clock_wall_ns() / NS_PER_SECOND;
-	service->census.event = config->events.items[0]->name;
-	service->overdue_ns = UINT64_MAX;
-	pthread_mutex_init(&service->lock, NULL);
-	pthread_mutex_init(&service->sampling_lock, NULL);
-	prepare_process(&loop->signals);
-	process_labels_prepare(&loop->labeller, config);
+	self->source = source;
+	self->config = config_get(config);
+	self->pid_file = -1;
+	self->first = config;
+	self->status.start_seconds = clock_wall_ns() / NS_PER_SECOND;
+	self->status.top.event = config->events.items[0]->name;
+	self->status.overdue_ns = UINT64_MAX;
+	pthread_mutex_init(&self->status.lock, NULL);
+	prepare_process(&self->signals);
+	process_labels_prepare(&self->labeller, &config->labels);
 	config_publish(config);
 
-	err = start(loop);
+	err = start(self);
 	if (!err) {
-		log_settings(loop, "started");
+		log_settings(self, "started");
 		sd_notify_send("READY=1");
-		err = run_intervals(loop);
+		err = run_intervals(self);
 		sd_notify_send("STOPPING=1");
 		log_info("stopping");
 	}
 	/* Libraries must not be torn down under a thread that hangs in them. */
-	if (!stop(loop))
+	if (!stop(self))
 		_exit(error_report(err));
 	config_publish(NULL);
-	config_put(loop->config);
-	close_at(&loop->claim);
+	config_put(self->config);
+	close_at(&self->pid_file);
 	return err;
 }

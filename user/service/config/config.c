@@ -2,9 +2,9 @@
 /* Gathers the settings from a file and flags, and checks them as a whole. */
 #include "service/config/config.h"
 
+#include "net/listen_address.h"
 #include "service/config/config_file.h"
 #include "service/config/config_keys.h"
-#include "service/server/http_server.h"
 #include "util/log.h"
 #include "util/clock.h"
 #include "util/map.h"
@@ -52,9 +52,8 @@ static struct config *config_new(void)
 	config->capture.symbols.warn = log_symbols_warning;
 	config->interval_ns = 15 * NS_PER_SECOND;
 	config->duty_percent = 100;
-	config->process_labels = 1U << FIELD_EXECUTABLE |
-				 1U << FIELD_CONTAINER | 1U << FIELD_UNIT |
-				 1U << FIELD_CGROUP;
+	config->labels.fields = 1U << FIELD_EXECUTABLE | 1U << FIELD_CONTAINER |
+				1U << FIELD_UNIT | 1U << FIELD_CGROUP;
 	config->timeout_ns = 30 * NS_PER_SECOND;
 	/* Pyroscope never takes 2 MiB at once, and keeps 1,000 frames. */
 	config->max_push_size = 1 << 20;
@@ -88,8 +87,8 @@ void config_put(struct config *config)
 	vec_free(&config->listen_users);
 	vec_free(&config->events);
 	vec_free(&config->debug_dirs);
-	vec_free(&config->labels);
-	vec_free(&config->rules);
+	vec_free(&config->labels.user_labels);
+	vec_free(&config->labels.rules);
 	vec_free(&config->fixed);
 	vec_for_each(text, &config->owned)
 		free(*text);
@@ -162,6 +161,21 @@ static struct error *check_endpoint(const char *name,
 			     "%s", name);
 }
 
+static struct error *check_listen(const struct config *config)
+{
+	struct socket_address address;
+
+	if (!WITH_HTTPD)
+		return error_not_built("listen", "HTTPD");
+	TRY(error_context(listen_address_parse(config->listen, &address),
+			  "listen"));
+	if (address.loopback || config->listen_token)
+		return NULL;
+	return error_new(
+		"listening on %s shows every process's stacks to the network: set listen-token-file, or give a bare port for loopback",
+		config->listen);
+}
+
 static struct error *check_together(const struct config_source *source,
 				    const struct config *config)
 {
@@ -174,7 +188,7 @@ static struct error *check_together(const struct config_source *source,
 	TRY(check_endpoint("otlp", &config->otlp));
 	if (config->capture.symbols.dwarf && !WITH_DWARF)
 		return error_not_built("dwarf", "DWARF");
-	return config->listen ? http_server_check(config) : NULL;
+	return config->listen ? check_listen(config) : NULL;
 }
 
 static struct error *gather(const struct config_source *source,

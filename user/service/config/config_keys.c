@@ -175,8 +175,7 @@ static struct error *set_late(const struct assignment *to)
 
 static struct error *add_events(const struct assignment *to)
 {
-	for_each_word(name, to->value)
-	{
+	for_each_word(name, to->value) {
 		const struct event_type *event;
 		bool known = false;
 
@@ -195,8 +194,7 @@ static struct error *add_events(const struct assignment *to)
 
 static struct error *add_users(const struct assignment *to)
 {
-	for_each_word(name, to->value)
-	{
+	for_each_word(name, to->value) {
 		uid_t uid;
 
 		TRY(blamed(to, account_find(name, &uid)));
@@ -210,8 +208,7 @@ static struct error *set_cpus(const struct assignment *to)
 	cpu_set_t *cpus = to->field;
 
 	CPU_ZERO(cpus);
-	for_each_word(range, to->value)
-	{
+	for_each_word(range, to->value) {
 		const char *from = strsep(&range, "-");
 		uint64_t first, last;
 
@@ -231,8 +228,7 @@ static struct error *set_process_labels(const struct assignment *to)
 	uint32_t *mask = to->field;
 
 	*mask = 0;
-	for_each_word(name, to->value)
-	{
+	for_each_word(name, to->value) {
 		enum field field;
 
 		TRY(blamed(to, filter_rules_find_field(name, &field)));
@@ -269,16 +265,16 @@ static struct error *add_label(const struct assignment *to)
 	label.key = config_file_trim(to->value);
 	label.value = config_file_unquote(equals + 1);
 	TRY(blamed(to, check_label(label.key, label.value)));
-	vec_for_each(other, &to->config->labels) {
+	vec_for_each(other, &to->config->labels.user_labels) {
 		if (!strcmp(other->key, label.key)) {
 			*other = label;
 			return NULL;
 		}
 	}
-	if (to->config->labels.count == CONFIG_MAX_LABELS)
+	if (to->config->labels.user_labels.count == MAX_USER_LABELS)
 		return error_usage("%s: at most %d labels can be set",
-				   to->blame, CONFIG_MAX_LABELS);
-	vec_push(&to->config->labels, label);
+				   to->blame, MAX_USER_LABELS);
+	vec_push(&to->config->labels.user_labels, label);
 	return NULL;
 }
 
@@ -288,7 +284,7 @@ static struct error *add_rule(const struct assignment *to)
 
 	TRY(blamed(to, filter_rules_parse((enum rule_action)to->key->least,
 					  to->value, &rule)));
-	vec_push(&to->config->rules, rule);
+	vec_push(&to->config->labels.rules, rule);
 	return NULL;
 }
 
@@ -334,7 +330,7 @@ const struct key keys[] = {
 	{ "debug-dir", add_text, AT(debug_dirs), FIXED },
 
 	{ "label", add_label },
-	{ "process-labels", set_process_labels, AT(process_labels) },
+	{ "process-labels", set_process_labels, AT(labels.fields) },
 	{ "include", add_rule, .least = RULE_INCLUDE },
 	{ "exclude", add_rule, .least = RULE_EXCLUDE },
 	{ "rename", add_rule, .least = RULE_RENAME },

@@ -3,7 +3,7 @@
 #ifndef EHPROF_SERVICE_CONFIG_CONFIG_KEYS_H
 #define EHPROF_SERVICE_CONFIG_CONFIG_KEYS_H
 
-#include "service/config/config.h"
+#include "service/config/config_values.h"
 
 struct assignment;
 

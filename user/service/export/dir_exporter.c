@@ -1,23 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeps profiles as a folder of pprof files under a size cap. */
-#include "service/export/exporter.h"
+/* Keeps profiles as a folder of pprof files under a size limit. */
+#include "service/export/dir_exporter.h"
+
 #include "service/spool/file_queue.h"
 
-struct archive {
-	struct carrier carrier;
+struct folder {
+	struct exporter exporter;
 	const char *path;
 	struct file_queue queue;
 };
 
-static struct error *store(struct carrier *carrier, struct attempt *attempt)
+static bool dir_is_set(const struct config *config)
 {
-	struct archive *archive =
-		container_of(carrier, struct archive, carrier);
+	return config->output_dir;
+}
+
+static struct error *dir_open(const struct config *config,
+			      struct exporter **out)
+{
+	struct folder self = { .path = config->output_dir };
+
+	TRY(file_queue_open(self.path, PPROF_SUFFIX, &self.queue));
+	self.exporter.needs_privilege = self.queue.foreign;
+	*out = xmemdup(&self, sizeof(self));
+	return NULL;
+}
+
+static struct error *dir_send(struct exporter *exporter,
+			      struct attempt *attempt)
+{
+	struct folder *self = (struct folder *)exporter;
 	const struct spool_entry *entry = attempt->entry;
 	const struct buf pprof = { (char *)entry->pprof, entry->pprof_size };
 	struct error *err = file_queue_store_pprof(
-		&archive->queue, archive->path, &pprof, entry->time_ns,
-		entry->event, attempt->config->output_size);
+		&self->queue, self->path, &pprof, entry->time_ns, entry->event,
+		attempt->config->output_size);
 
 	attempt->pushes = 1;
 	attempt->failed_pushes = !!err;
@@ -26,23 +43,17 @@ static struct error *store(struct carrier *carrier, struct attempt *attempt)
 	return err;
 }
 
-static void archive_free(struct carrier *carrier)
+static void dir_close(struct exporter *exporter)
 {
-	struct archive *archive =
-		container_of(carrier, struct archive, carrier);
-
-	file_queue_close(&archive->queue);
-	free(archive);
+	file_queue_close(&((struct folder *)exporter)->queue);
+	free(exporter);
 }
 
-struct error *archive_new(const char *path, struct carrier **out, bool *foreign)
-{
-	AUTO_FREE struct archive *archive = xcalloc(1, sizeof(*archive));
-
-	TRY(file_queue_open(path, PPROF_SUFFIX, &archive->queue));
-	archive->path = path;
-	archive->carrier = (struct carrier){ store, archive_free };
-	*foreign = archive->queue.foreign;
-	*out = &TAKE(archive)->carrier;
-	return NULL;
-}
+const struct exporter_ops dir_exporter = {
+	.name = "output-dir",
+	.is_local = true,
+	.is_set = dir_is_set,
+	.open = dir_open,
+	.send = dir_send,
+	.close = dir_close,
+};

@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "service/export/exporter.h"
+#include "service/config/config.h"
 #include "util/log.h"
 #include "util/clock.h"
 #include "util/map.h"
@@ -18,9 +18,9 @@
 #define LEAST_RETRY_BYTES (32 << 10)
 
 struct export_thread {
-	enum destination which;
+	const struct exporter_ops *ops;
+	struct exporter *exporter;
 	struct spool *spool;
-	struct carrier *carrier;
 	pthread_t thread;
 	bool started;
 
@@ -40,77 +40,29 @@ struct export_thread {
 	uint64_t allowed_ns; /* by the server's Retry-After */
 	struct export_stats stats;
 	/* The newest entry, which need not be unpacked for its first try. */
-	struct shared_profile *newest;
+	struct profile *newest;
 	uint64_t newest_number;
 };
 
-const char *const destination_names[NR_DESTINATIONS] = {
-	[DESTINATION_PYROSCOPE] = "pyroscope",
-	[DESTINATION_OTLP] = "otlp",
-	[DESTINATION_FOLDER] = "output-dir",
-};
-
-static const struct endpoint *endpoint_of(enum destination which,
-					  const struct config *config)
-{
-	return which == DESTINATION_OTLP ? &config->otlp : &config->pyroscope;
-}
-
-bool destination_is_set(enum destination which, const struct config *config)
-{
-	if (which == DESTINATION_FOLDER)
-		return config->output_dir;
-	return endpoint_of(which, config)->url.authority;
-}
-
-/* The folder is fixed for the service's life, and a reload cannot unset it. */
 static bool is_active(const struct export_thread *self,
 		      const struct config *config)
 {
-	return self->which == DESTINATION_FOLDER ||
-	       destination_is_set(self->which, config);
+	return self->ops->is_local || self->ops->is_set(config);
 }
 
-static struct error *open_spool(const char *name, const char *place,
-				struct spool **out)
+struct export_thread *export_thread_new(struct exporter *exporter,
+					struct spool *spool)
 {
-	AUTO_FREE char *path =
-		xasprintf("%s/%s", place ?: CONFIG_DEFAULT_SPOOL, name);
-	struct error *err;
+	struct export_thread *self = xcalloc(1, sizeof(*self));
 
-	if (place && !strcmp(place, "memory"))
-		return spool_open(name, NULL, out);
-	err = spool_open(name, path, out);
-	if (!err || place)
-		return error_context(err, "spool");
-	log_warn("spooling in memory", "destination", name, "error",
-		 err->message);
-	error_free(err);
-	return spool_open(name, NULL, out);
-}
-
-struct error *export_thread_open(enum destination which,
-				 const struct config *config,
-				 struct export_thread **out, bool *foreign)
-{
-	AUTO_FREE struct export_thread *self = xcalloc(1, sizeof(*self));
-	const char *name = destination_names[which];
-
-	if (which == DESTINATION_FOLDER) {
-		TRY(error_context(archive_new(config->output_dir,
-					      &self->carrier, foreign),
-				  "%s", name));
-		error_free(spool_open(name, NULL, &self->spool));
-	} else {
-		TRY(open_spool(name, config->spool, &self->spool));
-		self->carrier = courier_new(name);
-	}
-	self->which = which;
+	self->ops = exporter->ops;
+	self->exporter = exporter;
+	self->spool = spool;
+	self->stats.destination = self->ops->name;
 	self->has_work = true;
 	pthread_mutex_init(&self->lock, NULL);
 	condition_init(&self->changed);
-	*out = TAKE(self);
-	return NULL;
+	return self;
 }
 
 /* Returns false when the thread should end. */
@@ -159,7 +111,7 @@ static uint64_t delay_ns(unsigned int doublings)
 static void log_outcome(struct export_thread *self,
 			const struct attempt *attempt, const struct error *err)
 {
-	const char *name = destination_names[self->which];
+	const char *name = self->ops->name;
 	uint64_t now_ns = clock_monotonic_ns();
 	uint64_t quiet_ns = self->delivering ? NEW_FAILURE_LOG_NS :
 					       SAME_FAILURE_LOG_NS;
@@ -233,8 +185,7 @@ static size_t request_limit(const struct export_thread *self,
 	return limit;
 }
 
-static struct shared_profile *take_source(struct export_thread *self,
-					  uint64_t number)
+static struct profile *take_source(struct export_thread *self, uint64_t number)
 {
 	LOCKED(&self->lock);
 
@@ -244,7 +195,7 @@ static struct shared_profile *take_source(struct export_thread *self,
 static void send_one(struct export_thread *self, enum spool_choice choice)
 {
 	CLEANUP(config_put_at) struct config *config = config_current();
-	CLEANUP(shared_put_at) struct shared_profile *source = NULL;
+	AUTO_PROFILE struct profile *source = NULL;
 	AUTO_SPOOL_ENTRY struct spool_entry entry = { 0 };
 	struct attempt attempt = { config, self->spool, &entry };
 	struct error *err;
@@ -253,11 +204,10 @@ static void send_one(struct export_thread *self, enum spool_choice choice)
 	    !spool_next(self->spool, choice, self->newest_taken, &entry))
 		return;
 	source = take_source(self, entry.number);
-	attempt.endpoint = endpoint_of(self->which, config);
-	attempt.profile = source ? source->profile : NULL;
+	attempt.profile = source;
 	attempt.newest_taken = self->newest_taken;
 	attempt.max_bytes = request_limit(self, &attempt);
-	err = self->carrier->carry(self->carrier, &attempt);
+	err = self->ops->send(self->exporter, &attempt);
 	log_outcome(self, &attempt, err);
 	record_outcome(self, &attempt, err);
 	spool_release(self->spool, &entry, !err);
@@ -277,26 +227,24 @@ static void *run(void *context)
 struct error *export_thread_start(struct export_thread *self)
 {
 	if (!self->started)
-		TRY(thread_start(&self->thread, destination_names[self->which],
-				 run, self));
+		TRY(thread_start(&self->thread, self->ops->name, run, self));
 	self->started = true;
 	return NULL;
 }
 
 void export_thread_put(struct export_thread *self, const struct buf *entry,
-		       struct shared_profile *source)
+		       struct profile *source)
 {
 	CLEANUP(config_put_at) struct config *config = config_current();
 	uint64_t number;
 
 	if (!is_active(self, config))
 		return;
-	number = spool_put(
-		self->spool, entry,
-		self->which == DESTINATION_FOLDER ? 0 : config->spool_size);
+	number = spool_put(self->spool, entry,
+			   self->ops->is_local ? 0 : config->spool_size);
 	pthread_mutex_lock(&self->lock);
-	shared_put(self->newest);
-	self->newest = shared_get(source);
+	profile_free(self->newest);
+	self->newest = profile_get(source);
 	self->newest_number = number;
 	self->has_work = self->has_untried = true;
 	pthread_cond_broadcast(&self->changed);
@@ -341,7 +289,7 @@ static bool await_finish(struct export_thread *self, uint64_t deadline_ns)
 
 bool export_thread_close(struct export_thread *self, uint64_t deadline_ns)
 {
-	const char *name = destination_names[self->which];
+	const char *name = self->ops->name;
 	bool idle = !self->started || await_finish(self, deadline_ns);
 	struct spool_stats left;
 
@@ -358,8 +306,8 @@ bool export_thread_close(struct export_thread *self, uint64_t deadline_ns)
 		return false;
 	if (self->started)
 		pthread_join(self->thread, NULL);
-	self->carrier->free(self->carrier);
-	shared_put(self->newest);
+	self->ops->close(self->exporter);
+	profile_free(self->newest);
 	spool_close(self->spool);
 	free(self);
 	return true;

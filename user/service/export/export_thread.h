@@ -3,20 +3,10 @@
 #ifndef EHPROF_SERVICE_EXPORT_EXPORT_THREAD_H
 #define EHPROF_SERVICE_EXPORT_EXPORT_THREAD_H
 
-#include "service/config/config.h"
-#include "service/shared.h"
-#include "service/spool/spool.h"
-
-enum destination {
-	DESTINATION_PYROSCOPE,
-	DESTINATION_OTLP,
-	DESTINATION_FOLDER,
-	NR_DESTINATIONS
-};
-
-extern const char *const destination_names[NR_DESTINATIONS];
+#include "service/export/exporter.h"
 
 struct export_stats {
+	const char *destination;
 	struct spool_stats spool;
 	uint64_t pushes, failed_pushes, bytes, restamped;
 	uint64_t last_success_seconds; /* Unix time, or 0 */
@@ -24,20 +14,14 @@ struct export_stats {
 
 struct export_thread;
 
-bool destination_is_set(enum destination which, const struct config *config);
-
-/*
- * Opens the folders that @config name, and starts no thread. Sets @foreign if
- * writing there takes a privilege.
- */
-struct error *export_thread_open(enum destination which,
-				 const struct config *config,
-				 struct export_thread **out, bool *foreign);
+/* Takes @exporter and @spool, and starts no thread. */
+struct export_thread *export_thread_new(struct exporter *exporter,
+					struct spool *spool);
 /* From here on it follows the published settings. */
 struct error *export_thread_start(struct export_thread *self);
-/* Queues an entry, if the destination is still set. @source is what it holds. */
+/* Queues an entry, if the destination is still set. It holds @source. */
 void export_thread_put(struct export_thread *self, const struct buf *entry,
-		       struct shared_profile *source);
+		       struct profile *source);
 /* Ends any back-off, as new settings may have fixed its cause. */
 void export_thread_wake(struct export_thread *self);
 void export_thread_stats(struct export_thread *self,

@@ -10,8 +10,9 @@
  * Samples are acknowledged in the spool as each answer comes, so none is sent twice
  * unless an answer is lost.
  */
+#include "service/export/http_exporter.h"
+
 #include "profile/subset.h"
-#include "service/export/exporter.h"
 #include "service/export/endpoint_client.h"
 #include "util/log.h"
 #include "util/clock.h"
@@ -29,9 +30,8 @@
 /* A clock that shows a time before 2024 has not been set. */
 #define EARLIEST_TIME_NS (1704067200 * SECOND_NS)
 
-struct courier {
-	struct carrier carrier;
-	const char *name;
+struct http_exporter {
+	struct exporter exporter;
 	struct endpoint_client *client;
 };
 
@@ -50,7 +50,8 @@ struct push {
 };
 
 struct job {
-	struct courier *courier;
+	const char *name;
+	struct endpoint_client *client;
 	struct attempt *attempt;
 	const struct profile *profile;
 	VEC(uint32_t) order, kept; /* samples */
@@ -134,7 +135,7 @@ static void acknowledge(struct job *job, const uint32_t *samples, size_t count)
 /* What a profile that ended just now would have as its time. */
 static int64_t present_time_ns(const struct job *job)
 {
-	return endpoint_client_boot_ns(job->courier->client) +
+	return endpoint_client_boot_ns(job->client) +
 	       (int64_t)clock_read_ns(CLOCK_BOOTTIME) -
 	       job->profile->duration_ns;
 }
@@ -170,8 +171,7 @@ static struct error *write_push(struct job *job, struct push *push)
 	for (;; group->max_samples = push->count / 2) {
 		batch.count = push->count = next_run(
 			job, group, MAX(group->max_samples / step, 1) * step);
-		TRY(endpoint_client_write(job->courier->client, &batch,
-					  &push->post));
+		TRY(endpoint_client_write(job->client, &batch, &push->post));
 		if (push->post.body.size <= job->attempt->max_bytes ||
 		    push->count <= step)
 			return NULL;
@@ -195,7 +195,7 @@ static struct error *write_pushes(struct job *job)
 		push->group = group;
 		job->nr_pushes++;
 		TRY(write_push(job, push));
-		TRY(endpoint_client_prepare(job->courier->client, &push->post,
+		TRY(endpoint_client_prepare(job->client, &push->post,
 					    &job->calls[push - job->pushes]));
 		bytes += push->post.body.size;
 	}
@@ -209,7 +209,7 @@ static void record_loss(struct job *job, enum spool_outcome outcome,
 	struct spool_entry *entry = job->attempt->entry;
 
 	if (entry->retry.outcome == OUTCOME_DELIVERED)
-		log_error(message, "destination", job->courier->name, "taken",
+		log_error(message, "destination", job->name, "taken",
 			  LOG_TIME(entry->time_ns), "reason", reason);
 	entry->retry.outcome = outcome;
 }
@@ -320,8 +320,7 @@ static void on_answer(void *context, struct http_call *call)
 	acknowledge(job, push->group->samples + push->group->next, push->count);
 	job->attempt->progress = true;
 	job->attempt->restamped |= push->group->restamped;
-	rejection =
-		endpoint_client_rejection(job->courier->client, &call->answer);
+	rejection = endpoint_client_rejection(job->client, &call->answer);
 	if (rejection)
 		record_loss(job, OUTCOME_REFUSED,
 			    "the server refused a profile", rejection);
@@ -339,7 +338,7 @@ static struct error *judge(struct job *job, const struct push *push,
 	if (response == RESPONSE_TAKEN)
 		return NULL;
 	attempt->failed_pushes++;
-	reason = endpoint_client_reason(job->courier->client, call);
+	reason = endpoint_client_reason(job->client, call);
 	if (handle_failure(job, push, response, call->answer.status, reason))
 		return NULL;
 	push->group->next = push->group->count;
@@ -361,8 +360,8 @@ static struct error *push_all(struct job *job)
 
 		if (err || !job->nr_pushes)
 			return error_first(first, err);
-		endpoint_client_send(job->courier->client, job->calls,
-				     job->nr_pushes, on_answer, job);
+		endpoint_client_send(job->client, job->calls, job->nr_pushes,
+				     on_answer, job);
 		for (size_t i = 0; i < job->nr_pushes; i++)
 			first = error_first(first, judge(job, &job->pushes[i],
 							 &job->calls[i]));
@@ -375,7 +374,7 @@ static struct error *push_all(struct job *job)
 static struct error *choose_time(struct job *job)
 {
 	const struct spool_entry *entry = job->attempt->entry;
-	struct endpoint_client *client = job->courier->client;
+	struct endpoint_client *client = job->client;
 
 	if (present_time_ns(job) < EARLIEST_TIME_NS)
 		TRY(endpoint_client_ask_time(client));
@@ -393,15 +392,16 @@ static struct error *choose_time(struct job *job)
 	return NULL;
 }
 
-static struct error *carry(struct carrier *carrier, struct attempt *attempt)
+static struct error *send_entry(struct exporter *exporter,
+				struct attempt *attempt)
 {
-	struct courier *courier =
-		container_of(carrier, struct courier, carrier);
+	struct http_exporter *self = (struct http_exporter *)exporter;
+	struct config *config = attempt->config;
 	AUTO_PROFILE struct profile *unpacked = NULL;
-	CLEANUP(job_free)
-	struct job job = { .courier = courier, .attempt = attempt };
+	CLEANUP(job_free) struct job job = { .attempt = attempt };
 	struct error *err = NULL;
 
+	job.name = exporter->ops->name;
 	if (!attempt->profile)
 		err = spool_entry_profile(attempt->entry, &unpacked);
 	if (err) {
@@ -411,31 +411,51 @@ static struct error *carry(struct carrier *carrier, struct attempt *attempt)
 		return NULL;
 	}
 	job.profile = attempt->profile ?: unpacked;
-	endpoint_client_follow(&courier->client, courier->name, attempt->config,
-			       attempt->endpoint);
+	endpoint_client_follow(&self->client, job.name, config,
+			       exporter->ops == &otlp_exporter ?
+				       &config->otlp :
+				       &config->pyroscope);
+	job.client = self->client;
 	list_groups(&job);
 	TRY(choose_time(&job));
 	err = push_all(&job);
 	if (attempt->restamped)
 		log_warn("sent a late profile under the present time",
-			 "destination", courier->name, "taken",
+			 "destination", job.name, "taken",
 			 LOG_TIME(attempt->entry->time_ns), "label",
 			 LABEL_DELAYED "=true");
 	return error_first(job.kept.count ? write_kept(&job) : NULL, err);
 }
 
-static void courier_free(struct carrier *carrier)
+static struct error *open_exporter(const struct config *config,
+				   struct exporter **out)
 {
-	struct courier *courier =
-		container_of(carrier, struct courier, carrier);
-
-	endpoint_client_free(courier->client);
-	free(courier);
+	*out = xcalloc(1, sizeof(struct http_exporter));
+	return NULL;
 }
 
-struct carrier *courier_new(const char *name)
+static void close_exporter(struct exporter *exporter)
 {
-	struct courier courier = { { carry, courier_free }, name };
-
-	return xmemdup(&courier, sizeof(courier));
+	endpoint_client_free(((struct http_exporter *)exporter)->client);
+	free(exporter);
 }
+
+static bool pyroscope_is_set(const struct config *config)
+{
+	return config->pyroscope.url.authority;
+}
+
+static bool otlp_is_set(const struct config *config)
+{
+	return config->otlp.url.authority;
+}
+
+#define HTTP_OPS \
+	.open = open_exporter, .send = send_entry, .close = close_exporter
+
+const struct exporter_ops pyroscope_exporter = { .name = "pyroscope",
+						 .is_set = pyroscope_is_set,
+						 HTTP_OPS };
+const struct exporter_ops otlp_exporter = { .name = "otlp",
+					    .is_set = otlp_is_set,
+					    HTTP_OPS };

@@ -11,11 +11,11 @@
 
 #define SET(to, ...) snprintf(to, sizeof(to), __VA_ARGS__)
 
-_Static_assert(CONFIG_MAX_LABELS + NR_FIELDS + 2 <= MAX_PROCESS_LABELS,
+_Static_assert(MAX_USER_LABELS + NR_FIELDS + 2 <= MAX_PROCESS_LABELS,
 	       "every label has room");
 
 void process_labels_prepare(struct labeller *labeller,
-			    const struct config *config)
+			    const struct label_config *config)
 {
 	labeller->config = config;
 	gethostname(labeller->hostname, sizeof(labeller->hostname) - 1);
@@ -90,10 +90,11 @@ static uint32_t unknown_fields(const struct labeller *self,
 }
 
 /* The user's own label wins, and an empty one removes ours. */
-static int add_label(const struct config *config, struct sample_label *labels,
-		     int count, const char *key, const char *value)
+static int add_label(const struct label_config *config,
+		     struct sample_label *labels, int count, const char *key,
+		     const char *value)
 {
-	vec_for_each(own, &config->labels)
+	vec_for_each(own, &config->user_labels)
 		if (!strcmp(own->key, key))
 			return count;
 	labels[count] = (struct sample_label){ key, value };
@@ -105,7 +106,7 @@ static int add_machine_labels(const struct labeller *self,
 {
 	count = add_label(self->config, labels, count, LABEL_HOSTNAME,
 			  self->hostname);
-	vec_for_each(own, &self->config->labels)
+	vec_for_each(own, &self->config->user_labels)
 		if (*own->value)
 			labels[count++] = *own;
 	return count;
@@ -115,8 +116,8 @@ int process_labels_get(void *context, const struct process *process,
 		       struct sample_label labels[MAX_PROCESS_LABELS])
 {
 	struct labeller *self = context;
-	const struct config *config = self->config;
-	uint32_t wanted = (config->process_labels | 1U << FIELD_SERVICE) &
+	const struct label_config *config = self->config;
+	uint32_t wanted = (config->fields | 1U << FIELD_SERVICE) &
 			  ~self->labelled;
 	const char *fields[NR_FIELDS];
 	enum rule_outcome outcome;
@@ -139,7 +140,7 @@ int process_labels_get(void *context, const struct process *process,
 			count = add_label(config, labels, count, field_names[i],
 					  fields[i]);
 	count = add_machine_labels(self, labels, count);
-	if (self->census) {
+	if (self->for_top_processes) {
 		SET(self->top_process, "%s %s", self->pid_text, process->comm);
 		labels[count++] = (struct sample_label){ LABEL_TOP_PROCESS,
 							 self->top_process };
@@ -151,7 +152,7 @@ int process_labels_get_lost(void *context, bool undecided,
 			    struct sample_label labels[MAX_PROCESS_LABELS])
 {
 	const struct labeller *self = context;
-	const struct config *config = self->config;
+	const struct label_config *config = self->config;
 
 	/* Nearly all of it is then of processes that nobody asked for. */
 	if (undecided && filter_rules_are_selective(config->rules.items,

@@ -5,16 +5,25 @@
 
 #include <limits.h>
 
+#include "recorder/recorder.h"
 #include "service/labels/cgroup.h"
-#include "service/config/config.h"
+#include "service/labels/filter_rules.h"
+
+#define MAX_USER_LABELS 16
+
+struct label_config {
+	VEC(struct sample_label) user_labels;
+	uint32_t fields; /* a bit for each enum field that becomes a label */
+	VEC(struct rule) rules;
+};
 
 struct labeller {
-	const struct config *config; /* the owner may swap them */
+	const struct label_config *config; /* the owner may swap it */
 	pid_t pid; /* the one process to keep, or 0 */
 	const char *comm; /* the one name to keep, or NULL */
 	uint32_t labelled; /* a bit for each field that the interval labels */
-	/* Adds LABEL_TOP_PROCESS, for census_count() to read and take away. */
-	bool census;
+	/* Adds LABEL_TOP_PROCESS, which status_count_top() reads and removes. */
+	bool for_top_processes;
 
 	/* Private: what the last labels point to. */
 	char hostname[HOST_NAME_MAX + 1];
@@ -26,7 +35,7 @@ struct labeller {
 
 /* To be called before each interval_take(). */
 void process_labels_prepare(struct labeller *labeller,
-			    const struct config *config);
+			    const struct label_config *config);
 /* The label functions of struct interval_options. */
 int process_labels_get(void *context, const struct process *process,
 		       struct sample_label labels[MAX_PROCESS_LABELS]);

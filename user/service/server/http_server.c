@@ -8,6 +8,8 @@
 
 #include "net/connection_limit.h"
 #include "net/peer_user.h"
+#include "service/config/config.h"
+#include "service/server/index_page.h"
 #include "service/server/metrics.h"
 #include "service/server/pprof_handler.h"
 #include "util/accounts.h"
@@ -29,11 +31,13 @@ typedef enum MHD_Result handler_result;
 #endif
 
 struct http_server {
-	struct service *service;
+	struct sampling *sampling;
+	struct status *status;
 	int fd; /* until the daemon takes it */
 	bool loopback;
 	struct MHD_Daemon *daemon;
-	unsigned int pulls; /* under way; guarded by the service's lock */
+	pthread_mutex_t lock; /* guards @pulls */
+	unsigned int pulls; /* under way */
 	struct connection_limit connections;
 };
 
@@ -45,31 +49,18 @@ struct reply {
 	bool is_pull; /* counted as one until the answer has been sent */
 };
 
-struct error *http_server_check(const struct config *config)
+struct error *http_server_open(const char *listen, struct sampling *sampling,
+			       struct status *status, struct http_server **out)
 {
-	struct socket_address address;
-
-	TRY(error_context(listen_address_parse(config->listen, &address),
-			  "listen"));
-	if (address.loopback || config->listen_token)
-		return NULL;
-	return error_new(
-		"listening on %s shows every process's stacks to the network: set listen-token-file, or give a bare port for loopback",
-		config->listen);
-}
-
-struct error *http_server_open(struct service *service,
-			       struct http_server **out)
-{
-	const char *text = service->first->listen;
 	struct socket_address address;
 	int fd;
 
-	TRY(error_context(listen_address_parse(text, &address) ?:
+	TRY(error_context(listen_address_parse(listen, &address) ?:
 				  listen_address_bind(&address, &fd),
-			  "%s", text));
+			  "%s", listen));
 	*out = xcalloc(1, sizeof(**out));
-	**out = (struct http_server){ service, fd, address.loopback };
+	**out = (struct http_server){ sampling, status, fd, address.loopback };
+	pthread_mutex_init(&(*out)->lock, NULL);
 	(*out)->connections.port =
 		socket_endpoint_of((struct sockaddr *)&address.storage).port;
 	return NULL;
@@ -169,7 +160,7 @@ static bool admit(const struct http_server *server,
 
 static bool count_pull(struct http_server *server, int fd, int change)
 {
-	LOCKED(&server->service->lock);
+	LOCKED(&server->lock);
 
 	if (change > 0 && server->pulls == MAX_PULLS)
 		return false;
@@ -195,7 +186,8 @@ static void serve_profile(struct http_server *server,
 	};
 	int fd = descriptor(connection);
 	struct pull pull;
-	struct error *err = pprof_handler_parse(server->service, &query, &pull);
+	struct error *err =
+		pprof_handler_parse(server->sampling, &query, &pull);
 
 	if (err) {
 		refuse(reply, 400, err->message);
@@ -209,7 +201,7 @@ static void serve_profile(struct http_server *server,
 			reply->header = "Content-Disposition";
 			reply->value = "attachment; filename=\"profile.pb.gz\"";
 		}
-		err = pprof_handler_run(server->service, &pull, fd,
+		err = pprof_handler_run(server->sampling, &pull, fd,
 					&reply->body);
 		if (err)
 			refuse(reply, 500, err->message);
@@ -217,29 +209,29 @@ static void serve_profile(struct http_server *server,
 	error_free(err);
 }
 
-static void serve_health(struct service *service, struct reply *reply)
+static void serve_health(struct status *status, struct reply *reply)
 {
-	LOCKED(&service->lock);
+	LOCKED(&status->lock);
 
-	if (clock_monotonic_ns() > service->overdue_ns)
+	if (clock_monotonic_ns() > status->overdue_ns)
 		refuse(reply, 503, "a profile is overdue");
 	else
 		buf_add_text(&reply->body, "ok\n");
 }
 
-static void serve_index(struct service *service, struct reply *reply)
+static void serve_index(struct status *status, struct reply *reply)
 {
-	LOCKED(&service->lock);
+	LOCKED(&status->lock);
 
 	reply->type = HTML;
-	census_write_page(&service->census, &reply->body);
+	index_page_write(&status->top, &reply->body);
 }
 
 static void route(struct http_server *server, struct MHD_Connection *connection,
 		  const char *method, const char *path, struct reply *reply)
 {
 	if (!strcmp(path, "/healthz")) {
-		serve_health(server->service, reply);
+		serve_health(server->status, reply);
 		return;
 	}
 	/* pprof asks for names that a profile lacks, and fails unless 200. */
@@ -254,10 +246,10 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
 		serve_profile(server, connection, reply);
 	} else if (!strcmp(path, "/metrics")) {
 		reply->type = "text/plain; version=0.0.4; charset=utf-8";
-		metrics_write(server->service, &reply->body);
+		metrics_write(server->sampling, server->status, &reply->body);
 	} else if (!strcmp(path, "/") || !strcmp(path, "/debug/pprof/") ||
 		   !strcmp(path, "/debug/pprof")) {
-		serve_index(server->service, reply);
+		serve_index(server->status, reply);
 	} else {
 		refuse(reply, 404,
 		       "try /, /debug/pprof/profile, /metrics or /healthz");
@@ -349,15 +341,10 @@ void http_server_close(struct http_server *server)
 
 #else
 
-struct error *http_server_check(const struct config *config)
+struct error *http_server_open(const char *listen, struct sampling *sampling,
+			       struct status *status, struct http_server **out)
 {
 	return error_not_built("listen", "HTTPD");
-}
-
-struct error *http_server_open(struct service *service,
-			       struct http_server **out)
-{
-	return http_server_check(service->first);
 }
 
 struct error *http_server_start(struct http_server *server)

@@ -3,15 +3,14 @@
 #ifndef EHPROF_SERVICE_SERVER_HTTP_SERVER_H
 #define EHPROF_SERVICE_SERVER_HTTP_SERVER_H
 
-#include "service/service.h"
+#include "service/sampling.h"
+#include "service/status.h"
 
 struct http_server;
 
-/* Checks the address, and that a token guards all but loopback. */
-struct error *http_server_check(const struct config *config);
 /* Binds the port, and starts no thread. */
-struct error *http_server_open(struct service *service,
-			       struct http_server **out);
+struct error *http_server_open(const char *listen, struct sampling *sampling,
+			       struct status *status, struct http_server **out);
 struct error *http_server_start(struct http_server *server);
 void http_server_close(struct http_server *server);
 

@@ -22,7 +22,7 @@ struct source {
 	char label[48];
 	union {
 		struct recorder_counters capture;
-		struct export_stats sender;
+		struct export_stats export;
 	} stats;
 };
 
@@ -143,16 +143,16 @@ static const char *loss_reason(int outcome)
 	return reasons[outcome];
 }
 
-static void add_captures(struct service *service, struct buf *out)
+static void add_captures(const struct sampling *sampling, struct buf *out)
 {
 	AUTO_VEC source_list sources = { 0 };
 
-	for (size_t i = 0; i < service->nr_recorders; i++) {
+	for (size_t i = 0; i < sampling->count; i++) {
 		struct source source;
 
 		snprintf(source.label, sizeof(source.label), "event=\"%s\"",
-			 service->first->events.items[i]->name);
-		recorder_stats(service->recorders[i], &source.stats.capture);
+			 sampling->events[i]->name);
+		recorder_stats(sampling->recorders[i], &source.stats.capture);
 		vec_push(&sources, source);
 	}
 	add_metrics(out, capture_metrics, ARRAY_SIZE(capture_metrics),
@@ -175,18 +175,18 @@ static void add_captures(struct service *service, struct buf *out)
 				   NS_PER_SECOND);
 }
 
-static void add_exports(struct export_thread *const *senders, struct buf *out)
+static void add_exports(struct export_thread *const *exports, struct buf *out)
 {
 	AUTO_VEC source_list sources = { 0 };
 
-	for (int i = 0; i < NR_DESTINATIONS; i++) {
+	for (int i = 0; i < MAX_EXPORTERS; i++) {
 		struct source source;
 
-		if (!senders[i])
+		if (!exports[i])
 			continue;
+		export_thread_stats(exports[i], &source.stats.export);
 		snprintf(source.label, sizeof(source.label),
-			 "destination=\"%s\"", destination_names[i]);
-		export_thread_stats(senders[i], &source.stats.sender);
+			 "destination=\"%s\"", source.stats.export.destination);
 		vec_push(&sources, source);
 	}
 	add_metrics(out, export_metrics, ARRAY_SIZE(export_metrics), &sources);
@@ -205,7 +205,7 @@ static void add_plain(struct buf *out, const char *name, double value,
 	buf_printf(out, "%s %.15g\n", name, value);
 }
 
-static void add_process(const struct service *service, struct buf *out)
+static void add_process(const struct status *status, struct buf *out)
 {
 	double page = (double)sysconf(_SC_PAGESIZE), resident, shared;
 	AUTO_BUF struct buf statm = { 0 };
@@ -224,27 +224,28 @@ static void add_process(const struct service *service, struct buf *out)
 			  NS_PER_SECOND,
 		  "The reader's CPU time.");
 	add_plain(out, "process_start_time_seconds",
-		  (double)service->start_seconds, "When the service started.");
+		  (double)status->start_seconds, "When the service started.");
 }
 
-void metrics_write(struct service *service, struct buf *out)
+void metrics_write(const struct sampling *sampling, struct status *status,
+		   struct buf *out)
 {
-	struct export_thread *senders[NR_DESTINATIONS];
+	struct export_thread *exports[MAX_EXPORTERS];
 
 	add_heading(out, "ehprof_", "build_info", "The reader's version.");
 	buf_add_text(out,
 		     "ehprof_build_info{version=\"" EHPROF_VERSION "\"} 1\n");
-	pthread_mutex_lock(&service->lock);
-	memcpy(senders, service->senders, sizeof(senders));
-	add_plain(out, "ehprof_intervals_total", (double)service->intervals,
+	pthread_mutex_lock(&status->lock);
+	memcpy(exports, status->exports, sizeof(exports));
+	add_plain(out, "ehprof_intervals_total", (double)status->intervals,
 		  "Intervals that have ended.");
-	add_plain(out, "ehprof_reloads_total", (double)service->reloads,
+	add_plain(out, "ehprof_reloads_total", (double)status->reloads,
 		  "Reloads asked for.");
 	add_plain(out, "ehprof_reload_failures_total",
-		  (double)service->failed_reloads,
+		  (double)status->failed_reloads,
 		  "Reloads that kept the old settings.");
-	pthread_mutex_unlock(&service->lock);
-	add_captures(service, out);
-	add_exports(senders, out);
-	add_process(service, out);
+	pthread_mutex_unlock(&status->lock);
+	add_captures(sampling, out);
+	add_exports(exports, out);
+	add_process(status, out);
 }

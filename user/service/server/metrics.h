@@ -3,8 +3,10 @@
 #ifndef EHPROF_SERVICE_SERVER_METRICS_H
 #define EHPROF_SERVICE_SERVER_METRICS_H
 
-#include "service/service.h"
+#include "service/sampling.h"
+#include "service/status.h"
 
-void metrics_write(struct service *service, struct buf *out);
+void metrics_write(const struct sampling *sampling, struct status *status,
+		   struct buf *out);
 
 #endif

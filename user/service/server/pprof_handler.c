@@ -1,26 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Takes one profile for whoever asks the listener for it. */
+/* Takes one profile for whoever asks the HTTP server for it. */
 #include "service/server/pprof_handler.h"
 
 #include <poll.h>
 
+#include "service/config/config.h"
 #include "util/clock.h"
 #include "util/options.h"
 
-static struct error *find_recorder(const struct service *service,
+static struct error *find_recorder(const struct sampling *sampling,
 				   const char *name, size_t *index)
 {
 	const struct event_type *event;
 
 	TRY(event_type_find(name, &event));
-	for (*index = 0; *index < service->nr_recorders; ++*index)
-		if (service->first->events.items[*index] == event)
+	for (*index = 0; *index < sampling->count; ++*index)
+		if (sampling->events[*index] == event)
 			return NULL;
 	return error_new("the service does not sample %s: start it with -e %s",
 			 event->name, event->name);
 }
 
-struct error *pprof_handler_parse(const struct service *service,
+struct error *pprof_handler_parse(const struct sampling *sampling,
 				  const struct pull_query *query,
 				  struct pull *pull)
 {
@@ -35,7 +36,7 @@ struct error *pprof_handler_parse(const struct service *service,
 		TRY(parse_number("pid", query->pid, 1, INT32_MAX, &pid));
 	pull->pid = (pid_t)pid;
 	if (query->event)
-		TRY(find_recorder(service, query->event, &pull->recorder));
+		TRY(find_recorder(sampling, query->event, &pull->recorder));
 	return query->format ?
 		       profile_format_parse(query->format, &pull->format) :
 		       NULL;
@@ -49,7 +50,7 @@ static void await_end(int client, uint64_t duration_ns)
 	ppoll(&hangup, 1, &wait, NULL);
 }
 
-struct error *pprof_handler_run(struct service *service,
+struct error *pprof_handler_run(struct sampling *sampling,
 				const struct pull *pull, int client,
 				struct buf *out)
 {
@@ -68,11 +69,11 @@ struct error *pprof_handler_run(struct service *service,
 
 	if (options.thread_labels)
 		labeller.labelled = 1U << FIELD_COMM | 1U << FIELD_PID;
-	process_labels_prepare(&labeller, config);
-	TRY(service_hold(service));
-	interval = interval_open(service->recorders[pull->recorder], &options);
+	process_labels_prepare(&labeller, &config->labels);
+	TRY(sampling_get(sampling));
+	interval = interval_open(sampling->recorders[pull->recorder], &options);
 	await_end(client, pull->duration_ns);
-	service_release(service);
+	sampling_put(sampling);
 	profile = interval_take(interval);
 	interval_close(interval);
 	return profile_write(pull->format, profile, out);

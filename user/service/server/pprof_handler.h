@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Takes one profile for whoever asks the listener for it. */
+/* Takes one profile for whoever asks the HTTP server for it. */
 #ifndef EHPROF_SERVICE_SERVER_PPROF_HANDLER_H
 #define EHPROF_SERVICE_SERVER_PPROF_HANDLER_H
 
 #include "formats/profile_write.h"
-#include "service/service.h"
+#include "service/sampling.h"
 
 #define PULL_MAX_SECONDS 600
 
@@ -21,11 +21,11 @@ struct pull {
 	enum format format;
 };
 
-struct error *pprof_handler_parse(const struct service *service,
+struct error *pprof_handler_parse(const struct sampling *sampling,
 				  const struct pull_query *query,
 				  struct pull *pull);
 /* Ends early, with what it has, if the socket @client hangs up. */
-struct error *pprof_handler_run(struct service *service,
+struct error *pprof_handler_run(struct sampling *sampling,
 				const struct pull *pull, int client,
 				struct buf *out);
 

@@ -43,6 +43,8 @@ define Build/Prepare
 	mkdir -p $(PKG_BUILD_DIR)
 	$(CP) $(addprefix $(EHPROF_TREE)/,LICENSE Makefile VERSION include kmod mk user) \
 		$(PKG_BUILD_DIR)/
+	mkdir -p $(PKG_BUILD_DIR)/scripts/package
+	$(CP) $(EHPROF_TREE)/scripts/package/service $(PKG_BUILD_DIR)/scripts/package/
 endef
 
 define Build/Compile

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the service is told to do. */
+#ifndef EHPROF_SERVICE_CONFIG_CONFIG_VALUES_H
+#define EHPROF_SERVICE_CONFIG_CONFIG_VALUES_H
+
+#include "net/http.h"
+#include "service/labels/process_labels.h"
+
+#define CONFIG_DEFAULT_FILE "/etc/ehprof/ehprof.conf"
+#define CONFIG_DEFAULT_SPOOL "/var/lib/ehprof"
+
+typedef VEC(const char *) text_list;
+
+enum route {
+	ROUTE_PUSH,
+	ROUTE_INGEST,
+	ROUTE_OTLP,
+};
+
+/* What becomes of a profile that is too old for the server. */
+enum late_action {
+	LATE_KEEP,
+	LATE_RESTAMP,
+	LATE_DROP,
+};
+
+/* A server, which is in use if its URL has a host. */
+struct endpoint {
+	struct url url;
+	enum route route;
+	const char *user, *password, *token, *tenant;
+	text_list headers;
+	struct http_options http;
+};
+
+struct config {
+	struct endpoint pyroscope, otlp;
+	const char *output_dir;
+	uint64_t output_size;
+	const char *listen, *listen_token;
+	VEC(uid_t) listen_users;
+
+	VEC(const struct event_type *) events;
+	struct recorder_options capture; /* for each event */
+	cpu_set_t cpus;
+	text_list debug_dirs;
+	uint64_t interval_ns;
+	uint32_t duty_percent;
+
+	struct label_config labels;
+
+	const char *spool; /* a folder, "memory", or NULL for the default */
+	uint64_t spool_size; /* 0 for the default */
+	uint64_t timeout_ns, max_push_size, max_depth;
+	enum late_action late_action;
+
+	/* Private. */
+	VEC(char *) owned;
+	VEC(struct sample_label) fixed; /* those that a reload cannot change */
+	unsigned int references;
+};
+
+#endif

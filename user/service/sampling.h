@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The service's recorders, which run while anybody needs them. */
+#ifndef EHPROF_SERVICE_SAMPLING_H
+#define EHPROF_SERVICE_SAMPLING_H
+
+#include <pthread.h>
+
+#include "service/config/config_values.h"
+
+struct sampling {
+	/* One for each event. These do not change after sampling_open(). */
+	struct recorder *recorders[EHPROF_MAX_CAPTURES];
+	const struct event_type *events[EHPROF_MAX_CAPTURES];
+	size_t count;
+
+	pthread_mutex_t lock; /* guards @users, and each start and stop */
+	unsigned int users;
+};
+
+/* @sampling starts zeroed, and borrows @config. Close it after an error too. */
+struct error *sampling_open(struct sampling *sampling,
+			    const struct config *config);
+void sampling_close(struct sampling *sampling);
+/* The first user starts the recorders, and the last one stops them. */
+struct error *sampling_get(struct sampling *sampling);
+void sampling_put(struct sampling *sampling);
+
+#endif

@@ -9,11 +9,11 @@ from pathlib import Path
 from fuzz.unwind_seeds import eh_frame_of
 from harness import build_workload
 
-SAMPLE, MAPPINGS, OBJECT = 1, 2, 3
+SAMPLE, MAPPINGS, DSO = 1, 2, 3
 OUTERMOST, NOT_LOADED, LOCK_BUSY = 1, 3, 4
 CODE, STACK = 0x400000, 0x7FF000
-IN_OBJECT = 1 << 63 | 1024 << 40
-MAPPING = struct.pack("<3QII", CODE, CODE + 0x20000, IN_OBJECT - CODE, 5, 1)
+IN_DSO = 1 << 63 | 1024 << 40
+MAPPING = struct.pack("<3QII", CODE, CODE + 0x20000, IN_DSO - CODE, 5, 1)
 
 
 def words(*values: int) -> bytes:
@@ -25,33 +25,33 @@ def record(kind: int, body: bytes, flags: int = 0) -> bytes:
 
 
 def sample(
-    end: int, spilled: bytes = b"", weight: int = 10**6, image: int = 7
+    stop_reason: int, copy: bytes = b"", weight: int = 10**6, exec_id: int = 7
 ) -> bytes:
-    head = words(weight, 10**9, 0, 0, 0) + struct.pack("<4I", 1, image, 42, 42)
-    head += struct.pack("<16s16s4H", b"seed", b"seed", 1, 2, 3, end)
-    frames = words(2**64 - 4096, IN_OBJECT + 16, CODE, 1024, 4096, 1)
-    return record(SAMPLE, head + frames + spilled, bool(spilled))
+    head = words(weight, 10**9, 0, 0, 0) + struct.pack("<4I", 1, exec_id, 42, 42)
+    head += struct.pack("<16s16s4H", b"seed", b"seed", 1, 2, 3, stop_reason)
+    frames = words(2**64 - 4096, IN_DSO + 16, CODE, 1024, 4096, 1)
+    return record(SAMPLE, head + frames + copy, bool(copy))
 
 
-def spill(ticket: int, pc: int) -> bytes:
+def stack_copy(request_id: int, pc: int) -> bytes:
     regs = words(pc, *[STACK] * 32, 0) + struct.pack("<IHH", 0xFFFF, 1, 0)
     stack = words(*[STACK, CODE + 32] * 4, 0, 0)
     head = struct.pack(
-        "<IHHQII", ticket, not ticket, 1, STACK + 4096, 16 + len(stack), 0
+        "<IHHQII", request_id, not request_id, 1, STACK + 4096, 16 + len(stack), 0
     )
-    return regs + head + words(STACK, len(stack)) + stack + MAPPING * (not ticket)
+    return regs + head + words(STACK, len(stack)) + stack + MAPPING * (not request_id)
 
 
 def ring_seeds() -> list[bytes]:
-    late = record(MAPPINGS, struct.pack("<IIQII", 9, 1, 10**9, 42, 0) + MAPPING)
+    deferred = record(MAPPINGS, struct.pack("<IIQII", 9, 1, 10**9, 42, 0) + MAPPING)
     runs = [
-        record(OBJECT, words(1025)) + sample(OUTERMOST) * 2,
-        sample(NOT_LOADED, spill(0, CODE + 8)),
-        sample(NOT_LOADED, spill(0, CODE + 0x18000)),
-        sample(LOCK_BUSY, spill(9, CODE + 8)) + late,
+        record(DSO, words(1025)) + sample(OUTERMOST) * 2,
+        sample(NOT_LOADED, stack_copy(0, CODE + 8)),
+        sample(NOT_LOADED, stack_copy(0, CODE + 0x18000)),
+        sample(LOCK_BUSY, stack_copy(9, CODE + 8)) + deferred,
         # Two stacks that become one sample, whose sum must not overflow.
-        b"".join(sample(OUTERMOST, weight=2**63 - 1, image=n) for n in (7, 8)),
-        late + sample(LOCK_BUSY, spill(9, CODE + 8)),
+        b"".join(sample(OUTERMOST, weight=2**63 - 1, exec_id=n) for n in (7, 8)),
+        deferred + sample(LOCK_BUSY, stack_copy(9, CODE + 8)),
     ]
     wrapping = struct.pack("<II", 2**32 - 16, 0) + record(0, bytes(8)) + runs[0]
     return [wrapping, *(bytes(8) + run for run in runs)]

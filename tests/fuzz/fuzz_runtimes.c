@@ -3,8 +3,8 @@
  * Reads what a runtime leaves for profilers. The first byte chooses: a perf map,
  * a jitdump, CPython's memory or Go's tables.
  */
-#include <sys/mman.h>
-#include <unistd.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "symbols/go_symbols.h"
 #include "runtimes/interp_frames.h"
@@ -102,15 +102,10 @@ static void try_python(unsigned int choice, const uint8_t *data, size_t size)
 	const struct interpreter interpreter = { &python_runtime, layout };
 	struct interp_code *code = xcalloc(1, sizeof(*code));
 	uint8_t memory[4 * PART_BYTES] = { 0 };
-	static int fd;
-
-	if (!fd)
-		fd = memfd_create("memory", 0);
+	const struct remote_memory remote = { -1, memory, sizeof(memory) };
 	memcpy(memory, data, MIN(size, sizeof(memory)));
 	plant_objects(memory, layout);
-	if (pwrite(fd, memory, sizeof(memory), 0) < 0)
-		abort();
-	python_read_code(&interpreter, fd, 0, code);
+	python_read_code(&interpreter, &remote, 0, code);
 	buf_add(&code->lines, data, MIN(size, 64));
 	for (uint32_t position = 0; position < 1024; position += 50)
 		python_line_at(&interpreter, code, 0, position);

@@ -15,8 +15,8 @@
 static const uint8_t eh_frame[] =
 	/* A CIE: addresses are absolute and take 4 bytes. */
 	"\x10\0\0\0" "\0\0\0\0" "\x01zR\0\x01\x78\x10\x01\x03\0\0\0"
-	/* 0 to 0x8000: the CFA is rsp + 16, above the return address and rbp. */
-	"\x14\0\0\0" "\x18\0\0\0" "\0\0\0\0" "\0\x80\0\0" "\0"
+	/* 4 to 0x8000: the CFA is rsp + 16, above the return address and rbp. */
+	"\x14\0\0\0" "\x18\0\0\0" "\x04\0\0\0" "\xfc\x7f\0\0" "\0"
 	"\x0c\x07\x10" "\x90\x01" "\x86\x02"
 	/* 0x8000 to 0x10000: the return address is undefined. */
 	"\x14\0\0\0" "\x30\0\0\0" "\0\x80\0\0" "\0\x80\0\0" "\0"

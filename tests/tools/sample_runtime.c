@@ -25,7 +25,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 
-#define MAX_OBJECTS 256
+#define MAX_DSOS 256
 #define PAGE_BYTES 4096
 #define MAX_STACK_PAGES 256
 
@@ -34,8 +34,8 @@ struct sampler {
 	pid_t pid;
 	struct task *task;
 	struct runtimes *runtimes;
-	struct symbolizer *symbols[MAX_OBJECTS];
-	struct ehprof_interp_layout script;
+	struct symbolizer *symbols[MAX_DSOS];
+	struct ehprof_interp_layout layout;
 	VEC(void *) pages;
 	size_t nr_complete;
 	VEC(struct runtime_stack) taken;
@@ -65,20 +65,20 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
 	return size ? EHPROF_STOP_NONE : EHPROF_STOP_UNREADABLE;
 }
 
-static void meet_object(struct sampler *sampler, uint64_t frame)
+static void meet_dso(struct sampler *sampler, uint64_t frame)
 {
 	static const struct symbols_options options;
 	struct unwind_tables *tables;
 	struct elf_file *obj = task_object(sampler->task, frame, &tables);
 	uint32_t id = EHPROF_FRAME_ID(frame);
 
-	if (!obj || sampler->symbols[id % MAX_OBJECTS])
+	if (!obj || sampler->symbols[id % MAX_DSOS])
 		return;
 	must(symbolizer_new(obj, NULL, &options,
-			    &sampler->symbols[id % MAX_OBJECTS]));
+			    &sampler->symbols[id % MAX_DSOS]));
 	if (runtimes_add_dso(sampler->runtimes, id, obj, tables,
-			     &sampler->script) &&
-	    !ehprof_interp_is_valid(&sampler->script))
+			     &sampler->layout) &&
+	    !ehprof_interp_is_valid(&sampler->layout))
 		must(error_new("the description is not valid"));
 }
 
@@ -109,7 +109,7 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 		if (!walk->ops->find_mapping(walk, strtoull(line, NULL, 16),
 					     &code))
 			count = ehprof_interp_follow(&sampler->follower,
-						     &sampler->script, &code,
+						     &sampler->layout, &code,
 						     thread_pointer(tid), words,
 						     EHPROF_MAX_INTERP_WORDS);
 	}
@@ -135,14 +135,14 @@ static void take(struct sampler *sampler, pid_t tid)
 	stack.gid = status.gids[ID_FILES];
 	stepper_registers(&stepper, &walk->regs);
 	sampler->follower.regs = walk->regs;
-	stack.end = ehprof_unwind(walk);
+	stack.stop_reason = ehprof_unwind(walk);
 	stack.nr_user = walk->nr_frames;
 	stack.user = xmemdup(walk->frames, walk->nr_frames * sizeof(u64));
 	for (size_t i = 0; i < stack.nr_user; i++)
-		meet_object(sampler, stack.user[i]);
-	if (sampler->script.id)
+		meet_dso(sampler, stack.user[i]);
+	if (sampler->layout.id)
 		stack.nr_interp = follow(sampler, tid, words);
-	stack.script = xmemdup(words, stack.nr_interp * sizeof(u64));
+	stack.interp = xmemdup(words, stack.nr_interp * sizeof(u64));
 	runtimes_notice(sampler->runtimes, &stack);
 	vec_push(&sampler->taken, stack);
 }
@@ -196,7 +196,7 @@ static uint32_t locate(struct sampler *sampler, struct profile *profile,
 	if (!(frame & EHPROF_FRAME_IN_DSO))
 		return 0;
 	count = symbolizer_find(
-		sampler->symbols[EHPROF_FRAME_ID(frame) % MAX_OBJECTS],
+		sampler->symbols[EHPROF_FRAME_ID(frame) % MAX_DSOS],
 		EHPROF_FRAME_OFFSET(frame), &frames);
 	return profile_add_location(profile, FRAME_NATIVE, 0, frame,
 				    count ? frames : &unnamed, MAX(count, 1));
@@ -219,9 +219,9 @@ static void add_sample(struct sampler *sampler, struct profile *profile,
 		locations[i] = locate(sampler, profile, stack->user[i]);
 	count = runtimes_expand(sampler->runtimes, stack, profile, locations);
 	snprintf(reason, sizeof(reason), "[truncated: %s]",
-		 stop_reason_describe(stack->end));
-	sampler->nr_complete += stack->end == EHPROF_STOP_OUTERMOST;
-	if (stop_reason_is_truncated(stack->end))
+		 stop_reason_describe(stack->stop_reason));
+	sampler->nr_complete += stack->stop_reason == EHPROF_STOP_OUTERMOST;
+	if (stop_reason_is_truncated(stack->stop_reason))
 		locations[count++] = profile_add_location(profile, FRAME_MARKER,
 							  0, 0, &marker, 1);
 	profile_add_sample(profile, locations, count, &comm, 1, &one);

@@ -100,7 +100,7 @@ static void test_interpreted_functions_share_the_limit(void **state)
 {
 	uint64_t words[3] = { 1, 0, 1ULL << 32 };
 	const struct runtime_stack stack = { .uid = 3000,
-					     .script = words,
+					     .interp = words,
 					     .nr_interp = 3 };
 	struct interp_frames functions = { 0 };
 

@@ -180,12 +180,12 @@ static enum ehprof_stop_reason check_steps(const struct stack_locations *self,
 		*derived |= by_derived;
 	}
 	/* The module was given an empty table for a file that cannot be read. */
-	if (stack->end != EHPROF_STOP_NO_INFO || !stack->nr_user)
-		return stack->end;
+	if (stack->stop_reason != EHPROF_STOP_NO_INFO || !stack->nr_user)
+		return stack->stop_reason;
 	last = dso_of(self, stack->user[stack->nr_user - 1]);
 	return last && last->failed && !last->tables.count ?
 		       EHPROF_STOP_NO_FILE :
-		       stack->end;
+		       stack->stop_reason;
 }
 
 static void add_user_frames(struct stack_locations *self,
@@ -198,7 +198,7 @@ static void add_user_frames(struct stack_locations *self,
 	{
 		LOCKED(self->from.dsos->lock);
 
-		stack->end = check_steps(self, stack, &self->derived);
+		stack->stop_reason = check_steps(self, stack, &self->derived);
 		for (size_t i = 0; i < stack->nr_user; i++)
 			locations[i] = user_location(self, stack->user[i]);
 	}
@@ -251,13 +251,13 @@ stack_locations_user_half(const struct ehprof_sample *sample)
 		.parent_pid = (pid_t)sample->parent_pid,
 		.exec_id = sample->exec_id,
 		.user = sample_user(sample),
-		.script = sample_interp_words(sample),
+		.interp = sample_interp_words(sample),
 		.nr_user = sample->nr_user,
 		.nr_interp = sample->nr_interp,
 		.uid = sample->uid,
 		.gid = sample->gid,
 		.time_ns = sample->time_ns,
-		.end = sample->stop_reason,
+		.stop_reason = sample->stop_reason,
 		.same_until_ns = UINT64_MAX,
 	};
 }
@@ -283,16 +283,18 @@ void stack_locations_find(struct stack_locations *self,
 	    rewrites_user_registers(self->kernel_names.items[0])) {
 		stack.nr_user = 1;
 		stack.nr_interp = 0;
-		stack.end = EHPROF_STOP_NO_REGISTER;
+		stack.stop_reason = EHPROF_STOP_NO_REGISTER;
 	}
 	add_user_frames(self, &stack);
-	if (stop_reason_is_truncated(stack.end))
-		add_marker(self, "truncated", stop_reason_describe(stack.end));
+	if (stop_reason_is_truncated(stack.stop_reason))
+		add_marker(self, "truncated",
+			   stop_reason_describe(stack.stop_reason));
 	else if (!self->locations.count)
 		add_marker(self, "no stack", NULL);
-	self->stop_reason = has_gap && stop_reason_is_complete(stack.end) ?
-				    EHPROF_STOP_POSSIBLE_GAP :
-				    stack.end;
+	self->stop_reason =
+		has_gap && stop_reason_is_complete(stack.stop_reason) ?
+			EHPROF_STOP_POSSIBLE_GAP :
+			stack.stop_reason;
 	self->same_until_ns = stack.same_until_ns;
 }
 

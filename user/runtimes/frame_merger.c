@@ -3,7 +3,8 @@
  * Completes a stack: names its JIT code, merges an interpreter's frames into it,
  * and marks each place where frames may be missing.
  */
-#include "runtimes/runtimes_internal.h"
+#include "runtimes/frame_merger.h"
+
 #include "symbols/demangle.h"
 #include "util/text.h"
 #include "util/thread.h"
@@ -14,9 +15,9 @@
 #define TRAMPOLINE_PREFIX "py::"
 
 struct frame_merger {
-	struct runtimes *all;
+	struct runtime_table *table;
 	struct runtime_process
-		*subject; /* NULL for a stack of native frames alone */
+		*process; /* NULL for a stack of native frames alone */
 	struct runtime_stack *stack;
 	struct profile *profile;
 	uint32_t *out;
@@ -28,44 +29,45 @@ struct frame_merger {
 	bool skips_call; /* the next call of its loop runs no frame */
 	bool interp_is_marked;
 
-	const struct runtime_ops *engine; /* of the run of JIT frames in hand */
+	const struct runtime_ops
+		*jit_runtime; /* of the run of JIT frames in hand */
 	bool has_jit_name;
 };
 
 static void add_marker(struct frame_merger *x, const char *text,
-		       enum ehprof_stop_reason end)
+		       enum ehprof_stop_reason reason)
 {
 	const struct source_frame frame = { .name = text };
 
 	*x->out++ =
 		profile_add_location(x->profile, FRAME_MARKER, 0, 0, &frame, 1);
-	if (x->stack->end == EHPROF_STOP_OUTERMOST)
-		x->stack->end = end;
+	if (x->stack->stop_reason == EHPROF_STOP_OUTERMOST)
+		x->stack->stop_reason = reason;
 }
 
-/* The object whose interpreter's loop @frame is in, or NULL. */
+/* The DSO whose interpreter's loop @frame is in, or NULL. */
 static const struct runtime_dso *loop_at(const struct frame_merger *x,
 					 uint64_t frame)
 {
-	const struct runtime_dso *object = runtimes_dso_of(x->all, frame);
+	const struct runtime_dso *dso = runtime_table_dso(x->table, frame);
 
-	return object && code_ranges_holds(&object->interpreter.loop,
-					   EHPROF_FRAME_OFFSET(frame)) ?
-		       object :
+	return dso && code_ranges_holds(&dso->interpreter.loop,
+					EHPROF_FRAME_OFFSET(frame)) ?
+		       dso :
 		       NULL;
 }
 
 static bool is_followed(const struct frame_merger *x,
-			const struct runtime_dso *object)
+			const struct runtime_dso *dso)
 {
-	return object && &object->interpreter == x->interpreter;
+	return dso && &dso->interpreter == x->interpreter;
 }
 
 static bool is_entry(const struct frame_merger *x, size_t word)
 {
 	return ehprof_interp_is_entry(
-		&x->interpreter->script,
-		EHPROF_INTERP_FRAME_FLAGS(x->stack->script[word]));
+		&x->interpreter->layout,
+		EHPROF_INTERP_FRAME_FLAGS(x->stack->interp[word]));
 }
 
 static bool has_interp_frames(const struct frame_merger *x)
@@ -75,17 +77,17 @@ static bool has_interp_frames(const struct frame_merger *x)
 
 static bool interp_is_complete(const struct frame_merger *x)
 {
-	return EHPROF_INTERP_STOP_REASON(x->stack->script[0]) ==
+	return EHPROF_INTERP_STOP_REASON(x->stack->interp[0]) ==
 	       EHPROF_STOP_OUTERMOST;
 }
 
 static bool is_in_coroutine(const struct frame_merger *x)
 {
 	for (size_t i = 0; i < x->stack->nr_user; i++) {
-		const struct runtime_dso *object =
-			runtimes_dso_of(x->all, x->stack->user[i]);
+		const struct runtime_dso *dso =
+			runtime_table_dso(x->table, x->stack->user[i]);
 
-		if (object && object->switches.starts_interp_stacks)
+		if (dso && dso->switches.starts_interp_stacks)
 			return true;
 	}
 	return false;
@@ -95,13 +97,13 @@ static bool is_in_coroutine(const struct frame_merger *x)
 static void pair_calls(struct frame_merger *x)
 {
 	const struct runtime_stack *stack = x->stack;
-	const struct runtime_dso *object =
-		map_get(&x->all->objects, EHPROF_INTERP_ID(stack->script[0]));
+	const struct runtime_dso *dso =
+		map_get(&x->table->dsos, EHPROF_INTERP_ID(stack->interp[0]));
 	size_t nr_calls = 0, nr_entries = 0;
 
-	if (!object || !object->interpreter.language)
+	if (!dso || !dso->interpreter.runtime)
 		return;
-	x->interpreter = &object->interpreter;
+	x->interpreter = &dso->interpreter;
 	x->word = 1;
 	for (size_t i = 0; i < stack->nr_user; i++)
 		nr_calls += is_followed(x, loop_at(x, stack->user[i]));
@@ -117,28 +119,28 @@ static void pair_calls(struct frame_merger *x)
 
 static void add_interp_frame(struct frame_merger *x, size_t word)
 {
-	const struct runtime_ops *language = x->interpreter->language;
+	const struct runtime_ops *runtime = x->interpreter->runtime;
 	const struct profile_mapping mapping = {
-		.file = profile_intern(x->profile, language->mapping),
+		.file = profile_intern(x->profile, runtime->mapping),
 		.has_functions = true,
 		.has_files = true,
 		.has_lines = true,
 	};
-	struct source_frame frame = { .name = language->unknown_function };
+	struct source_frame frame = { .name = runtime->unknown_function };
 	struct code_key key = interp_frames_key(x->stack, word);
 	const struct interp_code *code;
 	LOCKED(&name_budget_lock);
 
-	code = interp_frames_find(&x->subject->functions, &key);
+	code = interp_frames_find(&x->process->frames, &key);
 	if (!key.address || (code && code->hidden))
 		return;
 	if (code) {
 		frame.name = buf_text(&code->name);
 		frame.file = buf_text(&code->file);
 		frame.start_line = code->start_line;
-		frame.line = language->line_at(
+		frame.line = runtime->line_at(
 			x->interpreter, code, key.address,
-			EHPROF_INTERP_POSITION(x->stack->script[word + 1]));
+			EHPROF_INTERP_POSITION(x->stack->interp[word + 1]));
 	}
 	frame.system_name = frame.name;
 	*x->out++ = profile_add_location(
@@ -165,9 +167,9 @@ static void add_interp_frames(struct frame_merger *x, bool all)
 }
 
 /* Returns false if this call of a loop has no frames to show for it. */
-static bool add_call(struct frame_merger *x, const struct runtime_dso *object)
+static bool add_call(struct frame_merger *x, const struct runtime_dso *dso)
 {
-	if (!is_followed(x, object))
+	if (!is_followed(x, dso))
 		return false;
 	if (x->skips_call) {
 		x->skips_call = false;
@@ -179,14 +181,14 @@ static bool add_call(struct frame_merger *x, const struct runtime_dso *object)
 	return true;
 }
 
-/* The root is left out: it is a program's entry, and never runs a script. */
+/* The root is left out: it is a program's entry, and never runs interpreted code. */
 static bool is_outermost_call(const struct frame_merger *x, size_t index,
-			      const struct runtime_dso *object)
+			      const struct runtime_dso *dso)
 {
 	size_t end = x->stack->nr_user - x->reaches_root;
 
 	for (size_t i = index + 1; i < end; i++)
-		if (loop_at(x, x->stack->user[i]) == object)
+		if (loop_at(x, x->stack->user[i]) == dso)
 			return false;
 	return index < end;
 }
@@ -194,10 +196,10 @@ static bool is_outermost_call(const struct frame_merger *x, size_t index,
 static bool skips_caller(const struct frame_merger *x, size_t index)
 {
 	uint64_t frame = x->stack->user[index];
-	const struct runtime_dso *object = runtimes_dso_of(x->all, frame);
+	const struct runtime_dso *dso = runtime_table_dso(x->table, frame);
 
-	return object && index + 1 < x->stack->nr_user &&
-	       code_ranges_holds(&object->switches.skips_caller,
+	return dso && index + 1 < x->stack->nr_user &&
+	       code_ranges_holds(&dso->switches.skips_caller,
 				 EHPROF_FRAME_OFFSET(frame));
 }
 
@@ -208,14 +210,14 @@ static bool skips_caller(const struct frame_merger *x, size_t index)
 static void add_native_frame(struct frame_merger *x, size_t index,
 			     uint32_t location)
 {
-	const struct runtime_dso *object = loop_at(x, x->stack->user[index]);
-	bool is_missing = object && !add_call(x, object);
+	const struct runtime_dso *dso = loop_at(x, x->stack->user[index]);
+	bool is_missing = dso && !add_call(x, dso);
 
 	*x->out++ = location;
-	if (is_missing && is_outermost_call(x, index, object)) {
+	if (is_missing && is_outermost_call(x, index, dso)) {
 		add_marker(x, MARKER_NO_INTERP_FRAMES,
 			   EHPROF_STOP_NO_INTERP_FRAMES);
-		runtimes_add_hint(x->all, object->interp_hint);
+		runtime_table_add_hint(x->table, dso->interp_hint);
 	} else if (skips_caller(x, index)) {
 		add_marker(x, MARKER_GAP, EHPROF_STOP_POSSIBLE_GAP);
 	}
@@ -248,17 +250,17 @@ static bool is_trampoline(const struct frame_merger *x, size_t index,
 
 	if (name->size)
 		return text_starts_with(name->data, TRAMPOLINE_PREFIX);
-	return callee && callee->interpreter.language;
+	return callee && callee->interpreter.runtime;
 }
 
 static void mark_gap(struct frame_merger *x, const struct jit_code *code)
 {
 	if (code->prologue == JIT_PROLOGUE_SETS_FP ||
-	    gap_checks_trust(&x->subject->gap_checks, x->engine))
+	    gap_checks_trust(&x->process->gap_checks, x->jit_runtime))
 		return;
 	add_marker(x, MARKER_GAP, EHPROF_STOP_POSSIBLE_GAP);
-	if (x->engine)
-		runtimes_add_hint(x->all, x->engine->gap_hint);
+	if (x->jit_runtime)
+		runtime_table_add_hint(x->table, x->jit_runtime->gap_hint);
 }
 
 /* Returns false if the frames beyond this one rest on a wrong guess. */
@@ -271,11 +273,11 @@ static bool add_jit_frame(struct frame_merger *x, size_t index)
 	bool trampoline;
 
 	if (!index || stack->user[index - 1] & EHPROF_FRAME_IN_DSO)
-		x->engine =
-			runtimes_engine_of(x->all, x->subject, stack, index);
-	if (x->subject->jit)
+		x->jit_runtime = runtime_table_jit_runtime(x->table, x->process,
+							   stack, index);
+	if (x->process->jit)
 		x->has_jit_name |=
-			jit_symbols_find(jit_files_symbols(x->subject->jit),
+			jit_symbols_find(jit_files_symbols(x->process->jit),
 					 address, stack->time_ns, &code);
 	stack->same_until_ns = MIN(stack->same_until_ns, code.same_until_ns);
 	trampoline = is_trampoline(x, index, &code.name);
@@ -288,21 +290,22 @@ static bool add_jit_frame(struct frame_merger *x, size_t index)
 	return trampoline || !(frame & EHPROF_FRAME_GUESSED);
 }
 
-static void find_engine(struct runtimes *all, const struct runtime_stack *stack)
+static void find_jit_runtime(struct runtime_table *table,
+			     const struct runtime_stack *stack)
 {
-	for (size_t i = 0; all->objects.count && i < stack->nr_user; i++) {
-		const struct runtime_dso *object =
-			runtimes_dso_of(all, stack->user[i]);
+	for (size_t i = 0; table->dsos.count && i < stack->nr_user; i++) {
+		const struct runtime_dso *dso =
+			runtime_table_dso(table, stack->user[i]);
 
-		if (object && object->engine) {
-			runtimes_subject_of(all, stack)->engine =
-				object->engine;
+		if (dso && dso->jit_runtime) {
+			runtime_table_process(table, stack)->jit_runtime =
+				dso->jit_runtime;
 			return;
 		}
 	}
 }
 
-/* As happens to code that keeps no frame pointer. */
+/* The unwind stops there if the code keeps no frame pointer. */
 static bool stops_at_first_jit_frame(const struct runtime_stack *stack)
 {
 	size_t first = 0;
@@ -312,26 +315,22 @@ static bool stops_at_first_jit_frame(const struct runtime_stack *stack)
 	return first + 1 == stack->nr_user;
 }
 
-size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
-		       struct profile *profile, uint32_t *locations)
+size_t frame_merger_run(struct runtime_table *table,
+			struct runtime_stack *stack, bool has_jit_code,
+			struct profile *profile, uint32_t *locations)
 {
-	struct frame_merger x = { .all = all,
+	struct frame_merger x = { .table = table,
 				  .stack = stack,
 				  .profile = profile,
 				  .out = locations,
-				  .reaches_root = stack->end ==
+				  .reaches_root = stack->stop_reason ==
 						  EHPROF_STOP_OUTERMOST };
-	bool has_jit_code = runtimes_has_jit_code(stack);
 	/* The output never catches up with the input, once that is at the end. */
 	uint32_t *native =
 		locations + RUNTIME_MAX_LOCATIONS(stack) - stack->nr_user;
-	LOCKED(&all->lock);
-
-	if (!has_jit_code && !all->objects.count)
-		return stack->nr_user;
-	find_engine(all, stack);
+	find_jit_runtime(table, stack);
 	if (has_jit_code || stack->nr_interp)
-		x.subject = runtimes_subject_of(all, stack);
+		x.process = runtime_table_process(table, stack);
 	if (stack->nr_interp)
 		pair_calls(&x);
 	memmove(native, locations, stack->nr_user * sizeof(*native));
@@ -339,15 +338,15 @@ size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 		if (stack->user[i] & EHPROF_FRAME_IN_DSO) {
 			add_native_frame(&x, i, native[i]);
 		} else if (!add_jit_frame(&x, i)) {
-			stack->end = EHPROF_STOP_NO_FRAME_POINTER;
+			stack->stop_reason = EHPROF_STOP_NO_FRAME_POINTER;
 			break;
 		}
 	}
-	/* These lie beyond the place where the native stack was cut. */
+	/* These lie beyond the place where the native stack was truncated. */
 	add_interp_frames(&x, true);
 	if (has_jit_code) {
-		x.subject->nr_jit_stacks++;
-		x.subject->nr_unreadable += !x.has_jit_name ||
+		x.process->nr_jit_stacks++;
+		x.process->nr_unreadable += !x.has_jit_name ||
 					    stops_at_first_jit_frame(stack);
 	}
 	return (size_t)(x.out - locations);

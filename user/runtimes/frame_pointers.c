@@ -6,7 +6,6 @@
 
 #include "cfi/cfi_provider.h"
 #include "runtimes/jit/jit_file_reader.h"
-#include "runtimes/runtime_ops.h"
 #include "runtimes/procfs.h"
 
 #define X86_PUSH_FP 0x55
@@ -104,11 +103,12 @@ static bool jvm_preserves_frame_pointer(pid_t pid)
 }
 
 bool gap_checks_trust(const struct gap_checks *checks,
-		      const struct runtime_ops *engine)
+		      const struct runtime_ops *jit_runtime)
 {
-	return engine && (engine->frames == ENGINE_ALWAYS_FRAMED ||
-			  (engine->frames == ENGINE_FRAMED_BY_JVM_OPTION &&
-			   checks->has_jvm_option));
+	return jit_runtime &&
+	       (jit_runtime->frames == JIT_ALWAYS_FRAMED ||
+		(jit_runtime->frames == JIT_FRAMED_BY_JVM_OPTION &&
+		 checks->has_jvm_option));
 }
 
 static void add_address(struct gap_checks *checks, uint64_t address)
@@ -118,10 +118,10 @@ static void add_address(struct gap_checks *checks, uint64_t address)
 }
 
 void gap_checks_want(struct gap_checks *checks,
-		     const struct runtime_ops *engine,
+		     const struct runtime_ops *jit_runtime,
 		     struct jit_symbols *names, uint64_t address)
 {
-	if (gap_checks_trust(checks, engine) ||
+	if (gap_checks_trust(checks, jit_runtime) ||
 	    !jit_symbols_needs_prologue(names, address))
 		return;
 	add_address(checks, address);
@@ -130,7 +130,8 @@ void gap_checks_want(struct gap_checks *checks,
 
 /* Returns false if the code has no name, which would say where it starts. */
 static bool check_prologue(struct jit_symbols *names, uint64_t address,
-			   const struct process_user *user, int *memory)
+			   const struct process_user *user,
+			   struct remote_memory *memory)
 {
 	uint8_t bytes[PROLOGUE_BYTES];
 	struct jit_code code;
@@ -141,10 +142,10 @@ static bool check_prologue(struct jit_symbols *names, uint64_t address,
 	buf_free(&code.name);
 	if (code.prologue != JIT_PROLOGUE_UNREAD)
 		return true;
-	if (*memory < 0)
-		*memory = procfs_open_memory(user);
+	if (memory->fd < 0)
+		memory->fd = procfs_open_memory(user);
 	size = (size_t)MIN(code.size, sizeof(bytes));
-	if (remote_memory_read(*memory, code.start, bytes, size))
+	if (remote_memory_read(memory, code.start, bytes, size))
 		jit_symbols_set_prologue(names, address,
 					 prologue_sets_frame_pointer(bytes,
 								     size) ?
@@ -157,7 +158,7 @@ void gap_checks_run(struct gap_checks *checks, const struct process_user *user,
 		    struct jit_symbols *names, bool is_final)
 {
 	struct gap_checks left = { 0 };
-	AUTO_CLOSE int memory = -1;
+	struct remote_memory memory = { -1 };
 	struct read_meter meter;
 
 	if (!checks->addresses.count ||
@@ -176,6 +177,7 @@ void gap_checks_run(struct gap_checks *checks, const struct process_user *user,
 		checks->addresses = left.addresses;
 	}
 	read_meter_stop(&meter);
+	close_at(&memory.fd);
 }
 
 void gap_checks_merge(struct gap_checks *checks, struct gap_checks *run)

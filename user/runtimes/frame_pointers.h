@@ -3,8 +3,8 @@
 #ifndef EHPROF_RUNTIMES_FRAME_POINTERS_H
 #define EHPROF_RUNTIMES_FRAME_POINTERS_H
 
-#include "runtimes/flag_hints.h"
 #include "runtimes/jit/jit_symbols.h"
+#include "runtimes/runtime_ops.h"
 #include "util/map.h"
 #include "util/user.h"
 
@@ -22,11 +22,11 @@ struct gap_checks {
 	bool has_new_addresses;
 };
 
-/* Whether all code of @engine, which may be NULL, is known to make frames. */
+/* Whether all code of @jit_runtime, which may be NULL, is known to make frames. */
 bool gap_checks_trust(const struct gap_checks *checks,
-		      const struct runtime_ops *engine);
+		      const struct runtime_ops *jit_runtime);
 void gap_checks_want(struct gap_checks *checks,
-		     const struct runtime_ops *engine,
+		     const struct runtime_ops *jit_runtime,
 		     struct jit_symbols *names, uint64_t address);
 /*
  * Reads the process, and so may block. It keeps the addresses that have no name

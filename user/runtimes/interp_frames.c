@@ -2,8 +2,6 @@
 /* Keeps an interpreter's functions, which it reads from the process. */
 #include "runtimes/interp_frames.h"
 
-#include <unistd.h>
-
 #include "ehprof/records.h"
 #include "util/clock.h"
 #include "util/thread.h"
@@ -27,48 +25,6 @@ struct function {
 	bool wanted;
 };
 
-bool remote_memory_read(int memory, uint64_t address, void *out, size_t size)
-{
-	return address >> 62 == 0 &&
-	       pread(memory, out, size, (off_t)address) == (ssize_t)size;
-}
-
-bool remote_memory_number(int memory, uint64_t address, size_t size,
-			  uint64_t *value)
-{
-	*value = 0;
-	return remote_memory_read(memory, address, value, size);
-}
-
-void code_ranges_add(struct code_ranges *ranges, struct elf_file *obj,
-		     uint64_t address, uint64_t size)
-{
-	uint64_t offset;
-
-	/* The lowest bit marks a function in Thumb code. */
-	if (elf_file_info(obj)->isa == EHPROF_ISA_ARM)
-		address &= ~1ULL;
-	if (ranges->nr_parts == MAX_CODE_RANGES ||
-	    !elf_file_offset_of(obj, address, &offset))
-		return;
-	ranges->parts[ranges->nr_parts].start = offset;
-	ranges->parts[ranges->nr_parts++].end = offset + size;
-}
-
-void code_ranges_add_whole_file(struct code_ranges *ranges)
-{
-	*ranges = (struct code_ranges){ { { 0, UINT64_MAX } }, 1 };
-}
-
-bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset)
-{
-	for (size_t i = 0; i < ranges->nr_parts; i++)
-		if (file_offset >= ranges->parts[i].start &&
-		    file_offset < ranges->parts[i].end)
-			return true;
-	return false;
-}
-
 void interp_code_free(struct interp_code *code)
 {
 	if (!code)
@@ -79,43 +35,46 @@ void interp_code_free(struct interp_code *code)
 	free(code);
 }
 
-static bool has_fingerprint(const struct ehprof_interp_layout *script,
-			    int memory, const struct code_key *key)
+static bool has_fingerprint(const struct ehprof_interp_layout *interp,
+			    const struct remote_memory *memory,
+			    const struct code_key *key)
 {
-	bool is_64bit = script->isa == EHPROF_ISA_X86_64 ||
-			script->isa == EHPROF_ISA_ARM64;
+	const struct ehprof_isa_info *isa = ehprof_isa_info(interp->isa);
 	uint32_t fingerprint = 0;
 
+	if (!isa)
+		return false;
 	for (size_t i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++) {
-		const struct ehprof_load_chain *path =
-			&script->fingerprint_fields[i];
+		const struct ehprof_load_chain *chain =
+			&interp->fingerprint_fields[i];
 		uint64_t value = key->address;
 
-		for (size_t j = 0; j < path->nr_loads; j++) {
-			size_t size = is_64bit ? 8 : 4;
+		for (size_t j = 0; j < chain->nr_loads; j++) {
+			size_t size = isa->word_size;
 
-			value += (uint64_t)(int64_t)path->offset[j];
-			if (j + 1 == path->nr_loads)
-				size = path->size;
+			value += (uint64_t)(int64_t)chain->offset[j];
+			if (j + 1 == chain->nr_loads)
+				size = chain->size;
 			if (!remote_memory_number(memory, value, size, &value))
 				return false;
 		}
-		if (path->nr_loads)
+		if (chain->nr_loads)
 			fingerprint = ehprof_fingerprint(fingerprint, value);
 	}
 	return fingerprint == key->fingerprint;
 }
 
 struct interp_code *
-interp_frames_read_code(const struct interpreter *interpreter, int memory,
+interp_frames_read_code(const struct interpreter *interpreter,
+			const struct remote_memory *memory,
 			const struct code_key *key)
 {
 	struct interp_code *code = xcalloc(1, sizeof(*code));
 
 	/* Checked last, since the process runs on while it is read. */
-	if (interpreter->language->read_code(interpreter, memory, key->address,
-					     code) &&
-	    has_fingerprint(&interpreter->script, memory, key))
+	if (interpreter->runtime->read_code(interpreter, memory, key->address,
+					    code) &&
+	    has_fingerprint(&interpreter->layout, memory, key))
 		return code;
 	interp_code_free(code);
 	return NULL;
@@ -135,24 +94,24 @@ static void function_free(struct function *function)
 	free(function);
 }
 
-void interp_frames_free(struct interp_frames *functions)
+void interp_frames_free(struct interp_frames *frames)
 {
 	pthread_mutex_lock(&name_budget_lock);
-	name_budget_leave(&functions->holder);
+	name_budget_leave(&frames->holder);
 	pthread_mutex_unlock(&name_budget_lock);
-	map_for_each(slot, &functions->known)
+	map_for_each(slot, &frames->known)
 		function_free(slot->pointer);
-	map_free(&functions->known);
-	vec_free(&functions->wanted);
+	map_free(&frames->known);
+	vec_free(&frames->wanted);
 }
 
 /* Drops up to @most functions that no sample has shown after @time_ns. */
-static void drop_unseen(struct interp_frames *functions, uint64_t time_ns,
+static void drop_unseen(struct interp_frames *frames, uint64_t time_ns,
 			size_t most)
 {
 	struct map kept = { 0 };
 
-	map_for_each(slot, &functions->known) {
+	map_for_each(slot, &frames->known) {
 		struct function *function = slot->pointer;
 
 		if (!most || function->seen_ns > time_ns) {
@@ -160,36 +119,36 @@ static void drop_unseen(struct interp_frames *functions, uint64_t time_ns,
 			continue;
 		}
 		most--;
-		name_budget_give(&functions->holder,
+		name_budget_give(&frames->holder,
 				 FUNCTION_BYTES + code_bytes(function->code));
 		function_free(function);
 	}
-	map_free(&functions->known);
-	functions->known = kept;
+	map_free(&frames->known);
+	frames->known = kept;
 }
 
 /* It takes a pass over all, so it drops the older ones, whatever is asked. */
 static void evict(struct name_holder *holder, size_t bytes)
 {
-	struct interp_frames *functions =
+	struct interp_frames *frames =
 		container_of(holder, struct interp_frames, holder);
-	size_t count = functions->known.count;
+	size_t count = frames->known.count;
 	uint64_t mean_ns = 0;
 
 	(void)bytes;
-	map_for_each(slot, &functions->known)
+	map_for_each(slot, &frames->known)
 		mean_ns +=
 			((struct function *)slot->pointer)->seen_ns / count + 1;
-	drop_unseen(functions, mean_ns, (count + 1) / 2);
+	drop_unseen(frames, mean_ns, (count + 1) / 2);
 }
 
-static void sweep(struct interp_frames *functions, uint64_t now_ns)
+static void sweep(struct interp_frames *frames, uint64_t now_ns)
 {
-	if (functions->holder.bytes < TIDY_BYTES || now_ns < IDLE_NS ||
-	    now_ns - functions->swept_ns < SWEEP_NS)
+	if (frames->holder.bytes < TIDY_BYTES || now_ns < IDLE_NS ||
+	    now_ns - frames->swept_ns < SWEEP_NS)
 		return;
-	functions->swept_ns = now_ns;
-	drop_unseen(functions, now_ns - IDLE_NS, SIZE_MAX);
+	frames->swept_ns = now_ns;
+	drop_unseen(frames, now_ns - IDLE_NS, SIZE_MAX);
 }
 
 static bool has_key(const struct map_slot *slot, const void *key)
@@ -204,11 +163,11 @@ static uint64_t key_hash(const struct code_key *key)
 	return hash_bytes(key, sizeof(*key), 0);
 }
 
-static struct function *find(const struct interp_frames *functions,
+static struct function *find(const struct interp_frames *frames,
 			     const struct code_key *key)
 {
 	struct map_slot *slot =
-		map_find(&functions->known, key_hash(key), has_key, key);
+		map_find(&frames->known, key_hash(key), has_key, key);
 
 	return slot ? slot->pointer : NULL;
 }
@@ -217,51 +176,51 @@ struct code_key interp_frames_key(const struct runtime_stack *stack,
 				  size_t word)
 {
 	return (struct code_key){
-		.address = EHPROF_INTERP_CODE(stack->script[word]),
+		.address = EHPROF_INTERP_CODE(stack->interp[word]),
 		.fingerprint =
-			EHPROF_INTERP_FINGERPRINT(stack->script[word + 1]),
-		.object = EHPROF_INTERP_ID(stack->script[0]),
+			EHPROF_INTERP_FINGERPRINT(stack->interp[word + 1]),
+		.dso = EHPROF_INTERP_ID(stack->interp[0]),
 	};
 }
 
-void interp_frames_want(struct interp_frames *functions,
+void interp_frames_want(struct interp_frames *frames,
 			const struct runtime_stack *stack)
 {
 	uint64_t now_ns = clock_monotonic_ns();
 	LOCKED(&name_budget_lock);
 
-	if (!functions->holder.user) {
-		functions->holder.evict = evict;
-		name_budget_join(&functions->holder, stack->uid);
+	if (!frames->holder.user) {
+		frames->holder.evict = evict;
+		name_budget_join(&frames->holder, stack->uid);
 	}
-	sweep(functions, now_ns);
+	sweep(frames, now_ns);
 	for (size_t word = 1; word + 1 < stack->nr_interp; word += 2) {
 		struct code_key key = interp_frames_key(stack, word);
-		struct function *function = find(functions, &key);
+		struct function *function = find(frames, &key);
 
 		if (!key.fingerprint ||
-		    (!function && !name_budget_take(&functions->holder,
-						    FUNCTION_BYTES, true)))
+		    (!function &&
+		     !name_budget_take(&frames->holder, FUNCTION_BYTES, true)))
 			continue;
 		if (!function) {
 			function = xcalloc(1, sizeof(*function));
 			function->key = key;
-			map_add(&functions->known, key_hash(&key))->pointer =
+			map_add(&frames->known, key_hash(&key))->pointer =
 				function;
 		}
 		function->seen_ns = now_ns;
 		if (function->code || function->wanted ||
 		    function->tries == MAX_TRIES ||
-		    functions->wanted.count == MAX_WANTED)
+		    frames->wanted.count == MAX_WANTED)
 			continue;
 		function->wanted = true;
 		function->tries++;
-		vec_push(&functions->wanted, key);
+		vec_push(&frames->wanted, key);
 	}
 }
 
-void interp_frames_put(struct interp_frames *functions,
-		       const struct code_key *key, struct interp_code *code)
+void interp_frames_put(struct interp_frames *frames, const struct code_key *key,
+		       struct interp_code *code)
 {
 	size_t bytes = code_bytes(code);
 	struct function *function;
@@ -269,8 +228,8 @@ void interp_frames_put(struct interp_frames *functions,
 	LOCKED(&name_budget_lock);
 
 	/* This comes first, since making room can drop the function. */
-	has_room = name_budget_take(&functions->holder, bytes, true);
-	function = find(functions, key);
+	has_room = name_budget_take(&frames->holder, bytes, true);
+	function = find(frames, key);
 	if (function)
 		function->wanted = false;
 	if (has_room && function && !function->code) {
@@ -278,15 +237,14 @@ void interp_frames_put(struct interp_frames *functions,
 		return;
 	}
 	if (has_room)
-		name_budget_give(&functions->holder, bytes);
+		name_budget_give(&frames->holder, bytes);
 	interp_code_free(code);
 }
 
-const struct interp_code *
-interp_frames_find(const struct interp_frames *functions,
-		   const struct code_key *key)
+const struct interp_code *interp_frames_find(const struct interp_frames *frames,
+					     const struct code_key *key)
 {
-	const struct function *function = find(functions, key);
+	const struct function *function = find(frames, key);
 
 	return function ? function->code : NULL;
 }

@@ -3,18 +3,18 @@
 #ifndef EHPROF_RUNTIMES_INTERP_FRAMES_H
 #define EHPROF_RUNTIMES_INTERP_FRAMES_H
 
-#include "runtimes/runtime_ops.h"
 #include "runtimes/name_budget.h"
-#include "runtimes/runtimes.h"
+#include "runtimes/runtime_ops.h"
 #include "util/map.h"
+#include "util/vec.h"
 
-/* A code object as samples name it. The fingerprint tells tenants apart. */
+/* A code object as samples name it. The fingerprint tells it from a later one. */
 struct code_key {
 	uint64_t address;
-	uint32_t fingerprint, object;
+	uint32_t fingerprint, dso;
 };
 
-/* The key of the frame whose first word is @stack->script[@word]. */
+/* The key of the frame whose first word is @stack->interp[@word]. */
 struct code_key interp_frames_key(const struct runtime_stack *stack,
 				  size_t word);
 
@@ -26,21 +26,21 @@ struct interp_frames {
 	uint64_t swept_ns;
 };
 
-void interp_frames_free(struct interp_frames *functions);
+void interp_frames_free(struct interp_frames *frames);
 /* Adds to @wanted those in @stack that have not been read. */
-void interp_frames_want(struct interp_frames *functions,
+void interp_frames_want(struct interp_frames *frames,
 			const struct runtime_stack *stack);
 /* Answers for a key taken from @wanted. Takes @code; NULL if unreadable. */
-void interp_frames_put(struct interp_frames *functions,
-		       const struct code_key *key, struct interp_code *code);
+void interp_frames_put(struct interp_frames *frames, const struct code_key *key,
+		       struct interp_code *code);
 /* NULL if it has not been read. Lent while the budget's lock is held. */
-const struct interp_code *
-interp_frames_find(const struct interp_frames *functions,
-		   const struct code_key *key);
+const struct interp_code *interp_frames_find(const struct interp_frames *frames,
+					     const struct code_key *key);
 
 /* NULL unless @memory still holds that very code object. It may block. */
 struct interp_code *
-interp_frames_read_code(const struct interpreter *interpreter, int memory,
+interp_frames_read_code(const struct interpreter *interpreter,
+			const struct remote_memory *memory,
 			const struct code_key *key);
 void interp_code_free(struct interp_code *code);
 

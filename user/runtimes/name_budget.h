@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * What the names of JIT code and script functions may cost: one cap on memory
+ * What the names of JIT code and interpreted functions may cost: one limit on memory
  * and one on reading, for all recorders together, shared fairly among users and
  * then among each user's processes.
  */
@@ -52,7 +52,7 @@ size_t name_budget_free_bytes(void);
 uint64_t name_budget_read_allowance(const struct name_holder *holder);
 void name_budget_count_read(struct name_holder *holder, uint64_t bytes);
 
-/* Sets the cap, which otherwise follows free memory, and forgets past reading. */
+/* Sets the limit, which otherwise follows free memory, and forgets past reading. */
 void name_budget_reset(size_t max_bytes);
 
 #endif

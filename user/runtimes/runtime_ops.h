@@ -1,15 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What an interpreted language supplies, in a file of its own. */
+/* What each language runtime supplies. */
 #ifndef EHPROF_RUNTIMES_RUNTIME_OPS_H
 #define EHPROF_RUNTIMES_RUNTIME_OPS_H
 
-#include "ehprof/interp_layout.h"
+#include <sys/types.h>
+
 #include "cfi/unwind_tables.h"
+#include "ehprof/interp_layout.h"
+#include "runtimes/remote_memory.h"
 #include "util/buf.h"
 
 #define MAX_CODE_RANGES 8
+#define MAX_ENTRY_POINTS 7
 
-/* Some of an object's code, by file offsets. */
+/* The user half of a sample, as the backend gave it. */
+struct runtime_stack {
+	pid_t pid, parent_pid;
+	uint32_t exec_id;
+	const uint64_t *user, *interp;
+	size_t nr_user, nr_interp;
+	uid_t uid; /* these two are what the task opened files by */
+	gid_t gid;
+	uint64_t time_ns; /* of the sample, on the monotonic clock */
+
+	/* runtimes_expand() changes this if it finds that frames are missing. */
+	enum ehprof_stop_reason stop_reason;
+	/* It lowers this if JIT code in the stack gets another name after @time_ns. */
+	uint64_t same_until_ns;
+};
+
+/* A marker can follow each user frame. */
+#define RUNTIME_MAX_LOCATIONS(stack) \
+	(2 * (stack)->nr_user + (stack)->nr_interp + 1)
+
+/* Some of a DSO's code, by file offsets. */
 struct code_ranges {
 	struct {
 		uint64_t start, end;
@@ -17,66 +41,79 @@ struct code_ranges {
 	size_t nr_parts;
 };
 
-void code_ranges_add(struct code_ranges *ranges, struct elf_file *obj,
+void code_ranges_add(struct code_ranges *ranges, struct elf_file *elf,
 		     uint64_t address, uint64_t size);
 /* For an interpreter whose loop cannot be told from the rest of its file. */
 void code_ranges_add_whole_file(struct code_ranges *ranges);
 bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset);
 
-/* The interpreter in one object. It may be copied. */
+/* The interpreter in one DSO. It may be copied. */
 struct interpreter {
-	const struct runtime_ops
-		*language; /* NULL if its frames cannot be read */
-	const void *layout; /* the language's own, and static */
-	struct ehprof_interp_layout script;
+	const struct runtime_ops *runtime; /* NULL if its frames cannot be read */
+	const void *offsets; /* the runtime's own, and static */
+	struct ehprof_interp_layout layout;
 	/*
-	 * What is on the stack while a script runs. With a language, it is just
+	 * What is on the stack while the interpreter runs. With a @runtime, it is just
 	 * the function that runs frames, in its hot and cold parts.
 	 */
 	struct code_ranges loop;
 };
 
-/* One function. Its text is untrusted. */
+/* One interpreted function. Its text is untrusted. */
 struct interp_code {
 	struct buf name, file;
-	struct buf lines; /* in the language's own encoding */
+	struct buf lines; /* in the runtime's own encoding */
 	uint32_t start_line;
 	bool hidden; /* a helper that the language itself never shows */
 };
 
 /* Whether each function that makes a call has set the frame pointer. */
-enum engine_frames {
-	ENGINE_SOMETIMES_FRAMED,
-	ENGINE_ALWAYS_FRAMED,
-	ENGINE_FRAMED_BY_JVM_OPTION
+enum jit_frames {
+	JIT_SOMETIMES_FRAMED,
+	JIT_ALWAYS_FRAMED,
+	JIT_FRAMED_BY_JVM_OPTION
 };
 
+/*
+ * To add a runtime: fill in those of the three groups below that apply, and add it
+ * to the list in runtime_list.c. One with functions gets a folder of its own. It
+ * reads a process only through struct remote_memory, trusts none of its bytes, and
+ * makes an instruction set that it has no offsets for fail with a hint.
+ */
 struct runtime_ops {
-	const char *symbol, *file;
-	enum engine_frames frames;
-	const char *hint, *gap_hint;
+	/* An interpreter whose frames can be read. */
 	const char *mapping, *unknown_function;
 	/*
-	 * Fills in @out but for the language and the id. On false, @hint may
-	 * say why an interpreter that is there cannot be followed, and @out then
-	 * has only its loop.
+	 * Fills in @out but for the runtime and the id. On false, @hint may say why an
+	 * interpreter that is there cannot be followed, and @out then has only its loop.
 	 */
-	bool (*detect)(struct elf_file *obj, struct unwind_tables *tables,
+	bool (*detect)(struct elf_file *elf, struct unwind_tables *tables,
 		       struct interpreter *out, const char **hint);
-	/* @memory is /proc/PID/mem. The caller checks the fingerprint. */
-	bool (*read_code)(const struct interpreter *interpreter, int memory,
-			  uint64_t address, struct interp_code *code);
+	/* The caller checks the fingerprint. */
+	bool (*read_code)(const struct interpreter *interpreter,
+			  const struct remote_memory *memory, uint64_t address,
+			  struct interp_code *code);
 	/* 0 if unknown. */
 	uint32_t (*line_at)(const struct interpreter *interpreter,
 			    const struct interp_code *code, uint64_t address,
 			    uint32_t position);
+
+	/* A JIT compiler, which names its code in a perf map or a jitdump. */
+	const char *jit_symbol,
+		*jit_file; /* either tells it; the file is optional */
+	enum jit_frames frames;
+	const char *flag_hint; /* for code with no name */
+	const char *gap_hint; /* for code with no frame pointer; may be NULL */
+
+	/* An interpreter whose frames cannot be read, and so are marked as missing. */
+	const char *c_only_hint;
+	const char *entry_points[MAX_ENTRY_POINTS];
+	/* If a file's name starts so, all of it is the loop, which has no symbol. */
+	const char *loop_file;
+	/* A program of this name, and a version, counts whatever it exports. */
+	const char *programs[2];
 };
 
 extern const struct runtime_ops python_runtime;
-
-bool remote_memory_read(int memory, uint64_t address, void *out, size_t size);
-/* A little-endian number of @size bytes. */
-bool remote_memory_number(int memory, uint64_t address, size_t size,
-			  uint64_t *value);
 
 #endif

@@ -22,10 +22,10 @@ static bool has_frame(struct go_pclntab *table,
 }
 
 /* Before Go 1.21 it makes no frame, so its frame pointer is its caller's. */
-static void find_frameless_systemstack(struct elf_file *obj,
+static void find_frameless_systemstack(struct elf_file *elf,
 				       struct code_ranges *out)
 {
-	struct go_pclntab *table = go_pclntab_open(obj);
+	struct go_pclntab *table = go_pclntab_open(elf);
 	AUTO_BUF struct buf name = { 0 };
 	struct go_function function;
 
@@ -39,18 +39,18 @@ static void find_frameless_systemstack(struct elf_file *obj,
 		if (strcmp(buf_text(&name), "runtime.systemstack") != 0)
 			continue;
 		if (!has_frame(table, &function))
-			code_ranges_add(out, obj, function.start,
+			code_ranges_add(out, elf, function.start,
 					function.end - function.start);
 		break;
 	}
 	go_pclntab_close(table);
 }
 
-bool stack_switches_find(struct elf_file *obj, struct stack_switches *out)
+bool stack_switches_find(struct elf_file *elf, struct stack_switches *out)
 {
-	if (elf_file_info(obj)->isa == EHPROF_ISA_X86_64)
-		find_frameless_systemstack(obj, &out->skips_caller);
+	if (elf_file_info(elf)->isa == EHPROF_ISA_X86_64)
+		find_frameless_systemstack(elf, &out->skips_caller);
 	out->starts_interp_stacks =
-		elf_hash_find(obj, "PyInit__greenlet", NULL);
+		elf_hash_find(elf, "PyInit__greenlet", NULL);
 	return out->skips_caller.nr_parts || out->starts_interp_stacks;
 }

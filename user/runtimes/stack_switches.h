@@ -8,11 +8,11 @@
 struct stack_switches {
 	/* The unwind rule of this code leads past its direct caller. */
 	struct code_ranges skips_caller;
-	/* Its coroutines run above their parent's C frames, but not its script's. */
+	/* A coroutine has its parent's C frames, but not its interpreted ones. */
 	bool starts_interp_stacks;
 };
 
-/* Returns whether @obj has any. */
-bool stack_switches_find(struct elf_file *obj, struct stack_switches *out);
+/* Returns whether @elf has any. */
+bool stack_switches_find(struct elf_file *elf, struct stack_switches *out);
 
 #endif

@@ -241,7 +241,7 @@ static uint64_t add_to_signature(const struct refresh *refresh,
 	if (!whole || lstat(whole, &status))
 		return signature;
 	/* A symlink says nothing of its target, so it always counts as changed. */
-	const uint64_t facts[] = {
+	const uint64_t parts[] = {
 		status.st_ino,
 		(uint64_t)status.st_size,
 		(uint64_t)status.st_ctim.tv_sec,
@@ -249,7 +249,7 @@ static uint64_t add_to_signature(const struct refresh *refresh,
 		S_ISLNK(status.st_mode) ? refresh->asked_ns : 0,
 	};
 
-	return hash_bytes(facts, sizeof(facts), signature);
+	return hash_bytes(parts, sizeof(parts), signature);
 }
 
 /* NULL if it has gone with the process. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Follows the files in which one process names its generated code. */
+/* Follows the files in which one process names its JIT code. */
 #ifndef EHPROF_RUNTIMES_JIT_JIT_FILES_H
 #define EHPROF_RUNTIMES_JIT_JIT_FILES_H
 

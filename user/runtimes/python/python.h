@@ -18,7 +18,7 @@ struct python_layout {
 	uint16_t ascii_size, compact_size;
 };
 
-/* NULL if that version is unknown. */
+/* NULL if that version or that instruction set is unknown. */
 const struct python_layout *python_layout(unsigned int minor,
 					  enum ehprof_isa isa);
 
@@ -30,14 +30,15 @@ struct python_binary {
 };
 
 /*
- * Whether @obj holds a CPython. If @binary->loop is known, the first part of
+ * Whether @elf holds a CPython. If @binary->loop is known, the first part of
  * @loop starts there. @tables may be NULL.
  */
-bool python_examine(struct elf_file *obj, struct unwind_tables *tables,
+bool python_examine(struct elf_file *elf, struct unwind_tables *tables,
 		    struct python_binary *binary, struct code_ranges *loop);
 
-bool python_read_code(const struct interpreter *interpreter, int memory,
-		      uint64_t address, struct interp_code *code);
+bool python_read_code(const struct interpreter *interpreter,
+		      const struct remote_memory *memory, uint64_t address,
+		      struct interp_code *code);
 uint32_t python_line_at(const struct interpreter *interpreter,
 			const struct interp_code *code, uint64_t address,
 			uint32_t position);

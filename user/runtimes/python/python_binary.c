@@ -42,12 +42,12 @@ enum {
 
 /*
  * Reads the version from the suffix of extension modules, ".cpython-311-...".
- * Returns false if there is none. Letters there mark a build of another layout.
+ * Returns false if there is none. Letters there mean a build of another layout.
  */
-static bool version_by_suffix(struct elf_file *obj, unsigned int *minor)
+static bool version_by_suffix(struct elf_file *elf, unsigned int *minor)
 {
 	static const char prefix[] = ".cpython-3";
-	const struct elf_section *data = elf_section(obj, ".rodata");
+	const struct elf_section *data = elf_section(elf, ".rodata");
 	AUTO_FREE char *block = xmalloc(BLOCK_BYTES + 1);
 	const size_t overlap = 2 * sizeof(prefix);
 
@@ -57,7 +57,7 @@ static bool version_by_suffix(struct elf_file *obj, unsigned int *minor)
 		size_t size = (size_t)MIN(data->size - offset, BLOCK_BYTES);
 		char *found, *end;
 
-		if (!elf_file_read(obj, data->file_offset + offset, block,
+		if (!elf_file_read(elf, data->file_offset + offset, block,
 				   size))
 			break;
 		block[size] = '\0';
@@ -76,7 +76,7 @@ static bool version_by_suffix(struct elf_file *obj, unsigned int *minor)
 }
 
 /* 0 if it is older than 3.8, or a build with another layout. */
-static unsigned int minor_version(struct elf_file *obj,
+static unsigned int minor_version(struct elf_file *elf,
 				  const struct symbol_query *symbols)
 {
 	unsigned int minor;
@@ -85,14 +85,14 @@ static unsigned int minor_version(struct elf_file *obj,
 	if (symbols[FREE_THREADED].found || symbols[TRACES_REFERENCES].found)
 		return 0;
 	if (symbols[VERSION].found)
-		return elf_file_read_address(obj, symbols[VERSION].at.address,
+		return elf_file_read_address(elf, symbols[VERSION].at.address,
 					     &version, sizeof(version)) &&
 				       version >> 24 == 3 ?
 			       version >> 16 & 0xff :
 			       0;
 	/* A linker drops the functions that are neither used nor exported. */
-	if (!elf_hash_find(obj, symbols[EVAL_CODE].name, NULL))
-		return version_by_suffix(obj, &minor) ? minor : 0;
+	if (!elf_hash_find(elf, symbols[EVAL_CODE].name, NULL))
+		return version_by_suffix(elf, &minor) ? minor : 0;
 	if (symbols[SINCE_3_10].found)
 		return 10;
 	if (symbols[SINCE_3_9].found)
@@ -109,7 +109,7 @@ static int compare_addresses(const void *a, const void *b)
  * On x86 the compiler moves rare paths to a function of their own, whose symbol
  * strip removes. It is where most conditional branches out of the loop lead.
  */
-static void find_cold_part(struct elf_file *obj, struct unwind_tables *tables,
+static void find_cold_part(struct elf_file *elf, struct unwind_tables *tables,
 			   const struct exported *loop, struct code_ranges *out)
 {
 	AUTO_FREE uint8_t *code = xmalloc((size_t)loop->size);
@@ -117,7 +117,7 @@ static void find_cold_part(struct elf_file *obj, struct unwind_tables *tables,
 	uint64_t start, end, offset;
 	size_t inside = 0;
 
-	if (!elf_file_read_address(obj, loop->address, code,
+	if (!elf_file_read_address(elf, loop->address, code,
 				   (size_t)loop->size))
 		return;
 	for (size_t i = 0; i + 6 <= loop->size; i++) {
@@ -129,7 +129,7 @@ static void find_cold_part(struct elf_file *obj, struct unwind_tables *tables,
 		memcpy(&distance, code + i + 2, sizeof(distance));
 		target = loop->address + i + 6 + (uint64_t)(int64_t)distance;
 		if (target - loop->address >= loop->size &&
-		    elf_file_offset_of(obj, target, &offset))
+		    elf_file_offset_of(elf, target, &offset))
 			vec_push(&targets, target);
 	}
 	vec_sort(&targets, compare_addresses);
@@ -140,16 +140,16 @@ static void find_cold_part(struct elf_file *obj, struct unwind_tables *tables,
 	vec_for_each(target, &targets)
 		inside += *target >= start && *target < end;
 	if (inside >= MIN_COLD_BRANCHES)
-		code_ranges_add(out, obj, start, end - start);
+		code_ranges_add(out, elf, start, end - start);
 }
 
 /* Whether the x86-64 code holds an address in @data, absolute or relative. */
-static bool refers_to(struct elf_file *obj, const struct exported *function,
+static bool refers_to(struct elf_file *elf, const struct exported *function,
 		      const struct elf_section *data)
 {
 	AUTO_FREE uint8_t *code = xmalloc((size_t)function->size);
 
-	if (!elf_file_read_address(obj, function->address, code,
+	if (!elf_file_read_address(elf, function->address, code,
 				   (size_t)function->size))
 		return false;
 	for (size_t i = 0; i + 4 <= function->size; i++) {
@@ -181,7 +181,7 @@ static size_t count_handlers(const uint64_t *table, size_t count,
 }
 
 struct loop_search {
-	struct elf_file *obj;
+	struct elf_file *elf;
 	struct unwind_tables *tables;
 	const struct elf_section *text, *runtime;
 	struct exported best;
@@ -225,7 +225,7 @@ static void try_table(struct loop_search *search, const uint64_t *table)
 			continue;
 		count = count_handlers(table, NR_OPCODES, &function);
 		if (count > search->nr_handlers &&
-		    refers_to(search->obj, &function, search->runtime)) {
+		    refers_to(search->elf, &function, search->runtime)) {
 			search->best = function;
 			search->nr_handlers = count;
 		}
@@ -234,7 +234,7 @@ static void try_table(struct loop_search *search, const uint64_t *table)
 
 static void search_section(struct loop_search *search, const char *name)
 {
-	const struct elf_section *data = elf_section(search->obj, name);
+	const struct elf_section *data = elf_section(search->elf, name);
 	const size_t table_bytes = NR_OPCODES * sizeof(uint64_t);
 	AUTO_FREE uint64_t *block = xmalloc(BLOCK_BYTES);
 
@@ -243,7 +243,7 @@ static void search_section(struct loop_search *search, const char *name)
 	     offset += BLOCK_BYTES - table_bytes) {
 		size_t size = (size_t)MIN(data->size - offset, BLOCK_BYTES);
 
-		if (!elf_file_read(search->obj, data->file_offset + offset,
+		if (!elf_file_read(search->elf, data->file_offset + offset,
 				   block, size))
 			return;
 		/* The compiler aligns so large a table to 32 bytes. */
@@ -256,14 +256,14 @@ static void search_section(struct loop_search *search, const char *name)
  * With no symbols, the loop is the function that uses the global state and that
  * a table of 256 opcode handlers points into.
  */
-static void find_stripped_loop(struct elf_file *obj,
+static void find_stripped_loop(struct elf_file *elf,
 			       struct unwind_tables *tables,
 			       const struct elf_section *runtime,
 			       struct symbol_query *loop)
 {
-	struct loop_search search = { .obj = obj,
+	struct loop_search search = { .elf = elf,
 				      .tables = tables,
-				      .text = elf_section(obj, ".text"),
+				      .text = elf_section(elf, ".text"),
 				      .runtime = runtime,
 				      .nr_handlers = MIN_HANDLERS };
 
@@ -275,7 +275,7 @@ static void find_stripped_loop(struct elf_file *obj,
 	loop->found = search.best.size;
 }
 
-static bool has_signature(struct elf_file *obj, uint64_t offset, uint64_t size,
+static bool has_signature(struct elf_file *elf, uint64_t offset, uint64_t size,
 			  uint64_t *allowance)
 {
 	AUTO_FREE char *block = xmalloc(BLOCK_BYTES);
@@ -286,7 +286,7 @@ static bool has_signature(struct elf_file *obj, uint64_t offset, uint64_t size,
 	     at += BLOCK_BYTES - strlen(SIGNATURE)) {
 		size_t part = (size_t)MIN(size - at, BLOCK_BYTES);
 
-		if (!elf_file_read(obj, offset + at, block, part))
+		if (!elf_file_read(elf, offset + at, block, part))
 			break;
 		if (memmem(block, part, SIGNATURE, strlen(SIGNATURE)))
 			return true;
@@ -295,38 +295,38 @@ static bool has_signature(struct elf_file *obj, uint64_t offset, uint64_t size,
 }
 
 /* For a program in which neither a symbol nor a section gives Python away. */
-static bool is_hidden_in(struct elf_file *obj)
+static bool is_hidden_in(struct elf_file *elf)
 {
-	const struct elf_section *data = elf_section(obj, ".rodata");
-	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_section *data = elf_section(elf, ".rodata");
+	const struct elf_file_info *info = elf_file_info(elf);
 	uint64_t allowance = MAX_SIGNATURE_SEARCH_BYTES;
 
 	if (!info->entry || info->size < MIN_PROGRAM_BYTES ||
-	    elf_section(obj, ".symtab") || elf_section(obj, ".gopclntab"))
+	    elf_section(elf, ".symtab") || elf_section(elf, ".gopclntab"))
 		return false;
 	if (data)
-		return has_signature(obj, data->file_offset, data->size,
+		return has_signature(elf, data->file_offset, data->size,
 				     &allowance);
 	/* Constants come after the code. */
 	for (size_t i = info->nr_segments; i-- && allowance;) {
 		const struct elf_segment *seg = &info->segments[i];
 
 		if (seg->type == PT_LOAD && !(seg->flags & PF_W) &&
-		    has_signature(obj, seg->file_offset, seg->file_size,
+		    has_signature(elf, seg->file_offset, seg->file_size,
 				  &allowance))
 			return true;
 	}
 	return false;
 }
 
-static void add_part(struct code_ranges *loop, struct elf_file *obj,
+static void add_part(struct code_ranges *loop, struct elf_file *elf,
 		     const struct symbol_query *symbol)
 {
 	if (symbol->found)
-		code_ranges_add(loop, obj, symbol->at.address, symbol->at.size);
+		code_ranges_add(loop, elf, symbol->at.address, symbol->at.size);
 }
 
-bool python_examine(struct elf_file *obj, struct unwind_tables *tables,
+bool python_examine(struct elf_file *elf, struct unwind_tables *tables,
 		    struct python_binary *binary, struct code_ranges *loop)
 {
 	struct symbol_query symbols[NR_SYMBOLS] = {
@@ -344,37 +344,37 @@ bool python_examine(struct elf_file *obj, struct unwind_tables *tables,
 		[SINCE_3_8] = { "PyCode_NewWithPosOnlyArgs" },
 	};
 	/* From 3.10 the global state has a section to itself. */
-	const struct elf_section *runtime = elf_section(obj, ".PyRuntime");
+	const struct elf_section *runtime = elf_section(elf, ".PyRuntime");
 	bool reads_code = tables &&
-			  elf_file_info(obj)->isa == EHPROF_ISA_X86_64;
+			  elf_file_info(elf)->isa == EHPROF_ISA_X86_64;
 
-	elf_hash_find_all(obj, symbols, NR_SYMBOLS);
-	if (!runtime && !symbols[EVAL_CODE].found && !is_hidden_in(obj))
+	elf_hash_find_all(elf, symbols, NR_SYMBOLS);
+	if (!runtime && !symbols[EVAL_CODE].found && !is_hidden_in(elf))
 		return false;
 	*binary = (struct python_binary){
-		.minor = minor_version(obj, symbols),
+		.minor = minor_version(elf, symbols),
 		.runtime = runtime ? runtime->address : 0,
 		.lacks_symbols = !symbols[EVAL_CODE].found,
 	};
 	if (symbols[RUNTIME].found)
 		binary->runtime = symbols[RUNTIME].at.address;
 	if (!symbols[LOOP].found && runtime && reads_code)
-		find_stripped_loop(obj, tables, runtime, &symbols[LOOP]);
+		find_stripped_loop(elf, tables, runtime, &symbols[LOOP]);
 
 	if (symbols[LOOP].at.size <= MAX_LOOP_BYTES)
-		add_part(loop, obj, &symbols[LOOP]);
+		add_part(loop, elf, &symbols[LOOP]);
 	if (loop->nr_parts) {
 		binary->loop = symbols[LOOP].at.address &
-			       (elf_file_info(obj)->isa == EHPROF_ISA_ARM ?
+			       (elf_file_info(elf)->isa == EHPROF_ISA_ARM ?
 					~1ULL :
 					~0ULL);
-		add_part(loop, obj, &symbols[COLD_LOOP]);
-		add_part(loop, obj, &symbols[WARM_LOOP]);
+		add_part(loop, elf, &symbols[COLD_LOOP]);
+		add_part(loop, elf, &symbols[WARM_LOOP]);
 		if (reads_code)
-			find_cold_part(obj, tables, &symbols[LOOP].at, loop);
+			find_cold_part(elf, tables, &symbols[LOOP].at, loop);
 		return true;
 	}
-	add_part(loop, obj, &symbols[OLD_LOOP]);
+	add_part(loop, elf, &symbols[OLD_LOOP]);
 	if (!loop->nr_parts)
 		code_ranges_add_whole_file(loop);
 	return true;

@@ -13,7 +13,7 @@
 
 struct reader {
 	const struct python_layout *layout;
-	int memory;
+	const struct remote_memory *memory;
 };
 
 /* An object starts with its count of references, its type and its length. */
@@ -121,10 +121,11 @@ static bool is_alive(uint64_t references)
 	       references == UINT32_MAX || references == UINT32_MAX >> 2;
 }
 
-bool python_read_code(const struct interpreter *interpreter, int memory,
-		      uint64_t address, struct interp_code *code)
+bool python_read_code(const struct interpreter *interpreter,
+		      const struct remote_memory *memory, uint64_t address,
+		      struct interp_code *code)
 {
-	const struct python_layout *layout = interpreter->layout;
+	const struct python_layout *layout = interpreter->offsets;
 	const struct reader reader = { layout, memory };
 	uint8_t head[HEAD_BYTES];
 	size_t word = layout->word;
@@ -228,7 +229,7 @@ uint32_t python_line_at(const struct interpreter *interpreter,
 			const struct interp_code *code, uint64_t address,
 			uint32_t position)
 {
-	const struct python_layout *layout = interpreter->layout;
+	const struct python_layout *layout = interpreter->offsets;
 	struct ehprof_cursor table;
 
 	if (!code->lines.data)

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads the memory of another process. */
+#include "runtimes/remote_memory.h"
+
+#include <string.h>
+#include <unistd.h>
+
+bool remote_memory_read(const struct remote_memory *memory, uint64_t address,
+			void *out, size_t size)
+{
+	if (!memory->bytes)
+		return address >> 62 == 0 &&
+		       pread(memory->fd, out, size, (off_t)address) ==
+			       (ssize_t)size;
+	if (address > memory->size || size > memory->size - address)
+		return false;
+	memcpy(out, memory->bytes + address, size);
+	return true;
+}
+
+bool remote_memory_number(const struct remote_memory *memory, uint64_t address,
+			  size_t size, uint64_t *value)
+{
+	*value = 0;
+	return remote_memory_read(memory, address, value, size);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The memory of another process. Reading it may block. */
+#ifndef EHPROF_RUNTIMES_REMOTE_MEMORY_H
+#define EHPROF_RUNTIMES_REMOTE_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct remote_memory {
+	int fd; /* /proc/PID/mem, or -1 */
+	/* If set, these stand for the memory from address 0 on. */
+	const uint8_t *bytes;
+	size_t size;
+};
+
+bool remote_memory_read(const struct remote_memory *memory, uint64_t address,
+			void *out, size_t size);
+/* A little-endian number of @size bytes. */
+bool remote_memory_number(const struct remote_memory *memory, uint64_t address,
+			  size_t size, uint64_t *value);
+
+#endif

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the runtimes share. */
+#include "runtimes/runtime_ops.h"
+
+void code_ranges_add(struct code_ranges *ranges, struct elf_file *elf,
+		     uint64_t address, uint64_t size)
+{
+	uint64_t offset;
+
+	/* The lowest bit marks a function in Thumb code. */
+	if (elf_file_info(elf)->isa == EHPROF_ISA_ARM)
+		address &= ~1ULL;
+	if (ranges->nr_parts == MAX_CODE_RANGES ||
+	    !elf_file_offset_of(elf, address, &offset))
+		return;
+	ranges->parts[ranges->nr_parts].start = offset;
+	ranges->parts[ranges->nr_parts++].end = offset + size;
+}
+
+void code_ranges_add_whole_file(struct code_ranges *ranges)
+{
+	*ranges = (struct code_ranges){ { { 0, UINT64_MAX } }, 1 };
+}
+
+bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset)
+{
+	for (size_t i = 0; i < ranges->nr_parts; i++)
+		if (file_offset >= ranges->parts[i].start &&
+		    file_offset < ranges->parts[i].end)
+			return true;
+	return false;
+}

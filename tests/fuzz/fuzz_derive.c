@@ -5,10 +5,11 @@
  */
 #include <stdlib.h>
 
-#include "cfi/providers/from_machine_code.h"
 #include "arch/capstone_decoder.h"
+#include "cfi/providers/from_machine_code.h"
+#include "cfi/unwind_tables.h"
 
-#define MAX_CODE_BYTES (2 * SURVEY_BYTES)
+#define MAX_CODE_BYTES (2 * RANGE_BYTES)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -28,68 +29,72 @@ static void note(void *context, const struct span *span)
 	listing->hash = hash_bytes(span, sizeof(*span), listing->hash);
 }
 
-static uint64_t list_spans(struct elf_file *obj, uint64_t start, uint64_t size,
+static uint64_t list_spans(struct elf_file *elf, uint64_t start, uint64_t size,
 			   bool ask_first)
 {
-	void *state = derive_source.open(obj, NULL);
+	struct cfi_context context = { .elf = elf,
+				       .info = elf_file_info(elf),
+				       .arch = arch_ops_find(
+					       elf_file_info(elf)->isa) };
+	void *state = context.arch ? derive_provider.open(&context) : NULL;
 	struct listing listing = { 0 };
 	uint64_t function;
 
 	if (!state)
 		return 0;
 	if (ask_first) {
-		derive_source.function_at(state, start + size - 1, &function);
-		derive_source.trim(state);
+		derive_provider.function_at(state, start + size - 1, &function);
+		derive_provider.trim(state);
 	}
 	derive_spans(state, start, start + size, note, &listing);
-	derive_source.close(state);
+	derive_provider.close(state);
 	return listing.hash;
 }
 
-static void check_segment(struct elf_file *obj, const struct elf_segment *seg)
+static void check_segment(struct elf_file *elf, const struct elf_segment *seg)
 {
 	uint64_t size = MIN(seg->file_size, MAX_CODE_BYTES);
-	AUTO_FREE struct unwind_table *chunk = NULL;
+	AUTO_FREE struct unwind_table *table = NULL;
 	AUTO_FREE struct unwind_table *again = NULL;
 	struct unwind_tables *tables = NULL;
-	struct address_info facts;
+	struct address_info found;
 
-	if (list_spans(obj, seg->address, size, false) !=
-	    list_spans(obj, seg->address, size, true))
+	if (list_spans(elf, seg->address, size, false) !=
+	    list_spans(elf, seg->address, size, true))
 		abort();
-	error_free(unwind_tables_new(obj, NULL, &tables));
+	error_free(unwind_tables_new(elf, NULL, &tables));
 	if (!tables)
 		return;
-	if (unwind_tables_build(tables, seg->file_offset + size / 2, &chunk) ||
-	    unwind_tables_build(tables, chunk->start, &again) ||
-	    again->start != chunk->start || again->end != chunk->end)
+	if (unwind_tables_build(tables, seg->file_offset + size / 2, &table) ||
+	    unwind_tables_build(tables, table->start, &again) ||
+	    again->start != table->start || again->end != table->end)
 		abort();
-	unwind_tables_address_info(tables, seg->file_offset + size / 2, &facts);
+	unwind_tables_address_info(tables, seg->file_offset + size / 2, &found);
 	unwind_tables_free(tables);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static bool loaded;
-	struct elf_file *obj = NULL;
+	struct elf_file *elf = NULL;
 	const struct elf_file_info *info;
 
 	/* Held for good, so that no input pays for loading it. */
-	if (!loaded && !(loaded = disassembler_get()))
+	if (!loaded && !(loaded = capstone_get()))
 		abort();
 	if (size && data[0] < EHPROF_NR_ISAS)
 		error_free(elf_file_from_code(data + 1, size - 1, data[0],
-					      "code", &obj));
+					      "code", &elf));
 	else
-		error_free(elf_file_from_memory(data, size, "input", &obj));
-	info = obj ? elf_file_info(obj) : NULL;
+		error_free(elf_file_from_memory(data, size, "input", &elf));
+	info = elf ? elf_file_info(elf) : NULL;
 	for (size_t i = 0; info && i < info->nr_segments; i++) {
 		if (info->segments[i].type == PT_LOAD &&
 		    (info->segments[i].flags & PF_X)) {
-			check_segment(obj, &info->segments[i]);
+			check_segment(elf, &info->segments[i]);
 			break;
 		}
 	}
-	elf_file_free(obj);
+	elf_file_free(elf);
 	return 0;
 }

@@ -31,20 +31,20 @@ static void name_range(struct symbolizer *syms, uint64_t start, uint64_t size)
 	}
 }
 
-static void name_object(struct elf_file *obj)
+static void name_object(struct elf_file *elf)
 {
 	static const struct symbols_options opts = {
 		.dwarf = true,
 		.dwarf_max_bytes = 64 << 20,
 	};
-	AUTO_FREE uint64_t *placed = elf_file_place_sections(obj);
-	const struct elf_file_info *info = elf_file_info(obj);
+	AUTO_FREE uint64_t *placed = elf_file_place_sections(elf);
+	const struct elf_file_info *info = elf_file_info(elf);
 	CLEANUP(symbolizer_free_at) struct symbolizer *syms = NULL;
 	char identity[BUILD_ID_SIZE];
 	size_t places = 0;
 
-	build_id_compute(obj, identity);
-	error_free(symbolizer_new(obj, NULL, &opts, &syms));
+	build_id_compute(elf, identity);
+	error_free(symbolizer_new(elf, NULL, &opts, &syms));
 	for (size_t i = 0; i < info->nr_segments && places < MAX_PLACES; i++) {
 		if (!elf_segment_is_code(&info->segments[i]))
 			continue;
@@ -67,14 +67,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_FREE char *name = xstrndup((const char *)data, MIN(size, 4096));
 	AUTO_BUF struct buf readable = { 0 };
-	struct elf_file *obj = NULL;
+	struct elf_file *elf = NULL;
 
 	unsetenv("DEBUGINFOD_URLS");
 	demangle_add(&readable, name);
 	error_free(
-		elf_file_from_memory(data, size, "/nonexistent/input", &obj));
-	if (obj)
-		name_object(obj);
-	elf_file_free(obj);
+		elf_file_from_memory(data, size, "/nonexistent/input", &elf));
+	if (elf)
+		name_object(elf);
+	elf_file_free(elf);
 	return 0;
 }

@@ -15,17 +15,18 @@
 #include <stdio.h>
 
 #include "cfi/providers/from_machine_code.h"
+#include "cfi/unwind_tables.h"
 #include "util/clock.h"
 
 #if WITH_CAPSTONE
 static void print_span(void *context, const struct span *span)
 {
-	const struct machine *machine = context;
+	const struct insn_decoder *arch = context;
 	struct row row;
 
-	if (!machine)
+	if (!arch)
 		return;
-	frame_to_row(machine, &span->frame, &row);
+	frame_to_row(arch, &span->frame, &row);
 	if (row.kind == ROW_UNKNOWN)
 		return;
 	printf("%x %x %x ", span->start, span->end, span->function);
@@ -35,7 +36,7 @@ static void print_span(void *context, const struct span *span)
 	}
 	printf("%d+%d", row.cfa_reg, row.cfa_offset);
 	for (int reg = 0; reg < EHPROF_NR_REGS; reg++) {
-		int32_t offset = frame_pointer(machine, &span->frame, reg);
+		int32_t offset = frame_pointer(arch, &span->frame, reg);
 
 		if (offset != NOWHERE && reg != row.cfa_reg)
 			printf(",%d+%d", reg, -offset);
@@ -47,7 +48,7 @@ static void print_span(void *context, const struct span *span)
 			printf(" %d=lost", reg);
 	}
 	if (row.ra_in_reg)
-		printf(" %d=r%d", machine->ra, row.ra_reg);
+		printf(" %d=r%d", arch->ra, row.ra_reg);
 	putchar('\n');
 }
 
@@ -67,19 +68,22 @@ static long peak_kib(void)
 	return kib;
 }
 
-static int dump(struct elf_file *obj, bool quiet, uint64_t limit)
+static int dump(struct elf_file *elf, bool quiet, uint64_t limit)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
-	const struct elf_section *text = elf_section(obj, ".text");
+	const struct elf_file_info *info = elf_file_info(elf);
+	const struct elf_section *text = elf_section(elf, ".text");
 	uint64_t start = text ? text->address : 0;
 	uint64_t size = MIN(text ? text->size : INT32_MAX, limit);
-	void *state = derive_source.open(obj, NULL);
+	struct cfi_context context = { .elf = elf,
+				       .info = info,
+				       .arch = arch_ops_find(info->isa) };
+	void *state = derive_provider.open(&context);
 
 	if (!state)
 		return 1;
 	derive_spans(state, start, start + size, print_span,
-		     quiet ? NULL : (void *)derive_machine(info->isa));
-	derive_source.close(state);
+		     quiet ? NULL : (void *)context.arch->decoder);
+	derive_provider.close(state);
 	if (quiet)
 		printf("%" PRIu64 " %" PRIu64 " %ld\n", size,
 		       clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), peak_kib());
@@ -100,17 +104,17 @@ static int note_capstone(struct dl_phdr_info *info, size_t size, void *unused)
 	return strstr(info->dlpi_name, "libcapstone") != NULL;
 }
 
-static void print_chunks(struct unwind_tables *tables, uint64_t file_size)
+static void print_tables(struct unwind_tables *tables, uint64_t file_size)
 {
 	for (uint64_t at = 0; at < file_size;) {
-		AUTO_FREE struct unwind_table *chunk = NULL;
+		AUTO_FREE struct unwind_table *table = NULL;
 
-		if (unwind_tables_build(tables, at, &chunk))
+		if (unwind_tables_build(tables, at, &table))
 			return;
-		printf("%" PRIu64 " %" PRIu64 " %d\n", chunk->start, chunk->end,
+		printf("%" PRIu64 " %" PRIu64 " %d\n", table->start, table->end,
 		       dl_iterate_phdr(note_capstone, NULL));
 		unwind_tables_trim(tables);
-		at = chunk->end;
+		at = table->end;
 	}
 }
 
@@ -118,10 +122,10 @@ int main(int argc, char **argv)
 {
 	int mode = argc > 2 && argv[1][0] == '-' ? argv[1][1] : 0, status = 0;
 	struct unwind_tables *tables;
-	struct elf_file *obj;
+	struct elf_file *elf;
 
-	if (argc < 2 || elf_file_from_path(argv[argc - 1], &obj) ||
-	    unwind_tables_new(obj, NULL, &tables)) {
+	if (argc < 2 || elf_file_from_path(argv[argc - 1], &elf) ||
+	    unwind_tables_new(elf, NULL, &tables)) {
 		fputs("usage: derive_dump [-c | -k | -q MAX_BYTES] ELF_FILE\n",
 		      stderr);
 		return 2;
@@ -129,13 +133,13 @@ int main(int argc, char **argv)
 	if (mode == 'c')
 		print_coverage(tables);
 	else if (mode == 'k')
-		print_chunks(tables, elf_file_info(obj)->size);
+		print_tables(tables, elf_file_info(elf)->size);
 	else if (mode == 'q')
-		status = dump(obj, true, strtoull(argv[2], NULL, 0));
+		status = dump(elf, true, strtoull(argv[2], NULL, 0));
 	else
-		status = dump(obj, false, UINT64_MAX);
+		status = dump(elf, false, UINT64_MAX);
 	unwind_tables_free(tables);
-	elf_file_free(obj);
+	elf_file_free(elf);
 	return status;
 }
 #else

@@ -55,7 +55,7 @@ static void print_frames(const struct source_frame *frames, size_t count)
 	fflush(stdout);
 }
 
-static struct error *name_all(struct elf_file *obj,
+static struct error *name_all(struct elf_file *elf,
 			      const struct process_user *user,
 			      const struct symbols_options *opts)
 {
@@ -63,7 +63,7 @@ static struct error *name_all(struct elf_file *obj,
 	const struct source_frame *frames;
 	uint64_t address;
 
-	TRY(symbolizer_new(obj, user, opts, &syms));
+	TRY(symbolizer_new(elf, user, opts, &syms));
 	while (next_address(&address)) {
 		size_t count;
 
@@ -75,7 +75,7 @@ static struct error *name_all(struct elf_file *obj,
 	return NULL;
 }
 
-static struct error *write_raw(struct elf_file *obj, const char *path,
+static struct error *write_raw(struct elf_file *elf, const char *path,
 			       uint64_t kernel_start,
 			       const struct pprof_options *style)
 {
@@ -86,14 +86,14 @@ static struct error *write_raw(struct elf_file *obj, const char *path,
 	const int64_t one = 1;
 	uint64_t address;
 
-	build_id_compute(obj, identity);
+	build_id_compute(elf, identity);
 	profile_add_type(profile, "samples", "count");
 	while (next_address(&address)) {
 		const struct elf_segment *segment =
-			elf_file_segment_at(obj, address);
+			elf_file_segment_at(elf, address);
 		struct profile_mapping mapping = {
 			.file = profile_intern(profile,
-					       elf_file_info(obj)->path),
+					       elf_file_info(elf)->path),
 			.build_id = profile_intern(profile, identity),
 			.start = kernel_start,
 			.limit = UINT64_MAX,
@@ -122,7 +122,7 @@ int main(int argc, char **argv)
 	struct symbols_options opts = { .dwarf = true, .warn = warn };
 	struct pprof_options style = { 0 };
 	const char *raw = NULL, *path = NULL;
-	struct elf_file *obj = NULL;
+	struct elf_file *elf = NULL;
 	struct error *err;
 	int option, fd;
 	uint64_t kernel_start = 0;
@@ -151,10 +151,10 @@ int main(int argc, char **argv)
 	if (fd < 0)
 		return error_report(error_usage("name a program"));
 	err = elf_file_from_fd(fd, (uint64_t)lseek(fd, 0, SEEK_END),
-			       path ? path : argv[optind], &obj);
+			       path ? path : argv[optind], &elf);
 	if (!err)
-		err = raw ? write_raw(obj, raw, kernel_start, &style) :
-			    name_all(obj, &user, &opts);
-	elf_file_free(obj);
+		err = raw ? write_raw(elf, raw, kernel_start, &style) :
+			    name_all(elf, &user, &opts);
+	elf_file_free(elf);
 	return error_report(err);
 }

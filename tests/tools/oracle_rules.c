@@ -14,28 +14,28 @@
 #include "ehprof/unwind/cfi.h"
 
 struct check {
-	struct elf_file *obj;
+	struct elf_file *elf;
 	struct unwind_tables *tables;
-	struct unwind_table *chunk;
-	const struct ehprof_isa_info *abi;
+	struct unwind_table *table;
+	const struct ehprof_isa_info *isa;
 	struct ehprof_cfi cfi;
 	uint64_t rows, replaced, unknown, different;
 };
 
 static enum ehprof_stop_reason interpret(struct check *check, uint64_t offset)
 {
-	struct unwind_table *chunk = check->chunk;
+	struct unwind_table *table = check->table;
 	s32 budget = INT32_MAX;
 
-	if (!chunk || offset < chunk->start || offset >= chunk->end) {
-		free(chunk);
-		must(unwind_tables_build(check->tables, offset, &check->chunk));
-		chunk = check->chunk;
+	if (!table || offset < table->start || offset >= table->end) {
+		free(table);
+		must(unwind_tables_build(check->tables, offset, &check->table));
+		table = check->table;
 	}
 	check->cfi.table =
-		(struct ehprof_table){ chunk->start, chunk->index, chunk->bytes,
-				       chunk->nr_entries, chunk->size };
-	return ehprof_cfi_interpret(&check->cfi, check->abi, offset, &budget);
+		(struct ehprof_table){ table->start, table->index, table->bytes,
+				       table->nr_entries, table->size };
+	return ehprof_cfi_interpret(&check->cfi, check->isa, offset, &budget);
 }
 
 /* libdw gives each operation with its offset, which is all that is needed. */
@@ -83,7 +83,7 @@ static bool same_register(const struct check *check, Dwarf_Frame *frame,
 	/* For a register with no rule, libdw answers from its idea of the ABI. */
 	if (!count && how == EHPROF_SAME)
 		return !ops ||
-		       column != rows_ra_column(elf_file_info(check->obj)->isa);
+		       column != cfi_ra_column(elf_file_info(check->elf)->isa);
 	if (!count)
 		return how == EHPROF_UNDEFINED && ops;
 	if (ops->atom == DW_OP_regx && count == 1)
@@ -96,7 +96,7 @@ static bool same_register(const struct check *check, Dwarf_Frame *frame,
 					  EHPROF_AT_EXPRESSION) &&
 		       same_expression(check, (u32)value, ops, count);
 	if (how == EHPROF_SAME)
-		return column == check->abi->sp && is_value && !count;
+		return column == check->isa->sp && is_value && !count;
 	return how == (is_value ? EHPROF_IS_OFFSET : EHPROF_AT_OFFSET) &&
 	       value == (count ? (int64_t)ops->number : 0);
 }
@@ -118,7 +118,7 @@ static const char *compare(struct check *check, Dwarf_Frame *frame,
 	if (dwarf_frame_cfa(frame, &ops, &count) ||
 	    !same_cfa(check, ops, count))
 		return "CFA";
-	for (unsigned int column = 0; column <= check->abi->pc; column++)
+	for (unsigned int column = 0; column <= check->isa->pc; column++)
 		if (!same_register(check, frame, column))
 			return "register";
 	return NULL;
@@ -127,21 +127,21 @@ static const char *compare(struct check *check, Dwarf_Frame *frame,
 static void check_address(struct check *check, Dwarf_Frame *frame,
 			  uint64_t address)
 {
-	struct address_info facts;
+	struct address_info found;
 	const char *difference;
 	uint64_t offset;
 
-	if (!elf_file_offset_of(check->obj, address, &offset) ||
+	if (!elf_file_offset_of(check->elf, address, &offset) ||
 	    !(difference = compare(check, frame, offset)))
 		return;
-	unwind_tables_address_info(check->tables, offset, &facts);
-	if (facts.origin == RULE_STUB || facts.origin == RULE_GO) {
+	unwind_tables_address_info(check->tables, offset, &found);
+	if (found.origin == RULE_STUB || found.origin == RULE_GO) {
 		check->replaced++;
 		return;
 	}
 	check->different++;
 	printf("different %s 0x%" PRIx64 " %s\n",
-	       elf_file_info(check->obj)->path, address, difference);
+	       elf_file_info(check->elf)->path, address, difference);
 }
 
 /* Asks libdw about every byte that no row of its own has yet covered. */
@@ -177,21 +177,25 @@ static void check_file(struct check *check, const char *path)
 	const struct unwind_tables_options opts = { .no_derive = true };
 	const struct elf_file_info *info;
 	Dwarf_CFI *cfi;
+	Elf *libelf;
 
-	must(elf_file_from_path(path, &check->obj));
-	must(unwind_tables_new(check->obj, &opts, &check->tables));
-	info = elf_file_info(check->obj);
-	check->abi = ehprof_isa_info(info->isa);
-	cfi = dwarf_getcfi_elf(elf_file_libelf(check->obj));
+	must(elf_file_from_path(path, &check->elf));
+	must(unwind_tables_new(check->elf, &opts, &check->tables));
+	info = elf_file_info(check->elf);
+	check->isa = ehprof_isa_info(info->isa);
+	elf_version(EV_CURRENT);
+	libelf = elf_begin(elf_file_fd(check->elf), ELF_C_READ, NULL);
+	cfi = dwarf_getcfi_elf(libelf);
 	for (size_t i = 0; cfi && i < info->nr_sections; i++)
 		if (info->sections[i].flags & SHF_EXECINSTR)
 			check_range(check, cfi, info->sections[i].address,
 				    info->sections[i].address +
 					    info->sections[i].size);
 	dwarf_cfi_end(cfi);
-	free(TAKE(check->chunk));
+	elf_end(libelf);
+	free(TAKE(check->table));
 	unwind_tables_free(check->tables);
-	elf_file_free(check->obj);
+	elf_file_free(check->elf);
 }
 
 int main(int argc, char **argv)

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "cfi/cfi_provider.h"
+#include "cfi/cfi_writer.h"
 
 #define BYTES(...) \
 	(const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ })

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "cfi/cfi_provider.h"
+#include "cfi/cfi_writer.h"
 #include "support/model.h"
 
 #define BYTES(...) \
@@ -32,14 +32,14 @@ enum {
 };
 
 static struct model *model;
-static struct rows rows;
+static struct cfi_writer rows;
 static struct unwind_table *chunk;
 
 static int finish(void **state)
 {
 	if (model)
 		model_free(TAKE(model));
-	rows_free(&rows);
+	cfi_writer_free(&rows);
 	free(TAKE(chunk));
 	return 0;
 }
@@ -47,8 +47,8 @@ static int finish(void **state)
 static void function(unsigned int n, unsigned int flags, const uint8_t *program,
 		     size_t size)
 {
-	rows_add_program(&rows, 64ull * n, 64ull * n + 64, program, size,
-			 flags);
+	cfi_writer_add_program(&rows, 64ull * n, 64ull * n + 64, program, size,
+			       flags);
 }
 
 static void start(enum ehprof_isa isa, uint64_t pc)
@@ -56,8 +56,8 @@ static void start(enum ehprof_isa isa, uint64_t pc)
 	finish(NULL);
 	model = model_new(isa);
 	model->walk.regs.pc = pc;
-	rows = (struct rows){ .isa = isa, .high = MODEL_REGION_BYTES };
-	function(0, 0, BYTES(CFA_UNDEFINED, (uint8_t)rows_ra_column(isa)));
+	rows = (struct cfi_writer){ .isa = isa, .high = MODEL_REGION_BYTES };
+	function(0, 0, BYTES(CFA_UNDEFINED, (uint8_t)cfi_ra_column(isa)));
 }
 
 static void stack(const u64 *words, size_t count)
@@ -71,7 +71,7 @@ static void stack(const u64 *words, size_t count)
 static enum ehprof_stop_reason walk(void)
 {
 	free(chunk);
-	chunk = rows_to_table(&rows, MODEL_REGION_BYTES);
+	chunk = cfi_writer_finish(&rows, MODEL_REGION_BYTES);
 	model->table = (struct ehprof_table){ MODEL_IN_FILE, chunk->index,
 					      chunk->bytes, chunk->nr_entries,
 					      chunk->size };
@@ -112,7 +112,7 @@ static void test_row_changes_at_its_address(void **state)
 static void test_tail_of_a_function_keeps_its_rows(void **state)
 {
 	start(EHPROF_ISA_X86_64, AT(1, 30));
-	rows_add_program(&rows, 64, 84, BYTES(X86_FRAME(8)), 0);
+	cfi_writer_add_program(&rows, 64, 84, BYTES(X86_FRAME(8)), 0);
 	function(1, 0,
 		 BYTES(X86_FRAME(8), CFA_ADVANCE_LOC | 25, CFA_DEF_CFA_OFFSET,
 		       16, CFA_ADVANCE_LOC | 10, CFA_DEF_CFA_OFFSET, 24));
@@ -219,7 +219,7 @@ static void start_at_zero(enum ehprof_isa isa, uint64_t sp)
 	model->walk.regs.reg[abi->sp] = STACK(sp);
 	function(1, 0,
 		 BYTES(CFA_DEF_CFA, abi->sp, 16,
-		       SAVED(rows_ra_column(isa), -abi->word_size)));
+		       SAVED(cfi_ra_column(isa), -abi->word_size)));
 }
 
 static void test_return_address_of_zero_needs_proof_of_a_root(void **state)

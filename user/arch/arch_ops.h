@@ -1,107 +1,109 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * All that the analysis knows of an architecture: its calling convention, and
- * what an instruction does to control and to the general registers.
- */
+/* What the reader knows about each instruction set. */
 #ifndef EHPROF_ARCH_ARCH_OPS_H
 #define EHPROF_ARCH_ARCH_OPS_H
 
-#include "elf/code_reader.h"
+#include "arch/pattern.h"
+#include "elf/elf_file.h"
 
-/* Registers go by DWARF number. */
-#define NO_REG 0xff
-#define REG_BIT(reg) ((reg) < 32 ? 1u << ((reg)&31) : 0)
-#define MAX_PRESERVED 12
-
-enum flow {
-	FLOW_INVALID,
-	FLOW_NEXT,
-	FLOW_JUMP, /* to @target */
-	FLOW_CALL, /* of @target */
-	FLOW_INDIRECT_JUMP, /* through @via, or the word at @target, or neither */
-	FLOW_INDIRECT_CALL,
-	FLOW_RETURN, /* through @via */
-	FLOW_TABLE, /* a Thumb table of @length-byte entries lies at @target */
-	FLOW_IF_THEN, /* @imm is Thumb's IT state */
-	FLOW_SYSCALL,
-	FLOW_TRAP,
+enum plt_effect {
+	PLT_KEEPS,
+	PLT_PUSHES,
+	PLT_PUSHES_IN_HEADER, /* after the entry has pushed its number */
+	PLT_PUSHES_LINK,
+	PLT_JUMPS
 };
 
-enum op {
-	OP_NONE,
-	OP_CONSTANT, /* dst = imm */
-	OP_INSERT, /* dst = (dst & ~target) | imm */
-	OP_ADD, /* dst = src + imm */
-	OP_ADD_REG, /* dst = src + reg */
-	OP_SUB_REG, /* dst = src - reg */
-	OP_COMPARE, /* src with reg, or with imm */
-	/*
-	 * Each moves @length bytes at src + imm: first whole registers, @reg and
-	 * @reg2 or those in @list. Then dst = src + adjust.
-	 */
-	OP_LOAD,
-	OP_STORE,
+struct plt_insn {
+	const char *hex;
+	enum plt_effect effect;
 };
 
-/* Beyond these, ARM's condition codes go on in order, each plus one. */
-enum condition {
-	ALWAYS,
-	IF_EQUAL,
-	IF_NOT_EQUAL,
-	IF_OTHER
+/* A process starts with @first, and has left that code for good after @last. */
+struct entry_shape {
+	const char *first, *last;
+	uint8_t step; /* of the search for @last */
 };
 
-struct insn {
-	uint8_t size, flow, op, condition;
-	uint8_t dst, src, reg, reg2, via;
-	bool padding; /* what assemblers put between functions */
-	uint8_t literal_size; /* of the constant that it reads at @target */
-	uint8_t length;
-	int16_t adjust;
-	uint16_t list;
-	int32_t imm;
-	uint32_t target;
-	uint32_t clobbers; /* written, whether by @op or not */
+enum stub_kind {
+	STUB_END,
+	STUB_SIGNAL, /* the interrupted registers lie @regs_offset above sp */
+	STUB_OUTERMOST,
+	STUB_FIBER, /* one byte, which stands for a return to the next address */
+	STUB_CLONE, /* outermost in the new thread, and else a STUB_FRAME */
+	STUB_RETURN_IN_REG, /* the return address is in @ra_reg */
+	STUB_FRAME, /* has @frame_bytes, if any, with the return address on top */
 };
 
-struct machine {
-	uint8_t word_size;
-	uint8_t code_align;
-	bool has_thumb;
-	/* A call pushes its return address, from a stack aligned to 16 bytes. */
-	bool call_pushes;
-	uint8_t sp, ra, frame_pointers[2];
-	/* The return address's column, then what a callee must preserve. */
-	uint8_t preserved[MAX_PRESERVED];
-	uint8_t nr_preserved;
-	uint8_t syscall_reg, clone_stack_reg;
-	uint16_t nr_clone, nr_exit, nr_sigreturn, nr_rt_sigreturn;
-	/* Fills in an @insn that has no flow, no operation and no registers. */
-	void (*decode)(struct code *code, uint32_t address, struct insn *insn);
+struct stub_rule {
+	enum stub_kind kind;
+	int8_t start, end; /* from the pattern's first byte */
+	union {
+		uint16_t regs_offset, frame_bytes, ra_reg;
+	};
 };
 
-extern const struct machine machine_x86_64, machine_arm64, machine_arm;
+/* Code that no call leads to or that two stacks share, and that lacks good CFI. */
+struct trampoline {
+	const char *hex;
+	uint8_t rarest; /* the index of the byte to search for */
+	struct stub_rule rules[4];
+	bool starts_fde; /* it counts only at the start of an FDE */
+};
 
-/* Where the instruction at @address has its bytes. */
-static inline uint32_t machine_bytes_at(const struct machine *machine,
-					uint32_t address)
-{
-	return address & ~(uint32_t)machine->has_thumb;
-}
+/* Code that loads the number of sigreturn or rt_sigreturn, and enters the kernel. */
+/* clang-format off */
+#define SIGRETURN(code, offset) .hex = (code), \
+	.rules = { { STUB_SIGNAL, .end = sizeof(code) / 2, .regs_offset = (offset) } }
+/* clang-format on */
 
-static inline bool insn_is_call(const struct insn *insn)
-{
-	return insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
-}
+/*
+ * To add an instruction set, once it has its struct ehprof_isa_info:
+ *
+ *  1. Fill this in, in NAME_stubs.c, and list it in arch_ops.c.
+ *  2. For derived rules, fill in a struct insn_decoder in NAME_decode.c.
+ *  3. For Go, add a line to the table in cfi/providers/from_go.c.
+ *
+ * Each list ends with an entry that is all zero.
+ */
+struct arch_ops {
+	bool has_thumb; /* bit 0 of a function's address gives its mode */
+	bool has_exidx;
+	bool has_unaligned_code; /* instructions can start at odd addresses */
+	bool trusts_signal_cfi; /* a signal frame's own CFI has every register */
+	uint32_t reloc_abs32, reloc_abs64; /* R_* for a plain address, or 0 */
+	/* The length of the filler instruction that @code starts with, or 0. */
+	size_t (*padding_length)(const uint8_t *code, size_t size);
 
-static inline void insn_set(struct insn *insn, enum op op, uint8_t dst,
-			    uint8_t src, int64_t imm)
-{
-	insn->op = op;
-	insn->dst = dst;
-	insn->src = src;
-	insn->imm = (int32_t)imm;
-	insn->clobbers |= REG_BIT(dst);
-}
+	/* All that bfd, gold, lld and mold put in a PLT. The first match counts. */
+	const struct plt_insn *plt_insns;
+	uint8_t plt_push_bytes;
+	/* Optional: 16-byte entries that can be told with no section headers. */
+	const char *const *unmistakable_plt;
+	/* The GOT slot that the PLT entry around @address jumps through, or 0. */
+	uint64_t (*plt_slot)(struct elf_file *elf, uint64_t address);
+
+	const struct entry_shape *entry_shapes;
+	const struct trampoline *trampolines;
+	/* The columns in a signal frame, unless they are in order up to the pc. */
+	const uint8_t *signal_columns;
+	uint8_t nr_signal_columns;
+	uint32_t clone_clobbers; /* callee-saved registers that hold arguments */
+
+	const struct insn_decoder *decoder; /* optional */
+};
+
+#if WITH_CAPSTONE
+#define IF_CAPSTONE(decoder) (decoder)
+#else
+#define IF_CAPSTONE(decoder) NULL
+#endif
+
+/* NULL for an unknown @isa. No caller may assume another in its place. */
+const struct arch_ops *arch_ops_find(enum ehprof_isa isa);
+/* Where the code of a symbol or an entry point with this @value starts. */
+uint64_t arch_ops_code_address(const struct elf_file *elf, uint64_t value);
+bool arch_ops_is_padding(const struct arch_ops *arch, const uint8_t *code,
+			 size_t size);
 
 #endif

@@ -268,26 +268,27 @@ static void translate(const cs_insn *from, struct insn *insn)
 	}
 }
 
-static void decode(struct code *code, uint32_t address, struct insn *insn)
+static void decode(struct code_reader *code, uint32_t address,
+		   struct insn *insn)
 {
 	uint8_t bytes[4];
 	uint32_t word;
 
 	insn->size = 4;
-	if (address % 4 || !code_number(code, address, 4, &word))
+	if (address % 4 || !code_reader_number(code, address, 4, &word))
 		return;
-	code_read(code, address, bytes, 4);
+	code_reader_read(code, address, bytes, 4);
 	insn->padding = word == NOP;
 	if ((word & 0x0a000000) == 0x08000000)
 		decode_memory(word, insn);
 	else if ((word & 0xfe000000) == 0xd6000000)
 		decode_register_branch(word, insn);
-	else if (!disassemble(DIALECT_ARM64, bytes, 4, address, translate,
-			      insn))
+	else if (!capstone_decode(DIALECT_ARM64, bytes, 4, address, translate,
+				  insn))
 		decode_newer(word, insn);
 }
 
-const struct machine machine_arm64 = {
+const struct insn_decoder arm64_decoder = {
 	.word_size = 8,
 	.code_align = 4,
 	.sp = SP,

@@ -334,30 +334,32 @@ static void translate_thumb(const cs_insn *from, struct insn *insn)
 }
 
 /* Before ARMv5, an indirect call is "mov lr, pc" and a jump. */
-static void join_old_call(struct code *code, uint32_t address,
+static void join_old_call(struct code_reader *code, uint32_t address,
 			  struct insn *insn)
 {
 	uint32_t before;
 
-	if (code_number(code, address - 4, 4, &before) &&
+	if (code_reader_number(code, address - 4, 4, &before) &&
 	    (before & 0x0fffffff) == 0x01a0e00f)
 		insn->flow = FLOW_INDIRECT_CALL;
 }
 
 /* GCC also computes the target of a switch in lr, with "add lr, rN". */
-static bool is_computed_link(struct code *code, uint32_t address)
+static bool is_computed_link(struct code_reader *code, uint32_t address)
 {
 	uint32_t before;
 
-	return code_number(code, address - 2, 2, &before) &&
+	return code_reader_number(code, address - 2, 2, &before) &&
 	       (before & 0xff87) == 0x4486;
 }
 
-static void decode(struct code *code, uint32_t address, struct insn *insn)
+static void decode(struct code_reader *code, uint32_t address,
+		   struct insn *insn)
 {
 	bool thumb = address & 1;
 	uint8_t bytes[4] = { 0 };
-	size_t size = code_read(code, address - thumb, bytes, sizeof(bytes));
+	size_t size =
+		code_reader_read(code, address - thumb, bytes, sizeof(bytes));
 	uint32_t literal;
 
 	insn->size = 2;
@@ -369,9 +371,9 @@ static void decode(struct code *code, uint32_t address, struct insn *insn)
 		insn->imm = bytes[0];
 		return;
 	}
-	if (!disassemble(thumb ? DIALECT_THUMB : DIALECT_ARM, bytes, size,
-			 address - thumb,
-			 thumb ? translate_thumb : translate_arm, insn))
+	if (!capstone_decode(thumb ? DIALECT_THUMB : DIALECT_ARM, bytes, size,
+			     address - thumb,
+			     thumb ? translate_thumb : translate_arm, insn))
 		return;
 	if (!bytes[0] && !bytes[1] && (thumb || (!bytes[2] && !bytes[3])))
 		insn->padding = true;
@@ -382,12 +384,34 @@ static void decode(struct code *code, uint32_t address, struct insn *insn)
 		insn->flow = FLOW_INDIRECT_JUMP;
 	/* The size of a big frame can come from a literal pool. */
 	if (insn->literal_size == 4 && insn->flow == FLOW_NEXT &&
-	    insn->clobbers && code_number(code, insn->target, 4, &literal))
+	    insn->clobbers &&
+	    code_reader_number(code, insn->target, 4, &literal))
 		insn_set(insn, OP_CONSTANT, __builtin_ctz(insn->clobbers),
 			 NO_REG, literal);
 }
 
-const struct machine machine_arm = {
+/* Most ARM instructions start with the nibble that means "always". */
+static bool looks_like_arm(struct code_reader *code, uint32_t address)
+{
+	uint32_t first, second;
+
+	return !(address % 4) && code_reader_number(code, address, 4, &first) &&
+	       code_reader_number(code, address + 4, 4, &second) &&
+	       first >> 28 == 0xe && second >> 28 == 0xe;
+}
+
+static bool looks_like_push(struct code_reader *code, uint32_t address)
+{
+	uint32_t half;
+
+	if (!code_reader_number(code, address, 2, &half))
+		return false;
+	if (looks_like_arm(code, address))
+		code_reader_number(code, address + 2, 2, &half);
+	return half == 0xe92d || (half & 0xfe00) == 0xb400;
+}
+
+const struct insn_decoder arm_decoder = {
 	.word_size = 4,
 	.code_align = 2,
 	.has_thumb = true,
@@ -403,5 +427,7 @@ const struct machine machine_arm = {
 	.nr_sigreturn = 119,
 	.nr_rt_sigreturn = 173,
 	.decode = decode,
+	.looks_like_arm = looks_like_arm,
+	.looks_like_push = looks_like_push,
 };
 #endif

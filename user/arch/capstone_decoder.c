@@ -36,10 +36,10 @@ static unsigned int users;
 static struct {
 	FUNCTIONS(DECLARE)
 } api;
-static struct engine {
+static struct disassembler {
 	csh handle;
 	cs_insn *insn;
-} engines[NR_DIALECTS];
+} disassemblers[NR_DIALECTS];
 
 #ifdef CAPSTONE_LINKED
 #define BIND(name) api.name = name;
@@ -94,7 +94,7 @@ static bool load(void)
 }
 #endif
 
-bool disassembler_get(void)
+bool capstone_get(void)
 {
 	LOCKED(&lock);
 
@@ -104,14 +104,14 @@ bool disassembler_get(void)
 	return true;
 }
 
-void disassembler_put(void)
+void capstone_put(void)
 {
 	LOCKED(&lock);
 
 	if (--users)
 		return;
-	for (struct engine *each = engines; each < engines + NR_DIALECTS;
-	     each++) {
+	for (struct disassembler *each = disassemblers;
+	     each < disassemblers + NR_DIALECTS; each++) {
 		if (!each->insn)
 			continue;
 		api.cs_free(each->insn, 1);
@@ -121,34 +121,35 @@ void disassembler_put(void)
 	unload();
 }
 
-static bool start(struct engine *engine, enum dialect dialect)
+static bool start(struct disassembler *disassembler, enum dialect dialect)
 {
 	if (api.cs_open(dialects[dialect].arch, dialects[dialect].mode,
-			&engine->handle) != CS_ERR_OK)
+			&disassembler->handle) != CS_ERR_OK)
 		return false;
-	if (api.cs_option(engine->handle, CS_OPT_DETAIL, CS_OPT_ON) ==
+	if (api.cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON) ==
 	    CS_ERR_OK)
-		engine->insn = api.cs_malloc(engine->handle);
-	if (!engine->insn)
-		api.cs_close(&engine->handle);
-	return engine->insn;
+		disassembler->insn = api.cs_malloc(disassembler->handle);
+	if (!disassembler->insn)
+		api.cs_close(&disassembler->handle);
+	return disassembler->insn;
 }
 
-bool disassemble(enum dialect dialect, const uint8_t *bytes, size_t size,
-		 uint32_t address, translate_fn *translate, struct insn *insn)
+bool capstone_decode(enum dialect dialect, const uint8_t *bytes, size_t size,
+		     uint32_t address, translate_fn *translate,
+		     struct insn *insn)
 {
-	struct engine *engine = &engines[dialect];
+	struct disassembler *disassembler = &disassemblers[dialect];
 	uint64_t at = address;
 
 	LOCKED(&lock);
 
-	if (!size || (!engine->insn && !start(engine, dialect)) ||
-	    !api.cs_disasm_iter(engine->handle, &bytes, &size, &at,
-				engine->insn))
+	if (!size || (!disassembler->insn && !start(disassembler, dialect)) ||
+	    !api.cs_disasm_iter(disassembler->handle, &bytes, &size, &at,
+				disassembler->insn))
 		return false;
-	insn->size = engine->insn->size;
+	insn->size = disassembler->insn->size;
 	insn->flow = FLOW_NEXT;
-	translate(engine->insn, insn);
+	translate(disassembler->insn, insn);
 	return true;
 }
 #endif

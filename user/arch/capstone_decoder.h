@@ -5,7 +5,7 @@
 
 #include <capstone/capstone.h>
 
-#include "arch/arch_ops.h"
+#include "arch/insn.h"
 
 enum dialect {
 	DIALECT_X86_64,
@@ -17,8 +17,8 @@ enum dialect {
 };
 
 /* False if the library is missing; otherwise pair it with a put. */
-bool disassembler_get(void);
-void disassembler_put(void);
+bool capstone_get(void);
+void capstone_put(void);
 
 typedef void translate_fn(const cs_insn *from, struct insn *insn);
 
@@ -26,7 +26,8 @@ typedef void translate_fn(const cs_insn *from, struct insn *insn);
  * If @bytes start with an instruction, gives @insn its size and FLOW_NEXT, and
  * has @translate do the rest.
  */
-bool disassemble(enum dialect dialect, const uint8_t *bytes, size_t size,
-		 uint32_t address, translate_fn *translate, struct insn *insn);
+bool capstone_decode(enum dialect dialect, const uint8_t *bytes, size_t size,
+		     uint32_t address, translate_fn *translate,
+		     struct insn *insn);
 
 #endif

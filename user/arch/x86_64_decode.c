@@ -346,7 +346,7 @@ static void measure_shadow_stack(const uint8_t *bytes, struct insn *insn)
  * A retpoline calls over a loop that traps speculation, only to overwrite or
  * drop the address that the call pushed.
  */
-static void see_through_retpoline(struct code *code, uint32_t address,
+static void see_through_retpoline(struct code_reader *code, uint32_t address,
 				  struct insn *insn)
 {
 	static const uint8_t trap[] = {
@@ -357,7 +357,7 @@ static void see_through_retpoline(struct code *code, uint32_t address,
 				address - 4 - sizeof(trap);
 	uint8_t bytes[sizeof(trap)];
 
-	if (code_read(code, at, bytes, sizeof(bytes)) != sizeof(bytes) ||
+	if (code_reader_read(code, at, bytes, sizeof(bytes)) != sizeof(bytes) ||
 	    memcmp(bytes, trap, sizeof(trap)) != 0)
 		return;
 	insn->flow = is_call ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
@@ -365,10 +365,11 @@ static void see_through_retpoline(struct code *code, uint32_t address,
 		push(insn, NO_REG);
 }
 
-static void decode(struct code *code, uint32_t address, struct insn *insn)
+static void decode(struct code_reader *code, uint32_t address,
+		   struct insn *insn)
 {
 	uint8_t bytes[MAX_LENGTH] = { 0 };
-	size_t size = code_read(code, address, bytes, sizeof(bytes));
+	size_t size = code_reader_read(code, address, bytes, sizeof(bytes));
 
 	if (size && !bytes[0] && !bytes[1]) {
 		/* The linker's fill, which no compiler means as an addition. */
@@ -376,8 +377,8 @@ static void decode(struct code *code, uint32_t address, struct insn *insn)
 		insn->padding = true;
 		return;
 	}
-	if (bytes[0] != 0x62 && disassemble(DIALECT_X86_64, bytes, size,
-					    address, translate, insn)) {
+	if (bytes[0] != 0x62 && capstone_decode(DIALECT_X86_64, bytes, size,
+						address, translate, insn)) {
 		if (insn->flow == FLOW_CALL || insn->flow == FLOW_RETURN)
 			see_through_retpoline(code, address, insn);
 		return;
@@ -390,7 +391,7 @@ static void decode(struct code *code, uint32_t address, struct insn *insn)
 		insn->flow = FLOW_INVALID;
 }
 
-const struct machine machine_x86_64 = {
+const struct insn_decoder x86_64_decoder = {
 	.word_size = 8,
 	.code_align = 1,
 	.call_pushes = true,

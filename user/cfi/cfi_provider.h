@@ -1,90 +1,76 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the files that build chunks share, beyond what cfi_writer.h gives a source. */
+/* What a provider of unwind rules supplies, and what it is given. */
 #ifndef EHPROF_CFI_CFI_PROVIDER_H
 #define EHPROF_CFI_CFI_PROVIDER_H
 
+#include "arch/arch_ops.h"
 #include "cfi/cfi_writer.h"
-#include "ehprof/unwind/cfi.h"
-#include "util/buf.h"
-#include "util/map.h"
-#include "util/vec.h"
+#include "cfi/exidx_index.h"
 
-/* File offsets that one FDE covers. */
-struct piece {
-	uint64_t start, end;
-	uint64_t fde_start; /* below @start only for the range's first piece */
-	uint32_t fde; /* where it is in the bytes */
-	enum rule_origin origin;
-};
-
-struct rows {
-	enum ehprof_isa isa;
-	uint64_t start; /* the file offset that the index counts from */
-
-	/* The source at work: its addresses, and what makes them offsets. */
-	enum rule_origin origin;
-	uint64_t low, high, to_offset;
-
-	VEC(struct piece) pieces; /* in order, and apart */
-	struct buf bytes;
-	struct map cies; /* by hash, to one more than the offset in @bytes */
-	struct buf cie, program; /* being written */
-};
-
-void rows_free(struct rows *rows);
-struct unwind_table *rows_to_table(const struct rows *rows, uint64_t end);
-
-/* An FDE with its CIE. Each body is what follows the record's id. */
-struct frame_record {
-	struct ehprof_cursor cie_body, fde_body;
-	struct ehprof_cie cie;
-	struct ehprof_fde fde;
-};
-
-/* Whether a record whose bodies take @size bytes would still fit. */
-bool rows_has_room(const struct rows *rows, size_t size);
-void rows_add_record(struct rows *rows, const struct frame_record *record);
-
-/* Like elf_file_read(), through a cache that suits many small reads. */
-bool tables_read(struct unwind_tables *tables, uint64_t file_offset, void *out,
-		 size_t size);
-/* Bytes that are outside the segment around @address read as zeros. */
-bool tables_read_around(struct unwind_tables *tables, uint64_t address,
-			size_t before, void *out, size_t size);
-/*
- * The .eh_frame record for @address, or NULL. It is lent until the next call,
- * and its program is cut short.
- */
-const struct frame_record *tables_eh_frame_at(struct unwind_tables *tables,
-					      uint64_t address);
-
-extern const struct cfi_provider trampoline_source, eh_frame_source, go_source,
-	debug_frame_source, plt_source, entry_source, v8_source, vdso32_source,
-	derive_source, exidx_source;
-
-/* The first record that ends above @address, in either source's @state. */
-const struct frame_record *frames_next(void *state, uint64_t address);
-bool exidx_next(void *state, uint64_t address, uint64_t *start);
-
-/* The state of a source that keeps nothing of its own. */
-struct stub_state {
-	struct unwind_tables *tables;
+/* One binary, and the indexes that its providers share. */
+struct cfi_context {
+	struct elf_file *elf;
 	const struct elf_file_info *info;
+	const struct ehprof_isa_info *isa;
+	const struct arch_ops *arch;
+	struct block_cache blocks;
+	struct fde_index *eh_frame, *debug_frame;
+	struct exidx_index exidx;
 };
 
-void *stub_open(struct elf_file *obj, struct unwind_tables *tables);
-/* Whether @code starts with the bytes in @hex, where a dot is any digit. */
-bool stub_matches(const uint8_t *code, size_t size, const char *hex);
+/*
+ * To add a provider, fill this in, in providers/from_NAME.c, and list it in
+ * unwind_tables.c below those that are more trustworthy. If users should see
+ * its share of the code apart, add an enum rule_origin for it too.
+ *
+ * Only @origin and @cover are required. The file is attached during every call
+ * but @trim and @close.
+ */
+struct cfi_provider {
+	enum rule_origin origin;
+	enum ehprof_isa only_isa; /* if it is written for just one */
+	/*
+	 * Called when first needed. Returns the state for the other calls, or NULL
+	 * if it has nothing for this file. Without it, the state is @context.
+	 */
+	void *(*open)(struct cfi_context *context);
+	void (*close)(void *state);
+	/* Frees whatever can be computed again. */
+	void (*trim)(void *state);
+	/*
+	 * Shrinks the file offsets that a table is about to be built for, if rules
+	 * are costly. The ranges given for two offsets must be equal or apart.
+	 */
+	void (*narrow)(void *state, uint64_t file_offset, uint64_t *start,
+		       uint64_t *end);
+	/*
+	 * Adds rules for executable bytes that no better provider covers and that
+	 * are not just padding. The range is at most 256 KiB, and may start or
+	 * end inside a function. The rules must not depend on earlier calls.
+	 */
+	void (*cover)(void *state, uint64_t start, uint64_t end,
+		      struct cfi_writer *out);
+	/* Gives the start of the function around @address. */
+	bool (*function_at)(void *state, uint64_t address, uint64_t *start);
+};
 
-/* The length of the filler instruction that @code starts with, or 0. */
-size_t padding_length(enum ehprof_isa isa, const uint8_t *code, size_t size);
-
-static inline uint32_t load_u32(const uint8_t *bytes)
+/* The first FDE of .eh_frame or .debug_frame that ends above @address. */
+static inline bool cfi_next_fde(const struct cfi_context *context,
+				uint64_t address, uint64_t *start,
+				uint64_t *end)
 {
-	uint32_t value;
+	const struct fde_record *first =
+		fde_index_next(context->eh_frame, address);
+	const struct fde_record *other =
+		fde_index_next(context->debug_frame, address);
 
-	memcpy(&value, bytes, sizeof(value));
-	return value;
+	if (!first || (other && other->fde.start < first->fde.start))
+		first = other;
+	if (first) {
+		*start = first->fde.start;
+		*end = first->fde.start + first->fde.size;
+	}
+	return first;
 }
 
 #endif

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Writes the rules of every source as .eh_frame records with one index. */
-#include "cfi/cfi_provider.h"
+#include "cfi/cfi_writer.h"
+
+#include "arch/pattern.h"
 
 /* A lookup runs its FDE from the top, so long tables are cut into several. */
 #define MAX_ROWS_PER_FDE 32
 /* More than the fixed parts of a CIE, an FDE and their index entry. */
 #define HEADER_BYTES 128
 
-unsigned int rows_ra_column(enum ehprof_isa isa)
+unsigned int cfi_ra_column(enum ehprof_isa isa)
 {
-	const struct ehprof_isa_info *abi = ehprof_isa_info(isa);
+	const struct ehprof_isa_info *info = ehprof_isa_info(isa);
 
-	return abi->link == EHPROF_NO_COLUMN ? abi->pc : abi->link;
+	return info->link == EHPROF_NO_COLUMN ? info->pc : info->link;
 }
 
 static void add_byte(struct buf *out, unsigned int byte)
@@ -38,47 +40,49 @@ static void add_cursor(struct buf *out, const struct ehprof_cursor *cur)
 }
 
 /* Returns where the CIE with this body is, and writes it if it is new. */
-static uint32_t add_cie(struct rows *rows, const void *body, size_t size)
+static uint32_t add_cie(struct cfi_writer *writer, const void *body,
+			size_t size)
 {
 	uint64_t hash = hash_bytes(body, size, 0);
-	size_t known = map_get_number(&rows->cies, hash);
-	size_t at = rows->bytes.size;
+	size_t known = map_get_number(&writer->cies, hash);
+	size_t at = writer->bytes.size;
 
 	if (known &&
-	    load_u32((uint8_t *)rows->bytes.data + known - 1) == size + 4 &&
-	    !memcmp(rows->bytes.data + known - 1 + 8, body, size))
+	    load_u32((uint8_t *)writer->bytes.data + known - 1) == size + 4 &&
+	    !memcmp(writer->bytes.data + known - 1 + 8, body, size))
 		return (uint32_t)known - 1;
-	map_put_number(&rows->cies, hash, at + 1);
-	add_number(&rows->bytes, size + 4, 4);
-	add_number(&rows->bytes, 0, 4);
-	buf_add(&rows->bytes, body, size);
+	map_put_number(&writer->cies, hash, at + 1);
+	add_number(&writer->bytes, size + 4, 4);
+	add_number(&writer->bytes, 0, 4);
+	buf_add(&writer->bytes, body, size);
 	return (uint32_t)at;
 }
 
-static uint32_t begin_fde(struct rows *rows, uint32_t cie, size_t body_size)
+static uint32_t begin_fde(struct cfi_writer *writer, uint32_t cie,
+			  size_t body_size)
 {
-	size_t at = rows->bytes.size;
+	size_t at = writer->bytes.size;
 
-	add_number(&rows->bytes, body_size + 4, 4);
-	add_number(&rows->bytes, at + 4 - cie, 4);
+	add_number(&writer->bytes, body_size + 4, 4);
+	add_number(&writer->bytes, at + 4 - cie, 4);
 	return (uint32_t)at;
 }
 
-static uint32_t copy_record(struct rows *rows,
-			    const struct frame_record *record)
+static uint32_t copy_record(struct cfi_writer *writer,
+			    const struct fde_record *record)
 {
-	uint32_t cie = add_cie(rows, record->cie_body.pos,
+	uint32_t cie = add_cie(writer, record->cie_body.pos,
 			       cursor_left(&record->cie_body));
-	uint32_t at = begin_fde(rows, cie, cursor_left(&record->fde_body));
+	uint32_t at = begin_fde(writer, cie, cursor_left(&record->fde_body));
 
-	add_cursor(&rows->bytes, &record->fde_body);
+	add_cursor(&writer->bytes, &record->fde_body);
 	return at;
 }
 
-static uint32_t write_cie(struct rows *rows, const struct ehprof_cie *cie,
-			  uint8_t encoding)
+static uint32_t write_cie(struct cfi_writer *writer,
+			  const struct ehprof_cie *cie, uint8_t encoding)
 {
-	struct buf *out = &rows->cie;
+	struct buf *out = &writer->cie;
 
 	buf_truncate(out, 0);
 	buf_add_text(out, "\1zR");
@@ -93,12 +97,12 @@ static uint32_t write_cie(struct rows *rows, const struct ehprof_cie *cie,
 	add_byte(out, 1);
 	add_byte(out, encoding);
 	add_cursor(out, &cie->program);
-	return add_cie(rows, out->data, out->size);
+	return add_cie(writer, out->data, out->size);
 }
 
 /* Writes a record for the code from @start on, which may be a tail. */
-static uint32_t write_record(struct rows *rows,
-			     const struct frame_record *record, uint64_t start)
+static uint32_t write_record(struct cfi_writer *writer,
+			     const struct fde_record *record, uint64_t start)
 {
 	const struct ehprof_fde *fde = &record->fde;
 	bool wide = record->cie.encoding == ENCODE_WORD &&
@@ -106,94 +110,84 @@ static uint32_t write_record(struct rows *rows,
 	size_t width = wide ? 8 : 4;
 	size_t prefix = start == fde->start ? 0 : 1 + width;
 	uint32_t cie =
-		write_cie(rows, &record->cie, wide ? ENCODE_U64 : ENCODE_U32);
-	uint32_t at = begin_fde(
-		rows, cie, 2 * width + 1 + prefix + cursor_left(&fde->program));
+		write_cie(writer, &record->cie, wide ? ENCODE_U64 : ENCODE_U32);
+	uint32_t at =
+		begin_fde(writer, cie,
+			  2 * width + 1 + prefix + cursor_left(&fde->program));
 
-	add_number(&rows->bytes, start, width);
-	add_number(&rows->bytes, fde->start + fde->size - start, width);
-	add_byte(&rows->bytes, 0);
+	add_number(&writer->bytes, start, width);
+	add_number(&writer->bytes, fde->start + fde->size - start, width);
+	add_byte(&writer->bytes, 0);
 	if (prefix) {
-		add_byte(&rows->bytes, CFA_SET_LOC);
-		add_number(&rows->bytes, fde->start, width);
+		add_byte(&writer->bytes, CFA_SET_LOC);
+		add_number(&writer->bytes, fde->start, width);
 	}
-	add_cursor(&rows->bytes, &fde->program);
+	add_cursor(&writer->bytes, &fde->program);
 	return at;
 }
 
-bool rows_has_room(const struct rows *rows, size_t size)
+bool cfi_writer_has_room(const struct cfi_writer *writer, size_t size)
 {
-	return size + HEADER_BYTES + rows->bytes.size +
-		       rows->pieces.count * sizeof(struct ehprof_index_entry) <=
+	return size + HEADER_BYTES + writer->bytes.size +
+		       writer->ranges.count *
+			       sizeof(struct ehprof_index_entry) <=
 	       TABLE_MAX_BYTES;
 }
 
-static void insert_piece(struct rows *rows, size_t at,
-			 const struct frame_record *record, uint64_t start,
+static void insert_range(struct cfi_writer *writer, size_t at,
+			 const struct fde_record *record, uint64_t start,
 			 uint64_t end)
 {
-	struct piece piece = { start, end, start, 0, rows->origin };
-	uint64_t address = start - rows->to_offset;
+	struct fde_range range = { start, end, start, 0, writer->origin };
+	uint64_t address = start - writer->to_offset;
 
 	if (record->fde_body.pos &&
-	    (address == record->fde.start || start == rows->start)) {
-		piece.fde = copy_record(rows, record);
-		piece.fde_start = record->fde.start + rows->to_offset;
+	    (address == record->fde.start || start == writer->start)) {
+		range.fde = copy_record(writer, record);
+		range.fde_start = record->fde.start + writer->to_offset;
 	} else {
-		piece.fde = write_record(rows, record, address);
+		range.fde = write_record(writer, record, address);
 	}
-	vec_push(&rows->pieces, piece);
-	memmove(&rows->pieces.items[at + 1], &rows->pieces.items[at],
-		(rows->pieces.count - 1 - at) * sizeof(piece));
-	rows->pieces.items[at] = piece;
+	vec_push(&writer->ranges, range);
+	memmove(&writer->ranges.items[at + 1], &writer->ranges.items[at],
+		(writer->ranges.count - 1 - at) * sizeof(range));
+	writer->ranges.items[at] = range;
 }
 
-static size_t first_piece_ending_above(const struct rows *rows, uint64_t offset)
+void cfi_writer_add_record(struct cfi_writer *writer,
+			   const struct fde_record *record)
 {
-	size_t low = 0, high = rows->pieces.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (rows->pieces.items[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-void rows_add_record(struct rows *rows, const struct frame_record *record)
-{
-	uint64_t start = MAX(record->fde.start, rows->low);
-	uint64_t end = MIN(record->fde.start + record->fde.size, rows->high);
+	uint64_t start = MAX(record->fde.start, writer->low);
+	uint64_t end = MIN(record->fde.start + record->fde.size, writer->high);
 	size_t size = cursor_left(&record->cie_body) +
 		      MAX(cursor_left(&record->fde_body),
 			  cursor_left(&record->fde.program));
 
 	if (start >= end || record->fde.size > INT32_MAX)
 		return;
-	start += rows->to_offset;
-	end += rows->to_offset;
-	for (size_t at = first_piece_ending_above(rows, start);
-	     start < end && rows_has_room(rows, size); at++) {
+	start += writer->to_offset;
+	end += writer->to_offset;
+	for (size_t at = vec_count_while(range, &writer->ranges,
+					 range->end <= start);
+	     start < end && cfi_writer_has_room(writer, size); at++) {
 		uint64_t free_end = end;
 
-		if (at < rows->pieces.count)
-			free_end = MIN(end, rows->pieces.items[at].start);
+		if (at < writer->ranges.count)
+			free_end = MIN(end, writer->ranges.items[at].start);
 		if (start < free_end)
-			insert_piece(rows, at, record, start, free_end);
-		start = rows->pieces.items[at].end;
+			insert_range(writer, at, record, start, free_end);
+		start = writer->ranges.items[at].end;
 	}
 }
 
-void rows_add_program(struct rows *rows, uint64_t start, uint64_t end,
-		      const uint8_t *program, size_t size, unsigned int flags)
+void cfi_writer_add_program(struct cfi_writer *writer, uint64_t start,
+			    uint64_t end, const uint8_t *program, size_t size,
+			    unsigned int flags)
 {
-	struct frame_record record = {
+	struct fde_record record = {
 		.cie = { .code_align = 1,
 			 .data_align = 1,
-			 .ra_column = (uint8_t)rows_ra_column(rows->isa),
+			 .ra_column = (uint8_t)cfi_ra_column(writer->isa),
 			 .encoding = ENCODE_U32,
 			 .signal_frame = flags & ROWS_SIGNAL_FRAME,
 			 .call_sites_only = flags & ROWS_CALL_SITES_ONLY },
@@ -201,14 +195,14 @@ void rows_add_program(struct rows *rows, uint64_t start, uint64_t end,
 	};
 
 	cursor_init(&record.fde.program, program, size);
-	rows_add_record(rows, &record);
+	cfi_writer_add_record(writer, &record);
 }
 
 /* Register @column's rule in @row: an instruction, and its operand or 0. */
-static uint8_t rule_in(const struct rows *rows, const struct row *row,
+static uint8_t rule_in(const struct cfi_writer *writer, const struct row *row,
 		       unsigned int column, int32_t *operand)
 {
-	bool is_ra = column == rows_ra_column(rows->isa);
+	bool is_ra = column == cfi_ra_column(writer->isa);
 
 	*operand = 0;
 	if (row->kind == ROW_OUTERMOST)
@@ -241,12 +235,12 @@ static void write_advance(struct buf *out, uint64_t delta)
 	}
 }
 
-static void write_changes(struct rows *rows, const struct row *before,
+static void write_changes(struct cfi_writer *writer, const struct row *before,
 			  const struct row *row)
 {
 	uint32_t columns = before->saved | before->lost | row->saved |
-			   row->lost | 1u << rows_ra_column(rows->isa);
-	struct buf *out = &rows->program;
+			   row->lost | 1u << cfi_ra_column(writer->isa);
+	struct buf *out = &writer->program;
 
 	write_advance(out, row->address - before->address);
 	if (row->cfa_reg != before->cfa_reg) {
@@ -260,9 +254,9 @@ static void write_changes(struct rows *rows, const struct row *before,
 	for (; columns; columns &= columns - 1) {
 		unsigned int column = ehprof_lowest_bit(columns);
 		int32_t operand, old_operand;
-		uint8_t op = rule_in(rows, row, column, &operand);
+		uint8_t op = rule_in(writer, row, column, &operand);
 
-		if (op == rule_in(rows, before, column, &old_operand) &&
+		if (op == rule_in(writer, before, column, &old_operand) &&
 		    operand == old_operand)
 			continue;
 		if (op == CFA_SAME_VALUE) {
@@ -276,25 +270,25 @@ static void write_changes(struct rows *rows, const struct row *before,
 	}
 }
 
-static void add_known_rows(struct rows *rows, const struct row *row,
+static void add_known_rows(struct cfi_writer *writer, const struct row *row,
 			   size_t count, uint64_t end, unsigned int flags)
 {
 	const struct row blank = { .address = row->address,
 				   .kind = ROW_FRAME,
 				   .cfa_reg = EHPROF_NO_COLUMN };
 
-	if (end <= rows->low || row->address >= rows->high)
+	if (end <= writer->low || row->address >= writer->high)
 		return;
-	buf_truncate(&rows->program, 0);
+	buf_truncate(&writer->program, 0);
 	for (size_t i = 0; i < count; i++)
-		write_changes(rows, i ? &row[i - 1] : &blank, &row[i]);
-	rows_add_program(rows, row->address, end,
-			 (const uint8_t *)buf_text(&rows->program),
-			 rows->program.size, flags);
+		write_changes(writer, i ? &row[i - 1] : &blank, &row[i]);
+	cfi_writer_add_program(writer, row->address, end,
+			       (const uint8_t *)buf_text(&writer->program),
+			       writer->program.size, flags);
 }
 
-void rows_add(struct rows *rows, const struct row *row, size_t count,
-	      uint64_t end, unsigned int flags)
+void cfi_writer_add(struct cfi_writer *writer, const struct row *row,
+		    size_t count, uint64_t end, unsigned int flags)
 {
 	for (size_t first = 0, past; first < count; first = past) {
 		past = first + 1;
@@ -303,41 +297,42 @@ void rows_add(struct rows *rows, const struct row *row, size_t count,
 		while (past < count && past - first < MAX_ROWS_PER_FDE &&
 		       row[past].kind != ROW_UNKNOWN)
 			past++;
-		add_known_rows(rows, row + first, past - first,
+		add_known_rows(writer, row + first, past - first,
 			       past < count ? row[past].address : end, flags);
 	}
 }
 
-struct unwind_table *rows_to_table(const struct rows *rows, uint64_t end)
+struct unwind_table *cfi_writer_finish(const struct cfi_writer *writer,
+				       uint64_t end)
 {
-	size_t count = rows->pieces.count;
+	size_t count = writer->ranges.count;
 	struct ehprof_index_entry *index;
-	struct unwind_table *chunk = xmalloc(
-		sizeof(*chunk) + count * sizeof(*index) + rows->bytes.size);
+	struct unwind_table *table = xmalloc(
+		sizeof(*table) + count * sizeof(*index) + writer->bytes.size);
 
-	index = (struct ehprof_index_entry *)(chunk + 1);
+	index = (struct ehprof_index_entry *)(table + 1);
 	for (size_t i = 0; i < count; i++) {
-		const struct piece *piece = &rows->pieces.items[i];
+		const struct fde_range *range = &writer->ranges.items[i];
 
-		index[i].start = (int32_t)(piece->fde_start - rows->start);
-		index[i].fde = piece->fde;
+		index[i].start = (int32_t)(range->fde_start - writer->start);
+		index[i].fde = range->fde;
 	}
-	*chunk = (struct unwind_table){ .start = rows->start,
+	*table = (struct unwind_table){ .start = writer->start,
 					.end = end,
 					.index = index,
 					.bytes = (const uint8_t *)(index +
 								   count),
 					.nr_entries = (uint32_t)count,
-					.size = (uint32_t)rows->bytes.size };
-	memcpy(index + count, buf_text(&rows->bytes), rows->bytes.size);
-	return chunk;
+					.size = (uint32_t)writer->bytes.size };
+	memcpy(index + count, buf_text(&writer->bytes), writer->bytes.size);
+	return table;
 }
 
-void rows_free(struct rows *rows)
+void cfi_writer_free(struct cfi_writer *writer)
 {
-	vec_free(&rows->pieces);
-	buf_free(&rows->bytes);
-	map_free(&rows->cies);
-	buf_free(&rows->cie);
-	buf_free(&rows->program);
+	vec_free(&writer->ranges);
+	buf_free(&writer->bytes);
+	map_free(&writer->cies);
+	buf_free(&writer->cie);
+	buf_free(&writer->program);
 }

@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * How a source of unwind data other than .eh_frame hands over its rules. All
+ * Writes the rules that providers hand over as .eh_frame with one index. All
  * addresses are the ELF file's virtual addresses, without ARM's Thumb bit.
  */
 #ifndef EHPROF_CFI_CFI_WRITER_H
 #define EHPROF_CFI_CFI_WRITER_H
 
-#include "cfi/unwind_tables.h"
+#include "cfi/fde_index.h"
+#include "util/buf.h"
+#include "util/map.h"
+#include "util/vec.h"
 
-/* The return address's column: 16, 8, 30 (x30) or 14 (lr). */
-unsigned int rows_ra_column(enum ehprof_isa isa);
+/* The return address's column: the link register's, or else the pc's. */
+unsigned int cfi_ra_column(enum ehprof_isa isa);
 
 enum row_kind {
 	ROW_UNKNOWN, /* no rule; a later source may have one */
@@ -35,20 +38,51 @@ struct row {
 	int32_t offset[EHPROF_NR_REGS];
 };
 
+static inline void row_save(struct row *row, unsigned int column,
+			    int32_t offset)
+{
+	row->saved |= 1u << column;
+	row->offset[column] = offset;
+}
+
 /* The next frame was interrupted, or lies on another stack, with an exact pc. */
 #define ROWS_SIGNAL_FRAME 0x1
 /* True only where a call returns, so never used for an innermost frame. */
 #define ROWS_CALL_SITES_ONLY 0x2
 
+/* File offsets that one FDE covers. */
+struct fde_range {
+	uint64_t start, end;
+	uint64_t fde_start; /* below @start only for the range's first piece */
+	uint32_t fde; /* where it is in the bytes */
+	enum rule_origin origin;
+};
+
 /*
  * Collects rules. It drops the parts that lie outside the range being built or
- * that an earlier call or source has covered, so whole functions can be given.
+ * that an earlier call or provider has covered, so whole functions can be given.
  */
-struct rows;
+struct cfi_writer {
+	enum ehprof_isa isa;
+	uint64_t start; /* the file offset that the index counts from */
+
+	/* The source at work: its addresses, and what makes them offsets. */
+	enum rule_origin origin;
+	uint64_t low, high, to_offset;
+
+	VEC(struct fde_range) ranges; /* in order, and apart */
+	struct buf bytes;
+	struct map cies; /* by hash, to one more than the offset in @bytes */
+	struct buf cie, program; /* being written */
+};
+
+void cfi_writer_free(struct cfi_writer *writer);
+struct unwind_table *cfi_writer_finish(const struct cfi_writer *writer,
+				       uint64_t end);
 
 /* @row is sorted by address, and its last holds up to @end. */
-void rows_add(struct rows *rows, const struct row *row, size_t count,
-	      uint64_t end, unsigned int flags);
+void cfi_writer_add(struct cfi_writer *writer, const struct row *row,
+		    size_t count, uint64_t end, unsigned int flags);
 
 /*
  * Takes DW_CFA_* instructions for the code from @start up to @end. Both
@@ -58,39 +92,13 @@ void rows_add(struct rows *rows, const struct row *row, size_t count,
  * rule for the pc's own column (32 on arm64, 15 on ARM) is the return address,
  * which lets a signal frame restore the link register as well.
  */
-void rows_add_program(struct rows *rows, uint64_t start, uint64_t end,
-		      const uint8_t *program, size_t size, unsigned int flags);
+void cfi_writer_add_program(struct cfi_writer *writer, uint64_t start,
+			    uint64_t end, const uint8_t *program, size_t size,
+			    unsigned int flags);
 
-/*
- * The first FDE of .eh_frame or .debug_frame that ends above @address, and the
- * first .ARM.exidx entry that starts at or above it. Sources may call these.
- */
-bool unwind_tables_next_fde(struct unwind_tables *tables, uint64_t address,
-			    uint64_t *start, uint64_t *end);
-bool tables_next_exidx(struct unwind_tables *tables, uint64_t address,
-		       uint64_t *start);
-
-/*
- * Sources are listed in unwind_tables.c, best first: signal trampolines and thread
- * starts, .eh_frame, Go, .debug_frame, the PLT and entry points, derived rules,
- * .ARM.exidx. The object is attached during every call but trim and close.
- */
-struct cfi_provider {
-	enum rule_origin origin;
-	/* Called when first needed. NULL if it has nothing for this object. */
-	void *(*open)(struct elf_file *obj, struct unwind_tables *tables);
-	void (*close)(void *state);
-	/* Optional: frees whatever can be computed again. */
-	void (*trim)(void *state);
-	/*
-	 * Adds rules for executable bytes that no better source covers and that
-	 * are not just padding. The range is at most 256 KiB, and may start or
-	 * end inside a function. The rules must not depend on earlier calls.
-	 */
-	void (*cover)(void *state, uint64_t start, uint64_t end,
-		      struct rows *rows);
-	/* Optional: where the function around @address starts. */
-	bool (*function_at)(void *state, uint64_t address, uint64_t *start);
-};
+/* Whether a record whose bodies take @size bytes would still fit. */
+bool cfi_writer_has_room(const struct cfi_writer *writer, size_t size);
+void cfi_writer_add_record(struct cfi_writer *writer,
+			   const struct fde_record *record);
 
 #endif

@@ -3,30 +3,8 @@
 #ifndef EHPROF_CFI_UNWIND_TABLES_H
 #define EHPROF_CFI_UNWIND_TABLES_H
 
+#include "cfi/cfi_table.h"
 #include "elf/elf_file.h"
-
-/* The most that one chunk's index and bytes take together. */
-#define TABLE_MAX_BYTES (1u << 20)
-
-/* One allocation, released by free(). */
-struct unwind_table {
-	uint64_t start, end; /* file offsets, less than 2 GiB apart */
-	const struct ehprof_index_entry *index;
-	const uint8_t *bytes;
-	uint32_t nr_entries; /* 0 if nothing covers the range */
-	uint32_t size;
-};
-
-enum rule_origin {
-	RULE_NONE,
-	RULE_EH_FRAME,
-	RULE_DEBUG_FRAME,
-	RULE_EXIDX,
-	RULE_GO,
-	RULE_STUB, /* the PLT, entry points and signal trampolines */
-	RULE_DERIVED,
-	NR_RULE_ORIGINS
-};
 
 struct unwind_tables_options {
 	bool no_derive;
@@ -34,8 +12,8 @@ struct unwind_tables_options {
 
 struct unwind_tables;
 
-/* Borrows @obj, which must be attached during this and each call below. */
-struct error *unwind_tables_new(struct elf_file *obj,
+/* Borrows @elf, which must be attached during this and each call below. */
+struct error *unwind_tables_new(struct elf_file *elf,
 				const struct unwind_tables_options *opts,
 				struct unwind_tables **out);
 void unwind_tables_free(struct unwind_tables *tables);
@@ -58,6 +36,10 @@ struct error *unwind_tables_build(struct unwind_tables *tables,
 void unwind_tables_coverage(struct unwind_tables *tables,
 			    uint64_t bytes[NR_RULE_ORIGINS]);
 
+/* The first FDE of .eh_frame or .debug_frame that ends above @address. */
+bool unwind_tables_next_fde(struct unwind_tables *tables, uint64_t address,
+			    uint64_t *start, uint64_t *end);
+
 /* What is known of the code at one offset. */
 struct address_info {
 	enum rule_origin origin;
@@ -70,6 +52,6 @@ struct address_info {
 
 void unwind_tables_address_info(struct unwind_tables *tables,
 				uint64_t file_offset,
-				struct address_info *facts);
+				struct address_info *found);
 
 #endif

@@ -4,9 +4,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <zlib.h>
-
-#include "elf/elf_tables.h"
 
 #define MAX_HASHED_BYTES (1U << 30)
 #define BLOCK_SIZE 65536
@@ -29,26 +29,24 @@ static void hash_block(struct code_hash *hash, const unsigned char *bytes,
 /* strip rewrites the headers, which the first code segment may take in. */
 static uint64_t headers_size(const struct elf_file_info *info)
 {
-	if (info->is_64bit)
-		return sizeof(Elf64_Ehdr) +
-		       info->nr_segments * sizeof(Elf64_Phdr);
-	return sizeof(Elf32_Ehdr) + info->nr_segments * sizeof(Elf32_Phdr);
+	return elf_record_size(info->is_64bit, ELF_T_EHDR) +
+	       info->nr_segments * elf_record_size(info->is_64bit, ELF_T_PHDR);
 }
 
-static bool hash_segment(struct elf_file *obj,
+static bool hash_segment(struct elf_file *elf,
 			 const struct elf_segment *segment,
 			 struct code_hash *hash)
 {
 	AUTO_FREE unsigned char *block = xmalloc(BLOCK_SIZE);
 	uint64_t at = segment->file_offset ? 0 :
-					     headers_size(elf_file_info(obj));
+					     headers_size(elf_file_info(elf));
 
 	if (segment->file_size > MAX_HASHED_BYTES - hash->size)
 		return false;
 	while (at < segment->file_size) {
 		size_t size = MIN(BLOCK_SIZE, segment->file_size - at);
 
-		if (!elf_file_read(obj, segment->file_offset + at, block, size))
+		if (!elf_file_read(elf, segment->file_offset + at, block, size))
 			return false;
 		hash_block(hash, block, size);
 		at += size;
@@ -56,17 +54,17 @@ static bool hash_segment(struct elf_file *obj,
 	return true;
 }
 
-void build_id_compute(struct elf_file *obj, char id[BUILD_ID_SIZE])
+void build_id_compute(struct elf_file *elf, char id[BUILD_ID_SIZE])
 {
-	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_file_info *info = elf_file_info(elf);
 	struct code_hash hash = { .fnv = 0xcbf29ce484222325ULL };
 
 	memcpy(id, info->build_id, sizeof(info->build_id));
-	if (*id || !elf_file_has_code(obj))
+	if (*id || !elf_file_has_code(elf))
 		return;
 	for (size_t i = 0; i < info->nr_segments; i++) {
 		if (elf_segment_is_code(&info->segments[i]) &&
-		    !hash_segment(obj, &info->segments[i], &hash))
+		    !hash_segment(elf, &info->segments[i], &hash))
 			return;
 	}
 	if (hash.size)

@@ -11,6 +11,6 @@
  * The GNU build id, else a hash of the code that survives strip, which takes a
  * read of all the code. Empty if there is neither.
  */
-void build_id_compute(struct elf_file *obj, char id[BUILD_ID_SIZE]);
+void build_id_compute(struct elf_file *elf, char id[BUILD_ID_SIZE]);
 
 #endif

@@ -18,15 +18,15 @@ struct page {
 	uint8_t bytes[PAGE_BYTES];
 };
 
-struct code {
-	struct elf_file *obj;
+struct code_reader {
+	struct elf_file *elf;
 	uint64_t base;
 	struct run runs[MAX_RUNS];
 	size_t nr_runs;
 	struct page *pages[NR_PAGES];
 };
 
-static void add_run(struct code *code, uint64_t address, uint64_t size,
+static void add_run(struct code_reader *code, uint64_t address, uint64_t size,
 		    uint64_t file_offset)
 {
 	uint64_t start = address - code->base;
@@ -37,12 +37,12 @@ static void add_run(struct code *code, uint64_t address, uint64_t size,
 			(struct run){ start, start + size, file_offset };
 }
 
-struct code *code_new(struct elf_file *obj, uint64_t base)
+struct code_reader *code_reader_new(struct elf_file *elf, uint64_t base)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
-	struct code *code = xcalloc(1, sizeof(*code));
+	const struct elf_file_info *info = elf_file_info(elf);
+	struct code_reader *code = xcalloc(1, sizeof(*code));
 
-	code->obj = obj;
+	code->elf = elf;
 	code->base = base;
 	/* Sections tell code from the constants that share its segment. */
 	for (size_t i = 0; i < info->nr_sections; i++) {
@@ -59,14 +59,14 @@ struct code *code_new(struct elf_file *obj, uint64_t base)
 	for (size_t i = 0; i < info->nr_segments; i++) {
 		const struct elf_segment *segment = &info->segments[i];
 
-		if (segment->type == PT_LOAD && (segment->flags & PF_X))
+		if (elf_segment_is_code(segment))
 			add_run(code, segment->address, segment->file_size,
 				segment->file_offset);
 	}
 	return code;
 }
 
-void code_free(struct code *code)
+void code_reader_free(struct code_reader *code)
 {
 	if (!code)
 		return;
@@ -75,7 +75,8 @@ void code_free(struct code *code)
 	free(code);
 }
 
-static const struct run *next_run(const struct code *code, uint32_t address)
+static const struct run *next_run(const struct code_reader *code,
+				  uint32_t address)
 {
 	const struct run *best = NULL;
 
@@ -88,8 +89,8 @@ static const struct run *next_run(const struct code *code, uint32_t address)
 	return best;
 }
 
-bool code_next_run(const struct code *code, uint32_t address, uint32_t *start,
-		   uint32_t *end)
+bool code_reader_next_run(const struct code_reader *code, uint32_t address,
+			  uint32_t *start, uint32_t *end)
 {
 	const struct run *run = next_run(code, address);
 
@@ -100,7 +101,7 @@ bool code_next_run(const struct code *code, uint32_t address, uint32_t *start,
 	return true;
 }
 
-static const struct page *page_at(struct code *code, uint32_t address)
+static const struct page *page_at(struct code_reader *code, uint32_t address)
 {
 	struct page **slot = &code->pages[address / PAGE_BYTES % NR_PAGES];
 	struct page *page = *slot;
@@ -116,7 +117,7 @@ static const struct page *page_at(struct code *code, uint32_t address)
 	page->start = MAX(run->start, address - address % PAGE_BYTES);
 	page->size = MIN(run->end - page->start,
 			 PAGE_BYTES - page->start % PAGE_BYTES);
-	if (elf_file_read(code->obj,
+	if (elf_file_read(code->elf,
 			  run->file_offset + (page->start - run->start),
 			  page->bytes, page->size))
 		return page;
@@ -124,7 +125,8 @@ static const struct page *page_at(struct code *code, uint32_t address)
 	return NULL;
 }
 
-size_t code_read(struct code *code, uint32_t address, void *out, size_t size)
+size_t code_reader_read(struct code_reader *code, uint32_t address, void *out,
+			size_t size)
 {
 	size_t done = 0;
 
@@ -143,12 +145,12 @@ size_t code_read(struct code *code, uint32_t address, void *out, size_t size)
 	return done;
 }
 
-bool code_number(struct code *code, uint32_t address, size_t size,
-		 uint32_t *value)
+bool code_reader_number(struct code_reader *code, uint32_t address, size_t size,
+			uint32_t *value)
 {
 	uint8_t bytes[4] = { 0 };
 
-	if (code_read(code, address, bytes, size) != size)
+	if (code_reader_read(code, address, bytes, size) != size)
 		return false;
 	*value = bytes[0] | bytes[1] << 8 | bytes[2] << 16 |
 		 (uint32_t)bytes[3] << 24;

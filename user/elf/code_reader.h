@@ -9,19 +9,20 @@
 
 #include "elf/elf_file.h"
 
-struct code;
+struct code_reader;
 
-/* Borrows @obj. @base is the high half that all the addresses share. */
-struct code *code_new(struct elf_file *obj, uint64_t base);
-void code_free(struct code *code);
+/* Borrows @elf. @base is the high half that all the addresses share. */
+struct code_reader *code_reader_new(struct elf_file *elf, uint64_t base);
+void code_reader_free(struct code_reader *code);
 
 /* The first run of instructions that ends above @address. */
-bool code_next_run(const struct code *code, uint32_t address, uint32_t *start,
-		   uint32_t *end);
+bool code_reader_next_run(const struct code_reader *code, uint32_t address,
+			  uint32_t *start, uint32_t *end);
 /* Returns how many bytes it read: none outside the runs. */
-size_t code_read(struct code *code, uint32_t address, void *out, size_t size);
+size_t code_reader_read(struct code_reader *code, uint32_t address, void *out,
+			size_t size);
 /* A little-endian number of @size bytes, at most 4. */
-bool code_number(struct code *code, uint32_t address, size_t size,
-		 uint32_t *value);
+bool code_reader_number(struct code_reader *code, uint32_t address, size_t size,
+			uint32_t *value);
 
 #endif

@@ -14,9 +14,9 @@
 #define BLOCK_SIZE 65536
 #define MAX_FILE_BYTES (1U << 30)
 
-static bool read_object(void *obj, uint64_t offset, void *out, size_t size)
+static bool read_elf(void *elf, uint64_t offset, void *out, size_t size)
 {
-	return elf_file_read(obj, offset, out, size);
+	return elf_file_read(elf, offset, out, size);
 }
 
 static bool read_file(void *fd, uint64_t offset, void *out, size_t size)
@@ -24,26 +24,26 @@ static bool read_file(void *fd, uint64_t offset, void *out, size_t size)
 	return pread(*(int *)fd, out, size, (off_t)offset) == (ssize_t)size;
 }
 
-static struct packed_data data_of(struct elf_file *obj,
+static struct packed_data data_of(struct elf_file *elf,
 				  const struct elf_section *section)
 {
-	return (struct packed_data){ .read = read_object,
-				     .source = obj,
+	return (struct packed_data){ .read = read_elf,
+				     .source = elf,
 				     .offset = section->file_offset,
 				     .size = section->size };
 }
 
-struct error *stored_section_open(struct elf_file *obj,
+struct error *stored_section_open(struct elf_file *elf,
 				  const struct elf_section *section,
 				  struct stored_section *out)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_file_info *info = elf_file_info(elf);
 	bool is_legacy = !strncmp(section->name, ".zdebug", strlen(".zdebug"));
 	bool is_wide = !is_legacy && info->is_64bit;
 	size_t header_size = is_wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
 	uint32_t header[sizeof(Elf64_Chdr) / 4];
 
-	out->stored = data_of(obj, section);
+	out->stored = data_of(elf, section);
 	out->size = section->size;
 	if (section->file_offset > info->size ||
 	    section->size > info->size - section->file_offset)
@@ -51,7 +51,7 @@ struct error *stored_section_open(struct elf_file *obj,
 	if (!is_legacy && !(section->flags & SHF_COMPRESSED))
 		return NULL;
 	if (section->size < header_size ||
-	    !elf_file_read(obj, section->file_offset, header, header_size))
+	    !elf_file_read(elf, section->file_offset, header, header_size))
 		return error_new("%s is cut short", section->name);
 	out->stored.offset += header_size;
 	out->stored.size -= header_size;
@@ -122,8 +122,8 @@ static struct error *unpack_elf(const struct packed_data *data, size_t limit,
 	return NULL;
 }
 
-static struct error *unpack_object(const struct packed_data *data, size_t limit,
-				   const char *name, struct elf_file **out)
+static struct error *unpack_file(const struct packed_data *data, size_t limit,
+				 const char *name, struct elf_file **out)
 {
 	AUTO_BUF struct buf bytes = { 0 };
 
@@ -132,17 +132,17 @@ static struct error *unpack_object(const struct packed_data *data, size_t limit,
 	return elf_file_from_memory(bytes.data, bytes.size, name, out);
 }
 
-struct error *compressed_embedded_file(struct elf_file *obj,
+struct error *compressed_embedded_file(struct elf_file *elf,
 				       const struct elf_section *section,
 				       enum compression compression,
 				       size_t limit, struct elf_file **out)
 {
 	AUTO_FREE char *name =
-		xasprintf("%s of %s", section->name, elf_file_info(obj)->path);
-	struct packed_data data = data_of(obj, section);
+		xasprintf("%s of %s", section->name, elf_file_info(elf)->path);
+	struct packed_data data = data_of(elf, section);
 
 	data.compression = compression;
-	return unpack_object(&data, limit, name, out);
+	return unpack_file(&data, limit, name, out);
 }
 
 static enum compression compression_of(int fd)
@@ -170,7 +170,7 @@ struct error *compressed_from_fd(int fd, uint64_t size, const char *path,
 
 	if (data.compression == COMPRESSION_NONE)
 		return elf_file_from_fd(take_fd(&owned), size, path, out);
-	return unpack_object(&data, MAX_FILE_BYTES, path, out);
+	return unpack_file(&data, MAX_FILE_BYTES, path, out);
 }
 
 struct error *compressed_from_path(const char *path, struct elf_file **out)

@@ -12,15 +12,15 @@ struct stored_section {
 	uint64_t size; /* once it is unpacked */
 };
 
-struct error *stored_section_open(struct elf_file *obj,
+struct error *stored_section_open(struct elf_file *elf,
 				  const struct elf_section *section,
 				  struct stored_section *out);
 /* Fills @out, which has room for the section's size. */
 struct error *stored_section_read(const struct stored_section *section,
 				  void *out);
 
-/* The ELF file that is packed in @section of @obj, if it is under @limit. */
-struct error *compressed_embedded_file(struct elf_file *obj,
+/* The ELF file that is packed in @section of @elf, if it is under @limit. */
+struct error *compressed_embedded_file(struct elf_file *elf,
 				       const struct elf_section *section,
 				       enum compression compression,
 				       size_t limit, struct elf_file **out);

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,6 +17,7 @@
 #define MAX_SECTIONS 16384
 #define MAX_NAMES_BYTES (1u << 20)
 #define MAX_NOTE_BYTES 4096
+#define FIRST_PLACED_ADDRESS 0x1000
 
 struct elf_file {
 	struct elf_file_info info;
@@ -25,56 +25,11 @@ struct elf_file {
 	uint64_t base; /* where it starts in the file */
 	const char *memory;
 	char *own_memory;
-	Elf *elf;
 	char *path;
 	char *names;
 	struct elf_segment *segments;
 	struct elf_section *sections;
-	/* Whether the section table is one that libelf can be trusted with. */
-	bool too_many_sections;
 };
-
-/* Reads one structure of either class into @out, a member at a time. */
-#define WIDEN(obj, type, raw, out, copy)              \
-	do {                                          \
-		if ((obj)->info.is_64bit) {           \
-			Elf64_##type in;              \
-			memcpy(&in, raw, sizeof(in)); \
-			copy(out, in);                \
-		} else {                              \
-			Elf32_##type in;              \
-			memcpy(&in, raw, sizeof(in)); \
-			copy(out, in);                \
-		}                                     \
-	} while (0)
-
-#define COPY_HEADER(out, in)                               \
-	((out) = (GElf_Ehdr){ .e_type = (in).e_type,       \
-			      .e_machine = (in).e_machine, \
-			      .e_entry = (in).e_entry,     \
-			      .e_phoff = (in).e_phoff,     \
-			      .e_shoff = (in).e_shoff,     \
-			      .e_phnum = (in).e_phnum,     \
-			      .e_shnum = (in).e_shnum,     \
-			      .e_shstrndx = (in).e_shstrndx })
-
-#define COPY_SEGMENT(out, in)                                        \
-	((out) = (struct elf_segment){ .address = (in).p_vaddr,      \
-				       .file_offset = (in).p_offset, \
-				       .file_size = (in).p_filesz,   \
-				       .memory_size = (in).p_memsz,  \
-				       .type = (in).p_type,          \
-				       .flags = (in).p_flags })
-
-#define COPY_SECTION(out, in)                                         \
-	((out) = (struct elf_section){ .name = "",                    \
-				       .address = (in).sh_addr,       \
-				       .file_offset = (in).sh_offset, \
-				       .size = (in).sh_size,          \
-				       .flags = (in).sh_flags,        \
-				       .entry_size = (in).sh_entsize, \
-				       .type = (in).sh_type,          \
-				       .link = (in).sh_link })
 
 static __thread unsigned long read_errors;
 
@@ -102,223 +57,198 @@ bool elf_file_pread(int fd, void *out, size_t size, uint64_t offset)
 	return true;
 }
 
-bool elf_file_read(struct elf_file *obj, uint64_t file_offset, void *out,
+bool elf_file_read(struct elf_file *elf, uint64_t file_offset, void *out,
 		   size_t size)
 {
-	if (file_offset > obj->info.size || size > obj->info.size - file_offset)
+	if (!elf_file_contains(elf, (struct file_range){ file_offset, size }))
 		return false;
-	if (!obj->memory)
-		return elf_file_pread(obj->fd, out, size,
-				      obj->base + file_offset);
+	if (!elf->memory)
+		return elf_file_pread(elf->fd, out, size,
+				      elf->base + file_offset);
 	if (size)
-		memcpy(out, obj->memory + file_offset, size);
+		memcpy(out, elf->memory + file_offset, size);
 	return true;
 }
 
 /* The bytes with a NUL after them, or NULL. */
-static char *read_copy(struct elf_file *obj, uint64_t file_offset, size_t size)
+static char *read_copy(struct elf_file *elf, uint64_t file_offset, size_t size)
 {
 	char *bytes = calloc(1, size + 1);
 
-	if (bytes && elf_file_read(obj, file_offset, bytes, size))
+	if (bytes && elf_file_read(elf, file_offset, bytes, size))
 		return bytes;
 	free(bytes);
 	return NULL;
 }
 
-static bool read_segments(struct elf_file *obj, const GElf_Ehdr *header)
+static bool read_segments(struct elf_file *elf, const GElf_Ehdr *header)
 {
-	size_t each = obj->info.is_64bit ? sizeof(Elf64_Phdr) :
-					   sizeof(Elf32_Phdr);
+	bool is_64bit = elf->info.is_64bit;
+	size_t each = elf_record_size(is_64bit, ELF_T_PHDR);
 	size_t count = header->e_phnum;
-	char *raw;
+	AUTO_FREE char *raw = NULL;
+	GElf_Phdr in;
 
-	if (!count)
-		return true;
-	if (count > MAX_SEGMENTS)
+	if (!count || count > MAX_SEGMENTS)
+		return !count;
+	raw = read_copy(elf, header->e_phoff, count * each);
+	elf->segments = calloc(count, sizeof(*elf->segments));
+	if (!raw || !elf->segments)
 		return false;
-	raw = read_copy(obj, header->e_phoff, count * each);
-	obj->segments = calloc(count, sizeof(*obj->segments));
-	if (raw && obj->segments) {
-		for (size_t i = 0; i < count; i++)
-			WIDEN(obj, Phdr, raw + i * each, obj->segments[i],
-			      COPY_SEGMENT);
-		obj->info.segments = obj->segments;
-		obj->info.nr_segments = count;
+	for (size_t i = 0; i < count; i++) {
+		if (!elf_record_decode(is_64bit, ELF_T_PHDR, raw + i * each,
+				       &in))
+			return false;
+		elf->segments[i] =
+			(struct elf_segment){ .address = in.p_vaddr,
+					      .file_offset = in.p_offset,
+					      .file_size = in.p_filesz,
+					      .memory_size = in.p_memsz,
+					      .type = in.p_type,
+					      .flags = in.p_flags };
 	}
-	free(raw);
-	return obj->info.nr_segments;
-}
-
-static void name_sections(struct elf_file *obj, const char *raw, size_t each,
-			  const struct elf_section *names)
-{
-	if (names->size > MAX_NAMES_BYTES)
-		return;
-	obj->names = read_copy(obj, names->file_offset, names->size);
-	for (size_t i = 0; obj->names && i < obj->info.nr_sections; i++) {
-		uint32_t name; /* the first member in both classes */
-
-		memcpy(&name, raw + i * each, sizeof(name));
-		if (name < names->size)
-			obj->sections[i].name = obj->names + name;
-	}
+	elf->info.segments = elf->segments;
+	elf->info.nr_segments = count;
+	return true;
 }
 
 /* A program runs without sections, so a bad table counts as none. */
-static void read_sections(struct elf_file *obj, const GElf_Ehdr *header)
+static void read_sections(struct elf_file *elf, const GElf_Ehdr *header)
 {
-	size_t each = obj->info.is_64bit ? sizeof(Elf64_Shdr) :
-					   sizeof(Elf32_Shdr);
+	bool is_64bit = elf->info.is_64bit;
+	size_t each = elf_record_size(is_64bit, ELF_T_SHDR);
 	size_t count = header->e_shnum;
-	char *raw;
+	GElf_Shdr names = { .sh_size = 0 }, in;
+	AUTO_FREE char *raw = NULL;
 
-	if (!header->e_shoff)
-		return;
 	/* A count of 0 stands for one that does not fit in 16 bits. */
-	obj->too_many_sections = !count || count > MAX_SECTIONS;
-	if (obj->too_many_sections)
+	if (!header->e_shoff || !count || count > MAX_SECTIONS)
 		return;
-	raw = read_copy(obj, header->e_shoff, count * each);
-	obj->sections = calloc(count, sizeof(*obj->sections));
-	if (raw && obj->sections) {
-		for (size_t i = 0; i < count; i++) {
-			WIDEN(obj, Shdr, raw + i * each, obj->sections[i],
-			      COPY_SECTION);
-			obj->sections[i].index = (uint32_t)i;
-		}
-		obj->info.sections = obj->sections;
-		obj->info.nr_sections = count;
-		if (header->e_shstrndx < count)
-			name_sections(obj, raw, each,
-				      &obj->sections[header->e_shstrndx]);
+	raw = read_copy(elf, header->e_shoff, count * each);
+	elf->sections = calloc(count, sizeof(*elf->sections));
+	if (!raw || !elf->sections ||
+	    !elf_record_to_host(is_64bit, ELF_T_SHDR, raw, count * each))
+		return;
+	if (header->e_shstrndx < count)
+		elf_record_widen(is_64bit, ELF_T_SHDR,
+				 raw + header->e_shstrndx * each, each, &names);
+	if (names.sh_size <= MAX_NAMES_BYTES)
+		elf->names = read_copy(elf, names.sh_offset, names.sh_size);
+	for (uint32_t i = 0; i < count; i++) {
+		elf_record_widen(is_64bit, ELF_T_SHDR, raw + i * each, each,
+				 &in);
+		elf->sections[i] =
+			(struct elf_section){ .name = "",
+					      .address = in.sh_addr,
+					      .file_offset = in.sh_offset,
+					      .size = in.sh_size,
+					      .flags = in.sh_flags,
+					      .type = in.sh_type,
+					      .link = in.sh_link,
+					      .index = i };
+		if (elf->names && in.sh_name < names.sh_size)
+			elf->sections[i].name = elf->names + in.sh_name;
 	}
-	free(raw);
+	elf->info.sections = elf->sections;
+	elf->info.nr_sections = count;
 }
 
-static bool find_build_id(struct elf_file *obj, uint64_t file_offset,
+static bool find_build_id(struct elf_file *elf, uint64_t file_offset,
 			  uint64_t size)
 {
 	uint8_t notes[MAX_NOTE_BYTES];
-	Elf32_Nhdr note;
 
-	if (size > sizeof(notes))
-		size = sizeof(notes);
-	if (!elf_file_read(obj, file_offset, notes, size))
-		return false;
-	for (uint64_t at = 0; at + sizeof(note) <= size;) {
-		uint64_t name = at + sizeof(note), id;
-
-		memcpy(&note, notes + at, sizeof(note));
-		id = name + ((note.n_namesz + 3ull) & ~3ull);
-		if (id + note.n_descsz > size)
-			return false;
-		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
-		    !memcmp(notes + name, "GNU", 4) &&
-		    note.n_descsz <= sizeof(obj->info.build_id) / 2) {
-			for (size_t i = 0; i < note.n_descsz; i++)
-				snprintf(obj->info.build_id + 2 * i, 3, "%02x",
-					 notes[id + i]);
-			return true;
-		}
-		at = id + ((note.n_descsz + 3ull) & ~3ull);
-	}
-	return false;
+	size = MIN(size, sizeof(notes));
+	return elf_file_read(elf, file_offset, notes, size) &&
+	       elf_record_build_id(notes, size, elf->info.build_id);
 }
 
 /* Sections come first: a separate debug file's segments can be stale. */
-static void read_build_id(struct elf_file *obj)
+static void read_build_id(struct elf_file *elf)
 {
-	const struct elf_file_info *info = &obj->info;
+	const struct elf_file_info *info = &elf->info;
 
 	for (size_t i = 0; i < info->nr_sections; i++)
 		if (info->sections[i].type == SHT_NOTE &&
-		    find_build_id(obj, info->sections[i].file_offset,
+		    find_build_id(elf, info->sections[i].file_offset,
 				  info->sections[i].size))
 			return;
 	for (size_t i = 0; i < info->nr_segments; i++)
 		if (info->segments[i].type == PT_NOTE &&
-		    find_build_id(obj, info->segments[i].file_offset,
+		    find_build_id(elf, info->segments[i].file_offset,
 				  info->segments[i].file_size))
 			return;
 }
 
 static enum ehprof_isa isa_of(unsigned int machine)
 {
-	switch (machine) {
-	case EM_X86_64:
-		return EHPROF_ISA_X86_64;
-	case EM_386:
-		return EHPROF_ISA_X86_32;
-	case EM_AARCH64:
-		return EHPROF_ISA_ARM64;
-	case EM_ARM:
-		return EHPROF_ISA_ARM;
-	default:
-		return EHPROF_ISA_NONE;
-	}
+	static const uint16_t machines[EHPROF_NR_ISAS] = {
+		[EHPROF_ISA_X86_64] = EM_X86_64,
+		[EHPROF_ISA_X86_32] = EM_386,
+		[EHPROF_ISA_ARM64] = EM_AARCH64,
+		[EHPROF_ISA_ARM] = EM_ARM,
+	};
+
+	for (int isa = 0; isa < EHPROF_NR_ISAS; isa++)
+		if (machines[isa] == machine)
+			return isa;
+	return EHPROF_ISA_NONE;
 }
 
-static struct error *read_headers(struct elf_file *obj)
+static struct error *read_headers(struct elf_file *elf)
 {
 	uint8_t raw[sizeof(Elf64_Ehdr)];
 	GElf_Ehdr header;
 
-	if (!elf_file_read(obj, 0, raw, sizeof(raw)) ||
+	if (!elf_file_read(elf, 0, raw, sizeof(raw)) ||
 	    memcmp(raw, ELFMAG, SELFMAG) != 0)
-		return error_new("%s is not an ELF file", obj->path);
+		return error_new("%s is not an ELF file", elf->path);
+	elf->info.is_64bit = raw[EI_CLASS] == ELFCLASS64;
 	if (raw[EI_DATA] != ELFDATA2LSB ||
-	    (raw[EI_CLASS] != ELFCLASS32 && raw[EI_CLASS] != ELFCLASS64))
+	    (raw[EI_CLASS] != ELFCLASS32 && !elf->info.is_64bit) ||
+	    !elf_record_decode(elf->info.is_64bit, ELF_T_EHDR, raw, &header))
 		return error_new(
 			"%s is not a little-endian 32- or 64-bit ELF file",
-			obj->path);
-	obj->info.is_64bit = raw[EI_CLASS] == ELFCLASS64;
-	WIDEN(obj, Ehdr, raw, header, COPY_HEADER);
-	obj->info.isa = isa_of(header.e_machine);
-	obj->info.type = header.e_type;
-	obj->info.entry = header.e_entry;
-	if (!read_segments(obj, &header))
+			elf->path);
+	elf->info.isa = isa_of(header.e_machine);
+	elf->info.type = header.e_type;
+	elf->info.entry = header.e_entry;
+	if (!read_segments(elf, &header))
 		return error_new("%s is cut short or has bad program headers",
-				 obj->path);
-	read_sections(obj, &header);
-	read_build_id(obj);
+				 elf->path);
+	read_sections(elf, &header);
+	read_build_id(elf);
 	return NULL;
 }
 
-/* Takes @fd. Copies @bytes, if given. */
-static struct elf_file *elf_file_new(int fd, const void *bytes, uint64_t size,
-				     const char *path)
+/* Takes @fd. */
+static struct elf_file *elf_file_new(int fd, uint64_t size, const char *path)
 {
-	struct elf_file *obj = calloc(1, sizeof(*obj));
+	struct elf_file *elf = xcalloc(1, sizeof(*elf));
 
-	if (!obj) {
-		if (fd >= 0)
-			close(fd);
-		return NULL;
-	}
-	obj->fd = fd;
-	obj->info.size = size;
-	obj->info.path = obj->path = strdup(path);
-	if (bytes)
-		obj->memory = obj->own_memory = malloc(size + 1);
-	if (!obj->path || (bytes && !obj->memory)) {
-		elf_file_free(obj);
-		return NULL;
-	}
-	if (bytes)
-		memcpy(obj->own_memory, bytes, size);
-	return obj;
+	elf->fd = fd;
+	elf->info.size = size;
+	elf->info.path = elf->path = xstrdup(path);
+	return elf;
 }
 
-static struct error *finish_object(struct elf_file *obj, struct elf_file **out)
+/* The copy can be large, so running out of memory is an ordinary error. */
+static struct error *copy_bytes(struct elf_file *elf, const void *bytes)
 {
-	struct error *err = obj ? read_headers(obj) :
-				  error_new("out of memory");
+	elf->memory = elf->own_memory = malloc(elf->info.size + 1);
+	if (!elf->memory)
+		return error_new("out of memory");
+	memcpy(elf->own_memory, bytes, elf->info.size);
+	return NULL;
+}
 
+static struct error *finish(struct elf_file *elf, struct error *err,
+			    struct elf_file **out)
+{
 	if (err)
-		elf_file_free(obj);
+		elf_file_free(elf);
 	else
-		*out = obj;
+		*out = elf;
 	return err;
 }
 
@@ -331,52 +261,46 @@ struct error *elf_file_from_fd(int fd, uint64_t size, const char *path,
 struct error *elf_file_from_part(int fd, uint64_t start, uint64_t end,
 				 const char *path, struct elf_file **out)
 {
-	struct elf_file *obj = elf_file_new(fd, NULL, end - start, path);
+	struct elf_file *elf = elf_file_new(fd, end - start, path);
 
-	if (obj)
-		obj->base = start;
-	return finish_object(obj, out);
+	elf->base = start;
+	return finish(elf, read_headers(elf), out);
 }
 
 struct error *elf_file_from_lent_memory(const void *bytes, size_t size,
 					const char *name, struct elf_file **out)
 {
-	struct elf_file *obj = elf_file_new(-1, NULL, size, name);
+	struct elf_file *elf = elf_file_new(-1, size, name);
 
-	if (obj)
-		obj->memory = bytes;
-	return finish_object(obj, out);
+	elf->memory = bytes;
+	return finish(elf, read_headers(elf), out);
 }
 
 struct error *elf_file_from_memory(const void *bytes, size_t size,
 				   const char *name, struct elf_file **out)
 {
-	return finish_object(elf_file_new(-1, bytes, size, name), out);
+	struct elf_file *elf = elf_file_new(-1, size, name);
+	struct error *err = bytes ? copy_bytes(elf, bytes) : NULL;
+
+	return finish(elf, err ? err : read_headers(elf), out);
 }
 
 struct error *elf_file_from_code(const void *bytes, size_t size,
 				 enum ehprof_isa isa, const char *name,
 				 struct elf_file **out)
 {
-	struct elf_file *obj = elf_file_new(-1, bytes, size, name);
+	const struct ehprof_isa_info *isa_info = ehprof_isa_info(isa);
+	struct elf_file *elf = elf_file_new(-1, size, name);
+	struct elf_segment code = { .file_size = size,
+				    .memory_size = size,
+				    .type = PT_LOAD,
+				    .flags = PF_R | PF_X };
 
-	if (obj)
-		obj->segments = malloc(sizeof(*obj->segments));
-	if (!obj || !obj->segments) {
-		elf_file_free(obj);
-		return error_new("out of memory");
-	}
-	*obj->segments = (struct elf_segment){ .file_size = size,
-					       .memory_size = size,
-					       .type = PT_LOAD,
-					       .flags = PF_R | PF_X };
-	obj->info.segments = obj->segments;
-	obj->info.nr_segments = 1;
-	obj->info.isa = isa;
-	obj->info.is_64bit = isa == EHPROF_ISA_X86_64 ||
-			     isa == EHPROF_ISA_ARM64;
-	*out = obj;
-	return NULL;
+	elf->info.segments = elf->segments = xmemdup(&code, sizeof(code));
+	elf->info.nr_segments = 1;
+	elf->info.isa = isa;
+	elf->info.is_64bit = isa_info && isa_info->word_size == 8;
+	return finish(elf, bytes ? copy_bytes(elf, bytes) : NULL, out);
 }
 
 struct error *elf_file_from_path(const char *path, struct elf_file **out)
@@ -395,61 +319,176 @@ struct error *elf_file_from_path(const char *path, struct elf_file **out)
 	return elf_file_from_fd(fd, (uint64_t)st.st_size, path, out);
 }
 
-void elf_file_free(struct elf_file *obj)
+void elf_file_free(struct elf_file *elf)
 {
-	if (!obj)
+	if (!elf)
 		return;
-	elf_file_detach(obj);
-	free(obj->own_memory);
-	free(obj->path);
-	free(obj->names);
-	free(obj->segments);
-	free(obj->sections);
-	free(obj);
+	elf_file_detach(elf);
+	free(elf->own_memory);
+	free(elf->path);
+	free(elf->names);
+	free(elf->segments);
+	free(elf->sections);
+	free(elf);
 }
 
-void elf_file_detach(struct elf_file *obj)
+void elf_file_detach(struct elf_file *elf)
 {
-	elf_end(obj->elf);
-	obj->elf = NULL;
-	if (obj->fd >= 0)
-		close(obj->fd);
-	obj->fd = -1;
+	if (elf->fd >= 0)
+		close(elf->fd);
+	elf->fd = -1;
 }
 
-void elf_file_attach(struct elf_file *obj, int fd)
+void elf_file_attach(struct elf_file *elf, int fd)
 {
-	elf_file_detach(obj);
-	obj->fd = fd;
+	elf_file_detach(elf);
+	elf->fd = fd;
 }
 
-bool elf_file_is_attached(const struct elf_file *obj)
+bool elf_file_is_attached(const struct elf_file *elf)
 {
-	return obj->memory || obj->fd >= 0;
+	return elf->memory || elf->fd >= 0;
 }
 
-int elf_file_fd(const struct elf_file *obj)
+int elf_file_fd(const struct elf_file *elf)
 {
-	return obj->fd;
+	return elf->fd;
 }
 
-Elf *elf_file_libelf(struct elf_file *obj)
+const struct elf_file_info *elf_file_info(const struct elf_file *elf)
 {
-	if (obj->elf || obj->too_many_sections || obj->base ||
-	    !elf_file_is_attached(obj))
-		return obj->elf;
-	elf_version(EV_CURRENT);
-	obj->elf = obj->memory ?
-			   elf_memory((char *)obj->memory, obj->info.size) :
-			   elf_begin(obj->fd, ELF_C_READ, NULL);
-	if (obj->elf && elf_kind(obj->elf) != ELF_K_ELF) {
-		elf_end(obj->elf);
-		obj->elf = NULL;
+	return &elf->info;
+}
+
+const struct elf_section *elf_section(const struct elf_file *elf,
+				      const char *name)
+{
+	for (size_t i = 0; i < elf->info.nr_sections; i++)
+		if (!strcmp(elf->info.sections[i].name, name))
+			return &elf->info.sections[i];
+	return NULL;
+}
+
+bool elf_file_address_of(const struct elf_file *elf, uint64_t file_offset,
+			 uint64_t *address)
+{
+	bool found = false;
+
+	/* Where segments share bytes, the executable one is meant. */
+	for (size_t i = 0; i < elf->info.nr_segments; i++) {
+		const struct elf_segment *seg = &elf->info.segments[i];
+
+		if (seg->type != PT_LOAD ||
+		    file_offset - seg->file_offset >= seg->file_size ||
+		    (found && !(seg->flags & PF_X)))
+			continue;
+		*address = file_offset - seg->file_offset + seg->address;
+		if (seg->flags & PF_X)
+			return true;
+		found = true;
 	}
-	return obj->elf;
+	return found;
 }
 
-const struct elf_file_info *elf_file_info(const struct elf_file *obj)
+const struct elf_segment *elf_file_segment_at(const struct elf_file *elf,
+					      uint64_t address)
 {
-	return &obj->info;
+	for (size_t i = 0; i < elf->info.nr_segments; i++) {
+		const struct elf_segment *seg = &elf->info.segments[i];
+
+		if (seg->type == PT_LOAD &&
+		    address - seg->address < seg->file_size)
+			return seg;
+	}
+	return NULL;
+}
+
+bool elf_file_offset_of(const struct elf_file *elf, uint64_t address,
+			uint64_t *file_offset)
+{
+	const struct elf_segment *seg = elf_file_segment_at(elf, address);
+
+	if (seg)
+		*file_offset = address - seg->address + seg->file_offset;
+	return seg;
+}
+
+bool elf_file_read_address(struct elf_file *elf, uint64_t address, void *out,
+			   size_t size)
+{
+	const struct elf_segment *seg = elf_file_segment_at(elf, address);
+
+	return seg && size <= seg->file_size - (address - seg->address) &&
+	       elf_file_read(elf, address - seg->address + seg->file_offset,
+			     out, size);
+}
+
+const struct elf_section *elf_section_at(const struct elf_file *elf,
+					 uint32_t index)
+{
+	return index < elf->info.nr_sections ? &elf->info.sections[index] :
+					       NULL;
+}
+
+const struct elf_section *elf_section_of_type(const struct elf_file *elf,
+					      uint32_t type)
+{
+	for (size_t i = 0; i < elf->info.nr_sections; i++) {
+		if (elf->info.sections[i].type == type)
+			return &elf->info.sections[i];
+	}
+	return NULL;
+}
+
+bool elf_file_has_code(const struct elf_file *elf)
+{
+	const struct elf_section *text = elf_section(elf, ".text");
+
+	return !text || text->type != SHT_NOBITS;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *elf)
+{
+	const struct elf_section *info = elf_section(elf, ".debug_info");
+
+	return info ? info->type != SHT_NOBITS :
+		      elf_section(elf, ".zdebug_info") != NULL;
+}
+
+char *elf_file_read_section(struct elf_file *elf, const char *name,
+			    size_t limit, size_t *size)
+{
+	const struct elf_section *section = elf_section(elf, name);
+	AUTO_FREE char *bytes = NULL;
+
+	if (!section || section->type == SHT_NOBITS || section->size > limit)
+		return NULL;
+	bytes = xcalloc(section->size + 1, 1);
+	if (!elf_file_read(elf, section->file_offset, bytes, section->size))
+		return NULL;
+	*size = section->size;
+	return TAKE(bytes);
+}
+
+uint64_t *elf_file_place_sections(const struct elf_file *elf)
+{
+	uint64_t *addresses =
+		xcalloc(elf->info.nr_sections + 1, sizeof(uint64_t));
+	uint64_t next = FIRST_PLACED_ADDRESS;
+
+	for (size_t i = 0; i < elf->info.nr_sections; i++) {
+		if (!(elf->info.sections[i].flags & SHF_EXECINSTR))
+			continue;
+		addresses[i] = next;
+		/* With a gap, so that one section's end is no other's start. */
+		next += elf->info.sections[i].size + 16;
+	}
+	return addresses;
+}
+
+bool elf_file_contains(const struct elf_file *elf, struct file_range range)
+{
+	uint64_t size = elf->info.size;
+
+	return range.offset <= size && range.size <= size - range.offset;
 }

@@ -7,15 +7,16 @@
 #ifndef EHPROF_ELF_ELF_FILE_H
 #define EHPROF_ELF_ELF_FILE_H
 
-#include <gelf.h>
-
-#include "ehprof/unwind/unwinder.h"
+#include "ehprof/unwind/isa.h"
+#include "elf/elf_record.h"
 #include "util/error.h"
-
-/* Up to 64 bytes in hex, and a NUL. */
-#define BUILD_ID_SIZE 129
+#include "util/memory.h"
 
 struct elf_file;
+
+struct file_range {
+	uint64_t offset, size;
+};
 
 struct elf_segment {
 	uint64_t address, file_offset, file_size, memory_size;
@@ -24,7 +25,7 @@ struct elf_segment {
 
 struct elf_section {
 	const char *name;
-	uint64_t address, file_offset, size, flags, entry_size;
+	uint64_t address, file_offset, size, flags;
 	uint32_t type, link, index;
 };
 
@@ -60,27 +61,49 @@ struct error *elf_file_from_memory(const void *bytes, size_t size,
 struct error *elf_file_from_code(const void *bytes, size_t size,
 				 enum ehprof_isa isa, const char *name,
 				 struct elf_file **out);
-void elf_file_free(struct elf_file *obj);
+void elf_file_free(struct elf_file *elf);
 
-/* Closes the descriptor and frees what libelf read. Reads fail until attached. */
-void elf_file_detach(struct elf_file *obj);
+/* Closes the descriptor. Reads fail until attached. */
+void elf_file_detach(struct elf_file *elf);
 /* Takes @fd, which must give the same bytes as the first one. */
-void elf_file_attach(struct elf_file *obj, int fd);
-bool elf_file_is_attached(const struct elf_file *obj);
+void elf_file_attach(struct elf_file *elf, int fd);
+bool elf_file_is_attached(const struct elf_file *elf);
 /* Lent until elf_file_detach(); -1 for an object in memory. */
-int elf_file_fd(const struct elf_file *obj);
-/* Lent until elf_file_detach(); NULL on failure. */
-Elf *elf_file_libelf(struct elf_file *obj);
+int elf_file_fd(const struct elf_file *elf);
 
-const struct elf_file_info *elf_file_info(const struct elf_file *obj);
-const struct elf_section *elf_section(const struct elf_file *obj,
+const struct elf_file_info *elf_file_info(const struct elf_file *elf);
+/* These three return NULL if there is no such section. */
+const struct elf_section *elf_section(const struct elf_file *elf,
 				      const char *name);
+const struct elf_section *elf_section_at(const struct elf_file *elf,
+					 uint32_t index);
+const struct elf_section *elf_section_of_type(const struct elf_file *elf,
+					      uint32_t type);
+/* False for a separate debug file, whose code is left out. */
+bool elf_file_has_code(const struct elf_file *elf);
+bool elf_file_has_dwarf(const struct elf_file *elf);
+bool elf_file_contains(const struct elf_file *elf, struct file_range range);
+/* Its bytes and a NUL, to be freed; NULL if it is missing or over @limit. */
+char *elf_file_read_section(struct elf_file *elf, const char *name,
+			    size_t limit, size_t *size);
+
+/*
+ * A kernel module has no addresses of its own, so its code sections are laid
+ * end to end. Returns each section's address by index, to be freed; 0 for data.
+ */
+uint64_t *elf_file_place_sections(const struct elf_file *elf);
+
+static inline bool elf_segment_is_code(const struct elf_segment *segment)
+{
+	return segment->type == PT_LOAD && (segment->flags & PF_X);
+}
+
 /* The PT_LOAD segment that has file bytes at @address, or NULL. */
-const struct elf_segment *elf_file_segment_at(const struct elf_file *obj,
+const struct elf_segment *elf_file_segment_at(const struct elf_file *elf,
 					      uint64_t address);
-bool elf_file_address_of(const struct elf_file *obj, uint64_t file_offset,
+bool elf_file_address_of(const struct elf_file *elf, uint64_t file_offset,
 			 uint64_t *address);
-bool elf_file_offset_of(const struct elf_file *obj, uint64_t address,
+bool elf_file_offset_of(const struct elf_file *elf, uint64_t address,
 			uint64_t *file_offset);
 
 /*
@@ -91,9 +114,9 @@ unsigned long elf_file_read_errors(void);
 
 /* Each reads exactly @size bytes, or returns false. */
 bool elf_file_pread(int fd, void *out, size_t size, uint64_t offset);
-bool elf_file_read(struct elf_file *obj, uint64_t file_offset, void *out,
+bool elf_file_read(struct elf_file *elf, uint64_t file_offset, void *out,
 		   size_t size);
-bool elf_file_read_address(struct elf_file *obj, uint64_t address, void *out,
+bool elf_file_read_address(struct elf_file *elf, uint64_t address, void *out,
 			   size_t size);
 
 #endif

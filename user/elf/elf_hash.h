@@ -9,8 +9,8 @@ struct exported {
 	uint64_t address, size;
 };
 
-/* Whether @obj defines @name. @out may be NULL. */
-bool elf_hash_find(struct elf_file *obj, const char *name,
+/* Whether @elf defines @name. @out may be NULL. */
+bool elf_hash_find(struct elf_file *elf, const char *name,
 		   struct exported *out);
 
 struct symbol_query {
@@ -23,7 +23,7 @@ struct symbol_query {
  * Answers up to 32 queries at once. It also searches .symtab, since a program
  * need not export what is linked into it.
  */
-void elf_hash_find_all(struct elf_file *obj, struct symbol_query *queries,
+void elf_hash_find_all(struct elf_file *elf, struct symbol_query *queries,
 		       size_t count);
 
 #endif

@@ -1,173 +1,141 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The tables of an ELF file of either class, read through bounded reads. */
+/* An ELF file's symbols, relocations and dynamic tags, read a block at a time. */
 #include "elf/elf_tables.h"
 
-#include <string.h>
-
-#define MAX_DYNAMIC_ENTRIES 4096
+#define MAX_DYNAMIC_BYTES (4096 * sizeof(GElf_Dyn))
 #define MAX_HASH_BUCKETS (1U << 22)
 #define MAX_HASH_CHAIN 4096
-#define FIRST_PLACED_ADDRESS 0x1000
 
-const struct elf_section *elf_section_at(const struct elf_file *obj,
-					 uint32_t index)
+void elf_table_open(struct elf_table *table, struct elf_file *elf,
+		    Elf_Type type, struct file_range range)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
-
-	return index < info->nr_sections ? &info->sections[index] : NULL;
+	table->elf = elf;
+	table->type = type;
+	table->is_64bit = elf_file_info(elf)->is_64bit;
+	table->left = range;
+	table->record_size = elf_record_size(table->is_64bit, type);
+	table->at = table->filled = 0;
 }
 
-const struct elf_section *elf_section_of_type(const struct elf_file *obj,
-					      uint32_t type)
+void elf_table_open_relocations(struct elf_table *table, struct elf_file *elf,
+				struct file_range range)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
-
-	for (size_t i = 0; i < info->nr_sections; i++) {
-		if (info->sections[i].type == type)
-			return &info->sections[i];
-	}
-	return NULL;
+	elf_table_open(table, elf,
+		       elf_file_info(elf)->is_64bit ? ELF_T_RELA : ELF_T_REL,
+		       range);
 }
 
-bool elf_segment_is_code(const struct elf_segment *segment)
+void elf_table_open_dynamic(struct elf_table *table, struct elf_file *elf)
 {
-	return segment->type == PT_LOAD && (segment->flags & PF_X);
-}
-
-bool elf_file_has_code(const struct elf_file *obj)
-{
-	const struct elf_section *text = elf_section(obj, ".text");
-
-	return !text || text->type != SHT_NOBITS;
-}
-
-bool elf_file_has_dwarf(const struct elf_file *obj)
-{
-	const struct elf_section *info = elf_section(obj, ".debug_info");
-
-	return info ? info->type != SHT_NOBITS :
-		      elf_section(obj, ".zdebug_info") != NULL;
-}
-
-char *elf_file_read_section(struct elf_file *obj, const char *name,
-			    size_t limit, size_t *size)
-{
-	const struct elf_section *section = elf_section(obj, name);
-	AUTO_FREE char *bytes = NULL;
-
-	if (!section || section->type == SHT_NOBITS || section->size > limit)
-		return NULL;
-	bytes = xcalloc(section->size + 1, 1);
-	if (!elf_file_read(obj, section->file_offset, bytes, section->size))
-		return NULL;
-	*size = section->size;
-	return TAKE(bytes);
-}
-
-uint64_t *elf_file_place_sections(const struct elf_file *obj)
-{
-	const struct elf_file_info *info = elf_file_info(obj);
-	uint64_t *addresses = xcalloc(info->nr_sections + 1, sizeof(uint64_t));
-	uint64_t next = FIRST_PLACED_ADDRESS;
-
-	for (size_t i = 0; i < info->nr_sections; i++) {
-		if (!(info->sections[i].flags & SHF_EXECINSTR))
-			continue;
-		addresses[i] = next;
-		/* With a gap, so that one section's end is no other's start. */
-		next += info->sections[i].size + 16;
-	}
-	return addresses;
-}
-
-static void reader_start(struct table_reader *reader, struct elf_file *obj,
-			 struct file_range range, size_t record_size)
-{
-	reader->obj = obj;
-	reader->left = range;
-	reader->record_size = record_size;
-	reader->at = reader->filled = 0;
-}
-
-static bool reader_next(struct table_reader *reader, void *record)
-{
-	if (reader->at == reader->filled) {
-		size_t size = MIN(reader->left.size, sizeof(reader->block));
-
-		size -= size % reader->record_size;
-		if (!size || !elf_file_read(reader->obj, reader->left.offset,
-					    reader->block, size))
-			return false;
-		reader->left.offset += size;
-		reader->left.size -= size;
-		reader->at = 0;
-		reader->filled = size;
-	}
-	memcpy(record, reader->block + reader->at, reader->record_size);
-	reader->at += reader->record_size;
-	return true;
-}
-
-uint64_t layout_dynamic(struct elf_file *obj, int64_t tag)
-{
-	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_file_info *info = elf_file_info(elf);
 	struct file_range range = { 0 };
-	struct table_reader reader;
-	union {
-		Elf32_Dyn narrow;
-		Elf64_Dyn wide;
-	} entry = { .wide = { 0 } };
 
 	for (size_t i = 0; i < info->nr_segments; i++) {
 		if (info->segments[i].type != PT_DYNAMIC)
 			continue;
 		range.offset = info->segments[i].file_offset;
-		range.size = MIN(info->segments[i].file_size,
-				 MAX_DYNAMIC_ENTRIES * sizeof(Elf64_Dyn));
+		range.size =
+			MIN(info->segments[i].file_size, MAX_DYNAMIC_BYTES);
 	}
-	reader_start(&reader, obj, range,
-		     info->is_64bit ? sizeof(Elf64_Dyn) : sizeof(Elf32_Dyn));
-	while (reader_next(&reader, &entry)) {
-		int64_t found = info->is_64bit ? entry.wide.d_tag :
-						 entry.narrow.d_tag;
+	elf_table_open(table, elf, ELF_T_DYN, range);
+}
 
-		if (found == DT_NULL)
-			break;
-		if (found == tag)
-			return info->is_64bit ? entry.wide.d_un.d_val :
-						entry.narrow.d_un.d_val;
+bool elf_table_next(struct elf_table *table, void *out)
+{
+	if (table->at == table->filled) {
+		size_t size = MIN(table->left.size, sizeof(table->block));
+
+		size -= size % table->record_size;
+		if (!size ||
+		    !elf_file_read(table->elf, table->left.offset, table->block,
+				   size) ||
+		    !elf_record_to_host(table->is_64bit, table->type,
+					table->block, size))
+			return false;
+		table->left.offset += size;
+		table->left.size -= size;
+		table->at = 0;
+		table->filled = size;
 	}
+	elf_record_widen(table->is_64bit, table->type, table->block + table->at,
+			 table->record_size, out);
+	table->at += table->record_size;
+	return true;
+}
+
+uint64_t elf_tables_dynamic(struct elf_file *elf, int64_t tag)
+{
+	struct elf_table table;
+	GElf_Dyn entry;
+
+	elf_table_open_dynamic(&table, elf);
+	while (elf_table_next(&table, &entry) && entry.d_tag != DT_NULL)
+		if (entry.d_tag == tag)
+			return entry.d_un.d_val;
 	return 0;
 }
 
-/* The last symbol ends the chain that starts highest. */
-static uint64_t count_by_gnu_hash(struct elf_file *obj, uint64_t address)
+struct file_range elf_tables_dynamic_range(struct elf_file *elf,
+					   int64_t address_tag,
+					   int64_t size_tag)
 {
+	uint64_t address = elf_tables_dynamic(elf, address_tag);
+	struct file_range range = { 0 };
+
+	if (address && elf_file_offset_of(elf, address, &range.offset))
+		range.size = elf_tables_dynamic(elf, size_tag);
+	return range;
+}
+
+struct file_range elf_tables_data_relocations(struct elf_file *elf)
+{
+	if (elf_file_info(elf)->is_64bit)
+		return elf_tables_dynamic_range(elf, DT_RELA, DT_RELASZ);
+	return elf_tables_dynamic_range(elf, DT_REL, DT_RELSZ);
+}
+
+bool elf_tables_gnu_hash(struct elf_file *elf, uint64_t file_offset,
+			 struct gnu_hash *out)
+{
+	uint64_t word_size = elf_file_info(elf)->is_64bit ? 8 : 4;
 	struct {
 		uint32_t nr_buckets, first_symbol, nr_bloom_words, bloom_shift;
 	} header;
-	uint64_t word_size = elf_file_info(obj)->is_64bit ? 8 : 4;
-	struct table_reader reader;
-	struct file_range buckets;
-	uint32_t word = 0, last = 0;
 
-	if (!elf_file_offset_of(obj, address, &buckets.offset) ||
-	    !elf_file_read(obj, buckets.offset, &header, sizeof(header)) ||
-	    header.nr_buckets > MAX_HASH_BUCKETS)
+	if (!elf_file_read(elf, file_offset, &header, sizeof(header)))
+		return false;
+	out->nr_buckets = header.nr_buckets;
+	out->first_symbol = header.first_symbol;
+	out->buckets = file_offset + sizeof(header) +
+		       header.nr_bloom_words * word_size;
+	out->chains = out->buckets + 4ULL * header.nr_buckets;
+	return true;
+}
+
+/* The last symbol ends the chain that starts highest. */
+static uint64_t count_by_gnu_hash(struct elf_file *elf, uint64_t address)
+{
+	uint32_t word = 0, last = 0;
+	struct elf_table buckets;
+	struct gnu_hash hash;
+	uint64_t offset;
+
+	if (!elf_file_offset_of(elf, address, &offset) ||
+	    !elf_tables_gnu_hash(elf, offset, &hash) ||
+	    hash.nr_buckets > MAX_HASH_BUCKETS)
 		return 0;
-	buckets.offset += sizeof(header) + header.nr_bloom_words * word_size;
-	buckets.size = header.nr_buckets * 4ULL;
-	reader_start(&reader, obj, buckets, sizeof(word));
-	while (reader_next(&reader, &word))
+	elf_table_open(&buckets, elf, ELF_T_WORD,
+		       (struct file_range){ hash.buckets,
+					    4ULL * hash.nr_buckets });
+	while (elf_table_next(&buckets, &word))
 		last = MAX(last, word);
-	if (last < header.first_symbol)
-		return header.first_symbol;
+	if (last < hash.first_symbol)
+		return hash.first_symbol;
 
 	for (uint64_t i = last; i - last < MAX_HASH_CHAIN; i++) {
-		uint64_t link = buckets.offset + buckets.size +
-				(i - header.first_symbol) * 4;
-
-		if (!elf_file_read(obj, link, &word, sizeof(word)))
+		if (!elf_file_read(elf,
+				   hash.chains + (i - hash.first_symbol) * 4,
+				   &word, sizeof(word)))
 			break;
 		if (word & 1)
 			return i + 1;
@@ -175,126 +143,63 @@ static uint64_t count_by_gnu_hash(struct elf_file *obj, uint64_t address)
 	return 0;
 }
 
-static uint64_t count_dynamic_symbols(struct elf_file *obj)
+static uint64_t count_dynamic_symbols(struct elf_file *elf)
 {
-	uint64_t hash = layout_dynamic(obj, DT_HASH);
+	uint64_t hash = elf_tables_dynamic(elf, DT_HASH);
 	uint32_t nr_chains;
 
 	if (hash &&
-	    elf_file_read_address(obj, hash + 4, &nr_chains, sizeof(nr_chains)))
+	    elf_file_read_address(elf, hash + 4, &nr_chains, sizeof(nr_chains)))
 		return nr_chains;
-	hash = layout_dynamic(obj, DT_GNU_HASH);
-	return hash ? count_by_gnu_hash(obj, hash) : 0;
+	hash = elf_tables_dynamic(elf, DT_GNU_HASH);
+	return hash ? count_by_gnu_hash(elf, hash) : 0;
 }
 
-static bool dynamic_symbol_tables(struct elf_file *obj,
+static bool dynamic_symbol_tables(struct elf_file *elf,
 				  struct symbol_tables *out)
 {
-	uint64_t symbols = layout_dynamic(obj, DT_SYMTAB);
-	uint64_t names = layout_dynamic(obj, DT_STRTAB);
+	uint64_t symbols = elf_tables_dynamic(elf, DT_SYMTAB);
+	uint64_t names = elf_tables_dynamic(elf, DT_STRTAB);
 
 	if (!symbols || !names ||
-	    !elf_file_offset_of(obj, symbols, &out->symbols.offset) ||
-	    !elf_file_offset_of(obj, names, &out->names.offset))
+	    !elf_file_offset_of(elf, symbols, &out->symbols.offset) ||
+	    !elf_file_offset_of(elf, names, &out->names.offset))
 		return false;
 	out->symbols.size =
-		count_dynamic_symbols(obj) * layout_symbol_size(obj);
-	out->names.size = layout_dynamic(obj, DT_STRSZ);
+		count_dynamic_symbols(elf) *
+		elf_record_size(elf_file_info(elf)->is_64bit, ELF_T_SYM);
+	out->names.size = elf_tables_dynamic(elf, DT_STRSZ);
 	return true;
 }
 
-bool elf_file_contains(const struct elf_file *obj, struct file_range range)
-{
-	uint64_t size = elf_file_info(obj)->size;
-
-	return range.offset <= size && range.size <= size - range.offset;
-}
-
-bool layout_symbol_tables(struct elf_file *obj, uint32_t type,
-			  struct symbol_tables *out)
+bool elf_tables_symbols(struct elf_file *elf, uint32_t type,
+			struct symbol_tables *out)
 {
 	const struct elf_section *symbols, *names;
 
-	symbols = elf_section_of_type(obj, type);
-	names = symbols ? elf_section_at(obj, symbols->link) : NULL;
+	symbols = elf_section_of_type(elf, type);
+	names = symbols ? elf_section_at(elf, symbols->link) : NULL;
 	if (names && names->type == SHT_STRTAB) {
 		out->symbols.offset = symbols->file_offset;
 		out->symbols.size = symbols->size;
 		out->names.offset = names->file_offset;
 		out->names.size = names->size;
-	} else if (type != SHT_DYNSYM || !elf_file_has_code(obj) ||
-		   !dynamic_symbol_tables(obj, out)) {
+	} else if (type != SHT_DYNSYM || !elf_file_has_code(elf) ||
+		   !dynamic_symbol_tables(elf, out)) {
 		return false;
 	}
-	return elf_file_contains(obj, out->symbols) &&
-	       elf_file_contains(obj, out->names);
+	return elf_file_contains(elf, out->symbols) &&
+	       elf_file_contains(elf, out->names);
 }
 
-size_t layout_symbol_size(const struct elf_file *obj)
+bool elf_tables_symbol(struct elf_file *elf, uint64_t file_offset,
+		       uint64_t index, GElf_Sym *out)
 {
-	return elf_file_info(obj)->is_64bit ? sizeof(Elf64_Sym) :
-					      sizeof(Elf32_Sym);
-}
+	uint64_t size =
+		elf_record_size(elf_file_info(elf)->is_64bit, ELF_T_SYM);
+	struct elf_table table;
 
-void layout_read_symbols(struct table_reader *reader, struct elf_file *obj,
-			 struct file_range range)
-{
-	reader_start(reader, obj, range, layout_symbol_size(obj));
-}
-
-bool layout_next_symbol(struct table_reader *reader, Elf64_Sym *out)
-{
-	Elf32_Sym narrow = { 0 };
-
-	if (reader->record_size == sizeof(*out))
-		return reader_next(reader, out);
-	if (!reader_next(reader, &narrow))
-		return false;
-	*out = (Elf64_Sym){ .st_name = narrow.st_name,
-			    .st_info = narrow.st_info,
-			    .st_shndx = narrow.st_shndx,
-			    .st_value = narrow.st_value,
-			    .st_size = narrow.st_size };
-	return true;
-}
-
-bool layout_symbol(struct elf_file *obj, const struct symbol_tables *tables,
-		   uint32_t index, Elf64_Sym *out)
-{
-	uint64_t size = layout_symbol_size(obj);
-	struct file_range one = { tables->symbols.offset + index * size, size };
-	struct table_reader reader;
-
-	layout_read_symbols(&reader, obj, one);
-	return layout_next_symbol(&reader, out);
-}
-
-void layout_read_relocations(struct table_reader *reader, struct elf_file *obj,
-			     struct file_range range, bool with_addends)
-{
-	size_t word_size = elf_file_info(obj)->is_64bit ? 8 : 4;
-
-	reader_start(reader, obj, range, word_size * (with_addends ? 3 : 2));
-}
-
-bool layout_next_relocation(struct table_reader *reader, struct relocation *out)
-{
-	union {
-		Elf32_Rela narrow;
-		Elf64_Rela wide;
-	} entry = { .wide = { 0 } };
-
-	if (!reader_next(reader, &entry))
-		return false;
-	if (elf_file_info(reader->obj)->is_64bit)
-		*out = (struct relocation){ entry.wide.r_offset,
-					    entry.wide.r_addend,
-					    ELF64_R_SYM(entry.wide.r_info),
-					    ELF64_R_TYPE(entry.wide.r_info) };
-	else
-		*out = (struct relocation){ entry.narrow.r_offset,
-					    entry.narrow.r_addend,
-					    ELF32_R_SYM(entry.narrow.r_info),
-					    ELF32_R_TYPE(entry.narrow.r_info) };
-	return true;
+	elf_table_open(&table, elf, ELF_T_SYM,
+		       (struct file_range){ file_offset + index * size, size });
+	return elf_table_next(&table, out);
 }

@@ -16,24 +16,24 @@
 static bool has_code_at(int fd, uint64_t start, uint64_t size, uint64_t offset)
 {
 	const struct elf_file_info *info;
-	struct elf_file *obj = NULL;
+	struct elf_file *elf = NULL;
 	bool found = false;
 
 	error_free(elf_file_from_part(fcntl(fd, F_DUPFD_CLOEXEC, 3), start,
-				      size, "", &obj));
-	if (!obj)
+				      size, "", &elf));
+	if (!elf)
 		return false;
-	info = elf_file_info(obj);
+	info = elf_file_info(elf);
 	for (size_t i = 0; i < info->nr_segments; i++) {
 		const struct elf_segment *segment = &info->segments[i];
 
-		found |= segment->type == PT_LOAD && segment->flags & PF_X &&
+		found |= elf_segment_is_code(segment) &&
 			 offset - start + MAX_PAGE_BYTES >
 				 segment->file_offset &&
 			 offset - start <
 				 segment->file_offset + segment->file_size;
 	}
-	elf_file_free(obj);
+	elf_file_free(elf);
 	return found;
 }
 

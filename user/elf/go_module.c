@@ -18,39 +18,38 @@ struct data {
 	uint8_t *bytes;
 };
 
-static struct file_range find_relocations(struct elf_file *obj)
+static struct file_range find_relocations(struct elf_file *elf)
 {
-	const struct elf_section *section = elf_section(obj, ".rela.dyn");
-	uint64_t address = layout_dynamic(obj, DT_RELA);
-	struct file_range range = { 0 };
+	const struct elf_section *section = elf_section(elf, ".rela.dyn");
+	struct file_range range;
 
 	if (!section)
-		section = elf_section(obj, ".rela");
+		section = elf_section(elf, ".rela");
 	if (section)
 		range = (struct file_range){ section->file_offset,
 					     section->size };
-	else if (address && elf_file_offset_of(obj, address, &range.offset))
-		range.size = layout_dynamic(obj, DT_RELASZ);
+	else
+		range = elf_tables_data_relocations(elf);
 	range.size = MIN(range.size, MAX_DATA_BYTES);
 	return range;
 }
 
 /* Some linkers leave a pointer's value in its relocation alone. */
-static void relocate(struct elf_file *obj, const struct data *data)
+static void relocate(struct elf_file *elf, const struct data *data)
 {
-	struct relocation relocation;
-	struct table_reader reader;
+	struct elf_table table;
+	GElf_Rela rela;
 
-	if (!elf_file_info(obj)->is_64bit)
+	if (!elf_file_info(elf)->is_64bit)
 		return;
-	layout_read_relocations(&reader, obj, find_relocations(obj), true);
-	while (layout_next_relocation(&reader, &relocation)) {
-		uint64_t at = relocation.offset - data->address;
+	elf_table_open_relocations(&table, elf, find_relocations(elf));
+	while (elf_table_next(&table, &rela)) {
+		uint64_t at = rela.r_offset - data->address;
 
-		if (at <= data->size - 8 && !relocation.symbol &&
-		    (relocation.type == R_X86_64_RELATIVE ||
-		     relocation.type == R_AARCH64_RELATIVE))
-			memcpy(data->bytes + at, &relocation.addend, 8);
+		if (at <= data->size - 8 && !GELF_R_SYM(rela.r_info) &&
+		    (GELF_R_TYPE(rela.r_info) == R_X86_64_RELATIVE ||
+		     GELF_R_TYPE(rela.r_info) == R_AARCH64_RELATIVE))
+			memcpy(data->bytes + at, &rela.r_addend, 8);
 	}
 }
 
@@ -59,10 +58,10 @@ static bool search_data(const struct go_module_search *search, uint64_t address,
 			uint64_t file_offset, uint64_t size)
 {
 	size_t needed = search->record_size, step;
-	size_t word = elf_file_info(search->obj)->is_64bit ? 8 : 4;
+	size_t word = elf_file_info(search->elf)->is_64bit ? 8 : 4;
 	AUTO_FREE uint8_t *bytes = NULL;
 
-	if (size > MIN(MAX_DATA_BYTES, elf_file_info(search->obj)->size))
+	if (size > MIN(MAX_DATA_BYTES, elf_file_info(search->elf)->size))
 		return false;
 	step = (size_t)MAX(size / MAX_SEARCH_STEPS, MIN_SEARCH_BYTES) & ~7U;
 	bytes = xmalloc(step + needed);
@@ -73,10 +72,10 @@ static bool search_data(const struct go_module_search *search, uint64_t address,
 							 size - done),
 				     .bytes = bytes };
 
-		if (!elf_file_read(search->obj, file_offset + done, bytes,
+		if (!elf_file_read(search->elf, file_offset + done, bytes,
 				   data.size))
 			return false;
-		relocate(search->obj, &data);
+		relocate(search->elf, &data);
 		for (size_t at = 0; at + needed <= data.size; at += word)
 			if (search->accept(search->context, bytes + at))
 				return true;
@@ -87,7 +86,7 @@ static bool search_data(const struct go_module_search *search, uint64_t address,
 static bool search_section(const struct go_module_search *search,
 			   const char *name)
 {
-	const struct elf_section *data = elf_section(search->obj, name);
+	const struct elf_section *data = elf_section(search->elf, name);
 
 	return data && search_data(search, data->address, data->file_offset,
 				   data->size);
@@ -96,10 +95,10 @@ static bool search_section(const struct go_module_search *search,
 /* Without section names, the record is sought in the last writable segments. */
 static bool search_segments(const struct go_module_search *search)
 {
-	const struct elf_file_info *info = elf_file_info(search->obj);
+	const struct elf_file_info *info = elf_file_info(search->elf);
 	unsigned int nr_searched = 0;
 
-	if (elf_section(search->obj, ".text"))
+	if (elf_section(search->elf, ".text"))
 		return false;
 	for (size_t i = info->nr_segments;
 	     i-- && nr_searched < MAX_SEARCHED_SEGMENTS;) {

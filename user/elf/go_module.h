@@ -6,7 +6,7 @@
 #include "elf/elf_file.h"
 
 struct go_module_search {
-	struct elf_file *obj;
+	struct elf_file *elf;
 	size_t record_size;
 	/* Given the relocated bytes at each word, until it returns true. */
 	bool (*accept)(void *context, const uint8_t *bytes);

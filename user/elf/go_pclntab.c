@@ -48,7 +48,7 @@ struct page {
 };
 
 struct go_pclntab {
-	struct elf_file *obj;
+	struct elf_file *elf;
 	uint32_t magic, nr_functions;
 	unsigned int word, quantum;
 	uint64_t module[MODULE_WORDS];
@@ -59,7 +59,7 @@ struct go_pclntab {
 static bool fill_page(struct go_pclntab *table, uint64_t address,
 		      struct page *page)
 {
-	const struct elf_file_info *info = elf_file_info(table->obj);
+	const struct elf_file_info *info = elf_file_info(table->elf);
 	uint64_t base = address & ~(uint64_t)(PAGE_BYTES - 1);
 
 	page->size = 0;
@@ -72,7 +72,7 @@ static bool fill_page(struct go_pclntab *table, uint64_t address,
 			continue;
 		size = MIN(PAGE_BYTES - (start - base),
 			   seg->file_size - (start - seg->address));
-		if (!elf_file_read_address(table->obj, start, page->bytes,
+		if (!elf_file_read_address(table->elf, start, page->bytes,
 					   (size_t)size))
 			return false;
 		page->start = start;
@@ -172,12 +172,12 @@ static bool take_module(void *context, const uint8_t *bytes)
 	return true;
 }
 
-struct go_pclntab *go_pclntab_open(struct elf_file *obj)
+struct go_pclntab *go_pclntab_open(struct elf_file *elf)
 {
-	struct go_pclntab table = { .obj = obj,
-				    .word = elf_file_info(obj)->is_64bit ? 8 :
+	struct go_pclntab table = { .elf = elf,
+				    .word = elf_file_info(elf)->is_64bit ? 8 :
 									   4 };
-	struct go_module_search search = { .obj = obj,
+	struct go_module_search search = { .elf = elf,
 					   .record_size = (size_t)MODULE_WORDS *
 							  table.word,
 					   .accept = take_module,

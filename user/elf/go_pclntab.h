@@ -35,8 +35,8 @@ struct go_inline {
 	uint64_t call_site;
 };
 
-/* Borrows @obj. NULL unless it holds Go code. */
-struct go_pclntab *go_pclntab_open(struct elf_file *obj);
+/* Borrows @elf. NULL unless it holds Go code. */
+struct go_pclntab *go_pclntab_open(struct elf_file *elf);
 void go_pclntab_close(struct go_pclntab *table);
 void go_pclntab_trim(struct go_pclntab *table);
 size_t go_pclntab_footprint(const struct go_pclntab *table);

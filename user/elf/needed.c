@@ -2,6 +2,7 @@
 /* The libraries that the loader maps for a binary before any of its code runs. */
 #include "elf/needed.h"
 
+#include "elf/elf_tables.h"
 #include "util/map.h"
 #include "util/text.h"
 
@@ -15,71 +16,39 @@ static uint64_t hash_name(const char *path)
 	return hash_bytes(name, strlen(name), 0);
 }
 
-static uint64_t read_name(struct elf_file *obj, uint64_t file_offset)
+static uint64_t read_name(struct elf_file *elf, uint64_t file_offset)
 {
-	uint64_t size = elf_file_info(obj)->size;
+	uint64_t size = elf_file_info(elf)->size;
 	char name[MAX_NAME_BYTES] = "";
 
-	elf_file_read(obj, file_offset, name,
+	elf_file_read(elf, file_offset, name,
 		      (size_t)MIN(size - MIN(size, file_offset),
 				  sizeof(name) - 1));
 	return hash_name(name);
 }
 
-static bool read_entry(struct elf_file *obj, const struct elf_segment *dynamic,
-		       size_t index, Elf64_Dyn *out)
+void needed_read(struct elf_file *elf, struct needed *out)
 {
-	bool wide = elf_file_info(obj)->is_64bit;
-	size_t size = wide ? sizeof(Elf64_Dyn) : sizeof(Elf32_Dyn);
-	Elf32_Dyn narrow;
-
-	if (index >= MIN(dynamic->file_size / size, MAX_ENTRIES) ||
-	    !elf_file_read(obj, dynamic->file_offset + index * size,
-			   wide ? (void *)out : &narrow, size))
-		return false;
-	if (!wide)
-		*out = (Elf64_Dyn){ narrow.d_tag, { narrow.d_un.d_val } };
-	return out->d_tag != DT_NULL;
-}
-
-static void read_dynamic(struct elf_file *obj,
-			 const struct elf_segment *dynamic, struct needed *out)
-{
-	AUTO_VEC VEC(Elf64_Dyn) entries = { 0 };
-	uint64_t strings = 0;
-	Elf64_Dyn entry;
-
-	for (size_t i = 0; read_entry(obj, dynamic, i, &entry); i++) {
-		if (entry.d_tag == DT_STRTAB)
-			elf_file_offset_of(obj, entry.d_un.d_ptr, &strings);
-		else if (entry.d_tag == DT_NEEDED || entry.d_tag == DT_SONAME)
-			vec_push(&entries, entry);
-	}
-	vec_for_each(each, &entries) {
-		uint64_t name = read_name(obj, strings + each->d_un.d_val);
-
-		if (each->d_tag == DT_SONAME)
-			out->own_name = name;
-		else
-			vec_push(&out->names, name);
-	}
-}
-
-void needed_read(struct elf_file *obj, struct needed *out)
-{
-	const struct elf_file_info *info = elf_file_info(obj);
-	const struct elf_segment *dynamic = NULL;
+	const struct elf_file_info *info = elf_file_info(elf);
+	uint64_t strings =
+		elf_tables_dynamic_range(elf, DT_STRTAB, DT_STRSZ).offset;
+	struct elf_table table;
+	GElf_Dyn entry;
 
 	out->own_name = hash_name(info->path);
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *segment = &info->segments[i];
-
-		if (segment->type == PT_INTERP)
+	for (size_t i = 0; i < info->nr_segments; i++)
+		if (info->segments[i].type == PT_INTERP)
 			vec_push(&out->names,
-				 read_name(obj, segment->file_offset));
-		else if (segment->type == PT_DYNAMIC)
-			dynamic = segment;
+				 read_name(elf, info->segments[i].file_offset));
+	elf_table_open_dynamic(&table, elf);
+	for (int i = 0; i < MAX_ENTRIES && elf_table_next(&table, &entry) &&
+			entry.d_tag != DT_NULL;
+	     i++) {
+		if (entry.d_tag == DT_SONAME)
+			out->own_name =
+				read_name(elf, strings + entry.d_un.d_val);
+		else if (entry.d_tag == DT_NEEDED)
+			vec_push(&out->names,
+				 read_name(elf, strings + entry.d_un.d_val));
 	}
-	if (dynamic)
-		read_dynamic(obj, dynamic, out);
 }

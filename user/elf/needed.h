@@ -12,6 +12,6 @@ struct needed {
 	VEC(uint64_t) names; /* of its DT_NEEDED entries and its interpreter */
 };
 
-void needed_read(struct elf_file *obj, struct needed *out);
+void needed_read(struct elf_file *elf, struct needed *out);
 
 #endif

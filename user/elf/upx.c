@@ -317,7 +317,7 @@ void *upx_unpack(struct elf_file *packed, size_t limit, size_t *size)
 	struct prologue prologue;
 	struct trailer trailer;
 	uint32_t headers_size;
-	bool whole;
+	bool is_complete;
 
 	if (!find_magic(&self, true, &trailer, sizeof(trailer)) ||
 	    !find_magic(&self, false, &prologue, sizeof(prologue)) ||
@@ -328,10 +328,10 @@ void *upx_unpack(struct elf_file *packed, size_t limit, size_t *size)
 	self.out = out = xcalloc(1, self.size);
 	headers_size = unpack_block(&self, 0, self.size);
 	error_free(elf_file_from_lent_memory(out, headers_size, "", &headers));
-	whole = headers &&
-		unpack_all(&self, elf_file_info(headers), headers_size) &&
-		self.checksum == trailer.checksum;
+	is_complete = headers &&
+		      unpack_all(&self, elf_file_info(headers), headers_size) &&
+		      self.checksum == trailer.checksum;
 	elf_file_free(headers);
 	*size = self.size;
-	return whole ? TAKE(out) : NULL;
+	return is_complete ? TAKE(out) : NULL;
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "cfi/cfi_provider.h"
+#include "arch/pattern.h"
 #include "runtimes/jit/jit_file_reader.h"
 #include "runtimes/procfs.h"
 
@@ -23,7 +23,7 @@ static size_t x86_skip_saves(const uint8_t *code, size_t size)
 	size_t at = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(saves);) {
-		if (stub_matches(code + at, size - at, saves[i])) {
+		if (pattern_matches(code + at, size - at, saves[i])) {
 			at += strlen(saves[i]) / 2;
 			i = 0;
 		} else {
@@ -44,7 +44,7 @@ static bool x86_sets_fp(const uint8_t *code, size_t size)
 	size_t at = x86_skip_saves(code, size);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
-		if (stub_matches(code + at, size - at, sets[i]))
+		if (pattern_matches(code + at, size - at, sets[i]))
 			return true;
 	return false;
 }

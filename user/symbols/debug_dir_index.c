@@ -44,50 +44,49 @@ bool debug_dir_index_is_called(const char *path, const char *name)
 	return !*own || !strcmp(own, ".debug") || is_packed_suffix(own);
 }
 
-bool debug_dir_index_may_be(const struct debug_dir_index *dir_index,
+bool debug_dir_index_may_be(const struct debug_dir_index *index,
 			    const struct indexed_file *file, const char *name)
 {
 	if (!file->is_packed_module || file->identity)
 		return true;
 	return text_ends_with(name, ".ko") &&
-	       (dir_index->nr_packed_modules <= MAX_UNPACKED_BLINDLY ||
+	       (index->nr_packed_modules <= MAX_UNPACKED_BLINDLY ||
 		debug_dir_index_is_called(file->path, name));
 }
 
-static struct error *add_file(struct debug_dir_index *dir_index,
-			      const char *path)
+static struct error *add_file(struct debug_dir_index *index, const char *path)
 {
 	const struct elf_file_info *info;
 	struct indexed_file file = { 0 };
-	struct elf_file *obj;
+	struct elf_file *elf;
 
 	if (is_packed_module(path)) {
 		file.path = xstrdup(path);
 		file.is_packed_module = file.has_build_id = true;
-		vec_push(&dir_index->files, file);
-		dir_index->nr_packed_modules++;
+		vec_push(&index->files, file);
+		index->nr_packed_modules++;
 		return NULL;
 	}
-	TRY(compressed_from_path(path, &obj));
-	info = elf_file_info(obj);
+	TRY(compressed_from_path(path, &elf));
+	info = elf_file_info(elf);
 	file.has_build_id = *info->build_id;
 
-	file.is_split = elf_section(obj, ".debug_info.dwo");
-	file.is_package = elf_section(obj, ".debug_cu_index");
+	file.is_split = elf_section(elf, ".debug_info.dwo");
+	file.is_package = elf_section(elf, ".debug_cu_index");
 	/* A build tree is full of object files, which nothing ever runs. */
 	if (info->type != ET_REL || file.has_build_id || file.is_split ||
-	    elf_section(obj, ".debug_sup")) {
+	    elf_section(elf, ".debug_sup")) {
 		file.path = xstrdup(path);
 		if (file.has_build_id)
 			file.identity = xstrdup(info->build_id);
-		vec_push(&dir_index->files, file);
+		vec_push(&index->files, file);
 	}
-	elf_file_free(obj);
+	elf_file_free(elf);
 	return NULL;
 }
 
 /* Links to files count. Links to folders could go round, or lead anywhere. */
-static struct error *add_folder(struct debug_dir_index *dir_index,
+static struct error *add_folder(struct debug_dir_index *index,
 				const char *folder, struct folders *pending)
 {
 	struct dirent **entries;
@@ -107,13 +106,13 @@ static struct error *add_folder(struct debug_dir_index *dir_index,
 		if (S_ISDIR(status.st_mode))
 			vec_push(&pending->paths, TAKE(path));
 		else
-			error_free(add_file(dir_index, path));
+			error_free(add_file(index, path));
 	}
 	free(entries);
 	return NULL;
 }
 
-struct error *debug_dir_index_add(struct debug_dir_index *dir_index,
+struct error *debug_dir_index_add(struct debug_dir_index *index,
 				  const char *path)
 {
 	AUTO_FREE char *top = realpath(path, NULL);
@@ -124,32 +123,31 @@ struct error *debug_dir_index_add(struct debug_dir_index *dir_index,
 	if (!top || stat(top, &status))
 		return error_from_errno("cannot open %s", path);
 	if (!S_ISDIR(status.st_mode))
-		return add_file(dir_index, top);
-	err = add_folder(dir_index, top, &pending);
+		return add_file(index, top);
+	err = add_folder(index, top, &pending);
 	while (pending.paths.count) {
 		AUTO_FREE char *folder =
 			pending.paths.items[--pending.paths.count];
 
-		error_free(add_folder(dir_index, folder, &pending));
+		error_free(add_folder(index, folder, &pending));
 	}
 	vec_free(&pending.paths);
 	return err;
 }
 
-void debug_dir_index_free(struct debug_dir_index *dir_index)
+void debug_dir_index_free(struct debug_dir_index *index)
 {
-	vec_for_each(file, &dir_index->files) {
+	vec_for_each(file, &index->files) {
 		free(file->path);
 		free(file->identity);
 	}
-	vec_free(&dir_index->files);
+	vec_free(&index->files);
 }
 
-void debug_dir_index_explain(struct debug_dir_index *dir_index,
-			     const char *path)
+void debug_dir_index_explain(struct debug_dir_index *index, const char *path)
 {
-	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
-		struct indexed_file *file = &dir_index->files.items[i];
+	for (size_t i = 0; index && i < index->files.count; i++) {
+		struct indexed_file *file = &index->files.items[i];
 
 		if (!file->is_split && !strcmp(file->path, path))
 			file->is_explained = true;
@@ -159,14 +157,14 @@ void debug_dir_index_explain(struct debug_dir_index *dir_index,
 const char *debug_dir_index_identity(struct indexed_file *file)
 {
 	char identity[BUILD_ID_SIZE] = "";
-	struct elf_file *obj = NULL;
+	struct elf_file *elf = NULL;
 
 	if (file->identity)
 		return file->identity;
-	error_free(compressed_from_path(file->path, &obj));
-	if (obj)
-		build_id_compute(obj, identity);
-	elf_file_free(obj);
+	error_free(compressed_from_path(file->path, &elf));
+	if (elf)
+		build_id_compute(elf, identity);
+	elf_file_free(elf);
 	file->identity = xstrdup(identity);
 	return file->identity;
 }

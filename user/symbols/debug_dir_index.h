@@ -24,18 +24,17 @@ struct debug_dir_index {
 };
 
 /* Adds the file at @path, or all that lie below it. */
-struct error *debug_dir_index_add(struct debug_dir_index *dir_index,
+struct error *debug_dir_index_add(struct debug_dir_index *index,
 				  const char *path);
-void debug_dir_index_free(struct debug_dir_index *dir_index);
+void debug_dir_index_free(struct debug_dir_index *index);
 
 /* Whether the file at @path is @name, its debug file or a compressed copy. */
 bool debug_dir_index_is_called(const char *path, const char *name);
 /* False if @file is too unlikely to be @name to be worth unpacking. */
-bool debug_dir_index_may_be(const struct debug_dir_index *dir_index,
+bool debug_dir_index_may_be(const struct debug_dir_index *index,
 			    const struct indexed_file *file, const char *name);
 
-void debug_dir_index_explain(struct debug_dir_index *dir_index,
-			     const char *path);
+void debug_dir_index_explain(struct debug_dir_index *index, const char *path);
 /* As build_id_compute() gives it. Code is hashed on the first call. */
 const char *debug_dir_index_identity(struct indexed_file *file);
 

@@ -22,51 +22,58 @@ struct symbols_options {
 	void *context;
 };
 
-struct finder {
+struct debug_file_search {
 	const struct symbols_options *opts;
 	char *root; /* searched after this machine's own; may be NULL */
 	const char *program; /* its path; may be NULL */
 	struct link_rights rights;
 };
 
-typedef bool finder_accept_fn(struct elf_file *candidate, void *context);
+typedef bool debug_file_accept_fn(struct elf_file *candidate, void *context);
 
 /*
  * Borrows @binary, which may be NULL. @user, who ran it, is NULL for files that
  * the operator brought.
  */
-void finder_init(struct finder *finder, const struct symbols_options *opts,
-		 const struct process_user *user, struct elf_file *binary);
-void finder_free(struct finder *finder);
+void debug_file_search_init(struct debug_file_search *search,
+			    const struct symbols_options *opts,
+			    const struct process_user *user,
+			    struct elf_file *binary);
+void debug_file_search_free(struct debug_file_search *search);
 /* Takes @err, which may be NULL, to whoever asked for warnings. */
-void finder_warn(const struct finder *finder, struct error *err);
+void debug_file_warn(const struct debug_file_search *search, struct error *err);
 /* False when naming a finished profile. */
-static inline bool finder_is_for_process(const struct finder *finder)
+static inline bool
+debug_file_is_for_process(const struct debug_file_search *search)
 {
-	return finder->rights.runner.pid;
+	return search->rights.runner.pid;
 }
 
 /* Whether @found lies under the finder's root, which may not last. */
-bool finder_is_in_root(const struct finder *finder,
-		       const struct elf_file *found);
+bool debug_file_is_in_root(const struct debug_file_search *search,
+			   const struct elf_file *found);
 
 /* Each of these returns an object that the caller frees, or NULL. */
 
 /* The program with @identity that ran as @path, else its debug file. */
-struct elf_file *finder_program(const struct finder *finder,
-				const char *identity, const char *path);
-struct elf_file *finder_debug_file(const struct finder *finder,
-				   struct elf_file *obj);
+struct elf_file *debug_file_find_program(const struct debug_file_search *search,
+					 const char *identity,
+					 const char *path);
+struct elf_file *debug_file_find(const struct debug_file_search *search,
+				 struct elf_file *elf);
 /*
  * A file that the DWARF in @from calls @name, relative to @folder if that is
  * not NULL. @build_id may be empty.
  */
-struct elf_file *finder_companion(const struct finder *finder, const char *from,
-				  const char *folder, const char *name,
-				  const char *build_id,
-				  finder_accept_fn *accept, void *context);
+struct elf_file *
+debug_file_find_companion(const struct debug_file_search *search,
+			  const char *from, const char *folder,
+			  const char *name, const char *build_id,
+			  debug_file_accept_fn *accept, void *context);
 /* The .dwp file of the program, whose DWARF is in the file @from. */
-struct elf_file *finder_package(const struct finder *finder, const char *from,
-				finder_accept_fn *accept, void *context);
+struct elf_file *debug_file_find_package(const struct debug_file_search *search,
+					 const char *from,
+					 debug_file_accept_fn *accept,
+					 void *context);
 
 #endif

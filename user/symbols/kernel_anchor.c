@@ -2,7 +2,7 @@
 /* Turns the addresses of a profile into those of an ELF file. */
 #include "symbols/kernel_anchor.h"
 
-#include "symbols/debug_file_search.h"
+#include "arch/arch_ops.h"
 #include "symbols/kernel_mappings.h"
 #include "symbols/symtab.h"
 #include "util/text.h"
@@ -21,7 +21,7 @@ static bool is_kernel_itself(const char *file)
 	       !strcmp(file, KERNEL_SCHEDULE_FILE);
 }
 
-char *anchor_file_name(const char *mapping_file)
+char *kernel_anchor_file_name(const char *mapping_file)
 {
 	const char *module = module_of(mapping_file);
 
@@ -32,25 +32,24 @@ char *anchor_file_name(const char *mapping_file)
 }
 
 /* Fails if static functions share the name, as either may be meant. */
-static bool find_symbol(struct elf_file *obj, const char *wanted,
-			Elf64_Sym *out)
+static bool find_symbol(struct elf_file *elf, const char *wanted, GElf_Sym *out)
 {
 	AUTO_BUF struct buf name = { 0 };
 	struct symbol_tables tables;
-	struct table_reader reader;
+	struct elf_table reader;
 	size_t count = 0;
-	Elf64_Sym sym;
+	GElf_Sym sym;
 
-	if (!obj || !layout_symbol_tables(obj, SHT_SYMTAB, &tables))
+	if (!elf || !elf_tables_symbols(elf, SHT_SYMTAB, &tables))
 		return false;
-	layout_read_symbols(&reader, obj, tables.symbols);
-	while (layout_next_symbol(&reader, &sym)) {
-		bool is_module = elf_file_info(obj)->type == ET_REL;
+	elf_table_open(&reader, elf, ELF_T_SYM, tables.symbols);
+	while (elf_table_next(&reader, &sym)) {
+		bool is_module = elf_file_info(elf)->type == ET_REL;
 
 		if (sym.st_shndx == SHN_UNDEF ||
-		    ELF64_ST_TYPE(sym.st_info) == STT_OBJECT ||
-		    (!is_module && ELF64_ST_BIND(sym.st_info) != STB_GLOBAL) ||
-		    !symtab_read_name(obj, tables.names, sym.st_name, &name) ||
+		    GELF_ST_TYPE(sym.st_info) == STT_OBJECT ||
+		    (!is_module && GELF_ST_BIND(sym.st_info) != STB_GLOBAL) ||
+		    !symtab_read_name(elf, tables.names, sym.st_name, &name) ||
 		    strcmp(name.data, wanted) != 0)
 			continue;
 		*out = sym;
@@ -62,25 +61,25 @@ static bool find_symbol(struct elf_file *obj, const char *wanted,
 }
 
 static bool find_symbol_anywhere(const struct anchor *anchor, const char *name,
-				 Elf64_Sym *out)
+				 GElf_Sym *out)
 {
 	struct elf_file *debug_file;
-	struct finder finder;
+	struct debug_file_search search;
 	bool found;
 
-	if (elf_section_of_type(anchor->obj, SHT_SYMTAB))
-		return find_symbol(anchor->obj, name, out);
-	finder_init(&finder, anchor->opts, NULL, NULL);
-	debug_file = finder_debug_file(&finder, anchor->obj);
+	if (elf_section_of_type(anchor->elf, SHT_SYMTAB))
+		return find_symbol(anchor->elf, name, out);
+	debug_file_search_init(&search, anchor->opts, NULL, NULL);
+	debug_file = debug_file_find(&search, anchor->elf);
 	found = find_symbol(debug_file, name, out);
 	elf_file_free(debug_file);
-	finder_free(&finder);
+	debug_file_search_free(&search);
 	return found;
 }
 
 static bool anchor_kernel(struct anchor *anchor, const char *file)
 {
-	Elf64_Sym sym;
+	GElf_Sym sym;
 
 	if (!find_symbol_anywhere(anchor, file + strlen(MAPPING_KERNEL), &sym))
 		return false;
@@ -92,19 +91,18 @@ static bool anchor_kernel(struct anchor *anchor, const char *file)
 
 static bool anchor_module(struct anchor *anchor, const char *module)
 {
-	AUTO_FREE uint64_t *placed = elf_file_place_sections(anchor->obj);
+	AUTO_FREE uint64_t *placed = elf_file_place_sections(anchor->elf);
 	const char *part = module + strcspn(module, ":@");
 	const struct elf_section *section;
-	Elf64_Sym sym = { 0 };
+	GElf_Sym sym = { 0 };
 
 	if (*part != '@')
-		section = elf_section(anchor->obj, *part ? part + 1 : ".text");
-	else if (find_symbol(anchor->obj, part + 1, &sym))
-		section = elf_section_at(anchor->obj, sym.st_shndx);
+		section = elf_section(anchor->elf, *part ? part + 1 : ".text");
+	else if (find_symbol(anchor->elf, part + 1, &sym))
+		section = elf_section_at(anchor->elf, sym.st_shndx);
 	else
 		return false;
-	if (elf_file_info(anchor->obj)->isa == EHPROF_ISA_ARM)
-		sym.st_value &= ~1ULL; /* the Thumb bit */
+	sym.st_value = arch_ops_code_address(anchor->elf, sym.st_value);
 	if (!section || sym.st_value > section->size)
 		return false;
 	anchor->start = placed[section->index] + sym.st_value;
@@ -120,7 +118,7 @@ static bool anchor_module(struct anchor *anchor, const char *module)
 static bool anchor_segment(struct anchor *anchor,
 			   const struct profile_mapping *mapping)
 {
-	const struct elf_file_info *info = elf_file_info(anchor->obj);
+	const struct elf_file_info *info = elf_file_info(anchor->elf);
 
 	anchor->start = mapping->start;
 	for (size_t i = 0; i < info->nr_segments; i++) {
@@ -131,7 +129,8 @@ static bool anchor_segment(struct anchor *anchor,
 	return false;
 }
 
-bool anchor_address(struct anchor *anchor, uint32_t location, uint64_t *address)
+bool kernel_anchor_address(struct anchor *anchor, uint32_t location,
+			   uint64_t *address)
 {
 	const struct profile *profile = anchor->profile;
 	const struct profile_location *at = &profile->locations.items[location];
@@ -158,7 +157,7 @@ bool anchor_address(struct anchor *anchor, uint32_t location, uint64_t *address)
 		*address = anchor->start + offset;
 		return offset < anchor->size;
 	}
-	return at->kind == FRAME_NATIVE && elf_file_has_code(anchor->obj) &&
-	       elf_file_address_of(anchor->obj, mapping->file_offset + offset,
+	return at->kind == FRAME_NATIVE && elf_file_has_code(anchor->elf) &&
+	       elf_file_address_of(anchor->elf, mapping->file_offset + offset,
 				   address);
 }

@@ -9,19 +9,19 @@
 struct anchor {
 	const struct profile *profile;
 	const struct symbols_options *opts;
-	struct elf_file *obj;
+	struct elf_file *elf;
 
-	/* Where @mapping starts in @obj, unless that takes a file offset. */
+	/* Where @mapping starts in @elf, unless that takes a file offset. */
 	uint32_t mapping;
 	bool is_found;
 	uint64_t start, size;
 };
 
 /* Returns false if @location has no place in the file. */
-bool anchor_address(struct anchor *anchor, uint32_t location,
-		    uint64_t *address);
+bool kernel_anchor_address(struct anchor *anchor, uint32_t location,
+			   uint64_t *address);
 
 /* What the file of a mapping is called on disk, to be freed. */
-char *anchor_file_name(const char *mapping_file);
+char *kernel_anchor_file_name(const char *mapping_file);
 
 #endif

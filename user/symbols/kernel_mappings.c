@@ -4,10 +4,10 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <elf.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "elf/elf_record.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -15,13 +15,12 @@
 /* Only per-CPU variables come before _stext. */
 #define MAX_KALLSYMS_LINES 8192
 #define MAX_NOTES_SIZE 65536
-#define MAX_BUILD_ID_SIZE 64
 /*
  * Nothing cheap says where the code ends, so the symbol table has the last word.
  * Without one, this much after schedule() is taken for the kernel's own: only
  * entry and locking code follows it, and then megabytes of data.
  */
-#define IMAGE_SPAN (128U << 20)
+#define KERNEL_SPAN (128U << 20)
 #define SPAN_AFTER_SCHEDULE (4U << 20)
 #define SECTION_SPAN (32U << 20)
 /* A module may be loaded again, elsewhere. */
@@ -32,16 +31,16 @@ struct code_section {
 	char *file;
 };
 
-struct image {
+struct kernel_module {
 	char *module; /* NULL for the kernel itself */
 	uint64_t read_ns;
-	char build_id[2 * MAX_BUILD_ID_SIZE + 1];
+	char build_id[BUILD_ID_SIZE];
 	VEC(struct code_section) sections;
 };
 
 struct kernel_mappings {
-	struct image kernel;
-	VEC(struct image) modules;
+	struct kernel_module kernel;
+	VEC(struct kernel_module) modules;
 	uint64_t schedule_address;
 	bool has_kallsyms;
 };
@@ -54,55 +53,40 @@ struct kernel_symbol {
 
 struct kernel_mappings *kernel_mappings_new(uint64_t schedule_address)
 {
-	struct kernel_mappings *images = xcalloc(1, sizeof(*images));
+	struct kernel_mappings *mappings = xcalloc(1, sizeof(*mappings));
 
-	images->schedule_address = schedule_address;
-	images->has_kallsyms = !access("/proc/kallsyms", F_OK);
-	return images;
+	mappings->schedule_address = schedule_address;
+	mappings->has_kallsyms = !access("/proc/kallsyms", F_OK);
+	return mappings;
 }
 
-static void forget_sections(struct image *image)
+static void forget_sections(struct kernel_module *owner)
 {
-	vec_for_each(section, &image->sections)
+	vec_for_each(section, &owner->sections)
 		free(section->file);
-	vec_free(&image->sections);
+	vec_free(&owner->sections);
 }
 
-void kernel_mappings_free(struct kernel_mappings *images)
+void kernel_mappings_free(struct kernel_mappings *mappings)
 {
-	if (!images)
+	if (!mappings)
 		return;
-	forget_sections(&images->kernel);
-	vec_for_each(image, &images->modules) {
-		forget_sections(image);
-		free(image->module);
+	forget_sections(&mappings->kernel);
+	vec_for_each(owner, &mappings->modules) {
+		forget_sections(owner);
+		free(owner->module);
 	}
-	vec_free(&images->modules);
-	free(images);
+	vec_free(&mappings->modules);
+	free(mappings);
 }
 
 static void read_build_id(const char *path, char *id)
 {
 	AUTO_BUF struct buf notes = { 0 };
-	Elf32_Nhdr note;
 
 	*id = '\0';
 	error_free(file_read(path, MAX_NOTES_SIZE, &notes));
-	for (uint64_t at = 0; at + sizeof(note) <= notes.size;) {
-		uint64_t name = at + sizeof(note), bytes;
-
-		memcpy(&note, notes.data + at, sizeof(note));
-		bytes = name + ((note.n_namesz + 3ULL) & ~3ULL);
-		at = bytes + ((note.n_descsz + 3ULL) & ~3ULL);
-		if (at > notes.size || note.n_type != NT_GNU_BUILD_ID ||
-		    note.n_namesz != 4 || note.n_descsz > MAX_BUILD_ID_SIZE ||
-		    memcmp(notes.data + name, "GNU", 4) != 0)
-			continue;
-		for (size_t i = 0; i < note.n_descsz; i++)
-			snprintf(id + 2 * i, 3, "%02x",
-				 (unsigned char)notes.data[bytes + i]);
-		return;
-	}
+	elf_record_build_id(notes.data, notes.size, id);
 }
 
 /* 0 if kptr_restrict hides it. */
@@ -126,33 +110,34 @@ static uint64_t read_text_start(void)
 	return start;
 }
 
-static struct image *kernel_image(struct kernel_mappings *images)
+static struct kernel_module *find_kernel(struct kernel_mappings *mappings)
 {
-	struct image *image = &images->kernel;
+	struct kernel_module *owner = &mappings->kernel;
 	uint64_t start;
 
-	if (image->read_ns)
-		return image;
-	image->read_ns = clock_monotonic_ns();
-	read_build_id("/sys/kernel/notes", image->build_id);
+	if (owner->read_ns)
+		return owner;
+	owner->read_ns = clock_monotonic_ns();
+	read_build_id("/sys/kernel/notes", owner->build_id);
 	start = read_text_start();
 	if (start)
-		vec_push(&image->sections,
-			 (struct code_section){ start, IMAGE_SPAN,
+		vec_push(&owner->sections,
+			 (struct code_section){ start, KERNEL_SPAN,
 						xstrdup(KERNEL_STEXT_FILE) });
-	else if (images->schedule_address)
-		vec_push(&image->sections,
+	else if (mappings->schedule_address)
+		vec_push(&owner->sections,
 			 (struct code_section){
-				 kernel_schedule_base(images->schedule_address),
+				 kernel_schedule_base(
+					 mappings->schedule_address),
 				 KERNEL_OFFSET_LIMIT / 2 +
-					 (images->has_kallsyms ?
-						  IMAGE_SPAN / 2 :
+					 (mappings->has_kallsyms ?
+						  KERNEL_SPAN / 2 :
 						  SPAN_AFTER_SCHEDULE),
 				 xstrdup(KERNEL_SCHEDULE_FILE) });
-	return image;
+	return owner;
 }
 
-static void read_section(struct image *image, const char *folder,
+static void read_section(struct kernel_module *owner, const char *folder,
 			 const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
@@ -164,52 +149,52 @@ static void read_section(struct image *image, const char *folder,
 	section.start = strtoull(buf_text(&text), NULL, 16);
 	if (!section.start)
 		return;
-	section.file = xasprintf(KERNEL_MODULE_FILE "%s%s%s", image->module,
+	section.file = xasprintf(KERNEL_MODULE_FILE "%s%s%s", owner->module,
 				 is_main ? "" : ":", is_main ? "" : name);
-	vec_push(&image->sections, section);
+	vec_push(&owner->sections, section);
 }
 
-static void read_module(struct image *image)
+static void read_module(struct kernel_module *owner)
 {
 	AUTO_FREE char *folder =
-		xasprintf("/sys/module/%s/sections", image->module);
+		xasprintf("/sys/module/%s/sections", owner->module);
 	AUTO_FREE char *notes = xasprintf(
-		"/sys/module/%s/notes/.note.gnu.build-id", image->module);
+		"/sys/module/%s/notes/.note.gnu.build-id", owner->module);
 	DIR *sections = opendir(folder);
 	struct dirent *entry;
 
-	forget_sections(image);
-	read_build_id(notes, image->build_id);
+	forget_sections(owner);
+	read_build_id(notes, owner->build_id);
 	if (!sections)
 		return;
 	while ((entry = readdir(sections))) {
 		if (strstr(entry->d_name, ".text") &&
 		    strncmp(entry->d_name, ".rel", 4) != 0)
-			read_section(image, folder, entry->d_name);
+			read_section(owner, folder, entry->d_name);
 	}
 	closedir(sections);
 }
 
-static struct image *module_image(struct kernel_mappings *images,
-				  const char *module)
+static struct kernel_module *find_module(struct kernel_mappings *mappings,
+					 const char *module)
 {
 	uint64_t now_ns = clock_monotonic_ns();
-	struct image *image = NULL;
+	struct kernel_module *owner = NULL;
 
-	vec_for_each(known, &images->modules) {
+	vec_for_each(known, &mappings->modules) {
 		if (!strcmp(known->module, module))
-			image = known;
+			owner = known;
 	}
-	if (!image) {
-		vec_push(&images->modules,
-			 (struct image){ .module = xstrdup(module) });
-		image = &images->modules.items[images->modules.count - 1];
-	} else if (now_ns - image->read_ns < MODULE_LIFETIME_NS) {
-		return image;
+	if (!owner) {
+		vec_push(&mappings->modules,
+			 (struct kernel_module){ .module = xstrdup(module) });
+		owner = &mappings->modules.items[mappings->modules.count - 1];
+	} else if (now_ns - owner->read_ns < MODULE_LIFETIME_NS) {
+		return owner;
 	}
-	image->read_ns = now_ns;
-	read_module(image);
-	return image;
+	owner->read_ns = now_ns;
+	read_module(owner);
+	return owner;
 }
 
 /* Cuts @text down to the name. */
@@ -247,22 +232,22 @@ static bool is_bpf(const char *name)
 }
 
 /* NULL for generated code, whose distance from the kernel is a secret too. */
-static const struct image *image_of(struct kernel_mappings *images,
-				    const struct kernel_symbol *symbol)
+static const struct kernel_module *owner_of(struct kernel_mappings *mappings,
+					    const struct kernel_symbol *symbol)
 {
 	if (*symbol->module)
-		return module_image(images, symbol->module);
-	if (*symbol->name ? is_bpf(symbol->name) : images->has_kallsyms)
+		return find_module(mappings, symbol->module);
+	if (*symbol->name ? is_bpf(symbol->name) : mappings->has_kallsyms)
 		return NULL;
-	return kernel_image(images);
+	return find_kernel(mappings);
 }
 
-static const struct code_section *section_at(const struct image *image,
+static const struct code_section *section_at(const struct kernel_module *owner,
 					     uint64_t address)
 {
 	const struct code_section *home = NULL;
 
-	vec_for_each(section, &image->sections) {
+	vec_for_each(section, &owner->sections) {
 		if (address - section->start < section->span &&
 		    (!home || section->start > home->start))
 			home = section;
@@ -271,12 +256,12 @@ static const struct code_section *section_at(const struct image *image,
 }
 
 /* Returns the mapping, and turns @address into an offset within it. */
-static struct profile_mapping place(struct profile *profile,
-				    const struct image *image,
-				    const struct kernel_symbol *symbol,
-				    uint64_t *address)
+static struct profile_mapping make_mapping(struct profile *profile,
+					   const struct kernel_module *owner,
+					   const struct kernel_symbol *symbol,
+					   uint64_t *address)
 {
-	const struct code_section *home = image ? section_at(image, *address) :
+	const struct code_section *home = owner ? section_at(owner, *address) :
 						  NULL;
 	struct profile_mapping mapping = { .limit = KERNEL_OFFSET_LIMIT };
 	AUTO_FREE char *file = NULL;
@@ -286,26 +271,26 @@ static struct profile_mapping place(struct profile *profile,
 	if (home) {
 		mapping.limit = home->span;
 		mapping.file = profile_intern(profile, home->file);
-	} else if (image && image->module && *image->build_id) {
-		file = xasprintf(KERNEL_MODULE_FILE "%s@%s", image->module,
+	} else if (owner && owner->module && *owner->build_id) {
+		file = xasprintf(KERNEL_MODULE_FILE "%s@%s", owner->module,
 				 symbol->name);
 		mapping.file = profile_intern(profile, file);
 	} else {
 		mapping.file = profile_intern(profile, KERNEL_OTHER_FILE);
 		return mapping;
 	}
-	mapping.build_id = profile_intern(profile, image->build_id);
+	mapping.build_id = profile_intern(profile, owner->build_id);
 	return mapping;
 }
 
-uint32_t kernel_mappings_location(struct kernel_mappings *images,
+uint32_t kernel_mappings_location(struct kernel_mappings *mappings,
 				  struct profile *profile, uint64_t address,
 				  char *symbol, bool with_name)
 {
 	struct kernel_symbol said = parse_symbol(symbol);
 	struct source_frame frame = { said.name, said.name };
-	struct profile_mapping mapping =
-		place(profile, image_of(images, &said), &said, &address);
+	struct profile_mapping mapping = make_mapping(
+		profile, owner_of(mappings, &said), &said, &address);
 
 	return profile_add_location(profile, FRAME_KERNEL,
 				    profile_add_mapping(profile, &mapping),

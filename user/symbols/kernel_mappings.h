@@ -28,14 +28,14 @@ struct kernel_mappings;
  * is where the kernel's schedule() lies, or 0.
  */
 struct kernel_mappings *kernel_mappings_new(uint64_t schedule_address);
-void kernel_mappings_free(struct kernel_mappings *images);
+void kernel_mappings_free(struct kernel_mappings *mappings);
 
 /*
  * Adds the location of @address to @profile, as an offset that can be named
  * later from vmlinux or a module's file. @symbol is what the kernel says of it:
  * "name+0xoffset/0xsize [module]", or nothing. It is cut down to the name.
  */
-uint32_t kernel_mappings_location(struct kernel_mappings *images,
+uint32_t kernel_mappings_location(struct kernel_mappings *mappings,
 				  struct profile *profile, uint64_t address,
 				  char *symbol, bool with_name);
 

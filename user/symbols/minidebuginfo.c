@@ -9,9 +9,9 @@
 #define MAX_RATIO 64
 #define ALWAYS_ALLOWED 65536
 
-struct error *minidebug_symtab(struct elf_file *obj, struct symtab **out)
+struct error *minidebuginfo_symtab(struct elf_file *elf, struct symtab **out)
 {
-	const struct elf_section *section = elf_section(obj, ".gnu_debugdata");
+	const struct elf_section *section = elf_section(elf, ".gnu_debugdata");
 	struct elf_file *embedded;
 	uint64_t limit;
 
@@ -19,7 +19,7 @@ struct error *minidebug_symtab(struct elf_file *obj, struct symtab **out)
 	    section->size > MAX_PACKED)
 		return NULL;
 	limit = MIN(MAX_UNPACKED, section->size * MAX_RATIO + ALWAYS_ALLOWED);
-	TRY(compressed_embedded_file(obj, section, COMPRESSION_XZ,
+	TRY(compressed_embedded_file(elf, section, COMPRESSION_XZ,
 				     (size_t)limit, &embedded));
 	*out = symtab_new(embedded, SHT_SYMTAB);
 	if (*out && !symtab_keep_names(*out))

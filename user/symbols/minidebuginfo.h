@@ -5,7 +5,7 @@
 
 #include "symbols/symtab.h"
 
-/* Leaves @out alone if @obj has none. The table does not need @obj. */
-struct error *minidebug_symtab(struct elf_file *obj, struct symtab **out);
+/* Leaves @out alone if @elf has none. The table does not need @elf. */
+struct error *minidebuginfo_symtab(struct elf_file *elf, struct symtab **out);
 
 #endif

@@ -10,7 +10,7 @@
  * If @address lies in a stub, sets @name to the callee's. For a function that
  * is chosen at load time, @name is empty and @resolver is what chooses it.
  */
-bool plt_find(struct elf_file *obj, uint64_t address, struct buf *name,
-	      uint64_t *resolver);
+bool plt_names_find(struct elf_file *elf, uint64_t address, struct buf *name,
+		    uint64_t *resolver);
 
 #endif

@@ -10,7 +10,7 @@
 
 #define MAX_GCC_VERSION 99U
 
-struct place {
+struct location_ref {
 	uint32_t build; /* the string of its id, else of its file */
 	uint32_t mapping, location;
 	uint64_t address;
@@ -19,15 +19,15 @@ struct place {
 /* One build, open. */
 struct program {
 	struct profile *profile;
-	struct finder finder;
-	struct elf_file *obj;
+	struct debug_file_search search;
+	struct elf_file *elf;
 	struct symbolizer *syms;
 	struct anchor anchor;
 };
 
-static int compare_places(const void *left, const void *right)
+static int compare_locations(const void *left, const void *right)
 {
-	const struct place *a = left, *b = right;
+	const struct location_ref *a = left, *b = right;
 
 	if (a->build != b->build)
 		return COMPARE(a->build, b->build);
@@ -68,68 +68,68 @@ static void set_frames(struct profile *profile, uint32_t index,
 			true;
 }
 
-static void name_place(struct program *program, const struct place *place,
-		       struct symbolize_result *outcome)
+static void symbolize_location(struct program *program,
+			       const struct location_ref *ref,
+			       struct symbolize_result *result)
 {
 	struct profile *profile = program->profile;
-	bool named = is_named(profile, place->location);
+	bool named = is_named(profile, ref->location);
 	const struct source_frame *frames = NULL;
 	uint64_t address;
 	size_t count = 0;
 
 	if (program->syms &&
-	    anchor_address(&program->anchor, place->location, &address))
+	    kernel_anchor_address(&program->anchor, ref->location, &address))
 		count = symbolizer_find_address(program->syms, address,
 						&frames);
 	/* A name that is there gives way only to one that comes with lines. */
 	if (count && (!named || frames->file)) {
-		set_frames(profile, place->location, frames, count);
-		outcome->nr_improved++;
+		set_frames(profile, ref->location, frames, count);
+		result->nr_improved++;
 	} else if (!named) {
-		outcome->nr_unnamed++;
+		result->nr_unnamed++;
 	}
 }
 
-static struct symbolize_result name_build(struct profile *profile,
-					  const struct symbols_options *opts,
-					  const struct place *places,
-					  size_t count)
+static struct symbolize_result
+symbolize_build(struct profile *profile, const struct symbols_options *opts,
+		const struct location_ref *refs, size_t count)
 {
 	const struct profile_mapping *mapping =
-		&profile->mappings.items[places->mapping];
-	struct symbolize_result outcome = {
+		&profile->mappings.items[refs->mapping];
+	struct symbolize_result result = {
 		.file = profile_string(profile, mapping->file),
 		.identity = profile_string(profile, mapping->build_id),
 		.nr_addresses = count,
 	};
-	AUTO_FREE char *path = anchor_file_name(outcome.file);
+	AUTO_FREE char *path = kernel_anchor_file_name(result.file);
 	struct program program = { .profile = profile };
 
-	finder_init(&program.finder, opts, NULL, NULL);
-	if (*outcome.identity)
-		program.obj =
-			finder_program(&program.finder, outcome.identity, path);
-	if (program.obj)
-		finder_warn(&program.finder,
-			    symbolizer_new(program.obj, NULL, opts,
-					   &program.syms));
+	debug_file_search_init(&program.search, opts, NULL, NULL);
+	if (*result.identity)
+		program.elf = debug_file_find_program(&program.search,
+						      result.identity, path);
+	if (program.elf)
+		debug_file_warn(&program.search,
+				symbolizer_new(program.elf, NULL, opts,
+					       &program.syms));
 	program.anchor = (struct anchor){ .profile = profile,
 					  .opts = opts,
-					  .obj = program.obj };
-	outcome.found = program.syms;
+					  .elf = program.elf };
+	result.found = program.syms;
 	for (size_t i = 0; i < count; i++)
-		name_place(&program, &places[i], &outcome);
+		symbolize_location(&program, &refs[i], &result);
 	symbolizer_free(program.syms);
-	elf_file_free(program.obj);
-	finder_free(&program.finder);
-	return outcome;
+	elf_file_free(program.elf);
+	debug_file_search_free(&program.search);
+	return result;
 }
 
 void symbolize_profile(struct profile *profile,
 		       const struct symbols_options *opts,
-		       struct symbolize_results *outcomes)
+		       struct symbolize_results *results)
 {
-	AUTO_VEC VEC(struct place) places = { 0 };
+	AUTO_VEC VEC(struct location_ref) refs = { 0 };
 
 	for (uint32_t i = 1; i < profile->locations.count; i++) {
 		const struct profile_location *at =
@@ -139,32 +139,32 @@ void symbolize_profile(struct profile *profile,
 
 		if (at->mapping &&
 		    (at->kind == FRAME_NATIVE || at->kind == FRAME_KERNEL))
-			vec_push(&places,
-				 (struct place){ mapping->build_id ?
-							 mapping->build_id :
-							 mapping->file,
-						 at->mapping, i, at->address });
+			vec_push(&refs,
+				 (struct location_ref){
+					 mapping->build_id ? mapping->build_id :
+							     mapping->file,
+					 at->mapping, i, at->address });
 	}
 	/* One build at a time, so that only its DWARF is in memory. */
-	vec_sort(&places, compare_places);
-	for (size_t first = 0, end = 0; first < places.count; first = end) {
-		while (end < places.count &&
-		       places.items[end].build == places.items[first].build)
+	vec_sort(&refs, compare_locations);
+	for (size_t first = 0, end = 0; first < refs.count; first = end) {
+		while (end < refs.count &&
+		       refs.items[end].build == refs.items[first].build)
 			end++;
-		vec_push(&outcomes->all,
-			 name_build(profile, opts, &places.items[first],
-				    end - first));
+		vec_push(&results->all,
+			 symbolize_build(profile, opts, &refs.items[first],
+					 end - first));
 	}
 }
 
 /* The name decides only where the profile gives no id. */
-static struct error *find_mapping(struct elf_file *obj, const char *path,
+static struct error *find_mapping(struct elf_file *elf, const char *path,
 				  const struct profile *profile, uint32_t *out)
 {
 	const char *other_id = NULL;
 	char id[BUILD_ID_SIZE];
 
-	build_id_compute(obj, id);
+	build_id_compute(elf, id);
 	*out = 0;
 	for (uint32_t i = 1; i < profile->mappings.count; i++) {
 		const struct profile_mapping *mapping =
@@ -200,14 +200,14 @@ struct error *symbolize_binary(const char *path,
 	size_t by_gcc[MAX_GCC_VERSION + 1] = { 0 };
 	struct symbolizer *symbols = NULL;
 	struct anchor anchor = { .profile = profile, .opts = opts };
-	struct elf_file *obj;
+	struct elf_file *elf;
 	struct error *err;
 
-	TRY(compressed_from_path(path, &obj));
-	anchor.obj = obj;
-	err = find_mapping(obj, path, profile, mapping);
+	TRY(compressed_from_path(path, &elf));
+	anchor.elf = elf;
+	err = find_mapping(elf, path, profile, mapping);
 	if (!err)
-		err = symbolizer_new(obj, NULL, opts, &symbols);
+		err = symbolizer_new(elf, NULL, opts, &symbols);
 	for (uint32_t i = 1; !err && i < profile->locations.count; i++) {
 		const struct source_frame *frames;
 		uint64_t address;
@@ -215,7 +215,7 @@ struct error *symbolize_binary(const char *path,
 
 		if (!profile_same_binary(profile, *mapping,
 					 profile->locations.items[i].mapping) ||
-		    !anchor_address(&anchor, i, &address))
+		    !kernel_anchor_address(&anchor, i, &address))
 			continue;
 		count = symbolizer_find_address(symbols, address, &frames);
 		if (count)
@@ -229,6 +229,6 @@ struct error *symbolize_binary(const char *path,
 		if (by_gcc[i] > by_gcc[*gcc_version])
 			*gcc_version = i;
 	symbolizer_free(symbols);
-	elf_file_free(obj);
+	elf_file_free(elf);
 	return err;
 }

@@ -20,7 +20,7 @@ struct symbolize_results {
 /* Changes @profile in place, after which nothing may be added to it. */
 void symbolize_profile(struct profile *profile,
 		       const struct symbols_options *opts,
-		       struct symbolize_results *outcomes);
+		       struct symbolize_results *results);
 
 /*
  * Symbolizes only the binary at @path, and fails if the profile has no mapping

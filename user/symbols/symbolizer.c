@@ -14,8 +14,8 @@
 #include "util/text.h"
 
 struct symbolizer {
-	struct elf_file *obj;
-	struct finder finder;
+	struct elf_file *elf;
+	struct debug_file_search search;
 	struct symtab *full, *exported;
 	struct debuginfo *debuginfo;
 	struct go_pclntab *go;
@@ -31,15 +31,15 @@ struct symbolizer {
 };
 
 static struct symtab *index_symbols(struct symbolizer *syms,
-				    struct elf_file *obj, uint32_t type)
+				    struct elf_file *elf, uint32_t type)
 {
-	if (free_memory_spares(symtab_peak_bytes(obj, type)))
-		return symtab_new(obj, type);
-	finder_warn(
-		&syms->finder,
+	if (free_memory_spares(symtab_peak_bytes(elf, type)))
+		return symtab_new(elf, type);
+	debug_file_warn(
+		&syms->search,
 		error_new(
 			"there is too little free memory for the symbols of %s",
-			elf_file_info(syms->obj)->path));
+			elf_file_info(syms->elf)->path));
 	return NULL;
 }
 
@@ -47,7 +47,7 @@ static struct symtab *index_symbols(struct symbolizer *syms,
 static void use_names_of(struct symbolizer *syms, struct elf_file *file)
 {
 	syms->full = index_symbols(syms, file, SHT_SYMTAB);
-	if (syms->full && !finder_is_in_root(&syms->finder, file) &&
+	if (syms->full && !debug_file_is_in_root(&syms->search, file) &&
 	    !fstat(elf_file_fd(file), &syms->names_status)) {
 		syms->names_file = file;
 		return;
@@ -55,28 +55,29 @@ static void use_names_of(struct symbolizer *syms, struct elf_file *file)
 	/* Once the process is gone, there is no way back into its root. */
 	if (syms->full && !symtab_keep_names(syms->full)) {
 		symtab_free(TAKE(syms->full));
-		finder_warn(&syms->finder,
-			    error_new("cannot keep the names of %s in memory",
-				      elf_file_info(file)->path));
+		debug_file_warn(
+			&syms->search,
+			error_new("cannot keep the names of %s in memory",
+				  elf_file_info(file)->path));
 	}
 	elf_file_free(file);
 }
 
 static void load(struct symbolizer *syms)
 {
-	bool wants_dwarf = syms->finder.opts->dwarf;
-	struct elf_file *file = NULL, *described = syms->obj;
+	bool wants_dwarf = syms->search.opts->dwarf;
+	struct elf_file *file = NULL, *described = syms->elf;
 
-	syms->go = go_pclntab_open(syms->obj);
-	syms->full = index_symbols(syms, syms->obj, SHT_SYMTAB);
-	if (!syms->full || (wants_dwarf && !elf_file_has_dwarf(syms->obj)))
-		file = finder_debug_file(&syms->finder, syms->obj);
-	if (file && !elf_file_has_dwarf(syms->obj))
+	syms->go = go_pclntab_open(syms->elf);
+	syms->full = index_symbols(syms, syms->elf, SHT_SYMTAB);
+	if (!syms->full || (wants_dwarf && !elf_file_has_dwarf(syms->elf)))
+		file = debug_file_find(&syms->search, syms->elf);
+	if (file && !elf_file_has_dwarf(syms->elf))
 		described = file;
 	if (wants_dwarf && elf_file_has_dwarf(described))
-		finder_warn(&syms->finder,
-			    debuginfo_new(&syms->finder, described,
-					  &syms->debuginfo));
+		debug_file_warn(&syms->search,
+				debuginfo_new(&syms->search, described,
+					      &syms->debuginfo));
 	if (syms->full) {
 		elf_file_free(file);
 		return;
@@ -84,20 +85,20 @@ static void load(struct symbolizer *syms)
 	if (file)
 		use_names_of(syms, file);
 	if (!syms->full)
-		finder_warn(&syms->finder,
-			    minidebug_symtab(syms->obj, &syms->full));
-	syms->exported = index_symbols(syms, syms->obj, SHT_DYNSYM);
+		debug_file_warn(&syms->search,
+				minidebuginfo_symtab(syms->elf, &syms->full));
+	syms->exported = index_symbols(syms, syms->elf, SHT_DYNSYM);
 }
 
-struct error *symbolizer_new(struct elf_file *obj,
+struct error *symbolizer_new(struct elf_file *elf,
 			     const struct process_user *user,
 			     const struct symbols_options *opts,
 			     struct symbolizer **out)
 {
 	struct symbolizer *syms = xcalloc(1, sizeof(*syms));
 
-	syms->obj = obj;
-	finder_init(&syms->finder, opts, user, obj);
+	syms->elf = elf;
+	debug_file_search_init(&syms->search, opts, user, elf);
 	load(syms);
 	*out = syms;
 	return NULL;
@@ -113,7 +114,7 @@ void symbolizer_free(struct symbolizer *syms)
 	debuginfo_free(syms->debuginfo);
 	go_pclntab_close(syms->go);
 	elf_file_free(syms->names_file);
-	finder_free(&syms->finder);
+	debug_file_search_free(&syms->search);
 	free(syms);
 }
 
@@ -176,8 +177,8 @@ static bool find_unsized(struct symbolizer *syms, uint64_t address)
 	uint64_t start;
 
 	if (symtab_find_unsized(syms->full, address, &syms->symbol, &start))
-		return extent_reaches(syms->obj, syms->symbol.data, start,
-				      address);
+		return unsized_symbols_reach(syms->elf, syms->symbol.data,
+					     start, address);
 	/* Any number of functions may lie between two exported ones. */
 	return symtab_find_unsized(syms->exported, address, &syms->symbol,
 				   &start) &&
@@ -188,7 +189,7 @@ static bool find_stub(struct symbolizer *syms, uint64_t address)
 {
 	uint64_t resolver = 0;
 
-	return plt_find(syms->obj, address, &syms->symbol, &resolver) &&
+	return plt_names_find(syms->elf, address, &syms->symbol, &resolver) &&
 	       (syms->symbol.size || find_sized(syms, resolver));
 }
 
@@ -212,13 +213,13 @@ static const char *lend_path(struct symbolizer *syms, const char *folder,
 }
 
 static void add_frame(struct symbolizer *syms,
-		      const struct debuginfo_frame *place, const char *suffix)
+		      const struct debuginfo_frame *source, const char *suffix)
 {
-	struct source_frame frame = { .line = place->line,
-				      .column = place->column,
-				      .start_line = place->start_line,
-				      .discriminator = place->discriminator };
-	AUTO_FREE char *name = xstrndup(place->name, SYMBOL_MAX_NAME);
+	struct source_frame frame = { .line = source->line,
+				      .column = source->column,
+				      .start_line = source->start_line,
+				      .discriminator = source->discriminator };
+	AUTO_FREE char *name = xstrndup(source->name, SYMBOL_MAX_NAME);
 	struct buf readable = { 0 };
 
 	demangle_add(&readable, name);
@@ -226,18 +227,18 @@ static void add_frame(struct symbolizer *syms,
 	frame.name = lend(syms, buf_take(&readable));
 	frame.system_name = lend(
 		syms, *suffix ? xasprintf("%s%s", name, suffix) : TAKE(name));
-	frame.file = lend_path(syms, place->folder, place->file);
+	frame.file = lend_path(syms, source->folder, source->file);
 	vec_push(&syms->frames, frame);
 }
 
 static bool find_go_frames(struct symbolizer *syms, uint64_t address)
 {
-	struct debuginfo_frame places[DEBUGINFO_MAX_FRAMES];
+	struct debuginfo_frame sources[DEBUGINFO_MAX_FRAMES];
 	size_t count =
-		go_symbols_find(syms->go, address, &syms->symbol, places);
+		go_symbols_find(syms->go, address, &syms->symbol, sources);
 
 	for (size_t i = 0; i < count; i++)
-		add_frame(syms, &places[i], "");
+		add_frame(syms, &sources[i], "");
 	return count;
 }
 
@@ -247,13 +248,13 @@ static bool find_go_frames(struct symbolizer *syms, uint64_t address)
  */
 static void find_frames(struct symbolizer *syms, uint64_t address)
 {
-	struct debuginfo_frame places[DEBUGINFO_MAX_FRAMES], *function;
-	size_t count = debuginfo_find(syms->debuginfo, address, places);
+	struct debuginfo_frame sources[DEBUGINFO_MAX_FRAMES], *function;
+	size_t count = debuginfo_find(syms->debuginfo, address, sources);
 	const char *suffix = "";
 
 	if (!count)
-		places[count++] = (struct debuginfo_frame){ 0 };
-	function = &places[count - 1];
+		sources[count++] = (struct debuginfo_frame){ 0 };
+	function = &sources[count - 1];
 	if (find_sized(syms, address)) {
 		function->name = syms->symbol.data;
 	} else if (!function->name) {
@@ -263,11 +264,11 @@ static void find_frames(struct symbolizer *syms, uint64_t address)
 			return;
 		function->name = syms->symbol.data;
 	}
-	for (struct debuginfo_frame *place = places; place <= function;
-	     place++) {
-		if (!place->name || !*place->name)
-			place->name = "[inlined]";
-		add_frame(syms, place, place == function ? suffix : "");
+	for (struct debuginfo_frame *source = sources; source <= function;
+	     source++) {
+		if (!source->name || !*source->name)
+			source->name = "[inlined]";
+		add_frame(syms, source, source == function ? suffix : "");
 	}
 }
 
@@ -300,7 +301,7 @@ size_t symbolizer_find(struct symbolizer *syms, uint64_t file_offset,
 {
 	uint64_t address;
 
-	if (!elf_file_address_of(syms->obj, file_offset, &address))
+	if (!elf_file_address_of(syms->elf, file_offset, &address))
 		return 0;
 	return symbolizer_find_address(syms, address, frames);
 }

@@ -10,12 +10,12 @@
 struct symbolizer;
 
 /*
- * Borrows @obj, which must be attached during this and symbolizer_find(), and
+ * Borrows @elf, which must be attached during this and symbolizer_find(), and
  * @opts. Unless @user is NULL, debug files are also sought under its root, and
  * only those that it could read are used.
  * Different objects may be used on different threads at once.
  */
-struct error *symbolizer_new(struct elf_file *obj,
+struct error *symbolizer_new(struct elf_file *elf,
 			     const struct process_user *user,
 			     const struct symbols_options *opts,
 			     struct symbolizer **out);

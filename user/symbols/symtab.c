@@ -2,6 +2,7 @@
 /* An index of one ELF symbol table. The names stay in the file until asked for. */
 #include "symbols/symtab.h"
 
+#include "arch/arch_ops.h"
 #include "util/free_memory.h"
 #include "util/vec.h"
 
@@ -28,7 +29,7 @@ struct symbol {
 };
 
 struct symtab {
-	struct elf_file *obj;
+	struct elf_file *elf;
 	struct file_range names;
 	char *kept_names;
 	uint64_t base;
@@ -39,9 +40,9 @@ struct span {
 	uint64_t start, size;
 };
 
-static bool names_code(const Elf64_Sym *sym)
+static bool names_code(const GElf_Sym *sym)
 {
-	unsigned int type = ELF64_ST_TYPE(sym->st_info);
+	unsigned int type = GELF_ST_TYPE(sym->st_info);
 
 	if (!sym->st_name || sym->st_shndx == SHN_UNDEF ||
 	    (sym->st_shndx >= SHN_LORESERVE && sym->st_shndx != SHN_XINDEX))
@@ -50,12 +51,12 @@ static bool names_code(const Elf64_Sym *sym)
 		return true;
 	/* That leaves out local labels and ARM's mapping symbols, such as $t. */
 	return type == STT_NOTYPE &&
-	       (sym->st_size || ELF64_ST_BIND(sym->st_info) != STB_LOCAL);
+	       (sym->st_size || GELF_ST_BIND(sym->st_info) != STB_LOCAL);
 }
 
-static enum rank rank_of(const Elf64_Sym *sym)
+static enum rank rank_of(const GElf_Sym *sym)
 {
-	switch (ELF64_ST_BIND(sym->st_info)) {
+	switch (GELF_ST_BIND(sym->st_info)) {
 	case STB_LOCAL:
 		return RANK_LOCAL;
 	case STB_WEAK:
@@ -82,15 +83,14 @@ static struct span code_span(const struct elf_file_info *info)
 			     (struct span){ 0, 0 };
 }
 
-static void add_symbol(struct symtab *table, const Elf64_Sym *sym,
+static void add_symbol(struct symtab *table, const GElf_Sym *sym,
 		       struct span home, const uint64_t *placed)
 {
 	const struct elf_section *section;
-	uint64_t address = sym->st_value, size = sym->st_size;
+	uint64_t address = arch_ops_code_address(table->elf, sym->st_value);
+	uint64_t size = sym->st_size;
 
-	if (elf_file_info(table->obj)->isa == EHPROF_ISA_ARM)
-		address &= ~1ULL; /* the Thumb bit */
-	section = elf_section_at(table->obj, sym->st_shndx);
+	section = elf_section_at(table->elf, sym->st_shndx);
 	if (section) {
 		if (!(section->flags & SHF_EXECINSTR))
 			return;
@@ -125,37 +125,39 @@ static int compare_symbols(const void *left, const void *right)
 }
 
 /* Sorting takes a copy. */
-uint64_t symtab_peak_bytes(struct elf_file *obj, uint32_t type)
+uint64_t symtab_peak_bytes(struct elf_file *elf, uint32_t type)
 {
+	size_t symbol_size =
+		elf_record_size(elf_file_info(elf)->is_64bit, ELF_T_SYM);
 	struct symbol_tables tables;
 
-	if (!layout_symbol_tables(obj, type, &tables))
+	if (!elf_tables_symbols(elf, type, &tables))
 		return 0;
-	return MIN(tables.symbols.size / layout_symbol_size(obj), MAX_SYMBOLS) *
-	       2 * sizeof(struct symbol);
+	return MIN(tables.symbols.size / symbol_size, MAX_SYMBOLS) * 2 *
+	       sizeof(struct symbol);
 }
 
-struct symtab *symtab_new(struct elf_file *obj, uint32_t type)
+struct symtab *symtab_new(struct elf_file *elf, uint32_t type)
 {
-	struct span code = code_span(elf_file_info(obj));
+	struct span code = code_span(elf_file_info(elf));
 	AUTO_FREE uint64_t *placed = NULL;
 	struct symbol_tables tables;
-	struct table_reader reader;
+	struct elf_table reader;
 	struct symtab *table;
-	Elf64_Sym sym;
+	GElf_Sym sym;
 
-	if (!layout_symbol_tables(obj, type, &tables))
+	if (!elf_tables_symbols(elf, type, &tables))
 		return NULL;
-	if (elf_file_info(obj)->type == ET_REL)
-		placed = elf_file_place_sections(obj);
+	if (elf_file_info(elf)->type == ET_REL)
+		placed = elf_file_place_sections(elf);
 	table = xcalloc(1, sizeof(*table));
-	table->obj = obj;
+	table->elf = elf;
 	table->names = tables.names;
 	table->base = code.start;
 
-	layout_read_symbols(&reader, obj, tables.symbols);
+	elf_table_open(&reader, elf, ELF_T_SYM, tables.symbols);
 	for (size_t i = 0; i < MAX_SYMBOLS; i++) {
-		if (!layout_next_symbol(&reader, &sym))
+		if (!elf_table_next(&reader, &sym))
 			break;
 		if (names_code(&sym))
 			add_symbol(table, &sym, code, placed);
@@ -189,11 +191,11 @@ bool symtab_keep_names(struct symtab *table)
 	    !free_memory_spares(table->names.size))
 		return false;
 	names = xcalloc(table->names.size + 1, 1);
-	if (!elf_file_read(table->obj, table->names.offset, names,
+	if (!elf_file_read(table->elf, table->names.offset, names,
 			   table->names.size))
 		return false;
 	table->kept_names = TAKE(names);
-	table->obj = NULL;
+	table->elf = NULL;
 	return true;
 }
 
@@ -216,7 +218,7 @@ static bool add_name_part(struct buf *name, const char *bytes, size_t size)
 	return length == size;
 }
 
-bool symtab_read_name(struct elf_file *obj, struct file_range names,
+bool symtab_read_name(struct elf_file *elf, struct file_range names,
 		      uint32_t at, struct buf *name)
 {
 	char block[NAME_BLOCK];
@@ -227,7 +229,7 @@ bool symtab_read_name(struct elf_file *obj, struct file_range names,
 	     next += sizeof(block)) {
 		size_t size = MIN(sizeof(block), names.size - next);
 
-		if (!elf_file_read(obj, names.offset + next, block, size))
+		if (!elf_file_read(elf, names.offset + next, block, size))
 			return false;
 		if (!add_name_part(name, block, size))
 			break;
@@ -239,7 +241,7 @@ static bool read_name(const struct symtab *table, const struct symbol *symbol,
 		      struct buf *name)
 {
 	if (!table->kept_names)
-		return symtab_read_name(table->obj, table->names, symbol->name,
+		return symtab_read_name(table->elf, table->names, symbol->name,
 					name);
 	buf_truncate(name, 0);
 	if (symbol->name < table->names.size)
@@ -296,19 +298,10 @@ static bool choose_alias(const struct symtab *table, size_t last,
 /* How many symbols start at or before @address. */
 static size_t count_up_to(const struct symtab *table, uint64_t address)
 {
-	size_t low = 0, high = table->symbols.count;
-
 	if (address < table->base)
 		return 0;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->symbols.items[middle].start <= address - table->base)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_count_while(symbol, &table->symbols,
+			       symbol->start <= address - table->base);
 }
 
 bool symtab_find(const struct symtab *table, uint64_t address, struct buf *name)

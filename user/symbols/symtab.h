@@ -11,10 +11,10 @@
 
 struct symtab;
 
-/* Borrows @obj. @type is SHT_SYMTAB or SHT_DYNSYM. NULL if it names no code. */
-struct symtab *symtab_new(struct elf_file *obj, uint32_t type);
+/* Borrows @elf. @type is SHT_SYMTAB or SHT_DYNSYM. NULL if it names no code. */
+struct symtab *symtab_new(struct elf_file *elf, uint32_t type);
 /* The most memory that symtab_new() could take. */
-uint64_t symtab_peak_bytes(struct elf_file *obj, uint32_t type);
+uint64_t symtab_peak_bytes(struct elf_file *elf, uint32_t type);
 void symtab_free(struct symtab *table);
 /* Reads the names into memory, after which the object may be freed. */
 bool symtab_keep_names(struct symtab *table);
@@ -31,7 +31,7 @@ bool symtab_find_unsized(const struct symtab *table, uint64_t address,
 			 struct buf *name, uint64_t *start);
 
 /* Sets @name to the string at @at in @names, without its version suffix. */
-bool symtab_read_name(struct elf_file *obj, struct file_range names,
+bool symtab_read_name(struct elf_file *elf, struct file_range names,
 		      uint32_t at, struct buf *name);
 
 #endif

@@ -5,20 +5,20 @@
  */
 #include "symbols/unsized_symbols.h"
 
-#include <string.h>
+#include "arch/arch_ops.h"
 
 /* Version 1, a 4-byte pointer and count, then pairs of 4-byte offsets. */
 static const unsigned char usual_eh_frame_hdr[] = { 1, 0x1b, 0x03, 0x3b };
 #define EH_FRAME_HDR_SIZE 12
 #define ENTRY_SIZE 8
 
-static bool read_function_start(struct elf_file *obj,
+static bool read_function_start(struct elf_file *elf,
 				const struct elf_segment *table, uint64_t at,
 				uint64_t *start)
 {
 	int32_t offset;
 
-	if (!elf_file_read(obj, table->file_offset + at, &offset,
+	if (!elf_file_read(elf, table->file_offset + at, &offset,
 			   sizeof(offset)))
 		return false;
 	if (table->type == PT_GNU_EH_FRAME)
@@ -31,7 +31,7 @@ static bool read_function_start(struct elf_file *obj,
 }
 
 /* The last function to start at or before @address, or 0. */
-static uint64_t function_before(struct elf_file *obj,
+static uint64_t function_before(struct elf_file *elf,
 				const struct elf_segment *table, uint64_t first,
 				uint64_t address)
 {
@@ -41,7 +41,7 @@ static uint64_t function_before(struct elf_file *obj,
 	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;
 
-		if (!read_function_start(obj, table,
+		if (!read_function_start(elf, table,
 					 first + middle * ENTRY_SIZE, &start))
 			return 0;
 		if (start <= address) {
@@ -54,20 +54,21 @@ static uint64_t function_before(struct elf_file *obj,
 	return found;
 }
 
-static bool is_searchable(struct elf_file *obj, const struct elf_segment *table)
+static bool is_searchable(struct elf_file *elf, const struct elf_segment *table)
 {
 	unsigned char header[sizeof(usual_eh_frame_hdr)];
 
 	return table->type == PT_GNU_EH_FRAME &&
 	       table->file_size >= EH_FRAME_HDR_SIZE &&
-	       elf_file_read(obj, table->file_offset, header, sizeof(header)) &&
+	       elf_file_read(elf, table->file_offset, header, sizeof(header)) &&
 	       !memcmp(header, usual_eh_frame_hdr, sizeof(header));
 }
 
-bool extent_reaches(struct elf_file *obj, const char *name, uint64_t start,
-		    uint64_t address)
+bool unsized_symbols_reach(struct elf_file *elf, const char *name,
+			   uint64_t start, uint64_t address)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_file_info *info = elf_file_info(elf);
+	const struct arch_ops *arch = arch_ops_find(info->isa);
 
 	/* GCC's start-up files end with it, and the program's code comes next. */
 	if (!strcmp(name, "frame_dummy"))
@@ -76,12 +77,11 @@ bool extent_reaches(struct elf_file *obj, const char *name, uint64_t start,
 		const struct elf_segment *table = &info->segments[i];
 		uint64_t function = 0;
 
-		if (is_searchable(obj, table))
-			function = function_before(obj, table,
+		if (is_searchable(elf, table))
+			function = function_before(elf, table,
 						   EH_FRAME_HDR_SIZE, address);
-		else if (info->isa == EHPROF_ISA_ARM &&
-			 table->type == PT_ARM_EXIDX)
-			function = function_before(obj, table, 0, address);
+		else if (arch && arch->has_exidx && table->type == PT_ARM_EXIDX)
+			function = function_before(elf, table, 0, address);
 		if (function > start)
 			return false;
 	}

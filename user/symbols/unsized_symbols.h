@@ -6,7 +6,7 @@
 #include "elf/elf_file.h"
 
 /* False if there is a sign of another function in (@start, @address]. */
-bool extent_reaches(struct elf_file *obj, const char *name, uint64_t start,
-		    uint64_t address);
+bool unsized_symbols_reach(struct elf_file *elf, const char *name,
+			   uint64_t start, uint64_t address);
 
 #endif

@@ -71,6 +71,25 @@
 	for (__typeof__(*(vec)->items) *item = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
+/*
+ * How many items at the start meet @condition, in which @item points to one. It
+ * is a binary search, so no later item may meet it.
+ */
+#define vec_count_while(item, vec, condition)                       \
+	__extension__({                                             \
+		size_t low_ = 0, high_ = (vec)->count;              \
+		while (low_ < high_) {                              \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			__typeof__(*(vec)->items) *(item) =         \
+				&(vec)->items[middle_];             \
+			if (condition)                              \
+				low_ = middle_ + 1;                 \
+			else                                        \
+				high_ = middle_;                    \
+		}                                                   \
+		low_;                                               \
+	})
+
 /* For a local: the items are a VEC's first member. */
 #define AUTO_VEC AUTO_FREE
 

@@ -5,61 +5,61 @@
 #define MAX_FRAMES (1u << 14)
 #define FIRST_INDEX_SIZE 256
 
-void graph_init(struct graph *graph, const struct program *program,
-		uint32_t start, uint32_t end)
+void cfg_init(struct cfg *cfg, const struct program *program, uint32_t start,
+	      uint32_t end)
 {
-	*graph = (struct graph){ .program = program,
-				 .owned = xcalloc(end - start, 1),
-				 .start = start,
-				 .size = end - start,
-				 .index_size = FIRST_INDEX_SIZE };
-	graph->index = xcalloc(graph->index_size, sizeof(*graph->index));
-	vec_push(&graph->nodes, (struct node){ .insn.size = 1 });
-	vec_push(&graph->frames.frames, frame_unknown(0));
-	vec_push(&graph->functions, (struct function){ .proven = false });
+	*cfg = (struct cfg){ .program = program,
+			     .owned = xcalloc(end - start, 1),
+			     .start = start,
+			     .size = end - start,
+			     .index_size = FIRST_INDEX_SIZE };
+	cfg->index = xcalloc(cfg->index_size, sizeof(*cfg->index));
+	vec_push(&cfg->nodes, (struct node){ .insn.size = 1 });
+	vec_push(&cfg->frames.frames, frame_unknown(0));
+	vec_push(&cfg->functions, (struct function){ .proven = false });
 }
 
-void graph_free(struct graph *graph)
+void cfg_free(struct cfg *cfg)
 {
-	vec_free(&graph->nodes);
-	free(graph->index);
-	frame_set_free(&graph->frames);
-	vec_free(&graph->functions);
-	map_free(&graph->data);
-	free(graph->owned);
+	vec_free(&cfg->nodes);
+	free(cfg->index);
+	frame_set_free(&cfg->frames);
+	vec_free(&cfg->functions);
+	map_free(&cfg->data);
+	free(cfg->owned);
 }
 
 /* Where @address is, or belongs. */
-static node_id *index_slot(const struct graph *graph, uint32_t address)
+static node_id *index_slot(const struct cfg *cfg, uint32_t address)
 {
 	size_t at = address * 0x9e3779b1u >> 14;
 
 	for (;; at++) {
-		node_id *slot = &graph->index[at & (graph->index_size - 1)];
+		node_id *slot = &cfg->index[at & (cfg->index_size - 1)];
 
-		if (!*slot || graph_node(graph, *slot)->address == address)
+		if (!*slot || cfg_node(cfg, *slot)->address == address)
 			return slot;
 	}
 }
 
-node_id graph_find(const struct graph *graph, uint32_t address)
+node_id cfg_find(const struct cfg *cfg, uint32_t address)
 {
-	return *index_slot(graph, address);
+	return *index_slot(cfg, address);
 }
 
-static void grow_index(struct graph *graph)
+static void grow_index(struct cfg *cfg)
 {
-	free(graph->index);
-	graph->index_size *= 4;
-	graph->index = xcalloc(graph->index_size, sizeof(*graph->index));
-	for (size_t id = 1; id < graph->nodes.count; id++)
-		*index_slot(graph, graph_node(graph, id)->address) = id;
+	free(cfg->index);
+	cfg->index_size *= 4;
+	cfg->index = xcalloc(cfg->index_size, sizeof(*cfg->index));
+	for (size_t id = 1; id < cfg->nodes.count; id++)
+		*index_slot(cfg, cfg_node(cfg, id)->address) = id;
 }
 
-node_id graph_get(struct graph *graph, uint32_t address)
+node_id cfg_get(struct cfg *cfg, uint32_t address)
 {
-	const struct program *program = graph->program;
-	node_id *slot = index_slot(graph, address), id = graph->nodes.count;
+	const struct program *program = cfg->program;
+	node_id *slot = index_slot(cfg, address), id = cfg->nodes.count;
 	struct node node = { .address = address,
 			     .insn = { .size = 1,
 				       .dst = NO_REG,
@@ -71,80 +71,76 @@ node_id graph_get(struct graph *graph, uint32_t address)
 	if (*slot)
 		return *slot;
 	if (id == UINT16_MAX) {
-		graph->budget = 0;
+		cfg->budget = 0;
 		return 0;
 	}
-	program->machine->decode(program->code, address, &node.insn);
-	vec_push(&graph->nodes, node);
+	program->arch->decode(program->code, address, &node.insn);
+	vec_push(&cfg->nodes, node);
 	*slot = id;
-	if (graph->nodes.count > graph->index_size / 2)
-		grow_index(graph);
+	if (cfg->nodes.count > cfg->index_size / 2)
+		grow_index(cfg);
 	return id;
 }
 
-frame_id graph_intern(struct graph *graph, const struct frame *frame)
+frame_id cfg_intern(struct cfg *cfg, const struct frame *frame)
 {
-	frame_id id = frame_set_add(&graph->frames, frame, MAX_FRAMES);
+	frame_id id = frame_set_add(&cfg->frames, frame, MAX_FRAMES);
 
 	if (!id)
-		graph->budget = 0;
+		cfg->budget = 0;
 	return id;
 }
 
-struct frame graph_frame_after(const struct graph *graph, node_id id)
+struct frame cfg_frame_after(const struct cfg *cfg, node_id id)
 {
-	const struct node *node = graph_node(graph, id);
-	struct frame frame =
-		*graph_frame(graph, node->marks[LAYER_TRACE].frame);
+	const struct node *node = cfg_node(cfg, id);
+	struct frame frame = *cfg_frame(cfg, node->marks[LAYER_MAIN].frame);
 	struct constants constants = { .loaded_reg = NO_REG };
 
-	frame_step(graph->program->machine, &frame, &constants, &node->insn);
+	frame_step(cfg->program->arch, &frame, &constants, &node->insn);
 	return frame;
 }
 
-void graph_give(struct graph *graph, node_id id, function_id owner)
+void cfg_give(struct cfg *cfg, node_id id, function_id owner)
 {
-	struct node *node = graph_node(graph, id);
-	uint32_t at = machine_bytes_at(graph->program->machine, node->address) -
-		      graph->start;
+	struct node *node = cfg_node(cfg, id);
+	uint32_t at =
+		insn_bytes_at(cfg->program->arch, node->address) - cfg->start;
 
 	node->owner = owner;
-	if (at < graph->size)
-		graph->owned[at] = 1;
+	if (at < cfg->size)
+		cfg->owned[at] = 1;
 }
 
-node_id graph_owned_at(const struct graph *graph, uint32_t address)
+node_id cfg_owned_at(const struct cfg *cfg, uint32_t address)
 {
-	uint32_t at = address - graph->start;
+	uint32_t at = address - cfg->start;
 	node_id id;
 
-	if (at >= graph->size || !graph->owned[at])
+	if (at >= cfg->size || !cfg->owned[at])
 		return 0;
-	id = graph_find(graph, address);
-	return graph_node(graph, id)->owner ? id :
-					      graph_find(graph, address | 1);
+	id = cfg_find(cfg, address);
+	return cfg_node(cfg, id)->owner ? id : cfg_find(cfg, address | 1);
 }
 
-node_id graph_next_owned(const struct graph *graph, uint32_t address)
+node_id cfg_next_owned(const struct cfg *cfg, uint32_t address)
 {
-	uint32_t at = address - graph->start;
-	const uint8_t *next = at < graph->size ? memchr(graph->owned + at, 1,
-							graph->size - at) :
-						 NULL;
+	uint32_t at = address - cfg->start;
+	const uint8_t *next =
+		at < cfg->size ? memchr(cfg->owned + at, 1, cfg->size - at) :
+				 NULL;
 
-	return next ? graph_owned_at(graph,
-				     graph->start + (next - graph->owned)) :
-		      0;
+	return next ? cfg_owned_at(cfg, cfg->start + (next - cfg->owned)) : 0;
 }
 
-void graph_add_data(struct graph *graph, uint32_t start, uint32_t size)
+void cfg_add_data(struct cfg *cfg, uint32_t start, uint32_t size)
 {
-	for (uint32_t done = 0; done < size && graph->data.count < UINT16_MAX;
+	for (uint32_t done = 0; done < size && cfg->data.count < UINT16_MAX;
 	     done += 2)
-		map_put_number(&graph->data, (start + done) / 2, 1);
+		map_put_number(&cfg->data, (start + done) / 2, 1);
 }
 
-bool graph_is_data(const struct graph *graph, uint32_t address)
+bool cfg_is_data(const struct cfg *cfg, uint32_t address)
 {
-	return graph->data.count && map_get_number(&graph->data, address / 2);
+	return cfg->data.count && map_get_number(&cfg->data, address / 2);
 }

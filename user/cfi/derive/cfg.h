@@ -12,17 +12,17 @@ typedef uint16_t frame_id;
 typedef uint16_t function_id;
 
 /* What calling an address leads to. */
-enum verdict {
-	VERDICT_NONE,
-	VERDICT_RETURNS,
-	VERDICT_NEVER_RETURNS,
-	VERDICT_UNSURE,
-	VERDICT_NO_FUNCTION,
+enum callee_kind {
+	CALLEE_NOT_PROBED,
+	CALLEE_RETURNS,
+	CALLEE_NEVER_RETURNS,
+	CALLEE_UNSURE,
+	CALLEE_IS_NO_FUNCTION,
 };
 
 /* A probe of a callee runs in the middle of a trace, so each has its marks. */
 enum layer {
-	LAYER_TRACE,
+	LAYER_MAIN,
 	LAYER_PROBE,
 	NR_LAYERS
 };
@@ -39,7 +39,7 @@ struct node {
 	struct insn insn;
 	struct mark marks[NR_LAYERS];
 	function_id owner; /* once a trace through it has been accepted */
-	uint8_t verdict;
+	uint8_t callee_kind;
 	bool is_entry;
 	bool needs_alignment; /* of the stack, when called */
 };
@@ -55,12 +55,12 @@ struct function {
 
 /* An object, as a survey reads it. */
 struct program {
-	const struct machine *machine;
-	struct code *code;
-	struct landmarks *landmarks;
+	const struct insn_decoder *arch;
+	struct code_reader *code;
+	struct entry_points *entry_points;
 };
 
-struct graph {
+struct cfg {
 	const struct program *program;
 	VEC(struct node) nodes;
 	node_id *index; /* of the nodes, by address */
@@ -75,37 +75,36 @@ struct graph {
 };
 
 /* Nodes may lie anywhere, but only those from @start to @end are listed. */
-void graph_init(struct graph *graph, const struct program *program,
-		uint32_t start, uint32_t end);
-void graph_free(struct graph *graph);
+void cfg_init(struct cfg *cfg, const struct program *program, uint32_t start,
+	      uint32_t end);
+void cfg_free(struct cfg *cfg);
 
 /* 0 if nothing has asked for @address yet. */
-node_id graph_find(const struct graph *graph, uint32_t address);
+node_id cfg_find(const struct cfg *cfg, uint32_t address);
 /* Decodes if need be, so pointers to nodes go stale. Node 0 is invalid code. */
-node_id graph_get(struct graph *graph, uint32_t address);
+node_id cfg_get(struct cfg *cfg, uint32_t address);
 /* Pointers to frames go stale. Frame 0 gives no rule. */
-frame_id graph_intern(struct graph *graph, const struct frame *frame);
+frame_id cfg_intern(struct cfg *cfg, const struct frame *frame);
 /* The frame that the instruction leaves behind, in the accepted traces. */
-struct frame graph_frame_after(const struct graph *graph, node_id id);
+struct frame cfg_frame_after(const struct cfg *cfg, node_id id);
 
-void graph_give(struct graph *graph, node_id id, function_id owner);
+void cfg_give(struct cfg *cfg, node_id id, function_id owner);
 /* The owned instruction whose bytes start at @address, or 0. */
-node_id graph_owned_at(const struct graph *graph, uint32_t address);
+node_id cfg_owned_at(const struct cfg *cfg, uint32_t address);
 /* The first owned instruction at or above @address, or 0. */
-node_id graph_next_owned(const struct graph *graph, uint32_t address);
+node_id cfg_next_owned(const struct cfg *cfg, uint32_t address);
 
-void graph_add_data(struct graph *graph, uint32_t start, uint32_t size);
-bool graph_is_data(const struct graph *graph, uint32_t address);
+void cfg_add_data(struct cfg *cfg, uint32_t start, uint32_t size);
+bool cfg_is_data(const struct cfg *cfg, uint32_t address);
 
-static inline struct node *graph_node(const struct graph *graph, node_id id)
+static inline struct node *cfg_node(const struct cfg *cfg, node_id id)
 {
-	return &graph->nodes.items[id];
+	return &cfg->nodes.items[id];
 }
 
-static inline const struct frame *graph_frame(const struct graph *graph,
-					      frame_id id)
+static inline const struct frame *cfg_frame(const struct cfg *cfg, frame_id id)
 {
-	return &graph->frames.frames.items[id];
+	return &cfg->frames.frames.items[id];
 }
 
 #endif

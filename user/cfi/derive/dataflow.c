@@ -1,83 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Carries frames along paths, and merges them where paths meet. */
-#include "cfi/derive/dataflow_path.h"
+#include "cfi/derive/dataflow.h"
 
-#define MAX_FAULTS 256
+#include "cfi/derive/dataflow_branches.h"
+
 #define PROBE_STEPS 1500
 /* Bounds the lists that a walk keeps. */
-#define TRACE_STEPS 200000
+#define MAIN_STEPS 200000
 
-struct mark *walk_change(struct walk *walk, node_id id)
+void dataflow_free(struct dataflow *pass)
 {
-	struct mark *mark = walk_mark(walk, id);
-
-	vec_push(&walk->undo, (struct undo){ id, *mark });
-	return mark;
-}
-
-void walk_undo(struct walk *walk)
-{
-	while (walk->undo.count) {
-		const struct undo *undo = &walk->undo.items[--walk->undo.count];
-
-		*walk_mark(walk, undo->node) = undo->mark;
-	}
-}
-
-void walk_free(struct walk *walk)
-{
-	vec_free(&walk->faults);
-	vec_free(&walk->literals);
-	vec_free(&walk->undo);
-	vec_free(&walk->branches);
-	vec_free(&walk->returns);
-}
-
-static void add_fault(struct walk *walk, struct fault fault)
-{
-	walk->is_void |= walk->is_guess && !fault.call &&
-			 fault.kind >= FAULT_MISALIGNED &&
-			 fault.kind <= FAULT_UNBALANCED;
-	if (walk->faults.count < MAX_FAULTS || fault.kind != FAULT_ODD)
-		vec_push(&walk->faults, fault);
-}
-
-void path_fault(const struct cursor *at, enum fault_kind kind, bool prompt)
-{
-	add_fault(at->walk, (struct fault){ .kind = kind,
-					    .call = at->path.last_call,
-					    .prompt = prompt,
-					    .certain = at->path.after_call });
-}
-
-void path_prove(const struct cursor *at, bool sloppy)
-{
-	struct walk *walk = at->walk;
-
-	walk->evidence.proven = true;
-	walk->evidence.sloppy |= sloppy;
-	for (node_id call = at->path.last_call;
-	     call && !walk_mark(walk, call)->returns;
-	     call = walk_mark(walk, call)->last_call)
-		walk_change(walk, call)->returns = true;
-}
-
-void path_fork(const struct cursor *at, uint32_t address,
-	       const struct frame *frame)
-{
-	struct path path = at->path;
-
-	path.address = address;
-	path.frame = graph_intern(at->walk->graph, frame);
-	path.after_call = false;
-	vec_push(&at->walk->branches, path);
+	vec_free(&pass->contradictions);
+	vec_free(&pass->literals);
+	vec_free(&pass->undo);
+	vec_free(&pass->branches);
+	vec_free(&pass->returns);
 }
 
 /* Whether only padding lies between the end of @call and @address. */
-static bool follows_call(const struct graph *graph, node_id call,
-			 uint32_t address)
+static bool follows_call(const struct cfg *cfg, node_id call, uint32_t address)
 {
-	const struct node *node = graph_node(graph, call);
+	const struct node *node = cfg_node(cfg, call);
 
 	if (!call || address - node->address > 64)
 		return false;
@@ -86,50 +29,50 @@ static bool follows_call(const struct graph *graph, node_id call,
 
 		if (next == address)
 			return true;
-		node = graph_node(graph, graph_find(graph, next));
+		node = cfg_node(cfg, cfg_find(cfg, next));
 	} while (node->insn.padding);
 	return false;
 }
 
 static void add_conflict(const struct cursor *at, node_id other_call)
 {
-	struct fault fault = { .kind = FAULT_CONFLICT,
-			       .call = at->path.last_call,
-			       .other_call = other_call,
-			       .certain = at->path.after_call };
+	struct contradiction contradiction = { .kind = CONFLICTING_FRAMES,
+					       .call = at->path.last_call,
+					       .other_call = other_call,
+					       .certain = at->path.after_call };
 
-	if (!fault.certain &&
-	    follows_call(at->walk->graph, other_call, at->path.address)) {
-		fault.call = other_call;
-		fault.other_call = 0;
-		fault.certain = true;
+	if (!contradiction.certain &&
+	    follows_call(at->pass->cfg, other_call, at->path.address)) {
+		contradiction.call = other_call;
+		contradiction.other_call = 0;
+		contradiction.certain = true;
 	}
-	fault.prompt = fault.certain;
-	add_fault(at->walk, fault);
+	contradiction.prompt = contradiction.certain;
+	dataflow_add_contradiction(at->pass, contradiction);
 }
 
 /* Merges @frame with what an earlier path left. False if that is no news. */
 static bool join(struct cursor *at, struct frame *frame)
 {
-	struct walk *walk = at->walk;
-	struct graph *graph = walk->graph;
-	const struct mark mark = *walk_mark(walk, at->node);
-	const struct frame *known = graph_frame(graph, mark.frame);
-	function_id owner = graph_node(graph, at->node)->owner;
+	struct dataflow *pass = at->pass;
+	struct cfg *cfg = pass->cfg;
+	const struct mark mark = *dataflow_mark(pass, at->node);
+	const struct frame *known = cfg_frame(cfg, mark.frame);
+	function_id owner = cfg_node(cfg, at->node)->owner;
 	bool both_sound = frame_has_cfa(known) && frame_has_cfa(frame);
 	bool agrees = frame_agrees(known, frame) &&
 		      !((known->flags ^ frame->flags) & FRAME_OUTERMOST);
 
 	frame_merge(frame, known);
 	if (!agrees ||
-	    (both_sound && !frame_has_return_address(at->machine, frame))) {
+	    (both_sound && !frame_has_return_address(at->arch, frame))) {
 		add_conflict(at, mark.last_call);
-		if (!walk->poison)
+		if (!pass->poison)
 			return false;
 		*frame = frame_unknown(0);
-	} else if (both_sound && walk->probe && owner) {
-		path_prove(at, frame_lost(at->machine, frame) &
-				       ~frame_lost(at->machine, known));
+	} else if (both_sound && pass->probe && owner) {
+		dataflow_prove(at, frame_lost(at->arch, frame) &
+					   ~frame_lost(at->arch, known));
 	}
 	return memcmp(frame, known, sizeof(*frame)) != 0;
 }
@@ -137,38 +80,37 @@ static bool join(struct cursor *at, struct frame *frame)
 /* Whether the cursor has strayed into data, or into half an instruction. */
 static bool is_astray(const struct cursor *at)
 {
-	const struct graph *graph = at->walk->graph;
+	const struct cfg *cfg = at->pass->cfg;
 	const struct node *before;
 
 	if (at->insn.flow == FLOW_INVALID)
 		return true;
-	if (!at->machine->has_thumb)
+	if (!at->arch->has_thumb)
 		return false;
-	before = graph_node(graph, graph_find(graph, at->path.address - 2));
-	return graph_is_data(graph, at->path.address) ||
+	before = cfg_node(cfg, cfg_find(cfg, at->path.address - 2));
+	return cfg_is_data(cfg, at->path.address) ||
 	       (before->owner && before->insn.size > 2);
 }
 
 /* Marks the cursor's node. False if the path has nothing more to add. */
 static bool arrive(struct cursor *at)
 {
-	struct walk *walk = at->walk;
-	bool is_new = !walk_mark(walk, at->node)->frame;
+	struct dataflow *pass = at->pass;
+	bool is_new = !dataflow_mark(pass, at->node)->frame;
 	struct frame frame = at->frame;
 	struct mark *mark;
 
-	if (at->path.after_call &&
-	    graph_node(walk->graph, at->node)->is_entry) {
-		path_fault(at, FAULT_INVALID, true);
+	if (at->path.after_call && cfg_node(pass->cfg, at->node)->is_entry) {
+		dataflow_contradict(at, INVALID_CODE, true);
 		return false;
 	}
 	if (is_new && is_astray(at)) {
-		path_fault(at, FAULT_INVALID, true);
+		dataflow_contradict(at, INVALID_CODE, true);
 		return false;
 	}
 	if (is_new && !frame_has_cfa(&frame) &&
 	    !(frame.flags & FRAME_OUTERMOST)) {
-		walk->evidence.gave_up = true;
+		pass->evidence.gave_up = true;
 		return false;
 	}
 	if (at->shadow_condition)
@@ -177,11 +119,11 @@ static bool arrive(struct cursor *at)
 		return false;
 	if (!at->shadow_condition)
 		at->frame = frame;
-	if (memcmp(&frame, graph_frame(walk->graph, at->path.frame),
+	if (memcmp(&frame, cfg_frame(pass->cfg, at->path.frame),
 		   sizeof(frame)) != 0 ||
 	    !at->path.frame)
-		at->path.frame = graph_intern(walk->graph, &frame);
-	mark = walk_change(walk, at->node);
+		at->path.frame = cfg_intern(pass->cfg, &frame);
+	mark = dataflow_change(pass, at->node);
 	mark->frame = at->path.frame;
 	if (is_new)
 		mark->last_call = at->path.last_call;
@@ -196,32 +138,32 @@ static bool stores(const struct insn *insn, uint8_t reg)
 
 static void note_operands(struct cursor *at, const struct frame *frame)
 {
-	const struct machine *machine = at->machine;
+	const struct insn_decoder *arch = at->arch;
 	const struct insn *insn = &at->insn;
 
 	if (insn->literal_size)
-		vec_push(&at->walk->literals,
+		vec_push(&at->pass->literals,
 			 (struct literal){ insn->target, insn->literal_size });
-	if ((frame->flags & FRAME_LINK_DEAD) && stores(insn, machine->ra))
-		path_fault(at, FAULT_ODD, true);
-	if (insn->src != machine->ra && (frame->intact & REG_BIT(insn->src)) &&
+	if ((frame->flags & FRAME_LINK_DEAD) && stores(insn, arch->ra))
+		dataflow_contradict(at, ODD_CODE, true);
+	if (insn->src != arch->ra && (frame->intact & REG_BIT(insn->src)) &&
 	    (insn->op != OP_ADD || insn->imm))
-		at->walk->evidence.borrows = true;
-	if (insn->op == OP_STORE && insn->src == machine->sp &&
+		at->pass->evidence.borrows = true;
+	if (insn->op == OP_STORE && insn->src == arch->sp &&
 	    (int64_t)frame->base[BASE_SP] + insn->imm >= 0)
-		at->walk->evidence.writes_above = true;
+		at->pass->evidence.writes_above = true;
 	if (insn->op != OP_COMPARE)
 		return;
 	at->path.bound = (uint32_t)insn->imm < UINT16_MAX ? insn->imm + 1 : 0;
-	at->compared = insn->src == machine->sp ? insn->reg :
-		       insn->reg == machine->sp ? insn->src :
-						  NO_REG;
+	at->compared = insn->src == arch->sp ? insn->reg :
+		       insn->reg == arch->sp ? insn->src :
+					       NO_REG;
 }
 
 /* False if no caller's frame can be found from @frame any more. */
 static bool is_sound(struct cursor *at, struct frame *frame)
 {
-	bool lost = !frame_has_return_address(at->machine, frame);
+	bool lost = !frame_has_return_address(at->arch, frame);
 
 	if (!frame_has_cfa(frame) || (!lost && frame->base[BASE_SP] <= 0) ||
 	    at->insn.flow == FLOW_RETURN || insn_is_call(&at->insn))
@@ -230,7 +172,8 @@ static bool is_sound(struct cursor *at, struct frame *frame)
 		*frame = frame_unknown(FRAME_OUTERMOST);
 		return true;
 	}
-	path_fault(at, lost ? FAULT_LOST : FAULT_UNBALANCED, false);
+	dataflow_contradict(at, lost ? LOST_RETURN_ADDRESS : UNBALANCED_STACK,
+			    false);
 	return false;
 }
 
@@ -238,7 +181,7 @@ static bool is_sound(struct cursor *at, struct frame *frame)
 static bool execute(struct cursor *at, struct frame *frame)
 {
 	const struct insn *insn = &at->insn;
-	bool was_empty = frame_is_empty(at->machine, frame);
+	bool was_empty = frame_is_empty(at->arch, frame);
 	struct constants before;
 
 	if (insn->flow == FLOW_SYSCALL)
@@ -246,15 +189,15 @@ static bool execute(struct cursor *at, struct frame *frame)
 	note_operands(at, frame);
 	if (insn_is_call(insn) && (frame->flags & FRAME_CLONED)) {
 		*frame = frame_unknown(FRAME_OUTERMOST);
-		walk_change(at->walk, at->node)->frame =
-			graph_intern(at->walk->graph, frame);
+		dataflow_change(at->pass, at->node)->frame =
+			cfg_intern(at->pass->cfg, frame);
 	}
 	if (!insn_is_call(insn) || frame_has_cfa(frame))
-		frame_step(at->machine, frame, &at->constants, insn);
-	if (was_empty != frame_is_empty(at->machine, frame))
+		frame_step(at->arch, frame, &at->constants, insn);
+	if (was_empty != frame_is_empty(at->arch, frame))
 		at->popped = !was_empty;
 	return is_sound(at, frame) &&
-	       (insn->flow == FLOW_NEXT || path_transfer(at, frame, &before));
+	       (insn->flow == FLOW_NEXT || dataflow_branch(at, frame, &before));
 }
 
 /*
@@ -276,9 +219,9 @@ static bool execute_if(struct cursor *at, uint8_t condition)
 	at->constants.known &= known & ~at->insn.clobbers;
 	/* A loop that probes the stack ends with the pointer at its goal. */
 	if (at->insn.flow == FLOW_JUMP && condition == IF_NOT_EQUAL &&
-	    frame_pointer(at->machine, &at->frame, at->compared) != NOWHERE)
+	    frame_pointer(at->arch, &at->frame, at->compared) != NOWHERE)
 		at->frame.base[BASE_SP] =
-			frame_pointer(at->machine, &at->frame, at->compared);
+			frame_pointer(at->arch, &at->frame, at->compared);
 	if (at->insn.flow == FLOW_JUMP)
 		at->compared = NO_REG;
 	return true;
@@ -296,12 +239,12 @@ static uint8_t take_condition(struct cursor *at)
 
 static bool step(struct cursor *at)
 {
-	struct graph *graph = at->walk->graph;
+	struct cfg *cfg = at->pass->cfg;
 	uint8_t condition;
 	bool goes_on;
 
-	at->node = graph_get(graph, at->path.address);
-	at->insn = graph_node(graph, at->node)->insn;
+	at->node = cfg_get(cfg, at->path.address);
+	at->insn = cfg_node(cfg, at->node)->insn;
 	condition = take_condition(at);
 	at->insn.condition = condition;
 	if (at->shadow_condition && at->shadow_condition != condition &&
@@ -316,70 +259,102 @@ static bool step(struct cursor *at)
 			      execute(at, &at->frame);
 	at->path.address += at->insn.size;
 	/* A literal pool that reads as code often runs into a function. */
-	if (goes_on && at->machine->has_thumb &&
-	    graph_node(graph, graph_find(graph, at->path.address))->is_entry)
-		path_fault(at, FAULT_INVALID, true);
+	if (goes_on && at->arch->has_thumb &&
+	    cfg_node(cfg, cfg_find(cfg, at->path.address))->is_entry)
+		dataflow_contradict(at, INVALID_CODE, true);
 	return goes_on;
 }
 
 /* Paths after calls come last, so that the sure ones claim the code first. */
-static bool next_path(struct walk *walk, struct path *path)
+static bool next_path(struct dataflow *pass, struct path *path)
 {
-	if (walk->branches.count)
-		*path = walk->branches.items[--walk->branches.count];
-	else if (walk->returns.count)
-		*path = walk->returns.items[--walk->returns.count];
+	if (pass->branches.count)
+		*path = pass->branches.items[--pass->branches.count];
+	else if (pass->returns.count)
+		*path = pass->returns.items[--pass->returns.count];
 	else
 		return false;
 	return true;
 }
 
 /* A call that a literal pool follows is seen before the pool is known. */
-static void check_literals(struct walk *walk)
+static void check_literals(struct dataflow *pass)
 {
-	vec_for_each(literal, &walk->literals) {
+	vec_for_each(literal, &pass->literals) {
 		for (uint32_t i = 0; i < MIN(literal->size, 4); i++) {
-			node_id id =
-				graph_find(walk->graph, literal->start + i);
-			const struct mark *mark = walk_mark(walk, id);
+			node_id id = cfg_find(pass->cfg, literal->start + i);
+			const struct mark *mark = dataflow_mark(pass, id);
 
-			if (mark->frame && !graph_node(walk->graph, id)->owner)
-				add_fault(walk, (struct fault){
-							.kind = FAULT_INVALID,
-							.call = mark->last_call,
-							.prompt = true,
-							.certain = true });
+			if (mark->frame && !cfg_node(pass->cfg, id)->owner)
+				dataflow_add_contradiction(
+					pass, (struct contradiction){
+						      .kind = INVALID_CODE,
+						      .call = mark->last_call,
+						      .prompt = true,
+						      .certain = true });
 		}
 	}
 }
 
-void walk_run(struct walk *walk, uint32_t address, const struct frame *frame)
+static enum callee_kind read_probe(struct dataflow *probe)
 {
-	struct graph *graph = walk->graph;
-	struct path path = { address, graph_intern(graph, frame) };
-	long floor = MAX(
-		graph->budget - (walk->probe ? TRACE_STEPS : PROBE_STEPS), 0);
+	const struct evidence *evidence = &probe->evidence;
 
-	walk->evidence = (struct evidence){ .proven = false };
-	walk->faults.count = walk->literals.count = 0;
-	walk->branches.count = walk->returns.count = 0;
-	walk->start = address;
-	walk->has_called = walk->is_void = false;
+	if (evidence->proven)
+		return evidence->misaligned ? CALLEE_UNSURE : CALLEE_RETURNS;
+	/* A fault after a call only shows that the call did not return. */
+	vec_for_each(contradiction, &probe->contradictions) {
+		if (!contradiction->call && contradiction->kind != ODD_CODE)
+			return CALLEE_IS_NO_FUNCTION;
+	}
+	if (!evidence->leaves && !evidence->switches && !evidence->gave_up)
+		return CALLEE_NEVER_RETURNS;
+	return evidence->misaligned ? CALLEE_IS_NO_FUNCTION : CALLEE_UNSURE;
+}
+
+/* This recurses only once, because a probe has no probe of its own. */
+static void probe_callee(struct dataflow *pass, node_id id)
+{
+	struct frame entry = frame_at_entry(pass->cfg->program->arch);
+	const struct evidence *evidence = &pass->probe->evidence;
+	struct node *node;
+
+	dataflow_run(pass->probe, cfg_node(pass->cfg, id)->address, &entry);
+	dataflow_undo(pass->probe);
+	node = cfg_node(pass->cfg, id);
+	node->callee_kind = read_probe(pass->probe);
+	node->needs_alignment = evidence->calls || evidence->imports;
+}
+
+void dataflow_run(struct dataflow *pass, uint32_t address,
+		  const struct frame *frame)
+{
+	struct cfg *cfg = pass->cfg;
+	struct path path = { address, cfg_intern(cfg, frame) };
+	long floor =
+		MAX(cfg->budget - (pass->probe ? MAIN_STEPS : PROBE_STEPS), 0);
+
+	pass->evidence = (struct evidence){ .proven = false };
+	pass->contradictions.count = pass->literals.count = 0;
+	pass->branches.count = pass->returns.count = 0;
+	pass->probe_callee = probe_callee;
+	pass->start = address;
+	pass->has_called = pass->is_void = false;
 	do {
-		struct cursor at = { .walk = walk,
-				     .machine = graph->program->machine,
+		struct cursor at = { .pass = pass,
+				     .arch = cfg->program->arch,
 				     .path = path,
-				     .frame = *graph_frame(graph, path.frame),
+				     .frame = *cfg_frame(cfg, path.frame),
 				     .constants.loaded_reg = NO_REG,
 				     .compared = NO_REG };
 
-		while (graph->budget-- > floor && step(&at) && !walk->is_void)
+		while (cfg->budget-- > floor && step(&at) && !pass->is_void)
 			continue;
-		if (graph->budget < floor) {
-			walk->evidence.gave_up = walk->is_void = true;
+		if (cfg->budget < floor) {
+			pass->evidence.gave_up = pass->is_void = true;
 			return;
 		}
-	} while ((walk->probe || !walk->evidence.proven) && !walk->is_void &&
-		 next_path(walk, &path));
-	check_literals(walk);
+	} while ((pass->probe || !pass->evidence.proven) && !pass->is_void &&
+		 next_path(pass, &path));
+	check_literals(pass);
 }

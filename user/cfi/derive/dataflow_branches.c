@@ -1,45 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Where jumps, calls and returns lead, and what they prove about a frame. */
-#include "cfi/derive/dataflow_path.h"
+#include "cfi/derive/dataflow_branches.h"
 
 #define CALL_ALIGNMENT 16
 #define MAX_CASES 4096
 #define NR_CLONE3 435
 
-static enum verdict read_probe(struct walk *probe)
-{
-	const struct evidence *evidence = &probe->evidence;
-
-	if (evidence->proven)
-		return evidence->misaligned ? VERDICT_UNSURE : VERDICT_RETURNS;
-	/* A fault after a call only shows that the call did not return. */
-	vec_for_each(fault, &probe->faults) {
-		if (!fault->call && fault->kind != FAULT_ODD)
-			return VERDICT_NO_FUNCTION;
-	}
-	if (!evidence->leaves && !evidence->switches && !evidence->gave_up)
-		return VERDICT_NEVER_RETURNS;
-	return evidence->misaligned ? VERDICT_NO_FUNCTION : VERDICT_UNSURE;
-}
-
 /* A probe makes no probes, so it knows only what earlier ones found. */
-static enum verdict verdict_of(struct walk *walk, uint32_t address)
+static enum callee_kind callee_kind_of(struct dataflow *pass, uint32_t address)
 {
-	struct graph *graph = walk->graph;
-	node_id id = walk->probe ? graph_get(graph, address) :
-				   graph_find(graph, address);
+	struct cfg *cfg = pass->cfg;
+	node_id id = pass->probe ? cfg_get(cfg, address) :
+				   cfg_find(cfg, address);
 
-	if (id && walk->probe && !graph_node(graph, id)->verdict) {
-		struct frame entry = frame_at_entry(graph->program->machine);
-
-		walk_run(walk->probe, address, &entry);
-		walk_undo(walk->probe);
-		graph_node(graph, id)->verdict = read_probe(walk->probe);
-		graph_node(graph, id)->needs_alignment =
-			walk->probe->evidence.calls ||
-			walk->probe->evidence.imports;
-	}
-	return graph_node(graph, id)->verdict;
+	if (id && pass->probe && !cfg_node(cfg, id)->callee_kind)
+		pass->probe_callee(pass, id);
+	return cfg_node(cfg, id)->callee_kind;
 }
 
 /* The address of the word that an indirect jump or call goes through, or 0. */
@@ -55,56 +31,56 @@ static bool slot_never_returns(const struct cursor *at)
 	uint32_t slot = slot_of(at), found;
 
 	return slot &&
-	       landmarks_next(at->walk->graph->program->landmarks,
-			      LANDMARK_NO_RETURN, slot, &found) &&
+	       entry_points_next(at->pass->cfg->program->entry_points,
+				 ENTRY_NO_RETURN, slot, &found) &&
 	       found == slot;
 }
 
 static void prove(const struct cursor *at, const struct frame *frame)
 {
-	path_prove(at, !frame_is_restored(at->machine, frame));
+	dataflow_prove(at, !frame_is_restored(at->arch, frame));
 }
 
 static bool is_tail_call(const struct cursor *at, const struct frame *frame)
 {
-	const struct walk *walk = at->walk;
+	const struct dataflow *pass = at->pass;
 	uint32_t target = at->insn.target;
 	const struct node *node =
-		graph_node(walk->graph, graph_find(walk->graph, target));
+		cfg_node(pass->cfg, cfg_find(pass->cfg, target));
 
-	if (!walk->probe || target == walk->start ||
-	    !frame_is_empty(at->machine, frame))
+	if (!pass->probe || target == pass->start ||
+	    !frame_is_empty(at->arch, frame))
 		return false;
 	if (node->is_entry || node->owner)
 		return node->is_entry;
-	return at->popped || target < walk->start || target >= walk->limit;
+	return at->popped || target < pass->start || target >= pass->limit;
 }
 
 static void jump(struct cursor *at, const struct frame *frame)
 {
-	enum verdict verdict;
+	enum callee_kind callee_kind;
 
 	if (frame->flags & FRAME_OUTERMOST) {
 		if (at->insn.condition)
-			path_fork(at, at->insn.target, frame);
+			dataflow_fork(at, at->insn.target, frame);
 		return;
 	}
 	if (!is_tail_call(at, frame)) {
-		path_fork(at, at->insn.target, frame);
+		dataflow_fork(at, at->insn.target, frame);
 		return;
 	}
-	verdict = verdict_of(at->walk, at->insn.target);
-	if (verdict == VERDICT_NO_FUNCTION)
-		path_fault(at, FAULT_LOST, false);
-	else if (verdict == VERDICT_RETURNS || at->popped)
+	callee_kind = callee_kind_of(at->pass, at->insn.target);
+	if (callee_kind == CALLEE_IS_NO_FUNCTION)
+		dataflow_contradict(at, LOST_RETURN_ADDRESS, false);
+	else if (callee_kind == CALLEE_RETURNS || at->popped)
 		prove(at, frame);
-	else if (verdict == VERDICT_UNSURE)
-		at->walk->evidence.leaves = true;
+	else if (callee_kind == CALLEE_UNSURE)
+		at->pass->evidence.leaves = true;
 }
 
-static int32_t sp_at(const struct walk *walk, node_id id)
+static int32_t sp_at(const struct dataflow *pass, node_id id)
 {
-	return graph_frame(walk->graph, walk_mark(walk, id)->frame)
+	return cfg_frame(pass->cfg, dataflow_mark(pass, id)->frame)
 		->base[BASE_SP];
 }
 
@@ -112,38 +88,39 @@ static int32_t sp_at(const struct walk *walk, node_id id)
 static bool ends_next_function(const struct cursor *at,
 			       const struct frame *frame)
 {
-	if (!at->machine->call_pushes)
+	if (!at->arch->call_pushes)
 		return (frame->flags & FRAME_LINK_DEAD) &&
-		       at->insn.via == at->machine->ra;
-	return sp_at(at->walk, at->path.last_call) == sp_at(at->walk, at->node);
+		       at->insn.via == at->arch->ra;
+	return sp_at(at->pass, at->path.last_call) == sp_at(at->pass, at->node);
 }
 
 static void leave(struct cursor *at, const struct frame *frame)
 {
-	const struct machine *machine = at->machine;
+	const struct insn_decoder *arch = at->arch;
 	int32_t sp = frame->base[BASE_SP];
-	bool returns = frame_returns_through(machine, frame, at->insn.via);
+	bool returns = frame_returns_through(arch, frame, at->insn.via);
 
 	if (returns && !sp) {
 		prove(at, frame);
 	} else if (!returns && at->insn.flow != FLOW_RETURN &&
-		   frame_is_empty(machine, frame)) {
-		at->walk->evidence.imports |= slot_of(at) != 0;
+		   frame_is_empty(arch, frame)) {
+		at->pass->evidence.imports |= slot_of(at) != 0;
 		if (slot_never_returns(at))
 			return;
 		if (at->popped || slot_of(at))
 			prove(at, frame);
 		else
-			at->walk->evidence.leaves = true;
-		at->walk->evidence.sloppy |= !frame_is_restored(machine, frame);
+			at->pass->evidence.leaves = true;
+		at->pass->evidence.sloppy |= !frame_is_restored(arch, frame);
 	} else if (sp != NOWHERE &&
 		   (returns || at->insn.flow == FLOW_RETURN || slot_of(at))) {
-		path_fault(at, FAULT_UNBALANCED, ends_next_function(at, frame));
+		dataflow_contradict(at, UNBALANCED_STACK,
+				    ends_next_function(at, frame));
 	} else if (returns || at->insn.flow == FLOW_RETURN ||
 		   !frame_has_cfa(frame)) {
-		at->walk->evidence.gave_up = true;
+		at->pass->evidence.gave_up = true;
 	} else {
-		at->walk->evidence.switches = true;
+		at->pass->evidence.switches = true;
 	}
 }
 
@@ -155,109 +132,109 @@ static bool is_aligned(int32_t sp)
 /* A compiler skips the alignment only for a callee that it knows. */
 static void check_alignment(const struct cursor *at, const struct frame *frame)
 {
-	struct walk *walk = at->walk;
+	struct dataflow *pass = at->pass;
 	node_id last = at->path.last_call;
-	const struct node *callee = graph_node(
-		walk->graph, graph_find(walk->graph, at->insn.target));
+	const struct node *callee =
+		cfg_node(pass->cfg, cfg_find(pass->cfg, at->insn.target));
 
-	if (!at->machine->call_pushes || is_aligned(frame->base[BASE_SP]))
-		walk->evidence.calls = true;
+	if (!at->arch->call_pushes || is_aligned(frame->base[BASE_SP]))
+		pass->evidence.calls = true;
 	else if (at->insn.flow == FLOW_INDIRECT_CALL || callee->needs_alignment)
-		path_fault(at, FAULT_MISALIGNED, true);
-	else if (last && is_aligned(sp_at(walk, last)))
-		path_fault(at, FAULT_ODD, true);
+		dataflow_contradict(at, MISALIGNED_CALL, true);
+	else if (last && is_aligned(sp_at(pass, last)))
+		dataflow_contradict(at, ODD_CODE, true);
 	else if (!last)
-		walk->evidence.misaligned = true;
+		pass->evidence.misaligned = true;
 }
 
 /* Nothing would show that an outermost frame has run into the next function. */
 static bool outermost_goes_on(const struct cursor *at, uint32_t next)
 {
-	struct graph *graph = at->walk->graph;
-	node_id id = graph_get(graph, next);
+	struct cfg *cfg = at->pass->cfg;
+	node_id id = cfg_get(cfg, next);
 
 	return at->insn.flow == FLOW_CALL && at->insn.target != next &&
-	       !graph_node(graph, id)->insn.padding && !at->path.last_call;
+	       !cfg_node(cfg, id)->insn.padding && !at->path.last_call;
 }
 
 static bool call(struct cursor *at, const struct frame *frame)
 {
-	struct walk *walk = at->walk;
+	struct dataflow *pass = at->pass;
 	struct path path = { .address = at->path.address + at->insn.size,
 			     .last_call = at->node,
 			     .after_call = true };
 	bool never_returns = at->insn.flow == FLOW_CALL ?
-				     verdict_of(walk, at->insn.target) ==
-					     VERDICT_NEVER_RETURNS :
+				     callee_kind_of(pass, at->insn.target) ==
+					     CALLEE_NEVER_RETURNS :
 				     slot_never_returns(at);
 
-	walk->has_called = true;
+	pass->has_called = true;
 	if (frame_has_cfa(frame) &&
-	    !frame_has_return_address(at->machine, frame)) {
-		path_fault(at, never_returns ? FAULT_ODD : FAULT_LOST, false);
+	    !frame_has_return_address(at->arch, frame)) {
+		dataflow_contradict(
+			at, never_returns ? ODD_CODE : LOST_RETURN_ADDRESS,
+			false);
 		return false;
 	}
 	/* For ARM, GCC saves nothing in a function that never returns. */
-	walk->evidence.sloppy |= !at->machine->has_thumb &&
-				 frame_has_cfa(frame) &&
-				 frame_lost(at->machine, frame);
+	pass->evidence.sloppy |= !at->arch->has_thumb && frame_has_cfa(frame) &&
+				 frame_lost(at->arch, frame);
 	check_alignment(at, frame);
-	if (never_returns || walk_mark(walk, at->node)->cut)
+	if (never_returns || dataflow_mark(pass, at->node)->cut)
 		return false;
 	if ((frame->flags & FRAME_OUTERMOST) &&
 	    !outermost_goes_on(at, path.address))
 		return false;
 	if (at->insn.condition)
 		return true;
-	path.frame = graph_intern(walk->graph, frame);
-	vec_push(&walk->returns, path);
+	path.frame = cfg_intern(pass->cfg, frame);
+	vec_push(&pass->returns, path);
 	return false;
 }
 
 /* The table ends at its first case, if the comparison before it says no less. */
 static void branch_by_table(struct cursor *at, const struct frame *frame)
 {
-	struct graph *graph = at->walk->graph;
+	struct cfg *cfg = at->pass->cfg;
 	uint32_t table = at->insn.target, size = at->insn.length;
 	uint32_t end = size * (at->path.bound ? at->path.bound : MAX_CASES);
 	uint32_t done, entry;
 
-	for (done = 0; done < end && graph->budget-- > 0; done += size) {
-		if (!code_number(graph->program->code, table + done, size,
-				 &entry) ||
+	for (done = 0; done < end && cfg->budget-- > 0; done += size) {
+		if (!code_reader_number(cfg->program->code, table + done, size,
+					&entry) ||
 		    2 * entry <= done)
 			break;
 		end = MIN(end, 2 * entry);
-		path_fork(at, (table + 2 * entry) | 1, frame);
+		dataflow_fork(at, (table + 2 * entry) | 1, frame);
 	}
-	vec_push(&at->walk->literals, (struct literal){ table, done });
+	vec_push(&at->pass->literals, (struct literal){ table, done });
 }
 
 static bool system_call(struct cursor *at, struct frame *frame,
 			const struct constants *before)
 {
-	const struct machine *machine = at->machine;
-	uint8_t stack = machine->clone_stack_reg;
+	const struct insn_decoder *arch = at->arch;
+	uint8_t stack = arch->clone_stack_reg;
 	uint32_t number;
 
-	if (!(before->known & REG_BIT(machine->syscall_reg)))
+	if (!(before->known & REG_BIT(arch->syscall_reg)))
 		return true;
-	number = before->value[machine->syscall_reg];
-	if (number == machine->nr_sigreturn ||
-	    number == machine->nr_rt_sigreturn)
+	number = before->value[arch->syscall_reg];
+	if (number == arch->nr_sigreturn || number == arch->nr_rt_sigreturn)
 		return false;
-	if (number == machine->nr_exit)
+	if (number == arch->nr_exit)
 		return !(frame->flags & FRAME_OUTERMOST);
 	/* A fork passes no stack, and is seldom all that its function does. */
-	if ((number == machine->nr_clone || number == NR_CLONE3) &&
-	    !at->walk->has_called &&
+	if ((number == arch->nr_clone || number == NR_CLONE3) &&
+	    !at->pass->has_called &&
 	    !((before->known & REG_BIT(stack)) && !before->value[stack]))
 		frame->flags |= FRAME_CLONED;
 	return true;
 }
 
-bool path_transfer(struct cursor *at, struct frame *frame,
-		   const struct constants *before)
+bool dataflow_branch(struct cursor *at, struct frame *frame,
+		     const struct constants *before)
 {
 	switch (at->insn.flow) {
 	case FLOW_JUMP:

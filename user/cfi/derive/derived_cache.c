@@ -4,71 +4,61 @@
 
 #define MAX_RULES 0x7fff
 
-void results_free(struct results *results)
+void derived_cache_free(struct derived_cache *cache)
 {
-	vec_free(&results->areas);
-	vec_free(&results->steps);
-	frame_set_free(&results->rules);
+	vec_free(&cache->areas);
+	vec_free(&cache->steps);
+	frame_set_free(&cache->rules);
 }
 
-size_t results_bytes(const struct results *results)
+size_t derived_cache_bytes(const struct derived_cache *cache)
 {
-	return results->areas.count * sizeof(struct area) +
-	       results->steps.count * sizeof(struct step) +
-	       results->rules.frames.count *
+	return cache->areas.count * sizeof(struct analyzed_range) +
+	       cache->steps.count * sizeof(struct step) +
+	       cache->rules.frames.count *
 		       (sizeof(struct frame) + 2 * sizeof(struct map_slot));
 }
 
 /* The index of the first area that ends above @address. */
-static size_t area_after(const struct results *results, uint32_t address)
+static size_t area_after(const struct derived_cache *cache, uint32_t address)
 {
-	size_t low = 0, high = results->areas.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (results->areas.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_count_while(area, &cache->areas, area->end <= address);
 }
 
-const struct area *results_find(const struct results *results, uint32_t address)
+const struct analyzed_range *
+derived_cache_find(const struct derived_cache *cache, uint32_t address)
 {
-	size_t at = area_after(results, address);
+	size_t at = area_after(cache, address);
 
-	if (at == results->areas.count ||
-	    results->areas.items[at].start > address)
+	if (at == cache->areas.count || cache->areas.items[at].start > address)
 		return NULL;
-	return &results->areas.items[at];
+	return &cache->areas.items[at];
 }
 
 struct packer {
-	struct results *results;
-	const struct machine *machine;
-	struct area area;
+	struct derived_cache *cache;
+	const struct insn_decoder *arch;
+	struct analyzed_range area;
 	uint32_t end, function; /* of the last span */
 };
 
 static void add_step(struct packer *to, uint32_t address, size_t rule,
 		     bool starts_function)
 {
-	struct results *results = to->results;
+	struct derived_cache *cache = to->cache;
 
 	if (to->area.nr_steps && !starts_function &&
-	    results->steps.items[results->steps.count - 1].rule == rule)
+	    cache->steps.items[cache->steps.count - 1].rule == rule)
 		return;
-	vec_push(&results->steps, (struct step){ address - to->area.start,
-						 starts_function, rule });
+	vec_push(&cache->steps, (struct step){ address - to->area.start,
+					       starts_function, rule });
 	to->area.nr_steps++;
 }
 
 static size_t rule_of(struct packer *to, struct frame frame)
 {
-	frame_simplify(to->machine, &frame);
-	return frame_set_add(&to->results->rules, &frame, MAX_RULES);
+	frame_simplify(to->arch, &frame);
+	return frame_set_add(&to->cache->rules, &frame, MAX_RULES);
 }
 
 static void pack(void *context, const struct span *span)
@@ -93,40 +83,40 @@ static void pack(void *context, const struct span *span)
 	to->function = span->function;
 }
 
-const struct area *results_add(struct results *results,
-			       const struct program *program,
-			       const struct survey_request *request)
+const struct analyzed_range *
+derived_cache_add(struct derived_cache *cache, const struct program *program,
+		  const struct range_request *request)
 {
-	size_t at = area_after(results, request->start);
-	struct packer to = { .results = results,
+	size_t at = area_after(cache, request->start);
+	struct packer to = { .cache = cache,
 			     .area = { .start = request->start,
 				       .end = request->end,
-				       .first_step = results->steps.count },
+				       .first_step = cache->steps.count },
 			     .end = request->start };
-	struct area *area;
+	struct analyzed_range *area;
 
 	if (program) {
-		to.machine = program->machine;
-		survey(program, request, pack, &to);
+		to.arch = program->arch;
+		range_analysis_run(program, request, pack, &to);
 	}
 	if (to.area.nr_steps && to.end < request->end)
 		add_step(&to, to.end, 0, false);
-	vec_reserve(&results->areas, 1);
-	area = &results->areas.items[at];
-	memmove(area + 1, area, (results->areas.count++ - at) * sizeof(*area));
+	vec_reserve(&cache->areas, 1);
+	area = &cache->areas.items[at];
+	memmove(area + 1, area, (cache->areas.count++ - at) * sizeof(*area));
 	*area = to.area;
 	return area;
 }
 
-void results_report(const struct results *results, const struct area *area,
-		    uint32_t start, uint32_t end, span_fn *report,
-		    void *context)
+void derived_cache_report(const struct derived_cache *cache,
+			  const struct analyzed_range *area, uint32_t start,
+			  uint32_t end, span_fn *report, void *context)
 {
 	struct span span = { .function = area->first_function };
 
 	for (uint32_t i = 0; i < area->nr_steps; i++) {
 		const struct step *step =
-			&results->steps.items[area->first_step + i];
+			&cache->steps.items[area->first_step + i];
 
 		span.start = area->start + step->offset;
 		span.end = i + 1 < area->nr_steps ?
@@ -138,7 +128,7 @@ void results_report(const struct results *results, const struct area *area,
 			span.function = span.start;
 		if (!step->rule || span.end <= start)
 			continue;
-		span.frame = results->rules.frames.items[step->rule];
+		span.frame = cache->rules.frames.items[step->rule];
 		report(context, &span);
 	}
 }

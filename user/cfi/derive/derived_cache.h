@@ -6,7 +6,7 @@
 #include "cfi/derive/range_analysis.h"
 
 /* One survey's range. */
-struct area {
+struct analyzed_range {
 	uint32_t start, end;
 	uint32_t first_function; /* the one that reaches in from below */
 	uint32_t first_step, nr_steps;
@@ -20,25 +20,25 @@ struct step {
 };
 
 /* All zero is empty. */
-struct results {
-	VEC(struct area) areas; /* in order, and apart */
+struct derived_cache {
+	VEC(struct analyzed_range) areas; /* in order, and apart */
 	VEC(struct step) steps;
 	struct frame_set rules;
 };
 
-void results_free(struct results *results);
-size_t results_bytes(const struct results *results);
+void derived_cache_free(struct derived_cache *cache);
+size_t derived_cache_bytes(const struct derived_cache *cache);
 
 /* The area that holds @address, or NULL. Lent until the next is added. */
-const struct area *results_find(const struct results *results,
-				uint32_t address);
+const struct analyzed_range *
+derived_cache_find(const struct derived_cache *cache, uint32_t address);
 /* Runs the survey, or with no @program notes that there is nothing to find. */
-const struct area *results_add(struct results *results,
-			       const struct program *program,
-			       const struct survey_request *request);
+const struct analyzed_range *
+derived_cache_add(struct derived_cache *cache, const struct program *program,
+		  const struct range_request *request);
 /* Reports the spans of @area that overlap @start to @end. */
-void results_report(const struct results *results, const struct area *area,
-		    uint32_t start, uint32_t end, span_fn *report,
-		    void *context);
+void derived_cache_report(const struct derived_cache *cache,
+			  const struct analyzed_range *area, uint32_t start,
+			  uint32_t end, span_fn *report, void *context);
 
 #endif

@@ -5,23 +5,24 @@
 
 #include "elf/code_reader.h"
 
-enum landmark {
-	LANDMARK_FUNCTION,
-	LANDMARK_POINTER, /* to a function, or to a label */
-	LANDMARK_NO_RETURN, /* the GOT slot of a function such as abort() */
-	NR_LANDMARKS
+enum entry_kind {
+	ENTRY_FUNCTION,
+	ENTRY_POINTER, /* to a function, or to a label */
+	ENTRY_NO_RETURN, /* the GOT slot of a function such as abort() */
+	NR_ENTRY_KINDS
 };
 
-struct landmarks;
+struct entry_points;
 
 /* Borrows both. Each kind is read when it is first asked for. */
-struct landmarks *landmarks_new(struct elf_file *obj, const struct code *code);
-void landmarks_free(struct landmarks *marks);
+struct entry_points *entry_points_new(struct elf_file *elf,
+				      const struct code_reader *code);
+void entry_points_free(struct entry_points *points);
 
 /* Where the relocations end, which linkers put just before the code; or 0. */
-uint32_t landmarks_code_start(const struct landmarks *marks);
+uint32_t entry_points_code_start(const struct entry_points *points);
 /* The first of its kind at or above @address. */
-bool landmarks_next(struct landmarks *marks, enum landmark kind,
-		    uint32_t address, uint32_t *found);
+bool entry_points_next(struct entry_points *points, enum entry_kind kind,
+		       uint32_t address, uint32_t *found);
 
 #endif

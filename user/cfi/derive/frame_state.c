@@ -22,66 +22,66 @@ struct frame frame_unknown(uint8_t flags)
 	return frame;
 }
 
-static int32_t entry_sp(const struct machine *machine)
+static int32_t entry_sp(const struct insn_decoder *arch)
 {
-	return machine->call_pushes ? -machine->word_size : 0;
+	return arch->call_pushes ? -arch->word_size : 0;
 }
 
 /* The registers that outlive a call. */
-static uint32_t callee_saved(const struct machine *machine)
+static uint32_t callee_saved(const struct insn_decoder *arch)
 {
 	uint32_t mask = 0;
 
-	for (int i = RA + 1; i < machine->nr_preserved; i++)
-		mask |= REG_BIT(machine->preserved[i]);
+	for (int i = RA + 1; i < arch->nr_preserved; i++)
+		mask |= REG_BIT(arch->preserved[i]);
 	return mask;
 }
 
-struct frame frame_at_entry(const struct machine *machine)
+struct frame frame_at_entry(const struct insn_decoder *arch)
 {
 	struct frame frame = frame_unknown(0);
 
-	frame.base[BASE_SP] = entry_sp(machine);
-	frame.intact = callee_saved(machine);
-	if (machine->call_pushes)
-		frame.slot[RA] = entry_sp(machine);
+	frame.base[BASE_SP] = entry_sp(arch);
+	frame.intact = callee_saved(arch);
+	if (arch->call_pushes)
+		frame.slot[RA] = entry_sp(arch);
 	else
-		frame.intact |= REG_BIT(machine->ra);
+		frame.intact |= REG_BIT(arch->ra);
 	return frame;
 }
 
-static uint8_t base_reg(const struct machine *machine,
+static uint8_t base_reg(const struct insn_decoder *arch,
 			const struct frame *frame, int base)
 {
 	if (base == BASE_SP)
-		return machine->sp;
+		return arch->sp;
 	return base == BASE_OTHER ? frame->other_reg :
-				    machine->frame_pointers[base - BASE_FP];
+				    arch->frame_pointers[base - BASE_FP];
 }
 
-int32_t frame_pointer(const struct machine *machine, const struct frame *frame,
-		      uint8_t reg)
+int32_t frame_pointer(const struct insn_decoder *arch,
+		      const struct frame *frame, uint8_t reg)
 {
 	for (int i = 0; reg != NO_REG && i < NR_BASES; i++) {
-		if (base_reg(machine, frame, i) == reg)
+		if (base_reg(arch, frame, i) == reg)
 			return frame->base[i];
 	}
 	return NOWHERE;
 }
 
-static void set_pointer(const struct machine *machine, struct frame *frame,
+static void set_pointer(const struct insn_decoder *arch, struct frame *frame,
 			uint8_t reg, int32_t offset)
 {
 	int base = 0;
 
 	if (reg == NO_REG || offset == NOWHERE)
 		return;
-	while (base < BASE_OTHER && base_reg(machine, frame, base) != reg)
+	while (base < BASE_OTHER && base_reg(arch, frame, base) != reg)
 		base++;
 	if (base == BASE_OTHER) {
 		/* One that outlives calls may be there to restore sp from. */
-		if ((callee_saved(machine) & REG_BIT(frame->other_reg)) &&
-		    !(callee_saved(machine) & REG_BIT(reg)))
+		if ((callee_saved(arch) & REG_BIT(frame->other_reg)) &&
+		    !(callee_saved(arch) & REG_BIT(reg)))
 			return;
 		frame->other_reg = reg;
 	}
@@ -105,58 +105,58 @@ static uint8_t original_in(const struct frame *frame, uint8_t reg)
 	return reg == frame->copy_reg ? frame->copy_of : NO_REG;
 }
 
-static void set_original(const struct machine *machine, struct frame *frame,
+static void set_original(const struct insn_decoder *arch, struct frame *frame,
 			 uint8_t reg, uint8_t original)
 {
 	if (reg == NO_REG || original == NO_REG)
 		return;
 	if (reg == original) {
 		frame->intact |= REG_BIT(reg);
-	} else if (frame->copy_of != machine->ra || original == machine->ra) {
+	} else if (frame->copy_of != arch->ra || original == arch->ra) {
 		frame->copy_reg = reg;
 		frame->copy_of = original;
 	}
 }
 
-static void clobber(const struct machine *machine, struct frame *frame,
+static void clobber(const struct insn_decoder *arch, struct frame *frame,
 		    uint32_t mask)
 {
 	frame->intact &= ~mask;
 	for (int i = 0; i < NR_BASES; i++) {
-		if (mask & REG_BIT(base_reg(machine, frame, i)))
+		if (mask & REG_BIT(base_reg(arch, frame, i)))
 			frame->base[i] = NOWHERE;
 	}
 	if (frame->base[BASE_OTHER] == NOWHERE)
 		frame->other_reg = NO_REG;
 	if (mask & REG_BIT(frame->copy_reg))
 		frame->copy_reg = frame->copy_of = NO_REG;
-	if (mask & REG_BIT(machine->ra))
+	if (mask & REG_BIT(arch->ra))
 		frame->flags &= ~FRAME_LINK_DEAD;
 }
 
-static void forget_slots(const struct machine *machine, struct frame *frame,
+static void forget_slots(const struct insn_decoder *arch, struct frame *frame,
 			 int32_t start, int32_t end)
 {
-	for (int i = 0; i < machine->nr_preserved; i++) {
-		if (frame->slot[i] > start - machine->word_size &&
+	for (int i = 0; i < arch->nr_preserved; i++) {
+		if (frame->slot[i] > start - arch->word_size &&
 		    frame->slot[i] < end)
 			frame->slot[i] = NOWHERE;
 	}
 }
 
-static void move_word(const struct machine *machine, struct frame *frame,
+static void move_word(const struct insn_decoder *arch, struct frame *frame,
 		      const struct frame *before, bool load, uint8_t reg,
 		      int32_t offset)
 {
-	for (int i = 0; reg != NO_REG && i < machine->nr_preserved; i++) {
-		uint8_t original = machine->preserved[i];
+	for (int i = 0; reg != NO_REG && i < arch->nr_preserved; i++) {
+		uint8_t original = arch->preserved[i];
 
 		if (!load) {
 			if (original_in(before, reg) == original &&
 			    frame->slot[i] == NOWHERE)
 				frame->slot[i] = offset;
 		} else if (before->slot[i] == offset) {
-			set_original(machine, frame, reg, original);
+			set_original(arch, frame, reg, original);
 			/* Only the return address is read back for other ends. */
 			if (reg == original && i != RA)
 				frame->slot[i] = NOWHERE;
@@ -164,21 +164,21 @@ static void move_word(const struct machine *machine, struct frame *frame,
 	}
 }
 
-static void move_words(const struct machine *machine, struct frame *frame,
+static void move_words(const struct insn_decoder *arch, struct frame *frame,
 		       const struct frame *before, const struct insn *insn,
 		       int32_t offset)
 {
 	bool load = insn->op == OP_LOAD;
 
 	if (!load)
-		forget_slots(machine, frame, offset, offset + insn->length);
-	move_word(machine, frame, before, load, insn->reg, offset);
-	move_word(machine, frame, before, load, insn->reg2,
-		  offset + machine->word_size);
+		forget_slots(arch, frame, offset, offset + insn->length);
+	move_word(arch, frame, before, load, insn->reg, offset);
+	move_word(arch, frame, before, load, insn->reg2,
+		  offset + arch->word_size);
 	for (unsigned int list = insn->list; list; list &= list - 1) {
-		move_word(machine, frame, before, load, __builtin_ctz(list),
+		move_word(arch, frame, before, load, __builtin_ctz(list),
 			  offset);
-		offset += machine->word_size;
+		offset += arch->word_size;
 	}
 }
 
@@ -241,39 +241,38 @@ static void step_constants(struct constants *constants, const struct insn *insn,
 	}
 }
 
-void frame_step(const struct machine *machine, struct frame *frame,
+void frame_step(const struct insn_decoder *arch, struct frame *frame,
 		struct constants *constants, const struct insn *insn)
 {
 	const struct frame before = *frame;
-	int32_t source = frame_pointer(machine, frame, insn->src);
+	int32_t source = frame_pointer(arch, frame, insn->src);
 	int32_t old_sp = before.base[BASE_SP];
 	uint32_t clobbers = insn->clobbers, more;
 
 	if (insn_is_call(insn))
-		clobbers |= ~(callee_saved(machine) | REG_BIT(machine->sp));
-	clobber(machine, frame, clobbers);
-	if (insn_is_call(insn) && !machine->call_pushes)
+		clobbers |= ~(callee_saved(arch) | REG_BIT(arch->sp));
+	clobber(arch, frame, clobbers);
+	if (insn_is_call(insn) && !arch->call_pushes)
 		frame->flags |= FRAME_LINK_DEAD;
 	if (insn->op == OP_ADD && !insn->imm)
-		set_original(machine, frame, insn->dst,
+		set_original(arch, frame, insn->dst,
 			     original_in(&before, insn->src));
 	if ((insn->op == OP_LOAD || insn->op == OP_STORE) &&
 	    moved(source, insn->imm) != NOWHERE)
-		move_words(machine, frame, &before, insn, source + insn->imm);
+		move_words(arch, frame, &before, insn, source + insn->imm);
 	if (addend(constants, insn, &more))
-		set_pointer(machine, frame, insn->dst,
+		set_pointer(arch, frame, insn->dst,
 			    moved(source, (int32_t)more));
 	/* An APCS frame holds the caller's sp between its fp and its pc. */
-	if (insn->op == OP_LOAD && (insn->list & REG_BIT(machine->sp)) &&
+	if (insn->op == OP_LOAD && (insn->list & REG_BIT(arch->sp)) &&
 	    source != NOWHERE &&
-	    (frame->intact & ~before.intact &
-	     REG_BIT(machine->frame_pointers[1])))
+	    (frame->intact & ~before.intact & REG_BIT(arch->frame_pointers[1])))
 		frame->base[BASE_SP] = 0;
 	/* A signal may overwrite what has been popped. */
 	if (old_sp != NOWHERE && frame->base[BASE_SP] > old_sp)
-		forget_slots(machine, frame, old_sp, frame->base[BASE_SP]);
+		forget_slots(arch, frame, old_sp, frame->base[BASE_SP]);
 	else if (old_sp == NOWHERE && frame->base[BASE_SP] != NOWHERE)
-		forget_slots(machine, frame, -MAX_OFFSET, frame->base[BASE_SP]);
+		forget_slots(arch, frame, -MAX_OFFSET, frame->base[BASE_SP]);
 	step_constants(constants, insn, clobbers);
 }
 
@@ -323,39 +322,40 @@ bool frame_agrees(const struct frame *frame, const struct frame *other)
 	return frame_has_cfa(&both);
 }
 
-bool frame_returns_through(const struct machine *machine,
+bool frame_returns_through(const struct insn_decoder *arch,
 			   const struct frame *frame, uint8_t reg)
 {
-	return original_in(frame, reg) == machine->ra;
+	return original_in(frame, reg) == arch->ra;
 }
 
-bool frame_has_return_address(const struct machine *machine,
+bool frame_has_return_address(const struct insn_decoder *arch,
 			      const struct frame *frame)
 {
-	return frame->slot[RA] != NOWHERE || frame->copy_of == machine->ra ||
-	       (frame->intact & REG_BIT(machine->ra));
+	return frame->slot[RA] != NOWHERE || frame->copy_of == arch->ra ||
+	       (frame->intact & REG_BIT(arch->ra));
 }
 
-bool frame_is_empty(const struct machine *machine, const struct frame *frame)
+bool frame_is_empty(const struct insn_decoder *arch, const struct frame *frame)
 {
-	if (frame->base[BASE_SP] != entry_sp(machine))
+	if (frame->base[BASE_SP] != entry_sp(arch))
 		return false;
-	return machine->call_pushes ? frame->slot[RA] == entry_sp(machine) :
-				      frame->intact & REG_BIT(machine->ra);
+	return arch->call_pushes ? frame->slot[RA] == entry_sp(arch) :
+				   frame->intact & REG_BIT(arch->ra);
 }
 
-bool frame_is_restored(const struct machine *machine, const struct frame *frame)
+bool frame_is_restored(const struct insn_decoder *arch,
+		       const struct frame *frame)
 {
-	return !(callee_saved(machine) & ~frame->intact);
+	return !(callee_saved(arch) & ~frame->intact);
 }
 
-uint32_t frame_lost(const struct machine *machine, const struct frame *frame)
+uint32_t frame_lost(const struct insn_decoder *arch, const struct frame *frame)
 {
-	uint32_t lost = callee_saved(machine) & ~frame->intact;
+	uint32_t lost = callee_saved(arch) & ~frame->intact;
 
-	for (int i = RA + 1; i < machine->nr_preserved; i++) {
+	for (int i = RA + 1; i < arch->nr_preserved; i++) {
 		if (frame->slot[i] != NOWHERE)
-			lost &= ~REG_BIT(machine->preserved[i]);
+			lost &= ~REG_BIT(arch->preserved[i]);
 	}
 	return lost;
 }
@@ -364,11 +364,11 @@ uint32_t frame_lost(const struct machine *machine, const struct frame *frame)
  * A frame pointer that points at its own saved value is the compiler's choice
  * on x86-64, where it saves a row for every push of an argument.
  */
-static int best_base(const struct machine *machine, const struct frame *frame)
+static int best_base(const struct insn_decoder *arch, const struct frame *frame)
 {
 	int base = BASE_SP;
 
-	if (machine->call_pushes && frame->base[BASE_FP] != NOWHERE &&
+	if (arch->call_pushes && frame->base[BASE_FP] != NOWHERE &&
 	    frame->base[BASE_FP] == frame->slot[RA + 1])
 		return BASE_FP;
 	while (base < BASE_OTHER && frame->base[base] == NOWHERE)
@@ -376,7 +376,7 @@ static int best_base(const struct machine *machine, const struct frame *frame)
 	return base;
 }
 
-void frame_to_row(const struct machine *machine, const struct frame *frame,
+void frame_to_row(const struct insn_decoder *arch, const struct frame *frame,
 		  struct row *row)
 {
 	int base;
@@ -386,15 +386,15 @@ void frame_to_row(const struct machine *machine, const struct frame *frame,
 		row->kind = ROW_OUTERMOST;
 		return;
 	}
-	if (!frame_has_cfa(frame) || !frame_has_return_address(machine, frame))
+	if (!frame_has_cfa(frame) || !frame_has_return_address(arch, frame))
 		return;
-	base = best_base(machine, frame);
+	base = best_base(arch, frame);
 	row->kind = ROW_FRAME;
-	row->lost = frame_lost(machine, frame);
-	row->cfa_reg = base_reg(machine, frame, base);
+	row->lost = frame_lost(arch, frame);
+	row->cfa_reg = base_reg(arch, frame, base);
 	row->cfa_offset = -frame->base[base];
-	for (int i = 0; i < machine->nr_preserved; i++) {
-		uint8_t reg = machine->preserved[i];
+	for (int i = 0; i < arch->nr_preserved; i++) {
+		uint8_t reg = arch->preserved[i];
 
 		if (frame->slot[i] != NOWHERE) {
 			row->saved |= REG_BIT(reg);
@@ -406,29 +406,29 @@ void frame_to_row(const struct machine *machine, const struct frame *frame,
 	}
 }
 
-void frame_drop_extras(const struct machine *machine, struct frame *frame)
+void frame_drop_extras(const struct insn_decoder *arch, struct frame *frame)
 {
-	if (best_base(machine, frame) != BASE_OTHER) {
+	if (best_base(arch, frame) != BASE_OTHER) {
 		frame->base[BASE_OTHER] = NOWHERE;
 		frame->other_reg = NO_REG;
 	}
-	if (frame->copy_of != machine->ra || frame->slot[RA] != NOWHERE)
+	if (frame->copy_of != arch->ra || frame->slot[RA] != NOWHERE)
 		frame->copy_reg = frame->copy_of = NO_REG;
-	for (int i = 0; i < machine->nr_preserved; i++) {
+	for (int i = 0; i < arch->nr_preserved; i++) {
 		if (frame->slot[i] != NOWHERE)
-			frame->intact &= ~REG_BIT(machine->preserved[i]);
+			frame->intact &= ~REG_BIT(arch->preserved[i]);
 	}
 }
 
-void frame_simplify(const struct machine *machine, struct frame *frame)
+void frame_simplify(const struct insn_decoder *arch, struct frame *frame)
 {
-	int base = best_base(machine, frame);
+	int base = best_base(arch, frame);
 
 	frame->flags &= FRAME_OUTERMOST;
-	if (!frame_has_cfa(frame) || !frame_has_return_address(machine, frame))
+	if (!frame_has_cfa(frame) || !frame_has_return_address(arch, frame))
 		*frame = frame_unknown(frame->flags);
-	frame_drop_extras(machine, frame);
-	if (machine->call_pushes && base != BASE_OTHER)
+	frame_drop_extras(arch, frame);
+	if (arch->call_pushes && base != BASE_OTHER)
 		frame->base[base == BASE_SP ? BASE_FP : BASE_SP] = NOWHERE;
 }
 

@@ -6,7 +6,7 @@
 #ifndef EHPROF_CFI_DERIVE_FRAME_STATE_H
 #define EHPROF_CFI_DERIVE_FRAME_STATE_H
 
-#include "arch/arch_ops.h"
+#include "arch/insn.h"
 #include "cfi/cfi_writer.h"
 #include "util/map.h"
 #include "util/vec.h"
@@ -46,12 +46,12 @@ struct constants {
 	uint32_t loaded_from;
 };
 
-struct frame frame_at_entry(const struct machine *machine);
+struct frame frame_at_entry(const struct insn_decoder *arch);
 /* One that gives no rule. Only FRAME_OUTERMOST makes sense in @flags. */
 struct frame frame_unknown(uint8_t flags);
 
 /* Runs @insn, and any function that it calls. */
-void frame_step(const struct machine *machine, struct frame *frame,
+void frame_step(const struct insn_decoder *arch, struct frame *frame,
 		struct constants *constants, const struct insn *insn);
 /* Keeps only what also holds in @other. */
 void frame_merge(struct frame *frame, const struct frame *other);
@@ -59,27 +59,27 @@ void frame_merge(struct frame *frame, const struct frame *other);
 bool frame_agrees(const struct frame *frame, const struct frame *other);
 
 bool frame_has_cfa(const struct frame *frame);
-bool frame_has_return_address(const struct machine *machine,
+bool frame_has_return_address(const struct insn_decoder *arch,
 			      const struct frame *frame);
-bool frame_returns_through(const struct machine *machine,
+bool frame_returns_through(const struct insn_decoder *arch,
 			   const struct frame *frame, uint8_t reg);
 /* As at an entry or a tail call: nothing is left to take down. */
-bool frame_is_empty(const struct machine *machine, const struct frame *frame);
+bool frame_is_empty(const struct insn_decoder *arch, const struct frame *frame);
 /* Whether the caller has all its registers back. */
-bool frame_is_restored(const struct machine *machine,
+bool frame_is_restored(const struct insn_decoder *arch,
 		       const struct frame *frame);
 /* The registers whose value in the caller is nowhere. */
-uint32_t frame_lost(const struct machine *machine, const struct frame *frame);
+uint32_t frame_lost(const struct insn_decoder *arch, const struct frame *frame);
 /* The offset that @reg holds, or NOWHERE. */
-int32_t frame_pointer(const struct machine *machine, const struct frame *frame,
-		      uint8_t reg);
+int32_t frame_pointer(const struct insn_decoder *arch,
+		      const struct frame *frame, uint8_t reg);
 
-void frame_to_row(const struct machine *machine, const struct frame *frame,
+void frame_to_row(const struct insn_decoder *arch, const struct frame *frame,
 		  struct row *row);
 /* Forgets what is often true of one path alone. */
-void frame_drop_extras(const struct machine *machine, struct frame *frame);
+void frame_drop_extras(const struct insn_decoder *arch, struct frame *frame);
 /* Forgets what the row does not show, except ARM's frame pointers. */
-void frame_simplify(const struct machine *machine, struct frame *frame);
+void frame_simplify(const struct insn_decoder *arch, struct frame *frame);
 
 /* Distinct frames, by a number that counts from 1. All zero is empty. */
 struct frame_set {

@@ -3,171 +3,181 @@
 #include "cfi/derive/function_analysis.h"
 
 /* How far back a fault that shows late is blamed. */
-#define MAX_SUSPECTS 4
+#define MAX_BLAMED_CALLS 4
 
-void trace_init(struct trace *trace, struct graph *graph, uint32_t limit)
+void function_analysis_init(struct function_analysis *analysis, struct cfg *cfg,
+			    uint32_t limit)
 {
-	*trace = (struct trace){ .walk = { .graph = graph,
-					   .probe = &trace->probe,
-					   .limit = limit,
-					   .is_guess = true },
-				 .probe = { .graph = graph } };
+	*analysis =
+		(struct function_analysis){ .pass = { .cfg = cfg,
+						      .probe = &analysis->probe,
+						      .limit = limit,
+						      .is_guess = true },
+					    .probe = { .cfg = cfg } };
 }
 
-void trace_free(struct trace *trace)
+void function_analysis_free(struct function_analysis *analysis)
 {
-	walk_free(&trace->walk);
-	walk_free(&trace->probe);
-	vec_free(&trace->callees);
+	dataflow_free(&analysis->pass);
+	dataflow_free(&analysis->probe);
+	vec_free(&analysis->callees);
 }
 
-static const struct mark *mark_of(const struct trace *trace, node_id id)
+static const struct mark *mark_of(const struct function_analysis *analysis,
+				  node_id id)
 {
-	return &graph_node(trace->walk.graph, id)->marks[LAYER_TRACE];
+	return &cfg_node(analysis->pass.cfg, id)->marks[LAYER_MAIN];
 }
 
-static bool is_suspect(const struct trace *trace, node_id call)
+static bool may_not_return(const struct function_analysis *analysis,
+			   node_id call)
 {
-	return call && !graph_node(trace->walk.graph, call)->owner &&
-	       !mark_of(trace, call)->returns;
+	return call && !cfg_node(analysis->pass.cfg, call)->owner &&
+	       !mark_of(analysis, call)->returns;
 }
 
-static node_id culprit(const struct trace *trace, const struct fault *fault)
+static node_id blamed_call(const struct function_analysis *analysis,
+			   const struct contradiction *contradiction)
 {
-	node_id call = is_suspect(trace, fault->call) ? fault->call :
-							fault->other_call;
+	node_id call = may_not_return(analysis, contradiction->call) ?
+			       contradiction->call :
+			       contradiction->other_call;
 
-	if (!is_suspect(trace, call))
+	if (!may_not_return(analysis, call))
 		return 0;
 	/* Cutting too early costs little: what follows gets its own trace. */
-	for (int i = 1; !fault->prompt && i < MAX_SUSPECTS &&
-			is_suspect(trace, mark_of(trace, call)->last_call);
+	for (int i = 1;
+	     !contradiction->prompt && i < MAX_BLAMED_CALLS &&
+	     may_not_return(analysis, mark_of(analysis, call)->last_call);
 	     i++)
-		call = mark_of(trace, call)->last_call;
+		call = mark_of(analysis, call)->last_call;
 	return call;
 }
 
-static bool cut(struct trace *trace, node_id call)
+static bool cut(struct function_analysis *analysis, node_id call)
 {
-	if (!call || trace->nr_cuts == MAX_CUTS || mark_of(trace, call)->cut)
+	if (!call || analysis->nr_cuts == MAX_CUTS ||
+	    mark_of(analysis, call)->cut)
 		return false;
-	walk_change(&trace->walk, call)->cut = true;
-	trace->cuts[trace->nr_cuts++] = call;
+	dataflow_change(&analysis->pass, call)->cut = true;
+	analysis->cuts[analysis->nr_cuts++] = call;
 	return true;
 }
 
 /* Later faults may only echo the first, so the uncertain go one at a time. */
-static bool cut_culprits(struct trace *trace)
+static bool cut_blamed_calls(struct function_analysis *analysis)
 {
 	bool any = false;
 
-	vec_for_each(fault, &trace->walk.faults) {
-		if (fault->certain)
-			any |= cut(trace, culprit(trace, fault));
+	vec_for_each(contradiction, &analysis->pass.contradictions) {
+		if (contradiction->certain)
+			any |= cut(analysis,
+				   blamed_call(analysis, contradiction));
 	}
-	vec_for_each(fault, &trace->walk.faults) {
-		if (!any && cut(trace, culprit(trace, fault))) {
-			trace->has_doubtful_cut |= !fault->prompt;
+	vec_for_each(contradiction, &analysis->pass.contradictions) {
+		if (!any &&
+		    cut(analysis, blamed_call(analysis, contradiction))) {
+			analysis->has_doubtful_cut |= !contradiction->prompt;
 			any = true;
 		}
 	}
 	return any;
 }
 
-static void walk_again(struct trace *trace, uint32_t address)
+static void run_again(struct function_analysis *analysis, uint32_t address)
 {
-	walk_undo(&trace->walk);
-	for (unsigned int i = 0; i < trace->nr_cuts; i++)
-		walk_change(&trace->walk, trace->cuts[i])->cut = true;
-	walk_run(&trace->walk, address, &trace->frame);
+	dataflow_undo(&analysis->pass);
+	for (unsigned int i = 0; i < analysis->nr_cuts; i++)
+		dataflow_change(&analysis->pass, analysis->cuts[i])->cut = true;
+	dataflow_run(&analysis->pass, address, &analysis->frame);
 }
 
-void trace_run(struct trace *trace, uint32_t address, const struct frame *frame)
+void function_analysis_run(struct function_analysis *analysis, uint32_t address,
+			   const struct frame *frame)
 {
-	trace->frame = *frame;
-	trace->nr_cuts = trace->faults = 0;
-	trace->walk.poison = trace->has_doubtful_cut = false;
+	analysis->frame = *frame;
+	analysis->nr_cuts = analysis->contradictions = 0;
+	analysis->pass.poison = analysis->has_doubtful_cut = false;
 	do
-		walk_again(trace, address);
-	while (trace->walk.graph->budget > 0 && !trace->walk.is_void &&
-	       cut_culprits(trace));
-	vec_for_each(fault, &trace->walk.faults)
-		trace->faults |= 1u << fault->kind;
+		run_again(analysis, address);
+	while (analysis->pass.cfg->budget > 0 && !analysis->pass.is_void &&
+	       cut_blamed_calls(analysis));
+	vec_for_each(contradiction, &analysis->pass.contradictions)
+		analysis->contradictions |= 1u << contradiction->kind;
 }
 
-void trace_reject(struct trace *trace)
+void function_analysis_reject(struct function_analysis *analysis)
 {
-	walk_undo(&trace->walk);
+	dataflow_undo(&analysis->pass);
 }
 
-static void note_switch(const struct graph *graph, struct function *function,
+static void note_switch(const struct cfg *cfg, struct function *function,
 			node_id id)
 {
-	frame_id frame = graph_node(graph, id)->marks[LAYER_TRACE].frame;
+	frame_id frame = cfg_node(cfg, id)->marks[LAYER_MAIN].frame;
 
-	if (frame_is_empty(graph->program->machine, graph_frame(graph, frame)))
+	if (frame_is_empty(cfg->program->arch, cfg_frame(cfg, frame)))
 		return;
 	for (int i = 0; i < MAX_SWITCHES; i++) {
 		node_id *known = &function->switches[i];
 
 		if (!*known)
 			*known = id;
-		if (graph_node(graph, *known)->marks[LAYER_TRACE].frame ==
-		    frame)
+		if (cfg_node(cfg, *known)->marks[LAYER_MAIN].frame == frame)
 			break;
 	}
 }
 
-static int32_t sp_before(const struct graph *graph, node_id id)
+static int32_t sp_before(const struct cfg *cfg, node_id id)
 {
-	return graph_frame(graph,
-			   graph_node(graph, id)->marks[LAYER_TRACE].frame)
+	return cfg_frame(cfg, cfg_node(cfg, id)->marks[LAYER_MAIN].frame)
 		->base[BASE_SP];
 }
 
-static void claim(struct trace *trace, node_id id, function_id owner)
+static void claim(struct function_analysis *analysis, node_id id,
+		  function_id owner)
 {
-	struct graph *graph = trace->walk.graph;
-	struct function *function = &graph->functions.items[owner];
-	struct node *node = graph_node(graph, id);
+	struct cfg *cfg = analysis->pass.cfg;
+	struct function *function = &cfg->functions.items[owner];
+	struct node *node = cfg_node(cfg, id);
 
-	if (node->owner || !node->marks[LAYER_TRACE].frame)
+	if (node->owner || !node->marks[LAYER_MAIN].frame)
 		return;
-	graph_give(graph, id, owner);
+	cfg_give(cfg, id, owner);
 	if (node->insn.flow == FLOW_INDIRECT_JUMP && !node->insn.target)
-		note_switch(graph, function, id);
+		note_switch(cfg, function, id);
 	if (node->insn.flow == FLOW_CALL)
-		vec_push(&trace->callees, node->insn.target);
+		vec_push(&analysis->callees, node->insn.target);
 	if (insn_is_call(&node->insn) &&
 	    (!function->call ||
-	     sp_before(graph, id) > sp_before(graph, function->call)))
+	     sp_before(cfg, id) > sp_before(cfg, function->call)))
 		function->call = id;
 }
 
-void trace_accept(struct trace *trace, function_id owner)
+void function_analysis_accept(struct function_analysis *analysis,
+			      function_id owner)
 {
-	struct walk *walk = &trace->walk;
-	struct graph *graph = walk->graph;
-	bool proven = walk->evidence.proven;
+	struct dataflow *pass = &analysis->pass;
+	struct cfg *cfg = pass->cfg;
+	bool proven = pass->evidence.proven;
 
-	if (trace_has(trace, FAULT_CONFLICT)) {
-		walk->poison = true;
-		walk_again(trace, walk->start);
+	if (function_analysis_has(analysis, CONFLICTING_FRAMES)) {
+		pass->poison = true;
+		run_again(analysis, pass->start);
 	}
-	if (walk->is_void || graph->budget <= 0 ||
-	    graph->functions.count == UINT16_MAX) {
-		trace_reject(trace);
+	if (pass->is_void || cfg->budget <= 0 ||
+	    cfg->functions.count == UINT16_MAX) {
+		function_analysis_reject(analysis);
 		return;
 	}
 	if (!owner) {
-		owner = graph->functions.count;
-		vec_push(&graph->functions,
-			 (struct function){ .proven = false });
+		owner = cfg->functions.count;
+		vec_push(&cfg->functions, (struct function){ .proven = false });
 	}
-	graph->functions.items[owner].proven |= proven;
-	vec_for_each(undo, &walk->undo)
-		claim(trace, undo->node, owner);
-	walk->undo.count = 0;
-	vec_for_each(literal, &walk->literals)
-		graph_add_data(graph, literal->start, literal->size);
+	cfg->functions.items[owner].proven |= proven;
+	vec_for_each(undo, &pass->undo)
+		claim(analysis, undo->node, owner);
+	pass->undo.count = 0;
+	vec_for_each(literal, &pass->literals)
+		cfg_add_data(cfg, literal->start, literal->size);
 }

@@ -10,29 +10,34 @@
 
 #define MAX_CUTS 64
 
-struct trace {
-	struct walk walk, probe;
+struct function_analysis {
+	struct dataflow pass, probe;
 	struct frame frame;
 	node_id cuts[MAX_CUTS];
 	unsigned int nr_cuts;
 	bool has_doubtful_cut;
-	unsigned int faults; /* a bit for each kind that no call explains */
+	unsigned int
+		contradictions; /* a bit for each kind that no call explains */
 	VEC(uint32_t) callees; /* of accepted traces; the caller empties it */
 };
 
-void trace_init(struct trace *trace, struct graph *graph, uint32_t limit);
-void trace_free(struct trace *trace);
+void function_analysis_init(struct function_analysis *analysis, struct cfg *cfg,
+			    uint32_t limit);
+void function_analysis_free(struct function_analysis *analysis);
 
-/* Each run is followed by trace_accept() or trace_reject(). */
-void trace_run(struct trace *trace, uint32_t address,
-	       const struct frame *frame);
+/* Each run is followed by function_analysis_accept() or function_analysis_reject(). */
+void function_analysis_run(struct function_analysis *analysis, uint32_t address,
+			   const struct frame *frame);
 /* Gives the code to @owner, or to a new function if that is 0. */
-void trace_accept(struct trace *trace, function_id owner);
-void trace_reject(struct trace *trace);
+void function_analysis_accept(struct function_analysis *analysis,
+			      function_id owner);
+void function_analysis_reject(struct function_analysis *analysis);
 
-static inline bool trace_has(const struct trace *trace, enum fault_kind kind)
+static inline bool
+function_analysis_has(const struct function_analysis *analysis,
+		      enum contradiction_kind kind)
 {
-	return trace->faults & 1u << kind;
+	return analysis->contradictions & 1u << kind;
 }
 
 #endif

@@ -3,23 +3,14 @@
 #ifndef EHPROF_CFI_DERIVE_RANGE_ANALYSIS_H
 #define EHPROF_CFI_DERIVE_RANGE_ANALYSIS_H
 
-#include "cfi/derive/cfg.h"
+#include "cfi/derive/range_spans.h"
 
 /* The most that one survey should be asked for. */
-#define SURVEY_BYTES (32u << 10)
+#define RANGE_BYTES (32u << 10)
 /* How far before its range a survey looks for the start of a function. */
-#define SURVEY_REACH (96u << 10)
+#define RANGE_REACH (96u << 10)
 
-/* Instructions that share a frame. Nothing is known between two spans. */
-struct span {
-	uint32_t start, end;
-	uint32_t function; /* where it, or this part of it, starts */
-	struct frame frame;
-};
-
-typedef void span_fn(void *context, const struct span *span);
-
-struct survey_request {
+struct range_request {
 	uint32_t start, end;
 	/* Where the code without tables begins; at most @start. */
 	uint32_t floor;
@@ -30,11 +21,8 @@ struct survey_request {
 };
 
 /* Reports spans in order. The result depends on nothing but the arguments. */
-void survey(const struct program *program, const struct survey_request *request,
-	    span_fn *report, void *context);
-
-/* Reports what the accepted traces say of @start to @end, looking from @from. */
-void spans_report(struct graph *graph, uint32_t from, uint32_t start,
-		  uint32_t end, span_fn *report, void *context);
+void range_analysis_run(const struct program *program,
+			const struct range_request *request, span_fn *report,
+			void *context);
 
 #endif

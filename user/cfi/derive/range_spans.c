@@ -1,29 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Reads a survey's result out of its graph, in the order of addresses. */
-#include "cfi/derive/range_analysis.h"
+#include "cfi/derive/range_spans.h"
 
-static frame_id frame_of(const struct graph *graph, node_id id)
+static frame_id frame_of(const struct cfg *cfg, node_id id)
 {
-	return graph_node(graph, id)->marks[LAYER_TRACE].frame;
+	return cfg_node(cfg, id)->marks[LAYER_MAIN].frame;
 }
 
-static struct frame frame_to_report(const struct graph *graph, node_id id,
+static struct frame frame_to_report(const struct cfg *cfg, node_id id,
 				    uint32_t address)
 {
-	const struct insn *insn = &graph_node(graph, id)->insn;
-	unsigned int align = graph->program->machine->code_align;
+	const struct insn *insn = &cfg_node(cfg, id)->insn;
+	unsigned int align = cfg->program->arch->code_align;
 
 	/* Two readings of the same bytes must agree. */
 	for (unsigned int i = align; i < insn->size; i += align) {
-		node_id inner = graph_owned_at(graph, address + i);
+		node_id inner = cfg_owned_at(cfg, address + i);
 
-		if (inner && frame_of(graph, inner) != frame_of(graph, id))
+		if (inner && frame_of(cfg, inner) != frame_of(cfg, id))
 			return frame_unknown(0);
 	}
 	/* A call's rule also serves while the callee runs. */
 	if (insn_is_call(insn))
-		return graph_frame_after(graph, id);
-	return *graph_frame(graph, frame_of(graph, id));
+		return cfg_frame_after(cfg, id);
+	return *cfg_frame(cfg, frame_of(cfg, id));
 }
 
 struct reporter {
@@ -54,30 +54,30 @@ static void add(struct reporter *to, const struct span *span)
 }
 
 /* The size of any padding at @address, in the mode of @last. */
-static unsigned int padding_at(const struct graph *graph, uint32_t address,
+static unsigned int padding_at(const struct cfg *cfg, uint32_t address,
 			       const struct node *last)
 {
-	bool thumb = last->address & graph->program->machine->has_thumb;
+	bool thumb = last->address & cfg->program->arch->has_thumb;
 	const struct insn *insn =
-		&graph_node(graph, graph_find(graph, address | thumb))->insn;
+		&cfg_node(cfg, cfg_find(cfg, address | thumb))->insn;
 
 	return insn->padding ? insn->size : 0;
 }
 
-void spans_report(struct graph *graph, uint32_t from, uint32_t start,
-		  uint32_t end, span_fn *report, void *context)
+void range_spans_report(struct cfg *cfg, uint32_t from, uint32_t start,
+			uint32_t end, span_fn *report, void *context)
 {
 	struct reporter to = { start, end, report, context };
-	const struct node *last = graph_node(graph, 0);
+	const struct node *last = cfg_node(cfg, 0);
 	struct span span = { .start = from };
 
 	for (uint32_t at = from, size; at < end; at += size) {
-		node_id id = graph_owned_at(graph, at);
-		const struct node *node = graph_node(graph, id);
+		node_id id = cfg_owned_at(cfg, at);
+		const struct node *node = cfg_node(cfg, id);
 
-		size = id ? node->insn.size : padding_at(graph, at, last);
+		size = id ? node->insn.size : padding_at(cfg, at, last);
 		if (!size) {
-			size = graph->program->machine->code_align;
+			size = cfg->program->arch->code_align;
 			span.start = at + size;
 		}
 		/* Padding, if it ever runs, leads to the next instruction. */
@@ -86,7 +86,7 @@ void spans_report(struct graph *graph, uint32_t from, uint32_t start,
 		if (node->is_entry || node->owner != last->owner)
 			span.function = at;
 		span.end = at + size;
-		span.frame = frame_to_report(graph, id, at);
+		span.frame = frame_to_report(cfg, id, at);
 		add(&to, &span);
 		span.start = span.end;
 		last = node;

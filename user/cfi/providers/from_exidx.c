@@ -15,70 +15,15 @@ enum {
 	LR = 14
 };
 
-struct exidx {
-	struct unwind_tables *tables;
-	uint64_t address, file_offset;
-	size_t count;
-};
-
-struct entry {
-	uint64_t start;
-	uint32_t data;
-};
-
-static uint64_t follow_prel31(uint64_t place, uint32_t word)
+static bool read_word(struct exidx_index *exidx, uint64_t address,
+		      uint32_t *word)
 {
-	return (uint32_t)(place +
-			  ehprof_extend_sign(word & ~COMPACT_MODEL, 31));
-}
-
-static uint64_t place_of(const struct exidx *exidx, size_t index)
-{
-	return exidx->address + 8 * (uint64_t)index;
-}
-
-static struct entry entry_at(struct exidx *exidx, size_t index)
-{
-	uint32_t words[2];
-
-	if (index >= exidx->count ||
-	    !tables_read(exidx->tables,
-			 exidx->file_offset + 8 * (uint64_t)index, words,
-			 sizeof(words)))
-		return (struct entry){ UINT64_MAX, CANNOT_UNWIND };
-	return (struct entry){ follow_prel31(place_of(exidx, index), words[0]) &
-				       ~1ull,
-			       words[1] };
-}
-
-static size_t first_at_or_above(struct exidx *exidx, uint64_t address)
-{
-	size_t first = 0;
-
-	for (size_t step = exidx->count; step;) {
-		size_t half = step / 2;
-		bool below = entry_at(exidx, first + half).start < address;
-
-		first += below ? half + 1 : 0;
-		step = below ? step - half - 1 : half;
-	}
-	return first;
-}
-
-bool exidx_next(void *state, uint64_t address, uint64_t *start)
-{
-	*start = entry_at(state, first_at_or_above(state, address)).start;
-	return *start != UINT64_MAX;
-}
-
-static bool read_word(struct exidx *exidx, uint64_t address, uint32_t *word)
-{
-	return tables_read_around(exidx->tables, address, 0, word,
-				  sizeof(*word));
+	return block_cache_read_around(exidx->blocks, address, 0, word,
+				       sizeof(*word));
 }
 
 /* Gathers an entry's instructions, and returns how many bytes they take. */
-static size_t read_instructions(struct exidx *exidx, uint64_t place,
+static size_t read_instructions(struct exidx_index *exidx, uint64_t place,
 				uint32_t word, uint8_t *out)
 {
 	bool is_inline = word & COMPACT_MODEL;
@@ -86,7 +31,7 @@ static size_t read_instructions(struct exidx *exidx, uint64_t place,
 	size_t size = 0;
 
 	if (!is_inline) {
-		place = follow_prel31(place, word);
+		place = exidx_follow_prel31(place, word);
 		if (word == CANNOT_UNWIND || !read_word(exidx, place, &word))
 			return 0;
 	}
@@ -200,15 +145,15 @@ static bool decode(const uint8_t *bytes, size_t size, struct row *row)
 }
 
 static void exidx_cover(void *state, uint64_t start, uint64_t end,
-			struct rows *rows)
+			struct cfi_writer *out)
 {
-	struct exidx *exidx = state;
-	size_t index = first_at_or_above(exidx, start + 1);
+	struct exidx_index *exidx = state;
+	size_t index = exidx_index_search(exidx, start + 1);
 	/* A table that is out of order must not be read to its end. */
 	uint64_t allowance = end - start + 1;
 
 	for (index -= index > 0; allowance; index++, allowance--) {
-		struct entry entry = entry_at(exidx, index);
+		struct exidx_entry entry = exidx_index_entry(exidx, index);
 		struct row row = { .address = entry.start,
 				   .kind = ROW_FRAME,
 				   .cfa_reg = SP };
@@ -217,33 +162,24 @@ static void exidx_cover(void *state, uint64_t start, uint64_t end,
 
 		if (entry.start >= end)
 			break;
-		size = read_instructions(exidx, place_of(exidx, index) + 4,
-					 entry.data, bytes);
+		size = read_instructions(exidx, entry.data_address, entry.data,
+					 bytes);
 		if (decode(bytes, size, &row))
-			rows_add(rows, &row, 1,
-				 MIN(end, entry_at(exidx, index + 1).start),
-				 ROWS_CALL_SITES_ONLY);
+			cfi_writer_add(
+				out, &row, 1,
+				MIN(end,
+				    exidx_index_entry(exidx, index + 1).start),
+				ROWS_CALL_SITES_ONLY);
 	}
 }
 
-static void *exidx_open(struct elf_file *obj, struct unwind_tables *tables)
+static void *exidx_open(struct cfi_context *context)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
-
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *seg = &info->segments[i];
-		struct exidx exidx = { tables, seg->address, seg->file_offset,
-				       MIN(seg->file_size, info->size) / 8 };
-
-		if (info->isa == EHPROF_ISA_ARM && seg->type == PT_ARM_EXIDX)
-			return xmemdup(&exidx, sizeof(exidx));
-	}
-	return NULL;
+	return context->exidx.count ? &context->exidx : NULL;
 }
 
-const struct cfi_provider exidx_source = {
+const struct cfi_provider exidx_provider = {
 	.origin = RULE_EXIDX,
 	.open = exidx_open,
-	.close = free,
 	.cover = exidx_cover,
 };

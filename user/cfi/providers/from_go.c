@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Unwind rules for Go code. The table gives each frame's size at each pc. The
- * few functions of the runtime that change stacks are in from_go_switches.c.
+ * Unwind rules for Go code. Its table gives each frame's size at each pc. That
+ * is not enough for the few functions of the runtime that change stacks, so they
+ * are told by name and their instructions are searched.
  */
-#include "cfi/providers/from_go.h"
-
+#include "cfi/providers/go_rows.h"
 #include "util/text.h"
 
-#define MAX_FRAME_BYTES (1 << 30)
-#define MAX_FILLER_BYTES 256
+#define X86_64_CALLEE_SAVED 0xf008 /* rbx, and r12 to r15 */
+#define ARM64_CALLEE_SAVED 0x1ff80000 /* x19 to x28 */
 #define LAST_MARK_BYTES 32
 
 /* Go 1.16 flags none of these, so they go by name. */
@@ -56,133 +56,178 @@ static enum go_role find_role(const struct go_job *job)
 	return job->function.flags & GO_FLAG_WRITES_SP ? ROLE_LOST : ROLE_PLAIN;
 }
 
-/* A frame of @size bytes, not counting what an x86 call pushes. */
-struct row go_frame_row(const struct go_job *job, uint64_t address,
-			int32_t size, bool fp_saved)
+/* Where @hex next occurs in the function, or else the function's size. */
+static size_t search(const struct go_job *job, size_t from, const char *hex)
 {
-	const struct ehprof_isa_info *abi = job->go->abi;
-	struct row row = { .address = address,
-			   .kind = ROW_FRAME,
-			   .cfa_reg = abi->sp,
-			   .cfa_offset = size };
-
-	if (abi->link == EHPROF_NO_COLUMN) {
-		row.cfa_offset += abi->word_size;
-		go_save(&row, abi->pc, -abi->word_size);
-	} else if (size) {
-		go_save(&row, abi->link, -size);
-	}
-	/* On arm64 it lies just below the frame. */
-	if (fp_saved && abi->word_size == 8)
-		go_save(&row, abi->fp,
-			job->go->isa == EHPROF_ISA_ARM64 ? -size - 8 : -16);
-	return row;
+	while (from < job->code_size &&
+	       !pattern_matches(job->code + from, job->code_size - from, hex))
+		from += job->go->arch->code_align;
+	return MIN(from, job->code_size);
 }
 
-struct row go_fp_row(const struct go_job *job, uint64_t address, int32_t size)
+static void add_switch_x86(struct go_job *job)
 {
-	struct row row = go_frame_row(job, address, size, true);
+	uint64_t start = job->function.start, end = go_rows_make(job, true);
+	struct row row = go_rows_frame_by_fp(job, start, 8);
 
-	row.cfa_reg = job->go->abi->fp;
-	row.cfa_offset = -row.offset[row.cfa_reg];
-	return row;
+	if (job->frame_bytes)
+		go_rows_add(job, start, end, 0);
+	else /* With no frame of its own, rbp leads past its direct caller. */
+		cfi_writer_add(job->out, &row, 1, end, ROWS_CALL_SITES_ONLY);
 }
 
-/* Before 1.21, x86-64 makes the whole frame and then stores rbp in it. */
-static void measure_prologue(struct go_job *job, int32_t size)
+static void add_switch_arm64(struct go_job *job)
 {
-	unsigned int store = size == 8 ? 4 : size - 8 < 128 ? 5 : 8;
+	uint64_t end = go_rows_make(job, true);
+	size_t load = search(job, 0, "9d..40f9"); /* ldr x29, [x28, #N] */
 
-	job->frame_bytes = size;
-	if (job->go->isa == EHPROF_ISA_ARM64) {
-		job->fp_saved_after = 4;
-		job->fp_set_after = 8;
-	} else if (job->go->isa == EHPROF_ISA_X86_64) {
-		job->fp_saved_after = store;
-		job->fp_set_after = 2 * store;
-	}
+	/* Up to 1.20 the other stack's frame pointer is loaded before the blr. */
+	if (load == job->code_size || load > search(job, 0, ".0..3fd6"))
+		go_rows_add(job, job->function.start, end, 0);
 }
 
-static bool is_push(const struct go_job *job, uint64_t end)
+/*
+ * While C runs, the goroutine's stack may move. So the system stack holds the
+ * goroutine and the depth in its stack, or else 0 and the old stack pointer.
+ */
+static void add_cgo_call(struct go_job *job, size_t start, size_t end,
+			 uint8_t goroutine, uint8_t depth)
 {
-	uint8_t last;
+	const struct ehprof_isa_info *isa = job->go->isa;
+	struct row row =
+		go_rows_frame(job, 0, job->frame_bytes, job->frame_bytes);
+	uint8_t sp = EXPR_BREG0 + isa->sp;
+	uint8_t ra = (uint8_t)cfi_ra_column(job->out->isa);
+	/* clang-format off */
+	const uint8_t program[] = {
+		CFA_DEF_CFA_EXPRESSION, 22,
+			sp, depth, EXPR_DEREF, sp, goroutine, EXPR_DEREF,
+			EXPR_DUP, EXPR_BRA, 4, 0,
+			EXPR_DROP, EXPR_SKIP, 5, 0,
+			EXPR_PLUS_UCONST, 8, EXPR_DEREF, EXPR_SWAP, EXPR_MINUS,
+			EXPR_CONST1U, (uint8_t)row.cfa_offset, EXPR_PLUS,
+		CFA_OFFSET_EXTENDED_SF, ra, row.offset[ra] & 0x7f,
+		CFA_OFFSET_EXTENDED_SF, isa->fp, row.offset[isa->fp] & 0x7f,
+	};
+	/* clang-format on */
 
-	return job->go->isa == EHPROF_ISA_X86_64 &&
-	       elf_file_read_address(job->go->obj, end - 1, &last, 1) &&
-	       last == 0x55;
+	if (start < end && end < job->code_size && job->frame_bytes <= 48 &&
+	    (goroutine | depth) < 64)
+		cfi_writer_add_program(
+			job->out, job->function.start + start,
+			job->function.start + end, program,
+			sizeof(program) - (job->frame_bytes ? 0 : 3), 0);
 }
 
-static void add_run(struct go_job *job, const struct go_run *run, bool by_fp)
+static void add_to_c_x86(struct go_job *job)
 {
-	uint64_t saved_at = run->start, set_at = run->start, until = run->end;
-	int32_t size = run->value;
+	/* mov N(%rsp),%rdi; mov 8(%rdi),%rsi */
+	size_t reload = search(job, 0, "488b7c24..488b7708");
+	size_t at = search(job, 0, "4883e4f0"); /* and $-16,%rsp */
+	uint64_t start = job->function.start;
 
-	if (size && !job->frame_bytes) {
-		measure_prologue(job, size);
-		if (by_fp && is_push(job, run->start)) {
-			job->fp_saved_after = 0;
-			job->fp_set_after = 3;
-		}
-		saved_at += job->fp_saved_after;
-		set_at += job->fp_set_after;
-	}
-	if (saved_at > run->start || !size)
-		vec_push(&job->made,
-			 go_frame_row(job, run->start, size, false));
-	if (size && saved_at < until)
-		vec_push(&job->made, go_frame_row(job, saved_at, size, true));
-	/* All but a pop restore the frame pointer one instruction early. */
-	if (job->fp_saved_after)
-		until -= 4;
-	if (!by_fp || !size || set_at >= until)
+	if (reload == job->code_size)
 		return;
-	if (set_at == saved_at)
-		job->made.count--;
-	vec_push(&job->made, go_fp_row(job, set_at, size));
-	if (until < run->end)
-		vec_push(&job->made, go_frame_row(job, until, size, true));
-}
+	while (at < job->code_size) {
+		size_t call =
+			MIN(search(job, at, "ffd0"), search(job, at, "e8"));
+		size_t back = search(job, call, "4889f4") + 3; /* to %rsp */
+		uint8_t goroutine = job->code[reload + 4];
+		uint64_t end = go_rows_make(job, false);
 
-/* Returns where the rules end. */
-uint64_t go_make_rows(struct go_job *job, bool by_fp)
-{
-	struct go_run run =
-		go_run_begin(&job->function, job->function.sp_values);
-	uint64_t end = run.end;
-
-	job->made.count = 0;
-	job->frame_bytes = 0;
-	job->fp_saved_after = job->fp_set_after = 0;
-	while (go_run_next(job->go->table, &run) && run.value >= 0 &&
-	       run.value < MAX_FRAME_BYTES) {
-		/* Rules past the range are dropped, so keep only the last. */
-		if (job->made.count > 4 && run.start < job->rows->low)
-			job->made.count = 0;
-		add_run(job, &run, by_fp);
-		end = run.end;
-		if (end >= job->rows->high && !job->code_size)
-			break;
+		add_cgo_call(job, call, back, goroutine, goroutine - 8);
+		go_rows_add(job, start + back,
+			    MIN(end, start + search(job, back, "c3") + 1), 0);
+		at = search(job, back, "4883e4f0");
 	}
-	/* The filler after the code is no gap for later sources to look at. */
-	return job->function.end - end <= MAX_FILLER_BYTES ? job->function.end :
-							     end;
+	go_rows_make(job, true);
+	if (job->frame_bytes)
+		add_switch_x86(job);
+	else /* until the sub that precedes the first and, or a load of %rsp */
+		go_rows_add(job, start, start + search(job, 0, "488b66"), 0);
 }
 
-/* Adds the rules made, from @start up to @end. */
-void go_add_rows(struct go_job *job, uint64_t start, uint64_t end,
-		 unsigned int flags)
+static void add_to_c_arm64(struct go_job *job)
 {
-	struct row *first = job->made.items;
-	size_t count = job->made.count;
+	uint64_t start = job->function.start, end = go_rows_make(job, false);
 
-	while (count && first[count - 1].address >= end)
-		count--;
-	for (; count > 1 && first[1].address <= start; count--)
-		first++;
-	if (!count || start >= end)
-		return;
-	first->address = MAX(first->address, start);
-	rows_add(job->rows, first, count, end, flags);
+	for (size_t call = 0; (call = search(job, call, "20003fd6")) <
+			      job->code_size; /* blr x1 */
+	     call += 4) {
+		size_t back = search(job, call, ".f000091") + 4; /* to sp */
+
+		add_cgo_call(job, call, back, 0, 8);
+	}
+	go_rows_add(job, start,
+		    MIN(end, start + search(job, 0, ".f000091") + 4), 0);
+}
+
+static void add_from_c_x86(struct go_job *job)
+{
+	uint64_t end = go_rows_make(job, false);
+
+	vec_for_each(row, &job->made)
+		row->lost = X86_64_CALLEE_SAVED;
+	go_rows_add(job, job->function.start, end, 0);
+}
+
+static void add_from_c_arm64(struct go_job *job)
+{
+	const struct ehprof_isa_info *isa = job->go->isa;
+	uint64_t end = go_rows_make(job, false);
+	/* stp x29, x30, [sp, #N] */
+	size_t store =
+		MIN(search(job, 0, "fd7b0.a9"), search(job, 0, "fdfb0.a9"));
+
+	vec_for_each(row, &job->made) {
+		row->lost = ARM64_CALLEE_SAVED;
+		if (!row->cfa_offset)
+			continue;
+		if (store == job->code_size)
+			return;
+		row_save(row, isa->fp,
+			 (int32_t)(load_u32(job->code + store) >> 15 & 63) * 8 -
+				 row->cfa_offset);
+		row_save(row, isa->link, row->offset[isa->fp] + 8);
+	}
+	go_rows_add(job, job->function.start, end, ROWS_CALL_SITES_ONLY);
+}
+
+/* The rules hold until the child moves its own stack to %rsp. */
+static void add_clone_x86(struct go_job *job)
+{
+	uint64_t start = job->function.start, end = go_rows_make(job, false);
+
+	go_rows_add(job, start, MIN(end, start + search(job, 0, "4889f4")), 0);
+}
+
+static const struct go_arch go_architectures[EHPROF_NR_ISAS] = {
+	[EHPROF_ISA_X86_64] = { .code_align = 1,
+				.fp_slot = FP_BELOW_RETURN_ADDRESS,
+				.add_switch = { [ROLE_SWITCH] = add_switch_x86,
+						[ROLE_TO_C] = add_to_c_x86,
+						[ROLE_FROM_C] = add_from_c_x86,
+						[ROLE_CLONE] = add_clone_x86 } },
+	[EHPROF_ISA_ARM64] = { .code_align = 4,
+			       .fp_slot = FP_BELOW_FRAME,
+			       .add_switch = { [ROLE_SWITCH] = add_switch_arm64,
+					       [ROLE_TO_C] = add_to_c_arm64,
+					       [ROLE_FROM_C] =
+						       add_from_c_arm64 } },
+	[EHPROF_ISA_X86_32] = { .code_align = 1, .fp_slot = FP_NOT_SAVED },
+	[EHPROF_ISA_ARM] = { .code_align = 4, .fp_slot = FP_NOT_SAVED },
+};
+
+static void add_switch(struct go_job *job, enum go_role role)
+{
+	uint64_t start = job->function.start;
+
+	job->code_size =
+		(size_t)MIN(job->function.end - start, MAX_SWITCH_BYTES);
+	if (job->go->arch->add_switch[role] &&
+	    elf_file_read_address(job->go->elf, start, job->code,
+				  job->code_size))
+		job->go->arch->add_switch[role](job);
 }
 
 /* Keeps later sources, which would guess wrong, away from what is left. */
@@ -191,8 +236,8 @@ static void add_lost(struct go_job *job)
 	static const uint8_t program[] = { CFA_DEF_CFA_EXPRESSION, 3,
 					   EXPR_BREGX, 127, 0 };
 
-	rows_add_program(job->rows, job->function.start, job->function.end,
-			 program, sizeof(program), 0);
+	cfi_writer_add_program(job->out, job->function.start, job->function.end,
+			       program, sizeof(program), 0);
 }
 
 /*
@@ -214,7 +259,7 @@ static bool is_compiled(const struct go_job *job)
 static void add_function(struct go_job *job)
 {
 	const struct row root = { job->function.start, ROW_OUTERMOST };
-	bool is_x86 = job->go->abi->link == EHPROF_NO_COLUMN;
+	bool call_pushes = job->go->isa->link == EHPROF_NO_COLUMN;
 	enum go_role role = find_role(job);
 
 	job->code_size = 0;
@@ -222,12 +267,13 @@ static void add_function(struct go_job *job)
 	    is_compiled(job))
 		role = ROLE_PLAIN;
 	if (role == ROLE_ROOT) {
-		rows_add(job->rows, &root, 1, job->function.end, 0);
-	} else if (role == ROLE_PLAIN || (role == ROLE_INJECTED && is_x86)) {
-		go_add_rows(job, job->function.start, go_make_rows(job, false),
+		cfi_writer_add(job->out, &root, 1, job->function.end, 0);
+	} else if (role == ROLE_PLAIN ||
+		   (role == ROLE_INJECTED && call_pushes)) {
+		go_rows_add(job, job->function.start, go_rows_make(job, false),
 			    role == ROLE_INJECTED ? ROWS_SIGNAL_FRAME : 0);
 	} else {
-		go_add_switches(job, role);
+		add_switch(job, role);
 		add_lost(job);
 	}
 }
@@ -255,9 +301,9 @@ static void add_borders(struct go_job *job)
 }
 
 static void go_cover(void *state, uint64_t start, uint64_t end,
-		     struct rows *rows)
+		     struct cfi_writer *out)
 {
-	struct go_job job = { .go = state, .rows = rows };
+	struct go_job job = { .go = state, .out = out };
 	uint32_t index = go_pclntab_search(job.go->table, start);
 
 	/* Empty functions could otherwise make the work unbounded. */
@@ -276,12 +322,14 @@ static void go_cover(void *state, uint64_t start, uint64_t end,
 	vec_free(&job.made);
 }
 
-static void *go_open(struct elf_file *obj, struct unwind_tables *tables)
+static void *go_open(struct cfi_context *context)
 {
-	struct go_rules go = { .obj = obj, .isa = elf_file_info(obj)->isa };
+	struct go_rules go = { .elf = context->elf,
+			       .isa = context->isa,
+			       .arch = &go_architectures[context->info->isa] };
 
-	go.abi = ehprof_isa_info(go.isa);
-	go.table = go.abi ? go_pclntab_open(obj) : NULL;
+	/* An instruction set that is not in the table gets no rules. */
+	go.table = go.arch->code_align ? go_pclntab_open(go.elf) : NULL;
 	return go.table ? xmemdup(&go, sizeof(go)) : NULL;
 }
 
@@ -307,7 +355,7 @@ static bool go_function_at(void *state, uint64_t address, uint64_t *start)
 	return true;
 }
 
-const struct cfi_provider go_source = {
+const struct cfi_provider go_provider = {
 	.origin = RULE_GO,
 	.open = go_open,
 	.close = go_close,

@@ -9,72 +9,52 @@
 
 #define ROWS_AT_ONCE 64
 #define MAX_PADDING_BYTES 256
-#define MAX_GAPS_PER_CHUNK 16
+#define MAX_GAPS_PER_TABLE 16
 /* Results outlive a trim: every new address in a profile asks for them. */
 #define MAX_IDLE_RESULT_BYTES (256u << 10)
 #define MAX_RESULT_BYTES (768u << 10)
 /* For Capstone and one large survey. With less free, the stack is cut. */
-#define SURVEY_MEMORY (5u << 20)
+#define ANALYSIS_MEMORY (5u << 20)
 
 struct derive {
-	struct elf_file *obj;
-	struct unwind_tables *tables;
+	const struct cfi_context *context;
 	uint64_t base;
 	struct program program; /* it has landmarks while Capstone is held */
-	struct results results;
+	struct derived_cache cache;
 };
-
-const struct machine *derive_machine(enum ehprof_isa isa)
-{
-	switch (isa) {
-	case EHPROF_ISA_X86_64:
-		return &machine_x86_64;
-	case EHPROF_ISA_ARM64:
-		return &machine_arm64;
-	case EHPROF_ISA_ARM:
-		return &machine_arm;
-	default:
-		return NULL;
-	}
-}
 
 const char *derive_obstacle(enum ehprof_isa isa)
 {
-	if (!derive_machine(isa))
+	const struct arch_ops *arch = arch_ops_find(isa);
+
+	if (!arch || !arch->decoder)
 		return "rules are derived for x86-64, arm64 and ARM only";
-	if (!disassembler_get())
+	if (!capstone_get())
 		return "the Capstone library is not installed";
-	disassembler_put();
+	capstone_put();
 	return NULL;
 }
 
-static void *derive_open(struct elf_file *obj, struct unwind_tables *tables)
+static void *derive_open(struct cfi_context *context)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
-	const struct machine *machine = derive_machine(info->isa);
-	struct derive *derive;
+	struct derive derive = { .context = context,
+				 .program.arch = context->arch->decoder };
 
-	if (!machine)
-		return NULL;
-	derive = xcalloc(1, sizeof(*derive));
-	derive->obj = obj;
-	derive->tables = tables;
-	derive->program.machine = machine;
-	if (info->nr_segments)
-		derive->base = info->segments[0].address >> 32 << 32;
-	return derive;
+	if (context->info->nr_segments)
+		derive.base = context->info->segments[0].address >> 32 << 32;
+	return derive.program.arch ? xmemdup(&derive, sizeof(derive)) : NULL;
 }
 
 static void derive_trim(void *state)
 {
 	struct derive *derive = state;
 
-	if (results_bytes(&derive->results) > MAX_IDLE_RESULT_BYTES)
-		results_free(&derive->results);
-	if (derive->program.landmarks)
-		disassembler_put();
-	landmarks_free(TAKE(derive->program.landmarks));
-	code_free(TAKE(derive->program.code));
+	if (derived_cache_bytes(&derive->cache) > MAX_IDLE_RESULT_BYTES)
+		derived_cache_free(&derive->cache);
+	if (derive->program.entry_points)
+		capstone_put();
+	entry_points_free(TAKE(derive->program.entry_points));
+	code_reader_free(TAKE(derive->program.code));
 }
 
 static void derive_close(void *state)
@@ -82,7 +62,7 @@ static void derive_close(void *state)
 	struct derive *derive = state;
 
 	derive_trim(derive);
-	results_free(&derive->results);
+	derived_cache_free(&derive->cache);
 	free(derive);
 }
 
@@ -90,8 +70,9 @@ static bool next_run(struct derive *derive, uint32_t address, uint32_t *start,
 		     uint32_t *end)
 {
 	if (!derive->program.code)
-		derive->program.code = code_new(derive->obj, derive->base);
-	return code_next_run(derive->program.code, address, start, end);
+		derive->program.code =
+			code_reader_new(derive->context->elf, derive->base);
+	return code_reader_next_run(derive->program.code, address, start, end);
 }
 
 static bool next_fde(const struct derive *derive, uint32_t address,
@@ -99,9 +80,7 @@ static bool next_fde(const struct derive *derive, uint32_t address,
 {
 	uint64_t low, high, base = derive->base;
 
-	if (!derive->tables ||
-	    !unwind_tables_next_fde(derive->tables, base + address, &low,
-				    &high))
+	if (!cfi_next_fde(derive->context, base + address, &low, &high))
 		return false;
 	*start = low < base ? 0 : MIN(low - base, UINT32_MAX);
 	*end = MIN(high - base, UINT32_MAX);
@@ -133,48 +112,48 @@ static bool is_padding(const struct derive *derive, uint32_t start,
 		       uint32_t end)
 {
 	uint8_t bytes[MAX_PADDING_BYTES];
-	size_t size = end - start, length = 1;
+	size_t size = end - start;
 
-	if (size > sizeof(bytes) ||
-	    code_read(derive->program.code, start, bytes, size) != size)
-		return false;
-	for (size_t at = 0; at < size && length; at += length)
-		length = padding_length(elf_file_info(derive->obj)->isa,
-					bytes + at, size - at);
-	return length;
+	return size <= sizeof(bytes) &&
+	       code_reader_read(derive->program.code, start, bytes, size) ==
+		       size &&
+	       arch_ops_is_padding(derive->context->arch, bytes, size);
 }
 
-static bool wake(struct derive *derive)
+static bool load_capstone(struct derive *derive)
 {
 	struct program *program = &derive->program;
 
-	if (!program->landmarks && disassembler_get())
-		program->landmarks = landmarks_new(derive->obj, program->code);
-	return program->landmarks;
+	if (!program->entry_points && capstone_get())
+		program->entry_points =
+			entry_points_new(derive->context->elf, program->code);
+	return program->entry_points;
 }
 
-static const struct area *add_area(struct derive *derive,
-				   struct survey_request *request)
+static const struct analyzed_range *add_area(struct derive *derive,
+					     struct range_request *request)
 {
+	const struct exidx_index *exidx = &derive->context->exidx;
 	uint64_t hint = derive->base + request->start;
-
 	AUTO_VEC VEC(uint32_t) hints = { 0 };
 
-	if (results_bytes(&derive->results) > MAX_RESULT_BYTES)
-		results_free(&derive->results);
+	if (derived_cache_bytes(&derive->cache) > MAX_RESULT_BYTES)
+		derived_cache_free(&derive->cache);
 	if (is_padding(derive, request->start, request->end) ||
-	    free_memory_bytes() < SURVEY_MEMORY || !wake(derive))
-		return results_add(&derive->results, NULL, request);
-	for (;
-	     derive->tables && tables_next_exidx(derive->tables, hint, &hint) &&
-	     hint - derive->base < request->end && hints.count < SURVEY_BYTES;
-	     hint += 2)
+	    free_memory_bytes() < ANALYSIS_MEMORY || !load_capstone(derive))
+		return derived_cache_add(&derive->cache, NULL, request);
+	while (hints.count < RANGE_BYTES) {
+		hint = exidx_index_entry(exidx, exidx_index_search(exidx, hint))
+			       .start;
+		if (hint == UINT64_MAX || hint - derive->base >= request->end)
+			break;
 		vec_push(&hints, hint - derive->base);
+		hint += 2;
+	}
 	request->hints = hints.items;
 	request->nr_hints = hints.count;
-	request->process_entry =
-		elf_file_info(derive->obj)->entry - derive->base;
-	return results_add(&derive->results, &derive->program, request);
+	request->process_entry = derive->context->info->entry - derive->base;
+	return derived_cache_add(&derive->cache, &derive->program, request);
 }
 
 /*
@@ -182,13 +161,14 @@ static const struct area *add_area(struct derive *derive,
  * so its rules do not depend on who asks. Where @address is in none, this gives
  * NULL and the @next address that could be.
  */
-static const struct area *area_at(struct derive *derive, uint32_t address,
-				  uint32_t *next)
+static const struct analyzed_range *area_at(struct derive *derive,
+					    uint32_t address, uint32_t *next)
 {
-	const struct area *area = results_find(&derive->results, address);
-	uint32_t window = address - address % SURVEY_BYTES;
+	const struct analyzed_range *area =
+		derived_cache_find(&derive->cache, address);
+	uint32_t aligned = address - address % RANGE_BYTES;
 	uint32_t run_start, run_end, fde_start, fde_end;
-	struct survey_request request = { 0 };
+	struct range_request request = { 0 };
 
 	if (area)
 		return area;
@@ -197,7 +177,7 @@ static const struct area *area_at(struct derive *derive, uint32_t address,
 	*next = run_start;
 	if (run_start > address)
 		return NULL;
-	request.end = MIN(run_end, window + SURVEY_BYTES);
+	request.end = MIN(run_end, aligned + RANGE_BYTES);
 	if (next_fde(derive, address, &fde_start, &fde_end)) {
 		*next = fde_end;
 		if (fde_start <= address)
@@ -205,9 +185,9 @@ static const struct area *area_at(struct derive *derive, uint32_t address,
 		request.end = MIN(request.end, fde_start);
 	}
 	request.floor = gap_start(
-		derive, MAX(run_start, window - MIN(window, SURVEY_REACH)),
+		derive, MAX(run_start, aligned - MIN(aligned, RANGE_REACH)),
 		address);
-	request.start = MAX(request.floor, window);
+	request.start = MAX(request.floor, aligned);
 	return add_area(derive, &request);
 }
 
@@ -215,18 +195,18 @@ void derive_spans(void *state, uint64_t start, uint64_t end, span_fn *report,
 		  void *context)
 {
 	struct derive *derive = state;
-	uint64_t limit = UINT32_MAX - 2 * SURVEY_BYTES;
+	uint64_t limit = UINT32_MAX - 2 * RANGE_BYTES;
 	uint32_t at = start - derive->base, next = 0;
 
 	if (start - derive->base > limit)
 		return;
 	for (end = MIN(end - derive->base, limit); at < end; at = next) {
-		const struct area *area = area_at(derive, at, &next);
+		const struct analyzed_range *area = area_at(derive, at, &next);
 
 		if (!area)
 			continue;
-		results_report(&derive->results, area, at, end, report,
-			       context);
+		derived_cache_report(&derive->cache, area, at, end, report,
+				     context);
 		next = area->end;
 	}
 }
@@ -245,7 +225,7 @@ static void add_edge(struct bounds *bounds, uint64_t edge)
 }
 
 struct edges {
-	struct bounds all, of_windows;
+	struct bounds all, of_ranges;
 	unsigned int nr_gaps;
 };
 
@@ -261,16 +241,20 @@ static void add_gaps(const struct derive *derive, uint32_t at, uint32_t end,
 		edges->nr_gaps++;
 		add_edge(&edges->all, at + to_offset);
 		add_edge(&edges->all, stop + to_offset);
-		for (uint64_t edge = (at | (SURVEY_BYTES - 1)) + 1ULL;
-		     edge < stop; edge += SURVEY_BYTES) {
+		for (uint64_t edge = (at | (RANGE_BYTES - 1)) + 1ULL;
+		     edge < stop; edge += RANGE_BYTES) {
 			add_edge(&edges->all, edge + to_offset);
-			add_edge(&edges->of_windows, edge + to_offset);
+			add_edge(&edges->of_ranges, edge + to_offset);
 		}
 	}
 }
 
-void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
-		   uint64_t *end)
+/*
+ * Rules are derived only close to samples, so that Capstone is not loaded for
+ * every program's start files.
+ */
+static void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
+			  uint64_t *end)
 {
 	const struct bounds whole = { file_offset, *start, *end }, *best;
 	struct edges edges = { whole, whole };
@@ -278,16 +262,16 @@ void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
 	uint32_t low, high = 0;
 	uint64_t offset;
 
-	while (derive && next_run(derive, high, &low, &high)) {
-		if (!elf_file_offset_of(derive->obj, derive->base + low,
-					&offset) ||
+	while (next_run(derive, high, &low, &high)) {
+		if (!elf_file_offset_of(derive->context->elf,
+					derive->base + low, &offset) ||
 		    offset >= *end || offset + (high - low) <= *start)
 			continue;
 		add_gaps(derive, low + (MAX(offset, *start) - offset),
 			 low + MIN(high - low, *end - offset), offset - low,
 			 &edges);
 	}
-	best = edges.nr_gaps > MAX_GAPS_PER_CHUNK ? &edges.of_windows :
+	best = edges.nr_gaps > MAX_GAPS_PER_TABLE ? &edges.of_ranges :
 						    &edges.all;
 	*start = best->start;
 	*end = best->end;
@@ -295,7 +279,7 @@ void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
 
 struct collector {
 	const struct derive *derive;
-	struct rows *rows;
+	struct cfi_writer *out;
 	uint32_t end, function; /* of the last span */
 	size_t nr_rows;
 	struct row row[ROWS_AT_ONCE];
@@ -304,8 +288,8 @@ struct collector {
 static void flush_rows(struct collector *to)
 {
 	if (to->nr_rows)
-		rows_add(to->rows, to->row, to->nr_rows,
-			 to->derive->base + to->end, 0);
+		cfi_writer_add(to->out, to->row, to->nr_rows,
+			       to->derive->base + to->end, 0);
 	to->nr_rows = 0;
 }
 
@@ -320,14 +304,14 @@ static void collect(void *context, const struct span *span)
 	to->function = span->function;
 	to->end = span->end;
 	row = &to->row[to->nr_rows++];
-	frame_to_row(to->derive->program.machine, &span->frame, row);
+	frame_to_row(to->derive->program.arch, &span->frame, row);
 	row->address = to->derive->base + span->start;
 }
 
 static void derive_cover(void *state, uint64_t start, uint64_t end,
-			 struct rows *rows)
+			 struct cfi_writer *out)
 {
-	struct collector to = { .derive = state, .rows = rows };
+	struct collector to = { .derive = state, .out = out };
 
 	derive_spans(state, start, end, collect, &to);
 	flush_rows(&to);
@@ -348,11 +332,12 @@ static bool derive_function_at(void *state, uint64_t address, uint64_t *start)
 	return function;
 }
 
-const struct cfi_provider derive_source = {
+const struct cfi_provider derive_provider = {
 	.origin = RULE_DERIVED,
 	.open = derive_open,
 	.close = derive_close,
 	.trim = derive_trim,
+	.narrow = derive_narrow,
 	.cover = derive_cover,
 	.function_at = derive_function_at,
 };
@@ -362,16 +347,11 @@ const char *derive_obstacle(enum ehprof_isa isa)
 	return "this ehprof was built with WITH_CAPSTONE=0";
 }
 
-void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
-		   uint64_t *end)
-{
-}
-
-static void *derive_open(struct elf_file *obj, struct unwind_tables *tables)
+static void *derive_open(struct cfi_context *context)
 {
 	return NULL;
 }
 
-const struct cfi_provider derive_source = { .origin = RULE_DERIVED,
-					    .open = derive_open };
+const struct cfi_provider derive_provider = { .origin = RULE_DERIVED,
+					      .open = derive_open };
 #endif

@@ -24,33 +24,34 @@ struct range {
 };
 
 struct v8_rules {
+	const struct insn_decoder *decoder;
 	uint64_t start, end;
 	VEC(struct range) framed;
 	void *derive; /* NULL in a build without it */
 };
 
 struct collector {
-	struct rows *rows;
+	const struct insn_decoder *decoder;
+	struct cfi_writer *out;
 	uint64_t base; /* of the addresses of spans */
 	uint64_t end; /* of the rows so far */
 	VEC(struct row) made;
 };
 
-static uint64_t next_fde(struct unwind_tables *tables, uint64_t address)
+static uint64_t next_fde(const struct cfi_context *context, uint64_t address)
 {
 	uint64_t start, end;
 
-	return unwind_tables_next_fde(tables, address, &start, &end) ? start :
-								       0;
+	return cfi_next_fde(context, address, &start, &end) ? start : 0;
 }
 
-static bool find_builtins(struct unwind_tables *tables, uint64_t at,
+static bool find_builtins(const struct cfi_context *context, uint64_t at,
 			  struct v8_rules *v8)
 {
 	uint64_t low = at;
 
 	for (int probes = 0;; probes++, at += MIN_BUILTINS_BYTES) {
-		v8->end = next_fde(tables, at);
+		v8->end = next_fde(context, at);
 		if (!v8->end || probes == MAX_PROBES)
 			return false;
 		if (v8->end >= at + MIN_BUILTINS_BYTES)
@@ -60,7 +61,7 @@ static bool find_builtins(struct unwind_tables *tables, uint64_t at,
 	while (low < at) {
 		uint64_t middle = low + (at - low) / 2;
 
-		if (next_fde(tables, middle) == v8->end)
+		if (next_fde(context, middle) == v8->end)
 			at = middle;
 		else
 			low = middle + 1;
@@ -98,7 +99,8 @@ static void find_framed(struct v8_rules *v8, const uint8_t *code, size_t size)
 		    at > reach) {
 			if (framed)
 				add_framed(v8, from, at);
-			framed = stub_matches(code + at, size - at, "554889e5");
+			framed = pattern_matches(code + at, size - at,
+						 "554889e5");
 			from = at + 4;
 		}
 		if (!framed)
@@ -106,8 +108,8 @@ static void find_framed(struct v8_rules *v8, const uint8_t *code, size_t size)
 		reach = MAX(reach, branch_target(code, at, size));
 		/* mov %rbp,%rsp; pop %rbp */
 		if (code[at] == 0x48 &&
-		    (stub_matches(code + at, size - at, "488be55d") ||
-		     stub_matches(code + at, size - at, "4889ec5d"))) {
+		    (pattern_matches(code + at, size - at, "488be55d") ||
+		     pattern_matches(code + at, size - at, "4889ec5d"))) {
 			add_framed(v8, from, at + 4);
 			from = at + 4 + EPILOGUE_BYTES;
 		} else if (code[at] == 0xc3 && code[at - 1] == 0x5d) {
@@ -117,23 +119,24 @@ static void find_framed(struct v8_rules *v8, const uint8_t *code, size_t size)
 	}
 }
 
-static void *v8_open(struct elf_file *obj, struct unwind_tables *tables)
+static void *v8_open(struct cfi_context *context)
 {
-	const struct elf_section *text = elf_section(obj, ".text");
+	struct elf_file *elf = context->elf;
+	const struct elf_section *text = elf_section(elf, ".text");
 	AUTO_FREE uint8_t *code = NULL;
-	struct v8_rules v8 = { 0 };
+	struct v8_rules v8 = { .decoder = context->arch->decoder };
 	size_t size;
 
-	if (elf_file_info(obj)->isa != EHPROF_ISA_X86_64 || !text ||
-	    !elf_hash_find(obj, "_ZN2v87Isolate10GetCurrentEv", NULL) ||
-	    !find_builtins(tables, text->address, &v8) ||
+	if (!text ||
+	    !elf_hash_find(elf, "_ZN2v87Isolate10GetCurrentEv", NULL) ||
+	    !find_builtins(context, text->address, &v8) ||
 	    v8.end - v8.start > MAX_BUILTINS_BYTES)
 		return NULL;
 	size = (size_t)(v8.end - v8.start);
 	code = xmalloc(size);
-	if (elf_file_read_address(obj, v8.start, code, size))
+	if (elf_file_read_address(elf, v8.start, code, size))
 		find_framed(&v8, code, size);
-	v8.derive = derive_source.open(obj, tables);
+	v8.derive = derive_provider.open(context);
 	return xmemdup(&v8, sizeof(v8));
 }
 
@@ -142,7 +145,7 @@ static void v8_trim(void *state)
 	const struct v8_rules *v8 = state;
 
 	if (v8->derive)
-		derive_source.trim(v8->derive);
+		derive_provider.trim(v8->derive);
 }
 
 static void v8_close(void *state)
@@ -150,7 +153,7 @@ static void v8_close(void *state)
 	struct v8_rules *v8 = state;
 
 	if (v8->derive)
-		derive_source.close(v8->derive);
+		derive_provider.close(v8->derive);
 	vec_free(&v8->framed);
 	free(v8);
 }
@@ -171,10 +174,11 @@ static void flush(struct collector *to, uint64_t next)
 {
 	struct row unknown = framed_row(to->end);
 
-	rows_add(to->rows, to->made.items, to->made.count, to->end, 0);
+	cfi_writer_add(to->out, to->made.items, to->made.count, to->end, 0);
 	to->made.count = 0;
 	if (to->end < next)
-		rows_add(to->rows, &unknown, 1, next, ROWS_CALL_SITES_ONLY);
+		cfi_writer_add(to->out, &unknown, 1, next,
+			       ROWS_CALL_SITES_ONLY);
 }
 
 #if WITH_CAPSTONE
@@ -184,7 +188,7 @@ static void collect(void *context, const struct span *span)
 	uint64_t start = to->base + span->start;
 	struct row row;
 
-	frame_to_row(derive_machine(EHPROF_ISA_X86_64), &span->frame, &row);
+	frame_to_row(to->decoder, &span->frame, &row);
 	row.address = start;
 	/* Only just after its push is rbp saved and yet not the frame's. */
 	if (row.kind == ROW_FRAME && row.saved >> RBP & 1 &&
@@ -203,10 +207,11 @@ static void collect(void *context, const struct span *span)
 #endif
 
 static void v8_cover(void *state, uint64_t start, uint64_t end,
-		     struct rows *rows)
+		     struct cfi_writer *out)
 {
 	const struct v8_rules *v8 = state;
-	struct collector to = { .rows = rows,
+	struct collector to = { .decoder = v8->decoder,
+				.out = out,
 				.base = v8->start >> 32 << 32,
 				.end = MAX(start, v8->start) };
 
@@ -218,7 +223,7 @@ static void v8_cover(void *state, uint64_t start, uint64_t end,
 		    v8->start + range->start < end) {
 			struct row row = framed_row(v8->start + range->start);
 
-			rows_add(rows, &row, 1, v8->start + range->end, 0);
+			cfi_writer_add(out, &row, 1, v8->start + range->end, 0);
 		}
 	}
 #if WITH_CAPSTONE
@@ -233,11 +238,12 @@ static bool v8_function_at(void *state, uint64_t address, uint64_t *start)
 	const struct v8_rules *v8 = state;
 
 	return v8->derive && address >= v8->start && address < v8->end &&
-	       derive_source.function_at(v8->derive, address, start);
+	       derive_provider.function_at(v8->derive, address, start);
 }
 
-const struct cfi_provider v8_source = {
+const struct cfi_provider v8_provider = {
 	.origin = RULE_DERIVED,
+	.only_isa = EHPROF_ISA_X86_64,
 	.open = v8_open,
 	.close = v8_close,
 	.trim = v8_trim,

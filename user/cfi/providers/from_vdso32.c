@@ -41,11 +41,12 @@ struct step {
 };
 
 struct vdso {
-	VEC(struct row) rows;
+	VEC(struct row) made;
 	uint64_t end;
 };
 
-static enum action action_of(const uint8_t *code, size_t size)
+static enum action action_of(const struct arch_ops *arch, const uint8_t *code,
+			     size_t size)
 {
 	static const struct {
 		const char *hex;
@@ -58,9 +59,9 @@ static enum action action_of(const uint8_t *code, size_t size)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-		if (stub_matches(code, size, known[i].hex))
+		if (pattern_matches(code, size, known[i].hex))
 			return known[i].action;
-	return padding_length(EHPROF_ISA_X86_32, code, size) ? FILL : OTHER;
+	return arch->padding_length(code, size) ? FILL : OTHER;
 }
 
 /* Code after a jump is in a frame, unless it makes one or returns without. */
@@ -109,7 +110,7 @@ static void add_rows(struct vdso *vdso, const struct step *step, size_t count)
 		    (stage == LOST && step[i - 1].action == FILL))
 			stage = first_stage(step + i, count - i);
 		if (stage != written)
-			vec_push(&vdso->rows, row_for(stage, step[i].address));
+			vec_push(&vdso->made, row_for(stage, step[i].address));
 		written = stage;
 		stage = next_stage(stage, step[i].action);
 	}
@@ -119,28 +120,29 @@ static void length_only(const cs_insn *from, struct insn *insn)
 {
 }
 
-static void *vdso_open(struct elf_file *obj, struct unwind_tables *tables)
+static void *vdso_open(struct cfi_context *context)
 {
-	const struct elf_section *text = elf_section(obj, ".text");
+	struct elf_file *elf = context->elf;
+	const struct elf_section *text = elf_section(elf, ".text");
 	AUTO_VEC VEC(struct step) steps = { 0 };
 	uint8_t code[MAX_TEXT_BYTES];
 	struct vdso *vdso;
 	struct insn insn;
 	size_t at = 0;
 
-	if (elf_file_info(obj)->isa != EHPROF_ISA_X86_32 ||
-	    strcmp(elf_file_info(obj)->path, "[vdso]") != 0 || !text ||
+	if (strcmp(context->info->path, "[vdso]") != 0 || !text ||
 	    text->size > sizeof(code) ||
-	    !elf_file_read(obj, text->file_offset, code, text->size) ||
-	    !disassembler_get())
+	    !elf_file_read(elf, text->file_offset, code, text->size) ||
+	    !capstone_get())
 		return NULL;
-	for (; disassemble(DIALECT_X86_32, code + at, text->size - at, 0,
-			   length_only, &insn);
+	for (; capstone_decode(DIALECT_X86_32, code + at, text->size - at, 0,
+			       length_only, &insn);
 	     at += insn.size)
 		vec_push(&steps,
 			 (struct step){ text->address + at,
-					action_of(code + at, insn.size) });
-	disassembler_put();
+					action_of(context->arch, code + at,
+						  insn.size) });
+	capstone_put();
 
 	vdso = xcalloc(1, sizeof(*vdso));
 	vdso->end = text->address + at;
@@ -152,30 +154,23 @@ static void vdso_close(void *state)
 {
 	struct vdso *vdso = state;
 
-	vec_free(&vdso->rows);
+	vec_free(&vdso->made);
 	free(vdso);
 }
 
 static void vdso_cover(void *state, uint64_t start, uint64_t end,
-		       struct rows *rows)
+		       struct cfi_writer *out)
 {
 	struct vdso *vdso = state;
 
-	rows_add(rows, vdso->rows.items, vdso->rows.count, vdso->end, 0);
+	cfi_writer_add(out, vdso->made.items, vdso->made.count, vdso->end, 0);
 }
 
-const struct cfi_provider vdso32_source = {
+const struct cfi_provider vdso32_provider = {
 	.origin = RULE_DERIVED,
+	.only_isa = EHPROF_ISA_X86_32,
 	.open = vdso_open,
 	.close = vdso_close,
 	.cover = vdso_cover,
 };
-#else
-static void *vdso_open(struct elf_file *obj, struct unwind_tables *tables)
-{
-	return NULL;
-}
-
-const struct cfi_provider vdso32_source = { .origin = RULE_DERIVED,
-					    .open = vdso_open };
 #endif

@@ -7,7 +7,7 @@
 
 #include <ctype.h>
 
-#include "cfi/cfi_writer.h"
+#include "cfi/unwind_tables.h"
 #include "elf/elf_hash.h"
 #include "util/vec.h"
 

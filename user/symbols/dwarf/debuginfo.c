@@ -13,10 +13,10 @@
 #define MAX_ORIGINS 8
 
 struct debuginfo {
-	const struct finder *finder;
+	const struct debug_file_search *search;
 	char *path;
-	struct budget budget;
-	struct image *image, *supplement;
+	struct memory_limit budget;
+	struct dwarf_sections *sections, *supplement;
 	struct package package;
 	VEC(struct unit) units;
 	/* Inverted, so that of units which share code the first is found. */
@@ -32,11 +32,11 @@ static bool index_units(struct debuginfo *info)
 
 	numbers->budget = &info->budget;
 	while (!numbers->full &&
-	       !dwarf_get_units(info->image->dwarf, next, &next, NULL, NULL,
+	       !dwarf_get_units(info->sections->dwarf, next, &next, NULL, NULL,
 				&unit.top, NULL)) {
 		size_t nr_ranges = numbers->all.count;
 
-		if (!unit.top.addr || !unit_admit(info->image, &unit.top))
+		if (!unit.top.addr || !unit_admit(info->sections, &unit.top))
 			return false;
 		ranges_add_entry(numbers, &unit.top,
 				 ~(uint32_t)info->units.count);
@@ -47,31 +47,30 @@ static bool index_units(struct debuginfo *info)
 	return !numbers->full;
 }
 
-static struct error *load(struct debuginfo *info, struct elf_file *obj)
+static struct error *load(struct debuginfo *info, struct elf_file *elf)
 {
-	TRY(supplement_open(info->finder, obj, &info->budget,
-			    &info->supplement));
-	TRY(image_new(obj, "", &info->budget, &info->image));
+	TRY(dwz_open(info->search, elf, &info->budget, &info->supplement));
+	TRY(section_loader_open(elf, "", &info->budget, &info->sections));
 	if (info->supplement)
-		dwarf_setalt(info->image->dwarf, info->supplement->dwarf);
+		dwarf_setalt(info->sections->dwarf, info->supplement->dwarf);
 	if (!index_units(info))
 		return error_new(
 			"the DWARF in %s is corrupt, or needs more memory than %s",
-			info->path, budget_describe_limit(&info->budget));
+			info->path, memory_limit_describe(&info->budget));
 	return NULL;
 }
 
-struct error *debuginfo_new(const struct finder *finder, struct elf_file *obj,
-			    struct debuginfo **out)
+struct error *debuginfo_new(const struct debug_file_search *search,
+			    struct elf_file *elf, struct debuginfo **out)
 {
 	struct debuginfo *info = xcalloc(1, sizeof(*info));
 	struct error *err;
 
-	info->finder = finder;
-	info->path = xstrdup(elf_file_info(obj)->path);
-	budget_init(&info->budget, finder->opts->dwarf_max_bytes,
-		    finder_is_for_process(finder));
-	err = load(info, obj);
+	info->search = search;
+	info->path = xstrdup(elf_file_info(elf)->path);
+	memory_limit_init(&info->budget, search->opts->dwarf_max_bytes,
+			  debug_file_is_for_process(search));
+	err = load(info, elf);
 	if (err)
 		debuginfo_free(info);
 	else
@@ -87,10 +86,10 @@ void debuginfo_free(struct debuginfo *info)
 		unit_free(unit);
 	vec_free(&info->units);
 	vec_free(&info->unit_numbers.all);
-	package_close(&info->package);
-	image_free(info->image);
-	image_free(info->supplement);
-	budget_return(&info->budget, info->budget.used);
+	dwp_close(&info->package);
+	section_loader_free(info->sections);
+	section_loader_free(info->supplement);
+	memory_limit_return(&info->budget, info->budget.used);
 	free(info->path);
 	free(info);
 }
@@ -115,14 +114,15 @@ static bool follow(const struct debuginfo *info, Dwarf_Attribute *reference,
 		   Dwarf_Die *die)
 {
 	unsigned int form = dwarf_whatform(reference);
-	struct cursor cursor = image_cursor(info->image, DEBUG_INFO, 0);
+	struct ehprof_cursor cursor =
+		section_cursor(info->sections, DEBUG_INFO, 0);
 	uint64_t offset;
 
 	if (form != DW_FORM_ref_sup4 && form != DW_FORM_ref_sup8)
 		return dwarf_formref_die(reference, die);
 	if (!info->supplement || !cursor_seek(&cursor, reference->valp))
 		return false;
-	offset = cursor_fixed(&cursor, form == DW_FORM_ref_sup4 ? 4 : 8);
+	offset = cursor_unsigned(&cursor, form == DW_FORM_ref_sup4 ? 4 : 8);
 	return dwarf_offdie(info->supplement->dwarf, offset, die);
 }
 
@@ -192,13 +192,14 @@ static struct unit *unit_at(struct debuginfo *info, uint64_t address)
 		return NULL;
 	unit = &info->units.items[~inverted];
 	if (!unit->is_loaded) {
-		struct error *err = unit_load(unit, info->image, &info->package,
-					      info->finder, info->path);
+		struct error *err = unit_load(unit, info->sections,
+					      &info->package, info->search,
+					      info->path);
 
 		/* Alone, a line of an inlined function would seem its caller's. */
 		if (err)
 			unit->files = NULL;
-		finder_warn(info->finder, err);
+		debug_file_warn(info->search, err);
 	}
 	return unit;
 }
@@ -248,8 +249,8 @@ const char *debuginfo_producer(struct debuginfo *info, uint64_t address)
 	return NULL;
 }
 
-struct error *debuginfo_new(const struct finder *finder, struct elf_file *obj,
-			    struct debuginfo **out)
+struct error *debuginfo_new(const struct debug_file_search *search,
+			    struct elf_file *elf, struct debuginfo **out)
 {
 	return error_not_built("naming lines and inlined frames", "DWARF");
 }

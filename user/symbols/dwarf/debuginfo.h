@@ -16,9 +16,9 @@ struct debuginfo_frame {
 	uint32_t line, column, start_line, discriminator;
 };
 
-/* Needs @obj no more once it returns. Borrows @finder. */
-struct error *debuginfo_new(const struct finder *finder, struct elf_file *obj,
-			    struct debuginfo **out);
+/* Needs @elf no more once it returns. Borrows @search. */
+struct error *debuginfo_new(const struct debug_file_search *search,
+			    struct elf_file *elf, struct debuginfo **out);
 void debuginfo_free(struct debuginfo *info);
 size_t debuginfo_footprint(const struct debuginfo *info);
 

@@ -5,8 +5,8 @@
 
 #include "symbols/dwarf/section_loader.h"
 
-/* Changes the line program in @image that @program spans, after its length. */
-void discarded_move_lines(const struct image *image, struct cursor program,
-			  size_t offset_size);
+/* Changes the line program in @sections that @program spans, after its length. */
+void discarded_lines_move(const struct dwarf_sections *sections,
+			  struct ehprof_cursor program, size_t offset_size);
 
 #endif

@@ -15,16 +15,16 @@ static const char *file_of(Dwarf_Die *skeleton)
 	return name ? name : entry_text(skeleton, DW_AT_GNU_dwo_name);
 }
 
-bool split_is_skeleton(Dwarf_Die *unit)
+bool dwo_is_skeleton(Dwarf_Die *unit)
 {
 	return file_of(unit);
 }
 
-static uint64_t unit_id(const struct image *image, Dwarf_Die *top)
+static uint64_t unit_id(const struct dwarf_sections *sections, Dwarf_Die *top)
 {
 	uint64_t id = 0;
 
-	if (!image_attribute(image, top, DW_AT_GNU_dwo_id, &id))
+	if (!section_attribute(sections, top, DW_AT_GNU_dwo_id, &id))
 		dwarf_cu_info(top->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
 	return id;
 }
@@ -39,14 +39,14 @@ static bool find_unit(struct split *split)
 {
 	Dwarf_CU *unit = NULL;
 
-	while (split->image &&
-	       !dwarf_get_units(split->image->dwarf, unit, &unit, NULL, NULL,
+	while (split->sections &&
+	       !dwarf_get_units(split->sections->dwarf, unit, &unit, NULL, NULL,
 				&split->top, NULL)) {
 		if (split->top.addr &&
-		    unit_id(split->image, &split->top) == split->id)
+		    unit_id(split->sections, &split->top) == split->id)
 			return true;
 	}
-	image_free(TAKE(split->image));
+	section_loader_free(TAKE(split->sections));
 	return false;
 }
 
@@ -56,8 +56,8 @@ static bool accept_file(struct elf_file *candidate, void *context)
 	struct split *split = attempt->split;
 
 	error_free(attempt->err);
-	attempt->err = image_new(candidate, ".dwo", split->program->budget,
-				 &split->image);
+	attempt->err = section_loader_open(
+		candidate, ".dwo", split->program->budget, &split->sections);
 	return attempt->err || find_unit(split);
 }
 
@@ -65,15 +65,16 @@ static struct error *try_package(struct split *split,
 				 const struct package *package,
 				 const char *path)
 {
-	TRY(error_context(package_extract(package, split->id, &split->image),
+	TRY(error_context(dwp_extract(package, split->id, &split->sections),
 			  "cannot use part of the .dwp file of %s", path));
 	find_unit(split);
 	return NULL;
 }
 
-struct error *split_open(struct split *split, struct package *package,
-			 const struct finder *finder, const char *path,
-			 const struct image *program, Dwarf_Die *skeleton)
+struct error *dwo_open(struct split *split, struct package *package,
+		       const struct debug_file_search *search, const char *path,
+		       const struct dwarf_sections *program,
+		       Dwarf_Die *skeleton)
 {
 	struct attempt attempt = { .split = split };
 	const char *name = file_of(skeleton);
@@ -83,26 +84,27 @@ struct error *split_open(struct split *split, struct package *package,
 				 .id = unit_id(program, skeleton) };
 	dwarf_cu_info(skeleton->cu, &split->version, NULL, NULL, NULL, NULL,
 		      &split->address_size, &split->offset_size);
+	split->address_size = MIN(split->address_size, sizeof(uint64_t));
 	dwarf_lowpc(skeleton, &base);
 	split->base = base;
-	image_attribute(program, skeleton,
-			split->version < 5 ? DW_AT_GNU_addr_base :
-					     DW_AT_addr_base,
-			&split->addresses_offset);
-	image_attribute(program, skeleton, DW_AT_GNU_ranges_base,
-			&split->ranges_offset);
+	section_attribute(program, skeleton,
+			  split->version < 5 ? DW_AT_GNU_addr_base :
+					       DW_AT_addr_base,
+			  &split->addresses_offset);
+	section_attribute(program, skeleton, DW_AT_GNU_ranges_base,
+			  &split->ranges_offset);
 
 	TRY(try_package(split, package, path));
-	if (split->image)
+	if (split->sections)
 		return NULL;
-	elf_file_free(finder_companion(finder, path,
-				       entry_text(skeleton, DW_AT_comp_dir),
-				       name, "", accept_file, &attempt));
-	if (attempt.err || split->image)
+	elf_file_free(debug_file_find_companion(
+		search, path, entry_text(skeleton, DW_AT_comp_dir), name, "",
+		accept_file, &attempt));
+	if (attempt.err || split->sections)
 		return attempt.err;
-	TRY(package_open(package, finder, path, split->id, program->budget));
+	TRY(dwp_open(package, search, path, split->id, program->budget));
 	TRY(try_package(split, package, path));
-	if (split->image)
+	if (split->sections)
 		return NULL;
 	if (package->is_unusable)
 		return error_new("cannot use the .dwp file of %s", path);
@@ -114,25 +116,25 @@ struct error *split_open(struct split *split, struct package *package,
 /* 0, which no range starts at, if there is none. */
 static uint64_t address_at(const struct split *split, uint64_t index)
 {
-	struct cursor cursor = image_cursor(
+	struct ehprof_cursor cursor = section_cursor(
 		split->program, DEBUG_ADDR,
 		split->addresses_offset + index * split->address_size);
 
-	return cursor_fixed(&cursor, split->address_size);
+	return cursor_unsigned(&cursor, split->address_size);
 }
 
 /* DWARF 4, section 2.17.3. The list stays in the program. */
 static void add_old_list(const struct split *split, struct ranges *ranges,
 			 uint64_t offset, uint32_t owner)
 {
-	struct cursor list = image_cursor(split->program, DEBUG_RANGES,
-					  split->ranges_offset + offset);
+	struct ehprof_cursor list = section_cursor(
+		split->program, DEBUG_RANGES, split->ranges_offset + offset);
 	uint64_t selector = split->address_size == 4 ? UINT32_MAX : UINT64_MAX;
 	uint64_t base = split->base;
 
 	for (;;) {
-		uint64_t start = cursor_fixed(&list, split->address_size);
-		uint64_t end = cursor_fixed(&list, split->address_size);
+		uint64_t start = cursor_unsigned(&list, split->address_size);
+		uint64_t end = cursor_unsigned(&list, split->address_size);
 
 		if (list.failed || (!start && !end))
 			return;
@@ -149,11 +151,12 @@ static void add_old_list(const struct split *split, struct ranges *ranges,
 static void add_list(const struct split *split, struct ranges *ranges,
 		     uint64_t offset, uint32_t owner)
 {
-	struct cursor list = image_cursor(split->image, DEBUG_RNGLISTS, offset);
+	struct ehprof_cursor list =
+		section_cursor(split->sections, DEBUG_RNGLISTS, offset);
 	uint64_t base = split->base, start, end;
 
 	do {
-		switch (cursor_fixed(&list, 1)) {
+		switch (cursor_u8(&list)) {
 		case DW_RLE_base_addressx:
 			base = address_at(split, cursor_uleb(&list));
 			start = end = 0;
@@ -180,9 +183,10 @@ static void add_list(const struct split *split, struct ranges *ranges,
 static uint64_t list_offset(const struct split *split, uint64_t index)
 {
 	uint64_t table = split->offset_size == 4 ? 12 : 20;
-	struct cursor entry = image_cursor(split->image, DEBUG_RNGLISTS,
-					   table + index * split->offset_size);
-	uint64_t offset = cursor_fixed(&entry, split->offset_size);
+	struct ehprof_cursor entry =
+		section_cursor(split->sections, DEBUG_RNGLISTS,
+			       table + index * split->offset_size);
+	uint64_t offset = cursor_unsigned(&entry, split->offset_size);
 
 	return entry.failed ? UINT64_MAX : table + offset;
 }
@@ -196,15 +200,15 @@ static bool is_address_index(Dwarf_Die *die, unsigned int name)
 	       (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
 }
 
-void split_add_ranges(const struct split *split, struct ranges *ranges,
-		      Dwarf_Die *die, uint32_t owner)
+void dwo_add_ranges(const struct split *split, struct ranges *ranges,
+		    Dwarf_Die *die, uint32_t owner)
 {
 	Dwarf_Attribute attribute;
 	uint64_t low, high, list;
 
 	if (is_address_index(die, DW_AT_low_pc) &&
-	    image_attribute(split->image, die, DW_AT_low_pc, &low) &&
-	    image_attribute(split->image, die, DW_AT_high_pc, &high)) {
+	    section_attribute(split->sections, die, DW_AT_low_pc, &low) &&
+	    section_attribute(split->sections, die, DW_AT_high_pc, &high)) {
 		low = address_at(split, low);
 		high = is_address_index(die, DW_AT_high_pc) ?
 			       address_at(split, high) :
@@ -212,7 +216,7 @@ void split_add_ranges(const struct split *split, struct ranges *ranges,
 		ranges_add(ranges, low, high, owner);
 		return;
 	}
-	if (!image_attribute(split->image, die, DW_AT_ranges, &list))
+	if (!section_attribute(split->sections, die, DW_AT_ranges, &list))
 		return;
 	if (dwarf_whatform(dwarf_attr(die, DW_AT_ranges, &attribute)) ==
 	    DW_FORM_rnglistx)

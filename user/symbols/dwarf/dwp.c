@@ -24,19 +24,17 @@ enum {
 };
 
 struct index {
-	struct cursor bytes;
+	struct ehprof_cursor bytes;
 	uint64_t version, nr_columns, nr_units, nr_slots;
 };
 
 static uint64_t number_at(const struct index *index, uint64_t offset,
 			  size_t size)
 {
-	struct cursor cursor = index->bytes;
+	struct ehprof_cursor cursor = index->bytes;
 
-	if (offset > (size_t)(cursor.end - cursor.at))
-		return 0;
-	cursor.at += offset;
-	return cursor_fixed(&cursor, size);
+	cursor_skip(&cursor, offset);
+	return cursor_unsigned(&cursor, size);
 }
 
 /* After a header of 16 bytes come an id and then a row for each slot. */
@@ -45,7 +43,8 @@ static uint64_t find_row(const struct package *package, uint64_t id,
 {
 	uint64_t mask, slot, stride;
 
-	index->bytes = (struct cursor){ package->index,
+	index->bytes =
+		(struct ehprof_cursor){ package->index,
 					package->index + package->index_size };
 	index->version = number_at(index, 0, 2);
 	index->nr_columns = number_at(index, 4, 4);
@@ -70,27 +69,27 @@ static uint64_t find_row(const struct package *package, uint64_t id,
 }
 
 /* Row 0 of the offsets names the columns. The sizes have no such row. */
-static struct cursor find_part(const struct package *package,
-			       const struct index *index, uint64_t row,
-			       uint64_t kind, enum image_section section)
+static struct ehprof_cursor find_part(const struct package *package,
+				      const struct index *index, uint64_t row,
+				      uint64_t kind, enum debug_section section)
 {
 	uint64_t table = 16 + 12 * index->nr_slots;
 	uint64_t row_size = 4 * index->nr_columns;
 
 	for (uint64_t at = table; at < table + row_size; at += 4) {
-		struct cursor part;
+		struct ehprof_cursor part;
 		uint64_t size;
 
 		if (number_at(index, at, 4) != kind)
 			continue;
-		part = image_cursor(package->image, section,
-				    number_at(index, at + row * row_size, 4));
+		part = section_cursor(package->sections, section,
+				      number_at(index, at + row * row_size, 4));
 		size = number_at(index, at + (index->nr_units + row) * row_size,
 				 4);
-		part.end = part.at + MIN(size, (size_t)(part.end - part.at));
+		part.end = part.pos + MIN(size, cursor_left(&part));
 		return part;
 	}
-	return (struct cursor){ 0 };
+	return (struct ehprof_cursor){ 0 };
 }
 
 /*
@@ -98,48 +97,48 @@ static struct cursor find_part(const struct package *package,
  * each. @old is the unit's table of offsets into it.
  */
 static bool gather_strings(const struct package *package,
-			   const struct index *index, struct cursor old,
+			   const struct index *index, struct ehprof_cursor old,
 			   struct buf *offsets, struct buf *strings)
 {
-	size_t limit = 2 * package->image->sections[DEBUG_STR].size;
-	const unsigned char *start = old.at;
+	size_t limit = 2 * package->sections->parts[DEBUG_STR].size;
+	const unsigned char *start = old.pos;
 	size_t offset_size = 4;
 
-	if (index->version == 5 && old.at != old.end) {
-		if (cursor_fixed(&old, 4) == UINT32_MAX) {
+	if (index->version == 5 && old.pos != old.end) {
+		if (cursor_unsigned(&old, 4) == UINT32_MAX) {
 			offset_size = 8;
-			cursor_fixed(&old, offset_size);
+			cursor_unsigned(&old, offset_size);
 		}
-		cursor_fixed(&old, 4); /* the version, and padding */
-		buf_add(offsets, start, (size_t)(old.at - start));
+		cursor_unsigned(&old, 4); /* the version, and padding */
+		buf_add(offsets, start, (size_t)(old.pos - start));
 	}
-	while (!old.failed && old.at != old.end && strings->size <= limit) {
-		struct cursor text =
-			image_cursor(package->image, DEBUG_STR,
-				     cursor_fixed(&old, offset_size));
+	while (!old.failed && old.pos != old.end && strings->size <= limit) {
+		struct ehprof_cursor text =
+			section_cursor(package->sections, DEBUG_STR,
+				       cursor_unsigned(&old, offset_size));
 		uint64_t offset = strings->size;
 
 		buf_add(offsets, &offset, offset_size);
-		buf_add(strings, text.at, strlen((const char *)text.at) + 1);
+		buf_add(strings, text.pos, strlen((const char *)text.pos) + 1);
 	}
-	return !old.failed && old.at == old.end;
+	return !old.failed && old.pos == old.end;
 }
 
-static struct cursor cursor_over(const struct buf *buf)
+static struct ehprof_cursor cursor_over(const struct buf *buf)
 {
 	const unsigned char *start = (const unsigned char *)buf_text(buf);
 
-	return (struct cursor){ start, start + buf->size };
+	return (struct ehprof_cursor){ start, start + buf->size };
 }
 
-struct error *package_extract(const struct package *package, uint64_t id,
-			      struct image **out)
+struct error *dwp_extract(const struct package *package, uint64_t id,
+			  struct dwarf_sections **out)
 {
-	struct cursor parts[NR_IMAGE_SECTIONS] = { { 0 } };
+	struct ehprof_cursor parts[NR_DEBUG_SECTIONS] = { { 0 } };
 	AUTO_BUF struct buf offsets = { 0 };
 	AUTO_BUF struct buf strings = { 0 };
 	struct index index;
-	uint64_t row = package->image ? find_row(package, id, &index) : 0;
+	uint64_t row = package->sections ? find_row(package, id, &index) : 0;
 
 	if (!row)
 		return NULL;
@@ -157,26 +156,28 @@ struct error *package_extract(const struct package *package, uint64_t id,
 		return error_new("its strings are corrupt");
 	parts[DEBUG_STR_OFFSETS] = cursor_over(&offsets);
 	parts[DEBUG_STR] = cursor_over(&strings);
-	return image_from_parts(parts, ".dwo", package->image->budget, out);
+	return section_loader_from_parts(parts, ".dwo",
+					 package->sections->budget, out);
 }
 
 struct attempt {
 	struct package *package;
-	struct budget *budget;
+	struct memory_limit *budget;
 	uint64_t id;
 	struct error *err;
 };
 
-static struct error *read_index(struct package *package, struct elf_file *obj,
-				struct budget *budget)
+static struct error *read_index(struct package *package, struct elf_file *elf,
+				struct memory_limit *budget)
 {
-	const struct elf_section *section = elf_section(obj, ".debug_cu_index");
+	const struct elf_section *section = elf_section(elf, ".debug_cu_index");
 	struct stored_section stored;
 
 	if (!section)
 		return NULL;
-	TRY(stored_section_open(obj, section, &stored));
-	if (stored.size > MAX_INDEX_BYTES || !budget_take(budget, stored.size))
+	TRY(stored_section_open(elf, section, &stored));
+	if (stored.size > MAX_INDEX_BYTES ||
+	    !memory_limit_take(budget, stored.size))
 		return error_new("its index needs more memory than is allowed");
 	package->index_size = (size_t)stored.size;
 	package->index = xmalloc(package->index_size + 1);
@@ -194,30 +195,31 @@ static bool accept_file(struct elf_file *candidate, void *context)
 			      "cannot use %s", elf_file_info(candidate)->path);
 	if (!attempt->err && package->index &&
 	    find_row(package, attempt->id, &index))
-		attempt->err = image_new(candidate, ".dwo", attempt->budget,
-					 &package->image);
-	if (package->image)
+		attempt->err = section_loader_open(
+			candidate, ".dwo", attempt->budget, &package->sections);
+	if (package->sections)
 		return true;
-	budget_return(attempt->budget, package->index_size);
-	package_close(package);
+	memory_limit_return(attempt->budget, package->index_size);
+	dwp_close(package);
 	package->is_unusable = attempt->err;
 	return package->is_unusable;
 }
 
-struct error *package_open(struct package *package, const struct finder *finder,
-			   const char *path, uint64_t id, struct budget *budget)
+struct error *dwp_open(struct package *package,
+		       const struct debug_file_search *search, const char *path,
+		       uint64_t id, struct memory_limit *budget)
 {
 	struct attempt attempt = { package, budget, id };
 
-	if (!package->image && !package->is_unusable)
-		elf_file_free(
-			finder_package(finder, path, accept_file, &attempt));
+	if (!package->sections && !package->is_unusable)
+		elf_file_free(debug_file_find_package(search, path, accept_file,
+						      &attempt));
 	return attempt.err;
 }
 
-void package_close(struct package *package)
+void dwp_close(struct package *package)
 {
-	image_free(package->image);
+	section_loader_free(package->sections);
 	free(package->index);
 	*package = (struct package){ 0 };
 }

@@ -8,7 +8,7 @@
 
 /* All zero until one is found. */
 struct package {
-	struct image *image;
+	struct dwarf_sections *sections;
 	unsigned char *index;
 	size_t index_size;
 	bool is_unusable;
@@ -18,12 +18,12 @@ struct package {
  * Seeks the package that has the unit @id, unless one is open. @path is that of
  * the file with the skeleton units.
  */
-struct error *package_open(struct package *package, const struct finder *finder,
-			   const char *path, uint64_t id,
-			   struct budget *budget);
-void package_close(struct package *package);
+struct error *dwp_open(struct package *package,
+		       const struct debug_file_search *search, const char *path,
+		       uint64_t id, struct memory_limit *budget);
+void dwp_close(struct package *package);
 /* Gives what the unit's .dwo file held. Leaves @out alone if it is not there. */
-struct error *package_extract(const struct package *package, uint64_t id,
-			      struct image **out);
+struct error *dwp_extract(const struct package *package, uint64_t id,
+			  struct dwarf_sections **out);
 
 #endif

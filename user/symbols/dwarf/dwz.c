@@ -23,12 +23,12 @@ static void link_free(struct link *link)
  * GNU's section holds a name and a build id. DWARF 5's puts a version and a flag
  * before the name, and a length before the id.
  */
-static bool read_link(struct elf_file *obj, struct link *link)
+static bool read_link(struct elf_file *elf, struct link *link)
 {
-	bool is_standard = elf_section(obj, ".debug_sup");
+	bool is_standard = elf_section(elf, ".debug_sup");
 	size_t size = 0, at = is_standard ? 3 : 0;
 	AUTO_FREE char *bytes = elf_file_read_section(
-		obj, is_standard ? ".debug_sup" : ".gnu_debugaltlink", PATH_MAX,
+		elf, is_standard ? ".debug_sup" : ".gnu_debugaltlink", PATH_MAX,
 		&size);
 
 	if (size <= at)
@@ -49,25 +49,27 @@ static bool accept_file(struct elf_file *candidate, void *id)
 	return !strcmp(elf_file_info(candidate)->build_id, id);
 }
 
-struct error *supplement_open(const struct finder *finder, struct elf_file *obj,
-			      struct budget *budget, struct image **out)
+struct error *dwz_open(const struct debug_file_search *search,
+		       struct elf_file *elf, struct memory_limit *budget,
+		       struct dwarf_sections **out)
 {
 	CLEANUP(link_free) struct link link = { 0 };
-	const char *path = elf_file_info(obj)->path;
+	const char *path = elf_file_info(elf)->path;
 	struct elf_file *found = NULL;
 	struct error *err;
 
-	if (!read_link(obj, &link) || link.is_supplement)
+	if (!read_link(elf, &link) || link.is_supplement)
 		return NULL;
 	if (link.id.size)
-		found = finder_companion(finder, path, NULL,
-					 buf_text(&link.name), link.id.data,
-					 accept_file, link.id.data);
+		found = debug_file_find_companion(search, path, NULL,
+						  buf_text(&link.name),
+						  link.id.data, accept_file,
+						  link.id.data);
 	if (!found)
 		return error_new(
 			"cannot find %s, which holds part of the DWARF of %s",
 			buf_text(&link.name), path);
-	err = image_new(found, "", budget, out);
+	err = section_loader_open(found, "", budget, out);
 	elf_file_free(found);
 	return err;
 }

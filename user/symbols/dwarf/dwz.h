@@ -6,8 +6,9 @@
 #include "symbols/dwarf/section_loader.h"
 #include "symbols/debug_file_search.h"
 
-/* Leaves @out alone if @obj has none. */
-struct error *supplement_open(const struct finder *finder, struct elf_file *obj,
-			      struct budget *budget, struct image **out);
+/* Leaves @out alone if @elf has none. */
+struct error *dwz_open(const struct debug_file_search *search,
+		       struct elf_file *elf, struct memory_limit *budget,
+		       struct dwarf_sections **out);
 
 #endif

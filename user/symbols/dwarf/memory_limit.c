@@ -5,7 +5,7 @@
 #include "util/free_memory.h"
 #include "util/thread.h"
 
-#define MAX_PER_OBJECT (sizeof(size_t) > 4 ? 8ULL << 30 : 1ULL << 30)
+#define MAX_PER_BINARY (sizeof(size_t) > 4 ? 8ULL << 30 : 1ULL << 30)
 #define FIRST_GRANT (16U << 20)
 /* For the rest of the reader, which cannot do without its memory. */
 #define RESERVE (16U << 20)
@@ -14,7 +14,8 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t used_by_all;
 
-void budget_init(struct budget *budget, uint64_t cap, bool is_profiled)
+void memory_limit_init(struct memory_limit *budget, uint64_t cap,
+		       bool is_profiled)
 {
 	uint64_t room = free_memory_bytes();
 	LOCKED(&lock);
@@ -23,25 +24,25 @@ void budget_init(struct budget *budget, uint64_t cap, bool is_profiled)
 	room -= MIN(room, RESERVE);
 	if (is_profiled)
 		room /= 2;
-	*budget = (struct budget){ .cap = cap ? MIN(cap, room) : room };
+	*budget = (struct memory_limit){ .cap = cap ? MIN(cap, room) : room };
 	budget->is_capped_by_memory = budget->cap == room &&
-				      room < MAX_PER_OBJECT;
+				      room < MAX_PER_BINARY;
 }
 
-const char *budget_describe_limit(const struct budget *budget)
+const char *memory_limit_describe(const struct memory_limit *budget)
 {
 	return budget->is_capped_by_memory ? "this machine can spare" :
 					     "is allowed";
 }
 
-void budget_earn(struct budget *budget, uint64_t file_bytes)
+void memory_limit_earn(struct memory_limit *budget, uint64_t file_bytes)
 {
-	budget->earned += MIN(file_bytes, MAX_PER_OBJECT) * BYTES_PER_FILE_BYTE;
+	budget->earned += MIN(file_bytes, MAX_PER_BINARY) * BYTES_PER_FILE_BYTE;
 }
 
-bool budget_take(struct budget *budget, uint64_t bytes)
+bool memory_limit_take(struct memory_limit *budget, uint64_t bytes)
 {
-	uint64_t limit = MIN(FIRST_GRANT + budget->earned, MAX_PER_OBJECT);
+	uint64_t limit = MIN(FIRST_GRANT + budget->earned, MAX_PER_BINARY);
 	LOCKED(&lock);
 
 	if (bytes > limit - budget->used || used_by_all + bytes > budget->cap)
@@ -51,7 +52,7 @@ bool budget_take(struct budget *budget, uint64_t bytes)
 	return true;
 }
 
-void budget_return(struct budget *budget, size_t bytes)
+void memory_limit_return(struct memory_limit *budget, size_t bytes)
 {
 	LOCKED(&lock);
 

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct budget {
+struct memory_limit {
 	uint64_t cap; /* for all budgets together */
 	bool is_capped_by_memory;
 	uint64_t earned; /* by bytes read from files */
@@ -18,12 +18,13 @@ struct budget {
  * @cap is 0 for none. The memory that is free sets another, and half of that is
  * left alone on a machine that @is_profiled.
  */
-void budget_init(struct budget *budget, uint64_t cap, bool is_profiled);
+void memory_limit_init(struct memory_limit *budget, uint64_t cap,
+		       bool is_profiled);
 /* Ends the phrase "needs more memory than". */
-const char *budget_describe_limit(const struct budget *budget);
+const char *memory_limit_describe(const struct memory_limit *budget);
 /* Lets the budget grow in proportion to a file, and so no faster. */
-void budget_earn(struct budget *budget, uint64_t file_bytes);
-bool budget_take(struct budget *budget, uint64_t bytes);
-void budget_return(struct budget *budget, size_t bytes);
+void memory_limit_earn(struct memory_limit *budget, uint64_t file_bytes);
+bool memory_limit_take(struct memory_limit *budget, uint64_t bytes);
+void memory_limit_return(struct memory_limit *budget, size_t bytes);
 
 #endif

@@ -12,10 +12,10 @@ bool ranges_add(struct ranges *ranges, uint64_t start, uint64_t end,
 {
 	/* Even a useless range is paid for, which bounds the time they take. */
 	if (!ranges->paid_for) {
-		ranges->full =
-			ranges->full ||
-			!budget_take(ranges->budget,
-				     (size_t)RANGE_COST * RANGES_PER_CHARGE);
+		ranges->full = ranges->full ||
+			       !memory_limit_take(ranges->budget,
+						  (size_t)RANGE_COST *
+							  RANGES_PER_CHARGE);
 		if (ranges->full)
 			return false;
 		ranges->paid_for = RANGES_PER_CHARGE;
@@ -61,17 +61,10 @@ void ranges_finish(struct ranges *ranges)
 bool ranges_find(const struct ranges *ranges, uint64_t address, uint32_t *owner)
 {
 	const struct range *all = ranges->all.items;
-	size_t low = 0, high = ranges->all.count;
+	size_t low =
+		vec_count_while(range, &ranges->all, range->start <= address);
 	bool found = false;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (all[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	while (low-- && all[low].reach > address) {
 		if (address - all[low].start < all[low].size &&
 		    (!found || all[low].owner > *owner)) {

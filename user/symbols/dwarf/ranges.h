@@ -16,7 +16,7 @@ struct range {
 
 struct ranges {
 	VEC(struct range) all;
-	struct budget *budget;
+	struct memory_limit *budget;
 	unsigned int paid_for; /* ranges that may still be added */
 	bool full; /* the budget ran out, so some are missing */
 };

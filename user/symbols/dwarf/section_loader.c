@@ -10,6 +10,7 @@
 #include <dwarf.h>
 #include <stdio.h>
 
+#include "arch/arch_ops.h"
 #include "elf/compressed.h"
 #include "elf/elf_tables.h"
 #include "util/vec.h"
@@ -18,7 +19,7 @@
 #define MAX_SECTION_SIZE (1ULL << 32)
 #define MAX_MODULE_SYMBOLS (1U << 22)
 
-static const char *const section_names[NR_IMAGE_SECTIONS] = {
+static const char *const section_names[NR_DEBUG_SECTIONS] = {
 	[DEBUG_INFO] = "debug_info",
 	[DEBUG_ABBREV] = "debug_abbrev",
 	[DEBUG_STR] = "debug_str",
@@ -36,21 +37,21 @@ enum {
 	FILLER_INDEX,
 	FIRST_DEBUG_INDEX
 };
-#define NR_HEADERS (FIRST_DEBUG_INDEX + NR_IMAGE_SECTIONS)
+#define NR_HEADERS (FIRST_DEBUG_INDEX + NR_DEBUG_SECTIONS)
 
-struct image_head {
+struct elf_head {
 	Elf64_Ehdr file;
 	Elf64_Shdr sections[NR_HEADERS];
 	char names[NR_HEADERS][NAME_SIZE];
 	uint64_t filler;
 };
 
-static const struct elf_section *find_section(const struct elf_file *obj,
+static const struct elf_section *find_section(const struct elf_file *elf,
 					      const char *prefix,
-					      enum image_section which,
+					      enum debug_section which,
 					      const char *suffix)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_file_info *info = elf_file_info(elf);
 	char name[NAME_SIZE];
 
 	snprintf(name, sizeof(name), "%s%s%s", prefix, section_names[which],
@@ -67,84 +68,69 @@ static const struct elf_section *find_section(const struct elf_file *obj,
 	return NULL;
 }
 
-/* How many bytes a relocation of @type sets to an address, or 0. */
-static size_t absolute_size(enum ehprof_isa isa, uint32_t type)
-{
-	switch (isa) {
-	case EHPROF_ISA_X86_64:
-		return type == R_X86_64_64 ? 8 : 4 * (type == R_X86_64_32);
-	case EHPROF_ISA_ARM64:
-		return type == R_AARCH64_ABS64 ? 8 :
-						 4 * (type == R_AARCH64_ABS32);
-	case EHPROF_ISA_X86_32:
-		return type == R_386_32 ? 4 : 0;
-	case EHPROF_ISA_ARM:
-		return type == R_ARM_ABS32 ? 4 : 0;
-	default:
-		return 0;
-	}
-}
-
 struct symbol_values {
 	VEC(uint64_t) of;
 };
 
-static void relocate_section(struct image *image, struct elf_file *obj,
-			     enum image_section which,
+static void relocate_section(struct dwarf_sections *sections,
+			     struct elf_file *elf, enum debug_section which,
 			     const struct symbol_values *values)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
-	const struct elf_section *table = find_section(
-		obj, info->is_64bit ? ".rela." : ".rel.", which, "");
-	unsigned char *bytes = image->bytes + image->sections[which].offset;
-	size_t room = image->sections[which].size;
-	struct relocation relocation;
-	struct table_reader reader;
+	const struct elf_file_info *info = elf_file_info(elf);
+	const struct elf_section *section = find_section(
+		elf, info->is_64bit ? ".rela." : ".rel.", which, "");
+	unsigned char *bytes = sections->bytes + sections->parts[which].offset;
+	size_t room = sections->parts[which].size;
+	const struct arch_ops *arch = arch_ops_find(info->isa);
+	struct elf_table table;
+	GElf_Rela rela;
 
-	if (!table)
+	if (!section || !arch)
 		return;
-	layout_read_relocations(&reader, obj,
-				(struct file_range){ table->file_offset,
-						     table->size },
-				info->is_64bit);
-	while (layout_next_relocation(&reader, &relocation)) {
-		size_t size = absolute_size(info->isa, relocation.type);
-		uint64_t value = (uint64_t)relocation.addend;
+	elf_table_open_relocations(&table, elf,
+				   (struct file_range){ section->file_offset,
+							section->size });
+	while (elf_table_next(&table, &rela)) {
+		uint64_t type = GELF_R_TYPE(rela.r_info),
+			 value = (uint64_t)rela.r_addend;
+		size_t size = type == arch->reloc_abs32 ? 4 : 8;
 
-		if (!size || size > room || relocation.offset > room - size ||
-		    relocation.symbol >= values->of.count)
+		if (!type ||
+		    (type != arch->reloc_abs32 && type != arch->reloc_abs64) ||
+		    size > room || rela.r_offset > room - size ||
+		    GELF_R_SYM(rela.r_info) >= values->of.count)
 			continue;
 		if (!info->is_64bit)
-			memcpy(&value, bytes + relocation.offset, size);
-		value += values->of.items[relocation.symbol];
-		memcpy(bytes + relocation.offset, &value, size);
+			memcpy(&value, bytes + rela.r_offset, size);
+		value += values->of.items[GELF_R_SYM(rela.r_info)];
+		memcpy(bytes + rela.r_offset, &value, size);
 	}
 }
 
 /* A kernel module is linked only as it is loaded. */
-static void relocate(struct image *image, struct elf_file *obj)
+static void relocate(struct dwarf_sections *sections, struct elf_file *elf)
 {
-	AUTO_FREE uint64_t *placed = elf_file_place_sections(obj);
+	AUTO_FREE uint64_t *placed = elf_file_place_sections(elf);
 	struct symbol_values values = { 0 };
 	struct symbol_tables tables;
-	struct table_reader reader;
-	Elf64_Sym sym;
+	struct elf_table reader;
+	GElf_Sym sym;
 
-	if (!layout_symbol_tables(obj, SHT_SYMTAB, &tables))
+	if (!elf_tables_symbols(elf, SHT_SYMTAB, &tables))
 		return;
-	layout_read_symbols(&reader, obj, tables.symbols);
+	elf_table_open(&reader, elf, ELF_T_SYM, tables.symbols);
 	while (values.of.count < MAX_MODULE_SYMBOLS &&
-	       layout_next_symbol(&reader, &sym)) {
-		if (elf_section_at(obj, sym.st_shndx))
+	       elf_table_next(&reader, &sym)) {
+		if (elf_section_at(elf, sym.st_shndx))
 			sym.st_value += placed[sym.st_shndx];
 		vec_push(&values.of, sym.st_value);
 	}
-	for (int i = 0; i < NR_IMAGE_SECTIONS; i++)
-		relocate_section(image, obj, i, &values);
+	for (int i = 0; i < NR_DEBUG_SECTIONS; i++)
+		relocate_section(sections, elf, i, &values);
 	vec_free(&values.of);
 }
 
-static void add_header(struct image_head *head, size_t index, const char *name,
+static void add_header(struct elf_head *head, size_t index, const char *name,
 		       const char *suffix, size_t offset, size_t size)
 {
 	snprintf(head->names[index], NAME_SIZE, ".%s%s", name, suffix);
@@ -157,198 +143,176 @@ static void add_header(struct image_head *head, size_t index, const char *name,
 	};
 }
 
-static void write_head(struct image *image, const char *suffix)
+static void write_head(struct dwarf_sections *sections, const char *suffix)
 {
-	struct image_head head = { .file = {
-					   .e_ident = { ELFMAG0, ELFMAG1,
-							ELFMAG2, ELFMAG3,
-							ELFCLASS64, ELFDATA2LSB,
-							EV_CURRENT },
-					   .e_type = ET_EXEC,
-					   .e_version = EV_CURRENT,
-					   .e_shoff = offsetof(
-						   struct image_head, sections),
-					   .e_ehsize = sizeof(Elf64_Ehdr),
-					   .e_shentsize = sizeof(Elf64_Shdr),
-					   .e_shnum = NR_HEADERS,
-					   .e_shstrndx = NAMES_INDEX,
-				   } };
+	struct elf_head head = { .file = {
+					 .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2,
+						      ELFMAG3, ELFCLASS64,
+						      ELFDATA2LSB, EV_CURRENT },
+					 .e_type = ET_EXEC,
+					 .e_version = EV_CURRENT,
+					 .e_shoff = offsetof(struct elf_head,
+							     sections),
+					 .e_ehsize = sizeof(Elf64_Ehdr),
+					 .e_shentsize = sizeof(Elf64_Shdr),
+					 .e_shnum = NR_HEADERS,
+					 .e_shstrndx = NAMES_INDEX,
+				 } };
 
 	add_header(&head, NAMES_INDEX, "shstrtab", "",
-		   offsetof(struct image_head, names), sizeof(head.names));
+		   offsetof(struct elf_head, names), sizeof(head.names));
 	/* libdw refuses a file of nothing but strings, as dwz may write. */
 	add_header(&head, FILLER_INDEX, "debug_frame", suffix,
-		   offsetof(struct image_head, filler), sizeof(head.filler));
-	for (size_t i = 0; i < NR_IMAGE_SECTIONS; i++)
+		   offsetof(struct elf_head, filler), sizeof(head.filler));
+	for (size_t i = 0; i < NR_DEBUG_SECTIONS; i++)
 		add_header(&head, FIRST_DEBUG_INDEX + i, section_names[i],
-			   suffix, image->sections[i].offset,
-			   image->sections[i].size);
-	memcpy(image->bytes, &head, sizeof(head));
+			   suffix, sections->parts[i].offset,
+			   sections->parts[i].size);
+	memcpy(sections->bytes, &head, sizeof(head));
 }
 
 /* The sections' sizes are set. */
-static struct error *allocate(struct image *image)
+static struct error *allocate(struct dwarf_sections *sections)
 {
-	uint64_t size = sizeof(struct image_head);
+	uint64_t size = sizeof(struct elf_head);
 
-	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
-		image->sections[i].offset = (size_t)size;
+	for (int i = 0; i < NR_DEBUG_SECTIONS; i++) {
+		sections->parts[i].offset = (size_t)size;
 		/* The NUL that follows ends any string that libdw lends. */
-		size += (image->sections[i].size + 8ULL) & ~7ULL;
+		size += (sections->parts[i].size + 8ULL) & ~7ULL;
 	}
-	if (!budget_take(image->budget, size))
+	if (!memory_limit_take(sections->budget, size))
 		return error_new("it needs %llu KiB, more than %s",
 				 (unsigned long long)size >> 10,
-				 budget_describe_limit(image->budget));
-	image->size = (size_t)size;
-	image->bytes = calloc(1, image->size);
-	return image->bytes ? NULL : error_new("it does not fit in memory");
+				 memory_limit_describe(sections->budget));
+	sections->size = (size_t)size;
+	sections->bytes = calloc(1, sections->size);
+	return sections->bytes ? NULL : error_new("it does not fit in memory");
 }
 
-static struct error *start_libdw(struct image *image, const char *suffix)
+static struct error *start_libdw(struct dwarf_sections *sections,
+				 const char *suffix)
 {
-	write_head(image, suffix);
+	write_head(sections, suffix);
 	elf_version(EV_CURRENT);
-	image->elf = elf_memory((char *)image->bytes, image->size);
-	if (image->elf)
-		image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-	return image->dwarf ? NULL : error_new("%s", dwarf_errmsg(-1));
+	sections->elf = elf_memory((char *)sections->bytes, sections->size);
+	if (sections->elf)
+		sections->dwarf =
+			dwarf_begin_elf(sections->elf, DWARF_C_READ, NULL);
+	return sections->dwarf ? NULL : error_new("%s", dwarf_errmsg(-1));
 }
 
-static struct error *fill(struct image *image, struct elf_file *obj,
+static struct error *fill(struct dwarf_sections *sections, struct elf_file *elf,
 			  const char *suffix)
 {
-	struct stored_section sources[NR_IMAGE_SECTIONS];
+	struct stored_section sources[NR_DEBUG_SECTIONS];
 
 	memset(sources, 0, sizeof(sources));
-	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
+	for (int i = 0; i < NR_DEBUG_SECTIONS; i++) {
 		const struct elf_section *section =
-			find_section(obj, ".", i, suffix);
+			find_section(elf, ".", i, suffix);
 
 		if (!section)
-			section = find_section(obj, ".z", i, suffix);
+			section = find_section(elf, ".z", i, suffix);
 		if (section)
-			TRY(stored_section_open(obj, section, &sources[i]));
+			TRY(stored_section_open(elf, section, &sources[i]));
 		if (sources[i].size >= MAX_SECTION_SIZE)
 			return error_new(".%s is over 4 GiB", section_names[i]);
-		budget_earn(image->budget, sources[i].stored.size);
-		image->sections[i].size = (size_t)sources[i].size;
+		memory_limit_earn(sections->budget, sources[i].stored.size);
+		sections->parts[i].size = (size_t)sources[i].size;
 	}
-	TRY(allocate(image));
-	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
-		unsigned char *bytes = image->bytes + image->sections[i].offset;
+	TRY(allocate(sections));
+	for (int i = 0; i < NR_DEBUG_SECTIONS; i++) {
+		unsigned char *bytes =
+			sections->bytes + sections->parts[i].offset;
 
 		if (sources[i].size)
 			TRY(error_context(stored_section_read(&sources[i],
 							      bytes),
 					  ".%s", section_names[i]));
 	}
-	if (elf_file_info(obj)->type == ET_REL)
-		relocate(image, obj);
-	return start_libdw(image, suffix);
+	if (elf_file_info(elf)->type == ET_REL)
+		relocate(sections, elf);
+	return start_libdw(sections, suffix);
 }
 
-static struct error *copy_parts(struct image *image, const struct cursor *parts,
+static struct error *copy_parts(struct dwarf_sections *sections,
+				const struct ehprof_cursor *parts,
 				const char *suffix)
 {
-	for (int i = 0; i < NR_IMAGE_SECTIONS; i++)
-		image->sections[i].size = (size_t)(parts[i].end - parts[i].at);
-	TRY(allocate(image));
-	for (int i = 0; i < NR_IMAGE_SECTIONS; i++) {
-		if (image->sections[i].size)
-			memcpy(image->bytes + image->sections[i].offset,
-			       parts[i].at, image->sections[i].size);
+	for (int i = 0; i < NR_DEBUG_SECTIONS; i++)
+		sections->parts[i].size = cursor_left(&parts[i]);
+	TRY(allocate(sections));
+	for (int i = 0; i < NR_DEBUG_SECTIONS; i++) {
+		if (sections->parts[i].size)
+			memcpy(sections->bytes + sections->parts[i].offset,
+			       parts[i].pos, sections->parts[i].size);
 	}
-	return start_libdw(image, suffix);
+	return start_libdw(sections, suffix);
 }
 
-struct error *image_from_parts(const struct cursor parts[NR_IMAGE_SECTIONS],
-			       const char *suffix, struct budget *budget,
-			       struct image **out)
+struct error *
+section_loader_from_parts(const struct ehprof_cursor parts[NR_DEBUG_SECTIONS],
+			  const char *suffix, struct memory_limit *budget,
+			  struct dwarf_sections **out)
 {
-	struct image *image = xcalloc(1, sizeof(*image));
+	struct dwarf_sections *sections = xcalloc(1, sizeof(*sections));
 	struct error *err;
 
-	image->budget = budget;
-	err = copy_parts(image, parts, suffix);
+	sections->budget = budget;
+	err = copy_parts(sections, parts, suffix);
 	if (err)
-		image_free(image);
+		section_loader_free(sections);
 	else
-		*out = image;
+		*out = sections;
 	return err;
 }
 
-struct error *image_new(struct elf_file *obj, const char *suffix,
-			struct budget *budget, struct image **out)
+struct error *section_loader_open(struct elf_file *elf, const char *suffix,
+				  struct memory_limit *budget,
+				  struct dwarf_sections **out)
 {
-	struct image *image = xcalloc(1, sizeof(*image));
+	struct dwarf_sections *sections = xcalloc(1, sizeof(*sections));
 	struct error *err;
 
-	image->budget = budget;
-	err = fill(image, obj, suffix);
+	sections->budget = budget;
+	err = fill(sections, elf, suffix);
 	if (err)
-		image_free(image);
+		section_loader_free(sections);
 	else
-		*out = image;
+		*out = sections;
 	return error_context(err, "cannot use the DWARF in %s",
-			     elf_file_info(obj)->path);
+			     elf_file_info(elf)->path);
 }
 
-void image_free(struct image *image)
+void section_loader_free(struct dwarf_sections *sections)
 {
-	if (!image)
+	if (!sections)
 		return;
-	dwarf_end(image->dwarf);
-	elf_end(image->elf);
-	budget_return(image->budget, image->size);
-	free(image->bytes);
-	free(image);
+	dwarf_end(sections->dwarf);
+	elf_end(sections->elf);
+	memory_limit_return(sections->budget, sections->size);
+	free(sections->bytes);
+	free(sections);
 }
 
-struct cursor image_cursor(const struct image *image,
-			   enum image_section section, uint64_t offset)
+struct ehprof_cursor section_cursor(const struct dwarf_sections *sections,
+				    enum debug_section section, uint64_t offset)
 {
 	const unsigned char *start =
-		image->bytes + image->sections[section].offset;
-	size_t size = image->sections[section].size;
+		sections->bytes + sections->parts[section].offset;
+	size_t size = sections->parts[section].size;
 
-	return (struct cursor){ start + MIN(offset, size), start + size };
+	return (struct ehprof_cursor){ start + MIN(offset, size),
+				       start + size };
 }
 
-bool cursor_seek(struct cursor *cursor, const unsigned char *to)
+bool cursor_seek(struct ehprof_cursor *cursor, const unsigned char *to)
 {
-	if (to < cursor->at || to > cursor->end)
+	if (to < cursor->pos || to > cursor->end)
 		return false;
-	cursor->at = to;
+	cursor->pos = to;
 	return true;
-}
-
-uint64_t cursor_fixed(struct cursor *cursor, size_t size)
-{
-	uint64_t value = 0;
-
-	if (size > sizeof(value) || size > (size_t)(cursor->end - cursor->at))
-		cursor->failed = true;
-	if (cursor->failed)
-		return 0;
-	memcpy(&value, cursor->at, size);
-	cursor->at += size;
-	return value;
-}
-
-uint64_t cursor_uleb(struct cursor *cursor)
-{
-	uint64_t value = 0;
-
-	for (unsigned int shift = 0; shift < 64; shift += 7) {
-		uint64_t byte = cursor_fixed(cursor, 1);
-
-		value |= (byte & 0x7f) << shift;
-		if (!(byte & 0x80))
-			return cursor->failed ? 0 : value;
-	}
-	cursor->failed = true;
-	return 0;
 }
 
 const char *entry_text(Dwarf_Die *die, unsigned int name)
@@ -358,10 +322,10 @@ const char *entry_text(Dwarf_Die *die, unsigned int name)
 	return dwarf_formstring(dwarf_attr(die, name, &attribute));
 }
 
-bool image_attribute(const struct image *image, Dwarf_Die *die,
-		     unsigned int name, uint64_t *value)
+bool section_attribute(const struct dwarf_sections *sections, Dwarf_Die *die,
+		       unsigned int name, uint64_t *value)
 {
-	struct cursor cursor = image_cursor(image, DEBUG_INFO, 0);
+	struct ehprof_cursor cursor = section_cursor(sections, DEBUG_INFO, 0);
 	Dwarf_Attribute attribute;
 	uint8_t offset_size;
 	Dwarf_Word word;
@@ -374,7 +338,7 @@ bool image_attribute(const struct image *image, Dwarf_Die *die,
 		if (!dwarf_diecu(die, &top, NULL, &offset_size) ||
 		    !cursor_seek(&cursor, attribute.valp))
 			return false;
-		*value = cursor_fixed(&cursor, offset_size);
+		*value = cursor_unsigned(&cursor, offset_size);
 		return !cursor.failed;
 	}
 	if (dwarf_formudata(&attribute, &word))

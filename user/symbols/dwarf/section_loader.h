@@ -5,10 +5,11 @@
 
 #include <elfutils/libdw.h>
 
+#include "ehprof/unwind/cursor.h"
 #include "elf/elf_file.h"
 #include "symbols/dwarf/memory_limit.h"
 
-enum image_section {
+enum debug_section {
 	DEBUG_INFO,
 	DEBUG_ABBREV,
 	DEBUG_STR,
@@ -18,46 +19,41 @@ enum image_section {
 	DEBUG_ADDR,
 	DEBUG_LINE,
 	DEBUG_LINE_STR,
-	NR_IMAGE_SECTIONS
+	NR_DEBUG_SECTIONS
 };
 
-/* A read past the end gives 0, and leaves the cursor failed for good. */
-struct cursor {
-	const unsigned char *at, *end;
-	bool failed;
-};
-
-struct image {
+struct dwarf_sections {
 	Dwarf *dwarf;
 	Elf *elf;
 	unsigned char *bytes;
 	size_t size;
-	struct budget *budget;
+	struct memory_limit *budget;
 	struct {
 		size_t offset, size;
-	} sections[NR_IMAGE_SECTIONS];
+	} parts[NR_DEBUG_SECTIONS];
 };
 
-/* Needs @obj no more once it returns. @suffix is "", or ".dwo". */
-struct error *image_new(struct elf_file *obj, const char *suffix,
-			struct budget *budget, struct image **out);
+/* Needs @elf no more once it returns. @suffix is "", or ".dwo". */
+struct error *section_loader_open(struct elf_file *elf, const char *suffix,
+				  struct memory_limit *budget,
+				  struct dwarf_sections **out);
 /* Copies @parts, which hold each section's bytes. */
-struct error *image_from_parts(const struct cursor parts[NR_IMAGE_SECTIONS],
-			       const char *suffix, struct budget *budget,
-			       struct image **out);
-void image_free(struct image *image);
+struct error *
+section_loader_from_parts(const struct ehprof_cursor parts[NR_DEBUG_SECTIONS],
+			  const char *suffix, struct memory_limit *budget,
+			  struct dwarf_sections **out);
+void section_loader_free(struct dwarf_sections *sections);
 
-struct cursor image_cursor(const struct image *image,
-			   enum image_section section, uint64_t offset);
+struct ehprof_cursor section_cursor(const struct dwarf_sections *sections,
+				    enum debug_section section,
+				    uint64_t offset);
 /* Moves forward to a place that libdw gave, if it lies in the section. */
-bool cursor_seek(struct cursor *cursor, const unsigned char *to);
-uint64_t cursor_fixed(struct cursor *cursor, size_t size);
-uint64_t cursor_uleb(struct cursor *cursor);
+bool cursor_seek(struct ehprof_cursor *cursor, const unsigned char *to);
 
 /* NULL if there is none. */
 const char *entry_text(Dwarf_Die *die, unsigned int name);
 /* A constant, an index or a section offset as it stands, with no base added. */
-bool image_attribute(const struct image *image, Dwarf_Die *die,
-		     unsigned int name, uint64_t *value);
+bool section_attribute(const struct dwarf_sections *sections, Dwarf_Die *die,
+		       unsigned int name, uint64_t *value);
 
 #endif

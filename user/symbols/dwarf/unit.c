@@ -26,24 +26,24 @@
  * Pays for the unit's abbreviations up to that with code @last, as libdw reads
  * them, or for all of them if @last is 0.
  */
-static bool pay_for_abbreviations(const struct image *image, Dwarf_Die *top,
-				  uint64_t last)
+static bool pay_for_abbreviations(const struct dwarf_sections *sections,
+				  Dwarf_Die *top, uint64_t last)
 {
 	uint64_t count = 0, code;
-	struct cursor table;
+	struct ehprof_cursor table;
 	Dwarf_Off offset;
 	Dwarf_Die same;
 
 	if (!dwarf_cu_die(top->cu, &same, NULL, &offset, NULL, NULL, NULL,
 			  NULL))
 		return false;
-	table = image_cursor(image, DEBUG_ABBREV, offset);
+	table = section_cursor(sections, DEBUG_ABBREV, offset);
 	while ((code = cursor_uleb(&table))) {
 		uint64_t name, form;
 		int attributes = 0;
 
 		cursor_uleb(&table); /* the tag */
-		cursor_fixed(&table, 1); /* whether it has children */
+		cursor_u8(&table); /* whether it has children */
 		do {
 			name = cursor_uleb(&table);
 			form = cursor_uleb(&table);
@@ -56,45 +56,45 @@ static bool pay_for_abbreviations(const struct image *image, Dwarf_Die *top,
 		if (code == last)
 			break;
 	}
-	return budget_take(image->budget, count * ABBREVIATION_COST);
+	return memory_limit_take(sections->budget, count * ABBREVIATION_COST);
 }
 
-bool unit_admit(const struct image *image, Dwarf_Die *top)
+bool unit_admit(const struct dwarf_sections *sections, Dwarf_Die *top)
 {
-	struct cursor entry =
-		image_cursor(image, DEBUG_INFO, dwarf_dieoffset(top));
+	struct ehprof_cursor entry =
+		section_cursor(sections, DEBUG_INFO, dwarf_dieoffset(top));
 
-	return budget_take(image->budget, UNIT_COST) &&
-	       pay_for_abbreviations(image, top, cursor_uleb(&entry));
+	return memory_limit_take(sections->budget, UNIT_COST) &&
+	       pay_for_abbreviations(sections, top, cursor_uleb(&entry));
 }
 
-static bool load_lines(struct unit *unit, const struct image *image)
+static bool load_lines(struct unit *unit, const struct dwarf_sections *sections)
 {
 	size_t nr_rows = 0, nr_files = 0, offset_size = 4;
 	uint64_t offset, size, kept;
-	struct cursor program;
+	struct ehprof_cursor program;
 	Dwarf_Lines *lines;
 
-	if (!image_attribute(image, &unit->top, DW_AT_stmt_list, &offset))
+	if (!section_attribute(sections, &unit->top, DW_AT_stmt_list, &offset))
 		return true;
-	program = image_cursor(image, DEBUG_LINE, offset);
-	size = cursor_fixed(&program, 4);
+	program = section_cursor(sections, DEBUG_LINE, offset);
+	size = cursor_unsigned(&program, 4);
 	if (size == UINT32_MAX) {
 		offset_size = 8;
-		size = cursor_fixed(&program, offset_size);
+		size = cursor_unsigned(&program, offset_size);
 	}
-	if (size > (size_t)(program.end - program.at))
+	if (size > cursor_left(&program))
 		return true;
-	program.end = program.at + size;
+	program.end = program.pos + size;
 	size *= LINE_BYTE_PEAK;
-	if (!budget_take(image->budget, size))
+	if (!memory_limit_take(sections->budget, size))
 		return false;
-	discarded_move_lines(image, program, offset_size);
+	discarded_lines_move(sections, program, offset_size);
 	if (dwarf_getsrclines(&unit->top, &lines, &nr_rows) ||
 	    dwarf_getsrcfiles(&unit->top, &unit->files, &nr_files))
 		unit->files = NULL;
 	kept = (uint64_t)nr_rows * ROW_COST + (uint64_t)nr_files * FILE_COST;
-	budget_return(image->budget, (size_t)(size - MIN(size, kept)));
+	memory_limit_return(sections->budget, (size_t)(size - MIN(size, kept)));
 	return true;
 }
 
@@ -111,7 +111,7 @@ static uint32_t visit(struct unit *unit, const struct split *split,
 	else if (tag != DW_TAG_inlined_subroutine || around == NO_SCOPE)
 		return around;
 	if (split)
-		split_add_ranges(split, &unit->ranges, die, number);
+		dwo_add_ranges(split, &unit->ranges, die, number);
 	else
 		ranges_add_entry(&unit->ranges, die, number);
 	/* An empty range pays for a call that has code only in its callees. */
@@ -127,11 +127,11 @@ static uint32_t visit(struct unit *unit, const struct split *split,
  * Moves to the next entry in the file, and returns its depth, or 0 at the end.
  * Asking libdw for a parent's sibling would read the children over again.
  */
-static size_t next_entry(const struct image *image, Dwarf_Die *die,
+static size_t next_entry(const struct dwarf_sections *sections, Dwarf_Die *die,
 			 size_t depth)
 {
-	struct cursor info = image_cursor(image, DEBUG_INFO, 0);
-	const unsigned char *start = info.at;
+	struct ehprof_cursor info = section_cursor(sections, DEBUG_INFO, 0);
+	const unsigned char *start = info.pos;
 	Dwarf_CU *unit = die->cu;
 	Dwarf_Die next;
 	int result;
@@ -148,29 +148,32 @@ static size_t next_entry(const struct image *image, Dwarf_Die *die,
 	if (result < 0 || !next.addr)
 		return 0;
 	/* That was the address of the null entry that ends the level. */
-	for (info.at = next.addr; depth && info.at < info.end && !*info.at;
-	     info.at++)
+	for (info.pos = next.addr; depth && info.pos < info.end && !*info.pos;
+	     info.pos++)
 		depth--;
 	if (!depth ||
-	    !dwarf_offdie(image->dwarf, (Dwarf_Off)(info.at - start), die) ||
+	    !dwarf_offdie(sections->dwarf, (Dwarf_Off)(info.pos - start),
+			  die) ||
 	    die->cu != unit)
 		return 0;
 	return depth;
 }
 
-static bool load_scopes(struct unit *unit, const struct image *image,
+static bool load_scopes(struct unit *unit,
+			const struct dwarf_sections *sections,
 			const struct split *split)
 {
 	Dwarf_Die die = split ? split->top : unit->top;
 	uint32_t around[MAX_DEPTH] = { NO_SCOPE };
 	size_t depth = 0;
 
-	if (!pay_for_abbreviations(image, &die, 0))
+	if (!pay_for_abbreviations(sections, &die, 0))
 		return false;
-	unit->entries = image->dwarf;
+	unit->entries = sections->dwarf;
 	unit->producer = entry_text(&die, DW_AT_producer);
-	unit->ranges.budget = image->budget;
-	while (!unit->ranges.full && (depth = next_entry(image, &die, depth)))
+	unit->ranges.budget = sections->budget;
+	while (!unit->ranges.full &&
+	       (depth = next_entry(sections, &die, depth)))
 		around[depth] = visit(unit, split, &die, around[depth - 1]);
 	if (unit->ranges.full) {
 		vec_free(&unit->ranges.all);
@@ -181,37 +184,40 @@ static bool load_scopes(struct unit *unit, const struct image *image,
 	return true;
 }
 
-static struct error *out_of_budget(const struct image *image, const char *path)
+static struct error *out_of_budget(const struct dwarf_sections *sections,
+				   const char *path)
 {
 	return error_new("part of the DWARF in %s needs more memory than %s",
-			 path, budget_describe_limit(image->budget));
+			 path, memory_limit_describe(sections->budget));
 }
 
-struct error *unit_load(struct unit *unit, const struct image *image,
-			struct package *package, const struct finder *finder,
+struct error *unit_load(struct unit *unit,
+			const struct dwarf_sections *sections,
+			struct package *package,
+			const struct debug_file_search *search,
 			const char *path)
 {
 	struct split split;
 
 	unit->is_loaded = true;
-	if (!load_lines(unit, image))
-		return out_of_budget(image, path);
-	if (!split_is_skeleton(&unit->top))
-		return load_scopes(unit, image, NULL) ?
+	if (!load_lines(unit, sections))
+		return out_of_budget(sections, path);
+	if (!dwo_is_skeleton(&unit->top))
+		return load_scopes(unit, sections, NULL) ?
 			       NULL :
-			       out_of_budget(image, path);
-	if (!budget_take(image->budget, SPLIT_FILE_COST))
-		return out_of_budget(image, path);
-	TRY(split_open(&split, package, finder, path, image, &unit->top));
-	unit->split_image = split.image;
-	return load_scopes(unit, split.image, &split) ?
+			       out_of_budget(sections, path);
+	if (!memory_limit_take(sections->budget, SPLIT_FILE_COST))
+		return out_of_budget(sections, path);
+	TRY(dwo_open(&split, package, search, path, sections, &unit->top));
+	unit->split_sections = split.sections;
+	return load_scopes(unit, split.sections, &split) ?
 		       NULL :
-		       out_of_budget(image, path);
+		       out_of_budget(sections, path);
 }
 
 void unit_free(struct unit *unit)
 {
-	image_free(unit->split_image);
+	section_loader_free(unit->split_sections);
 	vec_free(&unit->scopes);
 	vec_free(&unit->ranges.all);
 }

@@ -17,7 +17,7 @@ struct unit {
 	Dwarf_Die top;
 	bool is_loaded;
 	Dwarf *entries; /* where the scopes' offsets lead */
-	struct image *split_image;
+	struct dwarf_sections *split_sections;
 	const char *producer; /* may be NULL */
 	Dwarf_Files *files; /* NULL if it has no lines */
 	VEC(struct scope) scopes;
@@ -25,10 +25,12 @@ struct unit {
 };
 
 /* Pays for what libdw keeps once it has looked at @top. */
-bool unit_admit(const struct image *image, Dwarf_Die *top);
-/* @path is that of the file which @image was read from. */
-struct error *unit_load(struct unit *unit, const struct image *image,
-			struct package *package, const struct finder *finder,
+bool unit_admit(const struct dwarf_sections *sections, Dwarf_Die *top);
+/* @path is that of the file which @sections was read from. */
+struct error *unit_load(struct unit *unit,
+			const struct dwarf_sections *sections,
+			struct package *package,
+			const struct debug_file_search *search,
 			const char *path);
 void unit_free(struct unit *unit);
 

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * All that the analysis knows of an architecture: its calling convention, and
+ * what an instruction does to control and to the general registers.
+ */
+#ifndef EHPROF_ARCH_INSN_H
+#define EHPROF_ARCH_INSN_H
+
+#include "elf/code_reader.h"
+
+/* Registers go by DWARF number. */
+#define NO_REG 0xff
+#define REG_BIT(reg) ((reg) < 32 ? 1u << ((reg)&31) : 0)
+#define MAX_PRESERVED 12
+
+enum flow {
+	FLOW_INVALID,
+	FLOW_NEXT,
+	FLOW_JUMP, /* to @target */
+	FLOW_CALL, /* of @target */
+	FLOW_INDIRECT_JUMP, /* through @via, or the word at @target, or neither */
+	FLOW_INDIRECT_CALL,
+	FLOW_RETURN, /* through @via */
+	FLOW_TABLE, /* a Thumb table of @length-byte entries lies at @target */
+	FLOW_IF_THEN, /* @imm is Thumb's IT state */
+	FLOW_SYSCALL,
+	FLOW_TRAP,
+};
+
+enum op {
+	OP_NONE,
+	OP_CONSTANT, /* dst = imm */
+	OP_INSERT, /* dst = (dst & ~target) | imm */
+	OP_ADD, /* dst = src + imm */
+	OP_ADD_REG, /* dst = src + reg */
+	OP_SUB_REG, /* dst = src - reg */
+	OP_COMPARE, /* src with reg, or with imm */
+	/*
+	 * Each moves @length bytes at src + imm: first whole registers, @reg and
+	 * @reg2 or those in @list. Then dst = src + adjust.
+	 */
+	OP_LOAD,
+	OP_STORE,
+};
+
+/* Beyond these, ARM's condition codes go on in order, each plus one. */
+enum condition {
+	ALWAYS,
+	IF_EQUAL,
+	IF_NOT_EQUAL,
+	IF_OTHER
+};
+
+struct insn {
+	uint8_t size, flow, op, condition;
+	uint8_t dst, src, reg, reg2, via;
+	bool padding; /* what assemblers put between functions */
+	uint8_t literal_size; /* of the constant that it reads at @target */
+	uint8_t length;
+	int16_t adjust;
+	uint16_t list;
+	int32_t imm;
+	uint32_t target;
+	uint32_t clobbers; /* written, whether by @op or not */
+};
+
+/* The calling convention and the decoder, from which rules are derived. */
+struct insn_decoder {
+	uint8_t word_size;
+	uint8_t code_align;
+	bool has_thumb;
+	/* A call pushes its return address, from a stack aligned to 16 bytes. */
+	bool call_pushes;
+	uint8_t sp, ra, frame_pointers[2];
+	/* The return address's column, then what a callee must preserve. */
+	uint8_t preserved[MAX_PRESERVED];
+	uint8_t nr_preserved;
+	uint8_t syscall_reg, clone_stack_reg;
+	uint16_t nr_clone, nr_exit, nr_sigreturn, nr_rt_sigreturn;
+	/* Fills in an @insn that has no flow, no operation and no registers. */
+	void (*decode)(struct code_reader *code, uint32_t address,
+		       struct insn *insn);
+	/* With Thumb: whether bytes of unknown mode look like ARM code, or a push. */
+	bool (*looks_like_arm)(struct code_reader *code, uint32_t address);
+	bool (*looks_like_push)(struct code_reader *code, uint32_t address);
+};
+
+/* Where the instruction at @address has its bytes. */
+static inline uint32_t insn_bytes_at(const struct insn_decoder *arch,
+				     uint32_t address)
+{
+	return address & ~(uint32_t)arch->has_thumb;
+}
+
+static inline bool insn_is_call(const struct insn *insn)
+{
+	return insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
+}
+
+static inline void insn_set(struct insn *insn, enum op op, uint8_t dst,
+			    uint8_t src, int64_t imm)
+{
+	insn->op = op;
+	insn->dst = dst;
+	insn->src = src;
+	insn->imm = (int32_t)imm;
+	insn->clobbers |= REG_BIT(dst);
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The one place that knows how ELF lays out its structures. A record of either
+ * class comes out as libelf's GElf_* type, in the host's byte order.
+ */
+#ifndef EHPROF_ELF_ELF_RECORD_H
+#define EHPROF_ELF_ELF_RECORD_H
+
+#include <gelf.h>
+#include <stdbool.h>
+
+/* Up to 64 bytes in hex, and a NUL. */
+#define BUILD_ID_SIZE 129
+
+/*
+ * @type is ELF_T_EHDR, PHDR, SHDR, SYM, DYN or WORD; or else ELF_T_RELA in a
+ * 64-bit file and ELF_T_REL in a 32-bit one, as on all supported architectures.
+ */
+size_t elf_record_size(bool is_64bit, Elf_Type type);
+/* Converts the byte order of whole records, in place. */
+bool elf_record_to_host(bool is_64bit, Elf_Type type, void *bytes, size_t size);
+/* Widens one converted record of @size bytes. ELF_T_REL gives a GElf_Rela. */
+void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
+		      size_t size, void *out);
+/* Does both for one record. */
+bool elf_record_decode(bool is_64bit, Elf_Type type, void *bytes, void *out);
+
+/* Finds the GNU build id among @notes, and writes it in hex. */
+bool elf_record_build_id(const void *notes, size_t size,
+			 char id[BUILD_ID_SIZE]);
+
+#endif

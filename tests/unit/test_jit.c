@@ -344,7 +344,7 @@ static void test_a_files_age_allows_for_a_clock_that_was_set(void **state)
 			.is_in_memory = cases[i].is_in_memory,
 		};
 
-		assert_int_equal(file_predates_process(&age),
+		assert_int_equal(file_age_predates_process(&age),
 				 cases[i].predates);
 	}
 }

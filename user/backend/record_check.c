@@ -3,7 +3,7 @@
 #include "backend/record_check.h"
 
 const struct ehprof_mappings *
-record_as_mappings(const struct ehprof_record *record)
+record_check_mappings(const struct ehprof_record *record)
 {
 	const struct ehprof_mappings *list = (const void *)record;
 

@@ -36,7 +36,7 @@ static inline size_t sample_bytes(const struct ehprof_sample *sample)
 
 /* Each gives NULL if the record contradicts itself. */
 static inline const struct ehprof_sample *
-record_as_sample(const struct ehprof_record *record)
+record_check_sample(const struct ehprof_record *record)
 {
 	const struct ehprof_sample *sample = (const void *)record;
 
@@ -49,7 +49,7 @@ record_as_sample(const struct ehprof_record *record)
 }
 
 const struct ehprof_mappings *
-record_as_mappings(const struct ehprof_record *record);
+record_check_mappings(const struct ehprof_record *record);
 /* Its mappings and all its segments lie inside the record. */
 const struct ehprof_stack_copy *
 sample_stack_copy(const struct ehprof_sample *sample);

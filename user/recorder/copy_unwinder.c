@@ -79,7 +79,7 @@ static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 			self->dsos, &self->deferred, copy->request_id, address,
 			self->time_ns, &mapping, &self->unread);
 
-		/* The pc was in a mapping, so that one has gone since. */
+		/* A leaf was surely mapped, so a list that lacks it is stale. */
 		if (reason)
 			return unwinder->nr_frames ? reason :
 						     EHPROF_STOP_LOCK_BUSY;
@@ -165,8 +165,6 @@ struct copy_unwinder *copy_unwinder_new(struct dso_loader *loader,
 
 void copy_unwinder_free(struct copy_unwinder *self)
 {
-	if (!self)
-		return;
 	vec_for_each(waiting, &self->waiting)
 		free(*waiting);
 	deferred_map_lists_expire(&self->deferred, UINT64_MAX);

@@ -15,7 +15,7 @@
 #define UNLOADER_HOLD_NS NS_PER_SECOND
 #define HISTORY_NS (60 * NS_PER_SECOND)
 #define MAX_HISTORIES 1024
-/* A process chooses how many needs its libraries have, and draining waits. */
+/* A process chooses how many needs there are, and the drain thread follows them. */
 #define MAX_NEEDS 8192
 
 struct listed_mapping {

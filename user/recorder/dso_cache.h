@@ -94,7 +94,7 @@ void dso_cache_drop_tables(struct dso_cache *cache, struct dso *dso);
 
 /* Has the backend forget @dso. A later sample starts it afresh, with a new id. */
 void dso_cache_release(struct dso_cache *cache, struct dso *dso);
-/* No interval holds what has gone unused since @horizon_ns. */
+/* These two spare all that was used from @horizon_ns on, as intervals hold it. */
 void dso_cache_release_unused(struct dso_cache *cache, uint64_t horizon_ns);
 void dso_cache_prune_addresses(struct dso_cache *cache, uint64_t horizon_ns);
 /* Frees @dso, which must have no jobs and be registered no more. */

@@ -5,7 +5,7 @@
 
 #include "recorder/dso_cache.h"
 
-/* One thread's hold on the file of a DSO. */
+/* The file of a DSO, as one job has it open. */
 struct dso_reader {
 	struct dso_cache *cache;
 	struct dso *dso;

@@ -202,7 +202,7 @@ static void sweep_versions(struct process_table *table, uint64_t horizon_ns)
 		map_free(&table->versions);
 }
 
-/* A process and its latest version were last used together, and so go together. */
+/* A process and its latest version were last used together, so both expire at once. */
 void process_table_sweep(struct process_table *table, uint64_t horizon_ns)
 {
 	AUTO_VEC VEC(uint64_t) gone = { 0 };

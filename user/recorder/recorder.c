@@ -175,10 +175,10 @@ static void handle_record(void *context, const struct ehprof_record *record)
 	const struct ehprof_dso_notice *notice = (const void *)record;
 	struct recorder *rec = context;
 
-	if (record->type == EHPROF_RECORD_SAMPLE && record_as_sample(record))
+	if (record->type == EHPROF_RECORD_SAMPLE && record_check_sample(record))
 		handle_sample(rec, (const void *)record);
 	else if (record->type == EHPROF_RECORD_MAPPINGS &&
-		 record_as_mappings(record))
+		 record_check_mappings(record))
 		copy_unwinder_add_mappings(rec->copies, (const void *)record);
 	else if (record->type == EHPROF_RECORD_DSO &&
 		 record->size >= sizeof(*notice))

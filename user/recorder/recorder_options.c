@@ -6,7 +6,7 @@
 
 #include "util/free_memory.h"
 
-/* The first is the default. */
+/* The first is used unless the options name another. */
 static const struct backend_ops *const backends[] = { &module_backend };
 
 void recorder_options_complete(struct recorder_options *opts,

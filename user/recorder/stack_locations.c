@@ -56,13 +56,13 @@ static const char *add_kernel_frames(struct stack_locations *self,
 	}
 	if (!self->from.opts->event->is_wait)
 		return NULL;
-	skip = wait_overhead(self->kernel_names.items, count);
+	skip = wait_reason_overhead(self->kernel_names.items, count);
 	if (skip)
 		memmove(self->locations.items, self->locations.items + skip,
 			(count - skip) * sizeof(uint32_t));
 	self->locations.count -= skip;
-	return wait_kind(self->kernel_names.items + skip, count - skip,
-			 sample->record.flags & EHPROF_SAMPLE_IO_WAIT);
+	return wait_reason_find(self->kernel_names.items + skip, count - skip,
+				sample->record.flags & EHPROF_SAMPLE_IO_WAIT);
 }
 
 /* A mapping starts at its segment's address, so that addresses are the ELF's. */
@@ -124,7 +124,7 @@ static uint32_t add_dso_location(struct stack_locations *self,
 	const struct source_frame *frames = symbolized->frames;
 	size_t count = symbolized->nr_frames;
 	char name[PROFILE_UNNAMED_SIZE];
-	struct source_frame group = { name };
+	struct source_frame unnamed = { name };
 	uint64_t address;
 	uint32_t mapping = add_mapping(
 		self, dso, EHPROF_FRAME_OFFSET(frame) - dso->offset_bias,
@@ -136,7 +136,7 @@ static uint32_t add_dso_location(struct stack_locations *self,
 		snprintf(name, sizeof(name), "%.255s+0x%" PRIx64,
 			 text_basename(dso->path),
 			 symbolized->info.function_offset);
-		frames = &group;
+		frames = &unnamed;
 		count = 1;
 	}
 	return profile_add_location(self->profile, FRAME_NATIVE, mapping,

@@ -26,7 +26,8 @@ static const struct {
 	{ "child", { "do_wait", "sys_wait4", "vfork" } },
 };
 
-const char *wait_kind(const char *const *names, size_t count, bool io_wait)
+const char *wait_reason_find(const char *const *names, size_t count,
+			     bool io_wait)
 {
 	if (io_wait)
 		return "disk";
@@ -39,7 +40,7 @@ const char *wait_kind(const char *const *names, size_t count, bool io_wait)
 	return "other";
 }
 
-size_t wait_overhead(const char *const *names, size_t count)
+size_t wait_reason_overhead(const char *const *names, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (!strcmp(names[i], "__schedule") ||

@@ -7,8 +7,9 @@
 #include <stddef.h>
 
 /* Both take the names of the stack's functions, leaf first; "" if unknown. */
-const char *wait_kind(const char *const *names, size_t count, bool io_wait);
+const char *wait_reason_find(const char *const *names, size_t count,
+			     bool io_wait);
 /* How many leading frames belong to the switch and the sampling, not the wait. */
-size_t wait_overhead(const char *const *names, size_t count);
+size_t wait_reason_overhead(const char *const *names, size_t count);
 
 #endif

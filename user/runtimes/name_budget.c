@@ -107,12 +107,7 @@ void name_budget_leave(struct name_holder *holder)
 	if (!user)
 		return;
 	name_budget_give(holder, holder->bytes);
-	vec_for_each(each, &user->holders) {
-		if (*each != holder)
-			continue;
-		*each = user->holders.items[--user->holders.count];
-		break;
-	}
+	vec_remove(&user->holders, holder);
 	holder->user = NULL;
 }
 

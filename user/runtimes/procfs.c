@@ -82,7 +82,7 @@ static bool leads_to(int folder, const char *link, const struct stat *file)
 	       strstr(target, "/tmp/perf-") &&
 	       !fstatat(folder, link, &status, AT_SYMLINK_NOFOLLOW) &&
 	       status.st_mode & S_IWUSR && !fstatat(folder, link, &status, 0) &&
-	       status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+	       file_is_same(&status, file);
 }
 
 bool procfs_writes_to(pid_t pid, const struct stat *file)

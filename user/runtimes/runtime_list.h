@@ -3,6 +3,7 @@
 #ifndef EHPROF_RUNTIMES_RUNTIME_LIST_H
 #define EHPROF_RUNTIMES_RUNTIME_LIST_H
 
+#include "runtimes/runtime_ops.h"
 #include "runtimes/stack_switches.h"
 
 struct runtime_dso {

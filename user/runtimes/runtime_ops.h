@@ -7,10 +7,10 @@
 
 #include "cfi/unwind_tables.h"
 #include "ehprof/interp_layout.h"
+#include "runtimes/code_ranges.h"
 #include "runtimes/remote_memory.h"
 #include "util/buf.h"
 
-#define MAX_CODE_RANGES 8
 #define MAX_ENTRY_POINTS 7
 
 /* The user half of a sample, as the backend gave it. */
@@ -32,20 +32,6 @@ struct runtime_stack {
 /* A marker can follow each user frame. */
 #define RUNTIME_MAX_LOCATIONS(stack) \
 	(2 * (stack)->nr_user + (stack)->nr_interp + 1)
-
-/* Some of a DSO's code, by file offsets. */
-struct code_ranges {
-	struct {
-		uint64_t start, end;
-	} parts[MAX_CODE_RANGES];
-	size_t nr_parts;
-};
-
-void code_ranges_add(struct code_ranges *ranges, struct elf_file *elf,
-		     uint64_t address, uint64_t size);
-/* For an interpreter whose loop cannot be told from the rest of its file. */
-void code_ranges_add_whole_file(struct code_ranges *ranges);
-bool code_ranges_holds(const struct code_ranges *ranges, uint64_t file_offset);
 
 /* The interpreter in one DSO. It may be copied. */
 struct interpreter {

@@ -4,7 +4,7 @@
 #define EHPROF_RUNTIMES_RUNTIME_TABLE_H
 
 #include "ehprof/records.h"
-#include "runtimes/frame_pointers.h"
+#include "runtimes/gap_checks.h"
 #include "runtimes/interp_frames.h"
 #include "runtimes/jit/jit_files.h"
 #include "runtimes/runtime_list.h"

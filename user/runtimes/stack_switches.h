@@ -3,7 +3,7 @@
 #ifndef EHPROF_RUNTIMES_STACK_SWITCHES_H
 #define EHPROF_RUNTIMES_STACK_SWITCHES_H
 
-#include "runtimes/runtime_ops.h"
+#include "runtimes/code_ranges.h"
 
 struct stack_switches {
 	/* The unwind rule of this code leads past its direct caller. */

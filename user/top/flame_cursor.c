@@ -2,22 +2,24 @@
 /* Finds boxes by bisecting the sorted stacks, and moves among them. */
 #include "top/flame_cursor.h"
 
-static const struct stack *stack_at(const struct flame *flame, size_t index)
+static const struct stack *stack_at(const struct flame_cursor *flame,
+				    size_t index)
 {
 	return &flame->stacks.list.items[index];
 }
 
-int64_t flame_value(const struct flame *flame, struct box box)
+int64_t flame_cursor_value(const struct flame_cursor *flame, struct box box)
 {
 	return flame->before[box.last] - flame->before[box.first];
 }
 
-static uint32_t frame_of(const struct flame *flame, struct box box)
+static uint32_t frame_of(const struct flame_cursor *flame, struct box box)
 {
 	return stack_at(flame, box.first)->frames[box.depth - 1];
 }
 
-const struct name *flame_name(const struct flame *flame, struct box box)
+const struct name *flame_cursor_name(const struct flame_cursor *flame,
+				     struct box box)
 {
 	static const struct name all = { "all", FRAME_MARKER, true };
 
@@ -26,18 +28,19 @@ const struct name *flame_name(const struct flame *flame, struct box box)
 	return &flame->stacks.names.list.items[FRAME_NAME(frame_of(flame, box))];
 }
 
-bool flame_is_inlined(const struct flame *flame, struct box box)
+bool flame_cursor_is_inlined(const struct flame_cursor *flame, struct box box)
 {
 	return box.depth && FRAME_INLINED(frame_of(flame, box));
 }
 
-struct box flame_selected(const struct flame *flame)
+struct box flame_cursor_selected(const struct flame_cursor *flame)
 {
 	return flame->path.items[flame->path.count - 1];
 }
 
 /* The first stack in @box whose next frame is at least @frame. */
-static size_t bisect(const struct flame *flame, struct box box, uint32_t frame)
+static size_t bisect(const struct flame_cursor *flame, struct box box,
+		     uint32_t frame)
 {
 	while (box.first < box.last) {
 		size_t middle = box.first + (box.last - box.first) / 2;
@@ -52,13 +55,14 @@ static size_t bisect(const struct flame *flame, struct box box, uint32_t frame)
 	return box.first;
 }
 
-size_t flame_first_deeper(const struct flame *flame, struct box box)
+size_t flame_cursor_first_deeper(const struct flame_cursor *flame,
+				 struct box box)
 {
 	return bisect(flame, box, 0);
 }
 
-struct box flame_child(const struct flame *flame, struct box parent,
-		       size_t stack)
+struct box flame_cursor_child(const struct flame_cursor *flame,
+			      struct box parent, size_t stack)
 {
 	uint32_t frame = stack_at(flame, stack)->frames[parent.depth];
 
@@ -67,30 +71,32 @@ struct box flame_child(const struct flame *flame, struct box parent,
 			     parent.depth + 1 };
 }
 
-static void select_stack(struct flame *flame, size_t stack, uint32_t depth)
+static void select_stack(struct flame_cursor *flame, size_t stack,
+			 uint32_t depth)
 {
 	flame->path.count = flame->zoom + 1;
 	while (flame->path.count <= depth)
 		vec_push(&flame->path,
-			 flame_child(flame, flame_selected(flame), stack));
+			 flame_cursor_child(flame, flame_cursor_selected(flame),
+					    stack));
 }
 
-static bool follow(struct flame *flame, const struct flame *old,
+static bool follow(struct flame_cursor *flame, const struct flame_cursor *old,
 		   struct box step)
 {
-	const struct name *wanted = flame_name(old, step);
-	struct box parent = flame_selected(flame), child;
+	const struct name *wanted = flame_cursor_name(old, step);
+	struct box parent = flame_cursor_selected(flame), child;
 
-	for (size_t at = flame_first_deeper(flame, parent); at < parent.last;
-	     at = child.last) {
+	for (size_t at = flame_cursor_first_deeper(flame, parent);
+	     at < parent.last; at = child.last) {
 		const struct name *name;
 
-		child = flame_child(flame, parent, at);
-		name = flame_name(flame, child);
+		child = flame_cursor_child(flame, parent, at);
+		name = flame_cursor_name(flame, child);
 		if (name->kind == wanted->kind &&
 		    !strcmp(name->text, wanted->text) &&
-		    flame_is_inlined(flame, child) ==
-			    flame_is_inlined(old, step)) {
+		    flame_cursor_is_inlined(flame, child) ==
+			    flame_cursor_is_inlined(old, step)) {
 			vec_push(&flame->path, child);
 			return true;
 		}
@@ -98,8 +104,8 @@ static bool follow(struct flame *flame, const struct flame *old,
 	return false;
 }
 
-void flame_init(struct flame *flame, const struct view *view,
-		const struct flame *old)
+void flame_cursor_init(struct flame_cursor *flame, const struct view *view,
+		       const struct flame_cursor *old)
 {
 	size_t count;
 
@@ -116,40 +122,41 @@ void flame_init(struct flame *flame, const struct view *view,
 	for (size_t i = 1; i < old->path.count; i++)
 		if (!follow(flame, old, old->path.items[i]))
 			break;
-	flame->zoom = MIN(old->zoom, flame_selected(flame).depth);
+	flame->zoom = MIN(old->zoom, flame_cursor_selected(flame).depth);
 }
 
-void flame_free(struct flame *flame)
+void flame_cursor_free(struct flame_cursor *flame)
 {
 	stack_totals_free(&flame->stacks);
 	free(TAKE(flame->before));
 	vec_free(&flame->path);
 }
 
-void flame_up(struct flame *flame)
+void flame_cursor_up(struct flame_cursor *flame)
 {
 	if (flame->path.count > 1)
 		flame->path.count--;
-	flame->zoom = MIN(flame->zoom, flame_selected(flame).depth);
+	flame->zoom = MIN(flame->zoom, flame_cursor_selected(flame).depth);
 }
 
-void flame_down(struct flame *flame)
+void flame_cursor_down(struct flame_cursor *flame)
 {
-	struct box parent = flame_selected(flame), child, widest = { 0 };
+	struct box parent = flame_cursor_selected(flame), child, widest = { 0 };
 
-	for (size_t at = flame_first_deeper(flame, parent); at < parent.last;
-	     at = child.last) {
-		child = flame_child(flame, parent, at);
-		if (flame_value(flame, child) > flame_value(flame, widest))
+	for (size_t at = flame_cursor_first_deeper(flame, parent);
+	     at < parent.last; at = child.last) {
+		child = flame_cursor_child(flame, parent, at);
+		if (flame_cursor_value(flame, child) >
+		    flame_cursor_value(flame, widest))
 			widest = child;
 	}
 	if (widest.depth)
 		vec_push(&flame->path, widest);
 }
 
-void flame_sideways(struct flame *flame, int step)
+void flame_cursor_sideways(struct flame_cursor *flame, int step)
 {
-	struct box from = flame_selected(flame);
+	struct box from = flame_cursor_selected(flame);
 	struct box zoomed = flame->path.items[flame->zoom];
 	size_t at = step > 0 ? from.last : from.first - 1;
 
@@ -171,7 +178,7 @@ static uint32_t depth_of(const struct stack *stack, size_t name)
 	return 0;
 }
 
-void flame_find(struct flame *flame, const struct name *name)
+void flame_cursor_find(struct flame_cursor *flame, const struct name *name)
 {
 	size_t index = (size_t)(name - flame->stacks.names.list.items);
 	size_t count = flame->stacks.list.count;
@@ -188,7 +195,8 @@ void flame_find(struct flame *flame, const struct name *name)
 		       stack_shared(stack, stack_at(flame, box.last)) >=
 			       box.depth)
 			box.last++;
-		if (flame_value(flame, box) > flame_value(flame, widest))
+		if (flame_cursor_value(flame, box) >
+		    flame_cursor_value(flame, widest))
 			widest = box;
 	}
 	flame->zoom = 0;

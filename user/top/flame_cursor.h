@@ -14,7 +14,7 @@ struct box {
 	uint32_t depth; /* 0 for the box of everything */
 };
 
-struct flame {
+struct flame_cursor {
 	struct stack_totals stacks;
 	int64_t *before; /* the sum of the stacks before each, then of all */
 	VEC(struct box) path; /* from the root box to the selected one */
@@ -22,27 +22,29 @@ struct flame {
 };
 
 /* Takes the place of @old, which may be NULL, as far as it still exists. */
-void flame_init(struct flame *flame, const struct view *view,
-		const struct flame *old);
-void flame_free(struct flame *flame);
+void flame_cursor_init(struct flame_cursor *flame, const struct view *view,
+		       const struct flame_cursor *old);
+void flame_cursor_free(struct flame_cursor *flame);
 
-int64_t flame_value(const struct flame *flame, struct box box);
+int64_t flame_cursor_value(const struct flame_cursor *flame, struct box box);
 /* The name of the box of everything is "all". */
-const struct name *flame_name(const struct flame *flame, struct box box);
-bool flame_is_inlined(const struct flame *flame, struct box box);
-struct box flame_selected(const struct flame *flame);
+const struct name *flame_cursor_name(const struct flame_cursor *flame,
+				     struct box box);
+bool flame_cursor_is_inlined(const struct flame_cursor *flame, struct box box);
+struct box flame_cursor_selected(const struct flame_cursor *flame);
 /* The child of @parent that has @stack, which must go deeper than @parent. */
-struct box flame_child(const struct flame *flame, struct box parent,
-		       size_t stack);
+struct box flame_cursor_child(const struct flame_cursor *flame,
+			      struct box parent, size_t stack);
 /* The first stack of @box that goes deeper, or its last if none does. */
-size_t flame_first_deeper(const struct flame *flame, struct box box);
+size_t flame_cursor_first_deeper(const struct flame_cursor *flame,
+				 struct box box);
 
-void flame_up(struct flame *flame);
+void flame_cursor_up(struct flame_cursor *flame);
 /* To the widest child. */
-void flame_down(struct flame *flame);
+void flame_cursor_down(struct flame_cursor *flame);
 /* Along the row, within the zoomed box. @step is -1 or 1. */
-void flame_sideways(struct flame *flame, int step);
+void flame_cursor_sideways(struct flame_cursor *flame, int step);
 /* Selects the widest box of a name in the stacks' list, and zooms out. */
-void flame_find(struct flame *flame, const struct name *name);
+void flame_cursor_find(struct flame_cursor *flame, const struct name *name);
 
 #endif

@@ -43,11 +43,11 @@ static void take_profile(struct top *top)
 	/* A cursor that was never moved stays on the hottest function. */
 	const struct name *selected = top->row ? selected_name(top) : NULL;
 	AUTO_PROFILE struct profile *old_profile = top->profile;
-	CLEANUP(flame_free) struct flame old = top->flame;
+	CLEANUP(flame_cursor_free) struct flame_cursor old = top->flame;
 
 	top->profile = top_input_take(top->input);
 	top->view = view_of(top->profile);
-	flame_init(&top->flame, &top->view, &old);
+	flame_cursor_init(&top->flame, &top->view, &old);
 	totals_free(&top->totals);
 	totals_init(&top->totals, &top->view, &top->flame.stacks.names);
 	list_rows(top, selected);
@@ -55,7 +55,7 @@ static void take_profile(struct top *top)
 
 static void top_free(struct top *top)
 {
-	flame_free(&top->flame);
+	flame_cursor_free(&top->flame);
 	totals_free(&top->totals);
 	profile_free(top->profile);
 	vec_free(&top->rows);
@@ -109,12 +109,12 @@ static void on_table_key(struct top *top, int key)
 		return;
 	top->row = (size_t)MAX(MIN(row, (int64_t)top->rows.count - 1), 0);
 	if (key == KEY_ENTER) {
-		flame_find(&top->flame, selected_name(top));
+		flame_cursor_find(&top->flame, selected_name(top));
 		top->page = PAGE_GRAPH;
 	}
 }
 
-static void on_graph_key(struct flame *flame, int key)
+static void on_graph_key(struct flame_cursor *flame, int key)
 {
 	int rows = rows_moved(key);
 
@@ -122,14 +122,14 @@ static void on_graph_key(struct flame *flame, int key)
 	     rows += rows < 0 ? 1 : -1) {
 		was = flame->path.count;
 		if (rows < 0)
-			flame_up(flame);
+			flame_cursor_up(flame);
 		else
-			flame_down(flame);
+			flame_cursor_down(flame);
 	}
 	if (key == KEY_LEFT || key == KEY_RIGHT)
-		flame_sideways(flame, key == KEY_LEFT ? -1 : 1);
+		flame_cursor_sideways(flame, key == KEY_LEFT ? -1 : 1);
 	else if (key == KEY_ENTER)
-		flame->zoom = flame_selected(flame).depth;
+		flame->zoom = flame_cursor_selected(flame).depth;
 	else if (key == KEY_BACKSPACE && flame->zoom)
 		flame->zoom--;
 }

@@ -146,32 +146,33 @@ static enum pair pair_of(const struct top *top, struct box box)
 		[FRAME_JIT] = PAIR_JIT,	    [FRAME_SCRIPT] = PAIR_INTERP,
 		[FRAME_MARKER] = PAIR_NOTE,
 	};
-	const struct name *name = flame_name(&top->flame, box);
+	const struct name *name = flame_cursor_name(&top->flame, box);
 
 	if (box.depth && top_matches(top, name))
 		return PAIR_MATCH;
 	if (name_is_truncation(name))
 		return PAIR_TRUNCATED;
-	if (name->kind == FRAME_NATIVE && flame_is_inlined(&top->flame, box))
+	if (name->kind == FRAME_NATIVE &&
+	    flame_cursor_is_inlined(&top->flame, box))
 		return PAIR_INLINED;
 	return pairs[name->kind];
 }
 
-static void add_box_name(struct buf *out, const struct flame *flame,
+static void add_box_name(struct buf *out, const struct flame_cursor *flame,
 			 struct box box)
 {
-	text_report_add_name(out, flame_name(flame, box));
-	if (flame_is_inlined(flame, box))
+	text_report_add_name(out, flame_cursor_name(flame, box));
+	if (flame_cursor_is_inlined(flame, box))
 		buf_add_text(out, " [i]");
 }
 
 /* Where a stack starts on the screen, at the present zoom. */
-static int column_of(const struct flame *flame, size_t stack)
+static int column_of(const struct flame_cursor *flame, size_t stack)
 {
 	struct box zoomed = flame->path.items[flame->zoom];
 	double offset =
 		(double)(flame->before[stack] - flame->before[zoomed.first]);
-	double share = offset / (double)flame_value(flame, zoomed);
+	double share = offset / (double)flame_cursor_value(flame, zoomed);
 
 	return (int)lround(fmax(0, fmin(1, share)) * COLS);
 }
@@ -200,8 +201,8 @@ static void draw_box(const struct top *top, struct box box, bool selected)
 
 static void draw_graph(struct top *top, struct buf *status)
 {
-	const struct flame *flame = &top->flame;
-	struct box selected = flame_selected(flame), own = selected;
+	const struct flame_cursor *flame = &top->flame;
+	struct box selected = flame_cursor_selected(flame), own = selected;
 	AUTO_VEC VEC(struct box) pending = { 0 };
 	int room = body_rows();
 
@@ -218,19 +219,19 @@ static void draw_graph(struct top *top, struct buf *status)
 		draw_box(top, box, false);
 		if (box.depth + 1 >= top->first_depth + room)
 			continue;
-		for (size_t at = flame_first_deeper(flame, box); at < box.last;
-		     at = child.last) {
-			child = flame_child(flame, box, at);
+		for (size_t at = flame_cursor_first_deeper(flame, box);
+		     at < box.last; at = child.last) {
+			child = flame_cursor_child(flame, box, at);
 			if (column_of(flame, child.last) > column_of(flame, at))
 				vec_push(&pending, child);
 		}
 	}
 	draw_box(top, selected, true);
 
-	own.last = flame_first_deeper(flame, selected);
-	add_share(status, top, flame_value(flame, selected));
+	own.last = flame_cursor_first_deeper(flame, selected);
+	add_share(status, top, flame_cursor_value(flame, selected));
 	buf_add_text(status, ", self ");
-	add_share(status, top, flame_value(flame, own));
+	add_share(status, top, flame_cursor_value(flame, own));
 	buf_add_text(status, "  ");
 	add_box_name(status, flame, selected);
 }

@@ -19,7 +19,7 @@ struct top {
 	struct top_input *input;
 	struct profile *profile;
 	struct view view;
-	struct flame flame;
+	struct flame_cursor flame;
 	struct totals totals;
 	VEC(const struct total *) rows; /* those that match the search */
 	size_t row, first_row;

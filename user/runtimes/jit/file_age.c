@@ -24,7 +24,7 @@ static bool is_before_start(const struct file_age *age, int64_t boot)
 	return age->modified + SLACK_S < boot + age->process_start;
 }
 
-bool file_predates_process(const struct file_age *age)
+bool file_age_predates_process(const struct file_age *age)
 {
 	int64_t boot = age->now - age->uptime;
 	int64_t old_boot = age->clock_at_boot - BOOT_SLACK_S;

@@ -15,6 +15,6 @@ struct file_age {
 };
 
 /* Whether the file was last written before the process started. */
-bool file_predates_process(const struct file_age *age);
+bool file_age_predates_process(const struct file_age *age);
 
 #endif

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/thread.h"
 
 /* Parsing and storing an entry takes as long as reading this many bytes. */
@@ -93,8 +94,7 @@ static bool was_rewritten(const struct jit_file *file, int fd,
 	const struct stat *before = &file->status;
 	char tail[JIT_TAIL_BYTES];
 
-	if (now->st_dev != before->st_dev || now->st_ino != before->st_ino ||
-	    now->st_size < before->st_size)
+	if (!file_is_same(now, before) || now->st_size < before->st_size)
 		return true;
 	if (now->st_size == before->st_size)
 		return memcmp(&now->st_mtim, &before->st_mtim,
@@ -210,9 +210,9 @@ static void read_older(struct reading *reading)
 	}
 }
 
-void jit_file_read(struct jit_file *file, struct jit_symbols *names, int fd,
-		   const struct stat *status, uint64_t asked_ns,
-		   struct read_meter *meter)
+void jit_file_reader_read(struct jit_file *file, struct jit_symbols *names,
+			  int fd, const struct stat *status, uint64_t asked_ns,
+			  struct read_meter *meter)
 {
 	AUTO_FREE char *block = xmalloc(JIT_BLOCK_BYTES);
 	struct reading reading = { file, names, meter, fd, block };
@@ -234,7 +234,7 @@ void jit_file_read(struct jit_file *file, struct jit_symbols *names, int fd,
 	read_older(&reading);
 }
 
-bool jit_file_has_backlog(const struct jit_file *file)
+bool jit_file_reader_has_backlog(const struct jit_file *file)
 {
 	return file->is_behind || wants_older(file);
 }

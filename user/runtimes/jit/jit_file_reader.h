@@ -38,10 +38,10 @@ struct jit_file {
 };
 
 /* @status was taken after @asked_ns. */
-void jit_file_read(struct jit_file *file, struct jit_symbols *names, int fd,
-		   const struct stat *status, uint64_t asked_ns,
-		   struct read_meter *meter);
+void jit_file_reader_read(struct jit_file *file, struct jit_symbols *names,
+			  int fd, const struct stat *status, uint64_t asked_ns,
+			  struct read_meter *meter);
 /* Whether there is more to read even if the file has not changed. */
-bool jit_file_has_backlog(const struct jit_file *file);
+bool jit_file_reader_has_backlog(const struct jit_file *file);
 
 #endif

@@ -13,6 +13,7 @@
 #include "runtimes/procfs.h"
 #include "util/open_in_root.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/map.h"
 #include "util/text.h"
 
@@ -79,8 +80,7 @@ static const char *find_lasting_root(const struct jit_files *jit)
 		AUTO_FREE char *path = xasprintf("%s/tmp", roots[i]);
 
 		if (!lstat(own, &wanted) && !lstat(path, &found) &&
-		    wanted.st_dev == found.st_dev &&
-		    wanted.st_ino == found.st_ino)
+		    file_is_same(&wanted, &found))
 			return roots[i];
 	}
 	return NULL;
@@ -161,7 +161,7 @@ static bool is_stale(const struct jit_files *jit, int fd,
 	age.is_in_memory = !fstatfs(fd, &system) &&
 			   (system.f_type == TMPFS_MAGIC ||
 			    (uint32_t)system.f_type == RAMFS_MAGIC);
-	return file_predates_process(&age) &&
+	return file_age_predates_process(&age) &&
 	       !procfs_writes_to(jit->user.pid, status);
 }
 
@@ -177,8 +177,7 @@ static bool is_owned(const struct jit_files *jit, const struct stat *status)
 static bool is_usable(struct jit_files *jit, const struct jit_file *file,
 		      int fd, const struct stat *status)
 {
-	bool is_known = status->st_dev == file->status.st_dev &&
-			status->st_ino == file->status.st_ino;
+	bool is_known = file_is_same(status, &file->status);
 
 	/* A jitdump is the process's own, since the process has mapped it. */
 	if (!is_known && !file->is_dump && is_stale(jit, fd, status))
@@ -215,8 +214,8 @@ static bool try_file(struct refresh *refresh, struct jit_file *file,
 
 	if (fd < 0 || !is_usable(refresh->jit, file, fd, &status))
 		return false;
-	jit_file_read(file, refresh->jit->names, fd, &status, refresh->asked_ns,
-		      &refresh->meter);
+	jit_file_reader_read(file, refresh->jit->names, fd, &status,
+			     refresh->asked_ns, &refresh->meter);
 	return true;
 }
 
@@ -303,8 +302,8 @@ static void read_files(struct refresh *refresh)
 
 static bool has_backlog(const struct jit_files *jit)
 {
-	return jit_file_has_backlog(&jit->map) ||
-	       jit_file_has_backlog(&jit->dump);
+	return jit_file_reader_has_backlog(&jit->map) ||
+	       jit_file_reader_has_backlog(&jit->dump);
 }
 
 static bool is_up_to_date(struct refresh *refresh)

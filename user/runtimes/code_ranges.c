@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the runtimes share. */
-#include "runtimes/runtime_ops.h"
+/* Some of a DSO's code, by file offsets. */
+#include "runtimes/code_ranges.h"
 
 void code_ranges_add(struct code_ranges *ranges, struct elf_file *elf,
 		     uint64_t address, uint64_t size)

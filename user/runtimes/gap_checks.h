@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Evidence that JIT code sets the frame pointer, so that no caller was skipped. */
-#ifndef EHPROF_RUNTIMES_FRAME_POINTERS_H
-#define EHPROF_RUNTIMES_FRAME_POINTERS_H
+#ifndef EHPROF_RUNTIMES_GAP_CHECKS_H
+#define EHPROF_RUNTIMES_GAP_CHECKS_H
 
 #include "runtimes/jit/jit_symbols.h"
 #include "runtimes/runtime_ops.h"
 #include "util/map.h"
 #include "util/user.h"
 
-/* Whether the function that starts with @code makes a frame record. */
-bool prologue_sets_frame_pointer(const uint8_t *code, size_t size);
-
 /*
  * The unwinder flags JIT frames whose callers it may have skipped. This holds
- * what is known, and what is yet to be read, to clear one process's. All zero
- * is empty.
+ * what is known, and what is yet to be read, to clear those flags in one
+ * process. All zero is empty.
  */
 struct gap_checks {
 	struct map addresses; /* whose functions' prologues are wanted */

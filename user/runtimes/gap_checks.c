@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Looks at a function's prologue, and at the options of a JVM. */
-#include "runtimes/frame_pointers.h"
+#include "runtimes/gap_checks.h"
 
 #include <string.h>
 
@@ -17,7 +17,10 @@
 static size_t x86_skip_saves(const uint8_t *code, size_t size)
 {
 	static const char *const saves[] = {
-		"5.",	  "415.", "4883ec..", "4881ec........",
+		"5.", /* push */
+		"415.", /* push of r8 to r15 */
+		"4883ec..", /* sub $n, %rsp */
+		"4881ec........", /* likewise, for a large n */
 		"c5f877", /* vzeroupper */
 	};
 	size_t at = 0;
@@ -37,9 +40,9 @@ static size_t x86_skip_saves(const uint8_t *code, size_t size)
 static bool x86_sets_fp(const uint8_t *code, size_t size)
 {
 	static const char *const sets[] = {
-		"4889e5",   "488bec",	"89e5",
-		"8bec", /* mov from the stack pointer */
-		"488d2c24", "488d6c24", "488dac24", /* lea from it */
+		/* Each encoding of a mov from the stack pointer, then of a lea. */
+		"4889e5",   "488bec",	"89e5",	   "8bec",
+		"488d2c24", "488d6c24", "488dac24"
 	};
 	size_t at = x86_skip_saves(code, size);
 
@@ -65,8 +68,11 @@ static bool arm64_sets_fp(const uint8_t *code, size_t size)
 	return false;
 }
 
-/* Neither instruction set's prologue is likely to occur in the other's code. */
-bool prologue_sets_frame_pointer(const uint8_t *code, size_t size)
+/*
+ * Whether the function that starts with @code makes a frame record. Neither
+ * instruction set's prologue is likely to occur in the other's code.
+ */
+static bool prologue_sets_frame_pointer(const uint8_t *code, size_t size)
 {
 	for (size_t at = 0; at < size; at++)
 		if (code[at] == X86_PUSH_FP &&

@@ -40,6 +40,7 @@ Targets:
 Variables:
   KDIR=DIR              kernel headers or a built tree (the running kernel's)
   ARCH= CROSS_COMPILE=  cross-build both halves
+  CC_FOR_BUILD=CC       this machine's compiler, for the man pages (cc)
   DESTDIR= PREFIX=      where to install
   BUILD=DIR             where to build
   STATIC=1              link the reader statically

@@ -27,8 +27,8 @@ LIBS_CAPSTONE := -lcapstone
 HEADER_NCURSES := curses.h
 LIBS_NCURSES := -lncursesw -ltinfo
 
-REQUIRED_HEADERS := gelf.h zlib.h protobuf-c/protobuf-c.h ini.h
-REQUIRED_LIBS := -lelf -lprotobuf-c -linih -lz -lm -ldl -pthread
+REQUIRED_HEADERS := gelf.h zlib.h protobuf-c/protobuf-c.h ini.h jansson.h
+REQUIRED_LIBS := -lelf -lprotobuf-c -linih -ljansson -lz -lm -ldl -pthread
 
 FEATURE_FLAGS := $(foreach f,$(FEATURES),-DWITH_$(f)=$(WITH_$(f))) \
 	$(if $(filter 1,$(STATIC)),-DCAPSTONE_LINKED)

@@ -14,43 +14,41 @@ MODULESLOADDIR ?= $(PREFIX)/lib/modules-load.d
 BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
-AWK ?= awk
+CC_FOR_BUILD ?= cc
 
 DKMS_TREE = $(SRCDIR)/ehprof-$(VERSION)
 CONFIG_FILE = $(SYSCONFDIR)/ehprof/ehprof.conf
 INIT_SCRIPT = $(SYSCONFDIR)/init.d/S90ehprof
 
-# The manual and the completions come from each command's --help. That is read
-# from the source, since a cross-built reader cannot be run.
+# The man pages and the completions come from the tables of options, by a program
+# for the machine that builds, since a cross-built reader cannot be run.
 MANUAL := $(BUILD)/manual
-HELP_SOURCES := $(shell grep -l '^static const char help\[\]' user/cmd/*.c)
-COMMANDS := $(sort $(foreach file,$(basename $(notdir $(HELP_SOURCES))), \
-	$(firstword $(subst _, ,$(file:cmd_%=%)))))
-HELP_TEXTS := $(COMMANDS:%=$(MANUAL)/%.txt)
+OPTION_TABLES := $(shell find user -name '*_options.def')
+COMMANDS := $(sort $(patsubst %_options.def,%,$(notdir $(OPTION_TABLES))))
 MAN_PAGES := $(MANUAL)/ehprof.1 $(COMMANDS:%=$(MANUAL)/ehprof-%.1)
 COMPLETIONS := $(addprefix $(MANUAL)/completion.,bash zsh fish)
 MANUAL_DATE = $(shell date -u +%F -d @$(SOURCE_DATE_EPOCH))
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || \
 	date -r VERSION +%s)
-from_help = $(AWK) -v version=$(VERSION) -v date=$(MANUAL_DATE) \
-	-f man/parse.awk -f man/$(1).awk
 
 .PHONY: manual
 manual: $(MAN_PAGES) $(COMPLETIONS)
 
-$(HELP_TEXTS): $(MANUAL)/%.txt: $(HELP_SOURCES:%.c=$(BUILD)/obj/%.o) man/extract.awk
+$(MANUAL)/make_manual: man/make_manual.c $(OPTION_TABLES) user/util/options.h \
+		user/service/config/default_paths.h VERSION
+	$(call say,CC,$<)
 	@mkdir -p $(@D)
-	$(Q)$(COMPILE) -E -P $(filter user/cmd/$*% user/cmd/cmd_$*%,$(HELP_SOURCES)) | \
-		$(AWK) -f man/extract.awk >$@
+	$(Q)$(CC_FOR_BUILD) -std=gnu11 -DEHPROF_VERSION='"$(VERSION)"' $(WARNINGS) \
+		-Iuser -o $@ $<
 
-$(MANUAL)/ehprof-%.1: $(MANUAL)/%.txt man/parse.awk man/page.awk
-	$(Q)$(call from_help,page) $< >$@
+$(MANUAL)/ehprof-%.1: $(MANUAL)/make_manual
+	$(Q)$< $* $(MANUAL_DATE) >$@
 
-$(MANUAL)/ehprof.1: man/ehprof.1.in $(HELP_TEXTS) man/parse.awk man/index.awk
-	$(Q)$(call from_help,index) template=$< $(HELP_TEXTS) >$@
+$(MANUAL)/ehprof.1: $(MANUAL)/make_manual man/ehprof.1.in
+	$(Q)$< index $(MANUAL_DATE) <man/ehprof.1.in >$@
 
-$(COMPLETIONS): $(MANUAL)/completion.%: $(HELP_TEXTS) man/parse.awk man/%.awk
-	$(Q)$(call from_help,$*) $(HELP_TEXTS) >$@
+$(MANUAL)/completion.%: $(MANUAL)/make_manual
+	$(Q)$< $* $(MANUAL_DATE) >$@
 
 # $(1): a mode; $(2): a file; $(3): where it goes.
 put = install -D -m $(1) $(2) "$(DESTDIR)$(3)"

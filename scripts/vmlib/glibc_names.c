@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The functions that Debian's static libelf and zlib take from glibc and musl
+ * The functions that Debian's static libraries take from glibc and musl
  * lacks. For all else that they call, musl has the same ABI.
  */
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-*): the names are glibc's. */
 int __vsnprintf_chk(char *text, size_t size, int flag, size_t room,
@@ -27,6 +28,13 @@ int __snprintf_chk(char *text, size_t size, int flag, size_t room,
 	length = __vsnprintf_chk(text, size, flag, room, format, args);
 	va_end(args);
 	return length;
+}
+
+char *__strncpy_chk(char *to, const char *from, size_t size, size_t room)
+{
+	if (size > room)
+		abort();
+	return strncpy(to, from, size);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-*) */
 

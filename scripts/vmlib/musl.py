@@ -18,6 +18,7 @@ LIBRARIES = {
     "libelf.a": "libelf-dev",
     "libz.a": "zlib1g-dev",
     "libinih.a": "libinih-dev",
+    "libjansson.a": "libjansson-dev",
     "libprotobuf-c.a": "libprotobuf-c-dev",
 }
 

@@ -3,6 +3,7 @@
 
 import base64
 import re
+import select
 import socket
 from urllib.error import HTTPError
 
@@ -105,7 +106,9 @@ def test_long_pulls_are_capped_and_delay_no_exit(serve):
             return answer.code
 
     clients = [start_pull() for _ in range(12)]
-    wait_until(lambda: status() == 503)
+    # Else the short pull below could take a slot first, and leave it free for good.
+    wait_until(lambda: len(select.select(clients, [], [], 0)[0]) == 4)
+    assert status() == 503
     for client in clients:
         client.close()
     wait_until(lambda: status() == 200)

@@ -96,16 +96,15 @@ def test_sample_file_is_good_with_each_line_switched_on(check, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def test_help_and_manual_cover_every_key(ehprof):
-    source = (ROOT / "user/service/config/config_keys.c").read_text()
-    keys = re.findall(r'^\t\{ (name )?"([a-z-]+)", (?:set|add)_', source, re.M)
-    text = ehprof("serve", "--help").stdout
+def test_the_manual_covers_every_key(ehprof):
+    text = ehprof("serve", "--help").stdout.partition("\nSettings:")[0]
+    keys = re.findall(r"^  (?:-\w, |    )?--([a-z-]+) ", text, re.M)
     manual = "".join(
         (ROOT / f"docs/{page}.md").read_text() for page in ("service", "destinations")
     )
     assert len(keys) > 30
-    for key in ("pyroscope" * bool(prefix) + key for prefix, key in keys):
-        assert f"--{key} " in text and re.search(f"`(--)?{key}[` ]", manual), key
+    for key in keys:
+        assert re.search(f"`(--)?{key}[` ]", manual), key
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ struct error *listen_address_parse(const char *text,
 static struct error *note_file(void *context, const char *name,
 			       const char *value)
 {
-	const struct key *key;
+	const struct option_row *key;
 
 	TRY(config_keys_find(name, &key));
 	if (strstr(key->name, "-file"))

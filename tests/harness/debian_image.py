@@ -30,6 +30,7 @@ PACKAGES = [
     "libdw1",
     "libprotobuf-c1",
     "libinih1",
+    "libjansson4",
     "libcurl4",
     "libmicrohttpd12",
     "libncursesw6",

@@ -119,6 +119,13 @@ static void test_each_runtimes_files_give_a_name(void **state)
 		root, "var/lib/docker/containers/" ID "/config.v2.json",
 		"{\"LogPath\":\"/x\",\"Name\":\"/web\",\"M\":{\"Name\":\"v\"}}");
 	assert_named(root, "web");
+	/* Spaces, escapes and a nested key of the same name do not mislead. */
+	write_file(root, "var/lib/docker/containers/" ID "/config.v2.json",
+		   "{\"M\":{\"Name\":\"/v\"}, \"Name\": \"/a\\u002db\"}");
+	assert_named(root, "a-b");
+	write_file(root, "var/lib/docker/containers/" ID "/config.v2.json",
+		   "[{");
+	assert_named(root, "pod");
 	write_file(root, "var/log/containers/cart-5d9_shop_api-" ID ".log", "");
 	assert_named(root, "shop/api");
 	assert_int_equal(nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS), 0);

@@ -12,61 +12,17 @@
 #include "cmd/commands.h"
 #include "util/options.h"
 
-static const char help[] =
-	"Usage: ehprof check [--json] [BINARY | -p PID]\n"
-	"Say whether this machine can be profiled and, if not, what to do.\n"
-	"It changes nothing, and ends by sampling a known stack for a second.\n"
-	"The exit status is 1 if a check failed.\n"
-	"\n"
-	"With BINARY or PID, say instead how much of the code has unwind tables, rules\n"
-	"derived from its instructions, and names, and which flags would mend that.\n"
-	"This needs no module.\n"
-	"\n"
-	"  -p, --pid PID  look at a process's program and libraries\n"
-	"      --json     write JSON\n"
-	"  -h, --help     show this text\n"
-	"\nExamples:\n"
-	"  sudo ehprof check\n"
-	"  ehprof check ./server\n"
-	"  sudo ehprof check --json -p 1234\n";
-
-enum {
-	OPTION_JSON = 256
-};
-
-static const struct option options[] = {
-	{ "pid", required_argument, NULL, 'p' },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
-
 struct request {
 	const char *binary;
-	uint64_t pid;
+	uint32_t pid;
 	bool json, help;
 };
 
-static struct error *parse(int argc, char **argv, struct request *request)
-{
-	for (;;) {
-		int option;
-
-		TRY(options_next(argc, argv, options, 0, &option));
-		if (option == -1)
-			break;
-		if (option == 'p')
-			TRY(parse_number("--pid", optarg, 1, INT_MAX,
-					 &request->pid));
-		request->json |= option == OPTION_JSON;
-		request->help |= option == 'h';
-	}
-	if (argc - optind + !!request->pid > 1)
-		return error_usage(
-			"give one BINARY or one PID: see 'ehprof check --help'");
-	request->binary = argv[optind];
-	return NULL;
-}
+#define AT(field) .offset = offsetof(struct request, field)
+static const struct option_row options[] = {
+#include "cmd/check_options.def"
+	{ ROW_END },
+};
 
 static bool has_sys_admin(void)
 {
@@ -114,10 +70,15 @@ struct error *cmd_check(int argc, char **argv, int *status)
 	struct request request = { 0 };
 	AUTO_BUF struct buf out = { 0 };
 
-	TRY(parse(argc, argv, &request));
+	TRY(options_parse(&(struct command_line){ options, &request }, argc,
+			  argv));
+	if (argc - optind + !!request.pid > 1)
+		return error_usage(
+			"give one BINARY or one PID: see 'ehprof check --help'");
 	if (request.help)
-		buf_add_text(&out, help);
-	else if (request.binary || request.pid)
+		return options_print_help(options);
+	request.binary = argv[optind];
+	if (request.binary || request.pid)
 		TRY(describe_code(&request, &out));
 	else
 		TRY(describe_machine(&request, &out, status));

@@ -7,16 +7,18 @@
 
 #include "recorder/recorder.h"
 #include "formats/profile_write.h"
+#include "util/options.h"
 
 /* record_options.c */
 struct record_options {
 	struct recorder_options recorder;
-	VEC(const char *) debug_dirs;
+	text_list debug_dirs;
 	uint64_t duration_ns; /* 0 for no limit */
 	const char *output, *stats;
 	enum format format;
 	char **command; /* or NULL */
-	bool quiet, help;
+	uint32_t pid;
+	bool all, has_format, quiet, help;
 };
 
 struct error *record_options_parse(int argc, char **argv,

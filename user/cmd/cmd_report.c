@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ehprof report: reads, merges and filters profiles, and writes one result. */
 #include <limits.h>
-#include <stdio.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "cmd/commands.h"
 #include "formats/folded_write.h"
@@ -21,84 +21,18 @@
 #include "util/text.h"
 
 #define TERMINAL_ROWS 30
-
-static const char help[] =
-	"Usage: ehprof report [OPTION]... INPUT...\n"
-	"Merge profiles and write a table, a flame graph or another format.\n"
-	"An INPUT is a pprof or folded file, an HTTP URL, or - for standard input.\n"
-	"\nOutput:\n"
-	"  -o, --output FILE    write to FILE instead of standard output\n"
-	"  -f, --format FORMAT  text, html, folded, pprof, llvm or gcov\n"
-	"                       (default: by the extension of FILE, else text)\n"
-	"      --value TYPE     the sample type to show, such as samples or alloc_space\n"
-	"      --sort KEY       order the table by self (the default) or total\n"
-	"  -n, --limit ROWS     0 for all (default: 30 on a terminal, else all)\n"
-	"      --title TEXT     the flame graph's heading\n"
-	"      --diff BASE      show what grew and shrank since BASE\n"
-	"      --normalize      scale BASE to the same total first\n"
-	"      --binary FILE    take names and lines for FILE's addresses from its DWARF\n"
-	"      --debug-dir DIR  look in DIR too for the debug file of FILE\n"
-	"      --gcc VERSION    write gcov for this gcc, such as 14 (default: the one\n"
-	"                       that built FILE, else the one on PATH)\n"
-	"\nFilters, each of which may be repeated:\n"
-	"  -p, --pid PID        keep a process\n"
-	"      --tid TID        keep a thread\n"
-	"      --process NAME   keep processes by name; * and ? are wildcards\n"
-	"      --thread NAME    keep threads by name\n"
-	"      --label K=V      keep samples with a label\n"
-	"      --focus REGEX    keep stacks that have a matching function\n"
-	"      --ignore REGEX   drop stacks that have a matching function\n"
-	"\nExamples:\n"
-	"  ehprof report cpu.pb.gz\n"
-	"  ehprof report --process nginx -o flame.html monday/*.pb.gz\n"
-	"  ehprof report --diff before.pb.gz -o change.html after.pb.gz\n"
-	"  ehprof report --format llvm --binary ./app -o app.prof cpu.pb.gz\n";
-
-enum {
-	OPT_VALUE = 256,
-	OPT_SORT,
-	OPT_TITLE,
-	OPT_DIFF,
-	OPT_NORMALIZE,
-	OPT_BINARY,
-	OPT_DEBUG_DIR,
-	OPT_GCC,
-	OPT_FILTER, /* plus its kind */
-};
-
-static const struct option options[] = {
-	{ "output", required_argument, NULL, 'o' },
-	{ "format", required_argument, NULL, 'f' },
-	{ "value", required_argument, NULL, OPT_VALUE },
-	{ "sort", required_argument, NULL, OPT_SORT },
-	{ "limit", required_argument, NULL, 'n' },
-	{ "title", required_argument, NULL, OPT_TITLE },
-	{ "diff", required_argument, NULL, OPT_DIFF },
-	{ "normalize", no_argument, NULL, OPT_NORMALIZE },
-	{ "binary", required_argument, NULL, OPT_BINARY },
-	{ "debug-dir", required_argument, NULL, OPT_DEBUG_DIR },
-	{ "gcc", required_argument, NULL, OPT_GCC },
-	{ "pid", required_argument, NULL, 'p' },
-	{ "tid", required_argument, NULL, OPT_FILTER + FILTER_TID },
-	{ "process", required_argument, NULL, OPT_FILTER + FILTER_PROCESS },
-	{ "thread", required_argument, NULL, OPT_FILTER + FILTER_THREAD },
-	{ "label", required_argument, NULL, OPT_FILTER + FILTER_LABEL },
-	{ "focus", required_argument, NULL, OPT_FILTER + FILTER_FOCUS },
-	{ "ignore", required_argument, NULL, OPT_FILTER + FILTER_IGNORE },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
+#define LIMIT_NOT_GIVEN UINT32_MAX
 
 struct request {
-	VEC(const char *) inputs, bases, debug_dirs;
+	text_list inputs, bases, debug_dirs;
 	const char *output, *format_name, *value, *title, *binary;
 	struct filter filter;
 	enum format format; /* unless it is for a compiler */
 	bool for_compiler;
 	enum pgo_compiler compiler;
 	enum totals_order order;
-	uint64_t limit, gcc_version;
-	bool has_limit, normalize, help;
+	uint32_t limit, gcc_version;
+	bool normalize, help;
 };
 
 static void request_free(struct request *request)
@@ -109,72 +43,47 @@ static void request_free(struct request *request)
 	filter_free(&request->filter);
 }
 
-static struct error *take_id(struct request *request, enum filter_kind kind)
+static struct error *set_order(const struct assignment *to)
 {
+	struct request *request = to->target;
+
+	request->order = strcasecmp(to->value, "total") ? BY_SELF : BY_TOTAL;
+	if (request->order == BY_SELF && strcasecmp(to->value, "self") != 0)
+		return error_usage("--sort takes self or total, not '%s'",
+				   to->value);
+	return NULL;
+}
+
+static struct error *set_major_version(const struct assignment *to)
+{
+	to->value[strcspn(to->value, ".")] = '\0';
+	return options_set_u32(to);
+}
+
+static struct error *add_filter(const struct assignment *to)
+{
+	struct request *request = to->target;
+
+	return filter_add(&request->filter, to->row->variant, to->value);
+}
+
+/* Ids are matched as text, so leading zeros must go. */
+static struct error *add_id_filter(const struct assignment *to)
+{
+	struct assignment plain = *to;
 	uint64_t id;
 
-	TRY(parse_number(kind == FILTER_PID ? "--pid" : "--tid", optarg, 0,
-			 INT64_MAX, &id));
-	while (optarg[0] == '0' && optarg[1])
-		optarg++;
-	return filter_add(&request->filter, kind, optarg);
+	TRY(parse_number(to->blame, to->value, 0, INT64_MAX, &id));
+	while (plain.value[0] == '0' && plain.value[1])
+		plain.value++;
+	return add_filter(&plain);
 }
 
-static struct error *take_option(struct request *request, int option)
-{
-	switch (option) {
-	case 'o':
-		request->output = optarg;
-		return NULL;
-	case 'f':
-		request->format_name = optarg;
-		return NULL;
-	case OPT_VALUE:
-		request->value = optarg;
-		return NULL;
-	case OPT_SORT:
-		request->order = strcasecmp(optarg, "total") ? BY_SELF :
-							       BY_TOTAL;
-		if (request->order == BY_SELF &&
-		    strcasecmp(optarg, "self") != 0)
-			return error_usage(
-				"--sort takes self or total, not '%s'", optarg);
-		return NULL;
-	case 'n':
-		request->has_limit = true;
-		return parse_number("--limit", optarg, 0, INT_MAX,
-				    &request->limit);
-	case OPT_TITLE:
-		request->title = optarg;
-		return NULL;
-	case OPT_DIFF:
-		vec_push(&request->bases, optarg);
-		return NULL;
-	case OPT_NORMALIZE:
-		request->normalize = true;
-		return NULL;
-	case OPT_BINARY:
-		request->binary = optarg;
-		return NULL;
-	case OPT_GCC:
-		optarg[strcspn(optarg, ".")] = '\0';
-		return parse_number("--gcc", optarg, 5, 99,
-				    &request->gcc_version);
-	case OPT_DEBUG_DIR:
-		vec_push(&request->debug_dirs, optarg);
-		return NULL;
-	case 'p':
-		return take_id(request, FILTER_PID);
-	case OPT_FILTER + FILTER_TID:
-		return take_id(request, FILTER_TID);
-	case 'h':
-		request->help = true;
-		return NULL;
-	default:
-		return filter_add(&request->filter, option - OPT_FILTER,
-				  optarg);
-	}
-}
+#define AT(field) .offset = offsetof(struct request, field)
+static const struct option_row options[] = {
+#include "cmd/report_options.def"
+	{ ROW_END },
+};
 
 static struct error *choose_format(struct request *request)
 {
@@ -218,27 +127,6 @@ static struct error *check_request(const struct request *request)
 		return error_usage("--gcc needs --format gcov");
 	if (request->binary && request->for_compiler && !WITH_DWARF)
 		return error_not_built("reading source lines", "DWARF");
-	return NULL;
-}
-
-static struct error *parse_request(int argc, char **argv,
-				   struct request *request)
-{
-	for (;;) {
-		int option;
-
-		TRY(options_next(argc, argv, options, false, &option));
-		if (option < 0)
-			break;
-		TRY(take_option(request, option));
-	}
-	if (request->help)
-		return NULL;
-	for (int i = optind; i < argc; i++)
-		vec_push(&request->inputs, argv[i]);
-	TRY(choose_format(request));
-	TRY(check_request(request));
-	vec_push(&request->debug_dirs, NULL);
 	return NULL;
 }
 
@@ -291,8 +179,7 @@ write_for_compiler(const struct request *request, const struct profile *profile,
 		   uint32_t mapping, unsigned int built_by_gcc, struct buf *out)
 {
 	struct pgo_target target = { .compiler = request->compiler,
-				     .gcc_version =
-					     (unsigned int)request->gcc_version,
+				     .gcc_version = request->gcc_version,
 				     .built_by_gcc = built_by_gcc };
 	CLEANUP(pgo_free) struct pgo pgo;
 
@@ -396,21 +283,27 @@ static bool suits_terminal(const struct request *request)
 
 struct error *cmd_report(int argc, char **argv, int *status)
 {
-	CLEANUP(request_free) struct request request = { .output = "-" };
+	CLEANUP(request_free)
+	struct request request = { .output = "-", .limit = LIMIT_NOT_GIVEN };
 	CLEANUP(output_file_close_at) struct output_file *output = NULL;
 	AUTO_BUF struct buf report = { 0 };
 
-	TRY(parse_request(argc, argv, &request));
-	if (request.help) {
-		fputs(help, stdout);
-		return NULL;
-	}
+	TRY(options_parse(&(struct command_line){ options, &request }, argc,
+			  argv));
+	if (request.help)
+		return options_print_help(options);
+	for (int i = optind; i < argc; i++)
+		vec_push(&request.inputs, argv[i]);
+	TRY(choose_format(&request));
+	TRY(check_request(&request));
+	vec_push(&request.debug_dirs, NULL);
 	TRY(output_file_open(request.output, &output));
 	if (output_file_is_terminal(output) && !suits_terminal(&request))
 		return error_usage(
 			"that format is binary: name a file with -o");
-	if (output_file_is_terminal(output) && !request.has_limit)
-		request.limit = TERMINAL_ROWS;
+	if (request.limit == LIMIT_NOT_GIVEN)
+		request.limit =
+			output_file_is_terminal(output) ? TERMINAL_ROWS : 0;
 	TRY(make_report(&request, &report));
 	return output_file_write(output, &report);
 }

@@ -2,6 +2,7 @@
 /* ehprof symbolize: names a profile from debug files, on any machine. */
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cmd/commands.h"
 #include "formats/profile_write.h"
@@ -15,46 +16,11 @@
 
 #define MAX_LISTED_FILES 8
 
-static const char help[] =
-	"Usage: ehprof symbolize [OPTION]... -o OUT IN\n"
-	"Add function names, lines and inlined frames to the pprof profile IN.\n"
-	"It may come from any machine and architecture.\n"
-	"\n"
-	"  -o, --output FILE    where to write; '-' is standard output\n"
-	"      --format FORMAT  pprof, folded, html or text (default: by the extension\n"
-	"                       of FILE, else pprof)\n"
-	"      --debug-dir DIR  a folder of programs, debug files, vmlinux and modules,\n"
-	"                       under any names; may be repeated\n"
-	"      --sysroot DIR    a copy of the profiled machine's root folder\n"
-	"  -h, --help           show this text\n"
-	"\n"
-	"This machine's own files, /usr/lib/debug and the servers in DEBUGINFOD_URLS\n"
-	"are searched too. A file is used only if it is the build that was profiled.\n"
-	"\n"
-	"Examples:\n"
-	"  ehprof symbolize --debug-dir build/ -o named.pb.gz raw.pb.gz\n"
-	"  ehprof symbolize --sysroot output/staging -o flame.html raw.pb.gz\n";
-
-enum {
-	OPTION_FORMAT = 256,
-	OPTION_DEBUG_DIR,
-	OPTION_SYSROOT
-};
-
-static const struct option options[] = {
-	{ "output", required_argument, NULL, 'o' },
-	{ "format", required_argument, NULL, OPTION_FORMAT },
-	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
-	{ "sysroot", required_argument, NULL, OPTION_SYSROOT },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
-
 struct job {
 	const char *input, *output, *format;
 	char *sysroot;
-	bool wants_help;
-	VEC(const char *) debug_dirs;
+	bool help;
+	text_list debug_dirs;
 	struct debug_dir_index dir_index;
 	struct symbol_warnings warnings;
 	struct symbolize_results outcomes;
@@ -69,8 +35,10 @@ static void job_free(struct job *job)
 	vec_free(&job->outcomes.all);
 }
 
-static struct error *set_sysroot(struct job *job, const char *path)
+static struct error *set_sysroot(const struct assignment *to)
 {
+	struct job *job = to->target;
+	const char *path = to->value;
 	struct stat status;
 
 	free(job->sysroot);
@@ -82,33 +50,11 @@ static struct error *set_sysroot(struct job *job, const char *path)
 	return NULL;
 }
 
-static struct error *parse(int argc, char **argv, struct job *job)
-{
-	int option;
-
-	do {
-		TRY(options_next(argc, argv, options, false, &option));
-		if (option == 'o')
-			job->output = optarg;
-		else if (option == OPTION_FORMAT)
-			job->format = optarg;
-		else if (option == OPTION_DEBUG_DIR)
-			vec_push(&job->debug_dirs, optarg);
-		else if (option == OPTION_SYSROOT)
-			TRY(set_sysroot(job, optarg));
-		job->wants_help = option == 'h';
-	} while (option != -1 && !job->wants_help);
-
-	if (job->wants_help)
-		return NULL;
-	if (argc - optind != 1)
-		return error_usage(
-			"name one profile: ehprof symbolize -o OUT IN");
-	if (!job->output)
-		return error_usage("say where to write with -o FILE");
-	job->input = argv[optind];
-	return NULL;
-}
+#define AT(field) .offset = offsetof(struct job, field)
+static const struct option_row options[] = {
+#include "cmd/symbolize_options.def"
+	{ ROW_END },
+};
 
 static void add_unnamed(struct buf *out, const struct symbolize_result *outcome)
 {
@@ -225,9 +171,14 @@ struct error *cmd_symbolize(int argc, char **argv, int *status)
 {
 	CLEANUP(job_free) struct job job = { 0 };
 
-	TRY(parse(argc, argv, &job));
-	if (!job.wants_help)
-		return run(&job);
-	fputs(help, stdout);
-	return NULL;
+	TRY(options_parse(&(struct command_line){ options, &job }, argc, argv));
+	if (job.help)
+		return options_print_help(options);
+	if (argc - optind != 1)
+		return error_usage(
+			"name one profile: ehprof symbolize -o OUT IN");
+	if (!job.output)
+		return error_usage("say where to write with -o FILE");
+	job.input = argv[optind];
+	return run(&job);
 }

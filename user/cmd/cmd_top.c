@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ehprof top: the hottest functions and a flame graph, in a terminal. */
 #include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "cmd/commands.h"
@@ -10,70 +9,30 @@
 
 #define DEFAULT_SECONDS 10
 
-static const char help[] =
-	"Usage: ehprof top [OPTION]... [-p PID | FILE]\n"
-	"Watch the hottest functions of the machine or of a process, or look through\n"
-	"a saved profile. Tab shows a flame graph, and ? lists the keys.\n"
-	"\nOptions, for a live view:\n"
-	"  -p, --pid PID         one process, rather than the whole machine\n"
-	"  -F, --frequency HZ    samples a second on each CPU\n"
-	"  -e, --event EVENT     what to sample, as for 'ehprof record'\n"
-	"  -w, --window SECONDS  how far back the view reaches (default: 10)\n"
-	"\nExamples:\n"
-	"  sudo ehprof top\n"
-	"  sudo ehprof top -p $(pidof -s nginx)\n"
-	"  ehprof top cpu.pb.gz\n";
-
-static const struct option options[] = {
-	{ "pid", required_argument, NULL, 'p' },
-	{ "frequency", required_argument, NULL, 'F' },
-	{ "event", required_argument, NULL, 'e' },
-	{ "window", required_argument, NULL, 'w' },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
-
 struct request {
 	struct recorder_options recorder;
-	uint64_t pid, rate_hz, seconds;
+	uint32_t pid, seconds;
 	const char *file;
 	bool help;
 };
 
-static struct error *take_option(struct request *request, int option)
+static struct error *set_event(const struct assignment *to)
 {
-	switch (option) {
-	case 'p':
-		return parse_number("-p", optarg, 1, INT_MAX, &request->pid);
-	case 'F':
-		return parse_number("-F", optarg, 1, EHPROF_MAX_RATE_HZ,
-				    &request->rate_hz);
-	case 'e':
-		return event_type_find(optarg, &request->recorder.event);
-	case 'w':
-		return parse_number("--window", optarg, 1,
-				    TOP_INPUT_MAX_SECONDS, &request->seconds);
-	default:
-		request->help = true;
-		return NULL;
-	}
+	return event_type_find(to->value, to->field);
 }
 
-static struct error *parse_request(int argc, char **argv,
+#define AT(field) .offset = offsetof(struct request, field)
+static const struct option_row options[] = {
+#include "cmd/top_options.def"
+	{ ROW_END },
+};
+
+static struct error *check_request(int argc, char **argv,
 				   struct request *request)
 {
-	bool live = false;
+	bool live = request->pid || request->seconds ||
+		    request->recorder.rate_hz || request->recorder.event;
 
-	for (;; live = true) {
-		int option;
-
-		TRY(options_next(argc, argv, options, false, &option));
-		if (option < 0)
-			break;
-		TRY(take_option(request, option));
-	}
-	if (request->help)
-		return NULL;
 	if (argc - optind > 1)
 		return error_usage(
 			"top takes one file: merge several with 'ehprof report -o all.pb.gz'");
@@ -87,7 +46,7 @@ static struct error *parse_request(int argc, char **argv,
 	request->recorder.target = request->pid ? EHPROF_TARGET_PROCESS :
 						  EHPROF_TARGET_MACHINE;
 	request->recorder.pid = (pid_t)request->pid;
-	request->recorder.rate_hz = (uint32_t)request->rate_hz;
+	request->seconds = request->seconds ?: DEFAULT_SECONDS;
 	return NULL;
 }
 
@@ -102,8 +61,8 @@ static struct error *run(const struct request *request)
 	if (request->file)
 		TRY(top_input_open_file(request->file, &input));
 	else
-		TRY(top_input_open_live(&request->recorder,
-					(uint32_t)request->seconds, &input));
+		TRY(top_input_open_live(&request->recorder, request->seconds,
+					&input));
 	return top_run(input);
 }
 #else
@@ -115,11 +74,12 @@ static struct error *run(const struct request *request)
 
 struct error *cmd_top(int argc, char **argv, int *status)
 {
-	struct request request = { .seconds = DEFAULT_SECONDS };
+	struct request request = { 0 };
 
-	TRY(parse_request(argc, argv, &request));
-	if (!request.help)
-		return run(&request);
-	fputs(help, stdout);
-	return NULL;
+	TRY(options_parse(&(struct command_line){ options, &request }, argc,
+			  argv));
+	if (request.help)
+		return options_print_help(options);
+	TRY(check_request(argc, argv, &request));
+	return run(&request);
 }

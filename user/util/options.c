@@ -4,12 +4,15 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "util/text.h"
+
+#define HELP_COLUMNS 80
+#define FIRST_LONG_CODE 0x100
 
 static struct error *unknown_option(const char *command, const char *word,
 				    const struct option *options)
@@ -38,71 +41,184 @@ static struct error *unknown_option(const char *command, const char *word,
 			   command);
 }
 
-/*
- * With a second value for one of these, something that was asked for would be left
- * out in silence. For any other flag the last wins, as wrapper scripts expect.
- */
-static const struct single_flag {
-	const char *command, *name;
-} single_flags[] = {
-	{ "check", "pid" },
-	{ "record", "event" },
-	{ "report", "binary" },
-	{ "serve", "config" },
-	{ "serve", "cpus" },
-	{ "serve", "listen" },
-	{ "serve", "otlp" },
-	{ "serve", "output-dir" },
-	{ "serve", "process-labels" },
-	{ "serve", "pyroscope" },
-	{ "symbolize", "sysroot" },
-	{ "top", "event" },
-	{ "top", "pid" },
-};
-
 /* The message has no values, as a URL may hold a password. */
-static struct error *check_repeat(const char *command, const char *name)
+static struct error *check_repeat(const char *command,
+				  const struct option_row *row,
+				  const char **last)
 {
-	static const char *values[ARRAY_SIZE(single_flags)];
+	if (!row->if_repeated)
+		return NULL;
+	if (*last && *optarg && strcmp(*last, optarg) != 0)
+		return error_usage(
+			"--%s is given twice, but 'ehprof %s' takes only one: %s",
+			row->name, command, row->if_repeated);
+	*last = *optarg ? optarg : NULL;
+	return NULL;
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(single_flags); i++) {
-		if (strcmp(single_flags[i].command, command) != 0 ||
-		    strcmp(single_flags[i].name, name) != 0)
-			continue;
-		if (values[i] && *optarg && strcmp(values[i], optarg) != 0)
+static struct error *assign(const struct command_line *line,
+			    const struct option_row *row)
+{
+	AUTO_FREE char *blame = row->blames_letter ?
+					xasprintf("-%c", row->letter) :
+					xasprintf("--%s", row->name);
+	struct assignment to = { .row = row,
+				 .target = line->target,
+				 .field = (char *)line->target + row->offset,
+				 .blame = blame,
+				 .value = row->value ? optarg : NULL };
+
+	return (line->set ?: row->set)(&to);
+}
+
+/* What getopt_long() returns for @row. */
+static int code_of(const struct option_row *table, const struct option_row *row)
+{
+	return row->letter ?: FIRST_LONG_CODE + (int)(row - table);
+}
+
+struct error *options_parse(const struct command_line *line, int argc,
+			    char **argv)
+{
+	const struct option_row *table = line->table, *row;
+	AUTO_VEC VEC(struct option) options = { 0 };
+	AUTO_FREE const char **last_values = NULL;
+	AUTO_BUF struct buf letters = { 0 };
+
+	buf_add_text(&letters, line->stops_at_operand ? "+:" : ":");
+	for (row = table + 1; row->kind; row++) {
+		if (row->name)
+			vec_push(&options,
+				 { row->name,
+				   row->value ? required_argument : no_argument,
+				   NULL, code_of(table, row) });
+		if (row->letter)
+			buf_printf(&letters, "%c%s", row->letter,
+				   row->value ? ":" : "");
+	}
+	vec_push(&options, { NULL });
+	last_values = xcalloc((size_t)(row - table), sizeof(*last_values));
+	do {
+		int code;
+
+		opterr = optopt = 0;
+		code = getopt_long(argc, argv, letters.data, options.items,
+				   NULL);
+		if (code == -1)
+			break;
+		if (code == ':')
 			return error_usage(
-				"--%s is given twice, but 'ehprof %s' takes only one: %s",
-				name, command,
-				strcmp(command, "serve") ?
-					"run it once for each" :
-					"leave one out");
-		values[i] = *optarg ? optarg : NULL;
+				"%s needs a value: see 'ehprof %s --help'",
+				argv[optind - 1], table->name);
+		if (code == '?')
+			return unknown_option(table->name, argv[optind - 1],
+					      options.items);
+		for (row = table; code_of(table, row) != code;)
+			row++;
+		TRY(check_repeat(table->name, row, &last_values[row - table]));
+		TRY(assign(line, row));
+	} while (!row->ends_parsing);
+	return NULL;
+}
+
+/* Prints a run of options in two columns, and returns the last row of it. */
+static const struct option_row *print_options(const struct option_row *first)
+{
+	const struct option_row *end;
+	int indent = 2, width = 0;
+
+	for (end = first; end->kind == ROW_OPTION; end++) {
+		indent = end->letter ? (int)strlen("  -x, ") : indent;
+		width = MAX(width,
+			    (int)(strlen(end->name) +
+				  (end->value ? strlen(end->value) + 1 : 0)));
+	}
+	for (const struct option_row *row = first; row < end; row++) {
+		int margin = indent + (int)strlen("--") + width + 1;
+		int at = row->letter ? printf("  -%c, ", row->letter) :
+				       printf("%*s", indent, "");
+
+		at += printf("--%s %s", row->name, row->value ?: "");
+		for (const char *word = row->text; *word;) {
+			int length = (int)strcspn(word, " ");
+
+			if (at + 1 + length > HELP_COLUMNS) {
+				putchar('\n');
+				at = 0;
+			}
+			at += printf("%*s %.*s", MAX(margin - at, 0), "",
+				     length, word);
+			word += length + (word[length] == ' ');
+		}
+		putchar('\n');
+	}
+	return end - 1;
+}
+
+struct error *options_print_help(const struct option_row *table)
+{
+	printf("Usage: ehprof %s %s", table->name, table->text);
+	for (const struct option_row *row = table + 1; row->kind; row++) {
+		if (row->kind == ROW_TEXT)
+			printf("\n%s\n", row->text);
+		if (row->kind == ROW_HEADING)
+			printf("\n%s:\n", row->text);
+		if (row->kind == ROW_EXAMPLE)
+			printf("%s  %s\n",
+			       row[-1].kind == ROW_EXAMPLE ? "" :
+							     "\nExamples:\n",
+			       row->text);
+		if (row->kind == ROW_OPTION && row[-1].kind == ROW_TEXT)
+			putchar('\n');
+		if (row->kind == ROW_OPTION)
+			row = print_options(row);
 	}
 	return NULL;
 }
 
-struct error *options_next(int argc, char **argv, const struct option *options,
-			   int stop_at_operand, int *out)
+struct error *options_set_true(const struct assignment *to)
 {
-	AUTO_BUF struct buf letters = { 0 };
-
-	buf_add_text(&letters, stop_at_operand ? "+:" : ":");
-	for (const struct option *o = options; o->name; o++)
-		if (o->val < 0x80 && isalpha(o->val))
-			buf_printf(&letters, "%c%s", o->val,
-				   o->has_arg == required_argument ? ":" : "");
-	opterr = 0;
-	optopt = 0;
-	*out = getopt_long(argc, argv, letters.data, options, NULL);
-	if (*out == ':')
-		return error_usage("%s needs a value: see 'ehprof %s --help'",
-				   argv[optind - 1], argv[0]);
-	if (*out == '?')
-		return unknown_option(argv[0], argv[optind - 1], options);
-	for (const struct option *o = options; o->name; o++)
-		if (o->val == *out)
-			return check_repeat(argv[0], o->name);
+	*(bool *)to->field = true;
 	return NULL;
+}
+
+struct error *options_set_false(const struct assignment *to)
+{
+	*(bool *)to->field = false;
+	return NULL;
+}
+
+struct error *options_set_text(const struct assignment *to)
+{
+	*(const char **)to->field = to->value;
+	return NULL;
+}
+
+struct error *options_add_text(const struct assignment *to)
+{
+	vec_push((text_list *)to->field, to->value);
+	return NULL;
+}
+
+struct error *options_set_u32(const struct assignment *to)
+{
+	uint64_t number;
+
+	TRY(parse_number(to->blame, to->value, to->row->least, to->row->most,
+			 &number));
+	*(uint32_t *)to->field = (uint32_t)number;
+	return NULL;
+}
+
+struct error *options_set_size(const struct assignment *to)
+{
+	return parse_size(to->blame, to->value, to->row->least, to->row->most,
+			  to->field);
+}
+
+struct error *options_set_duration(const struct assignment *to)
+{
+	return parse_duration(to->blame, to->value, to->field);
 }
 
 struct error *parse_number(const char *name, const char *text, uint64_t least,

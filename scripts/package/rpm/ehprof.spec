@@ -24,7 +24,7 @@ ExclusiveArch: x86_64 aarch64 %{arm}
 
 BuildRequires: gcc make elfutils-devel elfutils-libelf-devel inih-devel
 BuildRequires: libcurl-devel ncurses-devel protobuf-c-compiler protobuf-c-devel
-BuildRequires: xz-devel zlib-devel
+BuildRequires: jansson-devel xz-devel zlib-devel
 Requires: kmod
 # Loaded on demand. RHEL 7's rpm has no weak dependencies, and its tools no zstd.
 %if 0%{?rhel} != 7

@@ -120,7 +120,7 @@ void config_publish(struct config *config)
 static struct error *set_from_file(void *config, const char *name,
 				   const char *value)
 {
-	const struct key *key;
+	const struct option_row *key;
 
 	TRY(config_keys_find(name, &key));
 	return config_keys_set(key, config, key->name, value);
@@ -134,7 +134,7 @@ static struct error *set_from_flags(const struct config_source *source,
 			config->events.count = 0;
 	vec_for_each(flag, &source->flags) {
 		AUTO_FREE char *blame = xasprintf("--%s", flag->key);
-		const struct key *key;
+		const struct option_row *key;
 
 		TRY(config_keys_find(flag->key, &key));
 		TRY(config_keys_set(key, config, blame, flag->value));
@@ -217,12 +217,13 @@ struct error *config_load(const struct config_source *source,
 	return err;
 }
 
-static char *fixed_values(const struct config *config, const char *key)
+static char *fixed_values(const struct config *config,
+			  const struct option_row *key)
 {
 	struct buf values = { 0 };
 
 	vec_for_each(each, &config->fixed)
-		if (!strcmp(each->key, key))
+		if (key->needs_restart && !strcmp(each->key, key->name))
 			buf_printf(&values, "%s\n", each->value);
 	return buf_take(&values);
 }
@@ -232,9 +233,9 @@ char *config_need_restart(const struct config *running,
 {
 	struct buf names = { 0 };
 
-	for (const struct key *key = keys; key->name; key++) {
-		AUTO_FREE char *old = fixed_values(running, key->name);
-		AUTO_FREE char *new = fixed_values(wanted, key->name);
+	for (const struct option_row *key = config_keys; key->kind; key++) {
+		AUTO_FREE char *old = fixed_values(running, key);
+		AUTO_FREE char *new = fixed_values(wanted, key);
 
 		if (strcmp(old, new) != 0)
 			buf_printf(&names, "%s%s", names.size ? "," : "",

@@ -97,8 +97,11 @@ static struct error *read_text(const char *path, size_t limit, struct buf *text)
 }
 
 /*
- * inih takes an indented line to continue the last one, and has room for only
- * 200 bytes. So it sees each line's trimmed start, and values are read here.
+ * inih sorts each line into a comment, a section, a key or a mistake, but cannot
+ * give the value: it holds only 200 bytes of a line, cuts at a ";" inside quotes
+ * and keeps a trailing "#" comment. Only Debian's build lets a program change
+ * that. So it gets the start of each line, without the indent that it would take
+ * for a continuation, and value_of() takes the value from the full line.
  */
 static char *next_line(char *room, int size, void *context)
 {

@@ -10,20 +10,11 @@
 #include "service/config/config_file.h"
 #include "util/accounts.h"
 #include "util/clock.h"
-#include "util/options.h"
 #include "util/text.h"
 
 #define MAX_LABEL_BYTES 1024
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
-
-struct assignment {
-	const struct key *key;
-	struct config *config;
-	void *field;
-	const char *blame;
-	char *value; /* lasts as long as the settings */
-};
 
 static struct error *blamed(const struct assignment *to, struct error *err)
 {
@@ -47,18 +38,13 @@ static struct error *set_file(const struct assignment *to)
 
 static struct error *set_secret(const struct assignment *to)
 {
+	struct config *config = to->target;
 	char *secret = NULL;
 
 	if (*to->value)
 		TRY(blamed(to, config_file_read_secret(to->value, &secret)));
-	vec_push(&to->config->owned, secret);
+	vec_push(&config->owned, secret);
 	*(const char **)to->field = secret;
-	return NULL;
-}
-
-static struct error *add_text(const struct assignment *to)
-{
-	vec_push((text_list *)to->field, to->value);
 	return NULL;
 }
 
@@ -68,7 +54,7 @@ static struct error *add_header(const struct assignment *to)
 
 	if (!length || to->value[length] != ':')
 		return error_usage("%s takes 'Name: value'", to->blame);
-	return add_text(to);
+	return options_add_text(to);
 }
 
 static struct error *set_url(const struct assignment *to)
@@ -77,40 +63,18 @@ static struct error *set_url(const struct assignment *to)
 	return *to->value ? blamed(to, url_parse(to->value, to->field)) : NULL;
 }
 
-static struct error *set_number(const struct assignment *to)
-{
-	return parse_number(to->blame, to->value, to->key->least, to->key->most,
-			    to->field);
-}
-
-static struct error *set_small_number(const struct assignment *to)
-{
-	uint64_t number;
-
-	TRY(parse_number(to->blame, to->value, to->key->least, to->key->most,
-			 &number));
-	*(uint32_t *)to->field = (uint32_t)number;
-	return NULL;
-}
-
 static struct error *set_percent(const struct assignment *to)
 {
 	if (text_ends_with(to->value, "%"))
 		to->value[strlen(to->value) - 1] = '\0';
-	return set_small_number(to);
-}
-
-static struct error *set_size(const struct assignment *to)
-{
-	return parse_size(to->blame, to->value, to->key->least, to->key->most,
-			  to->field);
+	return options_set_u32(to);
 }
 
 static struct error *set_duration(const struct assignment *to)
 {
 	uint64_t *ns = to->field;
 
-	TRY(parse_duration(to->blame, to->value, ns));
+	TRY(options_set_duration(to));
 	if (*ns < 10 * NS_PER_MS || *ns > 3600 * NS_PER_SECOND)
 		return error_usage("%s takes a time from 10ms to 1h, not '%s'",
 				   to->blame, to->value);
@@ -175,17 +139,19 @@ static struct error *set_late(const struct assignment *to)
 
 static struct error *add_events(const struct assignment *to)
 {
+	struct config *config = to->target;
+
 	for_each_word(name, to->value) {
 		const struct event_type *event;
 		bool known = false;
 
 		TRY(blamed(to, event_type_find(name, &event)));
-		vec_for_each(other, &to->config->events)
+		vec_for_each(other, &config->events)
 			known |= *other == event;
 		if (!known)
-			vec_push(&to->config->events, event);
+			vec_push(&config->events, event);
 	}
-	if (to->config->events.count > EHPROF_MAX_CAPTURES)
+	if (config->events.count > EHPROF_MAX_CAPTURES)
 		return error_usage(
 			"%s: at most %d events can be sampled at once",
 			to->blame, EHPROF_MAX_CAPTURES);
@@ -194,18 +160,21 @@ static struct error *add_events(const struct assignment *to)
 
 static struct error *add_users(const struct assignment *to)
 {
+	struct config *config = to->target;
+
 	for_each_word(name, to->value) {
 		uid_t uid;
 
 		TRY(blamed(to, account_find(name, &uid)));
-		vec_push(&to->config->listen_users, uid);
+		vec_push(&config->listen_users, uid);
 	}
 	return NULL;
 }
 
 static struct error *set_cpus(const struct assignment *to)
 {
-	cpu_set_t *cpus = to->field;
+	struct config *config = to->target;
+	cpu_set_t *cpus = &config->cpus;
 
 	CPU_ZERO(cpus);
 	for_each_word(range, to->value) {
@@ -219,7 +188,7 @@ static struct error *set_cpus(const struct assignment *to)
 		for (; first <= last; first++)
 			CPU_SET((size_t)first, cpus);
 	}
-	to->config->capture.cpus = CPU_COUNT(cpus) ? cpus : NULL;
+	config->capture.cpus = CPU_COUNT(cpus) ? cpus : NULL;
 	return NULL;
 }
 
@@ -255,6 +224,7 @@ static struct error *check_label(const char *key, const char *value)
 
 static struct error *add_label(const struct assignment *to)
 {
+	struct label_config *labels = to->field;
 	char *equals = strchr(to->value, '=');
 	struct sample_label label;
 
@@ -265,87 +235,40 @@ static struct error *add_label(const struct assignment *to)
 	label.key = config_file_trim(to->value);
 	label.value = config_file_unquote(equals + 1);
 	TRY(blamed(to, check_label(label.key, label.value)));
-	vec_for_each(other, &to->config->labels.user_labels) {
+	vec_for_each(other, &labels->user_labels) {
 		if (!strcmp(other->key, label.key)) {
 			*other = label;
 			return NULL;
 		}
 	}
-	if (to->config->labels.user_labels.count == MAX_USER_LABELS)
+	if (labels->user_labels.count == MAX_USER_LABELS)
 		return error_usage("%s: at most %d labels can be set",
 				   to->blame, MAX_USER_LABELS);
-	vec_push(&to->config->labels.user_labels, label);
+	vec_push(&labels->user_labels, label);
 	return NULL;
 }
 
 static struct error *add_rule(const struct assignment *to)
 {
+	struct label_config *labels = to->field;
 	struct rule rule;
 
-	TRY(blamed(to, filter_rules_parse((enum rule_action)to->key->least,
-					  to->value, &rule)));
-	vec_push(&to->config->labels.rules, rule);
+	TRY(blamed(to, filter_rules_parse(to->row->variant, to->value, &rule)));
+	vec_push(&labels->rules, rule);
 	return NULL;
 }
 
-#define AT(field) offsetof(struct config, field)
-#define RANGE(from, to) .least = (from), .most = (to)
-#define FIXED .fixed = true
-#define SWITCH FIXED, .is_switch = true
+#define AT(field) .offset = offsetof(struct config, field)
+#define FIXED .needs_restart = true
+#define SINGLE .if_repeated = "leave one out"
+#define DESTINATION SINGLE, .is_destination = true
 
-/* clang-format off */
-#define ENDPOINT_KEYS(name, at) \
-	{ name, set_url, (at) + offsetof(struct endpoint, url) }, \
-	{ name "-user", set_text, (at) + offsetof(struct endpoint, user) }, \
-	{ name "-password-file", set_secret, (at) + offsetof(struct endpoint, password) }, \
-	{ name "-token-file", set_secret, (at) + offsetof(struct endpoint, token) }, \
-	{ name "-tenant", set_text, (at) + offsetof(struct endpoint, tenant) }, \
-	{ name "-header", add_header, (at) + offsetof(struct endpoint, headers) }, \
-	{ name "-ca-file", set_file, (at) + offsetof(struct endpoint, http.ca_file) }, \
-	{ name "-cert-file", set_file, (at) + offsetof(struct endpoint, http.cert_file) }, \
-	{ name "-key-file", set_file, (at) + offsetof(struct endpoint, http.key_file) }, \
-	{ name "-proxy", set_text, (at) + offsetof(struct endpoint, http.proxy) }
-
-const struct key keys[] = {
-	ENDPOINT_KEYS("pyroscope", AT(pyroscope)),
-	{ "pyroscope-route", set_route, AT(pyroscope.route) },
-	ENDPOINT_KEYS("otlp", AT(otlp)),
-	{ "output-dir", set_text, AT(output_dir), FIXED },
-	{ "output-size", set_size, AT(output_size), RANGE(16 << 10, 4ULL << 30) },
-	{ "listen", set_text, AT(listen), FIXED },
-	{ "listen-token-file", set_secret, AT(listen_token) },
-	{ "listen-user", add_users },
-
-	{ "event", add_events, 0, FIXED, .letter = 'e' },
-	{ "frequency", set_small_number, AT(capture.rate_hz), FIXED, .letter = 'F', RANGE(1, EHPROF_MAX_RATE_HZ) },
-	{ "interval", set_duration, AT(interval_ns) },
-	{ "duty-cycle", set_percent, AT(duty_percent), RANGE(1, 100) },
-	{ "cpus", set_cpus, AT(cpus), FIXED },
-	{ "kernel-memory", set_size, AT(capture.kernel_memory), FIXED, RANGE(1 << 20, EHPROF_MAX_MEMORY) },
-	{ "max-overhead", set_percent, AT(capture.max_overhead_percent), FIXED, RANGE(1, EHPROF_MAX_OVERHEAD_PERCENT) },
-	{ "no-symbols", set_switch, AT(capture.no_symbols), SWITCH },
-	{ "no-derive", set_switch, AT(capture.no_derive), SWITCH },
-	{ "dwarf", set_switch, AT(capture.symbols.dwarf), SWITCH },
-	{ "dwarf-memory", set_size, AT(capture.symbols.dwarf_max_bytes), FIXED, RANGE(1 << 20, 64ULL << 30) },
-	{ "debug-dir", add_text, AT(debug_dirs), FIXED },
-
-	{ "label", add_label },
-	{ "process-labels", set_process_labels, AT(labels.fields) },
-	{ "include", add_rule, .least = RULE_INCLUDE },
-	{ "exclude", add_rule, .least = RULE_EXCLUDE },
-	{ "rename", add_rule, .least = RULE_RENAME },
-
-	{ "spool", set_text, AT(spool), FIXED },
-	{ "spool-size", set_size, AT(spool_size), RANGE(16 << 10, 4ULL << 30) },
-	{ "timeout", set_duration, AT(timeout_ns) },
-	{ "max-push-size", set_size, AT(max_push_size), RANGE(4 << 10, 16 << 20) },
-	{ "max-depth", set_number, AT(max_depth), RANGE(2, 10000) },
-	{ "late-profiles", set_late, AT(late_action) },
-	{ NULL },
+const struct option_row config_keys[] = {
+#include "service/config/serve_options.def"
+	{ ROW_END },
 };
-/* clang-format on */
 
-struct error *config_keys_find(const char *name, const struct key **key)
+struct error *config_keys_find(const char *name, const struct option_row **key)
 {
 	AUTO_FREE char *typed = xstrdup(name + strspn(name, "-"));
 	const char *best = NULL;
@@ -354,15 +277,18 @@ struct error *config_keys_find(const char *name, const struct key **key)
 	for (char *byte = typed; *byte; byte++)
 		*byte = (char)(*byte == '_' ? '-' :
 					      tolower((unsigned char)*byte));
-	for (*key = keys; (*key)->name; ++*key)
-		if (!strcmp(typed, (*key)->name))
-			return NULL;
-	for (const struct key *each = keys; each->name; each++) {
+	for (const struct option_row *each = config_keys; each->kind; each++) {
 		AUTO_FREE char *as_file = xasprintf("%s-file", typed);
-		int distance = strcmp(as_file, each->name) ?
-				       text_typo_distance(typed, each->name) :
-				       0;
+		int distance;
 
+		if (!each->set)
+			continue;
+		*key = each;
+		if (!strcmp(typed, each->name))
+			return NULL;
+		distance = strcmp(as_file, each->name) ?
+				   text_typo_distance(typed, each->name) :
+				   0;
 		if (distance >= 0 && (!best || distance < least)) {
 			best = each->name;
 			least = distance;
@@ -376,8 +302,9 @@ struct error *config_keys_find(const char *name, const struct key **key)
 			   name);
 }
 
-struct error *config_keys_set(const struct key *key, struct config *config,
-			      const char *blame, const char *value)
+struct error *config_keys_set(const struct option_row *key,
+			      struct config *config, const char *blame,
+			      const char *value)
 {
 	struct assignment to = { key, config, (char *)config + key->offset,
 				 blame, xstrdup(value) };
@@ -387,7 +314,7 @@ struct error *config_keys_set(const struct key *key, struct config *config,
 		if (iscntrl((unsigned char)*byte) && *byte != '\t')
 			return error_usage("%s holds a control character",
 					   blame);
-	if (key->fixed) {
+	if (key->needs_restart) {
 		char *copy = xstrdup(value);
 
 		vec_push(&config->owned, copy);

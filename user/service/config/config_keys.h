@@ -5,25 +5,14 @@
 
 #include "service/config/config_values.h"
 
-struct assignment;
-
-struct key {
-	const char *name;
-	struct error *(*set)(const struct assignment *to);
-	size_t offset; /* of its field in struct settings */
-	bool fixed; /* a change takes a restart */
-	bool is_switch; /* as a flag, it takes no value */
-	char letter;
-	uint64_t least, most;
-};
-
-/* Ends with an entry that has no name. */
-extern const struct key keys[];
+/* The table in serve_options.def. A row that has a setter is a key. */
+extern const struct option_row config_keys[];
 
 /* Ignores letter case, and takes "_" for "-". */
-struct error *config_keys_find(const char *name, const struct key **key);
+struct error *config_keys_find(const char *name, const struct option_row **key);
 /* @blame is the flag or key to name in an error. */
-struct error *config_keys_set(const struct key *key, struct config *config,
-			      const char *blame, const char *value);
+struct error *config_keys_set(const struct option_row *key,
+			      struct config *config, const char *blame,
+			      const char *value);
 
 #endif

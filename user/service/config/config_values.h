@@ -4,12 +4,9 @@
 #define EHPROF_SERVICE_CONFIG_CONFIG_VALUES_H
 
 #include "net/http.h"
+#include "service/config/default_paths.h"
 #include "service/labels/process_labels.h"
-
-#define CONFIG_DEFAULT_FILE "/etc/ehprof/ehprof.conf"
-#define CONFIG_DEFAULT_SPOOL "/var/lib/ehprof"
-
-typedef VEC(const char *) text_list;
+#include "util/options.h"
 
 enum route {
 	ROUTE_PUSH,
@@ -51,7 +48,8 @@ struct config {
 
 	const char *spool; /* a folder, "memory", or NULL for the default */
 	uint64_t spool_size; /* 0 for the default */
-	uint64_t timeout_ns, max_push_size, max_depth;
+	uint64_t timeout_ns, max_push_size;
+	uint32_t max_depth;
 	enum late_action late_action;
 
 	/* Private. */

@@ -164,7 +164,7 @@ static struct error *write_push(struct job *job, struct push *push)
 		.time_ns = group->restamped ? present_time_ns(job) :
 					      job->time_ns,
 		.delayed = group->restamped,
-		.max_depth = (uint32_t)job->attempt->config->max_depth,
+		.max_depth = job->attempt->config->max_depth,
 	};
 
 	batch.time_ns += (int64_t)(group->next / step * NS_PER_MS);

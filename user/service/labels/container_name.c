@@ -3,6 +3,7 @@
 #include "service/labels/container_name.h"
 
 #include <dirent.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,25 +13,23 @@
 #include "util/text.h"
 #include "util/thread.h"
 
-#define MAX_FILE_BYTES (1 << 20)
+#define MAX_FILE_BYTES (2 << 20)
 #define MAX_NAME_BYTES 255
 #define SHORT_ID_DIGITS 12
 /* How soon a new or changed name shows, and a dead container is forgotten. */
 #define CACHE_LIFE_NS (120 * NS_PER_SECOND)
 #define CACHE_ENTRIES 1024
 
-/* The rest of the JSON string that @before opens in a file. */
-static char *string_after(const char *path, const char *before)
+DEFINE_CLEANUP(json_t *, json_decref)
+
+/* NULL if there is none. Jansson's getters take NULL, and values of any type. */
+static json_t *read_json(const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
-	const char *start;
 
 	error_free(file_read(path, MAX_FILE_BYTES, &text));
-	start = strstr(buf_text(&text), before);
-	if (!start)
-		return NULL;
-	start += strlen(before);
-	return xstrndup(start, MIN(strcspn(start, "\""), MAX_NAME_BYTES));
+	return json_loadb(buf_text(&text), text.size,
+			  JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
 }
 
 /* The kubelet links POD_NAMESPACE_CONTAINER-ID.log for each container. */
@@ -60,8 +59,10 @@ static char *ask_docker(const char *root, const char *id)
 {
 	AUTO_FREE char *path = xasprintf(
 		"%s/var/lib/docker/containers/%s/config.v2.json", root, id);
+	CLEANUP(json_decref_at) json_t *config = read_json(path);
+	const char *name = json_string_value(json_object_get(config, "Name"));
 
-	return string_after(path, "\"Name\":\"/");
+	return name && *name == '/' ? xstrndup(name + 1, MAX_NAME_BYTES) : NULL;
 }
 
 static char *ask_podman(const char *root, const char *id)
@@ -69,9 +70,19 @@ static char *ask_podman(const char *root, const char *id)
 	AUTO_FREE char *path = xasprintf(
 		"%s/var/lib/containers/storage/overlay-containers/containers.json",
 		root);
-	AUTO_FREE char *before = xasprintf("\"id\":\"%s\",\"names\":[\"", id);
+	CLEANUP(json_decref_at) json_t *list = read_json(path);
 
-	return string_after(path, before);
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		const json_t *each = json_array_get(list, i);
+		const json_t *names = json_object_get(each, "names");
+		const char *its_id =
+			json_string_value(json_object_get(each, "id"));
+		const char *name = json_string_value(json_array_get(names, 0));
+
+		if (name && its_id && !strcmp(its_id, id))
+			return xstrndup(name, MAX_NAME_BYTES);
+	}
+	return NULL;
 }
 
 char *container_name_look_up(const char *root, const char *id)

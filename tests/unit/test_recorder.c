@@ -376,13 +376,10 @@ static void test_sample_whose_mappings_never_come_is_still_counted(void **state)
 static struct dso *use_addresses(struct dso_cache *cache, uint32_t id,
 				 uint64_t count)
 {
-	struct dso *dso;
-
 	cache->now_ns += NS_PER_SECOND;
-	dso = dso_cache_get(cache, id);
 	for (uint64_t offset = 0; offset < count; offset++)
-		dso_cache_use_address(cache, dso, offset);
-	return dso;
+		dso_cache_use_address(cache, EHPROF_FRAME(id, offset));
+	return dso_cache_get(cache, id);
 }
 
 static void test_least_used_addresses_are_forgotten_first(void **state)

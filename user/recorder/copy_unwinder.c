@@ -193,7 +193,9 @@ static uint64_t current_frame(struct ehprof_unwinder *unwinder)
 static void begin(struct copy_unwinder *self,
 		  const struct ehprof_sample *sample)
 {
-	self->copy = sample_stack_copy(sample);
+	/* The copy was checked when it was added. */
+	self->copy =
+		(const void *)((const char *)sample + sample_bytes(sample));
 	self->time_ns = sample->time_ns;
 	self->unread = NULL;
 	self->used_deferred = false;

@@ -114,21 +114,22 @@ struct dso *dso_cache_get(struct dso_cache *cache, uint32_t id)
 	return dso;
 }
 
-bool dso_cache_use_address(struct dso_cache *cache, struct dso *dso,
-			   uint64_t offset)
+struct dso *dso_cache_use_address(struct dso_cache *cache, uint64_t frame)
 {
+	struct dso *dso = dso_cache_get(cache, EHPROF_FRAME_ID(frame));
+	uint64_t offset = EHPROF_FRAME_OFFSET(frame);
 	struct symbolized_address *address = map_get(&dso->addresses, offset);
 
 	if (address)
 		address->used_ns = cache->now_ns;
 	if (address || dso->failed)
-		return false;
+		return NULL;
 	address = xcalloc(1, sizeof(*address));
 	address->used_ns = cache->now_ns;
 	map_put(&dso->addresses, offset, address);
 	cache->nr_addresses += !dso->released;
 	dso->nr_counted_addresses += !dso->released;
-	return true;
+	return dso;
 }
 
 struct cached_table *dso_cache_find_table(struct dso *dso, uint64_t offset)

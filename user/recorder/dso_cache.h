@@ -83,9 +83,8 @@ struct dso_cache {
 void dso_cache_free(struct dso_cache *cache);
 /* Adds the DSO if it is new, and marks it as used. */
 struct dso *dso_cache_get(struct dso_cache *cache, uint32_t id);
-/* Marks the address as used. Returns true if it is new, and yet to be symbolized. */
-bool dso_cache_use_address(struct dso_cache *cache, struct dso *dso,
-			   uint64_t offset);
+/* Marks the address of @frame as used. Returns its DSO if the address is new. */
+struct dso *dso_cache_use_address(struct dso_cache *cache, uint64_t frame);
 struct cached_table *dso_cache_find_table(struct dso *dso, uint64_t offset);
 /* Takes @table. */
 void dso_cache_keep_table(struct dso_cache *cache, struct dso *dso,

@@ -94,13 +94,9 @@ void dso_loader_want_headers(struct dso_loader *loader, struct dso *dso)
 		loader->cache->now_ns);
 }
 
-void dso_loader_want_address(struct dso_loader *loader, uint64_t frame)
+void dso_loader_want_address(struct dso_loader *loader, struct dso *dso,
+			     uint64_t frame)
 {
-	struct dso *dso = dso_cache_get(loader->cache, EHPROF_FRAME_ID(frame));
-
-	if (!dso_cache_use_address(loader->cache, dso,
-				   EHPROF_FRAME_OFFSET(frame)))
-		return;
 	dso_loader_want_headers(loader, dso);
 	vec_push(&dso->jobs->tables.offsets, EHPROF_FRAME_OFFSET(frame));
 }

@@ -18,8 +18,9 @@ void dso_loader_init(struct dso_loader *loader, struct dso_cache *cache,
 /* Frees all jobs. Returns false, and frees nothing, if a thread is stuck. */
 bool dso_loader_close(struct dso_loader *loader);
 
-/* Has the address of @frame described and symbolized, unless it has been. */
-void dso_loader_want_address(struct dso_loader *loader, uint64_t frame);
+/* Has the address of @frame, which is new to @dso, described and symbolized. */
+void dso_loader_want_address(struct dso_loader *loader, struct dso *dso,
+			     uint64_t frame);
 /* Has the unwind table for @frame loaded, into the backend too. */
 void dso_loader_want_table(struct dso_loader *loader, uint64_t frame);
 void dso_loader_want_headers(struct dso_loader *loader, struct dso *dso);

@@ -59,6 +59,14 @@ struct recorder {
 	struct process_table processes;
 };
 
+static void notice_runtimes(struct recorder *rec,
+			    const struct ehprof_sample *sample)
+{
+	struct runtime_stack stack = stack_locations_user_half(sample);
+
+	runtimes_notice(rec->runtimes, &stack);
+}
+
 /* Starts reading all that the profile will need to know of a new stack. */
 static void meet_stack(struct recorder *rec, struct stack_counts *counts,
 		       struct counted_stack *stack)
@@ -69,23 +77,22 @@ static void meet_stack(struct recorder *rec, struct stack_counts *counts,
 	if (!stack->process)
 		stack->process =
 			process_table_get(&rec->processes, &stack->sample);
-	for (size_t i = 0; i < stack->sample.nr_user; i++) {
+	for (size_t i = 0, count = stack->sample.nr_user; i < count; i++) {
+		struct dso *dso = NULL;
+
 		if (!(frames[i] & EHPROF_FRAME_IN_DSO))
 			has_jit_code = true;
 		else if (!i || frames[i] != frames[i - 1])
-			dso_loader_want_address(&rec->loader, frames[i]);
+			dso = dso_cache_use_address(&rec->dsos, frames[i]);
+		if (dso)
+			dso_loader_want_address(&rec->loader, dso, frames[i]);
 	}
-	if (has_jit_code && !rec->opts.no_symbols)
+	if (rec->opts.no_symbols)
+		return;
+	if (has_jit_code)
 		stack_counts_keep_times(counts, stack);
-}
-
-static void notice_runtimes(struct recorder *rec,
-			    const struct ehprof_sample *sample)
-{
-	struct runtime_stack stack = stack_locations_user_half(sample);
-
-	if (!rec->opts.no_symbols)
-		runtimes_notice(rec->runtimes, &stack);
+	if (has_jit_code || stack->sample.nr_interp)
+		notice_runtimes(rec, &stack->sample);
 }
 
 /* Counts a finished sample in every interval. */
@@ -104,12 +111,10 @@ static void deliver(struct recorder *rec, const struct ehprof_sample *sample)
 		struct counted_stack *stack = stack_counts_add(
 			&(*each)->counts, sample, process, rec->now_ns);
 
-		if (stack->count == 1) {
+		if (stack->count == 1)
 			meet_stack(rec, &(*each)->counts, stack);
-			notice_runtimes(rec, &stack->sample);
-		} else if (stack->times.items) {
+		else if (stack->times.items)
 			notice_runtimes(rec, sample);
-		}
 		if (stack->sample.stop_reason != sample->stop_reason &&
 		    each == rec->intervals.items) {
 			rec->stats.overflowed++;

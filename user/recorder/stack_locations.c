@@ -243,25 +243,6 @@ static void add_marker(struct stack_locations *self, const char *kind,
 		 stack_locations_marker(self->profile, kind, reason));
 }
 
-struct runtime_stack
-stack_locations_user_half(const struct ehprof_sample *sample)
-{
-	return (struct runtime_stack){
-		.pid = (pid_t)sample->pid,
-		.parent_pid = (pid_t)sample->parent_pid,
-		.exec_id = sample->exec_id,
-		.user = sample_user(sample),
-		.interp = sample_interp_words(sample),
-		.nr_user = sample->nr_user,
-		.nr_interp = sample->nr_interp,
-		.uid = sample->uid,
-		.gid = sample->gid,
-		.time_ns = sample->time_ns,
-		.stop_reason = sample->stop_reason,
-		.same_until_ns = UINT64_MAX,
-	};
-}
-
 void stack_locations_find(struct stack_locations *self,
 			  const struct ehprof_sample *sample, uint64_t time_ns)
 {

@@ -35,8 +35,25 @@ struct stack_locations {
 };
 
 /* The part of @sample that the runtimes look at. */
-struct runtime_stack
-stack_locations_user_half(const struct ehprof_sample *sample);
+static inline struct runtime_stack
+stack_locations_user_half(const struct ehprof_sample *sample)
+{
+	return (struct runtime_stack){
+		.pid = (pid_t)sample->pid,
+		.parent_pid = (pid_t)sample->parent_pid,
+		.exec_id = sample->exec_id,
+		.user = sample_user(sample),
+		.interp = sample_interp_words(sample),
+		.nr_user = sample->nr_user,
+		.nr_interp = sample->nr_interp,
+		.uid = sample->uid,
+		.gid = sample->gid,
+		.time_ns = sample->time_ns,
+		.stop_reason = sample->stop_reason,
+		.same_until_ns = UINT64_MAX,
+	};
+}
+
 void stack_locations_free(struct stack_locations *self);
 /* Symbolizes @sample as of @time_ns. It takes the DSO cache's lock. */
 void stack_locations_find(struct stack_locations *self,

@@ -2,14 +2,14 @@
 /* Some of a DSO's code, by file offsets. */
 #include "runtimes/code_ranges.h"
 
+#include "arch/arch_ops.h"
+
 void code_ranges_add(struct code_ranges *ranges, struct elf_file *elf,
 		     uint64_t address, uint64_t size)
 {
 	uint64_t offset;
 
-	/* The lowest bit marks a function in Thumb code. */
-	if (elf_file_info(elf)->isa == EHPROF_ISA_ARM)
-		address &= ~1ULL;
+	address = arch_ops_code_address(elf, address);
 	if (ranges->nr_parts == MAX_CODE_RANGES ||
 	    !elf_file_offset_of(elf, address, &offset))
 		return;

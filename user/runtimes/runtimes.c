@@ -114,7 +114,7 @@ static void refresh(struct runtimes *all, struct runtime_process *process)
 
 static void enqueue(struct work_pool *pool, struct runtime_process *process)
 {
-	if (!process->work.running &&
+	if (!process->work.queued && !process->work.running &&
 	    (process->wants_refresh || process->frames.wanted.count))
 		work_pool_queue(pool, &process->work);
 }

@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 
+#include "arch/arch_ops.h"
 #include "cfi/unwind_tables.h"
 #include "elf/elf_hash.h"
 #include "util/vec.h"
@@ -364,10 +365,8 @@ bool python_examine(struct elf_file *elf, struct unwind_tables *tables,
 	if (symbols[LOOP].at.size <= MAX_LOOP_BYTES)
 		add_part(loop, elf, &symbols[LOOP]);
 	if (loop->nr_parts) {
-		binary->loop = symbols[LOOP].at.address &
-			       (elf_file_info(elf)->isa == EHPROF_ISA_ARM ?
-					~1ULL :
-					~0ULL);
+		binary->loop =
+			arch_ops_code_address(elf, symbols[LOOP].at.address);
 		add_part(loop, elf, &symbols[COLD_LOOP]);
 		add_part(loop, elf, &symbols[WARM_LOOP]);
 		if (reads_code)

@@ -1,125 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A capture's life and its memory. */
+/* Creates, wires and destroys the parts of a capture. */
 #include "capture.h"
 
-#include <linux/pid_namespace.h>
-
-#include "events/event_control.h"
+#include "dso/dso_file.h"
+#include "dso/dso_release.h"
+#include "sample/stack_copy.h"
 
 /* What all captures together have been granted. */
 static DEFINE_SPINLOCK(grant_lock);
 static unsigned int granted_captures, granted_hz;
-
-bool ehprof_charge(struct ehprof_capture *capture, size_t size)
-{
-	int old, peak;
-
-	do {
-		old = atomic_read(&capture->memory);
-		if (size > capture->config.memory_bytes - old)
-			return false;
-	} while (atomic_cmpxchg(&capture->memory, old, old + size) != old);
-	do {
-		peak = atomic_read(&capture->peak_memory);
-	} while (peak < old + size && atomic_cmpxchg(&capture->peak_memory,
-						     peak, old + size) != peak);
-	return true;
-}
-
-void ehprof_uncharge(struct ehprof_capture *capture, size_t size)
-{
-	atomic_sub(size, &capture->memory);
-}
-
-static size_t footprint(size_t size)
-{
-	return size > PAGE_SIZE ? PAGE_ALIGN(size) : roundup_pow_of_two(size);
-}
-
-void *ehprof_alloc(struct ehprof_capture *capture, size_t size)
-{
-	void *memory;
-
-	if (!ehprof_charge(capture, footprint(size)))
-		return ERR_PTR(-ENOSPC);
-	memory = size > PAGE_SIZE ? vzalloc(size) :
-				    kzalloc(size, GFP_KERNEL | __GFP_NOWARN);
-	if (memory)
-		return memory;
-	ehprof_uncharge(capture, footprint(size));
-	return ERR_PTR(-ENOMEM);
-}
-
-void ehprof_free(struct ehprof_capture *capture, void *memory, size_t size)
-{
-	if (IS_ERR_OR_NULL(memory))
-		return;
-	if (size > PAGE_SIZE)
-		vfree(memory);
-	else
-		kfree(memory);
-	ehprof_uncharge(capture, footprint(size));
-}
-
-/* One allocation holds the rule cache, the scratch space and then the state. */
-static size_t scratch_offset(void)
-{
-	return ALIGN(ehprof_cache_size(), 64);
-}
-
-static size_t state_offset(void)
-{
-	return scratch_offset() + ALIGN(ehprof_scratch_size(), 64);
-}
-
-static size_t cpu_bytes(void)
-{
-	return state_offset() + sizeof(struct ehprof_cpu);
-}
-
-static void publish_ring(struct ehprof_capture *capture,
-			 struct ehprof_ring *ring)
-{
-	capture->rings[capture->nr_rings] = ring;
-	/* Pairs with count_rings(). */
-	smp_store_release(&capture->nr_rings, capture->nr_rings + 1);
-	/* The reader may map the ring once it sees this. */
-	smp_store_release(&capture->reports.shared->nr_rings,
-			  capture->nr_rings);
-}
-
-int ehprof_capture_add_cpu(struct ehprof_capture *capture, unsigned int number)
-{
-	struct ehprof_cpu *cpu;
-	u8 *block;
-	int err;
-
-	if (capture->cpus[number])
-		return 0;
-	ehprof_tables_make_room(capture, cpu_bytes() +
-						 capture->config.ring_bytes +
-						 2 * PAGE_SIZE);
-	block = ehprof_alloc(capture, cpu_bytes());
-	if (IS_ERR(block))
-		return PTR_ERR(block);
-	cpu = (void *)(block + state_offset());
-	err = ehprof_ring_init(capture, &cpu->ring, capture->config.ring_bytes,
-			       number);
-	if (err) {
-		ehprof_free(capture, block, cpu_bytes());
-		return err;
-	}
-	cpu->capture = capture;
-	cpu->number = number;
-	cpu->walk.cache = (void *)block;
-	cpu->walk.scratch = (void *)(block + scratch_offset());
-	ehprof_pace_init(&cpu->pace, &capture->config, number);
-	ehprof_handoff_init(cpu);
-	publish_ring(capture, &cpu->ring);
-	/* Pairs with ehprof_capture_cpu(). */
-	smp_store_release(&capture->cpus[number], cpu);
-	return 0;
-}
 
 static int check_config(const struct ehprof_config *config)
 {
@@ -138,7 +27,7 @@ static int check_config(const struct ehprof_config *config)
 	    config->flags & ~EHPROF_CONFIG_DESCRIBE_TASKS ||
 	    memchr_inv(config->reserved, 0, sizeof(config->reserved)))
 		return -EINVAL;
-	return ehprof_source_exists(config->event) ? 0 : -EOPNOTSUPP;
+	return ehprof_event_available(config->event) ? 0 : -EOPNOTSUPP;
 }
 
 static int take_grant(unsigned int rate_hz)
@@ -166,90 +55,44 @@ static void return_grant(unsigned int rate_hz)
 	spin_unlock(&grant_lock);
 }
 
-static int find_target(struct ehprof_capture *capture)
-{
-	struct task_struct *task;
-
-	if (capture->config.target == EHPROF_TARGET_MACHINE)
-		return 0;
-	rcu_read_lock();
-	task = pid_task(find_vpid(capture->config.pid), PIDTYPE_PID);
-	if (task)
-		capture->target = get_pid(task_tgid(task));
-	rcu_read_unlock();
-	return capture->target ? 0 : -ESRCH;
-}
-
-static size_t lists_bytes(void)
-{
-	return (2 * nr_cpu_ids + 1) * sizeof(void *);
-}
-
-static int alloc_lists(struct ehprof_capture *capture)
-{
-	void **lists = ehprof_alloc(capture, lists_bytes());
-
-	if (IS_ERR(lists))
-		return PTR_ERR(lists);
-	capture->cpus = (struct ehprof_cpu **)lists;
-	capture->rings = (struct ehprof_ring **)(lists + nr_cpu_ids);
-	return 0;
-}
-
-/* Undoes as much of the configuration as was done. Nothing samples or works. */
+/*
+ * Undoes as much of the configuration as was done. No sample, worker, sweeper
+ * or request that needs the configuration can be running.
+ */
 static void unconfigure(struct ehprof_capture *capture)
 {
-	unsigned int number;
-
-	ehprof_late_destroy(&capture->late);
-	ehprof_dso_table_destroy(capture);
-	for (number = 0; capture->cpus && number < nr_cpu_ids; number++) {
-		struct ehprof_cpu *cpu = capture->cpus[number];
-
-		if (!cpu)
-			continue;
-		ehprof_ring_destroy(capture, &cpu->ring);
-		ehprof_free(capture, cpu->walk.cache, cpu_bytes());
-	}
-	ehprof_waits_free(capture);
-	ehprof_ring_destroy(capture, &capture->reports);
-	ehprof_free(capture, capture->cpus, lists_bytes());
-	capture->cpus = NULL;
-	capture->nr_rings = 0;
-	put_pid(capture->target);
-	put_pid(capture->opener);
-	capture->target = capture->opener = NULL;
+	ehprof_deferred_maps_destroy(&capture->maps);
+	ehprof_dso_release_all(&capture->dsos);
+	ehprof_cpu_array_free_states(&capture->cpus);
+	ehprof_event_control_destroy(&capture->events);
+	ehprof_ring_destroy(&capture->mem, &capture->reports);
+	ehprof_cpu_array_free(&capture->cpus);
+	ehprof_task_filter_destroy(&capture->filter);
 	return_grant(capture->config.rate_hz);
 }
 
 static int build(struct ehprof_capture *capture)
 {
-	unsigned int number;
+	bool describes = capture->config.flags & EHPROF_CONFIG_DESCRIBE_TASKS;
 	int err;
 
-	capture->period_ns = NSEC_PER_SEC / capture->config.rate_hz;
-	capture->opener = get_pid(task_pid(current));
-	capture->pid_ns = ns_of_pid(capture->opener);
-	err = find_target(capture);
+	capture->mem.limit = capture->config.memory_bytes;
+	capture->cpus.shared.seen_tasks = describes ? &capture->seen_tasks :
+						      NULL;
+	err = ehprof_task_filter_init(&capture->filter, &capture->config);
 	if (!err)
-		err = alloc_lists(capture);
+		err = ehprof_cpu_array_alloc(&capture->cpus);
 	if (!err)
-		err = ehprof_dso_table_alloc(capture);
-	if (!err && capture->config.event == EHPROF_EVENT_OFF_CPU)
-		err = ehprof_waits_alloc(capture);
+		err = ehprof_dso_table_alloc(&capture->dsos);
 	if (!err)
-		err = ehprof_ring_init(capture, &capture->reports,
+		err = ehprof_event_control_create(&capture->events);
+	if (!err)
+		err = ehprof_ring_init(&capture->mem, &capture->reports,
 				       EHPROF_REPORT_RING_BYTES, ~0U);
 	if (err)
 		return err;
-	publish_ring(capture, &capture->reports);
-	for_each_online_cpu(number) {
-		if (ehprof_sampler_wants(capture, number))
-			err = ehprof_capture_add_cpu(capture, number);
-		if (err)
-			return err;
-	}
-	return 0;
+	ehprof_cpu_array_add_ring(&capture->cpus, &capture->reports);
+	return ehprof_event_control_add_cpus(&capture->events);
 }
 
 int ehprof_capture_configure(struct ehprof_capture *capture,
@@ -275,6 +118,46 @@ int ehprof_capture_configure(struct ehprof_capture *capture,
 	return err;
 }
 
+static void run_jobs(struct work_struct *item)
+{
+	struct ehprof_capture *capture =
+		container_of(item, struct ehprof_capture, work.worker);
+	unsigned long *jobs = &capture->work.jobs;
+
+	if (test_and_clear_bit(EHPROF_JOB_UNPIN, jobs))
+		ehprof_stack_copy_unpin(&capture->cpus);
+	if (test_and_clear_bit(EHPROF_JOB_MAPS, jobs))
+		ehprof_deferred_maps_report(&capture->maps);
+	if (test_and_clear_bit(EHPROF_JOB_FILES, jobs))
+		ehprof_dso_file_convert_refs(&capture->dsos);
+	if (test_and_clear_bit(EHPROF_JOB_WAKE, jobs))
+		wake_up_interruptible(&capture->work.readers);
+}
+
+static void sweep(struct work_struct *item)
+{
+	struct ehprof_capture *capture = container_of(
+		to_delayed_work(item), struct ehprof_capture, work.sweeper);
+
+	ehprof_dso_release_reap(&capture->dsos);
+	if (ehprof_dso_file_expire(&capture->dsos))
+		ehprof_deferred_work_sweep(&capture->work, HZ);
+}
+
+static void wire(struct ehprof_capture *capture)
+{
+	struct ehprof_shared_parts *shared = &capture->cpus.shared;
+
+	shared->mem = capture->dsos.mem = &capture->mem;
+	shared->work = capture->dsos.work = &capture->work;
+	shared->filter = capture->dsos.filter = &capture->filter;
+	shared->dsos = capture->maps.dsos = &capture->dsos;
+	shared->maps = &capture->maps;
+	capture->dsos.reports = &capture->reports;
+	capture->events.config = &capture->config;
+	capture->events.cpus = &capture->cpus;
+}
+
 struct ehprof_capture *ehprof_capture_new(void)
 {
 	struct ehprof_capture *capture;
@@ -283,63 +166,38 @@ struct ehprof_capture *ehprof_capture_new(void)
 	if (!capture)
 		return NULL;
 	mutex_init(&capture->lock);
-	INIT_LIST_HEAD(&capture->running);
-	init_waitqueue_head(&capture->readers);
-	ehprof_dso_table_init(&capture->objects);
-	raw_spin_lock_init(&capture->late.lock);
-	ehprof_worker_init(capture);
+	INIT_LIST_HEAD(&capture->events.running);
+	ehprof_dso_table_init(&capture->dsos);
+	raw_spin_lock_init(&capture->maps.lock);
+	ehprof_deferred_work_init(&capture->work, run_jobs, sweep);
+	wire(capture);
 	return capture;
 }
 
+/* The file's last reference is gone, so no request or mapping of it is left. */
 void ehprof_capture_free(struct ehprof_capture *capture)
 {
 	if (capture->configured) {
-		ehprof_sampler_stop(capture);
-		ehprof_worker_stop(capture);
-		ehprof_spill_unpin(capture);
+		/* Samples may be under way, and each can ask for the worker. */
+		ehprof_event_control_stop(&capture->events);
+		/* Only the worker and the sweeper may still be running. */
+		ehprof_deferred_work_stop(&capture->work);
+		/* Nothing runs now, but a cancelled worker leaves pages pinned. */
+		ehprof_stack_copy_unpin(&capture->cpus);
 		unconfigure(capture);
 	}
 	kfree(capture);
 }
 
-static void add_cpu_stats(struct ehprof_cpu *cpu, struct ehprof_stats *stats)
-{
-	struct ehprof_counters *count = &cpu->count;
-	unsigned int i;
-
-	stats->taken += cpu->pace.taken;
-	stats->backed_off += cpu->pace.skipped;
-	stats->interrupt_ns += cpu->pace.spent_ns;
-	stats->longest_interrupt_ns =
-		max(stats->longest_interrupt_ns, cpu->pace.longest_ns);
-	stats->written += count->written;
-	for (i = 0; i < EHPROF_NR_DROPS; i++) {
-		stats->drops[i] += count->drops[i];
-		stats->dropped_weight[i] +=
-			atomic64_read(&count->dropped_weight[i]);
-	}
-	stats->stack_copies += count->spills;
-	stats->user_frames += count->user_frames;
-	stats->ring_bytes += count->ring_bytes;
-	stats->cache_misses += cpu->walk.cache_misses;
-}
-
 void ehprof_capture_stats(struct ehprof_capture *capture,
 			  struct ehprof_stats *stats)
 {
-	unsigned int number;
-
 	memset(stats, 0, sizeof(*stats));
-	for (number = 0; number < nr_cpu_ids; number++) {
-		struct ehprof_cpu *cpu = ehprof_capture_cpu(capture, number);
-
-		if (cpu)
-			add_cpu_stats(cpu, stats);
-	}
-	stats->memory_bytes = atomic_read(&capture->memory);
-	stats->peak_memory_bytes = atomic_read(&capture->peak_memory);
-	stats->tables_evicted = READ_ONCE(capture->objects.tables_evicted);
-	stats->dsos = READ_ONCE(capture->objects.count);
-	stats->dsos_refused = READ_ONCE(capture->objects.refused);
-	stats->cpus_failed = READ_ONCE(capture->cpus_failed);
+	ehprof_cpu_array_stats(&capture->cpus, stats);
+	stats->memory_bytes = atomic_read(&capture->mem.used);
+	stats->peak_memory_bytes = atomic_read(&capture->mem.peak);
+	stats->tables_evicted = READ_ONCE(capture->dsos.tables_evicted);
+	stats->dsos = READ_ONCE(capture->dsos.count);
+	stats->dsos_refused = READ_ONCE(capture->dsos.refused);
+	stats->cpus_failed = READ_ONCE(capture->events.cpus_failed);
 }

@@ -3,7 +3,7 @@
  * /dev/ehprof. User memory is copied with no lock held, since mmap() comes in
  * with the caller's mmap lock.
  */
-#include "capture.h"
+#include "device.h"
 
 #include <linux/capability.h>
 #include <linux/cred.h>
@@ -13,8 +13,11 @@
 #include <linux/poll.h>
 
 #include "arch/arch.h"
-#include "events/event_control.h"
-#include "sample/task_info.h"
+#include "capture.h"
+#include "dso/cfi_store.h"
+#include "dso/dso_file.h"
+#include "dso/dso_release.h"
+#include "dso/interp_store.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {
@@ -41,8 +44,8 @@ static unsigned int count_rings(struct ehprof_capture *capture)
 	/* Pairs with ehprof_capture_configure(). */
 	if (!smp_load_acquire(&capture->configured))
 		return 0;
-	/* Pairs with publish_ring(). */
-	return smp_load_acquire(&capture->nr_rings);
+	/* Pairs with ehprof_cpu_array_add_ring(). */
+	return smp_load_acquire(&capture->cpus.nr_rings);
 }
 
 static int device_mmap(struct file *file, struct vm_area_struct *vma)
@@ -53,7 +56,7 @@ static int device_mmap(struct file *file, struct vm_area_struct *vma)
 
 	if (vma->vm_pgoff % stride || index >= count_rings(capture))
 		return -EINVAL;
-	return ehprof_ring_map(capture->rings[index], vma);
+	return ehprof_ring_map(capture->cpus.rings[index], vma);
 }
 
 static __poll_t device_poll(struct file *file, poll_table *table)
@@ -61,10 +64,10 @@ static __poll_t device_poll(struct file *file, poll_table *table)
 	struct ehprof_capture *capture = file->private_data;
 	unsigned int i, count;
 
-	poll_wait(file, &capture->readers, table);
+	poll_wait(file, &capture->work.readers, table);
 	count = count_rings(capture);
 	for (i = 0; i < count; i++)
-		if (!ehprof_ring_is_empty(capture->rings[i]))
+		if (!ehprof_ring_is_empty(capture->cpus.rings[i]))
 			return EPOLLIN | EPOLLRDNORM;
 	return 0;
 }
@@ -76,7 +79,7 @@ static int get_info(struct ehprof_info *info)
 		info->features |= EHPROF_FEATURE_KERNEL_STACKS;
 	if (IS_ENABLED(CONFIG_KALLSYMS))
 		info->features |= EHPROF_FEATURE_KERNEL_NAMES;
-	if (ehprof_source_exists(EHPROF_EVENT_OFF_CPU))
+	if (ehprof_event_available(EHPROF_EVENT_OFF_CPU))
 		info->features |= EHPROF_FEATURE_OFF_CPU;
 	if (EHPROF_MAY_LOCK_MAPPINGS)
 		info->features |= EHPROF_FEATURE_KERNEL_UNWIND;
@@ -104,7 +107,7 @@ static int name_address(struct ehprof_kernel_name *request)
 static int start_as_opener(struct ehprof_capture *capture)
 {
 	const struct cred *own = override_creds(capture->opener_cred);
-	int err = ehprof_sampler_start(capture);
+	int err = ehprof_event_control_start(&capture->events);
 
 	revert_creds(own);
 	return err;
@@ -122,7 +125,7 @@ static int control(struct ehprof_capture *capture, unsigned int command,
 	else if (command == EHPROF_IOC_START)
 		err = start_as_opener(capture);
 	else
-		ehprof_sampler_stop(capture);
+		ehprof_event_control_stop(&capture->events);
 	mutex_unlock(&capture->lock);
 	return err;
 }
@@ -131,10 +134,10 @@ union request {
 	struct ehprof_info info;
 	struct ehprof_config config;
 	struct ehprof_stats stats;
-	struct ehprof_dso_info object;
+	struct ehprof_dso_info dso;
 	struct ehprof_buffer buffer;
 	struct ehprof_upload upload;
-	struct ehprof_interp_layout script;
+	struct ehprof_interp_layout layout;
 	struct ehprof_kernel_name name;
 	struct ehprof_kernel_anchor anchor;
 	struct ehprof_task_cgroups cgroups;
@@ -143,6 +146,8 @@ union request {
 static long serve(struct ehprof_capture *capture, unsigned int command,
 		  unsigned long id, union request *request)
 {
+	struct ehprof_dso_table *dsos = &capture->dsos;
+
 	switch (command) {
 	case EHPROF_IOC_INFO:
 		return get_info(&request->info);
@@ -168,20 +173,20 @@ static long serve(struct ehprof_capture *capture, unsigned int command,
 		ehprof_capture_stats(capture, &request->stats);
 		return 0;
 	case EHPROF_IOC_DESCRIBE:
-		return ehprof_files_describe(capture, &request->object);
+		return ehprof_dso_file_describe(dsos, &request->dso);
 	case EHPROF_IOC_OPEN:
-		return ehprof_files_open(capture, id);
+		return ehprof_dso_file_open(dsos, id);
 	case EHPROF_IOC_RELEASE:
-		return ehprof_dso_table_release(capture, id);
+		return ehprof_dso_release(dsos, id);
 	case EHPROF_IOC_VERIFY:
-		return ehprof_files_verify(capture, request->buffer.id,
-					   request->buffer.size);
+		return ehprof_dso_file_verify(dsos, request->buffer.id,
+					      request->buffer.size);
 	case EHPROF_IOC_READ_VDSO:
-		return ehprof_files_read_image(capture, &request->buffer);
+		return ehprof_dso_file_read_vdso(dsos, &request->buffer);
 	case EHPROF_IOC_UPLOAD:
-		return ehprof_tables_upload(capture, &request->upload);
+		return ehprof_cfi_store_upload(dsos, &request->upload);
 	case EHPROF_IOC_ATTACH_INTERP:
-		return ehprof_interp_attach(capture, &request->script);
+		return ehprof_interp_store_attach(dsos, &request->layout);
 	default:
 		return -ENOTTY;
 	}
@@ -231,40 +236,12 @@ static struct miscdevice device = {
 	.mode = 0600,
 };
 
-static int __init ehprof_init(void)
+int ehprof_device_register(void)
 {
-	int err;
-
-	BUILD_BUG_ON(sizeof(struct ehprof_regs) !=
-		     EHPROF_STACK_COPY_REGS_BYTES);
-	err = ehprof_workers_init();
-	if (err)
-		return err;
-	err = ehprof_sampler_init();
-	if (err)
-		goto stop_workers;
-	err = misc_register(&device);
-	if (err)
-		goto stop_sampler;
-	return 0;
-
-stop_sampler:
-	ehprof_sampler_exit();
-stop_workers:
-	ehprof_workers_exit();
-	return err;
+	return misc_register(&device);
 }
 
-static void __exit ehprof_exit(void)
+void ehprof_device_unregister(void)
 {
 	misc_deregister(&device);
-	ehprof_sampler_exit();
-	ehprof_workers_exit();
 }
-
-module_init(ehprof_init);
-module_exit(ehprof_exit);
-
-MODULE_DESCRIPTION("Sampling profiler that unwinds stacks with .eh_frame");
-MODULE_LICENSE("GPL");
-MODULE_VERSION(EHPROF_VERSION);

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * What each architecture supplies. All of it concerns the current task, takes
- * no lock and runs in any context.
+ * no lock and runs in any context. A new architecture needs a file with the
+ * functions below, a line in arch.mk, and a struct ehprof_isa_info.
  */
 #ifndef EHPROF_ARCH_H
 #define EHPROF_ARCH_H
 
 #include "compat/compat.h"
-#include "ehprof/unwind/unwinder.h"
+#include "ehprof/regs.h"
 
 #if defined(CONFIG_X86) || defined(CONFIG_STACKTRACE) || \
 	HAVE_ARM_WALK_STACKFRAME
@@ -25,6 +26,18 @@
 #else
 #define EHPROF_USER_REGS_KEEP 1
 #endif
+
+/* Whether a page that is being unmapped stays allocated while interrupts are off. */
+#define EHPROF_IRQS_OFF_KEEP_PAGES IS_ENABLED(CONFIG_X86)
+
+/* Old and uniprocessor ARM kernels leave an irq_work for the next tick. */
+static inline bool ehprof_arch_irq_work_is_prompt(void)
+{
+	if (IS_ENABLED(CONFIG_X86))
+		return true;
+	return HAVE_IRQ_WORK_INTERRUPT &&
+	       (IS_ENABLED(CONFIG_ARM64) || num_possible_cpus() > 1);
+}
 
 /* Whether @regs is x86 code with interrupts off. Elsewhere nobody has to ask. */
 static inline bool ehprof_arch_irqs_were_off(const struct pt_regs *regs)
@@ -55,7 +68,7 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 u64 ehprof_arch_thread_pointer(enum ehprof_isa isa);
 
 /* Whether @vma is code that the kernel supplies: the vDSO or a signal page. */
-bool ehprof_arch_is_image(const struct vm_area_struct *vma);
+bool ehprof_arch_is_vdso(const struct vm_area_struct *vma);
 
 /* ehprof_arch_kernel_stack() where the kernel cannot start from registers. */
 unsigned int ehprof_saved_kernel_stack(struct pt_regs *regs, u64 *frames,

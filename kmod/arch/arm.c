@@ -37,7 +37,8 @@ static int add_frame(struct stackframe *frame, void *data)
 	return 0;
 }
 
-static unsigned int walk(struct pt_regs *regs, u64 *frames, unsigned int max)
+static unsigned int kernel_stack(struct pt_regs *regs, u64 *frames,
+				 unsigned int max)
 {
 	struct trace trace = { frames, 0, max };
 	struct stackframe frame = { 0 };
@@ -56,13 +57,13 @@ static unsigned int walk(struct pt_regs *regs, u64 *frames, unsigned int max)
 	return trace.count;
 }
 #else
-#define walk ehprof_saved_kernel_stack
+#define kernel_stack ehprof_saved_kernel_stack
 #endif
 
 unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 				      unsigned int max)
 {
-	unsigned int count = walk(regs, frames, max);
+	unsigned int count = kernel_stack(regs, frames, max);
 
 	/*
 	 * The reader names the byte before a return address. A system call
@@ -73,7 +74,7 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	return count;
 }
 
-bool ehprof_arch_is_image(const struct vm_area_struct *vma)
+bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
 {
 	return ehprof_is_special_mapping(vma);
 }

@@ -7,6 +7,7 @@
 #endif
 
 #define NR_ARM_REGS 15
+#define SP_COLUMN 31
 
 static u64 signature_mask(void)
 {
@@ -33,7 +34,7 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 		return true;
 	}
 	memcpy(out->reg, user->regs, sizeof(user->regs));
-	out->reg[ehprof_isa_info(EHPROF_ISA_ARM64)->sp] = user->sp;
+	out->reg[SP_COLUMN] = user->sp;
 	out->pointer_mask = signature_mask();
 	out->valid = ~0U;
 	out->isa = EHPROF_ISA_ARM64;
@@ -47,7 +48,7 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	return ehprof_saved_kernel_stack(regs, frames, max);
 }
 
-bool ehprof_arch_is_image(const struct vm_area_struct *vma)
+bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
 {
 	return ehprof_is_special_mapping(vma);
 }

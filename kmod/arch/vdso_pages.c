@@ -5,8 +5,8 @@
 #if HAVE_X86_VDSO_IMAGE
 #include <asm/vdso.h>
 
-struct page *ehprof_image_page(const struct vm_area_struct *vma,
-			       unsigned int index)
+struct page *ehprof_vdso_page(const struct vm_area_struct *vma,
+			      unsigned int index)
 {
 	const struct vdso_image *image = vma->vm_mm->context.vdso_image;
 
@@ -15,8 +15,8 @@ struct page *ehprof_image_page(const struct vm_area_struct *vma,
 	return virt_to_page((u8 *)image->data + index * PAGE_SIZE);
 }
 #else
-struct page *ehprof_image_page(const struct vm_area_struct *vma,
-			       unsigned int index)
+struct page *ehprof_vdso_page(const struct vm_area_struct *vma,
+			      unsigned int index)
 {
 	struct page **pages = ehprof_special_mapping_pages(vma);
 

@@ -6,10 +6,10 @@
 #include "compat/compat.h"
 
 /*
- * The kernel's own page @index of a mapping that ehprof_arch_is_image() accepts,
+ * The kernel's own page @index of a mapping that ehprof_arch_is_vdso() accepts,
  * or NULL. It is never freed, and no process can have changed it.
  */
-struct page *ehprof_image_page(const struct vm_area_struct *vma,
-			       unsigned int index);
+struct page *ehprof_vdso_page(const struct vm_area_struct *vma,
+			      unsigned int index);
 
 #endif

@@ -136,7 +136,7 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	return trace.count;
 }
 
-bool ehprof_arch_is_image(const struct vm_area_struct *vma)
+bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
 {
 	return vma->vm_start == (unsigned long)vma->vm_mm->context.vdso &&
 	       ehprof_is_special_mapping(vma);

@@ -11,6 +11,7 @@
 
 #include <linux/file.h>
 #include <linux/fs.h>
+#include <linux/hardirq.h>
 #include <linux/hrtimer.h>
 #include <linux/irq_work.h>
 #include <linux/kernel.h>
@@ -59,7 +60,28 @@
 	} while (0)
 #endif
 
-#if !HAVE_MMAP_LOCK
+/* Assertions of a context or a lock, which only a kernel with lockdep checks. */
+#ifdef CONFIG_PROVE_LOCKING
+#define ehprof_assert(condition) WARN_ON_ONCE(debug_locks && !(condition))
+#define ehprof_assert_may_sleep() might_sleep()
+#else
+#define ehprof_assert(condition) ((void)0)
+#define ehprof_assert_may_sleep() ((void)0)
+#endif
+
+/* On old kernels, pagefault_disable() only raises the preemption count. */
+#ifndef faulthandler_disabled
+#define faulthandler_disabled() in_atomic()
+#endif
+
+/* On a real-time kernel, releasing the mmap lock can turn interrupts on. */
+#define EHPROF_MAY_LOCK_MAPPINGS (!IS_ENABLED(CONFIG_PREEMPT_RT))
+
+/* Unlike mmap_assert_locked(), this costs nothing without lockdep. */
+#if HAVE_MMAP_LOCK
+#define ehprof_assert_mmap_locked(mm) lockdep_assert_held(&(mm)->mmap_lock)
+#else
+#define ehprof_assert_mmap_locked(mm) lockdep_assert_held(&(mm)->mmap_sem)
 #define mmap_read_lock(mm) down_read(&(mm)->mmap_sem)
 #define mmap_read_trylock(mm) down_read_trylock(&(mm)->mmap_sem)
 #define mmap_read_unlock(mm) up_read(&(mm)->mmap_sem)

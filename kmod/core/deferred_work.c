@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * What an interrupt leaves to process context. The worker is prompt, and never
- * waits for a profiled task or a grace period. The sweeper may wait.
- */
-#include "events/event_control.h"
+/* The work queues, which all captures share. */
+#include "core/deferred_work.h"
 
 static struct workqueue_struct *queue, *teardown_queue;
 
@@ -12,43 +9,21 @@ struct teardown {
 	struct mm_struct *mm;
 };
 
-static void work(struct work_struct *item)
+void ehprof_deferred_work_ask(struct ehprof_deferred_work *work,
+			      enum ehprof_job job)
 {
-	struct ehprof_capture *capture =
-		container_of(item, struct ehprof_capture, worker);
-
-	if (test_and_clear_bit(EHPROF_JOB_UNPIN, &capture->jobs))
-		ehprof_spill_unpin(capture);
-	if (test_and_clear_bit(EHPROF_JOB_LATE, &capture->jobs))
-		ehprof_late_report(capture);
-	if (test_and_clear_bit(EHPROF_JOB_FILES, &capture->jobs))
-		ehprof_files_settle(capture);
-	if (test_and_clear_bit(EHPROF_JOB_WAKE, &capture->jobs))
-		wake_up_interruptible(&capture->readers);
+	ehprof_assert(!in_nmi());
+	if (!test_and_set_bit(job, &work->jobs))
+		queue_work(queue, &work->worker);
 }
 
-static void sweep(struct work_struct *item)
-{
-	struct ehprof_capture *capture = container_of(
-		to_delayed_work(item), struct ehprof_capture, sweeper);
-
-	ehprof_dso_table_reap(capture);
-	if (ehprof_files_expire(capture))
-		ehprof_sweeper_ask(capture, HZ);
-}
-
-void ehprof_worker_ask(struct ehprof_capture *capture, enum ehprof_job job)
-{
-	if (!test_and_set_bit(job, &capture->jobs))
-		queue_work(queue, &capture->worker);
-}
-
-void ehprof_sweeper_ask(struct ehprof_capture *capture, unsigned long delay)
+void ehprof_deferred_work_sweep(struct ehprof_deferred_work *work,
+				unsigned long delay)
 {
 	if (delay)
-		queue_delayed_work(queue, &capture->sweeper, delay);
+		queue_delayed_work(queue, &work->sweeper, delay);
 	else
-		mod_delayed_work(queue, &capture->sweeper, 0);
+		mod_delayed_work(queue, &work->sweeper, 0);
 }
 
 static void tear_down(struct work_struct *item)
@@ -60,7 +35,7 @@ static void tear_down(struct work_struct *item)
 }
 
 /* mmput_async() does the same, but few kernels export it. */
-void ehprof_mmput(struct mm_struct *mm)
+void ehprof_deferred_work_mmput(struct mm_struct *mm)
 {
 	struct teardown *teardown;
 
@@ -76,20 +51,23 @@ void ehprof_mmput(struct mm_struct *mm)
 	queue_work(teardown_queue, &teardown->work);
 }
 
-void ehprof_worker_init(struct ehprof_capture *capture)
+void ehprof_deferred_work_init(struct ehprof_deferred_work *work,
+			       work_func_t worker, work_func_t sweeper)
 {
-	INIT_WORK(&capture->worker, work);
-	INIT_DELAYED_WORK(&capture->sweeper, sweep);
+	init_waitqueue_head(&work->readers);
+	INIT_WORK(&work->worker, worker);
+	INIT_DELAYED_WORK(&work->sweeper, sweeper);
 }
 
-/* In this order, since the worker can ask for the sweeper but not the reverse. */
-void ehprof_worker_stop(struct ehprof_capture *capture)
+void ehprof_deferred_work_stop(struct ehprof_deferred_work *work)
 {
-	cancel_work_sync(&capture->worker);
-	cancel_delayed_work_sync(&capture->sweeper);
+	/* The worker may be running, and can ask for itself and the sweeper. */
+	cancel_work_sync(&work->worker);
+	/* The sweeper may be running, and can ask only for itself. */
+	cancel_delayed_work_sync(&work->sweeper);
 }
 
-int ehprof_workers_init(void)
+int ehprof_deferred_work_load(void)
 {
 	queue = alloc_workqueue("ehprof", WQ_HIGHPRI | WQ_FREEZABLE | WQ_PERCPU,
 				0);
@@ -102,8 +80,9 @@ int ehprof_workers_init(void)
 	return -ENOMEM;
 }
 
-void ehprof_workers_exit(void)
+void ehprof_deferred_work_unload(void)
 {
 	destroy_workqueue(queue);
+	/* An mmput() can outlast its capture. This waits for it. */
 	destroy_workqueue(teardown_queue);
 }

@@ -7,19 +7,19 @@
  *   write the record              read the record
  *   store-release head  (B)       store-release tail  (D)
  *
- * B pairs with C, so a record is whole before it is read. D pairs with A, so it
+ * B pairs with C, so a record is complete before it is read. D pairs with A, so it
  * has been read before it is overwritten.
  */
-#include "capture.h"
+#include "core/ring.h"
 
-int ehprof_ring_init(struct ehprof_capture *capture, struct ehprof_ring *ring,
+int ehprof_ring_init(struct ehprof_mem_account *mem, struct ehprof_ring *ring,
 		     u32 size, u32 cpu)
 {
-	if (!ehprof_charge(capture, PAGE_SIZE + size))
+	if (!ehprof_mem_charge(mem, PAGE_SIZE + size))
 		return -ENOSPC;
 	ring->shared = vmalloc_user(PAGE_SIZE + size);
 	if (!ring->shared) {
-		ehprof_uncharge(capture, PAGE_SIZE + size);
+		ehprof_mem_uncharge(mem, PAGE_SIZE + size);
 		return -ENOMEM;
 	}
 	ring->shared->cpu = cpu;
@@ -28,13 +28,13 @@ int ehprof_ring_init(struct ehprof_capture *capture, struct ehprof_ring *ring,
 	return 0;
 }
 
-void ehprof_ring_destroy(struct ehprof_capture *capture,
+void ehprof_ring_destroy(struct ehprof_mem_account *mem,
 			 struct ehprof_ring *ring)
 {
 	if (!ring->shared)
 		return;
 	vfree(ring->shared);
-	ehprof_uncharge(capture, PAGE_SIZE + ring->size);
+	ehprof_mem_uncharge(mem, PAGE_SIZE + ring->size);
 	memset(ring, 0, sizeof(*ring));
 }
 

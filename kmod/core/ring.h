@@ -3,10 +3,8 @@
 #ifndef EHPROF_CORE_RING_H
 #define EHPROF_CORE_RING_H
 
-#include "compat/compat.h"
+#include "core/mem_account.h"
 #include "ehprof/records.h"
-
-struct ehprof_capture;
 
 struct ehprof_ring {
 	struct ehprof_ring_header *shared;
@@ -17,16 +15,16 @@ struct ehprof_ring {
 	u32 woken_at; /* the tail when the reader was last woken, plus 1 */
 };
 
-int ehprof_ring_init(struct ehprof_capture *capture, struct ehprof_ring *ring,
+int ehprof_ring_init(struct ehprof_mem_account *mem, struct ehprof_ring *ring,
 		     u32 size, u32 cpu);
-void ehprof_ring_destroy(struct ehprof_capture *capture,
+void ehprof_ring_destroy(struct ehprof_mem_account *mem,
 			 struct ehprof_ring *ring);
 int ehprof_ring_map(struct ehprof_ring *ring, struct vm_area_struct *vma);
 bool ehprof_ring_is_empty(const struct ehprof_ring *ring);
 
 /* The size of the largest record that fits now. */
 u32 ehprof_ring_room(const struct ehprof_ring *ring);
-/* The same for a record that could be left out, so that samples never need be. */
+/* The same for optional data, which leaves an eighth free for samples. */
 u32 ehprof_ring_spare_room(const struct ehprof_ring *ring);
 /* Returns NULL if @size does not fit. A later call replaces the reservation. */
 void *ehprof_ring_reserve(struct ehprof_ring *ring, u32 size);

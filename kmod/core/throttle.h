@@ -6,50 +6,53 @@
 #include "compat/compat.h"
 #include "ehprof/ioctl.h"
 
-struct ehprof_pace {
-	u32 stride; /* how many events a sample stands for; a power of two */
+struct ehprof_throttle {
+	u32 factor; /* how many events a sample stands for; a power of two */
 	u32 random;
 	u32 percent;
-	u32 max_samples; /* in a window */
+	u32 max_samples; /* in a period */
 
-	u64 window_start_ns;
-	u64 window_base_ns; /* what all captures had spent here by then */
-	u32 window_samples;
+	u64 period_start_ns;
+	u64 period_base_ns; /* what all captures had spent here by then */
+	u32 period_samples;
 
 	u64 taken, skipped; /* written only where events arrive */
 	u64 spent_ns, longest_ns;
 };
 
-void ehprof_pace_init(struct ehprof_pace *pace,
-		      const struct ehprof_config *config, unsigned int seed);
+/* If @rate_limited, the number of samples is limited as well as their time. */
+void ehprof_throttle_init(struct ehprof_throttle *throttle,
+			  const struct ehprof_config *config, bool rate_limited,
+			  unsigned int seed);
 
-static inline u32 ehprof_pace_random(struct ehprof_pace *pace)
+static inline u32 ehprof_throttle_random(struct ehprof_throttle *throttle)
 {
-	pace->random ^= pace->random << 13;
-	pace->random ^= pace->random >> 17;
-	pace->random ^= pace->random << 5;
-	return pace->random;
+	throttle->random ^= throttle->random << 13;
+	throttle->random ^= throttle->random >> 17;
+	throttle->random ^= throttle->random << 5;
+	return throttle->random;
 }
 
 /*
  * Returns how many events this one stands for, or 0 to skip it. The choice is
  * random, as every Nth event could fall in step with the program.
  */
-static inline u32 ehprof_pace_admit(struct ehprof_pace *pace)
+static inline u32 ehprof_throttle_admit(struct ehprof_throttle *throttle)
 {
-	u32 stride = READ_ONCE(pace->stride);
+	u32 factor = READ_ONCE(throttle->factor);
 
-	if (unlikely(stride > 1) && ehprof_pace_random(pace) & (stride - 1)) {
-		pace->skipped++;
+	if (unlikely(factor > 1) &&
+	    ehprof_throttle_random(throttle) & (factor - 1)) {
+		throttle->skipped++;
 		return 0;
 	}
-	pace->taken++;
-	return stride;
+	throttle->taken++;
+	return factor;
 }
 
 /* Ends a sample that began at @start_ns on sched_clock(). Interrupts are off. */
-void ehprof_pace_charge(struct ehprof_pace *pace, u64 start_ns);
+void ehprof_throttle_charge(struct ehprof_throttle *throttle, u64 start_ns);
 /* Counts process-context work since @start_ns in this CPU's share. */
-void ehprof_pace_charge_worker(u64 start_ns);
+void ehprof_throttle_charge_worker(u64 start_ns);
 
 #endif

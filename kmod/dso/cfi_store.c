@@ -1,33 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The unwind data that the reader uploads, evicted when memory runs short. */
-#include "capture.h"
+#include "dso/cfi_store.h"
 
 #include <linux/rculist.h>
 
 #include "unwind/upload_check.h"
 
-#define MAX_PER_OBJECT 512
-/* An eviction waits for a grace period, so it frees this share of the cap. */
+#define MAX_PER_DSO 512
+/* An eviction waits for a grace period, so it frees this share of the limit. */
 #define EVICTION_SHARE 16
+#define MAX_SECOND_CHANCES 4096
 
 struct loaded {
-	struct hlist_node link; /* in its object, under RCU */
+	struct hlist_node link; /* in its DSO, under RCU */
 	u64 span;
 	struct ehprof_table table;
 	bool used; /* since eviction last passed it */
 	struct list_head age;
-	struct ehprof_dso *object;
+	struct ehprof_dso *dso;
 	size_t size;
 	struct ehprof_index_entry data[];
 };
 
-bool ehprof_tables_find(struct ehprof_dso *object, u64 frame,
-			struct ehprof_table *table, s32 *budget)
+bool ehprof_cfi_store_find(struct ehprof_dso *dso, u64 frame,
+			   struct ehprof_table *table, s32 *budget)
 {
 	unsigned int passed = 0;
 	struct loaded *loaded;
 
-	hlist_for_each_entry_rcu(loaded, &object->tables, link) {
+	ehprof_assert(rcu_read_lock_held());
+	hlist_for_each_entry_rcu(loaded, &dso->tables, link) {
 		if (frame - loaded->table.first_frame < loaded->span) {
 			if (!READ_ONCE(loaded->used))
 				WRITE_ONCE(loaded->used, true);
@@ -43,70 +45,69 @@ bool ehprof_tables_find(struct ehprof_dso *object, u64 frame,
 static void retire(struct loaded *loaded, struct list_head *retired)
 {
 	hlist_del_rcu(&loaded->link);
-	loaded->object->nr_tables--;
+	loaded->dso->nr_tables--;
 	list_move(&loaded->age, retired);
 }
 
-static void free_all(struct ehprof_capture *capture, struct list_head *retired)
+static void free_all(struct ehprof_dso_table *dsos, struct list_head *retired)
 {
 	struct loaded *loaded, *next;
 
 	list_for_each_entry_safe(loaded, next, retired, age)
-		ehprof_free(capture, loaded, loaded->size);
+		ehprof_mem_free(dsos->mem, loaded, loaded->size);
 }
 
-static void free_after_walks(struct ehprof_capture *capture,
-			     struct list_head *retired)
+static void free_after_grace_period(struct ehprof_dso_table *dsos,
+				    struct list_head *retired)
 {
 	if (!list_empty(retired)) {
+		/* An unwind may still be reading a retired table. */
 		synchronize_rcu();
-		free_all(capture, retired);
+		free_all(dsos, retired);
 	}
 }
 
-void ehprof_tables_drop(struct ehprof_capture *capture,
-			struct ehprof_dso *object)
+void ehprof_cfi_store_drop(struct ehprof_dso_table *dsos,
+			   struct ehprof_dso *dso)
 {
 	struct hlist_node *next;
 	struct loaded *loaded;
 	LIST_HEAD(retired);
 
-	lockdep_assert_held(&capture->objects.mutex);
-	hlist_for_each_entry_safe(loaded, next, &object->tables, link)
+	lockdep_assert_held(&dsos->mutex);
+	hlist_for_each_entry_safe(loaded, next, &dso->tables, link)
 		retire(loaded, &retired);
-	free_all(capture, &retired);
+	free_all(dsos, &retired);
 }
 
 /* Oldest first, but a table that was used gets a second chance. */
-void ehprof_tables_make_room(struct ehprof_capture *capture, size_t size)
+void ehprof_cfi_store_make_room(struct ehprof_dso_table *dsos, size_t size)
 {
-	size_t room =
-		capture->config.memory_bytes - atomic_read(&capture->memory);
-	struct ehprof_dso_table *objects = &capture->objects;
-	unsigned int chances = 4096;
+	size_t room = dsos->mem->limit - atomic_read(&dsos->mem->used);
+	unsigned int chances = MAX_SECOND_CHANCES;
 	LIST_HEAD(retired);
 
+	ehprof_assert_may_sleep();
 	if (room >= size)
 		return;
-	size += capture->config.memory_bytes / EVICTION_SHARE;
-	mutex_lock(&objects->mutex);
-	while (room < size && !list_empty(&objects->tables)) {
+	size += dsos->mem->limit / EVICTION_SHARE;
+	mutex_lock(&dsos->mutex);
+	while (room < size && !list_empty(&dsos->tables)) {
 		struct loaded *oldest =
-			list_first_entry(&objects->tables, struct loaded, age);
+			list_first_entry(&dsos->tables, struct loaded, age);
 
 		if (READ_ONCE(oldest->used) && chances) {
 			chances--;
 			WRITE_ONCE(oldest->used, false);
-			list_move_tail(&oldest->age, &objects->tables);
+			list_move_tail(&oldest->age, &dsos->tables);
 			continue;
 		}
 		room += oldest->size;
 		retire(oldest, &retired);
-		WRITE_ONCE(objects->tables_evicted,
-			   objects->tables_evicted + 1);
+		WRITE_ONCE(dsos->tables_evicted, dsos->tables_evicted + 1);
 	}
-	mutex_unlock(&objects->mutex);
-	free_after_walks(capture, &retired);
+	mutex_unlock(&dsos->mutex);
+	free_after_grace_period(dsos, &retired);
 }
 
 static int copy_in(void *to, u64 address, size_t size)
@@ -118,17 +119,16 @@ static int copy_in(void *to, u64 address, size_t size)
 	return 0;
 }
 
-static int insert(struct ehprof_capture *capture, u32 id, struct loaded *fresh)
+static int insert(struct ehprof_dso_table *dsos, u32 id, struct loaded *fresh)
 {
-	struct ehprof_dso *object =
-		ehprof_dso_table_lock(&capture->objects, id);
+	struct ehprof_dso *dso = ehprof_dso_table_lock(dsos, id);
 	struct loaded *loaded, *oldest = NULL;
 	LIST_HEAD(retired);
 	int err = 0;
 
-	if (!object)
+	if (!dso)
 		return -ENOENT;
-	hlist_for_each_entry(loaded, &object->tables, link) {
+	hlist_for_each_entry(loaded, &dso->tables, link) {
 		u64 gap = fresh->table.first_frame - loaded->table.first_frame;
 
 		if (gap < loaded->span || -gap < fresh->span)
@@ -136,20 +136,20 @@ static int insert(struct ehprof_capture *capture, u32 id, struct loaded *fresh)
 		oldest = loaded;
 	}
 	if (!err) {
-		if (object->nr_tables == MAX_PER_OBJECT)
+		if (dso->nr_tables == MAX_PER_DSO)
 			retire(oldest, &retired);
-		fresh->object = object;
-		object->nr_tables++;
-		list_add_tail(&fresh->age, &capture->objects.tables);
-		hlist_add_head_rcu(&fresh->link, &object->tables);
+		fresh->dso = dso;
+		dso->nr_tables++;
+		list_add_tail(&fresh->age, &dsos->tables);
+		hlist_add_head_rcu(&fresh->link, &dso->tables);
 	}
-	mutex_unlock(&capture->objects.mutex);
-	free_after_walks(capture, &retired);
+	mutex_unlock(&dsos->mutex);
+	free_after_grace_period(dsos, &retired);
 	return err;
 }
 
-int ehprof_tables_upload(struct ehprof_capture *capture,
-			 const struct ehprof_upload *upload)
+int ehprof_cfi_store_upload(struct ehprof_dso_table *dsos,
+			    const struct ehprof_upload *upload)
 {
 	size_t index_bytes, size;
 	struct loaded *loaded;
@@ -160,8 +160,8 @@ int ehprof_tables_upload(struct ehprof_capture *capture,
 		return -EINVAL;
 	index_bytes = upload->nr_entries * sizeof(loaded->data[0]);
 	size = sizeof(*loaded) + index_bytes + upload->size;
-	ehprof_tables_make_room(capture, PAGE_ALIGN(size));
-	loaded = ehprof_alloc(capture, size);
+	ehprof_cfi_store_make_room(dsos, PAGE_ALIGN(size));
+	loaded = ehprof_mem_alloc(dsos->mem, size);
 	if (IS_ERR(loaded))
 		return PTR_ERR(loaded);
 
@@ -179,8 +179,8 @@ int ehprof_tables_upload(struct ehprof_capture *capture,
 	if (!err && !ehprof_index_is_sane(&loaded->table))
 		err = -EINVAL;
 	if (!err)
-		err = insert(capture, upload->id, loaded);
+		err = insert(dsos, upload->id, loaded);
 	if (err)
-		ehprof_free(capture, loaded, size);
+		ehprof_mem_free(dsos->mem, loaded, size);
 	return err;
 }

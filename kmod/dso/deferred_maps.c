@@ -3,9 +3,12 @@
  * Mappings that the worker lists. It only ever tries the mmap lock, because a
  * task can hold that for as long as it likes.
  */
-#include "dso/vma.h"
+#include "dso/deferred_maps.h"
 
 #include <linux/delay.h>
+
+#include "core/throttle.h"
+#include "dso/vma.h"
 
 /* Four times the usual vm.max_map_count; it bounds how long the lock is held. */
 #define MAX_VMAS (1U << 18)
@@ -16,25 +19,26 @@
 #define TRIES_PER_DOUBLING 4
 #define MAX_DOUBLINGS 5U
 
-u32 ehprof_late_ask(struct ehprof_capture *capture, enum ehprof_isa isa)
+u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
+			     enum ehprof_isa isa)
 {
-	struct ehprof_late_request *request, *vacant = NULL;
-	struct ehprof_late *late = &capture->late;
+	struct ehprof_maps_request *request, *vacant = NULL;
 	struct ehprof_owner owner;
 	u32 request_id = 0;
 
-	raw_spin_lock(&late->lock);
-	for (request = late->requests;
-	     request < late->requests + EHPROF_LATE_REQUESTS; request++) {
+	ehprof_assert(irqs_disabled());
+	raw_spin_lock(&maps->lock);
+	for (request = maps->requests;
+	     request < maps->requests + EHPROF_MAPS_REQUESTS; request++) {
 		if (request->mm == current->mm)
 			request_id = request->request_id;
 		else if (!request->mm)
 			vacant = request;
 	}
 	if (!request_id && vacant) {
-		ehprof_owner_of_current(capture, isa, &owner);
+		ehprof_owner_of_current(maps->dsos, isa, &owner);
 		mmgrab(current->mm);
-		request_id = ++late->last_request_id ?: ++late->last_request_id;
+		request_id = ++maps->last_request_id ?: ++maps->last_request_id;
 		vacant->request_id = request_id;
 		vacant->pid = owner.pid;
 		vacant->uid = owner.uid;
@@ -44,31 +48,33 @@ u32 ehprof_late_ask(struct ehprof_capture *capture, enum ehprof_isa isa)
 		/* Pairs with serve(), which looks without the lock. */
 		smp_store_release(&vacant->mm, current->mm);
 	}
-	raw_spin_unlock(&late->lock);
-	ehprof_worker_ask(capture, EHPROF_JOB_LATE);
+	raw_spin_unlock(&maps->lock);
+	ehprof_deferred_work_ask(maps->dsos->work, EHPROF_JOB_MAPS);
 	return request_id;
 }
 
 /* @mm is locked, or NULL to report that there is nothing to be had. */
-static void report(struct ehprof_capture *capture, struct mm_struct *mm,
-		   const struct ehprof_late_request *request)
+static void report(struct ehprof_dso_table *dsos, struct mm_struct *mm,
+		   const struct ehprof_maps_request *request)
 {
-	struct ehprof_owner owner = { request->pid, request->uid, request->gid,
-				      request->isa };
+	struct ehprof_owner owner = { .pid = request->pid,
+				      .uid = request->uid,
+				      .gid = request->gid,
+				      .isa = request->isa };
 	unsigned int count = mm ? MAX_MAPPINGS : 0;
 	struct ehprof_mappings *record;
 	u64 start_ns = local_clock();
 	u32 size;
 
 	record = ehprof_ring_reserve(
-		&capture->reports,
+		dsos->reports,
 		sizeof(*record) + count * sizeof(struct ehprof_mapping));
 	if (!record)
 		return;
 	if (mm)
-		ehprof_mappings_list(capture, mm, &owner, MAX_VMAS,
-				     (void *)(record + 1), &count);
-	ehprof_pace_charge_worker(start_ns);
+		ehprof_vma_list(dsos, mm, &owner, MAX_VMAS,
+				(void *)(record + 1), &count);
+	ehprof_throttle_charge_worker(start_ns);
 	size = sizeof(*record) + count * sizeof(struct ehprof_mapping);
 	record->record.size = size;
 	record->record.type = EHPROF_RECORD_MAPPINGS;
@@ -78,17 +84,17 @@ static void report(struct ehprof_capture *capture, struct mm_struct *mm,
 	record->time_ns = ktime_get_mono_fast_ns();
 	record->pid = request->pid;
 	record->reserved = 0;
-	if (ehprof_ring_commit(&capture->reports, size, false))
-		wake_up_interruptible(&capture->readers);
+	if (ehprof_ring_commit(dsos->reports, size, false))
+		wake_up_interruptible(&dsos->work->readers);
 }
 
 /* Returns false if the request has to wait. */
-static bool serve(struct ehprof_capture *capture,
-		  struct ehprof_late_request *place)
+static bool serve(struct ehprof_deferred_maps *maps,
+		  struct ehprof_maps_request *place)
 {
-	/* Pairs with ehprof_late_ask(). */
+	/* Pairs with ehprof_deferred_maps_ask(). */
 	struct mm_struct *mm = smp_load_acquire(&place->mm);
-	struct ehprof_late_request request;
+	struct ehprof_maps_request request;
 	bool alive, locked, done;
 
 	if (!mm)
@@ -97,48 +103,52 @@ static bool serve(struct ehprof_capture *capture,
 	locked = alive && mmap_read_trylock(mm);
 	done = locked || !alive || time_after(jiffies, place->deadline);
 	if (done) {
-		/* Before the listing, which so is newer than all its samples. */
-		raw_spin_lock_irq(&capture->late.lock);
+		/*
+		 * Free the request before reading the VMAs. A sample taken after
+		 * this point gets a new request id, so every sample with this id
+		 * was taken before the list of mappings was made.
+		 */
+		raw_spin_lock_irq(&maps->lock);
 		request = *place;
 		place->mm = NULL;
-		raw_spin_unlock_irq(&capture->late.lock);
-		report(capture, locked ? mm : NULL, &request);
+		raw_spin_unlock_irq(&maps->lock);
+		report(maps->dsos, locked ? mm : NULL, &request);
 	}
 	if (locked)
 		mmap_read_unlock(mm);
 	if (alive)
-		ehprof_mmput(mm);
+		ehprof_deferred_work_mmput(mm);
 	if (done)
 		mmdrop(mm);
 	return done;
 }
 
-void ehprof_late_report(struct ehprof_capture *capture)
+void ehprof_deferred_maps_report(struct ehprof_deferred_maps *maps)
 {
 	unsigned int i, pause_us;
 	bool done = true;
 
-	for (i = 0; i < EHPROF_LATE_REQUESTS; i++) {
-		done &= serve(capture, &capture->late.requests[i]);
+	for (i = 0; i < EHPROF_MAPS_REQUESTS; i++) {
+		done &= serve(maps, &maps->requests[i]);
 		cond_resched();
 	}
 	if (done) {
-		capture->late.tries = 0;
+		maps->tries = 0;
 		return;
 	}
-	pause_us = RETRY_US << min(capture->late.tries++ / TRIES_PER_DOUBLING,
-				   MAX_DOUBLINGS);
+	pause_us = RETRY_US
+		   << min(maps->tries++ / TRIES_PER_DOUBLING, MAX_DOUBLINGS);
 	usleep_range(pause_us, 2 * pause_us);
-	ehprof_worker_ask(capture, EHPROF_JOB_LATE);
+	ehprof_deferred_work_ask(maps->dsos->work, EHPROF_JOB_MAPS);
 }
 
-void ehprof_late_destroy(struct ehprof_late *late)
+void ehprof_deferred_maps_destroy(struct ehprof_deferred_maps *maps)
 {
 	unsigned int i;
 
-	for (i = 0; i < EHPROF_LATE_REQUESTS; i++) {
-		if (late->requests[i].mm)
-			mmdrop(late->requests[i].mm);
-		late->requests[i].mm = NULL;
+	for (i = 0; i < EHPROF_MAPS_REQUESTS; i++) {
+		if (maps->requests[i].mm)
+			mmdrop(maps->requests[i].mm);
+		maps->requests[i].mm = NULL;
 	}
 }

@@ -3,30 +3,37 @@
 #ifndef EHPROF_DSO_DEFERRED_MAPS_H
 #define EHPROF_DSO_DEFERRED_MAPS_H
 
-#include "compat/compat.h"
-#include "ehprof/unwind/unwinder.h"
+#include "dso/dso_table.h"
 
-#define EHPROF_LATE_REQUESTS 32
+#define EHPROF_MAPS_REQUESTS 32
 
-struct ehprof_capture;
-
-struct ehprof_late_request {
+/*
+ * free    -> waiting  A sample grabs its @mm. Later ones get the same id.
+ * waiting -> free     The worker has the mmap lock, or the address space is
+ *                     gone, or @deadline has passed. It then writes a record.
+ */
+struct ehprof_maps_request {
 	struct mm_struct *mm; /* grabbed; NULL if the place is free */
 	u32 request_id, pid, uid, gid;
 	enum ehprof_isa isa;
 	unsigned long deadline; /* in jiffies */
 };
 
-struct ehprof_late {
-	raw_spinlock_t lock;
+struct ehprof_deferred_maps {
+	struct ehprof_dso_table *dsos;
+	raw_spinlock_t lock; /* guards the id, and changes to @requests */
 	u32 last_request_id;
-	unsigned int tries; /* the worker's, since none last waited */
-	struct ehprof_late_request requests[EHPROF_LATE_REQUESTS];
+	unsigned int
+		tries; /* the worker's passes in a row that left one waiting */
+	struct ehprof_maps_request requests[EHPROF_MAPS_REQUESTS];
 };
 
-/* A ticket for the current task's mappings, or 0. Interrupts are off. */
-u32 ehprof_late_ask(struct ehprof_capture *capture, enum ehprof_isa isa);
-void ehprof_late_report(struct ehprof_capture *capture);
-void ehprof_late_destroy(struct ehprof_late *late);
+/* Returns a request id for the current task, or 0. Interrupts are off. */
+u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
+			     enum ehprof_isa isa);
+/* The worker's job. */
+void ehprof_deferred_maps_report(struct ehprof_deferred_maps *maps);
+/* Drops the requests that still wait, once the worker has stopped. */
+void ehprof_deferred_maps_destroy(struct ehprof_deferred_maps *maps);
 
 #endif

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Hands an object's bytes to the reader. An interrupt can only take a reference
+ * Hands a DSO's bytes to the reader. An interrupt can only take a reference
  * to the mapped file, which would keep its locks and fail an exec. The worker
  * soon swaps that for a path, which still blocks umount and so expires.
  */
-#include "capture.h"
+#include "dso/dso_file.h"
 
 #include <linux/cred.h>
 #include <linux/dcache.h>
@@ -15,135 +15,134 @@
 #define UNOPENED_LIFE (4 * HZ)
 #define OPENED_LIFE HZ
 
-void ehprof_files_want(struct ehprof_capture *capture,
-		       struct ehprof_dso *object, struct file *file)
+void ehprof_dso_file_want(struct ehprof_dso_table *dsos, struct ehprof_dso *dso,
+			  struct file *file)
 {
-	struct ehprof_dso_store *store = capture->objects.store;
+	struct ehprof_dso_store *store = dsos->store;
 
-	if (atomic_xchg(&object->hold, EHPROF_HOLD_WANTED) != EHPROF_HOLD_NONE)
+	if (atomic_xchg(&dso->file_ref, EHPROF_FILE_REF_WANTED) !=
+	    EHPROF_FILE_REF_NONE)
 		return;
 	/* The reference is counted before swap_for_path() can drop it. */
-	smp_store_release(&object->file, get_file(file));
+	smp_store_release(&dso->file, get_file(file));
 	/* Unlike set_bit(), this is ordered after the store. */
-	test_and_set_bit(object - store->slots, store->unsettled);
-	ehprof_worker_ask(capture, EHPROF_JOB_FILES);
+	test_and_set_bit(dso - store->slots, store->pending);
+	ehprof_deferred_work_ask(dsos->work, EHPROF_JOB_FILES);
 }
 
-static void swap_for_path(struct ehprof_capture *capture,
-			  struct ehprof_dso *object)
+static void swap_for_path(struct ehprof_dso_table *dsos, struct ehprof_dso *dso)
 {
-	struct ehprof_dso_store *store = capture->objects.store;
-	struct file *file = xchg(&object->file, NULL);
+	struct ehprof_dso_store *store = dsos->store;
+	struct file *file = xchg(&dso->file, NULL);
 
-	lockdep_assert_held(&capture->objects.mutex);
+	lockdep_assert_held(&dsos->mutex);
 	if (!file)
 		return;
-	object->path = *file_user_path(file);
-	path_get(&object->path);
-	object->wanted_at = jiffies;
-	set_bit(object - store->slots, store->with_path);
+	dso->path = *file_user_path(file);
+	path_get(&dso->path);
+	dso->wanted_at = jiffies;
+	set_bit(dso - store->slots, store->with_path);
 	/* The last fput() leaves its work for later, so this cannot block. */
 	fput(file);
-	ehprof_sweeper_ask(capture, HZ);
+	ehprof_deferred_work_sweep(dsos->work, HZ);
 }
 
-static bool announce(struct ehprof_capture *capture, struct ehprof_dso *object)
+static bool announce(struct ehprof_dso_table *dsos, struct ehprof_dso *dso)
 {
 	struct ehprof_dso_notice *notice =
-		ehprof_ring_reserve(&capture->reports, sizeof(*notice));
+		ehprof_ring_reserve(dsos->reports, sizeof(*notice));
 
 	if (!notice)
 		return false;
 	notice->record.size = sizeof(*notice);
 	notice->record.type = EHPROF_RECORD_DSO;
 	notice->record.flags = 0;
-	notice->id = object->id;
+	notice->id = dso->id;
 	notice->reserved = 0;
-	if (ehprof_ring_commit(&capture->reports, sizeof(*notice), true))
-		wake_up_interruptible(&capture->readers);
+	if (ehprof_ring_commit(dsos->reports, sizeof(*notice), true))
+		wake_up_interruptible(&dsos->work->readers);
 	return true;
 }
 
-void ehprof_files_settle(struct ehprof_capture *capture)
+void ehprof_dso_file_convert_refs(struct ehprof_dso_table *dsos)
 {
-	struct ehprof_dso_store *store = capture->objects.store;
+	struct ehprof_dso_store *store = dsos->store;
 	unsigned int slot;
 
-	mutex_lock(&capture->objects.mutex);
-	for_each_set_bit(slot, store->unsettled, EHPROF_MAX_DSOS) {
-		struct ehprof_dso *object = &store->slots[slot];
+	mutex_lock(&dsos->mutex);
+	for_each_set_bit(slot, store->pending, EHPROF_MAX_DSOS) {
+		struct ehprof_dso *dso = &store->slots[slot];
 
-		if (!test_and_clear_bit(slot, store->unsettled) ||
+		if (!test_and_clear_bit(slot, store->pending) ||
 		    !test_bit(slot, store->live))
 			continue;
-		swap_for_path(capture, object);
-		if (!object->announced)
-			object->announced = announce(capture, object);
-		if (!object->announced)
-			set_bit(slot, store->unsettled);
+		swap_for_path(dsos, dso);
+		if (!dso->announced)
+			dso->announced = announce(dsos, dso);
+		if (!dso->announced)
+			set_bit(slot, store->pending);
 	}
-	mutex_unlock(&capture->objects.mutex);
+	mutex_unlock(&dsos->mutex);
 }
 
-static bool has_expired(struct ehprof_dso *object)
+static bool has_expired(struct ehprof_dso *dso)
 {
-	unsigned long life = object->opened ? OPENED_LIFE : UNOPENED_LIFE;
+	unsigned long life = dso->opened ? OPENED_LIFE : UNOPENED_LIFE;
 
-	if (atomic_cmpxchg(&object->hold, EHPROF_HOLD_WANTED,
-			   EHPROF_HOLD_IDLE) == EHPROF_HOLD_WANTED)
-		object->wanted_at = jiffies;
-	return time_after_eq(jiffies, object->wanted_at + life) &&
-	       atomic_cmpxchg(&object->hold, EHPROF_HOLD_IDLE,
-			      EHPROF_HOLD_NONE) == EHPROF_HOLD_IDLE;
+	if (atomic_cmpxchg(&dso->file_ref, EHPROF_FILE_REF_WANTED,
+			   EHPROF_FILE_REF_IDLE) == EHPROF_FILE_REF_WANTED)
+		dso->wanted_at = jiffies;
+	return time_after_eq(jiffies, dso->wanted_at + life) &&
+	       atomic_cmpxchg(&dso->file_ref, EHPROF_FILE_REF_IDLE,
+			      EHPROF_FILE_REF_NONE) == EHPROF_FILE_REF_IDLE;
 }
 
-bool ehprof_files_expire(struct ehprof_capture *capture)
+bool ehprof_dso_file_expire(struct ehprof_dso_table *dsos)
 {
-	struct ehprof_dso_store *store = capture->objects.store;
+	struct ehprof_dso_store *store = dsos->store;
 	unsigned int slot;
 
 	for_each_set_bit(slot, store->with_path, EHPROF_MAX_DSOS) {
-		struct ehprof_dso *object = &store->slots[slot];
+		struct ehprof_dso *dso = &store->slots[slot];
 		struct path path = { .dentry = NULL };
 
-		mutex_lock(&capture->objects.mutex);
-		if (has_expired(object)) {
-			swap(path, object->path);
+		mutex_lock(&dsos->mutex);
+		if (has_expired(dso)) {
+			swap(path, dso->path);
 			clear_bit(slot, store->with_path);
 		}
-		mutex_unlock(&capture->objects.mutex);
+		mutex_unlock(&dsos->mutex);
 		if (path.dentry)
 			path_put(&path);
 	}
 	return !bitmap_empty(store->with_path, EHPROF_MAX_DSOS);
 }
 
-void ehprof_files_drop(struct ehprof_dso *object)
+void ehprof_dso_file_drop(struct ehprof_dso *dso)
 {
-	if (object->file)
-		fput(object->file);
-	if (object->path.dentry)
-		path_put(&object->path);
+	ehprof_assert_may_sleep();
+	if (dso->file)
+		fput(dso->file);
+	if (dso->path.dentry)
+		path_put(&dso->path);
 }
 
-/* Copies an object, with a reference to its path if it has one. */
-static int snapshot(struct ehprof_capture *capture, unsigned long id,
+/* Copies a DSO, with a reference to its path if it has one. */
+static int snapshot(struct ehprof_dso_table *dsos, unsigned long id,
 		    bool opening, struct ehprof_dso *copy)
 {
-	struct ehprof_dso *object =
-		ehprof_dso_table_lock(&capture->objects, id);
+	struct ehprof_dso *dso = ehprof_dso_table_lock(dsos, id);
 
-	if (!object)
+	if (!dso)
 		return -ENOENT;
-	swap_for_path(capture, object);
+	swap_for_path(dsos, dso);
 	/* Of an executable, the reader wants only the path. */
-	object->opened |= opening ||
-			  object->identity.kind == EHPROF_DSO_EXECUTABLE;
-	*copy = *object;
+	dso->opened |= opening || dso->identity.kind == EHPROF_DSO_EXECUTABLE;
+	*copy = *dso;
 	copy->file = NULL;
 	if (copy->path.dentry)
 		path_get(&copy->path);
-	mutex_unlock(&capture->objects.mutex);
+	mutex_unlock(&dsos->mutex);
 	return 0;
 }
 
@@ -164,61 +163,59 @@ static int write_path(const struct path *path, char *out, size_t size)
 	return 0;
 }
 
-int ehprof_files_describe(struct ehprof_capture *capture,
-			  struct ehprof_dso_info *info)
+int ehprof_dso_file_describe(struct ehprof_dso_table *dsos,
+			     struct ehprof_dso_info *info)
 {
-	struct ehprof_dso object;
-	int err = snapshot(capture, info->id, false, &object);
+	struct ehprof_dso dso;
+	int err = snapshot(dsos, info->id, false, &dso);
 
 	if (err)
 		return err;
 	memset(info, 0, sizeof(*info));
-	info->id = object.id;
-	info->kind = object.identity.kind;
-	info->isa = object.isa;
-	info->pid = object.pid;
-	info->uid = object.uid;
-	info->gid = object.gid;
-	info->device = object.device;
-	info->protection = object.identity.protection;
-	info->offset = (u64)object.identity.first_page << PAGE_SHIFT;
-	info->inode = object.identity.inode;
-	info->size = object.identity.size;
-	info->ctime_ns = object.identity.ctime_ns;
-	if (object.path.dentry)
-		err = write_path(&object.path, info->path, sizeof(info->path));
-	ehprof_files_drop(&object);
+	info->id = dso.id;
+	info->kind = dso.identity.kind;
+	info->isa = dso.isa;
+	info->pid = dso.pid;
+	info->uid = dso.uid;
+	info->gid = dso.gid;
+	info->device = dso.device;
+	info->protection = dso.identity.protection;
+	info->offset = (u64)dso.identity.first_page << PAGE_SHIFT;
+	info->inode = dso.identity.inode;
+	info->size = dso.identity.size;
+	info->ctime_ns = dso.identity.ctime_ns;
+	if (dso.path.dentry)
+		err = write_path(&dso.path, info->path, sizeof(info->path));
+	ehprof_dso_file_drop(&dso);
 	return err;
 }
 
 /* Unlinking changes the ctime as a rewrite does, but also the link count. */
-static bool is_unchanged(const struct ehprof_dso *object, struct file *file)
+static bool is_unchanged(const struct ehprof_dso *dso, struct file *file)
 {
 	const struct inode *inode = d_real_inode(file->f_path.dentry);
-	const struct ehprof_identity *then = &object->identity;
+	const struct ehprof_identity *then = &dso->identity;
 	struct ehprof_identity now;
 
 	ehprof_identify(inode, then->kind, &now);
 	return S_ISREG(inode->i_mode) && now.where == then->where &&
 	       now.inode == then->inode && now.generation == then->generation &&
 	       now.size == then->size &&
-	       ehprof_mtime_ns(inode) == object->mtime_ns &&
-	       (now.ctime_ns == then->ctime_ns ||
-		inode->i_nlink != object->links);
+	       ehprof_mtime_ns(inode) == dso->mtime_ns &&
+	       (now.ctime_ns == then->ctime_ns || inode->i_nlink != dso->links);
 }
 
-static int open_path(const struct ehprof_dso *object)
+static int open_path(const struct ehprof_dso *dso)
 {
 	struct file *file;
 	int fd;
 
-	file = dentry_open(&object->path,
+	file = dentry_open(&dso->path,
 			   O_RDONLY | O_LARGEFILE | O_NOATIME | O_NONBLOCK,
 			   current_cred());
 	if (IS_ERR(file))
 		return PTR_ERR(file);
-	fd = is_unchanged(object, file) ? get_unused_fd_flags(O_CLOEXEC) :
-					  -ESTALE;
+	fd = is_unchanged(dso, file) ? get_unused_fd_flags(O_CLOEXEC) : -ESTALE;
 	if (fd < 0)
 		fput(file);
 	else
@@ -226,63 +223,64 @@ static int open_path(const struct ehprof_dso *object)
 	return fd;
 }
 
-int ehprof_files_open(struct ehprof_capture *capture, unsigned long id)
+int ehprof_dso_file_open(struct ehprof_dso_table *dsos, unsigned long id)
 {
-	struct ehprof_dso object;
-	int result = snapshot(capture, id, true, &object);
+	struct ehprof_dso dso;
+	int result = snapshot(dsos, id, true, &dso);
 
 	if (result)
 		return result;
-	if (object.identity.kind == EHPROF_DSO_VDSO)
+	if (dso.identity.kind == EHPROF_DSO_VDSO)
 		result = -EINVAL;
 	else
-		result = object.path.dentry ? open_path(&object) : -EAGAIN;
-	ehprof_files_drop(&object);
+		result = dso.path.dentry ? open_path(&dso) : -EAGAIN;
+	ehprof_dso_file_drop(&dso);
 	return result;
 }
 
-int ehprof_files_verify(struct ehprof_capture *capture, u32 id, unsigned int fd)
+int ehprof_dso_file_verify(struct ehprof_dso_table *dsos, u32 id,
+			   unsigned int fd)
 {
-	struct ehprof_dso object;
+	struct ehprof_dso dso;
 	struct file *file;
-	int err = snapshot(capture, id, false, &object);
+	int err = snapshot(dsos, id, false, &dso);
 
 	if (err)
 		return err;
 	file = fget(fd);
 	if (file) {
-		err = is_unchanged(&object, file) ? 0 : -ESTALE;
+		err = is_unchanged(&dso, file) ? 0 : -ESTALE;
 		fput(file);
 	} else {
 		err = -EBADF;
 	}
-	ehprof_files_drop(&object);
+	ehprof_dso_file_drop(&dso);
 	return err;
 }
 
-int ehprof_files_read_image(struct ehprof_capture *capture,
-			    const struct ehprof_buffer *buffer)
+int ehprof_dso_file_read_vdso(struct ehprof_dso_table *dsos,
+			      const struct ehprof_buffer *buffer)
 {
 	u8 __user *out = (u8 __user *)(unsigned long)buffer->address;
-	struct ehprof_dso object;
+	struct ehprof_dso dso;
 	unsigned int i, done = 0;
 	void *bounce, *bytes;
-	int err = snapshot(capture, buffer->id, false, &object);
+	int err = snapshot(dsos, buffer->id, false, &dso);
 
 	if (err)
 		return err;
-	ehprof_files_drop(&object);
-	if (object.identity.kind != EHPROF_DSO_VDSO ||
+	ehprof_dso_file_drop(&dso);
+	if (dso.identity.kind != EHPROF_DSO_VDSO ||
 	    buffer->address != (unsigned long)buffer->address)
 		return -EINVAL;
 	/* Hardened kernels refuse to copy their own text to user space. */
 	bounce = kmalloc(PAGE_SIZE, GFP_KERNEL | __GFP_NOWARN);
 	if (!bounce)
 		return -ENOMEM;
-	for (i = 0; i < EHPROF_IMAGE_PAGES && object.pages[i] && !err; i++) {
+	for (i = 0; i < EHPROF_VDSO_PAGES && dso.pages[i] && !err; i++) {
 		size_t size = min_t(size_t, PAGE_SIZE, buffer->size - done);
 
-		bytes = kmap_atomic(object.pages[i]);
+		bytes = kmap_atomic(dso.pages[i]);
 		memcpy(bounce, bytes, size);
 		kunmap_atomic(bytes);
 		if (copy_to_user(out + done, bounce, size))

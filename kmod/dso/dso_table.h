@@ -1,24 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Objects: the files that sampled code lies in, with their unwind data. */
+/* DSOs: the binaries that sampled code lies in, by identity and by id. */
 #ifndef EHPROF_DSO_DSO_TABLE_H
 #define EHPROF_DSO_DSO_TABLE_H
 
-#include "compat/compat.h"
+#include "core/deferred_work.h"
+#include "core/ring.h"
+#include "core/task_filter.h"
+#include "ehprof/interp_layout.h"
+#include "ehprof/regs.h"
 
 #include <linux/mutex.h>
 #include <linux/path.h>
 
-#include "ehprof/interp_layout.h"
-#include "ehprof/unwind/unwinder.h"
-
-#define EHPROF_IMAGE_PAGES 8
+#define EHPROF_VDSO_PAGES 8
 #define EHPROF_BUCKET_BITS 10
 
-struct ehprof_capture;
-struct ehprof_owner;
+/* The task in which a mapping was seen. The reader opens files as its user. */
+struct ehprof_owner {
+	u32 pid, uid, gid;
+	enum ehprof_isa isa;
+};
 
 struct ehprof_identity {
-	const void *where; /* a root or an image's page; for comparison only */
+	const void *where; /* a root or a vDSO's page; for comparison only */
 	unsigned long inode;
 	u64 size, ctime_ns;
 	u32 generation;
@@ -30,10 +34,20 @@ struct ehprof_identity {
 	u32 protection;
 };
 
-enum ehprof_hold {
-	EHPROF_HOLD_NONE,
-	EHPROF_HOLD_IDLE, /* unwanted since the last sweep */
-	EHPROF_HOLD_WANTED,
+/*
+ * Whether a DSO's file is kept reachable for the reader:
+ *
+ *   NONE   -> WANTED  A sample hit it. The CPU that makes this change takes a
+ *                     reference in @file, which the worker turns into @path.
+ *   WANTED -> IDLE    At each sweep, once a second.
+ *   IDLE   -> WANTED  Another sample hit it. The reference is still held.
+ *   IDLE   -> NONE    No sample came for a while. The sweeper drops @path, so
+ *                     that umount can succeed.
+ */
+enum ehprof_file_ref {
+	EHPROF_FILE_REF_NONE,
+	EHPROF_FILE_REF_IDLE,
+	EHPROF_FILE_REF_WANTED,
 };
 
 struct ehprof_dso {
@@ -47,26 +61,35 @@ struct ehprof_dso {
 
 	struct hlist_head tables; /* under the mutex, or RCU */
 	unsigned int nr_tables;
-	struct ehprof_interp_layout *script; /* set once, under the mutex */
+	struct ehprof_interp_layout *layout; /* set once, under the mutex */
 
-	/* Whoever raises @hold from NONE leaves a reference in @file. */
-	atomic_t hold;
+	atomic_t file_ref; /* enum ehprof_file_ref */
 	struct file *file;
 
 	/* Under the mutex. */
 	bool announced, opened;
 	unsigned long wanted_at; /* in jiffies */
 	struct path path;
-	struct page *pages[EHPROF_IMAGE_PAGES]; /* of an image; never freed */
+	struct page *pages[EHPROF_VDSO_PAGES]; /* of a vDSO; never freed */
 };
 
+/*
+ * The states of a slot:
+ *
+ *   free     -> live      A sample found a new DSO: @used and @live are set.
+ *   live     -> released  The reader is done with it: it leaves its bucket and
+ *                         @live is cleared. An unwind may still be using it.
+ *   released -> free      The sweeper has waited for a grace period, and has
+ *                         freed what the DSO owns: @used is cleared.
+ */
 struct ehprof_dso_store {
 	u64 multipliers[4]; /* of the hash; random */
 	struct hlist_head buckets[1 << EHPROF_BUCKET_BITS];
 	/* A bit for each slot. */
 	DECLARE_BITMAP(used, EHPROF_MAX_DSOS);
-	DECLARE_BITMAP(live, EHPROF_MAX_DSOS); /* used and not released */
-	DECLARE_BITMAP(unsettled, EHPROF_MAX_DSOS); /* for the worker */
+	DECLARE_BITMAP(live, EHPROF_MAX_DSOS);
+	DECLARE_BITMAP(pending,
+		       EHPROF_MAX_DSOS); /* the worker has to look at it */
 	DECLARE_BITMAP(with_path, EHPROF_MAX_DSOS);
 	u32 uids[EHPROF_MAX_DSOS];
 	struct ehprof_dso slots[EHPROF_MAX_DSOS];
@@ -74,6 +97,10 @@ struct ehprof_dso_store {
 
 struct ehprof_dso_table {
 	struct ehprof_dso_store *store;
+	struct ehprof_mem_account *mem;
+	struct ehprof_deferred_work *work;
+	const struct ehprof_task_filter *filter;
+	struct ehprof_ring *reports; /* only the worker writes to it */
 
 	/* Guards changes to the buckets and to @used, and these fields. */
 	raw_spinlock_t lock;
@@ -83,7 +110,10 @@ struct ehprof_dso_table {
 	unsigned int epoch; /* raised before an id is used a second time */
 	unsigned long refused;
 
-	/* Held to use an object by its id. Never held across file system calls. */
+	/*
+	 * Held to use a DSO by its id, and never across file system calls. It
+	 * is taken before @lock.
+	 */
 	struct mutex mutex;
 	struct list_head tables; /* oldest first */
 	unsigned long tables_evicted;
@@ -105,68 +135,23 @@ static inline void ehprof_identify(const struct inode *inode, u32 kind,
 	identity->protection = 0;
 }
 
-/* dso_table.c */
-void ehprof_dso_table_init(struct ehprof_dso_table *objects);
-int ehprof_dso_table_alloc(struct ehprof_capture *capture);
-void ehprof_dso_table_destroy(struct ehprof_capture *capture);
+/* The caller sets the pointers to the other parts. */
+void ehprof_dso_table_init(struct ehprof_dso_table *dsos);
+int ehprof_dso_table_alloc(struct ehprof_dso_table *dsos);
 /* These two run under RCU, in any context but an NMI. */
 struct ehprof_dso *
-ehprof_dso_table_find(struct ehprof_dso_table *objects,
+ehprof_dso_table_find(struct ehprof_dso_table *dsos,
 		      const struct ehprof_identity *identity);
-struct ehprof_dso *ehprof_dso_table_add(struct ehprof_capture *capture,
+struct ehprof_dso *ehprof_dso_table_add(struct ehprof_dso_table *dsos,
 					const struct ehprof_identity *identity,
 					struct vm_area_struct *vma,
 					struct file *file,
 					const struct ehprof_owner *owner);
-/* Takes the mutex and returns the object, or returns NULL without it. */
-struct ehprof_dso *ehprof_dso_table_lock(struct ehprof_dso_table *objects,
+/* Under RCU. */
+void ehprof_owner_of_current(const struct ehprof_dso_table *dsos,
+			     enum ehprof_isa isa, struct ehprof_owner *owner);
+/* Takes the mutex and returns the DSO, or returns NULL without it. */
+struct ehprof_dso *ehprof_dso_table_lock(struct ehprof_dso_table *dsos,
 					 unsigned long id);
-int ehprof_dso_table_release(struct ehprof_capture *capture, unsigned long id);
-/* Frees what was released. Waits for a grace period. */
-void ehprof_dso_table_reap(struct ehprof_capture *capture);
-
-/* dso_file.c */
-void ehprof_files_want(struct ehprof_capture *capture,
-		       struct ehprof_dso *object, struct file *file);
-void ehprof_files_settle(struct ehprof_capture *capture);
-/* Returns true while there is more to expire. */
-bool ehprof_files_expire(struct ehprof_capture *capture);
-/* For an object that nothing else can reach. */
-void ehprof_files_drop(struct ehprof_dso *object);
-int ehprof_files_describe(struct ehprof_capture *capture,
-			  struct ehprof_dso_info *info);
-int ehprof_files_open(struct ehprof_capture *capture, unsigned long id);
-int ehprof_files_verify(struct ehprof_capture *capture, u32 id,
-			unsigned int fd);
-int ehprof_files_read_image(struct ehprof_capture *capture,
-			    const struct ehprof_buffer *buffer);
-
-/* Keeps @file, if any, within the reader's reach for a while. Under RCU. */
-static inline void ehprof_files_hold(struct ehprof_capture *capture,
-				     struct ehprof_dso *object,
-				     struct file *file)
-{
-	if (atomic_read(&object->hold) != EHPROF_HOLD_WANTED && file)
-		ehprof_files_want(capture, object, file);
-}
-
-/* interp_stack.c */
-int ehprof_interp_attach(struct ehprof_capture *capture,
-			 const struct ehprof_interp_layout *script);
-/* For an object that no walk can reach. */
-void ehprof_interp_drop(struct ehprof_capture *capture,
-			struct ehprof_dso *object);
-
-/* cfi_store.c */
-/* Under RCU. Charges its work to @budget. */
-bool ehprof_tables_find(struct ehprof_dso *object, u64 frame,
-			struct ehprof_table *table, s32 *budget);
-int ehprof_tables_upload(struct ehprof_capture *capture,
-			 const struct ehprof_upload *upload);
-/* Evicts tables until @size more bytes fit under the cap, if they can. */
-void ehprof_tables_make_room(struct ehprof_capture *capture, size_t size);
-/* For an object that no walk can reach. Needs the mutex. */
-void ehprof_tables_drop(struct ehprof_capture *capture,
-			struct ehprof_dso *object);
 
 #endif

@@ -68,7 +68,7 @@ file_neighbour(const struct vm_area_struct *vma, bool upward,
 }
 
 /*
- * Generated code often lies just below a library, so a neighbour proves nothing. It
+ * JIT code often lies just below a library, so a neighbour proves nothing. It
  * takes the same file on both sides, or a run as long as the file's missing start.
  */
 static struct file *identify_library(const struct vm_area_struct *vma,
@@ -90,7 +90,7 @@ static struct file *identify_library(const struct vm_area_struct *vma,
 			identity);
 	identity->first_page = above->vm_pgoff;
 	identity->protection = above->vm_flags & (VM_READ | VM_WRITE | VM_EXEC);
-	/* Only a mapping that is alike in both gives the same object. */
+	/* Only a mapping that is alike in both gives the same DSO. */
 	identity->base_page = above->vm_pgoff << 3 | identity->protection;
 	origin->offset = EHPROF_ANCHOR_OFFSET - (end - vma->vm_start);
 	return get_file(above->vm_file);
@@ -158,9 +158,11 @@ static struct file *identify_packed(const struct vm_area_struct *vma,
 	return file;
 }
 
-bool ehprof_find_moved_code(const struct vm_area_struct *vma,
+bool ehprof_moved_code_find(const struct vm_area_struct *vma,
 			    struct ehprof_code_origin *origin)
 {
+	ehprof_assert(rcu_read_lock_held());
+	ehprof_assert_mmap_locked(vma->vm_mm);
 	origin->nr_lookups = 0;
 	origin->file = identify_program(vma, origin);
 	if (!origin->file)

@@ -27,10 +27,10 @@ ehprof_private_regular_file(const struct vm_area_struct *vma)
 }
 
 /*
- * Returns false for generated code. Else the caller gets a reference to
+ * Returns false for JIT code. Else the caller gets a reference to
  * @origin->file. Under RCU, with @origin->start at the start of @vma.
  */
-bool ehprof_find_moved_code(const struct vm_area_struct *vma,
+bool ehprof_moved_code_find(const struct vm_area_struct *vma,
 			    struct ehprof_code_origin *origin);
 
 #endif

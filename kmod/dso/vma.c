@@ -1,29 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From a mapping to the object in it. */
+/* From a mapping to the DSO in it. */
 #include "dso/vma.h"
 
 #include <linux/hash.h>
 
 #include "arch/arch.h"
 #include "arch/vdso_pages.h"
+#include "dso/dso_file.h"
 #include "dso/moved_code.h"
-#include "sample/task_info.h"
 
 /* A lookup takes about as long as this many tests against recent mappings. */
 #define SEARCH_LOOKUP_STEPS 8
 
-void ehprof_owner_of_current(const struct ehprof_capture *capture,
-			     enum ehprof_isa isa, struct ehprof_owner *owner)
-{
-	owner->pid = task_tgid_nr_ns(current, capture->pid_ns);
-	ehprof_current_user(&owner->uid, &owner->gid);
-	owner->isa = isa;
-}
-
-struct vm_area_struct *ehprof_readable_vma(struct mm_struct *mm, u64 address)
+struct vm_area_struct *ehprof_vma_readable(struct mm_struct *mm, u64 address)
 {
 	struct vm_area_struct *vma;
 
+	ehprof_assert_mmap_locked(mm);
 	if (address >= TASK_SIZE)
 		return NULL;
 	vma = ehprof_vma_at(mm, address);
@@ -33,50 +26,52 @@ struct vm_area_struct *ehprof_readable_vma(struct mm_struct *mm, u64 address)
 	return vma;
 }
 
-static enum ehprof_stop_reason
-find_object(struct ehprof_capture *capture, struct vm_area_struct *vma,
-	    enum ehprof_isa isa, const struct ehprof_owner *owner,
-	    const struct ehprof_code_origin *origin,
-	    struct ehprof_exec_mapping *code)
+static enum ehprof_stop_reason find_dso(struct ehprof_dso_table *dsos,
+					struct vm_area_struct *vma,
+					enum ehprof_isa isa,
+					const struct ehprof_owner *owner,
+					const struct ehprof_code_origin *origin,
+					struct ehprof_exec_mapping *mapping)
 {
-	struct ehprof_dso *object;
+	struct ehprof_dso *dso;
 	struct ehprof_owner self;
 
 	if ((origin->offset | (origin->offset + vma->vm_end - origin->start)) >>
 	    EHPROF_FRAME_OFFSET_BITS)
 		return EHPROF_STOP_DSO_LIMIT;
-	object = ehprof_dso_table_find(&capture->objects, &origin->identity);
-	if (unlikely(!object)) {
+	dso = ehprof_dso_table_find(dsos, &origin->identity);
+	if (unlikely(!dso)) {
 		if (!owner)
-			ehprof_owner_of_current(capture, isa, &self);
-		object = ehprof_dso_table_add(capture, &origin->identity, vma,
-					      origin->file,
-					      owner ? owner : &self);
-		if (!object)
+			ehprof_owner_of_current(dsos, isa, &self);
+		dso = ehprof_dso_table_add(dsos, &origin->identity, vma,
+					   origin->file, owner ? owner : &self);
+		if (!dso)
 			return EHPROF_STOP_DSO_LIMIT;
 	}
-	/* A file with too many objects lends one, whose offsets must fit. */
+	/* A file with too many DSOs reuses one, whose offsets may not fit. */
 	if (unlikely(origin->identity.kind == EHPROF_DSO_MOVED_LIBRARY) &&
-	    object->identity.base_page != origin->identity.base_page)
+	    dso->identity.base_page != origin->identity.base_page)
 		return EHPROF_STOP_DSO_LIMIT;
-	ehprof_files_hold(capture, object, origin->file);
-	code->start = origin->start;
-	code->bias = EHPROF_FRAME(object->id, origin->offset) - origin->start;
-	code->dso = object;
+	ehprof_dso_file_keep(dsos, dso, origin->file);
+	mapping->start = origin->start;
+	mapping->bias = EHPROF_FRAME(dso->id, origin->offset) - origin->start;
+	mapping->dso = dso;
 	return EHPROF_STOP_NONE;
 }
 
 enum ehprof_stop_reason
-ehprof_mapping_code(struct ehprof_capture *capture, struct vm_area_struct *vma,
+ehprof_vma_describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
 		    enum ehprof_isa isa, const struct ehprof_owner *owner,
-		    struct ehprof_exec_mapping *code, s32 *budget)
+		    struct ehprof_exec_mapping *mapping, s32 *budget)
 {
 	struct ehprof_code_origin origin;
 	struct ehprof_identity *identity = &origin.identity;
 	bool moved = false;
-	enum ehprof_stop_reason end;
+	enum ehprof_stop_reason stop;
 
-	code->end = vma->vm_end;
+	ehprof_assert(rcu_read_lock_held());
+	ehprof_assert_mmap_locked(vma->vm_mm);
+	mapping->end = vma->vm_end;
 	origin.start = vma->vm_start;
 	origin.file = ehprof_private_regular_file(vma);
 	if (likely(origin.file)) {
@@ -87,27 +82,27 @@ ehprof_mapping_code(struct ehprof_capture *capture, struct vm_area_struct *vma,
 		identity->end_page = vma->vm_pgoff + vma_pages(vma);
 		identity->base_page =
 			(vma->vm_start >> PAGE_SHIFT) - vma->vm_pgoff;
-	} else if (ehprof_arch_is_image(vma)) {
+	} else if (ehprof_arch_is_vdso(vma)) {
 		origin.offset = 0;
 		memset(identity, 0, sizeof(*identity));
-		identity->where = ehprof_image_page(vma, 0);
+		identity->where = ehprof_vdso_page(vma, 0);
 		identity->inode = isa;
 		identity->size = vma->vm_end - vma->vm_start;
 		identity->kind = EHPROF_DSO_VDSO;
 	} else {
-		moved = ehprof_find_moved_code(vma, &origin);
+		moved = ehprof_moved_code_find(vma, &origin);
 		*budget -= origin.nr_lookups * EHPROF_LOOKUP_STEPS;
 		if (!moved) {
-			code->start = vma->vm_start;
-			code->bias = 0;
-			code->dso = NULL;
+			mapping->start = vma->vm_start;
+			mapping->bias = 0;
+			mapping->dso = NULL;
 			return EHPROF_STOP_NONE;
 		}
 	}
-	end = find_object(capture, vma, isa, owner, &origin, code);
+	stop = find_dso(dsos, vma, isa, owner, &origin, mapping);
 	if (unlikely(moved))
 		fput(origin.file);
-	return end;
+	return stop;
 }
 
 static bool holds_program(const struct vm_area_struct *vma)
@@ -117,21 +112,21 @@ static bool holds_program(const struct vm_area_struct *vma)
 	return end > vma->vm_start && end <= vma->vm_end;
 }
 
-static bool describe(struct ehprof_capture *capture, struct vm_area_struct *vma,
+static bool describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
 		     const struct ehprof_owner *owner,
 		     struct ehprof_mapping *out, s32 *budget)
 {
-	struct ehprof_exec_mapping code;
+	struct ehprof_exec_mapping mapping;
 	bool known;
 
 	rcu_read_lock();
-	known = !ehprof_mapping_code(capture, vma, owner->isa, owner, &code,
+	known = !ehprof_vma_describe(dsos, vma, owner->isa, owner, &mapping,
 				     budget);
 	rcu_read_unlock();
 	if (known) {
-		out->start = code.start;
-		out->end = code.end;
-		out->bias = code.bias;
+		out->start = mapping.start;
+		out->end = mapping.end;
+		out->bias = mapping.bias;
 		out->instance = hash_ptr(vma, 32) +
 				3 * hash_ptr(vma->vm_file, 32) +
 				ehprof_vma_change_count(vma);
@@ -140,20 +135,20 @@ static bool describe(struct ehprof_capture *capture, struct vm_area_struct *vma,
 	return known;
 }
 
-bool ehprof_mappings_list(struct ehprof_capture *capture, struct mm_struct *mm,
-			  const struct ehprof_owner *owner,
-			  unsigned int max_vmas, struct ehprof_mapping *out,
-			  unsigned int *count)
+bool ehprof_vma_list(struct ehprof_dso_table *dsos, struct mm_struct *mm,
+		     const struct ehprof_owner *owner, unsigned int max_vmas,
+		     struct ehprof_mapping *out, unsigned int *count)
 {
 	struct vm_area_struct *vma = ehprof_find_vma(mm, 0);
 	unsigned int room = *count;
 	s32 unused = 0; /* the room bounds the work */
 
+	ehprof_assert_mmap_locked(mm);
 	for (*count = 0; vma && max_vmas; max_vmas--) {
 		if (vma->vm_flags & VM_EXEC) {
 			if (*count == room)
 				break;
-			*count += describe(capture, vma, owner, out + *count,
+			*count += describe(dsos, vma, owner, out + *count,
 					   &unused);
 		}
 		/* Only the worker has interrupts on, and a long list. */
@@ -175,11 +170,12 @@ static bool is_listed(const struct ehprof_mapping_search *search,
 	return false;
 }
 
-bool ehprof_mappings_find(struct ehprof_mapping_search *search, u64 address)
+bool ehprof_vma_search(struct ehprof_mapping_search *search, u64 address)
 {
 	struct vm_area_struct *vma;
 	unsigned int i;
 
+	ehprof_assert_mmap_locked(current->mm);
 	if (address < PAGE_SIZE || address >= TASK_SIZE)
 		return true;
 	if (--search->budget < 0)
@@ -200,7 +196,7 @@ bool ehprof_mappings_find(struct ehprof_mapping_search *search, u64 address)
 		return true;
 	if (search->count == search->room)
 		return false;
-	search->count += describe(search->capture, vma, search->owner,
+	search->count += describe(search->dsos, vma, search->owner,
 				  search->out + search->count, &search->budget);
 	return true;
 }

@@ -4,32 +4,33 @@
  * only notes when a task blocks and picks among the waits that end. A chosen
  * task is sampled from an irq_work, with the stacks that it slept with.
  */
-#include "events/event_control.h"
+#include "events/event_ops.h"
 
 #if defined(CONFIG_TRACEPOINTS) && defined(CONFIG_IRQ_WORK)
 #include <linux/hash.h>
 
+#include "arch/arch.h"
 #include "compat/switch.h"
 
 #define SET_BITS 11
 #define WAYS 8
-/* A wait of 2^16 ns times the stride is always sampled. */
+/* A wait of 2^16 ns times the sampling factor is always sampled. */
 #define CERTAIN_SHIFT 16
 
 /* A place is claimed by cmpxchg, and then belongs to that task's switches. */
-struct ehprof_waits {
+struct waits {
 	struct {
 		u32 tid[WAYS];
 		u64 since_ns[WAYS];
 	} sets[1 << SET_BITS];
+	struct ehprof_cpu_array *cpus;
 	bool hooked;
 };
 
-static void note_block(struct ehprof_capture *capture, struct ehprof_cpu *cpu,
+static void note_block(struct waits *waits, struct ehprof_cpu_state *cpu,
 		       u32 tid)
 {
-	typeof(capture->waits->sets[0]) *set =
-		&capture->waits->sets[hash_32(tid, SET_BITS)];
+	typeof(waits->sets[0]) *set = &waits->sets[hash_32(tid, SET_BITS)];
 	unsigned int way;
 
 	for (way = 0; way < WAYS; way++) {
@@ -39,12 +40,12 @@ static void note_block(struct ehprof_capture *capture, struct ehprof_cpu *cpu,
 			return;
 		}
 	}
-	cpu->pace.taken++;
+	cpu->throttle.taken++;
 	ehprof_count_drop(cpu, EHPROF_DROP_WAIT_TABLE_FULL, 0);
 }
 
 /* How long @tid was blocked, or 0 if it was not seen to block. */
-static u64 end_wait(struct ehprof_waits *waits, u32 tid)
+static u64 end_wait(struct waits *waits, u32 tid)
 {
 	typeof(waits->sets[0]) *set = &waits->sets[hash_32(tid, SET_BITS)];
 	unsigned int way;
@@ -62,109 +63,104 @@ static u64 end_wait(struct ehprof_waits *waits, u32 tid)
 }
 
 /* A short wait is taken in proportion to its length, so sums are unbiased. */
-static void consider(struct ehprof_cpu *cpu, struct task_struct *task,
+static void consider(struct ehprof_cpu_state *cpu, struct task_struct *task,
 		     u64 waited_ns)
 {
-	u64 certain_ns = (u64)cpu->pace.stride << CERTAIN_SHIFT;
+	u64 certain_ns = (u64)cpu->throttle.factor << CERTAIN_SHIFT;
 
 	if (waited_ns < certain_ns) {
-		u64 draw = (u64)(ehprof_pace_random(&cpu->pace) >> 4) *
-			   cpu->pace.stride;
+		u64 draw = (u64)(ehprof_throttle_random(&cpu->throttle) >> 4) *
+			   cpu->throttle.factor;
 
 		if (draw >> (28 - CERTAIN_SHIFT) >= waited_ns)
 			return;
 		waited_ns = certain_ns;
 	}
-	cpu->pace.taken++;
-	ehprof_handoff_task(cpu, task, waited_ns,
-			    task->in_iowait ? EHPROF_SAMPLE_IO_WAIT : 0);
+	cpu->throttle.taken++;
+	ehprof_sample_after_wait(cpu, task, waited_ns,
+				 task->in_iowait ? EHPROF_SAMPLE_IO_WAIT : 0);
 }
 
-static void switched(struct ehprof_capture *capture, struct task_struct *prev,
+static bool is_target(struct ehprof_cpu_state *cpu, struct task_struct *task)
+{
+	bool found;
+
+	rcu_read_lock();
+	found = ehprof_task_filter_matches(cpu->shared.filter, task);
+	rcu_read_unlock();
+	return found;
+}
+
+static void switched(struct waits *waits, struct task_struct *prev,
 		     bool blocked, struct task_struct *next)
 {
-	struct ehprof_cpu *cpu =
-		ehprof_capture_cpu(capture, smp_processor_id());
+	struct ehprof_cpu_state *cpu =
+		ehprof_cpu_array_get(waits->cpus, smp_processor_id());
 	u64 waited_ns;
 
+	ehprof_assert(irqs_disabled());
 	/* Kernel threads wait for work all the time, which tells nobody much. */
 	if (cpu && blocked && prev->pid &&
-	    !(prev->flags & (PF_KTHREAD | PF_EXITING)) &&
-	    ehprof_is_target(capture, prev))
-		note_block(capture, cpu, prev->pid);
+	    !(prev->flags & (PF_KTHREAD | PF_EXITING)) && is_target(cpu, prev))
+		note_block(waits, cpu, prev->pid);
 	if (!next->pid)
 		return;
-	waited_ns = end_wait(capture->waits, next->pid);
+	waited_ns = end_wait(waits, next->pid);
 	if (cpu && waited_ns)
 		consider(cpu, next, waited_ns);
 }
 
 EHPROF_DEFINE_SWITCH_PROBE(probe, switched)
 
-/* Old and uniprocessor ARM kernels leave an irq_work for the next tick. */
-bool ehprof_waits_exist(void)
+static void *create(struct ehprof_cpu_array *cpus)
 {
-	if (IS_ENABLED(CONFIG_X86))
-		return true;
-	return HAVE_IRQ_WORK_INTERRUPT &&
-	       (IS_ENABLED(CONFIG_ARM64) || num_possible_cpus() > 1);
+	struct waits *waits =
+		ehprof_mem_alloc(cpus->shared.mem, sizeof(*waits));
+
+	if (!IS_ERR(waits))
+		waits->cpus = cpus;
+	return waits;
 }
 
-int ehprof_waits_alloc(struct ehprof_capture *capture)
+static void destroy(void *data)
 {
-	struct ehprof_waits *waits = ehprof_alloc(capture, sizeof(*waits));
+	struct waits *waits = data;
 
-	if (IS_ERR(waits))
-		return PTR_ERR(waits);
-	capture->waits = waits;
-	return 0;
+	ehprof_mem_free(waits->cpus->shared.mem, waits, sizeof(*waits));
 }
 
-void ehprof_waits_free(struct ehprof_capture *capture)
+static int start(void *data)
 {
-	ehprof_free(capture, capture->waits, sizeof(*capture->waits));
-	capture->waits = NULL;
-}
-
-int ehprof_waits_start(struct ehprof_capture *capture)
-{
+	struct waits *waits = data;
 	int err;
 
-	memset(capture->waits, 0, sizeof(*capture->waits));
-	err = ehprof_hook_switch(probe, capture);
-	capture->waits->hooked = !err;
+	memset(waits->sets, 0, sizeof(waits->sets));
+	err = ehprof_hook_switch(probe, waits);
+	waits->hooked = !err;
 	return err;
 }
 
-void ehprof_waits_stop(struct ehprof_capture *capture)
+static void stop(void *data)
 {
-	if (!capture->waits || !capture->waits->hooked)
+	struct waits *waits = data;
+
+	if (!waits->hooked)
 		return;
-	ehprof_unhook_switch(probe, capture);
+	ehprof_unhook_switch(probe, waits);
+	/* Another CPU may still be inside the probe. */
 	tracepoint_synchronize_unregister();
-	capture->waits->hooked = false;
+	waits->hooked = false;
 }
+
+const struct ehprof_event_ops ehprof_off_cpu_ops = {
+	.available = ehprof_arch_irq_work_is_prompt,
+	.rate_limited = true,
+	.cpu_size = sizeof(struct ehprof_cpu_event),
+	.create = create,
+	.destroy = destroy,
+	.start = start,
+	.stop = stop,
+};
 #else
-bool ehprof_waits_exist(void)
-{
-	return false;
-}
-
-int ehprof_waits_alloc(struct ehprof_capture *capture)
-{
-	return -EOPNOTSUPP;
-}
-
-void ehprof_waits_free(struct ehprof_capture *capture)
-{
-}
-
-int ehprof_waits_start(struct ehprof_capture *capture)
-{
-	return -EOPNOTSUPP;
-}
-
-void ehprof_waits_stop(struct ehprof_capture *capture)
-{
-}
+const struct ehprof_event_ops ehprof_off_cpu_ops = {};
 #endif

@@ -67,10 +67,11 @@ static const u8 *kernel_address(unsigned long address)
 	return (const u8 *)page_address(pfn_to_page(pfn)) + offset;
 }
 
-bool ehprof_read_cold_page(unsigned long address, void *out, size_t size)
+bool ehprof_cold_page_read(unsigned long address, void *out, size_t size)
 {
 	const u8 *bytes = kernel_address(address);
 
+	ehprof_assert(irqs_disabled());
 	if (!bytes || copy_from_kernel_nofault(out, bytes, size))
 		return false;
 	smp_rmb(); /* the bytes are read before the page tables are again */

@@ -12,10 +12,10 @@
  * Copies @size bytes from within one page of the current task's anonymous
  * memory. Interrupts are off. It needs no mmap lock.
  */
-bool ehprof_read_cold_page(unsigned long address, void *out, size_t size);
+bool ehprof_cold_page_read(unsigned long address, void *out, size_t size);
 #else
 #define EHPROF_HAS_COLD_PAGES 0
-static inline bool ehprof_read_cold_page(unsigned long address, void *out,
+static inline bool ehprof_cold_page_read(unsigned long address, void *out,
 					 size_t size)
 {
 	return false;

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A spill: the registers, mappings and stack with which the reader goes on. */
-#include "sample/cold_page.h"
-#include "dso/vma.h"
-#include "events/event_control.h"
+/* A stack copy: the registers, mappings and stack with which the reader goes on. */
+#include "sample/stack_copy.h"
 
 #include <linux/highmem.h>
+
+#include "arch/arch.h"
+#include "dso/vma.h"
+#include "sample/cold_page.h"
 
 #define MAX_VMAS 256
 #define MAX_MAPPINGS 128
@@ -12,8 +14,8 @@
 #define MAX_COPY_BYTES (128U << 10)
 /* Pages looked at, since a huge frame can leave many untouched. */
 #define MAX_PAGES 512
-#define MAX_EXTENTS 32
-/* x86-64 code may keep data this far below the stack pointer. */
+#define MAX_SEGMENTS 32
+/* The largest red zone of any instruction set. */
 #define RED_ZONE 128
 /* How far below its start a stack pointer is taken to be in the main stack. */
 #define MAIN_STACK_BYTES (8UL << 20)
@@ -26,7 +28,8 @@ struct copy {
 	bool end_is_known; /* else the first absent page is the end */
 	u8 *out, *out_end;
 	unsigned int nr_segments;
-	struct ehprof_cpu *cpu;
+	struct ehprof_cpu_state *cpu;
+	const struct ehprof_isa_info *isa;
 };
 
 /* Under the mmap lock, with page faults disabled. */
@@ -34,6 +37,7 @@ static bool read_mapped(unsigned long address, unsigned long *out, size_t size)
 {
 	unsigned long word;
 
+	ehprof_assert_mmap_locked(current->mm);
 	for (; size; size -= sizeof(word), address += sizeof(word)) {
 		if (ehprof_load(word, address))
 			return false;
@@ -45,15 +49,15 @@ static bool read_mapped(unsigned long address, unsigned long *out, size_t size)
 /*
  * Without the lock, only a page that can be pinned is surely ordinary memory.
  * The pinning can free a page that is being unmapped, which a real-time kernel
- * may not do here, and only on x86 do disabled interrupts hold that off.
+ * may not do here, and not every architecture keeps the page meanwhile.
  */
-static bool read_pinned(struct ehprof_cpu *cpu, unsigned long address,
+static bool read_pinned(struct ehprof_cpu_state *cpu, unsigned long address,
 			void *out, size_t size)
 {
 	struct page *page;
 	u8 *bytes;
 
-	if ((!EHPROF_MAY_LOCK_MAPPINGS && !IS_ENABLED(CONFIG_X86)) ||
+	if ((!EHPROF_MAY_LOCK_MAPPINGS && !EHPROF_IRQS_OFF_KEEP_PAGES) ||
 	    READ_ONCE(cpu->pinned) ||
 	    get_user_pages_fast_only(address & PAGE_MASK, 1, 0, &page) != 1)
 		return false;
@@ -63,17 +67,19 @@ static bool read_pinned(struct ehprof_cpu *cpu, unsigned long address,
 	if (!ehprof_put_page_in_irq(page)) {
 		/* The copy is done before the worker can free the page. */
 		smp_store_release(&cpu->pinned, page);
-		ehprof_worker_ask(cpu->capture, EHPROF_JOB_UNPIN);
+		ehprof_deferred_work_ask(cpu->shared.work, EHPROF_JOB_UNPIN);
 	}
 	return true;
 }
 
-void ehprof_spill_unpin(struct ehprof_capture *capture)
+void ehprof_stack_copy_unpin(struct ehprof_cpu_array *cpus)
 {
 	unsigned int number;
 
+	ehprof_assert_may_sleep();
 	for (number = 0; number < nr_cpu_ids; number++) {
-		struct ehprof_cpu *cpu = ehprof_capture_cpu(capture, number);
+		struct ehprof_cpu_state *cpu =
+			ehprof_cpu_array_get(cpus, number);
 		struct page *page = cpu ? xchg(&cpu->pinned, NULL) : NULL;
 
 		if (page)
@@ -85,34 +91,34 @@ static bool read_page(const struct copy *copy, void *out, size_t size)
 {
 	return (copy->locked ? read_mapped(copy->at, out, size) :
 			       read_pinned(copy->cpu, copy->at, out, size)) ||
-	       ehprof_read_cold_page(copy->at, out, size);
+	       ehprof_cold_page_read(copy->at, out, size);
 }
 
 static void copy_stack(struct copy *copy)
 {
-	struct ehprof_segment *extent = NULL;
-	unsigned long extent_start = 0;
+	struct ehprof_segment *segment = NULL;
+	unsigned long segment_start = 0;
 	unsigned int pages;
 
 	for (pages = 0; pages < MAX_PAGES && copy->at < copy->end; pages++) {
-		u8 *out = copy->out + (extent ? 0 : sizeof(*extent));
+		u8 *out = copy->out + (segment ? 0 : sizeof(*segment));
 		size_t size = min(PAGE_SIZE - offset_in_page(copy->at),
 				  copy->end - copy->at);
 
 		if (out >= copy->out_end ||
-		    (!extent && copy->nr_segments == MAX_EXTENTS))
+		    (!segment && copy->nr_segments == MAX_SEGMENTS))
 			break;
 		size = min_t(size_t, size, copy->out_end - out);
 		if (read_page(copy, out, size)) {
-			if (!extent) {
-				extent = (void *)copy->out;
-				extent->address = extent_start = copy->at;
+			if (!segment) {
+				segment = (void *)copy->out;
+				segment->address = segment_start = copy->at;
 				copy->nr_segments++;
 			}
-			extent->size = copy->at + size - extent_start;
+			segment->size = copy->at + size - segment_start;
 			copy->out = out + size;
 		} else {
-			extent = NULL;
+			segment = NULL;
 			if (pages && !copy->end_is_known)
 				copy->end = copy->at;
 		}
@@ -122,7 +128,7 @@ static void copy_stack(struct copy *copy)
 
 static void bound_stack(const struct ehprof_regs *regs, struct copy *copy)
 {
-	unsigned int column = ehprof_isa_info(regs->isa)->sp;
+	unsigned int column = copy->isa->sp;
 	unsigned long top = READ_ONCE(current->mm->start_stack), low = 0;
 	u64 sp = regs->reg[column];
 
@@ -131,7 +137,7 @@ static void bound_stack(const struct ehprof_regs *regs, struct copy *copy)
 	copy->end = TASK_SIZE;
 	if (copy->locked) {
 		struct vm_area_struct *vma =
-			ehprof_readable_vma(current->mm, sp);
+			ehprof_vma_readable(current->mm, sp);
 
 		if (!vma) {
 			copy->at = copy->end; /* all of it is unreadable */
@@ -155,21 +161,19 @@ static bool search_word(struct ehprof_mapping_search *search,
 			const struct ehprof_regs *regs, u64 word)
 {
 	word &= ~regs->pointer_mask;
-	return ehprof_mappings_find(search, word) &&
+	return ehprof_vma_search(search, word) &&
 	       (offset_in_page(word) > 1 ||
-		ehprof_mappings_find(search, word - 2));
+		ehprof_vma_search(search, word - 2));
 }
 
 /*
- * The reader can only come upon addresses that the spill holds, so it needs only
- * their mappings. The extents' headers are searched too, which does no harm.
+ * The reader can only come upon addresses that the copy holds, so it needs only
+ * their mappings. The segments' headers are searched too, which does no harm.
  */
 static bool search_mappings(struct ehprof_mapping_search *search,
-			    const struct ehprof_regs *regs, const u8 *words,
-			    const u8 *end)
+			    const struct ehprof_regs *regs, bool wide,
+			    const u8 *words, const u8 *end)
 {
-	bool wide = regs->isa == EHPROF_ISA_X86_64 ||
-		    regs->isa == EHPROF_ISA_ARM64;
 	unsigned int i;
 
 	if (!search_word(search, regs, regs->pc))
@@ -185,15 +189,16 @@ static bool search_mappings(struct ehprof_mapping_search *search,
 	return true;
 }
 
-/* Writes them at @out, after the extents. Returns false if some are missing. */
-static bool add_mappings(struct ehprof_cpu *cpu,
-			 struct ehprof_stack_copy *spill,
-			 struct ehprof_mapping *out)
+/* Writes them after the segments. Returns false if some are missing. */
+static bool add_mappings(const struct copy *copy,
+			 struct ehprof_stack_copy *header)
 {
-	const struct ehprof_regs *regs = &cpu->walk.regs;
+	struct ehprof_mapping *out = (void *)copy->out;
+	struct ehprof_cpu_state *cpu = copy->cpu;
+	const struct ehprof_regs *regs = &cpu->unwinder.regs;
 	struct ehprof_owner owner;
 	struct ehprof_mapping_search search = {
-		.capture = cpu->capture,
+		.dsos = cpu->shared.dsos,
 		.owner = &owner,
 		.out = out,
 		.count = MAX_MAPPINGS,
@@ -202,61 +207,65 @@ static bool add_mappings(struct ehprof_cpu *cpu,
 	};
 	bool listed;
 
-	ehprof_owner_of_current(cpu->capture, regs->isa, &owner);
+	ehprof_owner_of_current(cpu->shared.dsos, regs->isa, &owner);
 	listed = current->mm->map_count <= MAX_VMAS &&
-		 ehprof_mappings_list(cpu->capture, current->mm, &owner,
-				      MAX_VMAS, out, &search.count);
+		 ehprof_vma_list(cpu->shared.dsos, current->mm, &owner,
+				 MAX_VMAS, out, &search.count);
 	if (!listed) {
 		search.count = 0;
-		listed = search_mappings(&search, regs, (u8 *)(spill + 1),
-					 (u8 *)out);
+		listed = search_mappings(&search, regs,
+					 copy->isa->word_size == 8,
+					 (u8 *)(header + 1), (u8 *)out);
 	}
-	spill->nr_mappings = search.count;
+	header->nr_mappings = search.count;
 	return listed;
 }
 
-void ehprof_spill_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft,
-		      bool locked)
+void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
+			   struct ehprof_record_builder *builder, bool locked)
 {
-	const struct ehprof_regs *regs = &cpu->walk.regs;
+	const struct ehprof_regs *regs = &cpu->unwinder.regs;
 	struct copy copy = { .locked = locked, .cpu = cpu };
-	u32 least =
-		draft->size + sizeof(struct ehprof_stack_copy) + MAPPING_BYTES;
-	struct ehprof_stack_copy *spill;
+	u32 least = builder->size + sizeof(struct ehprof_stack_copy) +
+		    MAPPING_BYTES;
+	struct ehprof_stack_copy *header;
 	u8 *record;
 	u32 size;
 
-	/* Half of what is left, so that a run of spills shrinks, not stops. */
+	ehprof_assert(irqs_disabled());
+	ehprof_assert(faulthandler_disabled());
+	copy.isa = ehprof_isa_info(regs->isa);
+	if (!copy.isa)
+		return;
+	/* Take half of what is left, so that later copies still get some. */
 	size = ehprof_ring_spare_room(&cpu->ring);
 	if (size < least)
 		return;
 	size = least + min((size - least) / 2 & ~7U, MAX_COPY_BYTES);
-	record = ehprof_ring_reserve(&cpu->ring, size);
+	record = ehprof_record_builder_grow(builder, &cpu->ring, size);
 	if (!record)
 		return;
-	if (record != (u8 *)draft->sample)
-		memmove(record, draft->sample, draft->size);
-	draft->sample = (void *)record;
-	spill = (void *)(record + draft->size);
+	header = (void *)(record + builder->size);
 
-	copy.out = (u8 *)(spill + 1);
+	copy.out = (u8 *)(header + 1);
 	copy.out_end = record + size - MAPPING_BYTES;
 	bound_stack(regs, &copy);
 	copy_stack(&copy);
 
-	memcpy(spill->regs, regs, sizeof(*regs));
-	spill->nr_segments = copy.nr_segments;
+	memcpy(header->regs, regs, sizeof(*regs));
+	header->nr_segments = copy.nr_segments;
 	/* One word more tells the stack's own end from that of a short copy. */
-	spill->copy_end = copy.at + (copy.at >= copy.end ? sizeof(u64) : 0);
-	spill->segment_bytes = copy.out - (u8 *)(spill + 1);
-	spill->reserved = 0;
-	spill->nr_mappings = 0;
-	if (locked && add_mappings(cpu, spill, (void *)copy.out))
-		spill->request_id = 0;
+	header->copy_end = copy.at + (copy.at >= copy.end ? sizeof(u64) : 0);
+	header->segment_bytes = copy.out - (u8 *)(header + 1);
+	header->reserved = 0;
+	header->nr_mappings = 0;
+	if (locked && add_mappings(&copy, header))
+		header->request_id = 0;
 	else
-		spill->request_id = ehprof_late_ask(cpu->capture, regs->isa);
-	draft->size = copy.out - record +
-		      spill->nr_mappings * sizeof(struct ehprof_mapping);
-	draft->flags |= EHPROF_SAMPLE_STACK_COPY;
-	cpu->count.spills++;
+		header->request_id =
+			ehprof_deferred_maps_ask(cpu->shared.maps, regs->isa);
+	builder->size = copy.out - record +
+			header->nr_mappings * sizeof(struct ehprof_mapping);
+	builder->flags |= EHPROF_SAMPLE_STACK_COPY;
+	cpu->count.stack_copies++;
 }

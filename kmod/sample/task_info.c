@@ -10,7 +10,7 @@
 #include <linux/hash.h>
 #include <linux/jhash.h>
 
-#include "dso/vma.h"
+#include "dso/dso_file.h"
 
 /* Under RCU. */
 static void read_cgroups(struct task_struct *task, u32 *set_out, u64 *id_out)
@@ -61,10 +61,10 @@ static void identify_executable(struct file *file,
 				hash_ptr(path->mnt, 32);
 }
 
-static u32 executable_id(struct ehprof_capture *capture)
+static u32 executable_id(struct ehprof_dso_table *dsos)
 {
 	struct ehprof_identity identity;
-	struct ehprof_dso *object;
+	struct ehprof_dso *dso;
 	struct ehprof_owner owner;
 	struct file *file;
 
@@ -74,25 +74,27 @@ static u32 executable_id(struct ehprof_capture *capture)
 	if (!file)
 		return 0;
 	identify_executable(file, &identity);
-	object = ehprof_dso_table_find(&capture->objects, &identity);
-	if (!object) {
-		ehprof_owner_of_current(capture, EHPROF_ISA_NONE, &owner);
-		object = ehprof_dso_table_add(capture, &identity, NULL, file,
-					      &owner);
+	dso = ehprof_dso_table_find(dsos, &identity);
+	if (!dso) {
+		ehprof_owner_of_current(dsos, EHPROF_ISA_NONE, &owner);
+		dso = ehprof_dso_table_add(dsos, &identity, NULL, file, &owner);
 	}
-	if (object)
-		ehprof_files_hold(capture, object, file);
+	if (dso)
+		ehprof_dso_file_keep(dsos, dso, file);
 	/* The last fput() leaves its work for later, so an interrupt may call it. */
 	fput(file);
-	return object ? object->id : 0;
+	return dso ? dso->id : 0;
 }
 
-bool ehprof_task_info_add(struct ehprof_capture *capture,
+bool ehprof_task_info_add(struct ehprof_dso_table *dsos,
+			  struct ehprof_seen_tasks *tasks,
 			  struct ehprof_sample *sample)
 {
 	u32 tag, *seen;
 
-	sample->executable = executable_id(capture);
+	ehprof_assert(irqs_disabled());
+	ehprof_assert(rcu_read_lock_held());
+	sample->executable = executable_id(dsos);
 	read_cgroups(current, &sample->cgroup_set, &sample->cgroup_id);
 	if (!sample->cgroup_set || current->flags & PF_KTHREAD)
 		return false;
@@ -100,7 +102,7 @@ bool ehprof_task_info_add(struct ehprof_capture *capture,
 	/* CPUs race for an entry, which at worst wakes the reader once more. */
 	tag = jhash_3words(sample->pid, sample->exec_id, sample->cgroup_set,
 			   (u32)sample->cgroup_id);
-	seen = &capture->seen_tasks[tag % ARRAY_SIZE(capture->seen_tasks)];
+	seen = &tasks->tags[tag % ARRAY_SIZE(tasks->tags)];
 	if (READ_ONCE(*seen) == tag)
 		return false;
 	WRITE_ONCE(*seen, tag);

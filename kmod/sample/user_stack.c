@@ -3,82 +3,86 @@
  * The current task's user stack. This is the unwinder's host in the kernel: it
  * runs with interrupts off, under RCU and the mmap lock, and cannot fault.
  */
-#include "sample/cold_page.h"
-#include "dso/vma.h"
-#include "events/event_control.h"
+#include "sample/user_stack.h"
 
-/* For a whole sample. A step is some 25 instructions. */
+#include "dso/cfi_store.h"
+#include "dso/vma.h"
+#include "sample/cold_page.h"
+#include "sample/interp_stack.h"
+#include "sample/stack_copy.h"
+
+/* The steps for one sample. A step is some 25 instructions. */
 #define BUDGET 20000
-/* A walk whose budget is spent still brings its registers up to date. */
+/* An unwind whose budget is spent still brings its registers up to date. */
 #define OVERDRAFT 1000
 
-/* The walker tests its budget only now and then, so lookups test it too. */
-static bool may_look_up(struct ehprof_unwinder *walk)
+/* The unwinder tests its budget only now and then, so lookups test it too. */
+static bool may_look_up(struct ehprof_unwinder *unwinder)
 {
-	walk->budget -= EHPROF_LOOKUP_STEPS;
-	return walk->budget > -OVERDRAFT;
+	unwinder->budget -= EHPROF_LOOKUP_STEPS;
+	return unwinder->budget > -OVERDRAFT;
 }
 
-static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 					    u64 address,
-					    struct ehprof_exec_mapping *code)
+					    struct ehprof_exec_mapping *mapping)
 {
-	struct ehprof_cpu *cpu = container_of(walk, struct ehprof_cpu, walk);
-	struct ehprof_dso *object;
+	struct ehprof_cpu_state *cpu =
+		container_of(unwinder, struct ehprof_cpu_state, unwinder);
+	struct ehprof_dso *dso;
 	struct vm_area_struct *vma;
-	enum ehprof_stop_reason end;
+	enum ehprof_stop_reason stop;
 
-	if (!may_look_up(walk))
+	if (!may_look_up(unwinder))
 		return EHPROF_STOP_BUDGET;
 	if (address != (unsigned long)address)
 		return EHPROF_STOP_NO_MAPPING;
 	vma = ehprof_vma_at(current->mm, address);
 	if (!vma || !(vma->vm_flags & VM_EXEC))
 		return EHPROF_STOP_NO_MAPPING;
-	end = ehprof_mapping_code(cpu->capture, vma, walk->regs.isa, NULL, code,
-				  &walk->budget);
-	if (end)
-		return end;
-	if (address < code->start)
+	stop = ehprof_vma_describe(cpu->shared.dsos, vma, unwinder->regs.isa,
+				   NULL, mapping, &unwinder->budget);
+	if (stop)
+		return stop;
+	if (address < mapping->start)
 		return EHPROF_STOP_NO_MAPPING;
-	if (!code->dso)
+	if (!mapping->dso)
 		return EHPROF_STOP_NONE;
 
-	object = code->dso;
-	if (unlikely(READ_ONCE(object->script)))
-		cpu->interpreter = *code;
+	dso = mapping->dso;
+	if (unlikely(READ_ONCE(dso->layout)))
+		cpu->interpreter = *mapping;
 	/* An id has come round again, and may still be in the cache. */
-	if (unlikely(cpu->cache_epoch !=
-		     READ_ONCE(cpu->capture->objects.epoch))) {
-		cpu->cache_epoch = READ_ONCE(cpu->capture->objects.epoch);
-		memset(walk->cache, 0, ehprof_cache_size());
+	if (unlikely(cpu->cache_epoch != READ_ONCE(cpu->shared.dsos->epoch))) {
+		cpu->cache_epoch = READ_ONCE(cpu->shared.dsos->epoch);
+		memset(unwinder->cache, 0, ehprof_cache_size());
 	}
 	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
-					  void *object, u64 frame,
+static enum ehprof_stop_reason find_table(struct ehprof_unwinder *unwinder,
+					  void *dso, u64 frame,
 					  struct ehprof_table *table)
 {
-	return ehprof_tables_find(object, frame, table, &walk->budget) ?
+	return ehprof_cfi_store_find(dso, frame, table, &unwinder->budget) ?
 		       EHPROF_STOP_NONE :
 		       EHPROF_STOP_NOT_LOADED;
 }
 
-static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 					   u64 address,
-					   struct ehprof_memory_range *window)
+					   struct ehprof_memory_range *range)
 {
 	struct vm_area_struct *vma;
 
-	if (!may_look_up(walk))
+	if (!may_look_up(unwinder))
 		return EHPROF_STOP_BUDGET;
-	vma = ehprof_readable_vma(current->mm, address);
+	vma = ehprof_vma_readable(current->mm, address);
 	if (!vma)
 		return EHPROF_STOP_UNREADABLE;
-	window->start = vma->vm_start;
-	window->end = vma->vm_end;
-	window->bias = 0;
+	range->start = vma->vm_start;
+	range->end = vma->vm_end;
+	range->bias = 0;
 	return EHPROF_STOP_NONE;
 }
 
@@ -86,42 +90,45 @@ static const struct ehprof_unwinder_ops operations = {
 	.find_mapping = find_mapping,
 	.find_table = find_table,
 	.find_memory = find_memory,
-	.read_absent = ehprof_read_cold_page,
+	.read_absent = ehprof_cold_page_read,
 };
 
-static bool spills(enum ehprof_stop_reason end)
+static bool needs_stack_copy(enum ehprof_stop_reason stop)
 {
-	return end == EHPROF_STOP_NOT_LOADED || end == EHPROF_STOP_BUDGET;
+	return stop == EHPROF_STOP_NOT_LOADED || stop == EHPROF_STOP_BUDGET;
 }
 
-void ehprof_stack_add(struct ehprof_cpu *cpu, struct ehprof_draft *draft)
+void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
+			   struct ehprof_record_builder *builder)
 {
-	struct ehprof_unwinder *walk = &cpu->walk;
+	struct ehprof_unwinder *unwinder = &cpu->unwinder;
 	struct mm_struct *mm = current->mm;
 
+	ehprof_assert(irqs_disabled());
+	ehprof_assert(rcu_read_lock_held());
 	if (!EHPROF_MAY_LOCK_MAPPINGS || !ehprof_mmap_trylock_in_irq(mm)) {
-		draft->end = EHPROF_STOP_LOCK_BUSY;
+		builder->stop_reason = EHPROF_STOP_LOCK_BUSY;
 		pagefault_disable();
-		ehprof_spill_add(cpu, draft, false);
+		ehprof_stack_copy_add(cpu, builder, false);
 		pagefault_enable();
 		return;
 	}
-	walk->ops = &operations;
-	walk->frames = (void *)((u8 *)draft->sample + draft->size);
-	walk->max_frames = EHPROF_MAX_USER_FRAMES;
-	walk->nr_frames = 0;
-	walk->budget = BUDGET;
+	unwinder->ops = &operations;
+	unwinder->frames = (void *)((u8 *)builder->sample + builder->size);
+	unwinder->max_frames = EHPROF_MAX_USER_FRAMES;
+	unwinder->nr_frames = 0;
+	unwinder->budget = BUDGET;
 
 	pagefault_disable();
-	draft->end = ehprof_unwind(walk);
-	draft->nr_user = walk->nr_frames;
-	draft->size += walk->nr_frames * sizeof(u64);
+	builder->stop_reason = ehprof_unwind(unwinder);
+	builder->nr_user = unwinder->nr_frames;
+	builder->size += unwinder->nr_frames * sizeof(u64);
 	if (unlikely(cpu->interpreter.dso)) {
-		ehprof_interp_add(cpu, draft);
+		ehprof_interp_stack_add(cpu, builder);
 		cpu->interpreter.dso = NULL;
 	}
-	if (spills(draft->end))
-		ehprof_spill_add(cpu, draft, true);
+	if (needs_stack_copy(builder->stop_reason))
+		ehprof_stack_copy_add(cpu, builder, true);
 	pagefault_enable();
 	mmap_read_unlock(mm);
 }

@@ -12,13 +12,13 @@
 struct evaluator {
 	struct ehprof_cursor cur;
 	const u8 *first;
-	struct ehprof_unwinder *walk;
+	struct ehprof_unwinder *unwinder;
 	unsigned int depth;
 };
 
 static void push(struct evaluator *e, u64 value)
 {
-	struct ehprof_scratch *scratch = e->walk->scratch;
+	struct ehprof_scratch *scratch = e->unwinder->scratch;
 
 	if (e->depth < EHPROF_EXPRESSION_DEPTH)
 		scratch->operands[e->depth++] = value & scratch->word_mask;
@@ -29,7 +29,7 @@ static void push(struct evaluator *e, u64 value)
 static u64 pick(struct evaluator *e, unsigned int from_top)
 {
 	if (from_top < e->depth)
-		return e->walk->scratch->operands[e->depth - 1 - from_top];
+		return e->unwinder->scratch->operands[e->depth - 1 - from_top];
 	cursor_fail(&e->cur);
 	return 0;
 }
@@ -45,7 +45,8 @@ static u64 pop(struct evaluator *e)
 
 static s64 as_signed(const struct evaluator *e, u64 value)
 {
-	return e->walk->scratch->abi->word_size == 8 ? (s64)value : (s32)value;
+	return e->unwinder->scratch->isa->word_size == 8 ? (s64)value :
+							   (s32)value;
 }
 
 static u64 magnitude(s64 value)
@@ -61,7 +62,7 @@ static u64 divide(struct evaluator *e, u64 number, u64 divisor, u64 *remainder)
 
 	if (!divisor)
 		cursor_fail(&e->cur);
-	e->walk->budget -= DIVISION_STEPS;
+	e->unwinder->budget -= DIVISION_STEPS;
 	for (bit = 0; bit < 64; bit++) {
 		bool carry = rest >> 63;
 
@@ -211,26 +212,28 @@ static enum ehprof_stop_reason push_register(struct evaluator *e, u64 column,
 					     bool has_offset)
 {
 	u64 value, offset = has_offset ? cursor_sleb(&e->cur) : 0;
-	enum ehprof_stop_reason end = ehprof_register(e->walk, column, &value);
+	enum ehprof_stop_reason stop =
+		ehprof_register(e->unwinder, column, &value);
 
-	if (!end)
+	if (!stop)
 		push(e, value + offset);
-	return end;
+	return stop;
 }
 
 static enum ehprof_stop_reason push_memory(struct evaluator *e,
 					   unsigned int size)
 {
 	u64 value, address = pop(e);
-	enum ehprof_stop_reason end;
+	enum ehprof_stop_reason stop;
 
-	if (e->cur.failed || !size || size > e->walk->scratch->abi->word_size)
+	if (e->cur.failed || !size ||
+	    size > e->unwinder->scratch->isa->word_size)
 		return EHPROF_STOP_BAD_INFO;
-	e->walk->budget -= LOAD_STEPS;
-	end = ehprof_read(e->walk, address, size, &value);
-	if (!end)
+	e->unwinder->budget -= LOAD_STEPS;
+	stop = ehprof_read(e->unwinder, address, size, &value);
+	if (!stop)
 		push(e, value);
-	return end;
+	return stop;
 }
 
 static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
@@ -241,7 +244,7 @@ static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
 	if (op == EXPR_REGX || op == EXPR_BREGX)
 		return push_register(e, cursor_uleb(&e->cur), op == EXPR_BREGX);
 	if (op == EXPR_DEREF)
-		return push_memory(e, e->walk->scratch->abi->word_size);
+		return push_memory(e, e->unwinder->scratch->isa->word_size);
 	if (op == EXPR_DEREF_SIZE)
 		return push_memory(e, cursor_u8(&e->cur));
 
@@ -254,10 +257,10 @@ static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
 	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *walk,
+enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *unwinder,
 					u32 offset, const u64 *cfa, u64 *value)
 {
-	const struct ehprof_table *table = &walk->scratch->cfi.table;
+	const struct ehprof_table *table = &unwinder->scratch->cfi.table;
 	unsigned int done;
 	struct evaluator e;
 	u64 size;
@@ -269,24 +272,24 @@ enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *walk,
 	if (!cursor_skip(&e.cur, size))
 		return EHPROF_STOP_BAD_INFO;
 	cursor_init(&e.cur, e.first, (size_t)size);
-	e.walk = walk;
+	e.unwinder = unwinder;
 	e.depth = 0;
 	if (cfa)
 		push(&e, *cfa);
 
 	for (done = 0; cursor_left(&e.cur); done++) {
 		const u8 *start = e.cur.pos;
-		enum ehprof_stop_reason end;
+		enum ehprof_stop_reason stop;
 
 		if (done == MAX_OPERATIONS)
 			return EHPROF_STOP_BAD_INFO;
-		if (walk->budget <= 0)
+		if (unwinder->budget <= 0)
 			return EHPROF_STOP_BUDGET;
-		walk->budget--;
-		end = run_op(&e, cursor_u8(&e.cur));
-		walk->budget -= cursor_steps_since(&e.cur, start);
-		if (end)
-			return end;
+		unwinder->budget--;
+		stop = run_op(&e, cursor_u8(&e.cur));
+		unwinder->budget -= cursor_steps_since(&e.cur, start);
+		if (stop)
+			return stop;
 	}
 	*value = pop(&e);
 	return e.cur.failed ? EHPROF_STOP_BAD_INFO : EHPROF_STOP_NONE;

@@ -231,17 +231,17 @@ static enum ehprof_stop_reason run(struct ehprof_cfi *cfi,
 }
 
 enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
-					     const struct ehprof_isa_info *abi,
+					     const struct ehprof_isa_info *isa,
 					     u64 frame, s32 *budget)
 {
 	struct ehprof_row *row = &cfi->row;
-	enum ehprof_stop_reason end;
+	enum ehprof_stop_reason stop;
 	u32 distance;
 
-	end = ehprof_fde_find(cfi, abi->word_size, frame, &distance);
-	if (end)
-		return end;
-	if (cfi->cie.ra_column > abi->pc)
+	stop = ehprof_fde_find(cfi, isa->word_size, frame, &distance);
+	if (stop)
+		return stop;
+	if (cfi->cie.ra_column > isa->pc)
 		return EHPROF_STOP_BAD_INFO;
 
 	__builtin_memset(row->how, EHPROF_SAME, sizeof(row->how));
@@ -250,15 +250,15 @@ enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
 	row->cfa_is_expression = false;
 	row->cfa_offset = 0;
 	row->touched = 0;
-	end = run(cfi, &cfi->cie.program, abi->pc, distance, budget);
-	if (end)
-		return end;
+	stop = run(cfi, &cfi->cie.program, isa->pc, distance, budget);
+	if (stop)
+		return stop;
 	cfi->initial = *row;
-	end = run(cfi, &cfi->fde.program, abi->pc, distance, budget);
+	stop = run(cfi, &cfi->fde.program, isa->pc, distance, budget);
 
 	/* On ARM an interrupted frame has both a pc and a link register. */
-	cfi->ra_column = row->how[abi->pc] ? abi->pc : cfi->cie.ra_column;
+	cfi->ra_column = row->how[isa->pc] ? isa->pc : cfi->cie.ra_column;
 	cfi->signal_frame = cfi->cie.signal_frame;
 	cfi->call_sites_only = cfi->cie.call_sites_only;
-	return end;
+	return stop;
 }

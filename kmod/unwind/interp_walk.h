@@ -1,22 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Follows an interpreter's frames by a description of where they lie. */
+/* Follows an interpreter's frames by its layout. */
 #ifndef EHPROF_UNWIND_INTERP_WALK_H
 #define EHPROF_UNWIND_INTERP_WALK_H
 
 #include "ehprof/interp_layout.h"
 #include "ehprof/unwind/unwinder.h"
 
-bool ehprof_interp_is_valid(const struct ehprof_interp_layout *script);
+bool ehprof_interp_is_valid(const struct ehprof_interp_layout *layout);
 
 /*
- * Writes up to @max_words and returns their number: 0 if the
- * thread has no frames. @script is valid, and @code is a mapping of its object.
- * Of @walk it uses only find_memory, the stack pointer, and the budget at one
- * step for each load.
+ * Writes up to @max_words and returns their number: 0 if the thread has no
+ * frames. @layout is valid, and @mapping is of its DSO. Of @unwinder it uses only
+ * find_memory, the stack pointer, and the budget at one step for each load.
  */
-unsigned int ehprof_interp_follow(struct ehprof_unwinder *walk,
-				  const struct ehprof_interp_layout *script,
-				  const struct ehprof_exec_mapping *code,
+unsigned int ehprof_interp_follow(struct ehprof_unwinder *unwinder,
+				  const struct ehprof_interp_layout *layout,
+				  const struct ehprof_exec_mapping *mapping,
 				  u64 thread_pointer, u64 *words,
 				  unsigned int max_words);
 

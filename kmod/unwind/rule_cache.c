@@ -12,24 +12,25 @@ size_t ehprof_cache_size(void)
 	return sizeof(struct ehprof_cache);
 }
 
-static enum ehprof_stop_reason interpret(struct ehprof_unwinder *walk,
-					 void *object, u64 frame)
+static enum ehprof_stop_reason interpret(struct ehprof_unwinder *unwinder,
+					 void *dso, u64 frame)
 {
-	struct ehprof_scratch *scratch = walk->scratch;
-	enum ehprof_stop_reason end;
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	enum ehprof_stop_reason stop;
 
-	if (walk->budget <= 0)
+	if (unwinder->budget <= 0)
 		return EHPROF_STOP_BUDGET;
-	walk->budget -= LOOKUP_STEPS;
-	walk->cache_misses++;
+	unwinder->budget -= LOOKUP_STEPS;
+	unwinder->cache_misses++;
 	scratch->has_cfi = false;
-	end = walk->ops->find_table(walk, object, frame, &scratch->cfi.table);
-	if (!end)
-		end = ehprof_cfi_interpret(&scratch->cfi, scratch->abi, frame,
-					   &walk->budget);
-	scratch->has_cfi = !end;
+	stop = unwinder->ops->find_table(unwinder, dso, frame,
+					 &scratch->cfi.table);
+	if (!stop)
+		stop = ehprof_cfi_interpret(&scratch->cfi, scratch->isa, frame,
+					    &unwinder->budget);
+	scratch->has_cfi = !stop;
 	scratch->cfi_frame = frame;
-	return end;
+	return stop;
 }
 
 /* Whether @column is saved at a whole number of words from the CFA. */
@@ -43,7 +44,7 @@ static __always_inline bool slot_of(const struct ehprof_row *row,
 }
 
 static bool pack_registers(const struct ehprof_cfi *cfi,
-			   const struct ehprof_isa_info *abi,
+			   const struct ehprof_isa_info *isa,
 			   struct ehprof_rule *rule)
 {
 	const struct ehprof_row *row = &cfi->row;
@@ -58,13 +59,13 @@ static bool pack_registers(const struct ehprof_cfi *cfi,
 
 		if (column == cfi->ra_column || row->how[column] == EHPROF_SAME)
 			continue;
-		if (column == abi->sp ||
-		    !slot_of(row, column, abi->word_size, &slot))
+		if (column == isa->sp ||
+		    !slot_of(row, column, isa->word_size, &slot))
 			return false;
 		slot -= rule->ra_slot;
 		if (!slot || slot != (s8)slot)
 			return false;
-		if (column == abi->fp) {
+		if (column == isa->fp) {
 			rule->fp_slot = (s8)slot;
 		} else if (count < EHPROF_RULE_SLOTS) {
 			rule->slot[count++] = (s8)slot;
@@ -76,61 +77,61 @@ static bool pack_registers(const struct ehprof_cfi *cfi,
 	return true;
 }
 
-static unsigned int usual_ra_column(const struct ehprof_isa_info *abi)
+static unsigned int usual_ra_column(const struct ehprof_isa_info *isa)
 {
-	return abi->link == EHPROF_NO_COLUMN ? abi->pc : abi->link;
+	return isa->link == EHPROF_NO_COLUMN ? isa->pc : isa->link;
 }
 
 static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
-				  const struct ehprof_isa_info *abi,
+				  const struct ehprof_isa_info *isa,
 				  struct ehprof_rule *rule)
 {
 	const struct ehprof_row *row = &cfi->row;
-	bool in_link = cfi->ra_column == abi->link && !row->how[abi->link];
+	bool in_link = cfi->ra_column == isa->link && !row->how[isa->link];
 	s32 slot = 0;
 
 	rule->call_sites_only = cfi->call_sites_only;
 	if (row->how[cfi->ra_column] == EHPROF_UNDEFINED)
 		return EHPROF_RULE_OUTERMOST;
 	if (cfi->signal_frame || row->cfa_is_expression ||
-	    row->cfa_offset & (abi->word_size - 1) ||
+	    row->cfa_offset & (isa->word_size - 1) ||
 	    row->cfa_offset > MAX_CFA_OFFSET ||
 	    row->cfa_offset < -MAX_CFA_OFFSET ||
-	    cfi->ra_column != usual_ra_column(abi))
+	    cfi->ra_column != usual_ra_column(isa))
 		return EHPROF_RULE_COMPLEX;
-	if (!in_link && (!slot_of(row, cfi->ra_column, abi->word_size, &slot) ||
+	if (!in_link && (!slot_of(row, cfi->ra_column, isa->word_size, &slot) ||
 			 slot != (s16)slot))
 		return EHPROF_RULE_COMPLEX;
 	/* The fast path takes it that a call pushed the return address. */
-	if (abi->link == EHPROF_NO_COLUMN && slot != -1)
+	if (isa->link == EHPROF_NO_COLUMN && slot != -1)
 		return EHPROF_RULE_COMPLEX;
 	rule->ra_slot = (s16)slot;
 	rule->cfa_reg = row->cfa_reg;
-	rule->ra_offset = row->cfa_offset + slot * abi->word_size;
-	if (!pack_registers(cfi, abi, rule))
+	rule->ra_offset = row->cfa_offset + slot * isa->word_size;
+	if (!pack_registers(cfi, isa, rule))
 		return EHPROF_RULE_COMPLEX;
 	if (in_link)
 		return EHPROF_RULE_IN_LINK;
-	if (row->cfa_reg == abi->sp && row->cfa_offset > 0)
+	if (row->cfa_reg == isa->sp && row->cfa_offset > 0)
 		return EHPROF_RULE_FROM_SP;
-	return row->cfa_reg == abi->fp ? EHPROF_RULE_FROM_FP :
+	return row->cfa_reg == isa->fp ? EHPROF_RULE_FROM_FP :
 					 EHPROF_RULE_FROM_OTHER;
 }
 
-enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *walk,
-				       void *object, u64 frame, bool is_leaf,
+enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *unwinder,
+				       void *dso, u64 frame, bool is_leaf,
 				       const struct ehprof_rule **rule)
 {
-	struct ehprof_rule *way = ehprof_cache_set_of(walk->cache, frame);
-	enum ehprof_stop_reason end;
+	struct ehprof_rule *way = ehprof_cache_set_of(unwinder->cache, frame);
+	enum ehprof_stop_reason stop;
 
 	*rule = way[0].frame == frame ? &way[0] : &way[1];
 	if ((*rule)->frame == frame && (*rule)->kind)
 		return EHPROF_STOP_NONE;
 
-	end = interpret(walk, object, frame);
-	if (end && end != EHPROF_STOP_NO_INFO)
-		return end;
+	stop = interpret(unwinder, dso, frame);
+	if (stop && stop != EHPROF_STOP_NO_INFO)
+		return stop;
 	/* Leaves are many and seldom recur, so they never displace a caller. */
 	if (is_leaf && way[0].kind)
 		way++;
@@ -138,8 +139,9 @@ enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *walk,
 		way[1] = way[0];
 	way->frame = frame;
 	way->call_sites_only = false;
-	way->kind = end ? EHPROF_RULE_NO_INFO :
-			  pack(&walk->scratch->cfi, walk->scratch->abi, way);
+	way->kind = stop ? EHPROF_RULE_NO_INFO :
+			   pack(&unwinder->scratch->cfi, unwinder->scratch->isa,
+				way);
 	*rule = way;
 	return EHPROF_STOP_NONE;
 }
@@ -151,12 +153,12 @@ static void unpack_slot(struct ehprof_row *row, unsigned int column, s32 offset)
 	row->touched |= 1U << column;
 }
 
-enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *walk,
-					   void *object,
+enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *unwinder,
+					   void *dso,
 					   const struct ehprof_rule *rule)
 {
-	struct ehprof_scratch *scratch = walk->scratch;
-	const struct ehprof_isa_info *abi = scratch->abi;
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	const struct ehprof_isa_info *isa = scratch->isa;
 	struct ehprof_cfi *cfi = &scratch->cfi;
 	struct ehprof_row *row = &cfi->row;
 	const s8 *slot = rule->slot;
@@ -165,24 +167,24 @@ enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *walk,
 	if (scratch->has_cfi && scratch->cfi_frame == rule->frame)
 		return EHPROF_STOP_NONE;
 	if (rule->kind == EHPROF_RULE_COMPLEX)
-		return interpret(walk, object, rule->frame);
+		return interpret(unwinder, dso, rule->frame);
 
 	scratch->has_cfi = false;
-	cfi->ra_column = (u8)usual_ra_column(abi);
+	cfi->ra_column = (u8)usual_ra_column(isa);
 	cfi->signal_frame = false;
 	__builtin_memset(row->how, EHPROF_SAME, sizeof(row->how));
 	row->touched = 0;
 	row->cfa_is_expression = false;
 	row->cfa_reg = rule->cfa_reg;
-	row->cfa_offset = rule->ra_offset - rule->ra_slot * abi->word_size;
+	row->cfa_offset = rule->ra_offset - rule->ra_slot * isa->word_size;
 	if (rule->kind != EHPROF_RULE_IN_LINK)
 		unpack_slot(row, cfi->ra_column,
-			    rule->ra_slot * abi->word_size);
+			    rule->ra_slot * isa->word_size);
 	if (rule->fp_slot)
-		unpack_slot(row, abi->fp,
-			    (rule->ra_slot + rule->fp_slot) * abi->word_size);
+		unpack_slot(row, isa->fp,
+			    (rule->ra_slot + rule->fp_slot) * isa->word_size);
 	for (left = rule->saved; left; left &= left - 1)
 		unpack_slot(row, ehprof_lowest_bit(left),
-			    (rule->ra_slot + *slot++) * abi->word_size);
+			    (rule->ra_slot + *slot++) * isa->word_size);
 	return EHPROF_STOP_NONE;
 }

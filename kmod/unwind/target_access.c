@@ -1,105 +1,107 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The walk's view of the task: its mappings, memory and registers. */
+/* The unwinder's view of the task: its mappings, memory and registers. */
 #include "unwind_internal.h"
 
 enum ehprof_stop_reason
-ehprof_exec_mapping_at(struct ehprof_unwinder *walk, u64 address,
-		       const struct ehprof_exec_mapping **code)
+ehprof_exec_mapping_at(struct ehprof_unwinder *unwinder, u64 address,
+		       const struct ehprof_exec_mapping **mapping)
 {
-	struct ehprof_scratch *scratch = walk->scratch;
-	unsigned int known = scratch->nr_codes;
-	struct ehprof_exec_mapping *each = scratch->codes, found;
-	enum ehprof_stop_reason end;
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	unsigned int known = scratch->nr_mappings;
+	struct ehprof_exec_mapping *each = scratch->mappings, found;
+	enum ehprof_stop_reason stop;
 
-	if (known > EHPROF_KNOWN_CODES)
-		known = EHPROF_KNOWN_CODES;
+	if (known > EHPROF_KNOWN_MAPPINGS)
+		known = EHPROF_KNOWN_MAPPINGS;
 	for (; known; known--, each++) {
 		if (address >= each->start && address < each->end) {
-			*code = each;
+			*mapping = each;
 			return EHPROF_STOP_NONE;
 		}
 	}
-	end = walk->ops->find_mapping(walk, address, &found);
-	if (end)
-		return end;
-	each = &scratch->codes[scratch->nr_codes++ % EHPROF_KNOWN_CODES];
+	stop = unwinder->ops->find_mapping(unwinder, address, &found);
+	if (stop)
+		return stop;
+	each = &scratch->mappings[scratch->nr_mappings++ %
+				  EHPROF_KNOWN_MAPPINGS];
 	*each = found;
-	*code = each;
+	*mapping = each;
 	return EHPROF_STOP_NONE;
 }
 
-static bool window_holds(const struct ehprof_memory_range *window, u64 address,
-			 unsigned int size)
+static bool range_holds(const struct ehprof_memory_range *range, u64 address,
+			unsigned int size)
 {
-	return address >= window->start && address < window->end &&
-	       window->end - address >= size;
+	return address >= range->start && address < range->end &&
+	       range->end - address >= size;
 }
 
-/* A walk goes on past a register that is lost, so failing must not be free. */
-static enum ehprof_stop_reason failure(struct ehprof_unwinder *walk,
-				       enum ehprof_stop_reason end, s32 steps)
+/* An unwind goes on past a register that is lost, so failing must not be free. */
+static enum ehprof_stop_reason failure(struct ehprof_unwinder *unwinder,
+				       enum ehprof_stop_reason stop, s32 steps)
 {
-	walk->budget -= steps;
-	return walk->budget > 0 ? end : EHPROF_STOP_BUDGET;
+	unwinder->budget -= steps;
+	return unwinder->budget > 0 ? stop : EHPROF_STOP_BUDGET;
 }
 
-static enum ehprof_stop_reason change_window(struct ehprof_unwinder *walk,
-					     u64 address, unsigned int size)
+static enum ehprof_stop_reason change_range(struct ehprof_unwinder *unwinder,
+					    u64 address, unsigned int size)
 {
-	struct ehprof_scratch *scratch = walk->scratch;
-	struct ehprof_memory_range window = scratch->earlier_window;
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	struct ehprof_memory_range range = scratch->earlier_range;
 
-	if (!window_holds(&window, address, size)) {
-		enum ehprof_stop_reason end =
-			walk->ops->find_memory(walk, address, &window);
+	if (!range_holds(&range, address, size)) {
+		enum ehprof_stop_reason stop =
+			unwinder->ops->find_memory(unwinder, address, &range);
 
-		if (end)
-			return failure(walk, end, 0);
-		if (!window_holds(&window, address, size))
+		if (stop)
+			return failure(unwinder, stop, 0);
+		if (!range_holds(&range, address, size))
 			return EHPROF_STOP_UNREADABLE;
 	}
-	scratch->earlier_window = scratch->window;
-	scratch->window = window;
+	scratch->earlier_range = scratch->range;
+	scratch->range = range;
 	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_stop_reason ehprof_read_absent(struct ehprof_unwinder *walk,
+enum ehprof_stop_reason ehprof_read_absent(struct ehprof_unwinder *unwinder,
 					   u64 address, unsigned int size,
 					   u64 *value)
 {
 	u32 narrow = 0;
 
-	if (!walk->ops->read_absent ||
-	    !walk->ops->read_absent((unsigned long)address,
-				    size == 4 ? (void *)&narrow : value, size))
-		return failure(walk, EHPROF_STOP_UNREADABLE,
+	if (!unwinder->ops->read_absent ||
+	    !unwinder->ops->read_absent((unsigned long)address,
+					size == 4 ? (void *)&narrow : value,
+					size))
+		return failure(unwinder, EHPROF_STOP_UNREADABLE,
 			       EHPROF_FAULT_STEPS);
 	if (size == 4)
 		*value = narrow;
-	return failure(walk, EHPROF_STOP_NONE, EHPROF_FAULT_STEPS);
+	return failure(unwinder, EHPROF_STOP_NONE, EHPROF_FAULT_STEPS);
 }
 
 static __always_inline enum ehprof_stop_reason
-read_aligned(struct ehprof_unwinder *walk, u64 address, unsigned int size,
+read_aligned(struct ehprof_unwinder *unwinder, u64 address, unsigned int size,
 	     u64 *value)
 {
-	const struct ehprof_memory_range *window = &walk->scratch->window;
+	const struct ehprof_memory_range *range = &unwinder->scratch->range;
 
-	if (!window_holds(window, address, size)) {
-		enum ehprof_stop_reason end =
-			change_window(walk, address, size);
+	if (!range_holds(range, address, size)) {
+		enum ehprof_stop_reason stop =
+			change_range(unwinder, address, size);
 
-		if (end)
-			return end;
+		if (stop)
+			return stop;
 	}
-	if (!ehprof_load_word((unsigned long)address + window->bias, size,
+	if (!ehprof_load_word((unsigned long)address + range->bias, size,
 			      value))
-		return ehprof_read_absent(walk, address, size, value);
+		return ehprof_read_absent(unwinder, address, size, value);
 	return EHPROF_STOP_NONE;
 }
 
 /* Some CPUs trap on an unaligned load, so this takes the words around it. */
-static enum ehprof_stop_reason read_unaligned(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason read_unaligned(struct ehprof_unwinder *unwinder,
 					      u64 address, unsigned int size,
 					      u64 *value)
 {
@@ -108,11 +110,11 @@ static enum ehprof_stop_reason read_unaligned(struct ehprof_unwinder *walk,
 
 	while (done < size) {
 		unsigned int skip = (address + done) & 3;
-		enum ehprof_stop_reason end =
-			read_aligned(walk, address + done - skip, 4, &word);
+		enum ehprof_stop_reason stop =
+			read_aligned(unwinder, address + done - skip, 4, &word);
 
-		if (end)
-			return end;
+		if (stop)
+			return stop;
 		bytes |= word >> 8 * skip << 8 * done;
 		done += 4 - skip;
 	}
@@ -120,25 +122,26 @@ static enum ehprof_stop_reason read_unaligned(struct ehprof_unwinder *walk,
 	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_stop_reason ehprof_read(struct ehprof_unwinder *walk, u64 address,
-				    unsigned int size, u64 *value)
+enum ehprof_stop_reason ehprof_read(struct ehprof_unwinder *unwinder,
+				    u64 address, unsigned int size, u64 *value)
 {
 	if (size == 8 && !(address & 7))
-		return read_aligned(walk, address, 8, value);
+		return read_aligned(unwinder, address, 8, value);
 	if (size == 4 && !(address & 3))
-		return read_aligned(walk, address, 4, value);
-	return read_unaligned(walk, address, size, value);
+		return read_aligned(unwinder, address, 4, value);
+	return read_unaligned(unwinder, address, size, value);
 }
 
-enum ehprof_stop_reason ehprof_register(const struct ehprof_unwinder *walk,
+enum ehprof_stop_reason ehprof_register(const struct ehprof_unwinder *unwinder,
 					u64 column, u64 *value)
 {
-	const struct ehprof_scratch *scratch = walk->scratch;
+	const struct ehprof_scratch *scratch = unwinder->scratch;
 
-	if (column == scratch->abi->pc)
-		*value = walk->regs.pc;
-	else if (column < scratch->abi->pc && walk->regs.valid >> column & 1)
-		*value = walk->regs.reg[column] & scratch->word_mask;
+	if (column == scratch->isa->pc)
+		*value = unwinder->regs.pc;
+	else if (column < scratch->isa->pc &&
+		 unwinder->regs.valid >> column & 1)
+		*value = unwinder->regs.reg[column] & scratch->word_mask;
 	else
 		return EHPROF_STOP_NO_REGISTER;
 	return EHPROF_STOP_NONE;

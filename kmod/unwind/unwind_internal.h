@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the walker's files share: the rule cache and one walk's state. */
+/* What the unwinder's files share: the rule cache and one unwind's state. */
 #ifndef EHPROF_UNWIND_UNWIND_INTERNAL_H
 #define EHPROF_UNWIND_UNWIND_INTERNAL_H
 
@@ -39,20 +39,20 @@ struct ehprof_cache {
 	struct ehprof_rule set[1 << EHPROF_CACHE_BITS][2];
 };
 
-#define EHPROF_KNOWN_CODES 8
+#define EHPROF_KNOWN_MAPPINGS 8
 #define EHPROF_EXPRESSION_DEPTH 32
 
 struct ehprof_scratch {
-	const struct ehprof_isa_info *abi;
+	const struct ehprof_isa_info *isa;
 	u64 word_mask;
 	u64 pc_mask; /* clears a signature or the Thumb bit */
 	unsigned int stack_switches;
 	unsigned int gap_lookups; /* of words in the frames of JIT code */
 
-	/* The host's answers in this walk, since asking again is costly. */
-	struct ehprof_memory_range window, earlier_window;
-	unsigned int nr_codes;
-	struct ehprof_exec_mapping codes[EHPROF_KNOWN_CODES];
+	/* The host's answers in this unwind, since asking again is costly. */
+	struct ehprof_memory_range range, earlier_range;
+	unsigned int nr_mappings;
+	struct ehprof_exec_mapping mappings[EHPROF_KNOWN_MAPPINGS];
 
 	/* If @has_cfi, @cfi holds the row for @cfi_frame. */
 	bool has_cfi;
@@ -63,23 +63,23 @@ struct ehprof_scratch {
 	u64 operands[EHPROF_EXPRESSION_DEPTH];
 };
 
-static inline bool ehprof_stop_needs_stack_copy(enum ehprof_stop_reason end)
+static inline bool ehprof_stop_needs_stack_copy(enum ehprof_stop_reason stop)
 {
-	return end >= EHPROF_STOP_NOT_LOADED && end <= EHPROF_STOP_BUDGET;
+	return stop >= EHPROF_STOP_NOT_LOADED && stop <= EHPROF_STOP_BUDGET;
 }
 
-/* Spreads objects over the cache. It is the same all through a mapping. */
+/* Spreads DSOs over the cache. It is the same all through a mapping. */
 static __always_inline u32 ehprof_cache_salt(u64 frame)
 {
 	return (u32)(frame >> 40) * 0x9e3779b1;
 }
 
-/* @key is a frame word plus its salt. Each frame waits for this: no multiply. */
+/* @key is a frame word plus its salt. This is too hot for a multiply. */
 static __always_inline struct ehprof_rule *
 ehprof_cache_set(struct ehprof_cache *cache, u32 key)
 {
 	/* Only where instructions are aligned do the low bits need help. */
-	u32 high = EHPROF_ONLY_X86 ? 0 : key >> (EHPROF_CACHE_BITS - 6);
+	u32 high = EHPROF_UNALIGNED_CODE ? 0 : key >> (EHPROF_CACHE_BITS - 6);
 	u32 at = (key << 6 ^ high) & (sizeof(*cache) - sizeof(cache->set[0]));
 
 	return (struct ehprof_rule *)((char *)cache + at);
@@ -116,35 +116,32 @@ static __always_inline bool ehprof_load_word(unsigned long where,
 
 /* target_access.c */
 enum ehprof_stop_reason
-ehprof_exec_mapping_at(struct ehprof_unwinder *walk, u64 address,
-		       const struct ehprof_exec_mapping **code);
-/* Reads 1 to 8 bytes at any address, and leaves their window current. */
-/* A second try at 4 or 8 aligned bytes in a window, after their load has faulted. */
-enum ehprof_stop_reason ehprof_read_absent(struct ehprof_unwinder *walk,
+ehprof_exec_mapping_at(struct ehprof_unwinder *unwinder, u64 address,
+		       const struct ehprof_exec_mapping **mapping);
+/* A second try at 4 or 8 aligned bytes in a range, after their load faulted. */
+enum ehprof_stop_reason ehprof_read_absent(struct ehprof_unwinder *unwinder,
 					   u64 address, unsigned int size,
 					   u64 *value);
-enum ehprof_stop_reason ehprof_read(struct ehprof_unwinder *walk, u64 address,
-				    unsigned int size, u64 *value);
-enum ehprof_stop_reason ehprof_register(const struct ehprof_unwinder *walk,
+/* Reads 1 to 8 bytes at any address, and leaves their range current. */
+enum ehprof_stop_reason ehprof_read(struct ehprof_unwinder *unwinder,
+				    u64 address, unsigned int size, u64 *value);
+enum ehprof_stop_reason ehprof_register(const struct ehprof_unwinder *unwinder,
 					u64 column, u64 *value);
 
 /* rule_cache.c */
-enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *walk,
-				       void *object, u64 frame, bool is_leaf,
+enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *unwinder,
+				       void *dso, u64 frame, bool is_leaf,
 				       const struct ehprof_rule **rule);
 /* Puts the row that @rule stands for in the scratch's @cfi. */
-enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *walk,
-					   void *object,
+enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *unwinder,
+					   void *dso,
 					   const struct ehprof_rule *rule);
 
 /* cfi_expression.c: @cfa, if given, is the first operand. */
-enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *walk,
+enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *unwinder,
 					u32 offset, const u64 *cfa, u64 *value);
 
-/* cfi_step.c and frame_pointer.c: each turns the walk's registers into the caller's. */
-enum ehprof_stop_reason ehprof_step_by_row(struct ehprof_unwinder *walk);
-/* This one may add a flag to @frame, which is the word of the frame it leaves. */
-enum ehprof_stop_reason ehprof_step_generated(struct ehprof_unwinder *walk,
-					      u64 *frame);
+/* cfi_step.c: turns the unwinder's registers into the caller's. */
+enum ehprof_stop_reason ehprof_step_by_row(struct ehprof_unwinder *unwinder);
 
 #endif

@@ -191,7 +191,7 @@ static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
 static uint8_t *unused_window(struct task *task)
 {
 	const struct ehprof_memory_range *held[] = {
-		&task->walk.scratch->window, &task->walk.scratch->earlier_window
+		&task->walk.scratch->range, &task->walk.scratch->earlier_range
 	};
 	size_t i = 0;
 

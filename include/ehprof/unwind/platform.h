@@ -37,8 +37,12 @@ done:                                                                      \
 #define ehprof_load(value, where) \
 	__get_user(value, (const __typeof__(value) __user *)(where))
 #endif
-/* Whether every task is an x86 one, which spares the fast path some steps. */
-#define EHPROF_ONLY_X86 IS_ENABLED(CONFIG_X86)
+/*
+ * What holds for every task on this host, and spares the fast path some steps:
+ * a call pushes a plain return address, and instructions are not aligned.
+ */
+#define EHPROF_CALLS_PUSH IS_ENABLED(CONFIG_X86)
+#define EHPROF_UNALIGNED_CODE IS_ENABLED(CONFIG_X86)
 #define ehprof_range_bias(range) 0UL /* memory is read where it lies */
 #define ehprof_lowest_bit(mask) ((unsigned int)__ffs(mask))
 #else
@@ -64,7 +68,8 @@ typedef int64_t s64;
 
 #define ehprof_load(value, where) \
 	(memcpy(&(value), (const void *)(where), sizeof(value)), 0)
-#define EHPROF_ONLY_X86 0
+#define EHPROF_CALLS_PUSH 0
+#define EHPROF_UNALIGNED_CODE 0
 #define ehprof_range_bias(range) ((range)->bias)
 #define ehprof_lowest_bit(mask) ((unsigned int)__builtin_ctz(mask))
 #endif

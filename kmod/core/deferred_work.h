@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Lets an interrupt ask for work in process context. The worker is prompt, and
+ * never waits for a profiled task or a grace period. The sweeper may wait.
+ */
+#ifndef EHPROF_CORE_DEFERRED_WORK_H
+#define EHPROF_CORE_DEFERRED_WORK_H
+
+#include "compat/compat.h"
+
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+
+enum ehprof_job {
+	EHPROF_JOB_WAKE,
+	EHPROF_JOB_FILES,
+	EHPROF_JOB_MAPS,
+	EHPROF_JOB_UNPIN,
+};
+
+struct ehprof_deferred_work {
+	unsigned long
+		jobs; /* a bit for each job, which the worker clears first */
+	struct work_struct worker;
+	struct delayed_work sweeper;
+	wait_queue_head_t readers;
+};
+
+int ehprof_deferred_work_load(void);
+void ehprof_deferred_work_unload(void);
+void ehprof_deferred_work_init(struct ehprof_deferred_work *work,
+			       work_func_t worker, work_func_t sweeper);
+/* Waits for both to finish. Nothing else may be able to ask for either. */
+void ehprof_deferred_work_stop(struct ehprof_deferred_work *work);
+/* From any context but an NMI or the scheduler. */
+void ehprof_deferred_work_ask(struct ehprof_deferred_work *work,
+			      enum ehprof_job job);
+/* Runs the sweeper within @delay jiffies. */
+void ehprof_deferred_work_sweep(struct ehprof_deferred_work *work,
+				unsigned long delay);
+/* mmput() that leaves a teardown, which can wait for a user, to another thread. */
+void ehprof_deferred_work_mmput(struct mm_struct *mm);
+
+#endif

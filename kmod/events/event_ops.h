@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What each kind of event supplies. */
+#ifndef EHPROF_EVENTS_EVENT_OPS_H
+#define EHPROF_EVENTS_EVENT_OPS_H
+
+#include "sample/sample.h"
+
+/* What every event has on a CPU. An event's own structure starts with this. */
+struct ehprof_cpu_event {
+	struct ehprof_cpu_state cpu;
+	/* Under the event lock. */
+	bool enabled;
+	unsigned int enabled_boot; /* how often the CPU had come online by then */
+};
+
+/*
+ * To add an event:
+ *
+ * 1. Give it a number in enum ehprof_event.
+ * 2. Fill in this table in a new file, which calls ehprof_sample() for each
+ *    event. Leave the table empty on a kernel that lacks what the event needs.
+ * 3. Declare the table below, and list it in event_control.c.
+ * 4. Add the event to the reader's list of event types.
+ *
+ * The calls may sleep. Each pair is optional, and they nest in this order.
+ */
+struct ehprof_event_ops {
+	bool (*available)(void);
+	/* Events ignore the rate that was asked for, so the throttle keeps to it. */
+	bool rate_limited;
+	size_t cpu_size; /* at least that of struct ehprof_cpu_event */
+
+	/* Once for each capture. Returns the others' @data, or ERR_PTR(). */
+	void *(*create)(struct ehprof_cpu_array *cpus);
+	void (*destroy)(void *data);
+	/* Under the event lock, from any CPU. They are repeated after hotplug. */
+	int (*enable_cpu)(struct ehprof_cpu_event *event,
+			  const struct ehprof_config *config);
+	void (*disable_cpu)(struct ehprof_cpu_event *event);
+	/* Under the event lock. @stop is also called if @start did not succeed. */
+	int (*start)(void *data);
+	void (*stop)(void *data);
+};
+
+static inline bool ehprof_event_always_available(void)
+{
+	return true;
+}
+
+extern const struct ehprof_event_ops ehprof_hrtimer_ops, ehprof_off_cpu_ops,
+	ehprof_page_fault_ops, ehprof_pmu_ops;
+
+#endif

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How an event takes a sample: at once, or from an irq_work. */
+#ifndef EHPROF_SAMPLE_SAMPLE_H
+#define EHPROF_SAMPLE_SAMPLE_H
+
+#include "sample/cpu_state.h"
+
+void ehprof_sample_init(struct ehprof_cpu_state *cpu);
+/* Samples an event that interrupted @regs. Any context but the scheduler's. */
+void ehprof_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
+		   u64 weight);
+/* For the scheduler: samples @task as soon as it runs with interrupts on. */
+void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
+			      struct task_struct *task, u64 weight, u16 flags);
+/* Waits for the CPU's deferred sample, if it has one. */
+void ehprof_sample_sync(struct ehprof_cpu_state *cpu);
+
+#endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Builds the chunks of any ELF file, and interprets the rules in them. */
+/* Builds the tables of any ELF file, and interprets the rules in them. */
 #include <stdlib.h>
 
 #include "elf/needed.h"

@@ -6,9 +6,9 @@
  *   START END FUNCTION REG+OFFSET[,REG+OFFSET]... [REG=OFFSET|REG=lost|ra=rREG]...
  *
  * The CFA is the first sum, and the others are known to equal it. With -q it
- * prints only the bytes surveyed, the CPU time in ns and the peak RSS in KiB.
+ * prints only the bytes analyzed, the CPU time in ns and the peak RSS in KiB.
  * Two modes heed the tables: -c prints the bytes of each rule origin, and -k
- * each chunk's range and whether it loaded Capstone.
+ * each table's range and whether it loaded Capstone.
  */
 #include <inttypes.h>
 #include <link.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * oracle_rules FILE...: compares the rule that a chunk gives for the first and
+ * oracle_rules FILE...: compares the rule that a table gives for the first and
  * the last byte of every row of every FDE with the rule that libdw gives.
  */
 #include <dwarf.h>

@@ -77,11 +77,12 @@ struct arch_ops {
 
 	/* All that bfd, gold, lld and mold put in a PLT. The first match counts. */
 	const struct plt_insn *plt_insns;
-	uint8_t plt_push_bytes;
+	uint8_t plt_push_bytes, plt_align;
 	/* Optional: 16-byte entries that can be told with no section headers. */
 	const char *const *unmistakable_plt;
-	/* The GOT slot that the PLT entry around @address jumps through, or 0. */
-	uint64_t (*plt_slot)(struct elf_file *elf, uint64_t address);
+	/* If an entry at @stub holds @address, the GOT slot that it uses; else 0. */
+	uint64_t (*plt_slot)(struct elf_file *elf, uint64_t stub,
+			     uint64_t address);
 
 	const struct entry_shape *entry_shapes;
 	const struct trampoline *trampolines;
@@ -93,11 +94,7 @@ struct arch_ops {
 	const struct insn_decoder *decoder; /* optional */
 };
 
-#if WITH_CAPSTONE
-#define IF_CAPSTONE(decoder) (decoder)
-#else
-#define IF_CAPSTONE(decoder) NULL
-#endif
+#define IF_CAPSTONE(decoder) (WITH_CAPSTONE ? (decoder) : NULL)
 
 /* NULL for an unknown @isa. No caller may assume another in its place. */
 const struct arch_ops *arch_ops_find(enum ehprof_isa isa);

@@ -13,8 +13,7 @@ static size_t padding_length(const uint8_t *code, size_t size)
 }
 
 /* [bti c;] adrp x16, page; ldr x17, [x16, #offset]; add; [autia;] br x17 */
-static uint64_t arm64_slot(struct elf_file *elf, uint64_t stub,
-			   uint64_t address)
+static uint64_t plt_slot(struct elf_file *elf, uint64_t stub, uint64_t address)
 {
 	uint32_t code[4];
 	uint64_t page;
@@ -34,15 +33,6 @@ static uint64_t arm64_slot(struct elf_file *elf, uint64_t stub,
 	page = (page ^ 0x100000) - 0x100000;
 	return (stub & ~0xfffULL) + (page << 12) +
 	       ((code[1] >> 10) & 0xfff) * 8ULL;
-}
-
-static uint64_t plt_slot(struct elf_file *elf, uint64_t address)
-{
-	uint64_t slot = 0;
-
-	for (uint64_t back = 0; back <= 16 && !slot; back += 4)
-		slot = arm64_slot(elf, (address & ~3ULL) - back, address);
-	return slot;
 }
 
 static const struct plt_insn plt_insns[] = {
@@ -89,6 +79,7 @@ const struct arch_ops arm64_ops = {
 	.padding_length = padding_length,
 	.plt_insns = plt_insns,
 	.plt_push_bytes = 16,
+	.plt_align = 4,
 	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes,
 	.trampolines = trampolines,

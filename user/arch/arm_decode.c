@@ -400,6 +400,7 @@ static bool looks_like_arm(struct code_reader *code, uint32_t address)
 	       first >> 28 == 0xe && second >> 28 == 0xe;
 }
 
+/* Data can put a linear reading of the code out of step, so any place counts. */
 static bool looks_like_push(struct code_reader *code, uint32_t address)
 {
 	uint32_t half;

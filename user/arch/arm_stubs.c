@@ -23,7 +23,7 @@ static uint32_t arm_immediate(uint32_t instruction)
 }
 
 /* [bx pc; nop;] add ip, pc, #a; add ip, ip, #b ...; ldr pc, [ip, #c]! */
-static uint64_t arm_slot(struct elf_file *elf, uint64_t stub, uint64_t address)
+static uint64_t plt_slot(struct elf_file *elf, uint64_t stub, uint64_t address)
 {
 	uint32_t code[5], slot;
 	size_t at;
@@ -40,15 +40,6 @@ static uint64_t arm_slot(struct elf_file *elf, uint64_t stub, uint64_t address)
 	    address >= stub + at * 4 + 4)
 		return 0;
 	return slot + (code[at] & 0xfff);
-}
-
-static uint64_t plt_slot(struct elf_file *elf, uint64_t address)
-{
-	uint64_t slot = 0;
-
-	for (uint64_t back = 0; back <= 16 && !slot; back += 4)
-		slot = arm_slot(elf, (address & ~3ULL) - back, address);
-	return slot;
 }
 
 static const struct plt_insn plt_insns[] = {
@@ -101,6 +92,7 @@ const struct arch_ops arm_ops = {
 	.padding_length = padding_length,
 	.plt_insns = plt_insns,
 	.plt_push_bytes = 4,
+	.plt_align = 4,
 	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes,
 	.trampolines = trampolines,

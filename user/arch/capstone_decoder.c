@@ -149,7 +149,8 @@ bool capstone_decode(enum dialect dialect, const uint8_t *bytes, size_t size,
 		return false;
 	insn->size = disassembler->insn->size;
 	insn->flow = FLOW_NEXT;
-	translate(disassembler->insn, insn);
+	if (translate)
+		translate(disassembler->insn, insn);
 	return true;
 }
 #endif

@@ -24,7 +24,7 @@ typedef void translate_fn(const cs_insn *from, struct insn *insn);
 
 /*
  * If @bytes start with an instruction, gives @insn its size and FLOW_NEXT, and
- * has @translate do the rest.
+ * has @translate, if any, do the rest.
  */
 bool capstone_decode(enum dialect dialect, const uint8_t *bytes, size_t size,
 		     uint32_t address, translate_fn *translate,

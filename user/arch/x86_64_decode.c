@@ -2,21 +2,7 @@
 /* What x86-64 instructions do to control and to the frame. */
 #if WITH_CAPSTONE
 #include "arch/capstone_decoder.h"
-
-#include <string.h>
-
-enum {
-	RAX,
-	RDX,
-	RCX,
-	RBX,
-	RSI,
-	RDI,
-	RBP,
-	RSP,
-	R11 = 11,
-	RIP = 16
-};
+#include "arch/x86_registers.h"
 
 #define MAX_LENGTH 15
 #define NAMES(number, a, b, c, d)                                   \

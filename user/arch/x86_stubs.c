@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The bytes of padding, PLTs, entry points and trampolines on x86-64 and i386. */
 #include "arch/arch_ops.h"
+#include "arch/x86_registers.h"
 #include "elf/elf_tables.h"
 
 /* How far above sp a signal's registers lie. */
 #define UCONTEXT_REGS_64 40
 #define RT_SIGFRAME_REGS_32 176
-
-/* DWARF's numbers. */
-/* clang-format off */
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
-enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
-/* clang-format on */
 
 static size_t x86_padding_length(const uint8_t *code, size_t size)
 {
@@ -46,14 +41,16 @@ static size_t x86_padding_length(const uint8_t *code, size_t size)
 	return 0;
 }
 
-static uint64_t x86_slot(struct elf_file *elf, uint64_t stub)
+/* Entries take 16 bytes, or 8 when they cannot bind lazily. */
+static uint64_t plt_slot(struct elf_file *elf, uint64_t stub, uint64_t address)
 {
 	static const unsigned char endbr[] = { 0xf3, 0x0f, 0x1e };
 	unsigned char code[11] = { 0 };
 	size_t at = 0;
 	int32_t operand;
 
-	if (!elf_file_read_address(elf, stub, code, sizeof(code)))
+	if (stub / 16 != address / 16 ||
+	    !elf_file_read_address(elf, stub, code, sizeof(code)))
 		return 0;
 	if (!memcmp(code, endbr, sizeof(endbr)))
 		at += 4;
@@ -71,14 +68,6 @@ static uint64_t x86_slot(struct elf_file *elf, uint64_t stub)
 	if (elf_file_info(elf)->isa == EHPROF_ISA_X86_32)
 		return (uint32_t)operand;
 	return stub + at + 6 + operand;
-}
-
-/* Stubs take 16 bytes, or 8 when they cannot bind lazily. */
-static uint64_t x86_slot_around(struct elf_file *elf, uint64_t address)
-{
-	uint64_t slot = x86_slot(elf, address & ~7ULL);
-
-	return slot ? slot : x86_slot(elf, address & ~15ULL);
 }
 
 static const struct plt_insn plt_insns[] = {
@@ -190,7 +179,8 @@ const struct arch_ops x86_64_ops = {
 	.plt_insns = plt_insns,
 	.plt_push_bytes = 8,
 	.unmistakable_plt = unmistakable_plt_64,
-	.plt_slot = x86_slot_around,
+	.plt_align = 8,
+	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes_64,
 	.trampolines = trampolines_64,
 	.signal_columns = signal_columns_64,
@@ -205,7 +195,8 @@ const struct arch_ops x86_32_ops = {
 	.padding_length = x86_padding_length,
 	.plt_insns = plt_insns,
 	.plt_push_bytes = 4,
-	.plt_slot = x86_slot_around,
+	.plt_align = 8,
+	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes_32,
 	.trampolines = trampolines_32,
 	.signal_columns = signal_columns_32,

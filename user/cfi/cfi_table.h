@@ -5,7 +5,7 @@
 
 #include "ehprof/unwind/unwinder.h"
 
-/* The most that one chunk's index and bytes take together. */
+/* The most that one table's index and bytes take together. */
 #define TABLE_MAX_BYTES (1u << 20)
 
 /* One allocation, released by free(). */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Writes the rules of every source as .eh_frame records with one index. */
+/* Writes the rules of every provider as .eh_frame records with one index. */
 #include "cfi/cfi_writer.h"
 
 #include "arch/pattern.h"
 
-/* A lookup runs its FDE from the top, so long tables are cut into several. */
+/* A lookup runs its FDE from the top, so long functions get several. */
 #define MAX_ROWS_PER_FDE 32
 /* More than the fixed parts of a CIE, an FDE and their index entry. */
 #define HEADER_BYTES 128
@@ -217,7 +217,7 @@ static uint8_t rule_in(const struct cfi_writer *writer, const struct row *row,
 	}
 	if (!(row->lost >> column & 1))
 		return CFA_SAME_VALUE;
-	/* An undefined return address would claim that the stack is whole. */
+	/* An undefined return address would claim that the stack is complete. */
 	*operand = is_ra ? EHPROF_NO_COLUMN : 0;
 	return is_ra ? CFA_REGISTER : CFA_UNDEFINED;
 }

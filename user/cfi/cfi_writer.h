@@ -15,7 +15,7 @@
 unsigned int cfi_ra_column(enum ehprof_isa isa);
 
 enum row_kind {
-	ROW_UNKNOWN, /* no rule; a later source may have one */
+	ROW_UNKNOWN, /* no rule; a later provider may have one */
 	ROW_FRAME,
 	ROW_OUTERMOST,
 };
@@ -53,7 +53,7 @@ static inline void row_save(struct row *row, unsigned int column,
 /* File offsets that one FDE covers. */
 struct fde_range {
 	uint64_t start, end;
-	uint64_t fde_start; /* below @start only for the range's first piece */
+	uint64_t fde_start; /* below @start only for a table's first FDE */
 	uint32_t fde; /* where it is in the bytes */
 	enum rule_origin origin;
 };
@@ -66,7 +66,7 @@ struct cfi_writer {
 	enum ehprof_isa isa;
 	uint64_t start; /* the file offset that the index counts from */
 
-	/* The source at work: its addresses, and what makes them offsets. */
+	/* The current provider's gap, and what turns addresses into offsets. */
 	enum rule_origin origin;
 	uint64_t low, high, to_offset;
 

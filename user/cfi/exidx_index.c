@@ -8,10 +8,10 @@ void exidx_index_init(struct exidx_index *index, struct block_cache *blocks)
 {
 	const struct elf_file_info *info = elf_file_info(blocks->elf);
 
-	for (size_t i = 0; i < info->nr_segments && !index->blocks; i++) {
+	for (size_t i = 0; i < info->nr_segments; i++) {
 		const struct elf_segment *seg = &info->segments[i];
 
-		if (seg->type == PT_ARM_EXIDX)
+		if (seg->type == PT_ARM_EXIDX && !index->blocks)
 			*index = (struct exidx_index){
 				blocks, seg->address, seg->file_offset,
 				MIN(seg->file_size, info->size) / ENTRY_BYTES

@@ -312,15 +312,14 @@ static bool locate(struct fde_index *index)
 	if (index->is_debug)
 		return use_section(index, ".debug_frame") ||
 		       use_section(index, ".zdebug_frame");
-	for (size_t i = 0; i < info->nr_segments; i++)
-		if (info->segments[i].type == PT_GNU_EH_FRAME &&
-		    use_header(index, &info->segments[i]))
+	elf_for_each_segment(seg, index->elf)
+		if (seg->type == PT_GNU_EH_FRAME && use_header(index, seg))
 			return true;
 	if (use_section(index, ".eh_frame"))
 		return true;
-	for (size_t i = 0; i < info->nr_segments && !info->nr_sections; i++)
-		if (info->segments[i].type == PT_LOAD &&
-		    use_signature(index, &info->segments[i], &allowance))
+	elf_for_each_segment(seg, index->elf)
+		if (!info->nr_sections && seg->type == PT_LOAD &&
+		    use_signature(index, seg, &allowance))
 			return true;
 	return false;
 }
@@ -414,13 +413,11 @@ bool fde_index_read_full(struct fde_index *index)
 
 struct fde_index *fde_index_new(struct block_cache *blocks, bool is_debug_frame)
 {
-	struct fde_index index = {
-		.elf = blocks->elf,
-		.blocks = blocks,
-		.word = elf_file_info(blocks->elf)->is_64bit ? 8 : 4,
-		.is_debug = is_debug_frame,
-		.cie_offset = NOWHERE
-	};
+	struct fde_index index = { .elf = blocks->elf,
+				   .blocks = blocks,
+				   .word = elf_file_info(blocks->elf)->word_size,
+				   .is_debug = is_debug_frame,
+				   .cie_offset = NOWHERE };
 
 	return xmemdup(&index, sizeof(index));
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Asks each source of unwind data in turn for what the better ones left writer. */
+/* Asks each provider in turn for the rules that the better ones left out. */
 #include "cfi/unwind_tables.h"
 
 #include "cfi/cfi_provider.h"
 #include "elf/code_reader.h"
 
-/* Code for one chunk. Its rules take about an eighth as much. */
+/* The code that one table covers. Its rules take about an eighth as much. */
 #define TABLE_CODE_BYTES (256u << 10)
 #define BIG_FILE_BYTES (16u << 20)
 #define MAX_SEGMENTS_PER_TABLE 8
@@ -18,12 +18,17 @@ extern const struct cfi_provider trampoline_provider, eh_frame_provider,
 /* The most trustworthy comes first. */
 static const struct cfi_provider *const providers[] = {
 	&trampoline_provider, /* overrides CFI that is known to be wrong */
-	&eh_frame_provider,   &go_provider,    &debug_frame_provider,
-	&plt_provider,	      &entry_provider, &v8_provider,
+	&eh_frame_provider, /* the compiler's own rules */
+	&go_provider, /* knows of stack switches, unlike Go's .debug_frame */
+	&debug_frame_provider, /* the compiler's, in a file that is not stripped */
+	&plt_provider, /* the linker's stubs */
+	&entry_provider, /* where a process starts */
+	&v8_provider, /* corrects derived rules for V8's builtins */
 #if WITH_CAPSTONE
-	&vdso32_provider,
+	&vdso32_provider, /* i386 has no decoder for derived rules */
 #endif
-	&derive_provider,     &exidx_provider, /* last, because it holds only at calls */
+	&derive_provider, /* analyzes machine code */
+	&exidx_provider, /* holds only at calls */
 };
 
 struct unwind_tables {
@@ -46,7 +51,8 @@ struct error *unwind_tables_new(struct elf_file *elf,
 	if (opts)
 		(*out)->opts = *opts;
 	context = &(*out)->context;
-	context->elf = context->blocks.elf = elf;
+	context->elf = elf;
+	context->blocks = (struct block_cache){ elf, BLOCKS_OF_1K };
 	context->info = info;
 	context->isa = ehprof_isa_info(info->isa);
 	context->arch = arch_ops_find(info->isa);
@@ -119,7 +125,10 @@ struct gap {
 
 typedef VEC(struct gap) gap_vec;
 
-/* Adds what no piece covers in @gap. A gap's edge may cut an instruction. */
+/*
+ * Adds the parts of @gap that have no rules. Padding is left out, but not at an
+ * edge of @gap, because that may lie in the middle of an instruction.
+ */
 static void find_gaps(struct unwind_tables *tables,
 		      const struct cfi_writer *writer, size_t *next_range,
 		      struct gap gap, gap_vec *out)
@@ -182,13 +191,12 @@ static void cover(struct unwind_tables *tables, struct cfi_writer *writer,
 	unsigned int count = 0;
 
 	writer->isa = info->isa;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *seg = &info->segments[i];
+	elf_for_each_segment(seg, tables->context.elf) {
 		struct gap gap = { MAX(writer->start, seg->file_offset),
 				   MIN(MIN(end, info->size),
 				       seg->file_offset + seg->file_size) };
 
-		/* Sources can add to an address below 2^62 and never wrap. */
+		/* Providers can add to an address below 2^62 and never wrap. */
 		if (!elf_segment_is_code(seg) || gap.start >= gap.end ||
 		    ((seg->address | seg->file_size) >> 62 &&
 		     !is_old_vdso(seg)))
@@ -210,7 +218,7 @@ struct error *unwind_tables_build(struct unwind_tables *tables,
 
 	if (!elf_file_is_attached(tables->context.elf))
 		return error_new("%s is no longer open", info->path);
-	/* A big object's hot code is sparse. */
+	/* A big file's hot code is sparse, so smaller tables waste less. */
 	if (info->size > BIG_FILE_BYTES)
 		size /= 2;
 	writer.start = file_offset & ~(size - 1);

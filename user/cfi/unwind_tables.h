@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Every source of an object's unwind data, as .eh_frame, a range at a time. */
+/* A binary's unwind rules from every provider, as .eh_frame, a range at a time. */
 #ifndef EHPROF_CFI_UNWIND_TABLES_H
 #define EHPROF_CFI_UNWIND_TABLES_H
 
@@ -17,11 +17,11 @@ struct error *unwind_tables_new(struct elf_file *elf,
 				const struct unwind_tables_options *opts,
 				struct unwind_tables **out);
 void unwind_tables_free(struct unwind_tables *tables);
-/* Frees whatever can be computed again; called when the object falls idle. */
+/* Frees whatever can be computed again; called when the binary falls idle. */
 void unwind_tables_trim(struct unwind_tables *tables);
 
 /*
- * The chunk that holds @file_offset, whatever the offset. An object's chunks
+ * The table that holds @file_offset, whatever the offset. A binary's tables
  * never overlap, and an offset always gives the same rules.
  */
 struct error *unwind_tables_build(struct unwind_tables *tables,
@@ -29,7 +29,7 @@ struct error *unwind_tables_build(struct unwind_tables *tables,
 				  struct unwind_table **out);
 
 /*
- * Totals the object's code by the origin of its rules. RULE_NONE leaves out the
+ * Totals the binary's code by the origin of its rules. RULE_NONE leaves out the
  * padding between functions, but not data that lies among them. It derives all
  * that can be derived, which takes up to a second a megabyte.
  */
@@ -45,7 +45,7 @@ struct address_info {
 	enum rule_origin origin;
 	bool has_function;
 	uint64_t function_offset; /* where the function starts in the file */
-	/* Read as a caller's frame, the offset is surely not a call's last byte. */
+	/* No call ends at this byte, so a caller's frame there must be wrong. */
 	bool not_a_call;
 	bool signal_frame; /* reached by a return that no call made */
 };

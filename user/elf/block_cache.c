@@ -5,11 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BLOCK_BYTES 1024
-
 struct block {
 	uint64_t number;
-	uint8_t bytes[BLOCK_BYTES];
+	uint8_t bytes[];
 };
 
 void block_cache_trim(struct block_cache *cache)
@@ -20,18 +18,18 @@ void block_cache_trim(struct block_cache *cache)
 
 static const struct block *block_at(struct block_cache *cache, uint64_t number)
 {
-	struct block **slot = &cache->blocks[(uint32_t)number * 0x9e3779b1u >>
-					     (32 - BLOCK_CACHE_BITS)];
-	uint64_t offset = number * BLOCK_BYTES;
+	uint32_t hash = (uint32_t)number * 0x9e3779b1u;
+	struct block **slot = &cache->blocks[hash >> (32 - BLOCK_CACHE_BITS)];
+	size_t size = (size_t)1 << cache->block_shift;
+	uint64_t offset = number * size;
 
 	if (*slot && (*slot)->number == number)
 		return *slot;
 	if (!*slot)
-		*slot = xmalloc(sizeof(**slot));
+		*slot = xmalloc(sizeof(**slot) + size);
 	(*slot)->number = number;
-	if (!elf_file_read(cache->elf, offset, (*slot)->bytes,
-			   MIN(BLOCK_BYTES,
-			       elf_file_info(cache->elf)->size - offset)))
+	size = MIN(size, elf_file_info(cache->elf)->size - offset);
+	if (!elf_file_read(cache->elf, offset, (*slot)->bytes, size))
 		free(TAKE(*slot));
 	return *slot;
 }
@@ -39,17 +37,17 @@ static const struct block *block_at(struct block_cache *cache, uint64_t number)
 bool block_cache_read(struct block_cache *cache, uint64_t file_offset,
 		      void *out, size_t size)
 {
+	size_t block_size = (size_t)1 << cache->block_shift;
+	uint64_t file_size = elf_file_info(cache->elf)->size;
 	uint8_t *to = out;
 
-	if (size > BLOCK_BYTES ||
-	    !elf_file_contains(cache->elf,
-			       (struct file_range){ file_offset, size }))
+	if (size > MIN(block_size, file_size) || file_offset > file_size - size)
 		return elf_file_read(cache->elf, file_offset, out, size);
 	while (size) {
 		const struct block *block =
-			block_at(cache, file_offset / BLOCK_BYTES);
-		size_t skip = file_offset % BLOCK_BYTES;
-		size_t part = MIN(size, BLOCK_BYTES - skip);
+			block_at(cache, file_offset >> cache->block_shift);
+		size_t skip = file_offset & (block_size - 1);
+		size_t part = MIN(size, block_size - skip);
 
 		if (!block)
 			return false;

@@ -6,10 +6,13 @@
 #include "elf/elf_file.h"
 
 #define BLOCK_CACHE_BITS 5
+#define BLOCKS_OF_1K 10
+#define BLOCKS_OF_4K 12
 
-/* Set @elf, which it borrows, and leave the rest zero. */
+/* Set the first two members, and leave the rest zero. */
 struct block_cache {
-	struct elf_file *elf;
+	struct elf_file *elf; /* borrowed */
+	unsigned int block_shift; /* BLOCKS_OF_* */
 	struct block *blocks[1 << BLOCK_CACHE_BITS];
 };
 

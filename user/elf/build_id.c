@@ -10,21 +10,14 @@
 
 #define MAX_HASHED_BYTES (1U << 30)
 #define BLOCK_SIZE 65536
+#define FNV_BASIS 0xcbf29ce484222325ULL
+#define FNV_PRIME 0x100000001b3ULL
 
 /* Stored in profiles, so neither half may ever change. */
 struct code_hash {
 	uint64_t fnv, size;
 	uLong crc;
 };
-
-static void hash_block(struct code_hash *hash, const unsigned char *bytes,
-		       size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		hash->fnv = (hash->fnv ^ bytes[i]) * 0x100000001b3ULL;
-	hash->crc = crc32(hash->crc, bytes, (uInt)size);
-	hash->size += size;
-}
 
 /* strip rewrites the headers, which the first code segment may take in. */
 static uint64_t headers_size(const struct elf_file_info *info)
@@ -48,7 +41,10 @@ static bool hash_segment(struct elf_file *elf,
 
 		if (!elf_file_read(elf, segment->file_offset + at, block, size))
 			return false;
-		hash_block(hash, block, size);
+		for (size_t i = 0; i < size; i++)
+			hash->fnv = (hash->fnv ^ block[i]) * FNV_PRIME;
+		hash->crc = crc32(hash->crc, block, (uInt)size);
+		hash->size += size;
 		at += size;
 	}
 	return true;
@@ -57,16 +53,14 @@ static bool hash_segment(struct elf_file *elf,
 void build_id_compute(struct elf_file *elf, char id[BUILD_ID_SIZE])
 {
 	const struct elf_file_info *info = elf_file_info(elf);
-	struct code_hash hash = { .fnv = 0xcbf29ce484222325ULL };
+	struct code_hash hash = { .fnv = FNV_BASIS };
 
 	memcpy(id, info->build_id, sizeof(info->build_id));
 	if (*id || !elf_file_has_code(elf))
 		return;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		if (elf_segment_is_code(&info->segments[i]) &&
-		    !hash_segment(elf, &info->segments[i], &hash))
+	elf_for_each_segment(seg, elf)
+		if (elf_segment_is_code(seg) && !hash_segment(elf, seg, &hash))
 			return;
-	}
 	if (hash.size)
 		snprintf(id, sizeof(info->build_id),
 			 BUILD_ID_HASH_PREFIX "%016" PRIx64 "%08lx", hash.fnv,

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finds an object's executable bytes, and caches the pages last read. */
+/* Finds a binary's executable bytes, and reads them through a cache. */
 #include "elf/code_reader.h"
 
-#include "util/vec.h"
+#include <stdlib.h>
 
-#define PAGE_BYTES 2048
-#define NR_PAGES 64
+#include "elf/block_cache.h"
+
 #define MAX_RUNS 64
 
 struct run {
@@ -13,17 +13,11 @@ struct run {
 	uint64_t file_offset;
 };
 
-struct page {
-	uint32_t start, size;
-	uint8_t bytes[PAGE_BYTES];
-};
-
 struct code_reader {
-	struct elf_file *elf;
+	struct block_cache blocks;
 	uint64_t base;
 	struct run runs[MAX_RUNS];
 	size_t nr_runs;
-	struct page *pages[NR_PAGES];
 };
 
 static void add_run(struct code_reader *code, uint64_t address, uint64_t size,
@@ -39,39 +33,30 @@ static void add_run(struct code_reader *code, uint64_t address, uint64_t size,
 
 struct code_reader *code_reader_new(struct elf_file *elf, uint64_t base)
 {
-	const struct elf_file_info *info = elf_file_info(elf);
 	struct code_reader *code = xcalloc(1, sizeof(*code));
 
-	code->elf = elf;
+	code->blocks = (struct block_cache){ elf, BLOCKS_OF_4K };
 	code->base = base;
 	/* Sections tell code from the constants that share its segment. */
-	for (size_t i = 0; i < info->nr_sections; i++) {
-		const struct elf_section *section = &info->sections[i];
-
+	elf_for_each_section(section, elf)
 		if (section->type == SHT_PROGBITS &&
 		    (section->flags & SHF_EXECINSTR))
 			add_run(code, section->address, section->size,
 				section->file_offset);
-	}
 	if (code->nr_runs && code->nr_runs < MAX_RUNS)
 		return code;
 	code->nr_runs = 0;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *segment = &info->segments[i];
-
+	elf_for_each_segment(segment, elf)
 		if (elf_segment_is_code(segment))
 			add_run(code, segment->address, segment->file_size,
 				segment->file_offset);
-	}
 	return code;
 }
 
 void code_reader_free(struct code_reader *code)
 {
-	if (!code)
-		return;
-	for (size_t i = 0; i < NR_PAGES; i++)
-		free(code->pages[i]);
+	if (code)
+		block_cache_trim(&code->blocks);
 	free(code);
 }
 
@@ -101,44 +86,22 @@ bool code_reader_next_run(const struct code_reader *code, uint32_t address,
 	return true;
 }
 
-static const struct page *page_at(struct code_reader *code, uint32_t address)
-{
-	struct page **slot = &code->pages[address / PAGE_BYTES % NR_PAGES];
-	struct page *page = *slot;
-	const struct run *run;
-
-	if (page && address - page->start < page->size)
-		return page;
-	run = next_run(code, address);
-	if (!run || run->start > address)
-		return NULL;
-	if (!page)
-		page = *slot = xmalloc(sizeof(*page));
-	page->start = MAX(run->start, address - address % PAGE_BYTES);
-	page->size = MIN(run->end - page->start,
-			 PAGE_BYTES - page->start % PAGE_BYTES);
-	if (elf_file_read(code->elf,
-			  run->file_offset + (page->start - run->start),
-			  page->bytes, page->size))
-		return page;
-	page->size = 0;
-	return NULL;
-}
-
 size_t code_reader_read(struct code_reader *code, uint32_t address, void *out,
 			size_t size)
 {
 	size_t done = 0;
 
 	while (done < size) {
-		const struct page *page = page_at(code, address);
+		const struct run *run = next_run(code, address);
 		size_t part;
 
-		if (!page)
+		if (!run || run->start > address)
 			break;
-		part = MIN(size - done, page->start + page->size - address);
-		memcpy((char *)out + done,
-		       page->bytes + (address - page->start), part);
+		part = MIN(size - done, run->end - address);
+		if (!block_cache_read(&code->blocks,
+				      run->file_offset + (address - run->start),
+				      (char *)out + done, part))
+			break;
 		done += part;
 		address += part;
 	}

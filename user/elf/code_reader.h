@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * An object's machine code, read a page at a time. Here and in the rest of this
- * folder an address is the low half of a virtual one, and bit 0 of an ARM code
- * address means Thumb.
+ * A binary's machine code, read through a cache. Here, in the decoders and in
+ * cfi/derive, an address is the low half of a virtual one, and bit 0 of an ARM
+ * code address means Thumb.
  */
 #ifndef EHPROF_ELF_CODE_READER_H
 #define EHPROF_ELF_CODE_READER_H

@@ -2,6 +2,7 @@
 /* Compressed sections, and ELF files that are compressed whole. */
 #include "elf/compressed.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,34 +38,31 @@ struct error *stored_section_open(struct elf_file *elf,
 				  const struct elf_section *section,
 				  struct stored_section *out)
 {
-	const struct elf_file_info *info = elf_file_info(elf);
 	bool is_legacy = !strncmp(section->name, ".zdebug", strlen(".zdebug"));
-	bool is_wide = !is_legacy && info->is_64bit;
-	size_t header_size = is_wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
-	uint32_t header[sizeof(Elf64_Chdr) / 4];
+	bool is_64bit = !is_legacy && elf_file_info(elf)->is_64bit;
+	size_t header_size = elf_record_size(is_64bit, ELF_T_CHDR);
+	uint32_t raw[sizeof(GElf_Chdr) / 4];
+	GElf_Chdr header;
 
 	out->stored = data_of(elf, section);
 	out->size = section->size;
-	if (section->file_offset > info->size ||
-	    section->size > info->size - section->file_offset)
+	if (!elf_file_contains(elf, elf_section_range(section)))
 		return error_new("%s is cut short", section->name);
 	if (!is_legacy && !(section->flags & SHF_COMPRESSED))
 		return NULL;
 	if (section->size < header_size ||
-	    !elf_file_read(elf, section->file_offset, header, header_size))
+	    !elf_file_read(elf, section->file_offset, raw, header_size) ||
+	    (!is_legacy &&
+	     !elf_record_decode(is_64bit, ELF_T_CHDR, raw, 0, &header)))
 		return error_new("%s is cut short", section->name);
 	out->stored.offset += header_size;
 	out->stored.size -= header_size;
 
 	/* The legacy header is "ZLIB" and a big-endian size. */
-	if (is_legacy)
-		out->size = __builtin_bswap32(header[2]);
-	else
-		out->size = is_wide ? header[2] | (uint64_t)header[3] << 32 :
-				      header[1];
-	if (is_legacy || header[0] == ELFCOMPRESS_ZLIB)
+	out->size = is_legacy ? be32toh(raw[2]) : header.ch_size;
+	if (is_legacy || header.ch_type == ELFCOMPRESS_ZLIB)
 		out->stored.compression = COMPRESSION_ZLIB;
-	else if (header[0] == COMPRESS_ZSTD)
+	else if (header.ch_type == COMPRESS_ZSTD)
 		out->stored.compression = COMPRESSION_ZSTD;
 	else
 		return error_new(
@@ -87,14 +85,14 @@ struct error *stored_section_read(const struct stored_section *section,
 			       error_new("it cannot be read");
 	TRY(unpacker_new(stored, &unpacker));
 	TRY(unpacker_read(unpacker, out, size, &got));
-	/* This reaches the checksum. */
+	/* Asking for one more byte makes the library verify the checksum. */
 	TRY(unpacker_read(unpacker, &byte, 1, &more));
 	if (got != size || more)
 		return error_new("it is not of the size that its header gives");
 	return NULL;
 }
 
-/* It stops at the first block of anything else, such as a tarball. */
+/* If the data is no ELF file, but a tarball say, only one block is unpacked. */
 static struct error *unpack_elf(const struct packed_data *data, size_t limit,
 				struct buf *bytes)
 {
@@ -178,10 +176,10 @@ struct error *compressed_from_path(const char *path, struct elf_file **out)
 	struct stat status;
 	int fd = -1;
 
-	/* Before the open, which a device would act on. */
+	/* Check the type first, because opening a device can have side effects. */
 	if (!stat(path, &status) && S_ISREG(status.st_mode))
 		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	/* That says what is wrong. */
+	/* elf_file_from_path() fails too, and its error gives the cause. */
 	if (fd < 0)
 		return elf_file_from_path(path, out);
 	return compressed_from_fd(fd, (uint64_t)status.st_size, path, out);

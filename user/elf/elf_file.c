@@ -96,8 +96,7 @@ static bool read_segments(struct elf_file *elf, const GElf_Ehdr *header)
 	if (!raw || !elf->segments)
 		return false;
 	for (size_t i = 0; i < count; i++) {
-		if (!elf_record_decode(is_64bit, ELF_T_PHDR, raw + i * each,
-				       &in))
+		if (!elf_record_decode(is_64bit, ELF_T_PHDR, raw, i, &in))
 			return false;
 		elf->segments[i] =
 			(struct elf_segment){ .address = in.p_vaddr,
@@ -126,17 +125,16 @@ static void read_sections(struct elf_file *elf, const GElf_Ehdr *header)
 		return;
 	raw = read_copy(elf, header->e_shoff, count * each);
 	elf->sections = calloc(count, sizeof(*elf->sections));
-	if (!raw || !elf->sections ||
-	    !elf_record_to_host(is_64bit, ELF_T_SHDR, raw, count * each))
+	if (!raw || !elf->sections)
 		return;
 	if (header->e_shstrndx < count)
-		elf_record_widen(is_64bit, ELF_T_SHDR,
-				 raw + header->e_shstrndx * each, each, &names);
+		elf_record_decode(is_64bit, ELF_T_SHDR, raw, header->e_shstrndx,
+				  &names);
 	if (names.sh_size <= MAX_NAMES_BYTES)
 		elf->names = read_copy(elf, names.sh_offset, names.sh_size);
 	for (uint32_t i = 0; i < count; i++) {
-		elf_record_widen(is_64bit, ELF_T_SHDR, raw + i * each, each,
-				 &in);
+		if (!elf_record_decode(is_64bit, ELF_T_SHDR, raw, i, &in))
+			return;
 		elf->sections[i] =
 			(struct elf_section){ .name = "",
 					      .address = in.sh_addr,
@@ -166,17 +164,13 @@ static bool find_build_id(struct elf_file *elf, uint64_t file_offset,
 /* Sections come first: a separate debug file's segments can be stale. */
 static void read_build_id(struct elf_file *elf)
 {
-	const struct elf_file_info *info = &elf->info;
-
-	for (size_t i = 0; i < info->nr_sections; i++)
-		if (info->sections[i].type == SHT_NOTE &&
-		    find_build_id(elf, info->sections[i].file_offset,
-				  info->sections[i].size))
+	elf_for_each_section(section, elf)
+		if (section->type == SHT_NOTE &&
+		    find_build_id(elf, section->file_offset, section->size))
 			return;
-	for (size_t i = 0; i < info->nr_segments; i++)
-		if (info->segments[i].type == PT_NOTE &&
-		    find_build_id(elf, info->segments[i].file_offset,
-				  info->segments[i].file_size))
+	elf_for_each_segment(seg, elf)
+		if (seg->type == PT_NOTE &&
+		    find_build_id(elf, seg->file_offset, seg->file_size))
 			return;
 }
 
@@ -206,10 +200,11 @@ static struct error *read_headers(struct elf_file *elf)
 	elf->info.is_64bit = raw[EI_CLASS] == ELFCLASS64;
 	if (raw[EI_DATA] != ELFDATA2LSB ||
 	    (raw[EI_CLASS] != ELFCLASS32 && !elf->info.is_64bit) ||
-	    !elf_record_decode(elf->info.is_64bit, ELF_T_EHDR, raw, &header))
+	    !elf_record_decode(elf->info.is_64bit, ELF_T_EHDR, raw, 0, &header))
 		return error_new(
 			"%s is not a little-endian 32- or 64-bit ELF file",
 			elf->path);
+	elf->info.word_size = elf->info.is_64bit ? 8 : 4;
 	elf->info.isa = isa_of(header.e_machine);
 	elf->info.type = header.e_type;
 	elf->info.entry = header.e_entry;
@@ -300,6 +295,7 @@ struct error *elf_file_from_code(const void *bytes, size_t size,
 	elf->info.nr_segments = 1;
 	elf->info.isa = isa;
 	elf->info.is_64bit = isa_info && isa_info->word_size == 8;
+	elf->info.word_size = elf->info.is_64bit ? 8 : 4;
 	return finish(elf, bytes ? copy_bytes(elf, bytes) : NULL, out);
 }
 
@@ -308,7 +304,7 @@ struct error *elf_file_from_path(const char *path, struct elf_file **out)
 	struct stat st;
 	int fd;
 
-	/* Before the open, which a device would act on. */
+	/* Check the type first, because opening a device can have side effects. */
 	if (stat(path, &st))
 		return error_from_errno("cannot open %s", path);
 	if (!S_ISREG(st.st_mode))
@@ -363,9 +359,9 @@ const struct elf_file_info *elf_file_info(const struct elf_file *elf)
 const struct elf_section *elf_section(const struct elf_file *elf,
 				      const char *name)
 {
-	for (size_t i = 0; i < elf->info.nr_sections; i++)
-		if (!strcmp(elf->info.sections[i].name, name))
-			return &elf->info.sections[i];
+	elf_for_each_section(section, elf)
+		if (!strcmp(section->name, name))
+			return section;
 	return NULL;
 }
 
@@ -375,9 +371,7 @@ bool elf_file_address_of(const struct elf_file *elf, uint64_t file_offset,
 	bool found = false;
 
 	/* Where segments share bytes, the executable one is meant. */
-	for (size_t i = 0; i < elf->info.nr_segments; i++) {
-		const struct elf_segment *seg = &elf->info.segments[i];
-
+	elf_for_each_segment(seg, elf) {
 		if (seg->type != PT_LOAD ||
 		    file_offset - seg->file_offset >= seg->file_size ||
 		    (found && !(seg->flags & PF_X)))
@@ -393,13 +387,10 @@ bool elf_file_address_of(const struct elf_file *elf, uint64_t file_offset,
 const struct elf_segment *elf_file_segment_at(const struct elf_file *elf,
 					      uint64_t address)
 {
-	for (size_t i = 0; i < elf->info.nr_segments; i++) {
-		const struct elf_segment *seg = &elf->info.segments[i];
-
+	elf_for_each_segment(seg, elf)
 		if (seg->type == PT_LOAD &&
 		    address - seg->address < seg->file_size)
 			return seg;
-	}
 	return NULL;
 }
 
@@ -433,10 +424,9 @@ const struct elf_section *elf_section_at(const struct elf_file *elf,
 const struct elf_section *elf_section_of_type(const struct elf_file *elf,
 					      uint32_t type)
 {
-	for (size_t i = 0; i < elf->info.nr_sections; i++) {
-		if (elf->info.sections[i].type == type)
-			return &elf->info.sections[i];
-	}
+	elf_for_each_section(section, elf)
+		if (section->type == type)
+			return section;
 	return NULL;
 }
 
@@ -459,15 +449,11 @@ char *elf_file_read_section(struct elf_file *elf, const char *name,
 			    size_t limit, size_t *size)
 {
 	const struct elf_section *section = elf_section(elf, name);
-	AUTO_FREE char *bytes = NULL;
 
 	if (!section || section->type == SHT_NOBITS || section->size > limit)
 		return NULL;
-	bytes = xcalloc(section->size + 1, 1);
-	if (!elf_file_read(elf, section->file_offset, bytes, section->size))
-		return NULL;
 	*size = section->size;
-	return TAKE(bytes);
+	return read_copy(elf, section->file_offset, section->size);
 }
 
 uint64_t *elf_file_place_sections(const struct elf_file *elf)
@@ -476,12 +462,12 @@ uint64_t *elf_file_place_sections(const struct elf_file *elf)
 		xcalloc(elf->info.nr_sections + 1, sizeof(uint64_t));
 	uint64_t next = FIRST_PLACED_ADDRESS;
 
-	for (size_t i = 0; i < elf->info.nr_sections; i++) {
-		if (!(elf->info.sections[i].flags & SHF_EXECINSTR))
+	elf_for_each_section(section, elf) {
+		if (!(section->flags & SHF_EXECINSTR))
 			continue;
-		addresses[i] = next;
+		addresses[section->index] = next;
 		/* With a gap, so that one section's end is no other's start. */
-		next += elf->info.sections[i].size + 16;
+		next += section->size + 16;
 	}
 	return addresses;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * One ELF file that any user may have written. Its headers stay in memory while
- * its descriptor comes and goes, since an open descriptor blocks umount. An
- * object, and whatever is built on it, belongs to one thread at a time.
+ * its descriptor comes and goes, since an open descriptor blocks umount. The
+ * file, and whatever is built on it, belongs to one thread at a time.
  */
 #ifndef EHPROF_ELF_ELF_FILE_H
 #define EHPROF_ELF_ELF_FILE_H
@@ -35,6 +35,7 @@ struct elf_file_info {
 	enum ehprof_isa isa;
 	uint16_t type; /* ET_* */
 	bool is_64bit;
+	uint8_t word_size; /* in bytes */
 	uint64_t entry;
 	char build_id[BUILD_ID_SIZE]; /* lower-case hex, or empty */
 	const struct elf_segment *segments;
@@ -68,10 +69,21 @@ void elf_file_detach(struct elf_file *elf);
 /* Takes @fd, which must give the same bytes as the first one. */
 void elf_file_attach(struct elf_file *elf, int fd);
 bool elf_file_is_attached(const struct elf_file *elf);
-/* Lent until elf_file_detach(); -1 for an object in memory. */
+/* Lent until elf_file_detach(); -1 for a file in memory. */
 int elf_file_fd(const struct elf_file *elf);
 
 const struct elf_file_info *elf_file_info(const struct elf_file *elf);
+/* clang-format off */
+#define ELF_FOR_EACH(item, first, count) \
+	for (__typeof__(*(first)) *(item) = (first), \
+	     *end_ = (item) ? (item) + (count) : NULL; (item) != end_; (item)++)
+/* Each declares its first argument, as a pointer to every item in turn. */
+#define elf_for_each_segment(segment, elf) ELF_FOR_EACH(segment, \
+	elf_file_info(elf)->segments, elf_file_info(elf)->nr_segments)
+#define elf_for_each_section(section, elf) ELF_FOR_EACH(section, \
+	elf_file_info(elf)->sections, elf_file_info(elf)->nr_sections)
+/* clang-format on */
+
 /* These three return NULL if there is no such section. */
 const struct elf_section *elf_section(const struct elf_file *elf,
 				      const char *name);
@@ -92,6 +104,12 @@ char *elf_file_read_section(struct elf_file *elf, const char *name,
  * end to end. Returns each section's address by index, to be freed; 0 for data.
  */
 uint64_t *elf_file_place_sections(const struct elf_file *elf);
+
+static inline struct file_range
+elf_section_range(const struct elf_section *section)
+{
+	return (struct file_range){ section->file_offset, section->size };
+}
 
 static inline bool elf_segment_is_code(const struct elf_segment *segment)
 {

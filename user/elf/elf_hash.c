@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Looks a name up in an object's hash table, as the dynamic linker does, or in .symtab. */
+/* Looks a name up in the hash table, as the dynamic linker does, or in .symtab. */
 #include "elf/elf_hash.h"
 
 #include <string.h>
@@ -99,13 +99,12 @@ static bool find_table(struct elf_file *elf, const char *section_name,
 static bool search_start(struct search *search, struct elf_file *elf)
 {
 	*search = (struct search){ .elf = elf };
-	if (!find_table(elf, ".dynsym", DT_SYMTAB, &search->symbols) ||
-	    !find_table(elf, ".dynstr", DT_STRTAB, &search->strings))
-		return false;
 	search->is_gnu =
 		find_table(elf, ".gnu.hash", DT_GNU_HASH, &search->table);
-	return search->is_gnu ||
-	       find_table(elf, ".hash", DT_HASH, &search->table);
+	return (search->is_gnu ||
+		find_table(elf, ".hash", DT_HASH, &search->table)) &&
+	       find_table(elf, ".dynsym", DT_SYMTAB, &search->symbols) &&
+	       find_table(elf, ".dynstr", DT_STRTAB, &search->strings);
 }
 
 static bool search_for(struct search *search, const char *name,
@@ -177,9 +176,7 @@ static void find_symbols(struct elf_file *elf,
 	struct elf_table table;
 	GElf_Sym symbol;
 
-	elf_table_open(&table, elf, ELF_T_SYM,
-		       (struct file_range){ symbols->file_offset,
-					    symbols->size });
+	elf_table_open(&table, elf, ELF_T_SYM, elf_section_range(symbols));
 	while (elf_table_next(&table, &symbol)) {
 		struct symbol_query *query = map_get(matches, symbol.st_name);
 

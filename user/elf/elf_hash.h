@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds symbols by name: an exported one in a few reads, however big the object. */
+/* Finds symbols by name. An exported one takes a few reads, in a file of any size. */
 #ifndef EHPROF_ELF_ELF_HASH_H
 #define EHPROF_ELF_ELF_HASH_H
 

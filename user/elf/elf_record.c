@@ -35,6 +35,7 @@ void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
 		Elf32_Sym sym;
 		Elf32_Rel rel;
 		Elf32_Dyn dyn;
+		Elf32_Chdr chdr;
 	} in;
 
 	if (is_64bit || type == ELF_T_WORD) {
@@ -58,6 +59,9 @@ void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
 	else if (type == ELF_T_DYN)
 		*(GElf_Dyn *)out =
 			(GElf_Dyn){ in.dyn.d_tag, { in.dyn.d_un.d_val } };
+	else if (type == ELF_T_CHDR)
+		*(GElf_Chdr *)out = (GElf_Chdr){ .ch_type = in.chdr.ch_type,
+						 .ch_size = in.chdr.ch_size };
 	else if (type == ELF_T_SHDR)
 		*(GElf_Shdr *)out = (GElf_Shdr){ .sh_name = in.shdr.sh_name,
 						 .sh_type = in.shdr.sh_type,
@@ -85,13 +89,16 @@ void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
 				     .e_shstrndx = in.ehdr.e_shstrndx };
 }
 
-bool elf_record_decode(bool is_64bit, Elf_Type type, void *bytes, void *out)
+bool elf_record_decode(bool is_64bit, Elf_Type type, const void *records,
+		       size_t index, void *out)
 {
 	size_t size = elf_record_size(is_64bit, type);
+	GElf_Shdr copy; /* no record is larger */
 
-	if (!elf_record_to_host(is_64bit, type, bytes, size))
+	memcpy(&copy, (const char *)records + index * size, size);
+	if (!elf_record_to_host(is_64bit, type, &copy, size))
 		return false;
-	elf_record_widen(is_64bit, type, bytes, size, out);
+	elf_record_widen(is_64bit, type, &copy, size, out);
 	return true;
 }
 

@@ -12,18 +12,16 @@
 /* Up to 64 bytes in hex, and a NUL. */
 #define BUILD_ID_SIZE 129
 
-/*
- * @type is ELF_T_EHDR, PHDR, SHDR, SYM, DYN or WORD; or else ELF_T_RELA in a
- * 64-bit file and ELF_T_REL in a 32-bit one, as on all supported architectures.
- */
+/* @type is ELF_T_EHDR, PHDR, SHDR, CHDR, SYM, DYN, WORD, RELA (64) or REL (32). */
 size_t elf_record_size(bool is_64bit, Elf_Type type);
 /* Converts the byte order of whole records, in place. */
 bool elf_record_to_host(bool is_64bit, Elf_Type type, void *bytes, size_t size);
 /* Widens one converted record of @size bytes. ELF_T_REL gives a GElf_Rela. */
 void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
 		      size_t size, void *out);
-/* Does both for one record. */
-bool elf_record_decode(bool is_64bit, Elf_Type type, void *bytes, void *out);
+/* Does both for the record at @index. */
+bool elf_record_decode(bool is_64bit, Elf_Type type, const void *records,
+		       size_t index, void *out);
 
 /* Finds the GNU build id among @notes, and writes it in hex. */
 bool elf_record_build_id(const void *notes, size_t size,

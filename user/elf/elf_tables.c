@@ -10,32 +10,22 @@ void elf_table_open(struct elf_table *table, struct elf_file *elf,
 		    Elf_Type type, struct file_range range)
 {
 	table->elf = elf;
-	table->type = type;
 	table->is_64bit = elf_file_info(elf)->is_64bit;
+	table->type = type == ELF_T_RELA && !table->is_64bit ? ELF_T_REL : type;
 	table->left = range;
-	table->record_size = elf_record_size(table->is_64bit, type);
+	table->record_size = elf_record_size(table->is_64bit, table->type);
 	table->at = table->filled = 0;
-}
-
-void elf_table_open_relocations(struct elf_table *table, struct elf_file *elf,
-				struct file_range range)
-{
-	elf_table_open(table, elf,
-		       elf_file_info(elf)->is_64bit ? ELF_T_RELA : ELF_T_REL,
-		       range);
 }
 
 void elf_table_open_dynamic(struct elf_table *table, struct elf_file *elf)
 {
-	const struct elf_file_info *info = elf_file_info(elf);
 	struct file_range range = { 0 };
 
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		if (info->segments[i].type != PT_DYNAMIC)
+	elf_for_each_segment(seg, elf) {
+		if (seg->type != PT_DYNAMIC)
 			continue;
-		range.offset = info->segments[i].file_offset;
-		range.size =
-			MIN(info->segments[i].file_size, MAX_DYNAMIC_BYTES);
+		range.offset = seg->file_offset;
+		range.size = MIN(seg->file_size, MAX_DYNAMIC_BYTES);
 	}
 	elf_table_open(table, elf, ELF_T_DYN, range);
 }
@@ -97,7 +87,7 @@ struct file_range elf_tables_data_relocations(struct elf_file *elf)
 bool elf_tables_gnu_hash(struct elf_file *elf, uint64_t file_offset,
 			 struct gnu_hash *out)
 {
-	uint64_t word_size = elf_file_info(elf)->is_64bit ? 8 : 4;
+	uint64_t word_size = elf_file_info(elf)->word_size;
 	struct {
 		uint32_t nr_buckets, first_symbol, nr_bloom_words, bloom_shift;
 	} header;
@@ -159,17 +149,12 @@ static bool dynamic_symbol_tables(struct elf_file *elf,
 				  struct symbol_tables *out)
 {
 	uint64_t symbols = elf_tables_dynamic(elf, DT_SYMTAB);
-	uint64_t names = elf_tables_dynamic(elf, DT_STRTAB);
+	size_t size = elf_record_size(elf_file_info(elf)->is_64bit, ELF_T_SYM);
 
-	if (!symbols || !names ||
-	    !elf_file_offset_of(elf, symbols, &out->symbols.offset) ||
-	    !elf_file_offset_of(elf, names, &out->names.offset))
-		return false;
-	out->symbols.size =
-		count_dynamic_symbols(elf) *
-		elf_record_size(elf_file_info(elf)->is_64bit, ELF_T_SYM);
-	out->names.size = elf_tables_dynamic(elf, DT_STRSZ);
-	return true;
+	out->names = elf_tables_dynamic_range(elf, DT_STRTAB, DT_STRSZ);
+	out->symbols.size = count_dynamic_symbols(elf) * size;
+	return symbols && out->names.offset &&
+	       elf_file_offset_of(elf, symbols, &out->symbols.offset);
 }
 
 bool elf_tables_symbols(struct elf_file *elf, uint32_t type,
@@ -180,10 +165,8 @@ bool elf_tables_symbols(struct elf_file *elf, uint32_t type,
 	symbols = elf_section_of_type(elf, type);
 	names = symbols ? elf_section_at(elf, symbols->link) : NULL;
 	if (names && names->type == SHT_STRTAB) {
-		out->symbols.offset = symbols->file_offset;
-		out->symbols.size = symbols->size;
-		out->names.offset = names->file_offset;
-		out->names.size = names->size;
+		out->symbols = elf_section_range(symbols);
+		out->names = elf_section_range(names);
 	} else if (type != SHT_DYNSYM || !elf_file_has_code(elf) ||
 		   !dynamic_symbol_tables(elf, out)) {
 		return false;

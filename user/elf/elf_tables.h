@@ -25,11 +25,9 @@ struct gnu_hash {
 	uint64_t buckets, chains;
 };
 
-/* @type is one that elf_record.h lists. */
+/* ELF_T_RELA also stands for ELF_T_REL, which the 32-bit architectures use. */
 void elf_table_open(struct elf_table *table, struct elf_file *elf,
 		    Elf_Type type, struct file_range range);
-void elf_table_open_relocations(struct elf_table *table, struct elf_file *elf,
-				struct file_range range);
 void elf_table_open_dynamic(struct elf_table *table, struct elf_file *elf);
 /* @out is the GElf_* type of the table's records. */
 bool elf_table_next(struct elf_table *table, void *out);

@@ -15,7 +15,6 @@
 
 static bool has_code_at(int fd, uint64_t start, uint64_t size, uint64_t offset)
 {
-	const struct elf_file_info *info;
 	struct elf_file *elf = NULL;
 	bool found = false;
 
@@ -23,16 +22,12 @@ static bool has_code_at(int fd, uint64_t start, uint64_t size, uint64_t offset)
 				      size, "", &elf));
 	if (!elf)
 		return false;
-	info = elf_file_info(elf);
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *segment = &info->segments[i];
-
+	elf_for_each_segment(segment, elf)
 		found |= elf_segment_is_code(segment) &&
 			 offset - start + MAX_PAGE_BYTES >
 				 segment->file_offset &&
 			 offset - start <
 				 segment->file_offset + segment->file_size;
-	}
 	elf_file_free(elf);
 	return found;
 }

@@ -25,11 +25,8 @@ static struct file_range find_relocations(struct elf_file *elf)
 
 	if (!section)
 		section = elf_section(elf, ".rela");
-	if (section)
-		range = (struct file_range){ section->file_offset,
-					     section->size };
-	else
-		range = elf_tables_data_relocations(elf);
+	range = section ? elf_section_range(section) :
+			  elf_tables_data_relocations(elf);
 	range.size = MIN(range.size, MAX_DATA_BYTES);
 	return range;
 }
@@ -42,7 +39,7 @@ static void relocate(struct elf_file *elf, const struct data *data)
 
 	if (!elf_file_info(elf)->is_64bit)
 		return;
-	elf_table_open_relocations(&table, elf, find_relocations(elf));
+	elf_table_open(&table, elf, ELF_T_RELA, find_relocations(elf));
 	while (elf_table_next(&table, &rela)) {
 		uint64_t at = rela.r_offset - data->address;
 
@@ -58,7 +55,7 @@ static bool search_data(const struct go_module_search *search, uint64_t address,
 			uint64_t file_offset, uint64_t size)
 {
 	size_t needed = search->record_size, step;
-	size_t word = elf_file_info(search->elf)->is_64bit ? 8 : 4;
+	size_t word = elf_file_info(search->elf)->word_size;
 	AUTO_FREE uint8_t *bytes = NULL;
 
 	if (size > MIN(MAX_DATA_BYTES, elf_file_info(search->elf)->size))

@@ -59,27 +59,20 @@ struct go_pclntab {
 static bool fill_page(struct go_pclntab *table, uint64_t address,
 		      struct page *page)
 {
-	const struct elf_file_info *info = elf_file_info(table->elf);
-	uint64_t base = address & ~(uint64_t)(PAGE_BYTES - 1);
+	const struct elf_segment *seg =
+		elf_file_segment_at(table->elf, address);
+	uint64_t base = address & ~(uint64_t)(PAGE_BYTES - 1), size;
 
 	page->size = 0;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *seg = &info->segments[i];
-		uint64_t start = MAX(base, seg->address), size;
-
-		if (seg->type != PT_LOAD || address < seg->address ||
-		    address - seg->address >= seg->file_size)
-			continue;
-		size = MIN(PAGE_BYTES - (start - base),
-			   seg->file_size - (start - seg->address));
-		if (!elf_file_read_address(table->elf, start, page->bytes,
-					   (size_t)size))
-			return false;
-		page->start = start;
+	if (!seg || address < seg->address)
+		return false;
+	page->start = MAX(base, seg->address);
+	size = MIN(PAGE_BYTES - (page->start - base),
+		   seg->file_size - (page->start - seg->address));
+	if (elf_file_read_address(table->elf, page->start, page->bytes,
+				  (size_t)size))
 		page->size = size;
-		return true;
-	}
-	return false;
+	return page->size;
 }
 
 /* A lookup goes back and forth among six tables, so any page may hold any part. */
@@ -175,8 +168,7 @@ static bool take_module(void *context, const uint8_t *bytes)
 struct go_pclntab *go_pclntab_open(struct elf_file *elf)
 {
 	struct go_pclntab table = { .elf = elf,
-				    .word = elf_file_info(elf)->is_64bit ? 8 :
-									   4 };
+				    .word = elf_file_info(elf)->word_size };
 	struct go_module_search search = { .elf = elf,
 					   .record_size = (size_t)MODULE_WORDS *
 							  table.word,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The table that the Go runtime, from 1.16 on, keeps for its own tracebacks. It
- * is read piecemeal, so the object must be attached during each lookup.
+ * is read piecemeal, so the file must be attached during each lookup.
  */
 #ifndef EHPROF_ELF_GO_PCLNTAB_H
 #define EHPROF_ELF_GO_PCLNTAB_H

@@ -36,10 +36,9 @@ void needed_read(struct elf_file *elf, struct needed *out)
 	GElf_Dyn entry;
 
 	out->own_name = hash_name(info->path);
-	for (size_t i = 0; i < info->nr_segments; i++)
-		if (info->segments[i].type == PT_INTERP)
-			vec_push(&out->names,
-				 read_name(elf, info->segments[i].file_offset));
+	elf_for_each_segment(seg, elf)
+		if (seg->type == PT_INTERP)
+			vec_push(&out->names, read_name(elf, seg->file_offset));
 	elf_table_open_dynamic(&table, elf);
 	for (int i = 0; i < MAX_ENTRIES && elf_table_next(&table, &entry) &&
 			entry.d_tag != DT_NULL;

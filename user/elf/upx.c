@@ -230,40 +230,36 @@ static void skip_stub(struct unpacker *self, uint64_t next_size)
 
 /* Where the next segment starts in the file after @offset, or else the file ends. */
 static uint64_t next_segment(const struct unpacker *self,
-			     const struct elf_file_info *info, uint64_t offset)
+			     const struct elf_file *elf, uint64_t offset)
 {
 	uint64_t next = self->size;
 
-	for (size_t i = 0; i < info->nr_segments; i++)
-		if (info->segments[i].type == PT_LOAD &&
-		    info->segments[i].file_size &&
-		    info->segments[i].file_offset >= offset)
-			next = MIN(next, info->segments[i].file_offset);
+	elf_for_each_segment(seg, elf)
+		if (seg->type == PT_LOAD && seg->file_size &&
+		    seg->file_offset >= offset)
+			next = MIN(next, seg->file_offset);
 	return next;
 }
 
-static bool unpack_all(struct unpacker *self, const struct elf_file_info *info,
+static bool unpack_all(struct unpacker *self, const struct elf_file *elf,
 		       uint32_t headers_size)
 {
-	const struct elf_segment *end = info->segments + info->nr_segments,
-				 *each;
 	bool past_stub = false;
 	uint64_t total = 0;
 
-	for (each = info->segments; each < end; each++) {
+	elf_for_each_segment(each, elf) {
+		if (each->type != PT_LOAD)
+			continue;
 		/* Segments that overlap could ask for any amount of work. */
-		total += each->type == PT_LOAD ?
-				 MIN(each->file_size, UINT32_MAX) :
-				 0;
-		if (each->type == PT_LOAD &&
-		    (total > 2ULL * self->size ||
-		     !unpack_range(self, each->file_offset ?: headers_size,
-				   each->file_offset + each->file_size)))
+		total += MIN(each->file_size, UINT32_MAX);
+		if (total > 2ULL * self->size ||
+		    !unpack_range(self, each->file_offset ?: headers_size,
+				  each->file_offset + each->file_size))
 			return false;
 	}
-	for (each = info->segments; each < end; each++) {
+	elf_for_each_segment(each, elf) {
 		uint64_t from = each->file_offset + each->file_size;
-		uint64_t to = next_segment(self, info, from);
+		uint64_t to = next_segment(self, elf, from);
 
 		if (each->type != PT_LOAD || from >= to)
 			continue;
@@ -328,8 +324,7 @@ void *upx_unpack(struct elf_file *packed, size_t limit, size_t *size)
 	self.out = out = xcalloc(1, self.size);
 	headers_size = unpack_block(&self, 0, self.size);
 	error_free(elf_file_from_lent_memory(out, headers_size, "", &headers));
-	is_complete = headers &&
-		      unpack_all(&self, elf_file_info(headers), headers_size) &&
+	is_complete = headers && unpack_all(&self, headers, headers_size) &&
 		      self.checksum == trailer.checksum;
 	elf_file_free(headers);
 	*size = self.size;

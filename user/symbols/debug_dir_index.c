@@ -12,9 +12,7 @@
 /* A distribution has thousands, which would take a minute to unpack. */
 #define MAX_UNPACKED_BLINDLY 64
 
-struct folders {
-	VEC(char *) paths;
-};
+typedef VEC(char *) path_vec;
 
 static bool is_packed_suffix(const char *text)
 {
@@ -87,7 +85,7 @@ static struct error *add_file(struct debug_dir_index *index, const char *path)
 
 /* Links to files count. Links to folders could go round, or lead anywhere. */
 static struct error *add_folder(struct debug_dir_index *index,
-				const char *folder, struct folders *pending)
+				const char *folder, path_vec *pending)
 {
 	struct dirent **entries;
 	int count = scandir(folder, &entries, NULL, alphasort);
@@ -104,7 +102,7 @@ static struct error *add_folder(struct debug_dir_index *index,
 		    !strcmp(entry->d_name, "..") || lstat(path, &status))
 			continue;
 		if (S_ISDIR(status.st_mode))
-			vec_push(&pending->paths, TAKE(path));
+			vec_push(pending, TAKE(path));
 		else
 			error_free(add_file(index, path));
 	}
@@ -116,7 +114,7 @@ struct error *debug_dir_index_add(struct debug_dir_index *index,
 				  const char *path)
 {
 	AUTO_FREE char *top = realpath(path, NULL);
-	struct folders pending = { 0 };
+	AUTO_VEC path_vec pending = { 0 };
 	struct stat status;
 	struct error *err;
 
@@ -125,13 +123,11 @@ struct error *debug_dir_index_add(struct debug_dir_index *index,
 	if (!S_ISDIR(status.st_mode))
 		return add_file(index, top);
 	err = add_folder(index, top, &pending);
-	while (pending.paths.count) {
-		AUTO_FREE char *folder =
-			pending.paths.items[--pending.paths.count];
+	while (pending.count) {
+		AUTO_FREE char *folder = pending.items[--pending.count];
 
 		error_free(add_folder(index, folder, &pending));
 	}
-	vec_free(&pending.paths);
 	return err;
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Finds the files that describe an object, where gdb would look. A name is only
+ * Finds the files that describe a binary, where gdb would look. A name is only
  * ever a hint: a file is used if its build id, code or checksum is the right one.
  */
 #include "symbols/debug_file_search.h"
@@ -174,10 +174,23 @@ static const char *debug_dir(const struct query *query, size_t index)
 	return index == count ? SYSTEM_DEBUG_DIR : NULL;
 }
 
-/* A name that a binary gives may lead anywhere under the system's folder. */
-static enum chooser chooser_of(const char *dir)
+/* Tries @name in each debug folder: first under @folder, unless that is NULL. */
+static void try_debug_dirs(struct query *query, const char *folder,
+			   const char *name)
 {
-	return strcmp(dir, SYSTEM_DEBUG_DIR) ? BY_OPERATOR : BY_PROCESS;
+	const char *dir;
+
+	for (size_t i = 0; (dir = debug_dir(query, i)); i++) {
+		/* A binary's link may lead anywhere under the system's folder. */
+		enum chooser chooser = strcmp(dir, SYSTEM_DEBUG_DIR) ?
+					       BY_OPERATOR :
+					       BY_PROCESS;
+
+		if (folder)
+			try_both_roots(query, chooser, "%s/%s%s", dir, folder,
+				       name);
+		try_both_roots(query, chooser, "%s/%s", dir, name);
+	}
 }
 
 static bool is_build_id(const char *identity)
@@ -187,18 +200,23 @@ static bool is_build_id(const char *identity)
 	return length > 2 && !identity[length];
 }
 
+static struct debug_dir_index *index_of(const struct query *query)
+{
+	static struct debug_dir_index empty;
+
+	return query->search->opts->dir_index ?: &empty;
+}
+
 static void try_identity(struct query *query)
 {
-	struct debug_dir_index *dir_index = query->search->opts->dir_index;
 	const char *id = query->identity, *dir;
 
 	if (!*id)
 		return;
-	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
-		struct indexed_file *file = &dir_index->files.items[i];
-
+	vec_for_each(file, &index_of(query)->files) {
 		if (file->has_build_id != is_build_id(id) ||
-		    !debug_dir_index_may_be(dir_index, file, query->name) ||
+		    !debug_dir_index_may_be(index_of(query), file,
+					    query->name) ||
 		    strcmp(debug_dir_index_identity(file), id) != 0)
 			continue;
 		file->is_explained = true;
@@ -229,25 +247,17 @@ static void try_servers(struct query *query)
 
 static void try_index_by_name(struct query *query)
 {
-	struct debug_dir_index *dir_index = query->search->opts->dir_index;
-
-	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
-		if (debug_dir_index_is_called(dir_index->files.items[i].path,
-					      query->name))
-			try_file(query, BY_OPERATOR, NULL,
-				 dir_index->files.items[i].path);
+	vec_for_each(file, &index_of(query)->files) {
+		if (debug_dir_index_is_called(file->path, query->name))
+			try_file(query, BY_OPERATOR, NULL, file->path);
 	}
 }
 
 /* Debug files that have no id, and so must each be looked into. */
 static void try_index_anonymous(struct query *query)
 {
-	struct debug_dir_index *dir_index = query->search->opts->dir_index;
-
 	query->by_name = false;
-	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
-		const struct indexed_file *file = &dir_index->files.items[i];
-
+	vec_for_each(file, &index_of(query)->files) {
 		if (!file->has_build_id && !file->is_split &&
 		    !debug_dir_index_is_called(file->path, query->name))
 			try_file(query, BY_OPERATOR, NULL, file->path);
@@ -293,7 +303,7 @@ static enum match check_program(struct query *query, struct elf_file *candidate)
 		return refuse_build(query, candidate, identity);
 	if (!elf_file_has_code(candidate))
 		return USABLE;
-	/* With no build id, nothing leads from a stripped copy to a whole one. */
+	/* With no build id to follow, keep looking for a copy that has DWARF. */
 	return is_build_id(identity) || elf_file_has_dwarf(candidate) ? BEST :
 									USABLE;
 }
@@ -308,7 +318,7 @@ struct elf_file *debug_file_find_program(const struct debug_file_search *search,
 			       .shown_name = text_basename(path) };
 
 	try_identity(&query);
-	/* This machine's file at that path is most often another, and no news. */
+	/* The file at that path here is often another build, so do not warn. */
 	if (*path == '/')
 		try_file(&query, BY_OPERATOR, NULL, path);
 	query.by_name = !query.found;
@@ -387,19 +397,13 @@ struct elf_file *debug_file_find(const struct debug_file_search *search,
 			       .shown_name = text_basename(info->path),
 			       .by_name = true };
 	AUTO_FREE char *name = read_debuglink(elf, &query.checksum);
-	const char *dir;
 
 	try_identity(&query);
 	if (name) {
 		query.name = name;
 		try_both_roots(&query, BY_PROCESS, "%s%s", folder, name);
 		try_both_roots(&query, BY_PROCESS, "%s.debug/%s", folder, name);
-		for (size_t i = 0; (dir = debug_dir(&query, i)); i++) {
-			try_both_roots(&query, chooser_of(dir), "%s/%s%s", dir,
-				       folder, name);
-			try_both_roots(&query, chooser_of(dir), "%s/%s", dir,
-				       name);
-		}
+		try_debug_dirs(&query, folder, name);
 		try_index_by_name(&query);
 		if (!*info->build_id)
 			try_index_anonymous(&query);
@@ -433,7 +437,6 @@ debug_file_find_companion(const struct debug_file_search *search,
 			       .by_name = true,
 			       .accept = accept,
 			       .context = context };
-	const char *dir;
 
 	try_identity(&query);
 	if (*name == '/')
@@ -442,9 +445,7 @@ debug_file_find_companion(const struct debug_file_search *search,
 		try_both_roots(&query, BY_PROCESS, "%s/%s", folder, name);
 	try_both_roots(&query, BY_PROCESS, "%s%s", beside, name);
 	try_both_roots(&query, BY_PROCESS, "%s%s", beside, query.name);
-	for (size_t i = 0; (dir = debug_dir(&query, i)); i++)
-		try_both_roots(&query, chooser_of(dir), "%s/%s", dir,
-			       query.name);
+	try_debug_dirs(&query, NULL, query.name);
 	/* Many folders of a build tree have a main.dwo. */
 	query.by_name = false;
 	try_index_by_name(&query);
@@ -458,8 +459,7 @@ struct elf_file *debug_file_find_package(const struct debug_file_search *search,
 					 debug_file_accept_fn *accept,
 					 void *context)
 {
-	const char *paths[] = { search->program, from }, *dir;
-	struct debug_dir_index *dir_index = search->opts->dir_index;
+	const char *paths[] = { search->program, from };
 	struct query query = { .search = search,
 			       .check = check_companion,
 			       .by_name = true,
@@ -468,21 +468,16 @@ struct elf_file *debug_file_find_package(const struct debug_file_search *search,
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		AUTO_FREE char *folder = folder_of(search, paths[i]);
-		const char *name = text_basename(paths[i]);
+		AUTO_FREE char *name =
+			xasprintf("%s.dwp", text_basename(paths[i]));
 
-		try_both_roots(&query, BY_PROCESS, "%s%s.dwp", folder, name);
-		for (size_t j = 0; (dir = debug_dir(&query, j)); j++) {
-			try_both_roots(&query, chooser_of(dir), "%s/%s%s.dwp",
-				       dir, folder, name);
-			try_both_roots(&query, chooser_of(dir), "%s/%s.dwp",
-				       dir, name);
-		}
+		try_both_roots(&query, BY_PROCESS, "%s%s", folder, name);
+		try_debug_dirs(&query, folder, name);
 	}
 	query.by_name = false;
-	for (size_t i = 0; dir_index && i < dir_index->files.count; i++) {
-		if (dir_index->files.items[i].is_package)
-			try_file(&query, BY_OPERATOR, NULL,
-				 dir_index->files.items[i].path);
+	vec_for_each(file, &index_of(&query)->files) {
+		if (file->is_package)
+			try_file(&query, BY_OPERATOR, NULL, file->path);
 	}
 	return query.found;
 }

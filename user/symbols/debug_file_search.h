@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds the files that describe an object, and checks that they belong to it. */
+/* Finds the files that describe a binary, and checks that they belong to it. */
 #ifndef EHPROF_SYMBOLS_DEBUG_FILE_SEARCH_H
 #define EHPROF_SYMBOLS_DEBUG_FILE_SEARCH_H
 
@@ -10,7 +10,7 @@ struct debug_dir_index;
 struct symbols_options {
 	/* Files, lines and inlined frames, from DEBUGINFOD_URLS too if it is set. */
 	bool dwarf;
-	uint64_t dwarf_max_bytes; /* for all objects together; 0 for what is free */
+	uint64_t dwarf_max_bytes; /* for all binaries together; 0 for what is free */
 	const char *const *debug_dirs; /* ends with NULL; may be NULL */
 
 	/* The rest is optional. */
@@ -42,18 +42,18 @@ void debug_file_search_init(struct debug_file_search *search,
 void debug_file_search_free(struct debug_file_search *search);
 /* Takes @err, which may be NULL, to whoever asked for warnings. */
 void debug_file_warn(const struct debug_file_search *search, struct error *err);
-/* False when naming a finished profile. */
+/* False when symbolizing a finished profile. */
 static inline bool
 debug_file_is_for_process(const struct debug_file_search *search)
 {
 	return search->rights.runner.pid;
 }
 
-/* Whether @found lies under the finder's root, which may not last. */
+/* Whether @found lies under the search's root, which may not last. */
 bool debug_file_is_in_root(const struct debug_file_search *search,
 			   const struct elf_file *found);
 
-/* Each of these returns an object that the caller frees, or NULL. */
+/* Each of these returns a file that the caller frees, or NULL. */
 
 /* The program with @identity that ran as @path, else its debug file. */
 struct elf_file *debug_file_find_program(const struct debug_file_search *search,

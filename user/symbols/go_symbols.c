@@ -4,11 +4,6 @@
 
 #include <string.h>
 
-static void end_string(struct buf *text)
-{
-	buf_add_char(text, '\0');
-}
-
 /* Each frame left its name and its file in @text, one after the other. */
 static void point_at_text(const struct buf *text,
 			  struct debuginfo_frame *frames, size_t count)
@@ -44,12 +39,12 @@ size_t go_symbols_find(struct go_pclntab *table, uint64_t address,
 					&call)) ||
 		    !go_pclntab_name(table, call.name, text))
 			break;
-		end_string(text);
+		buf_add_char(text, '\0');
 		go_pclntab_file(table, &function,
 				go_pclntab_value(table, &function,
 						 function.file_values, address),
 				text);
-		end_string(text);
+		buf_add_char(text, '\0');
 		frames[count++] = (struct debuginfo_frame){
 			.line = (uint32_t)MAX(line, 0),
 			.start_line = call.start_line,

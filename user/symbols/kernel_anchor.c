@@ -118,14 +118,10 @@ static bool anchor_module(struct anchor *anchor, const char *module)
 static bool anchor_segment(struct anchor *anchor,
 			   const struct profile_mapping *mapping)
 {
-	const struct elf_file_info *info = elf_file_info(anchor->elf);
-
 	anchor->start = mapping->start;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		if (elf_segment_is_code(&info->segments[i]) &&
-		    info->segments[i].address == mapping->start)
+	elf_for_each_segment(seg, anchor->elf)
+		if (elf_segment_is_code(seg) && seg->address == mapping->start)
 			return true;
-	}
 	return false;
 }
 

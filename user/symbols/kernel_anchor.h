@@ -5,7 +5,7 @@
 
 #include "symbols/symbolizer.h"
 
-/* Set the first three. It is quickest when asked of one mapping after another. */
+/* Set the first three. It caches one mapping, so ask in the order of mappings. */
 struct anchor {
 	const struct profile *profile;
 	const struct symbols_options *opts;

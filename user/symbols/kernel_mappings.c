@@ -231,7 +231,7 @@ static bool is_bpf(const char *name)
 	return !strcmp(name, "bpf_dispatcher_xdp");
 }
 
-/* NULL for generated code, whose distance from the kernel is a secret too. */
+/* NULL for JIT code, whose distance from the kernel is a secret too. */
 static const struct kernel_module *owner_of(struct kernel_mappings *mappings,
 					    const struct kernel_symbol *symbol)
 {

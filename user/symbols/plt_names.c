@@ -12,17 +12,15 @@
 #include "util/text.h"
 
 #define MAX_RELOCATION_BYTES (4U << 20)
+#define MAX_ENTRY_BYTES 20
 
-static bool in_plt_section(const struct elf_file_info *info, uint64_t address)
+static bool in_plt_section(const struct elf_file *elf, uint64_t address)
 {
-	for (size_t i = 0; i < info->nr_sections; i++) {
-		const struct elf_section *section = &info->sections[i];
-
+	elf_for_each_section(section, elf)
 		if (address - section->address < section->size &&
 		    (text_starts_with(section->name, ".plt") ||
 		     !strcmp(section->name, ".iplt")))
 			return true;
-	}
 	return false;
 }
 
@@ -32,7 +30,7 @@ static bool find_in_table(struct elf_file *elf, struct file_range range,
 	struct elf_table table;
 
 	range.size = MIN(range.size, MAX_RELOCATION_BYTES);
-	elf_table_open_relocations(&table, elf, range);
+	elf_table_open(&table, elf, ELF_T_RELA, range);
 	while (elf_table_next(&table, out))
 		if (out->r_offset == slot)
 			return true;
@@ -83,11 +81,13 @@ bool plt_names_find(struct elf_file *elf, uint64_t address, struct buf *name,
 	uint32_t implicit;
 	GElf_Sym callee;
 	GElf_Rela rela;
-	uint64_t slot;
+	uint64_t slot = 0;
 
-	if (!arch || (info->nr_sections && !in_plt_section(info, address)))
+	if (!arch || (info->nr_sections && !in_plt_section(elf, address)))
 		return false;
-	slot = arch->plt_slot(elf, address);
+	for (uint64_t back = address % arch->plt_align;
+	     back < MAX_ENTRY_BYTES && !slot; back += arch->plt_align)
+		slot = arch->plt_slot(elf, address - back, address);
 	if (!slot || !find_relocation(elf, slot, &rela))
 		return false;
 	if (GELF_R_SYM(rela.r_info))

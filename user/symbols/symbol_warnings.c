@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Collects what went wrong in naming, from any thread, each thing once. */
+/* Collects warnings about symbols from any thread, and keeps each only once. */
 #include "symbols/symbol_warnings.h"
 
 #include <stdio.h>
@@ -10,27 +10,19 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* A file is often reached by several ways. */
-static bool is_known(const struct symbol_warnings *list, const char *message)
-{
-	vec_for_each(earlier, &list->messages) {
-		if (!strcmp(*earlier, message))
-			return true;
-	}
-	return false;
-}
-
 void symbol_warnings_add(struct error *warning, void *warnings)
 {
 	struct symbol_warnings *list = warnings;
+	bool is_known = false;
 	LOCKED(&lock);
 
-	if (!is_known(list, warning->message)) {
-		if (list->messages.count < MAX_KEPT)
-			vec_push(&list->messages, xstrdup(warning->message));
-		else
-			list->has_more = true;
-	}
+	/* A file is often reached in several ways, and each would warn. */
+	vec_for_each(earlier, &list->messages)
+		is_known |= !strcmp(*earlier, warning->message);
+	if (!is_known && list->messages.count < MAX_KEPT)
+		vec_push(&list->messages, xstrdup(warning->message));
+	else if (!is_known)
+		list->has_more = true;
 	error_free(warning);
 }
 

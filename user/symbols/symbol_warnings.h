@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Collects what went wrong in naming, from any thread, each thing once. */
+/* Collects warnings about symbols from any thread, and keeps each only once. */
 #ifndef EHPROF_SYMBOLS_SYMBOL_WARNINGS_H
 #define EHPROF_SYMBOLS_SYMBOL_WARNINGS_H
 

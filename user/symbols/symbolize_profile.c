@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Names a finished profile's addresses from files on this machine. */
+/* Symbolizes a finished profile from files on this machine. */
 #include "symbols/symbolize_profile.h"
 
 #include <strings.h>
@@ -14,15 +14,6 @@ struct location_ref {
 	uint32_t build; /* the string of its id, else of its file */
 	uint32_t mapping, location;
 	uint64_t address;
-};
-
-/* One build, open. */
-struct program {
-	struct profile *profile;
-	struct debug_file_search search;
-	struct elf_file *elf;
-	struct symbolizer *syms;
-	struct anchor anchor;
 };
 
 static int compare_locations(const void *left, const void *right)
@@ -68,29 +59,6 @@ static void set_frames(struct profile *profile, uint32_t index,
 			true;
 }
 
-static void symbolize_location(struct program *program,
-			       const struct location_ref *ref,
-			       struct symbolize_result *result)
-{
-	struct profile *profile = program->profile;
-	bool named = is_named(profile, ref->location);
-	const struct source_frame *frames = NULL;
-	uint64_t address;
-	size_t count = 0;
-
-	if (program->syms &&
-	    kernel_anchor_address(&program->anchor, ref->location, &address))
-		count = symbolizer_find_address(program->syms, address,
-						&frames);
-	/* A name that is there gives way only to one that comes with lines. */
-	if (count && (!named || frames->file)) {
-		set_frames(profile, ref->location, frames, count);
-		result->nr_improved++;
-	} else if (!named) {
-		result->nr_unnamed++;
-	}
-}
-
 static struct symbolize_result
 symbolize_build(struct profile *profile, const struct symbols_options *opts,
 		const struct location_ref *refs, size_t count)
@@ -103,25 +71,39 @@ symbolize_build(struct profile *profile, const struct symbols_options *opts,
 		.nr_addresses = count,
 	};
 	AUTO_FREE char *path = kernel_anchor_file_name(result.file);
-	struct program program = { .profile = profile };
+	struct anchor anchor = { .profile = profile, .opts = opts };
+	struct symbolizer *syms = NULL;
+	struct debug_file_search search;
 
-	debug_file_search_init(&program.search, opts, NULL, NULL);
+	debug_file_search_init(&search, opts, NULL, NULL);
 	if (*result.identity)
-		program.elf = debug_file_find_program(&program.search,
-						      result.identity, path);
-	if (program.elf)
-		debug_file_warn(&program.search,
-				symbolizer_new(program.elf, NULL, opts,
-					       &program.syms));
-	program.anchor = (struct anchor){ .profile = profile,
-					  .opts = opts,
-					  .elf = program.elf };
-	result.found = program.syms;
-	for (size_t i = 0; i < count; i++)
-		symbolize_location(&program, &refs[i], &result);
-	symbolizer_free(program.syms);
-	elf_file_free(program.elf);
-	debug_file_search_free(&program.search);
+		anchor.elf =
+			debug_file_find_program(&search, result.identity, path);
+	if (anchor.elf)
+		debug_file_warn(&search,
+				symbolizer_new(anchor.elf, NULL, opts, &syms));
+	result.found = syms;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t location = refs[i].location;
+		bool named = is_named(profile, location);
+		const struct source_frame *frames = NULL;
+		size_t nr_frames = 0;
+		uint64_t address;
+
+		if (syms && kernel_anchor_address(&anchor, location, &address))
+			nr_frames =
+				symbolizer_find_address(syms, address, &frames);
+		/* A name that is there gives way only to one that comes with lines. */
+		if (nr_frames && (!named || frames->file)) {
+			set_frames(profile, location, frames, nr_frames);
+			result.nr_improved++;
+		} else if (!named) {
+			result.nr_unnamed++;
+		}
+	}
+	symbolizer_free(syms);
+	elf_file_free(anchor.elf);
+	debug_file_search_free(&search);
 	return result;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Names a finished profile's addresses from files on this machine. */
+/* Symbolizes a finished profile from files on this machine. */
 #ifndef EHPROF_SYMBOLS_SYMBOLIZE_PROFILE_H
 #define EHPROF_SYMBOLS_SYMBOLIZE_PROFILE_H
 

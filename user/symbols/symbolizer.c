@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Names for the addresses of one object, from every source that it has. */
+/* Names for the addresses of one binary, from symbols, DWARF or Go's table. */
 #include "symbols/symbolizer.h"
 
-#include "symbols/go_symbols.h"
-#include "util/open_in_root.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf/debuginfo.h"
-#include "symbols/unsized_symbols.h"
+#include "symbols/go_symbols.h"
 #include "symbols/minidebuginfo.h"
 #include "symbols/plt_names.h"
-#include "symbols/symtab.h"
+#include "symbols/unsized_symbols.h"
+#include "util/file.h"
 #include "util/free_memory.h"
 #include "util/text.h"
 
@@ -156,8 +154,8 @@ static void reopen_names(struct symbolizer *syms)
 		return;
 	fd = open_in_root("/", elf_file_info(syms->names_file)->path, &now,
 			  &resolved);
-	if (fd >= 0 && now.st_dev == before->st_dev &&
-	    now.st_ino == before->st_ino && now.st_size == before->st_size &&
+	if (fd >= 0 && file_is_same(&now, before) &&
+	    now.st_size == before->st_size &&
 	    !memcmp(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim))) {
 		elf_file_attach(syms->names_file, take_fd(&fd));
 		return;

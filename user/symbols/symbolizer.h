@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Names for the addresses of one object, from every source that it has. */
+/* Names for the addresses of one binary, from symbols, DWARF or Go's table. */
 #ifndef EHPROF_SYMBOLS_SYMBOLIZER_H
 #define EHPROF_SYMBOLS_SYMBOLIZER_H
 
@@ -13,7 +13,7 @@ struct symbolizer;
  * Borrows @elf, which must be attached during this and symbolizer_find(), and
  * @opts. Unless @user is NULL, debug files are also sought under its root, and
  * only those that it could read are used.
- * Different objects may be used on different threads at once.
+ * Different binaries may be used on different threads at once.
  */
 struct error *symbolizer_new(struct elf_file *elf,
 			     const struct process_user *user,
@@ -21,7 +21,7 @@ struct error *symbolizer_new(struct elf_file *elf,
 			     struct symbolizer **out);
 void symbolizer_free(struct symbolizer *syms);
 DEFINE_CLEANUP(struct symbolizer *, symbolizer_free)
-/* Closes every descriptor; called when the object falls idle. */
+/* Closes every descriptor; called when the binary falls idle. */
 void symbolizer_trim(struct symbolizer *syms);
 /* Bytes of memory held. */
 size_t symbolizer_footprint(const struct symbolizer *syms);

@@ -67,13 +67,11 @@ static enum rank rank_of(const GElf_Sym *sym)
 }
 
 /* From the start of the first code segment to the end of the last. */
-static struct span code_span(const struct elf_file_info *info)
+static struct span code_span(const struct elf_file *elf)
 {
 	uint64_t start = UINT64_MAX, end = 0;
 
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *segment = &info->segments[i];
-
+	elf_for_each_segment(segment, elf) {
 		if (!elf_segment_is_code(segment))
 			continue;
 		start = MIN(start, segment->address);
@@ -139,7 +137,7 @@ uint64_t symtab_peak_bytes(struct elf_file *elf, uint32_t type)
 
 struct symtab *symtab_new(struct elf_file *elf, uint32_t type)
 {
-	struct span code = code_span(elf_file_info(elf));
+	struct span code = code_span(elf);
 	AUTO_FREE uint64_t *placed = NULL;
 	struct symbol_tables tables;
 	struct elf_table reader;

@@ -16,7 +16,7 @@ struct symtab *symtab_new(struct elf_file *elf, uint32_t type);
 /* The most memory that symtab_new() could take. */
 uint64_t symtab_peak_bytes(struct elf_file *elf, uint32_t type);
 void symtab_free(struct symtab *table);
-/* Reads the names into memory, after which the object may be freed. */
+/* Reads the names into memory, after which the file may be freed. */
 bool symtab_keep_names(struct symtab *table);
 size_t symtab_footprint(const struct symtab *table);
 

@@ -73,8 +73,7 @@ bool unsized_symbols_reach(struct elf_file *elf, const char *name,
 	/* GCC's start-up files end with it, and the program's code comes next. */
 	if (!strcmp(name, "frame_dummy"))
 		return address == start;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *table = &info->segments[i];
+	elf_for_each_segment(table, elf) {
 		uint64_t function = 0;
 
 		if (is_searchable(elf, table))

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The instructions that one survey has decoded, and the frames found at them. */
+/* The control-flow graph of one range: its instructions, and their frames. */
 #ifndef EHPROF_CFI_DERIVE_CFG_H
 #define EHPROF_CFI_DERIVE_CFG_H
 
 #include "cfi/derive/frame_state.h"
 #include "cfi/derive/entry_points.h"
 
-/* Each counts from 1, and 0 is none. Their width bounds a survey's memory. */
+/* Each counts from 1, and 0 is none. Their width bounds the graph's memory. */
 typedef uint16_t node_id;
 typedef uint16_t frame_id;
 typedef uint16_t function_id;
@@ -20,7 +20,7 @@ enum callee_kind {
 	CALLEE_IS_NO_FUNCTION,
 };
 
-/* A probe of a callee runs in the middle of a trace, so each has its marks. */
+/* A probe of a callee runs in the middle of a pass, so each has its own marks. */
 enum layer {
 	LAYER_MAIN,
 	LAYER_PROBE,
@@ -30,15 +30,15 @@ enum layer {
 struct mark {
 	frame_id frame; /* before the instruction */
 	node_id last_call; /* on the path that came here first */
-	bool cut; /* a call that is taken not to return */
-	bool returns; /* a call on a path that ends well */
+	bool cut; /* this call is assumed not to return */
+	bool returns; /* this call lies on a path that returns properly */
 };
 
 struct node {
 	uint32_t address;
 	struct insn insn;
 	struct mark marks[NR_LAYERS];
-	function_id owner; /* once a trace through it has been accepted */
+	function_id owner; /* once an analysis of it has been accepted */
 	uint8_t callee_kind;
 	bool is_entry;
 	bool needs_alignment; /* of the stack, when called */
@@ -53,7 +53,7 @@ struct function {
 	bool proven;
 };
 
-/* An object, as a survey reads it. */
+/* A binary, as the analysis reads it. */
 struct program {
 	const struct insn_decoder *arch;
 	struct code_reader *code;
@@ -85,7 +85,7 @@ node_id cfg_find(const struct cfg *cfg, uint32_t address);
 node_id cfg_get(struct cfg *cfg, uint32_t address);
 /* Pointers to frames go stale. Frame 0 gives no rule. */
 frame_id cfg_intern(struct cfg *cfg, const struct frame *frame);
-/* The frame that the instruction leaves behind, in the accepted traces. */
+/* The frame that the instruction leaves behind, by the accepted analyses. */
 struct frame cfg_frame_after(const struct cfg *cfg, node_id id);
 
 void cfg_give(struct cfg *cfg, node_id id, function_id owner);
@@ -100,6 +100,11 @@ bool cfg_is_data(const struct cfg *cfg, uint32_t address);
 static inline struct node *cfg_node(const struct cfg *cfg, node_id id)
 {
 	return &cfg->nodes.items[id];
+}
+
+static inline frame_id cfg_frame_id(const struct cfg *cfg, node_id id)
+{
+	return cfg_node(cfg, id)->marks[LAYER_MAIN].frame;
 }
 
 static inline const struct frame *cfg_frame(const struct cfg *cfg, frame_id id)

@@ -5,7 +5,7 @@
 #include "cfi/derive/dataflow_branches.h"
 
 #define PROBE_STEPS 1500
-/* Bounds the lists that a walk keeps. */
+/* Bounds the lists that a pass keeps. */
 #define MAIN_STEPS 200000
 
 void dataflow_free(struct dataflow *pass)
@@ -51,7 +51,7 @@ static void add_conflict(const struct cursor *at, node_id other_call)
 	dataflow_add_contradiction(at->pass, contradiction);
 }
 
-/* Merges @frame with what an earlier path left. False if that is no news. */
+/* Merges @frame with what an earlier path left. False if nothing changes. */
 static bool join(struct cursor *at, struct frame *frame)
 {
 	struct dataflow *pass = at->pass;
@@ -302,7 +302,7 @@ static enum callee_kind read_probe(struct dataflow *probe)
 
 	if (evidence->proven)
 		return evidence->misaligned ? CALLEE_UNSURE : CALLEE_RETURNS;
-	/* A fault after a call only shows that the call did not return. */
+	/* After a call, a contradiction only shows that it did not return. */
 	vec_for_each(contradiction, &probe->contradictions) {
 		if (!contradiction->call && contradiction->kind != ODD_CODE)
 			return CALLEE_IS_NO_FUNCTION;

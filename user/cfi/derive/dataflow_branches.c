@@ -78,12 +78,6 @@ static void jump(struct cursor *at, const struct frame *frame)
 		at->pass->evidence.leaves = true;
 }
 
-static int32_t sp_at(const struct dataflow *pass, node_id id)
-{
-	return cfg_frame(pass->cfg, dataflow_mark(pass, id)->frame)
-		->base[BASE_SP];
-}
-
 /* Whether this is the return of a leaf that lies right after the last call. */
 static bool ends_next_function(const struct cursor *at,
 			       const struct frame *frame)
@@ -91,7 +85,8 @@ static bool ends_next_function(const struct cursor *at,
 	if (!at->arch->call_pushes)
 		return (frame->flags & FRAME_LINK_DEAD) &&
 		       at->insn.via == at->arch->ra;
-	return sp_at(at->pass, at->path.last_call) == sp_at(at->pass, at->node);
+	return dataflow_sp(at->pass, at->path.last_call) ==
+	       dataflow_sp(at->pass, at->node);
 }
 
 static void leave(struct cursor *at, const struct frame *frame)
@@ -141,7 +136,7 @@ static void check_alignment(const struct cursor *at, const struct frame *frame)
 		pass->evidence.calls = true;
 	else if (at->insn.flow == FLOW_INDIRECT_CALL || callee->needs_alignment)
 		dataflow_contradict(at, MISALIGNED_CALL, true);
-	else if (last && is_aligned(sp_at(pass, last)))
+	else if (last && is_aligned(dataflow_sp(pass, last)))
 		dataflow_contradict(at, ODD_CODE, true);
 	else if (!last)
 		pass->evidence.misaligned = true;

@@ -28,11 +28,11 @@ struct evidence {
 	bool leaves; /* by a jump that could be a tail call */
 	bool switches; /* by an indirect jump within a frame */
 	bool gave_up; /* on a path, for want of a CFA or of steps */
-	bool calls; /* from a frame that is fit for it */
+	bool calls; /* with a properly aligned stack */
 	bool imports; /* jumps through the GOT */
-	bool misaligned; /* calls from one that is not */
+	bool misaligned; /* calls with a misaligned stack */
 	bool borrows; /* uses a register that only its caller has set */
-	bool writes_above; /* the CFA, where only arguments lie */
+	bool writes_above; /* stores above the CFA, where only arguments lie */
 	bool sloppy; /* a preserved register is not preserved */
 };
 
@@ -60,12 +60,12 @@ struct dataflow {
 	struct cfg *cfg;
 	struct dataflow *probe; /* for callees; NULL if this is the probe */
 	uint32_t limit; /* a jump that leaves no frame is not followed past it */
-	bool is_guess; /* stop at a fault that only the first frame explains */
+	bool is_guess; /* stop if the frame at the start must be wrong */
 	bool poison; /* where paths disagree, forget the frame */
 
 	/* The results. */
 	struct evidence evidence;
-	bool is_void; /* it stopped early, so its marks are not the whole truth */
+	bool is_void; /* it stopped early, so its marks are incomplete */
 	VEC(struct contradiction) contradictions;
 	VEC(struct literal) literals;
 	VEC(struct undo) undo;
@@ -102,6 +102,13 @@ static inline struct mark *dataflow_mark(const struct dataflow *pass,
 			->marks[pass->probe ? LAYER_MAIN : LAYER_PROBE];
 }
 
+/* The stack pointer's offset from the CFA, before a node. */
+static inline int32_t dataflow_sp(const struct dataflow *pass, node_id id)
+{
+	return cfg_frame(pass->cfg, dataflow_mark(pass, id)->frame)
+		->base[BASE_SP];
+}
+
 /* The mark of a node, for writing. */
 struct mark *dataflow_change(struct dataflow *pass, node_id id);
 /* Puts back every mark that has changed. */
@@ -112,7 +119,7 @@ void dataflow_add_contradiction(struct dataflow *pass,
 /* Likewise, for one that the cursor has just met. */
 void dataflow_contradict(const struct cursor *at, enum contradiction_kind kind,
 			 bool prompt);
-/* Notes that the path ends well. */
+/* Notes that the path returns, or joins accepted code, with the right frame. */
 void dataflow_prove(const struct cursor *at, bool sloppy);
 /* Queues the path that goes on at @address. */
 void dataflow_fork(const struct cursor *at, uint32_t address,

@@ -1,44 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Packs a survey's spans into four bytes each, and unpacks them. */
+/* Packs the spans of a range into four bytes each, and unpacks them. */
 #include "cfi/derive/derived_cache.h"
 
 #define MAX_RULES 0x7fff
 
 void derived_cache_free(struct derived_cache *cache)
 {
-	vec_free(&cache->areas);
+	vec_free(&cache->ranges);
 	vec_free(&cache->steps);
 	frame_set_free(&cache->rules);
 }
 
 size_t derived_cache_bytes(const struct derived_cache *cache)
 {
-	return cache->areas.count * sizeof(struct analyzed_range) +
+	return cache->ranges.count * sizeof(struct analyzed_range) +
 	       cache->steps.count * sizeof(struct step) +
 	       cache->rules.frames.count *
 		       (sizeof(struct frame) + 2 * sizeof(struct map_slot));
 }
 
-/* The index of the first area that ends above @address. */
-static size_t area_after(const struct derived_cache *cache, uint32_t address)
+/* The index of the first range that ends above @address. */
+static size_t range_after(const struct derived_cache *cache, uint32_t address)
 {
-	return vec_count_while(area, &cache->areas, area->end <= address);
+	return vec_count_while(range, &cache->ranges, range->end <= address);
 }
 
 const struct analyzed_range *
 derived_cache_find(const struct derived_cache *cache, uint32_t address)
 {
-	size_t at = area_after(cache, address);
+	size_t at = range_after(cache, address);
 
-	if (at == cache->areas.count || cache->areas.items[at].start > address)
+	if (at == cache->ranges.count ||
+	    cache->ranges.items[at].start > address)
 		return NULL;
-	return &cache->areas.items[at];
+	return &cache->ranges.items[at];
 }
 
 struct packer {
 	struct derived_cache *cache;
 	const struct insn_decoder *arch;
-	struct analyzed_range area;
+	struct analyzed_range range;
 	uint32_t end, function; /* of the last span */
 };
 
@@ -47,12 +48,12 @@ static void add_step(struct packer *to, uint32_t address, size_t rule,
 {
 	struct derived_cache *cache = to->cache;
 
-	if (to->area.nr_steps && !starts_function &&
+	if (to->range.nr_steps && !starts_function &&
 	    cache->steps.items[cache->steps.count - 1].rule == rule)
 		return;
-	vec_push(&cache->steps, (struct step){ address - to->area.start,
+	vec_push(&cache->steps, (struct step){ address - to->range.start,
 					       starts_function, rule });
-	to->area.nr_steps++;
+	to->range.nr_steps++;
 }
 
 static size_t rule_of(struct packer *to, struct frame frame)
@@ -70,8 +71,8 @@ static void pack(void *context, const struct span *span)
 	if (span->start != to->end)
 		add_step(to, to->end,
 			 is_new ? 0 : rule_of(to, frame_unknown(0)), false);
-	if (span->function < to->area.start) {
-		to->area.first_function = span->function;
+	if (span->function < to->range.start) {
+		to->range.first_function = span->function;
 		is_new = false;
 	}
 	/* A span starts with any padding before its function. */
@@ -87,41 +88,42 @@ const struct analyzed_range *
 derived_cache_add(struct derived_cache *cache, const struct program *program,
 		  const struct range_request *request)
 {
-	size_t at = area_after(cache, request->start);
+	size_t at = range_after(cache, request->start);
 	struct packer to = { .cache = cache,
-			     .area = { .start = request->start,
-				       .end = request->end,
-				       .first_step = cache->steps.count },
+			     .range = { .start = request->start,
+					.end = request->end,
+					.first_step = cache->steps.count },
 			     .end = request->start };
-	struct analyzed_range *area;
+	struct analyzed_range *range;
 
 	if (program) {
 		to.arch = program->arch;
 		range_analysis_run(program, request, pack, &to);
 	}
-	if (to.area.nr_steps && to.end < request->end)
+	if (to.range.nr_steps && to.end < request->end)
 		add_step(&to, to.end, 0, false);
-	vec_reserve(&cache->areas, 1);
-	area = &cache->areas.items[at];
-	memmove(area + 1, area, (cache->areas.count++ - at) * sizeof(*area));
-	*area = to.area;
-	return area;
+	vec_reserve(&cache->ranges, 1);
+	range = &cache->ranges.items[at];
+	memmove(range + 1, range,
+		(cache->ranges.count++ - at) * sizeof(*range));
+	*range = to.range;
+	return range;
 }
 
 void derived_cache_report(const struct derived_cache *cache,
-			  const struct analyzed_range *area, uint32_t start,
+			  const struct analyzed_range *range, uint32_t start,
 			  uint32_t end, span_fn *report, void *context)
 {
-	struct span span = { .function = area->first_function };
+	struct span span = { .function = range->first_function };
 
-	for (uint32_t i = 0; i < area->nr_steps; i++) {
+	for (uint32_t i = 0; i < range->nr_steps; i++) {
 		const struct step *step =
-			&cache->steps.items[area->first_step + i];
+			&cache->steps.items[range->first_step + i];
 
-		span.start = area->start + step->offset;
-		span.end = i + 1 < area->nr_steps ?
-				   area->start + step[1].offset :
-				   area->end;
+		span.start = range->start + step->offset;
+		span.end = i + 1 < range->nr_steps ?
+				   range->start + step[1].offset :
+				   range->end;
 		if (span.start >= end)
 			break;
 		if (step->starts_function)

@@ -61,7 +61,8 @@ struct entry_points *entry_points_new(struct elf_file *elf,
 {
 	struct entry_points *points = xcalloc(1, sizeof(*points));
 
-	points->elf = points->blocks.elf = elf;
+	points->elf = elf;
+	points->blocks = (struct block_cache){ elf, BLOCKS_OF_1K };
 	points->code = code;
 	points->code_start = elf_tables_dynamic(elf, DT_JMPREL) +
 			     elf_tables_dynamic(elf, DT_PLTRELSZ);
@@ -115,8 +116,8 @@ static void read_pointers(struct entry_points *points)
 	uint32_t addend;
 	GElf_Rela rela;
 
-	elf_table_open_relocations(&table, elf,
-				   elf_tables_data_relocations(elf));
+	elf_table_open(&table, elf, ELF_T_RELA,
+		       elf_tables_data_relocations(elf));
 	for (size_t i = 0; i < MAX_RECORDS && elf_table_next(&table, &rela);
 	     i++) {
 		if (GELF_R_SYM(rela.r_info))
@@ -155,7 +156,7 @@ static bool is_no_return(struct entry_points *points,
 	if (!block_cache_read(&points->blocks,
 			      tables->symbols.offset + index * size, &raw,
 			      size) ||
-	    !elf_record_decode(is_64bit, ELF_T_SYM, &raw, &sym) ||
+	    !elf_record_decode(is_64bit, ELF_T_SYM, &raw, 0, &sym) ||
 	    !block_cache_read(&points->blocks,
 			      tables->names.offset + sym.st_name, name,
 			      MAX_NAME))
@@ -175,7 +176,7 @@ static void read_imports(struct entry_points *points, struct file_range range)
 
 	if (!elf_tables_symbols(points->elf, SHT_DYNSYM, &tables))
 		return;
-	elf_table_open_relocations(&table, points->elf, range);
+	elf_table_open(&table, points->elf, ELF_T_RELA, range);
 	for (size_t i = 0;
 	     i < MAX_RECORDS && left && elf_table_next(&table, &rela); i++)
 		if (GELF_R_SYM(rela.r_info) && left-- &&

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Repeats a walk, cutting the calls that do not return, and keeps its result. */
+/* Repeats a dataflow pass, each time ending it at more calls that never return. */
 #include "cfi/derive/function_analysis.h"
 
-/* How far back a fault that shows late is blamed. */
+/* How many calls back the cause of a late contradiction is sought. */
 #define MAX_BLAMED_CALLS 4
 
 void function_analysis_init(struct function_analysis *analysis, struct cfg *cfg,
 			    uint32_t limit)
 {
-	*analysis =
-		(struct function_analysis){ .pass = { .cfg = cfg,
-						      .probe = &analysis->probe,
-						      .limit = limit,
-						      .is_guess = true },
-					    .probe = { .cfg = cfg } };
+	memset(analysis, 0, sizeof(*analysis));
+	analysis->pass.cfg = analysis->probe.cfg = cfg;
+	analysis->pass.probe = &analysis->probe;
+	analysis->pass.limit = limit;
+	analysis->pass.is_guess = true;
 }
 
 void function_analysis_free(struct function_analysis *analysis)
@@ -23,61 +22,52 @@ void function_analysis_free(struct function_analysis *analysis)
 	vec_free(&analysis->callees);
 }
 
-static const struct mark *mark_of(const struct function_analysis *analysis,
-				  node_id id)
+static bool may_not_return(const struct dataflow *pass, node_id call)
 {
-	return &cfg_node(analysis->pass.cfg, id)->marks[LAYER_MAIN];
+	return call && !cfg_node(pass->cfg, call)->owner &&
+	       !dataflow_mark(pass, call)->returns;
 }
 
-static bool may_not_return(const struct function_analysis *analysis,
-			   node_id call)
+static node_id blamed_call(const struct dataflow *pass,
+			   const struct contradiction *found)
 {
-	return call && !cfg_node(analysis->pass.cfg, call)->owner &&
-	       !mark_of(analysis, call)->returns;
-}
+	node_id call = may_not_return(pass, found->call) ? found->call :
+							   found->other_call;
 
-static node_id blamed_call(const struct function_analysis *analysis,
-			   const struct contradiction *contradiction)
-{
-	node_id call = may_not_return(analysis, contradiction->call) ?
-			       contradiction->call :
-			       contradiction->other_call;
-
-	if (!may_not_return(analysis, call))
+	if (!may_not_return(pass, call))
 		return 0;
-	/* Cutting too early costs little: what follows gets its own trace. */
+	/* Cutting too early costs little: what follows is analyzed by itself. */
 	for (int i = 1;
-	     !contradiction->prompt && i < MAX_BLAMED_CALLS &&
-	     may_not_return(analysis, mark_of(analysis, call)->last_call);
+	     !found->prompt && i < MAX_BLAMED_CALLS &&
+	     may_not_return(pass, dataflow_mark(pass, call)->last_call);
 	     i++)
-		call = mark_of(analysis, call)->last_call;
+		call = dataflow_mark(pass, call)->last_call;
 	return call;
 }
 
 static bool cut(struct function_analysis *analysis, node_id call)
 {
 	if (!call || analysis->nr_cuts == MAX_CUTS ||
-	    mark_of(analysis, call)->cut)
+	    dataflow_mark(&analysis->pass, call)->cut)
 		return false;
 	dataflow_change(&analysis->pass, call)->cut = true;
 	analysis->cuts[analysis->nr_cuts++] = call;
 	return true;
 }
 
-/* Later faults may only echo the first, so the uncertain go one at a time. */
+/* A later contradiction may only echo the first, so uncertain ones go singly. */
 static bool cut_blamed_calls(struct function_analysis *analysis)
 {
+	const struct dataflow *pass = &analysis->pass;
 	bool any = false;
 
-	vec_for_each(contradiction, &analysis->pass.contradictions) {
-		if (contradiction->certain)
-			any |= cut(analysis,
-				   blamed_call(analysis, contradiction));
+	vec_for_each(each, &pass->contradictions) {
+		if (each->certain)
+			any |= cut(analysis, blamed_call(pass, each));
 	}
-	vec_for_each(contradiction, &analysis->pass.contradictions) {
-		if (!any &&
-		    cut(analysis, blamed_call(analysis, contradiction))) {
-			analysis->has_doubtful_cut |= !contradiction->prompt;
+	vec_for_each(each, &pass->contradictions) {
+		if (!any && cut(analysis, blamed_call(pass, each))) {
+			analysis->has_doubtful_cut |= !each->prompt;
 			any = true;
 		}
 	}
@@ -106,15 +96,10 @@ void function_analysis_run(struct function_analysis *analysis, uint32_t address,
 		analysis->contradictions |= 1u << contradiction->kind;
 }
 
-void function_analysis_reject(struct function_analysis *analysis)
-{
-	dataflow_undo(&analysis->pass);
-}
-
 static void note_switch(const struct cfg *cfg, struct function *function,
 			node_id id)
 {
-	frame_id frame = cfg_node(cfg, id)->marks[LAYER_MAIN].frame;
+	frame_id frame = cfg_frame_id(cfg, id);
 
 	if (frame_is_empty(cfg->program->arch, cfg_frame(cfg, frame)))
 		return;
@@ -123,15 +108,9 @@ static void note_switch(const struct cfg *cfg, struct function *function,
 
 		if (!*known)
 			*known = id;
-		if (cfg_node(cfg, *known)->marks[LAYER_MAIN].frame == frame)
+		if (cfg_frame_id(cfg, *known) == frame)
 			break;
 	}
-}
-
-static int32_t sp_before(const struct cfg *cfg, node_id id)
-{
-	return cfg_frame(cfg, cfg_node(cfg, id)->marks[LAYER_MAIN].frame)
-		->base[BASE_SP];
 }
 
 static void claim(struct function_analysis *analysis, node_id id,
@@ -150,7 +129,8 @@ static void claim(struct function_analysis *analysis, node_id id,
 		vec_push(&analysis->callees, node->insn.target);
 	if (insn_is_call(&node->insn) &&
 	    (!function->call ||
-	     sp_before(cfg, id) > sp_before(cfg, function->call)))
+	     dataflow_sp(&analysis->pass, id) >
+		     dataflow_sp(&analysis->pass, function->call)))
 		function->call = id;
 }
 
@@ -167,7 +147,7 @@ void function_analysis_accept(struct function_analysis *analysis,
 	}
 	if (pass->is_void || cfg->budget <= 0 ||
 	    cfg->functions.count == UINT16_MAX) {
-		function_analysis_reject(analysis);
+		dataflow_undo(pass);
 		return;
 	}
 	if (!owner) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Traces the known functions of a range, then sweeps it for code that no direct
- * branch reaches. Such an orphan is another function, a case of a switch or an
+ * Analyzes the known functions of a range, then sweeps it for code that no direct
+ * branch reaches. Such code is another function, a case of a switch or an
  * exception's landing pad: each guess is tried, and a return tells them apart.
  */
 #include "cfi/derive/range_analysis.h"
@@ -10,7 +10,7 @@
 
 #define STEPS_PER_BYTE 48
 #define FIRST_REACH 1536
-/* Smaller gaps are not worth reading a big object's symbols for. */
+/* Smaller gaps are not worth reading a big binary's symbols for. */
 #define MIN_BYTES_FOR_SYMBOLS 2048
 #define MAX_GUESSES (MAX_SWITCHES + 3)
 
@@ -59,7 +59,7 @@ static bool finish(struct range_analysis *s, bool accept, function_id owner)
 	if (accept)
 		function_analysis_accept(&s->analysis, owner);
 	else
-		function_analysis_reject(&s->analysis);
+		dataflow_undo(&s->analysis.pass);
 	return accept && is_claimed(s, s->analysis.pass.start);
 }
 
@@ -107,7 +107,7 @@ static bool is_proven(const struct range_analysis *s, bool strict)
 	       !function_analysis_has(analysis, UNBALANCED_STACK);
 }
 
-/* Nothing speaks against the trace, though nothing proves it. */
+/* Nothing speaks against the guess, though nothing proves it. */
 static bool is_plausible(const struct range_analysis *s)
 {
 	const struct evidence *evidence = &s->analysis.pass.evidence;
@@ -301,16 +301,11 @@ static void note_passed(struct range_analysis *s, node_id id)
 	s->last = id;
 }
 
-/* Data can put a linear reading of ARM code out of step, so any place counts. */
-static bool looks_like_push(const struct range_analysis *s, uint32_t address)
-{
-	return s->arch->has_thumb &&
-	       s->arch->looks_like_push(s->cfg.program->code, address);
-}
-
 /* The next address at which code could start, past one at which none does. */
 static uint32_t skip(struct range_analysis *s, uint32_t address, uint32_t end)
 {
+	struct code_reader *code = s->cfg.program->code;
+
 	for (;;) {
 		node_id id = cfg_get(&s->cfg, in_mode(s, address));
 		const struct insn *insn = &node_of(s, id)->insn;
@@ -318,7 +313,9 @@ static uint32_t skip(struct range_analysis *s, uint32_t address, uint32_t end)
 
 		do {
 			address += s->arch->code_align;
-			if (address >= end || looks_like_push(s, address) ||
+			if (address >= end ||
+			    (s->arch->has_thumb &&
+			     s->arch->looks_like_push(code, address)) ||
 			    cfg_is_data(&s->cfg, address) ||
 			    cfg_owned_at(&s->cfg, address))
 				return address;
@@ -353,7 +350,7 @@ static void sweep(struct range_analysis *s, uint32_t start, uint32_t end)
 	}
 }
 
-/* Moves the start back to a function, so that the one across it is traced. */
+/* Moves the start back to a function, so that the one across it is analyzed. */
 static void find_anchor(struct range_analysis *s, uint32_t floor)
 {
 	uint32_t start = s->start, end = s->start;

@@ -5,9 +5,9 @@
 
 #include "cfi/derive/range_spans.h"
 
-/* The most that one survey should be asked for. */
+/* The most that one analysis should be asked for. */
 #define RANGE_BYTES (32u << 10)
-/* How far before its range a survey looks for the start of a function. */
+/* How far before its range an analysis looks for the start of a function. */
 #define RANGE_REACH (96u << 10)
 
 struct range_request {

@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reads a survey's result out of its graph, in the order of addresses. */
+/* Reads the result of an analysis out of its graph, in the order of addresses. */
 #include "cfi/derive/range_spans.h"
-
-static frame_id frame_of(const struct cfg *cfg, node_id id)
-{
-	return cfg_node(cfg, id)->marks[LAYER_MAIN].frame;
-}
 
 static struct frame frame_to_report(const struct cfg *cfg, node_id id,
 				    uint32_t address)
@@ -17,13 +12,13 @@ static struct frame frame_to_report(const struct cfg *cfg, node_id id,
 	for (unsigned int i = align; i < insn->size; i += align) {
 		node_id inner = cfg_owned_at(cfg, address + i);
 
-		if (inner && frame_of(cfg, inner) != frame_of(cfg, id))
+		if (inner && cfg_frame_id(cfg, inner) != cfg_frame_id(cfg, id))
 			return frame_unknown(0);
 	}
 	/* A call's rule also serves while the callee runs. */
 	if (insn_is_call(insn))
 		return cfg_frame_after(cfg, id);
-	return *cfg_frame(cfg, frame_of(cfg, id));
+	return *cfg_frame(cfg, cfg_frame_id(cfg, id));
 }
 
 struct reporter {

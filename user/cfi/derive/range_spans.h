@@ -14,7 +14,7 @@ struct span {
 
 typedef void span_fn(void *context, const struct span *span);
 
-/* Reports what the accepted traces say of @start to @end, looking from @from. */
+/* Reports the accepted frames from @start to @end. The scan starts at @from. */
 void range_spans_report(struct cfg *cfg, uint32_t from, uint32_t start,
 			uint32_t end, span_fn *report, void *context);
 

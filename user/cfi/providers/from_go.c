@@ -4,10 +4,10 @@
  * is not enough for the few functions of the runtime that change stacks, so they
  * are told by name and their instructions are searched.
  */
+#include "arch/x86_registers.h"
 #include "cfi/providers/go_rows.h"
 #include "util/text.h"
 
-#define X86_64_CALLEE_SAVED 0xf008 /* rbx, and r12 to r15 */
 #define ARM64_CALLEE_SAVED 0x1ff80000 /* x19 to x28 */
 #define LAST_MARK_BYTES 32
 
@@ -230,7 +230,7 @@ static void add_switch(struct go_job *job, enum go_role role)
 		job->go->arch->add_switch[role](job);
 }
 
-/* Keeps later sources, which would guess wrong, away from what is left. */
+/* Keeps later providers, which would guess wrong, away from what is left. */
 static void add_lost(struct go_job *job)
 {
 	static const uint8_t program[] = { CFA_DEF_CFA_EXPRESSION, 3,

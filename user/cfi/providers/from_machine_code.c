@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Surveys the gaps in an object's tables, and hands the result over as rows. */
+/* Analyzes the gaps in a binary's tables, and hands the result over as rows. */
 #include "cfi/providers/from_machine_code.h"
 
 #if WITH_CAPSTONE
@@ -13,13 +13,13 @@
 /* Results outlive a trim: every new address in a profile asks for them. */
 #define MAX_IDLE_RESULT_BYTES (256u << 10)
 #define MAX_RESULT_BYTES (768u << 10)
-/* For Capstone and one large survey. With less free, the stack is cut. */
+/* For Capstone and one large range. With less free, stacks are truncated. */
 #define ANALYSIS_MEMORY (5u << 20)
 
 struct derive {
 	const struct cfi_context *context;
 	uint64_t base;
-	struct program program; /* it has landmarks while Capstone is held */
+	struct program program; /* has entry points while Capstone is held */
 	struct derived_cache cache;
 };
 
@@ -130,8 +130,8 @@ static bool load_capstone(struct derive *derive)
 	return program->entry_points;
 }
 
-static const struct analyzed_range *add_area(struct derive *derive,
-					     struct range_request *request)
+static const struct analyzed_range *add_range(struct derive *derive,
+					      struct range_request *request)
 {
 	const struct exidx_index *exidx = &derive->context->exidx;
 	uint64_t hint = derive->base + request->start;
@@ -157,21 +157,21 @@ static const struct analyzed_range *add_area(struct derive *derive,
 }
 
 /*
- * An area is the part of one gap between FDEs that lies in one aligned window,
+ * A range is the part of a gap between FDEs that lies in one aligned RANGE_BYTES,
  * so its rules do not depend on who asks. Where @address is in none, this gives
  * NULL and the @next address that could be.
  */
-static const struct analyzed_range *area_at(struct derive *derive,
-					    uint32_t address, uint32_t *next)
+static const struct analyzed_range *range_at(struct derive *derive,
+					     uint32_t address, uint32_t *next)
 {
-	const struct analyzed_range *area =
+	const struct analyzed_range *range =
 		derived_cache_find(&derive->cache, address);
 	uint32_t aligned = address - address % RANGE_BYTES;
 	uint32_t run_start, run_end, fde_start, fde_end;
 	struct range_request request = { 0 };
 
-	if (area)
-		return area;
+	if (range)
+		return range;
 	if (!next_run(derive, address, &run_start, &run_end))
 		run_start = UINT32_MAX;
 	*next = run_start;
@@ -188,7 +188,7 @@ static const struct analyzed_range *area_at(struct derive *derive,
 		derive, MAX(run_start, aligned - MIN(aligned, RANGE_REACH)),
 		address);
 	request.start = MAX(request.floor, aligned);
-	return add_area(derive, &request);
+	return add_range(derive, &request);
 }
 
 void derive_spans(void *state, uint64_t start, uint64_t end, span_fn *report,
@@ -201,13 +201,14 @@ void derive_spans(void *state, uint64_t start, uint64_t end, span_fn *report,
 	if (start - derive->base > limit)
 		return;
 	for (end = MIN(end - derive->base, limit); at < end; at = next) {
-		const struct analyzed_range *area = area_at(derive, at, &next);
+		const struct analyzed_range *range =
+			range_at(derive, at, &next);
 
-		if (!area)
+		if (!range)
 			continue;
-		derived_cache_report(&derive->cache, area, at, end, report,
+		derived_cache_report(&derive->cache, range, at, end, report,
 				     context);
-		next = area->end;
+		next = range->end;
 	}
 }
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Unwind rules for the builtins of V8, the engine of Node.js, on x86-64. They
+ * Unwind rules for the builtins of V8, the JIT runtime of Node.js, on x86-64. They
  * are one long stretch without tables. Callees move the stack pointer there, so
  * analysis of the code tells only whether a frame exists; its pointer does the
  * rest, and every builtin has one wherever it makes a call.
  */
+#include "arch/x86_registers.h"
 #include "cfi/providers/from_machine_code.h"
 #include "elf/elf_hash.h"
 
@@ -15,9 +16,6 @@
 /* From leaving the frame to the return or the tail call. */
 #define EPILOGUE_BYTES 32
 #define MAX_PROBES 4096
-#define RBP 6
-#define RETURN_ADDRESS 16
-#define CALLEE_SAVED 0xf008 /* rbx, and r12 to r15 */
 
 struct range {
 	uint32_t start, end; /* from the first builtin */
@@ -164,9 +162,9 @@ static struct row framed_row(uint64_t address)
 			     .kind = ROW_FRAME,
 			     .cfa_reg = RBP,
 			     .cfa_offset = 16,
-			     .saved = 1 << RBP | 1 << RETURN_ADDRESS,
-			     .lost = CALLEE_SAVED,
-			     .offset = { [RBP] = -16, [RETURN_ADDRESS] = -8 } };
+			     .saved = 1 << RBP | 1 << RIP,
+			     .lost = X86_64_CALLEE_SAVED,
+			     .offset = { [RBP] = -16, [RIP] = -8 } };
 }
 
 /* Hands over the rows so far, and covers what is unknown up to @next. */

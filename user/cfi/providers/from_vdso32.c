@@ -7,17 +7,10 @@
 
 #if WITH_CAPSTONE
 #include "arch/capstone_decoder.h"
+#include "arch/x86_registers.h"
 
 #define MAX_TEXT_BYTES 16384
 
-enum {
-	EBX = 3,
-	ESP,
-	EBP,
-	ESI,
-	EDI,
-	EIP
-};
 enum action {
 	OTHER,
 	PUSH_FP,
@@ -116,10 +109,6 @@ static void add_rows(struct vdso *vdso, const struct step *step, size_t count)
 	}
 }
 
-static void length_only(const cs_insn *from, struct insn *insn)
-{
-}
-
 static void *vdso_open(struct cfi_context *context)
 {
 	struct elf_file *elf = context->elf;
@@ -136,7 +125,7 @@ static void *vdso_open(struct cfi_context *context)
 	    !capstone_get())
 		return NULL;
 	for (; capstone_decode(DIALECT_X86_32, code + at, text->size - at, 0,
-			       length_only, &insn);
+			       NULL, &insn);
 	     at += insn.size)
 		vec_push(&steps,
 			 (struct step){ text->address + at,

@@ -111,7 +111,7 @@ uint64_t go_rows_make(struct go_job *job, bool by_fp)
 		if (end >= job->out->high && !job->code_size)
 			break;
 	}
-	/* The filler after the code is no gap for later sources to look at. */
+	/* Cover the filler too, so that no later provider analyzes it. */
 	return job->function.end - end <= MAX_FILLER_BYTES ? job->function.end :
 							     end;
 }

@@ -34,7 +34,7 @@ struct attempt {
 	struct error *err;
 };
 
-/* Frees the image unless it has the unit. */
+/* Frees the sections unless they have the unit. */
 static bool find_unit(struct split *split)
 {
 	Dwarf_CU *unit = NULL;

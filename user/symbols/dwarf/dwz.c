@@ -31,7 +31,7 @@ static bool read_link(struct elf_file *elf, struct link *link)
 		elf, is_standard ? ".debug_sup" : ".gnu_debugaltlink", PATH_MAX,
 		&size);
 
-	if (size <= at)
+	if (!bytes || size <= at)
 		return false;
 	link->is_supplement = is_standard && bytes[2];
 	buf_add_text(&link->name, bytes + at);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The memory that one object's DWARF may take, within the cap on all of them. */
+/* The memory that one binary's DWARF may take, within the limit on all of them. */
 #include "symbols/dwarf/memory_limit.h"
 
 #include "util/free_memory.h"
@@ -14,7 +14,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t used_by_all;
 
-void memory_limit_init(struct memory_limit *budget, uint64_t cap,
+void memory_limit_init(struct memory_limit *budget, uint64_t max_total,
 		       bool is_profiled)
 {
 	uint64_t room = free_memory_bytes();
@@ -24,15 +24,17 @@ void memory_limit_init(struct memory_limit *budget, uint64_t cap,
 	room -= MIN(room, RESERVE);
 	if (is_profiled)
 		room /= 2;
-	*budget = (struct memory_limit){ .cap = cap ? MIN(cap, room) : room };
-	budget->is_capped_by_memory = budget->cap == room &&
-				      room < MAX_PER_BINARY;
+	*budget = (struct memory_limit){
+		.max_total = max_total ? MIN(max_total, room) : room
+	};
+	budget->is_set_by_free_memory = budget->max_total == room &&
+					room < MAX_PER_BINARY;
 }
 
 const char *memory_limit_describe(const struct memory_limit *budget)
 {
-	return budget->is_capped_by_memory ? "this machine can spare" :
-					     "is allowed";
+	return budget->is_set_by_free_memory ? "this machine can spare" :
+					       "is allowed";
 }
 
 void memory_limit_earn(struct memory_limit *budget, uint64_t file_bytes)
@@ -45,7 +47,8 @@ bool memory_limit_take(struct memory_limit *budget, uint64_t bytes)
 	uint64_t limit = MIN(FIRST_GRANT + budget->earned, MAX_PER_BINARY);
 	LOCKED(&lock);
 
-	if (bytes > limit - budget->used || used_by_all + bytes > budget->cap)
+	if (bytes > limit - budget->used ||
+	    used_by_all + bytes > budget->max_total)
 		return false;
 	budget->used += (size_t)bytes;
 	used_by_all += bytes;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The DWARF sections of one file, unpacked into a small ELF image in memory.
- * Given the file itself, libdw would map it, unpack every section without a
- * bound, and open whatever paths it names. The image names no other file.
+ * The DWARF sections of one file, unpacked into a small ELF file in memory.
+ * Given the original, libdw would map it, unpack every section without a
+ * bound, and open whatever paths it names. The copy names no other file.
  */
 #if WITH_DWARF
 #include "symbols/dwarf/section_loader.h"
@@ -31,7 +31,7 @@ static const char *const section_names[NR_DEBUG_SECTIONS] = {
 	[DEBUG_LINE_STR] = "debug_line_str",
 };
 
-/* The image's sections are the null one, these two, and then those above. */
+/* The copy's sections are the null one, these two, and then those above. */
 enum {
 	NAMES_INDEX = 1,
 	FILLER_INDEX,
@@ -51,30 +51,24 @@ static const struct elf_section *find_section(const struct elf_file *elf,
 					      enum debug_section which,
 					      const char *suffix)
 {
-	const struct elf_file_info *info = elf_file_info(elf);
 	char name[NAME_SIZE];
 
 	snprintf(name, sizeof(name), "%s%s%s", prefix, section_names[which],
 		 suffix);
 	/* Those in groups hold types, and no code. */
-	for (size_t i = 0; i < info->nr_sections; i++) {
-		const struct elf_section *section = &info->sections[i];
-
+	elf_for_each_section(section, elf)
 		if (section->type != SHT_NOBITS &&
 		    !(section->flags & SHF_GROUP) &&
 		    !strcmp(section->name, name))
 			return section;
-	}
 	return NULL;
 }
 
-struct symbol_values {
-	VEC(uint64_t) of;
-};
+typedef VEC(uint64_t) value_vec;
 
 static void relocate_section(struct dwarf_sections *sections,
 			     struct elf_file *elf, enum debug_section which,
-			     const struct symbol_values *values)
+			     const value_vec *values)
 {
 	const struct elf_file_info *info = elf_file_info(elf);
 	const struct elf_section *section = find_section(
@@ -87,9 +81,7 @@ static void relocate_section(struct dwarf_sections *sections,
 
 	if (!section || !arch)
 		return;
-	elf_table_open_relocations(&table, elf,
-				   (struct file_range){ section->file_offset,
-							section->size });
+	elf_table_open(&table, elf, ELF_T_RELA, elf_section_range(section));
 	while (elf_table_next(&table, &rela)) {
 		uint64_t type = GELF_R_TYPE(rela.r_info),
 			 value = (uint64_t)rela.r_addend;
@@ -98,11 +90,11 @@ static void relocate_section(struct dwarf_sections *sections,
 		if (!type ||
 		    (type != arch->reloc_abs32 && type != arch->reloc_abs64) ||
 		    size > room || rela.r_offset > room - size ||
-		    GELF_R_SYM(rela.r_info) >= values->of.count)
+		    GELF_R_SYM(rela.r_info) >= values->count)
 			continue;
 		if (!info->is_64bit)
 			memcpy(&value, bytes + rela.r_offset, size);
-		value += values->of.items[GELF_R_SYM(rela.r_info)];
+		value += values->items[GELF_R_SYM(rela.r_info)];
 		memcpy(bytes + rela.r_offset, &value, size);
 	}
 }
@@ -111,7 +103,7 @@ static void relocate_section(struct dwarf_sections *sections,
 static void relocate(struct dwarf_sections *sections, struct elf_file *elf)
 {
 	AUTO_FREE uint64_t *placed = elf_file_place_sections(elf);
-	struct symbol_values values = { 0 };
+	AUTO_VEC value_vec values = { 0 };
 	struct symbol_tables tables;
 	struct elf_table reader;
 	GElf_Sym sym;
@@ -119,15 +111,14 @@ static void relocate(struct dwarf_sections *sections, struct elf_file *elf)
 	if (!elf_tables_symbols(elf, SHT_SYMTAB, &tables))
 		return;
 	elf_table_open(&reader, elf, ELF_T_SYM, tables.symbols);
-	while (values.of.count < MAX_MODULE_SYMBOLS &&
+	while (values.count < MAX_MODULE_SYMBOLS &&
 	       elf_table_next(&reader, &sym)) {
 		if (elf_section_at(elf, sym.st_shndx))
 			sym.st_value += placed[sym.st_shndx];
-		vec_push(&values.of, sym.st_value);
+		vec_push(&values, sym.st_value);
 	}
 	for (int i = 0; i < NR_DEBUG_SECTIONS; i++)
 		relocate_section(sections, elf, i, &values);
-	vec_free(&values.of);
 }
 
 static void add_header(struct elf_head *head, size_t index, const char *name,
@@ -145,20 +136,17 @@ static void add_header(struct elf_head *head, size_t index, const char *name,
 
 static void write_head(struct dwarf_sections *sections, const char *suffix)
 {
-	struct elf_head head = { .file = {
-					 .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2,
-						      ELFMAG3, ELFCLASS64,
-						      ELFDATA2LSB, EV_CURRENT },
-					 .e_type = ET_EXEC,
-					 .e_version = EV_CURRENT,
-					 .e_shoff = offsetof(struct elf_head,
-							     sections),
-					 .e_ehsize = sizeof(Elf64_Ehdr),
-					 .e_shentsize = sizeof(Elf64_Shdr),
-					 .e_shnum = NR_HEADERS,
-					 .e_shstrndx = NAMES_INDEX,
-				 } };
+	struct elf_head head = { .file.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2,
+						   ELFMAG3, ELFCLASS64,
+						   ELFDATA2LSB, EV_CURRENT } };
 
+	head.file.e_type = ET_EXEC;
+	head.file.e_version = EV_CURRENT;
+	head.file.e_shoff = offsetof(struct elf_head, sections);
+	head.file.e_ehsize = sizeof(Elf64_Ehdr);
+	head.file.e_shentsize = sizeof(Elf64_Shdr);
+	head.file.e_shnum = NR_HEADERS;
+	head.file.e_shstrndx = NAMES_INDEX;
 	add_header(&head, NAMES_INDEX, "shstrtab", "",
 		   offsetof(struct elf_head, names), sizeof(head.names));
 	/* libdw refuses a file of nothing but strings, as dwz may write. */
@@ -171,7 +159,7 @@ static void write_head(struct dwarf_sections *sections, const char *suffix)
 	memcpy(sections->bytes, &head, sizeof(head));
 }
 
-/* The sections' sizes are set. */
+/* The caller has set the size of each part. */
 static struct error *allocate(struct dwarf_sections *sections)
 {
 	uint64_t size = sizeof(struct elf_head);
@@ -205,9 +193,8 @@ static struct error *start_libdw(struct dwarf_sections *sections,
 static struct error *fill(struct dwarf_sections *sections, struct elf_file *elf,
 			  const char *suffix)
 {
-	struct stored_section sources[NR_DEBUG_SECTIONS];
+	struct stored_section sources[NR_DEBUG_SECTIONS] = { { .size = 0 } };
 
-	memset(sources, 0, sizeof(sources));
 	for (int i = 0; i < NR_DEBUG_SECTIONS; i++) {
 		const struct elf_section *section =
 			find_section(elf, ".", i, suffix);
@@ -236,10 +223,17 @@ static struct error *fill(struct dwarf_sections *sections, struct elf_file *elf,
 	return start_libdw(sections, suffix);
 }
 
-static struct error *copy_parts(struct dwarf_sections *sections,
-				const struct ehprof_cursor *parts,
-				const char *suffix)
+DEFINE_CLEANUP(struct dwarf_sections *, section_loader_free)
+
+struct error *section_loader_from_parts(const struct ehprof_cursor *parts,
+					const char *suffix,
+					struct memory_limit *budget,
+					struct dwarf_sections **out)
 {
+	CLEANUP(section_loader_free_at)
+	struct dwarf_sections *sections = xcalloc(1, sizeof(*sections));
+
+	sections->budget = budget;
 	for (int i = 0; i < NR_DEBUG_SECTIONS; i++)
 		sections->parts[i].size = cursor_left(&parts[i]);
 	TRY(allocate(sections));
@@ -248,41 +242,24 @@ static struct error *copy_parts(struct dwarf_sections *sections,
 			memcpy(sections->bytes + sections->parts[i].offset,
 			       parts[i].pos, sections->parts[i].size);
 	}
-	return start_libdw(sections, suffix);
-}
-
-struct error *
-section_loader_from_parts(const struct ehprof_cursor parts[NR_DEBUG_SECTIONS],
-			  const char *suffix, struct memory_limit *budget,
-			  struct dwarf_sections **out)
-{
-	struct dwarf_sections *sections = xcalloc(1, sizeof(*sections));
-	struct error *err;
-
-	sections->budget = budget;
-	err = copy_parts(sections, parts, suffix);
-	if (err)
-		section_loader_free(sections);
-	else
-		*out = sections;
-	return err;
+	TRY(start_libdw(sections, suffix));
+	*out = TAKE(sections);
+	return NULL;
 }
 
 struct error *section_loader_open(struct elf_file *elf, const char *suffix,
 				  struct memory_limit *budget,
 				  struct dwarf_sections **out)
 {
+	CLEANUP(section_loader_free_at)
 	struct dwarf_sections *sections = xcalloc(1, sizeof(*sections));
-	struct error *err;
 
 	sections->budget = budget;
-	err = fill(sections, elf, suffix);
-	if (err)
-		section_loader_free(sections);
-	else
-		*out = sections;
-	return error_context(err, "cannot use the DWARF in %s",
-			     elf_file_info(elf)->path);
+	TRY(error_context(fill(sections, elf, suffix),
+			  "cannot use the DWARF in %s",
+			  elf_file_info(elf)->path));
+	*out = TAKE(sections);
+	return NULL;
 }
 
 void section_loader_free(struct dwarf_sections *sections)

@@ -37,11 +37,11 @@ struct dwarf_sections {
 struct error *section_loader_open(struct elf_file *elf, const char *suffix,
 				  struct memory_limit *budget,
 				  struct dwarf_sections **out);
-/* Copies @parts, which hold each section's bytes. */
-struct error *
-section_loader_from_parts(const struct ehprof_cursor parts[NR_DEBUG_SECTIONS],
-			  const char *suffix, struct memory_limit *budget,
-			  struct dwarf_sections **out);
+/* Copies @parts, which hold the bytes of each enum debug_section. */
+struct error *section_loader_from_parts(const struct ehprof_cursor *parts,
+					const char *suffix,
+					struct memory_limit *budget,
+					struct dwarf_sections **out);
 void section_loader_free(struct dwarf_sections *sections);
 
 struct ehprof_cursor section_cursor(const struct dwarf_sections *sections,

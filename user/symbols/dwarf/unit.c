@@ -197,22 +197,21 @@ struct error *unit_load(struct unit *unit,
 			const struct debug_file_search *search,
 			const char *path)
 {
+	bool is_split = dwo_is_skeleton(&unit->top);
 	struct split split;
 
 	unit->is_loaded = true;
-	if (!load_lines(unit, sections))
+	if (!load_lines(unit, sections) ||
+	    (is_split && !memory_limit_take(sections->budget, SPLIT_FILE_COST)))
 		return out_of_budget(sections, path);
-	if (!dwo_is_skeleton(&unit->top))
-		return load_scopes(unit, sections, NULL) ?
-			       NULL :
-			       out_of_budget(sections, path);
-	if (!memory_limit_take(sections->budget, SPLIT_FILE_COST))
+	if (is_split) {
+		TRY(dwo_open(&split, package, search, path, sections,
+			     &unit->top));
+		sections = unit->split_sections = split.sections;
+	}
+	if (!load_scopes(unit, sections, is_split ? &split : NULL))
 		return out_of_budget(sections, path);
-	TRY(dwo_open(&split, package, search, path, sections, &unit->top));
-	unit->split_sections = split.sections;
-	return load_scopes(unit, split.sections, &split) ?
-		       NULL :
-		       out_of_budget(sections, path);
+	return NULL;
 }
 
 void unit_free(struct unit *unit)

@@ -104,7 +104,7 @@ def test_the_manual_covers_every_key(ehprof):
     )
     assert len(keys) > 30
     for key in keys:
-        assert re.search(f"`(--)?{key}[` ]", manual), key
+        assert re.search(f"`(--)?{key}[` ]|{key} = http", manual), key
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@
  */
 #include <assert.h>
 
-#include "formats/folded_write.h"
 #include "formats/profile_write.h"
 #include "formats/pgo.h"
 #include "formats/pprof_write.h"
@@ -27,23 +26,22 @@ static void check_same_stacks(const struct profile *a, const struct profile *b)
 {
 	AUTO_BUF struct buf one = { 0 }, other = { 0 };
 
-	error_free(folded_write(a, &one));
-	error_free(folded_write(b, &other));
+	error_free(profile_write(FORMAT_FOLDED, a, &one));
+	error_free(profile_write(FORMAT_FOLDED, b, &other));
 	assert(!strcmp(buf_text(&one), buf_text(&other)));
 }
 
 static void check_copies(const struct profile *profile)
 {
-	const struct pprof_options plain = { .uncompressed = true };
 	AUTO_PROFILE struct profile *again = NULL, *copy = profile_new();
 	CLEANUP(filter_free) struct filter filter = { 0 };
 	AUTO_BUF struct buf bytes = { 0 };
 	AUTO_FREE bool *keep = NULL;
-	bool copied =
-		succeeds(pprof_write_with(profile, &plain, &bytes)) &&
-		succeeds(profile_read_bytes(bytes.data, bytes.size, &again)) &&
-		succeeds(profile_merge(copy, profile, NULL));
+	bool copied;
 
+	pprof_write_plain(profile, &bytes);
+	copied = succeeds(profile_read_bytes(bytes.data, bytes.size, &again)) &&
+		 succeeds(profile_merge(copy, profile, NULL));
 	assert(copied);
 	assert(profile_total(again, 0) == profile_total(profile, 0));
 	check_same_stacks(profile, copy);

@@ -35,8 +35,7 @@ static void write_requests(const struct spool_entry *entry,
 		AUTO_BUF struct buf body = { 0 };
 		AUTO_BUF struct buf query = { 0 };
 
-		if (!succeeds(writers[i](&batch, &body, &query)))
-			abort();
+		writers[i](&batch, &body, &query);
 	}
 }
 

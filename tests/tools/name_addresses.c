@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "formats/pprof_write.h"
+#include "profile/subset.h"
 #include "symbols/symbolizer.h"
 #include "util/file.h"
 #include "util/file_rights.h"
@@ -76,11 +77,11 @@ static struct error *name_all(struct elf_file *elf,
 }
 
 static struct error *write_raw(struct elf_file *elf, const char *path,
-			       uint64_t kernel_start,
-			       const struct pprof_options *style)
+			       uint64_t kernel_start, bool names_all)
 {
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	AUTO_PROFILE struct profile *profile = profile_new();
+	AUTO_SUBSET struct subset named = { .from = profile, .name_all = true };
 	AUTO_BUF struct buf content = { 0 };
 	char identity[BUILD_ID_SIZE];
 	const int64_t one = 1;
@@ -111,7 +112,10 @@ static struct error *write_raw(struct elf_file *elf, const char *path,
 						address, NULL, 0);
 		profile_add_sample(profile, &location, 1, NULL, 0, &one);
 	}
-	TRY(pprof_write_with(profile, style, &content));
+	subset_start(&named);
+	for (uint32_t i = 0; i < profile->samples.count; i++)
+		subset_sample(&named, i, NULL, 0);
+	TRY(pprof_write(names_all ? named.to : profile, &content));
 	if (!file_write_all(fd, content.data, content.size))
 		return error_from_errno("cannot write %s", path);
 	return NULL;
@@ -120,7 +124,7 @@ static struct error *write_raw(struct elf_file *elf, const char *path,
 int main(int argc, char **argv)
 {
 	struct symbols_options opts = { .dwarf = true, .warn = warn };
-	struct pprof_options style = { 0 };
+	bool names_all = false;
 	const char *raw = NULL, *path = NULL;
 	struct elf_file *elf = NULL;
 	struct error *err;
@@ -132,7 +136,7 @@ int main(int argc, char **argv)
 		if (option == 'n')
 			opts.dwarf = false;
 		else if (option == 'a')
-			style.name_all = true;
+			names_all = true;
 		else if (option == 'k')
 			kernel_start = strtoull(optarg, NULL, 0);
 		else if (option == 'm')
@@ -153,7 +157,7 @@ int main(int argc, char **argv)
 	err = elf_file_from_fd(fd, (uint64_t)lseek(fd, 0, SEEK_END),
 			       path ? path : argv[optind], &elf);
 	if (!err)
-		err = raw ? write_raw(elf, raw, kernel_start, &style) :
+		err = raw ? write_raw(elf, raw, kernel_start, names_all) :
 			    name_all(elf, &user, &opts);
 	elf_file_free(elf);
 	return error_report(err);

@@ -30,13 +30,13 @@ void coverages_free(struct coverages *all)
 	vec_free(&all->list);
 }
 
-static struct error *count_rules(struct elf_file *obj, bool derive,
+static struct error *count_rules(struct elf_file *elf, bool derive,
 				 struct coverage *file)
 {
 	const struct unwind_tables_options opts = { .no_derive = !derive };
 	struct unwind_tables *tables;
 
-	TRY(unwind_tables_new(obj, &opts, &tables));
+	TRY(unwind_tables_new(elf, &opts, &tables));
 	unwind_tables_coverage(tables, file->bytes);
 	unwind_tables_free(tables);
 	file->code_bytes = 0;
@@ -45,9 +45,9 @@ static struct error *count_rules(struct elf_file *obj, bool derive,
 	return NULL;
 }
 
-static struct error *measure_rules(struct elf_file *obj, struct coverage *file)
+static struct error *measure_rules(struct elf_file *elf, struct coverage *file)
 {
-	TRY(count_rules(obj, false, file));
+	TRY(count_rules(elf, false, file));
 	if (!file->bytes[RULE_NONE] && !file->bytes[RULE_EXIDX])
 		return NULL;
 	file->not_derived = derive_obstacle(file->isa);
@@ -56,14 +56,14 @@ static struct error *measure_rules(struct elf_file *obj, struct coverage *file)
 		    MAX_DERIVED_BYTES)
 		file->not_derived =
 			"that would take too long here, though a recording does it for the hot code";
-	return file->not_derived ? NULL : count_rules(obj, true, file);
+	return file->not_derived ? NULL : count_rules(elf, true, file);
 }
 
-/* The code's extent: .text, or else the largest executable segment. */
-static struct file_range main_code(const struct elf_file *obj)
+/* The main code is .text, or else the largest executable segment. */
+static struct file_range main_code(const struct elf_file *elf)
 {
-	const struct elf_section *text = elf_section(obj, ".text");
-	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_section *text = elf_section(elf, ".text");
+	const struct elf_file_info *info = elf_file_info(elf);
 	struct file_range range = { 0 };
 
 	if (text)
@@ -79,12 +79,12 @@ static struct file_range main_code(const struct elf_file *obj)
 }
 
 /* Padding ends where a function starts, so a multiple of 16 is rarely in it. */
-static struct error *measure_names(struct elf_file *obj, pid_t pid,
+static struct error *measure_names(struct elf_file *elf, pid_t pid,
 				   struct coverage *file)
 {
 	static const struct symbols_options opts = { 0 };
 	CLEANUP(symbolizer_free_at) struct symbolizer *syms = NULL;
-	struct file_range code = main_code(obj);
+	struct file_range code = main_code(elf);
 	uint64_t step = (code.size / NAME_PROBES / 16 + 1) * 16;
 	const struct source_frame *frames;
 	struct process_user user = { 0 };
@@ -92,7 +92,7 @@ static struct error *measure_names(struct elf_file *obj, pid_t pid,
 
 	if (pid && !process_user_read(pid, &user))
 		return error_new("process %d has exited", (int)pid);
-	TRY(symbolizer_new(obj, &user, &opts, &syms));
+	TRY(symbolizer_new(elf, &user, &opts, &syms));
 	for (uint64_t at = -code.offset % 16;
 	     at < code.size && probes < NAME_PROBES; at += step, probes++)
 		named += symbolizer_find(syms, code.offset + at, &frames) > 0;
@@ -100,30 +100,30 @@ static struct error *measure_names(struct elf_file *obj, pid_t pid,
 	return NULL;
 }
 
-static struct error *measure(struct elf_file *obj, pid_t pid,
+static struct error *measure(struct elf_file *elf, pid_t pid,
 			     struct coverage *file)
 {
-	const struct elf_file_info *info = elf_file_info(obj);
+	const struct elf_file_info *info = elf_file_info(elf);
 
-	if (!elf_file_has_code(obj))
+	if (!elf_file_has_code(elf))
 		return error_new(
 			"%s has no code to run: give a program or a shared library",
 			info->path);
 	file->isa = info->isa;
 	snprintf(file->build_id, sizeof(file->build_id), "%s", info->build_id);
-	TRY(measure_rules(obj, file));
-	return measure_names(obj, pid, file);
+	TRY(measure_rules(elf, file));
+	return measure_names(elf, pid, file);
 }
 
 struct error *coverages_add_file(struct coverages *all, const char *path)
 {
 	struct coverage file = { 0 };
-	struct elf_file *obj;
+	struct elf_file *elf;
 	struct error *err;
 
-	TRY(elf_file_from_path(path, &obj));
-	err = measure(obj, 0, &file);
-	elf_file_free(obj);
+	TRY(elf_file_from_path(path, &elf));
+	err = measure(elf, 0, &file);
+	elf_file_free(elf);
 	if (err)
 		return err;
 	file.path = xstrdup(path);
@@ -153,19 +153,19 @@ static void add_mapped(struct coverages *all, pid_t pid, uint64_t start,
 		       uint64_t end, const char *path)
 {
 	struct coverage file = { .path = xstrdup(path) };
-	struct elf_file *obj = NULL;
+	struct elf_file *elf = NULL;
 	struct stat status;
 	int fd = open_mapped(pid, start, end, path, &status);
 	struct error *err =
 		fd < 0 ? error_new("cannot be read as a regular file") :
-			 elf_file_from_fd(fd, status.st_size, path, &obj);
+			 elf_file_from_fd(fd, status.st_size, path, &elf);
 
 	if (!err)
-		err = measure(obj, pid, &file);
+		err = measure(elf, pid, &file);
 	if (err)
 		file.problem = xstrdup(err->message);
 	error_free(err);
-	elf_file_free(obj);
+	elf_file_free(elf);
 	vec_push(&all->list, file);
 }
 

@@ -4,7 +4,11 @@
 
 #include "util/text.h"
 
-static const char *const severity_names[] = { "ok", "warning", "failed" };
+static const char *const severity_names[] = {
+	[SEVERITY_OK] = "ok",
+	[SEVERITY_WARNING] = "warning",
+	[SEVERITY_FAILED] = "failed",
+};
 
 void findings_free(struct findings *findings)
 {
@@ -18,24 +22,15 @@ void findings_free(struct findings *findings)
 void findings_add(struct findings *findings, enum severity severity,
 		  const char *id, const char *format, ...)
 {
-	struct finding finding = { .id = id, .severity = severity };
-	va_list args;
-
-	va_start(args, format);
-	finding.detail = xvasprintf(format, args);
-	va_end(args);
-	vec_push(&findings->list, finding);
+	vec_push(&findings->list, { id, severity, FORMAT_ARGUMENTS(format) });
 }
 
 void findings_fix(struct findings *findings, const char *format, ...)
 {
 	struct finding *last = &findings->list.items[findings->list.count - 1];
-	va_list args;
 
 	free(last->fix);
-	va_start(args, format);
-	last->fix = xvasprintf(format, args);
-	va_end(args);
+	last->fix = FORMAT_ARGUMENTS(format);
 }
 
 bool findings_failed(const struct findings *findings)

@@ -11,48 +11,25 @@
 
 #define MAX_FILE_BYTES (32u << 20)
 
-static char *path_in(const struct host *sys, const char *format, va_list args)
-{
-	AUTO_FREE char *path = xvasprintf(format, args);
-
-	return xasprintf("%s%s", sys->root, path);
-}
-
 bool host_files_has(const struct host *sys, const char *format, ...)
 {
-	AUTO_FREE char *path = NULL;
-	va_list args;
+	AUTO_FREE char *inside = FORMAT_ARGUMENTS(format);
+	AUTO_FREE char *path = xasprintf("%s%s", sys->root, inside);
 
-	va_start(args, format);
-	path = path_in(sys, format, args);
-	va_end(args);
 	return !access(path, F_OK);
-}
-
-static struct error *read_plain(const char *path, struct buf *out)
-{
-	AUTO_BUF struct buf packed = { 0 };
-
-	TRY(file_read(path, MAX_FILE_BYTES, out));
-	if (!gzip_detect(buf_text(out), out->size))
-		return NULL;
-	packed = *out;
-	*out = (struct buf){ 0 };
-	return gzip_expand(packed.data, packed.size, MAX_FILE_BYTES, out);
 }
 
 bool host_files_read(const struct host *sys, struct buf *out,
 		     const char *format, ...)
 {
-	AUTO_FREE char *path = NULL;
+	AUTO_FREE char *inside = FORMAT_ARGUMENTS(format);
+	AUTO_FREE char *path = xasprintf("%s%s", sys->root, inside);
 	struct error *err;
-	va_list args;
 
-	va_start(args, format);
-	path = path_in(sys, format, args);
-	va_end(args);
 	buf_free(out);
-	err = read_plain(path, out);
+	err = file_read(path, MAX_FILE_BYTES, out);
+	if (!err && gzip_detect(buf_text(out), out->size))
+		err = gzip_expand(out, MAX_FILE_BYTES);
 	if (err) {
 		error_free(err);
 		buf_free(out);

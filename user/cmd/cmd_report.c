@@ -240,9 +240,9 @@ static struct error *write_view(const struct request *request,
 	if (request->format == FORMAT_PPROF)
 		return pprof_write(profile, out);
 	if (request->format == FORMAT_FOLDED)
-		return folded_write_view(&view, out);
+		return folded_write(&view, out);
 	if (request->format == FORMAT_HTML)
-		return flame_graph_write_view(&view, out);
+		return flame_graph_write(&view, out);
 	text_report_write(&view, request->order, request->limit, out);
 	return NULL;
 }

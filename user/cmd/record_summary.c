@@ -40,23 +40,25 @@ static void add_drops(struct buf *out, const struct recorder_counters *stats)
 	buf_add_text(out, out->size == start ? "  dropped: none\n" : "\n");
 }
 
-static void add_cuts(struct buf *out, const struct recorder_counters *stats)
+static void add_truncations(struct buf *out,
+			    const struct recorder_counters *stats)
 {
 	size_t start = out->size;
 
-	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++)
-		if (stats->weighted_stops[end] && !stop_reason_is_complete(end))
+	for (int stop = 0; stop < EHPROF_NR_STOP_REASONS; stop++)
+		if (stats->weighted_stops[stop] &&
+		    !stop_reason_is_complete(stop))
 			buf_printf(out, "%s%" PRIu64 " %s",
 				   out->size == start ? "  cut short: " : ", ",
-				   stats->weighted_stops[end],
-				   stop_reason_describe(end));
+				   stats->weighted_stops[stop],
+				   stop_reason_describe(stop));
 	if (out->size != start)
 		buf_add_char(out, '\n');
 }
 
-/* The file of the last frame that a cut stack has, as a string, or 0. */
-static uint32_t cutting_file(const struct profile *profile,
-			     const struct profile_sample *sample)
+/* The file of the last frame that a truncated stack has, as a string, or 0. */
+static uint32_t last_file(const struct profile *profile,
+			  const struct profile_sample *sample)
 {
 	const uint32_t *end =
 		profile->frames.items + sample->first_frame + sample->nr_frames;
@@ -71,13 +73,13 @@ static uint32_t cutting_file(const struct profile *profile,
 		       profile->mappings.items[last->mapping].file;
 }
 
-static void add_cutting_files(struct buf *out, const struct profile *profile)
+static void add_worst_files(struct buf *out, const struct profile *profile)
 {
 	uint32_t nr_strings = profile_nr_strings(profile);
 	AUTO_FREE int64_t *counts = xcalloc(nr_strings, sizeof(*counts));
 
 	for (size_t i = 0; i < profile->samples.count; i++)
-		counts[cutting_file(profile, &profile->samples.items[i])] +=
+		counts[last_file(profile, &profile->samples.items[i])] +=
 			profile_value(profile, i, 0);
 	counts[0] = 0;
 	for (int shown = 0; shown < TOP_FILES; shown++) {
@@ -166,10 +168,10 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 
 	/* Every count is in the profile's own unit, so that the two agree. */
 	recorder_stats(rec, &stats);
-	for (int end = 0; end < EHPROF_NR_STOP_REASONS; end++) {
-		samples += stats.weighted_stops[end];
-		complete += stop_reason_is_complete(end) ?
-				    stats.weighted_stops[end] :
+	for (int stop = 0; stop < EHPROF_NR_STOP_REASONS; stop++) {
+		samples += stats.weighted_stops[stop];
+		complete += stop_reason_is_complete(stop) ?
+				    stats.weighted_stops[stop] :
 				    0;
 	}
 	buf_printf(
@@ -180,8 +182,8 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 		percent(complete, samples),
 		percent(stats.in_kernel, stats.samples));
 	add_drops(&out, &stats);
-	add_cuts(&out, &stats);
-	add_cutting_files(&out, profile);
+	add_truncations(&out, &stats);
+	add_worst_files(&out, profile);
 	add_notes(&out, rec, &stats);
 	if (is_file) {
 		buf_printf(&out, "  open it with: %s ",
@@ -229,9 +231,9 @@ void summary_json(struct recorder *rec, struct buf *out)
 		buf_printf(out, "%s\"%s\": %" PRIu64,
 			   drop ? ", " : "  \"drops\": {", drop_key(drop),
 			   (uint64_t)stats.kernel.drops[drop]);
-	for (int end = 1; end < EHPROF_NR_STOP_REASONS; end++)
+	for (int stop = 1; stop < EHPROF_NR_STOP_REASONS; stop++)
 		buf_printf(out, "%s\"%s\": %" PRIu64,
-			   end > 1 ? ", " : "},\n  \"ends\": {",
-			   stop_reason_key(end), stats.stops[end]);
+			   stop > 1 ? ", " : "},\n  \"ends\": {",
+			   stop_reason_key(stop), stats.stops[stop]);
 	buf_add_text(out, "}\n}\n");
 }

@@ -120,7 +120,7 @@ static const char *add_until(struct buf *out, const char *page,
 	return at + strlen(mark);
 }
 
-struct error *flame_graph_write_view(const struct view *view, struct buf *out)
+struct error *flame_graph_write(const struct view *view, struct buf *out)
 {
 	const char *page = asset_flame_html;
 	AUTO_STACK_TOTALS struct stack_totals stacks;
@@ -137,11 +137,4 @@ struct error *flame_graph_write_view(const struct view *view, struct buf *out)
 	buf_add_text(out, asset_flame_view_js);
 	buf_add_text(out, page);
 	return NULL;
-}
-
-struct error *flame_graph_write(const struct profile *profile, struct buf *out)
-{
-	struct view view = view_of(profile);
-
-	return flame_graph_write_view(&view, out);
 }

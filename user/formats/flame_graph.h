@@ -6,8 +6,7 @@
 #include "profile/units.h"
 #include "util/error.h"
 
-/* Both append to @out. */
-struct error *flame_graph_write(const struct profile *profile, struct buf *out);
-struct error *flame_graph_write_view(const struct view *view, struct buf *out);
+/* Appends to @out. */
+struct error *flame_graph_write(const struct view *view, struct buf *out);
 
 #endif

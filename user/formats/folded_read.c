@@ -276,7 +276,7 @@ static struct error *read_line(struct reader *reader, const struct line *line,
 }
 
 /* Checks the form of every line, before any memory is spent. */
-static struct error *survey(struct span rest, bool *fractions)
+static struct error *check_lines(struct span rest, bool *fractions)
 {
 	size_t nr_lines = 0, nr_pairs = 0;
 	struct line line = { .number = 0 };
@@ -313,7 +313,7 @@ struct error *folded_read(const char *text, size_t size,
 	struct error *err = NULL;
 	bool fractions = false;
 
-	TRY(survey(rest, &fractions));
+	TRY(check_lines(rest, &fractions));
 	profile_add_type(profile, "samples",
 			 fractions ? UNIT_THOUSANDTHS : "count");
 	while (!err && next_line(&rest, &line))

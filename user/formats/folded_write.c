@@ -77,7 +77,7 @@ static void add_frames(struct buf *out, const struct stack *stack,
 	}
 }
 
-struct error *folded_write_view(const struct view *view, struct buf *out)
+struct error *folded_write(const struct view *view, struct buf *out)
 {
 	CLEANUP(spelling_free) struct spelling spelling = { 0 };
 	AUTO_STACK_TOTALS struct stack_totals stacks;
@@ -106,12 +106,4 @@ struct error *folded_write_view(const struct view *view, struct buf *out)
 		buf_add_char(out, '\n');
 	}
 	return NULL;
-}
-
-struct error *folded_write(const struct profile *profile, struct buf *out)
-{
-	struct view view = view_of(profile);
-
-	view.value = folded_value(profile);
-	return folded_write_view(&view, out);
 }

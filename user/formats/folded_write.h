@@ -6,9 +6,8 @@
 #include "profile/units.h"
 #include "util/error.h"
 
-/* Both append to @out. A comparison has two counts a line, the base's first. */
-struct error *folded_write(const struct profile *profile, struct buf *out);
-struct error *folded_write_view(const struct view *view, struct buf *out);
+/* Appends to @out. A comparison has two counts a line, the base's first. */
+struct error *folded_write(const struct view *view, struct buf *out);
 
 /* What COUNT is: samples for a CPU profile, else the default value. */
 uint32_t folded_value(const struct profile *profile);

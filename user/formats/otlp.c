@@ -362,8 +362,8 @@ static void fill_tables(struct writer *writer)
 		tables->strings[i] = (char *)profile_string(profile, i);
 }
 
-struct error *otlp_write(const struct push_batch *batch, struct buf *body,
-			 struct buf *query)
+void otlp_write(const struct push_batch *batch, struct buf *body,
+		struct buf *query)
 {
 	CLEANUP(writer_free)
 	struct writer writer = {
@@ -385,7 +385,6 @@ struct error *otlp_write(const struct push_batch *batch, struct buf *body,
 	request.tables = &writer.tables;
 	room = buf_reserve(body, otlp__request__get_packed_size(&request));
 	buf_commit(body, otlp__request__pack(&request, room));
-	return NULL;
 }
 
 char *otlp_rejection(const struct buf *answer)

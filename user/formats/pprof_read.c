@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Reads pprof, whose fields are listed in export/pprof.proto. They may come in
+ * Reads pprof, whose fields are listed in pprof.proto. They may come in
  * any order, so each pass reads only what refers to the earlier ones.
  */
 #include <inttypes.h>

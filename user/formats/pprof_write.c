@@ -135,12 +135,8 @@ static void add_line(const struct profile_line *line, struct buf *out)
 	pack_end(out, start);
 }
 
-/* With @name_all, the Nth location with no lines gets the Nth added function. */
-static void add_locations(const struct profile *profile, bool name_all,
-			  struct buf *out)
+static void add_locations(const struct profile *profile, struct buf *out)
 {
-	struct profile_line added = { (uint32_t)profile->functions.count };
-
 	for (size_t id = 1; id < profile->locations.count; id++) {
 		const struct profile_location *from =
 			&profile->locations.items[id];
@@ -152,10 +148,6 @@ static void add_locations(const struct profile *profile, bool name_all,
 		for (uint32_t i = 0; i < from->nr_lines; i++)
 			add_line(&profile->lines.items[from->first_line + i],
 				 out);
-		if (!from->nr_lines && name_all) {
-			add_line(&added, out);
-			added.function++;
-		}
 		pack_end(out, start);
 	}
 }
@@ -173,51 +165,22 @@ static void add_function(size_t id, const struct profile_function *from,
 	pack_end(out, start);
 }
 
-static void add_unnamed(const struct profile *profile, struct buf *out)
-{
-	struct profile_function function = { profile_nr_strings(profile) };
-	size_t id = profile->functions.count;
-	char name[PROFILE_UNNAMED_SIZE];
-
-	for (uint32_t i = 1; i < profile->locations.count; i++) {
-		if (profile->locations.items[i].nr_lines)
-			continue;
-		pack_text(out, STRINGS, profile_unnamed(profile, i, name));
-		add_function(id++, &function, out);
-		function.name++;
-	}
-}
-
-static void add_profile(const struct profile *profile, bool name_all,
-			struct buf *out)
+void pprof_write_plain(const struct profile *profile, struct buf *out)
 {
 	add_header(profile, out);
 	add_samples(profile, out);
 	add_mappings(profile, out);
-	add_locations(profile, name_all, out);
+	add_locations(profile, out);
 	for (size_t id = 1; id < profile->functions.count; id++)
 		add_function(id, &profile->functions.items[id], out);
 	for (uint32_t i = 0; i < profile_nr_strings(profile); i++)
 		pack_text(out, STRINGS, profile_string(profile, i));
-	if (name_all)
-		add_unnamed(profile, out);
-}
-
-struct error *pprof_write_with(const struct profile *profile,
-			       const struct pprof_options *opts,
-			       struct buf *out)
-{
-	AUTO_BUF struct buf plain = { 0 };
-
-	add_profile(profile, opts->name_all, opts->uncompressed ? out : &plain);
-	if (opts->uncompressed)
-		return NULL;
-	return gzip_compress(plain.data, plain.size, out);
 }
 
 struct error *pprof_write(const struct profile *profile, struct buf *out)
 {
-	static const struct pprof_options defaults;
+	AUTO_BUF struct buf plain = { 0 };
 
-	return pprof_write_with(profile, &defaults, out);
+	pprof_write_plain(profile, &plain);
+	return gzip_compress(plain.data, plain.size, out);
 }

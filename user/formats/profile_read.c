@@ -76,18 +76,8 @@ static struct error *read_plain(struct buf *bytes, bool expanded,
 			     expanded ? " once expanded" : "");
 }
 
-/* Replaces gzipped @bytes by what they hold. */
-static struct error *expand(struct buf *bytes)
-{
-	AUTO_BUF struct buf packed = *bytes;
-
-	*bytes = (struct buf){ 0 };
-	return gzip_expand(packed.data, packed.size, PROFILE_READ_MAX_BYTES,
-			   bytes);
-}
-
-static struct error *import_buf(struct buf *bytes, bool as_stored,
-				struct profile **out)
+static struct error *read_buf(struct buf *bytes, bool as_stored,
+			      struct profile **out)
 {
 	AUTO_PROFILE struct profile *profile = profile_new();
 	int layers = 0;
@@ -96,7 +86,7 @@ static struct error *import_buf(struct buf *bytes, bool as_stored,
 	for (;
 	     layers < MAX_GZIP_LAYERS && gzip_detect(bytes->data, bytes->size);
 	     layers++)
-		TRY(expand(bytes));
+		TRY(gzip_expand(bytes, PROFILE_READ_MAX_BYTES));
 	TRY(read_plain(bytes, layers, profile));
 	profile_hide_kernel_addresses(profile);
 	*out = TAKE(profile);
@@ -109,7 +99,7 @@ struct error *profile_read_bytes(const void *data, size_t size,
 	AUTO_BUF struct buf bytes = { 0 };
 
 	buf_add(&bytes, data, size);
-	return import_buf(&bytes, true, out);
+	return read_buf(&bytes, true, out);
 }
 
 static bool is_url(const char *source)
@@ -139,7 +129,7 @@ static struct error *too_large(void)
 }
 
 /* A server says nothing while it takes the profile that was asked for. */
-static uint64_t patience_ns(const struct url *url)
+static uint64_t timeout_for(const struct url *url)
 {
 	const char *asked = strstr(url->query, "seconds=");
 	unsigned long seconds = asked ? strtoul(asked + 8, NULL, 10) : 0;
@@ -160,7 +150,7 @@ static struct error *fetch(const char *source, struct buf *out)
 	TRY(url_parse(source, &url));
 	TRY(http_supports(&url, NULL));
 	client = http_client_new(NULL);
-	request.timeout_ns = patience_ns(&url);
+	request.timeout_ns = timeout_for(&url);
 	TRY(http_send(client, &request, &answer));
 	quoted = (int)MIN(strcspn(buf_text(&answer.body), "\r\n"), MAX_QUOTED);
 	if (answer.status != 200)
@@ -191,5 +181,5 @@ struct error *profile_read(const char *source, struct profile **out)
 		return error_context(too_large(), "%s", name);
 	else
 		TRY(file_read(source, PROFILE_READ_MAX_BYTES, &bytes));
-	return error_context(import_buf(&bytes, false, out), "%s", name);
+	return error_context(read_buf(&bytes, false, out), "%s", name);
 }

@@ -61,9 +61,10 @@ struct error *profile_write(enum format format, const struct profile *profile,
 	case FORMAT_PPROF:
 		return pprof_write(profile, out);
 	case FORMAT_FOLDED:
-		return folded_write(profile, out);
+		view.value = folded_value(profile);
+		return folded_write(&view, out);
 	case FORMAT_HTML:
-		return flame_graph_write(profile, out);
+		return flame_graph_write(&view, out);
 	case FORMAT_TEXT:
 		text_report_write(&view, BY_SELF, 0, out);
 		break;

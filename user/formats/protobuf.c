@@ -3,7 +3,6 @@
 #include "formats/protobuf.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum {
 	VARINT = 0,
@@ -15,16 +14,12 @@ enum {
 void protobuf_fail(struct protobuf_input *input, const uint8_t *at,
 		   const char *format, ...)
 {
-	va_list args;
-	char *text;
+	AUTO_FREE char *text = NULL;
 
 	if (input->err)
 		return;
-	va_start(args, format);
-	text = xvasprintf(format, args);
-	va_end(args);
+	text = FORMAT_ARGUMENTS(format);
 	input->err = error_new("at byte %td: %s", at - input->start, text);
-	free(text);
 }
 
 static bool fail_short(struct protobuf_cursor *cursor, const uint8_t *at)

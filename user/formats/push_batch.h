@@ -40,7 +40,7 @@ void push_batch_labels(const struct push_batch *batch,
 const char *push_batch_type(const struct push_batch *batch);
 
 /* Writes the request's body, uncompressed, and its query if it has one. */
-typedef struct error *push_batch_write_fn(const struct push_batch *batch,
-					  struct buf *body, struct buf *query);
+typedef void push_batch_write_fn(const struct push_batch *batch,
+				 struct buf *body, struct buf *query);
 
 #endif

@@ -12,11 +12,9 @@
 #include "pyroscope.pb-c.h"
 #include "util/clock.h"
 
-static struct error *write_pprof(const struct push_batch *batch,
-				 const struct series_labels *shared,
-				 struct buf *out)
+static void write_pprof(const struct push_batch *batch,
+			const struct series_labels *shared, struct buf *out)
 {
-	static const struct pprof_options plain = { .uncompressed = true };
 	/* Pyroscope leaves a location with no function out of its graphs. */
 	AUTO_SUBSET struct subset subset = { .from = batch->profile,
 					     .max_depth = batch->max_depth,
@@ -27,11 +25,11 @@ static struct error *write_pprof(const struct push_batch *batch,
 	for (size_t i = 0; i < batch->count; i++)
 		subset_sample(&subset, batch->samples[i], shared->key_strings,
 			      shared->count);
-	return pprof_write_with(subset.to, &plain, out);
+	pprof_write_plain(subset.to, out);
 }
 
-struct error *pyroscope_write_push(const struct push_batch *batch,
-				   struct buf *body, struct buf *query)
+void pyroscope_write_push(const struct push_batch *batch, struct buf *body,
+			  struct buf *query)
 {
 	Pyroscope__Label labels[SERIES_MAX_LABELS + 1];
 	Pyroscope__Label *pointers[SERIES_MAX_LABELS + 1];
@@ -45,7 +43,7 @@ struct error *pyroscope_write_push(const struct push_batch *batch,
 	void *room;
 
 	push_batch_labels(batch, NULL, &shared);
-	TRY(write_pprof(batch, &shared, &pprof));
+	write_pprof(batch, &shared, &pprof);
 	for (size_t i = 0; i <= shared.count; i++) {
 		pointers[i] = &labels[i];
 		pyroscope__label__init(&labels[i]);
@@ -60,7 +58,6 @@ struct error *pyroscope_write_push(const struct push_batch *batch,
 	push.series = &message;
 	room = buf_reserve(body, pyroscope__push__get_packed_size(&push));
 	buf_commit(body, pyroscope__push__pack(&push, room));
-	return NULL;
 }
 
 /* The query's own syntax has no escapes. Other labels stay on the samples. */
@@ -92,8 +89,8 @@ static void add_name(const struct series_labels *shared, struct buf *name)
 	buf_add_char(name, '}');
 }
 
-struct error *pyroscope_write_ingest(const struct push_batch *batch,
-				     struct buf *body, struct buf *query)
+void pyroscope_write_ingest(const struct push_batch *batch, struct buf *body,
+			    struct buf *query)
 {
 	uint64_t from_ns = (uint64_t)batch->time_ns;
 	uint64_t until_ns = from_ns + (uint64_t)batch->profile->duration_ns;
@@ -109,5 +106,5 @@ struct error *pyroscope_write_ingest(const struct push_batch *batch,
 		   "&format=pprof&spyName=ehprof",
 		   (uint64_t)(from_ns / NS_PER_SECOND),
 		   (uint64_t)(until_ns / NS_PER_SECOND));
-	return write_pprof(batch, &shared, body);
+	write_pprof(batch, &shared, body);
 }

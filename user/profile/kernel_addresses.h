@@ -8,7 +8,7 @@
 
 #include "profile/profile.h"
 
-/* Generated code, and whatever cannot be placed. */
+/* The kernel's JIT code, and any address in no known module. */
 #define KERNEL_OTHER_FILE "[kernel]"
 /* Every offset is below this, and every run-time address is above. */
 #define KERNEL_OFFSET_LIMIT (256U << 20)

@@ -2,69 +2,9 @@
 /* Copies samples between profiles, with whatever they refer to. */
 #include "profile/merge.h"
 
+#include "profile/subset.h"
+
 #define NO_VALUE (-1)
-
-/* Each table gives the new index for an old one, or 0 until it is needed. */
-struct copier {
-	struct profile *into;
-	const struct profile *from;
-	uint32_t *strings, *mappings, *functions, *locations;
-};
-
-static uint32_t copy_string(struct copier *copier, uint32_t index)
-{
-	if (!copier->strings[index])
-		copier->strings[index] = profile_intern(
-			copier->into, profile_string(copier->from, index));
-	return copier->strings[index];
-}
-
-static uint32_t copy_mapping(struct copier *copier, uint32_t index)
-{
-	struct profile_mapping mapping = copier->from->mappings.items[index];
-
-	if (index && !copier->mappings[index]) {
-		mapping.file = copy_string(copier, mapping.file);
-		mapping.build_id = copy_string(copier, mapping.build_id);
-		copier->mappings[index] =
-			profile_add_mapping(copier->into, &mapping);
-	}
-	return copier->mappings[index];
-}
-
-static uint32_t copy_function(struct copier *copier, uint32_t index)
-{
-	struct profile_function function = copier->from->functions.items[index];
-
-	if (!copier->functions[index]) {
-		function.name = copy_string(copier, function.name);
-		function.system_name =
-			copy_string(copier, function.system_name);
-		function.file = copy_string(copier, function.file);
-		copier->functions[index] =
-			profile_add_function(copier->into, &function);
-	}
-	return copier->functions[index];
-}
-
-static uint32_t copy_location(struct copier *copier, uint32_t index)
-{
-	const struct profile_location *location =
-		&copier->from->locations.items[index];
-	AUTO_VEC VEC(struct profile_line) lines = { 0 };
-
-	if (copier->locations[index])
-		return copier->locations[index];
-	vec_append(&lines, copier->from->lines.items + location->first_line,
-		   location->nr_lines);
-	vec_for_each(line, &lines)
-		line->function = copy_function(copier, line->function);
-	copier->locations[index] =
-		profile_add_lines(copier->into, location->kind,
-				  copy_mapping(copier, location->mapping),
-				  location->address, lines.items, lines.count);
-	return copier->locations[index];
-}
 
 static bool uses_main_binary(const struct profile *profile, const bool *keep)
 {
@@ -87,45 +27,26 @@ static bool uses_main_binary(const struct profile *profile, const bool *keep)
 static void copy_samples(struct profile *into, const struct profile *from,
 			 const int *sources, const bool *keep)
 {
-	size_t nr_strings = profile_nr_strings(from);
-	AUTO_FREE uint32_t *tables =
-		xcalloc(nr_strings + from->mappings.count +
-				from->functions.count + from->locations.count,
-			sizeof(*tables));
-	struct copier copier = { into, from, tables, tables + nr_strings };
-	AUTO_VEC VEC(struct profile_label) labels = { 0 };
-	AUTO_VEC VEC(uint32_t) frames = { 0 };
+	AUTO_SUBSET struct subset subset = { .from = from, .to = into };
 	int64_t values[PROFILE_MAX_VALUES];
 
-	copier.functions = copier.mappings + from->mappings.count;
-	copier.locations = copier.functions + from->functions.count;
+	subset_start(&subset);
 	/* The main binary stays first. */
 	if (uses_main_binary(from, keep))
-		copy_mapping(&copier, 1);
-	for (size_t i = 0; i < from->samples.count; i++) {
-		const struct profile_sample *sample = &from->samples.items[i];
-
+		subset_mapping(&subset, 1);
+	for (uint32_t i = 0; i < from->samples.count; i++) {
 		if (keep && !keep[i])
 			continue;
-		frames.count = labels.count = 0;
-		vec_append(&frames, from->frames.items + sample->first_frame,
-			   sample->nr_frames);
-		vec_for_each(frame, &frames)
-			*frame = copy_location(&copier, *frame);
-		vec_append(&labels, from->labels.items + sample->first_label,
-			   sample->nr_labels);
-		vec_for_each(label, &labels) {
-			label->key = copy_string(&copier, label->key);
-			label->text = copy_string(&copier, label->text);
-			label->unit = copy_string(&copier, label->unit);
-		}
+		subset_stack(&subset, i);
+		subset_labels(&subset, i, NULL, 0);
 		for (uint32_t j = 0; j < into->nr_types; j++)
 			values[j] = sources[j] == NO_VALUE ?
 					    0 :
 					    profile_value(from, i,
 							  (uint32_t)sources[j]);
-		profile_add_sample(into, frames.items, frames.count,
-				   labels.items, labels.count, values);
+		profile_add_sample(into, subset.stack.items, subset.stack.count,
+				   subset.labels.items, subset.labels.count,
+				   values);
 	}
 }
 

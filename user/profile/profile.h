@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The one model that importers build and exporters read. Tables are referred to
- * by index, entry 0 of each is empty and means "none", and adding something
- * equal gives the same index.
+ * The one model that every format is read into and written from. Tables are
+ * referred to by index, entry 0 of each is empty and means "none", and adding
+ * something equal gives the same index.
  */
 #ifndef EHPROF_PROFILE_PROFILE_H
 #define EHPROF_PROFILE_PROFILE_H

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Copies part of a profile into a new one that holds only what it uses. */
+/* Copies some samples to another profile, with only the entries that they use. */
 #include "profile/subset.h"
 
 uint32_t subset_string(struct subset *subset, uint32_t string)
@@ -13,12 +13,16 @@ uint32_t subset_string(struct subset *subset, uint32_t string)
 void subset_start(struct subset *subset)
 {
 	const struct profile *from = subset->from;
-	struct profile *to = subset->to = profile_new();
+	struct profile *to = subset->to;
 
 	subset->strings = xcalloc(profile_nr_strings(from), sizeof(uint32_t));
 	subset->mappings = xcalloc(from->mappings.count, sizeof(uint32_t));
 	subset->functions = xcalloc(from->functions.count, sizeof(uint32_t));
 	subset->locations = xcalloc(from->locations.count, sizeof(uint32_t));
+	subset->merges = to;
+	if (to)
+		return;
+	to = subset->to = profile_new();
 	for (uint32_t i = 0; i < from->nr_types; i++)
 		profile_add_type(to, profile_string(from, from->types[i].name),
 				 profile_string(from, from->types[i].unit));
@@ -32,15 +36,18 @@ void subset_start(struct subset *subset)
 
 void subset_free(struct subset *subset)
 {
-	profile_free(subset->to);
+	if (!subset->merges)
+		profile_free(subset->to);
 	free(subset->strings);
 	free(subset->mappings);
 	free(subset->functions);
 	free(subset->locations);
 	vec_free(&subset->stack);
+	vec_free(&subset->labels);
+	vec_free(&subset->lines);
 }
 
-static uint32_t copy_mapping(struct subset *subset, uint32_t index)
+uint32_t subset_mapping(struct subset *subset, uint32_t index)
 {
 	struct profile_mapping mapping;
 
@@ -53,7 +60,7 @@ static uint32_t copy_mapping(struct subset *subset, uint32_t index)
 		       profile_add_mapping(subset->to, &mapping);
 }
 
-/* Entries that are distinct in the source stay so, and need no lookup. */
+/* A new profile needs no lookup, as distinct entries stay distinct. */
 static uint32_t copy_function(struct subset *subset, uint32_t index)
 {
 	struct profile_function function = subset->from->functions.items[index];
@@ -63,6 +70,9 @@ static uint32_t copy_function(struct subset *subset, uint32_t index)
 	function.name = subset_string(subset, function.name);
 	function.system_name = subset_string(subset, function.system_name);
 	function.file = subset_string(subset, function.file);
+	if (subset->merges)
+		return subset->functions[index] =
+			       profile_add_function(subset->to, &function);
 	subset->functions[index] = (uint32_t)subset->to->functions.count;
 	vec_push(&subset->to->functions, function);
 	return subset->functions[index];
@@ -75,31 +85,33 @@ static void name_location(struct subset *subset, uint32_t index)
 
 	function.name = profile_intern(
 		subset->to, profile_unnamed(subset->from, index, name));
-	vec_push(&subset->to->lines,
+	vec_push(&subset->lines,
 		 { profile_add_function(subset->to, &function) });
 }
 
-static void copy_location(struct subset *subset, uint32_t index)
+static uint32_t copy_location(struct subset *subset, uint32_t index)
 {
 	struct profile_location location = subset->from->locations.items[index];
-	const struct profile_line *lines =
-		subset->from->lines.items + location.first_line;
 	struct profile *to = subset->to;
 
-	location.mapping = copy_mapping(subset, location.mapping);
-	location.first_line = (uint32_t)to->lines.count;
-	for (uint32_t i = 0; i < location.nr_lines; i++) {
-		struct profile_line line = lines[i];
-
-		line.function = copy_function(subset, line.function);
-		vec_push(&to->lines, line);
-	}
-	if (!location.nr_lines && subset->name_all) {
+	location.mapping = subset_mapping(subset, location.mapping);
+	subset->lines.count = 0;
+	vec_append(&subset->lines,
+		   subset->from->lines.items + location.first_line,
+		   location.nr_lines);
+	vec_for_each(line, &subset->lines)
+		line->function = copy_function(subset, line->function);
+	if (!location.nr_lines && subset->name_all)
 		name_location(subset, index);
-		location.nr_lines = 1;
-	}
-	subset->locations[index] = (uint32_t)to->locations.count;
+	if (subset->merges)
+		return profile_add_lines(to, location.kind, location.mapping,
+					 location.address, subset->lines.items,
+					 subset->lines.count);
+	location.first_line = (uint32_t)to->lines.count;
+	location.nr_lines = (uint32_t)subset->lines.count;
+	vec_append(&to->lines, subset->lines.items, subset->lines.count);
 	vec_push(&to->locations, location);
+	return (uint32_t)to->locations.count - 1;
 }
 
 void subset_stack(struct subset *subset, uint32_t sample)
@@ -109,30 +121,32 @@ void subset_stack(struct subset *subset, uint32_t sample)
 	};
 	const struct profile *from = subset->from;
 	const struct profile_sample *source = &from->samples.items[sample];
-	bool cut = subset->max_depth && source->nr_frames > subset->max_depth;
-	uint32_t depth = cut ? subset->max_depth - 1 : source->nr_frames;
+	bool too_deep = subset->max_depth &&
+			source->nr_frames > subset->max_depth;
+	uint32_t depth = too_deep ? subset->max_depth - 1 : source->nr_frames;
 
 	subset->stack.count = 0;
 	for (uint32_t i = 0; i < depth; i++) {
 		uint32_t location = from->frames.items[source->first_frame + i];
 
 		if (!subset->locations[location])
-			copy_location(subset, location);
+			subset->locations[location] =
+				copy_location(subset, location);
 		vec_push(&subset->stack, subset->locations[location]);
 	}
-	if (cut)
+	if (too_deep)
 		vec_push(&subset->stack,
 			 profile_add_location(subset->to, FRAME_MARKER, 0, 0,
 					      &marker, 1));
 }
 
-void subset_sample(struct subset *subset, uint32_t sample, const uint32_t *omit,
+void subset_labels(struct subset *subset, uint32_t sample, const uint32_t *omit,
 		   size_t nr_omit)
 {
 	const struct profile *from = subset->from;
 	const struct profile_sample *source = &from->samples.items[sample];
-	AUTO_VEC VEC(struct profile_label) labels = { 0 };
 
+	subset->labels.count = 0;
 	for (uint32_t i = 0; i < source->nr_labels; i++) {
 		struct profile_label label =
 			from->labels.items[source->first_label + i];
@@ -145,11 +159,19 @@ void subset_sample(struct subset *subset, uint32_t sample, const uint32_t *omit,
 		label.key = subset_string(subset, label.key);
 		label.text = subset_string(subset, label.text);
 		label.unit = subset_string(subset, label.unit);
-		vec_push(&labels, label);
+		vec_push(&subset->labels, label);
 	}
+}
+
+void subset_sample(struct subset *subset, uint32_t sample, const uint32_t *omit,
+		   size_t nr_omit)
+{
+	const struct profile *from = subset->from;
+
+	subset_labels(subset, sample, omit, nr_omit);
 	subset_stack(subset, sample);
 	profile_add_sample(subset->to, subset->stack.items, subset->stack.count,
-			   labels.items, labels.count,
+			   subset->labels.items, subset->labels.count,
 			   from->values.items +
 				   (size_t)sample * from->nr_types);
 }

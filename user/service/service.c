@@ -101,7 +101,7 @@ static struct error *queue_profile(struct service *self, size_t index)
 
 	if (!profile->samples.count || !has_exports(self))
 		return NULL;
-	/* From its end, since the clock may have been set while it ran. */
+	/* Count back from now, since the clock may have been set meanwhile. */
 	profile->time_ns = (int64_t)(wall_ns - MIN(duration_ns, wall_ns));
 	TRY(spool_entry_write(profile, self->sampling.events[index]->name,
 			      uptime_ns - duration_ns, &entry));
@@ -110,7 +110,7 @@ static struct error *queue_profile(struct service *self, size_t index)
 	return NULL;
 }
 
-/* Such as the flag that a runtime needs for its frames to have names. */
+/* A hint may be the flag that a runtime needs for its frames to have names. */
 static void log_hints(struct recorder *recorder)
 {
 	for (const char *hint; (hint = recorder_next_hint(recorder));)
@@ -133,7 +133,7 @@ static void publish(struct service *self)
 	self->status.intervals++;
 	pthread_mutex_unlock(&self->status.lock);
 #ifdef __GLIBC__
-	/* Seldom, as the next interval would fault the same pages in again. */
+	/* Trim seldom: the next interval faults the same pages in again. */
 	if (self->status.intervals % TRIM_INTERVALS == 1)
 		malloc_trim(0);
 #endif
@@ -269,7 +269,7 @@ static struct error *reload(struct service *self)
 	return start_exports(self);
 }
 
-/* When the intervals are next taken, or else opened. */
+/* When the open intervals end or, in an idle part, the next ones start. */
 static uint64_t next_step_ns(const struct service *self)
 {
 	uint64_t percent = self->intervals[0] ? self->config->duty_percent :

@@ -19,38 +19,23 @@ static struct error *wrap(char *message, int code, int status)
 	return err;
 }
 
-#define FORMAT_INTO(text, format)                  \
-	do {                                       \
-		va_list args;                      \
-		va_start(args, format);            \
-		(text) = xvasprintf(format, args); \
-		va_end(args);                      \
-	} while (0)
-
 struct error *error_new(const char *format, ...)
 {
-	char *text;
-
-	FORMAT_INTO(text, format);
-	return wrap(text, 0, EXIT_FAILURE);
+	return wrap(FORMAT_ARGUMENTS(format), 0, EXIT_FAILURE);
 }
 
 struct error *error_from_errno(const char *format, ...)
 {
 	int code = errno;
-	AUTO_FREE char *text = NULL;
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 
-	FORMAT_INTO(text, format);
 	return wrap(xasprintf("%s: %s", text, strerror(code)), code,
 		    EXIT_FAILURE);
 }
 
 struct error *error_usage(const char *format, ...)
 {
-	char *text;
-
-	FORMAT_INTO(text, format);
-	return wrap(text, 0, EXIT_USAGE);
+	return wrap(FORMAT_ARGUMENTS(format), 0, EXIT_USAGE);
 }
 
 struct error *error_not_built(const char *what, const char *feature)
@@ -66,7 +51,7 @@ struct error *error_context(struct error *err, const char *format, ...)
 
 	if (!err)
 		return NULL;
-	FORMAT_INTO(context, format);
+	context = FORMAT_ARGUMENTS(format);
 	cause = err->message;
 	err->message = xasprintf("%s: %s", context, cause);
 	return err;

@@ -46,20 +46,20 @@ struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
 	return NULL;
 }
 
-struct error *gzip_expand(const void *bytes, size_t size, size_t limit,
-			  struct buf *out)
+struct error *gzip_expand(struct buf *bytes, size_t limit)
 {
+	size_t size = bytes->size;
+	AUTO_FREE void *packed = buf_take(bytes);
 	CLEANUP(inflateEnd)
-	z_stream stream = { .next_in = bytes, .avail_in = (uInt)size };
-	size_t start = out->size;
+	z_stream stream = { .next_in = packed, .avail_in = (uInt)size };
 	int status;
 
 	if (size > INT_MAX)
 		return error_new("cannot expand more than 2 GiB");
 	status = inflateInit2(&stream, GZIP_WINDOW);
 	while (status == Z_OK) {
-		status = step(inflate, &stream, Z_NO_FLUSH, out);
-		if (out->size - start > limit)
+		status = step(inflate, &stream, Z_NO_FLUSH, bytes);
+		if (bytes->size > limit)
 			return error_new(
 				"expands to more than the limit of %zu MiB",
 				limit >> 20);

@@ -9,10 +9,9 @@
 #include "util/error.h"
 
 bool gzip_detect(const void *bytes, size_t size);
-/* Each appends to @out. Compression is for speed, not the last byte. */
+/* Appends to @out. Compression is for speed, not the last byte. */
 struct error *gzip_compress(const void *bytes, size_t size, struct buf *out);
-/* Fails if the result passes @limit bytes. */
-struct error *gzip_expand(const void *bytes, size_t size, size_t limit,
-			  struct buf *out);
+/* Replaces @bytes by what they hold. Fails if that passes @limit bytes. */
+struct error *gzip_expand(struct buf *bytes, size_t limit);
 
 #endif

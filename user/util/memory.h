@@ -58,4 +58,15 @@ char *xstrndup(const char *text, size_t length);
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 char *xvasprintf(const char *format, va_list args) PRINTF_LIKE(1, 0);
 
+/* xasprintf() of a variadic function's own @format and arguments. */
+#define FORMAT_ARGUMENTS(format)                   \
+	__extension__({                            \
+		va_list args_;                     \
+		char *text_;                       \
+		va_start(args_, format);           \
+		text_ = xvasprintf(format, args_); \
+		va_end(args_);                     \
+		text_;                             \
+	})
+
 #endif

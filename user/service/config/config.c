@@ -13,7 +13,7 @@
 #define MAX_WARNINGS 20
 #define WARNING_PERIOD_NS (3600 * NS_PER_SECOND)
 
-/* Guards @current and every count of references. */
+/* Keeps @current from being freed while a thread takes a reference. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct config *current;
 
@@ -63,22 +63,14 @@ static struct config *config_new(void)
 
 struct config *config_get(struct config *config)
 {
-	LOCKED(&lock);
-
-	config->references++;
+	__atomic_add_fetch(&config->references, 1, __ATOMIC_RELAXED);
 	return config;
-}
-
-static bool was_last(struct config *config)
-{
-	LOCKED(&lock);
-
-	return !--config->references;
 }
 
 void config_put(struct config *config)
 {
-	if (!config || !was_last(config))
+	if (!config ||
+	    __atomic_sub_fetch(&config->references, 1, __ATOMIC_ACQ_REL))
 		return;
 	url_free(&config->pyroscope.url);
 	url_free(&config->otlp.url);
@@ -100,20 +92,15 @@ struct config *config_current(void)
 {
 	LOCKED(&lock);
 
-	current->references++;
-	return current;
+	return config_get(current);
 }
 
 void config_publish(struct config *config)
 {
-	struct config *old;
+	LOCKED(&lock);
+	struct config *old = current;
 
-	pthread_mutex_lock(&lock);
-	old = current;
-	current = config;
-	if (config)
-		config->references++;
-	pthread_mutex_unlock(&lock);
+	current = config ? config_get(config) : NULL;
 	config_put(old);
 }
 

@@ -13,12 +13,12 @@ struct config_source {
 
 struct error *config_load(const struct config_source *source,
 			  struct config **out);
-/* They are shared among threads, and never change once loaded. */
+/* Threads share a config, which never changes once it is loaded. */
 struct config *config_get(struct config *config);
 void config_put(struct config *config);
 DEFINE_CLEANUP(struct config *, config_put)
 
-/* Those in force, as a new reference. */
+/* Returns a new reference to the config in force. */
 struct config *config_current(void);
 void config_publish(struct config *config);
 

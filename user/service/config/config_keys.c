@@ -21,7 +21,7 @@ static struct error *blamed(const struct assignment *to, struct error *err)
 	return error_context(err, "%s", to->blame);
 }
 
-/* An empty value takes back an earlier one. */
+/* An empty value unsets the key, so that a flag can undo the file. */
 static struct error *set_text(const struct assignment *to)
 {
 	*(const char **)to->field = *to->value ? to->value : NULL;

@@ -55,7 +55,7 @@ struct config {
 	/* Private. */
 	VEC(char *) owned;
 	VEC(struct sample_label) fixed; /* those that a reload cannot change */
-	unsigned int references;
+	unsigned int references; /* atomic */
 };
 
 #endif

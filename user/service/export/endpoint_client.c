@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The way to one server: its route, credentials and clock. */
+/* Talks to one server, and knows its route, credentials and clock. */
 #include "service/export/endpoint_client.h"
 
 #include "formats/otlp.h"
@@ -17,7 +17,7 @@
 
 static const struct route_form {
 	const char *path, *content_type;
-	bool encoded; /* says that it is gzip, which a pprof need not */
+	bool encoded; /* it needs Content-Encoding; a pprof is gzip anyway */
 	push_batch_write_fn *write;
 } forms[] = {
 	[ROUTE_PUSH] = { "/push.v1.PusherService/Push", "application/proto",
@@ -37,7 +37,7 @@ struct endpoint_client {
 	char *path;
 	VEC(char *) headers; /* ends with NULL */
 	struct buf secrets; /* each ends with a zero byte */
-	int64_t server_boot_ns; /* this machine's boot by its clock, or 0 */
+	int64_t server_boot_ns; /* our boot by the server's clock, or 0 */
 };
 
 static void choose_route(struct endpoint_client *client)
@@ -143,13 +143,12 @@ void endpoint_client_free(struct endpoint_client *client)
 	free(client);
 }
 
-struct error *endpoint_client_write(const struct endpoint_client *client,
-				    const struct push_batch *batch,
-				    struct post *post)
+void endpoint_client_write(const struct endpoint_client *client,
+			   const struct push_batch *batch, struct post *post)
 {
 	buf_truncate(&post->body, 0);
 	buf_truncate(&post->query, 0);
-	return client->form->write(batch, &post->body, &post->query);
+	client->form->write(batch, &post->body, &post->query);
 }
 
 static int64_t local_boot_time_ns(void)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The way to one server: its route, credentials and clock. */
+/* Talks to one server, and knows its route, credentials and clock. */
 #ifndef EHPROF_SERVICE_EXPORT_ENDPOINT_CLIENT_H
 #define EHPROF_SERVICE_EXPORT_ENDPOINT_CLIENT_H
 
@@ -9,7 +9,7 @@
 /* What an answer means for the samples that were sent. */
 enum response_class {
 	RESPONSE_TAKEN,
-	RESPONSE_UNAVAILABLE, /* any request would have met it */
+	RESPONSE_UNAVAILABLE, /* any other request would have failed too */
 	RESPONSE_DECLINED, /* for now, and perhaps only for these samples */
 	RESPONSE_REFUSED, /* the server itself finds them invalid */
 };
@@ -23,16 +23,15 @@ struct post {
 
 struct endpoint_client;
 
-/* Makes @client anew unless it has these @config, which hold @endpoint. */
+/* Replaces @client unless it was made for @config, which holds @endpoint. */
 void endpoint_client_follow(struct endpoint_client **client, const char *name,
 			    struct config *config,
 			    const struct endpoint *endpoint);
 void endpoint_client_free(struct endpoint_client *client);
 
 /* Replaces @post's body and query. */
-struct error *endpoint_client_write(const struct endpoint_client *client,
-				    const struct push_batch *batch,
-				    struct post *post);
+void endpoint_client_write(const struct endpoint_client *client,
+			   const struct push_batch *batch, struct post *post);
 /* Compresses @post's body, and fills in @call to send it. */
 struct error *endpoint_client_prepare(const struct endpoint_client *client,
 				      struct post *post,
@@ -41,7 +40,7 @@ struct error *endpoint_client_prepare(const struct endpoint_client *client,
 void endpoint_client_send(struct endpoint_client *client,
 			  struct http_call *calls, size_t count,
 			  http_done_fn *done, void *context);
-/* Leaves both empty, and frees the call's error. */
+/* Empties @post and @call, and frees the call's error. */
 void endpoint_client_clear(struct post *post, struct http_call *call);
 /* Sends an empty request, since any answer tells the server's time. */
 struct error *endpoint_client_ask_time(struct endpoint_client *client);

@@ -12,6 +12,7 @@
 
 #define FIRST_BACKOFF_NS (500 * NS_PER_MS)
 #define LONGEST_BACKOFF_NS (60 * NS_PER_SECOND)
+#define MAX_DOUBLINGS 8 /* enough to reach the longest, with no overflow */
 #define LONGEST_RETRY_AFTER_SECONDS 3600
 #define NEW_FAILURE_LOG_NS (60 * NS_PER_SECOND)
 #define SAME_FAILURE_LOG_NS (600 * NS_PER_SECOND)
@@ -24,20 +25,20 @@ struct export_thread {
 	pthread_t thread;
 	bool started;
 
-	/* The thread's own. */
+	/* Only the thread uses these. */
 	uint64_t newest_taken; /* an entry's number; 0 once a later one fails */
-	unsigned int failures; /* attempts in a row that came to nothing */
-	bool stalled; /* a first try came to nothing, so new entries wait too */
+	unsigned int failures; /* attempts in a row that delivered nothing */
+	bool stalled; /* a first try sent nothing, so new entries wait too */
 	bool try_newest; /* since old entries may be refused for their age */
 	uint64_t logged_ns;
 	int logged_status;
-	bool delivering; /* by the log */
+	bool delivering; /* the last log line said so */
 
 	pthread_mutex_t lock; /* guards all below */
 	pthread_cond_t changed;
 	bool has_work, has_untried, flushing, finished;
-	uint64_t retry_ns; /* by our back-off */
-	uint64_t allowed_ns; /* by the server's Retry-After */
+	uint64_t retry_ns; /* when our own back-off ends */
+	uint64_t allowed_ns; /* when the server's Retry-After ends */
 	struct export_stats stats;
 	/* The newest entry, which need not be unpacked for its first try. */
 	struct profile *newest;
@@ -97,12 +98,13 @@ static bool await_turn(struct export_thread *self, enum spool_choice *choice)
 	}
 }
 
-/* From half of the back-off to all of it, so that a fleet spreads out. */
+/* The delay is random, from half the back-off up, so that a fleet spreads out. */
 static uint64_t delay_ns(unsigned int doublings)
 {
 	uint64_t noise[] = { clock_monotonic_ns(), (uint64_t)getpid() };
 	uint64_t half_ns =
-		MIN(FIRST_BACKOFF_NS << MIN(doublings, 8), LONGEST_BACKOFF_NS) /
+		MIN(FIRST_BACKOFF_NS << MIN(doublings, MAX_DOUBLINGS),
+		    LONGEST_BACKOFF_NS) /
 		2;
 
 	return half_ns + hash_bytes(noise, sizeof(noise), 0) % half_ns;
@@ -130,13 +132,13 @@ static void log_outcome(struct export_thread *self,
 	}
 }
 
-/* An entry that fails steps aside, unless the server never saw it. */
+/* A failure puts an entry behind the others, unless the server never saw it. */
 static void record_outcome(struct export_thread *self,
 			   const struct attempt *attempt, bool failed)
 {
 	LOCKED(&self->lock);
 	struct spool_entry *entry = attempt->entry;
-	bool in_vain = failed && !attempt->progress;
+	bool no_progress = failed && !attempt->progress;
 	/* A backlog that a working server refuses is gone through at once. */
 	bool too_old = attempt->refused && self->newest_taken > entry->number;
 	uint64_t now_ns = clock_monotonic_ns();
@@ -149,19 +151,20 @@ static void record_outcome(struct export_thread *self,
 		self->stats.last_success_seconds =
 			clock_wall_ns() / NS_PER_SECOND;
 	if (entry->number > self->newest_taken && (attempt->progress || failed))
-		self->newest_taken = in_vain ? 0 : entry->number;
-	if (!entry->retry.failures || !in_vain)
-		self->stalled = in_vain && !too_old;
+		self->newest_taken = no_progress ? 0 : entry->number;
+	if (!entry->retry.failures || !no_progress)
+		self->stalled = no_progress && !too_old;
 	self->try_newest = self->stalled && attempt->reached;
 	entry->retry.refused = attempt->refused;
 	entry->retry.newest = MAX(self->newest_taken, entry->number);
 	if (attempt->reached)
-		entry->retry.failures = in_vain ? entry->retry.failures + 1 : 1;
-	if (!in_vain)
+		entry->retry.failures =
+			no_progress ? entry->retry.failures + 1 : 1;
+	if (!no_progress)
 		self->failures = 0;
 	self->retry_ns = failed ? now_ns + delay_ns(self->failures++) : 0;
 	/* One throttled service must not put off all retries for ever. */
-	if (in_vain || (failed && now_ns >= self->allowed_ns))
+	if (no_progress || (failed && now_ns >= self->allowed_ns))
 		self->allowed_ns =
 			now_ns +
 			NS_PER_SECOND * MIN(attempt->retry_after_seconds,

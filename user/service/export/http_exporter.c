@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Takes an entry to a server, by three rules that read none of its wording:
+ * Sends an entry to a server, by three rules that never read its error texts:
  *
  * 1. Each service has its own requests, and waits for no other.
  * 2. A large request that is declined is sent again, smaller.
@@ -154,7 +154,7 @@ static size_t samples_per_ms(const struct job *job, const struct group *group)
 			   MAX_SAMPLES_PER_MS);
 }
 
-static struct error *write_push(struct job *job, struct push *push)
+static void write_push(struct job *job, struct push *push)
 {
 	struct group *group = push->group;
 	size_t step = samples_per_ms(job, group);
@@ -171,10 +171,10 @@ static struct error *write_push(struct job *job, struct push *push)
 	for (;; group->max_samples = push->count / 2) {
 		batch.count = push->count = next_run(
 			job, group, MAX(group->max_samples / step, 1) * step);
-		TRY(endpoint_client_write(job->client, &batch, &push->post));
+		endpoint_client_write(job->client, &batch, &push->post);
 		if (push->post.body.size <= job->attempt->max_bytes ||
 		    push->count <= step)
-			return NULL;
+			return;
 	}
 }
 
@@ -194,7 +194,7 @@ static struct error *write_pushes(struct job *job)
 			continue;
 		push->group = group;
 		job->nr_pushes++;
-		TRY(write_push(job, push));
+		write_push(job, push);
 		TRY(endpoint_client_prepare(job->client, &push->post,
 					    &job->calls[push - job->pushes]));
 		bytes += push->post.body.size;
@@ -214,7 +214,7 @@ static void record_loss(struct job *job, enum spool_outcome outcome,
 	entry->retry.outcome = outcome;
 }
 
-/* Is done with the group's next @count samples, unless they can be restamped. */
+/* Keeps or drops the group's next @count samples, or else has them restamped. */
 static void give_up(struct job *job, struct group *group, size_t count,
 		    bool late, const char *reason)
 {
@@ -261,13 +261,16 @@ static struct error *write_kept(struct job *job)
 	return NULL;
 }
 
-/* Stands for the service in a set. A shared bit only confirms a refusal sooner. */
+/*
+ * The service's bit in retry_state.refused. If two services share a bit, the
+ * only harm is that a refusal is confirmed one try sooner.
+ */
 static uint64_t service_bit(const struct group *group)
 {
 	return 1ULL << group->samples[0] % 64;
 }
 
-/* Returns whether there is more to do about @push than to try again later. */
+/* Shrinks @push or gives it up. Returns false if it must wait for a retry. */
 static bool handle_failure(struct job *job, const struct push *push,
 			   enum response_class response, int status,
 			   const char *reason)
@@ -305,7 +308,7 @@ static bool handle_failure(struct job *job, const struct push *push,
 	return true;
 }
 
-/* Notes what the server took at once, while other answers may be long coming. */
+/* Acknowledges samples at once, since the other answers may take long. */
 static void on_answer(void *context, struct http_call *call)
 {
 	struct job *job = context;
@@ -326,8 +329,8 @@ static void on_answer(void *context, struct http_call *call)
 			    "the server refused a profile", rejection);
 }
 
-static struct error *judge(struct job *job, const struct push *push,
-			   const struct http_call *call)
+static struct error *check_answer(struct job *job, const struct push *push,
+				  const struct http_call *call)
 {
 	enum response_class response = endpoint_client_classify(call);
 	struct attempt *attempt = job->attempt;
@@ -363,14 +366,15 @@ static struct error *push_all(struct job *job)
 		endpoint_client_send(job->client, job->calls, job->nr_pushes,
 				     on_answer, job);
 		for (size_t i = 0; i < job->nr_pushes; i++)
-			first = error_first(first, judge(job, &job->pushes[i],
+			first = error_first(first,
+					    check_answer(job, &job->pushes[i],
 							 &job->calls[i]));
 		clear_pushes(job);
 	}
 	return first;
 }
 
-/* Uptime dates a profile of this boot, whatever the clock has done since. */
+/* A profile of this boot is dated by its uptime, as the clock may have been set. */
 static struct error *choose_time(struct job *job)
 {
 	const struct spool_entry *entry = job->attempt->entry;

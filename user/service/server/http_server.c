@@ -76,7 +76,7 @@ static void refuse(struct reply *reply, unsigned int status, const char *why)
 	buf_add_char(&reply->body, '\n');
 }
 
-/* Takes as long wherever the two differ. */
+/* Takes constant time, so that timing does not reveal the token. */
 static bool is_token(const char *given, const char *token)
 {
 	size_t length = strlen(token), given_length = strlen(given);
@@ -92,7 +92,7 @@ static const char *header(struct MHD_Connection *connection, const char *name)
 	return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-/* As a bearer token, or as any user's password, for browsers and pprof. */
+/* It may come as a bearer token, or as any user's password for a browser. */
 static bool has_token(struct MHD_Connection *connection, const char *token)
 {
 	const char *given = header(connection, "Authorization");
@@ -149,7 +149,7 @@ static bool admit(const struct http_server *server,
 		reply->value = "Basic realm=\"ehprof\"";
 		return false;
 	}
-	/* Else a web page could point a name of its own at loopback. */
+	/* The Host check stops a web page that points its name at loopback. */
 	if (server->loopback && (!host || socket_host_is_literal(host)))
 		return any_user ||
 		       admit_user(config, descriptor(connection), reply);

@@ -148,7 +148,7 @@ struct queue_item *file_queue_add(struct file_queue *queue, const void *bytes,
 {
 	struct queue_item *item = append(queue, queue->last_number + 1, size);
 
-	/* To the byte, where buf_add() would leave room to grow. */
+	/* buf_add() would leave room to grow, which the cost omits. */
 	item->bytes = (struct buf){ xcalloc(1, size + 1), size, size + 1 };
 	memcpy(item->bytes.data, bytes, size);
 	queue->memory += item->cost;
@@ -207,7 +207,7 @@ struct error *file_queue_store_pprof(struct file_queue *queue, const char *path,
 	if (!err)
 		return NULL;
 	file_queue_remove(queue, item);
-	/* Whoever collects the files may take the folder too. */
+	/* A collector may have removed the folder, so open it anew next time. */
 	if (err->code == ENOENT || err->code == ESTALE)
 		file_queue_close(queue);
 	queue->last_number = last_number;

@@ -11,7 +11,10 @@
 #include "util/file.h"
 #include "util/thread.h"
 
-/* A failure says little until a newer entry has passed, so such retries wait. */
+/*
+ * Until the server takes a newer entry, a failure may be its own fault. An entry
+ * in that state ranks as if it had failed this many more times.
+ */
 #define UNPROVEN_FAILURES 8
 
 struct spool {
@@ -102,11 +105,11 @@ uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t limit)
 	limit = limit ?: spool->default_limit;
 	while (queue->cost + spool->late.cost > limit && spool->late.first)
 		overflow(spool, &spool->late, spool->late.first);
-	/* The newest stays even if it alone is over the cap. */
+	/* The newest stays even if it alone is over the limit. */
 	while (queue->cost > limit && queue->first != item)
 		overflow(spool, queue, queue->first);
 	write_waiting(spool);
-	/* A full disk costs what waits in memory, and never a file. */
+	/* When the disk is full, drop what waits in memory, and no file. */
 	for (struct queue_item *old = queue->first, *next;
 	     queue->folder >= 0 && queue->memory > SPOOL_MEMORY_BYTES &&
 	     old != item;
@@ -164,7 +167,7 @@ bool spool_next(struct spool *spool, enum spool_choice choice,
 			      spool_entry_parse(entry);
 		if (!err)
 			return true;
-		/* An error of the system's may pass, so the file steps aside. */
+		/* An I/O error may pass, so the file is kept for a later try. */
 		if (err->code && err->code != ENOENT && err->code != EFBIG) {
 			if (!item->retry.failures++)
 				log_warn(
@@ -230,7 +233,7 @@ bool spool_can_keep(const struct spool *spool)
 	return spool->late_path;
 }
 
-/* The file takes the place of an entry, so the cap waits for the next put. */
+/* The file takes the place of an entry, so the limit waits for the next put. */
 struct error *spool_keep(struct spool *spool, const struct profile *profile,
 			 const char *event)
 {

@@ -43,8 +43,8 @@ void spool_update(struct spool *spool, const struct spool_entry *entry);
 /* Removes @entry if it is @done, and else remembers its retry state. */
 void spool_release(struct spool *spool, const struct spool_entry *entry,
 		   bool done);
-/* Writes a pprof file to the spool's folder "late", where the cap counts it. */
 bool spool_can_keep(const struct spool *spool);
+/* Writes a pprof file to the folder "late", where it counts against the limit. */
 struct error *spool_keep(struct spool *spool, const struct profile *profile,
 			 const char *event);
 void spool_stats(struct spool *spool, struct spool_stats *stats);

@@ -30,7 +30,7 @@ struct retry_state {
 	unsigned int failures; /* in a row */
 	enum spool_outcome outcome; /* so far */
 	uint64_t refused; /* a bit for each service refused at the last try */
-	uint64_t newest; /* an entry above this number was taken after that */
+	uint64_t newest; /* any entry above this was accepted after that try */
 };
 
 struct spool_entry {
@@ -38,7 +38,7 @@ struct spool_entry {
 	uint64_t number; /* in its spool */
 	struct retry_state retry;
 	int64_t time_ns;
-	uint64_t uptime_ns; /* at the same moment */
+	uint64_t uptime_ns; /* CLOCK_BOOTTIME at @time_ns */
 	bool this_boot;
 	char event[21];
 	uint32_t nr_samples;

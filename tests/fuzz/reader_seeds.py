@@ -20,7 +20,7 @@ def seeds_by_fuzzer() -> dict[str, list[bytes]]:
     return {
         "symbols": [*(path.read_bytes() for path in libraries), *MANGLED],
         "runtimes": [b"\x001000 20 one\n1010 40 two\n", *noise],
-        "script": [dice.randbytes(2560) for _ in range(16)],
+        "interp_walk": [dice.randbytes(2560) for _ in range(16)],
     }
 
 

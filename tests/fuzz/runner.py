@@ -18,7 +18,7 @@ SOURCES = Path(__file__).parent
 NAMES = sorted(path.stem.removeprefix("fuzz_") for path in SOURCES.glob("fuzz_*.c"))
 WORK = ROOT / "build/fuzz"
 # These need no library, and together call all of the unwinder.
-UNWINDER_FUZZERS = ["walk", "script", "upload"]
+UNWINDER_FUZZERS = ["unwind", "interp_walk", "upload"]
 LEAST_COVERAGE = 95
 
 

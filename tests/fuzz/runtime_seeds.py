@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Writes first inputs for fuzz_script and fuzz_runtimes."""
+"""Writes first inputs for fuzz_interp_walk and fuzz_runtimes."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def write_seeds(folder: Path) -> None:
     runtimes = [b"\0" + PERF_MAP, b"\1" + JITDUMP]
     runtimes += [bytes([2 + 4 * i]) + memories[i] for i in range(16)]
     runtimes += [bytes([3 + 4 * i]) + GO for i in range(32)]
-    for name, seeds in {"script": memories, "runtimes": runtimes}.items():
+    for name, seeds in {"interp_walk": memories, "runtimes": runtimes}.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):
             (folder / name / f"seed-{number}").write_bytes(seed)

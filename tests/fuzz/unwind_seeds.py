@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Writes first inputs for fuzz_walk and fuzz_tables into FOLDER/walk and /tables."""
+"""Writes first inputs for fuzz_unwind and fuzz_tables, each into its folder."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def eh_frame_of(program: Path) -> bytes:
     return bytes.fromhex("".join(row[13:48] for row in rows))
 
 
-def walk_input(isa: int, eh_frame: bytes, dice: random.Random) -> bytes:
+def unwind_input(isa: int, eh_frame: bytes, dice: random.Random) -> bytes:
     """A struct input, then the records."""
 
     def code() -> int:
@@ -77,7 +77,7 @@ def records_with(operation: int) -> bytes:
 
 def write_seeds(folder: Path) -> None:
     dice = random.Random(1)
-    for name in ("walk", "tables"):
+    for name in ("unwind", "tables"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for number, (isa, arch, flags) in enumerate(BUILDS):
         program = build_workload("stack_kinds", *SMALL, *flags, arch=arch)
@@ -85,13 +85,15 @@ def write_seeds(folder: Path) -> None:
         records = eh_frame_of(program)
         for i in range(8):
             kind = 4 if isa == 2 and i % 2 else isa
-            (folder / f"walk/{number}-{i}").write_bytes(walk_input(kind, records, dice))
+            (folder / f"unwind/{number}-{i}").write_bytes(
+                unwind_input(kind, records, dice)
+            )
     pack(
         build_workload("call_chain", "-falign-functions=4096"), folder / "tables/packed"
     )
     for operation in [*range(6, 0x31), 0x50, 0x70, *range(0x90, 0x97)]:
-        seed = walk_input(1, records_with(operation), dice)
-        (folder / f"walk/operation-{operation}").write_bytes(seed)
+        seed = unwind_input(1, records_with(operation), dice)
+        (folder / f"unwind/operation-{operation}").write_bytes(seed)
     for isa, code in SIGRETURNS.items():
         (folder / f"tables/code-{isa}").write_bytes(
             bytes.fromhex(f"0{isa}000000{code}")

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A made-up task for the walker: one object, some generated code and a stack. */
+/* A made-up task for the unwinder: one DSO, some JIT code and a stack. */
 #include "support/model.h"
 
 #include <stdlib.h>
 
 #include "util/memory.h"
 
-static struct model *model_of(struct ehprof_unwinder *walk)
+static struct model *model_of(struct ehprof_unwinder *unwinder)
 {
-	return container_of(walk, struct model, walk);
+	return container_of(unwinder, struct model, unwinder);
 }
 
 static uint64_t region_of(uint64_t address)
@@ -23,41 +23,41 @@ static bool fails(struct model *model)
 	return ++model->calls == model->failing_call;
 }
 
-static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 					    u64 address,
 					    struct ehprof_exec_mapping *code)
 {
-	struct model *model = model_of(walk);
+	struct model *model = model_of(unwinder);
 	uint64_t size = model->mapping_bytes ?: MODEL_REGION_BYTES;
 	uint64_t start = address - address % size;
 
 	if (fails(model))
 		return model->failure;
-	if (region_of(address) > MODEL_IN_GENERATED)
+	if (region_of(address) > MODEL_IN_JIT)
 		return EHPROF_STOP_NO_MAPPING;
 	*code = (struct ehprof_exec_mapping){ start, start + size, 0, NULL };
-	if (region_of(address) == MODEL_IN_OBJECT) {
-		code->bias = MODEL_IN_FILE - MODEL_OBJECT;
+	if (region_of(address) == MODEL_IN_DSO) {
+		code->bias = MODEL_IN_FILE - MODEL_DSO;
 		code->dso = model;
 	}
 	return EHPROF_STOP_NONE;
 }
 
-static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
-					  void *object, u64 frame,
+static enum ehprof_stop_reason find_table(struct ehprof_unwinder *unwinder,
+					  void *dso, u64 frame,
 					  struct ehprof_table *table)
 {
-	struct model *model = object;
+	struct model *model = dso;
 
 	*table = model->table;
 	return fails(model) ? model->failure : EHPROF_STOP_NONE;
 }
 
-static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 					   u64 address,
-					   struct ehprof_memory_range *window)
+					   struct ehprof_memory_range *range)
 {
-	struct model *model = model_of(walk);
+	struct model *model = model_of(unwinder);
 	uint64_t region = region_of(address);
 
 	if (fails(model))
@@ -65,9 +65,9 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
 	if (region >= MODEL_NR_REGIONS ||
 	    (model->hides_code && region != MODEL_IN_STACK))
 		return EHPROF_STOP_UNREADABLE;
-	window->start = (region + 1) * MODEL_STRIDE;
-	window->end = window->start + MODEL_REGION_BYTES;
-	window->bias = (uintptr_t)model->memory[region] - window->start;
+	range->start = (region + 1) * MODEL_STRIDE;
+	range->end = range->start + MODEL_REGION_BYTES;
+	range->bias = (uintptr_t)model->memory[region] - range->start;
 	return EHPROF_STOP_NONE;
 }
 
@@ -79,7 +79,7 @@ struct model *model_new(enum ehprof_isa isa)
 	struct model *model = xcalloc(1, sizeof(*model));
 
 	model->table.first_frame = MODEL_IN_FILE;
-	model->walk = (struct ehprof_unwinder){
+	model->unwinder = (struct ehprof_unwinder){
 		.ops = &ops,
 		.cache = xcalloc(1, ehprof_cache_size()),
 		.scratch = xmalloc(ehprof_scratch_size()),
@@ -89,14 +89,15 @@ struct model *model_new(enum ehprof_isa isa)
 		.regs = { .isa = isa, .valid = UINT32_MAX },
 	};
 	if (ehprof_isa_info(isa))
-		model->walk.regs.reg[ehprof_isa_info(isa)->sp] = MODEL_STACK;
+		model->unwinder.regs.reg[ehprof_isa_info(isa)->sp] =
+			MODEL_STACK;
 	return model;
 }
 
 void model_free(struct model *model)
 {
-	free(model->walk.cache);
-	free(model->walk.scratch);
+	free(model->unwinder.cache);
+	free(model->unwinder.scratch);
 	free(model);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A host for the walker that looks at another process, or this one, via /proc. */
+/* A host for the unwinder that looks at another process, or this one, via /proc. */
 #include "support/task.h"
 
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 #define OFFSET_BITS 40
 #define IN_FILE (1ull << 63)
 #define PAGE_BYTES 4096
-#define WINDOW_BYTES (4 * PAGE_BYTES)
+#define RANGE_BYTES (4 * PAGE_BYTES)
 
 struct file {
 	char *path;
@@ -30,7 +30,7 @@ struct mapping {
 };
 
 struct task {
-	struct ehprof_unwinder walk;
+	struct ehprof_unwinder unwinder;
 	pid_t pid;
 	enum ehprof_isa isa;
 	uint64_t base;
@@ -38,8 +38,8 @@ struct task {
 	struct unwind_tables_options options;
 	VEC(struct mapping) mappings;
 	VEC(struct file *) files;
-	/* The walker holds two windows while it asks for a third. */
-	uint8_t windows[3][WINDOW_BYTES];
+	/* The unwinder holds two memory ranges while it asks for a third. */
+	uint8_t ranges[3][RANGE_BYTES];
 	uint64_t frames[TASK_MAX_FRAMES];
 	char name[256];
 };
@@ -138,11 +138,11 @@ static size_t file_of(struct task *task, const struct mapping *mapping)
 	return task->files.count;
 }
 
-static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 					    u64 address,
 					    struct ehprof_exec_mapping *code)
 {
-	struct task *task = container_of(walk, struct task, walk);
+	struct task *task = container_of(unwinder, struct task, unwinder);
 	const struct mapping *mapping = mapping_at(task, address);
 	bool emulated = task->isa >= EHPROF_ISA_ARM64;
 	size_t id;
@@ -166,15 +166,15 @@ static uint64_t offset_of(uint64_t frame)
 	return frame & ((1ull << OFFSET_BITS) - 1);
 }
 
-static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
-					  void *object, u64 frame,
+static enum ehprof_stop_reason find_table(struct ehprof_unwinder *unwinder,
+					  void *dso, u64 frame,
 					  struct ehprof_table *table)
 {
 	uint64_t offset = offset_of(frame);
-	struct file *file = object;
+	struct file *file = dso;
 	struct unwind_table *chunk = NULL;
 
-	(void)walk;
+	(void)unwinder;
 	vec_for_each(each, &file->chunks)
 		if (offset >= (*each)->start && offset < (*each)->end)
 			chunk = *each;
@@ -188,34 +188,35 @@ static enum ehprof_stop_reason find_table(struct ehprof_unwinder *walk,
 	return EHPROF_STOP_NONE;
 }
 
-static uint8_t *unused_window(struct task *task)
+static uint8_t *unused_range(struct task *task)
 {
 	const struct ehprof_memory_range *held[] = {
-		&task->walk.scratch->range, &task->walk.scratch->earlier_range
+		&task->unwinder.scratch->range,
+		&task->unwinder.scratch->earlier_range
 	};
 	size_t i = 0;
 
-	while (i + 1 < ARRAY_SIZE(task->windows) &&
-	       ((uintptr_t)task->windows[i] == held[0]->start + held[0]->bias ||
-		(uintptr_t)task->windows[i] == held[1]->start + held[1]->bias))
+	while (i + 1 < ARRAY_SIZE(task->ranges) &&
+	       ((uintptr_t)task->ranges[i] == held[0]->start + held[0]->bias ||
+		(uintptr_t)task->ranges[i] == held[1]->start + held[1]->bias))
 		i++;
-	return task->windows[i];
+	return task->ranges[i];
 }
 
-static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *walk,
+static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 					   u64 address,
-					   struct ehprof_memory_range *window)
+					   struct ehprof_memory_range *range)
 {
-	struct task *task = container_of(walk, struct task, walk);
-	uint8_t *copy = unused_window(task);
+	struct task *task = container_of(unwinder, struct task, unwinder);
+	uint8_t *copy = unused_range(task);
 	uint64_t start = address & ~(uint64_t)(PAGE_BYTES - 1);
-	ssize_t got = pread(task->memory, copy, WINDOW_BYTES,
+	ssize_t got = pread(task->memory, copy, RANGE_BYTES,
 			    (off_t)(start + task->base));
 
 	if (got <= 0)
 		return EHPROF_STOP_UNREADABLE;
-	*window = (struct ehprof_memory_range){ start, start + (size_t)got,
-						(uintptr_t)copy - start };
+	*range = (struct ehprof_memory_range){ start, start + (size_t)got,
+					       (uintptr_t)copy - start };
 	return EHPROF_STOP_NONE;
 }
 
@@ -233,7 +234,7 @@ struct task *task_open(pid_t pid, enum ehprof_isa isa, uint64_t base)
 	task->memory = open(path, O_RDONLY | O_CLOEXEC);
 	if (task->memory < 0)
 		must(error_from_errno("cannot open %s", path));
-	task->walk = (struct ehprof_unwinder){
+	task->unwinder = (struct ehprof_unwinder){
 		.ops = &ops,
 		.cache = xcalloc(1, ehprof_cache_size()),
 		.scratch = xcalloc(1, ehprof_scratch_size()),
@@ -259,17 +260,17 @@ void task_close(struct task *task)
 	task_forget_mappings(task);
 	vec_free(&task->mappings);
 	vec_free(&task->files);
-	free(task->walk.cache);
-	free(task->walk.scratch);
+	free(task->unwinder.cache);
+	free(task->unwinder.scratch);
 	close(task->memory);
 	free(task);
 }
 
-struct ehprof_unwinder *task_walk(struct task *task)
+struct ehprof_unwinder *task_unwind(struct task *task)
 {
-	task->walk.nr_frames = 0;
-	task->walk.budget = INT32_MAX;
-	return &task->walk;
+	task->unwinder.nr_frames = 0;
+	task->unwinder.budget = INT32_MAX;
+	return &task->unwinder;
 }
 
 uint64_t task_frame(struct task *task, uint64_t address)
@@ -277,7 +278,7 @@ uint64_t task_frame(struct task *task, uint64_t address)
 	struct ehprof_exec_mapping code;
 
 	return address +
-	       (find_mapping(&task->walk, address, &code) ? 0 : code.bias);
+	       (find_mapping(&task->unwinder, address, &code) ? 0 : code.bias);
 }
 
 static struct file *file_at(struct task *task, uint64_t frame)
@@ -287,8 +288,8 @@ static struct file *file_at(struct task *task, uint64_t frame)
 	return frame & IN_FILE ? task->files.items[id - 1] : NULL;
 }
 
-struct elf_file *task_object(struct task *task, uint64_t frame,
-			     struct unwind_tables **tables)
+struct elf_file *task_dso(struct task *task, uint64_t frame,
+			  struct unwind_tables **tables)
 {
 	const struct file *file = file_at(task, frame);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A host for the walker that looks at another process, or this one, via /proc. */
+/* A host for the unwinder that looks at another process, or this one, via /proc. */
 #ifndef EHPROF_SUPPORT_TASK_H
 #define EHPROF_SUPPORT_TASK_H
 
@@ -16,19 +16,19 @@ struct task *task_open(pid_t pid, enum ehprof_isa isa, uint64_t base);
 void task_close(struct task *task);
 
 bool task_read(struct task *task, uint64_t address, void *out, size_t size);
-/* Leaves out derived rules. To be called before the first walk. */
+/* Leaves out derived rules. To be called before the first unwind. */
 void task_use_tables_only(struct task *task);
 uint64_t task_mapping_end(struct task *task, uint64_t address);
 /* To be called once the mappings may have changed. */
 void task_forget_mappings(struct task *task);
-/* The task's walk, ready for its registers. */
-struct ehprof_unwinder *task_walk(struct task *task);
+/* The task's unwinder, ready for its registers. */
+struct ehprof_unwinder *task_unwind(struct task *task);
 
 /* The frame word of @address; the address itself if it is in no file. */
 uint64_t task_frame(struct task *task, uint64_t address);
-/* NULL for generated code. */
-struct elf_file *task_object(struct task *task, uint64_t frame,
-			     struct unwind_tables **tables);
+/* NULL for JIT code. */
+struct elf_file *task_dso(struct task *task, uint64_t frame,
+			  struct unwind_tables **tables);
 /* "file+0xoffset", until the next call. */
 const char *task_name(struct task *task, uint64_t frame);
 const char *task_origin(struct task *task, uint64_t frame);

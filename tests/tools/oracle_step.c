@@ -148,7 +148,7 @@ static void count(struct map *places, uint64_t frame)
 
 static void compare(struct shadow *shadow, const struct ehprof_regs *regs)
 {
-	struct ehprof_unwinder *walk = task_walk(shadow->task);
+	struct ehprof_unwinder *walk = task_unwind(shadow->task);
 	size_t depth = shadow->calls.count - (regs->flags & EHPROF_REGS_CALLER);
 	size_t right = 1;
 	enum ehprof_stop_reason end;

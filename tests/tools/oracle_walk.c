@@ -12,7 +12,7 @@
 static const char *judge(struct task *task, enum ehprof_isa isa, char *line,
 			 uint64_t *last_right)
 {
-	struct ehprof_unwinder *walk = task_walk(task);
+	struct ehprof_unwinder *walk = task_unwind(task);
 	enum ehprof_stop_reason end;
 	uint32_t right = 0;
 

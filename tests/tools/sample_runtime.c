@@ -69,7 +69,7 @@ static void meet_dso(struct sampler *sampler, uint64_t frame)
 {
 	static const struct symbols_options options;
 	struct unwind_tables *tables;
-	struct elf_file *obj = task_object(sampler->task, frame, &tables);
+	struct elf_file *obj = task_dso(sampler->task, frame, &tables);
 	uint32_t id = EHPROF_FRAME_ID(frame);
 
 	if (!obj || sampler->symbols[id % MAX_DSOS])
@@ -97,7 +97,7 @@ static uint64_t thread_pointer(pid_t tid)
 static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/maps", sampler->pid);
-	struct ehprof_unwinder *walk = task_walk(sampler->task);
+	struct ehprof_unwinder *walk = task_unwind(sampler->task);
 	AUTO_BUF struct buf maps = { 0 };
 	struct ehprof_exec_mapping code;
 	unsigned int count = 0;
@@ -122,7 +122,7 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 static void take(struct sampler *sampler, pid_t tid)
 {
 	struct stepper stepper = { tid, EHPROF_ISA_X86_64, 0, -1 };
-	struct ehprof_unwinder *walk = task_walk(sampler->task);
+	struct ehprof_unwinder *walk = task_unwind(sampler->task);
 	struct runtime_stack stack = { .pid = sampler->pid,
 				       .time_ns = clock_monotonic_ns(),
 				       .same_until_ns = UINT64_MAX };

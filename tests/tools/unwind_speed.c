@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Times the walker and libunwind on this program's own 32-frame stack, and
+ * Times the unwinder and libunwind on this program's own 32-frame stack, and
  * prints nanoseconds a frame. libunwind is loaded if it is installed.
  */
 #include <dlfcn.h>
@@ -15,12 +15,12 @@
 
 #ifdef __x86_64__
 #define ROUNDS 15
-#define WALKS 2000
+#define UNWINDS 2000
 #define FRAME __attribute__((noinline, noclone))
 /* More than libunwind's cursor takes. */
 #define CURSOR_WORDS 512
 
-static struct ehprof_unwinder walk;
+static struct ehprof_unwinder unwinder;
 static struct ehprof_unwinder_ops ops;
 static ucontext_t context;
 static int (*unw_backtrace)(void **, int);
@@ -31,33 +31,33 @@ static void **unw_address_space;
 
 static enum ehprof_stop_reason own_stack(struct ehprof_unwinder *unused,
 					 u64 address,
-					 struct ehprof_memory_range *window)
+					 struct ehprof_memory_range *range)
 {
-	*window = (struct ehprof_memory_range){ address & ~0xfffull, 1ull << 47,
-						0 };
+	*range = (struct ehprof_memory_range){ address & ~0xfffull, 1ull << 47,
+					       0 };
 	return EHPROF_STOP_NONE;
 }
 
-static int walk_warm(void)
+static int unwind_warm(void)
 {
-	walk.regs.pc = (u64)context.uc_mcontext.gregs[REG_RIP];
-	walk.regs.reg[7] = (u64)context.uc_mcontext.gregs[REG_RSP];
-	walk.regs.reg[6] = (u64)context.uc_mcontext.gregs[REG_RBP];
-	walk.regs.valid = 0xc0;
-	walk.regs.flags = EHPROF_REGS_CALLER;
-	walk.nr_frames = 0;
-	walk.budget = INT32_MAX;
-	if (ehprof_unwind(&walk) != EHPROF_STOP_OUTERMOST)
+	unwinder.regs.pc = (u64)context.uc_mcontext.gregs[REG_RIP];
+	unwinder.regs.reg[7] = (u64)context.uc_mcontext.gregs[REG_RSP];
+	unwinder.regs.reg[6] = (u64)context.uc_mcontext.gregs[REG_RBP];
+	unwinder.regs.valid = 0xc0;
+	unwinder.regs.flags = EHPROF_REGS_CALLER;
+	unwinder.nr_frames = 0;
+	unwinder.budget = INT32_MAX;
+	if (ehprof_unwind(&unwinder) != EHPROF_STOP_OUTERMOST)
 		abort();
-	return (int)walk.nr_frames;
+	return (int)unwinder.nr_frames;
 }
 
-static int walk_uncached(void)
+static int unwind_uncached(void)
 {
-	for (u32 i = 0; i < walk.nr_frames; i++)
-		memset(ehprof_cache_set_of(walk.cache, walk.frames[i]), 0,
-		       sizeof(walk.cache->set[0]));
-	return walk_warm();
+	for (u32 i = 0; i < unwinder.nr_frames; i++)
+		memset(ehprof_cache_set_of(unwinder.cache, unwinder.frames[i]),
+		       0, sizeof(unwinder.cache->set[0]));
+	return unwind_warm();
 }
 
 static int peer_backtrace(void)
@@ -78,7 +78,7 @@ static int peer_step(void)
 	return count;
 }
 
-static void measure(const char *name, int (*run)(void), int walks)
+static void measure(const char *name, int (*run)(void), int unwinds)
 {
 	double best = 1e9;
 
@@ -86,7 +86,7 @@ static void measure(const char *name, int (*run)(void), int walks)
 		uint64_t start = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 		double frames = 0;
 
-		for (int i = 0; i < walks; i++)
+		for (int i = 0; i < unwinds; i++)
 			frames += run();
 		start = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start;
 		best = MIN(best, (double)start / frames);
@@ -97,14 +97,14 @@ static void measure(const char *name, int (*run)(void), int walks)
 static FRAME int level_0(int seed)
 {
 	getcontext(&context);
-	measure("warm", walk_warm, WALKS);
-	measure("uncached", walk_uncached, WALKS);
+	measure("warm", unwind_warm, UNWINDS);
+	measure("uncached", unwind_uncached, UNWINDS);
 	if (!unw_step)
 		return seed;
-	measure("unw_backtrace", peer_backtrace, WALKS);
-	measure("unw_step", peer_step, WALKS / 20);
+	measure("unw_backtrace", peer_backtrace, UNWINDS);
+	measure("unw_step", peer_step, UNWINDS / 20);
 	unw_set_caching_policy(*unw_address_space, 0);
-	measure("unw_step_uncached", peer_step, WALKS / 20);
+	measure("unw_step_uncached", peer_step, UNWINDS / 20);
 	return seed;
 }
 
@@ -127,7 +127,7 @@ NINE(level_9, level_0)
 NINE(level_18, level_9)
 NINE(level_27, level_18)
 
-/* The task's callbacks find the task from its own walk. */
+/* The task's callbacks find the task from its own unwinder. */
 static struct ehprof_unwinder *slow;
 static struct ehprof_exec_mapping codes[4];
 static size_t nr_codes;
@@ -161,12 +161,12 @@ int main(void)
 			dlsym(peer, "_ULx86_64_set_caching_policy");
 		unw_address_space = dlsym(peer, "_ULx86_64_local_addr_space");
 	}
-	slow = task_walk(task);
-	walk = *slow;
+	slow = task_unwind(task);
+	unwinder = *slow;
 	ops = (struct ehprof_unwinder_ops){ own_code, slow->ops->find_table,
 					    own_stack };
-	walk.ops = &ops;
-	walk.regs.isa = EHPROF_ISA_X86_64;
+	unwinder.ops = &ops;
+	unwinder.regs.isa = EHPROF_ISA_X86_64;
 	level_27(1);
 	task_close(task);
 	return 0;

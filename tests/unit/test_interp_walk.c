@@ -30,7 +30,7 @@ struct thread {
 	uintptr_t next, id, frame, frames_end, call;
 };
 
-struct group {
+struct state {
 	uintptr_t threads, next;
 };
 
@@ -39,22 +39,22 @@ static struct {
 	struct thread thread[3];
 	struct frame frame[4];
 	struct code code[2];
-	struct group groups[2];
+	struct state states[2];
 	uintptr_t calls[3];
 } world;
 
 static u64 words[EHPROF_MAX_INTERP_WORDS];
-static struct ehprof_interp_layout script;
-static struct ehprof_unwinder walk;
+static struct ehprof_interp_layout layout;
+static struct ehprof_unwinder unwinder;
 
 static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unused,
 					   u64 address,
-					   struct ehprof_memory_range *window)
+					   struct ehprof_memory_range *range)
 {
-	*window = (struct ehprof_memory_range){ (uintptr_t)&world,
-						(uintptr_t)(&world + 1), 0 };
-	return address - window->start < sizeof(world) ? EHPROF_STOP_NONE :
-							 EHPROF_STOP_UNREADABLE;
+	*range = (struct ehprof_memory_range){ (uintptr_t)&world,
+					       (uintptr_t)(&world + 1), 0 };
+	return address - range->start < sizeof(world) ? EHPROF_STOP_NONE :
+							EHPROF_STOP_UNREADABLE;
 }
 
 static unsigned int follow(u64 thread_pointer, unsigned int max_words)
@@ -62,8 +62,8 @@ static unsigned int follow(u64 thread_pointer, unsigned int max_words)
 	const struct ehprof_exec_mapping code = { 4096, 8192,
 						  EHPROF_FRAME(ID, 0) };
 
-	assert_true(ehprof_interp_is_valid(&script));
-	return ehprof_interp_follow(&walk, &script, &code, thread_pointer,
+	assert_true(ehprof_interp_is_valid(&layout));
+	return ehprof_interp_follow(&unwinder, &layout, &code, thread_pointer,
 				    words, max_words);
 }
 
@@ -73,7 +73,7 @@ static int set_up(void **state)
 	static const struct ehprof_unwinder_ops ops = { .find_memory =
 								find_memory };
 
-	walk = (struct ehprof_unwinder){ .ops = &ops, .budget = 20000 };
+	unwinder = (struct ehprof_unwinder){ .ops = &ops, .budget = 20000 };
 	memset(&world, 0, sizeof(world));
 	world.threads = (uintptr_t)world.thread;
 	for (size_t i = 0; i < 3; i++) {
@@ -87,7 +87,7 @@ static int set_up(void **state)
 			(uintptr_t)&world.code[i % 2], 10 + i, 0xff, i
 		};
 	}
-	script = (struct ehprof_interp_layout){
+	layout = (struct ehprof_interp_layout){
 		.id = ID,
 		.isa = sizeof(long) == 8 ? EHPROF_ISA_X86_64 : EHPROF_ISA_ARM,
 		.anchor = 5000,
@@ -130,20 +130,20 @@ static void test_only_the_sampled_thread_is_followed(void **state)
 
 static void test_a_global_leads_straight_to_frames_as_in_php(void **state)
 {
-	script.threads = (struct ehprof_list){ 0 };
-	script.key = (struct ehprof_load_chain){ 0 };
-	script.root = (int64_t)(uintptr_t)&world.thread[2] - 5000;
+	layout.threads = (struct ehprof_list){ 0 };
+	layout.key = (struct ehprof_load_chain){ 0 };
+	layout.root = (int64_t)(uintptr_t)&world.thread[2] - 5000;
 	assert_three_frames(follow(0, 100));
 }
 
 static void test_thread_local_array_of_frames_as_in_ruby(void **state)
 {
-	script.flags = EHPROF_INTERP_THREAD_LOCAL;
-	script.root = -64;
-	script.key = (struct ehprof_load_chain){ 0 };
-	script.frames.next = (struct ehprof_load_chain){ 0 };
-	script.frame_stride = sizeof(struct frame);
-	script.frames_end = FIELD(struct thread, frames_end);
+	layout.flags = EHPROF_INTERP_THREAD_LOCAL;
+	layout.root = -64;
+	layout.key = (struct ehprof_load_chain){ 0 };
+	layout.frames.next = (struct ehprof_load_chain){ 0 };
+	layout.frame_stride = sizeof(struct frame);
+	layout.frames_end = FIELD(struct thread, frames_end);
 	world.threads = (uintptr_t)&world.thread[2];
 	world.thread[2].frames_end = (uintptr_t)&world.frame[3];
 	assert_three_frames(follow((uintptr_t)&world + 64, 100));
@@ -177,28 +177,28 @@ static void test_a_cut_chain_says_why(void **state)
 static void test_cycles_end_within_the_budget(void **state)
 {
 	world.frame[2].previous = (uintptr_t)world.frame;
-	walk.budget = 100;
+	unwinder.budget = 100;
 	assert_in_range(follow(THREAD_POINTER, EHPROF_MAX_INTERP_WORDS), 3,
 			100);
 	assert_int_equal(EHPROF_INTERP_STOP_REASON(words[0]),
 			 EHPROF_STOP_BUDGET);
 	world.thread[2].next = (uintptr_t)world.thread;
-	walk.budget = 20000;
+	unwinder.budget = 20000;
 	assert_int_equal(follow(1, 100), 0);
-	assert_in_range(walk.budget, 1, 20000 - EHPROF_MAX_INTERP_THREADS);
+	assert_in_range(unwinder.budget, 1, 20000 - EHPROF_MAX_INTERP_THREADS);
 }
 
 /*
- * Two groups hold a state each for the sampled thread. Frames 0 and 2 are the
+ * The sampled thread is in two interpreter states. Frames 0 and 2 are the
  * second's, each with a call of its own, and frame 1 runs between them.
  */
 static void nest(void)
 {
 	const uintptr_t calls = (uintptr_t)world.calls;
 
-	world.groups[0] = (struct group){ (uintptr_t)&world.thread[0],
-					  (uintptr_t)&world.groups[1] };
-	world.groups[1] = (struct group){ (uintptr_t)&world.thread[1], 0 };
+	world.states[0] = (struct state){ (uintptr_t)&world.thread[0],
+					  (uintptr_t)&world.states[1] };
+	world.states[1] = (struct state){ (uintptr_t)&world.thread[1], 0 };
 	world.thread[0] = (struct thread){ .frame = (uintptr_t)&world.frame[1],
 					   .call = calls + sizeof(long) };
 	world.thread[1] = (struct thread){ .frame = (uintptr_t)&world.frame[0],
@@ -206,14 +206,14 @@ static void nest(void)
 	world.calls[0] = (uintptr_t)&world.calls[2];
 	world.frame[0].previous = (uintptr_t)&world.frame[2];
 	world.frame[1].previous = 0;
-	script.root = (int64_t)(uintptr_t)world.groups - 5000;
-	script.states.next = FIELD(struct group, next);
-	script.calls = (struct ehprof_list){ FIELD(struct thread, call),
+	layout.root = (int64_t)(uintptr_t)world.states - 5000;
+	layout.states.next = FIELD(struct state, next);
+	layout.calls = (struct ehprof_list){ FIELD(struct thread, call),
 					     { 1, sizeof(long) } };
-	walk.regs.reg[ehprof_isa_info(script.isa)->sp] = calls;
+	unwinder.regs.reg[ehprof_isa_info(layout.isa)->sp] = calls;
 }
 
-static void test_nested_groups_merge_in_the_order_of_the_stack(void **state)
+static void test_nested_states_merge_in_the_order_of_the_stack(void **state)
 {
 	nest();
 	assert_three_frames(follow(THREAD_POINTER, 100));
@@ -227,28 +227,28 @@ static void test_a_state_that_runs_on_another_stack_is_left_out(void **state)
 	assert_int_equal(follow(THREAD_POINTER, 100), 5);
 }
 
-static void test_a_group_that_cannot_be_read_gives_no_frames(void **state)
+static void test_a_state_that_cannot_be_read_gives_no_frames(void **state)
 {
 	nest();
-	world.groups[1].threads = 8;
+	world.states[1].threads = 8;
 	assert_int_equal(follow(THREAD_POINTER, 100), 0);
 }
 
-static void test_a_cycle_of_groups_gives_no_frames(void **state)
+static void test_a_cycle_of_states_gives_no_frames(void **state)
 {
 	nest();
-	world.groups[1].next = (uintptr_t)world.groups;
+	world.states[1].next = (uintptr_t)world.states;
 	assert_int_equal(follow(THREAD_POINTER, 100), 0);
 }
 
 #define ASSERT_REFUSED(field, value)                        \
 	do {                                                \
-		struct ehprof_interp_layout bad = script;   \
+		struct ehprof_interp_layout bad = layout;   \
 		bad.field = (value);                        \
 		assert_false(ehprof_interp_is_valid(&bad)); \
 	} while (0)
 
-static void test_bad_descriptions_are_refused(void **state)
+static void test_bad_layouts_are_refused(void **state)
 {
 	ASSERT_REFUSED(isa, EHPROF_NR_ISAS);
 	ASSERT_REFUSED(flags, 4);
@@ -271,11 +271,11 @@ int main(void)
 		TEST(test_new_code_at_an_old_address_is_told_apart),
 		TEST(test_a_cut_chain_says_why),
 		TEST(test_cycles_end_within_the_budget),
-		TEST(test_nested_groups_merge_in_the_order_of_the_stack),
+		TEST(test_nested_states_merge_in_the_order_of_the_stack),
 		TEST(test_a_state_that_runs_on_another_stack_is_left_out),
-		TEST(test_a_group_that_cannot_be_read_gives_no_frames),
-		TEST(test_a_cycle_of_groups_gives_no_frames),
-		TEST(test_bad_descriptions_are_refused),
+		TEST(test_a_state_that_cannot_be_read_gives_no_frames),
+		TEST(test_a_cycle_of_states_gives_no_frames),
+		TEST(test_bad_layouts_are_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The walker on made-up tasks, whose rules go through the reader's writer. */
+/* The unwinder on made-up tasks, whose rules go through the reader's writer. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -14,11 +14,11 @@
 	(const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ })
 #define WORDS(...) \
 	(const u64[]){ __VA_ARGS__ }, sizeof((u64[]){ __VA_ARGS__ }) / 8
-/* Function N of the object has 64 bytes; function 0 is the outermost. */
-#define AT(n, offset) (MODEL_OBJECT + 64ull * (n) + (offset))
+/* Function N of the DSO has 64 bytes; function 0 is the outermost. */
+#define AT(n, offset) (MODEL_DSO + 64ull * (n) + (offset))
 #define FRAME(n, offset) (MODEL_IN_FILE + 64ull * (n) + (offset))
 #define STACK(offset) (MODEL_STACK + (offset))
-#define JIT(offset) (MODEL_GENERATED + (offset))
+#define JIT(offset) (MODEL_JIT + (offset))
 #define LEB(small) ((small)&0x7f)
 #define SAVED(column, offset) CFA_OFFSET_EXTENDED_SF, column, LEB(offset)
 #define X86_FRAME(bytes) CFA_DEF_CFA, RSP, bytes, SAVED(RIP, -8)
@@ -55,7 +55,7 @@ static void start(enum ehprof_isa isa, uint64_t pc)
 {
 	finish(NULL);
 	model = model_new(isa);
-	model->walk.regs.pc = pc;
+	model->unwinder.regs.pc = pc;
 	rows = (struct cfi_writer){ .isa = isa, .high = MODEL_REGION_BYTES };
 	function(0, 0, BYTES(CFA_UNDEFINED, (uint8_t)cfi_ra_column(isa)));
 }
@@ -68,25 +68,25 @@ static void stack(const u64 *words, size_t count)
 		model_write(model, STACK(i * word), &words[i], word);
 }
 
-static enum ehprof_stop_reason walk(void)
+static enum ehprof_stop_reason unwinder(void)
 {
 	free(chunk);
 	chunk = cfi_writer_finish(&rows, MODEL_REGION_BYTES);
 	model->table = (struct ehprof_table){ MODEL_IN_FILE, chunk->index,
 					      chunk->bytes, chunk->nr_entries,
 					      chunk->size };
-	return ehprof_unwind(&model->walk);
+	return ehprof_unwind(&model->unwinder);
 }
 
-/* Walks twice, so that the cached rules are tested too. */
+/* Unwinds twice, so that the cached rules are tested too. */
 static void expect(enum ehprof_stop_reason end, const u64 *frames, size_t count)
 {
-	struct ehprof_unwinder before = model->walk;
+	struct ehprof_unwinder before = model->unwinder;
 
 	for (int pass = 0; pass < 2; pass++) {
-		model->walk = before;
-		assert_int_equal(walk(), end);
-		assert_int_equal(model->walk.nr_frames, count);
+		model->unwinder = before;
+		assert_int_equal(unwinder(), end);
+		assert_int_equal(model->unwinder.nr_frames, count);
 		assert_memory_equal(model->frames, frames, count * sizeof(u64));
 	}
 }
@@ -141,21 +141,21 @@ static void test_cfa_can_be_in_any_saved_register(void **state)
 	}
 }
 
-static void test_spill_has_every_register_wherever_it_happens(void **state)
+static void test_stack_copy_has_every_register_wherever_it_happens(void **state)
 {
-	for (int spill = 1; spill < 200; spill++) {
+	for (int stack_copy = 1; stack_copy < 200; stack_copy++) {
 		enum ehprof_stop_reason end;
 
 		start_with_cfa_in(RBX);
 		model->mapping_bytes = 64;
 		model->failure = EHPROF_STOP_LOCK_BUSY;
-		if (spill < 16)
-			model->failing_call = (unsigned int)spill;
+		if (stack_copy < 16)
+			model->failing_call = (unsigned int)stack_copy;
 		else
-			model->walk.budget = spill - 16;
-		end = walk();
+			model->unwinder.budget = stack_copy - 16;
+		end = unwinder();
 		model->failing_call = 0;
-		model->walk.budget = 1000;
+		model->unwinder.budget = 1000;
 		if (end == EHPROF_STOP_OUTERMOST)
 			continue;
 		assert_in_range(end, EHPROF_STOP_LOCK_BUSY, EHPROF_STOP_BUDGET);
@@ -164,13 +164,13 @@ static void test_spill_has_every_register_wherever_it_happens(void **state)
 	}
 }
 
-static void test_warm_walk_asks_the_host_twice(void **state)
+static void test_warm_unwind_asks_the_host_twice(void **state)
 {
 	start_with_cfa_in(RBP);
 	expect(EHPROF_STOP_OUTERMOST,
 	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4), FRAME(0, 4)));
-	model->calls = model->walk.nr_frames = 0;
-	walk();
+	model->calls = model->unwinder.nr_frames = 0;
+	unwinder();
 	assert_int_equal(model->calls, 2);
 }
 
@@ -178,7 +178,7 @@ static void expect_leaf_to_end(enum ehprof_stop_reason end,
 			       const uint8_t *program, size_t size)
 {
 	start(EHPROF_ISA_X86_64, AT(1, 0));
-	model->walk.regs.valid = 1u << RSP;
+	model->unwinder.regs.valid = 1u << RSP;
 	function(1, 0, program, size);
 	stack(WORDS(AT(0, 5), 1234, 0));
 	expect(end, WORDS(FRAME(1, 0)));
@@ -206,20 +206,20 @@ static void test_cut_stack_says_why(void **state)
 	start(EHPROF_ISA_X86_64, 77);
 	expect(EHPROF_STOP_NO_MAPPING, WORDS(77));
 	start_with_cfa_in(RBP);
-	model->walk.max_frames = 3;
+	model->unwinder.max_frames = 3;
 	expect(EHPROF_STOP_TOO_DEEP,
 	       WORDS(FRAME(1, 0), FRAME(2, 4), FRAME(3, 4)));
 }
 
 static void start_at_zero(enum ehprof_isa isa, uint64_t sp)
 {
-	const struct ehprof_isa_info *abi = ehprof_isa_info(isa);
+	const struct ehprof_isa_info *isa_info = ehprof_isa_info(isa);
 
 	start(isa, AT(1, 0));
-	model->walk.regs.reg[abi->sp] = STACK(sp);
+	model->unwinder.regs.reg[isa_info->sp] = STACK(sp);
 	function(1, 0,
-		 BYTES(CFA_DEF_CFA, abi->sp, 16,
-		       SAVED(cfi_ra_column(isa), -abi->word_size)));
+		 BYTES(CFA_DEF_CFA, isa_info->sp, 16,
+		       SAVED(cfi_ra_column(isa), -isa_info->word_size)));
 }
 
 static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
@@ -232,14 +232,14 @@ static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
 		start_at_zero(isa, MODEL_REGION_BYTES - 32);
 		expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0)));
 	}
-	/* The last thing that the walk asks is whether the stack goes on. */
+	/* The last thing that the unwind asks is whether the stack goes on. */
 	start_at_zero(EHPROF_ISA_X86_64, MODEL_REGION_BYTES - 32);
-	walk();
+	unwinder();
 	calls = model->calls;
 	start_at_zero(EHPROF_ISA_X86_64, MODEL_REGION_BYTES - 32);
 	model->failing_call = calls;
 	model->failure = EHPROF_STOP_COPY_SHORT;
-	assert_int_equal(walk(), EHPROF_STOP_COPY_SHORT);
+	assert_int_equal(unwinder(), EHPROF_STOP_COPY_SHORT);
 
 	/* Above it lie argc and argv. */
 	start_at_zero(EHPROF_ISA_ARM64, 0);
@@ -259,11 +259,11 @@ static void test_return_address_of_zero_needs_proof_of_a_root(void **state)
 /* Gives the expression's value for rbx, or 1 if it has none. */
 static uint64_t evaluate(enum ehprof_isa isa, const uint8_t *ops, size_t size)
 {
-	const struct ehprof_isa_info *abi = ehprof_isa_info(isa);
+	const struct ehprof_isa_info *isa_info = ehprof_isa_info(isa);
 	uint8_t program[64] = {
-		CFA_DEF_CFA,	    abi->sp,
-		abi->word_size,	    SAVED(abi->pc, -abi->word_size),
-		CFA_VAL_EXPRESSION, RBX,
+		CFA_DEF_CFA,	     isa_info->sp,
+		isa_info->word_size, SAVED(isa_info->pc, -isa_info->word_size),
+		CFA_VAL_EXPRESSION,  RBX,
 		(uint8_t)size
 	};
 
@@ -271,11 +271,12 @@ static uint64_t evaluate(enum ehprof_isa isa, const uint8_t *ops, size_t size)
 	memcpy(program + 9, ops, size);
 	function(1, 0, program, 9 + size);
 	stack(WORDS(AT(0, 5), 0x8877665544332211, 0xccbbaa99));
-	model->walk.regs.reg[RAX] = 100;
-	model->walk.max_frames = 1;
-	assert_int_equal(walk(), EHPROF_STOP_TOO_DEEP);
-	return model->walk.regs.valid >> RBX & 1 ? model->walk.regs.reg[RBX] :
-						   1;
+	model->unwinder.regs.reg[RAX] = 100;
+	model->unwinder.max_frames = 1;
+	assert_int_equal(unwinder(), EHPROF_STOP_TOO_DEEP);
+	return model->unwinder.regs.valid >> RBX & 1 ?
+		       model->unwinder.regs.reg[RBX] :
+		       1;
 }
 
 #define GIVES(value, ...) \
@@ -332,9 +333,9 @@ static void test_bad_expression_gives_no_value(void **state)
 static void test_signal_frame_restores_an_exact_pc_and_link(void **state)
 {
 	start(EHPROF_ISA_ARM64, AT(1, 0));
-	model->walk.regs.reg[31] = STACK(16);
-	model->walk.regs.reg[30] = AT(2, 4) | 0x55ull << 48;
-	model->walk.regs.pointer_mask = 0x7full << 48;
+	model->unwinder.regs.reg[31] = STACK(16);
+	model->unwinder.regs.reg[30] = AT(2, 4) | 0x55ull << 48;
+	model->unwinder.regs.pointer_mask = 0x7full << 48;
 	function(1, 0, BYTES(CFA_DEF_CFA, 31, 0));
 	function(2, ROWS_SIGNAL_FRAME,
 		 BYTES(CFA_DEF_CFA, 31, 0, SAVED(30, 0), SAVED(31, 8),
@@ -347,7 +348,7 @@ static void test_signal_frame_restores_an_exact_pc_and_link(void **state)
 static void test_link_register_serves_one_frame_only(void **state)
 {
 	start(EHPROF_ISA_ARM, AT(1, 0));
-	model->walk.regs.reg[14] = AT(1, 9);
+	model->unwinder.regs.reg[14] = AT(1, 9);
 	function(1, 0, BYTES(CFA_DEF_CFA, 13, 0));
 	expect(EHPROF_STOP_NO_REGISTER, WORDS(FRAME(1, 0), FRAME(1, 7)));
 }
@@ -359,13 +360,13 @@ static void test_call_site_rule_is_not_used_for_a_leaf(void **state)
 		 BYTES(CFA_DEF_CFA, 13, 4, SAVED(14, -4)));
 	stack(WORDS(AT(0, 5)));
 	expect(EHPROF_STOP_NO_INFO, WORDS(FRAME(1, 4)));
-	model->walk.nr_frames = 0;
-	model->walk.regs.flags = EHPROF_REGS_CALLER;
+	model->unwinder.nr_frames = 0;
+	model->unwinder.regs.flags = EHPROF_REGS_CALLER;
 	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 3), FRAME(0, 3)));
 }
 
-/* Generated code at 0 calls one at 64: push; mov; nop; pop; ret. */
-static void start_generated(uint64_t pc, uint64_t sp, uint64_t fp)
+/* JIT code at 0 calls one at 64: push; mov; nop; pop; ret. */
+static void start_in_jit(uint64_t pc, uint64_t sp, uint64_t fp)
 {
 	start(EHPROF_ISA_X86_64, JIT(pc));
 	model_write(model, AT(0, 8), BYTES(0xff, 0xd0));
@@ -373,11 +374,11 @@ static void start_generated(uint64_t pc, uint64_t sp, uint64_t fp)
 	model_write(model, JIT(64),
 		    BYTES(0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0xc3));
 	stack(WORDS(7, STACK(32), JIT(15), 7, 0, AT(0, 10)));
-	model->walk.regs.reg[RSP] = STACK(sp);
-	model->walk.regs.reg[RBP] = STACK(fp);
+	model->unwinder.regs.reg[RSP] = STACK(sp);
+	model->unwinder.regs.reg[RBP] = STACK(fp);
 }
 
-static void test_generated_leaf_is_true_at_every_instruction(void **state)
+static void test_jit_leaf_is_true_at_every_instruction(void **state)
 {
 	const uint64_t steps[][3] = {
 		{ 64, 16, 32 }, { 65, 8, 32 },	{ 68, 8, 8 },
@@ -385,26 +386,26 @@ static void test_generated_leaf_is_true_at_every_instruction(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		start_generated(steps[i][0], steps[i][1], steps[i][2]);
+		start_in_jit(steps[i][0], steps[i][1], steps[i][2]);
 		expect(EHPROF_STOP_OUTERMOST,
 		       WORDS(JIT(steps[i][0]), JIT(14), FRAME(0, 9)));
 	}
 	/* A stub with no frame. */
-	start_generated(66, 16, 32);
+	start_in_jit(66, 16, 32);
 	model_write(model, JIT(64), BYTES(0x90, 0x90, 0x90, 0x90));
 	expect(EHPROF_STOP_OUTERMOST, WORDS(JIT(66), JIT(14), FRAME(0, 9)));
 }
 
-static void test_generated_code_is_never_guessed_at(void **state)
+static void test_jit_code_is_never_guessed_at(void **state)
 {
-	start_generated(64, 16, 32);
+	start_in_jit(64, 16, 32);
 	model->hides_code = true;
 	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(64)));
-	start_generated(68, 0, 3);
+	start_in_jit(68, 0, 3);
 	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(68)));
 
 	/* The record belongs to compiled code, which was called directly. */
-	start_generated(20, 24, 32);
+	start_in_jit(20, 24, 32);
 	model_write(model, AT(0, 5), BYTES(0xe8, 54, 0, 0, 0));
 	model_write(model, AT(1, 0), BYTES(0x55, 0x48, 0x89, 0xe5));
 	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(20)));
@@ -413,7 +414,7 @@ static void test_generated_code_is_never_guessed_at(void **state)
 /* The leaf has no frame, and @word lies between it and the record. */
 static void start_below_record(uint64_t word)
 {
-	start_generated(66, 8, 32);
+	start_in_jit(66, 8, 32);
 	stack(WORDS(7, 7, word));
 }
 
@@ -438,15 +439,15 @@ static void test_trampoline_needs_no_frame_pointer(void **state)
 	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0), JIT(5), FRAME(0, 9)));
 }
 
-static void test_arm64_finds_its_stack_again_after_generated_code(void **state)
+static void test_arm64_finds_its_stack_again_after_jit_code(void **state)
 {
 	start(EHPROF_ISA_ARM64, JIT(8));
 	model_write(model, AT(1, 4), BYTES(0, 0, 0x3f, 0xd6));
 	function(1, 0,
 		 BYTES(CFA_DEF_CFA, 31, 32, SAVED(29, -32), SAVED(30, -24)));
 	stack(WORDS(STACK(32), AT(1, 8), 0, 0, 0, AT(0, 8)));
-	model->walk.regs.reg[29] = STACK(0);
-	model->walk.regs.reg[30] = AT(1, 8);
+	model->unwinder.regs.reg[29] = STACK(0);
+	model->unwinder.regs.reg[30] = AT(1, 8);
 	expect(EHPROF_STOP_OUTERMOST, WORDS(JIT(8), FRAME(1, 7), FRAME(0, 7)));
 }
 
@@ -458,8 +459,8 @@ int main(void)
 		TEST(test_row_changes_at_its_address),
 		TEST(test_tail_of_a_function_keeps_its_rows),
 		TEST(test_cfa_can_be_in_any_saved_register),
-		TEST(test_spill_has_every_register_wherever_it_happens),
-		TEST(test_warm_walk_asks_the_host_twice),
+		TEST(test_stack_copy_has_every_register_wherever_it_happens),
+		TEST(test_warm_unwind_asks_the_host_twice),
 		TEST(test_cut_stack_says_why),
 		TEST(test_return_address_of_zero_needs_proof_of_a_root),
 		TEST(test_expressions_follow_the_standard),
@@ -467,11 +468,11 @@ int main(void)
 		TEST(test_signal_frame_restores_an_exact_pc_and_link),
 		TEST(test_link_register_serves_one_frame_only),
 		TEST(test_call_site_rule_is_not_used_for_a_leaf),
-		TEST(test_generated_leaf_is_true_at_every_instruction),
-		TEST(test_generated_code_is_never_guessed_at),
+		TEST(test_jit_leaf_is_true_at_every_instruction),
+		TEST(test_jit_code_is_never_guessed_at),
 		TEST(test_return_address_below_the_record_flags_a_gap),
 		TEST(test_trampoline_needs_no_frame_pointer),
-		TEST(test_arm64_finds_its_stack_again_after_generated_code),
+		TEST(test_arm64_finds_its_stack_again_after_jit_code),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Walks any registers and stack through any .eh_frame. The fast path, the slow
- * path and a walk that spills on its way must all find the same frames.
+ * Unwinds any registers and stack through any .eh_frame. The fast path, the slow
+ * path and an unwind that is resumed on its way must all find the same frames.
  */
 #include <stdlib.h>
 
@@ -41,13 +41,13 @@ static uint64_t widen(uint16_t word)
 
 static void fill(struct model *model, const struct input *in)
 {
-	const struct ehprof_isa_info *abi = ehprof_isa_info(in->isa);
-	struct ehprof_regs *regs = &model->walk.regs;
-	size_t word = abi ? abi->word_size : 8;
+	const struct ehprof_isa_info *isa_info = ehprof_isa_info(in->isa);
+	struct ehprof_regs *regs = &model->unwinder.regs;
+	size_t word = isa_info ? isa_info->word_size : 8;
 
 	for (size_t at = 0; at < MODEL_REGION_BYTES; at += CODE_BYTES) {
-		model_write(model, MODEL_OBJECT + at, in->code, CODE_BYTES);
-		model_write(model, MODEL_GENERATED + at, in->code, CODE_BYTES);
+		model_write(model, MODEL_DSO + at, in->code, CODE_BYTES);
+		model_write(model, MODEL_JIT + at, in->code, CODE_BYTES);
 	}
 	for (size_t i = 0; i < 2 * (size_t)STACK_WORDS; i++) {
 		uint64_t value = widen(in->stack[i % STACK_WORDS]);
@@ -84,43 +84,43 @@ static void index_records(struct ehprof_table *table,
 enum style {
 	AT_ONCE,
 	ONE_BY_ONE,
-	WITH_A_SPILL
+	WITH_A_STACK_COPY
 };
 
-static void walk_in_style(struct model *model, const struct input *in,
-			  enum style style, struct outcome *out)
+static void unwind_in_style(struct model *model, const struct input *in,
+			    enum style style, struct outcome *out)
 {
-	struct ehprof_unwinder *walk = &model->walk;
-	struct ehprof_regs regs = walk->regs;
+	struct ehprof_unwinder *unwinder = &model->unwinder;
+	struct ehprof_regs regs = unwinder->regs;
 
-	walk->nr_frames = 0;
+	unwinder->nr_frames = 0;
 	out->end = EHPROF_STOP_BUDGET;
-	if (style == WITH_A_SPILL) {
-		walk->budget = in->budget;
+	if (style == WITH_A_STACK_COPY) {
+		unwinder->budget = in->budget;
 		model->calls = 0;
 		model->failing_call = in->failing_call;
 		model->failure = EHPROF_STOP_NOT_LOADED;
-		out->end = ehprof_unwind(walk);
+		out->end = ehprof_unwind(unwinder);
 		model->failing_call = 0;
 	}
 	while (out->end == EHPROF_STOP_BUDGET ||
 	       out->end == EHPROF_STOP_NOT_LOADED ||
 	       (out->end == EHPROF_STOP_TOO_DEEP &&
-		walk->nr_frames < MODEL_MAX_FRAMES)) {
+		unwinder->nr_frames < MODEL_MAX_FRAMES)) {
 		/* With room for one frame, the fast path is not worth starting. */
 		if (style == ONE_BY_ONE)
-			walk->max_frames = walk->nr_frames + 1;
-		walk->budget = INT32_MAX;
-		out->end = ehprof_unwind(walk);
+			unwinder->max_frames = unwinder->nr_frames + 1;
+		unwinder->budget = INT32_MAX;
+		out->end = ehprof_unwind(unwinder);
 	}
-	out->nr_frames = walk->nr_frames;
-	memcpy(out->frames, walk->frames, sizeof(out->frames));
+	out->nr_frames = unwinder->nr_frames;
+	memcpy(out->frames, unwinder->frames, sizeof(out->frames));
 	/* Each call has its own allowance for showing that there is no gap. */
 	for (size_t i = 0; i < out->nr_frames; i++)
 		if (!(out->frames[i] & MODEL_IN_FILE))
 			out->frames[i] &= ~EHPROF_FRAME_MAY_SKIP;
-	walk->max_frames = MODEL_MAX_FRAMES;
-	walk->regs = regs;
+	unwinder->max_frames = MODEL_MAX_FRAMES;
+	unwinder->regs = regs;
 }
 
 static void check_same(const struct outcome *a, const struct outcome *b)
@@ -154,17 +154,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	model->table.size = (u32)(size - sizeof(in));
 	index_records(&model->table, index);
 
-	/* The reader asks this of ARM code too, which the walker never does. */
+	/* The reader asks this of ARM code too, which the unwinder never does. */
 	memcpy(&code, in.code, sizeof(code));
 	if (ehprof_isa_info(in.isa))
 		ehprof_isa_info(in.isa)->ends_in_call(code);
 
-	walk_in_style(model, &in, AT_ONCE, &first);
-	walk_in_style(model, &in, ONE_BY_ONE, &other);
+	unwind_in_style(model, &in, AT_ONCE, &first);
+	unwind_in_style(model, &in, ONE_BY_ONE, &other);
 	check_same(&first, &other);
 	if (in.flags & 32)
-		memset(model->walk.cache, 0, ehprof_cache_size());
-	walk_in_style(model, &in, WITH_A_SPILL, &other);
+		memset(model->unwinder.cache, 0, ehprof_cache_size());
+	unwind_in_style(model, &in, WITH_A_STACK_COPY, &other);
 	check_same(&first, &other);
 	model_free(model);
 	return 0;

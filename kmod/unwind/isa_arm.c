@@ -15,6 +15,7 @@ static bool arm_ends_in_call(u64 code)
 }
 
 const struct ehprof_isa_info ehprof_isa_arm = {
+	.elf_machine = 40, /* EM_ARM */
 	.word_size = 4,
 	.sp = 13,
 	.fp = 7, /* Thumb's. ARM state's r11 takes the slow path. */

@@ -6,7 +6,8 @@
 #include <string.h>
 
 struct block {
-	uint64_t number;
+	uint64_t start;
+	size_t size; /* less than the others only at the end of the file */
 	uint8_t bytes[];
 };
 
@@ -16,45 +17,40 @@ void block_cache_trim(struct block_cache *cache)
 		free(TAKE(cache->blocks[i]));
 }
 
-static const struct block *block_at(struct block_cache *cache, uint64_t number)
+static void fill(struct block_cache *cache, struct block **slot,
+		 uint64_t offset)
 {
-	uint32_t hash = (uint32_t)number * 0x9e3779b1u;
-	struct block **slot = &cache->blocks[hash >> (32 - BLOCK_CACHE_BITS)];
+	uint64_t file_size = elf_file_info(cache->elf)->size;
 	size_t size = (size_t)1 << cache->block_shift;
-	uint64_t offset = number * size;
+	struct block *block = *slot ?: xmalloc(sizeof(*block) + size);
 
-	if (*slot && (*slot)->number == number)
-		return *slot;
-	if (!*slot)
-		*slot = xmalloc(sizeof(**slot) + size);
-	(*slot)->number = number;
-	size = MIN(size, elf_file_info(cache->elf)->size - offset);
-	if (!elf_file_read(cache->elf, offset, (*slot)->bytes, size))
-		free(TAKE(*slot));
-	return *slot;
+	block->start = offset - offset % size;
+	block->size = MIN(size, file_size - block->start);
+	if (offset >= file_size ||
+	    !elf_file_read(cache->elf, block->start, block->bytes, block->size))
+		free(TAKE(block));
+	*slot = block;
 }
 
 bool block_cache_read(struct block_cache *cache, uint64_t file_offset,
 		      void *out, size_t size)
 {
-	size_t block_size = (size_t)1 << cache->block_shift;
-	uint64_t file_size = elf_file_info(cache->elf)->size;
-	uint8_t *to = out;
-
-	if (size > MIN(block_size, file_size) || file_offset > file_size - size)
+	if (size >> cache->block_shift)
 		return elf_file_read(cache->elf, file_offset, out, size);
-	while (size) {
-		const struct block *block =
-			block_at(cache, file_offset >> cache->block_shift);
-		size_t skip = file_offset & (block_size - 1);
-		size_t part = MIN(size, block_size - skip);
+	for (size_t part; size; size -= part, file_offset += part) {
+		uint32_t hash = (uint32_t)(file_offset >> cache->block_shift) *
+				0x9e3779b1u;
+		struct block **slot =
+			&cache->blocks[hash >> (32 - BLOCK_CACHE_BITS)];
+		size_t skip;
 
-		if (!block)
+		if (!*slot || file_offset - (*slot)->start >= (*slot)->size)
+			fill(cache, slot, file_offset);
+		if (!*slot)
 			return false;
-		memcpy(to, block->bytes + skip, part);
-		to += part;
-		file_offset += part;
-		size -= part;
+		skip = file_offset - (*slot)->start;
+		part = MIN(size, (*slot)->size - skip);
+		out = mempcpy(out, (*slot)->bytes + skip, part);
 	}
 	return true;
 }

@@ -176,15 +176,8 @@ static void read_build_id(struct elf_file *elf)
 
 static enum ehprof_isa isa_of(unsigned int machine)
 {
-	static const uint16_t machines[EHPROF_NR_ISAS] = {
-		[EHPROF_ISA_X86_64] = EM_X86_64,
-		[EHPROF_ISA_X86_32] = EM_386,
-		[EHPROF_ISA_ARM64] = EM_AARCH64,
-		[EHPROF_ISA_ARM] = EM_ARM,
-	};
-
-	for (int isa = 0; isa < EHPROF_NR_ISAS; isa++)
-		if (machines[isa] == machine)
+	for (int isa = EHPROF_ISA_NONE + 1; isa < EHPROF_NR_ISAS; isa++)
+		if (ehprof_isa_info(isa)->elf_machine == machine)
 			return isa;
 	return EHPROF_ISA_NONE;
 }

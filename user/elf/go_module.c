@@ -11,13 +11,6 @@
 #define MAX_SEARCH_STEPS 8
 #define MAX_SEARCHED_SEGMENTS 2
 
-/* The part of the program's data that is being searched. */
-struct data {
-	uint64_t address;
-	size_t size;
-	uint8_t *bytes;
-};
-
 static struct file_range find_relocations(struct elf_file *elf)
 {
 	const struct elf_section *section = elf_section(elf, ".rela.dyn");
@@ -32,7 +25,8 @@ static struct file_range find_relocations(struct elf_file *elf)
 }
 
 /* Some linkers leave a pointer's value in its relocation alone. */
-static void relocate(struct elf_file *elf, const struct data *data)
+static void relocate(struct elf_file *elf, uint64_t address, uint8_t *bytes,
+		     size_t size)
 {
 	struct elf_table table;
 	GElf_Rela rela;
@@ -41,12 +35,12 @@ static void relocate(struct elf_file *elf, const struct data *data)
 		return;
 	elf_table_open(&table, elf, ELF_T_RELA, find_relocations(elf));
 	while (elf_table_next(&table, &rela)) {
-		uint64_t at = rela.r_offset - data->address;
+		uint64_t at = rela.r_offset - address;
 
-		if (at <= data->size - 8 && !GELF_R_SYM(rela.r_info) &&
+		if (at <= size - 8 && !GELF_R_SYM(rela.r_info) &&
 		    (GELF_R_TYPE(rela.r_info) == R_X86_64_RELATIVE ||
 		     GELF_R_TYPE(rela.r_info) == R_AARCH64_RELATIVE))
-			memcpy(data->bytes + at, &rela.r_addend, 8);
+			memcpy(bytes + at, &rela.r_addend, 8);
 	}
 }
 
@@ -64,16 +58,13 @@ static bool search_data(const struct go_module_search *search, uint64_t address,
 	bytes = xmalloc(step + needed);
 	for (uint64_t done = -address % word; done + needed <= size;
 	     done += step) {
-		struct data data = { .address = address + done,
-				     .size = (size_t)MIN(step + needed,
-							 size - done),
-				     .bytes = bytes };
+		size_t part = (size_t)MIN(step + needed, size - done);
 
 		if (!elf_file_read(search->elf, file_offset + done, bytes,
-				   data.size))
+				   part))
 			return false;
-		relocate(search->elf, &data);
-		for (size_t at = 0; at + needed <= data.size; at += word)
+		relocate(search->elf, address + done, bytes, part);
+		for (size_t at = 0; at + needed <= part; at += word)
 			if (search->accept(search->context, bytes + at))
 				return true;
 	}

@@ -22,6 +22,7 @@ struct ehprof_frame_pointer_ops;
  * 4. Supply what kmod/arch/arch.h asks for, and the reader's struct arch_ops.
  */
 struct ehprof_isa_info {
+	u16 elf_machine; /* its EM_* number, by which the reader knows a file */
 	u8 word_size; /* in bytes */
 	/* DWARF columns. Those above @pc are vector registers. */
 	u8 sp, fp, link, pc;

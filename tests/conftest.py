@@ -71,9 +71,13 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("target", [main, *others], ids=str)
 
 
+def is_slow(item):
+    return item.get_closest_marker("full") and not item.get_closest_marker("quick")
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.option.full:
-        slow = [item for item in items if item.get_closest_marker("full")]
+        slow = [item for item in items if is_slow(item)]
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if item not in slow]
 

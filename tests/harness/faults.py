@@ -25,6 +25,8 @@ OTHER_READER = """ehprof record -a -q --no-dwarf -F 19 -o other.folded & reader=
     await sampling $reader"""
 AS_NOBODY = "/usr/bin/setpriv --reuid 65534"
 HONEST = "call_chain honest 4000"
+# It gets 188 at the lowest rate. With far fewer, a share of 95% would say little.
+LEAST_HONEST_SAMPLES = 60
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ def record_script(
 def assert_honest(profile: Folded, comm: str = "honest") -> None:
     """The stacks of HONEST are whole and named, but for a moment of start-up."""
     honest = profile.of(comm)
-    assert honest.total >= 5, f"{comm}: {profile}\n{profile.summary}"
+    assert honest.total >= LEAST_HONEST_SAMPLES, f"{comm}: {profile}\n{profile.summary}"
     assert honest.share("main", "run_chain", "phase") >= 0.95, honest
 
 

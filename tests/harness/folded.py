@@ -27,7 +27,7 @@ class Stack:
 
     @property
     def complete(self) -> bool:
-        return not any(frame.startswith("[truncated") for frame in self.frames)
+        return not any(f.startswith(("[truncated", "[lost")) for f in self.frames)
 
     def has(self, *names: str) -> bool:
         """Whether `names` are next to each other in the stack, caller first."""

@@ -2,6 +2,7 @@
 """The edge of /dev/ehprof. tests/workloads/edge.c holds the expected answers."""
 
 import pytest
+from harness import MODULE_PATH
 from harness.faults import install, install_tools, require, shell
 
 CHECKS = ["order", "sizes", "configs", "limits", "ids", "uploads", "padding"]
@@ -29,4 +30,7 @@ def test_user_and_root_of_a_user_namespace_cannot_open_it(vm):
 
 
 def test_module_stays_while_the_device_is_open(vm):
-    vm.run(shell("exec 3</dev/ehprof; ! rmmod ehprof"))
+    refusal = vm.run(shell("exec 3</dev/ehprof; rmmod ehprof"), check=False)
+    # This is how the kernel says that a module is in use.
+    assert refusal.returncode and "temporarily unavailable" in refusal.stderr
+    vm.run(shell(f"await rmmod ehprof; insmod {MODULE_PATH}"))

@@ -34,9 +34,18 @@ def assert_only_call_traces(vm):
     assert not any(word in console for word in ("BUG", "WARNING", "UBSAN")), console
 
 
+@pytest.mark.quick
 def test_load_and_unload(vm):
     install_tools(vm)
     vm.run(shell(under_load(LOAD_AND_UNLOAD)))
+
+
+@pytest.mark.quick
+def test_recording_is_right_after_the_short_faults(vm):
+    short = ("hotplug", "reader_killed", "exits", "truncated_binary", "umount")
+    scripts = [script for name, script in faults_of(vm).items() if name in short]
+    steps = [under_load("\n".join(scripts)), f"taskset 2 {HONEST}"]
+    assert_honest(record_script(vm, "\n".join(steps), "-a")[0])
 
 
 def test_each_allocation_failing(vm):
@@ -51,7 +60,7 @@ def test_each_allocation_failing(vm):
 
 
 def test_recording_is_right_after_each_fault(vm):
-    """It follows the two tests above, and so judges what they leave too."""
+    """It follows the tests above, and so judges what they leave too."""
     faults = faults_of(vm)
     # On the CPU that hotplug takes away.
     steps = [

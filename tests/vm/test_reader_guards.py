@@ -22,6 +22,7 @@ CHOWN, DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, KILL, SYS_PTRACE = 0, 1, 2, 3, 5, 
 SETGID, SETUID, SYSLOG = 6, 7, 34
 
 
+@pytest.mark.quick
 def test_recording_is_private_and_keeps_few_capabilities(vm):
     install_tools(vm)
     inner = "storm secret 300; cat /proc/$PPID/task/*/status"
@@ -44,6 +45,7 @@ def test_recording_is_private_and_keeps_few_capabilities(vm):
     assert b"sEcReT" not in profile and varint not in profile
 
 
+@pytest.mark.quick
 def test_another_users_symlink_is_not_followed(vm):
     script = """echo kept >victim; ln -sf victim trap.folded; chown -h 65534 trap.folded
         ehprof record -o trap.folded -- true || cat victim"""
@@ -63,6 +65,7 @@ def spoiled(program):
 
 
 @pytest.mark.arch("x86_64")
+@pytest.mark.quick
 def test_malformed_and_enormous_objects_cost_only_their_own_names(vm, tmp_path):
     install_tools(vm)
     for number, program in enumerate(spoiled(vm.read(f"{TOOLS}/call_chain"))):

@@ -13,6 +13,7 @@ from harness.faults import (
     record_script,
     require,
 )
+from harness.kernels import slowdown
 from vmlib.userland import build_module
 
 pytestmark = pytest.mark.full
@@ -35,7 +36,8 @@ def recordings():
 def storms(vm, target, recordings):
     """One recording of a loop of mmaps, one of execs, and code in /dev/zero."""
     if target not in recordings:
-        script = "storm mmaps 500; storm execs 300; storm zero 200"
+        ms = 300 * slowdown(vm)
+        script = f"storm mmaps {2 * ms}; storm execs {2 * ms}; storm zero {ms}"
         recordings[target] = record_script(vm, script)
     return recordings[target]
 
@@ -54,6 +56,7 @@ def test_real_time_kernel_takes_no_lock_in_the_interrupt(vm):
     assert_honest(profile)
 
 
+@pytest.mark.quick
 def test_busy_lock_hides_none_of_the_cost_of_mmap(vm, storms):
     profile, stats = storms
     in_loop = profile.of("mmaps")
@@ -64,6 +67,7 @@ def test_busy_lock_hides_none_of_the_cost_of_mmap(vm, storms):
     if vm.arch == "x86_64" and "KASAN" not in vm.kernel.config:
         assert whole >= 0.9, in_loop
     callers = {stack.user[-1] for stack in in_loop.through("mmaps") if stack.kernel}
+    assert callers, in_loop
     assert all(re.search("mmap|munmap|mprotect|open", name) for name in callers)
 
 
@@ -77,27 +81,31 @@ def test_huge_page_that_an_interrupt_pinned_is_freed(vm):
     assert profile.of("huge").share("map_many") >= 0.5, profile
 
 
+@pytest.mark.quick
 def test_exec_shows_no_stack_of_the_old_image(vm, storms):
     require(vm, "KALLSYMS")
     loading = storms[0].through("load_elf_binary_[k]")
-    if not loading.total:
-        pytest.skip("no kernel stack reached the loader")
+    assert loading.total, storms[0]
     assert not loading.where(lambda stack: stack.user).total, loading
 
 
+@pytest.mark.quick
 def test_kernel_stack_starts_at_the_interrupted_code(storms):
-    own = ("ehprof_sample", "ehprof_arch_kernel_stack", "perf_swevent_hrtimer")
+    # The timer's handler runs with interrupts off, so no sample can land in it.
+    own = ("ehprof_sample", "ehprof_arch_kernel_stack", "hrtimer_interrupt")
     assert storms[0].where(lambda stack: stack.kernel).total
     assert not storms[0].where(lambda stack: set(own) & set(stack.kernel)).total
     in_user_code = storms[0].of("zero").where(lambda stack: not stack.kernel)
     assert in_user_code.total
 
 
+@pytest.mark.quick
 def test_code_in_dev_zero_is_no_object(storms):
     named = storms[0].where(lambda s: any(f.startswith("zero+") for f in s.frames))
     assert storms[0].of("zero").total and not named.total, named
 
 
+@pytest.mark.quick
 def test_stopped_reader_holds_no_lock_no_write_and_no_mount(vm):
     """The loop ends with the reader's threads stopped, so only the module lets go."""
     script = f"""mkdir -p held; mount -t tmpfs none held; cp {TOOLS}/storm held/app
@@ -120,6 +128,7 @@ REWRITES = {
 
 
 @pytest.mark.parametrize("how", REWRITES)
+@pytest.mark.quick
 def test_file_that_changed_before_it_was_read_lends_no_names(vm, how):
     require(vm, "OVERLAY_FS")
     vm.modprobe("overlay")

@@ -56,6 +56,11 @@ static const struct trampoline trampolines[] = {
 	  { { STUB_FIBER, .start = -1, .end = 0 } }, .starts_fde = true },
 	{ ".f2.03d5e00313aa......b5", .rarest = 11,
 	  { { STUB_FIBER, .start = -1, .end = 0 } }, .starts_fde = true },
+	/* glibc's _start, whose CFI begins late and runs on over __wrap_main. */
+	{ ".f2.03d51d0080d21e0080d2e50300aa", .rarest = 4,
+	  { { STUB_OUTERMOST, .start = 0, .end = 4 } } },
+	{ "030080d2040080d2......9.......9..f2.03d5......1.", .rarest = 19,
+	  { { STUB_FRAME, .start = 16, .end = 24, .frame_bytes = 0 } } },
 	/* glibc's lazy binding, whose CFI forgets what the PLT has pushed. */
 	{ ".f2.03d5e827b3a9e61f01a9", .rarest = 6,
 	  { { STUB_FRAME, .start = 0, .end = 4, .frame_bytes = 16 } },

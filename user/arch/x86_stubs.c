@@ -151,6 +151,9 @@ static const struct trampoline trampolines_32[] = {
 	  { { STUB_CLONE, .start = 0, .end = 7, .frame_bytes = 12 },
 	    { STUB_CLONE, .start = 7, .end = 8, .frame_bytes = 8 },
 	    { STUB_CLONE, .start = 8, .end = 15, .frame_bytes = 4 } } },
+	/* glibc's plain memcpy, which pushes a register that its CFI leaves out. */
+	{ "5089c8c1e90283e003f3a589c1f3a45889c789d6", .rarest = 10,
+	  { { STUB_FRAME, .start = 1, .end = 16, .frame_bytes = 8 } } },
 	/* The copy of __x86.get_pc_thunk.bx in glibc's start files. */
 	{ "8b1c24c3", .rarest = 1,
 	  { { STUB_FRAME, .start = 0, .end = 4, .frame_bytes = 4 } } },

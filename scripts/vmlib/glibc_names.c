@@ -7,7 +7,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-*): the names are glibc's. */
 int __vsnprintf_chk(char *text, size_t size, int flag, size_t room,
@@ -34,7 +33,7 @@ char *__strncpy_chk(char *to, const char *from, size_t size, size_t room)
 {
 	if (size > room)
 		abort();
-	return strncpy(to, from, size);
+	return __builtin_strncpy(to, from, size);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-*) */
 

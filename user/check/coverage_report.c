@@ -5,7 +5,7 @@
 #include "check/coverage.h"
 #include "util/text.h"
 
-/* Start-up code and stubs leave every program a little short of the whole. */
+/* Start-up code and stubs leave every program a little short of 100%. */
 #define GOOD_SHARE 0.95
 #define SMALL_GAP_BYTES 256
 #define MAX_ADVICE 4

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ehprof check: says whether a machine, a program or a process can be profiled. */
 #include <limits.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -11,6 +10,7 @@
 #include "check/host_checks.h"
 #include "cmd/commands.h"
 #include "util/options.h"
+#include "util/privileges.h"
 
 struct request {
 	const char *binary;
@@ -26,12 +26,9 @@ static const struct option_row options[] = {
 
 static bool has_sys_admin(void)
 {
-	struct __user_cap_header_struct header = {
-		.version = _LINUX_CAPABILITY_VERSION_3
-	};
-	struct __user_cap_data_struct sets[2] = { { 0 } };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { 0 } };
 
-	return !syscall(SYS_capget, &header, sets) &&
+	return privileges_call(SYS_capget, sets) &&
 	       (sets[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
 }
 

@@ -60,7 +60,7 @@ struct error *listen_address_parse(const char *text,
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
 	bool bare = !text[strspn(text, "0123456789")];
-	AUTO_FREE char *whole =
+	AUTO_FREE char *authority =
 		xasprintf("%s%s", bare ? "localhost:" : "", text);
 	AUTO_FREE char *host = NULL;
 	AUTO_FREE char *port = NULL;
@@ -68,7 +68,7 @@ struct error *listen_address_parse(const char *text,
 	const char *name;
 	int code;
 
-	TRY(url_split_authority(whole, &host, &port));
+	TRY(url_split_authority(authority, &host, &port));
 	if (!*port)
 		return error_usage("'%s' has no port: write HOST:PORT", text);
 	name = strcasecmp(host, "localhost") ? host : "127.0.0.1";

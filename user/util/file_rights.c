@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
@@ -16,6 +15,7 @@
 #include <unistd.h>
 
 #include "util/file.h"
+#include "util/privileges.h"
 #include "util/thread.h"
 #include "util/vec.h"
 
@@ -177,15 +177,6 @@ static bool set_file_ids(const struct thread_ids *ids)
 	       (uid_t)setfsuid((uid_t)-1) == ids->uid;
 }
 
-static bool capability_call(long number, struct __user_cap_data_struct *sets)
-{
-	struct __user_cap_header_struct header = {
-		.version = _LINUX_CAPABILITY_VERSION_3
-	};
-
-	return !syscall(number, &header, sets);
-}
-
 static bool lower_capabilities(const struct file_rights *rights)
 {
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
@@ -193,7 +184,7 @@ static bool lower_capabilities(const struct file_rights *rights)
 	memcpy(sets, rights->own_sets, sizeof(sets));
 	sets[0].effective &= rights->reads_any_file ? READS_ANY_FILE : 0;
 	sets[1].effective = 0;
-	return capability_call(SYS_capset, sets);
+	return privileges_call(SYS_capset, sets);
 }
 
 /*
@@ -216,7 +207,7 @@ struct file_rights *file_rights_enter(const struct process_user *user, int root)
 
 	describe_user(rights, user, root);
 	get_ids(&rights->own);
-	if (!capability_call(SYS_capget, rights->own_sets))
+	if (!privileges_call(SYS_capget, rights->own_sets))
 		return rights;
 	/* A user's own reader needs no change, and can make none. */
 	if (rights->own.uid == rights->user.uid &&
@@ -240,7 +231,7 @@ void file_rights_leave(struct file_rights *rights)
 	if (rights->changed_ids) {
 		/* Only a lack of memory fails, and no file is safe to make then. */
 		if (!set_file_ids(&rights->own) ||
-		    !capability_call(SYS_capset, rights->own_sets) ||
+		    !privileges_call(SYS_capset, rights->own_sets) ||
 		    !set_groups(&rights->own))
 			abort();
 		count_changed_thread(false);

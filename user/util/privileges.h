@@ -3,10 +3,14 @@
 #ifndef EHPROF_UTIL_PRIVILEGES_H
 #define EHPROF_UTIL_PRIVILEGES_H
 
+#include <linux/capability.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "util/error.h"
 
+/* SYS_capget or SYS_capset, for this thread. Returns false with errno set. */
+bool privileges_call(long number, struct __user_cap_data_struct *sets);
 /*
  * Keeps CAP_DAC_READ_SEARCH (any user's binaries), CAP_SYS_PTRACE (their /proc
  * entries), CAP_SYSLOG (kernel addresses), CAP_SETUID and CAP_SETGID (to open

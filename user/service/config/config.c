@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Gathers the settings from a file and flags, and checks them as a whole. */
+/* Gathers the settings from a file and flags, and checks them together. */
 #include "service/config/config.h"
 
 #include "net/listen_address.h"

@@ -263,7 +263,7 @@ static void test_a_spent_allowance_leaves_only_a_maps_end(void **state)
 	uint64_t before;
 
 	write_lines(100000);
-	name_budget_count_read(jit_names_holder(jit_names(jit)),
+	name_budget_count_read(jit_symbols_holder(jit_files_symbols(jit)),
 			       10 * NAME_BUDGET_READ_BURST);
 	refresh();
 	refresh();

@@ -9,8 +9,8 @@ void ehprof_interp_stack_add(struct ehprof_cpu_state *cpu,
 			     struct ehprof_record_builder *builder)
 {
 	struct ehprof_dso *dso = cpu->interpreter.dso;
-	/* Pairs with ehprof_interp_store_attach(). */
 	const struct ehprof_interp_layout *layout =
+		/* Pairs with ehprof_interp_store_attach(). */
 		smp_load_acquire(&dso->layout);
 	u32 size = min_t(u32, ehprof_ring_room(&cpu->ring),
 			 builder->size + EHPROF_MAX_INTERP_WORDS * sizeof(u64));

@@ -196,8 +196,11 @@ def test_unsupported_interpreter_says_that_frames_are_missing(program, tmp_path)
     # Guile would otherwise compile the loop, and collect garbage on more threads.
     env = "env", "GUILE_JIT_THRESHOLD=-1", "GC_MARKERS=1"
     _, profile = sample(*env, installed(program), *arguments, cwd=tmp_path)
-    assert complete_count(profile) == 0, profile
-    assert all(s.frames.count(NO_SCRIPT) == 1 for s in profile if s.complete), profile
+    # A helper thread, such as Guile's finalizer, runs no script.
+    helpers = profile.through("start_thread").where(lambda s: not s.has(NO_SCRIPT))
+    assert complete_count(profile) <= helpers.total, profile
+    rooted = profile.where(lambda s: s.complete and not s.has("start_thread"))
+    assert {s.frames.count(NO_SCRIPT) for s in rooted} == {1}, profile
     assert not [stack for stack in profile if stack.frames[-1] == NO_SCRIPT]
     assert f"{language} shows its C frames only" in profile.summary
 

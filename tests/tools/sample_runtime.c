@@ -2,7 +2,7 @@
 /*
  * sample_runtime PID COUNT FILE: profiles a native process without the module.
  * It stops running threads by ptrace, COUNT times or until they are gone, gives
- * them to the module's own walker and follower, and writes pprof to FILE. It
+ * them to the module's own unwinders, and writes pprof to FILE. It
  * prints how many stacks are complete, and the hints.
  */
 #include <dirent.h>

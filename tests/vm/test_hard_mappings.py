@@ -65,8 +65,9 @@ def record_when_cold(vm, *command):
     count = "awk '/numa_pte_updates/ { print $2 }' /proc/vmstat"
     before = int(vm.run(count).stdout)
     job = vm.start(list(command))
-    # The scanner has then been round the process's pages.
-    vm.run(f"until [ $({count}) -ge {before + 4} ]; do sleep 1; done; sleep 2")
+    # Old kernels start to scan a process only once it has run on a second node.
+    move = f"for cpu in 1 2; do taskset -p $cpu {job.pid}; sleep 1.5; done"
+    vm.run(f"until {move}; [ $({count}) -ge {before + 4} ]; do :; done")
     return record(vm, "-F", 499 // slowdown(vm), "-p", job.pid, "-d", 2)
 
 

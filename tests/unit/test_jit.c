@@ -253,8 +253,12 @@ static void test_reading_stops_at_the_allowance_and_names_too(void **state)
 	/* An unread line may have replaced any code. */
 	assert_name(0x10, "");
 	assert_name_at(before_ns, 0x1000, "old");
-	name_budget_reset(NAME_BUDGET_MAX_BYTES);
-	assert_null(refresh());
+	/* An allowance counts CPU time too, so a slow machine needs several. */
+	for (int i = 0; i < 100; i++) {
+		name_budget_reset(NAME_BUDGET_MAX_BYTES);
+		if (!refresh())
+			break;
+	}
 	assert_name(0x10, "name 1");
 }
 

@@ -23,7 +23,7 @@ def _costly(vm):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_dearest_stack_stays_within_the_bound(vm, kind):
+def test_worst_case_stack_stays_within_the_bound(vm, kind):
     profile, stats = record_script(vm, f"costly {kind} 120", "-F", 97)
     longest = stats["longest_interrupt_ns"]
     print_table("Longest interrupt", ["Stack", "Instructions"], [[kind, longest]])

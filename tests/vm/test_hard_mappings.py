@@ -11,6 +11,7 @@ from harness.runtimes import PYTHON, PYTHON_CHAIN, SOURCES, chain_share
 
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 TWO_NODES = [
+    *("-smp", "2,sockets=2"),
     *("-object", "memory-backend-ram,id=a,size=512M", "-numa", "node,memdev=a,cpus=0"),
     *("-object", "memory-backend-ram,id=b,size=512M", "-numa", "node,memdev=b,cpus=1"),
 ]

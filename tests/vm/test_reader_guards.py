@@ -37,7 +37,7 @@ def test_recording_is_private_and_keeps_few_capabilities(vm):
     sets = {int(bits, 16) for bits in re.findall(r"CapPrm:\s*(\w+)", printed)}
     assert sets == {sum(1 << bit for bit in kept)}
 
-    # No byte of a spilled stack is there, as text or as an address.
+    # No byte of a copied stack is there, as text or as an address.
     profile = gzip.decompress(vm.read("/tmp/own.pb.gz"))
     (word,) = struct.unpack("<Q", b"sEcReT#1")
     varint = bytes(word >> shift & 0x7F | 0x80 for shift in range(14, 49, 7))

@@ -61,8 +61,8 @@ ONLY_ON = {
     "cfa_expression": ("x86_64",),
     "cfa_in_r12": ("x86_64",),
 }
-# What is left where every sample is a spill, which has one stack of 128 KiB.
-BEYOND_A_SPILL = {
+# What is left where every sample is a copy of one stack of 128 KiB.
+BEYOND_A_COPY = {
     "alt_stack": f"(?:{ONE};){{2}}first_handler;.*",
     "huge_frames": "huge_frames;untouched;(?:spin;)?",
 }
@@ -113,8 +113,8 @@ def test_stacks_are_true(vm, profile_of, kind):
     if vm.arch not in ONLY_ON.get(kind, [vm.arch]):
         pytest.skip(f"the workload has no {kind} for {vm.arch}")
     cuts = []
-    if "PREEMPT_RT" in vm.kernel.config and kind in BEYOND_A_SPILL:
-        cuts = [COPY_SHORT + BEYOND_A_SPILL[kind]]
+    if "PREEMPT_RT" in vm.kernel.config and kind in BEYOND_A_COPY:
+        cuts = [COPY_SHORT + BEYOND_A_COPY[kind]]
     if kind == "mmap_lock" and needs_mmap_lock(vm):
         cuts = [r"\[truncated: mappings busy\];(?:mmap_lock;)?[^;]*map.*"]
     assert_kind(profile_of(kind), kind, *cuts)

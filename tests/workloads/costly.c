@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * costly KIND MS: the x86-64 stacks that cost one interrupt most. Each KIND spends
- * the step budget in its own way, 1,000 frames deep, and then makes the dearest
- * spill: the most mappings, the most bytes and the most absent pages.
+ * the step budget in its own way, 1,000 frames deep, and then makes the largest
+ * stack copy: the most mappings, the most bytes and the most absent pages.
  */
 #include <fcntl.h>
 #include <stdint.h>
@@ -13,7 +13,7 @@
 #define DEPTH 1000
 #define PAGE 4096
 #define NR_MAPPINGS 4000
-/* With the frames below it, just short of what a spill copies. */
+/* With the frames below it, just short of what a stack copy holds. */
 #define FILLED_BYTES (96 << 10)
 #define HOLE_BYTES (4 << 20)
 

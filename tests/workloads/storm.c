@@ -209,7 +209,7 @@ static FRAME void huge(void)
 }
 #endif
 
-/* Keeps a secret on the stack, while a busy lock makes its samples spill. */
+/* Keeps a secret on the stack, while a busy lock has the stack copied. */
 static FRAME void secret(void)
 {
 	volatile char text[4096];

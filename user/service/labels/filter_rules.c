@@ -86,7 +86,9 @@ enum rule_outcome filter_rules_apply(const struct rule *rules, size_t count,
 	bool may_include = false, in_doubt = false;
 	const char *name = NULL;
 
-	for (const struct rule *rule = rules; rule < rules + count; rule++) {
+	for (size_t i = 0; i < count; i++) {
+		const struct rule *rule = &rules[i];
+
 		if (unknown >> rule->field & 1) {
 			may_include |= rule->action == RULE_INCLUDE;
 			in_doubt |= rule->action == RULE_EXCLUDE ||

@@ -249,13 +249,28 @@ static void test_reading_stops_at_the_allowance_and_names_too(void **state)
 			       10 * NAME_BUDGET_READ_BURST);
 	before = bytes_read();
 	assert_non_null(strstr(refresh(), "time to read"));
-	assert_in_range(bytes_read() - before, 1, 4 * JIT_BLOCK_BYTES);
+	assert_true(bytes_read() - before < JIT_BLOCK_BYTES);
 	/* An unread line may have replaced any code. */
 	assert_name(0x10, "");
 	assert_name_at(before_ns, 0x1000, "old");
 	name_budget_reset(NAME_BUDGET_MAX_BYTES);
 	assert_null(refresh());
 	assert_name(0x10, "name 1");
+}
+
+static void test_a_spent_allowance_leaves_only_a_maps_end(void **state)
+{
+	uint64_t before;
+
+	write_lines(100000);
+	name_budget_count_read(jit_names_holder(jit_names(jit)),
+			       10 * NAME_BUDGET_READ_BURST);
+	refresh();
+	refresh();
+	assert_name(0x10 * 99999, "name 99999");
+	before = bytes_read();
+	refresh();
+	assert_true(bytes_read() - before < JIT_BLOCK_BYTES);
 }
 
 static void test_a_file_that_the_user_cannot_read_is_refused(void **state)
@@ -431,6 +446,7 @@ int main(void)
 		TEST(test_a_map_too_big_to_keep_is_not_read_to_its_start),
 		TEST(test_a_sparse_map_costs_what_it_holds),
 		TEST(test_reading_stops_at_the_allowance_and_names_too),
+		TEST(test_a_spent_allowance_leaves_only_a_maps_end),
 		TEST(test_a_file_that_the_user_cannot_read_is_refused),
 		TEST(test_memory_of_another_users_process_stays_closed),
 		TEST(test_a_process_that_dropped_root_is_not_read_for_its_forks),

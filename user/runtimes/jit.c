@@ -19,8 +19,6 @@
 #define MAX_FILE_BYTES (1ULL << 30)
 #define FIRST_SEARCH_GAP_NS NS_PER_SECOND
 #define LONGEST_SEARCH_GAP_NS (64 * NS_PER_SECOND)
-/* Enough for what a well-behaved runtime adds between two refreshes. */
-#define FINAL_FREE_BLOCKS 3
 
 struct jit {
 	struct process_user user;
@@ -336,7 +334,7 @@ const char *jit_refresh(struct jit *jit, const struct process_user *user,
 	if (same_user && is_up_to_date(&refresh))
 		return jit->hint;
 	read_meter_start(&refresh.meter, jit->names,
-			 is_final ? FINAL_FREE_BLOCKS : 0);
+			 is_final ? JIT_FREE_BLOCKS : 0);
 	if (read_meter_has_room(&refresh.meter))
 		read_files(&refresh);
 	read_meter_stop(&refresh.meter);

@@ -61,6 +61,16 @@ struct reading {
 	char *block;
 };
 
+/*
+ * Free blocks are only for the end of a file, where its newest lines are. Spent
+ * on the rest, they would be an allowance that grows with the number of processes.
+ */
+static bool may_read(const struct read_meter *meter, bool is_near_end)
+{
+	return (meter->free_blocks && is_near_end) ||
+	       meter_total(meter) < meter->allowance;
+}
+
 static bool read_block(struct reading *reading, uint64_t offset, size_t size)
 {
 	reading->meter->bytes += size;
@@ -143,6 +153,7 @@ static void start_at_end(struct reading *reading, uint64_t end)
 	const char *newline;
 
 	reading->file->first_time = position->time;
+	reading->file->first_end = end;
 	if (!read_block(reading, end - size, size))
 		return;
 	keep_tail(reading, end - size, size);
@@ -166,7 +177,9 @@ static bool read_newer(struct reading *reading, uint64_t end)
 		uint64_t offset = position->offset;
 		size_t size = (size_t)MIN(end - offset, JIT_BLOCK_BYTES);
 
-		if (!read_meter_has_room(reading->meter))
+		if (!may_read(reading->meter,
+			      end - offset <= (uint64_t)JIT_FREE_BLOCKS *
+						      JIT_BLOCK_BYTES))
 			return false;
 		if (!read_block(reading, offset, size))
 			break;
@@ -195,7 +208,10 @@ static void read_older(struct reading *reading)
 	struct jit_position *position = &file->position;
 
 	position->time = file->first_time;
-	while (wants_older(file) && read_meter_has_room(reading->meter)) {
+	while (wants_older(file) &&
+	       may_read(reading->meter,
+			file->first_end - position->older_bytes <
+				JIT_BLOCK_BYTES / 2)) {
 		uint64_t end = position->older_bytes;
 		size_t size = (size_t)MIN(end, JIT_BLOCK_BYTES);
 		bool was_full = file->is_full;

@@ -8,6 +8,8 @@
 #include "runtimes/jit_names.h"
 
 #define JIT_TAIL_BYTES 64
+/* Enough for what a well-behaved runtime adds between two refreshes. */
+#define JIT_FREE_BLOCKS 3
 
 /* Counts one thread's work against what a process may read. */
 struct read_meter {
@@ -31,6 +33,7 @@ struct jit_file {
 	bool is_behind; /* it does now */
 	bool is_full; /* there was no room for its older lines */
 	struct jit_time first_time; /* of the lines that were there at first */
+	uint64_t first_end; /* its size when they were found */
 	/* The last bytes read, by which a file that was rewritten is known. */
 	char tail[JIT_TAIL_BYTES];
 	size_t tail_size;

@@ -18,8 +18,8 @@
  * Reading is counted in bytes, and other work as the bytes that take as long.
  * One process can read a third of the burst at once, and one user half.
  */
-#define NAME_BUDGET_READ_BURST (512ULL << 20)
-#define NAME_BUDGET_READ_RATE (4ULL << 20) /* a second */
+#define NAME_BUDGET_READ_BURST (256ULL << 20)
+#define NAME_BUDGET_READ_RATE (3ULL << 20) /* a second */
 
 /*
  * Guards the budget and every holder's names, since one holder's need makes

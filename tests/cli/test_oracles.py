@@ -56,9 +56,9 @@ def test_rules_of_every_installed_program_equal_libdw():
     assert_rules_equal_libdw(files)
 
 
-def assert_true_at_every_step(result, least_steps, least_whole=0.99, wrong_cfi=0):
+def assert_true_at_every_step(result, least_steps, least_whole=0.99):
     assert result.steps >= least_steps
-    assert result.wrong == wrong_cfi, result.places[:20]
+    assert not result.wrong, result.places[:20]
     assert result.whole >= least_whole * result.steps, result.places[:20]
 
 
@@ -76,9 +76,10 @@ def test_every_instruction_of_a_short_life_has_its_true_stack(flags):
     assert_true_at_every_step(single_step(200_000, program), 1000)
 
 
-def wrap_main_steps(program):
-    """On arm64, glibc puts this jump to main under _start's outermost rule."""
-    return 2 if b"__wrap_main" in program.read_bytes() else 0
+@pytest.mark.full
+def test_every_instruction_of_the_i386_dynamic_linker_has_its_true_stack():
+    program = build_workload("every_step", *FLAGS, "-m32")
+    assert_true_at_every_step(single_step(200_000, program), 40_000)
 
 
 @pytest.mark.parametrize("arch", ["arm64", "armhf"])
@@ -86,7 +87,7 @@ def test_every_instruction_on_arm_has_its_true_stack(arch):
     flags = ["-mbranch-protection=standard"] if arch == "arm64" else []
     program = build_workload("every_step", *FLAGS, *flags, "-static", arch=arch)
     result = single_step(100_000, program, "no signals", arch=arch)
-    assert_true_at_every_step(result, 1000, wrong_cfi=wrap_main_steps(program))
+    assert_true_at_every_step(result, 1000)
 
 
 @pytest.mark.full
@@ -108,8 +109,7 @@ def test_every_instruction_of_openssl_assembly_has_its_true_stack():
 def test_every_instruction_of_dynamic_linking_on_arm_has_its_true_stack(arch, flags):
     program = build_workload("every_step", *FLAGS, *flags, arch=arch)
     result = single_step(1_000_000, program, "no signals", arch=arch)
-    # On arm64, _start has one instruction before it says that it is outermost.
-    assert_true_at_every_step(result, 40_000, wrong_cfi=int(arch == "arm64"))
+    assert_true_at_every_step(result, 40_000)
 
 
 @pytest.mark.parametrize(

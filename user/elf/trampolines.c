@@ -93,6 +93,15 @@ static const struct pattern patterns[] = {
 	{ EHPROF_ISA_X86_32, "8b1c24c3", 1,
 	  { { SPAN_PLAIN_FRAME, 0, 4, 4 } }, false },
 
+	/* glibc's _start, whose CFI begins late and runs on over __wrap_main. */
+	{ EHPROF_ISA_ARM64, ".f2.03d51d0080d21e0080d2e50300aa", 4,
+	  { { SPAN_OUTERMOST, 0, 4, 0 } }, false },
+	{ EHPROF_ISA_ARM64, "030080d2040080d2......9.......9..f2.03d5......1.", 19,
+	  { { SPAN_PLAIN_FRAME, 16, 24, 0 } }, false },
+	/* glibc's plain memcpy, which pushes a register that its CFI leaves out. */
+	{ EHPROF_ISA_X86_32, "5089c8c1e90283e003f3a589c1f3a45889c789d6", 10,
+	  { { SPAN_PLAIN_FRAME, 1, 16, 8 } }, false },
+
 	/* glibc's lazy binding, whose CFI forgets what the PLT has pushed. */
 	{ EHPROF_ISA_ARM64, ".f2.03d5e827b3a9e61f01a9", 6,
 	  { { SPAN_PLAIN_FRAME, 0, 4, 16 } }, true },

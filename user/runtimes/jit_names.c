@@ -3,7 +3,6 @@
 #include "runtimes/jit_names.h"
 
 #include <search.h>
-#include <sys/queue.h>
 
 #include "util/thread.h"
 #include "util/vec.h"
@@ -14,12 +13,17 @@
 /* A process can stack up any number of ranges at one address. */
 #define MAX_SEARCH_STEPS 1024
 
+/* A place in a circular list. musl has no sys/queue.h. */
+struct link {
+	struct link *previous, *next;
+};
+
 struct range {
 	uint64_t start, last;
 	/* The name holds from @since_ns on, up to @until_ns. */
 	uint64_t since_ns;
 	union {
-		TAILQ_ENTRY(range) by_age; /* while it is in the tree */
+		struct link by_age; /* while it is in the tree */
 		struct {
 			uint64_t until_ns;
 			uint64_t gone_ns; /* by when it was surely replaced */
@@ -33,7 +37,7 @@ struct range {
 struct jit_names {
 	struct name_holder holder;
 	void *tree;
-	TAILQ_HEAD(, range) by_age; /* the oldest first */
+	struct link by_age; /* the oldest first */
 	uint64_t horizon_ns;
 	bool has_evicted;
 
@@ -41,6 +45,19 @@ struct jit_names {
 	bool is_sorted; /* by start */
 	uint64_t longest_replaced, last_gone_ns;
 };
+
+static void link_after(struct link *place, struct link *link)
+{
+	*link = (struct link){ place, place->next };
+	place->next->previous = link;
+	place->next = link;
+}
+
+static void link_remove(const struct link *link)
+{
+	link->previous->next = link->next;
+	link->next->previous = link->previous;
+}
 
 /* Ranges that overlap are equal. */
 static int compare_overlap(const void *first, const void *second)
@@ -85,7 +102,7 @@ static void range_free(struct jit_names *names, struct range *range)
 static void unlink_range(struct jit_names *names, struct range *range)
 {
 	tdelete(range, &names->tree, compare_overlap);
-	TAILQ_REMOVE(&names->by_age, range, by_age);
+	link_remove(&range->by_age);
 }
 
 static void drop_older_half(struct jit_names *names)
@@ -109,11 +126,12 @@ static void evict(struct name_holder *holder, size_t bytes)
 
 	drop_older_half(names);
 	while (before - holder->bytes <= bytes &&
-	       (range = TAILQ_FIRST(&names->by_age))) {
+	       names->by_age.next != &names->by_age) {
+		range = container_of(names->by_age.next, struct range, by_age);
 		if (range->was_sampled) {
 			range->was_sampled = false;
-			TAILQ_REMOVE(&names->by_age, range, by_age);
-			TAILQ_INSERT_TAIL(&names->by_age, range, by_age);
+			link_remove(&range->by_age);
+			link_after(names->by_age.previous, &range->by_age);
 		} else {
 			unlink_range(names, range);
 			range_free(names, range);
@@ -127,7 +145,7 @@ struct jit_names *jit_names_new(uid_t uid)
 	struct jit_names *names = xcalloc(1, sizeof(*names));
 	LOCKED(&name_budget_lock);
 
-	TAILQ_INIT(&names->by_age);
+	names->by_age.previous = names->by_age.next = &names->by_age;
 	names->horizon_ns = UINT64_MAX;
 	names->holder.evict = evict;
 	name_budget_join(&names->holder, uid);
@@ -236,7 +254,7 @@ void jit_names_add(struct jit_names *names, const struct jit_entry *entry,
 	/* The JVM, for one, writes its map long after the code has run. */
 	range->since_ns = is_reused || time->is_stated ? time->latest_ns : 0;
 	range->is_stated = time->is_stated;
-	TAILQ_INSERT_TAIL(&names->by_age, range, by_age);
+	link_after(names->by_age.previous, &range->by_age);
 }
 
 bool jit_names_add_older(struct jit_names *names, const struct jit_entry *entry,
@@ -256,7 +274,7 @@ bool jit_names_add_older(struct jit_names *names, const struct jit_entry *entry,
 	/* The entry that replaced this one may be among the evicted. */
 	range = names->has_evicted ? NULL : insert(names, entry, false);
 	if (range)
-		TAILQ_INSERT_HEAD(&names->by_age, range, by_age);
+		link_after(&names->by_age, &range->by_age);
 	return range;
 }
 

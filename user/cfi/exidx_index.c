@@ -8,9 +8,7 @@ void exidx_index_init(struct exidx_index *index, struct block_cache *blocks)
 {
 	const struct elf_file_info *info = elf_file_info(blocks->elf);
 
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *seg = &info->segments[i];
-
+	elf_for_each_segment(seg, blocks->elf) {
 		if (seg->type == PT_ARM_EXIDX && !index->blocks)
 			*index = (struct exidx_index){
 				blocks, seg->address, seg->file_offset,

@@ -63,6 +63,8 @@ struct error *elf_file_from_code(const void *bytes, size_t size,
 				 enum ehprof_isa isa, const char *name,
 				 struct elf_file **out);
 void elf_file_free(struct elf_file *elf);
+DEFINE_CLEANUP(struct elf_file *, elf_file_free)
+#define AUTO_ELF_FILE CLEANUP(elf_file_free_at)
 
 /* Closes the descriptor. Reads fail until attached. */
 void elf_file_detach(struct elf_file *elf);

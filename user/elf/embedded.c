@@ -15,7 +15,7 @@
 
 static bool has_code_at(int fd, uint64_t start, uint64_t size, uint64_t offset)
 {
-	struct elf_file *elf = NULL;
+	AUTO_ELF_FILE struct elf_file *elf = NULL;
 	bool found = false;
 
 	error_free(elf_file_from_part(fcntl(fd, F_DUPFD_CLOEXEC, 3), start,
@@ -28,7 +28,6 @@ static bool has_code_at(int fd, uint64_t start, uint64_t size, uint64_t offset)
 				 segment->file_offset &&
 			 offset - start <
 				 segment->file_offset + segment->file_size;
-	elf_file_free(elf);
 	return found;
 }
 

@@ -308,12 +308,11 @@ size_t upx_unpacked_size(struct elf_file *packed)
 void *upx_unpack(struct elf_file *packed, size_t limit, size_t *size)
 {
 	struct unpacker self = { .packed = packed, .checksum = 1 };
-	struct elf_file *headers = NULL;
 	AUTO_FREE uint8_t *out = NULL;
+	AUTO_ELF_FILE struct elf_file *headers = NULL;
 	struct prologue prologue;
 	struct trailer trailer;
 	uint32_t headers_size;
-	bool is_complete;
 
 	if (!find_magic(&self, true, &trailer, sizeof(trailer)) ||
 	    !find_magic(&self, false, &prologue, sizeof(prologue)) ||
@@ -324,9 +323,9 @@ void *upx_unpack(struct elf_file *packed, size_t limit, size_t *size)
 	self.out = out = xcalloc(1, self.size);
 	headers_size = unpack_block(&self, 0, self.size);
 	error_free(elf_file_from_lent_memory(out, headers_size, "", &headers));
-	is_complete = headers && unpack_all(&self, headers, headers_size) &&
-		      self.checksum == trailer.checksum;
-	elf_file_free(headers);
 	*size = self.size;
-	return is_complete ? TAKE(out) : NULL;
+	if (!headers || !unpack_all(&self, headers, headers_size) ||
+	    self.checksum != trailer.checksum)
+		return NULL;
+	return TAKE(out);
 }

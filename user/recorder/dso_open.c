@@ -99,26 +99,20 @@ static bool book_memory(struct dso_cache *cache, struct dso *dso, size_t size)
 static bool unpack(const struct dso_reader *reader, int fd)
 {
 	struct dso *dso = reader->dso;
-	const struct elf_file_info *info;
-	struct elf_file *stub = NULL;
+	AUTO_ELF_FILE struct elf_file *stub = NULL;
 	size_t size = 0;
 
 	if (!succeeded(elf_file_from_fd(fd, dso->size, dso->path, &stub)))
 		return false;
-	info = elf_file_info(stub);
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *segment = &info->segments[i];
-
-		if (segment->type == PT_LOAD && segment->flags & PF_X)
+	elf_for_each_segment(segment, stub)
+		if (elf_segment_is_code(segment))
 			dso->stub_end = segment->address + segment->file_size;
-	}
 	if (book_memory(reader->cache, dso, upx_unpacked_size(stub)))
 		dso->unpacked = upx_unpack(stub, dso->unpacked_size, &size);
 	if (size != dso->unpacked_size || has_changed(reader, fd))
 		free(TAKE(dso->unpacked));
 	if (!dso->unpacked)
 		book_memory(reader->cache, dso, 0);
-	elf_file_free(stub);
 	return dso->unpacked;
 }
 
@@ -150,16 +144,16 @@ bool dso_open_attach(struct dso_reader *reader, int fd)
 					    dso->path, &reader->elf));
 }
 
-static void publish_layout(struct dso *dso, const struct elf_file_info *info)
+static void publish_layout(struct dso *dso, const struct elf_file *elf)
 {
-	dso->is_program = info->type == ET_EXEC;
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *segment = &info->segments[i];
+	const struct elf_file_info *info = elf_file_info(elf);
 
+	dso->is_program = info->type == ET_EXEC;
+	elf_for_each_segment(segment, elf) {
 		if (segment->type == PT_INTERP &&
 		    !strstr(text_basename(dso->path), ".so"))
 			dso->is_program = true;
-		if (segment->type == PT_LOAD && segment->flags & PF_X)
+		if (elf_segment_is_code(segment))
 			vec_push(&dso->segments, *segment);
 	}
 	if (dso->kind == EHPROF_DSO_VDSO) {
@@ -176,13 +170,12 @@ static uint64_t load_bias(const struct elf_segment *segment)
 
 /* The segment that the mapping above a library's moved text belongs to, or NULL. */
 static const struct elf_segment *segment_above(const struct dso *dso,
-					       const struct elf_file_info *info)
+					       const struct elf_file *elf)
 {
 	uint64_t page_mask = (uint64_t)getpagesize() - 1;
 	bool past_code = false;
 
-	for (size_t i = 0; i < info->nr_segments; i++) {
-		const struct elf_segment *segment = &info->segments[i];
+	elf_for_each_segment(segment, elf) {
 		bool is_code = segment->flags & PF_X;
 
 		if (segment->type != PT_LOAD)
@@ -204,7 +197,7 @@ static const struct elf_segment *segment_above(const struct dso *dso,
  * Sets what separates a frame's offset from the file's. Code that is not mapped from
  * its file is measured from one point, so all of it must keep its distance.
  */
-static bool find_offset_bias(struct dso *dso, const struct elf_file_info *info)
+static bool find_offset_bias(struct dso *dso, const struct elf_file *elf)
 {
 	const struct elf_segment *code = dso->segments.items, *anchor;
 	uint64_t end = 0;
@@ -226,7 +219,7 @@ static bool find_offset_bias(struct dso *dso, const struct elf_file_info *info)
 		dso->offset_bias =
 			load_bias(code) - dso->stub_end + EHPROF_ANCHOR_OFFSET;
 	} else {
-		anchor = segment_above(dso, info);
+		anchor = segment_above(dso, elf);
 		if (!anchor)
 			return false;
 		dso->offset_bias = EHPROF_ANCHOR_OFFSET - dso->mapped_offset -
@@ -252,11 +245,11 @@ static bool read_headers(struct dso_reader *reader)
 		return false;
 	}
 	dso->needed = needed;
-	publish_layout(dso, elf_file_info(reader->elf));
+	publish_layout(dso, reader->elf);
 	dso->has_headers = true;
 	reader->cache->nr_headers_read++;
 	eventfd_write(reader->cache->wake_fd, 1);
-	return find_offset_bias(dso, elf_file_info(reader->elf));
+	return find_offset_bias(dso, reader->elf);
 }
 
 bool dso_open(struct dso_reader *reader, bool *expired)

@@ -56,7 +56,7 @@ static struct error *add_file(struct debug_dir_index *index, const char *path)
 {
 	const struct elf_file_info *info;
 	struct indexed_file file = { 0 };
-	struct elf_file *elf;
+	AUTO_ELF_FILE struct elf_file *elf = NULL;
 
 	if (is_packed_module(path)) {
 		file.path = xstrdup(path);
@@ -79,7 +79,6 @@ static struct error *add_file(struct debug_dir_index *index, const char *path)
 			file.identity = xstrdup(info->build_id);
 		vec_push(&index->files, file);
 	}
-	elf_file_free(elf);
 	return NULL;
 }
 
@@ -153,14 +152,13 @@ void debug_dir_index_explain(struct debug_dir_index *index, const char *path)
 const char *debug_dir_index_identity(struct indexed_file *file)
 {
 	char identity[BUILD_ID_SIZE] = "";
-	struct elf_file *elf = NULL;
+	AUTO_ELF_FILE struct elf_file *elf = NULL;
 
 	if (file->identity)
 		return file->identity;
 	error_free(compressed_from_path(file->path, &elf));
 	if (elf)
 		build_id_compute(elf, identity);
-	elf_file_free(elf);
 	file->identity = xstrdup(identity);
 	return file->identity;
 }

@@ -6,13 +6,13 @@
 #include "symbols/debug_file_search.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <zlib.h>
 
 #include "elf/build_id.h"
 #include "elf/compressed.h"
 #include "symbols/debug_dir_index.h"
 #include "symbols/debuginfod.h"
-#include "elf/elf_tables.h"
 #include "util/text.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
@@ -51,20 +51,16 @@ void debug_file_search_init(struct debug_file_search *search,
 			    const struct process_user *user,
 			    struct elf_file *binary)
 {
-	*search = (struct debug_file_search){ .opts = opts };
+	*search = (struct debug_file_search){ .opts = opts,
+					      .root = opts->sysroot };
 	if (binary)
 		search->program = elf_file_info(binary)->path;
 	if (binary && user && user->pid) {
-		search->root = xasprintf("/proc/%d/root", (int)user->pid);
+		snprintf(search->process_root, sizeof(search->process_root),
+			 "/proc/%d/root", (int)user->pid);
+		search->root = search->process_root;
 		link_rights_init(&search->rights, user, binary);
-	} else if (opts->sysroot) {
-		search->root = xstrdup(opts->sysroot);
 	}
-}
-
-void debug_file_search_free(struct debug_file_search *search)
-{
-	free(TAKE(search->root));
 }
 
 void debug_file_warn(const struct debug_file_search *search, struct error *err)
@@ -107,7 +103,7 @@ static void try_file(struct query *query, enum chooser chooser,
 	static const struct link_rights readers_own;
 	AUTO_BUF struct buf resolved = { 0 };
 	AUTO_FREE char *absolute = NULL;
-	struct elf_file *candidate = NULL;
+	AUTO_ELF_FILE struct elf_file *candidate = NULL;
 	enum match match;
 	struct stat status;
 	int fd;
@@ -137,12 +133,10 @@ static void try_file(struct query *query, enum chooser chooser,
 	if (match != WRONG || query->by_name)
 		debug_dir_index_explain(query->search->opts->dir_index,
 					resolved.data);
-	if (match <= query->match) {
-		elf_file_free(candidate);
+	if (match <= query->match)
 		return;
-	}
 	elf_file_free(query->found);
-	query->found = candidate;
+	query->found = TAKE(candidate);
 	query->match = match;
 }
 
@@ -150,12 +144,8 @@ static PRINTF_LIKE(3, 4) void try_both_roots(struct query *query,
 					     enum chooser chooser,
 					     const char *format, ...)
 {
-	AUTO_FREE char *path = NULL;
-	va_list args;
+	AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
 
-	va_start(args, format);
-	path = xvasprintf(format, args);
-	va_end(args);
 	try_file(query, chooser, NULL, path);
 	if (query->search->root)
 		try_file(query, BY_PROCESS, query->search->root, path);
@@ -268,17 +258,13 @@ static PRINTF_LIKE(3, 4) enum match
 	refuse(struct query *query, struct elf_file *candidate,
 	       const char *format, ...)
 {
-	AUTO_FREE char *reason = NULL;
-	va_list args;
+	AUTO_FREE char *reason = FORMAT_ARGUMENTS(format);
 
-	if (!query->by_name)
-		return WRONG;
-	va_start(args, format);
-	reason = xvasprintf(format, args);
-	va_end(args);
-	debug_file_warn(query->search,
-			error_new("refused %s: %s",
-				  elf_file_info(candidate)->path, reason));
+	if (query->by_name)
+		debug_file_warn(query->search,
+				error_new("refused %s: %s",
+					  elf_file_info(candidate)->path,
+					  reason));
 	return WRONG;
 }
 

@@ -24,7 +24,8 @@ struct symbols_options {
 
 struct debug_file_search {
 	const struct symbols_options *opts;
-	char *root; /* searched after this machine's own; may be NULL */
+	const char *root; /* searched after this machine's own; may be NULL */
+	char process_root[32]; /* what @root points to, for a process */
 	const char *program; /* its path; may be NULL */
 	struct link_rights rights;
 };
@@ -39,7 +40,6 @@ void debug_file_search_init(struct debug_file_search *search,
 			    const struct symbols_options *opts,
 			    const struct process_user *user,
 			    struct elf_file *binary);
-void debug_file_search_free(struct debug_file_search *search);
 /* Takes @err, which may be NULL, to whoever asked for warnings. */
 void debug_file_warn(const struct debug_file_search *search, struct error *err);
 /* False when symbolizing a finished profile. */

@@ -63,18 +63,14 @@ static bool find_symbol(struct elf_file *elf, const char *wanted, GElf_Sym *out)
 static bool find_symbol_anywhere(const struct anchor *anchor, const char *name,
 				 GElf_Sym *out)
 {
-	struct elf_file *debug_file;
+	AUTO_ELF_FILE struct elf_file *debug_file = NULL;
 	struct debug_file_search search;
-	bool found;
 
 	if (elf_section_of_type(anchor->elf, SHT_SYMTAB))
 		return find_symbol(anchor->elf, name, out);
 	debug_file_search_init(&search, anchor->opts, NULL, NULL);
 	debug_file = debug_file_find(&search, anchor->elf);
-	found = find_symbol(debug_file, name, out);
-	elf_file_free(debug_file);
-	debug_file_search_free(&search);
-	return found;
+	return find_symbol(debug_file, name, out);
 }
 
 static bool anchor_kernel(struct anchor *anchor, const char *file)

@@ -12,7 +12,7 @@
 struct error *minidebuginfo_symtab(struct elf_file *elf, struct symtab **out)
 {
 	const struct elf_section *section = elf_section(elf, ".gnu_debugdata");
-	struct elf_file *embedded;
+	AUTO_ELF_FILE struct elf_file *embedded = NULL;
 	uint64_t limit;
 
 	if (!section || section->type == SHT_NOBITS ||
@@ -24,6 +24,5 @@ struct error *minidebuginfo_symtab(struct elf_file *elf, struct symtab **out)
 	*out = symtab_new(embedded, SHT_SYMTAB);
 	if (*out && !symtab_keep_names(*out))
 		symtab_free(TAKE(*out));
-	elf_file_free(embedded);
 	return NULL;
 }

@@ -103,7 +103,6 @@ symbolize_build(struct profile *profile, const struct symbols_options *opts,
 	}
 	symbolizer_free(syms);
 	elf_file_free(anchor.elf);
-	debug_file_search_free(&search);
 	return result;
 }
 
@@ -180,17 +179,15 @@ struct error *symbolize_binary(const char *path,
 			       unsigned int *gcc_version)
 {
 	size_t by_gcc[MAX_GCC_VERSION + 1] = { 0 };
-	struct symbolizer *symbols = NULL;
 	struct anchor anchor = { .profile = profile, .opts = opts };
-	struct elf_file *elf;
-	struct error *err;
+	AUTO_ELF_FILE struct elf_file *elf = NULL;
+	CLEANUP(symbolizer_free_at) struct symbolizer *symbols = NULL;
 
 	TRY(compressed_from_path(path, &elf));
 	anchor.elf = elf;
-	err = find_mapping(elf, path, profile, mapping);
-	if (!err)
-		err = symbolizer_new(elf, NULL, opts, &symbols);
-	for (uint32_t i = 1; !err && i < profile->locations.count; i++) {
+	TRY(find_mapping(elf, path, profile, mapping));
+	TRY(symbolizer_new(elf, NULL, opts, &symbols));
+	for (uint32_t i = 1; i < profile->locations.count; i++) {
 		const struct source_frame *frames;
 		uint64_t address;
 		size_t count;
@@ -210,7 +207,5 @@ struct error *symbolize_binary(const char *path,
 	for (unsigned int i = 1; i <= MAX_GCC_VERSION; i++)
 		if (by_gcc[i] > by_gcc[*gcc_version])
 			*gcc_version = i;
-	symbolizer_free(symbols);
-	elf_file_free(elf);
-	return err;
+	return NULL;
 }

@@ -112,7 +112,6 @@ void symbolizer_free(struct symbolizer *syms)
 	debuginfo_free(syms->debuginfo);
 	go_pclntab_close(syms->go);
 	elf_file_free(syms->names_file);
-	debug_file_search_free(&syms->search);
 	free(syms);
 }
 

@@ -55,8 +55,7 @@ struct error *dwz_open(const struct debug_file_search *search,
 {
 	CLEANUP(link_free) struct link link = { 0 };
 	const char *path = elf_file_info(elf)->path;
-	struct elf_file *found = NULL;
-	struct error *err;
+	AUTO_ELF_FILE struct elf_file *found = NULL;
 
 	if (!read_link(elf, &link) || link.is_supplement)
 		return NULL;
@@ -69,8 +68,6 @@ struct error *dwz_open(const struct debug_file_search *search,
 		return error_new(
 			"cannot find %s, which holds part of the DWARF of %s",
 			buf_text(&link.name), path);
-	err = section_loader_open(found, "", budget, out);
-	elf_file_free(found);
-	return err;
+	return section_loader_open(found, "", budget, out);
 }
 #endif

@@ -140,7 +140,7 @@ static bool translate_multiple(const cs_insn *from, struct insn *insn)
 		{ ARM_INS_VSTMDB, OP_STORE, DOWN },
 	};
 
-	for (size_t i = 0; i < sizeof(forms) / sizeof(forms[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
 		if (forms[i].id != from->id)
 			continue;
 		multiple(from, forms[i].op, forms[i].order, forms[i].implied,

@@ -44,7 +44,6 @@ static size_t x86_padding_length(const uint8_t *code, size_t size)
 /* Entries take 16 bytes, or 8 when they cannot bind lazily. */
 static uint64_t plt_slot(struct elf_file *elf, uint64_t stub, uint64_t address)
 {
-	static const unsigned char endbr[] = { 0xf3, 0x0f, 0x1e };
 	unsigned char code[11] = { 0 };
 	size_t at = 0;
 	int32_t operand;
@@ -52,7 +51,7 @@ static uint64_t plt_slot(struct elf_file *elf, uint64_t stub, uint64_t address)
 	if (stub / 16 != address / 16 ||
 	    !elf_file_read_address(elf, stub, code, sizeof(code)))
 		return 0;
-	if (!memcmp(code, endbr, sizeof(endbr)))
+	if (pattern_matches(code, sizeof(code), "f30f1e")) /* endbr */
 		at += 4;
 	if (code[at] == 0xf2) /* bnd */
 		at++;

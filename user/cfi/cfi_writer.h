@@ -45,6 +45,21 @@ static inline void row_save(struct row *row, unsigned int column,
 	row->offset[column] = offset;
 }
 
+/* The frame that a call leaves, before the callee has changed it. */
+static inline struct row row_at_call(const struct ehprof_isa_info *isa,
+				     uint64_t address)
+{
+	struct row row = { .address = address,
+			   .kind = ROW_FRAME,
+			   .cfa_reg = isa->sp };
+
+	if (isa->link == EHPROF_NO_COLUMN) {
+		row.cfa_offset = isa->word_size;
+		row_save(&row, isa->pc, -isa->word_size);
+	}
+	return row;
+}
+
 /* The next frame was interrupted, or lies on another stack, with an exact pc. */
 #define ROWS_SIGNAL_FRAME 0x1
 /* True only where a call returns, so never used for an innermost frame. */

@@ -79,11 +79,11 @@ bool code_reader_next_run(const struct code_reader *code, uint32_t address,
 {
 	const struct run *run = next_run(code, address);
 
-	if (!run)
-		return false;
-	*start = run->start;
-	*end = run->end;
-	return true;
+	if (run) {
+		*start = run->start;
+		*end = run->end;
+	}
+	return run;
 }
 
 size_t code_reader_read(struct code_reader *code, uint32_t address, void *out,

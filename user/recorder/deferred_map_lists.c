@@ -124,20 +124,6 @@ bool deferred_map_lists_have(const struct deferred_map_lists *all,
 	return map_get(&all->by_request_id, request_id);
 }
 
-/* The listed binaries whose headers have been read, by their own names. */
-static void index_libraries(const struct dso_cache *dsos,
-			    const struct mapping_list *list,
-			    struct map *by_name)
-{
-	for (size_t i = 0; i < list->count; i++) {
-		struct dso *dso = map_get(&dsos->by_id,
-					  dso_id(&list->mappings[i].mapping));
-
-		if (dso && dso->has_headers)
-			map_put(by_name, dso->needed.own_name, dso);
-	}
-}
-
 static void mark_needed(const struct dso_cache *dsos, struct mapping_list *list,
 			const struct dso *program)
 {
@@ -145,7 +131,14 @@ static void mark_needed(const struct dso_cache *dsos, struct mapping_list *list,
 	AUTO_MAP struct map unreached = { 0 };
 	size_t nr_needs = 0;
 
-	index_libraries(dsos, list, &unreached);
+	/* The listed binaries whose headers have been read, by their own names. */
+	for (size_t i = 0; i < list->count; i++) {
+		struct dso *dso = map_get(&dsos->by_id,
+					  dso_id(&list->mappings[i].mapping));
+
+		if (dso && dso->has_headers)
+			map_put(&unreached, dso->needed.own_name, dso);
+	}
 	vec_push(&loaded, program);
 	for (size_t next = 0; next < loaded.count && nr_needs < MAX_NEEDS;
 	     next++) {

@@ -28,8 +28,6 @@ struct known_cgroups {
 
 /* One program that one pid ran. */
 struct kept_process {
-	pid_t pid;
-	uint32_t exec_id;
 	uint64_t used_ns;
 	struct process_version *latest; /* that of the last sample */
 
@@ -139,8 +137,6 @@ static struct kept_process *find_process(struct process_table *table,
 
 	if (!kept) {
 		kept = xcalloc(1, sizeof(*kept));
-		kept->pid = (pid_t)sample->pid;
-		kept->exec_id = sample->exec_id;
 		map_put(&table->processes, key, kept);
 	}
 	return kept;
@@ -162,9 +158,9 @@ const struct process *process_table_get(struct process_table *table,
 	}
 	if (changed) {
 		struct process process = {
-			.pid = kept->pid,
+			.pid = (pid_t)sample->pid,
 			.parent_pid = (pid_t)sample->parent_pid,
-			.exec_id = kept->exec_id,
+			.exec_id = sample->exec_id,
 			.kernel_thread = kernel_thread,
 			.executable = kept->executable ?: "",
 			.cgroups = kept->cgroups.text ?: "",
@@ -212,8 +208,9 @@ void process_table_sweep(struct process_table *table, uint64_t horizon_ns)
 
 		if (kept->used_ns >= horizon_ns)
 			continue;
-		runtimes_forget_process(table->runtimes, kept->pid,
-					kept->exec_id);
+		runtimes_forget_process(table->runtimes,
+					kept->latest->process.pid,
+					kept->latest->process.exec_id);
 		free(kept->executable);
 		free(kept->cgroups.text);
 		free(kept->earlier_cgroups.text);

@@ -57,9 +57,8 @@ static bool arm64_sets_fp(const uint8_t *code, size_t size)
 	bool saved = false;
 
 	for (size_t at = 0; at + 4 <= size; at += 4) {
-		uint32_t instruction;
+		uint32_t instruction = load_u32(code + at);
 
-		memcpy(&instruction, code + at, sizeof(instruction));
 		/* stp x29, x30, [sp, #n], and later add x29, sp, #n */
 		saved |= (instruction & 0xfe407fff) == 0xa8007bfd;
 		if (saved && (instruction & 0xffc003ff) == 0x910003fd)

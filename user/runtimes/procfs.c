@@ -20,10 +20,9 @@ bool procfs_read(pid_t pid, const char *name, struct buf *out)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
 	struct error *err = file_read(path, MAX_PROC_BYTES, out);
-	bool succeeded = !err;
 
 	error_free(err);
-	return succeeded && out->size;
+	return !err && out->size;
 }
 
 static bool take_ids(char *text, const char *key, uid_t ids[NR_IDS])

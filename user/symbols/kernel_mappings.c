@@ -98,9 +98,9 @@ static uint64_t read_text_start(void)
 
 	if (!symbols)
 		return 0;
-	for (int i = 0; i < MAX_KALLSYMS_LINES; i++) {
-		if (!fgets(line, sizeof(line), symbols))
-			break;
+	for (int i = 0;
+	     i < MAX_KALLSYMS_LINES && fgets(line, sizeof(line), symbols);
+	     i++) {
 		if (strstr(line, " _stext\n")) {
 			start = strtoull(line, NULL, 16);
 			break;

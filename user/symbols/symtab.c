@@ -154,12 +154,10 @@ struct symtab *symtab_new(struct elf_file *elf, uint32_t type)
 	table->base = code.start;
 
 	elf_table_open(&reader, elf, ELF_T_SYM, tables.symbols);
-	for (size_t i = 0; i < MAX_SYMBOLS; i++) {
-		if (!elf_table_next(&reader, &sym))
-			break;
+	for (size_t i = 0; i < MAX_SYMBOLS && elf_table_next(&reader, &sym);
+	     i++)
 		if (names_code(&sym))
 			add_symbol(table, &sym, code, placed);
-	}
 	if (!table->symbols.count) {
 		symtab_free(table);
 		return NULL;

@@ -100,11 +100,8 @@ static bool arrive(struct cursor *at)
 	struct frame frame = at->frame;
 	struct mark *mark;
 
-	if (at->path.after_call && cfg_node(pass->cfg, at->node)->is_entry) {
-		dataflow_contradict(at, INVALID_CODE, true);
-		return false;
-	}
-	if (is_new && is_astray(at)) {
+	if ((at->path.after_call && cfg_node(pass->cfg, at->node)->is_entry) ||
+	    (is_new && is_astray(at))) {
 		dataflow_contradict(at, INVALID_CODE, true);
 		return false;
 	}

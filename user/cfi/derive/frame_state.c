@@ -397,8 +397,7 @@ void frame_to_row(const struct insn_decoder *arch, const struct frame *frame,
 		uint8_t reg = arch->preserved[i];
 
 		if (frame->slot[i] != NOWHERE) {
-			row->saved |= REG_BIT(reg);
-			row->offset[reg] = frame->slot[i];
+			row_save(row, reg, frame->slot[i]);
 		} else if (i == RA && !(frame->intact & REG_BIT(reg))) {
 			row->ra_in_reg = true;
 			row->ra_reg = frame->copy_reg;

@@ -166,10 +166,9 @@ static bool try_any_mode(struct range_analysis *s, uint32_t address,
 
 	if (!s->arch->has_thumb || owner)
 		return try_function(s, in_mode(s, address), owner);
-	if (looks_like_arm(s, address) || (!was_thumb && !(address % 4))) {
-		if (try_function(s, address, 0))
-			return true;
-	}
+	if ((looks_like_arm(s, address) || (!was_thumb && !(address % 4))) &&
+	    try_function(s, address, 0))
+		return true;
 	if ((!was_thumb || !s->last) && looks_like_arm(s, address & ~3u))
 		return false;
 	return try_function(s, address | 1, 0);

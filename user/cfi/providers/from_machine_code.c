@@ -288,9 +288,8 @@ struct collector {
 
 static void flush_rows(struct collector *to)
 {
-	if (to->nr_rows)
-		cfi_writer_add(to->out, to->row, to->nr_rows,
-			       to->derive->base + to->end, 0);
+	cfi_writer_add(to->out, to->row, to->nr_rows,
+		       to->derive->base + to->end, 0);
 	to->nr_rows = 0;
 }
 

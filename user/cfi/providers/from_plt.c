@@ -24,20 +24,6 @@ static size_t plt_decode(const struct arch_ops *arch, const uint8_t *code,
 			   arch->padding_length(code, size);
 }
 
-static struct row row_at_call(const struct ehprof_isa_info *isa,
-			      uint64_t address)
-{
-	struct row row = { .address = address,
-			   .kind = ROW_FRAME,
-			   .cfa_reg = isa->sp };
-
-	if (isa->link == EHPROF_NO_COLUMN) {
-		row.cfa_offset = isa->word_size;
-		row_save(&row, isa->pc, -isa->word_size);
-	}
-	return row;
-}
-
 /* Follows the stack pointer through @size bytes that start with an entry. */
 static void add_plt_code(const struct cfi_context *context,
 			 struct cfi_writer *out, uint64_t address,

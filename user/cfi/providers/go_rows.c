@@ -9,17 +9,11 @@ struct row go_rows_frame(const struct go_job *job, uint64_t address,
 			 int32_t size, bool fp_saved)
 {
 	const struct ehprof_isa_info *isa = job->go->isa;
-	struct row row = { .address = address,
-			   .kind = ROW_FRAME,
-			   .cfa_reg = isa->sp,
-			   .cfa_offset = size };
+	struct row row = row_at_call(isa, address);
 
-	if (isa->link == EHPROF_NO_COLUMN) {
-		row.cfa_offset += isa->word_size;
-		row_save(&row, isa->pc, -isa->word_size);
-	} else if (size) {
+	row.cfa_offset += size;
+	if (size && isa->link != EHPROF_NO_COLUMN)
 		row_save(&row, isa->link, -size);
-	}
 	if (fp_saved && job->go->arch->fp_slot != FP_NOT_SAVED)
 		row_save(&row, isa->fp,
 			 job->go->arch->fp_slot == FP_BELOW_FRAME ? -size - 8 :

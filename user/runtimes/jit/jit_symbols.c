@@ -286,32 +286,18 @@ void jit_symbols_set_horizon(struct jit_symbols *names, uint64_t time_ns)
 	names->horizon_ns = time_ns;
 }
 
-/* How many replaced ranges start at or below @address. */
-static size_t count_replaced_up_to(struct jit_symbols *names, uint64_t address)
-{
-	size_t low = 0, high = names->replaced.count;
-
-	if (!names->is_sorted)
-		vec_sort(&names->replaced, compare_starts);
-	names->is_sorted = true;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (names->replaced.items[middle]->start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* The first range to leave @address after @time_ns, or NULL. */
 static struct range *find_replaced(struct jit_symbols *names, uint64_t address,
 				   uint64_t time_ns)
 {
-	size_t end = count_replaced_up_to(names, address);
 	struct range *best = NULL;
+	size_t end;
 
+	if (!names->is_sorted)
+		vec_sort(&names->replaced, compare_starts);
+	names->is_sorted = true;
+	end = vec_count_while(range, &names->replaced,
+			      (*range)->start <= address);
 	for (size_t i = end; i && end - i < MAX_SEARCH_STEPS; i--) {
 		struct range *range = names->replaced.items[i - 1];
 

@@ -43,9 +43,9 @@ enum {
 
 /*
  * Reads the version from the suffix of extension modules, ".cpython-311-...".
- * Returns false if there is none. Letters there mean a build of another layout.
+ * Returns 0 if there is none. Letters there mean a build of another layout.
  */
-static bool version_by_suffix(struct elf_file *elf, unsigned int *minor)
+static unsigned int version_by_suffix(struct elf_file *elf)
 {
 	static const char prefix[] = ".cpython-3";
 	const struct elf_section *data = elf_section(elf, ".rodata");
@@ -57,6 +57,7 @@ static bool version_by_suffix(struct elf_file *elf, unsigned int *minor)
 	     offset += BLOCK_BYTES - overlap) {
 		size_t size = (size_t)MIN(data->size - offset, BLOCK_BYTES);
 		char *found, *end;
+		unsigned int minor;
 
 		if (!elf_file_read(elf, data->file_offset + offset, block,
 				   size))
@@ -65,22 +66,17 @@ static bool version_by_suffix(struct elf_file *elf, unsigned int *minor)
 		found = memmem(block, size, prefix, strlen(prefix));
 		if (!found || !isdigit((uint8_t)found[strlen(prefix)]))
 			continue;
-		*minor =
-			(unsigned int)strtoul(found + strlen(prefix), &end, 10);
-		if (end == block + size)
-			continue;
-		if (isalpha((uint8_t)*end))
-			*minor = 0;
-		return true;
+		minor = (unsigned int)strtoul(found + strlen(prefix), &end, 10);
+		if (end != block + size)
+			return isalpha((uint8_t)*end) ? 0 : minor;
 	}
-	return false;
+	return 0;
 }
 
 /* 0 if it is older than 3.8, or a build with another layout. */
 static unsigned int minor_version(struct elf_file *elf,
 				  const struct symbol_query *symbols)
 {
-	unsigned int minor;
 	uint32_t version;
 
 	if (symbols[FREE_THREADED].found || symbols[TRACES_REFERENCES].found)
@@ -93,7 +89,7 @@ static unsigned int minor_version(struct elf_file *elf,
 			       0;
 	/* A linker drops the functions that are neither used nor exported. */
 	if (!elf_hash_find(elf, symbols[EVAL_CODE].name, NULL))
-		return version_by_suffix(elf, &minor) ? minor : 0;
+		return version_by_suffix(elf);
 	if (symbols[SINCE_3_10].found)
 		return 10;
 	if (symbols[SINCE_3_9].found)
@@ -122,13 +118,12 @@ static void find_cold_part(struct elf_file *elf, struct unwind_tables *tables,
 				   (size_t)loop->size))
 		return;
 	for (size_t i = 0; i + 6 <= loop->size; i++) {
-		int32_t distance;
 		uint64_t target;
 
 		if (code[i] != 0x0f || (code[i + 1] & 0xf0) != 0x80)
 			continue;
-		memcpy(&distance, code + i + 2, sizeof(distance));
-		target = loop->address + i + 6 + (uint64_t)(int64_t)distance;
+		target =
+			loop->address + i + 6 + (int32_t)load_u32(code + i + 2);
 		if (target - loop->address >= loop->size &&
 		    elf_file_offset_of(elf, target, &offset))
 			vec_push(&targets, target);
@@ -155,9 +150,8 @@ static bool refers_to(struct elf_file *elf, const struct exported *function,
 		return false;
 	for (size_t i = 0; i + 4 <= function->size; i++) {
 		uint64_t next = function->address + i + 4;
-		int32_t operand;
+		int32_t operand = (int32_t)load_u32(code + i);
 
-		memcpy(&operand, code + i, sizeof(operand));
 		if ((uint64_t)operand - data->address < data->size ||
 		    next + (uint64_t)operand - data->address < data->size)
 			return true;

@@ -135,10 +135,10 @@ static void describe_function(const struct debuginfo *info, Dwarf_Die die,
 
 	for (int i = 0; i < MAX_ORIGINS; i++) {
 		if (!linkage_name)
-			linkage_name = entry_text(&die, DW_AT_linkage_name);
-		if (!linkage_name)
 			linkage_name =
-				entry_text(&die, DW_AT_MIPS_linkage_name);
+				entry_text(&die, DW_AT_linkage_name) ?:
+					entry_text(&die,
+						   DW_AT_MIPS_linkage_name);
 		if (!name)
 			name = entry_text(&die, DW_AT_name);
 		if (!frame->start_line)
@@ -169,18 +169,16 @@ static void describe_line(struct unit *unit, uint64_t address,
 {
 	Dwarf_Line *row = unit->files ? dwarf_getsrc_die(&unit->top, address) :
 					NULL;
-	unsigned int discriminator = 0;
 	int line = 0, column = 0;
 
 	if (!row)
 		return;
 	dwarf_lineno(row, &line);
 	dwarf_linecol(row, &column);
-	dwarf_linediscriminator(row, &discriminator);
+	dwarf_linediscriminator(row, &frame->discriminator);
 	frame->file = dwarf_linesrc(row, NULL, NULL);
 	frame->line = (uint32_t)line;
 	frame->column = (uint32_t)column;
-	frame->discriminator = discriminator;
 }
 
 static struct unit *unit_at(struct debuginfo *info, uint64_t address)

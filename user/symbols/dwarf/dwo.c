@@ -10,9 +10,8 @@
 
 static const char *file_of(Dwarf_Die *skeleton)
 {
-	const char *name = entry_text(skeleton, DW_AT_dwo_name);
-
-	return name ? name : entry_text(skeleton, DW_AT_GNU_dwo_name);
+	return entry_text(skeleton, DW_AT_dwo_name) ?:
+		       entry_text(skeleton, DW_AT_GNU_dwo_name);
 }
 
 bool dwo_is_skeleton(Dwarf_Die *unit)
@@ -78,15 +77,13 @@ struct error *dwo_open(struct split *split, struct package *package,
 {
 	struct attempt attempt = { .split = split };
 	const char *name = file_of(skeleton);
-	Dwarf_Addr base = 0;
 
 	*split = (struct split){ .program = program,
 				 .id = unit_id(program, skeleton) };
 	dwarf_cu_info(skeleton->cu, &split->version, NULL, NULL, NULL, NULL,
 		      &split->address_size, &split->offset_size);
 	split->address_size = MIN(split->address_size, sizeof(uint64_t));
-	dwarf_lowpc(skeleton, &base);
-	split->base = base;
+	dwarf_lowpc(skeleton, &split->base);
 	section_attribute(program, skeleton,
 			  split->version < 5 ? DW_AT_GNU_addr_base :
 					       DW_AT_addr_base,

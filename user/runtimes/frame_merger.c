@@ -3,7 +3,7 @@
  * Completes a stack: names its JIT code, merges an interpreter's frames into it,
  * and marks each place where frames may be missing.
  */
-#include "runtimes/frame_merger.h"
+#include "runtimes/runtime_table.h"
 
 #include "symbols/demangle.h"
 #include "util/text.h"

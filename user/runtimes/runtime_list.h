@@ -3,8 +3,19 @@
 #ifndef EHPROF_RUNTIMES_RUNTIME_LIST_H
 #define EHPROF_RUNTIMES_RUNTIME_LIST_H
 
+#include "runtimes/code_ranges.h"
 #include "runtimes/runtime_ops.h"
-#include "runtimes/stack_switches.h"
+
+/* Native code that changes stacks in a way that hides frames. */
+struct stack_switches {
+	/* The unwind rule of this code leads past its direct caller. */
+	struct code_ranges skips_caller;
+	/* A coroutine has its parent's C frames, but not its interpreted ones. */
+	bool starts_interp_stacks;
+};
+
+/* Returns whether @elf has any. */
+bool stack_switches_find(struct elf_file *elf, struct stack_switches *out);
 
 struct runtime_dso {
 	struct interpreter interpreter; /* if its loop has parts */

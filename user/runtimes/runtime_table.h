@@ -4,6 +4,7 @@
 #define EHPROF_RUNTIMES_RUNTIME_TABLE_H
 
 #include "ehprof/records.h"
+#include "profile/profile.h"
 #include "runtimes/gap_checks.h"
 #include "runtimes/interp_frames.h"
 #include "runtimes/jit/jit_files.h"
@@ -56,5 +57,10 @@ runtime_table_jit_runtime(const struct runtime_table *table,
 			  const struct runtime_stack *stack, size_t index);
 /* @hint is static text, or NULL. */
 void runtime_table_add_hint(struct runtime_table *table, const char *hint);
+
+/* As runtimes_expand(). */
+size_t frame_merger_run(struct runtime_table *table,
+			struct runtime_stack *stack, bool has_jit_code,
+			struct profile *profile, uint32_t *locations);
 
 #endif

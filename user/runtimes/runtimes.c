@@ -2,7 +2,7 @@
 /* Reads the names of interpreted functions and JIT code, on threads of its own. */
 #include "runtimes/runtimes.h"
 
-#include "runtimes/frame_merger.h"
+#include "runtimes/runtime_table.h"
 #include "runtimes/procfs.h"
 #include "util/clock.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Recognizes old Go's systemstack, and Python's greenlets. */
-#include "runtimes/stack_switches.h"
+#include "runtimes/runtime_list.h"
 
 #include <string.h>
 

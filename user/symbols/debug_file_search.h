@@ -3,7 +3,8 @@
 #ifndef EHPROF_SYMBOLS_DEBUG_FILE_SEARCH_H
 #define EHPROF_SYMBOLS_DEBUG_FILE_SEARCH_H
 
-#include "symbols/link_rights.h"
+#include "elf/elf_file.h"
+#include "util/open_in_root.h"
 
 struct debug_dir_index;
 
@@ -21,6 +22,26 @@ struct symbols_options {
 	void (*warn)(struct error *warning, void *context);
 	void *context;
 };
+
+/* Whose rights apply to a running binary's links. All zero is the reader's own. */
+struct link_rights {
+	struct process_user runner;
+	uid_t owner; /* of the binary */
+	bool is_on_host; /* the binary lies at its path in the reader's root */
+};
+
+void link_rights_init(struct link_rights *rights,
+		      const struct process_user *runner,
+		      struct elf_file *binary);
+
+/*
+ * As open_in_root(), if both the user who ran the binary and the user who owns
+ * it, and so chose its links, could read the file. @root is the process's root,
+ * or NULL for the reader's.
+ */
+int link_rights_open(const struct link_rights *rights, const char *root,
+		     const char *path, struct stat *status,
+		     struct buf *resolved);
 
 struct debug_file_search {
 	const struct symbols_options *opts;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Whose rights apply to the files that a running binary leads to. */
-#include "symbols/link_rights.h"
+#include "symbols/debug_file_search.h"
 
 #include "util/file.h"
 #include "util/file_rights.h"

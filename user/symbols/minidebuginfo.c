@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* MiniDebugInfo: the symbols that strip removed, kept in the program as xz. */
-#include "symbols/minidebuginfo.h"
+#include "symbols/symtab.h"
 
 #include "elf/compressed.h"
 

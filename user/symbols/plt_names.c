@@ -3,7 +3,6 @@
  * Finds what a stub in the procedure linkage table calls. Linkers order stubs
  * as they like, so the stub's own code says which slot it jumps through.
  */
-#include "symbols/plt_names.h"
 
 #include <string.h>
 

@@ -4,9 +4,7 @@
 
 #include "symbols/demangle.h"
 #include "symbols/go_symbols.h"
-#include "symbols/minidebuginfo.h"
-#include "symbols/plt_names.h"
-#include "symbols/unsized_symbols.h"
+#include "symbols/symtab.h"
 #include "util/file.h"
 #include "util/free_memory.h"
 #include "util/text.h"

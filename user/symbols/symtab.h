@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* An index of one ELF symbol table. The names stay in the file until asked for. */
+/* Names from an ELF file's own symbol tables and PLT. */
 #ifndef EHPROF_SYMBOLS_SYMTAB_H
 #define EHPROF_SYMBOLS_SYMTAB_H
 
+#include "elf/elf_file.h"
 #include "elf/elf_tables.h"
 #include "util/buf.h"
 
 /* Longer names are cut. */
 #define SYMBOL_MAX_NAME 4096
 
+/* An index of one table. The names stay in the file until asked for. */
 struct symtab;
 
 /* Borrows @elf. @type is SHT_SYMTAB or SHT_DYNSYM. NULL if it names no code. */
@@ -33,5 +35,19 @@ bool symtab_find_unsized(const struct symtab *table, uint64_t address,
 /* Sets @name to the string at @at in @names, without its version suffix. */
 bool symtab_read_name(struct elf_file *elf, struct file_range names,
 		      uint32_t at, struct buf *name);
+
+/* From .gnu_debugdata; else @out is left alone. The table does not need @elf. */
+struct error *minidebuginfo_symtab(struct elf_file *elf, struct symtab **out);
+
+/* False if there is a sign of another function in (@start, @address]. */
+bool unsized_symbols_reach(struct elf_file *elf, const char *name,
+			   uint64_t start, uint64_t address);
+
+/*
+ * If @address lies in a PLT stub, sets @name to the callee's. For a function
+ * that is chosen at load time, @name is empty and @resolver is what chooses it.
+ */
+bool plt_names_find(struct elf_file *elf, uint64_t address, struct buf *name,
+		    uint64_t *resolver);
 
 #endif

@@ -3,7 +3,7 @@
  * How far a symbol without a size reaches. What follows it may be a function
  * whose own symbol was stripped, which the unwind tables still list.
  */
-#include "symbols/unsized_symbols.h"
+#include "symbols/symtab.h"
 
 #include "arch/arch_ops.h"
 

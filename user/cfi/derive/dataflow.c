@@ -2,8 +2,6 @@
 /* Carries frames along paths, and merges them where paths meet. */
 #include "cfi/derive/dataflow.h"
 
-#include "cfi/derive/dataflow_branches.h"
-
 #define PROBE_STEPS 1500
 /* Bounds the lists that a pass keeps. */
 #define MAIN_STEPS 200000

@@ -6,10 +6,137 @@
 #ifndef EHPROF_CFI_DERIVE_DATAFLOW_H
 #define EHPROF_CFI_DERIVE_DATAFLOW_H
 
-#include "cfi/derive/dataflow_state.h"
+#include "cfi/derive/cfg.h"
+
+enum contradiction_kind {
+	ODD_CODE, /* legal, but what the start of another function looks like */
+	INVALID_CODE, /* data, or an instruction that is not understood */
+	MISALIGNED_CALL, /* a call that surely breaks the convention */
+	LOST_RETURN_ADDRESS, /* the return address is nowhere */
+	UNBALANCED_STACK, /* it leaves with the stack pointer elsewhere */
+	CONFLICTING_FRAMES, /* two paths bring frames that disagree */
+};
+
+struct contradiction {
+	enum contradiction_kind kind;
+	node_id call; /* the last on the path */
+	node_id other_call; /* the last on the path that it conflicts with */
+	bool prompt; /* a call before @call cannot be the cause */
+	bool certain; /* nothing but padding lies between it and the call */
+};
+
+struct evidence {
+	/* A path returns, or joins accepted code, with the right frame. */
+	bool proven;
+	bool leaves; /* by a jump that could be a tail call */
+	bool switches; /* by an indirect jump within a frame */
+	bool gave_up; /* on a path, for want of a CFA or of steps */
+	bool calls; /* with a properly aligned stack */
+	bool imports; /* jumps through the GOT */
+	bool misaligned; /* calls with a misaligned stack */
+	bool borrows; /* uses a register that only its caller has set */
+	bool writes_above; /* stores above the CFA, where only arguments lie */
+	bool sloppy; /* a preserved register is not preserved */
+};
+
+/* A path that is yet to be followed. */
+struct path {
+	uint32_t address;
+	frame_id frame;
+	node_id last_call;
+	uint16_t bound; /* the last constant compared with, plus one */
+	bool after_call;
+};
+
+struct undo {
+	node_id node;
+	struct mark mark;
+};
+
+/* Data that an instruction reads, among the code. */
+struct literal {
+	uint32_t start, size;
+};
+
+struct dataflow {
+	/* Set by the caller. */
+	struct cfg *cfg;
+	struct dataflow *probe; /* for callees; NULL if this is the probe */
+	uint32_t limit; /* a jump that leaves no frame is not followed past it */
+	bool is_guess; /* stop if the frame at the start must be wrong */
+	bool poison; /* where paths disagree, forget the frame */
+
+	/* The results. */
+	struct evidence evidence;
+	bool is_void; /* it stopped early, so its marks are incomplete */
+	VEC(struct contradiction) contradictions;
+	VEC(struct literal) literals;
+	VEC(struct undo) undo;
+
+	/* Sets the callee kind of a node, by running @probe from there. */
+	void (*probe_callee)(struct dataflow *pass, node_id id);
+	uint32_t start;
+	bool has_called;
+	VEC(struct path) branches, returns;
+};
+
+/* A path that is being followed. */
+struct cursor {
+	struct dataflow *pass;
+	const struct insn_decoder *arch;
+	struct path path; /* its frame may be out of date */
+	struct frame frame;
+	struct constants constants;
+	node_id node;
+	struct insn insn;
+	uint8_t compared; /* the register last compared with the stack pointer */
+	bool popped; /* it has just taken a frame down */
+
+	/* ARM: the frame if the last few instructions' condition holds. */
+	struct frame shadow;
+	uint8_t shadow_condition;
+	uint8_t it_state;
+};
+
+static inline struct mark *dataflow_mark(const struct dataflow *pass,
+					 node_id id)
+{
+	return &cfg_node(pass->cfg, id)
+			->marks[pass->probe ? LAYER_MAIN : LAYER_PROBE];
+}
+
+/* The stack pointer's offset from the CFA, before a node. */
+static inline int32_t dataflow_sp(const struct dataflow *pass, node_id id)
+{
+	return cfg_frame(pass->cfg, dataflow_mark(pass, id)->frame)
+		->base[BASE_SP];
+}
+
+/* The mark of a node, for writing. */
+struct mark *dataflow_change(struct dataflow *pass, node_id id);
+/* Puts back every mark that has changed. */
+void dataflow_undo(struct dataflow *pass);
+
+void dataflow_add_contradiction(struct dataflow *pass,
+				struct contradiction contradiction);
+/* Likewise, for one that the cursor has just met. */
+void dataflow_contradict(const struct cursor *at, enum contradiction_kind kind,
+			 bool prompt);
+/* Notes that the path returns, or joins accepted code, with the right frame. */
+void dataflow_prove(const struct cursor *at, bool sloppy);
+/* Queues the path that goes on at @address. */
+void dataflow_fork(const struct cursor *at, uint32_t address,
+		   const struct frame *frame);
 
 void dataflow_run(struct dataflow *pass, uint32_t address,
 		  const struct frame *frame);
 void dataflow_free(struct dataflow *pass);
+
+/*
+ * Follows the instruction to wherever it sends control, in the @frame that it
+ * leaves. Returns whether the next instruction is among those places.
+ */
+bool dataflow_branch(struct cursor *at, struct frame *frame,
+		     const struct constants *before);
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Where jumps, calls and returns lead, and what they prove about a frame. */
-#include "cfi/derive/dataflow_branches.h"
+#include "cfi/derive/dataflow.h"
 
 #define CALL_ALIGNMENT 16
 #define MAX_CASES 4096

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What a dataflow pass has found so far, and the paths that it has left. */
-#include "cfi/derive/dataflow_state.h"
+#include "cfi/derive/dataflow.h"
 
 #define MAX_CONTRADICTIONS 256
 

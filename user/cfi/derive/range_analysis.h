@@ -3,7 +3,20 @@
 #ifndef EHPROF_CFI_DERIVE_RANGE_ANALYSIS_H
 #define EHPROF_CFI_DERIVE_RANGE_ANALYSIS_H
 
-#include "cfi/derive/range_spans.h"
+#include "cfi/derive/cfg.h"
+
+/* Instructions that share a frame. Nothing is known between two spans. */
+struct span {
+	uint32_t start, end;
+	uint32_t function; /* where it, or this part of it, starts */
+	struct frame frame;
+};
+
+typedef void span_fn(void *context, const struct span *span);
+
+/* Reports the accepted frames from @start to @end. The scan starts at @from. */
+void range_spans_report(struct cfg *cfg, uint32_t from, uint32_t start,
+			uint32_t end, span_fn *report, void *context);
 
 /* The most that one analysis should be asked for. */
 #define RANGE_BYTES (32u << 10)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Reads the result of an analysis out of its graph, in the order of addresses. */
-#include "cfi/derive/range_spans.h"
+#include "cfi/derive/range_analysis.h"
 
 static struct frame frame_to_report(const struct cfg *cfg, node_id id,
 				    uint32_t address)

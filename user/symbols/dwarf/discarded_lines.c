@@ -4,7 +4,7 @@
  * left at address 0, and libdw would sort them in among those of real code.
  */
 #if WITH_DWARF
-#include "symbols/dwarf/discarded_lines.h"
+#include "symbols/dwarf/unit.h"
 
 #include <dwarf.h>
 

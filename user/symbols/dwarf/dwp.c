@@ -5,7 +5,7 @@
  * given to libdw as a .dwo file.
  */
 #if WITH_DWARF
-#include "symbols/dwarf/dwp.h"
+#include "symbols/dwarf/dwo.h"
 
 #include <stdlib.h>
 

@@ -8,8 +8,6 @@
 
 #include <dwarf.h>
 
-#include "symbols/dwarf/discarded_lines.h"
-
 #define MAX_DEPTH 512
 #define MAX_ATTRIBUTES 128
 

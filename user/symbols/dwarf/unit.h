@@ -4,6 +4,7 @@
 #define EHPROF_SYMBOLS_DWARF_UNIT_H
 
 #include "symbols/dwarf/dwo.h"
+#include "symbols/dwarf/section_loader.h"
 
 #define NO_SCOPE UINT32_MAX
 
@@ -33,5 +34,9 @@ struct error *unit_load(struct unit *unit,
 			const struct debug_file_search *search,
 			const char *path);
 void unit_free(struct unit *unit);
+
+/* Changes the line program in @sections that @program spans, after its length. */
+void discarded_lines_move(const struct dwarf_sections *sections,
+			  struct ehprof_cursor program, size_t offset_size);
 
 #endif

@@ -17,7 +17,6 @@
 #endif
 
 #include "elf/nrv.h"
-#include "util/vec.h"
 
 #define MAGIC "UPX!"
 #define SEARCH_BYTES 4096

@@ -10,7 +10,6 @@
 
 #include "elf/embedded.h"
 #include "elf/upx.h"
-#include "util/open_in_root.h"
 #include "util/free_memory.h"
 #include "util/text.h"
 

@@ -7,7 +7,6 @@
 
 #include "symbols/demangle.h"
 #include "util/text.h"
-#include "util/thread.h"
 
 #define MARKER_GAP "[callers may be missing]"
 #define MARKER_NO_INTERP_FRAMES "[script frames missing]"

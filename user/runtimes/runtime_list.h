@@ -3,7 +3,6 @@
 #ifndef EHPROF_RUNTIMES_RUNTIME_LIST_H
 #define EHPROF_RUNTIMES_RUNTIME_LIST_H
 
-#include "runtimes/code_ranges.h"
 #include "runtimes/runtime_ops.h"
 
 /* Native code that changes stacks in a way that hides frames. */

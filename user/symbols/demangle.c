@@ -9,7 +9,6 @@
 #if WITH_DEMANGLE
 #include <setjmp.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Its header declares helpers of its own, one of them under a name of ours. */

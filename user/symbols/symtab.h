@@ -3,7 +3,6 @@
 #ifndef EHPROF_SYMBOLS_SYMTAB_H
 #define EHPROF_SYMBOLS_SYMTAB_H
 
-#include "elf/elf_file.h"
 #include "elf/elf_tables.h"
 #include "util/buf.h"
 

@@ -2,8 +2,6 @@
 /* Runs instructions on what is known of a frame, and turns that into a rule. */
 #include "cfi/derive/frame_state.h"
 
-#include <string.h>
-
 /* No offset is believed beyond this, so sums of two cannot overflow. */
 #define MAX_OFFSET (1 << 29)
 #define RA 0 /* its place among the preserved registers */

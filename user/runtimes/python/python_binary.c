@@ -8,7 +8,6 @@
 #include <ctype.h>
 
 #include "arch/arch_ops.h"
-#include "cfi/unwind_tables.h"
 #include "elf/elf_hash.h"
 #include "util/vec.h"
 

@@ -135,10 +135,10 @@ static void describe_function(const struct debuginfo *info, Dwarf_Die die,
 
 	for (int i = 0; i < MAX_ORIGINS; i++) {
 		if (!linkage_name)
+			linkage_name = entry_text(&die, DW_AT_linkage_name);
+		if (!linkage_name)
 			linkage_name =
-				entry_text(&die, DW_AT_linkage_name) ?:
-					entry_text(&die,
-						   DW_AT_MIPS_linkage_name);
+				entry_text(&die, DW_AT_MIPS_linkage_name);
 		if (!name)
 			name = entry_text(&die, DW_AT_name);
 		if (!frame->start_line)

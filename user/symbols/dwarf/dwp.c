@@ -7,8 +7,6 @@
 #if WITH_DWARF
 #include "symbols/dwarf/dwo.h"
 
-#include <stdlib.h>
-
 #include "elf/compressed.h"
 #include "util/buf.h"
 

@@ -5,7 +5,6 @@
 
 #include <limits.h>
 
-#include "elf/elf_tables.h"
 #include "util/buf.h"
 
 struct link {

@@ -1,69 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Writes OTLP profiles. Its tables start with an empty entry, as the model's do,
- * so those of a subset go out with their indices unchanged.
+ * so those of a subset go out with their indices unchanged. The field numbers
+ * are those of otlp.proto.
  */
 #include "formats/otlp.h"
 
+#include <endian.h>
 #include <inttypes.h>
 
+#include "formats/protobuf_packer.h"
 #include "profile/subset.h"
+#include "profile/units.h"
 #include "otlp.pb-c.h"
 #include "util/map.h"
 
-struct writer {
-	struct subset subset;
-	Otlp__Tables tables;
-	VEC(Otlp__Attribute *) attributes;
-	VEC(Otlp__Stack *) stacks;
-	struct map attribute_index, stack_index;
-	VEC(void *) blocks; /* all that the messages point to */
+enum table {
+	MAPPINGS = 1,
+	LOCATIONS,
+	FUNCTIONS,
+	LINKS,
+	STRINGS,
+	ATTRIBUTES,
+	STACKS,
 };
 
-static void writer_free(struct writer *writer)
-{
-	subset_free(&writer->subset);
-	vec_free(&writer->attributes);
-	vec_free(&writer->stacks);
-	map_free(&writer->attribute_index);
-	map_free(&writer->stack_index);
-	vec_for_each(block, &writer->blocks)
-		free(*block);
-	vec_free(&writer->blocks);
-}
-
-static void *new_block(struct writer *writer, size_t count, size_t size)
-{
-	vec_push(&writer->blocks, xcalloc(MAX(count, 1), size));
-	return writer->blocks.items[writer->blocks.count - 1];
-}
-
-/* An array of pointers to @count empty messages. */
-static void *new_list(struct writer *writer,
-		      const ProtobufCMessageDescriptor *kind, size_t count)
-{
-	char *messages = new_block(writer, count, kind->sizeof_message);
-	void **list = new_block(writer, count, sizeof(void *));
-
-	for (size_t i = 0; i < count; i++) {
-		list[i] = messages + i * kind->sizeof_message;
-		protobuf_c_message_init(kind, list[i]);
-	}
-	return list;
-}
-
-static void *new_message(struct writer *writer,
-			 const ProtobufCMessageDescriptor *kind)
-{
-	void *message = new_block(writer, 1, kind->sizeof_message);
-
-	protobuf_c_message_init(kind, message);
-	return message;
-}
-
-#define NEW_LIST(writer, kind, count) \
-	new_list(writer, &otlp__##kind##__descriptor, count)
-#define NEW(writer, kind) new_message(writer, &otlp__##kind##__descriptor)
+struct writer {
+	const struct push_batch *batch;
+	struct buf *out;
+	struct subset subset; /* its samples are the distinct stacks */
+	struct buf attributes; /* the table, packed */
+	struct map attribute_index;
+};
 
 /* OpenTelemetry's conventions have their own names for some labels. */
 static const char *conventional(const char *key)
@@ -81,12 +49,14 @@ static const char *conventional(const char *key)
 	return key;
 }
 
-static Otlp__Value *new_value(struct writer *writer, const char *text)
+/* Ends a Pair or an Attribute with its Value. */
+static void end_with_value(struct buf *out, size_t start, const char *text)
 {
-	Otlp__Value *value = NEW(writer, value);
+	size_t value = pack_begin(out, 2);
 
-	value->text = (char *)text;
-	return value;
+	pack_text(out, 1, text);
+	pack_end(out, value);
+	pack_end(out, start);
 }
 
 /* @text_id is the same for equal texts under one key. */
@@ -95,296 +65,210 @@ static uint32_t add_attribute(struct writer *writer, const char *key,
 {
 	uint32_t key_string = profile_intern(writer->subset.to, key);
 	uint64_t both = (uint64_t)key_string << 32 | text_id;
-	uintptr_t index = map_get_number(&writer->attribute_index, both);
-	Otlp__Attribute *attribute;
+	struct map *index = &writer->attribute_index;
+	struct buf *table = &writer->attributes;
 
-	if (index)
-		return (uint32_t)index;
-	index = writer->attributes.count;
-	attribute = NEW(writer, attribute);
-	attribute->key = key_string;
-	attribute->value = new_value(writer, text);
-	vec_push(&writer->attributes, attribute);
-	map_put_number(&writer->attribute_index, both, index);
-	return (uint32_t)index;
+	if (!map_get_number(index, both)) {
+		end_with_value(table, PACK_BEGIN(table, ATTRIBUTES, key_string),
+			       text);
+		map_put_number(index, both, index->count + 1);
+	}
+	return (uint32_t)map_get_number(index, both);
 }
 
-static uint32_t *list_of(struct writer *writer, uint32_t only)
+/* For a list that holds one number. */
+static void pack_only(struct buf *out, unsigned int field, uint64_t number)
 {
-	uint32_t *list = new_block(writer, 1, sizeof(*list));
+	size_t start = pack_begin(out, field);
 
-	*list = only;
-	return list;
+	pack_varint(out, number);
+	pack_end(out, start);
 }
 
-static bool is_current_stack(const struct map_slot *slot, const void *context)
+static uint32_t add_stack(struct subset *subset, uint32_t sample)
 {
-	const struct writer *writer = context;
-	const Otlp__Stack *stack = writer->stacks.items[slot->number];
-
-	return stack->n_locations == writer->subset.stack.count &&
-	       !memcmp(stack->locations, writer->subset.stack.items,
-		       stack->n_locations * sizeof(uint32_t));
-}
-
-static uint32_t add_stack(struct writer *writer, uint32_t sample)
-{
-	struct subset *subset = &writer->subset;
-	struct map_slot *slot;
-	Otlp__Stack *stack;
-	uint64_t hash;
-	size_t size;
+	static const int64_t zeros[PROFILE_MAX_VALUES];
 
 	subset_stack(subset, sample);
-	size = subset->stack.count * sizeof(uint32_t);
-	if (!size)
+	if (!subset->stack.count)
 		return 0;
-	hash = hash_bytes(subset->stack.items, size, 0);
-	slot = map_find(&writer->stack_index, hash, is_current_stack, writer);
-	if (slot)
-		return (uint32_t)slot->number;
-	stack = NEW(writer, stack);
-	stack->n_locations = subset->stack.count;
-	stack->locations =
-		memcpy(new_block(writer, 1, size), subset->stack.items, size);
-	map_add(&writer->stack_index, hash)->number = writer->stacks.count;
-	vec_push(&writer->stacks, stack);
-	return (uint32_t)writer->stacks.count - 1;
+	return 1 + profile_add_sample(subset->to, subset->stack.items,
+				      subset->stack.count, NULL, 0, zeros);
 }
 
 /*
- * These repeat the resource's. A collector rewrites those into a form that
- * Pyroscope ignores, and only a sample's own then reach it.
+ * Its attributes repeat the resource's. A collector rewrites those into a form
+ * that Pyroscope ignores, and only a sample's own then reach it.
  */
-static void fill_attributes(struct writer *writer,
-			    const struct push_batch *batch, uint32_t index,
-			    Otlp__Sample *out)
+static void add_sample(struct writer *writer, uint32_t index, int64_t value)
 {
-	const struct profile *from = batch->profile;
-	const struct profile_sample *sample = &from->samples.items[index];
+	const struct profile *from = writer->batch->profile;
+	struct buf *out = writer->out;
+	size_t start = PACK_BEGIN(out, 2, add_stack(&writer->subset, index));
+	AUTO_VEC VEC(uint32_t) list = { 0 };
 
-	out->attributes =
-		new_block(writer, sample->nr_labels + 1, sizeof(uint32_t));
-	for (uint32_t i = 0; i < sample->nr_labels; i++) {
-		const struct profile_label *label =
-			&from->labels.items[sample->first_label + i];
+	for_each_label(label, from, &from->samples.items[index]) {
+		const char *key = profile_string(from, label->key);
+		const char *text = profile_string(from, label->text);
 
-		if (!label->text)
-			continue;
-		out->attributes[out->n_attributes++] = add_attribute(
-			writer, conventional(profile_string(from, label->key)),
-			profile_string(from, label->text), label->text);
+		if (label->text)
+			vec_push(&list, add_attribute(writer, conventional(key),
+						      text, label->text));
 	}
-	if (batch->delayed)
-		out->attributes[out->n_attributes++] =
-			add_attribute(writer, LABEL_DELAYED, "true", 0);
+	if (writer->batch->delayed)
+		vec_push(&list,
+			 add_attribute(writer, LABEL_DELAYED, "true", 0));
+	pack_list(out, 2, list.items, list.count);
+	pack_only(out, 4, (uint64_t)value);
+	pack_end(out, start);
 }
 
-static Otlp__Type *new_type(struct writer *writer, const char *name,
-			    const char *unit)
+static void add_type(struct writer *writer, unsigned int field,
+		     const char *name, const char *unit)
 {
-	Otlp__Type *type = NEW(writer, type);
+	uint32_t string = profile_intern(writer->subset.to, name);
 
-	type->name = profile_intern(writer->subset.to, name);
-	type->unit = profile_intern(writer->subset.to, unit);
-	return type;
+	PACK_MESSAGE(writer->out, field, string,
+		     profile_intern(writer->subset.to, unit));
 }
 
 /*
  * Backends know CPU time as a count of periods, and time off the CPU as
- * nanoseconds with no period. Returns what to divide the values by.
+ * nanoseconds with no period.
  */
-static int64_t fill_types(struct writer *writer, Otlp__Profile *out)
+static void add_profile(struct writer *writer, struct buf *out)
 {
-	const struct profile *from = writer->subset.from;
-	struct profile_type type = from->types[profile_default_value(from)];
-	const char *name = profile_string(from, type.name);
-	const char *unit = profile_string(from, type.unit);
-
-	out->type = new_type(writer, name, unit);
-	if (!strcmp(name, "off_cpu"))
-		return 1;
-	out->period_type = out->type;
-	out->period = MAX(from->period, 1);
-	if (strcmp(name, "cpu") != 0)
-		return 1;
-	out->type = new_type(writer, "samples", "count");
-	return out->period;
-}
-
-static Otlp__Profile *new_profile(struct writer *writer,
-				  const struct push_batch *batch)
-{
+	const struct push_batch *batch = writer->batch;
 	const struct profile *from = batch->profile;
-	int64_t *values = new_block(writer, batch->count, sizeof(*values));
-	uint32_t column = profile_default_value(from);
-	Otlp__Profile *out = NEW(writer, profile);
-	int64_t divisor = fill_types(writer, out);
+	struct view view = view_of(from);
+	const char *name = view_type(&view), *unit = view_unit(&view);
+	bool is_cpu = !strcmp(name, "cpu");
+	int64_t period = MAX(from->period, 1), divisor = is_cpu ? period : 1;
 	/* What rounding leaves over goes to the next sample, to keep the total. */
 	int64_t rest = divisor / 2;
+	uint64_t time_ns = htole64((uint64_t)batch->time_ns);
+	size_t start = pack_begin(out, 2);
 
-	out->time_ns = (uint64_t)batch->time_ns;
-	out->duration_ns = (uint64_t)from->duration_ns;
-	out->n_samples = batch->count;
-	out->samples = NEW_LIST(writer, sample, batch->count);
+	add_type(writer, 1, is_cpu ? "samples" : name, is_cpu ? "count" : unit);
 	for (size_t i = 0; i < batch->count; i++) {
-		uint32_t index = batch->samples[i];
-		int64_t value =
-			from->values
-				.items[(size_t)index * from->nr_types + column];
-
-		values[i] = (value + rest) / divisor;
-		rest = (value + rest) % divisor;
-		out->samples[i]->n_values = 1;
-		out->samples[i]->values = &values[i];
-		out->samples[i]->stack = add_stack(writer, index);
-		fill_attributes(writer, batch, index, out->samples[i]);
+		rest += profile_value(from, batch->samples[i], view.value);
+		add_sample(writer, batch->samples[i], rest / divisor);
+		rest %= divisor;
 	}
-	return out;
+	pack_varint(out, 3 << 3 | 1); /* a fixed64 */
+	buf_add(out, &time_ns, sizeof(time_ns));
+	pack_number(out, 4, (uint64_t)from->duration_ns);
+	if (strcmp(name, "off_cpu") != 0) {
+		add_type(writer, 5, name, unit);
+		pack_number(out, 6, (uint64_t)period);
+	}
+	pack_end(out, start);
 }
 
-static void fill_source(struct writer *writer, const struct push_batch *batch,
-			Otlp__Source *out)
+static void add_source(struct writer *writer, struct buf *out)
 {
+	size_t source = pack_begin(out, 1), resource = pack_begin(out, 1);
 	struct series_labels shared;
+	size_t scoped, scope;
 
-	push_batch_labels(batch, NULL, &shared);
-	out->resource = NEW(writer, resource);
-	out->resource->n_pairs = shared.count;
-	out->resource->pairs = NEW_LIST(writer, pair, shared.count);
+	push_batch_labels(writer->batch, NULL, &shared);
 	for (size_t i = 0; i < shared.count; i++) {
-		Otlp__Pair *pair = out->resource->pairs[i];
+		size_t pair = pack_begin(out, 1);
 
-		pair->key = (char *)conventional(shared.keys[i]);
-		pair->value = new_value(writer, shared.values[i]);
+		pack_text(out, 1, conventional(shared.keys[i]));
+		end_with_value(out, pair, shared.values[i]);
 	}
-	out->scoped = NEW(writer, scoped);
-	out->scoped->scope = NEW(writer, scope);
-	out->scoped->scope->name = "ehprof";
-	out->scoped->scope->version = EHPROF_VERSION;
-	out->scoped->profile = new_profile(writer, batch);
+	pack_end(out, resource);
+	scoped = pack_begin(out, 2);
+	scope = pack_begin(out, 1);
+	pack_text(out, 1, "ehprof");
+	pack_text(out, 2, EHPROF_VERSION);
+	pack_end(out, scope);
+	add_profile(writer, out);
+	pack_end(out, scoped);
+	pack_end(out, source);
 }
 
-static void fill_mappings(struct writer *writer, const struct profile *profile)
+static void add_code(struct writer *writer, struct buf *out)
 {
-	Otlp__Tables *tables = &writer->tables;
-
-	tables->n_mappings = profile->mappings.count;
-	tables->mappings = NEW_LIST(writer, mapping, tables->n_mappings);
-	for (size_t i = 1; i < tables->n_mappings; i++) {
-		const struct profile_mapping *from =
-			&profile->mappings.items[i];
-		Otlp__Mapping *out = tables->mappings[i];
-
-		out->start = from->start;
-		out->limit = from->limit;
-		out->file_offset = from->file_offset;
-		out->file = from->file;
-		if (!from->build_id)
-			continue;
-		out->n_attributes = 1;
-		out->attributes = list_of(
-			writer,
-			add_attribute(writer, "process.executable.build_id.gnu",
-				      profile_string(profile, from->build_id),
-				      from->build_id));
-	}
-}
-
-static void fill_location(struct writer *writer, const struct profile *profile,
-			  const struct profile_location *from,
-			  Otlp__Location *out)
-{
-	out->mapping = from->mapping;
-	out->address = from->address;
-	out->n_lines = from->nr_lines;
-	out->lines = NEW_LIST(writer, line, from->nr_lines);
-	for (uint32_t i = 0; i < from->nr_lines; i++) {
-		const struct profile_line *line =
-			&profile->lines.items[from->first_line + i];
-
-		out->lines[i]->function = line->function;
-		out->lines[i]->line = line->line;
-		out->lines[i]->column = line->column;
-	}
-	if (from->kind != FRAME_NATIVE && from->kind != FRAME_KERNEL)
-		return;
-	out->n_attributes = 1;
-	out->attributes = list_of(
-		writer,
-		add_attribute(writer, "profile.frame.type",
-			      from->kind == FRAME_KERNEL ? "kernel" : "native",
-			      from->kind));
-}
-
-static void fill_code(struct writer *writer, const struct profile *profile)
-{
-	Otlp__Tables *tables = &writer->tables;
-
-	tables->n_locations = profile->locations.count;
-	tables->locations = NEW_LIST(writer, location, tables->n_locations);
-	for (size_t i = 1; i < tables->n_locations; i++)
-		fill_location(writer, profile, &profile->locations.items[i],
-			      tables->locations[i]);
-	tables->n_functions = profile->functions.count;
-	tables->functions = NEW_LIST(writer, function, tables->n_functions);
-	for (size_t i = 1; i < tables->n_functions; i++) {
-		const struct profile_function *from =
-			&profile->functions.items[i];
-
-		tables->functions[i]->name = from->name;
-		tables->functions[i]->system_name = from->system_name;
-		tables->functions[i]->file = from->file;
-		tables->functions[i]->start_line = from->start_line;
-	}
-}
-
-static void fill_tables(struct writer *writer)
-{
-	static uint8_t zeros[16];
 	const struct profile *profile = writer->subset.to;
-	Otlp__Tables *tables = &writer->tables;
 
-	fill_mappings(writer, profile);
-	fill_code(writer, profile);
-	tables->n_links = 1;
-	tables->links = NEW_LIST(writer, link, 1);
-	tables->links[0]->trace = (ProtobufCBinaryData){ 16, zeros };
-	tables->links[0]->span = (ProtobufCBinaryData){ 8, zeros };
-	tables->n_attributes = writer->attributes.count;
-	tables->attributes = writer->attributes.items;
-	tables->n_stacks = writer->stacks.count;
-	tables->stacks = writer->stacks.items;
-	/* Last, since the others add strings. */
-	tables->n_strings = profile_nr_strings(profile);
-	tables->strings = new_block(writer, tables->n_strings, sizeof(char *));
-	for (uint32_t i = 0; i < tables->n_strings; i++)
-		tables->strings[i] = (char *)profile_string(profile, i);
+	vec_for_each(at, &profile->mappings) {
+		size_t start = PACK_BEGIN(out, MAPPINGS, at->start, at->limit,
+					  at->file_offset, at->file);
+		const char *key = "process.executable.build_id.gnu";
+		const char *id = profile_string(profile, at->build_id);
+
+		if (at->build_id)
+			pack_only(out, 5,
+				  add_attribute(writer, key, id, at->build_id));
+		pack_end(out, start);
+	}
+	vec_for_each(at, &profile->locations) {
+		size_t start =
+			PACK_BEGIN(out, LOCATIONS, at->mapping, at->address);
+		const char *type = at->kind == FRAME_KERNEL ? "kernel" :
+				   at->kind == FRAME_NATIVE ? "native" :
+							      NULL;
+
+		for_each_line(line, profile, at)
+			PACK_MESSAGE(out, 3, line->function, line->line,
+				     line->column);
+		if (type && at != profile->locations.items)
+			pack_only(out, 4,
+				  add_attribute(writer, "profile.frame.type",
+						type, at->kind));
+		pack_end(out, start);
+	}
+	vec_for_each(at, &profile->functions)
+		PACK_MESSAGE(out, FUNCTIONS, at->name, at->system_name,
+			     at->file, at->start_line);
+}
+
+static void add_tables(struct writer *writer, struct buf *out)
+{
+	/* A Link whose trace is 16 zero bytes, and whose span is 8. */
+	static const char no_link[] = { 1 << 3 | 2, 16, [18] = 2 << 3 | 2,
+					8, [27] = 0 };
+	const struct profile *profile = writer->subset.to;
+	size_t tables = pack_begin(out, 2), start;
+
+	add_code(writer, out);
+	start = pack_begin(out, LINKS);
+	buf_add(out, no_link, sizeof(no_link));
+	pack_end(out, start);
+	/* After the others, since they add strings. */
+	for (uint32_t i = 0; i < profile_nr_strings(profile); i++)
+		pack_text(out, STRINGS, profile_string(profile, i));
+	PACK_MESSAGE(out, ATTRIBUTES, 0);
+	buf_add(out, writer->attributes.data, writer->attributes.size);
+	PACK_MESSAGE(out, STACKS, 0);
+	vec_for_each(stack, &profile->samples) {
+		start = pack_begin(out, STACKS);
+		pack_list(out, 1, profile_frames(profile, stack),
+			  stack->nr_frames);
+		pack_end(out, start);
+	}
+	pack_end(out, tables);
 }
 
 void otlp_write(const struct push_batch *batch, struct buf *body,
 		struct buf *query)
 {
-	CLEANUP(writer_free)
 	struct writer writer = {
+		.batch = batch,
+		.out = body,
 		.subset = { .from = batch->profile,
 			    .max_depth = batch->max_depth,
 			    .name_all = true },
-		.tables = OTLP__TABLES__INIT,
 	};
-	Otlp__Request request = OTLP__REQUEST__INIT;
-	void *room;
 
 	subset_start(&writer.subset);
-	vec_push(&writer.attributes, NEW(&writer, attribute));
-	vec_push(&writer.stacks, NEW(&writer, stack));
-	request.n_sources = 1;
-	request.sources = NEW_LIST(&writer, source, 1);
-	fill_source(&writer, batch, request.sources[0]);
-	fill_tables(&writer);
-	request.tables = &writer.tables;
-	room = buf_reserve(body, otlp__request__get_packed_size(&request));
-	buf_commit(body, otlp__request__pack(&request, room));
+	add_source(&writer, body);
+	add_tables(&writer, body);
+	subset_free(&writer.subset);
+	buf_free(&writer.attributes);
+	map_free(&writer.attribute_index);
 }
 
 char *otlp_rejection(const struct buf *answer)

@@ -18,21 +18,6 @@
 /* One more than the highest field of any message that has only numbers. */
 #define NR_FIELDS 11
 
-enum profile_field {
-	TYPES = 1,
-	SAMPLES,
-	MAPPINGS,
-	LOCATIONS,
-	FUNCTIONS,
-	STRINGS,
-	TIME = 9,
-	DURATION,
-	PERIOD_TYPE,
-	PERIOD,
-	COMMENTS,
-	DEFAULT_TYPE,
-};
-
 /* From the file's ids to the profile's indices. Most writers count from 1. */
 struct ids {
 	const char *what;
@@ -136,16 +121,17 @@ static uint32_t line_number(uint64_t number)
 static void read_strings(struct reader *reader,
 			 const struct protobuf_field *field)
 {
-	struct ids *ids = field->number == MAPPINGS  ? &reader->mappings :
-			  field->number == FUNCTIONS ? &reader->functions :
-			  field->number == LOCATIONS ? &reader->locations :
-						       NULL;
+	struct ids *ids =
+		field->number == PPROF_MAPPINGS	 ? &reader->mappings :
+		field->number == PPROF_FUNCTIONS ? &reader->functions :
+		field->number == PPROF_LOCATIONS ? &reader->locations :
+						   NULL;
 	struct protobuf_cursor text;
 
 	if (ids)
 		within(reader, field, ++ids->count, MAX_ENTRIES,
 		       "entries in a table");
-	if (field->number != STRINGS)
+	if (field->number != PPROF_STRINGS)
 		return;
 	text = protobuf_bytes(field);
 	if (!reader->strings.count && text.at != text.end)
@@ -230,34 +216,34 @@ static void read_tables(struct reader *reader,
 	struct profile *profile = reader->profile;
 
 	switch (field->number) {
-	case TYPES:
+	case PPROF_TYPES:
 		if (within(reader, field, profile->nr_types + 1,
 			   PROFILE_MAX_VALUES, "sample types"))
 			profile->types[profile->nr_types++] =
 				read_type(reader, field);
 		break;
-	case MAPPINGS:
+	case PPROF_MAPPINGS:
 		read_mapping(reader, field);
 		break;
-	case FUNCTIONS:
+	case PPROF_FUNCTIONS:
 		read_function(reader, field);
 		break;
-	case TIME:
+	case PPROF_TIME:
 		profile->time_ns = (int64_t)protobuf_number(field);
 		break;
-	case DURATION:
+	case PPROF_DURATION:
 		profile->duration_ns = (int64_t)protobuf_number(field);
 		break;
-	case PERIOD_TYPE:
+	case PPROF_PERIOD_TYPE:
 		profile->period_type = read_type(reader, field);
 		break;
-	case PERIOD:
+	case PPROF_PERIOD:
 		profile->period = (int64_t)protobuf_number(field);
 		break;
-	case COMMENTS:
+	case PPROF_COMMENTS:
 		read_comments(reader, field);
 		break;
-	case DEFAULT_TYPE:
+	case PPROF_DEFAULT_TYPE:
 		profile->default_type =
 			string(reader, field, protobuf_number(field));
 		break;
@@ -299,7 +285,7 @@ static void read_locations(struct reader *reader,
 	struct protobuf_field part;
 	struct protobuf_cursor message;
 
-	if (field->number != LOCATIONS)
+	if (field->number != PPROF_LOCATIONS)
 		return;
 	reader->lines.count = 0;
 	for (message = protobuf_bytes(field); protobuf_next(&message, &part);) {
@@ -380,7 +366,7 @@ static void read_samples(struct reader *reader,
 	struct protobuf_cursor message;
 	size_t nr_values = 0;
 
-	if (field->number != SAMPLES)
+	if (field->number != PPROF_SAMPLES)
 		return;
 	reader->frames.count = reader->labels.count = 0;
 	for (message = protobuf_bytes(field); protobuf_next(&message, &part);) {

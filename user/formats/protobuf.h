@@ -11,6 +11,22 @@
 
 #include "util/error.h"
 
+/* The fields of Profile in pprof.proto. */
+enum pprof_field {
+	PPROF_TYPES = 1,
+	PPROF_SAMPLES,
+	PPROF_MAPPINGS,
+	PPROF_LOCATIONS,
+	PPROF_FUNCTIONS,
+	PPROF_STRINGS,
+	PPROF_TIME = 9,
+	PPROF_DURATION,
+	PPROF_PERIOD_TYPE,
+	PPROF_PERIOD,
+	PPROF_COMMENTS,
+	PPROF_DEFAULT_TYPE,
+};
+
 /* The first failure sticks, and ends every loop over the input. */
 struct protobuf_input {
 	const uint8_t *start, *end;

@@ -70,4 +70,30 @@ static inline void pack_text(struct buf *out, unsigned int field,
 	pack_end(out, start);
 }
 
+/* An empty list is left out. */
+static inline void pack_list(struct buf *out, unsigned int field,
+			     const uint32_t *numbers, size_t count)
+{
+	size_t start;
+
+	if (!count)
+		return;
+	start = pack_begin(out, field);
+	for (size_t i = 0; i < count; i++)
+		pack_varint(out, numbers[i]);
+	pack_end(out, start);
+}
+
+/* Opens a message, and gives its fields 1, 2 and so on the numbers that follow. */
+#define PACK_BEGIN(out, field, ...)                                        \
+	__extension__({                                                    \
+		const uint64_t numbers_[] = { __VA_ARGS__ };               \
+		size_t start_ = pack_begin(out, field);                    \
+		for (unsigned int i_ = 0; i_ < ARRAY_SIZE(numbers_); i_++) \
+			pack_number(out, i_ + 1, numbers_[i_]);            \
+		start_;                                                    \
+	})
+/* Likewise for a message that holds nothing else. */
+#define PACK_MESSAGE(out, ...) pack_end(out, PACK_BEGIN(out, __VA_ARGS__))
+
 #endif

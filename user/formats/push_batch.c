@@ -5,15 +5,9 @@
 static bool has_label(const struct profile *profile, uint32_t index,
 		      const struct profile_label *wanted)
 {
-	const struct profile_sample *sample = &profile->samples.items[index];
-
-	for (uint32_t i = 0; i < sample->nr_labels; i++) {
-		const struct profile_label *label =
-			&profile->labels.items[sample->first_label + i];
-
+	for_each_label(label, profile, &profile->samples.items[index])
 		if (label->key == wanted->key)
 			return label->text == wanted->text;
-	}
 	return false;
 }
 
@@ -38,9 +32,7 @@ void push_batch_labels(const struct push_batch *batch,
 	labels->count = 0;
 	if (batch->delayed)
 		add_label(labels, 0, LABEL_DELAYED, "true");
-	for (uint32_t i = 0; i < first->nr_labels; i++) {
-		const struct profile_label *label =
-			&profile->labels.items[first->first_label + i];
+	for_each_label(label, profile, first) {
 		const char *key = profile_string(profile, label->key);
 		const char *value = profile_string(profile, label->text);
 		bool shared = label->text && (!usable || usable(key, value));
@@ -50,12 +42,4 @@ void push_batch_labels(const struct push_batch *batch,
 		if (shared)
 			add_label(labels, label->key, key, value);
 	}
-}
-
-const char *push_batch_type(const struct push_batch *batch)
-{
-	const struct profile *profile = batch->profile;
-
-	return profile_string(
-		profile, profile->types[profile_default_value(profile)].name);
 }

@@ -36,8 +36,6 @@ struct series_labels {
 void push_batch_labels(const struct push_batch *batch,
 		       bool (*usable)(const char *key, const char *value),
 		       struct series_labels *labels);
-/* The name of the type that a viewer shows first, such as "cpu". */
-const char *push_batch_type(const struct push_batch *batch);
 
 /* Writes the request's body, uncompressed, and its query if it has one. */
 typedef void push_batch_write_fn(const struct push_batch *batch,

@@ -8,6 +8,7 @@
 #include "backend/event_types.h"
 #include "formats/pprof_write.h"
 #include "profile/subset.h"
+#include "profile/units.h"
 #include "net/url.h"
 #include "pyroscope.pb-c.h"
 #include "util/clock.h"
@@ -36,8 +37,8 @@ void pyroscope_write_push(const struct push_batch *batch, struct buf *body,
 	Pyroscope__Payload payload = PYROSCOPE__PAYLOAD__INIT;
 	Pyroscope__Series message = PYROSCOPE__SERIES__INIT;
 	Pyroscope__Push push = PYROSCOPE__PUSH__INIT;
-	const char *type = push_batch_type(batch);
-	const char *name = event_type_pyroscope_name(type);
+	struct view view = view_of(batch->profile);
+	const char *name = event_type_pyroscope_name(view_type(&view));
 	AUTO_BUF struct buf pprof = { 0 };
 	struct series_labels shared;
 	void *room;

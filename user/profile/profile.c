@@ -355,9 +355,10 @@ static bool same_sample(const struct map_slot *slot, const void *context)
 		       a->nr_frames * sizeof(uint32_t));
 }
 
-void profile_add_sample(struct profile *profile, const uint32_t *locations,
-			size_t nr_locations, const struct profile_label *labels,
-			size_t nr_labels, const int64_t *values)
+uint32_t profile_add_sample(struct profile *profile, const uint32_t *locations,
+			    size_t nr_locations,
+			    const struct profile_label *labels,
+			    size_t nr_labels, const int64_t *values)
 {
 	struct profile_sample sample = {
 		.first_frame = (uint32_t)profile->frames.count,
@@ -386,7 +387,7 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 
 		for (uint32_t i = 0; i < profile->nr_types; i++)
 			sums[i] += values[i];
-		return;
+		return (uint32_t)slot->number - 1;
 	}
 	vec_push(&profile->samples, sample);
 	if (!slot)
@@ -394,4 +395,5 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 	vec_append(&profile->frames, locations, nr_locations);
 	vec_append(&profile->labels, labels, nr_labels);
 	vec_append(&profile->values, values, profile->nr_types);
+	return (uint32_t)profile->samples.count - 1;
 }

@@ -147,10 +147,11 @@ uint32_t profile_add_lines(struct profile *profile, enum frame_kind kind,
 /* Gives a location other frames. */
 void profile_rename(struct profile *profile, uint32_t location,
 		    const struct source_frame *frames, size_t nr_frames);
-/* Adds to the values of the sample with these locations and labels. */
-void profile_add_sample(struct profile *profile, const uint32_t *locations,
-			size_t nr_locations, const struct profile_label *labels,
-			size_t nr_labels, const int64_t *values);
+/* Adds to the sample with these locations and labels, and gives its index. */
+uint32_t profile_add_sample(struct profile *profile, const uint32_t *locations,
+			    size_t nr_locations,
+			    const struct profile_label *labels,
+			    size_t nr_labels, const int64_t *values);
 
 /* The kind of the frames in a mapping of @file. */
 enum frame_kind profile_mapping_kind(const char *file);
@@ -169,6 +170,21 @@ static inline int64_t profile_value(const struct profile *profile,
 {
 	return profile->values.items[sample * profile->nr_types + value];
 }
+
+/* The locations of @sample, leaf first. */
+static inline const uint32_t *
+profile_frames(const struct profile *profile,
+	       const struct profile_sample *sample)
+{
+	return profile->frames.items + sample->first_frame;
+}
+
+#define for_each_label(label, profile, sample)                            \
+	vec_for_each_in(label, &(profile)->labels, (sample)->first_label, \
+			(sample)->nr_labels)
+#define for_each_line(line, profile, location)                           \
+	vec_for_each_in(line, &(profile)->lines, (location)->first_line, \
+			(location)->nr_lines)
 
 static inline uint64_t profile_file_offset(const struct profile *profile,
 					   uint32_t location)

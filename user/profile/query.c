@@ -76,12 +76,9 @@ const struct profile_label *
 profile_find_label(const struct profile *profile,
 		   const struct profile_sample *sample, const char *key)
 {
-	const struct profile_label *labels =
-		profile->labels.items + sample->first_label;
-
-	for (uint32_t i = 0; i < sample->nr_labels; i++)
-		if (!strcmp(profile_string(profile, labels[i].key), key))
-			return &labels[i];
+	for_each_label(label, profile, sample)
+		if (!strcmp(profile_string(profile, label->key), key))
+			return label;
 	return NULL;
 }
 

@@ -71,6 +71,11 @@
 	for (__typeof__(*(vec)->items) *item = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
+/* Likewise for @number items, from the index @first. */
+#define vec_for_each_in(item, vec, first, number)                            \
+	for (const __typeof__(*(vec)->items) *item = (vec)->items + (first); \
+	     (item) < (vec)->items + (first) + (number); (item)++)
+
 /*
  * How many items at the start meet @condition, in which @item points to one. It
  * is a binary search, so no later item may meet it.

@@ -179,8 +179,6 @@ int text_typo_distance(const char *typed, const char *word)
 	return row[length] <= MAX(2, length / 3) ? row[length] : -1;
 }
 
-#define UTF8_MARK "\xef\xbb\xbf"
-
 static void add_character(struct buf *out, uint32_t c)
 {
 	static const uint8_t first[] = { 0, 0xc0, 0xe0, 0xf0 };

@@ -9,6 +9,8 @@
 
 #include "util/buf.h"
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
 /* Decodes one character and returns its length, or 0 if it is not UTF-8. */
 size_t text_decode(const char *text, size_t size, uint32_t *character);
 bool text_is_utf8(const char *text, size_t size);

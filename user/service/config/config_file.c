@@ -3,8 +3,6 @@
 #include "service/config/config_file.h"
 
 #include <ctype.h>
-#include <ini.h>
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -13,16 +11,7 @@
 
 #define MAX_FILE_BYTES (256 << 10)
 #define MAX_SECRET_BYTES (16 << 10)
-/* All that inih takes for an indent. */
 #define SPACES " \t\r\n\f\v"
-
-struct parser {
-	char *rest, *line; /* @line is the last that inih was given */
-	int number;
-	config_file_fn *each;
-	void *context;
-	struct error *err;
-};
 
 char *config_file_trim(char *text)
 {
@@ -54,10 +43,8 @@ char *config_file_unquote(char *text)
 }
 
 /* A comment starts at a "#" or ";" that follows a space, outside quotes. */
-static char *value_of(char *line)
+static char *value_of(char *value)
 {
-	char *value = line + strcspn(line, "=:") + 1;
-
 	for (char *at = value; *at; at++) {
 		char *closing = is_quote(*at) ? strchr(at + 1, *at) : NULL;
 
@@ -97,58 +84,56 @@ static struct error *read_text(const char *path, size_t limit, struct buf *text)
 }
 
 /*
- * inih sorts each line into a comment, a section, a key or a mistake, but cannot
- * give the value: it holds only 200 bytes of a line, cuts at a ";" inside quotes
- * and keeps a trailing "#" comment. Only Debian's build lets a program change
- * that. So it gets the start of each line, without the indent that it would take
- * for a continuation, and value_of() takes the value from the full line.
+ * A line is blank, a comment, "[section]", or a key and a value with "=" or ":"
+ * between. inih cannot read these: it holds only 200 bytes of a line, cuts at a
+ * ";" inside quotes and keeps a trailing "#" comment.
  */
-static char *next_line(char *room, int size, void *context)
+static struct error *read_line(char *line, const char **section,
+			       config_file_fn *each, void *context)
 {
-	struct parser *parser = context;
+	const char *ends = *line == '[' ? "]" : "=:";
+	char *end = line, *value;
 
-	if (!parser->rest || parser->err)
+	if (!*line || *line == '#' || *line == ';')
 		return NULL;
-	parser->line = config_file_trim(strsep(&parser->rest, "\n"));
-	parser->number++;
-	snprintf(room, (size_t)size, "%.*s\n", size - 3, parser->line);
-	return room;
-}
-
-static int on_key(void *context, const char *section, const char *key,
-		  const char *start_of_value)
-{
-	struct parser *parser = context;
-
-	if (*section && strcasecmp(section, "serve") != 0 &&
-	    strcasecmp(section, "ehprof") != 0)
-		parser->err = error_new(
-			"this line is under [%s], but the file has no sections: remove that heading, and use the names of the flags",
-			section);
-	else
-		parser->err = parser->each(parser->context, key,
-					   value_of(parser->line));
-	return !parser->err;
+	while (!strchr(ends, *end) && !(strchr(SPACES, *end) && end[1] == ';'))
+		end++;
+	if (!*end || !strchr(ends, *end))
+		return error_new(
+			"expected 'key = value', or a comment that starts with '#'");
+	value = value_of(end + 1);
+	*end = '\0';
+	if (*line == '[') {
+		*section = line + 1;
+		return NULL;
+	}
+	if (**section && strcasecmp(*section, "serve") != 0 &&
+	    strcasecmp(*section, "ehprof") != 0)
+		return error_new(
+			"this line is under [%.49s], but the file has no sections: remove that heading, and use the names of the flags",
+			*section);
+	return each(context, config_file_trim(line), value);
 }
 
 struct error *config_file_read(const char *path, config_file_fn *each,
 			       void *context)
 {
-	struct parser parser = { .each = each, .context = context };
 	AUTO_BUF struct buf text = { 0 };
-	int line;
+	const char *section = "";
+	char *rest;
 
 	TRY(read_text(path, MAX_FILE_BYTES, &text));
-	parser.rest = text.data;
-	line = ini_parse_stream(next_line, &parser, on_key, &parser);
-	if (!line)
-		return NULL;
-	if (!parser.err || line < parser.number) {
-		error_free(parser.err);
-		parser.err = error_new(
-			"expected 'key = value', or a comment that starts with '#'");
+	rest = text.data;
+	/* An editor may have put its own byte order mark before the file's. */
+	if (text_starts_with(buf_text(&text), UTF8_MARK))
+		rest += strlen(UTF8_MARK);
+	for (int number = 1; rest; number++) {
+		char *line = config_file_trim(strsep(&rest, "\n"));
+
+		TRY(error_context(read_line(line, &section, each, context),
+				  "%s:%d", path, number));
 	}
-	return error_context(parser.err, "%s:%d", path, line);
+	return NULL;
 }
 
 struct error *config_file_read_secret(const char *path, char **secret)

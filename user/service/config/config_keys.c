@@ -21,6 +21,11 @@ static struct error *blamed(const struct assignment *to, struct error *err)
 	return error_context(err, "%s", to->blame);
 }
 
+static struct error *takes(const struct assignment *to, const char *what)
+{
+	return error_usage("%s takes %s, not '%s'", to->blame, what, to->value);
+}
+
 /* An empty value unsets the key, so that a flag can undo the file. */
 static struct error *set_text(const struct assignment *to)
 {
@@ -76,59 +81,46 @@ static struct error *set_duration(const struct assignment *to)
 
 	TRY(options_set_duration(to));
 	if (*ns < 10 * NS_PER_MS || *ns > 3600 * NS_PER_SECOND)
-		return error_usage("%s takes a time from 10ms to 1h, not '%s'",
-				   to->blame, to->value);
+		return takes(to, "a time from 10ms to 1h");
 	return NULL;
 }
 
-static struct error *choose(const struct assignment *to, const char *no,
-			    const char *yes, bool *chosen)
+/* The index of the value among @words, which end with NULL, or -1. */
+static int choice(const struct assignment *to, const char *const *words)
 {
-	*chosen = !strcasecmp(to->value, yes);
-	if (*chosen || !strcasecmp(to->value, no))
-		return NULL;
-	return error_usage("%s takes %s or %s, not '%s'", to->blame, yes, no,
-			   to->value);
+	for (int i = 0; words[i]; i++)
+		if (!strcasecmp(to->value, words[i]))
+			return i;
+	return -1;
 }
+
+#define CHOOSE(to, ...) choice(to, (const char *const[]){ __VA_ARGS__, NULL })
 
 static struct error *set_switch(const struct assignment *to)
 {
-	static const char *const words[] = {
-		"no", "yes", "off", "on", "0", "1"
-	};
+	int word =
+		CHOOSE(to, "no", "yes", "off", "on", "0", "1", "false", "true");
 
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (!strcasecmp(to->value, words[i])) {
-			*(bool *)to->field = i % 2;
-			return NULL;
-		}
-	}
-	return choose(to, "false", "true", to->field);
+	*(bool *)to->field = word % 2;
+	return word < 0 ? takes(to, "true or false") : NULL;
 }
 
 static struct error *set_route(const struct assignment *to)
 {
-	bool ingest;
+	int route =
+		CHOOSE(to, [ROUTE_PUSH] = "push", [ROUTE_INGEST] = "ingest");
 
-	TRY(choose(to, "push", "ingest", &ingest));
-	*(enum route *)to->field = ingest ? ROUTE_INGEST : ROUTE_PUSH;
-	return NULL;
+	*(enum route *)to->field = (enum route)route;
+	return route < 0 ? takes(to, "ingest or push") : NULL;
 }
 
 static struct error *set_late(const struct assignment *to)
 {
-	static const char *const words[] = {
-		[LATE_KEEP] = "keep", [LATE_RESTAMP] = "restamp", [LATE_DROP] = "drop"
-	};
+	int action = CHOOSE(to, [LATE_KEEP] = "keep",
+			    [LATE_RESTAMP] = "restamp", [LATE_DROP] = "drop");
 
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (!strcasecmp(to->value, words[i])) {
-			*(enum late_action *)to->field = (enum late_action)i;
-			return NULL;
-		}
-	}
-	return error_usage("%s takes keep, restamp or drop, not '%s'",
-			   to->blame, to->value);
+	*(enum late_action *)to->field = (enum late_action)action;
+	return action < 0 ? takes(to, "keep, restamp or drop") : NULL;
 }
 
 /* Quotes count as gaps, for a list that is written as "a", "b". */
@@ -229,8 +221,7 @@ static struct error *add_label(const struct assignment *to)
 	struct sample_label label;
 
 	if (!equals)
-		return error_usage("%s takes KEY=VALUE, not '%s'", to->blame,
-				   to->value);
+		return takes(to, "KEY=VALUE");
 	*equals = '\0';
 	label.key = config_file_trim(to->value);
 	label.value = config_file_unquote(equals + 1);

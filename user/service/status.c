@@ -35,7 +35,6 @@ static void add_row(struct top_processes *top, const struct profile *profile,
 static void count_processes(const struct profile *profile,
 			    struct top_processes *top)
 {
-	const int64_t *values = profile->values.items;
 	uint32_t column = profile_default_value(profile);
 	AUTO_VEC VEC(struct process_total) totals = { 0 };
 	AUTO_MAP struct map places = { 0 };
@@ -47,7 +46,7 @@ static void count_processes(const struct profile *profile,
 			profile_find_label(profile, sample, LABEL_TOP_PROCESS);
 		const struct profile_label *service =
 			profile_find_label(profile, sample, LABEL_SERVICE);
-		int64_t value = values[i * profile->nr_types + column];
+		int64_t value = profile_value(profile, i, column);
 		size_t place;
 
 		top->total += value;

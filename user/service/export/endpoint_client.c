@@ -228,7 +228,6 @@ void endpoint_client_clear(struct post *post, struct http_call *call)
 
 struct error *endpoint_client_ask_time(struct endpoint_client *client)
 {
-	AUTO_FREE char *reason = NULL;
 	struct http_call call = { 0 };
 	struct post post = { 0 };
 	struct error *err = endpoint_client_prepare(client, &post, &call);
@@ -236,7 +235,8 @@ struct error *endpoint_client_ask_time(struct endpoint_client *client)
 	if (!err)
 		endpoint_client_send(client, &call, 1, NULL, NULL);
 	if (call.err) {
-		reason = endpoint_client_reason(client, &call);
+		AUTO_FREE char *reason = endpoint_client_reason(client, &call);
+
 		err = error_new("%s", reason);
 	}
 	endpoint_client_clear(&post, &call);

@@ -9,9 +9,7 @@
 #include "net/connection_limit.h"
 #include "net/peer_user.h"
 #include "service/config/config.h"
-#include "service/server/index_page.h"
-#include "service/server/metrics.h"
-#include "service/server/pprof_handler.h"
+#include "service/server/routes.h"
 #include "util/accounts.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -219,14 +217,6 @@ static void serve_health(struct status *status, struct reply *reply)
 		buf_add_text(&reply->body, "ok\n");
 }
 
-static void serve_index(struct status *status, struct reply *reply)
-{
-	LOCKED(&status->lock);
-
-	reply->type = HTML;
-	index_page_write(&status->top, &reply->body);
-}
-
 static void route(struct http_server *server, struct MHD_Connection *connection,
 		  const char *method, const char *path, struct reply *reply)
 {
@@ -249,7 +239,10 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
 		metrics_write(server->sampling, server->status, &reply->body);
 	} else if (!strcmp(path, "/") || !strcmp(path, "/debug/pprof/") ||
 		   !strcmp(path, "/debug/pprof")) {
-		serve_index(server->status, reply);
+		LOCKED(&server->status->lock);
+
+		reply->type = HTML;
+		index_page_write(&server->status->top, &reply->body);
 	} else {
 		refuse(reply, 404,
 		       "try /, /debug/pprof/profile, /metrics or /healthz");

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The page at /, which lists the top processes. */
-#include "service/server/index_page.h"
+#include "service/server/routes.h"
 
 #include <unistd.h>
 

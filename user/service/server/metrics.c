@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The service's figures, in Prometheus's text format. */
-#include "service/server/metrics.h"
+#include "service/server/routes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +15,9 @@ struct metric {
 	const char *name;
 	size_t offset;
 	const char *help;
+	/* For an array of counters. Those with no @reason are left out. */
+	const char *(*reason)(int);
+	int count;
 };
 
 /* One such struct, and the label that tells it from the others. */
@@ -30,96 +33,6 @@ typedef VEC(struct source) source_list;
 
 #define CAPTURE(field) offsetof(struct recorder_counters, field)
 #define EXPORT(field) offsetof(struct export_stats, field)
-
-static const struct metric capture_metrics[] = {
-	{ "samples_taken_total", CAPTURE(kernel.taken),
-	  "Samples that the module took." },
-	{ "samples_total", CAPTURE(samples),
-	  "Samples that reached the reader." },
-	{ "samples_complete_total", CAPTURE(complete),
-	  "Samples with a whole stack." },
-	{ "samples_spilled_total", CAPTURE(kernel.stack_copies),
-	  "Samples that the reader had to finish." },
-	{ "samples_derived_total", CAPTURE(derived),
-	  "Samples unwound with a rule derived from code." },
-	{ "samples_stackless_total", CAPTURE(overflowed),
-	  "Samples counted without a stack, for lack of memory." },
-	{ "samples_undecided_total", CAPTURE(undecided),
-	  "Samples left out, as a rule needs what is not known of their process." },
-	{ "samples_skipped_total", CAPTURE(kernel.backed_off),
-	  "Events skipped to cap the overhead; later samples carry their weight." },
-	{ "kernel_memory_bytes", CAPTURE(kernel.memory_bytes),
-	  "Memory that the module holds." },
-	{ "objects", CAPTURE(dsos), "Binaries known at present." },
-	{ "processes", CAPTURE(processes), "Processes known at present." },
-};
-
-static const struct metric export_metrics[] = {
-	{ "profiles_delivered_total", EXPORT(spool.outcomes[OUTCOME_DELIVERED]),
-	  "Profiles that arrived whole." },
-	{ "profiles_restamped_total", EXPORT(restamped),
-	  "Late profiles that were sent under the present time." },
-	{ "profiles_kept_total", EXPORT(spool.kept),
-	  "Files made of samples that the server would not take." },
-	{ "pushes_total", EXPORT(pushes), "Requests sent, or files written." },
-	{ "push_failures_total", EXPORT(failed_pushes), "Pushes that failed." },
-	{ "pushed_bytes_total", EXPORT(bytes), "Compressed bytes sent." },
-	{ "last_delivery_timestamp_seconds", EXPORT(last_success_seconds),
-	  "When a push last succeeded, or 0." },
-	{ "spool_profiles", EXPORT(spool.profiles), "Profiles that wait." },
-	{ "spool_bytes", EXPORT(spool.bytes), "The room that they take." },
-	{ "spool_write_failures_total", EXPORT(spool.write_failures),
-	  "Writes that the spool's disk refused." },
-};
-
-static void add_heading(struct buf *out, const char *prefix, const char *name,
-			const char *help)
-{
-	buf_printf(out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, name, help,
-		   prefix, name,
-		   text_ends_with(name, "_total") ? "counter" : "gauge");
-}
-
-static uint64_t read_field(const struct source *source, size_t offset)
-{
-	uint64_t value;
-
-	memcpy(&value, (const char *)&source->stats + offset, sizeof(value));
-	return value;
-}
-
-static void add_metrics(struct buf *out, const struct metric *metrics,
-			size_t count, const source_list *sources)
-{
-	for (const struct metric *m = metrics; m < metrics + count; m++) {
-		add_heading(out, "ehprof_", m->name, m->help);
-		vec_for_each(source, sources)
-			buf_printf(out, "ehprof_%s{%s} %" PRIu64 "\n", m->name,
-				   source->label,
-				   read_field(source, m->offset));
-	}
-}
-
-/* For an array of counters. Leaves out those for which @reason gives NULL. */
-static void add_by_reason(struct buf *out, struct metric metric, int count,
-			  const char *(*reason)(int),
-			  const source_list *sources)
-{
-	add_heading(out, "ehprof_", metric.name, metric.help);
-	vec_for_each(source, sources) {
-		for (int i = 0; i < count; i++) {
-			size_t offset = metric.offset + i * sizeof(uint64_t);
-
-			if (reason(i))
-				buf_printf(
-					out,
-					"ehprof_%s{%s,reason=\"%s\"} %" PRIu64
-					"\n",
-					metric.name, source->label, reason(i),
-					read_field(source, offset));
-		}
-	}
-}
 
 static const char *drop_reason(int drop)
 {
@@ -143,6 +56,89 @@ static const char *loss_reason(int outcome)
 	return reasons[outcome];
 }
 
+static const struct metric capture_metrics[] = {
+	{ "samples_taken_total", CAPTURE(kernel.taken),
+	  "Samples that the module took." },
+	{ "samples_total", CAPTURE(samples),
+	  "Samples that reached the reader." },
+	{ "samples_complete_total", CAPTURE(complete),
+	  "Samples with a whole stack." },
+	{ "samples_spilled_total", CAPTURE(kernel.stack_copies),
+	  "Samples that the reader had to finish." },
+	{ "samples_derived_total", CAPTURE(derived),
+	  "Samples unwound with a rule derived from code." },
+	{ "samples_stackless_total", CAPTURE(overflowed),
+	  "Samples counted without a stack, for lack of memory." },
+	{ "samples_undecided_total", CAPTURE(undecided),
+	  "Samples left out, as a rule needs what is not known of their process." },
+	{ "samples_skipped_total", CAPTURE(kernel.backed_off),
+	  "Events skipped to cap the overhead; later samples carry their weight." },
+	{ "kernel_memory_bytes", CAPTURE(kernel.memory_bytes),
+	  "Memory that the module holds." },
+	{ "objects", CAPTURE(dsos), "Binaries known at present." },
+	{ "processes", CAPTURE(processes), "Processes known at present." },
+	{ "samples_dropped_total", CAPTURE(kernel.drops),
+	  "Samples that the module lost.", drop_reason, EHPROF_NR_DROPS },
+	{ "stack_ends_total", CAPTURE(stops), "Stacks, by how they ended.",
+	  stop_reason, EHPROF_NR_STOP_REASONS },
+};
+
+static const struct metric export_metrics[] = {
+	{ "profiles_delivered_total", EXPORT(spool.outcomes[OUTCOME_DELIVERED]),
+	  "Profiles that arrived whole." },
+	{ "profiles_restamped_total", EXPORT(restamped),
+	  "Late profiles that were sent under the present time." },
+	{ "profiles_kept_total", EXPORT(spool.kept),
+	  "Files made of samples that the server would not take." },
+	{ "pushes_total", EXPORT(pushes), "Requests sent, or files written." },
+	{ "push_failures_total", EXPORT(failed_pushes), "Pushes that failed." },
+	{ "pushed_bytes_total", EXPORT(bytes), "Compressed bytes sent." },
+	{ "last_delivery_timestamp_seconds", EXPORT(last_success_seconds),
+	  "When a push last succeeded, or 0." },
+	{ "spool_profiles", EXPORT(spool.profiles), "Profiles that wait." },
+	{ "spool_bytes", EXPORT(spool.bytes), "The room that they take." },
+	{ "spool_write_failures_total", EXPORT(spool.write_failures),
+	  "Writes that the spool's disk refused." },
+	{ "profiles_dropped_total", EXPORT(spool.outcomes),
+	  "Profiles that never arrived, in whole or in part.", loss_reason,
+	  NR_OUTCOMES },
+};
+
+static void add_heading(struct buf *out, const char *prefix, const char *name,
+			const char *help)
+{
+	buf_printf(out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, name, help,
+		   prefix, name,
+		   text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+static void add_values(struct buf *out, const struct metric *m,
+		       const struct source *source)
+{
+	const uint64_t *values =
+		(const void *)((const char *)&source->stats + m->offset);
+
+	if (!m->reason)
+		buf_printf(out, "ehprof_%s{%s} %" PRIu64 "\n", m->name,
+			   source->label, *values);
+	for (int i = 0; m->reason && i < m->count; i++)
+		if (m->reason(i))
+			buf_printf(out,
+				   "ehprof_%s{%s,reason=\"%s\"} %" PRIu64 "\n",
+				   m->name, source->label, m->reason(i),
+				   values[i]);
+}
+
+static void add_metrics(struct buf *out, const struct metric *metrics,
+			size_t count, const source_list *sources)
+{
+	for (const struct metric *m = metrics; m < metrics + count; m++) {
+		add_heading(out, "ehprof_", m->name, m->help);
+		vec_for_each(source, sources)
+			add_values(out, m, source);
+	}
+}
+
 static void add_captures(const struct sampling *sampling, struct buf *out)
 {
 	AUTO_VEC source_list sources = { 0 };
@@ -157,15 +153,6 @@ static void add_captures(const struct sampling *sampling, struct buf *out)
 	}
 	add_metrics(out, capture_metrics, ARRAY_SIZE(capture_metrics),
 		    &sources);
-	add_by_reason(out,
-		      (struct metric){ "samples_dropped_total",
-				       CAPTURE(kernel.drops),
-				       "Samples that the module lost." },
-		      EHPROF_NR_DROPS, drop_reason, &sources);
-	add_by_reason(out,
-		      (struct metric){ "stack_ends_total", CAPTURE(stops),
-				       "Stacks, by how they ended." },
-		      EHPROF_NR_STOP_REASONS, stop_reason, &sources);
 	add_heading(out, "ehprof_", "interrupt_seconds_total",
 		    "Time that sampling took in the kernel.");
 	vec_for_each(source, &sources)
@@ -190,12 +177,6 @@ static void add_exports(struct export_thread *const *exports, struct buf *out)
 		vec_push(&sources, source);
 	}
 	add_metrics(out, export_metrics, ARRAY_SIZE(export_metrics), &sources);
-	add_by_reason(
-		out,
-		(struct metric){
-			"profiles_dropped_total", EXPORT(spool.outcomes),
-			"Profiles that never arrived, in whole or in part." },
-		NR_OUTCOMES, loss_reason, &sources);
 }
 
 static void add_plain(struct buf *out, const char *name, double value,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Takes one profile for whoever asks the HTTP server for it. */
-#include "service/server/pprof_handler.h"
+#include "service/server/routes.h"
 
 #include <poll.h>
 

@@ -30,12 +30,11 @@ struct spool {
 
 struct error *spool_open(const char *name, const char *path, struct spool **out)
 {
-	struct spool spool = { name,
-			       NULL,
-			       SPOOL_MEMORY_BYTES,
-			       PTHREAD_MUTEX_INITIALIZER,
-			       FILE_QUEUE_IN_MEMORY,
-			       FILE_QUEUE_IN_MEMORY };
+	struct spool spool = { .name = name,
+			       .default_limit = SPOOL_MEMORY_BYTES,
+			       .lock = PTHREAD_MUTEX_INITIALIZER,
+			       .queue = FILE_QUEUE_IN_MEMORY,
+			       .late = FILE_QUEUE_IN_MEMORY };
 
 	if (path) {
 		TRY(file_queue_open(path, SPOOL_ENTRY_SUFFIX, &spool.queue));

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Takes one profile for whoever asks the HTTP server for it. */
-#ifndef EHPROF_SERVICE_SERVER_PPROF_HANDLER_H
-#define EHPROF_SERVICE_SERVER_PPROF_HANDLER_H
+/* What the HTTP server answers with: profiles, metrics and the index page. */
+#ifndef EHPROF_SERVICE_SERVER_ROUTES_H
+#define EHPROF_SERVICE_SERVER_ROUTES_H
 
 #include "formats/profile_write.h"
 #include "service/sampling.h"
+#include "service/status.h"
 
 #define PULL_MAX_SECONDS 600
 
@@ -28,5 +29,9 @@ struct error *pprof_handler_parse(const struct sampling *sampling,
 struct error *pprof_handler_run(struct sampling *sampling,
 				const struct pull *pull, int client,
 				struct buf *out);
+
+void metrics_write(const struct sampling *sampling, struct status *status,
+		   struct buf *out);
+void index_page_write(const struct top_processes *top, struct buf *out);
 
 #endif

@@ -5,12 +5,10 @@
 #include <unistd.h>
 
 #include "cmd/commands.h"
-#include "formats/folded_write.h"
+#include "formats/format_writers.h"
 #include "formats/profile_write.h"
-#include "formats/flame_graph.h"
 #include "formats/pgo.h"
 #include "formats/pprof_write.h"
-#include "formats/text_report.h"
 #include "formats/profile_read.h"
 #include "symbols/symbolize_profile.h"
 #include "profile/filter.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Puts a profile, as JSON, into the page in assets/. */
-#include "formats/flame_graph.h"
+#include "formats/format_writers.h"
 
 #include "profile/stack_totals.h"
 #include "util/text.h"

@@ -9,6 +9,7 @@
 #include "profile/units.h"
 #include "profile/kernel_addresses.h"
 #include "util/map.h"
+#include "util/text.h"
 
 #define MAX_QUOTED 40
 #define MARK_SIZE 4
@@ -87,7 +88,7 @@ static struct span take_line(struct span *rest)
 	if (rest->at < rest->end && *rest->at == '\n')
 		rest->at++;
 	/* Files that were joined have a byte order mark where each began. */
-	if (length(text) >= 3 && !memcmp(text.at, "\xef\xbb\xbf", 3))
+	if (length(text) >= 3 && !memcmp(text.at, UTF8_MARK, 3))
 		text.at += 3;
 	return text;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Writes folded text. */
-#include "formats/folded_write.h"
+#include "formats/format_writers.h"
 
 #include <inttypes.h>
 
@@ -47,29 +47,17 @@ static void add_count(struct buf *out, const struct view *view, int64_t value)
 		buf_printf(out, " %" PRId64, value);
 }
 
-struct spelling {
-	struct buf texts;
-	size_t *starts; /* of each name, and the end of the last */
-};
-
-static void spelling_free(struct spelling *spelling)
-{
-	buf_free(&spelling->texts);
-	free(spelling->starts);
-}
-
 static void add_frames(struct buf *out, const struct stack *stack,
-		       const struct frame_names *names,
-		       const struct spelling *spelling)
+		       const struct frame_names *names, const char *texts,
+		       const size_t *starts)
 {
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		uint32_t name = FRAME_NAME(stack->frames[i]);
-		const size_t *start = &spelling->starts[name];
+		const size_t *start = &starts[name];
 
 		if (i)
 			buf_add_char(out, ';');
-		buf_add(out, spelling->texts.data + start[0],
-			start[1] - start[0]);
+		buf_add(out, texts + start[0], start[1] - start[0]);
 		if (FRAME_INLINED(stack->frames[i]))
 			buf_add_text(out, "_[i]");
 		if (names->list.items[name].kind == FRAME_KERNEL)
@@ -79,26 +67,28 @@ static void add_frames(struct buf *out, const struct stack *stack,
 
 struct error *folded_write(const struct view *view, struct buf *out)
 {
-	CLEANUP(spelling_free) struct spelling spelling = { 0 };
+	AUTO_BUF struct buf texts = { 0 };
+	AUTO_FREE size_t *starts =
+		NULL; /* of each name, and the end of the last */
 	AUTO_STACK_TOTALS struct stack_totals stacks;
 	const struct frame_names *names = &stacks.names;
 	uint64_t size = 0;
 
 	stack_totals_init(&stacks, view);
-	spelling.starts = xcalloc(names->list.count + 1, sizeof(size_t));
+	starts = xcalloc(names->list.count + 1, sizeof(size_t));
 	for (size_t i = 0; i < names->list.count; i++) {
-		add_name(&spelling.texts, &names->list.items[i]);
-		spelling.starts[i + 1] = spelling.texts.size;
+		add_name(&texts, &names->list.items[i]);
+		starts[i + 1] = texts.size;
 	}
 	vec_for_each(frame, &stacks.frames)
-		size += spelling.starts[FRAME_NAME(*frame) + 1] -
-			spelling.starts[FRAME_NAME(*frame)];
+		size += starts[FRAME_NAME(*frame) + 1] -
+			starts[FRAME_NAME(*frame)];
 	if (size > MAX_OUTPUT)
 		return error_new(
 			"the folded text would pass the limit of %u MiB: filter the profile, or write pprof",
 			MAX_OUTPUT >> 20);
 	vec_for_each(stack, &stacks.list) {
-		add_frames(out, stack, names, &spelling);
+		add_frames(out, stack, names, texts.data, starts);
 		if (view->compared)
 			add_count(out, view,
 				  view_scale_base(view, stack->base));

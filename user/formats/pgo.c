@@ -9,7 +9,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "formats/folded_write.h"
+#include "formats/format_writers.h"
 #include "util/map.h"
 #include "util/text.h"
 
@@ -121,9 +121,9 @@ static struct pgo_node *find_line(struct builder *builder,
 		profile->lines.items + location->first_line;
 	struct pgo_node key = { PGO_FUNCTION, .parent = &builder->pgo->root };
 
-	for (uint32_t i = 0; i < location->nr_lines; i++)
-		if (!lines[i].line || !name_of(builder, &lines[i]) ||
-		    !profile->functions.items[lines[i].function].start_line)
+	for_each_line(line, profile, location)
+		if (!line->line || !name_of(builder, line) ||
+		    !profile->functions.items[line->function].start_line)
 			return NULL;
 	for (uint32_t i = location->nr_lines; i-- > 0;) {
 		uint32_t start =
@@ -169,8 +169,7 @@ static void count_call(struct builder *builder, struct pgo_node *from,
 static void count_sample(struct builder *builder,
 			 const struct profile_sample *sample, uint64_t count)
 {
-	const uint32_t *frames =
-		builder->profile->frames.items + sample->first_frame;
+	const uint32_t *frames = profile_frames(builder->profile, sample);
 	struct pgo_node *const *lines = builder->lines;
 
 	if (!sample->nr_frames || !lines[frames[0]])
@@ -208,22 +207,11 @@ static unsigned int installed_gcc(void)
 	char line[32] = "";
 
 	if (!answer)
-		return 0;
+		return FALLBACK_GCC;
 	if (!fgets(line, sizeof(line), answer))
 		*line = '\0';
 	pclose(answer);
-	return (unsigned int)strtoul(line, NULL, 10);
-}
-
-static unsigned int gcc_version_for(const struct pgo_target *target)
-{
-	unsigned int version = target->gcc_version;
-
-	if (!version)
-		version = target->built_by_gcc;
-	if (!version)
-		version = installed_gcc();
-	return version ? version : FALLBACK_GCC;
+	return (unsigned int)strtoul(line, NULL, 10) ?: FALLBACK_GCC;
 }
 
 struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
@@ -236,7 +224,9 @@ struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
 
 	*pgo = (struct pgo){ .target = *target, .names = profile_new() };
 	if (target->compiler == PGO_GCC)
-		pgo->target.gcc_version = gcc_version_for(target);
+		pgo->target.gcc_version = target->gcc_version	       ?:
+						  target->built_by_gcc ?:
+						  installed_gcc();
 	for (size_t i = 1; i < profile->locations.count; i++) {
 		const struct profile_location *at =
 			&profile->locations.items[i];

@@ -4,25 +4,21 @@
 
 #include <strings.h>
 
-#include "formats/folded_write.h"
-#include "formats/flame_graph.h"
+#include "formats/format_writers.h"
 #include "formats/pprof_write.h"
-#include "formats/text_report.h"
 #include "util/text.h"
 
-struct spelling {
+static const char *const names[] = {
+	[FORMAT_PPROF] = "pprof",
+	[FORMAT_FOLDED] = "folded",
+	[FORMAT_HTML] = "html",
+	[FORMAT_TEXT] = "text",
+};
+
+static const struct {
 	const char *text;
 	enum format format;
-};
-
-static const struct spelling names[] = {
-	{ "pprof", FORMAT_PPROF },
-	{ "folded", FORMAT_FOLDED },
-	{ "html", FORMAT_HTML },
-	{ "text", FORMAT_TEXT },
-};
-
-static const struct spelling extensions[] = {
+} extensions[] = {
 	{ ".pprof", FORMAT_PPROF },	 { ".pb", FORMAT_PPROF },
 	{ ".gz", FORMAT_PPROF },	 { ".folded", FORMAT_FOLDED },
 	{ ".collapsed", FORMAT_FOLDED }, { ".html", FORMAT_HTML },
@@ -32,8 +28,8 @@ static const struct spelling extensions[] = {
 struct error *profile_format_parse(const char *name, enum format *format)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (!strcasecmp(name, names[i].text)) {
-			*format = names[i].format;
+		if (!strcasecmp(name, names[i])) {
+			*format = (enum format)i;
 			return NULL;
 		}
 	}

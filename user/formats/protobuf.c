@@ -64,14 +64,13 @@ bool protobuf_next(struct protobuf_cursor *message,
 	field->number = tag >> 3;
 	field->type = tag & 7;
 	field->value = *message;
-	if (field->number && field->type == VARINT) {
+	if (field->number && (field->type == VARINT || field->type == BYTES)) {
 		if (!protobuf_take(message, &size))
 			return fail_short(message, field->start);
-		size = 0;
-	} else if (field->number && field->type == BYTES) {
-		if (!protobuf_take(message, &size))
-			return fail_short(message, field->start);
-		field->value = *message;
+		if (field->type == BYTES)
+			field->value = *message;
+		else
+			size = 0;
 	} else if (field->number &&
 		   (field->type == FIXED64 || field->type == FIXED32)) {
 		size = field->type == FIXED64 ? 8 : 4;

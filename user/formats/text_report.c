@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Writes the text report. */
-#include "formats/text_report.h"
+#include "formats/format_writers.h"
 
 #include "util/text.h"
 

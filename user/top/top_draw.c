@@ -5,7 +5,7 @@
 #include <math.h>
 #include <wchar.h>
 
-#include "formats/text_report.h"
+#include "formats/format_writers.h"
 #include "top/top_draw.h"
 #include "util/text.h"
 

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The formats that show a view of a profile. Each appends to @out. */
+#ifndef EHPROF_FORMATS_FORMAT_WRITERS_H
+#define EHPROF_FORMATS_FORMAT_WRITERS_H
+
+#include "profile/totals.h"
+#include "util/error.h"
+
+/* A flame graph in one self-contained page. */
+struct error *flame_graph_write(const struct view *view, struct buf *out);
+
+/*
+ * Lines of "comm;root;...;leaf COUNT", sorted. A comparison has two counts a
+ * line, the base's first.
+ */
+struct error *folded_write(const struct view *view, struct buf *out);
+/* What COUNT is: samples for a CPU profile, else the default value. */
+uint32_t folded_value(const struct profile *profile);
+
+/* Self and total amounts by function: at most @limit rows, or all if it is 0. */
+void text_report_write(const struct view *view, enum totals_order order,
+		       size_t limit, struct buf *out);
+/* Adds a name as tables show it: harmless, and with "[k]" if the kernel's. */
+void text_report_add_name(struct buf *out, const struct name *name);
+
+#endif

@@ -42,7 +42,7 @@ static void recording_free(struct recording *recording)
 	recorder_close(recording->rec);
 	output_file_close(recording->output);
 	output_file_close(recording->stats);
-	record_options_free(&recording->opts);
+	vec_free(&recording->opts.debug_dirs);
 }
 
 static struct error *open_outputs(struct recording *recording)

@@ -23,7 +23,6 @@ struct record_options {
 
 struct error *record_options_parse(int argc, char **argv,
 				   struct record_options *opts);
-void record_options_free(struct record_options *opts);
 
 /* record_child.c: the command, which waits to be let go. */
 struct child {

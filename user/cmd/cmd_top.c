@@ -50,9 +50,9 @@ static struct error *check_request(int argc, char **argv,
 	return NULL;
 }
 
-#if WITH_NCURSES
 static struct error *run(const struct request *request)
 {
+#if WITH_NCURSES
 	CLEANUP(top_input_close_at) struct top_input *input = NULL;
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
@@ -64,13 +64,10 @@ static struct error *run(const struct request *request)
 		TRY(top_input_open_live(&request->recorder, request->seconds,
 					&input));
 	return top_run(input);
-}
 #else
-static struct error *run(const struct request *request)
-{
 	return error_not_built("top", "NCURSES");
-}
 #endif
+}
 
 struct error *cmd_top(int argc, char **argv, int *status)
 {

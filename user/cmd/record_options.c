@@ -86,8 +86,3 @@ struct error *record_options_parse(int argc, char **argv,
 	opts->recorder.symbols.debug_dirs = opts->debug_dirs.items;
 	return choose_target(opts);
 }
-
-void record_options_free(struct record_options *opts)
-{
-	vec_free(&opts->debug_dirs);
-}

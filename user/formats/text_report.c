@@ -32,7 +32,7 @@ static void add_change(struct buf *out, const struct view *view, int64_t value,
 void text_report_write(const struct view *view, enum totals_order order,
 		       size_t limit, struct buf *out)
 {
-	CLEANUP(totals_free) struct totals totals;
+	struct totals totals;
 	AUTO_FRAME_NAMES struct frame_names names;
 	size_t shown;
 
@@ -65,4 +65,5 @@ void text_report_write(const struct view *view, enum totals_order order,
 		buf_printf(out,
 			   "\n%zu of %zu functions; --limit 0 shows all.\n",
 			   shown, totals.list.count);
+	vec_free(&totals.list);
 }

@@ -89,8 +89,7 @@ static bool label_matches(const struct filter_rule *rule,
 	    !sample->nr_frames)
 		return false;
 	/* Folded text has no labels, and the name at the root. */
-	root = profile->frames
-		       .items[sample->first_frame + sample->nr_frames - 1];
+	root = profile_frames(profile, sample)[sample->nr_frames - 1];
 	root = names->frames.items[names->starts[root]];
 	return text_matches(rule->pattern,
 			    names->list.items[FRAME_NAME(root)].text);
@@ -115,8 +114,7 @@ static void match_stacks(const struct filter_rule *rule,
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		const struct profile_sample *sample =
 			&profile->samples.items[i];
-		const uint32_t *frames =
-			profile->frames.items + sample->first_frame;
+		const uint32_t *frames = profile_frames(profile, sample);
 
 		for (uint32_t j = 0; j < sample->nr_frames && !matched[i]; j++)
 			matched[i] = by_location[frames[j]];

@@ -10,13 +10,6 @@
 /* Its place hardly varies, so a distance from the kernel would give that away. */
 #define X86_64_MODULE_AREA 0xffffffffc0000000ULL
 
-static bool is_kernel(const struct profile *profile,
-		      const struct profile_mapping *mapping)
-{
-	return profile_mapping_kind(profile_string(profile, mapping->file)) ==
-	       FRAME_KERNEL;
-}
-
 static uint64_t offset_in(const struct profile *profile,
 			  const struct profile_mapping *mapping,
 			  uint64_t address)
@@ -42,7 +35,9 @@ void profile_hide_kernel_addresses(struct profile *profile)
 				location->address);
 	}
 	vec_for_each(mapping, &profile->mappings) {
-		if (!is_kernel(profile, mapping))
+		const char *file = profile_string(profile, mapping->file);
+
+		if (profile_mapping_kind(file) != FRAME_KERNEL)
 			continue;
 		mapping->limit = MIN(mapping->limit - mapping->start,
 				     KERNEL_OFFSET_LIMIT);

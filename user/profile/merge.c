@@ -11,8 +11,7 @@ static bool uses_main_binary(const struct profile *profile, const bool *keep)
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		const struct profile_sample *sample =
 			&profile->samples.items[i];
-		const uint32_t *frames =
-			profile->frames.items + sample->first_frame;
+		const uint32_t *frames = profile_frames(profile, sample);
 
 		if (keep && !keep[i])
 			continue;

@@ -2,18 +2,11 @@
 /* Sums the samples that look the same, and sorts them. */
 #include "profile/stack_totals.h"
 
-/* While the frames may still move, a stack is known by where they start. */
-struct builder {
-	struct stack_totals *stacks;
-	VEC(size_t) starts;
-	struct map seen; /* from a hash to an index, plus one */
-};
-
 static void add_frames(struct stack_totals *stacks,
 		       const struct profile *profile,
 		       const struct profile_sample *sample)
 {
-	const uint32_t *locations = profile->frames.items + sample->first_frame;
+	const uint32_t *locations = profile_frames(profile, sample);
 	const struct frame_names *names = &stacks->names;
 	uint32_t thread;
 
@@ -27,40 +20,37 @@ static void add_frames(struct stack_totals *stacks,
 			vec_push(&stacks->frames, names->frames.items[at]);
 }
 
-/* Compares with the frames that were added last. */
+/* Compares with the stack that was added last. */
 static bool same_stack(const struct map_slot *slot, const void *context)
 {
-	const struct builder *builder = context;
-	const struct stack_totals *stacks = builder->stacks;
-	const size_t *starts = builder->starts.items;
-	size_t start = starts[stacks->list.count], other = slot->number - 1;
-	size_t depth = stacks->frames.count - start;
+	const struct stack_totals *stacks = context;
+	const struct stack *a = &stacks->list.items[slot->number - 1];
+	const struct stack *b = &stacks->list.items[stacks->list.count - 1];
 
-	return stacks->list.items[other].depth == depth &&
-	       !memcmp(stacks->frames.items + starts[other],
-		       stacks->frames.items + start, depth * sizeof(uint32_t));
+	return a->depth == b->depth && !memcmp(stacks->frames.items + a->start,
+					       stacks->frames.items + b->start,
+					       a->depth * sizeof(uint32_t));
 }
 
-static struct stack *find_stack(struct builder *builder,
+/* @seen leads from a hash to an index, plus one. */
+static struct stack *find_stack(struct stack_totals *stacks, struct map *seen,
 				const struct profile *profile, size_t sample)
 {
-	struct stack_totals *stacks = builder->stacks;
 	size_t start = stacks->frames.count, depth;
 	struct map_slot *slot;
 	uint64_t hash;
 
-	vec_push(&builder->starts, start);
 	add_frames(stacks, profile, &profile->samples.items[sample]);
 	depth = stacks->frames.count - start;
+	vec_push(&stacks->list, { .start = start, .depth = (uint32_t)depth });
 	hash = hash_bytes(stacks->frames.items + start,
 			  depth * sizeof(uint32_t), 0);
-	slot = map_find(&builder->seen, hash, same_stack, builder);
+	slot = map_find(seen, hash, same_stack, stacks);
 	if (slot) {
-		builder->starts.count--;
+		stacks->list.count--;
 		stacks->frames.count = start;
 	} else {
-		vec_push(&stacks->list, { .depth = (uint32_t)depth });
-		slot = map_add(&builder->seen, hash);
+		slot = map_add(seen, hash);
 		slot->number = stacks->list.count;
 	}
 	return &stacks->list.items[slot->number - 1];
@@ -88,27 +78,23 @@ static int compare_stacks(const void *one, const void *other)
 void stack_totals_init(struct stack_totals *stacks, const struct view *view)
 {
 	const struct profile *profile = view->profile;
-	struct builder builder = { stacks };
+	AUTO_MAP struct map seen = { 0 };
 	size_t kept = 0;
 
 	memset(stacks, 0, sizeof(*stacks));
 	frame_names_init(&stacks->names, profile);
 	for (size_t i = 0; i < profile->samples.count; i++) {
-		struct stack *stack = find_stack(&builder, profile, i);
+		struct stack *stack = find_stack(stacks, &seen, profile, i);
 
 		stack->value += profile_value(profile, i, view->value);
 		stack->base += view_base(view, i);
 	}
-	for (size_t i = 0; i < builder.starts.count; i++) {
-		struct stack stack = stacks->list.items[i];
-
-		stack.frames = stacks->frames.items + builder.starts.items[i];
-		if (stack.value || stack.base)
-			stacks->list.items[kept++] = stack;
+	vec_for_each(stack, &stacks->list) {
+		stack->frames = stacks->frames.items + stack->start;
+		if (stack->value || stack->base)
+			stacks->list.items[kept++] = *stack;
 	}
 	stacks->list.count = kept;
-	vec_free(&builder.starts);
-	map_free(&builder.seen);
 	vec_sort(&stacks->list, compare_stacks);
 }
 

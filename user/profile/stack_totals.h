@@ -11,7 +11,10 @@
 #include "util/error.h"
 
 struct stack {
-	const uint32_t *frames; /* root first, from the thread if there is one */
+	union {
+		const uint32_t *frames; /* root first, from the thread if any */
+		size_t start; /* until the frames can no longer move */
+	};
 	uint32_t depth; /* never 0 */
 	int64_t value, base; /* not both 0; the base is not scaled */
 };

@@ -144,12 +144,10 @@ void subset_labels(struct subset *subset, uint32_t sample, const uint32_t *omit,
 		   size_t nr_omit)
 {
 	const struct profile *from = subset->from;
-	const struct profile_sample *source = &from->samples.items[sample];
 
 	subset->labels.count = 0;
-	for (uint32_t i = 0; i < source->nr_labels; i++) {
-		struct profile_label label =
-			from->labels.items[source->first_label + i];
+	for_each_label(source, from, &from->samples.items[sample]) {
+		struct profile_label label = *source;
 		bool omitted = false;
 
 		for (size_t j = 0; j < nr_omit; j++)

@@ -55,7 +55,6 @@ static void count_self(const struct view *view, const struct frame_names *names,
 	leaf->self += value;
 	leaf->base_self += base;
 	totals->sum += value;
-	totals->base_sum += base;
 }
 
 void totals_init(struct totals *totals, const struct view *view,
@@ -83,12 +82,6 @@ void totals_init(struct totals *totals, const struct view *view,
 			totals->list.items[kept++] = row;
 	}
 	totals->list.count = kept;
-	totals->base_sum = view_scale_base(view, totals->base_sum);
-}
-
-void totals_free(struct totals *totals)
-{
-	vec_free(&totals->list);
 }
 
 static int compare_self(const struct total *a, const struct total *b)

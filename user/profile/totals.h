@@ -14,7 +14,7 @@ struct total {
 
 struct totals {
 	VEC(struct total) list; /* of the functions that have any amount */
-	int64_t sum, base_sum;
+	int64_t sum;
 };
 
 enum totals_order {
@@ -22,10 +22,9 @@ enum totals_order {
 	BY_TOTAL
 };
 
-/* Borrows @names, which must be those of the view's profile. */
+/* Borrows @names, which must be those of the view's profile. Free the list. */
 void totals_init(struct totals *totals, const struct view *view,
 		 const struct frame_names *names);
-void totals_free(struct totals *totals);
 /* Largest first; in a comparison, largest change first. */
 void totals_sort(struct totals *totals, enum totals_order order);
 

@@ -48,7 +48,7 @@ static void take_profile(struct top *top)
 	top->profile = top_input_take(top->input);
 	top->view = view_of(top->profile);
 	flame_cursor_init(&top->flame, &top->view, &old);
-	totals_free(&top->totals);
+	vec_free(&top->totals.list);
 	totals_init(&top->totals, &top->view, &top->flame.stacks.names);
 	list_rows(top, selected);
 }
@@ -56,7 +56,7 @@ static void take_profile(struct top *top)
 static void top_free(struct top *top)
 {
 	flame_cursor_free(&top->flame);
-	totals_free(&top->totals);
+	vec_free(&top->totals.list);
 	profile_free(top->profile);
 	vec_free(&top->rows);
 	buf_free(&top->search);

@@ -242,7 +242,7 @@ static void draw_title(const struct top *top)
 	char text[AMOUNT_SIZE];
 
 	buf_add_text(&line, top->paused ? " PAUSED  " : " ehprof  ");
-	text_add_printable(&line, top_input_title(top->input));
+	top_input_add_title(top->input, &line);
 	if (top->profile->nr_types) {
 		buf_printf(&line, ": %s ",
 			   view_amount(&top->view, top->totals.sum, text));

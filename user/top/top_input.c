@@ -12,7 +12,7 @@
 #include "util/text.h"
 
 struct top_input {
-	struct buf title;
+	char *name; /* of the file, or NULL */
 	struct profile *saved;
 
 	const struct recorder_options *opts;
@@ -25,13 +25,12 @@ struct top_input {
 
 struct error *top_input_open_file(const char *path, struct top_input **out)
 {
-	AUTO_FREE char *name = profile_read_name(path);
 	struct profile *profile;
 
 	TRY(profile_read(path, &profile));
 	*out = xcalloc(1, sizeof(**out));
 	(*out)->saved = profile;
-	buf_add_text(&(*out)->title, text_basename(name));
+	(*out)->name = profile_read_name(path);
 	return NULL;
 }
 
@@ -39,19 +38,6 @@ static bool target_is_gone(const struct recorder_options *opts)
 {
 	return opts->target == EHPROF_TARGET_PROCESS && kill(opts->pid, 0) &&
 	       errno == ESRCH;
-}
-
-static void write_title(struct top_input *input)
-{
-	buf_truncate(&input->title, 0);
-	if (input->opts->target == EHPROF_TARGET_PROCESS)
-		buf_printf(&input->title, "pid %d%s", (int)input->opts->pid,
-			   input->due_ns ? "" : " (exited)");
-	else
-		buf_add_text(&input->title, "all processes");
-	if (input->nr_taken)
-		buf_printf(&input->title, ", last %u s",
-			   MIN(input->nr_taken, input->nr_seconds));
 }
 
 struct error *top_input_open_live(const struct recorder_options *opts,
@@ -71,7 +57,6 @@ struct error *top_input_open_live(const struct recorder_options *opts,
 	input->interval = interval_open(input->recorder, &labels);
 	TRY(recorder_start(input->recorder));
 	input->due_ns = clock_monotonic_ns() + NS_PER_SECOND;
-	write_title(input);
 	*out = TAKE(input);
 	return NULL;
 }
@@ -86,7 +71,7 @@ void top_input_close(struct top_input *input)
 		profile_free(input->seconds[i]);
 	free(input->seconds);
 	profile_free(input->saved);
-	buf_free(&input->title);
+	free(input->name);
 	free(input);
 }
 
@@ -114,7 +99,6 @@ bool top_input_update(struct top_input *input)
 	oldest = &input->seconds[input->nr_taken++ % input->nr_seconds];
 	profile_free(*oldest);
 	*oldest = interval_take(input->interval);
-	write_title(input);
 	return true;
 }
 
@@ -131,7 +115,16 @@ struct profile *top_input_take(struct top_input *input)
 	return sum;
 }
 
-const char *top_input_title(const struct top_input *input)
+void top_input_add_title(const struct top_input *input, struct buf *out)
 {
-	return buf_text(&input->title);
+	if (input->name)
+		text_add_printable(out, text_basename(input->name));
+	else if (input->opts->target == EHPROF_TARGET_PROCESS)
+		buf_printf(out, "pid %d%s", (int)input->opts->pid,
+			   input->due_ns ? "" : " (exited)");
+	else
+		buf_add_text(out, "all processes");
+	if (input->nr_taken)
+		buf_printf(out, ", last %u s",
+			   MIN(input->nr_taken, input->nr_seconds));
 }

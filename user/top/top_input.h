@@ -26,6 +26,6 @@ bool top_input_update(struct top_input *input);
 /* The caller frees it. A file's can be taken only once. */
 struct profile *top_input_take(struct top_input *input);
 /* Such as "pid 42, last 10 s". */
-const char *top_input_title(const struct top_input *input);
+void top_input_add_title(const struct top_input *input, struct buf *out);
 
 #endif

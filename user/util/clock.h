@@ -29,10 +29,8 @@ static inline uint64_t clock_wall_ns(void)
 
 static inline struct timespec clock_timespec(uint64_t ns)
 {
-	struct timespec time = { .tv_sec = (time_t)(ns / NS_PER_SECOND),
-				 .tv_nsec = (long)(ns % NS_PER_SECOND) };
-
-	return time;
+	return (struct timespec){ .tv_sec = (time_t)(ns / NS_PER_SECOND),
+				  .tv_nsec = (long)(ns % NS_PER_SECOND) };
 }
 
 #endif

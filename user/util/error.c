@@ -11,12 +11,9 @@
 
 static struct error *wrap(char *message, int code, int status)
 {
-	struct error *err = xmalloc(sizeof(*err));
+	struct error err = { message, code, status };
 
-	err->message = message;
-	err->code = code;
-	err->status = status;
-	return err;
+	return xmemdup(&err, sizeof(err));
 }
 
 struct error *error_new(const char *format, ...)

@@ -163,11 +163,10 @@ struct error *options_print_help(const struct option_row *table)
 			printf("\n%s\n", row->text);
 		if (row->kind == ROW_HEADING)
 			printf("\n%s:\n", row->text);
+		if (row->kind == ROW_EXAMPLE && row[-1].kind != ROW_EXAMPLE)
+			puts("\nExamples:");
 		if (row->kind == ROW_EXAMPLE)
-			printf("%s  %s\n",
-			       row[-1].kind == ROW_EXAMPLE ? "" :
-							     "\nExamples:\n",
-			       row->text);
+			printf("  %s\n", row->text);
 		if (row->kind == ROW_OPTION && row[-1].kind == ROW_TEXT)
 			putchar('\n');
 		if (row->kind == ROW_OPTION)

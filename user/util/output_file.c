@@ -37,9 +37,9 @@ static bool in_proc(int folder)
 	return !fstatfs(folder, &system) && system.f_type == PROC_MAGIC;
 }
 
-static bool is_ours(const struct stat *status)
+static struct error *cannot_write(const char *path)
 {
-	return status->st_uid == 0 || status->st_uid == geteuid();
+	return error_from_errno("cannot write to %s", path);
 }
 
 static struct error *enter(int *folder, const char *name, int flags,
@@ -48,7 +48,7 @@ static struct error *enter(int *folder, const char *name, int flags,
 	int next = openat(*folder, name, FOLDER_FLAGS | flags);
 
 	if (next < 0)
-		return error_from_errno("cannot write to %s", path);
+		return cannot_write(path);
 	close_at(folder);
 	*folder = next;
 	return NULL;
@@ -67,13 +67,13 @@ static struct error *read_link(int folder, const char *name, const char *path,
 	if (fd < 0 || fstat(fd, &status) || !S_ISLNK(status.st_mode) ||
 	    in_proc(folder))
 		return NULL;
-	if (!is_ours(&status))
+	if (status.st_uid && status.st_uid != geteuid())
 		return error_new(
 			"will not write to %s: '%s' is a symlink that belongs to user %u; give the real path",
 			path, name, (unsigned int)status.st_uid);
 	length = readlinkat(fd, "", text, sizeof(text));
 	if (length < 0)
-		return error_from_errno("cannot write to %s", path);
+		return cannot_write(path);
 	*target = xstrndup(text, (size_t)length);
 	return NULL;
 }
@@ -108,7 +108,7 @@ static struct error *resolve(const char *path, int *folder, char **name)
 		rest = xasprintf("%s%s", target ? target : "", start + length);
 	}
 	errno = ELOOP;
-	return error_from_errno("cannot write to %s", path);
+	return cannot_write(path);
 }
 
 struct error *output_file_open_folder(const char *path, int *fd)
@@ -130,7 +130,7 @@ static struct error *create_temporary(const struct output_file *output,
 	*fd = openat(output->folder, *name,
 		     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (*fd < 0)
-		return error_from_errno("cannot write to %s", output->path);
+		return cannot_write(output->path);
 	return NULL;
 }
 
@@ -158,7 +158,7 @@ static struct error *open_stream(struct output_file *output,
 				O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY |
 					(magic ? 0 : O_NOFOLLOW));
 	if (output->stream < 0 || fstat(output->stream, status))
-		return error_from_errno("cannot write to %s", output->path);
+		return cannot_write(output->path);
 	/* The name may have passed to another file since the first check. */
 	return magic ? NULL : check_owner(status, output->path);
 }
@@ -173,8 +173,7 @@ static struct error *prepare(struct output_file *output)
 	if (fstatat(output->folder, output->name, &status,
 		    AT_SYMLINK_NOFOLLOW)) {
 		if (errno != ENOENT)
-			return error_from_errno("cannot write to %s",
-						output->path);
+			return cannot_write(output->path);
 	} else if (!S_ISREG(status.st_mode)) {
 		return open_stream(output, &status);
 	}
@@ -248,7 +247,7 @@ struct error *output_file_write(struct output_file *output,
 		if (file_write_all(output->stream, content->data,
 				   content->size))
 			return NULL;
-		return error_from_errno("cannot write to %s", output->path);
+		return cannot_write(output->path);
 	}
 	TRY(create_temporary(output, &temporary, &fd));
 	give_to_sudo_user(output, fd);
@@ -256,7 +255,7 @@ struct error *output_file_write(struct output_file *output,
 	    (!fdatasync(fd) || errno == EINVAL) &&
 	    !renameat(output->folder, temporary, output->folder, output->name))
 		return NULL;
-	err = error_from_errno("cannot write to %s", output->path);
+	err = cannot_write(output->path);
 	unlinkat(output->folder, temporary, 0);
 	return err;
 }

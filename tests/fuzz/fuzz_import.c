@@ -7,7 +7,7 @@
 
 #include "formats/profile_write.h"
 #include "formats/pgo.h"
-#include "formats/pprof_write.h"
+#include "formats/format_writers.h"
 #include "formats/profile_read.h"
 #include "profile/filter.h"
 #include "profile/merge.h"

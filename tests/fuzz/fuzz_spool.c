@@ -3,8 +3,7 @@
  * Takes its input as a spool file, and then as the profile inside a sound one,
  * which it writes for every route.
  */
-#include "formats/otlp.h"
-#include "formats/pyroscope.h"
+#include "formats/push_batch.h"
 #include "formats/profile_read.h"
 #include "service/spool/spool_entry.h"
 

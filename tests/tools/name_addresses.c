@@ -16,7 +16,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "formats/pprof_write.h"
+#include "formats/format_writers.h"
 #include "profile/subset.h"
 #include "symbols/symbolizer.h"
 #include "util/file.h"

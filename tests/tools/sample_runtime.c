@@ -16,7 +16,7 @@
 
 #include "recorder/recorder_stats.h"
 #include "ehprof/records.h"
-#include "formats/pprof_write.h"
+#include "formats/format_writers.h"
 #include "runtimes/procfs.h"
 #include "runtimes/runtimes.h"
 #include "support/stepper.h"

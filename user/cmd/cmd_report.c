@@ -8,7 +8,6 @@
 #include "formats/format_writers.h"
 #include "formats/profile_write.h"
 #include "formats/pgo.h"
-#include "formats/pprof_write.h"
 #include "formats/profile_read.h"
 #include "symbols/symbolize_profile.h"
 #include "profile/filter.h"

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The formats that show a view of a profile. Each appends to @out. */
+/* The parts behind profile_write.h. Each appends to @out. */
 #ifndef EHPROF_FORMATS_FORMAT_WRITERS_H
 #define EHPROF_FORMATS_FORMAT_WRITERS_H
 
 #include "profile/totals.h"
 #include "util/error.h"
+
+/* The first compresses with gzip, as files are. */
+struct error *pprof_write(const struct profile *profile, struct buf *out);
+void pprof_write_plain(const struct profile *profile, struct buf *out);
 
 /* A flame graph in one self-contained page. */
 struct error *flame_graph_write(const struct view *view, struct buf *out);

@@ -4,7 +4,7 @@
  * so those of a subset go out with their indices unchanged. The field numbers
  * are those of otlp.proto.
  */
-#include "formats/otlp.h"
+#include "formats/push_batch.h"
 
 #include <endian.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
  * Writes pprof, with the numbers of pprof.proto. Each entry is packed directly,
  * so the whole is never built a second time in memory.
  */
-#include "formats/pprof_write.h"
+#include "formats/format_writers.h"
 
 #include "formats/protobuf.h"
 #include "formats/protobuf_packer.h"

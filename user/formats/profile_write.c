@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "formats/format_writers.h"
-#include "formats/pprof_write.h"
 #include "util/text.h"
 
 static const char *const names[] = {

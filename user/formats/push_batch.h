@@ -41,4 +41,11 @@ void push_batch_labels(const struct push_batch *batch,
 typedef void push_batch_write_fn(const struct push_batch *batch,
 				 struct buf *body, struct buf *query);
 
+/* Pyroscope's two routes. Each takes a batch of one series. */
+push_batch_write_fn pyroscope_write_push, pyroscope_write_ingest;
+/* OpenTelemetry's export request for profiles. */
+push_batch_write_fn otlp_write;
+/* What a successful answer says that it rejected, or NULL. */
+char *otlp_rejection(const struct buf *answer);
+
 #endif

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Writes requests for Pyroscope's two routes. */
-#include "formats/pyroscope.h"
+#include "formats/push_batch.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 #include "backend/event_types.h"
-#include "formats/pprof_write.h"
+#include "formats/format_writers.h"
 #include "profile/subset.h"
 #include "profile/units.h"
 #include "net/url.h"

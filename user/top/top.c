@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "top/top_draw.h"
 #include "util/clock.h"
 
 #define ESCAPE 0x1b

@@ -6,7 +6,7 @@
 #include <wchar.h>
 
 #include "formats/format_writers.h"
-#include "top/top_draw.h"
+#include "top/top.h"
 #include "util/text.h"
 
 enum pair {

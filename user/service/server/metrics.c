@@ -115,18 +115,20 @@ static void add_heading(struct buf *out, const char *prefix, const char *name,
 static void add_values(struct buf *out, const struct metric *m,
 		       const struct source *source)
 {
-	const uint64_t *values =
-		(const void *)((const char *)&source->stats + m->offset);
+	const char *field = (const char *)&source->stats + m->offset;
 
-	if (!m->reason)
-		buf_printf(out, "ehprof_%s{%s} %" PRIu64 "\n", m->name,
-			   source->label, *values);
-	for (int i = 0; m->reason && i < m->count; i++)
-		if (m->reason(i))
+	for (int i = 0; i < MAX(m->count, 1); i++) {
+		uint64_t value;
+
+		memcpy(&value, field + i * sizeof(value), sizeof(value));
+		if (!m->reason)
+			buf_printf(out, "ehprof_%s{%s} %" PRIu64 "\n", m->name,
+				   source->label, value);
+		else if (m->reason(i))
 			buf_printf(out,
 				   "ehprof_%s{%s,reason=\"%s\"} %" PRIu64 "\n",
-				   m->name, source->label, m->reason(i),
-				   values[i]);
+				   m->name, source->label, m->reason(i), value);
+	}
 }
 
 static void add_metrics(struct buf *out, const struct metric *metrics,

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "formats/pprof_write.h"
+#include "formats/format_writers.h"
 #include "util/log.h"
 #include "service/spool/file_queue.h"
 #include "util/file.h"

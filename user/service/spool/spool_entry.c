@@ -5,7 +5,7 @@
 #include <endian.h>
 #include <zlib.h>
 
-#include "formats/pprof_write.h"
+#include "formats/format_writers.h"
 #include "formats/profile_read.h"
 #include "util/file.h"
 

@@ -61,7 +61,7 @@ static uint32_t last_file(const struct profile *profile,
 			  const struct profile_sample *sample)
 {
 	const uint32_t *end =
-		profile->frames.items + sample->first_frame + sample->nr_frames;
+		profile_frames(profile, sample) + sample->nr_frames;
 	const struct profile_location *last;
 
 	if (sample->nr_frames < 2 ||
@@ -170,9 +170,8 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 	recorder_stats(rec, &stats);
 	for (int stop = 0; stop < EHPROF_NR_STOP_REASONS; stop++) {
 		samples += stats.weighted_stops[stop];
-		complete += stop_reason_is_complete(stop) ?
-				    stats.weighted_stops[stop] :
-				    0;
+		if (stop_reason_is_complete(stop))
+			complete += stats.weighted_stops[stop];
 	}
 	buf_printf(
 		&out,

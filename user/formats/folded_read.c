@@ -237,10 +237,9 @@ static uint32_t find_location(struct reader *reader, struct span text)
 	struct map_slot *slot;
 
 	reader->wanted = text;
-	slot = map_find(&reader->index, hash, same_text, reader);
-	if (!slot) {
+	slot = map_slot_for(&reader->index, hash, same_text, reader);
+	if (!slot->number) {
 		vec_push(&reader->known, { text, add_location(reader, text) });
-		slot = map_add(&reader->index, hash);
 		slot->number = reader->known.count;
 	}
 	return reader->known.items[slot->number - 1].location;

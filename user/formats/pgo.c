@@ -21,7 +21,6 @@
 struct builder {
 	struct pgo *pgo;
 	const struct profile *profile;
-	struct map nodes; /* by a hash of the parent and the key */
 	struct map counts; /* from a file offset to its samples */
 	struct pgo_node **lines; /* of each location in the binary, or NULL */
 };
@@ -102,10 +101,10 @@ static struct pgo_node *find_node(struct builder *builder,
 	uint64_t words[] = { (uintptr_t)key->parent, key->offset,
 			     key->discriminator, key->name };
 	uint64_t hash = hash_bytes(words, sizeof(words), 0);
-	struct map_slot *slot = map_find(&builder->nodes, hash, same_node, key);
+	struct map_slot *slot =
+		map_slot_for(&builder->pgo->nodes, hash, same_node, key);
 
-	if (!slot) {
-		slot = map_add(&builder->nodes, hash);
+	if (!slot->pointer) {
 		slot->pointer = xmemdup(key, sizeof(*key));
 		vec_push(&key->parent->children, slot->pointer);
 	}
@@ -188,7 +187,7 @@ static int compare_nodes(const void *a, const void *b)
 /* A line that only ever appears as a caller did run, and 0 would deny it. */
 static void finish(struct builder *builder)
 {
-	map_for_each(slot, &builder->nodes) {
+	map_for_each(slot, &builder->pgo->nodes) {
 		struct pgo_node *node = slot->pointer;
 
 		vec_sort(&node->children, compare_nodes);
@@ -240,7 +239,6 @@ struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
 				     (uint64_t)profile_value(profile, i,
 							     value));
 	finish(&builder);
-	map_free(&builder.nodes);
 	map_free(&builder.counts);
 	if (!pgo->root.count)
 		return error_new(
@@ -250,20 +248,12 @@ struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
 
 void pgo_free(struct pgo *pgo)
 {
-	struct pgo_node *node = &pgo->root;
-
-	while (node) {
-		struct pgo_node *done = node;
-
-		if (node->children.count) {
-			node = node->children.items[--node->children.count];
-			continue;
-		}
-		node = done->parent;
-		vec_free(&done->children);
-		if (node)
-			free(done);
+	map_for_each(slot, &pgo->nodes) {
+		vec_free(&((struct pgo_node *)slot->pointer)->children);
+		free(slot->pointer);
 	}
+	map_free(&pgo->nodes);
+	vec_free(&pgo->root.children);
 	profile_free(TAKE(pgo->names));
 }
 

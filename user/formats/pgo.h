@@ -9,6 +9,7 @@
 #include "profile/profile.h"
 #include "util/buf.h"
 #include "util/error.h"
+#include "util/map.h"
 
 enum pgo_compiler {
 	PGO_LLVM,
@@ -45,6 +46,7 @@ struct pgo_node {
 struct pgo {
 	struct pgo_target target;
 	struct pgo_node root; /* holds the functions that were not inlined */
+	struct map nodes; /* all others, by a hash of the parent and the key */
 	struct profile *names; /* used for its strings alone */
 };
 

@@ -87,18 +87,6 @@ static void add_function(struct writer *writer, const struct pgo_node *function)
 	}
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as inlining, which is bounded */
-static void collect_counts(struct writer *writer, const struct pgo_node *node)
-{
-	if (node->kind == PGO_LINE && node != &writer->pgo->root) {
-		vec_push(&writer->counts, node->count);
-		writer->total += node->count;
-		return;
-	}
-	vec_for_each(child, &node->children)
-		collect_counts(writer, *child);
-}
-
 static int highest_first(const void *left, const void *right)
 {
 	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
@@ -192,7 +180,14 @@ void pgo_gcov_write(const struct pgo *pgo, struct buf *out)
 	/* Else all but the first block of a line would count as never run. */
 	if (gcc >= PGO_GCC_DISCRIMINATORS && gcc != pgo->target.built_by_gcc)
 		writer.nr_copies = NR_GUESSED_DISCRIMINATORS;
-	collect_counts(&writer, &pgo->root);
+	map_for_each(slot, &pgo->nodes) {
+		const struct pgo_node *node = slot->pointer;
+
+		if (node->kind == PGO_LINE) {
+			vec_push(&writer.counts, node->count);
+			writer.total += node->count;
+		}
+	}
 	vec_sort(&writer.counts, highest_first);
 
 	add_word(out, MAGIC);

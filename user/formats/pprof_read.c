@@ -38,6 +38,7 @@ struct reader {
 	VEC(struct profile_line) lines;
 	VEC(struct profile_label) labels;
 	VEC(uint32_t) frames;
+	uint64_t numbers[NR_FIELDS];
 };
 
 typedef void field_fn(struct reader *reader,
@@ -100,16 +101,18 @@ static uint32_t string(struct reader *reader,
 }
 
 /* Reads the numbers in fields 1 to @last of a message, and skips the rest. */
-static void read_numbers(const struct protobuf_field *field, unsigned int last,
-			 uint64_t numbers[NR_FIELDS])
+static const uint64_t *read_numbers(struct reader *reader,
+				    const struct protobuf_field *field,
+				    unsigned int last)
 {
 	struct protobuf_cursor message = protobuf_bytes(field);
 	struct protobuf_field part;
 
-	memset(numbers, 0, NR_FIELDS * sizeof(*numbers));
+	memset(reader->numbers, 0, sizeof(reader->numbers));
 	while (protobuf_next(&message, &part))
 		if (part.number <= last)
-			numbers[part.number] = protobuf_number(&part);
+			reader->numbers[part.number] = protobuf_number(&part);
+	return reader->numbers;
 }
 
 /* Some writers give -1 for a line that they do not know. */
@@ -145,25 +148,18 @@ static void read_strings(struct reader *reader,
 static struct profile_type read_type(struct reader *reader,
 				     const struct protobuf_field *field)
 {
-	struct profile_type type;
-	uint64_t n[NR_FIELDS];
+	const uint64_t *n = read_numbers(reader, field, 2);
 
-	read_numbers(field, 2, n);
-	type.name = string(reader, field, n[1]);
-	type.unit = string(reader, field, n[2]);
-	return type;
+	return (struct profile_type){ string(reader, field, n[1]),
+				      string(reader, field, n[2]) };
 }
 
 static void read_mapping(struct reader *reader,
 			 const struct protobuf_field *field)
 {
 	struct profile *profile = reader->profile;
-	struct profile_mapping mapping;
-	uint64_t n[NR_FIELDS];
-	uint32_t index;
-
-	read_numbers(field, 10, n);
-	mapping = (struct profile_mapping){
+	const uint64_t *n = read_numbers(reader, field, 10);
+	struct profile_mapping mapping = {
 		.start = n[2],
 		.limit = n[3],
 		.file_offset = n[4],
@@ -174,7 +170,8 @@ static void read_mapping(struct reader *reader,
 		.has_lines = n[9],
 		.has_inlines = n[10],
 	};
-	index = profile_add_mapping(profile, &mapping);
+	uint32_t index = profile_add_mapping(profile, &mapping);
+
 	define(reader, field, &reader->mappings, n[1], index);
 	if (index == reader->mapping_kinds.count)
 		vec_push(&reader->mapping_kinds,
@@ -185,14 +182,14 @@ static void read_mapping(struct reader *reader,
 static void read_function(struct reader *reader,
 			  const struct protobuf_field *field)
 {
-	struct profile_function function;
-	uint64_t n[NR_FIELDS];
+	const uint64_t *n = read_numbers(reader, field, 5);
+	struct profile_function function = {
+		.name = string(reader, field, n[2]),
+		.system_name = string(reader, field, n[3]),
+		.file = string(reader, field, n[4]),
+		.start_line = line_number(n[5])
+	};
 
-	read_numbers(field, 5, n);
-	function.name = string(reader, field, n[2]);
-	function.system_name = string(reader, field, n[3]);
-	function.file = string(reader, field, n[4]);
-	function.start_line = line_number(n[5]);
 	define(reader, field, &reader->functions, n[1],
 	       profile_add_function(reader->profile, &function));
 }
@@ -254,9 +251,8 @@ static void read_tables(struct reader *reader,
 
 static void read_line(struct reader *reader, const struct protobuf_field *field)
 {
-	uint64_t n[NR_FIELDS];
+	const uint64_t *n = read_numbers(reader, field, 3);
 
-	read_numbers(field, 3, n);
 	vec_push(&reader->lines,
 		 { resolve(reader, field, &reader->functions, n[1]),
 		   line_number(n[2]), line_number(n[3]) });
@@ -326,15 +322,12 @@ static void read_frames(struct reader *reader,
 static void read_label(struct reader *reader,
 		       const struct protobuf_field *field)
 {
-	struct profile_label label;
-	uint64_t n[NR_FIELDS];
+	const uint64_t *n = read_numbers(reader, field, 4);
 
-	read_numbers(field, 4, n);
-	label.key = string(reader, field, n[1]);
-	label.text = string(reader, field, n[2]);
-	label.number = (int64_t)n[3];
-	label.unit = string(reader, field, n[4]);
-	vec_push(&reader->labels, label);
+	vec_push(&reader->labels, { .key = string(reader, field, n[1]),
+				    .text = string(reader, field, n[2]),
+				    .unit = string(reader, field, n[4]),
+				    .number = (int64_t)n[3] });
 	within(reader, field, reader->labels.count, MAX_LABELS,
 	       "labels on one sample");
 }

@@ -15,14 +15,6 @@
 #define MAX_READS 3
 #define WORD_DIGITS 8
 
-enum column {
-	COLUMN_LOCAL = 1,
-	COLUMN_REMOTE = 2,
-	COLUMN_UID = 7,
-	COLUMN_INODE = 9,
-	NR_COLUMNS
-};
-
 /* An address is one or four words, in the machine's own byte order. */
 static bool names_endpoint(const char *text,
 			   const struct socket_endpoint *wanted)
@@ -52,17 +44,17 @@ static bool search(const char *path, const struct socket_endpoint *local,
 	if (!table)
 		return false;
 	while (!found && fgets(line, sizeof(line), table)) {
-		char *columns[NR_COLUMNS], *rest;
+		char here[64], there[64], user[16], inode[24];
 
-		for (size_t i = 0; i < NR_COLUMNS; i++)
-			columns[i] = strtok_r(i ? NULL : line, " ", &rest);
+		if (sscanf(line, "%*s %63s %63s %*s %*s %*s %*s %15s %*s %23s",
+			   here, there, user, inode) != 4)
+			continue;
 		/* A socket that was closed has no inode, and shows as root's. */
-		found = columns[COLUMN_INODE] &&
-			strtoull(columns[COLUMN_INODE], NULL, 10) &&
-			names_endpoint(columns[COLUMN_LOCAL], peer) &&
-			names_endpoint(columns[COLUMN_REMOTE], local);
+		found = strtoull(inode, NULL, 10) &&
+			names_endpoint(here, peer) &&
+			names_endpoint(there, local);
 		if (found)
-			*uid = (uid_t)strtoul(columns[COLUMN_UID], NULL, 10);
+			*uid = (uid_t)strtoul(user, NULL, 10);
 	}
 	fclose(table);
 	return found;

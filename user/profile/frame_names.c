@@ -30,7 +30,7 @@ static uint64_t key_of(uint32_t string, enum frame_kind kind, bool thread)
 static uint32_t add_name(struct frame_names *names, const char *text,
 			 enum frame_kind kind, bool thread)
 {
-	vec_push(&names->list, { text, kind, thread });
+	vec_push(&names->list, { text, kind, thread, names->list.count });
 	return (uint32_t)(names->list.count - 1) * 2;
 }
 
@@ -88,15 +88,9 @@ static void add_location(struct frame_names *names,
 		vec_push(&names->frames, add_unnamed(names, profile, index));
 }
 
-struct ranked {
-	struct name name;
-	uint32_t index;
-};
-
-static int compare_ranked(const void *one, const void *other)
+static int compare_names(const void *one, const void *other)
 {
-	const struct name *a = &((const struct ranked *)one)->name;
-	const struct name *b = &((const struct ranked *)other)->name;
+	const struct name *a = one, *b = other;
 	int order = strcmp(a->text, b->text);
 
 	if (order)
@@ -109,17 +103,16 @@ static int compare_ranked(const void *one, const void *other)
 static void sort_names(struct frame_names *names)
 {
 	AUTO_FREE uint32_t *moved = xcalloc(names->list.count, sizeof(*moved));
-	AUTO_VEC VEC(struct ranked) ranks = { 0 };
+	struct name *list = names->list.items;
+	size_t kept = 0;
 
-	for (uint32_t i = 0; i < names->list.count; i++)
-		vec_push(&ranks, { names->list.items[i], i });
-	vec_sort(&ranks, compare_ranked);
-	names->list.count = 0;
-	vec_for_each(rank, &ranks) {
-		if (rank == ranks.items || compare_ranked(rank - 1, rank))
-			vec_push(&names->list, rank->name);
-		moved[rank->index] = (uint32_t)(names->list.count - 1) * 2;
+	vec_sort(&names->list, compare_names);
+	vec_for_each(name, &names->list) {
+		if (!kept || compare_names(&list[kept - 1], name))
+			list[kept++] = *name;
+		moved[name->added] = (uint32_t)(kept - 1) * 2;
 	}
+	names->list.count = kept;
 	vec_for_each(frame, &names->frames)
 		*frame = moved[FRAME_NAME(*frame)] + FRAME_INLINED(*frame);
 	map_for_each(slot, &names->known)

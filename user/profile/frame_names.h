@@ -12,6 +12,7 @@ struct name {
 	const char *text;
 	enum frame_kind kind;
 	bool thread; /* a thread's name, at the root of its stacks */
+	size_t added; /* its index before the list was sorted */
 };
 
 /* A frame is twice the index of its name, plus one if it was inlined. */

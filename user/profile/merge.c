@@ -4,7 +4,7 @@
 
 #include "profile/subset.h"
 
-#define NO_VALUE (-1)
+#define NO_VALUE UINT32_MAX
 
 static bool uses_main_binary(const struct profile *profile, const bool *keep)
 {
@@ -24,7 +24,7 @@ static bool uses_main_binary(const struct profile *profile, const bool *keep)
 
 /* @sources gives, for each type of @into, the value of @from that it takes. */
 static void copy_samples(struct profile *into, const struct profile *from,
-			 const int *sources, const bool *keep)
+			 const uint32_t *sources, const bool *keep)
 {
 	AUTO_SUBSET struct subset subset = { .from = from, .to = into };
 	int64_t values[PROFILE_MAX_VALUES];
@@ -41,8 +41,7 @@ static void copy_samples(struct profile *into, const struct profile *from,
 		for (uint32_t j = 0; j < into->nr_types; j++)
 			values[j] = sources[j] == NO_VALUE ?
 					    0 :
-					    profile_value(from, i,
-							  (uint32_t)sources[j]);
+					    profile_value(from, i, sources[j]);
 		profile_add_sample(into, subset.stack.items, subset.stack.count,
 				   subset.labels.items, subset.labels.count,
 				   values);
@@ -79,7 +78,7 @@ void profile_list_types(const struct profile *profile, struct buf *out)
 
 /* The types that two profiles share, as indices into each. */
 struct shared {
-	int one[PROFILE_MAX_VALUES], other[PROFILE_MAX_VALUES];
+	uint32_t one[PROFILE_MAX_VALUES], other[PROFILE_MAX_VALUES];
 	uint32_t count;
 };
 
@@ -95,8 +94,8 @@ static struct error *find_shared(const struct profile *one,
 			if (!same_type(one, &one->types[i], other,
 				       &other->types[j]))
 				continue;
-			shared->one[shared->count] = (int)i;
-			shared->other[shared->count++] = (int)j;
+			shared->one[shared->count] = i;
+			shared->other[shared->count++] = j;
 			break;
 		}
 	}
@@ -111,7 +110,7 @@ static struct error *find_shared(const struct profile *one,
 			 types.data);
 }
 
-static void select_values(struct profile *profile, const int *sources,
+static void select_values(struct profile *profile, const uint32_t *sources,
 			  uint32_t count)
 {
 	struct profile_type types[PROFILE_MAX_VALUES];
@@ -120,8 +119,7 @@ static void select_values(struct profile *profile, const int *sources,
 
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		for (uint32_t j = 0; j < count; j++)
-			row[j] =
-				profile_value(profile, i, (uint32_t)sources[j]);
+			row[j] = profile_value(profile, i, sources[j]);
 		memcpy(profile->values.items + i * count, row,
 		       count * sizeof(*row));
 	}
@@ -138,9 +136,7 @@ static void select_values(struct profile *profile, const int *sources,
 
 void profile_keep_value(struct profile *profile, uint32_t value)
 {
-	int source = (int)value;
-
-	select_values(profile, &source, 1);
+	select_values(profile, &value, 1);
 }
 
 struct error *profile_share_types(struct profile *one, struct profile *other)
@@ -153,12 +149,12 @@ struct error *profile_share_types(struct profile *one, struct profile *other)
 	return NULL;
 }
 
-static bool values_fit(const struct profile *profile, int value,
+static bool values_fit(const struct profile *profile, uint32_t value,
 		       uint64_t *total)
 {
 	for (size_t i = 0; i < profile->samples.count; i++)
-		if (!profile_total_fits(total, profile_value(profile, i,
-							     (uint32_t)value)))
+		if (!profile_total_fits(total,
+					profile_value(profile, i, value)))
 			return false;
 	return true;
 }
@@ -215,7 +211,7 @@ struct error *profile_merge(struct profile *into, const struct profile *from,
 	} else {
 		for (uint32_t i = 0; i < from->nr_types; i++) {
 			into->types[i] = copy_type(into, from, &from->types[i]);
-			shared.other[i] = (int)i;
+			shared.other[i] = i;
 		}
 		into->nr_types = from->nr_types;
 		into->default_type = profile_intern(
@@ -229,8 +225,8 @@ struct error *profile_merge(struct profile *into, const struct profile *from,
 struct profile *profile_compare(const struct profile *base,
 				const struct profile *after, uint32_t value)
 {
-	const int from_base[] = { (int)value, NO_VALUE };
-	const int from_after[] = { NO_VALUE, (int)value };
+	const uint32_t from_base[] = { value, NO_VALUE };
+	const uint32_t from_after[] = { NO_VALUE, value };
 	struct profile *both = profile_new();
 
 	both->types[0] = both->types[1] =

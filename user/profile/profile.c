@@ -122,10 +122,9 @@ static uint32_t intern_valid(struct profile *profile, const char *text,
 	struct profile_index *index = profile->index;
 	uint64_t hash = hash_bytes(text, size, 0);
 	struct map_slot *slot =
-		map_find(&index->strings, hash, same_string, &wanted);
+		map_slot_for(&index->strings, hash, same_string, &wanted);
 
-	if (!slot) {
-		slot = map_add(&index->strings, hash);
+	if (!slot->number) {
 		slot->number = index->texts.count;
 		vec_push(&index->texts, keep_text(index, text, size));
 	}
@@ -205,11 +204,10 @@ uint32_t profile_add_mapping(struct profile *profile,
 			   mapping->file, mapping->build_id };
 	uint64_t hash = hash_bytes(key, sizeof(key), 0);
 	struct wanted wanted = { profile, .entry = mapping };
-	struct map *map = &profile->index->mappings;
-	struct map_slot *slot = map_find(map, hash, same_mapping, &wanted);
+	struct map_slot *slot = map_slot_for(&profile->index->mappings, hash,
+					     same_mapping, &wanted);
 
-	if (!slot) {
-		slot = map_add(map, hash);
+	if (!slot->number) {
 		slot->number = profile->mappings.count;
 		vec_push(&profile->mappings, *mapping);
 	}
@@ -229,11 +227,10 @@ uint32_t profile_add_function(struct profile *profile,
 {
 	uint64_t hash = hash_bytes(function, sizeof(*function), 0);
 	struct wanted wanted = { profile, .entry = function };
-	struct map *map = &profile->index->functions;
-	struct map_slot *slot = map_find(map, hash, same_function, &wanted);
+	struct map_slot *slot = map_slot_for(&profile->index->functions, hash,
+					     same_function, &wanted);
 
-	if (!slot) {
-		slot = map_add(map, hash);
+	if (!slot->number) {
 		slot->number = profile->functions.count;
 		vec_push(&profile->functions, *function);
 	}
@@ -269,14 +266,13 @@ uint32_t profile_add_lines(struct profile *profile, enum frame_kind kind,
 	struct wanted wanted = { profile, .entry = &location, .items = lines };
 	uint64_t key[] = { address, mapping };
 	uint64_t hash = hash_bytes(key, sizeof(key), 0);
-	struct map *map = &profile->index->locations;
 	struct map_slot *slot;
 
 	if (nr_lines)
 		hash = hash_bytes(lines, nr_lines * sizeof(*lines), hash);
-	slot = map_find(map, hash, same_location, &wanted);
-	if (!slot) {
-		slot = map_add(map, hash);
+	slot = map_slot_for(&profile->index->locations, hash, same_location,
+			    &wanted);
+	if (!slot->number) {
 		slot->number = profile->locations.count;
 		vec_push(&profile->locations, location);
 		vec_append(&profile->lines, lines, nr_lines);

@@ -8,22 +8,26 @@ struct counts {
 	size_t last_sample; /* plus one */
 };
 
-static void count_totals(const struct view *view,
+static void count_sample(struct totals *totals, const struct view *view,
 			 const struct frame_names *names, size_t index,
 			 struct counts *counts_by_name)
 {
 	const struct profile *profile = view->profile;
 	const struct profile_sample *sample = &profile->samples.items[index];
-	const uint32_t *locations = profile->frames.items + sample->first_frame;
+	const uint32_t *locations = profile_frames(profile, sample);
 	int64_t value = profile_value(profile, index, view->value);
 	int64_t base = view_base(view, index);
+	uint32_t frame = names->no_stack;
+	struct total *leaf;
 
-	for (uint32_t i = 0; i < sample->nr_frames; i++) {
+	/* From the root, so that the last frame is the leaf. */
+	for (uint32_t i = sample->nr_frames; i-- > 0;) {
 		for (uint32_t at = names->starts[locations[i]];
 		     at < names->starts[locations[i] + 1]; at++) {
-			struct counts *counts = &counts_by_name[FRAME_NAME(
-				names->frames.items[at])];
+			struct counts *counts;
 
+			frame = names->frames.items[at];
+			counts = &counts_by_name[FRAME_NAME(frame)];
 			if (counts->last_sample == index + 1)
 				continue;
 			counts->last_sample = index + 1;
@@ -31,24 +35,8 @@ static void count_totals(const struct view *view,
 			counts->base_total += base;
 		}
 	}
-}
-
-static void count_self(const struct view *view, const struct frame_names *names,
-		       size_t index, struct totals *totals)
-{
-	const struct profile *profile = view->profile;
-	const struct profile_sample *sample = &profile->samples.items[index];
-	int64_t value = profile_value(profile, index, view->value);
-	int64_t base = view_base(view, index);
-	struct total *leaf = &totals->list.items[FRAME_NAME(names->no_stack)];
-
-	if (sample->nr_frames) {
-		uint32_t location = profile->frames.items[sample->first_frame];
-		uint32_t end = names->starts[location + 1];
-
-		leaf = &totals->list.items[FRAME_NAME(
-			names->frames.items[end - 1])];
-	} else {
+	leaf = &totals->list.items[FRAME_NAME(frame)];
+	if (!sample->nr_frames) {
 		leaf->total += value;
 		leaf->base_total += base;
 	}
@@ -67,10 +55,8 @@ void totals_init(struct totals *totals, const struct view *view,
 	memset(totals, 0, sizeof(*totals));
 	vec_for_each(name, &names->list)
 		vec_push(&totals->list, { name });
-	for (size_t i = 0; i < view->profile->samples.count; i++) {
-		count_totals(view, names, i, counts_by_name);
-		count_self(view, names, i, totals);
-	}
+	for (size_t i = 0; i < view->profile->samples.count; i++)
+		count_sample(totals, view, names, i, counts_by_name);
 	for (size_t i = 0; i < totals->list.count; i++) {
 		struct total row = totals->list.items[i];
 

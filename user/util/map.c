@@ -140,21 +140,20 @@ void *map_get(const struct map *map, uint64_t key)
 	return slot ? slot->pointer : NULL;
 }
 
-static struct map_slot *slot_for(struct map *map, uint64_t key)
+struct map_slot *map_slot_for(struct map *map, uint64_t hash,
+			      map_equal_fn *equal, const void *wanted)
 {
-	struct map_slot *slot = map_find(map, key, NULL, NULL);
-
-	return slot ? slot : map_add(map, key);
+	return map_find(map, hash, equal, wanted) ?: map_add(map, hash);
 }
 
 void map_put_number(struct map *map, uint64_t key, uintptr_t number)
 {
-	slot_for(map, key)->number = number;
+	map_slot_for(map, key, NULL, NULL)->number = number;
 }
 
 void map_put(struct map *map, uint64_t key, void *pointer)
 {
-	slot_for(map, key)->pointer = pointer;
+	map_slot_for(map, key, NULL, NULL)->pointer = pointer;
 }
 
 void map_remove(struct map *map, uint64_t key)

@@ -44,6 +44,9 @@ struct map_slot *map_find(const struct map *map, uint64_t hash,
 			  map_equal_fn *equal, const void *wanted);
 /* A new slot beside any others with @hash. The caller must set its value. */
 struct map_slot *map_add(struct map *map, uint64_t hash);
+/* map_find() or else map_add(), after which the value is 0 and must be set. */
+struct map_slot *map_slot_for(struct map *map, uint64_t hash,
+			      map_equal_fn *equal, const void *wanted);
 void map_remove_slot(struct map *map, struct map_slot *slot);
 
 struct map_slot *map_next(const struct map *map, struct map_slot *slot);

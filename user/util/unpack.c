@@ -113,10 +113,7 @@ static struct error *xz_start(struct unpacker *unpacker)
 	return NULL;
 }
 #else
-static struct error *xz_start(struct unpacker *unpacker)
-{
-	return error_not_built("unpacking xz", "LZMA");
-}
+#define xz_start(unpacker) error_not_built("unpacking xz", "LZMA")
 #endif
 
 #if WITH_ZSTD
@@ -161,10 +158,7 @@ static struct error *zstd_start(struct unpacker *unpacker)
 	return NULL;
 }
 #else
-static struct error *zstd_start(struct unpacker *unpacker)
-{
-	return error_not_built("unpacking zstd", "ZSTD");
-}
+#define zstd_start(unpacker) error_not_built("unpacking zstd", "ZSTD")
 #endif
 
 struct error *unpacker_new(const struct packed_data *data,

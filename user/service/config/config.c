@@ -107,10 +107,7 @@ void config_publish(struct config *config)
 static struct error *set_from_file(void *config, const char *name,
 				   const char *value)
 {
-	const struct option_row *key;
-
-	TRY(config_keys_find(name, &key));
-	return config_keys_set(key, config, key->name, value);
+	return config_keys_set(config, "", name, value);
 }
 
 static struct error *set_from_flags(const struct config_source *source,
@@ -119,13 +116,8 @@ static struct error *set_from_flags(const struct config_source *source,
 	vec_for_each(flag, &source->flags)
 		if (!strcmp(flag->key, "event"))
 			config->events.count = 0;
-	vec_for_each(flag, &source->flags) {
-		AUTO_FREE char *blame = xasprintf("--%s", flag->key);
-		const struct option_row *key;
-
-		TRY(config_keys_find(flag->key, &key));
-		TRY(config_keys_set(key, config, blame, flag->value));
-	}
+	vec_for_each(flag, &source->flags)
+		TRY(config_keys_set(config, "--", flag->key, flag->value));
 	return NULL;
 }
 

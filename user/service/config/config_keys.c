@@ -259,7 +259,7 @@ const struct option_row config_keys[] = {
 	{ ROW_END },
 };
 
-struct error *config_keys_find(const char *name, const struct option_row **key)
+static struct error *find_key(const char *name, const struct option_row **key)
 {
 	AUTO_FREE char *typed = xstrdup(name + strspn(name, "-"));
 	const char *best = NULL;
@@ -293,13 +293,17 @@ struct error *config_keys_find(const char *name, const struct option_row **key)
 			   name);
 }
 
-struct error *config_keys_set(const struct option_row *key,
-			      struct config *config, const char *blame,
-			      const char *value)
+struct error *config_keys_set(struct config *config, const char *prefix,
+			      const char *name, const char *value)
 {
-	struct assignment to = { key, config, (char *)config + key->offset,
-				 blame, xstrdup(value) };
+	const struct option_row *key = config_keys;
+	AUTO_FREE char *blame = NULL;
+	struct assignment to;
 
+	TRY(find_key(name, &key));
+	blame = xasprintf("%s%s", prefix, key->name);
+	to = (struct assignment){ key, config, (char *)config + key->offset,
+				  blame, xstrdup(value) };
 	vec_push(&config->owned, to.value);
 	for (const char *byte = value; *byte; byte++)
 		if (iscntrl((unsigned char)*byte) && *byte != '\t')

@@ -8,11 +8,8 @@
 /* The table in serve_options.def. A row that has a setter is a key. */
 extern const struct option_row config_keys[];
 
-/* Ignores letter case, and takes "_" for "-". */
-struct error *config_keys_find(const char *name, const struct option_row **key);
-/* @blame is the flag or key to name in an error. */
-struct error *config_keys_set(const struct option_row *key,
-			      struct config *config, const char *blame,
-			      const char *value);
+/* Ignores case in @name, and takes "_" for "-". Errors put @prefix before it. */
+struct error *config_keys_set(struct config *config, const char *prefix,
+			      const char *name, const char *value);
 
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Picks the subcommand, and turns its error into a line and an exit status. */
 #include <stdio.h>
-#include <string.h>
 
 #include "cmd/commands.h"
 #include "ehprof/ioctl.h"

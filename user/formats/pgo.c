@@ -10,7 +10,6 @@
 #include <stdio.h>
 
 #include "formats/format_writers.h"
-#include "util/map.h"
 #include "util/text.h"
 
 /* Both compilers keep this much of a line's distance from the declaration. */

@@ -6,9 +6,6 @@
 #ifndef EHPROF_FORMATS_PROTOBUF_H
 #define EHPROF_FORMATS_PROTOBUF_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "util/error.h"
 
 /* The fields of Profile in pprof.proto. */

@@ -6,9 +6,6 @@
 #ifndef EHPROF_FORMATS_PROTOBUF_PACKER_H
 #define EHPROF_FORMATS_PROTOBUF_PACKER_H
 
-#include <stdint.h>
-#include <string.h>
-
 #include "util/buf.h"
 
 #define PACK_MAX_FIELD_BYTES 11

@@ -6,8 +6,6 @@
 #ifndef EHPROF_NET_CONNECTION_LIMIT_H
 #define EHPROF_NET_CONNECTION_LIMIT_H
 
-#include <stdint.h>
-
 #include "net/listen_address.h"
 
 #define CONNECTION_LIMIT 128U

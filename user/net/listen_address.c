@@ -4,8 +4,6 @@
 
 #include <arpa/inet.h>
 #include <netdb.h>
-#include <netinet/in.h>
-#include <string.h>
 #include <strings.h>
 
 #include "net/url.h"

@@ -4,8 +4,6 @@
 #define EHPROF_NET_LISTEN_ADDRESS_H
 
 #include <netinet/in.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/socket.h>
 
 #include "util/error.h"

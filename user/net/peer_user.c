@@ -6,8 +6,6 @@
 #include "net/peer_user.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "net/listen_address.h"
 

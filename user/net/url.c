@@ -3,8 +3,6 @@
 #include "net/url.h"
 
 #include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 #define MAX_PORT 65535

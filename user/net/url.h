@@ -3,8 +3,6 @@
 #ifndef EHPROF_NET_URL_H
 #define EHPROF_NET_URL_H
 
-#include <stdbool.h>
-
 #include "util/buf.h"
 #include "util/error.h"
 

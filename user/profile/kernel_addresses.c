@@ -2,8 +2,6 @@
 /* Keeps the kernel's run-time addresses out of profiles that are read. */
 #include "profile/kernel_addresses.h"
 
-#include <stdlib.h>
-
 #include "util/text.h"
 
 #define MAX_ADDRESS_NAME 64

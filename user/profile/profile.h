@@ -7,10 +7,6 @@
 #ifndef EHPROF_PROFILE_PROFILE_H
 #define EHPROF_PROFILE_PROFILE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "util/vec.h"
 
 #define PROFILE_MAX_VALUES 8

@@ -2,8 +2,6 @@
 /* Tells systemd how the service stands, by sd_notify's protocol. */
 #include "service/sd_notify.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 

@@ -3,7 +3,6 @@
 #include "util/accounts.h"
 
 #include <pwd.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "util/options.h"

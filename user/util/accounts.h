@@ -3,7 +3,6 @@
 #ifndef EHPROF_UTIL_ACCOUNTS_H
 #define EHPROF_UTIL_ACCOUNTS_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "util/error.h"

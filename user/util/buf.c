@@ -2,7 +2,6 @@
 /* A growable run of bytes. */
 #include "util/buf.h"
 
-#include <stdint.h>
 #include <stdio.h>
 
 #include "util/vec.h"

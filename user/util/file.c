@@ -6,10 +6,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <linux/magic.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>

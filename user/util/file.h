@@ -3,7 +3,6 @@
 #ifndef EHPROF_UTIL_FILE_H
 #define EHPROF_UTIL_FILE_H
 
-#include <stdbool.h>
 #include <sys/stat.h>
 
 #include "util/buf.h"

@@ -3,8 +3,6 @@
 #include "util/free_memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/sysinfo.h>
 
 #include "util/file.h"

@@ -3,7 +3,6 @@
 #include "util/gzip.h"
 
 #include <limits.h>
-#include <string.h>
 
 #define ZLIB_CONST
 #include <zlib.h>

@@ -3,8 +3,6 @@
 #ifndef EHPROF_UTIL_GZIP_H
 #define EHPROF_UTIL_GZIP_H
 
-#include <stdbool.h>
-
 #include "util/buf.h"
 #include "util/error.h"
 

@@ -3,8 +3,6 @@
 #ifndef EHPROF_UTIL_LOG_H
 #define EHPROF_UTIL_LOG_H
 
-#include <stdint.h>
-
 #include "util/error.h"
 
 /* After the message come pairs of a key and any text. */

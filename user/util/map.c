@@ -2,9 +2,6 @@
 /* A hash table with linear probing. */
 #include "util/map.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #define MULTIPLIER 0x9e3779b97f4a7c15ULL
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)

@@ -6,10 +6,6 @@
 #ifndef EHPROF_UTIL_MAP_H
 #define EHPROF_UTIL_MAP_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "util/memory.h"
 
 /* A value of 0 or NULL marks a free slot, and so cannot be stored. */

@@ -3,10 +3,7 @@
 #include "util/memory.h"
 
 #include <errno.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static void *checked(void *memory)

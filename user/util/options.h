@@ -7,9 +7,6 @@
 #ifndef EHPROF_UTIL_OPTIONS_H
 #define EHPROF_UTIL_OPTIONS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "util/error.h"
 #include "util/vec.h"
 

@@ -6,8 +6,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -16,7 +14,6 @@
 #include "util/accounts.h"
 #include "util/clock.h"
 #include "util/file.h"
-#include "util/text.h"
 
 #define MAX_LINKS 40
 #define PROC_MAGIC 0x9fa0

@@ -7,8 +7,6 @@
 #ifndef EHPROF_UTIL_OUTPUT_FILE_H
 #define EHPROF_UTIL_OUTPUT_FILE_H
 
-#include <stdbool.h>
-
 #include "util/buf.h"
 #include "util/error.h"
 

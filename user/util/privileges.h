@@ -4,8 +4,6 @@
 #define EHPROF_UTIL_PRIVILEGES_H
 
 #include <linux/capability.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "util/error.h"
 

@@ -3,7 +3,6 @@
 #include "util/text.h"
 
 #include <ctype.h>
-#include <string.h>
 
 size_t text_decode(const char *text, size_t size, uint32_t *character)
 {

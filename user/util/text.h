@@ -3,10 +3,6 @@
 #ifndef EHPROF_UTIL_TEXT_H
 #define EHPROF_UTIL_TEXT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "util/buf.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"

@@ -4,8 +4,6 @@
 #define EHPROF_UTIL_THREAD_H
 
 #include <pthread.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "util/error.h"
 

@@ -3,7 +3,6 @@
 #include "util/unpack.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <zlib.h>
 #if WITH_LZMA
 #include <lzma.h>

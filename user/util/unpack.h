@@ -3,9 +3,6 @@
 #ifndef EHPROF_UTIL_UNPACK_H
 #define EHPROF_UTIL_UNPACK_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "util/error.h"
 
 enum compression {

@@ -2,8 +2,6 @@
 /* Growable arrays of any type. */
 #include "util/vec.h"
 
-#include <stdint.h>
-
 void *vec_grow(void *items, size_t count, size_t more, size_t *capacity,
 	       size_t item_size)
 {

@@ -3,9 +3,6 @@
 #ifndef EHPROF_UTIL_VEC_H
 #define EHPROF_UTIL_VEC_H
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "util/memory.h"
 
 #define VEC(type)                        \

@@ -3,7 +3,6 @@
 #include "service/config/config_file.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
 
 #include "util/text.h"

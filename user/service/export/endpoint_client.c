@@ -2,7 +2,6 @@
 /* Talks to one server, and knows its route, credentials and clock. */
 #include "service/export/endpoint_client.h"
 
-#include "formats/push_batch.h"
 #include "util/log.h"
 #include "util/clock.h"
 #include "util/gzip.h"

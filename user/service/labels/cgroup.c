@@ -3,8 +3,6 @@
 #include "service/labels/cgroup.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "util/text.h"
 

@@ -4,8 +4,6 @@
 
 #include <dirent.h>
 #include <jansson.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "util/clock.h"
 #include "util/file.h"

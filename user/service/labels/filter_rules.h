@@ -3,9 +3,6 @@
 #ifndef EHPROF_SERVICE_LABELS_FILTER_RULES_H
 #define EHPROF_SERVICE_LABELS_FILTER_RULES_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "util/error.h"
 
 /* What is known of a process. Each can be matched, and can be a label. */

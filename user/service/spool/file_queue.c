@@ -14,7 +14,6 @@
 #include "util/file.h"
 #include "util/output_file.h"
 #include "util/text.h"
-#include "util/vec.h"
 
 #define PREFIX "ehprof-"
 #define PARTIAL ".ehprof-partial"

@@ -168,7 +168,6 @@ static bool take_mark(struct span *name, const char *mark)
 
 struct frame {
 	struct span name;
-	const char *start;
 	bool kernel, inlined;
 };
 
@@ -179,7 +178,6 @@ static struct frame take_frame(struct span *stack)
 	struct frame frame = { { gap ? gap + 1 : stack->at, stack->end } };
 
 	stack->end = gap ? gap : stack->at;
-	frame.start = frame.name.at;
 	frame.kernel = take_mark(&frame.name, "_[k]");
 	frame.inlined = take_mark(&frame.name, "_[i]");
 	if (frame.inlined && !frame.kernel)
@@ -268,7 +266,7 @@ static struct error *read_line(struct reader *reader, const struct line *line,
 		} while (frame.inlined && length(stack));
 		vec_push(&reader->frames,
 			 find_location(reader,
-				       (struct span){ frame.start, end }));
+				       (struct span){ frame.name.at, end }));
 	}
 	profile_add_sample(reader->profile, reader->frames.items,
 			   reader->frames.count, NULL, 0, &value);

@@ -38,11 +38,6 @@ static const struct unsupported_format {
 	{ "BZh9", "compressed with bzip2: expand it first" },
 };
 
-static bool starts_with(const char *data, size_t size, const char *magic)
-{
-	return size >= strlen(magic) && !memcmp(data, magic, strlen(magic));
-}
-
 /* pprof has an empty string, and starts with a message of small numbers. */
 static bool looks_binary(const char *data, size_t size)
 {
@@ -56,8 +51,8 @@ static struct error *read_plain(struct buf *bytes, bool expanded,
 	size_t size;
 
 	/* UTF-16, which PowerShell's ">" writes. */
-	if (starts_with(bytes->data, bytes->size, "\xff\xfe") ||
-	    starts_with(bytes->data, bytes->size, "\xfe\xff"))
+	if (text_starts_with(buf_text(bytes), "\xff\xfe") ||
+	    text_starts_with(buf_text(bytes), "\xfe\xff"))
 		text_normalize(bytes);
 	data = bytes->data;
 	size = bytes->size;
@@ -66,7 +61,7 @@ static struct error *read_plain(struct buf *bytes, bool expanded,
 	if (folded_detect(data, size))
 		return folded_read(data, size, profile);
 	for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++)
-		if (starts_with(data, size, unsupported[i].magic))
+		if (text_starts_with(data, unsupported[i].magic))
 			return error_new("it is %s", unsupported[i].advice);
 	if (!looks_binary(data, size))
 		return error_context(folded_read(data, size, profile),

@@ -12,17 +12,15 @@ static char *unescape(const char *text, size_t size)
 	struct buf out = { 0 };
 
 	for (size_t i = 0; i < size; i++) {
-		char digits[3] = "";
+		char digits[3] = "", byte = text[i];
 
-		if (text[i] != '%' || size - i < 3 ||
-		    !isxdigit((unsigned char)text[i + 1]) ||
-		    !isxdigit((unsigned char)text[i + 2])) {
-			buf_add_char(&out, text[i]);
-			continue;
+		if (byte == '%' && size - i >= 3)
+			memcpy(digits, text + i + 1, 2);
+		if (strspn(digits, "0123456789abcdefABCDEF") == 2) {
+			byte = (char)strtoul(digits, NULL, 16);
+			i += 2;
 		}
-		memcpy(digits, text + i + 1, 2);
-		buf_add_char(&out, (char)strtoul(digits, NULL, 16));
-		i += 2;
+		buf_add_char(&out, byte);
 	}
 	return buf_take(&out);
 }

@@ -151,20 +151,12 @@ void frame_names_free(struct frame_names *names)
 	free(TAKE(names->starts));
 }
 
-bool frame_names_thread(const struct frame_names *names,
-			const struct profile *profile,
-			const struct profile_sample *sample, uint32_t *frame)
+uint32_t frame_names_thread(const struct frame_names *names,
+			    const struct profile_label *root)
 {
-	const struct profile_label *root =
-		frame_names_root_label(profile, sample);
+	uint64_t key = key_of(root->text, FRAME_MARKER, true);
 
-	if (!root)
-		return false;
-	*frame =
-		(uint32_t)map_get_number(
-			&names->known, key_of(root->text, FRAME_MARKER, true)) -
-		1;
-	return true;
+	return (uint32_t)map_get_number(&names->known, key) - 1;
 }
 
 bool name_is_truncation(const struct name *name)

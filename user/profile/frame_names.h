@@ -39,10 +39,9 @@ void frame_names_free(struct frame_names *names);
 const struct profile_label *
 frame_names_root_label(const struct profile *profile,
 		       const struct profile_sample *sample);
-/* Gives the frame for that label, if there is one. */
-bool frame_names_thread(const struct frame_names *names,
-			const struct profile *profile,
-			const struct profile_sample *sample, uint32_t *frame);
+/* The frame for that label. */
+uint32_t frame_names_thread(const struct frame_names *names,
+			    const struct profile_label *root);
 bool name_is_truncation(const struct name *name);
 
 #endif

@@ -178,12 +178,6 @@ void profile_add_type(struct profile *profile, const char *name,
 	profile->nr_types++;
 }
 
-static unsigned int mapping_flags(const struct profile_mapping *mapping)
-{
-	return mapping->has_functions | mapping->has_files << 1 |
-	       mapping->has_lines << 2 | mapping->has_inlines << 3;
-}
-
 static bool same_mapping(const struct map_slot *slot, const void *context)
 {
 	const struct wanted *wanted = context;
@@ -194,7 +188,9 @@ static bool same_mapping(const struct map_slot *slot, const void *context)
 	return a->start == b->start && a->limit == b->limit &&
 	       a->file_offset == b->file_offset && a->file == b->file &&
 	       a->build_id == b->build_id &&
-	       mapping_flags(a) == mapping_flags(b);
+	       a->has_functions == b->has_functions &&
+	       a->has_files == b->has_files && a->has_lines == b->has_lines &&
+	       a->has_inlines == b->has_inlines;
 }
 
 uint32_t profile_add_mapping(struct profile *profile,

@@ -8,10 +8,11 @@ static void add_frames(struct stack_totals *stacks,
 {
 	const uint32_t *locations = profile_frames(profile, sample);
 	const struct frame_names *names = &stacks->names;
-	uint32_t thread;
+	const struct profile_label *root =
+		frame_names_root_label(profile, sample);
 
-	if (frame_names_thread(names, profile, sample, &thread))
-		vec_push(&stacks->frames, thread);
+	if (root)
+		vec_push(&stacks->frames, frame_names_thread(names, root));
 	if (!sample->nr_frames)
 		vec_push(&stacks->frames, names->no_stack);
 	for (uint32_t i = sample->nr_frames; i-- > 0;)

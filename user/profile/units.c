@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "util/clock.h"
+#include "util/log.h"
 #include "util/text.h"
 
 /* For each unit, from the largest step down. */
@@ -83,9 +83,7 @@ void view_describe(const struct view *view, struct buf *out)
 {
 	const struct profile *profile = view->profile;
 	int samples = profile_find_type(profile, "samples");
-	time_t start = (time_t)(profile->time_ns / (int64_t)NS_PER_SECOND);
 	char text[AMOUNT_SIZE];
-	struct tm date;
 
 	buf_printf(out, "%s ",
 		   view_amount(view, profile_total(profile, view->value),
@@ -104,7 +102,7 @@ void view_describe(const struct view *view, struct buf *out)
 	if (profile->duration_ns > 0)
 		buf_printf(out, " in %s",
 			   amount("nanoseconds", profile->duration_ns, text));
-	if (start > 0 && gmtime_r(&start, &date) &&
-	    strftime(text, sizeof(text), "%F %T UTC", &date))
-		buf_printf(out, ", from %s", text);
+	if (profile->time_ns >= (int64_t)NS_PER_SECOND)
+		buf_printf(out, ", from %s",
+			   UTC_TEXT("%F %T UTC", profile->time_ns));
 }

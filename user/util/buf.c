@@ -2,8 +2,6 @@
 /* A growable run of bytes. */
 #include "util/buf.h"
 
-#include <stdio.h>
-
 #include "util/vec.h"
 
 void buf_free(struct buf *buf)
@@ -58,23 +56,9 @@ void buf_add_text(struct buf *buf, const char *text)
 
 void buf_printf(struct buf *buf, const char *format, ...)
 {
-	size_t room = 64;
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 
-	for (;;) {
-		char *end = buf_reserve(buf, room);
-		va_list args;
-		int length;
-
-		room = buf->capacity - buf->size;
-		va_start(args, format);
-		length = vsnprintf(end, room, format, args);
-		va_end(args);
-		if (length < 0 || (size_t)length < room) {
-			buf_commit(buf, (size_t)MAX(length, 0));
-			return;
-		}
-		room = (size_t)length;
-	}
+	buf_add_text(buf, text);
 }
 
 const char *buf_text(const struct buf *buf)

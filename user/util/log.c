@@ -16,13 +16,14 @@ const char *log_number(char text[LOG_TEXT_SIZE], int64_t number)
 	return text;
 }
 
-const char *log_time(char text[LOG_TEXT_SIZE], int64_t unix_ns)
+const char *log_time(char text[LOG_TEXT_SIZE], const char *format,
+		     int64_t unix_ns)
 {
 	time_t seconds = (time_t)(unix_ns / (int64_t)NS_PER_SECOND);
 	struct tm parts = { 0 };
 
 	gmtime_r(&seconds, &parts);
-	strftime(text, LOG_TEXT_SIZE, "%Y-%m-%dT%H:%M:%SZ", &parts);
+	strftime(text, LOG_TEXT_SIZE, format, &parts);
 	return text;
 }
 

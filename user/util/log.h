@@ -17,9 +17,11 @@ void log_line(const char *level, const char *message, ...)
 
 /* Values as text that lasts until the end of the block. */
 #define LOG_NUMBER(number) log_number((char[LOG_TEXT_SIZE]){ 0 }, number)
-#define LOG_TIME(unix_ns) log_time((char[LOG_TEXT_SIZE]){ 0 }, unix_ns)
+#define UTC_TEXT(format, ns) log_time((char[LOG_TEXT_SIZE]){ 0 }, format, ns)
+#define LOG_TIME(unix_ns) UTC_TEXT("%Y-%m-%dT%H:%M:%SZ", unix_ns)
 
 const char *log_number(char text[LOG_TEXT_SIZE], int64_t number);
-const char *log_time(char text[LOG_TEXT_SIZE], int64_t unix_ns);
+const char *log_time(char text[LOG_TEXT_SIZE], const char *format,
+		     int64_t unix_ns);
 
 #endif

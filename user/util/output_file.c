@@ -226,11 +226,9 @@ static bool give_to_sudo_user(const struct output_file *output, int fd)
 	struct stat folder;
 	uid_t user;
 
-	if (!account_of_sudo(&user) || fstat(output->folder, &folder))
-		return false;
-	if (folder.st_uid != user && !(folder.st_mode & S_IWOTH))
-		return false;
-	return !fchown(fd, user, (gid_t)-1);
+	return account_of_sudo(&user) && !fstat(output->folder, &folder) &&
+	       (folder.st_uid == user || folder.st_mode & S_IWOTH) &&
+	       !fchown(fd, user, (gid_t)-1);
 }
 
 struct error *output_file_write(struct output_file *output,

@@ -259,7 +259,7 @@ const struct option_row config_keys[] = {
 	{ ROW_END },
 };
 
-static struct error *find_key(const char *name, const struct option_row **key)
+struct error *config_keys_find(const char *name, const struct option_row **key)
 {
 	AUTO_FREE char *typed = xstrdup(name + strspn(name, "-"));
 	const char *best = NULL;
@@ -300,7 +300,7 @@ struct error *config_keys_set(struct config *config, const char *prefix,
 	AUTO_FREE char *blame = NULL;
 	struct assignment to;
 
-	TRY(find_key(name, &key));
+	TRY(config_keys_find(name, &key));
 	blame = xasprintf("%s%s", prefix, key->name);
 	to = (struct assignment){ key, config, (char *)config + key->offset,
 				  blame, xstrdup(value) };

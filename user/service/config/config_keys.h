@@ -8,7 +8,9 @@
 /* The table in serve_options.def. A row that has a setter is a key. */
 extern const struct option_row config_keys[];
 
-/* Ignores case in @name, and takes "_" for "-". Errors put @prefix before it. */
+/* Ignores letter case, and takes "_" for "-". */
+struct error *config_keys_find(const char *name, const struct option_row **key);
+/* Finds the key and sets it. An error names it with @prefix in front. */
 struct error *config_keys_set(struct config *config, const char *prefix,
 			      const char *name, const char *value);
 

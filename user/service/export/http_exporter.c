@@ -378,14 +378,13 @@ static struct error *push_all(struct job *job)
 static struct error *choose_time(struct job *job)
 {
 	const struct spool_entry *entry = job->attempt->entry;
-	struct endpoint_client *client = job->client;
 
 	if (present_time_ns(job) < EARLIEST_TIME_NS)
-		TRY(endpoint_client_ask_time(client));
+		TRY(endpoint_client_ask_time(job->client));
 	if (present_time_ns(job) < EARLIEST_TIME_NS)
 		return error_new("the clock is not set");
-	job->time_ns =
-		endpoint_client_boot_ns(client) + (int64_t)entry->uptime_ns;
+	job->time_ns = endpoint_client_boot_ns(job->client) +
+		       (int64_t)entry->uptime_ns;
 	if (!entry->this_boot ||
 	    llabs(job->time_ns - entry->time_ns) <= SECOND_NS)
 		job->time_ns = entry->time_ns;

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/clock.h"
 #include "util/file.h"
+#include "util/log.h"
 #include "util/output_file.h"
 #include "util/text.h"
 
@@ -184,21 +184,17 @@ struct error *file_queue_store_pprof(struct file_queue *queue, const char *path,
 				     const struct buf *pprof, int64_t time_ns,
 				     const char *event, uint64_t limit)
 {
-	time_t seconds = (time_t)(time_ns / (int64_t)NS_PER_SECOND);
 	uint64_t last_number = queue->last_number;
 	AUTO_FREE char *tail = NULL;
 	struct queue_item *item;
-	struct tm parts = { 0 };
 	struct error *err = NULL;
-	char stamp[32];
 
 	if (queue->folder < 0)
 		err = file_queue_open(path, PPROF_SUFFIX, queue);
 	queue->last_number = last_number = MAX(last_number, queue->last_number);
 	TRY(err);
-	gmtime_r(&seconds, &parts);
-	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &parts);
-	tail = xasprintf("-%s-%s" PPROF_SUFFIX, stamp, event);
+	tail = xasprintf("-%s-%s" PPROF_SUFFIX,
+			 UTC_TEXT("%Y%m%dT%H%M%SZ", time_ns), event);
 	item = file_queue_add(queue, pprof->data, pprof->size);
 	while (queue->cost > limit && queue->first != item)
 		file_queue_remove(queue, queue->first);

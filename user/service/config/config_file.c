@@ -123,12 +123,12 @@ struct error *config_file_read(const char *path, config_file_fn *each,
 
 	TRY(read_text(path, MAX_FILE_BYTES, &text));
 	rest = text.data;
-	/* An editor may have put its own byte order mark before the file's. */
-	if (text_starts_with(buf_text(&text), UTF8_MARK))
-		rest += strlen(UTF8_MARK);
 	for (int number = 1; rest; number++) {
 		char *line = config_file_trim(strsep(&rest, "\n"));
 
+		/* An editor may have put its own mark before the one it found. */
+		if (number == 1 && text_starts_with(line, UTF8_MARK))
+			line = config_file_trim(line + strlen(UTF8_MARK));
 		TRY(error_context(read_line(line, &section, each, context),
 				  "%s:%d", path, number));
 	}

@@ -9,6 +9,7 @@
 #include "profile/units.h"
 #include "profile/kernel_addresses.h"
 #include "util/map.h"
+#include "util/text.h"
 
 #define MAX_QUOTED 40
 #define MARK_SIZE 4
@@ -87,7 +88,7 @@ static struct span take_line(struct span *rest)
 	if (rest->at < rest->end && *rest->at == '\n')
 		rest->at++;
 	/* Files that were joined have a byte order mark where each began. */
-	if (length(text) >= 3 && !memcmp(text.at, "\xef\xbb\xbf", 3))
+	if (length(text) >= 3 && !memcmp(text.at, UTF8_MARK, 3))
 		text.at += 3;
 	return text;
 }
@@ -167,7 +168,6 @@ static bool take_mark(struct span *name, const char *mark)
 
 struct frame {
 	struct span name;
-	const char *start;
 	bool kernel, inlined;
 };
 
@@ -178,7 +178,6 @@ static struct frame take_frame(struct span *stack)
 	struct frame frame = { { gap ? gap + 1 : stack->at, stack->end } };
 
 	stack->end = gap ? gap : stack->at;
-	frame.start = frame.name.at;
 	frame.kernel = take_mark(&frame.name, "_[k]");
 	frame.inlined = take_mark(&frame.name, "_[i]");
 	if (frame.inlined && !frame.kernel)
@@ -236,10 +235,9 @@ static uint32_t find_location(struct reader *reader, struct span text)
 	struct map_slot *slot;
 
 	reader->wanted = text;
-	slot = map_find(&reader->index, hash, same_text, reader);
-	if (!slot) {
+	slot = map_slot_for(&reader->index, hash, same_text, reader);
+	if (!slot->number) {
 		vec_push(&reader->known, { text, add_location(reader, text) });
-		slot = map_add(&reader->index, hash);
 		slot->number = reader->known.count;
 	}
 	return reader->known.items[slot->number - 1].location;
@@ -268,7 +266,7 @@ static struct error *read_line(struct reader *reader, const struct line *line,
 		} while (frame.inlined && length(stack));
 		vec_push(&reader->frames,
 			 find_location(reader,
-				       (struct span){ frame.start, end }));
+				       (struct span){ frame.name.at, end }));
 	}
 	profile_add_sample(reader->profile, reader->frames.items,
 			   reader->frames.count, NULL, 0, &value);

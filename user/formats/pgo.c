@@ -9,8 +9,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "formats/folded_write.h"
-#include "util/map.h"
+#include "formats/format_writers.h"
 #include "util/text.h"
 
 /* Both compilers keep this much of a line's distance from the declaration. */
@@ -21,7 +20,6 @@
 struct builder {
 	struct pgo *pgo;
 	const struct profile *profile;
-	struct map nodes; /* by a hash of the parent and the key */
 	struct map counts; /* from a file offset to its samples */
 	struct pgo_node **lines; /* of each location in the binary, or NULL */
 };
@@ -102,10 +100,10 @@ static struct pgo_node *find_node(struct builder *builder,
 	uint64_t words[] = { (uintptr_t)key->parent, key->offset,
 			     key->discriminator, key->name };
 	uint64_t hash = hash_bytes(words, sizeof(words), 0);
-	struct map_slot *slot = map_find(&builder->nodes, hash, same_node, key);
+	struct map_slot *slot =
+		map_slot_for(&builder->pgo->nodes, hash, same_node, key);
 
-	if (!slot) {
-		slot = map_add(&builder->nodes, hash);
+	if (!slot->pointer) {
 		slot->pointer = xmemdup(key, sizeof(*key));
 		vec_push(&key->parent->children, slot->pointer);
 	}
@@ -121,9 +119,9 @@ static struct pgo_node *find_line(struct builder *builder,
 		profile->lines.items + location->first_line;
 	struct pgo_node key = { PGO_FUNCTION, .parent = &builder->pgo->root };
 
-	for (uint32_t i = 0; i < location->nr_lines; i++)
-		if (!lines[i].line || !name_of(builder, &lines[i]) ||
-		    !profile->functions.items[lines[i].function].start_line)
+	for_each_line(line, profile, location)
+		if (!line->line || !name_of(builder, line) ||
+		    !profile->functions.items[line->function].start_line)
 			return NULL;
 	for (uint32_t i = location->nr_lines; i-- > 0;) {
 		uint32_t start =
@@ -169,8 +167,7 @@ static void count_call(struct builder *builder, struct pgo_node *from,
 static void count_sample(struct builder *builder,
 			 const struct profile_sample *sample, uint64_t count)
 {
-	const uint32_t *frames =
-		builder->profile->frames.items + sample->first_frame;
+	const uint32_t *frames = profile_frames(builder->profile, sample);
 	struct pgo_node *const *lines = builder->lines;
 
 	if (!sample->nr_frames || !lines[frames[0]])
@@ -189,7 +186,7 @@ static int compare_nodes(const void *a, const void *b)
 /* A line that only ever appears as a caller did run, and 0 would deny it. */
 static void finish(struct builder *builder)
 {
-	map_for_each(slot, &builder->nodes) {
+	map_for_each(slot, &builder->pgo->nodes) {
 		struct pgo_node *node = slot->pointer;
 
 		vec_sort(&node->children, compare_nodes);
@@ -208,22 +205,11 @@ static unsigned int installed_gcc(void)
 	char line[32] = "";
 
 	if (!answer)
-		return 0;
+		return FALLBACK_GCC;
 	if (!fgets(line, sizeof(line), answer))
 		*line = '\0';
 	pclose(answer);
-	return (unsigned int)strtoul(line, NULL, 10);
-}
-
-static unsigned int gcc_version_for(const struct pgo_target *target)
-{
-	unsigned int version = target->gcc_version;
-
-	if (!version)
-		version = target->built_by_gcc;
-	if (!version)
-		version = installed_gcc();
-	return version ? version : FALLBACK_GCC;
+	return (unsigned int)strtoul(line, NULL, 10) ?: FALLBACK_GCC;
 }
 
 struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
@@ -236,7 +222,9 @@ struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
 
 	*pgo = (struct pgo){ .target = *target, .names = profile_new() };
 	if (target->compiler == PGO_GCC)
-		pgo->target.gcc_version = gcc_version_for(target);
+		pgo->target.gcc_version = target->gcc_version	       ?:
+						  target->built_by_gcc ?:
+						  installed_gcc();
 	for (size_t i = 1; i < profile->locations.count; i++) {
 		const struct profile_location *at =
 			&profile->locations.items[i];
@@ -250,7 +238,6 @@ struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
 				     (uint64_t)profile_value(profile, i,
 							     value));
 	finish(&builder);
-	map_free(&builder.nodes);
 	map_free(&builder.counts);
 	if (!pgo->root.count)
 		return error_new(
@@ -260,20 +247,12 @@ struct error *pgo_init(struct pgo *pgo, const struct profile *profile,
 
 void pgo_free(struct pgo *pgo)
 {
-	struct pgo_node *node = &pgo->root;
-
-	while (node) {
-		struct pgo_node *done = node;
-
-		if (node->children.count) {
-			node = node->children.items[--node->children.count];
-			continue;
-		}
-		node = done->parent;
-		vec_free(&done->children);
-		if (node)
-			free(done);
+	map_for_each(slot, &pgo->nodes) {
+		vec_free(&((struct pgo_node *)slot->pointer)->children);
+		free(slot->pointer);
 	}
+	map_free(&pgo->nodes);
+	vec_free(&pgo->root.children);
 	profile_free(TAKE(pgo->names));
 }
 

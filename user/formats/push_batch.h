@@ -36,11 +36,16 @@ struct series_labels {
 void push_batch_labels(const struct push_batch *batch,
 		       bool (*usable)(const char *key, const char *value),
 		       struct series_labels *labels);
-/* The name of the type that a viewer shows first, such as "cpu". */
-const char *push_batch_type(const struct push_batch *batch);
 
 /* Writes the request's body, uncompressed, and its query if it has one. */
 typedef void push_batch_write_fn(const struct push_batch *batch,
 				 struct buf *body, struct buf *query);
+
+/* Pyroscope's two routes. Each takes a batch of one series. */
+push_batch_write_fn pyroscope_write_push, pyroscope_write_ingest;
+/* OpenTelemetry's export request for profiles. */
+push_batch_write_fn otlp_write;
+/* What a successful answer says that it rejected, or NULL. */
+char *otlp_rejection(const struct buf *answer);
 
 #endif

@@ -12,6 +12,7 @@ struct name {
 	const char *text;
 	enum frame_kind kind;
 	bool thread; /* a thread's name, at the root of its stacks */
+	size_t added; /* its index before the list was sorted */
 };
 
 /* A frame is twice the index of its name, plus one if it was inlined. */
@@ -38,10 +39,9 @@ void frame_names_free(struct frame_names *names);
 const struct profile_label *
 frame_names_root_label(const struct profile *profile,
 		       const struct profile_sample *sample);
-/* Gives the frame for that label, if there is one. */
-bool frame_names_thread(const struct frame_names *names,
-			const struct profile *profile,
-			const struct profile_sample *sample, uint32_t *frame);
+/* The frame for that label. */
+uint32_t frame_names_thread(const struct frame_names *names,
+			    const struct profile_label *root);
 bool name_is_truncation(const struct name *name);
 
 #endif

@@ -122,10 +122,9 @@ static uint32_t intern_valid(struct profile *profile, const char *text,
 	struct profile_index *index = profile->index;
 	uint64_t hash = hash_bytes(text, size, 0);
 	struct map_slot *slot =
-		map_find(&index->strings, hash, same_string, &wanted);
+		map_slot_for(&index->strings, hash, same_string, &wanted);
 
-	if (!slot) {
-		slot = map_add(&index->strings, hash);
+	if (!slot->number) {
 		slot->number = index->texts.count;
 		vec_push(&index->texts, keep_text(index, text, size));
 	}
@@ -179,12 +178,6 @@ void profile_add_type(struct profile *profile, const char *name,
 	profile->nr_types++;
 }
 
-static unsigned int mapping_flags(const struct profile_mapping *mapping)
-{
-	return mapping->has_functions | mapping->has_files << 1 |
-	       mapping->has_lines << 2 | mapping->has_inlines << 3;
-}
-
 static bool same_mapping(const struct map_slot *slot, const void *context)
 {
 	const struct wanted *wanted = context;
@@ -195,7 +188,9 @@ static bool same_mapping(const struct map_slot *slot, const void *context)
 	return a->start == b->start && a->limit == b->limit &&
 	       a->file_offset == b->file_offset && a->file == b->file &&
 	       a->build_id == b->build_id &&
-	       mapping_flags(a) == mapping_flags(b);
+	       a->has_functions == b->has_functions &&
+	       a->has_files == b->has_files && a->has_lines == b->has_lines &&
+	       a->has_inlines == b->has_inlines;
 }
 
 uint32_t profile_add_mapping(struct profile *profile,
@@ -205,11 +200,10 @@ uint32_t profile_add_mapping(struct profile *profile,
 			   mapping->file, mapping->build_id };
 	uint64_t hash = hash_bytes(key, sizeof(key), 0);
 	struct wanted wanted = { profile, .entry = mapping };
-	struct map *map = &profile->index->mappings;
-	struct map_slot *slot = map_find(map, hash, same_mapping, &wanted);
+	struct map_slot *slot = map_slot_for(&profile->index->mappings, hash,
+					     same_mapping, &wanted);
 
-	if (!slot) {
-		slot = map_add(map, hash);
+	if (!slot->number) {
 		slot->number = profile->mappings.count;
 		vec_push(&profile->mappings, *mapping);
 	}
@@ -229,11 +223,10 @@ uint32_t profile_add_function(struct profile *profile,
 {
 	uint64_t hash = hash_bytes(function, sizeof(*function), 0);
 	struct wanted wanted = { profile, .entry = function };
-	struct map *map = &profile->index->functions;
-	struct map_slot *slot = map_find(map, hash, same_function, &wanted);
+	struct map_slot *slot = map_slot_for(&profile->index->functions, hash,
+					     same_function, &wanted);
 
-	if (!slot) {
-		slot = map_add(map, hash);
+	if (!slot->number) {
 		slot->number = profile->functions.count;
 		vec_push(&profile->functions, *function);
 	}
@@ -269,14 +262,13 @@ uint32_t profile_add_lines(struct profile *profile, enum frame_kind kind,
 	struct wanted wanted = { profile, .entry = &location, .items = lines };
 	uint64_t key[] = { address, mapping };
 	uint64_t hash = hash_bytes(key, sizeof(key), 0);
-	struct map *map = &profile->index->locations;
 	struct map_slot *slot;
 
 	if (nr_lines)
 		hash = hash_bytes(lines, nr_lines * sizeof(*lines), hash);
-	slot = map_find(map, hash, same_location, &wanted);
-	if (!slot) {
-		slot = map_add(map, hash);
+	slot = map_slot_for(&profile->index->locations, hash, same_location,
+			    &wanted);
+	if (!slot->number) {
 		slot->number = profile->locations.count;
 		vec_push(&profile->locations, location);
 		vec_append(&profile->lines, lines, nr_lines);
@@ -355,9 +347,10 @@ static bool same_sample(const struct map_slot *slot, const void *context)
 		       a->nr_frames * sizeof(uint32_t));
 }
 
-void profile_add_sample(struct profile *profile, const uint32_t *locations,
-			size_t nr_locations, const struct profile_label *labels,
-			size_t nr_labels, const int64_t *values)
+uint32_t profile_add_sample(struct profile *profile, const uint32_t *locations,
+			    size_t nr_locations,
+			    const struct profile_label *labels,
+			    size_t nr_labels, const int64_t *values)
 {
 	struct profile_sample sample = {
 		.first_frame = (uint32_t)profile->frames.count,
@@ -386,7 +379,7 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 
 		for (uint32_t i = 0; i < profile->nr_types; i++)
 			sums[i] += values[i];
-		return;
+		return (uint32_t)slot->number - 1;
 	}
 	vec_push(&profile->samples, sample);
 	if (!slot)
@@ -394,4 +387,5 @@ void profile_add_sample(struct profile *profile, const uint32_t *locations,
 	vec_append(&profile->frames, locations, nr_locations);
 	vec_append(&profile->labels, labels, nr_labels);
 	vec_append(&profile->values, values, profile->nr_types);
+	return (uint32_t)profile->samples.count - 1;
 }

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <wchar.h>
 
-#include "formats/text_report.h"
-#include "top/top_draw.h"
+#include "formats/format_writers.h"
+#include "top/top.h"
 #include "util/text.h"
 
 enum pair {
@@ -242,7 +242,7 @@ static void draw_title(const struct top *top)
 	char text[AMOUNT_SIZE];
 
 	buf_add_text(&line, top->paused ? " PAUSED  " : " ehprof  ");
-	text_add_printable(&line, top_input_title(top->input));
+	top_input_add_title(top->input, &line);
 	if (top->profile->nr_types) {
 		buf_printf(&line, ": %s ",
 			   view_amount(&top->view, top->totals.sum, text));

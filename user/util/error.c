@@ -4,19 +4,14 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "util/text.h"
 
 static struct error *wrap(char *message, int code, int status)
 {
-	struct error *err = xmalloc(sizeof(*err));
+	struct error err = { message, code, status };
 
-	err->message = message;
-	err->code = code;
-	err->status = status;
-	return err;
+	return xmemdup(&err, sizeof(err));
 }
 
 struct error *error_new(const char *format, ...)

@@ -3,7 +3,6 @@
 #include "util/text.h"
 
 #include <ctype.h>
-#include <string.h>
 
 size_t text_decode(const char *text, size_t size, uint32_t *character)
 {
@@ -178,8 +177,6 @@ int text_typo_distance(const char *typed, const char *word)
 	}
 	return row[length] <= MAX(2, length / 3) ? row[length] : -1;
 }
-
-#define UTF8_MARK "\xef\xbb\xbf"
 
 static void add_character(struct buf *out, uint32_t c)
 {

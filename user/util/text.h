@@ -3,11 +3,9 @@
 #ifndef EHPROF_UTIL_TEXT_H
 #define EHPROF_UTIL_TEXT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "util/buf.h"
+
+#define UTF8_MARK "\xef\xbb\xbf"
 
 /* Decodes one character and returns its length, or 0 if it is not UTF-8. */
 size_t text_decode(const char *text, size_t size, uint32_t *character);

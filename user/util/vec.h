@@ -3,9 +3,6 @@
 #ifndef EHPROF_UTIL_VEC_H
 #define EHPROF_UTIL_VEC_H
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "util/memory.h"
 
 #define VEC(type)                        \
@@ -70,6 +67,11 @@
 #define vec_for_each(item, vec)                              \
 	for (__typeof__(*(vec)->items) *item = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+/* Likewise for @number items, from the index @first. */
+#define vec_for_each_in(item, vec, first, number)                            \
+	for (const __typeof__(*(vec)->items) *item = (vec)->items + (first); \
+	     (item) < (vec)->items + (first) + (number); (item)++)
 
 /*
  * How many items at the start meet @condition, in which @item points to one. It

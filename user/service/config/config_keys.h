@@ -10,9 +10,8 @@ extern const struct option_row config_keys[];
 
 /* Ignores letter case, and takes "_" for "-". */
 struct error *config_keys_find(const char *name, const struct option_row **key);
-/* @blame is the flag or key to name in an error. */
-struct error *config_keys_set(const struct option_row *key,
-			      struct config *config, const char *blame,
-			      const char *value);
+/* Finds the key and sets it. An error names it with @prefix in front. */
+struct error *config_keys_set(struct config *config, const char *prefix,
+			      const char *name, const char *value);
 
 #endif

@@ -11,7 +11,7 @@ BUILD ?= build
 .PHONY: all help clean test bench FORCE
 all: user module
 
-include mk/features.mk mk/user.mk mk/module.mk
+include mk/features.mk mk/self_contained.mk mk/user.mk mk/module.mk
 -include mk/install.mk mk/tests.mk
 
 test:
@@ -44,6 +44,7 @@ Variables:
   DESTDIR= PREFIX=      where to install
   BUILD=DIR             where to build
   STATIC=1              link the reader statically
+  SELF_CONTAINED=1      likewise, with every feature, as the packages have it
   WITH_X=0              leave out one of: $(FEATURES)
   MINIMAL=1             leave out all of them, and optimize for size
   WERROR=1              make warnings errors

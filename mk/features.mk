@@ -30,6 +30,37 @@ LIBS_NCURSES := -lncursesw -ltinfo
 REQUIRED_HEADERS := gelf.h zlib.h protobuf-c/protobuf-c.h ini.h jansson.h
 REQUIRED_LIBS := -lelf -lprotobuf-c -linih -ljansson -lz -lm -ldl -pthread
 
-FEATURE_FLAGS := $(foreach f,$(FEATURES),-DWITH_$(f)=$(WITH_$(f))) \
+# The oldest version that serves, and a constant in C that is true from there on.
+# A library with no version in its header is known by a function.
+HEADER_PROTOBUF := protobuf-c/protobuf-c.h
+OLDEST_PROTOBUF := protobuf-c 1.3.0
+NEEDS_PROTOBUF := PROTOBUF_C_VERSION_NUMBER >= 1003000
+HEADER_INIH := ini.h
+OLDEST_INIH := inih r40
+NEEDS_INIH := sizeof(&ini_parse_stream)
+HEADER_JANSSON := jansson.h
+OLDEST_JANSSON := Jansson 2.1
+NEEDS_JANSSON := JANSSON_VERSION_HEX >= 0x020100
+OLDEST_DWARF := elfutils 0.171
+NEEDS_DWARF := sizeof(&dwarf_get_units)
+OLDEST_DEMANGLE := the libiberty of binutils 2.34
+NEEDS_DEMANGLE := sizeof(&rust_demangle_callback)
+OLDEST_LZMA := liblzma 5.0
+NEEDS_LZMA := LZMA_VERSION_MAJOR >= 5
+OLDEST_CURL := libcurl 7.28.0
+NEEDS_CURL := LIBCURL_VERSION_NUM >= 0x071c00
+OLDEST_HTTPD := libmicrohttpd 0.9.33
+NEEDS_HTTPD := MHD_VERSION >= 0x00093300
+OLDEST_DEBUGINFOD := the libdebuginfod of elfutils 0.178
+NEEDS_DEBUGINFOD := sizeof(&debuginfod_set_progressfn)
+OLDEST_CAPSTONE := Capstone 4.0
+NEEDS_CAPSTONE := CS_API_MAJOR >= 4
+OLDEST_NCURSES := ncurses 5.7
+NEEDS_NCURSES := sizeof(&set_escdelay)
+VERSIONED := PROTOBUF INIH JANSSON $(foreach f,$(ENABLED),$(if $(NEEDS_$(f)),$(f)))
+$(foreach f,$(FEATURES),$(eval WAY_OUT_$(f) := build with WITH_$(f)=0))
+USE_PACKAGES := install the packages that scripts/package/build makes on Debian 12
+
+FEATURE_FLAGS = $(foreach f,$(FEATURES),-DWITH_$(f)=$(WITH_$(f))) \
 	$(if $(filter 1,$(STATIC)),-DCAPSTONE_LINKED)
-FEATURE_LIBS := $(foreach f,$(ENABLED),$(LIBS_$(f)))
+FEATURE_LIBS = $(foreach f,$(ENABLED),$(LIBS_$(f)))

@@ -12,7 +12,8 @@ say = $(if $(Q),$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,@echo "  $(1) $
 GEN := $(BUILD)/gen
 PROTOS := $(sort $(shell find user -name '*.proto'))
 PROTO_SOURCES := $(patsubst %.proto,$(GEN)/%.pb-c.c,$(notdir $(PROTOS)))
-SOURCES := $(sort $(shell find user -name '*.c') $(wildcard kmod/unwind/*.c))
+SOURCES := $(sort $(shell find user -name '*.c') $(wildcard kmod/unwind/*.c)) \
+	$(EXTRA_SOURCES)
 # Each file NAME.EXT in an assets folder becomes the string asset_NAME_EXT.
 ASSETS := $(sort $(shell find user -path '*/assets/*' -type f))
 ASSET_SOURCES := $(patsubst %,$(GEN)/%.c,$(ASSETS))
@@ -27,9 +28,10 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-Iuser -Iinclude -isystem $(GEN)
 COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) -pthread -ffunction-sections \
 	-fdata-sections $(CPPFLAGS) $(CFLAGS)
-LINK_FLAGS = -Wl,--gc-sections -Wl,--as-needed \
-	$(if $(filter 1,$(STATIC)),-static) $(LDFLAGS)
-LIBS = $(FEATURE_LIBS) $(REQUIRED_LIBS) $(LDLIBS)
+STATIC_FLAG ?= -static
+LINK_FLAGS = -Wl,--gc-sections -Wl,--as-needed $(EXTRA_LINK_FLAGS) \
+	$(if $(filter 1,$(STATIC)),$(STATIC_FLAG)) $(LDFLAGS)
+LIBS = $(FEATURE_LIBS) $(REQUIRED_LIBS) $(EXTRA_LIBS) $(LDLIBS)
 
 .PHONY: user generated print-tidy-flags
 user: $(BUILD)/ehprof
@@ -50,11 +52,18 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/compile-flags | $(PROTO_SOURCES)
 	@mkdir -p $(@D)
 	$(Q)$(COMPILE) $(FLAGS_$(*F)) -MD -MP -c -o $@ $<
 
+# $(1): a name in VERSIONED; $(2): what is too old.
+too_old = { echo "$(2) is too old: ehprof needs $(OLDEST_$(1)) or later." \
+	"Install that, or $(or $(WAY_OUT_$(1)),$(USE_PACKAGES))" >&2; exit 1; }
+
+# protoc-c 1.2 takes the files, but its code leaves fields out of every profile.
 vpath %.proto $(sort $(dir $(PROTOS)))
 $(GEN)/%.pb-c.c: %.proto
 	$(call say,PROTOC,$<)
 	@command -v $(PROTOC) >/dev/null || { \
 		echo "no $(PROTOC): run scripts/install-deps" >&2; exit 1; }
+	@! $(PROTOC) --version 2>&1 | grep -Eq '^protobuf-c (0|1\.[0-2])\.' || \
+		$(call too_old,PROTOBUF,$(PROTOC))
 	@mkdir -p $(@D)
 	$(Q)$(PROTOC) $(addprefix -I,$(sort $(dir $(PROTOS)))) --c_out=$(GEN) $<
 
@@ -65,11 +74,19 @@ $(ASSET_SOURCES): $(GEN)/%.c: %
 
 has_header = printf '\043include <$(1)>\n' | \
 	$(CC) $(CPPFLAGS) $(CFLAGS) -E -x c - >/dev/null 2>&1
+# Succeeds if $(2) is true after the header $(1).
+compiles = printf '\043include <%s>\ntypedef char holds[(%s) ? 1 : -1];\n' \
+	'$(1)' '$(2)' | $(CC) -std=gnu11 -D_GNU_SOURCE $(CPPFLAGS) $(CFLAGS) -w \
+	-fsyntax-only -x c - >/dev/null 2>&1
+# A header that does not compile at all is left for the compiler to explain.
+is_new_enough = { $(call compiles,$(HEADER_$(1)),$(NEEDS_$(1))) || \
+	! $(call compiles,$(HEADER_$(1)),1); }
 # Succeeds if the target already holds the text.
 unchanged = [ "$$(cat $@ 2>/dev/null)" = '$(subst ','\'',$(1))' ]
 remember = mkdir -p $(@D) && echo '$(subst ','\'',$(1))' >$@
 
-# New flags rebuild everything, once the headers that they need are found.
+# New flags rebuild everything, once the headers that they need are found
+# and are new enough.
 $(BUILD)/compile-flags: FORCE
 	@$(call unchanged,$(COMPILE)) && exit; \
 	$(call has_header,stdio.h) || { \
@@ -79,6 +96,8 @@ $(BUILD)/compile-flags: FORCE
 	$(foreach f,$(ENABLED),$(call has_header,$(HEADER_$(f))) || { \
 		echo "no <$(HEADER_$(f))>: run scripts/install-deps," \
 			"or build with WITH_$(f)=0" >&2; exit 1; };) \
+	$(foreach v,$(VERSIONED),$(call is_new_enough,$(v)) || \
+		$(call too_old,$(v),<$(HEADER_$(v))>);) \
 	$(call remember,$(COMPILE))
 
 $(BUILD)/link-flags: FORCE

@@ -6,10 +6,11 @@
 %bcond_without debuginfod
 %bcond_without demangle
 %bcond_without httpd
+%bcond_with self_contained
 
 %global unit_folder /usr/lib/systemd/system
 %global dkms_tree /usr/src/ehprof-%{version}
-%global features WITH_CAPSTONE=%{with capstone} WITH_DEBUGINFOD=%{with debuginfod} WITH_DEMANGLE=%{with demangle} WITH_HTTPD=%{with httpd}
+%global features SELF_CONTAINED=%{with self_contained} WITH_CAPSTONE=%{with capstone} WITH_DEBUGINFOD=%{with debuginfod} WITH_DEMANGLE=%{with demangle} WITH_HTTPD=%{with httpd}
 %global flags CFLAGS="%{optflags}" CPPFLAGS=-Ishim LDFLAGS="%{?build_ldflags}"
 
 Name: ehprof
@@ -26,13 +27,17 @@ BuildRequires: gcc make elfutils-devel elfutils-libelf-devel inih-devel
 BuildRequires: libcurl-devel ncurses-devel protobuf-c-compiler protobuf-c-devel
 BuildRequires: jansson-devel xz-devel zlib-devel
 Requires: kmod
+%if %{with capstone}
+BuildRequires: capstone-devel
+%endif
+%if %{without self_contained}
 # Loaded on demand. RHEL 7's rpm has no weak dependencies, and its tools no zstd.
 %if 0%{?rhel} != 7
 Recommends: libzstd
 %endif
 %if %{with capstone}
-BuildRequires: capstone-devel
 Requires: capstone
+%endif
 %endif
 %if %{with debuginfod}
 BuildRequires: elfutils-debuginfod-client-devel
@@ -77,6 +82,9 @@ make %{?_smp_mflags} user manual V=1 %{features} %{flags}
 %install
 make install DESTDIR=%{buildroot} PREFIX=/usr %{features} %{flags}
 install -d -m 700 %{buildroot}/var/lib/ehprof
+%if %{with self_contained}
+make install-notices DESTDIR=notices PREFIX= %{features} %{flags}
+%endif
 
 %preun
 if [ "$1" -eq 0 ]; then
@@ -111,6 +119,9 @@ done
 
 %files
 %license LICENSE
+%if %{with self_contained}
+%license notices/share/doc/ehprof/libraries
+%endif
 %doc README.md CHANGELOG.md docs/*.md
 /usr/bin/ehprof
 %{unit_folder}/ehprof.service

@@ -27,17 +27,14 @@ LIBS_CAPSTONE := -lcapstone
 HEADER_NCURSES := curses.h
 LIBS_NCURSES := -lncursesw -ltinfo
 
-REQUIRED_HEADERS := gelf.h zlib.h protobuf-c/protobuf-c.h ini.h jansson.h
-REQUIRED_LIBS := -lelf -lprotobuf-c -linih -ljansson -lz -lm -ldl -pthread
+REQUIRED_HEADERS := gelf.h zlib.h protobuf-c/protobuf-c.h jansson.h
+REQUIRED_LIBS := -lelf -lprotobuf-c -ljansson -lz -lm -ldl -pthread
 
 # The oldest version that serves, and a constant in C that is true from there on.
 # A library with no version in its header is known by a function.
 HEADER_PROTOBUF := protobuf-c/protobuf-c.h
 OLDEST_PROTOBUF := protobuf-c 1.3.0
 NEEDS_PROTOBUF := PROTOBUF_C_VERSION_NUMBER >= 1003000
-HEADER_INIH := ini.h
-OLDEST_INIH := inih r40
-NEEDS_INIH := sizeof(&ini_parse_stream)
 HEADER_JANSSON := jansson.h
 OLDEST_JANSSON := Jansson 2.1
 NEEDS_JANSSON := JANSSON_VERSION_HEX >= 0x020100
@@ -57,7 +54,7 @@ OLDEST_CAPSTONE := Capstone 4.0
 NEEDS_CAPSTONE := CS_API_MAJOR >= 4
 OLDEST_NCURSES := ncurses 5.7
 NEEDS_NCURSES := sizeof(&set_escdelay)
-VERSIONED := PROTOBUF INIH JANSSON $(foreach f,$(ENABLED),$(if $(NEEDS_$(f)),$(f)))
+VERSIONED := PROTOBUF JANSSON $(foreach f,$(ENABLED),$(if $(NEEDS_$(f)),$(f)))
 $(foreach f,$(FEATURES),$(eval WAY_OUT_$(f) := build with WITH_$(f)=0))
 USE_PACKAGES := install the packages that scripts/package/build makes on Debian 12
 

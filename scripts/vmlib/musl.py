@@ -17,7 +17,6 @@ GLIBC_NAMES = Path(__file__).with_name("glibc_names.c")
 LIBRARIES = {
     "libelf.a": "libelf-dev",
     "libz.a": "zlib1g-dev",
-    "libinih.a": "libinih-dev",
     "libjansson.a": "libjansson-dev",
     "libprotobuf-c.a": "libprotobuf-c-dev",
 }

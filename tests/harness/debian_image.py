@@ -29,7 +29,6 @@ PACKAGES = [
     "libelf1",
     "libdw1",
     "libprotobuf-c1",
-    "libinih1",
     "libjansson4",
     "libcurl4",
     "libmicrohttpd12",

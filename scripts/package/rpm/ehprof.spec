@@ -23,7 +23,7 @@ Source1: load-module.sh
 Source2: unload-module.sh
 ExclusiveArch: x86_64 aarch64 %{arm}
 
-BuildRequires: gcc make elfutils-devel elfutils-libelf-devel inih-devel
+BuildRequires: gcc make elfutils-devel elfutils-libelf-devel
 BuildRequires: libcurl-devel ncurses-devel protobuf-c-compiler protobuf-c-devel
 BuildRequires: jansson-devel xz-devel zlib-devel
 Requires: kmod

@@ -20,7 +20,7 @@ define Package/ehprof
   SECTION:=devel
   CATEGORY:=Development
   TITLE:=Continuous profiler without eBPF
-  DEPENDS:=@(x86_64||aarch64||arm) +kmod-ehprof +jansson +libelf +libinih +libprotobuf-c +zlib
+  DEPENDS:=@(x86_64||aarch64||arm) +kmod-ehprof +jansson +libelf +libprotobuf-c +zlib
 endef
 
 define Package/ehprof/conffiles

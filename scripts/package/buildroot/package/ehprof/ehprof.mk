@@ -10,7 +10,7 @@ EHPROF_SITE_METHOD = local
 EHPROF_OVERRIDE_SRCDIR_RSYNC_EXCLUSIONS = --exclude /build
 EHPROF_LICENSE = GPL-2.0+
 EHPROF_LICENSE_FILES = LICENSE
-EHPROF_DEPENDENCIES = elfutils host-protobuf-c inih jansson protobuf-c zlib
+EHPROF_DEPENDENCIES = elfutils host-protobuf-c jansson protobuf-c zlib
 EHPROF_MODULE_SUBDIRS = kmod
 
 EHPROF_FEATURES = MINIMAL=1

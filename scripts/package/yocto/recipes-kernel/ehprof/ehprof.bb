@@ -4,7 +4,7 @@ SUMMARY = "Continuous profiler that needs neither eBPF nor frame pointers"
 
 require ehprof.inc
 
-DEPENDS = "elfutils jansson libinih protobuf-c protobuf-c-native zlib"
+DEPENDS = "elfutils jansson protobuf-c protobuf-c-native zlib"
 RRECOMMENDS:${PN} = "kernel-module-ehprof"
 
 PACKAGECONFIG ??= ""

@@ -8,20 +8,7 @@
 #define EHPROF_COMPAT_H
 
 #include "compat/generated/features.h"
-
-#include <linux/file.h>
-#include <linux/fs.h>
-#include <linux/hardirq.h>
-#include <linux/hrtimer.h>
-#include <linux/irq_work.h>
-#include <linux/kernel.h>
-#include <linux/mm.h>
-#include <linux/poll.h>
-#include <linux/ptrace.h>
-#include <linux/sched.h>
-#include <linux/slab.h>
-#include <linux/uaccess.h>
-#include <linux/vmalloc.h>
+#include "compat/headers.h"
 
 /* On old kernels it needs <linux/mm.h> first. */
 #include <linux/hugetlb.h>
@@ -120,8 +107,20 @@
 #define get_user_pages_fast_only __get_user_pages_fast
 #endif
 
-#if !HAVE_D_REAL_INODE
-#define d_real_inode(dentry) ((dentry)->d_inode)
+/*
+ * The inode that holds a file's bytes, which under an overlay is not its dentry's.
+ * Overlays that are older than d_real_inode() put it in the file itself.
+ */
+#if HAVE_D_REAL_INODE
+#define ehprof_real_inode(file) d_real_inode((file)->f_path.dentry)
+#else
+#define ehprof_real_inode(file) file_inode(file)
+#endif
+
+#if HAVE_EXEC_ID_APART
+#define ehprof_exec_count(task) ((task)->task_struct_rh->self_exec_id)
+#else
+#define ehprof_exec_count(task) ((task)->self_exec_id)
 #endif
 
 #if !HAVE_FILE_USER_PATH
@@ -178,7 +177,8 @@ ehprof_init_hard_irq_work(struct irq_work *work,
 #else
 	init_irq_work(work, callback);
 #ifdef CONFIG_PREEMPT_RT
-	atomic_set(&work->flags, IRQ_WORK_HARD_IRQ);
+	/* This fits both types that the field has had: a long and an atomic_t. */
+	work->flags = (typeof(work->flags)){ IRQ_WORK_HARD_IRQ };
 #endif
 #endif
 }

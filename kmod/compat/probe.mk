@@ -10,8 +10,8 @@ quiet_cmd_ehprof_probe = PROBE   $@
 	$(CC) -DMODULE $(filter-out -Wp$(comma)-M%,$(c_flags)) \
 	>$@.tmp && mv $@.tmp $@
 
-$(obj)/$(ehprof-features): $(src)/compat/probe.sh $(wildcard $(ehprof-symvers)) \
-		$(wildcard $(src)/compat/probes/*.c) FORCE
+$(obj)/$(ehprof-features): $(src)/compat/probe.sh $(src)/compat/headers.h \
+		$(wildcard $(ehprof-symvers)) $(wildcard $(src)/compat/probes/*.c) FORCE
 	$(call if_changed,ehprof_probe)
 
 $(addprefix $(obj)/,$(ehprof-y)): $(obj)/$(ehprof-features)

@@ -4,55 +4,85 @@
 #
 # Usage: probe.sh ARCH SYMVERS COMPILER [FLAG]...
 #
-# probes/NAME.c gives HAVE_NAME, 1 or 0. It is 1 if the file compiles and the
-# kernel exports each symbol that the file names on an " * Exports:" line. A
-# NAME that starts with x86_ or arm_ gives 0 on other architectures.
+# probes/NAME.c gives HAVE_NAME, 1 or 0, by two lines of its first comment:
+#
+#   Exports: SYMBOL...  0 unless the kernel exports each of these.
+#   Absent: PATTERN     The file is compiled, after headers.h. 0 if every error
+#                       matches this extended regular expression.
+#
+# Any other failure stops the build, since a wrong 0 can give wrong stacks. A NAME
+# that starts with x86_ or arm_ gives 0 on other architectures.
 set -eu
 
 arch=$1
 symvers=$2
 shift 2
-probes=$(dirname "$0")/probes
+here=$(dirname "$0")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# The kernel's own -Werror would turn a harmless warning into a lost feature.
+# The errors are read, so they must be plain and in English.
+export LC_ALL=C GCC_COLORS=
+
+# The kernel's own -Werror would turn a harmless warning into an error.
 compile() {
 	source=$1
 	shift
 	"$@" -fsyntax-only -Wno-error -Werror=implicit-function-declaration \
-		"$source"
+		-include "$here/headers.h" "$source"
 }
 
 exported() {
-	sed -n 's/^ \* Exports: //p' "$1" | tr ' ' '\n' | while read -r name; do
-		grep -q "[[:space:]]${name}[[:space:]]" "$symvers" || exit 1
+	for symbol in "$@"; do
+		grep -q "[[:space:]]${symbol}[[:space:]]" "$symvers" || return 1
 	done
 }
 
-holds() {
+# Whether the output in $1 has errors, and only such as match $2.
+only_errors_about() {
+	sed -n 's/^.*error: //p' "$1" >"$1.errors"
+	[ -s "$1.errors" ] && ! grep -Eqv "$2" "$1.errors"
+}
+
+# Prints 1 or 0, or fails.
+answer() {
+	log=$work/${1##*/}.log
+	absent=$(sed -n 's/^ \* Absent: //p' "$1")
 	case ${1##*/} in
 	"$arch"_*) ;;
-	x86_* | arm_*) return 1 ;;
+	x86_* | arm_*) echo 0 && return ;;
 	esac
-	exported "$1" || return
-	# Many probes are only a list of exports.
-	! grep -q '^#' "$1" || compile "$@" 2>/dev/null
+	# shellcheck disable=SC2046 # a list of names
+	if ! exported $(sed -n 's/^ \* Exports: //p' "$1"); then
+		echo 0
+	elif [ -z "$absent" ] || compile "$@" 2>"$log"; then
+		echo 1
+	elif only_errors_about "$log" "$absent"; then
+		echo 0
+	else
+		cat "$log" >&2
+		echo "ehprof: $1 failed for another reason than the one it asks about:" \
+			"use the compiler that built the kernel, or report this as a bug" >&2
+		return 1
+	fi
 }
 
 probe() {
-	found=0
-	if holds "$@"; then
-		found=1
+	name=$(basename "$1" .c | tr '[:lower:]' '[:upper:]')
+	if found=$(answer "$@"); then
+		echo "#define HAVE_$name $found" >"$work/$name.h"
+	else
+		touch "$work/failed"
 	fi
-	echo "#define HAVE_$(basename "$1" .c | tr '[:lower:]' '[:upper:]') $found"
 }
 
-if [ ! -s "$symvers" ]; then
-	echo "ehprof: no $symvers: install the kernel's headers, or build the kernel" >&2
+# A list that lacks the kernel's own symbols would answer 0 to every question.
+if ! exported kfree 2>/dev/null; then
+	echo "ehprof: $symvers does not list the kernel's symbols:" \
+		"install the kernel's headers, or build the kernel" >&2
 	exit 1
 fi
-if ! compile "$probes/../toolchain.c" "$@"; then
+if ! compile "$here/toolchain.c" "$@"; then
 	echo "ehprof: '$1' cannot compile against this kernel's headers:" \
 		"use the compiler that built the kernel, with CC= or CROSS_COMPILE=" >&2
 	exit 1
@@ -60,11 +90,12 @@ fi
 
 jobs=$(nproc 2>/dev/null || echo 1)
 started=0
-for file in "$probes"/*.c; do
-	probe "$file" "$@" >"$work/$(basename "$file").h" &
+for file in "$here"/probes/*.c; do
+	probe "$file" "$@" &
 	started=$((started + 1))
 	[ $((started % jobs)) -ne 0 ] || wait
 done
 wait
+[ ! -e "$work/failed" ]
 echo "/* Written by compat/probe.sh. */"
 cat "$work"/*.h

@@ -193,7 +193,7 @@ int ehprof_dso_file_describe(struct ehprof_dso_table *dsos,
 /* Unlinking changes the ctime as a rewrite does, but also the link count. */
 static bool is_unchanged(const struct ehprof_dso *dso, struct file *file)
 {
-	const struct inode *inode = d_real_inode(file->f_path.dentry);
+	const struct inode *inode = ehprof_real_inode(file);
 	const struct ehprof_identity *then = &dso->identity;
 	struct ehprof_identity now;
 

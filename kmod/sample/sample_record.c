@@ -35,7 +35,8 @@ static void describe_task(const struct ehprof_task_filter *filter,
 	       sizeof(sample->comm));
 	/* The type of start_time has varied, and only its bits matter here. */
 	memcpy(&born, &task->group_leader->start_time, sizeof(born));
-	sample->exec_id = (u32)(born ^ born >> 32) + (u32)task->self_exec_id;
+	sample->exec_id =
+		(u32)(born ^ born >> 32) + (u32)ehprof_exec_count(task);
 }
 
 void ehprof_sample_record_write(struct ehprof_cpu_state *cpu,

@@ -1,7 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a test must allow for in its guest's kernel."""
 
+import re
+
 from vmlib.guest import Guest
+from vmlib.kernel import Kernel
+from vmlib.userland import build_module
+
+# ARM's old kernels have no unwind table for the loop that clears user memory.
+UNWINDLESS_LOOP = "[callers may be missing]", "__clear_user_std_[k]"
 
 
 def slowdown(vm: Guest) -> int:
@@ -16,3 +23,10 @@ def rate(vm: Guest) -> int:
 def needs_mmap_lock(vm: Guest) -> bool:
     """Whether this kernel has no way to pin a task's pages without that lock."""
     return vm.arch == "armhf" and "ARM_LPAE" not in vm.kernel.config
+
+
+def probe_answers(kernel: Kernel) -> dict[str, bool]:
+    """What the module's build found, which a version does not tell of a vendor's."""
+    header = build_module(kernel).parent / "compat/generated/features.h"
+    answers = re.findall(r"HAVE_(\w+) (\d)", header.read_text())
+    return {probe.lower(): value == "1" for probe, value in answers}

@@ -3,9 +3,8 @@
  * 32-bit ARM can fill in its unwinder's first frame.
  *
  * Exports: walk_stackframe
+ * Absent: arm_get_current_stackframe
  */
-#include <linux/sched.h>
-
 #include <asm/stacktrace.h>
 
 void *probe = arm_get_current_stackframe;

@@ -3,9 +3,8 @@
  * 32-bit ARM's unwinder starts from any frame, and shows each one.
  *
  * Exports: walk_stackframe
+ * Absent: conflicting types for .*walk_stackframe
  */
-#include <linux/sched.h>
-
 #include <asm/stacktrace.h>
 
 void walk_stackframe(struct stackframe *frame,

@@ -3,7 +3,6 @@
  * Mappings are in a maple tree, with no cache in front.
  *
  * Exports: mt_find
+ * Absent: mm_mt
  */
-#include <linux/mm_types.h>
-
 int size = sizeof(((struct mm_struct *)0)->mm_mt);

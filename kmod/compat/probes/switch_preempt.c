@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* sched_switch says whether the task was preempted, and no more. */
+/*
+ * sched_switch says whether the task was preempted, and no more.
+ *
+ * Absent: too (many|few) arguments
+ */
 #include <trace/events/sched.h>
 
+void probe(void);
 void probe(void)
 {
-	trace_sched_switch(false, NULL, NULL);
+	trace_sched_switch(0, NULL, NULL);
 }

@@ -3,11 +3,11 @@
  * The callback of dump_trace() can stop it.
  *
  * Exports: dump_trace
+ * Absent: void value|invalid operands
  */
-#include <linux/sched.h>
-
 #include <asm/stacktrace.h>
 
+int probe(struct stacktrace_ops *ops);
 int probe(struct stacktrace_ops *ops)
 {
 	return ops->address(NULL, 0, 0) + 1;

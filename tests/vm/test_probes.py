@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What kmod/compat/probe.sh answers for each kernel. No guest is booted."""
+
+import math
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import ROOT, VmError
+from harness.kernels import probe_answers
+from vmlib.arch import ARCHES
+from vmlib.host import run
+from vmlib.kernel import find_kernel
+
+NEVER = (math.inf,)
+# The mainline releases that have each thing: the first, and the first without it.
+RELEASES = {
+    "arm_get_current_stackframe": ((3, 17), (6, 2)),
+    "arm_walk_stackframe": ((2, 6), (6, 2)),
+    "cgroup_id": ((5, 5), NEVER),
+    "cpuhp": ((4, 6), NEVER),
+    "d_real_inode": ((4, 6), NEVER),
+    "exec_id_apart": (NEVER, NEVER),
+    "file_user_path": ((6, 7), NEVER),
+    "get_file_rcu": ((6, 7), NEVER),
+    "gup_fast_only": ((5, 8), NEVER),
+    "hrtimer_hard": ((5, 4), NEVER),
+    "hrtimer_setup": ((6, 13), NEVER),
+    "inode_get_ctime": ((6, 6), NEVER),
+    "inode_get_mtime": ((6, 7), NEVER),
+    "irq_work_interrupt": ((3, 18), NEVER),
+    "kernel_nofault": ((5, 8), NEVER),
+    "locked_stack_growth": ((6, 5), NEVER),
+    "maple_tree": ((6, 1), NEVER),
+    "mmap_lock": ((5, 8), NEVER),
+    "mono_fast_clock": ((3, 17), NEVER),
+    "p4d": ((4, 11), NEVER),
+    "sched_headers": ((4, 11), NEVER),
+    "special_mapping": ((3, 16), NEVER),
+    "stack_trace_save": ((5, 2), NEVER),
+    "switch_preempt": ((4, 4), (5, 18)),
+    "switch_state": ((5, 18), NEVER),
+    "synchronize_sched": ((2, 6), (4, 20)),
+    "tracepoint_list": ((3, 15), NEVER),
+    "vma_lock_seq": ((6, 4), NEVER),
+    "wq_percpu": ((6, 17), NEVER),
+    "x86_full_entry_frame": ((4, 16), NEVER),
+    "x86_old_rsp": ((2, 6), (4, 1)),
+    "x86_trace_address_result": ((4, 6), (4, 9)),
+    "x86_unwind_start": ((4, 9), NEVER),
+    "x86_vdso_image": ((4, 6), NEVER),
+}
+# Where a tree differs from that, by its source and configuration.
+DIFFERENCES = {
+    "3.10.0": "d_real_inode irq_work_interrupt mono_fast_clock x86_unwind_start",
+    "3.10.108": "",
+    "4.1.15": "tracepoint_list",
+    "4.4.230": "d_real_inode",
+    "4.9.115": "tracepoint_list",
+    "4.14.67": "x86_full_entry_frame",
+    "4.15.18": "x86_full_entry_frame",
+    "4.18.0": "cgroup_id exec_id_apart hrtimer_hard mmap_lock stack_trace_save"
+    " synchronize_sched",
+    "4.19.95": "",
+    "5.4.84": "",
+    "bullseye": "",
+    "bookworm": "inode_get_ctime locked_stack_growth",
+    "bookworm-rt": "inode_get_ctime locked_stack_growth",
+    "trixie": "wq_percpu",
+    "sid": "",
+}
+
+
+def test_each_answer_is_the_known_one(target):
+    kernel = find_kernel(ARCHES[target.arch], target.kernel)
+    release = (kernel.headers / "include/generated/utsrelease.h").read_text()
+    is_tree = Path(target.kernel).is_dir()
+    name = re.findall(r'"(\d+\.\d+\.\d+)', release)[0] if is_tree else target.kernel
+    if name not in DIFFERENCES:
+        pytest.skip(f"the answers for {name} are not known")
+    expected = {
+        probe: (first <= kernel.version < end) != (probe in DIFFERENCES[name].split())
+        and not re.match(rf"(?!{kernel.arch.kbuild}_)(x86|arm)_", probe)
+        for probe, (first, end) in RELEASES.items()
+    }
+    assert probe_answers(kernel) == expected
+
+
+@pytest.mark.parametrize(
+    "fault", ["#include <linux/no_such_header.h>", "int other = not_declared;"]
+)
+def test_a_probe_that_fails_for_another_reason_stops_the_build(
+    request, tmp_path, fault
+):
+    option = request.config.option
+    kernel = find_kernel(ARCHES[option.arch], option.kernel)
+    for name in ("include", "kmod"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "VERSION", tmp_path)
+    probes = tmp_path / "kmod/compat/probes"
+    shutil.rmtree(probes)
+    probes.mkdir()
+    question = "/*\n * Absent: asked_about\n */\nvoid *probe = asked_about;\n"
+    (probes / "plain.c").write_text(question)
+    (probes / "faulty.c").write_text(f"{question}{fault}\n")
+    make = ["make", "-C", kernel.headers, *kernel.make_args, f"M={tmp_path}/kmod"]
+    with pytest.raises(VmError, match=r"faulty\.c failed for another reason") as error:
+        run(*make, "modules")
+    assert "plain.c" not in str(error.value)
+    assert not (tmp_path / "kmod/compat/generated/features.h").exists()

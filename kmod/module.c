@@ -2,6 +2,7 @@
 /* Loads and unloads the module. */
 #include <linux/module.h>
 
+#include "arch/arch.h"
 #include "device.h"
 #include "events/event_control.h"
 
@@ -11,6 +12,7 @@ static int __init ehprof_init(void)
 
 	BUILD_BUG_ON(sizeof(struct ehprof_regs) !=
 		     EHPROF_STACK_COPY_REGS_BYTES);
+	ehprof_arch_load();
 	err = ehprof_deferred_work_load();
 	if (err)
 		return err;

@@ -53,6 +53,9 @@ struct ehprof_record {
 #define EHPROF_SAMPLE_KERNEL_THREAD 0x2
 #define EHPROF_SAMPLE_IO_WAIT 0x4
 
+/* Stands last among the kernel frames if the unwinder stopped early. */
+#define EHPROF_KERNEL_GAP 0
+
 /*
  * Followed by 64-bit words: kernel frames, user frames (both leaf first), and
  * an interpreter's. With EHPROF_SAMPLE_STACK_COPY, struct ehprof_stack_copy

@@ -10,11 +10,16 @@
 #include "compat/compat.h"
 #include "ehprof/regs.h"
 
-#if defined(CONFIG_X86) || defined(CONFIG_STACKTRACE) || \
-	HAVE_ARM_WALK_STACKFRAME
+#if defined(CONFIG_X86)
+/* Any other x86 unwinder guesses, from the words that it finds on the stack. */
+#define EHPROF_HAS_KERNEL_STACKS \
+	(IS_ENABLED(CONFIG_FRAME_POINTER) || IS_ENABLED(CONFIG_UNWINDER_ORC))
+#elif defined(CONFIG_ARM64) && !defined(FRAME_META_TYPE_PT_REGS)
+/* From 6.13 an exception breaks the chain of frames that arm64.c can follow. */
 #define EHPROF_HAS_KERNEL_STACKS 1
 #else
-#define EHPROF_HAS_KERNEL_STACKS 0
+#define EHPROF_HAS_KERNEL_STACKS \
+	(IS_ENABLED(CONFIG_STACKTRACE) || HAVE_ARM_WALK_STACKFRAME)
 #endif
 
 /*
@@ -49,6 +54,13 @@ static inline bool ehprof_arch_irqs_were_off(const struct pt_regs *regs)
 #endif
 }
 
+/* Learns what it needs of the kernel's entry code, as the module is loaded. */
+#if HAVE_X86_OLD_RSP
+void ehprof_arch_load(void);
+#else
+#define ehprof_arch_load() ((void)0)
+#endif
+
 /*
  * Fills in @out with the task's user registers, and marks as valid only those
  * that the kernel's entry code kept. @regs is the interrupted context, or NULL
@@ -59,7 +71,7 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out);
 /*
  * Writes the kernel stack, leaf first, and returns its length. After the leaf
  * come return addresses. @regs is a kernel-mode context, or NULL to start at
- * the caller.
+ * the caller. The last frame may be EHPROF_KERNEL_GAP.
  */
 unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 				      unsigned int max);

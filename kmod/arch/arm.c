@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Registers and kernel stacks on 32-bit ARM. */
 #include "arch/arch.h"
+#include "ehprof/records.h"
 
 #include <asm/stacktrace.h>
 
@@ -25,6 +26,7 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 struct trace {
 	u64 *frames;
 	unsigned int count, max;
+	unsigned long sp; /* of the last frame */
 };
 
 static int add_frame(struct stackframe *frame, void *data)
@@ -34,7 +36,16 @@ static int add_frame(struct stackframe *frame, void *data)
 	if (trace->count == trace->max || frame->pc < TASK_SIZE)
 		return 1;
 	trace->frames[trace->count++] = frame->pc;
+	trace->sp = frame->sp;
 	return 0;
+}
+
+/* Entry code keeps two words below pt_regs, and may have left it already. */
+static bool is_at_entry(unsigned long sp)
+{
+	unsigned long low = (unsigned long)task_pt_regs(current) - 8;
+
+	return sp - low <= sizeof(struct pt_regs) + 16;
 }
 
 static unsigned int kernel_stack(struct pt_regs *regs, u64 *frames,
@@ -54,6 +65,9 @@ static unsigned int kernel_stack(struct pt_regs *regs, u64 *frames,
 	frame.pc = regs->ARM_pc;
 #endif
 	walk_stackframe(&frame, add_frame, &trace);
+	/* Assembly with no unwind table ends the walk short of the entry code. */
+	if (trace.count && trace.count < max && !is_at_entry(trace.sp))
+		frames[trace.count++] = EHPROF_KERNEL_GAP;
 	return trace.count;
 }
 #else
@@ -69,7 +83,9 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	 * The reader names the byte before a return address. A system call
 	 * returns to a label, and the byte before that is another function's.
 	 */
-	if (count > 1 && count < max && !(current->flags & PF_KTHREAD))
+	if (count > 1 && count < max &&
+	    frames[count - 1] != EHPROF_KERNEL_GAP &&
+	    !(current->flags & PF_KTHREAD))
 		frames[count - 1] += 2;
 	return count;
 }

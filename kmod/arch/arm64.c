@@ -7,6 +7,7 @@
 #endif
 
 #define NR_ARM_REGS 15
+#define FP_COLUMN 29
 #define SP_COLUMN 31
 
 static u64 signature_mask(void)
@@ -42,11 +43,77 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	return true;
 }
 
+#if HAVE_STACK_TRACE_SAVE || defined(FRAME_META_TYPE_PT_REGS)
 unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 				      unsigned int max)
 {
 	return ehprof_saved_kernel_stack(regs, frames, max);
 }
+#else
+/*
+ * The traces of old kernels leave out the interrupted pc, and many kernels are
+ * built with none. All of them keep a chain of these in x29.
+ */
+struct frame_record {
+	unsigned long next, return_address;
+};
+
+static bool on_task_stack(unsigned long address, size_t size)
+{
+	unsigned long low = (unsigned long)task_stack_page(current);
+
+	return address - low <=
+	       (unsigned long)task_pt_regs(current) - low - size;
+}
+
+/* The chain climbs one stack, or leaves an interrupt's for the task's. */
+static bool may_follow(unsigned long sp, unsigned long fp)
+{
+	bool to_task_stack = on_task_stack(fp, sizeof(struct frame_record));
+
+	if (on_task_stack(sp, 0))
+		return to_task_stack && fp >= sp;
+	return to_task_stack || fp - sp < THREAD_SIZE;
+}
+
+static unsigned long without_signature(unsigned long address)
+{
+	register unsigned long lr asm("x30") = address;
+
+	/* XPACLRI, which does nothing on a CPU that signs nothing. */
+	asm("hint #7" : "+r"(lr));
+	return lr;
+}
+
+unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+				      unsigned int max)
+{
+	unsigned long fp = regs ? regs->regs[FP_COLUMN] :
+				  (unsigned long)__builtin_frame_address(0);
+	unsigned long sp = regs ? regs->sp : fp, pc;
+	struct frame_record record;
+	unsigned int count = 0;
+
+	if (regs && max)
+		frames[count++] = regs->pc;
+	while (count < max && !(fp & 7)) {
+		if (!may_follow(sp, fp) ||
+		    copy_from_kernel_nofault(&record, (void *)fp,
+					     sizeof(record)))
+			break;
+		pc = without_signature(record.return_address);
+		/* From 4.5 to 4.13, an interrupt's last record points to its pt_regs. */
+		if (on_task_stack(pc, sizeof(*regs)))
+			pc = ((struct pt_regs *)pc)->pc;
+		if (pc < TASK_SIZE_64)
+			break;
+		frames[count++] = pc;
+		sp = fp + sizeof(record);
+		fp = record.next;
+	}
+	return count;
+}
+#endif
 
 bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
 {
@@ -55,7 +122,12 @@ bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
 
 u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
 {
+	u64 value;
+
+	/* Old kernels have no read_sysreg(). */
 	if (isa == EHPROF_ISA_ARM)
-		return read_sysreg(tpidrro_el0);
-	return read_sysreg(tpidr_el0);
+		asm volatile("mrs %0, tpidrro_el0" : "=r"(value));
+	else
+		asm volatile("mrs %0, tpidr_el0" : "=r"(value));
+	return value;
 }

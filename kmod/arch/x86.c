@@ -119,9 +119,7 @@ static void add_callers(struct pt_regs *regs, struct trace *trace)
 		.walk_stack = print_context_stack_bp,
 	};
 
-	/* Without frame pointers, all that these kernels can do is guess. */
-	if (IS_ENABLED(CONFIG_FRAME_POINTER))
-		dump_trace(NULL, regs, NULL, 0, &ops, trace);
+	dump_trace(NULL, regs, NULL, 0, &ops, trace);
 }
 #endif
 
@@ -132,7 +130,8 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 
 	if (regs && max)
 		frames[trace.count++] = regs->ip;
-	add_callers(regs, &trace);
+	if (EHPROF_HAS_KERNEL_STACKS)
+		add_callers(regs, &trace);
 	return trace.count;
 }
 

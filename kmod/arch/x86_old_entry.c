@@ -4,53 +4,54 @@
  *
  * Up to 4.14 a system call leaves rbx, rbp and r12 to r15 for C functions to
  * preserve, so the user's rbp is the last link of the kernel's chain of frames.
- * 3.10 does so in interrupts too, except for rbp. Its system calls push a short
- * frame that starts at r11, and keep the user's rsp in a per-CPU variable.
+ * 3.10 does so in interrupts too, except for rbp. Its system calls lack more,
+ * which is the business of x86_old_rsp.c.
  */
 #include "arch/x86.h"
 
 #if !HAVE_X86_FULL_ENTRY_FRAME
 #include <asm/msr.h>
-#include <linux/compat.h>
 
-#define CALLEE_SAVED (BIT(X86_RBX) | 0xf000)
-/* vfork keeps its return address in an argument's register, which is saved. */
-#define VFORK_RETURN BIT(X86_RDI)
 #define VFORK_RETURN_32 BIT(X86_RCX)
-#define RED_ZONE 128
 #define MAX_LINKS 128
-/* A call and a push of rbp. */
-#define FRAME_BYTES 16
-/* The fast path of a system call fits in this, and its slow exit starts later. */
-#define FAST_PATH_BYTES 256
-
-/* The stack pointer of the entry code when it calls a system call. */
-static unsigned long entry_sp(void)
-{
-	struct pt_regs *user = task_pt_regs(current);
-
-	return (unsigned long)(HAVE_X86_OLD_RSP ? &user->r11 : &user->r15);
-}
 
 static bool on_task_stack(unsigned long address)
 {
 	return address - (unsigned long)task_stack_page(current) <=
-	       THREAD_SIZE - FRAME_BYTES;
+	       THREAD_SIZE - X86_FRAME_BYTES;
 }
 
-/* The rbp that the current interrupt found, where no registers say. */
-static unsigned long interrupted_frame(void)
+/*
+ * Follows the frames from @bp on an interrupt's stack, and returns the first that
+ * is on the task's stack. If there is none, it returns the interrupt's outermost.
+ */
+static unsigned long interrupted_frame(unsigned long bp)
 {
-	unsigned long bp = (unsigned long)__builtin_frame_address(0), next;
+	unsigned long next;
 	unsigned int i;
 
 	for (i = 0; i < MAX_LINKS && !on_task_stack(bp); i++, bp = next) {
-		if (!IS_ENABLED(CONFIG_FRAME_POINTER) ||
-		    probe_kernel_read(&next, (void *)bp, sizeof(next)) ||
+		if (probe_kernel_read(&next, (void *)bp, sizeof(next)) ||
 		    (!on_task_stack(next) && next - bp >= IRQ_STACK_SIZE))
 			break;
 	}
+	/* From 4.10 an interrupt links to its pt_regs, and sets the low bit. */
+	if (on_task_stack(bp) && (bp & 7) == 1 &&
+	    !probe_kernel_read(&next, &((struct pt_regs *)(bp - 1))->bp,
+			       sizeof(next)))
+		return next;
 	return bp;
+}
+
+/* Above its outermost @frame, an interrupt keeps a pointer into what it saved. */
+static bool interrupted_user_code(unsigned long frame)
+{
+	unsigned long saved;
+
+	return !probe_kernel_read(&saved, (void *)frame + X86_FRAME_BYTES,
+				  sizeof(saved)) &&
+	       saved - (unsigned long)task_pt_regs(current) <=
+		       offsetof(struct pt_regs, bp);
 }
 
 /* The frame of the function that the entry code called, or 0. */
@@ -71,114 +72,103 @@ static unsigned long outermost_frame(unsigned long bp)
 	return 0;
 }
 
-/*
- * The per-CPU variable is not exported, but compat_alloc_user_space() gives its
- * low half, less the red zone and a length, rounded down to 16. Two lengths give
- * an aligned value exactly. The high half comes from pt_regs, which still holds
- * the rsp of the task's last interrupt or fault.
- */
-static void recover_old_rsp(struct ehprof_regs *out)
-{
-#if HAVE_X86_OLD_RSP && defined(CONFIG_COMPAT)
-	u32 low = (unsigned long)compat_alloc_user_space(0);
-	bool odd_word = (unsigned long)compat_alloc_user_space(8) == low;
+#if !HAVE_X86_OLD_RSP
+/* The fast path of a system call fits in this, and its slow exit starts later. */
+#define FAST_PATH_BYTES 256
 
-	low += RED_ZONE + (odd_word ? 8 : 0);
-	out->reg[X86_RSP] += (s32)(low - (u32)out->reg[X86_RSP]);
-#elif HAVE_X86_OLD_RSP
-	out->valid &= ~BIT(X86_RSP);
-#endif
-}
-
-/* A system call turns interrupts on while the user's pc is still in rcx. */
-static bool pc_is_saved(const struct pt_regs *regs, const u8 *entry)
-{
-	static const u8 store_rcx[] = { 0x48, 0x89, 0x4c, 0x24, 0x50 };
-
-	if (regs->sp > entry_sp() || !HAVE_X86_OLD_RSP)
-		return regs->sp == entry_sp();
-	/* 3.10 makes room for the frame first. */
-	for (; (unsigned long)entry < regs->ip; entry++)
-		if (!memcmp(entry, store_rcx, sizeof(store_rcx)))
-			return true;
-	return false;
-}
-
-static bool recover_on_fast_path(struct pt_regs *regs, struct ehprof_regs *out)
+bool ehprof_x86_recover_in_entry(const struct ehprof_x86_place *at,
+				 struct ehprof_regs *out)
 {
 	unsigned long entry;
 
 	rdmsrl(MSR_LSTAR, entry);
-	if (regs->ip - entry >= FAST_PATH_BYTES)
+	if (at->ip - entry >= FAST_PATH_BYTES)
 		return false;
-	if (!pc_is_saved(regs, (const u8 *)entry))
-		out->pc = regs->cx;
+	/* Interrupts are turned on while the user's pc is still in rcx. */
+	if (at->sp > (unsigned long)task_pt_regs(current))
+		out->pc = at->cx;
 	/* Entry code that clears rbp has saved it first. */
-	if (regs->bp)
-		out->reg[X86_RBP] = regs->bp;
+	if (at->bp)
+		out->reg[X86_RBP] = at->bp;
 	out->valid = BIT(X86_RBP) | BIT(X86_RSP);
-	recover_old_rsp(out);
 	return true;
 }
 
-static void recover_in_syscall(unsigned long sp, unsigned long bp,
-			       struct ehprof_regs *out)
+void ehprof_x86_recover_in_syscall(const struct ehprof_x86_place *at,
+				   struct ehprof_regs *out)
 {
-	unsigned long frame = outermost_frame(bp);
-	unsigned long full_frame = (unsigned long)task_pt_regs(current);
+	unsigned long first_frame =
+		(unsigned long)task_pt_regs(current) - X86_FRAME_BYTES;
 
-	out->valid = BIT(X86_RSP) | BIT(X86_RBP) | VFORK_RETURN;
-	if (frame == entry_sp() - FRAME_BYTES) {
+	out->valid = BIT(X86_RSP) | BIT(X86_RBP) | X86_VFORK_RETURN;
+	if (at->frame == first_frame) {
 		/* Entry code that clears rbp has saved it first. */
-		if (*(unsigned long *)frame || HAVE_X86_OLD_RSP)
-			out->reg[X86_RBP] = *(unsigned long *)frame;
-	} else if (frame == full_frame - FRAME_BYTES ||
-		   (HAVE_X86_OLD_RSP &&
-		    frame == full_frame - FRAME_BYTES - 8)) {
-		/*
-		 * 3.10 completes its frame for signals, tracing and fork, and
-		 * for the last two may push one word more.
-		 */
-		return;
-	} else if (sp >= entry_sp() - FRAME_BYTES && bp < TASK_SIZE &&
-		   IS_ENABLED(CONFIG_FRAME_POINTER) && bp) {
+		if (*(unsigned long *)at->frame)
+			out->reg[X86_RBP] = *(unsigned long *)at->frame;
+	} else if (at->sp >= first_frame && at->bp < TASK_SIZE &&
+		   IS_ENABLED(CONFIG_FRAME_POINTER) && at->bp) {
 		/* No function has put its own frame in rbp. */
-		out->reg[X86_RBP] = bp;
+		out->reg[X86_RBP] = at->bp;
 	} else {
 		out->valid &= ~BIT(X86_RBP);
-		/* On the way out, where a signal may have changed the pc. */
-		if (HAVE_X86_OLD_RSP && frame)
-			out->valid = 0;
 	}
-	recover_old_rsp(out);
+}
+#endif
+
+/* Outside a plain system call, only 32-bit entry code gets here before pt_regs is whole. */
+static bool is_leaving_interrupt(const struct pt_regs *user)
+{
+	return (long)user->orig_ax < 0 && !test_thread_flag(TIF_IA32);
 }
 
 static bool recover(struct pt_regs *regs, struct ehprof_regs *out)
 {
 	struct pt_regs *user = task_pt_regs(current);
+	/* The highest stack pointer with which entry code calls a function. */
+	unsigned long call_sp =
+		(unsigned long)(HAVE_X86_OLD_RSP ? &user->r11 : &user->r15);
+	struct ehprof_x86_place at = { 0 };
 
 	if (HAVE_X86_OLD_RSP)
-		out->valid &= ~CALLEE_SAVED;
+		out->valid &= ~X86_CALLEE_SAVED | BIT(X86_RBP);
 	if (regs && user_mode(regs))
 		return true;
+	if (regs && on_task_stack(regs->sp)) {
+		at.ip = regs->ip;
+		at.sp = regs->sp;
+		at.bp = regs->bp;
+		at.cx = regs->cx;
+	} else if (IS_ENABLED(CONFIG_FRAME_POINTER)) {
+		at.bp = interrupted_frame(
+			regs ? regs->bp :
+			       (unsigned long)__builtin_frame_address(0));
+		/* An earlier interrupt may have landed before pt_regs was filled. */
+		if (!on_task_stack(at.bp))
+			return interrupted_user_code(at.bp);
+	}
 
-	if (regs && on_task_stack(regs->sp) && regs->sp >= entry_sp()) {
-		if (recover_on_fast_path(regs, out))
+	if (at.sp >= (unsigned long)user) {
+		if (ehprof_x86_recover_in_entry(&at, out))
 			return true;
 		/* pt_regs may still hold the pc of an earlier entry. */
-		if (HAVE_X86_OLD_RSP || regs->sp > entry_sp())
+		if (at.sp > call_sp || (HAVE_X86_OLD_RSP && at.sp == call_sp &&
+					!is_leaving_interrupt(user)))
 			return false;
 	}
-	if ((long)user->orig_ax < 0)
+	at.frame = outermost_frame(at.bp);
+	if ((long)user->orig_ax < 0) {
+		/* On its way out, 3.10 drops to a short frame, and overwrites rbp's slot. */
+		if (at.frame >= (unsigned long)user)
+			out->reg[X86_RBP] = *(unsigned long *)at.frame;
+		else if (at.sp > (unsigned long)user)
+			out->reg[X86_RBP] = at.bp;
 		return true;
+	}
 	if (test_thread_flag(TIF_IA32)) {
 		out->valid = BIT(X86_RSP) | VFORK_RETURN_32;
 		return true;
 	}
-	if (regs)
-		recover_in_syscall(regs->sp, regs->bp, out);
-	else
-		recover_in_syscall(0, interrupted_frame(), out);
+	ehprof_x86_recover_in_syscall(&at, out);
 	return true;
 }
 

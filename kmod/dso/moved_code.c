@@ -96,7 +96,10 @@ static struct file *identify_library(const struct vm_area_struct *vma,
 	return get_file(above->vm_file);
 }
 
-/* Whether only anonymous data lies between @vma and @address. */
+/*
+ * Whether only anonymous data lies between @vma and @address. Old kernels also put
+ * the vDSO there, and the one page from which the stub has unmapped itself.
+ */
 static bool is_last_code_before(const struct vm_area_struct *vma,
 				unsigned long address,
 				struct ehprof_code_origin *origin)
@@ -108,7 +111,9 @@ static bool is_last_code_before(const struct vm_area_struct *vma,
 		vma = ehprof_find_vma(vma->vm_mm, vma->vm_end);
 		if (!vma || vma->vm_start >= address)
 			return true;
-		if (vma->vm_flags & VM_EXEC || ehprof_private_regular_file(vma))
+		if (ehprof_private_regular_file(vma) ||
+		    (vma->vm_flags & VM_EXEC && vma_pages(vma) > 1 &&
+		     !ehprof_is_special_mapping(vma)))
 			break;
 	}
 	return false;

@@ -82,6 +82,8 @@ def test_libraries_inside_an_uncompressed_archive(vm, workload, tmp_path, prefix
 )
 def test_program_packed_by_upx(vm, workload, tmp_path, suite):
     links = {"static": ["-static"], "pie": ["-pie", "-fPIE", PADDED]}
+    if vm.arch == "armhf":  # whose assembler cannot pad a program for UPX to shrink
+        del links["pie"]
     commands = [
         [
             pack(

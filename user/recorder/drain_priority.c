@@ -15,6 +15,7 @@
 
 #include "util/clock.h"
 #include "util/memory.h"
+#include "util/thread.h"
 
 #define PRIORITY 2
 #define LENT_PRIORITY 1
@@ -109,10 +110,16 @@ void drain_priority_check(void)
 	setpriority(PRIO_PROCESS, 0, self.nice);
 }
 
-static void set_policies(const pthread_t *threads, size_t count, int policy,
-			 int priority)
+/*
+ * Holding @lock makes sure that none of @threads has inherited a priority. RHEL 7,
+ * and Linux 3.15 to 4.5, miscount such a thread if its policy is changed, and then
+ * warn at each switch and stop throttling real-time tasks on that CPU.
+ */
+static void set_policies(pthread_mutex_t *lock, const pthread_t *threads,
+			 size_t count, int policy, int priority)
 {
 	struct sched_param param = { .sched_priority = priority };
+	LOCKED(lock);
 
 	for (size_t i = 0; i < count; i++)
 		pthread_setschedparam(threads[i], policy | SCHED_RESET_ON_FORK,
@@ -131,7 +138,8 @@ static uint64_t time_used_ns(const pthread_t *threads, size_t count)
 }
 
 /* This thread outranks them, so it is sure to wake in time and end the loan. */
-void drain_priority_lend(const pthread_t *threads, size_t count)
+void drain_priority_lend(pthread_mutex_t *lock, const pthread_t *threads,
+			 size_t count)
 {
 	struct timespec loan = clock_timespec(LOAN_NS);
 	uint64_t elapsed_ns = clock_monotonic_ns() - self.watched_ns;
@@ -142,9 +150,9 @@ void drain_priority_lend(const pthread_t *threads, size_t count)
 		return;
 	if (watching && time_used_ns(threads, count) - self.watched_used_ns <
 				elapsed_ns / 8) {
-		set_policies(threads, count, SCHED_FIFO, LENT_PRIORITY);
+		set_policies(lock, threads, count, SCHED_FIFO, LENT_PRIORITY);
 		nanosleep(&loan, NULL);
-		set_policies(threads, count, SCHED_OTHER, 0);
+		set_policies(lock, threads, count, SCHED_OTHER, 0);
 	}
 	self.watched_ns = clock_monotonic_ns();
 	self.watched_used_ns = time_used_ns(threads, count);

@@ -18,7 +18,9 @@ void drain_priority_check(void);
 /*
  * For the drain thread, at least once in each gap while it waits for @threads. If
  * they have hardly run since the last call, they get a few milliseconds first.
+ * @lock is the one that they share with it, and must not be held.
  */
-void drain_priority_lend(const pthread_t *threads, size_t count);
+void drain_priority_lend(pthread_mutex_t *lock, const pthread_t *threads,
+			 size_t count);
 
 #endif

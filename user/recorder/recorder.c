@@ -250,7 +250,7 @@ static void *run_drain_thread(void *context)
 		drain_priority_raise();
 		/* Until the loaders have run, every sample comes with a stack copy. */
 		if (awaited) {
-			drain_priority_lend(pool->threads, awaited);
+			drain_priority_lend(&rec->lock, pool->threads, awaited);
 			timeout_ms = DRAIN_PRIORITY_LOAN_GAP_MS;
 		}
 		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) > 0 &&

@@ -80,9 +80,11 @@ static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 			self->time_ns, &mapping, &self->unread);
 
 		/* A leaf was surely mapped, so a list that lacks it is stale. */
+		if (reason && !unwinder->nr_frames &&
+		    address == unwinder->regs.pc)
+			return EHPROF_STOP_LOCK_BUSY;
 		if (reason)
-			return unwinder->nr_frames ? reason :
-						     EHPROF_STOP_LOCK_BUSY;
+			return reason;
 		self->used_deferred = true;
 	}
 	if (!mapping)

@@ -109,7 +109,8 @@ void deferred_map_lists_add(struct deferred_map_lists *all,
 			list->program_id = dso_id(&mappings[i]);
 	}
 	if (list->count) {
-		if (last)
+		/* What went in an exec was not unloaded, and tells nothing. */
+		if (last && last->program_id == list->program_id)
 			inherit(list, last);
 		free(last);
 		map_put(&all->by_pid, record->pid, xmemdup(list, size));

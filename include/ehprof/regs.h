@@ -43,6 +43,7 @@ enum ehprof_stop_reason {
 	EHPROF_STOP_POSSIBLE_GAP, /* a step may have skipped callers */
 	EHPROF_STOP_NO_INTERP_FRAMES, /* an interpreter's frames are missing */
 	EHPROF_STOP_NO_ROOM, /* the reader had no memory for the stack */
+	EHPROF_STOP_SELF_TEST, /* such stacks were wrong in the self-test */
 	EHPROF_NR_STOP_REASONS
 };
 

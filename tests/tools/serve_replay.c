@@ -17,6 +17,7 @@
 #include "cmd/commands.h"
 #include "profile/subset.h"
 #include "formats/profile_read.h"
+#include "recorder/self_test.h"
 #include "service/pid_file.h"
 #include "service/labels/process_labels.h"
 #include "util/clock.h"
@@ -49,6 +50,13 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 struct error *pid_file_claim(int *fd)
 {
 	return NULL;
+}
+
+void self_test_run(unsigned int parts, uint64_t kernel_memory,
+		   struct self_test_result results[SELF_TEST_NR_PARTS])
+{
+	for (int i = 0; i < SELF_TEST_NR_PARTS; i++)
+		results[i].outcome = SELF_TEST_NOT_TRIED;
 }
 
 struct error *recorder_open(const struct recorder_options *opts,

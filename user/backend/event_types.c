@@ -53,6 +53,11 @@ const struct event_type *event_type_default(void)
 	return &events[0];
 }
 
+const struct event_type *event_type_at(size_t index)
+{
+	return index < ARRAY_SIZE(events) ? &events[index] : NULL;
+}
+
 struct error *event_type_find(const char *name, const struct event_type **out)
 {
 	AUTO_BUF struct buf names = { 0 };

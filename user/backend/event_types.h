@@ -35,6 +35,8 @@ struct event_type {
 
 /* cpu-clock. */
 const struct event_type *event_type_default(void);
+/* NULL past the last. */
+const struct event_type *event_type_at(size_t index);
 struct error *event_type_find(const char *name, const struct event_type **out);
 /* The name in Pyroscope of a profile whose last sample type is @type. */
 const char *event_type_pyroscope_name(const char *type);

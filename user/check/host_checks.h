@@ -13,7 +13,7 @@ void check_machine(const struct host *sys, struct findings *out);
 void check_absent_module(const struct host *sys, struct findings *out);
 void check_module_info(const struct ehprof_info *info, struct findings *out);
 
-/* Profiles a child process with a known stack, for a second. */
+/* Profiles a child process with a known stack, and tries each event. */
 void check_self_test(struct findings *out);
 
 #endif

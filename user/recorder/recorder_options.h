@@ -27,6 +27,8 @@ struct recorder_options {
 	struct symbols_options symbols;
 	/* Finds the executable and cgroups that each sample's process had. */
 	bool describe_processes;
+	/* Frames to leave out, as this kernel would give wrong ones. */
+	bool no_user_frames, no_user_frames_in_kernel, no_kernel_callers;
 	const struct backend_ops *backend;
 	void *backend_context; /* is passed on to it */
 };

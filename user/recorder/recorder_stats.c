@@ -31,6 +31,7 @@ static const struct words stops[EHPROF_NR_STOP_REASONS] = {
 	[EHPROF_STOP_NO_INTERP_FRAMES] = { "script_frames_missing",
 					   "script frames missing" },
 	[EHPROF_STOP_NO_ROOM] = { "too_many_stacks", "too many stacks" },
+	[EHPROF_STOP_SELF_TEST] = { "self_test_failed", "self-test failed" },
 };
 
 static const struct words drops[EHPROF_NR_DROPS] = {

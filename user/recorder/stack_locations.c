@@ -39,12 +39,21 @@ kernel_location(struct stack_locations *self, uint64_t address)
 	return found;
 }
 
+static bool ends_in_kernel_gap(const struct ehprof_sample *sample)
+{
+	return sample->nr_kernel > 1 &&
+	       sample_kernel(sample)[sample->nr_kernel - 1] ==
+		       EHPROF_KERNEL_GAP;
+}
+
 /* Returns what the task waited for, if this is a profile of waits. */
 static const char *add_kernel_frames(struct stack_locations *self,
 				     const struct ehprof_sample *sample)
 {
-	size_t skip, count = sample->nr_kernel;
+	size_t skip, count = sample->nr_kernel - ends_in_kernel_gap(sample);
 
+	if (self->from.opts->no_kernel_callers)
+		count = MIN(count, 1);
 	self->kernel_names.count = 0;
 	for (size_t i = 0; i < count; i++) {
 		/* A return address lies just past its call. */
@@ -246,12 +255,14 @@ static void add_marker(struct stack_locations *self, const char *kind,
 void stack_locations_find(struct stack_locations *self,
 			  const struct ehprof_sample *sample, uint64_t time_ns)
 {
+	const struct recorder_options *opts = self->from.opts;
 	struct runtime_stack stack = stack_locations_user_half(sample);
-	bool has_gap = sample->nr_kernel >=
-		       (self->from.dsos->backend->features &
-					EHPROF_FEATURE_KERNEL_STACKS ?
-				EHPROF_MAX_KERNEL_FRAMES :
-				1);
+	bool has_callers = !opts->no_kernel_callers &&
+			   (self->from.dsos->backend->features &
+			    EHPROF_FEATURE_KERNEL_STACKS);
+	bool has_gap = ends_in_kernel_gap(sample) ||
+		       sample->nr_kernel >=
+			       (has_callers ? EHPROF_MAX_KERNEL_FRAMES : 1);
 
 	stack.time_ns = time_ns;
 	self->locations.count = 0;
@@ -265,6 +276,12 @@ void stack_locations_find(struct stack_locations *self,
 		stack.nr_user = 1;
 		stack.nr_interp = 0;
 		stack.stop_reason = EHPROF_STOP_NO_REGISTER;
+	}
+	if (stack.stop_reason != EHPROF_STOP_NO_USER_STACK &&
+	    (opts->no_user_frames ||
+	     (opts->no_user_frames_in_kernel && sample->nr_kernel))) {
+		stack.nr_user = stack.nr_interp = 0;
+		stack.stop_reason = EHPROF_STOP_SELF_TEST;
 	}
 	add_user_frames(self, &stack);
 	if (stop_reason_is_truncated(stack.stop_reason))

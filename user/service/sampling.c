@@ -2,16 +2,60 @@
 /* The service's recorders, which run while anybody needs them. */
 #include "service/sampling.h"
 
+#include "recorder/self_test.h"
+#include "util/log.h"
 #include "util/thread.h"
+
+/* The parts of the self-test whose failure means wrong frames, and which. */
+static const char *const spoiled_by[SELF_TEST_NR_PARTS] = {
+	[SELF_TEST_USER] = "user stacks",
+	[SELF_TEST_SYSCALL] = "user stacks under the kernel",
+	[SELF_TEST_KERNEL] = "callers in the kernel",
+	[SELF_TEST_OFF_CPU] = "user stacks off the CPU",
+};
+
+/* Returns a bit for each part that failed. */
+static unsigned int run_self_test(const struct config *config)
+{
+	struct self_test_result results[SELF_TEST_NR_PARTS];
+	unsigned int parts = 1 << SELF_TEST_USER | 1 << SELF_TEST_SYSCALL |
+			     1 << SELF_TEST_KERNEL;
+	unsigned int failed = 0;
+
+	vec_for_each(event, &config->events)
+		parts |= (*event)->is_wait << SELF_TEST_OFF_CPU;
+	self_test_run(parts, config->capture.kernel_memory, results);
+	for (int i = 0; i < SELF_TEST_NR_PARTS; i++) {
+		if (results[i].outcome == SELF_TEST_FAILED) {
+			log_error("self-test failed", "check", results[i].name,
+				  "detail", results[i].detail, "turned_off",
+				  spoiled_by[i]);
+			failed |= 1 << i;
+		} else if (results[i].outcome == SELF_TEST_UNDECIDED &&
+			   parts >> i & 1) {
+			log_warn("self-test undecided", "check",
+				 results[i].name, "detail", results[i].detail);
+		}
+	}
+	return failed;
+}
 
 struct error *sampling_open(struct sampling *sampling,
 			    const struct config *config)
 {
+	unsigned int failed = run_self_test(config);
+
 	pthread_mutex_init(&sampling->lock, NULL);
 	vec_for_each(event, &config->events) {
 		struct recorder_options options = config->capture;
 
 		options.event = *event;
+		options.no_user_frames =
+			failed & 1 << SELF_TEST_USER ||
+			((*event)->is_wait && failed & 1 << SELF_TEST_OFF_CPU);
+		options.no_user_frames_in_kernel = failed &
+						   1 << SELF_TEST_SYSCALL;
+		options.no_kernel_callers = failed & 1 << SELF_TEST_KERNEL;
 		TRY(recorder_open(&options,
 				  &sampling->recorders[sampling->count]));
 		sampling->events[sampling->count++] = *event;

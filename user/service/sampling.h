@@ -17,7 +17,10 @@ struct sampling {
 	unsigned int users;
 };
 
-/* @sampling starts zeroed, and borrows @config. Close it after an error too. */
+/*
+ * Runs the self-test, so the caller must have one thread. @sampling starts zeroed,
+ * and borrows @config. Close it after an error too.
+ */
 struct error *sampling_open(struct sampling *sampling,
 			    const struct config *config);
 void sampling_close(struct sampling *sampling);

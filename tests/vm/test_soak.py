@@ -21,7 +21,7 @@ from harness.faults import (
 
 pytestmark = pytest.mark.full
 MINUTES = float(os.environ.get("EHPROF_TEST_SOAK_MINUTES", 30))
-SLACK_KIB = {"kernel": 3072, "reader": 3072}
+MAX_GROWTH = 0.05
 
 
 def memory_kib(vm, pid):
@@ -51,11 +51,11 @@ def test_memory_stays_flat(vm):
     parts = [sizes[i * quarter : (i + 1) * quarter] for i in range(4)]
     medians = {
         what: [statistics.median(size[what] for size in part) for part in parts]
-        for what in SLACK_KIB
+        for what in sizes[0]
     }
     rows = [[what, *values] for what, values in medians.items()]
     print_table(f"KiB by quarter, over {len(sizes)} faults", ["", *"1234"], rows)
     # The first quarter fills the caches.
-    for what, (_, second, _, last) in medians.items():
-        assert last <= second + SLACK_KIB[what], medians
+    for _, second, _, last in medians.values():
+        assert last <= second * (1 + MAX_GROWTH), medians
     assert_honest(record_script(vm, HONEST)[0])

@@ -5,8 +5,9 @@ import re
 
 import pytest
 from harness import build_workload, record
-from harness.kernels import needs_mmap_lock, slowdown
+from harness.kernels import UNWINDLESS_LOOP, needs_mmap_lock, slowdown
 from vmlib.arch import ARCHES
+from vmlib.kernel import find_kernel
 from vmlib.musl import build_small_reader
 
 # Counting instructions lets a sample land on any of them, whatever the load.
@@ -55,11 +56,59 @@ def test_user_stack_is_whole_under_the_kernel(vm, workload, way):
     assert whole_share(in_kernel, way) > 0.8, in_kernel
 
 
+def assert_all_true(profile, way):
+    """99% of the samples are whole, and none has a caller that it cannot have."""
+    chain = ("main", "outer", "middle", way)
+    own = {*chain, "leaf", "signals", "vdso", "short_calls", "long_calls", "faults"}
+    for stack in profile:
+        seen = tuple(frame for frame in stack.user if frame in own)
+        possible = chain if stack.complete else chain[chain.index(*seen[:1] or [way]) :]
+        assert seen == possible[: len(seen)] and stack.has(*seen), str(stack)
+        if stack.complete and re.search("getppid|read_(iter_)?zero", str(stack.kernel)):
+            assert seen == chain, str(stack)
+    print(f"{way}: {profile.complete_share:.2%} whole of {profile.total}")
+    assert profile.share(*chain) > 0.5, profile
+    assert profile.complete_share >= 0.99, profile.cut
+
+
+@pytest.mark.parametrize("way", ["short_calls", "long_calls"])
+def test_life_in_system_calls_is_whole(vm, workload, way):
+    profile = record(vm, "-F", RATE_HZ, "--", workload("portable"), way)
+    assert_all_true(profile.of("portable"), way)
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.guest(icount=True, kernel_args=["audit=1"])
+def test_audited_system_calls_are_whole(fresh_vm, target, workload):
+    """RHEL audits by default, and old entry code has a path of its own for that."""
+    kernel = find_kernel(ARCHES[target.arch], target.kernel)
+    if kernel.version >= (4, 15) or "AUDITSYSCALL" not in kernel.config:
+        pytest.skip("this kernel has no such path")
+    command = [workload("portable"), "short_calls"]
+    profile = record(fresh_vm(), "-F", RATE_HZ, "--", *command).of("portable")
+    assert profile.where(lambda stack: "audit_syscall" in str(stack.kernel)).total
+    assert_all_true(profile, "short_calls")
+
+
+def test_program_in_an_overlay_is_whole(vm, workload):
+    if "OVERLAY_FS" not in vm.kernel.config:
+        pytest.skip("the kernel has no overlayfs")
+    vm.modprobe("overlay")
+    vm.run(f"""set -e; mkdir /tmp/layers; cd /tmp/layers; mkdir lower upper work root
+        cp {workload("portable")} lower
+        mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none root""")
+    profile = record(vm, "-F", RATE_HZ, "--", "/tmp/layers/root/portable", "leaf")
+    vm.run("umount /tmp/layers/root && rm -r /tmp/layers")
+    assert_all_true(profile.of("portable"), "leaf")
+
+
 @pytest.mark.smoke
 def test_kernel_stack_leads_from_the_system_call_to_the_driver(vm, workload):
     profile = record(vm, "-F", RATE_HZ, "--", workload("portable"), "long_calls")
     reads = profile.where(lambda s: re.search("zero|clear_user", " ".join(s.kernel)))
     assert reads.total > 0.5 * profile.total, profile
+    reads = reads.where(lambda stack: not stack.has(*UNWINDLESS_LOOP))
+    assert not reads.through("[callers may be missing]").total, reads
     called = reads.where(lambda stack: any("vfs_read" in f for f in stack.kernel))
     assert called.total > 0.95 * reads.total, reads
     entry = re.compile("sys(tem)?_?call|el0|tracesys", re.IGNORECASE)

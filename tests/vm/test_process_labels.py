@@ -6,7 +6,7 @@ import signal
 import pytest
 from harness import record
 from harness.faults import require
-from harness.kernels import slowdown
+from harness.kernels import probe_answers, slowdown
 from harness.pprof import Pprof
 
 pytestmark = pytest.mark.guest(icount=True)
@@ -43,7 +43,7 @@ def grouped_vm(request, fresh_vm, workload):
         vm.run(
             ["cp", workload("short_life", f"-DWORK={name}_work"), f"/tmp/bin/{name}"]
         )
-    vm.has_ids = request.param == "v2" and vm.kernel.version >= (5, 5)
+    vm.has_ids = request.param == "v2" and probe_answers(vm.kernel)["cgroup_id"]
     return vm
 
 

@@ -106,6 +106,7 @@ def test_code_in_dev_zero_is_no_object(storms):
 
 
 @pytest.mark.quick
+@pytest.mark.packages("util-linux")
 def test_stopped_reader_holds_no_lock_no_write_and_no_mount(vm):
     """The loop ends with the reader's threads stopped, so only the module lets go."""
     script = f"""mkdir -p held; mount -t tmpfs none held; cp {TOOLS}/storm held/app

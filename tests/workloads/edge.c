@@ -349,6 +349,16 @@ static void check_race(void)
 }
 
 /* Samples the machine with each software event at once, and never reads. */
+static bool has_off_cpu(void)
+{
+	struct ehprof_info info;
+	int fd = open_device();
+
+	CHECK(!ioctl(fd, EHPROF_IOC_INFO, &info));
+	close(fd);
+	return info.features & EHPROF_FEATURE_OFF_CPU;
+}
+
 static void check_events(void)
 {
 	struct ehprof_config config = usual_config();
@@ -358,8 +368,13 @@ static void check_events(void)
 	config.pid = 0;
 	config.ring_bytes = 1 << 19;
 	config.rate_hz = 250;
-	for (config.event = 0; config.event < COUNT(fds); config.event++)
-		fds[config.event] = started(config);
+	for (uint32_t event = 0; event < COUNT(fds); event++) {
+		/* A kernel with no tracepoints gets a second clock instead. */
+		config.event = event == EHPROF_EVENT_OFF_CPU && !has_off_cpu() ?
+				       EHPROF_EVENT_CPU_CLOCK :
+				       event;
+		fds[event] = started(config);
+	}
 	while (now_ms() < end_ms)
 		usleep(1000);
 	for (size_t i = 0; i < COUNT(fds); i++)

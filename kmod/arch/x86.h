@@ -27,7 +27,7 @@ enum {
  */
 bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out);
 
-/* Its parts, which x86_old_entry.c and x86_old_rsp.c share. */
+/* Its parts, which x86_old_entry.c and x86_old_syscall.c share. */
 #define X86_CALLEE_SAVED (BIT(X86_RBX) | BIT(X86_RBP) | 0xf000)
 /* vfork keeps its return address in an argument's register, which is saved. */
 #define X86_VFORK_RETURN BIT(X86_RDI)

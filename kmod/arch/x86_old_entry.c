@@ -5,7 +5,7 @@
  * Up to 4.14 a system call leaves rbx, rbp and r12 to r15 for C functions to
  * preserve, so the user's rbp is the last link of the kernel's chain of frames.
  * 3.10 does so in interrupts too, except for rbp. Its system calls lack more,
- * which is the business of x86_old_rsp.c.
+ * which is the business of x86_old_syscall.c.
  */
 #include "arch/x86.h"
 

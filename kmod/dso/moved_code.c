@@ -112,7 +112,8 @@ static bool is_last_code_before(const struct vm_area_struct *vma,
 		if (!vma || vma->vm_start >= address)
 			return true;
 		if (ehprof_private_regular_file(vma) ||
-		    (vma->vm_flags & VM_EXEC && vma_pages(vma) > 1 &&
+		    (vma->vm_flags & VM_EXEC &&
+		     vma->vm_end - vma->vm_start > PAGE_SIZE &&
 		     !ehprof_is_special_mapping(vma)))
 			break;
 	}

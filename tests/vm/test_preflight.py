@@ -44,7 +44,7 @@ def break_module(vm, folder):
     shutil.copy(ROOT / "VERSION", folder)
     faults = {
         # A system call's stack pointer is that of an earlier entry, as on RHEL 7.
-        "x86_old_rsp.c": ("	if (is_plain)\n", "	if (is_plain && false)\n"),
+        "x86_old_syscall.c": ("	if (is_plain)\n", "	if (is_plain && false)\n"),
         "x86.c": ("	if (EHPROF_HAS_KERNEL_STACKS)\n", "	if (!regs)\n"),
     }
     for name, (good, bad) in faults.items():

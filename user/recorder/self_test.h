@@ -27,10 +27,10 @@ struct self_test_result {
 };
 
 /*
- * Runs the parts whose bits are in @parts, in a process of their own, and fills in
+ * Runs the parts whose bits are in @wanted, in a process of their own, and fills in
  * their @results. The caller must have one thread. @kernel_memory may be 0.
  */
-void self_test_run(unsigned int parts, uint64_t kernel_memory,
+void self_test_run(unsigned int wanted, uint64_t kernel_memory,
 		   struct self_test_result results[SELF_TEST_NR_PARTS]);
 
 #endif

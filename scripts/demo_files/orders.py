@@ -3,7 +3,6 @@
 
 import os
 import re
-import time
 
 ORDER = re.compile(r"(?:\w+=\w+;)*total=(\d+)")
 LINE = "item=book;" * 2000 + "total=12"
@@ -15,7 +14,7 @@ def parse_order() -> int:
 
 
 def make_session_key() -> bytes:
-    return os.urandom(1 << 17)
+    return os.urandom(1 << 19)
 
 
 def handle_request() -> None:
@@ -24,10 +23,10 @@ def handle_request() -> None:
         parse_order()
 
 
-def serve(seconds: float) -> None:
-    end = time.process_time() + seconds
-    while time.process_time() < end:
+def serve() -> None:
+    print("ready", flush=True)
+    while True:
         handle_request()
 
 
-serve(4)
+serve()

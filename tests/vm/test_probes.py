@@ -64,7 +64,7 @@ DIFFERENCES = {
     " synchronize_sched",
     "4.19.95": "",
     "5.4.84": "",
-    "bullseye": "",
+    "bullseye": "inode_get_ctime",
     "bookworm": "inode_get_ctime locked_stack_growth",
     "bookworm-rt": "inode_get_ctime locked_stack_growth",
     "trixie": "wq_percpu",

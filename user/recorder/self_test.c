@@ -12,7 +12,6 @@
 
 #include "recorder/known_stack.h"
 #include "recorder/recorder.h"
-#include "util/clock.h"
 
 #define RATE_HZ 499
 #define POLL_US 50000
@@ -20,8 +19,10 @@
 #define SAMPLES_TO_PASS 20
 #define SAMPLES_TO_FAIL 100
 #define CUTS_TO_GIVE_UP 400
-#define PART_SECONDS 10
-#define HANG_SECONDS 120
+/* Not a time, since a slow CPU can spend many seconds on unwind rules. */
+#define MAX_POLLS 200
+/* systemd waits 90 for a service to start. */
+#define HANG_SECONDS 80
 
 /* A stack that is CUT for a true reason shows no fault, and proves nothing. */
 enum verdict {
@@ -199,13 +200,13 @@ static void count_stacks(const struct part *part, const struct profile *profile,
 static void judge_samples(const struct part *part, struct recorder *rec,
 			  struct self_test_result *result)
 {
-	uint64_t end_ns = clock_monotonic_ns() + PART_SECONDS * NS_PER_SECOND;
 	const struct interval_options options = { 0 };
 	struct interval *interval = interval_open(rec, &options);
 	int64_t counts[NR_VERDICTS] = { 0 }, judged = 0;
+	int polls = 0;
 
 	while (result->outcome == SELF_TEST_UNDECIDED &&
-	       counts[CUT] < CUTS_TO_GIVE_UP && clock_monotonic_ns() < end_ns) {
+	       counts[CUT] < CUTS_TO_GIVE_UP && polls++ < MAX_POLLS) {
 		AUTO_PROFILE struct profile *profile = NULL;
 
 		usleep(POLL_US);

@@ -7,8 +7,7 @@ from vmlib.guest import Guest
 from vmlib.kernel import Kernel
 from vmlib.userland import build_module
 
-# ARM's old kernels have no unwind table for the loop that clears user memory.
-UNWINDLESS_LOOP = "[callers may be missing]", "__clear_user_std_[k]"
+from .folded import Folded
 
 
 def slowdown(vm: Guest) -> int:
@@ -30,3 +29,9 @@ def probe_answers(kernel: Kernel) -> dict[str, bool]:
     header = build_module(kernel).parent / "compat/generated/features.h"
     answers = re.findall(r"HAVE_(\w+) (\d)", header.read_text())
     return {probe.lower(): value == "1" for probe, value in answers}
+
+
+def unwound_in_kernel(vm: Guest, profile: Folded) -> Folded:
+    """Leaves out where ARM's own unwinder admits that it stopped, as in assembly."""
+    gap = "[callers may be missing]"
+    return profile.where(lambda stack: vm.arch != "armhf" or not stack.has(gap))

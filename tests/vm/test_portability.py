@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import build_workload, record
-from harness.kernels import UNWINDLESS_LOOP, needs_mmap_lock, slowdown
+from harness.kernels import needs_mmap_lock, slowdown, unwound_in_kernel
 from vmlib.arch import ARCHES
 from vmlib.kernel import find_kernel
 from vmlib.musl import build_small_reader
@@ -107,7 +107,7 @@ def test_kernel_stack_leads_from_the_system_call_to_the_driver(vm, workload):
     profile = record(vm, "-F", RATE_HZ, "--", workload("portable"), "long_calls")
     reads = profile.where(lambda s: re.search("zero|clear_user", " ".join(s.kernel)))
     assert reads.total > 0.5 * profile.total, profile
-    reads = reads.where(lambda stack: not stack.has(*UNWINDLESS_LOOP))
+    reads = unwound_in_kernel(vm, reads)
     assert not reads.through("[callers may be missing]").total, reads
     called = reads.where(lambda stack: any("vfs_read" in f for f in stack.kernel))
     assert called.total > 0.95 * reads.total, reads

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from harness import Folded, record, wait_until
-from harness.kernels import UNWINDLESS_LOOP, slowdown
+from harness.kernels import slowdown, unwound_in_kernel
 from harness.pprof import Pprof
 
 RECORD = ["ehprof", "record", "--no-dwarf"]
@@ -60,7 +60,7 @@ def test_a_system_call_has_kernel_frames_over_its_callers(vm, workload):
     if vm.kernel.config.get("KALLSYMS") != "y":
         pytest.skip("this kernel has no names for its functions")
     profile = record(vm, "--", workload("waits"), "reads").of("reads")
-    profile = profile.where(lambda stack: not stack.has(*UNWINDLESS_LOOP))
+    profile = unwound_in_kernel(vm, profile)
     inside = profile.where(lambda stack: "vfs_read" in stack.kernel)
     assert inside.total > profile.total / 2, profile
     assert inside.share("main", "phase", "read_zeroes") > 0.95, inside

@@ -115,7 +115,10 @@ void ehprof_x86_recover_in_syscall(const struct ehprof_x86_place *at,
 }
 #endif
 
-/* Outside a plain system call, only 32-bit entry code gets here before pt_regs is whole. */
+/*
+ * A negative orig_ax says that the task entered by an interrupt or a fault, which
+ * fills in pt_regs at once. A 32-bit system call can still have an earlier value.
+ */
 static bool is_leaving_interrupt(const struct pt_regs *user)
 {
 	return (long)user->orig_ax < 0 && !test_thread_flag(TIF_IA32);
@@ -139,6 +142,10 @@ static bool recover(struct pt_regs *regs, struct ehprof_regs *out)
 		at.bp = regs->bp;
 		at.cx = regs->cx;
 	} else if (IS_ENABLED(CONFIG_FRAME_POINTER)) {
+		/* Assembly can keep data in rbp, which might point at a device. */
+		if (regs && !on_task_stack(regs->bp) &&
+		    regs->bp - regs->sp >= IRQ_STACK_SIZE)
+			return false;
 		at.bp = interrupted_frame(
 			regs ? regs->bp :
 			       (unsigned long)__builtin_frame_address(0));

@@ -40,7 +40,10 @@ static int add_frame(struct stackframe *frame, void *data)
 	return 0;
 }
 
-/* Entry code keeps two words below pt_regs, and may have left it already. */
+/*
+ * Whether @sp is the entry code's. That code pushes two words below pt_regs, and
+ * on its way out pops both them and pt_regs.
+ */
 static bool is_at_entry(unsigned long sp)
 {
 	unsigned long low = (unsigned long)task_pt_regs(current) - 8;

@@ -79,7 +79,10 @@ static bool is_plain_path(unsigned long address)
 	return address - entry.start < entry.tracesys - entry.start;
 }
 
-/* A tracer's trampoline can stand in for a return address, and is neither. */
+/*
+ * A tracer can replace a return address with that of its own trampoline, which
+ * does not tell whether pt_regs has the true rsp.
+ */
 static bool is_entry_code(unsigned long address)
 {
 	return entry.start && address >= entry.start - BYTES_BEFORE &&

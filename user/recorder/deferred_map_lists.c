@@ -109,7 +109,7 @@ void deferred_map_lists_add(struct deferred_map_lists *all,
 			list->program_id = dso_id(&mappings[i]);
 	}
 	if (list->count) {
-		/* What went in an exec was not unloaded, and tells nothing. */
+		/* An exec replaces every mapping, which is no sign of dlclose(). */
 		if (last && last->program_id == list->program_id)
 			inherit(list, last);
 		free(last);

@@ -14,6 +14,8 @@ enum ehprof_isa {
 	EHPROF_ISA_X86_32,
 	EHPROF_ISA_ARM64,
 	EHPROF_ISA_ARM,
+	EHPROF_ISA_MIPS, /* o32, in either byte order */
+	EHPROF_ISA_RISCV64,
 	EHPROF_NR_ISAS
 };
 
@@ -61,8 +63,9 @@ enum ehprof_stop_reason {
 
 /* @pc is a return address, so the rule to use is that of @pc - 1. */
 #define EHPROF_REGS_CALLER 0x1
-/* 32-bit ARM: the processor is in Thumb state. */
-#define EHPROF_REGS_THUMB 0x2
+/* The code is Thumb or MIPS16e. Bit 0 of @pc is clear all the same. */
+#define EHPROF_REGS_ISA_MODE 0x2
+#define EHPROF_REGS_THUMB EHPROF_REGS_ISA_MODE
 
 /* One frame's registers. A stack copy carries them verbatim. */
 struct ehprof_regs {

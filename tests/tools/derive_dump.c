@@ -8,17 +8,15 @@
  * The CFA is the first sum, and the others are known to equal it. With -q it
  * prints only the bytes analyzed, the CPU time in ns and the peak RSS in KiB.
  * Two modes heed the tables: -c prints the bytes of each rule origin, and -k
- * each table's range and whether it loaded Capstone.
+ * each table's range and whether it has derived rules.
  */
 #include <inttypes.h>
-#include <link.h>
 #include <stdio.h>
 
 #include "cfi/providers/from_machine_code.h"
 #include "cfi/unwind_tables.h"
 #include "util/clock.h"
 
-#if WITH_CAPSTONE
 static void print_span(void *context, const struct span *span)
 {
 	const struct insn_decoder *arch = context;
@@ -99,9 +97,16 @@ static void print_coverage(struct unwind_tables *tables)
 		printf("%" PRIu64 "\n", bytes[origin]);
 }
 
-static int note_capstone(struct dl_phdr_info *info, size_t size, void *unused)
+static bool has_derived_rules(struct unwind_tables *tables,
+			      const struct unwind_table *table)
 {
-	return strstr(info->dlpi_name, "libcapstone") != NULL;
+	uint64_t step = (table->end - table->start) / 8 + 1;
+	struct address_info found = { .origin = RULE_NONE };
+
+	for (uint64_t at = table->start;
+	     at < table->end && found.origin != RULE_DERIVED; at += step)
+		unwind_tables_address_info(tables, at, &found);
+	return found.origin == RULE_DERIVED;
 }
 
 static void print_tables(struct unwind_tables *tables, uint64_t file_size)
@@ -112,7 +117,7 @@ static void print_tables(struct unwind_tables *tables, uint64_t file_size)
 		if (unwind_tables_build(tables, at, &table))
 			return;
 		printf("%" PRIu64 " %" PRIu64 " %d\n", table->start, table->end,
-		       dl_iterate_phdr(note_capstone, NULL));
+		       has_derived_rules(tables, table));
 		unwind_tables_trim(tables);
 		at = table->end;
 	}
@@ -142,10 +147,3 @@ int main(int argc, char **argv)
 	elf_file_free(elf);
 	return status;
 }
-#else
-int main(void)
-{
-	fputs("built with WITH_CAPSTONE=0\n", stderr);
-	return 1;
-}
-#endif

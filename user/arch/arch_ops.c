@@ -2,13 +2,15 @@
 /* The list of instruction sets. */
 #include "arch/arch_ops.h"
 
-extern const struct arch_ops x86_64_ops, x86_32_ops, arm64_ops, arm_ops;
+#include <endian.h>
+
+extern const struct arch_ops x86_64_ops, x86_32_ops, arm64_ops, arm_ops,
+	mips_ops, riscv64_ops;
 
 static const struct arch_ops *const architectures[EHPROF_NR_ISAS] = {
-	[EHPROF_ISA_X86_64] = &x86_64_ops,
-	[EHPROF_ISA_X86_32] = &x86_32_ops,
-	[EHPROF_ISA_ARM64] = &arm64_ops,
-	[EHPROF_ISA_ARM] = &arm_ops,
+	[EHPROF_ISA_X86_64] = &x86_64_ops, [EHPROF_ISA_X86_32] = &x86_32_ops,
+	[EHPROF_ISA_ARM64] = &arm64_ops,   [EHPROF_ISA_ARM] = &arm_ops,
+	[EHPROF_ISA_MIPS] = &mips_ops,	   [EHPROF_ISA_RISCV64] = &riscv64_ops,
 };
 
 const struct arch_ops *arch_ops_find(enum ehprof_isa isa)
@@ -19,9 +21,22 @@ const struct arch_ops *arch_ops_find(enum ehprof_isa isa)
 
 uint64_t arch_ops_code_address(const struct elf_file *elf, uint64_t value)
 {
-	const struct arch_ops *arch = arch_ops_find(elf_file_info(elf)->isa);
+	const struct ehprof_isa_info *isa =
+		ehprof_isa_info(elf_file_info(elf)->isa);
 
-	return arch && arch->has_thumb ? value & ~1ULL : value;
+	return isa ? value & ~(uint64_t)isa->mode_bit : value;
+}
+
+bool arch_ops_ends_in_call(const struct elf_file *elf, const void *code)
+{
+	const struct elf_file_info *info = elf_file_info(elf);
+	const struct arch_ops *arch = arch_ops_find(info->isa);
+	uint64_t number;
+
+	if (arch->ends_in_call)
+		return arch->ends_in_call(code, __BYTE_ORDER == __BIG_ENDIAN);
+	memcpy(&number, code, sizeof(number));
+	return ehprof_isa_info(info->isa)->ends_in_call(le64toh(number));
 }
 
 bool arch_ops_is_padding(const struct arch_ops *arch, const uint8_t *code,

@@ -67,13 +67,15 @@ struct trampoline {
  * Each list ends with an entry that is all zero.
  */
 struct arch_ops {
-	bool has_thumb; /* bit 0 of a function's address gives its mode */
+	bool has_thumb; /* unused: struct ehprof_isa_info has the mode bit */
 	bool has_exidx;
 	bool has_unaligned_code; /* instructions can start at odd addresses */
 	bool trusts_signal_cfi; /* a signal frame's own CFI has every register */
 	uint32_t reloc_abs32, reloc_abs64; /* R_* for a plain address, or 0 */
 	/* The length of the filler instruction that @code starts with, or 0. */
 	size_t (*padding_length)(const uint8_t *code, size_t size);
+	/* Takes the place of the unwinder's own, where that has no use for one. */
+	bool (*ends_in_call)(const uint8_t *code, bool big_endian);
 
 	/* All that bfd, gold, lld and mold put in a PLT. The first match counts. */
 	const struct plt_insn *plt_insns;
@@ -100,6 +102,8 @@ struct arch_ops {
 const struct arch_ops *arch_ops_find(enum ehprof_isa isa);
 /* Where the code of a symbol or an entry point with this @value starts. */
 uint64_t arch_ops_code_address(const struct elf_file *elf, uint64_t value);
+/* Whether a call can return to just after the EHPROF_CALL_BYTES in @code. */
+bool arch_ops_ends_in_call(const struct elf_file *elf, const void *code);
 bool arch_ops_is_padding(const struct arch_ops *arch, const uint8_t *code,
 			 size_t size);
 

@@ -21,9 +21,12 @@ static void add_byte(struct buf *out, unsigned int byte)
 	buf_add_char(out, (char)byte);
 }
 
+/* Tables are for the unwinder of this machine, so they are in its byte order. */
 static void add_number(struct buf *out, uint64_t value, size_t size)
 {
-	buf_add(out, &value, size);
+	uint32_t narrow = (uint32_t)value;
+
+	buf_add(out, size == sizeof(narrow) ? (void *)&narrow : &value, size);
 }
 
 /* Signed, but a number that is not negative also reads as unsigned. */

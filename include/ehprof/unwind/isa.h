@@ -6,7 +6,7 @@
 #include "ehprof/regs.h"
 
 #define EHPROF_NO_COLUMN 0xff
-/* arm64 numbers its pc after all 32 registers. */
+/* On arm64, MIPS and RISC-V, the pc comes after all 32 registers. */
 #define EHPROF_NR_COLUMNS (EHPROF_NR_REGS + 1)
 
 #define EHPROF_CALL_BYTES 8
@@ -27,7 +27,7 @@ struct ehprof_isa_info {
 	/* DWARF columns. Those above @pc are vector registers. */
 	u8 sp, fp, link, pc;
 	u8 red_zone; /* the bytes below the stack pointer that signals spare */
-	u8 mode_bit; /* the bit of a return address that means EHPROF_REGS_THUMB */
+	u8 mode_bit; /* in a return address, it means EHPROF_REGS_ISA_MODE */
 	bool signs_addresses; /* the registers' pointer_mask applies */
 	bool record_floats; /* a frame record can lie anywhere in its frame */
 
@@ -38,7 +38,7 @@ struct ehprof_isa_info {
 };
 
 extern const struct ehprof_isa_info ehprof_isa_x86_64, ehprof_isa_x86_32,
-	ehprof_isa_arm64, ehprof_isa_arm;
+	ehprof_isa_arm64, ehprof_isa_arm, ehprof_isa_mips, ehprof_isa_riscv64;
 
 /* NULL for an unknown @isa, which the caller must treat as an error. */
 const struct ehprof_isa_info *ehprof_isa_info(unsigned int isa);

@@ -2,10 +2,16 @@
 /* Analyzes the gaps in a binary's tables, and hands the result over as rows. */
 #include "cfi/providers/from_machine_code.h"
 
-#if WITH_CAPSTONE
-#include "arch/capstone_decoder.h"
 #include "cfi/derive/derived_cache.h"
 #include "util/free_memory.h"
+
+#if defined(WITH_CAPSTONE) && WITH_CAPSTONE && \
+	__has_include("arch/capstone_decoder.h")
+#include "arch/capstone_decoder.h"
+#else
+#define capstone_get() true
+#define capstone_put() ((void)0)
+#endif
 
 #define ROWS_AT_ONCE 64
 #define MAX_PADDING_BYTES 256
@@ -13,13 +19,13 @@
 /* Results outlive a trim: every new address in a profile asks for them. */
 #define MAX_IDLE_RESULT_BYTES (256u << 10)
 #define MAX_RESULT_BYTES (768u << 10)
-/* For Capstone and one large range. With less free, stacks are truncated. */
-#define ANALYSIS_MEMORY (5u << 20)
+/* For one large range. With less free, stacks are truncated. */
+#define ANALYSIS_MEMORY (2u << 20)
 
 struct derive {
 	const struct cfi_context *context;
 	uint64_t base;
-	struct program program; /* has entry points while Capstone is held */
+	struct program program;
 	struct derived_cache cache;
 };
 
@@ -28,7 +34,7 @@ const char *derive_obstacle(enum ehprof_isa isa)
 	const struct arch_ops *arch = arch_ops_find(isa);
 
 	if (!arch || !arch->decoder)
-		return "rules are derived for x86-64, arm64 and ARM only";
+		return "this ehprof has no decoder for the instruction set";
 	if (!capstone_get())
 		return "the Capstone library is not installed";
 	capstone_put();
@@ -251,8 +257,8 @@ static void add_gaps(const struct derive *derive, uint32_t at, uint32_t end,
 }
 
 /*
- * Rules are derived only close to samples, so that Capstone is not loaded for
- * every program's start files.
+ * Rules are derived only close to samples, so that the start files of every
+ * program are not analyzed.
  */
 static void derive_narrow(void *state, uint64_t file_offset, uint64_t *start,
 			  uint64_t *end)
@@ -341,17 +347,3 @@ const struct cfi_provider derive_provider = {
 	.cover = derive_cover,
 	.function_at = derive_function_at,
 };
-#else
-const char *derive_obstacle(enum ehprof_isa isa)
-{
-	return "this ehprof was built with WITH_CAPSTONE=0";
-}
-
-static void *derive_open(struct cfi_context *context)
-{
-	return NULL;
-}
-
-const struct cfi_provider derive_provider = { .origin = RULE_DERIVED,
-					      .open = derive_open };
-#endif

@@ -115,7 +115,7 @@ static void *plt_open(struct cfi_context *context)
 		  elf_section(elf, ".plt.sec"), elf_section(elf, ".iplt") }
 	};
 
-	return xmemdup(&plt, sizeof(plt));
+	return context->arch->plt_insns ? xmemdup(&plt, sizeof(plt)) : NULL;
 }
 
 const struct cfi_provider plt_provider = {
@@ -153,7 +153,8 @@ static void entry_cover(void *state, uint64_t start, uint64_t end,
 	uint8_t code[MAX_ENTRY_BYTES];
 	size_t shortest = SIZE_MAX;
 
-	if (row.address >= end || row.address + sizeof(code) <= start ||
+	if (!shape || row.address >= end ||
+	    row.address + sizeof(code) <= start ||
 	    !block_cache_read_around(&context->blocks, row.address, 0, code,
 				     sizeof(code)))
 		return;

@@ -148,8 +148,8 @@ static void trampolines_cover(void *state, uint64_t start, uint64_t end,
 	struct cfi_context *context = state;
 	const struct trampoline *stub = context->arch->trampolines;
 
-	if (!block_cache_read_around(&context->blocks, start, MARGIN, code,
-				     size))
+	if (!stub || !block_cache_read_around(&context->blocks, start, MARGIN,
+					      code, size))
 		return;
 	for (; stub->hex; stub++) {
 		const char *hex = stub->hex + 2 * (size_t)stub->rarest;

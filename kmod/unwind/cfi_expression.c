@@ -151,11 +151,9 @@ static void rotate(struct evaluator *e, bool three)
 /* The eight DW_OP_constNu and DW_OP_constNs alternate, doubling in size. */
 static u64 take_constant(struct evaluator *e, u8 op)
 {
-	unsigned int size = 1U << ((op - EXPR_CONST1U) >> 1), i;
-	u64 value = 0;
+	unsigned int size = 1U << ((op - EXPR_CONST1U) >> 1);
+	u64 value = cursor_unsigned(&e->cur, size);
 
-	for (i = 0; i < size; i++)
-		value |= (u64)cursor_u8(&e->cur) << 8 * i;
 	return op & 1 ? ehprof_extend_sign(value, 8 * size) : value;
 }
 
@@ -263,15 +261,12 @@ enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *unwinder,
 	const struct ehprof_table *table = &unwinder->scratch->cfi.table;
 	unsigned int done;
 	struct evaluator e;
-	u64 size;
 
-	cursor_init(&e.cur, table->bytes, table->size);
+	cursor_init_table(&e.cur, table);
 	cursor_skip(&e.cur, offset);
-	size = cursor_uleb(&e.cur);
-	e.first = e.cur.pos;
-	if (!cursor_skip(&e.cur, size))
+	if (!cursor_split(&e.cur, cursor_uleb(&e.cur), &e.cur))
 		return EHPROF_STOP_BAD_INFO;
-	cursor_init(&e.cur, e.first, (size_t)size);
+	e.first = e.cur.pos;
 	e.unwinder = unwinder;
 	e.depth = 0;
 	if (cfa)

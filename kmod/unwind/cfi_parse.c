@@ -11,9 +11,8 @@ static __always_inline bool take_record(struct ehprof_cursor *cur,
 
 	if (ehprof_rarely(length == 0xffffffff))
 		length = cursor_unsigned(cur, 8);
-	if (!cursor_skip(cur, length))
+	if (!cursor_split(cur, length, body))
 		return false;
-	cursor_init(body, cur->pos - length, (size_t)length);
 	*id = (u32)cursor_unsigned(body, 4);
 	return !body->failed;
 }
@@ -79,12 +78,10 @@ u64 ehprof_pointer_take(struct ehprof_cursor *cur, u8 encoding, u8 word,
 static bool parse_augmentation(struct ehprof_cursor *body, const u8 *letter,
 			       u64 bias, struct ehprof_cie *cie)
 {
-	u64 size = cursor_uleb(body);
 	struct ehprof_cursor data;
 
-	if (!cursor_skip(body, size))
+	if (!cursor_split(body, cursor_uleb(body), &data))
 		return false;
-	cursor_init(&data, body->pos - size, (size_t)size);
 	for (; *letter; letter++) {
 		switch (*letter) {
 		case 'R':
@@ -127,7 +124,7 @@ bool ehprof_cie_parse(struct ehprof_cursor *body, u8 word, u64 bias,
 		if (cur.pos - letters > MAX_AUGMENTATION)
 			return false;
 	/* The size of an address, then of a segment selector. */
-	if (version == 4 && cursor_unsigned(&cur, 2) != word)
+	if (version == 4 && (cursor_u8(&cur) != word || cursor_u8(&cur)))
 		return false;
 	cie->code_align = cursor_uleb(&cur);
 	cie->data_align = cursor_sleb(&cur);
@@ -186,7 +183,7 @@ static __always_inline bool record_at(const struct ehprof_table *table,
 {
 	struct ehprof_cursor cur;
 
-	cursor_init(&cur, table->bytes, table->size);
+	cursor_init_table(&cur, table);
 	return cursor_skip(&cur, offset) && take_record(&cur, body, id);
 }
 

@@ -116,8 +116,12 @@ def functions(path: Path) -> list[Symbol]:
     """The functions that have a size, in the file or its installed debug file."""
     debug = by_build_id(Path("/usr/lib/debug"), path)
     text = run("readelf", "-sW", debug if debug.exists() else path)
-    rows = re.findall(r": (\w+) +(\w+) I?FUNC +\w+ +\w+ +\d+ ([^@\s]+)", text)
-    mask = ~1 if re.search(r"Machine: +ARM\n", run("readelf", "-h", path)) else ~0
+    rows = re.findall(
+        r": (\w+) +(\w+) I?FUNC +\w+ +\w+ +(?:\[.*\] +)?\d+ ([^@\s]+)", text
+    )
+    mask = (
+        ~1 if re.search(r"Machine: +(ARM\n|MIPS)", run("readelf", "-h", path)) else ~0
+    )
     found = {Symbol(int(at, 16) & mask, int(size, 0), name) for at, size, name in rows}
     return sorted(symbol for symbol in found if symbol.size)
 

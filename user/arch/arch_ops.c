@@ -34,7 +34,7 @@ bool arch_ops_ends_in_call(const struct elf_file *elf, const void *code)
 	uint64_t number;
 
 	if (arch->ends_in_call)
-		return arch->ends_in_call(code, __BYTE_ORDER == __BIG_ENDIAN);
+		return arch->ends_in_call(code, info->is_big_endian);
 	memcpy(&number, code, sizeof(number));
 	return ehprof_isa_info(info->isa)->ends_in_call(le64toh(number));
 }

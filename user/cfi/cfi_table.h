@@ -15,6 +15,7 @@ struct unwind_table {
 	const uint8_t *bytes;
 	uint32_t nr_entries; /* 0 if nothing covers the range */
 	uint32_t size;
+	bool swapped; /* @bytes are in their file's order, and not this machine's */
 };
 
 enum rule_origin {

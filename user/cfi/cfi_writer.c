@@ -2,7 +2,7 @@
 /* Writes the rules of every provider as .eh_frame records with one index. */
 #include "cfi/cfi_writer.h"
 
-#include "arch/pattern.h"
+#include "elf/byte_order.h"
 
 /* A lookup runs its FDE from the top, so long functions get several. */
 #define MAX_ROWS_PER_FDE 32
@@ -21,12 +21,12 @@ static void add_byte(struct buf *out, unsigned int byte)
 	buf_add_char(out, (char)byte);
 }
 
-/* Tables are for the unwinder of this machine, so they are in its byte order. */
-static void add_number(struct buf *out, uint64_t value, size_t size)
+static void add_number(const struct cfi_writer *writer, struct buf *out,
+		       uint64_t value, size_t size)
 {
-	uint32_t narrow = (uint32_t)value;
-
-	buf_add(out, size == sizeof(narrow) ? (void *)&narrow : &value, size);
+	store_number(buf_reserve(out, size), value, size,
+		     writer->is_big_endian);
+	buf_commit(out, size);
 }
 
 /* Signed, but a number that is not negative also reads as unsigned. */
@@ -51,12 +51,13 @@ static uint32_t add_cie(struct cfi_writer *writer, const void *body,
 	size_t at = writer->bytes.size;
 
 	if (known &&
-	    load_u32((uint8_t *)writer->bytes.data + known - 1) == size + 4 &&
+	    load_number(writer->bytes.data + known - 1, 4,
+			writer->is_big_endian) == size + 4 &&
 	    !memcmp(writer->bytes.data + known - 1 + 8, body, size))
 		return (uint32_t)known - 1;
 	map_put_number(&writer->cies, hash, at + 1);
-	add_number(&writer->bytes, size + 4, 4);
-	add_number(&writer->bytes, 0, 4);
+	add_number(writer, &writer->bytes, size + 4, 4);
+	add_number(writer, &writer->bytes, 0, 4);
 	buf_add(&writer->bytes, body, size);
 	return (uint32_t)at;
 }
@@ -66,8 +67,8 @@ static uint32_t begin_fde(struct cfi_writer *writer, uint32_t cie,
 {
 	size_t at = writer->bytes.size;
 
-	add_number(&writer->bytes, body_size + 4, 4);
-	add_number(&writer->bytes, at + 4 - cie, 4);
+	add_number(writer, &writer->bytes, body_size + 4, 4);
+	add_number(writer, &writer->bytes, at + 4 - cie, 4);
 	return (uint32_t)at;
 }
 
@@ -118,12 +119,13 @@ static uint32_t write_record(struct cfi_writer *writer,
 		begin_fde(writer, cie,
 			  2 * width + 1 + prefix + cursor_left(&fde->program));
 
-	add_number(&writer->bytes, start, width);
-	add_number(&writer->bytes, fde->start + fde->size - start, width);
+	add_number(writer, &writer->bytes, start, width);
+	add_number(writer, &writer->bytes, fde->start + fde->size - start,
+		   width);
 	add_byte(&writer->bytes, 0);
 	if (prefix) {
 		add_byte(&writer->bytes, CFA_SET_LOC);
-		add_number(&writer->bytes, fde->start, width);
+		add_number(writer, &writer->bytes, fde->start, width);
 	}
 	add_cursor(&writer->bytes, &fde->program);
 	return at;
@@ -225,11 +227,13 @@ static uint8_t rule_in(const struct cfi_writer *writer, const struct row *row,
 	return is_ra ? CFA_REGISTER : CFA_UNDEFINED;
 }
 
-static void write_advance(struct buf *out, uint64_t delta)
+static void write_advance(struct cfi_writer *writer, uint64_t delta)
 {
+	struct buf *out = &writer->program;
+
 	if (delta > 0xff) {
 		add_byte(out, CFA_ADVANCE_LOC4);
-		add_number(out, delta, 4);
+		add_number(writer, out, delta, 4);
 	} else if (delta > 0x3f) {
 		add_byte(out, CFA_ADVANCE_LOC1);
 		add_byte(out, (uint8_t)delta);
@@ -245,7 +249,7 @@ static void write_changes(struct cfi_writer *writer, const struct row *before,
 			   row->lost | 1u << cfi_ra_column(writer->isa);
 	struct buf *out = &writer->program;
 
-	write_advance(out, row->address - before->address);
+	write_advance(writer, row->address - before->address);
 	if (row->cfa_reg != before->cfa_reg) {
 		add_byte(out, CFA_DEF_CFA_SF);
 		add_leb(out, row->cfa_reg);
@@ -327,6 +331,7 @@ struct unwind_table *cfi_writer_finish(const struct cfi_writer *writer,
 								   count),
 					.nr_entries = (uint32_t)count,
 					.size = (uint32_t)writer->bytes.size };
+	table->swapped = writer->is_big_endian != HOST_IS_BIG_ENDIAN;
 	memcpy(index + count, buf_text(&writer->bytes), writer->bytes.size);
 	return table;
 }

@@ -79,6 +79,7 @@ struct fde_range {
  */
 struct cfi_writer {
 	enum ehprof_isa isa;
+	bool is_big_endian; /* as the file is, since its records are copied */
 	uint64_t start; /* the file offset that the index counts from */
 
 	/* The current provider's gap, and what turns addresses into offsets. */

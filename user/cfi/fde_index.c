@@ -69,23 +69,34 @@ static bool read_section(struct fde_index *index, uint64_t offset, void *out,
 	return true;
 }
 
+static bool read_number(struct fde_index *index, uint64_t offset, size_t size,
+			uint64_t *value)
+{
+	uint8_t bytes[sizeof(*value)];
+
+	if (!read_section(index, offset, bytes, size))
+		return false;
+	*value = elf_file_number(index->elf, bytes, size);
+	return true;
+}
+
 static bool read_header(struct fde_index *index, uint64_t offset,
 			struct header *header)
 {
 	uint64_t length = 0, id = 0;
 	size_t id_size = 4;
 
-	if (!read_section(index, offset, &length, 4))
+	if (!read_number(index, offset, 4, &length))
 		return false;
 	offset += 4;
 	if (length == UINT32_MAX) {
-		if (!read_section(index, offset, &length, 8))
+		if (!read_number(index, offset, 8, &length))
 			return false;
 		offset += 8;
 		id_size = index->is_debug ? 8 : 4;
 	}
 	if (length < id_size || length > index->size - offset ||
-	    !read_section(index, offset, &id, id_size))
+	    !read_number(index, offset, id_size, &id))
 		return false;
 	header->body = offset + id_size;
 	header->end = offset + length;
@@ -104,7 +115,7 @@ static bool read_body(struct fde_index *index, const struct header *header,
 	size_t size = MIN(header->end - header->body, limit);
 	uint8_t *bytes = buf_reserve(into, size);
 
-	cursor_init(cur, bytes, size);
+	*cur = elf_file_cursor(index->elf, bytes, size);
 	*bias = index->address + header->body - (uintptr_t)bytes;
 	return read_section(index, header->body, bytes, size);
 }
@@ -195,7 +206,9 @@ static void scan(struct fde_index *index)
 
 static struct listed entry_at(struct fde_index *index, size_t position)
 {
-	int32_t pair[2];
+	uint8_t pair[8];
+	struct ehprof_cursor cur;
+	uint64_t start;
 
 	if (!index->has_table)
 		return index->list.items[position];
@@ -204,9 +217,11 @@ static struct listed entry_at(struct fde_index *index, size_t position)
 				      (uint64_t)position * sizeof(pair),
 			      pair, sizeof(pair)))
 		return (struct listed){ NOWHERE, NOWHERE };
-	return (struct listed){ index->table_base + (uint64_t)(int64_t)pair[0],
-				index->table_base + (uint64_t)(int64_t)pair[1] -
-					index->address };
+	cur = elf_file_cursor(index->elf, pair, sizeof(pair));
+	start = index->table_base + cursor_signed(&cur, 4);
+	return (struct listed){ start, index->table_base +
+					       cursor_signed(&cur, 4) -
+					       index->address };
 }
 
 static bool use_section(struct fde_index *index, const char *name)
@@ -250,7 +265,7 @@ static bool use_header(struct fde_index *index, const struct elf_segment *seg)
 				   MIN(sizeof(bytes), seg->file_size)) ||
 	    bytes[0] != 1)
 		return false;
-	cursor_init(&cur, bytes + 4, sizeof(bytes) - 4);
+	cur = elf_file_cursor(index->elf, bytes + 4, sizeof(bytes) - 4);
 	address = ehprof_pointer_take(&cur, bytes[1], index->word, bias);
 	if ((bytes[1] & ENCODE_BASE_MASK) == ENCODE_FROM_DATA)
 		address += seg->address;
@@ -283,7 +298,8 @@ static bool use_first_record(struct fde_index *index, uint64_t address)
 static bool use_signature(struct fde_index *index,
 			  const struct elf_segment *seg, uint64_t *allowance)
 {
-	static const uint8_t cie[] = { 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0 };
+	/* What follows the length of a CIE. */
+	static const uint8_t cie[] = { 0, 0, 0, 0, 1, 'z', 'R', 0 };
 	AUTO_FREE uint8_t *bytes = xmalloc(SEARCH_BYTES + sizeof(cie));
 	uint64_t at = 0;
 
@@ -296,9 +312,13 @@ static bool use_signature(struct fde_index *index,
 		if (!elf_file_read(index->elf, seg->file_offset + at, bytes,
 				   size))
 			return false;
-		found = memmem(bytes + 1, size - 1, cie, sizeof(cie));
-		at += found ? (size_t)(found - bytes) : SEARCH_BYTES;
-		if (found && use_first_record(index, seg->address + at - 1))
+		found = size > 4 ?
+				memmem(bytes + 4, size - 4, cie, sizeof(cie)) :
+				NULL;
+		at += found ? (size_t)(found - bytes) - 3 : SEARCH_BYTES - 3;
+		if (found &&
+		    elf_file_number(index->elf, found - 4, 4) <= UINT8_MAX &&
+		    use_first_record(index, seg->address + at - 1))
 			return true;
 	}
 	return false;

@@ -191,6 +191,7 @@ static void cover(struct unwind_tables *tables, struct cfi_writer *writer,
 	unsigned int count = 0;
 
 	writer->isa = info->isa;
+	writer->is_big_endian = info->is_big_endian;
 	elf_for_each_segment(seg, tables->context.elf) {
 		struct gap gap = { MAX(writer->start, seg->file_offset),
 				   MIN(MIN(end, info->size),
@@ -302,7 +303,8 @@ static bool needs_no_call(const struct cfi_writer *writer,
 	cfi.table = (struct ehprof_table){ .index = table->index,
 					   .bytes = table->bytes,
 					   .nr_entries = table->nr_entries,
-					   .size = table->size };
+					   .size = table->size,
+					   .swapped = table->swapped };
 	if (ehprof_cfi_interpret(&cfi, ehprof_isa_info(writer->isa), 0,
 				 &budget))
 		return false;

@@ -10,6 +10,7 @@
 
 #include "cfi/providers/from_machine_code.h"
 #include "util/open_in_root.h"
+#include "elf/elf_machine.h"
 #include "elf/elf_tables.h"
 #include "symbols/symbolizer.h"
 #include "util/file_rights.h"
@@ -109,6 +110,9 @@ static struct error *measure(struct elf_file *elf, pid_t pid,
 		return error_new(
 			"%s has no code to run: give a program or a shared library",
 			info->path);
+	if (elf_machine_variant(info))
+		return error_new("%s is %s code, which ehprof cannot unwind",
+				 info->path, elf_machine_variant(info));
 	file->isa = info->isa;
 	snprintf(file->build_id, sizeof(file->build_id), "%s", info->build_id);
 	TRY(measure_rules(elf, file));

@@ -115,7 +115,11 @@ bool code_reader_number(struct code_reader *code, uint32_t address, size_t size,
 
 	if (code_reader_read(code, address, bytes, size) != size)
 		return false;
-	*value = bytes[0] | bytes[1] << 8 | bytes[2] << 16 |
-		 (uint32_t)bytes[3] << 24;
+	*value = (uint32_t)elf_file_number(code->blocks.elf, bytes, size);
 	return true;
+}
+
+bool code_reader_is_big_endian(const struct code_reader *code)
+{
+	return elf_file_info(code->blocks.elf)->is_big_endian;
 }

@@ -21,8 +21,9 @@ bool code_reader_next_run(const struct code_reader *code, uint32_t address,
 /* Returns how many bytes it read: none outside the runs. */
 size_t code_reader_read(struct code_reader *code, uint32_t address, void *out,
 			size_t size);
-/* A little-endian number of @size bytes, at most 4. */
+/* A number of @size bytes, at most 4, in the file's byte order. */
 bool code_reader_number(struct code_reader *code, uint32_t address, size_t size,
 			uint32_t *value);
+bool code_reader_is_big_endian(const struct code_reader *code);
 
 #endif

@@ -52,8 +52,7 @@ struct error *stored_section_open(struct elf_file *elf,
 		return NULL;
 	if (section->size < header_size ||
 	    !elf_file_read(elf, section->file_offset, raw, header_size) ||
-	    (!is_legacy &&
-	     !elf_record_decode(is_64bit, ELF_T_CHDR, raw, 0, &header)))
+	    (!is_legacy && !elf_file_decode(elf, ELF_T_CHDR, raw, 0, &header)))
 		return error_new("%s is cut short", section->name);
 	out->stored.offset += header_size;
 	out->stored.size -= header_size;

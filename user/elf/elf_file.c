@@ -13,14 +13,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "elf/elf_machine.h"
+
 #define MAX_SEGMENTS 1024
 #define MAX_SECTIONS 16384
 #define MAX_NAMES_BYTES (1u << 20)
 #define MAX_NOTE_BYTES 4096
-#define FIRST_PLACED_ADDRESS 0x1000
 
 struct elf_file {
-	struct elf_file_info info;
+	struct elf_file_info info; /* first, for elf_file_info() */
 	int fd;
 	uint64_t base; /* where it starts in the file */
 	const char *memory;
@@ -83,8 +84,7 @@ static char *read_copy(struct elf_file *elf, uint64_t file_offset, size_t size)
 
 static bool read_segments(struct elf_file *elf, const GElf_Ehdr *header)
 {
-	bool is_64bit = elf->info.is_64bit;
-	size_t each = elf_record_size(is_64bit, ELF_T_PHDR);
+	size_t each = elf_record_size(elf->info.is_64bit, ELF_T_PHDR);
 	size_t count = header->e_phnum;
 	AUTO_FREE char *raw = NULL;
 	GElf_Phdr in;
@@ -96,7 +96,7 @@ static bool read_segments(struct elf_file *elf, const GElf_Ehdr *header)
 	if (!raw || !elf->segments)
 		return false;
 	for (size_t i = 0; i < count; i++) {
-		if (!elf_record_decode(is_64bit, ELF_T_PHDR, raw, i, &in))
+		if (!elf_file_decode(elf, ELF_T_PHDR, raw, i, &in))
 			return false;
 		elf->segments[i] =
 			(struct elf_segment){ .address = in.p_vaddr,
@@ -114,8 +114,7 @@ static bool read_segments(struct elf_file *elf, const GElf_Ehdr *header)
 /* A program runs without sections, so a bad table counts as none. */
 static void read_sections(struct elf_file *elf, const GElf_Ehdr *header)
 {
-	bool is_64bit = elf->info.is_64bit;
-	size_t each = elf_record_size(is_64bit, ELF_T_SHDR);
+	size_t each = elf_record_size(elf->info.is_64bit, ELF_T_SHDR);
 	size_t count = header->e_shnum;
 	GElf_Shdr names = { .sh_size = 0 }, in;
 	AUTO_FREE char *raw = NULL;
@@ -128,12 +127,12 @@ static void read_sections(struct elf_file *elf, const GElf_Ehdr *header)
 	if (!raw || !elf->sections)
 		return;
 	if (header->e_shstrndx < count)
-		elf_record_decode(is_64bit, ELF_T_SHDR, raw, header->e_shstrndx,
-				  &names);
+		elf_file_decode(elf, ELF_T_SHDR, raw, header->e_shstrndx,
+				&names);
 	if (names.sh_size <= MAX_NAMES_BYTES)
 		elf->names = read_copy(elf, names.sh_offset, names.sh_size);
 	for (uint32_t i = 0; i < count; i++) {
-		if (!elf_record_decode(is_64bit, ELF_T_SHDR, raw, i, &in))
+		if (!elf_file_decode(elf, ELF_T_SHDR, raw, i, &in))
 			return;
 		elf->sections[i] =
 			(struct elf_section){ .name = "",
@@ -158,7 +157,8 @@ static bool find_build_id(struct elf_file *elf, uint64_t file_offset,
 
 	size = MIN(size, sizeof(notes));
 	return elf_file_read(elf, file_offset, notes, size) &&
-	       elf_record_build_id(notes, size, elf->info.build_id);
+	       elf_record_build_id(notes, size, elf->info.is_big_endian,
+				   elf->info.build_id);
 }
 
 /* Sections come first: a separate debug file's segments can be stale. */
@@ -174,14 +174,6 @@ static void read_build_id(struct elf_file *elf)
 			return;
 }
 
-static enum ehprof_isa isa_of(unsigned int machine)
-{
-	for (int isa = EHPROF_ISA_NONE + 1; isa < EHPROF_NR_ISAS; isa++)
-		if (ehprof_isa_info(isa)->elf_machine == machine)
-			return isa;
-	return EHPROF_ISA_NONE;
-}
-
 static struct error *read_headers(struct elf_file *elf)
 {
 	uint8_t raw[sizeof(Elf64_Ehdr)];
@@ -191,14 +183,17 @@ static struct error *read_headers(struct elf_file *elf)
 	    memcmp(raw, ELFMAG, SELFMAG) != 0)
 		return error_new("%s is not an ELF file", elf->path);
 	elf->info.is_64bit = raw[EI_CLASS] == ELFCLASS64;
-	if (raw[EI_DATA] != ELFDATA2LSB ||
+	elf->info.is_big_endian = raw[EI_DATA] == ELFDATA2MSB;
+	if ((raw[EI_DATA] != ELFDATA2LSB && !elf->info.is_big_endian) ||
 	    (raw[EI_CLASS] != ELFCLASS32 && !elf->info.is_64bit) ||
-	    !elf_record_decode(elf->info.is_64bit, ELF_T_EHDR, raw, 0, &header))
+	    !elf_file_decode(elf, ELF_T_EHDR, raw, 0, &header))
 		return error_new(
-			"%s is not a little-endian 32- or 64-bit ELF file",
+			"%s is an ELF file of no known word size or byte order",
 			elf->path);
 	elf->info.word_size = elf->info.is_64bit ? 8 : 4;
-	elf->info.isa = isa_of(header.e_machine);
+	elf->info.machine = header.e_machine;
+	elf->info.flags = header.e_flags;
+	elf->info.isa = elf_machine_isa(&elf->info);
 	elf->info.type = header.e_type;
 	elf->info.entry = header.e_entry;
 	if (!read_segments(elf, &header))
@@ -287,6 +282,8 @@ struct error *elf_file_from_code(const void *bytes, size_t size,
 	elf->info.segments = elf->segments = xmemdup(&code, sizeof(code));
 	elf->info.nr_segments = 1;
 	elf->info.isa = isa;
+	elf->info.machine = isa_info ? isa_info->elf_machine : EM_NONE;
+	elf->info.is_big_endian = HOST_IS_BIG_ENDIAN;
 	elf->info.is_64bit = isa_info && isa_info->word_size == 8;
 	elf->info.word_size = elf->info.is_64bit ? 8 : 4;
 	return finish(elf, bytes ? copy_bytes(elf, bytes) : NULL, out);
@@ -344,100 +341,6 @@ int elf_file_fd(const struct elf_file *elf)
 	return elf->fd;
 }
 
-const struct elf_file_info *elf_file_info(const struct elf_file *elf)
-{
-	return &elf->info;
-}
-
-const struct elf_section *elf_section(const struct elf_file *elf,
-				      const char *name)
-{
-	elf_for_each_section(section, elf)
-		if (!strcmp(section->name, name))
-			return section;
-	return NULL;
-}
-
-bool elf_file_address_of(const struct elf_file *elf, uint64_t file_offset,
-			 uint64_t *address)
-{
-	bool found = false;
-
-	/* Where segments share bytes, the executable one is meant. */
-	elf_for_each_segment(seg, elf) {
-		if (seg->type != PT_LOAD ||
-		    file_offset - seg->file_offset >= seg->file_size ||
-		    (found && !(seg->flags & PF_X)))
-			continue;
-		*address = file_offset - seg->file_offset + seg->address;
-		if (seg->flags & PF_X)
-			return true;
-		found = true;
-	}
-	return found;
-}
-
-const struct elf_segment *elf_file_segment_at(const struct elf_file *elf,
-					      uint64_t address)
-{
-	elf_for_each_segment(seg, elf)
-		if (seg->type == PT_LOAD &&
-		    address - seg->address < seg->file_size)
-			return seg;
-	return NULL;
-}
-
-bool elf_file_offset_of(const struct elf_file *elf, uint64_t address,
-			uint64_t *file_offset)
-{
-	const struct elf_segment *seg = elf_file_segment_at(elf, address);
-
-	if (seg)
-		*file_offset = address - seg->address + seg->file_offset;
-	return seg;
-}
-
-bool elf_file_read_address(struct elf_file *elf, uint64_t address, void *out,
-			   size_t size)
-{
-	const struct elf_segment *seg = elf_file_segment_at(elf, address);
-
-	return seg && size <= seg->file_size - (address - seg->address) &&
-	       elf_file_read(elf, address - seg->address + seg->file_offset,
-			     out, size);
-}
-
-const struct elf_section *elf_section_at(const struct elf_file *elf,
-					 uint32_t index)
-{
-	return index < elf->info.nr_sections ? &elf->info.sections[index] :
-					       NULL;
-}
-
-const struct elf_section *elf_section_of_type(const struct elf_file *elf,
-					      uint32_t type)
-{
-	elf_for_each_section(section, elf)
-		if (section->type == type)
-			return section;
-	return NULL;
-}
-
-bool elf_file_has_code(const struct elf_file *elf)
-{
-	const struct elf_section *text = elf_section(elf, ".text");
-
-	return !text || text->type != SHT_NOBITS;
-}
-
-bool elf_file_has_dwarf(const struct elf_file *elf)
-{
-	const struct elf_section *info = elf_section(elf, ".debug_info");
-
-	return info ? info->type != SHT_NOBITS :
-		      elf_section(elf, ".zdebug_info") != NULL;
-}
-
 char *elf_file_read_section(struct elf_file *elf, const char *name,
 			    size_t limit, size_t *size)
 {
@@ -447,27 +350,4 @@ char *elf_file_read_section(struct elf_file *elf, const char *name,
 		return NULL;
 	*size = section->size;
 	return read_copy(elf, section->file_offset, section->size);
-}
-
-uint64_t *elf_file_place_sections(const struct elf_file *elf)
-{
-	uint64_t *addresses =
-		xcalloc(elf->info.nr_sections + 1, sizeof(uint64_t));
-	uint64_t next = FIRST_PLACED_ADDRESS;
-
-	elf_for_each_section(section, elf) {
-		if (!(section->flags & SHF_EXECINSTR))
-			continue;
-		addresses[section->index] = next;
-		/* With a gap, so that one section's end is no other's start. */
-		next += section->size + 16;
-	}
-	return addresses;
-}
-
-bool elf_file_contains(const struct elf_file *elf, struct file_range range)
-{
-	uint64_t size = elf->info.size;
-
-	return range.offset <= size && range.size <= size - range.offset;
 }

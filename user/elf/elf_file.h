@@ -8,6 +8,7 @@
 #define EHPROF_ELF_ELF_FILE_H
 
 #include "ehprof/unwind/isa.h"
+#include "elf/byte_order.h"
 #include "elf/elf_record.h"
 #include "util/error.h"
 #include "util/memory.h"
@@ -32,9 +33,10 @@ struct elf_section {
 struct elf_file_info {
 	const char *path; /* for messages and names; it may not exist */
 	uint64_t size;
-	enum ehprof_isa isa;
-	uint16_t type; /* ET_* */
-	bool is_64bit;
+	enum ehprof_isa isa; /* none for code that cannot be unwound */
+	uint16_t type, machine; /* ET_*, EM_* */
+	uint32_t flags; /* EF_* */
+	bool is_64bit, is_big_endian;
 	uint8_t word_size; /* in bytes */
 	uint64_t entry;
 	char build_id[BUILD_ID_SIZE]; /* lower-case hex, or empty */
@@ -74,7 +76,13 @@ bool elf_file_is_attached(const struct elf_file *elf);
 /* Lent until elf_file_detach(); -1 for a file in memory. */
 int elf_file_fd(const struct elf_file *elf);
 
-const struct elf_file_info *elf_file_info(const struct elf_file *elf);
+/* It is the first member, since loops over symbols and records ask for it. */
+static inline const struct elf_file_info *
+elf_file_info(const struct elf_file *elf)
+{
+	return (const struct elf_file_info *)elf;
+}
+
 /* clang-format off */
 #define ELF_FOR_EACH(item, first, count) \
 	for (__typeof__(*(first)) *(item) = (first), \
@@ -138,5 +146,32 @@ bool elf_file_read(struct elf_file *elf, uint64_t file_offset, void *out,
 		   size_t size);
 bool elf_file_read_address(struct elf_file *elf, uint64_t address, void *out,
 			   size_t size);
+
+/* These four read the file's byte order. A number has at most 8 bytes. */
+bool elf_file_read_number(struct elf_file *elf, uint64_t file_offset,
+			  size_t size, uint64_t *value);
+bool elf_file_read_number_at(struct elf_file *elf, uint64_t address,
+			     size_t size, uint64_t *value);
+
+static inline uint64_t elf_file_number(const struct elf_file *elf,
+				       const void *bytes, size_t size)
+{
+	return load_number(bytes, size, elf_file_info(elf)->is_big_endian);
+}
+
+static inline struct ehprof_cursor
+elf_file_cursor(const struct elf_file *elf, const void *bytes, size_t size)
+{
+	return (struct ehprof_cursor){
+		.pos = bytes,
+		.end = (const uint8_t *)bytes + size,
+		.swapped = elf_file_info(elf)->is_big_endian !=
+			   HOST_IS_BIG_ENDIAN
+	};
+}
+
+/* Gives number @index of the file's @records as a GElf_* type. */
+bool elf_file_decode(const struct elf_file *elf, Elf_Type type,
+		     const void *records, size_t index, void *out);
 
 #endif

@@ -24,7 +24,12 @@ struct search {
 static bool word_at(struct search *search, uint64_t array, uint64_t index,
 		    uint32_t *word)
 {
-	return elf_file_read(search->elf, array + 4 * index, word, 4);
+	uint64_t value = 0;
+	bool is_read =
+		elf_file_read_number(search->elf, array + 4 * index, 4, &value);
+
+	*word = (uint32_t)value;
+	return is_read;
 }
 
 static bool is_wanted(struct search *search, uint64_t index)

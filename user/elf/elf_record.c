@@ -8,21 +8,24 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "elf/byte_order.h"
+
 size_t elf_record_size(bool is_64bit, Elf_Type type)
 {
 	return (is_64bit ? elf64_fsize : elf32_fsize)(type, 1, EV_CURRENT);
 }
 
-bool elf_record_to_host(bool is_64bit, Elf_Type type, void *bytes, size_t size)
+bool elf_record_to_host(bool is_64bit, bool is_big_endian, Elf_Type type,
+			void *bytes, size_t size)
 {
 	Elf_Data data = { .d_buf = bytes,
 			  .d_type = type,
 			  .d_version = EV_CURRENT,
 			  .d_size = size };
 
-	/* elf_file refuses files of the other byte order. */
-	return (is_64bit ? elf64_xlatetom : elf32_xlatetom)(&data, &data,
-							    ELFDATA2LSB);
+	return is_big_endian == HOST_IS_BIG_ENDIAN ||
+	       (is_64bit ? elf64_xlatetom : elf32_xlatetom)(
+		       &data, &data, is_big_endian ? ELFDATA2MSB : ELFDATA2LSB);
 }
 
 void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
@@ -47,6 +50,7 @@ void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
 	if (type == ELF_T_SYM)
 		*(GElf_Sym *)out = (GElf_Sym){ .st_name = in.sym.st_name,
 					       .st_info = in.sym.st_info,
+					       .st_other = in.sym.st_other,
 					       .st_shndx = in.sym.st_shndx,
 					       .st_value = in.sym.st_value,
 					       .st_size = in.sym.st_size };
@@ -82,6 +86,7 @@ void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
 			(GElf_Ehdr){ .e_type = in.ehdr.e_type,
 				     .e_machine = in.ehdr.e_machine,
 				     .e_entry = in.ehdr.e_entry,
+				     .e_flags = in.ehdr.e_flags,
 				     .e_phoff = in.ehdr.e_phoff,
 				     .e_shoff = in.ehdr.e_shoff,
 				     .e_phnum = in.ehdr.e_phnum,
@@ -89,20 +94,8 @@ void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
 				     .e_shstrndx = in.ehdr.e_shstrndx };
 }
 
-bool elf_record_decode(bool is_64bit, Elf_Type type, const void *records,
-		       size_t index, void *out)
-{
-	size_t size = elf_record_size(is_64bit, type);
-	GElf_Shdr copy; /* no record is larger */
-
-	memcpy(&copy, (const char *)records + index * size, size);
-	if (!elf_record_to_host(is_64bit, type, &copy, size))
-		return false;
-	elf_record_widen(is_64bit, type, &copy, size, out);
-	return true;
-}
-
-bool elf_record_build_id(const void *notes, size_t size, char id[BUILD_ID_SIZE])
+bool elf_record_build_id(const void *notes, size_t size, bool is_big_endian,
+			 char id[BUILD_ID_SIZE])
 {
 	const uint8_t *bytes = notes;
 	GElf_Nhdr note;
@@ -110,7 +103,9 @@ bool elf_record_build_id(const void *notes, size_t size, char id[BUILD_ID_SIZE])
 	for (uint64_t at = 0; at + sizeof(note) <= size;) {
 		uint64_t name = at + sizeof(note), value;
 
-		memcpy(&note, bytes + at, sizeof(note));
+		note.n_namesz = load_number(bytes + at, 4, is_big_endian);
+		note.n_descsz = load_number(bytes + at + 4, 4, is_big_endian);
+		note.n_type = load_number(bytes + at + 8, 4, is_big_endian);
 		value = name + ((note.n_namesz + 3ull) & ~3ull);
 		if (value + note.n_descsz > size)
 			return false;

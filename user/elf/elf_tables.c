@@ -5,6 +5,7 @@
 #define MAX_DYNAMIC_BYTES (4096 * sizeof(GElf_Dyn))
 #define MAX_HASH_BUCKETS (1U << 22)
 #define MAX_HASH_CHAIN 4096
+#define STO_MIPS16_MARK 0xf0
 
 void elf_table_open(struct elf_table *table, struct elf_file *elf,
 		    Elf_Type type, struct file_range range)
@@ -12,6 +13,8 @@ void elf_table_open(struct elf_table *table, struct elf_file *elf,
 	table->elf = elf;
 	table->is_64bit = elf_file_info(elf)->is_64bit;
 	table->type = type == ELF_T_RELA && !table->is_64bit ? ELF_T_REL : type;
+	table->marks_mips16 = type == ELF_T_SYM &&
+			      elf_file_info(elf)->machine == EM_MIPS;
 	table->left = range;
 	table->record_size = elf_record_size(table->is_64bit, table->type);
 	table->at = table->filled = 0;
@@ -30,6 +33,13 @@ void elf_table_open_dynamic(struct elf_table *table, struct elf_file *elf)
 	elf_table_open(table, elf, ELF_T_DYN, range);
 }
 
+/* .symtab keeps in st_other what .dynsym keeps in the address, as ARM does. */
+static void mark_mips16(GElf_Sym *sym)
+{
+	if ((sym->st_other & STO_MIPS16_MARK) == STO_MIPS16_MARK)
+		sym->st_value |= 1;
+}
+
 bool elf_table_next(struct elf_table *table, void *out)
 {
 	if (table->at == table->filled) {
@@ -39,8 +49,9 @@ bool elf_table_next(struct elf_table *table, void *out)
 		if (!size ||
 		    !elf_file_read(table->elf, table->left.offset, table->block,
 				   size) ||
-		    !elf_record_to_host(table->is_64bit, table->type,
-					table->block, size))
+		    !elf_record_to_host(table->is_64bit,
+					elf_file_info(table->elf)->is_big_endian,
+					table->type, table->block, size))
 			return false;
 		table->left.offset += size;
 		table->left.size -= size;
@@ -50,6 +61,8 @@ bool elf_table_next(struct elf_table *table, void *out)
 	elf_record_widen(table->is_64bit, table->type, table->block + table->at,
 			 table->record_size, out);
 	table->at += table->record_size;
+	if (table->marks_mips16)
+		mark_mips16(out);
 	return true;
 }
 
@@ -88,17 +101,16 @@ bool elf_tables_gnu_hash(struct elf_file *elf, uint64_t file_offset,
 			 struct gnu_hash *out)
 {
 	uint64_t word_size = elf_file_info(elf)->word_size;
-	struct {
-		uint32_t nr_buckets, first_symbol, nr_bloom_words, bloom_shift;
-	} header;
+	uint8_t header[16];
 
-	if (!elf_file_read(elf, file_offset, &header, sizeof(header)))
+	if (!elf_file_read(elf, file_offset, header, sizeof(header)))
 		return false;
-	out->nr_buckets = header.nr_buckets;
-	out->first_symbol = header.first_symbol;
+	out->nr_buckets = (uint32_t)elf_file_number(elf, header, 4);
+	out->first_symbol = (uint32_t)elf_file_number(elf, header + 4, 4);
+	/* The Bloom filter lies between. */
 	out->buckets = file_offset + sizeof(header) +
-		       header.nr_bloom_words * word_size;
-	out->chains = out->buckets + 4ULL * header.nr_buckets;
+		       elf_file_number(elf, header + 8, 4) * word_size;
+	out->chains = out->buckets + 4ULL * out->nr_buckets;
 	return true;
 }
 
@@ -108,7 +120,7 @@ static uint64_t count_by_gnu_hash(struct elf_file *elf, uint64_t address)
 	uint32_t word = 0, last = 0;
 	struct elf_table buckets;
 	struct gnu_hash hash;
-	uint64_t offset;
+	uint64_t offset, entry;
 
 	if (!elf_file_offset_of(elf, address, &offset) ||
 	    !elf_tables_gnu_hash(elf, offset, &hash) ||
@@ -123,11 +135,11 @@ static uint64_t count_by_gnu_hash(struct elf_file *elf, uint64_t address)
 		return hash.first_symbol;
 
 	for (uint64_t i = last; i - last < MAX_HASH_CHAIN; i++) {
-		if (!elf_file_read(elf,
-				   hash.chains + (i - hash.first_symbol) * 4,
-				   &word, sizeof(word)))
+		if (!elf_file_read_number(
+			    elf, hash.chains + (i - hash.first_symbol) * 4, 4,
+			    &entry))
 			break;
-		if (word & 1)
+		if (entry & 1)
 			return i + 1;
 	}
 	return 0;
@@ -136,11 +148,14 @@ static uint64_t count_by_gnu_hash(struct elf_file *elf, uint64_t address)
 static uint64_t count_dynamic_symbols(struct elf_file *elf)
 {
 	uint64_t hash = elf_tables_dynamic(elf, DT_HASH);
-	uint32_t nr_chains;
+	uint64_t count = 0;
 
-	if (hash &&
-	    elf_file_read_address(elf, hash + 4, &nr_chains, sizeof(nr_chains)))
-		return nr_chains;
+	/* MIPS has a hash table of its own, so it may have neither of these. */
+	if (elf_file_info(elf)->machine == EM_MIPS)
+		count = (uint32_t)elf_tables_dynamic(elf, DT_MIPS_SYMTABNO);
+	if (count ||
+	    (hash && elf_file_read_number_at(elf, hash + 4, 4, &count)))
+		return count;
 	hash = elf_tables_dynamic(elf, DT_GNU_HASH);
 	return hash ? count_by_gnu_hash(elf, hash) : 0;
 }

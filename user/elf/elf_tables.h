@@ -9,7 +9,7 @@
 struct elf_table {
 	struct elf_file *elf;
 	Elf_Type type;
-	bool is_64bit;
+	bool is_64bit, marks_mips16;
 	struct file_range left;
 	size_t record_size, at, filled;
 	unsigned char block[6144];
@@ -29,7 +29,10 @@ struct gnu_hash {
 void elf_table_open(struct elf_table *table, struct elf_file *elf,
 		    Elf_Type type, struct file_range range);
 void elf_table_open_dynamic(struct elf_table *table, struct elf_file *elf);
-/* @out is the GElf_* type of the table's records. */
+/*
+ * @out is the GElf_* type of the table's records. The address of a MIPS16
+ * function has bit 0 set, as that of a Thumb function has.
+ */
 bool elf_table_next(struct elf_table *table, void *out);
 
 /* The value of @tag in the dynamic segment, or 0. */

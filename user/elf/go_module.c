@@ -40,7 +40,8 @@ static void relocate(struct elf_file *elf, uint64_t address, uint8_t *bytes,
 		if (at <= size - 8 && !GELF_R_SYM(rela.r_info) &&
 		    (GELF_R_TYPE(rela.r_info) == R_X86_64_RELATIVE ||
 		     GELF_R_TYPE(rela.r_info) == R_AARCH64_RELATIVE))
-			memcpy(bytes + at, &rela.r_addend, 8);
+			store_number(bytes + at, (uint64_t)rela.r_addend, 8,
+				     elf_file_info(elf)->is_big_endian);
 	}
 }
 

@@ -120,17 +120,29 @@ static bool read_bytes(struct go_pclntab *table, uint64_t address, void *out,
 static bool read_number(struct go_pclntab *table, uint64_t address, size_t size,
 			uint64_t *value)
 {
-	*value = 0;
-	return read_bytes(table, address, value, size);
+	uint8_t bytes[sizeof(*value)];
+
+	if (!read_bytes(table, address, bytes, size))
+		return false;
+	*value = elf_file_number(table->elf, bytes, size);
+	return true;
+}
+
+/* Fills @size bytes with 32-bit numbers. */
+static bool read_words(struct go_pclntab *table, uint64_t address, void *out,
+		       size_t size)
+{
+	return read_bytes(table, address, out, size) &&
+	       elf_record_to_host(false,
+				  elf_file_info(table->elf)->is_big_endian,
+				  ELF_T_WORD, out, size);
 }
 
 static uint64_t word_in(const struct go_pclntab *table, const uint8_t *bytes,
 			size_t index)
 {
-	uint64_t value = 0;
-
-	memcpy(&value, bytes + index * table->word, table->word);
-	return value;
+	return elf_file_number(table->elf, bytes + index * table->word,
+			       table->word);
 }
 
 static bool take_module(void *context, const uint8_t *bytes)
@@ -152,6 +164,7 @@ static bool take_module(void *context, const uint8_t *bytes)
 			    word_in(table, bytes, slice + 2))
 			return false;
 	if (!read_bytes(table, address, &header, sizeof(header)) ||
+	    !read_words(table, address, &header.magic, 4) ||
 	    header.word != table->word || !header.quantum ||
 	    (header.magic != MAGIC_1_16 && header.magic != MAGIC_1_18 &&
 	     header.magic != MAGIC_1_20))
@@ -266,11 +279,11 @@ static bool read_record(struct go_pclntab *table, uint64_t at,
 		uint8_t id, flags, unused, nr_funcdata;
 	} tail;
 
-	if (!read_bytes(table, at, &record, sizeof(record)))
+	if (!read_words(table, at, &record, sizeof(record)))
 		return false;
 	at += sizeof(record);
 	if (table->magic == MAGIC_1_20) {
-		if (!read_bytes(table, at, &function->start_line, 4))
+		if (!read_words(table, at, &function->start_line, 4))
 			return false;
 		at += 4;
 	}
@@ -288,7 +301,7 @@ static bool read_record(struct go_pclntab *table, uint64_t at,
 		return true;
 	function->inline_tree =
 		read_inline_tree(table, at + 4ULL * record.nr_pcdata);
-	return read_bytes(table, at + 4ULL * PCDATA_INLINE_INDEX,
+	return read_words(table, at + 4ULL * PCDATA_INLINE_INDEX,
 			  &function->inline_values, 4);
 }
 
@@ -385,7 +398,7 @@ bool go_pclntab_inline(struct go_pclntab *table,
 	uint32_t words[5];
 
 	if (!function->inline_tree ||
-	    !read_bytes(table, function->inline_tree + (uint64_t)index * size,
+	    !read_words(table, function->inline_tree + (uint64_t)index * size,
 			words, size))
 		return false;
 	call->name = words[is_old ? 3 : 1];
@@ -426,7 +439,7 @@ bool go_pclntab_file(struct go_pclntab *table,
 	uint32_t offset;
 
 	return file >= 0 && index < table->module[MODULE_UNITS + 1] &&
-	       read_bytes(table, table->module[MODULE_UNITS] + 4 * index,
+	       read_words(table, table->module[MODULE_UNITS] + 4 * index,
 			  &offset, 4) &&
 	       read_text(table, MODULE_FILES, offset, out);
 }

@@ -163,6 +163,22 @@ static void unfilter(const struct block *block, uint8_t *code)
 			     0x03ffffff);
 }
 
+/* UPX writes its numbers in the byte order of the program. */
+static uint32_t to_host(const struct unpacker *self, uint32_t number)
+{
+	return (uint32_t)elf_file_number(self->packed, &number, sizeof(number));
+}
+
+static struct block decode_block(const struct unpacker *self, const void *bytes)
+{
+	struct block block;
+
+	memcpy(&block, bytes, sizeof(block));
+	block.size = to_host(self, block.size);
+	block.packed_size = to_host(self, block.packed_size);
+	return block;
+}
+
 /* Returns the size of the next block, which it unpacks to @offset, or 0. */
 static uint32_t unpack_block(struct unpacker *self, uint64_t offset,
 			     uint64_t most)
@@ -172,8 +188,10 @@ static uint32_t unpack_block(struct unpacker *self, uint64_t offset,
 	uint8_t *out;
 
 	if (offset > self->size ||
-	    !elf_file_read(self->packed, self->at, &block, sizeof(block)) ||
-	    !block.packed_size || block.packed_size > block.size ||
+	    !elf_file_read(self->packed, self->at, &block, sizeof(block)))
+		return 0;
+	block = decode_block(self, &block);
+	if (!block.packed_size || block.packed_size > block.size ||
 	    block.size > MIN(most, self->size - offset))
 		return 0;
 	out = self->out + offset;
@@ -215,7 +233,7 @@ static void skip_stub(struct unpacker *self, uint64_t next_size)
 	if (!elf_file_read(self->packed, self->at, bytes, size))
 		return;
 	for (size_t at = 0; at + sizeof(block) <= size; at++) {
-		memcpy(&block, bytes + at, sizeof(block));
+		block = decode_block(self, bytes + at);
 		if (block.size == MIN(next_size, self->block_size) &&
 		    block.packed_size && block.packed_size <= block.size &&
 		    block.method <= METHOD_LZMA && !block.filter &&
@@ -300,7 +318,7 @@ size_t upx_unpacked_size(struct elf_file *packed)
 	struct prologue prologue;
 
 	return find_magic(&self, false, &prologue, sizeof(prologue)) ?
-		       prologue.file_size :
+		       to_host(&self, prologue.file_size) :
 		       0;
 }
 
@@ -315,16 +333,16 @@ void *upx_unpack(struct elf_file *packed, size_t limit, size_t *size)
 
 	if (!find_magic(&self, true, &trailer, sizeof(trailer)) ||
 	    !find_magic(&self, false, &prologue, sizeof(prologue)) ||
-	    prologue.file_size > limit)
+	    to_host(&self, prologue.file_size) > limit)
 		return NULL;
-	self.size = prologue.file_size;
-	self.block_size = prologue.block_size;
+	self.size = to_host(&self, prologue.file_size);
+	self.block_size = to_host(&self, prologue.block_size);
 	self.out = out = xcalloc(1, self.size);
 	headers_size = unpack_block(&self, 0, self.size);
 	error_free(elf_file_from_lent_memory(out, headers_size, "", &headers));
 	*size = self.size;
 	if (!headers || !unpack_all(&self, headers, headers_size) ||
-	    self.checksum != trailer.checksum)
+	    self.checksum != to_host(&self, trailer.checksum))
 		return NULL;
 	return TAKE(out);
 }

@@ -367,7 +367,8 @@ static char *read_debuglink(struct elf_file *elf, uint32_t *checksum)
 
 	if (!link || !*link || at + sizeof(*checksum) > size)
 		return NULL;
-	memcpy(checksum, link + at, sizeof(*checksum));
+	*checksum =
+		(uint32_t)elf_file_number(elf, link + at, sizeof(*checksum));
 	return xstrdup(text_basename(link));
 }
 

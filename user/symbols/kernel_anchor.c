@@ -2,7 +2,7 @@
 /* Turns the addresses of a profile into those of an ELF file. */
 #include "symbols/kernel_anchor.h"
 
-#include "arch/arch_ops.h"
+#include "elf/elf_machine.h"
 #include "symbols/kernel_mappings.h"
 #include "symbols/symtab.h"
 #include "util/text.h"
@@ -98,7 +98,7 @@ static bool anchor_module(struct anchor *anchor, const char *module)
 		section = elf_section_at(anchor->elf, sym.st_shndx);
 	else
 		return false;
-	sym.st_value = arch_ops_code_address(anchor->elf, sym.st_value);
+	sym.st_value = elf_machine_code_address(anchor->elf, sym.st_value);
 	if (!section || sym.st_value > section->size)
 		return false;
 	anchor->start = placed[section->index] + sym.st_value;

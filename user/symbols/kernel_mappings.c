@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "elf/byte_order.h"
 #include "elf/elf_record.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -86,7 +87,7 @@ static void read_build_id(const char *path, char *id)
 
 	*id = '\0';
 	error_free(file_read(path, MAX_NOTES_SIZE, &notes));
-	elf_record_build_id(notes.data, notes.size, id);
+	elf_record_build_id(notes.data, notes.size, HOST_IS_BIG_ENDIAN, id);
 }
 
 /* 0 if kptr_restrict hides it. */

@@ -2,7 +2,7 @@
 /* An index of one ELF symbol table. The names stay in the file until asked for. */
 #include "symbols/symtab.h"
 
-#include "arch/arch_ops.h"
+#include "elf/elf_machine.h"
 #include "util/free_memory.h"
 #include "util/vec.h"
 
@@ -85,7 +85,7 @@ static void add_symbol(struct symtab *table, const GElf_Sym *sym,
 		       struct span home, const uint64_t *placed)
 {
 	const struct elf_section *section;
-	uint64_t address = arch_ops_code_address(table->elf, sym->st_value);
+	uint64_t address = elf_machine_code_address(table->elf, sym->st_value);
 	uint64_t size = sym->st_size;
 
 	section = elf_section_at(table->elf, sym->st_shndx);

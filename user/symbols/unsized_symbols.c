@@ -16,16 +16,15 @@ static bool read_function_start(struct elf_file *elf,
 				const struct elf_segment *table, uint64_t at,
 				uint64_t *start)
 {
-	int32_t offset;
+	uint64_t offset;
 
-	if (!elf_file_read(elf, table->file_offset + at, &offset,
-			   sizeof(offset)))
+	if (!elf_file_read_number(elf, table->file_offset + at, 4, &offset))
 		return false;
 	if (table->type == PT_GNU_EH_FRAME)
-		*start = table->address + offset;
+		*start = table->address + ehprof_extend_sign(offset, 32);
 	else
 		*start = (table->address + at +
-			  (((offset & 0x7fffffff) ^ 0x40000000) - 0x40000000)) &
+			  ehprof_extend_sign(offset & 0x7fffffff, 31)) &
 			 ~1ULL;
 	return true;
 }

@@ -27,6 +27,13 @@ struct ehprof_fde {
 	u64 start, size;
 };
 
+static __always_inline void cursor_init_table(struct ehprof_cursor *cur,
+					      const struct ehprof_table *table)
+{
+	cursor_init(cur, table->bytes, table->size);
+	cursor_set_swapped(cur, table->swapped);
+}
+
 /*
  * Splits one record off @cur. @id is 0 for an .eh_frame CIE, and otherwise how
  * far the CIE lies before the four bytes that precede @body.

@@ -8,10 +8,22 @@
 
 #include "ehprof/unwind/platform.h"
 
+#define EHPROF_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
 struct ehprof_cursor {
 	const u8 *pos, *end;
 	bool failed;
+	bool swapped; /* its numbers are not in this machine's byte order */
 };
+
+/* Only the reader meets other machines' files, so the module tests nothing. */
+#ifdef __KERNEL__
+#define cursor_is_swapped(cur) false
+#define cursor_set_swapped(cur, value) ((void)0)
+#else
+#define cursor_is_swapped(cur) ((cur)->swapped)
+#define cursor_set_swapped(cur, value) ((cur)->swapped = (value))
+#endif
 
 static __always_inline void cursor_init(struct ehprof_cursor *cur,
 					const u8 *bytes, size_t size)
@@ -19,6 +31,7 @@ static __always_inline void cursor_init(struct ehprof_cursor *cur,
 	cur->pos = bytes;
 	cur->end = bytes + size;
 	cur->failed = false;
+	cursor_set_swapped(cur, false);
 }
 
 static __always_inline size_t cursor_left(const struct ehprof_cursor *cur)
@@ -50,19 +63,38 @@ static __always_inline bool cursor_skip(struct ehprof_cursor *cur, u64 len)
 	return true;
 }
 
+/* Splits the next @len bytes off as @part, which may be @cur itself. */
+static __always_inline bool cursor_split(struct ehprof_cursor *cur, u64 len,
+					 struct ehprof_cursor *part)
+{
+	const u8 *start = cur->pos;
+
+	if (!cursor_skip(cur, len))
+		return false;
+	part->end = cur->pos;
+	part->pos = start;
+	part->failed = false;
+	cursor_set_swapped(part, cur->swapped);
+	return true;
+}
+
 static __always_inline u8 cursor_u8(struct ehprof_cursor *cur)
 {
 	return cursor_skip(cur, 1) ? cur->pos[-1] : 0;
 }
 
-/* A little-endian number of @size bytes, at most 8. */
+/* A number of @size bytes, at most 8. */
 static __always_inline u64 cursor_unsigned(struct ehprof_cursor *cur,
 					   unsigned int size)
 {
 	u64 value = 0;
 
 	if (cursor_skip(cur, size))
-		__builtin_memcpy(&value, cur->pos - size, size);
+		__builtin_memcpy((u8 *)&value +
+					 (EHPROF_BIG_ENDIAN ? 8 - size : 0),
+				 cur->pos - size, size);
+	if (ehprof_rarely(cursor_is_swapped(cur)) && size)
+		value = __builtin_bswap64(value) >> (64 - 8 * size);
 	return value;
 }
 

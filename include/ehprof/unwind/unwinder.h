@@ -42,6 +42,7 @@ struct ehprof_table {
 	const u8 *bytes;
 	u32 nr_entries;
 	u32 size;
+	bool swapped; /* @bytes are in another machine's order; only in the reader */
 };
 
 struct ehprof_unwinder;

@@ -148,15 +148,15 @@ static bool name_matches(const char *pattern, const char *name)
 static bool is_no_return(struct entry_points *points,
 			 const struct symbol_tables *tables, uint64_t index)
 {
-	bool is_64bit = elf_file_info(points->elf)->is_64bit;
-	size_t size = elf_record_size(is_64bit, ELF_T_SYM);
+	const struct elf_file_info *info = elf_file_info(points->elf);
+	size_t size = elf_record_size(info->is_64bit, ELF_T_SYM);
 	char name[MAX_NAME + 1] = "";
 	GElf_Sym raw, sym;
 
 	if (!block_cache_read(&points->blocks,
 			      tables->symbols.offset + index * size, &raw,
 			      size) ||
-	    !elf_record_decode(is_64bit, ELF_T_SYM, &raw, 0, &sym) ||
+	    !elf_file_decode(points->elf, ELF_T_SYM, &raw, 0, &sym) ||
 	    !block_cache_read(&points->blocks,
 			      tables->names.offset + sym.st_name, name,
 			      MAX_NAME))

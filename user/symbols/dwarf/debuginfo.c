@@ -18,6 +18,7 @@ struct debuginfo {
 	struct memory_limit budget;
 	struct dwarf_sections *sections, *supplement;
 	struct package package;
+	bool has_odd_rows;
 	VEC(struct unit) units;
 	/* Inverted, so that of units which share code the first is found. */
 	struct ranges unit_numbers;
@@ -68,6 +69,7 @@ struct error *debuginfo_new(const struct debug_file_search *search,
 
 	info->search = search;
 	info->path = xstrdup(elf_file_info(elf)->path);
+	info->has_odd_rows = elf_file_info(elf)->machine == EM_MIPS;
 	memory_limit_init(&info->budget, search->opts->dwarf_max_bytes,
 			  debug_file_is_for_process(search));
 	err = load(info, elf);
@@ -205,11 +207,14 @@ static struct unit *unit_at(struct debuginfo *info, uint64_t address)
 size_t debuginfo_find(struct debuginfo *info, uint64_t address,
 		      struct debuginfo_frame frames[DEBUGINFO_MAX_FRAMES])
 {
-	struct unit *unit = unit_at(info, address);
 	struct debuginfo_frame blank = { 0 };
+	struct unit *unit;
 	size_t count = 0;
 	uint32_t number;
 
+	/* MIPS16 code is described at odd addresses. Other code does not mind. */
+	address |= info && info->has_odd_rows;
+	unit = unit_at(info, address);
 	if (!unit)
 		return 0;
 	blank.folder = entry_text(&unit->top, DW_AT_comp_dir);

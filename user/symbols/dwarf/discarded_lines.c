@@ -23,14 +23,15 @@ static struct ehprof_cursor take(struct ehprof_cursor *cursor, uint64_t size)
 static void move_if_discarded(const struct dwarf_sections *sections,
 			      struct ehprof_cursor instruction)
 {
+	const unsigned char *top;
 	size_t size;
 
 	if (cursor_u8(&instruction) != DW_LNE_set_address)
 		return;
 	size = cursor_left(&instruction);
+	top = sections->is_big_endian ? instruction.pos : instruction.end - 1;
 	if ((size == 4 || size == 8) && !cursor_unsigned(&instruction, size))
-		sections->bytes[instruction.end - 1 - sections->bytes] =
-			FAR_AWAY;
+		sections->bytes[top - sections->bytes] = FAR_AWAY;
 }
 
 /* DWARF 5, sections 6.2.4 and 6.2.5. */

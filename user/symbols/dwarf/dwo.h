@@ -12,6 +12,7 @@ struct package {
 	struct dwarf_sections *sections;
 	unsigned char *index;
 	size_t index_size;
+	bool is_big_endian;
 	bool is_unusable;
 };
 

@@ -41,10 +41,10 @@ static uint64_t find_row(const struct package *package, uint64_t id,
 {
 	uint64_t mask, slot, stride;
 
-	index->bytes =
-		(struct ehprof_cursor){ package->index,
-					package->index + package->index_size };
-	index->version = number_at(index, 0, 2);
+	cursor_init(&index->bytes, package->index, package->index_size);
+	index->bytes.swapped = package->is_big_endian != HOST_IS_BIG_ENDIAN;
+	/* GNU's version takes four bytes, and DWARF 5's two. */
+	index->version = number_at(index, 0, 2) ?: number_at(index, 0, 4);
 	index->nr_columns = number_at(index, 4, 4);
 	index->nr_units = number_at(index, 8, 4);
 	index->nr_slots = number_at(index, 12, 4);
@@ -114,9 +114,10 @@ static bool gather_strings(const struct package *package,
 		struct ehprof_cursor text =
 			section_cursor(package->sections, DEBUG_STR,
 				       cursor_unsigned(&old, offset_size));
-		uint64_t offset = strings->size;
 
-		buf_add(offsets, &offset, offset_size);
+		store_number(buf_reserve(offsets, offset_size), strings->size,
+			     offset_size, package->is_big_endian);
+		buf_commit(offsets, offset_size);
 		buf_add(strings, text.pos, strlen((const char *)text.pos) + 1);
 	}
 	return !old.failed && old.pos == old.end;
@@ -154,8 +155,7 @@ struct error *dwp_extract(const struct package *package, uint64_t id,
 		return error_new("its strings are corrupt");
 	parts[DEBUG_STR_OFFSETS] = cursor_over(&offsets);
 	parts[DEBUG_STR] = cursor_over(&strings);
-	return section_loader_from_parts(parts, ".dwo",
-					 package->sections->budget, out);
+	return section_loader_from_parts(parts, ".dwo", package->sections, out);
 }
 
 struct attempt {
@@ -177,6 +177,7 @@ static struct error *read_index(struct package *package, struct elf_file *elf,
 	if (stored.size > MAX_INDEX_BYTES ||
 	    !memory_limit_take(budget, stored.size))
 		return error_new("its index needs more memory than is allowed");
+	package->is_big_endian = elf_file_info(elf)->is_big_endian;
 	package->index_size = (size_t)stored.size;
 	package->index = xmalloc(package->index_size + 1);
 	return stored_section_read(&stored, package->index);

@@ -93,9 +93,11 @@ static void relocate_section(struct dwarf_sections *sections,
 		    GELF_R_SYM(rela.r_info) >= values->count)
 			continue;
 		if (!info->is_64bit)
-			memcpy(&value, bytes + rela.r_offset, size);
+			value = elf_file_number(elf, bytes + rela.r_offset,
+						size);
 		value += values->items[GELF_R_SYM(rela.r_info)];
-		memcpy(bytes + rela.r_offset, &value, size);
+		store_number(bytes + rela.r_offset, value, size,
+			     info->is_big_endian);
 	}
 }
 
@@ -140,6 +142,8 @@ static void write_head(struct dwarf_sections *sections, const char *suffix)
 						   ELFMAG3, ELFCLASS64,
 						   ELFDATA2LSB, EV_CURRENT } };
 
+	if (sections->is_big_endian)
+		head.file.e_ident[EI_DATA] = ELFDATA2MSB;
 	head.file.e_type = ET_EXEC;
 	head.file.e_version = EV_CURRENT;
 	head.file.e_shoff = offsetof(struct elf_head, sections);
@@ -156,6 +160,11 @@ static void write_head(struct dwarf_sections *sections, const char *suffix)
 		add_header(&head, FIRST_DEBUG_INDEX + i, section_names[i],
 			   suffix, sections->parts[i].offset,
 			   sections->parts[i].size);
+	/* A swap is its own inverse, so these give the file's order. */
+	elf_record_to_host(true, sections->is_big_endian, ELF_T_EHDR,
+			   &head.file, sizeof(head.file));
+	elf_record_to_host(true, sections->is_big_endian, ELF_T_SHDR,
+			   head.sections, sizeof(head.sections));
 	memcpy(sections->bytes, &head, sizeof(head));
 }
 
@@ -227,13 +236,14 @@ DEFINE_CLEANUP(struct dwarf_sections *, section_loader_free)
 
 struct error *section_loader_from_parts(const struct ehprof_cursor *parts,
 					const char *suffix,
-					struct memory_limit *budget,
+					const struct dwarf_sections *whole,
 					struct dwarf_sections **out)
 {
 	CLEANUP(section_loader_free_at)
 	struct dwarf_sections *sections = xcalloc(1, sizeof(*sections));
 
-	sections->budget = budget;
+	sections->budget = whole->budget;
+	sections->is_big_endian = whole->is_big_endian;
 	for (int i = 0; i < NR_DEBUG_SECTIONS; i++)
 		sections->parts[i].size = cursor_left(&parts[i]);
 	TRY(allocate(sections));
@@ -255,6 +265,7 @@ struct error *section_loader_open(struct elf_file *elf, const char *suffix,
 	struct dwarf_sections *sections = xcalloc(1, sizeof(*sections));
 
 	sections->budget = budget;
+	sections->is_big_endian = elf_file_info(elf)->is_big_endian;
 	TRY(error_context(fill(sections, elf, suffix),
 			  "cannot use the DWARF in %s",
 			  elf_file_info(elf)->path));
@@ -280,8 +291,10 @@ struct ehprof_cursor section_cursor(const struct dwarf_sections *sections,
 		sections->bytes + sections->parts[section].offset;
 	size_t size = sections->parts[section].size;
 
-	return (struct ehprof_cursor){ start + MIN(offset, size),
-				       start + size };
+	return (struct ehprof_cursor){ .pos = start + MIN(offset, size),
+				       .end = start + size,
+				       .swapped = sections->is_big_endian !=
+						  HOST_IS_BIG_ENDIAN };
 }
 
 bool cursor_seek(struct ehprof_cursor *cursor, const unsigned char *to)

@@ -27,6 +27,7 @@ struct dwarf_sections {
 	Elf *elf;
 	unsigned char *bytes;
 	size_t size;
+	bool is_big_endian;
 	struct memory_limit *budget;
 	struct {
 		size_t offset, size;
@@ -37,10 +38,10 @@ struct dwarf_sections {
 struct error *section_loader_open(struct elf_file *elf, const char *suffix,
 				  struct memory_limit *budget,
 				  struct dwarf_sections **out);
-/* Copies @parts, which hold the bytes of each enum debug_section. */
+/* Copies @parts, the bytes of each enum debug_section, which come from @whole. */
 struct error *section_loader_from_parts(const struct ehprof_cursor *parts,
 					const char *suffix,
-					struct memory_limit *budget,
+					const struct dwarf_sections *whole,
 					struct dwarf_sections **out);
 void section_loader_free(struct dwarf_sections *sections);
 

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Every profile arrives once, whatever the server, the disk and the clock do."""
 
+import ctypes
 import os
 import resource
+import select
 import time
 from collections import Counter
 from email.utils import formatdate
@@ -40,6 +42,60 @@ def test_outage_loses_nothing(serve, tool):
         assert service.drain()["ehprof_profiles_delivered_total pyroscope"] == 5
         assert list(receiver.leaves().items()) == list(once_each(5).items())
     assert service.text().count("cannot deliver") == 1
+
+
+def watch_for_changes(folder):
+    """A descriptor that becomes readable when anything in `folder` is written."""
+    modify, moved_to, create, delete = 0x2, 0x80, 0x100, 0x200
+    libc = ctypes.CDLL(None)
+    watch = libc.inotify_init()
+    events = modify | moved_to | create | delete
+    assert libc.inotify_add_watch(watch, bytes(folder), events) > 0
+    return open(watch, "rb", 0)
+
+
+def test_nothing_is_written_while_the_server_answers(serve, receiver, tmp_path):
+    service = serve("--pyroscope", receiver.url, "--interval", 0.7)
+    service.write("steady", services_of("a", "b").encode())
+    with watch_for_changes(tmp_path / SPOOL) as changes:
+        wait_until(lambda: len(receiver.requests) >= 4)
+        assert service.stop() == 0
+        assert not select.select([changes], [], [], 0)[0]
+
+        # An outage that the stop itself finds is written.
+        service = serve("--pyroscope", receiver.url, "--interval", "1h")
+        receiver.policy = lambda request: Answer(503)
+        assert service.stop() == 0
+        assert select.select([changes], [], [], 0)[0]
+    before = receiver.leaves()
+    receiver.policy = lambda request: None
+    serve("--pyroscope", receiver.url, "--interval", "1h").drain()
+    assert receiver.leaves() - before == Counter("ab")
+
+
+def test_writing_ends_with_the_outage(serve, receiver, tmp_path):
+    receiver.answer_first(Answer(503))
+    service = serve("--pyroscope", receiver.url, "--interval", 0.7)
+    service.write("steady", profile_of("steady").encode())
+    wait_until(lambda: spooled(tmp_path))
+    wait_until(lambda: receiver.series and not spooled(tmp_path))
+    with watch_for_changes(tmp_path / SPOOL) as changes:
+        count = len(receiver.series)
+        wait_until(lambda: len(receiver.series) >= count + 2)
+        assert not select.select([changes], [], [], 0)[0]
+
+
+def test_stop_stores_the_profile_long_before_it_gives_up(serve, receiver, tmp_path):
+    """So an init system that soon sends SIGKILL costs nothing."""
+    receiver.answer_first(Answer(hang=True))
+    service = serve("--pyroscope", receiver.url, "--interval", "1h")
+    service.write("steady", profile_of("last").encode())
+    service.process.terminate()
+    wait_until(lambda: list((tmp_path / SPOOL).glob("*.v1")))
+    assert "wait in the spool" not in service.text()
+    service.kill()
+    serve("--pyroscope", receiver.url, "--interval", "1h").drain()
+    assert receiver.leaves() == {"last": 1}
 
 
 @both_clients

@@ -59,9 +59,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	free(otlp_rejection(&entry.bytes));
 
 	buf_truncate(&entry.bytes, 0);
-	if (succeeds(profile_read_bytes(data, size, &profile)) &&
-	    succeeds(
-		    spool_entry_write(profile, "cpu-clock", 0, &entry.bytes)) &&
+	if (!succeeds(profile_read_bytes(data, size, &profile)))
+		return 0;
+	spool_entry_begin(profile, "cpu-clock", 0, &entry.bytes);
+	if (succeeds(spool_entry_finish(profile, &entry.bytes)) &&
 	    !unpack(&entry))
 		abort();
 	return 0;

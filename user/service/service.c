@@ -20,6 +20,8 @@
 #include "util/thread.h"
 
 #define FLUSH_NS (10 * NS_PER_SECOND)
+/* OpenWrt kills a service that has not ended 5 s after it was told to. */
+#define FLUSH_UNSTORED_NS (2 * NS_PER_SECOND)
 #define TRIM_INTERVALS 20
 #define GRACE_NS (60 * NS_PER_SECOND)
 
@@ -91,7 +93,7 @@ static bool has_exports(struct service *self)
 	return false;
 }
 
-static struct error *queue_profile(struct service *self, size_t index)
+static void queue_profile(struct service *self, size_t index)
 {
 	uint64_t wall_ns = clock_wall_ns();
 	uint64_t uptime_ns = clock_read_ns(CLOCK_BOOTTIME);
@@ -100,14 +102,13 @@ static struct error *queue_profile(struct service *self, size_t index)
 	AUTO_BUF struct buf entry = { 0 };
 
 	if (!profile->samples.count || !has_exports(self))
-		return NULL;
+		return;
 	/* Count back from now, since the clock may have been set meanwhile. */
 	profile->time_ns = (int64_t)(wall_ns - MIN(duration_ns, wall_ns));
-	TRY(spool_entry_write(profile, self->sampling.events[index]->name,
-			      uptime_ns - duration_ns, &entry));
+	spool_entry_begin(profile, self->sampling.events[index]->name,
+			  uptime_ns - duration_ns, &entry);
 	for_each_export(thread, self)
 		export_thread_put(*thread, &entry, profile);
-	return NULL;
 }
 
 /* A hint may be the flag that a runtime needs for its frames to have names. */
@@ -120,11 +121,7 @@ static void log_hints(struct recorder *recorder)
 static void publish(struct service *self)
 {
 	for (size_t i = 0; i < self->sampling.count; i++) {
-		struct error *err = queue_profile(self, i);
-
-		if (err)
-			log_error("lost a profile", "error", err->message);
-		error_free(err);
+		queue_profile(self, i);
 		log_hints(self->sampling.recorders[i]);
 		loss_log_update(&self->losses[i], self->sampling.recorders[i],
 				self->sampling.events[i]->name, self->stopping);
@@ -283,6 +280,10 @@ static struct error *step(struct service *self)
 {
 	uint64_t interval_ns = self->config->interval_ns, now_ns;
 
+	/* A server that has had a whole interval for a profile is falling behind. */
+	for_each_export(thread, self)
+		if (self->intervals[0])
+			export_thread_sync(*thread, 0);
 	if (self->intervals[0] && self->config->duty_percent < 100) {
 		finish_intervals(self);
 		return NULL;
@@ -345,18 +346,20 @@ static struct error *start(struct service *self)
 /* Returns false if a destination is still busy at the deadline. */
 static bool stop(struct service *self)
 {
-	uint64_t deadline_ns;
+	uint64_t start_ns;
 	bool idle = true;
 
 	self->stopping = true;
 	http_server_close(self->server);
 	finish_intervals(self);
-	deadline_ns = clock_monotonic_ns() + FLUSH_NS;
+	start_ns = clock_monotonic_ns();
 	for_each_export(thread, self)
 		export_thread_flush(*thread);
+	for_each_export(thread, self)
+		export_thread_sync(*thread, start_ns + FLUSH_UNSTORED_NS);
 	sampling_close(&self->sampling);
 	for_each_export(thread, self)
-		idle &= export_thread_close(*thread, deadline_ns);
+		idle &= export_thread_close(*thread, start_ns + FLUSH_NS);
 	return idle;
 }
 

@@ -34,6 +34,14 @@ void buf_truncate(struct buf *buf, size_t size)
 	}
 }
 
+void buf_shrink(struct buf *buf)
+{
+	if (!buf->data)
+		return;
+	buf->capacity = buf->size + 1;
+	buf->data = xreallocarray(buf->data, buf->capacity, 1);
+}
+
 void buf_add(struct buf *buf, const void *bytes, size_t size)
 {
 	void *room = buf_reserve(buf, size);

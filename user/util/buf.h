@@ -17,6 +17,8 @@ void buf_free(struct buf *buf);
 void *buf_reserve(struct buf *buf, size_t size);
 void buf_commit(struct buf *buf, size_t size);
 void buf_truncate(struct buf *buf, size_t size);
+/* Gives back the room to grow. */
+void buf_shrink(struct buf *buf);
 void buf_add(struct buf *buf, const void *bytes, size_t size);
 void buf_add_char(struct buf *buf, char byte);
 void buf_add_text(struct buf *buf, const char *text);

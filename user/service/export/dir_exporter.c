@@ -31,11 +31,13 @@ static struct error *dir_send(struct exporter *exporter,
 {
 	struct folder *self = (struct folder *)exporter;
 	const struct spool_entry *entry = attempt->entry;
-	const struct buf pprof = { (char *)entry->pprof, entry->pprof_size };
-	struct error *err = file_queue_store_pprof(
-		&self->queue, self->path, &pprof, entry->time_ns, entry->event,
-		attempt->config->output_size);
+	AUTO_BUF struct buf pprof = { 0 };
+	struct error *err = spool_entry_pprof(entry, &pprof);
 
+	if (!err)
+		err = file_queue_store_pprof(&self->queue, self->path, &pprof,
+					     entry->time_ns, entry->event,
+					     attempt->config->output_size);
 	attempt->pushes = 1;
 	attempt->failed_pushes = !!err;
 	attempt->bytes = err ? 0 : pprof.size;

@@ -40,9 +40,6 @@ struct export_thread {
 	uint64_t retry_ns; /* when our own back-off ends */
 	uint64_t allowed_ns; /* when the server's Retry-After ends */
 	struct export_stats stats;
-	/* The newest entry, which need not be unpacked for its first try. */
-	struct profile *newest;
-	uint64_t newest_number;
 };
 
 static bool is_active(const struct export_thread *self,
@@ -188,17 +185,9 @@ static size_t request_limit(const struct export_thread *self,
 	return limit;
 }
 
-static struct profile *take_source(struct export_thread *self, uint64_t number)
-{
-	LOCKED(&self->lock);
-
-	return number == self->newest_number ? TAKE(self->newest) : NULL;
-}
-
 static void send_one(struct export_thread *self, enum spool_choice choice)
 {
 	CLEANUP(config_put_at) struct config *config = config_current();
-	AUTO_PROFILE struct profile *source = NULL;
 	AUTO_SPOOL_ENTRY struct spool_entry entry = { 0 };
 	struct attempt attempt = { config, self->spool, &entry };
 	struct error *err;
@@ -206,8 +195,6 @@ static void send_one(struct export_thread *self, enum spool_choice choice)
 	if (!is_active(self, config) ||
 	    !spool_next(self->spool, choice, self->newest_taken, &entry))
 		return;
-	source = take_source(self, entry.number);
-	attempt.profile = source;
 	attempt.newest_taken = self->newest_taken;
 	attempt.max_bytes = request_limit(self, &attempt);
 	err = self->ops->send(self->exporter, &attempt);
@@ -239,16 +226,12 @@ void export_thread_put(struct export_thread *self, const struct buf *entry,
 		       struct profile *source)
 {
 	CLEANUP(config_put_at) struct config *config = config_current();
-	uint64_t number;
 
 	if (!is_active(self, config))
 		return;
-	number = spool_put(self->spool, entry,
-			   self->ops->is_local ? 0 : config->spool_size);
+	spool_put(self->spool, entry, source,
+		  self->ops->is_local ? 0 : config->spool_size);
 	pthread_mutex_lock(&self->lock);
-	profile_free(self->newest);
-	self->newest = profile_get(source);
-	self->newest_number = number;
 	self->has_work = self->has_untried = true;
 	pthread_cond_broadcast(&self->changed);
 	pthread_mutex_unlock(&self->lock);
@@ -290,6 +273,13 @@ static bool await_finish(struct export_thread *self, uint64_t deadline_ns)
 	return self->finished;
 }
 
+void export_thread_sync(struct export_thread *self, uint64_t deadline_ns)
+{
+	if (deadline_ns && self->started)
+		await_finish(self, deadline_ns);
+	spool_sync(self->spool);
+}
+
 bool export_thread_close(struct export_thread *self, uint64_t deadline_ns)
 {
 	const char *name = self->ops->name;
@@ -310,7 +300,6 @@ bool export_thread_close(struct export_thread *self, uint64_t deadline_ns)
 	if (self->started)
 		pthread_join(self->thread, NULL);
 	self->ops->close(self->exporter);
-	profile_free(self->newest);
 	spool_close(self->spool);
 	free(self);
 	return true;

@@ -29,6 +29,8 @@ void export_thread_stats(struct export_thread *self,
 
 /* Asks it to send what it can, and to stop at the first failure. */
 void export_thread_flush(struct export_thread *self);
+/* Stores what is undelivered. After a flush, it can first wait until @deadline_ns. */
+void export_thread_sync(struct export_thread *self, uint64_t deadline_ns);
 /* After a flush. Returns false if it is still busy, and so was not freed. */
 bool export_thread_close(struct export_thread *self, uint64_t deadline_ns);
 

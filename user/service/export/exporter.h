@@ -11,7 +11,6 @@ struct attempt {
 	struct config *config;
 	struct spool *spool;
 	struct spool_entry *entry;
-	const struct profile *profile; /* the entry's, if it is still in memory */
 	uint64_t newest_taken; /* an entry's number, or 0 if the server fails */
 	size_t max_bytes; /* in a request */
 

@@ -400,20 +400,18 @@ static struct error *send_entry(struct exporter *exporter,
 {
 	struct http_exporter *self = (struct http_exporter *)exporter;
 	struct config *config = attempt->config;
-	AUTO_PROFILE struct profile *unpacked = NULL;
+	AUTO_PROFILE struct profile *profile = NULL;
 	CLEANUP(job_free) struct job job = { .attempt = attempt };
-	struct error *err = NULL;
+	struct error *err = spool_entry_profile(attempt->entry, &profile);
 
 	job.name = exporter->ops->name;
-	if (!attempt->profile)
-		err = spool_entry_profile(attempt->entry, &unpacked);
 	if (err) {
 		record_loss(&job, OUTCOME_DAMAGED,
 			    "dropped a damaged spool file", err->message);
 		error_free(err);
 		return NULL;
 	}
-	job.profile = attempt->profile ?: unpacked;
+	job.profile = profile;
 	endpoint_client_follow(&self->client, job.name, config,
 			       exporter->ops == &otlp_exporter ?
 				       &config->otlp :

@@ -39,15 +39,20 @@ static struct error *make_folder(const char *path, int *fd)
 	return output_file_open_folder(path, fd);
 }
 
+static uint64_t cost_of(const struct file_queue *queue, uint64_t size)
+{
+	if (queue->folder < 0)
+		return size + sizeof(struct queue_item);
+	return (size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+}
+
 static struct queue_item *append(struct file_queue *queue, uint64_t number,
 				 size_t size)
 {
 	struct queue_item *item = xcalloc(1, sizeof(*item));
 
 	item->number = queue->last_number = number;
-	item->cost = queue->folder < 0 ? size + sizeof(*item) :
-					 ((uint64_t)size + BLOCK_BYTES - 1) /
-						 BLOCK_BYTES * BLOCK_BYTES;
+	item->cost = cost_of(queue, size);
 	*(queue->last ? &queue->last->next : &queue->first) = item;
 	queue->last = item;
 	queue->count++;
@@ -130,6 +135,7 @@ static void forget(struct file_queue *queue, struct queue_item *item)
 	queue->memory -= item->name ? 0 : item->cost;
 	free(item->name);
 	buf_free(&item->bytes);
+	profile_free(item->profile);
 	free(item);
 }
 
@@ -147,11 +153,21 @@ struct queue_item *file_queue_add(struct file_queue *queue, const void *bytes,
 {
 	struct queue_item *item = append(queue, queue->last_number + 1, size);
 
-	/* buf_add() would leave room to grow, which the cost omits. */
-	item->bytes = (struct buf){ xcalloc(1, size + 1), size, size + 1 };
-	memcpy(item->bytes.data, bytes, size);
+	buf_add(&item->bytes, bytes, size);
+	buf_shrink(&item->bytes);
 	queue->memory += item->cost;
 	return item;
+}
+
+void file_queue_recount(struct file_queue *queue, struct queue_item *item)
+{
+	uint64_t more = cost_of(queue, item->bytes.size) - item->cost;
+
+	/* The cost omits room to grow. */
+	buf_shrink(&item->bytes);
+	item->cost += more;
+	queue->cost += more;
+	queue->memory += more;
 }
 
 struct error *file_queue_write(struct file_queue *queue,

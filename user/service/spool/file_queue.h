@@ -14,6 +14,7 @@ struct queue_item {
 	struct retry_state retry; /* the owner's, and never stored */
 	char *name; /* NULL until it is written */
 	struct buf bytes; /* until it is written */
+	struct profile *profile; /* a reference, while @bytes lack it */
 };
 
 struct file_queue {
@@ -36,6 +37,8 @@ void file_queue_close(struct file_queue *queue);
 /* Adds a copy of the bytes, in memory. */
 struct queue_item *file_queue_add(struct file_queue *queue, const void *bytes,
 				  size_t size);
+/* Counts @item anew, after its bytes have grown. */
+void file_queue_recount(struct file_queue *queue, struct queue_item *item);
 /* Moves @item to a file that survives a power cut, named with @tail. */
 struct error *file_queue_write(struct file_queue *queue,
 			       struct queue_item *item, const char *tail);

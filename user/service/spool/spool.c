@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The bounded queue of one destination, and its counters. */
+/*
+ * The bounded queue of one destination, and its counters. A new entry is only a
+ * reference to its profile. It is encoded and written once it is clear that it must
+ * wait, so a server that answers costs no compression here and no wear on flash.
+ */
 #include "service/spool/spool.h"
 
 #include <errno.h>
@@ -25,6 +29,8 @@ struct spool {
 	pthread_mutex_t lock; /* guards all below */
 	struct file_queue queue, late;
 	struct spool_stats stats;
+	uint64_t limit; /* as of the newest entry */
+	bool last_try_failed;
 	bool overflowing, failing; /* each is logged as it starts */
 };
 
@@ -94,37 +100,76 @@ static void write_waiting(struct spool *spool)
 	error_free(err);
 }
 
-uint64_t spool_put(struct spool *spool, const struct buf *bytes, uint64_t limit)
+static void finish_entries(struct spool *spool)
 {
-	LOCKED(&spool->lock);
 	struct file_queue *queue = &spool->queue;
-	struct queue_item *item =
-		file_queue_add(queue, bytes->data, bytes->size);
 
-	limit = limit ?: spool->default_limit;
-	while (queue->cost + spool->late.cost > limit && spool->late.first)
+	for (struct queue_item *item = queue->first, *next; item; item = next) {
+		AUTO_PROFILE struct profile *profile = TAKE(item->profile);
+		struct error *err;
+
+		next = item->next;
+		if (!profile)
+			continue;
+		err = spool_entry_finish(profile, &item->bytes);
+		file_queue_recount(queue, item);
+		if (!err)
+			continue;
+		log_error("lost a profile", "error", err->message);
+		error_free(err);
+		file_queue_remove(queue, item);
+		spool->stats.outcomes[OUTCOME_DAMAGED]++;
+	}
+}
+
+static void trim_late(struct spool *spool)
+{
+	while (spool->queue.cost + spool->late.cost > spool->limit &&
+	       spool->late.first)
 		overflow(spool, &spool->late, spool->late.first);
-	/* The newest stays even if it alone is over the limit. */
-	while (queue->cost > limit && queue->first != item)
+}
+
+/* The newest entry stays even if it alone is over a limit. */
+static void store(struct spool *spool)
+{
+	struct file_queue *queue = &spool->queue;
+
+	if (!queue->memory)
+		return;
+	finish_entries(spool);
+	trim_late(spool);
+	while (queue->cost > spool->limit && queue->first != queue->last)
 		overflow(spool, queue, queue->first);
 	write_waiting(spool);
 	/* When the disk is full, drop what waits in memory, and no file. */
 	for (struct queue_item *old = queue->first, *next;
 	     queue->folder >= 0 && queue->memory > SPOOL_MEMORY_BYTES &&
-	     old != item;
+	     old != queue->last;
 	     old = next) {
 		next = old->next;
 		if (!old->name)
 			overflow(spool, queue, old);
 	}
-	return item->number;
+}
+
+void spool_put(struct spool *spool, const struct buf *bytes,
+	       struct profile *profile, uint64_t limit)
+{
+	LOCKED(&spool->lock);
+
+	file_queue_add(&spool->queue, bytes->data, bytes->size)->profile =
+		profile_get(profile);
+	spool->limit = limit ?: spool->default_limit;
+	trim_late(spool);
+	if (spool->last_try_failed)
+		store(spool);
 }
 
 void spool_sync(struct spool *spool)
 {
 	LOCKED(&spool->lock);
 
-	write_waiting(spool);
+	store(spool);
 }
 
 static struct queue_item *choose(const struct spool *spool,
@@ -164,6 +209,8 @@ bool spool_next(struct spool *spool, enum spool_choice choice,
 		entry->retry = item->retry;
 		err = file_queue_read(&spool->queue, item, SPOOL_ENTRY_MAX_BYTES, &entry->bytes) ?:
 			      spool_entry_parse(entry);
+		if (!err && item->profile)
+			entry->profile = profile_get(item->profile);
 		if (!err)
 			return true;
 		/* An I/O error may pass, so the file is kept for a later try. */
@@ -217,10 +264,12 @@ void spool_release(struct spool *spool, const struct spool_entry *entry,
 	LOCKED(&spool->lock);
 	struct queue_item *item = item_of(spool, entry);
 
-	if (!item)
-		return;
-	item->retry = entry->retry;
+	spool->last_try_failed = !done;
+	if (item)
+		item->retry = entry->retry;
 	if (!done)
+		store(spool);
+	if (!item || !done)
 		return;
 	file_queue_remove(&spool->queue, item);
 	spool->stats.outcomes[entry->retry.outcome]++;

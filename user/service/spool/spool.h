@@ -28,19 +28,20 @@ struct error *spool_open(const char *name, const char *path,
 void spool_close(struct spool *spool);
 
 /*
- * Drops the oldest entries to stay within @limit bytes, or the default if 0. What
- * a full disk refuses waits in memory. Returns the entry's number.
+ * Queues @bytes from spool_entry_begin(), and a reference to their @profile. They
+ * are stored by a sync or a failed try, or at once if the last try failed. The oldest
+ * entries are then dropped to stay within @limit bytes, or the default if 0.
  */
-uint64_t spool_put(struct spool *spool, const struct buf *bytes,
-		   uint64_t limit);
-/* Tries again to write what waits in memory. */
+void spool_put(struct spool *spool, const struct buf *bytes,
+	       struct profile *profile, uint64_t limit);
+/* Stores every entry. What a full disk refuses waits in memory. */
 void spool_sync(struct spool *spool);
 /* Reads the entry to try next. @newest_taken is a number, or 0. */
 bool spool_next(struct spool *spool, enum spool_choice choice,
 		uint64_t newest_taken, struct spool_entry *entry);
 /* Stores which samples of @entry are acknowledged. */
 void spool_update(struct spool *spool, const struct spool_entry *entry);
-/* Removes @entry if it is @done, and else remembers its retry state. */
+/* Removes @entry if it is @done, and else keeps its retry state and syncs. */
 void spool_release(struct spool *spool, const struct spool_entry *entry,
 		   bool done);
 bool spool_can_keep(const struct spool *spool);

@@ -51,29 +51,42 @@ static size_t bitmap_size(uint32_t nr_samples)
 	return nr_samples / 8 + (nr_samples % 8 != 0);
 }
 
-struct error *spool_entry_write(const struct profile *profile,
-				const char *event, uint64_t uptime_ns,
-				struct buf *out)
+static void seal(struct header *header, const char *pprof, size_t size)
+{
+	header->pprof_size = htole64(size);
+	header->checksum = htole32(checksum(header, pprof, size));
+}
+
+void spool_entry_begin(const struct profile *profile, const char *event,
+		       uint64_t uptime_ns, struct buf *out)
 {
 	uint32_t nr_samples = (uint32_t)profile->samples.count;
 	size_t acked_size = bitmap_size(nr_samples);
-	AUTO_BUF struct buf pprof = { 0 };
 	struct header header = { .version = htole32(SPOOL_ENTRY_VERSION) };
 
-	TRY(pprof_write(profile, &pprof));
 	memcpy(header.magic, MAGIC, sizeof(header.magic));
 	header.nr_samples = htole32(nr_samples);
 	header.time_ns = htole64((uint64_t)profile->time_ns);
 	header.uptime_ns = htole64(uptime_ns);
-	header.pprof_size = htole64(pprof.size);
 	read_boot_id(&header);
 	memcpy(header.event, event, strnlen(event, sizeof(header.event)));
-	header.checksum = htole32(checksum(&header, pprof.data, pprof.size));
+	seal(&header, "", 0);
 
 	buf_add(out, &header, sizeof(header));
 	memset(buf_reserve(out, acked_size), 0, acked_size);
 	buf_commit(out, acked_size);
-	buf_add(out, pprof.data, pprof.size);
+}
+
+struct error *spool_entry_finish(const struct profile *profile,
+				 struct buf *bytes)
+{
+	size_t start = bytes->size;
+	struct header header;
+
+	TRY(pprof_write(profile, bytes));
+	memcpy(&header, bytes->data, sizeof(header));
+	seal(&header, bytes->data + start, bytes->size - start);
+	memcpy(bytes->data, &header, sizeof(header));
 	return NULL;
 }
 
@@ -118,6 +131,10 @@ struct error *spool_entry_profile(const struct spool_entry *entry,
 {
 	AUTO_PROFILE struct profile *profile = NULL;
 
+	if (entry->profile) {
+		*out = profile_get(entry->profile);
+		return NULL;
+	}
 	TRY(profile_read_bytes(entry->pprof, entry->pprof_size, &profile));
 	if (profile->samples.count != entry->nr_samples || !profile->nr_types ||
 	    profile->duration_ns < 0 || profile->duration_ns > INT64_MAX / 4)
@@ -126,7 +143,17 @@ struct error *spool_entry_profile(const struct spool_entry *entry,
 	return NULL;
 }
 
+struct error *spool_entry_pprof(const struct spool_entry *entry,
+				struct buf *out)
+{
+	if (entry->profile)
+		return pprof_write(entry->profile, out);
+	buf_add(out, entry->pprof, entry->pprof_size);
+	return NULL;
+}
+
 void spool_entry_free(struct spool_entry *entry)
 {
 	buf_free(&entry->bytes);
+	profile_free(TAKE(entry->profile));
 }

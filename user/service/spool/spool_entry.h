@@ -46,18 +46,26 @@ struct spool_entry {
 	size_t acked_size;
 	const char *pprof;
 	size_t pprof_size;
+	struct profile *profile; /* in place of the pprof, until it is finished */
 };
 
 #define AUTO_SPOOL_ENTRY CLEANUP(spool_entry_free)
 
-/* @uptime_ns is CLOCK_BOOTTIME at the profile's start. */
-struct error *spool_entry_write(const struct profile *profile,
-				const char *event, uint64_t uptime_ns,
-				struct buf *out);
+/*
+ * Writes all of an entry but its pprof, which is needed only if it must wait.
+ * @uptime_ns is CLOCK_BOOTTIME at the profile's start.
+ */
+void spool_entry_begin(const struct profile *profile, const char *event,
+		       uint64_t uptime_ns, struct buf *out);
+/* Adds the pprof to @bytes, and keeps what they say is acknowledged. */
+struct error *spool_entry_finish(const struct profile *profile,
+				 struct buf *bytes);
 /* Checks the entry's bytes, and sets the rest from them. */
 struct error *spool_entry_parse(struct spool_entry *entry);
 struct error *spool_entry_profile(const struct spool_entry *entry,
 				  struct profile **out);
+struct error *spool_entry_pprof(const struct spool_entry *entry,
+				struct buf *out);
 void spool_entry_free(struct spool_entry *entry);
 
 static inline bool spool_entry_is_acked(const struct spool_entry *entry,

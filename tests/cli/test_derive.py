@@ -154,7 +154,7 @@ def test_a_stack_pointer_that_is_lost_gets_no_rule(tmp_path):
     assert rules_of("x86_64", code, tmp_path) == {"before": "7+8", "after": None}
 
 
-def test_instructions_newer_than_capstone_are_stepped_over(tmp_path):
+def test_new_instructions_are_stepped_over(tmp_path):
     x86 = """
         push %rbx | vpternlogd $1, 64(%rax,%rbx), %zmm1, %zmm2 | kmovq %k1, %rbx
         vgf2p8affineqb $3, %ymm1, %ymm2, %ymm3 | rdsspq %rax

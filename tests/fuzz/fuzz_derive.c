@@ -5,7 +5,6 @@
  */
 #include <stdlib.h>
 
-#include "arch/capstone_decoder.h"
 #include "cfi/providers/from_machine_code.h"
 #include "cfi/unwind_tables.h"
 
@@ -75,13 +74,9 @@ static void check_segment(struct elf_file *elf, const struct elf_segment *seg)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static bool loaded;
 	struct elf_file *elf = NULL;
 	const struct elf_file_info *info;
 
-	/* Held for good, so that no input pays for loading it. */
-	if (!loaded && !(loaded = capstone_get()))
-		abort();
 	if (size && data[0] < EHPROF_NR_ISAS)
 		error_free(elf_file_from_code(data + 1, size - 1, data[0],
 					      "code", &elf));

@@ -96,8 +96,6 @@ struct arch_ops {
 	const struct insn_decoder *decoder; /* optional */
 };
 
-#define IF_CAPSTONE(decoder) (WITH_CAPSTONE ? (decoder) : NULL)
-
 /* NULL for an unknown @isa. No caller may assume another in its place. */
 const struct arch_ops *arch_ops_find(enum ehprof_isa isa);
 /* Where the code of a symbol or an entry point with this @value starts. */

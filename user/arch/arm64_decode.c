@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What arm64 instructions do to control and to the frame. */
-#if WITH_CAPSTONE
-#include "arch/capstone_decoder.h"
+/*
+ * What arm64 instructions do to control and to the frame. The groups are those of
+ * Arm's manual. An extension puts its registers where the rest of its group does.
+ */
+#include "arch/bit_fields.h"
+#include "arch/insn.h"
 
 enum {
 	FP = 29,
@@ -11,55 +14,26 @@ enum {
 
 #define NOP 0xd503201f
 
-static uint8_t whole_number(unsigned int reg)
+static uint8_t reg_or_sp(uint32_t word, unsigned int low)
 {
-	if (reg >= ARM64_REG_X0 && reg <= ARM64_REG_X28)
-		return reg - ARM64_REG_X0;
-	if (reg == ARM64_REG_X29)
-		return FP;
-	if (reg == ARM64_REG_X30)
-		return LR;
-	return reg == ARM64_REG_SP ? SP : NO_REG;
+	return field(word, low, 5);
 }
 
-static uint8_t whole_reg(const cs_arm64_op *op)
+/* The zero register is NO_REG. */
+static uint8_t reg_or_zero(uint32_t word, unsigned int low)
 {
-	return op->type == ARM64_OP_REG ? whole_number(op->reg) : NO_REG;
+	return reg_or_sp(word, low) == SP ? NO_REG : reg_or_sp(word, low);
 }
 
-static uint8_t any_reg(const cs_arm64_op *op)
+static void writes(struct insn *insn, uint8_t reg)
 {
-	if (op->type == ARM64_OP_REG && op->reg >= ARM64_REG_W0 &&
-	    op->reg <= ARM64_REG_W30)
-		return op->reg - ARM64_REG_W0;
-	return whole_reg(op);
-}
-
-static unsigned int shift_of(const cs_arm64_op *op)
-{
-	return op->shift.type == ARM64_SFT_LSL ? op->shift.value & 63 : 0;
-}
-
-static int64_t immediate(const cs_arm64_op *op)
-{
-	return (int64_t)((uint64_t)op->imm << shift_of(op));
-}
-
-/* As an operand that loads and stores pass whole; 31 is the zero register. */
-static uint8_t data_reg(uint32_t field)
-{
-	return (field & 31) == 31 ? NO_REG : field & 31;
-}
-
-static int32_t signed_field(uint32_t word, unsigned int low, unsigned int bits)
-{
-	return (int32_t)(word << (32 - low - bits)) >> (32 - bits);
+	insn->clobbers |= REG_BIT(reg);
 }
 
 static void access_memory(uint32_t word, bool load, int32_t offset,
 			  unsigned int indexing, struct insn *insn)
 {
-	uint8_t base = word >> 5 & 31;
+	uint8_t base = reg_or_sp(word, 5);
 	bool after = indexing == 1, before = indexing == 3;
 
 	insn_set(insn, load ? OP_LOAD : OP_STORE,
@@ -69,76 +43,204 @@ static void access_memory(uint32_t word, bool load, int32_t offset,
 
 static void decode_pair(uint32_t word, struct insn *insn)
 {
-	bool vector = word >> 26 & 1, load = word >> 22 & 1;
+	bool vector = bit(word, 26), load = bit(word, 22);
 	unsigned int opc = word >> 30, size = 4 << (vector ? opc : opc >> 1);
 
 	/* stgp, of memory tagging. */
 	if (!vector && opc == 1 && !load)
 		size = 16;
 	access_memory(word, load, signed_field(word, 15, 7) * (int)size,
-		      word >> 23 & 3, insn);
+		      field(word, 23, 2), insn);
 	insn->length = 2 * size;
-	if (!vector && load)
-		insn->clobbers |= REG_BIT(data_reg(word)) |
-				  REG_BIT(data_reg(word >> 10));
+	if (!vector && load) {
+		writes(insn, reg_or_zero(word, 0));
+		writes(insn, reg_or_zero(word, 10));
+	}
 	if (!vector && opc == 2) {
-		insn->reg = data_reg(word);
-		insn->reg2 = data_reg(word >> 10);
+		insn->reg = reg_or_zero(word, 0);
+		insn->reg2 = reg_or_zero(word, 10);
 	}
 }
 
 static void decode_single(uint32_t word, struct insn *insn)
 {
-	bool vector = word >> 26 & 1;
-	unsigned int opc = word >> 22 & 3;
+	bool vector = bit(word, 26);
+	unsigned int opc = field(word, 22, 2), indexing = field(word, 10, 2);
 	unsigned int size = vector && opc > 1 ? 16 : 1 << (word >> 30);
 	bool load = vector ? opc & 1 : opc;
 
+	if (!bit(word, 24) && bit(word, 21) && indexing != 2) {
+		/* An atomic operation, or ldraa, which may move its base. */
+		writes(insn, reg_or_zero(word, 0));
+		if (indexing == 3)
+			writes(insn, reg_or_sp(word, 5));
+		if (!indexing && bit(word, 15) && field(word, 12, 2))
+			insn->flow = FLOW_INVALID; /* ld64b, for devices */
+		return;
+	}
 	if (!vector && size == 8 && opc == 2)
 		return; /* a prefetch */
-	if (word >> 24 & 1)
-		access_memory(word, load,
-			      (int32_t)((word >> 10 & 0xfff) * size), 0, insn);
-	else if (!(word >> 21 & 1))
-		access_memory(word, load, signed_field(word, 12, 9),
-			      word >> 10 & 3, insn);
-	else if (!vector && !(word >> 10 & 3))
-		load = true; /* an atomic operation */
+	if (bit(word, 24))
+		access_memory(word, load, (int32_t)(field(word, 10, 12) * size),
+			      0, insn);
+	else if (!bit(word, 21))
+		access_memory(word, load, signed_field(word, 12, 9), indexing,
+			      insn);
 	insn->length = size;
 	if (!vector && load)
-		insn->clobbers |= REG_BIT(data_reg(word));
+		writes(insn, reg_or_zero(word, 0));
 	if (!vector && size == 8)
-		insn->reg = data_reg(word);
+		insn->reg = reg_or_zero(word, 0);
 }
 
-/*
- * Capstone 4 stops at Armv8.0, so it lacks atomics, tags and signed pointers.
- * Their fields lie where those of their whole group do.
- */
+/* Exclusive and ordered accesses, and compare-and-swap. */
+static void decode_exclusive(uint32_t word, struct insn *insn)
+{
+	bool swaps = bit(word, 21) && (bit(word, 23) || !bit(word, 31));
+
+	if (bit(word, 22) && !swaps) {
+		writes(insn, reg_or_zero(word, 0));
+		if (bit(word, 21))
+			writes(insn, reg_or_zero(word, 10));
+	} else if (swaps || !bit(word, 23)) {
+		writes(insn, reg_or_zero(word, 16));
+		if (swaps && !bit(word, 23))
+			writes(insn, reg_or_zero(word | 1 << 16, 16));
+	}
+}
+
 static void decode_memory(uint32_t word, struct insn *insn)
 {
-	unsigned int group = word >> 27 & 7;
-	bool vector = word >> 26 & 1;
+	unsigned int group = field(word, 28, 2);
 
-	insn->flow = FLOW_NEXT;
-	if (group == 5) {
+	if (group == 2) {
 		decode_pair(word, insn);
-	} else if (group == 7) {
+	} else if (group == 3) {
 		decode_single(word, insn);
-	} else if (vector) {
-		if (group == 1 && (word >> 23 & 1))
-			insn->clobbers = REG_BIT(word >> 5 & 31);
-	} else if (group == 1) {
-		/* Exclusive and ordered accesses, and compare-and-swap. */
-		insn->clobbers = REG_BIT(data_reg(word >> 16));
-		if (word >> 22 & 1)
-			insn->clobbers |= REG_BIT(data_reg(word)) |
-					  REG_BIT(data_reg(word >> 10));
-	} else if ((word & 0xff200400) == 0xd9200400) {
-		insn->clobbers = REG_BIT(word >> 5 & 31); /* tags, moving on */
-	} else {
-		insn->clobbers = REG_BIT(data_reg(word));
+	} else if ((word & 0x3b200c00) == 0x19000400) { /* cpy, set */
+		writes(insn, reg_or_zero(word, 0));
+		writes(insn, reg_or_zero(word, 5));
+		if (field(word, 22, 2) != 3)
+			writes(insn, reg_or_zero(word, 16));
+	} else if (bit(word, 26)) { /* vectors, which may move their base */
+		if (!group && bit(word, 23))
+			writes(insn, reg_or_sp(word, 5));
+	} else if (!group) {
+		decode_exclusive(word, insn);
+	} else if ((word & 0xff200000) == 0xd9200000 && field(word, 10, 2)) {
+		if (bit(word, 10)) /* a store of tags, likewise */
+			writes(insn, reg_or_sp(word, 5));
+	} else if (bit(word, 24) ? field(word, 22, 2) : word >> 30 != 3) {
+		writes(insn, reg_or_zero(word, 0)); /* ldapur, or a literal */
 	}
+}
+
+static void decode_move_wide(uint32_t word, struct insn *insn)
+{
+	uint8_t dst = reg_or_zero(word, 0);
+	unsigned int opc = field(word, 29, 2), shift = 16 * field(word, 21, 2);
+	uint64_t imm = (uint64_t)field(word, 5, 16) << shift;
+
+	insn_set(insn, opc == 3 ? OP_INSERT : OP_CONSTANT, dst, NO_REG,
+		 (uint32_t)(opc ? imm : ~imm));
+	if (opc == 3)
+		insn->target = (uint32_t)(0xffffULL << shift);
+}
+
+static void decode_immediate(uint32_t word, uint32_t address, struct insn *insn)
+{
+	bool wide = bit(word, 31), negate = bit(word, 30);
+	int32_t imm = (int32_t)field(word, 10, 12) << 12 * bit(word, 22);
+	uint32_t pages = field(word, 5, 19) << 2 | field(word, 29, 2);
+	uint8_t dst = reg_or_zero(word, 0), src = reg_or_sp(word, 5);
+
+	switch (field(word, 23, 3)) {
+	case 0:
+	case 1:
+		if (wide) /* adrp */
+			insn_set(insn, OP_CONSTANT, dst, NO_REG,
+				 (address & ~0xfffu) + (pages << 12));
+		break;
+	case 2:
+		if (!bit(word, 29))
+			dst = reg_or_sp(word, 0);
+		if (dst == NO_REG && negate)
+			insn_set(insn, OP_COMPARE, NO_REG, wide ? src : NO_REG,
+				 -1);
+		else if (dst != NO_REG && wide)
+			insn_set(insn, OP_ADD, dst, src, negate ? -imm : imm);
+		break;
+	case 3: /* addg, and the logical ones that set no flags */
+	case 4:
+		if (field(word, 29, 2) != 3)
+			dst = reg_or_sp(word, 0);
+		break;
+	case 5:
+		decode_move_wide(word, insn);
+		break;
+	default:
+		break;
+	}
+	writes(insn, dst);
+}
+
+static void decode_add(uint32_t word, struct insn *insn)
+{
+	bool extends = bit(word, 21), negate = bit(word, 30);
+	uint8_t dst = extends && !bit(word, 29) ? reg_or_sp(word, 0) :
+						  reg_or_zero(word, 0);
+	uint8_t src = extends ? reg_or_sp(word, 5) : reg_or_zero(word, 5);
+	uint8_t reg = reg_or_zero(word, 16);
+	bool plain = bit(word, 31) &&
+		     (extends ? field(word, 10, 5) == 24 : !field(word, 10, 6));
+
+	writes(insn, dst);
+	if (dst == NO_REG && negate)
+		insn_set(insn, OP_COMPARE, NO_REG, plain ? src : NO_REG, -1);
+	else if (plain && dst != NO_REG && src != NO_REG && reg != NO_REG)
+		insn_set(insn, negate ? OP_SUB_REG : OP_ADD_REG, dst, src, 0);
+	if (plain)
+		insn->reg = reg;
+}
+
+static void decode_register(uint32_t word, struct insn *insn)
+{
+	uint8_t dst = reg_or_zero(word, 0), reg = reg_or_zero(word, 16);
+
+	if (field(word, 24, 5) == 0x0b)
+		decode_add(word, insn);
+	else if ((word & 0xffe0ffe0) == 0xaa0003e0) /* mov */
+		insn_set(insn, reg == NO_REG ? OP_CONSTANT : OP_ADD, dst, reg,
+			 0);
+	else if ((word & 0xffe0fc00) == 0x9ac01000) /* irg */
+		writes(insn, reg_or_sp(word, 0));
+	else if (field(word, 21, 8) != 0xd2 && /* ccmp */
+		 (field(word, 21, 8) != 0xd0 || !field(word, 10, 6))) /* rmif */
+		writes(insn, dst);
+}
+
+/* The few of floating point, Neon and SVE that write a general register. */
+static void decode_vector(uint32_t word, struct insn *insn)
+{
+	static const struct {
+		uint32_t mask, value;
+	} forms[] = {
+		{ 0x5f22fc00, 0x1e200000 }, /* fcvtzs and its kin */
+		{ 0x5f27fc00, 0x1e260000 }, /* fmov, fjcvtzs */
+		{ 0x5f260000, 0x1e000000 }, /* fcvtzs to fixed point */
+		{ 0xbfe0ec00, 0x0e002c00 }, /* smov, umov */
+		{ 0xffa0f000, 0x04a05000 }, /* rdvl */
+		{ 0xff20e000, 0x0420e000 }, /* cntb, incb and their kin */
+		{ 0xff2ee000, 0x0520a000 }, /* lasta, clasta */
+		{ 0xff38c000, 0x25208000 }, /* cntp */
+		{ 0xff38f800, 0x25288800 }, /* incp */
+	};
+
+	if ((word & 0xffa0f000) == 0x04205000) /* addvl, addpl */
+		writes(insn, reg_or_sp(word, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+		if ((word & forms[i].mask) == forms[i].value)
+			writes(insn, reg_or_zero(word, 0));
 }
 
 static void decode_register_branch(uint32_t word, struct insn *insn)
@@ -147,145 +249,73 @@ static void decode_register_branch(uint32_t word, struct insn *insn)
 					  FLOW_INDIRECT_CALL, FLOW_RETURN,
 					  FLOW_INVALID };
 
-	insn->flow = word >> 23 & 1 ? FLOW_INVALID : flows[word >> 21 & 3];
-	insn->via = data_reg(word >> 5);
+	insn->flow = bit(word, 23) ? FLOW_INVALID : flows[field(word, 21, 2)];
+	insn->via = reg_or_zero(word, 5);
 	if (insn->flow == FLOW_RETURN && insn->via == NO_REG)
 		insn->via = LR; /* retaa and retab */
 }
 
-/* What else is newer than Capstone: SVE, and later arithmetic. */
-static void decode_newer(uint32_t word, struct insn *insn)
+static void decode_system(uint32_t word, struct insn *insn)
 {
-	unsigned int group = word >> 25 & 15;
-
-	if (group < 2 || group == 3) {
-		insn->flow = word >> 16 ? FLOW_INVALID : FLOW_TRAP;
-		insn->padding = !word;
-		return;
-	}
-	insn->flow = FLOW_NEXT;
-	if ((word & 0xffa0f800) == 0x04205000 || (group & 14) == 8)
-		insn->clobbers = REG_BIT(word & 31); /* addvl may move sp */
-	else if ((group & 7) == 5 || (word & 0xff20c000) == 0x0420c000)
-		insn->clobbers = REG_BIT(data_reg(word));
-}
-
-static void jump(const cs_arm64 *arm, enum flow flow, struct insn *insn)
-{
-	insn->flow = flow;
-	insn->target = arm->operands[arm->op_count - 1].imm;
-}
-
-static void add(const cs_arm64_op *ops, bool negate, struct insn *insn)
-{
-	uint8_t dst = whole_reg(&ops[0]), src = whole_reg(&ops[1]);
-
-	if (dst == NO_REG || src == NO_REG)
-		return;
-	if (ops[2].type == ARM64_OP_IMM) {
-		insn_set(insn, OP_ADD, dst, src,
-			 negate ? -immediate(&ops[2]) : immediate(&ops[2]));
-	} else if (whole_reg(&ops[2]) != NO_REG && !ops[2].shift.value) {
-		insn_set(insn, negate ? OP_SUB_REG : OP_ADD_REG, dst, src, 0);
-		insn->reg = whole_reg(&ops[2]);
-	}
-}
-
-static void translate_data(const cs_insn *from, struct insn *insn)
-{
-	const cs_arm64_op *ops = from->detail->arm64.operands;
-	uint8_t dst = any_reg(&ops[0]);
-
-	insn->clobbers = REG_BIT(dst);
-	if (dst == NO_REG)
-		return;
-	switch (from->id) {
-	case ARM64_INS_ADD:
-	case ARM64_INS_SUB:
-		add(ops, from->id == ARM64_INS_SUB, insn);
-		break;
-	case ARM64_INS_MOV:
-	case ARM64_INS_MOVZ:
-	case ARM64_INS_ADRP:
-		if (ops[1].type == ARM64_OP_IMM)
-			insn_set(insn, OP_CONSTANT, dst, NO_REG,
-				 immediate(&ops[1]));
-		else if (whole_reg(&ops[1]) != NO_REG)
-			insn_set(insn, OP_ADD, dst, whole_reg(&ops[1]), 0);
-		else if (ops[1].type == ARM64_OP_REG &&
-			 ops[1].reg == ARM64_REG_XZR)
-			insn_set(insn, OP_CONSTANT, dst, NO_REG, 0);
-		break;
-	case ARM64_INS_MOVK:
-		insn_set(insn, OP_INSERT, dst, NO_REG, immediate(&ops[1]));
-		insn->target = 0xffffULL << shift_of(&ops[1]);
-		break;
-	default:
-		break;
-	}
-}
-
-static void translate(const cs_insn *from, struct insn *insn)
-{
-	const cs_arm64 *arm = &from->detail->arm64;
-
-	switch (from->id) {
-	case ARM64_INS_B:
-		jump(arm, FLOW_JUMP, insn);
-		if (arm->cc != ARM64_CC_INVALID && arm->cc < ARM64_CC_AL)
-			insn->condition = arm->cc;
-		break;
-	case ARM64_INS_CBZ:
-	case ARM64_INS_CBNZ:
-	case ARM64_INS_TBZ:
-	case ARM64_INS_TBNZ:
-		jump(arm, FLOW_JUMP, insn);
-		insn->condition = IF_OTHER;
-		break;
-	case ARM64_INS_BL:
-		jump(arm, FLOW_CALL, insn);
-		break;
-	case ARM64_INS_SVC:
+	if ((word & 0xffe0001f) == 0xd4000001) {
 		insn->flow = FLOW_SYSCALL;
-		insn->clobbers = REG_BIT(0);
-		break;
-	case ARM64_INS_BRK:
-	case ARM64_INS_HLT:
+		writes(insn, 0);
+	} else if (word >> 21 == 0x6a1 || word >> 21 == 0x6a2) { /* brk, hlt */
 		insn->flow = FLOW_TRAP;
-		break;
-	case ARM64_INS_CMP:
-		insn_set(insn, OP_COMPARE, NO_REG, whole_reg(&arm->operands[0]),
-			 -1);
-		insn->reg = whole_reg(&arm->operands[1]);
-		break;
-	case ARM64_INS_CMN:
-	case ARM64_INS_TST:
-	case ARM64_INS_CCMP:
-	case ARM64_INS_CCMN:
-		break;
-	default:
-		translate_data(from, insn);
+	} else if (word >> 25 == 0x6b) {
+		decode_register_branch(word, insn);
+	} else if (word >> 22 != 0x354) {
+		insn->flow = FLOW_INVALID;
+	} else if (bit(word, 21)) { /* mrs */
+		writes(insn, reg_or_zero(word, 0));
 	}
+}
+
+static void decode_branch(uint32_t word, uint32_t address, struct insn *insn)
+{
+	int32_t words = signed_field(word, 5, 19);
+	unsigned int condition = field(word, 0, 4);
+
+	insn->flow = FLOW_JUMP;
+	if (!field(word, 29, 2)) {
+		insn->flow = bit(word, 31) ? FLOW_CALL : FLOW_JUMP;
+		words = signed_field(word, 0, 26);
+	} else if (field(word, 29, 2) == 1) { /* cbz, tbz */
+		insn->condition = IF_OTHER;
+		if (bit(word, 25))
+			words = signed_field(word, 5, 14);
+	} else if (word >> 24 == 0x54) {
+		insn->condition = condition < 14 ? condition + 1 : ALWAYS;
+	} else {
+		insn->flow = FLOW_NEXT;
+		decode_system(word, insn);
+		return;
+	}
+	insn->target = address + 4 * words;
 }
 
 static void decode(struct code_reader *code, uint32_t address,
 		   struct insn *insn)
 {
-	uint8_t bytes[4];
 	uint32_t word;
 
 	insn->size = 4;
 	if (address % 4 || !code_reader_number(code, address, 4, &word))
 		return;
-	code_reader_read(code, address, bytes, 4);
-	insn->padding = word == NOP;
-	if ((word & 0x0a000000) == 0x08000000)
+	insn->flow = FLOW_NEXT;
+	insn->padding = !word || word == NOP;
+	if (bit(word, 27) && !bit(word, 25))
 		decode_memory(word, insn);
-	else if ((word & 0xfe000000) == 0xd6000000)
-		decode_register_branch(word, insn);
-	else if (!capstone_decode(DIALECT_ARM64, bytes, 4, address, translate,
-				  insn))
-		decode_newer(word, insn);
+	else if (field(word, 25, 3) == 5)
+		decode_register(word, insn);
+	else if (field(word, 26, 3) == 4)
+		decode_immediate(word, address, insn);
+	else if (field(word, 26, 3) == 5)
+		decode_branch(word, address, insn);
+	else if (field(word, 25, 3) == 7 || field(word, 25, 4) == 2)
+		decode_vector(word, insn);
+	else
+		insn->flow = word >> 16 ? FLOW_INVALID : FLOW_TRAP; /* udf */
 }
 
 const struct insn_decoder arm64_decoder = {
@@ -304,4 +334,3 @@ const struct insn_decoder arm64_decoder = {
 	.nr_rt_sigreturn = 139,
 	.decode = decode,
 };
-#endif

@@ -88,5 +88,5 @@ const struct arch_ops arm64_ops = {
 	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes,
 	.trampolines = trampolines,
-	.decoder = IF_CAPSTONE(&arm64_decoder),
+	.decoder = &arm64_decoder,
 };

@@ -96,5 +96,5 @@ const struct arch_ops arm_ops = {
 	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes,
 	.trampolines = trampolines,
-	.decoder = IF_CAPSTONE(&arm_decoder),
+	.decoder = &arm_decoder,
 };

@@ -187,7 +187,7 @@ const struct arch_ops x86_64_ops = {
 	.trampolines = trampolines_64,
 	.signal_columns = signal_columns_64,
 	.nr_signal_columns = sizeof(signal_columns_64),
-	.decoder = IF_CAPSTONE(&x86_64_decoder),
+	.decoder = &x86_64_decoder,
 };
 
 const struct arch_ops x86_32_ops = {

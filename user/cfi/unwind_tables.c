@@ -24,9 +24,7 @@ static const struct cfi_provider *const providers[] = {
 	&plt_provider, /* the linker's stubs */
 	&entry_provider, /* where a process starts */
 	&v8_provider, /* corrects derived rules for V8's builtins */
-#if WITH_CAPSTONE
 	&vdso32_provider, /* i386 has no decoder for derived rules */
-#endif
 	&derive_provider, /* analyzes machine code */
 	&exidx_provider, /* holds only at calls */
 };

@@ -5,14 +5,6 @@
 #include "cfi/derive/derived_cache.h"
 #include "util/free_memory.h"
 
-#if defined(WITH_CAPSTONE) && WITH_CAPSTONE && \
-	__has_include("arch/capstone_decoder.h")
-#include "arch/capstone_decoder.h"
-#else
-#define capstone_get() true
-#define capstone_put() ((void)0)
-#endif
-
 #define ROWS_AT_ONCE 64
 #define MAX_PADDING_BYTES 256
 #define MAX_GAPS_PER_TABLE 16
@@ -35,9 +27,6 @@ const char *derive_obstacle(enum ehprof_isa isa)
 
 	if (!arch || !arch->decoder)
 		return "this ehprof has no decoder for the instruction set";
-	if (!capstone_get())
-		return "the Capstone library is not installed";
-	capstone_put();
 	return NULL;
 }
 
@@ -57,8 +46,6 @@ static void derive_trim(void *state)
 
 	if (derived_cache_bytes(&derive->cache) > MAX_IDLE_RESULT_BYTES)
 		derived_cache_free(&derive->cache);
-	if (derive->program.entry_points)
-		capstone_put();
 	entry_points_free(TAKE(derive->program.entry_points));
 	code_reader_free(TAKE(derive->program.code));
 }
@@ -126,16 +113,6 @@ static bool is_padding(const struct derive *derive, uint32_t start,
 	       arch_ops_is_padding(derive->context->arch, bytes, size);
 }
 
-static bool load_capstone(struct derive *derive)
-{
-	struct program *program = &derive->program;
-
-	if (!program->entry_points && capstone_get())
-		program->entry_points =
-			entry_points_new(derive->context->elf, program->code);
-	return program->entry_points;
-}
-
 static const struct analyzed_range *add_range(struct derive *derive,
 					      struct range_request *request)
 {
@@ -146,8 +123,11 @@ static const struct analyzed_range *add_range(struct derive *derive,
 	if (derived_cache_bytes(&derive->cache) > MAX_RESULT_BYTES)
 		derived_cache_free(&derive->cache);
 	if (is_padding(derive, request->start, request->end) ||
-	    free_memory_bytes() < ANALYSIS_MEMORY || !load_capstone(derive))
+	    free_memory_bytes() < ANALYSIS_MEMORY)
 		return derived_cache_add(&derive->cache, NULL, request);
+	if (!derive->program.entry_points)
+		derive->program.entry_points = entry_points_new(
+			derive->context->elf, derive->program.code);
 	while (hints.count < RANGE_BYTES) {
 		hint = exidx_index_entry(exidx, exidx_index_search(exidx, hint))
 			       .start;

@@ -179,7 +179,6 @@ static void flush(struct collector *to, uint64_t next)
 			       ROWS_CALL_SITES_ONLY);
 }
 
-#if WITH_CAPSTONE
 static void collect(void *context, const struct span *span)
 {
 	struct collector *to = context;
@@ -202,7 +201,6 @@ static void collect(void *context, const struct span *span)
 		vec_push(&to->made, row);
 	to->end = to->base + span->end;
 }
-#endif
 
 static void v8_cover(void *state, uint64_t start, uint64_t end,
 		     struct cfi_writer *out)
@@ -224,9 +222,7 @@ static void v8_cover(void *state, uint64_t start, uint64_t end,
 			cfi_writer_add(out, &row, 1, v8->start + range->end, 0);
 		}
 	}
-#if WITH_CAPSTONE
 	derive_spans(v8->derive, to.end, end, collect, &to);
-#endif
 	flush(&to, end);
 	vec_free(&to.made);
 }

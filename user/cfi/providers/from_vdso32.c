@@ -3,11 +3,9 @@
  * The C functions in the vDSO of a 32-bit x86 task. The kernel builds them with
  * frame pointers and, in many versions, with no CFI.
  */
-#include "cfi/cfi_provider.h"
-
-#if WITH_CAPSTONE
-#include "arch/capstone_decoder.h"
+#include "arch/x86_encoding.h"
 #include "arch/x86_registers.h"
+#include "cfi/cfi_provider.h"
 
 #define MAX_TEXT_BYTES 16384
 
@@ -114,24 +112,21 @@ static void *vdso_open(struct cfi_context *context)
 	struct elf_file *elf = context->elf;
 	const struct elf_section *text = elf_section(elf, ".text");
 	AUTO_VEC VEC(struct step) steps = { 0 };
-	uint8_t code[MAX_TEXT_BYTES];
+	uint8_t code[MAX_TEXT_BYTES + X86_READ_AHEAD] = { 0 };
 	struct vdso *vdso;
-	struct insn insn;
+	struct x86_encoding insn;
 	size_t at = 0;
 
 	if (strcmp(context->info->path, "[vdso]") != 0 || !text ||
-	    text->size > sizeof(code) ||
-	    !elf_file_read(elf, text->file_offset, code, text->size) ||
-	    !capstone_get())
+	    text->size > MAX_TEXT_BYTES ||
+	    !elf_file_read(elf, text->file_offset, code, text->size))
 		return NULL;
-	for (; capstone_decode(DIALECT_X86_32, code + at, text->size - at, 0,
-			       NULL, &insn);
-	     at += insn.size)
+	for (; x86_split(code + at, text->size - at, false, &insn);
+	     at += insn.length)
 		vec_push(&steps,
 			 (struct step){ text->address + at,
 					action_of(context->arch, code + at,
-						  insn.size) });
-	capstone_put();
+						  insn.length) });
 
 	vdso = xcalloc(1, sizeof(*vdso));
 	vdso->end = text->address + at;
@@ -162,4 +157,3 @@ const struct cfi_provider vdso32_provider = {
 	.close = vdso_close,
 	.cover = vdso_cover,
 };
-#endif

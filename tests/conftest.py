@@ -10,7 +10,6 @@ from typing import NamedTuple
 import pytest
 from harness import Guest, Options, Reader, build_workload
 from vmlib.arch import ARCHES
-from vmlib.debian import DEFAULT_SUITE
 
 pytest_plugins = ["harness.service_fixtures"]
 
@@ -29,13 +28,13 @@ def parse_target(text):
     arch, _, kernel = text.partition(":")
     if arch not in ARCHES:
         raise ValueError(text)
-    return Target(arch, kernel or DEFAULT_SUITE)
+    return Target(arch, kernel or ARCHES[arch].default_kernel)
 
 
 def pytest_addoption(parser):
     add = parser.getgroup("ehprof").addoption
     add("--arch", default="x86_64", choices=list(ARCHES), help="the main guest's")
-    add("--kernel", default=DEFAULT_SUITE, help="the main guest's suite or built tree")
+    add("--kernel", default="", help="the main guest's suite or built tree")
     add("--full", action="store_true", help="run the tests marked full too")
     for flag, text in (("--smoke-on", "smoke tests"), ("--also-on", "guest tests")):
         add(

@@ -6,6 +6,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -37,6 +38,7 @@ enum kind {
 	KIND_READY,
 };
 
+/* On the wire, each field is little-endian. */
 struct header {
 	uint32_t kind;
 	uint32_t job;
@@ -90,7 +92,8 @@ static void transmit(const void *data, size_t size)
 static void tell(enum kind kind, const struct job *job, uint32_t value,
 		 uint32_t size)
 {
-	struct header header = { kind, job - jobs, value, size };
+	struct header header = { htole32(kind), htole32(job - jobs),
+				 htole32(value), htole32(size) };
 
 	transmit(&header, sizeof(header));
 }
@@ -117,6 +120,7 @@ static void become(const char *script, const int fds[3], int on_tty)
 			dup2(fds[i], i);
 	}
 	execl("/bin/sh", "sh", "-c", script, NULL);
+	perror("agent: /bin/sh");
 	_exit(127);
 }
 
@@ -163,6 +167,8 @@ static void serve_host(void)
 	struct job *job;
 
 	receive(&header, sizeof(header));
+	header = (struct header){ le32toh(header.kind), le32toh(header.job),
+				  le32toh(header.value), le32toh(header.size) };
 	if (header.job >= MAX_JOBS || header.size > MAX_PAYLOAD)
 		die("agent: bad request");
 	receive(payload, header.size);

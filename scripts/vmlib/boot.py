@@ -11,10 +11,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import userland
-from .debian import DEFAULT_SUITE
+from . import malta, router, userland
 from .host import BUILD, CACHE, ROOT
 from .kernel import Kernel, read_module
+from .musl import build_small_reader
 
 HOST_ADDRESS = "10.0.2.2"
 MODULE_PATH = "/vm/ehprof.ko"
@@ -32,7 +32,7 @@ class Options:
     """What a guest is made of. `scripts/vm --help` describes each field."""
 
     arch: str = "x86_64"
-    kernel: str = DEFAULT_SUITE
+    kernel: str = ""
     cpus: int = 2
     cpu: str = ""
     memory_mib: int = 1024
@@ -40,6 +40,7 @@ class Options:
     kvm: bool = False
     packages: Sequence[str] = ()
     build: bool = True
+    small: bool = False
     load_module: bool = True
     modprobe: Sequence[str] = ()
     files: Mapping[str, Path] = field(default_factory=dict)
@@ -71,9 +72,7 @@ def _cpio(files: Mapping[str, bytes]) -> bytes:
 
 def _root_commands(options: Options, kernel: Kernel) -> list[list[str]]:
     """Give the guest the host's top folders, or those of a Debian tree."""
-    root = Path("/")
-    if options.packages or not kernel.arch.native:
-        root = userland.debian_root(kernel.arch, options.packages).resolve()
+    root = userland.guest_root(kernel.arch, options.packages, options.small).resolve()
     commands = [["mount_9p", "host", "/host", "ro,cache=loose"]]
     for path in sorted(root.iterdir()):
         if path.name in OWN_FOLDERS or not path.is_dir():
@@ -100,8 +99,13 @@ def initramfs(options: Options, kernel: Kernel) -> bytes:
         "vm/agent": userland.agent(arch),
     }
     if options.build:
-        paths["vm/bin/ehprof"] = userland.build_reader(arch)
+        # Without Debian's libraries, the small reader is the only one.
+        small = options.small or not arch.suite
+        build_reader = build_small_reader if small else userland.build_reader
+        paths["vm/bin/ehprof"] = build_reader(arch)
         paths[MODULE_PATH[1:]] = userland.build_module(kernel)
+    if not arch.suite:
+        paths[router.LOADER] = router.guest_root() / router.LOADER
     paths |= {f"files/{name.lstrip('/')}": path for name, path in options.files.items()}
     files = {name: path.read_bytes() for name, path in paths.items()}
 
@@ -128,18 +132,26 @@ def qemu_command(options: Options, kernel: Kernel, folder: Path, fd: int) -> lis
     """`folder` holds the initramfs and gets the console; `fd` leads to the agent."""
     arch = kernel.arch
     kernel_args = [f"console={arch.console}", KERNEL_ARGS, *options.kernel_args]
+    image = kernel.image
+    if arch.machine == "malta":
+        image = malta.fast_booting(arch, image)
+        # 9p passes on the host's errno values, some of which differ on MIPS, so
+        # exec would take a file that has no capabilities for an unreadable one.
+        kernel_args.append("no_file_caps")
     command = [
         *(arch.qemu, "-nodefaults", "-no-reboot", "-display", "none"),
         *("-machine", arch.machine, "-accel", "kvm" if options.kvm else "tcg"),
         *("-cpu", options.cpu or ("host" if options.kvm else arch.cpu)),
-        *("-smp", str(1 if options.icount else options.cpus)),
-        *("-m", str(options.memory_mib)),
-        *("-kernel", str(kernel.image), "-initrd", str(folder / "initramfs")),
+        *("-smp", str(1 if options.icount else min(options.cpus, arch.max_cpus))),
+        *("-m", str(min(options.memory_mib, arch.max_memory_mib))),
+        *("-kernel", str(image), "-initrd", str(folder / "initramfs")),
         *("-append", " ".join(kernel_args), "-serial", f"file:{folder}/console"),
         *("-chardev", f"socket,id=agent,fd={fd}"),
         *("-device", f"virtio-serial-{arch.bus},max_ports=2"),
         *("-device", "virtserialport,chardev=agent"),
     ]
+    if arch.device_tree:
+        command += ["-dtb", str(kernel.headers / arch.device_tree)]
     exports = {"host": "path=/,readonly=on"}
     for index, path in enumerate(options.shares):
         exports[f"share{index}"] = f"path={_escape(path.resolve())}"

@@ -16,11 +16,12 @@ SUITES = ("bullseye", "bookworm", "trixie", "sid")
 DEFAULT_SUITE = "bookworm"
 MIRROR = os.environ.get("EHPROF_MIRROR", "http://deb.debian.org/debian")
 HOST_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+SOURCE = "source"
 LISTS_MAX_AGE_S = 24 * 3600
 
 
 class Archive:
-    """One suite of one architecture."""
+    """One suite of one architecture, or its SOURCE packages."""
 
     def __init__(self, suite: str, arch: str) -> None:
         self.suite = suite
@@ -57,9 +58,9 @@ class Archive:
         for folder in ("lists/partial", "cache/archives/partial"):
             (self.state / folder).mkdir(parents=True, exist_ok=True)
         (self.state / "status").touch()
+        kind = "deb-src [" if self.arch == SOURCE else f"deb [arch={self.arch} "
         (self.state / "sources.list").write_text(
-            f"deb [arch={self.arch} signed-by={HOST_KEYRING}]"
-            f" {MIRROR} {self.suite} main\n"
+            f"{kind}signed-by={HOST_KEYRING}] {MIRROR} {self.suite} main\n"
         )
         run("apt-get", *self._options(), "--error-on=any", "update")
         stamp.touch()
@@ -87,6 +88,20 @@ class Archive:
             self._apt("apt-get", "download", *packages, cwd=Path(downloads))
             for deb in sorted(Path(downloads).glob("*.deb")):
                 run("dpkg-deb", "--extract", deb, target)
+
+    def download_source(self, package: str, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._apt("apt-get", "source", "--download-only", package, cwd=folder)
+
+
+def unpack_source(package: str, target: Path) -> Path:
+    """Extract a source package, with Debian's patches, as the new folder `target`."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as downloads:
+        Archive(DEFAULT_SUITE, SOURCE).download_source(package, Path(downloads))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (description,) = Path(downloads).glob("*.dsc")
+        run("dpkg-source", "--no-copy", "--extract", description, target)
+    return target
 
 
 def relative_links(root: Path) -> None:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from .arch import HOST, Arch
+from .arch import BOARD_KERNEL, HOST, Arch
 from .debian import SUITES, Archive, relative_links
 from .host import VmError, cached, digest, note
+from .kernel_build import board_kernel
 
 # Their kbuild needs a newer compiler and C library than the host may have.
 SUITES_WITH_OWN_TOOLS = ("trixie", "sid")
@@ -144,6 +145,8 @@ def _decompressed(image: Path) -> Path:
 
 def _from_debian(arch: Arch, name: str) -> Kernel:
     suite, _, variant = name.partition("-")
+    if not arch.flavour:
+        raise VmError(f"Debian has no kernel for this {arch.name} guest: omit --kernel")
     flavour = VARIANTS[variant].format(arch.flavour)
     root = cached(
         f"kernel-{name}-{arch.name}", lambda root: _unpack(arch, suite, flavour, root)
@@ -154,7 +157,7 @@ def _from_debian(arch: Arch, name: str) -> Kernel:
         prefix = f"{root}/usr/bin/{arch.triplet}-"
         gcc = f"gcc-{_gcc_major(headers)} -B{prefix}"
     modules = [*root.glob("lib/modules/*"), *root.glob("usr/lib/modules/*")][0]
-    image = [*root.glob("boot/vmlinuz-*"), modules / "vmlinuz"][0]
+    image = [*root.glob("boot/vmlinu[xz]-*"), modules / "vmlinuz"][0]
     return Kernel(
         arch=arch,
         name=name,
@@ -181,8 +184,11 @@ def _from_tree(arch: Arch, tree: Path) -> Kernel:
 
 
 @cache
-def find_kernel(arch: Arch, name: str) -> Kernel:
-    """`name` is a suite, a suite with a variant, or the folder of a built tree."""
+def find_kernel(arch: Arch, name: str = "") -> Kernel:
+    """`name` is a suite, a suite with a variant, "board", or a built tree's folder."""
+    name = name or arch.default_kernel
+    if name == BOARD_KERNEL:
+        return _from_tree(arch, board_kernel(arch))
     suite, _, variant = name.partition("-")
     if suite in SUITES and variant in VARIANTS:
         return _from_debian(arch, name)

@@ -3,59 +3,90 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shlex
 import shutil
+from functools import cache
 from pathlib import Path
 
 from .arch import Arch
-from .debian import DEFAULT_SUITE, Archive
-from .host import BUILD, ROOT, cached, digest, note, run
+from .debian import unpack_source
+from .host import BUILD, ROOT, cached, digest, locked, note, run
+from .sysroot import SMALL_CODE, build_archive, musl_sysroot
 from .userland import make
 
-GLIBC_NAMES = Path(__file__).with_name("glibc_names.c")
-# Each static library, and its Debian package.
+MIPS16 = "-mips16 -minterlink-mips16 -mno-shared -mplt"
+# The densest encoding of each CPU, where it is not the compiler's default.
+DENSE_CODE = {"armel": "-mthumb", "mips": MIPS16, "mipsel": MIPS16}
+# By library: its source package, folder, public headers, and what its configure
+# script would find with musl. Running those scripts takes longer than compiling.
 LIBRARIES = {
-    "libelf.a": "libelf-dev",
-    "libz.a": "zlib1g-dev",
-    "libjansson.a": "libjansson-dev",
-    "libprotobuf-c.a": "libprotobuf-c-dev",
+    "z": ("zlib", ".", "zlib.h zconf.h", "HAVE_UNISTD_H"),
+    "protobuf-c": ("protobuf-c", ".", "protobuf-c/protobuf-c.h", ""),
+    "jansson": (
+        "jansson",
+        "src",
+        "jansson.h jansson_config.h",
+        "HAVE_STDINT_H HAVE_UNISTD_H HAVE_FCNTL_H HAVE_ENDIAN_H HAVE_OPEN HAVE_READ"
+        " HAVE_CLOSE USE_URANDOM",
+    ),
+    "elf": (
+        "elfutils",
+        "libelf",
+        "libelf.h gelf.h",
+        "HAVE_CONFIG_H _GNU_SOURCE HAVE_ERR_H HAVE_DECL_MEMPCPY HAVE_DECL_MEMRCHR"
+        " HAVE_DECL_POWEROF2 HAVE_DECL_REALLOCARRAY HAVE_MREMAP",
+    ),
 }
 
 
-def _compiler(arch: Arch, root: Path) -> list[str]:
-    return [f"{arch.cross_compile}gcc", f"-specs={root}/specs"]
+def _code_flags(arch: Arch) -> list[str]:
+    return [*SMALL_CODE, "-fno-pie", *DENSE_CODE.get(arch.name, "").split()]
 
 
-def _sysroot(arch: Arch) -> Path:
-    """musl, the kernel's headers and the libraries that the reader requires."""
+def _configure(name: str, folder: Path) -> None:
+    if name == "jansson":
+        text = (folder / "jansson_config.h.in").read_text()
+        text = re.sub(r"@\w+@", "1", text.replace("@json_inline@", "inline"))
+        (folder / "jansson_config.h").write_text(text)
+    elif name == "elf":
+        (folder / "config.h").write_text('#include "eu-config.h"\n')
+
+
+def _libraries(arch: Arch) -> Path:
+    """The libraries that the reader requires, built for size."""
+    compiler = [f"{musl_sysroot(arch)}/gcc", *_code_flags(arch)]
 
     def fill(root: Path) -> None:
-        note(f"downloading musl and the reader's libraries for {arch.name}")
-        packages = ["musl-dev", "linux-libc-dev", *LIBRARIES.values()]
-        Archive(DEFAULT_SUITE, arch.debian).unpack(packages, root)
-        musl = arch.triplet.replace("gnu", "musl")
-        headers, libraries = root / "usr/include", root / "usr/lib" / musl
-        (headers / arch.triplet / "asm").rename(headers / "asm")
-        for name in LIBRARIES:
-            shutil.copy(root / "usr/lib" / arch.triplet / name, libraries)
+        note(f"building the small reader's libraries for {arch.name}")
+        for name, (package, part, headers, found) in LIBRARIES.items():
+            folder = unpack_source(package, root / "work" / package) / part
+            _configure(name, folder)
+            for header in headers.split():
+                (root / header).parent.mkdir(exist_ok=True)
+                shutil.copy(folder / header, root / header)
+            flags = [f"-I{folder}", f"-I{folder}/../lib", f"-I{root}"]
+            flags += [f"-D{macro}" for macro in found.split()]
+            sources = (folder / headers.split()[0]).parent.glob("*.c")
+            build_archive(arch, root / f"lib{name}.a", compiler + flags, sources)
+        shutil.rmtree(root / "work")
 
-        specs = (libraries / "musl-gcc.specs").read_text()
-        specs = specs.replace("/usr/", f"{root}/usr/")
-        specs = specs.replace("-nostdinc", f"-nostdinc -idirafter {headers}")
-        (root / "specs").write_text(specs)
-        names = root / "glibc_names.o"
-        run(*_compiler(arch, root), "-Os", "-c", "-o", names, GLIBC_NAMES)
-        run(f"{arch.cross_compile}ar", "rs", libraries / "libc.a", names)
-
-    key = digest(LIBRARIES, GLIBC_NAMES.read_bytes())
-    return cached(f"musl-{arch.name}-{key}", fill)
+    return cached(f"libraries-{arch.name}-{digest(compiler, LIBRARIES)}", fill)
 
 
+@cache
 def build_small_reader(arch: Arch) -> Path:
     """A stripped reader without the optional features, which needs no library."""
     build = BUILD / f"small-reader-{arch.name}"
-    compiler = shlex.join(_compiler(arch, _sysroot(arch)))
-    make(build, "user", "MINIMAL=1", "STATIC=1", f"CC={compiler}")
+    libraries = _libraries(arch)
+    make(
+        *(build, "user", "MINIMAL=1", "STATIC=1", f"CC={musl_sysroot(arch)}/gcc"),
+        f"CFLAGS={shlex.join(_code_flags(arch))}",
+        *(f"CPPFLAGS=-isystem {libraries}", f"LDFLAGS=-L{libraries}"),
+    )
     stripped = ROOT / f"build/ehprof-static-{arch.name}"
-    run(f"{arch.cross_compile}strip", "-o", stripped, build / "ehprof")
+    with locked(build):
+        run(f"{arch.cross_compile}strip", "-o", build / "stripped", build / "ehprof")
+        os.replace(build / "stripped", stripped)
     return stripped

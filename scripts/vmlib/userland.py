@@ -5,31 +5,40 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from . import router
 from .arch import Arch
-from .debian import DEFAULT_SUITE, Archive, relative_links
-from .host import BUILD, JOBS, ROOT, cached, digest, locked, note, run
+from .debian import Archive, relative_links
+from .host import BUILD, JOBS, ROOT, VmError, cached, digest, locked, note, run
 from .kernel import Kernel
 
 AGENT_SOURCE = Path(__file__).with_name("agent.c")
 # Compilers found here remember their objects.
 CCACHE_LINKS = "/usr/lib/ccache"
+UNWIND_SECTIONS = [".eh_frame*", ".ARM.ex*", ".debug_frame", ".sframe", ".pdr"]
 
 
 def busybox(arch: Arch) -> Path:
-    def fill(root: Path) -> None:
-        Archive(DEFAULT_SUITE, arch.debian).unpack(["busybox-static"], root)
+    """Stripped and without unwind tables. Debian's is static, the router's is not."""
+    if not arch.suite:
+        return router.guest_root() / "bin/busybox"
 
-    return cached(f"busybox-{arch.name}", fill) / "bin/busybox"
+    def fill(root: Path) -> None:
+        Archive(arch.suite, arch.debian).unpack(["busybox-static"], root)
+        (stock,) = root.glob("**/bin/busybox")
+        removals = [f"--remove-section={name}" for name in UNWIND_SECTIONS]
+        run(f"{arch.cross_compile}objcopy", *removals, stock, root / "busybox")
+
+    return cached(f"busybox-{arch.name}-{digest(UNWIND_SECTIONS)}", fill) / "busybox"
 
 
 def agent(arch: Arch) -> Path:
     def fill(folder: Path) -> None:
         gcc = f"{arch.cross_compile}gcc"
-        run(gcc, "-O2", "-static", "-o", folder / "agent", AGENT_SOURCE)
+        run(gcc, "-O2", "-s", "-static", "-o", folder / "agent", AGENT_SOURCE)
 
     name = f"agent-{arch.name}-{digest(AGENT_SOURCE.read_bytes())}"
     return cached(name, fill) / "agent"
@@ -40,17 +49,35 @@ def _reader_libraries() -> list[str]:
     return [name for name in names if name.endswith("-dev")]
 
 
-def debian_root(arch: Arch, packages: Iterable[str] = ()) -> Path:
-    """A tree with a shell, the reader's libraries and headers, and `packages`."""
-    wanted = sorted({"libc6-dev", "libstdc++6", *_reader_libraries(), *packages})
+def debian_root(arch: Arch, packages: Iterable[str] = (), small: bool = False) -> Path:
+    """A shell and `packages`; unless `small`, also what the full reader builds with."""
+    wanted = sorted({"libstdc++6", *([] if small else _reader_libraries()), *packages})
 
     def fill(root: Path) -> None:
         note(f"downloading Debian's {arch.debian} packages")
-        archive = Archive(DEFAULT_SUITE, arch.debian)
+        archive = Archive(arch.suite, arch.debian)
         archive.unpack({"dash", *archive.closure(wanted)}, root)
         relative_links(root)
+        # Since Debian 13, packages put everything in /usr.
+        for name in ("bin", "sbin", "lib"):
+            if not (root / name).exists():
+                (root / name).symlink_to(f"usr/{name}")
 
     return cached(f"root-{arch.name}-{digest(wanted)}", fill)
+
+
+def guest_root(arch: Arch, packages: Sequence[str], small: bool) -> Path:
+    """The tree whose programs a guest sees."""
+    if arch.native and not packages:
+        return Path("/")
+    if arch.suite:
+        return debian_root(arch, packages, small)
+    if packages:
+        raise VmError(
+            f"Debian has no packages for {arch.name}: its guest has BusyBox and Lua,"
+            " and --file copies a program in"
+        )
+    return router.guest_root()
 
 
 def make(build: Path, *args: str, env: dict[str, str] | None = None) -> None:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The reader's libraries, and the flags that leave the optional ones out.
 
-FEATURES := DWARF DEMANGLE LZMA ZSTD CURL HTTPD DEBUGINFOD CAPSTONE NCURSES
+FEATURES := DWARF DEMANGLE LZMA ZSTD CURL HTTPD DEBUGINFOD NCURSES
 $(foreach f,$(FEATURES),$(eval WITH_$(f) ?= $(if $(filter 1,$(MINIMAL)),0,1)))
 ENABLED := $(foreach f,$(FEATURES),$(if $(filter 1,$(WITH_$(f))),$(f)))
 
@@ -22,8 +22,6 @@ LIBS_HTTPD := -lmicrohttpd
 HEADER_DEBUGINFOD := elfutils/debuginfod.h
 # The reader loads libdebuginfod on demand.
 LIBS_DEBUGINFOD :=
-HEADER_CAPSTONE := capstone/capstone.h
-LIBS_CAPSTONE := -lcapstone
 HEADER_NCURSES := curses.h
 LIBS_NCURSES := -lncursesw -ltinfo
 
@@ -50,14 +48,11 @@ OLDEST_HTTPD := libmicrohttpd 0.9.33
 NEEDS_HTTPD := MHD_VERSION >= 0x00093300
 OLDEST_DEBUGINFOD := the libdebuginfod of elfutils 0.178
 NEEDS_DEBUGINFOD := sizeof(&debuginfod_set_progressfn)
-OLDEST_CAPSTONE := Capstone 4.0
-NEEDS_CAPSTONE := CS_API_MAJOR >= 4
 OLDEST_NCURSES := ncurses 5.7
 NEEDS_NCURSES := sizeof(&set_escdelay)
 VERSIONED := PROTOBUF JANSSON $(foreach f,$(ENABLED),$(if $(NEEDS_$(f)),$(f)))
 $(foreach f,$(FEATURES),$(eval WAY_OUT_$(f) := build with WITH_$(f)=0))
 USE_PACKAGES := install the packages that scripts/package/build makes on Debian 12
 
-FEATURE_FLAGS = $(foreach f,$(FEATURES),-DWITH_$(f)=$(WITH_$(f))) \
-	$(if $(filter 1,$(STATIC)),-DCAPSTONE_LINKED)
+FEATURE_FLAGS = $(foreach f,$(FEATURES),-DWITH_$(f)=$(WITH_$(f)))
 FEATURE_LIBS = $(foreach f,$(ENABLED),$(LIBS_$(f)))

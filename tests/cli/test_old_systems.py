@@ -17,7 +17,6 @@ OLD_HEADERS = [
         "scripts/package/build",
     ),
     ("elfutils/libdw.h", "int dwarf_nextcu();", "elfutils 0.171", "WITH_DWARF=0"),
-    ("capstone/capstone.h", "#define CS_API_MAJOR 3", "Capstone 4", "WITH_CAPSTONE=0"),
     ("libiberty/demangle.h", "int rust_demangle();", "2.34", "WITH_DEMANGLE=0"),
 ]
 

@@ -33,7 +33,6 @@ PACKAGES = [
     "libcurl4",
     "libmicrohttpd12",
     "libncursesw6",
-    "libcapstone4",
     "libdebuginfod1",
     "ccache",
     "rpm",

@@ -22,11 +22,7 @@ static void add_result(enum self_test_part part,
 	} else if (part == SELF_TEST_PROGRAMS) {
 		findings_add(out, SEVERITY_WARNING, result->name, "%s",
 			     result->detail);
-		findings_fix(
-			out, "see 'ehprof check /bin/sh'%s",
-			WITH_CAPSTONE ?
-				"" :
-				"; this build of the reader derives no rules from machine code, as a full one does");
+		findings_fix(out, "see 'ehprof check /bin/sh'");
 	} else {
 		bool failed = result->outcome == SELF_TEST_FAILED ||
 			      part == SELF_TEST_USER;

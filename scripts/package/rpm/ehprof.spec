@@ -2,7 +2,6 @@
 # ehprof and ehprof-dkms. scripts/package/build defines ehprof_version, and
 # passes on "--without FEATURE" for a library that the distribution lacks.
 
-%bcond_without capstone
 %bcond_without debuginfod
 %bcond_without demangle
 %bcond_without httpd
@@ -10,7 +9,7 @@
 
 %global unit_folder /usr/lib/systemd/system
 %global dkms_tree /usr/src/ehprof-%{version}
-%global features SELF_CONTAINED=%{with self_contained} WITH_CAPSTONE=%{with capstone} WITH_DEBUGINFOD=%{with debuginfod} WITH_DEMANGLE=%{with demangle} WITH_HTTPD=%{with httpd}
+%global features SELF_CONTAINED=%{with self_contained} WITH_DEBUGINFOD=%{with debuginfod} WITH_DEMANGLE=%{with demangle} WITH_HTTPD=%{with httpd}
 %global flags CFLAGS="%{optflags}" CPPFLAGS=-Ishim LDFLAGS="%{?build_ldflags}"
 
 Name: ehprof
@@ -21,22 +20,16 @@ License: GPL-2.0-or-later
 Source0: ehprof-%{version}.tar.gz
 Source1: load-module.sh
 Source2: unload-module.sh
-ExclusiveArch: x86_64 aarch64 %{arm}
+ExclusiveArch: x86_64 aarch64 %{arm} %{ix86} riscv64
 
 BuildRequires: gcc make elfutils-devel elfutils-libelf-devel
 BuildRequires: libcurl-devel ncurses-devel protobuf-c-compiler protobuf-c-devel
 BuildRequires: jansson-devel xz-devel zlib-devel
 Requires: kmod
-%if %{with capstone}
-BuildRequires: capstone-devel
-%endif
 %if %{without self_contained}
 # Loaded on demand. RHEL 7's rpm has no weak dependencies, and its tools no zstd.
 %if 0%{?rhel} != 7
 Recommends: libzstd
-%endif
-%if %{with capstone}
-Requires: capstone
 %endif
 %endif
 %if %{with debuginfod}

@@ -14,7 +14,10 @@
 /* Any other x86 unwinder guesses, from the words that it finds on the stack. */
 #define EHPROF_HAS_KERNEL_STACKS \
 	(IS_ENABLED(CONFIG_FRAME_POINTER) || IS_ENABLED(CONFIG_UNWINDER_ORC))
-#elif defined(CONFIG_ARM64) && !defined(FRAME_META_TYPE_PT_REGS)
+#elif defined(CONFIG_RISCV)
+#define EHPROF_HAS_KERNEL_STACKS IS_ENABLED(CONFIG_FRAME_POINTER)
+#elif defined(CONFIG_MIPS) || \
+	(defined(CONFIG_ARM64) && !defined(FRAME_META_TYPE_PT_REGS))
 /* From 6.13 an exception breaks the chain of frames that arm64.c can follow. */
 #define EHPROF_HAS_KERNEL_STACKS 1
 #else
@@ -35,13 +38,15 @@
 /* Whether a page that is being unmapped stays allocated while interrupts are off. */
 #define EHPROF_IRQS_OFF_KEEP_PAGES IS_ENABLED(CONFIG_X86)
 
-/* Old and uniprocessor ARM kernels leave an irq_work for the next tick. */
+/* MIPS, and old or uniprocessor ARM and RISC-V, leave it for the next tick. */
 static inline bool ehprof_arch_irq_work_is_prompt(void)
 {
-	if (IS_ENABLED(CONFIG_X86))
-		return true;
-	return HAVE_IRQ_WORK_INTERRUPT &&
-	       (IS_ENABLED(CONFIG_ARM64) || num_possible_cpus() > 1);
+#if HAVE_IRQ_WORK_INTERRUPT && !defined(CONFIG_ARM)
+	return arch_irq_work_has_interrupt();
+#else
+	return IS_ENABLED(CONFIG_X86_LOCAL_APIC) ||
+	       (HAVE_IRQ_WORK_INTERRUPT && num_possible_cpus() > 1);
+#endif
 }
 
 /* Whether @regs is x86 code with interrupts off. Elsewhere nobody has to ask. */
@@ -54,6 +59,22 @@ static inline bool ehprof_arch_irqs_were_off(const struct pt_regs *regs)
 #endif
 }
 
+/*
+ * Runs @reads, which may fault. On MIPS, an interrupted copy_from_user() can be
+ * about to ask where its own fault was, and clears memory by the answer.
+ */
+#ifdef CONFIG_MIPS
+#define ehprof_keep_fault_address(reads)                                      \
+	do {                                                                  \
+		unsigned long kept = READ_ONCE(current->thread.cp0_baduaddr); \
+                                                                              \
+		reads;                                                        \
+		WRITE_ONCE(current->thread.cp0_baduaddr, kept);               \
+	} while (0)
+#else
+#define ehprof_keep_fault_address(reads) (reads)
+#endif
+
 /* Learns what it needs of the kernel's entry code, as the module is loaded. */
 #if HAVE_X86_OLD_RSP
 void ehprof_arch_load(void);
@@ -64,7 +85,8 @@ void ehprof_arch_load(void);
 /*
  * Fills in @out with the task's user registers, and marks as valid only those
  * that the kernel's entry code kept. @regs is the interrupted context, or NULL
- * for the caller's own. Returns false if not even the pc can be known.
+ * for the caller's own. Returns false if not even the pc can be known. Unless
+ * @regs is user code, ehprof_arch_kernel_stack() must have just run from it.
  */
 bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out);
 
@@ -80,7 +102,14 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 u64 ehprof_arch_thread_pointer(enum ehprof_isa isa);
 
 /* Whether @vma is code that the kernel supplies: the vDSO or a signal page. */
-bool ehprof_arch_is_vdso(const struct vm_area_struct *vma);
+static inline bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
+{
+#ifdef CONFIG_X86
+	if (vma->vm_start != (unsigned long)vma->vm_mm->context.vdso)
+		return false;
+#endif
+	return ehprof_is_special_mapping(vma);
+}
 
 /* ehprof_arch_kernel_stack() where the kernel cannot start from registers. */
 unsigned int ehprof_saved_kernel_stack(struct pt_regs *regs, u64 *frames,

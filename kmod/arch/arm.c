@@ -6,6 +6,9 @@
 #include <asm/stacktrace.h>
 
 #define NR_REGS 15
+/* The kernel's helpers for atomic operations and TLS that use no stack. */
+#define LEAF_HELPERS_START 0xffff0fa0
+#define LEAF_HELPERS_BYTES 0x50
 
 bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 {
@@ -18,7 +21,14 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	out->pointer_mask = 0;
 	out->valid = (1U << NR_REGS) - 1;
 	out->isa = EHPROF_ISA_ARM;
-	out->flags = thumb_mode(user) ? EHPROF_REGS_THUMB : 0;
+	out->flags = thumb_mode(user) ? EHPROF_REGS_ISA_MODE : 0;
+	/* They lie in no mapping, so their time goes to the call. */
+	if (user->ARM_pc - LEAF_HELPERS_START < LEAF_HELPERS_BYTES) {
+		out->pc = user->ARM_lr & ~1UL;
+		out->valid &= ~BIT(14);
+		out->flags = EHPROF_REGS_CALLER |
+			     (user->ARM_lr & 1 ? EHPROF_REGS_ISA_MODE : 0);
+	}
 	return true;
 }
 
@@ -91,11 +101,6 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	    !(current->flags & PF_KTHREAD))
 		frames[count - 1] += 2;
 	return count;
-}
-
-bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
-{
-	return ehprof_is_special_mapping(vma);
 }
 
 u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)

@@ -31,7 +31,7 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 		out->pointer_mask = 0;
 		out->valid = (1U << NR_ARM_REGS) - 1;
 		out->isa = EHPROF_ISA_ARM;
-		out->flags = compat_thumb_mode(user) ? EHPROF_REGS_THUMB : 0;
+		out->flags = compat_thumb_mode(user) ? EHPROF_REGS_ISA_MODE : 0;
 		return true;
 	}
 	memcpy(out->reg, user->regs, sizeof(user->regs));
@@ -114,11 +114,6 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	return count;
 }
 #endif
-
-bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
-{
-	return ehprof_is_special_mapping(vma);
-}
 
 u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Registers and kernel stacks on x86-64, for 64- and 32-bit tasks. */
+/* Registers and kernel stacks on x86, for 64- and 32-bit tasks. */
 #include "arch/x86.h"
 
 #if HAVE_X86_UNWIND_START
@@ -8,7 +8,7 @@
 #include <asm/stacktrace.h>
 #endif
 
-static void copy_regs_64(const struct pt_regs *user, struct ehprof_regs *out)
+static void copy_regs(const struct pt_regs *user, struct ehprof_regs *out)
 {
 	out->reg[X86_RAX] = user->ax;
 	out->reg[X86_RDX] = user->dx;
@@ -18,6 +18,7 @@ static void copy_regs_64(const struct pt_regs *user, struct ehprof_regs *out)
 	out->reg[X86_RDI] = user->di;
 	out->reg[X86_RBP] = user->bp;
 	out->reg[X86_RSP] = user->sp;
+#ifdef CONFIG_X86_64
 	out->reg[8] = user->r8;
 	out->reg[9] = user->r9;
 	out->reg[10] = user->r10;
@@ -26,6 +27,7 @@ static void copy_regs_64(const struct pt_regs *user, struct ehprof_regs *out)
 	out->reg[13] = user->r13;
 	out->reg[14] = user->r14;
 	out->reg[15] = user->r15;
+#endif
 	out->pc = user->ip;
 	out->pointer_mask = 0;
 	out->valid = 0xffff;
@@ -58,7 +60,16 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	/* An NMI or a debug trap keeps them on a stack of its own. */
 	if (regs && user_mode(regs))
 		user = regs;
-	copy_regs_64(user, out);
+	copy_regs(user, out);
+#ifdef CONFIG_X86_32
+	/* Before 4.6, int $0x80 saves the registers with interrupts on. */
+	if (!HAVE_X86_FULL_ENTRY_FRAME && regs && user != regs &&
+	    (unsigned long)user - kernel_stack_pointer(regs) > THREAD_SIZE &&
+	    ((long)user->orig_ax >= 0 || !in_serving_softirq()))
+		out->valid = BIT(X86_RSP);
+	renumber_32(out);
+	return !v8086_mode(user);
+#else
 #if !HAVE_X86_FULL_ENTRY_FRAME
 	if (!ehprof_x86_recover_regs(regs, out))
 		return false;
@@ -68,6 +79,7 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	if (user->cs == __USER32_CS)
 		renumber_32(out);
 	return true;
+#endif
 }
 
 struct trace {
@@ -133,12 +145,6 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	if (EHPROF_HAS_KERNEL_STACKS)
 		add_callers(regs, &trace);
 	return trace.count;
-}
-
-bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)
-{
-	return vma->vm_start == (unsigned long)vma->vm_mm->context.vdso &&
-	       ehprof_is_special_mapping(vma);
 }
 
 u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)

@@ -5,10 +5,6 @@
 
 #include "arch/arch.h"
 
-#ifndef CONFIG_X86_64
-#error "ehprof needs a 64-bit kernel on x86; it profiles 32-bit programs there"
-#endif
-
 /* DWARF numbers; r8 to r15 follow. */
 enum {
 	X86_RAX,

@@ -195,6 +195,11 @@ static inline bool ehprof_mmap_trylock_in_irq(struct mm_struct *mm)
 				     rwsem_is_locked(&mm->mmap_lock))
 		return false;
 #endif
+#if defined(CONFIG_ARM) && !defined(CONFIG_CPU_HAS_ASID)
+	/* Just after a switch, ARMv5 still has the last task's memory mapped. */
+	if (cpu_get_pgd() != mm->pgd)
+		return false;
+#endif
 	return mmap_read_trylock(mm);
 }
 

@@ -6,12 +6,13 @@
 #
 # probes/NAME.c gives HAVE_NAME, 1 or 0, by two lines of its first comment:
 #
-#   Exports: SYMBOL...  0 unless the kernel exports each of these.
+#   Exports: SYMBOL...  Optional. 0 unless the kernel exports each of these.
 #   Absent: PATTERN     The file is compiled, after headers.h. 0 if every error
 #                       matches this extended regular expression.
 #
-# Any other failure stops the build, since a wrong 0 can give wrong stacks. A NAME
-# that starts with x86_ or arm_ gives 0 on other architectures.
+# Any other failure stops the build, since a wrong 0 can give wrong stacks. A probe
+# with nothing to compile is a line of probes/exports.sh. A NAME that starts with
+# x86_, arm_ or mips_ gives 0 on other architectures.
 set -eu
 
 arch=$1
@@ -32,7 +33,13 @@ compile() {
 		-include "$here/headers.h" "$source"
 }
 
-exported() {
+# Whether the probe named $1 is for this architecture, and the other words are exported.
+applies() {
+	case $1 in
+	"$arch"_*) ;;
+	x86_* | arm_* | mips_*) return 1 ;;
+	esac
+	shift
 	for symbol in "$@"; do
 		grep -q "[[:space:]]${symbol}[[:space:]]" "$symvers" || return 1
 	done
@@ -48,14 +55,10 @@ only_errors_about() {
 answer() {
 	log=$work/${1##*/}.log
 	absent=$(sed -n 's/^ \* Absent: //p' "$1")
-	case ${1##*/} in
-	"$arch"_*) ;;
-	x86_* | arm_*) echo 0 && return ;;
-	esac
 	# shellcheck disable=SC2046 # a list of names
-	if ! exported $(sed -n 's/^ \* Exports: //p' "$1"); then
+	if ! applies "${1##*/}" $(sed -n 's/^ \* Exports: //p' "$1"); then
 		echo 0
-	elif [ -z "$absent" ] || compile "$@" 2>"$log"; then
+	elif compile "$@" 2>"$log"; then
 		echo 1
 	elif only_errors_about "$log" "$absent"; then
 		echo 0
@@ -67,17 +70,20 @@ answer() {
 	fi
 }
 
+define() {
+	echo "#define HAVE_$(echo "$1" | tr '[:lower:]' '[:upper:]') $2" >"$work/$1.h"
+}
+
 probe() {
-	name=$(basename "$1" .c | tr '[:lower:]' '[:upper:]')
 	if found=$(answer "$@"); then
-		echo "#define HAVE_$name $found" >"$work/$name.h"
+		define "$(basename "$1" .c)" "$found"
 	else
 		touch "$work/failed"
 	fi
 }
 
 # A list that lacks the kernel's own symbols would answer 0 to every question.
-if ! exported kfree 2>/dev/null; then
+if ! applies any kfree 2>/dev/null; then
 	echo "ehprof: $symvers does not list the kernel's symbols:" \
 		"install the kernel's headers, or build the kernel" >&2
 	exit 1
@@ -87,6 +93,12 @@ if ! compile "$here/toolchain.c" "$@"; then
 		"use the compiler that built the kernel, with CC= or CROSS_COMPILE=" >&2
 	exit 1
 fi
+
+exports() {
+	if applies "$@"; then define "$1" 1; else define "$1" 0; fi
+}
+# shellcheck source=kmod/compat/probes/exports.sh
+. "$here/probes/exports.sh"
 
 jobs=$(nproc 2>/dev/null || echo 1)
 started=0

@@ -12,6 +12,16 @@
  */
 #include "core/ring.h"
 
+#include "arch/caches.h"
+
+/* A virtual cache can hide either side's writes, until another process has run. */
+static void share(const struct ehprof_ring *ring)
+{
+	if (IS_ENABLED(CONFIG_CPU_CACHE_VIVT) &&
+	    current->active_mm == ring->reader)
+		ehprof_virtual_cache_flush();
+}
+
 int ehprof_ring_init(struct ehprof_mem_account *mem, struct ehprof_ring *ring,
 		     u32 size, u32 cpu)
 {
@@ -43,11 +53,14 @@ int ehprof_ring_map(struct ehprof_ring *ring, struct vm_area_struct *vma)
 	if (!(vma->vm_flags & VM_SHARED) ||
 	    vma->vm_end - vma->vm_start != PAGE_SIZE + ring->size)
 		return -EINVAL;
+	ring->reader = vma->vm_mm;
+	share(ring);
 	return remap_vmalloc_range(vma, ring->shared, 0);
 }
 
 bool ehprof_ring_is_empty(const struct ehprof_ring *ring)
 {
+	share(ring);
 	return READ_ONCE(ring->head) == READ_ONCE(ring->shared->tail);
 }
 
@@ -102,7 +115,9 @@ bool ehprof_ring_commit(struct ehprof_ring *ring, u32 size, bool urgent)
 		pad->flags = 0;
 	}
 	WRITE_ONCE(ring->head, head);
+	share(ring);
 	smp_store_release(&ring->shared->head, head); /* B */
+	share(ring);
 
 	tail = READ_ONCE(ring->shared->tail);
 	if ((!urgent && head - tail < ring->size / 4) ||

@@ -8,6 +8,7 @@
 
 struct ehprof_ring {
 	struct ehprof_ring_header *shared;
+	const struct mm_struct *reader; /* for comparison only */
 	u8 *data;
 	u32 size;
 	u32 head; /* the true one; the shared copy is only ever written */

@@ -4,6 +4,7 @@
 
 #include <linux/pid_namespace.h>
 
+#include "arch/arch.h"
 #include "sample/user_stack.h"
 
 static void describe_task(const struct ehprof_task_filter *filter,
@@ -63,7 +64,7 @@ void ehprof_sample_record_write(struct ehprof_cpu_state *cpu,
 		builder.flags |= EHPROF_SAMPLE_KERNEL_THREAD;
 
 	if (has_regs)
-		ehprof_user_stack_add(cpu, &builder);
+		ehprof_keep_fault_address(ehprof_user_stack_add(cpu, &builder));
 	else
 		builder.stop_reason = ehprof_has_user_stack() ?
 					      EHPROF_STOP_NO_REGISTER :

@@ -110,22 +110,27 @@ static enum ehprof_stop_reason read_unaligned(struct ehprof_unwinder *unwinder,
 
 	while (done < size) {
 		unsigned int skip = (address + done) & 3;
+		unsigned int count = size - done < 4 - skip ? size - done :
+							      4 - skip;
 		enum ehprof_stop_reason stop =
 			read_aligned(unwinder, address + done - skip, 4, &word);
 
 		if (stop)
 			return stop;
-		bytes |= word >> 8 * skip << 8 * done;
-		done += 4 - skip;
+		word >>= 8 * (EHPROF_BIG_ENDIAN ? 4 - skip - count : skip);
+		word &= (1ULL << 8 * count) - 1;
+		bytes = EHPROF_BIG_ENDIAN ? bytes << 8 * count | word :
+					    bytes | word << 8 * done;
+		done += count;
 	}
-	*value = size < 8 ? bytes & ((1ULL << 8 * size) - 1) : bytes;
+	*value = bytes;
 	return EHPROF_STOP_NONE;
 }
 
 enum ehprof_stop_reason ehprof_read(struct ehprof_unwinder *unwinder,
 				    u64 address, unsigned int size, u64 *value)
 {
-	if (size == 8 && !(address & 7))
+	if (sizeof(long) == 8 && size == 8 && !(address & 7))
 		return read_aligned(unwinder, address, 8, value);
 	if (size == 4 && !(address & 3))
 		return read_aligned(unwinder, address, 4, value);

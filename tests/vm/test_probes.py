@@ -33,6 +33,8 @@ RELEASES = {
     "kernel_nofault": ((5, 8), NEVER),
     "locked_stack_growth": ((6, 5), NEVER),
     "maple_tree": ((6, 1), NEVER),
+    "mips_copy_from_user_page": ((3, 16), NEVER),
+    "mips_vdso_image": ((4, 4), NEVER),
     "mmap_lock": ((5, 8), NEVER),
     "mono_fast_clock": ((3, 17), NEVER),
     "p4d": ((4, 11), NEVER),
@@ -81,7 +83,7 @@ def test_each_answer_is_the_known_one(target):
         pytest.skip(f"the answers for {name} are not known")
     expected = {
         probe: (first <= kernel.version < end) != (probe in DIFFERENCES[name].split())
-        and not re.match(rf"(?!{kernel.arch.kbuild}_)(x86|arm)_", probe)
+        and not re.match(rf"(?!{kernel.arch.kbuild}_)(x86|arm|mips)_", probe)
         for probe, (first, end) in RELEASES.items()
     }
     assert probe_answers(kernel) == expected
@@ -99,8 +101,8 @@ def test_a_probe_that_fails_for_another_reason_stops_the_build(
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "VERSION", tmp_path)
     probes = tmp_path / "kmod/compat/probes"
-    shutil.rmtree(probes)
-    probes.mkdir()
+    for probe in probes.glob("*.c"):
+        probe.unlink()
     question = "/*\n * Absent: asked_about\n */\nvoid *probe = asked_about;\n"
     (probes / "plain.c").write_text(question)
     (probes / "faulty.c").write_text(f"{question}{fault}\n")

@@ -50,6 +50,7 @@ def _configure(name: str, folder: Path) -> None:
         text = (folder / "jansson_config.h.in").read_text()
         text = re.sub(r"@\w+@", "1", text.replace("@json_inline@", "inline"))
         (folder / "jansson_config.h").write_text(text)
+        (folder / "jansson_private_config.h").touch()
     elif name == "elf":
         (folder / "config.h").write_text('#include "eu-config.h"\n')
 
@@ -57,6 +58,8 @@ def _configure(name: str, folder: Path) -> None:
 def _libraries(arch: Arch) -> Path:
     """The libraries that the reader requires, built for size."""
     compiler = [f"{musl_sysroot(arch)}/gcc", *_code_flags(arch)]
+    if arch.name == "mips":
+        compiler.append("-DWORDS_BIGENDIAN")
 
     def fill(root: Path) -> None:
         note(f"building the small reader's libraries for {arch.name}")

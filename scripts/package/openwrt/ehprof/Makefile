@@ -5,6 +5,7 @@ include $(TOPDIR)/rules.mk
 include $(INCLUDE_DIR)/kernel.mk
 
 EHPROF_TREE := $(realpath $(CURDIR)/../../../..)
+EHPROF_CPUS := @(x86_64||i386||aarch64||arm||mips||mipsel||riscv64)
 
 PKG_NAME := ehprof
 PKG_VERSION := $(shell cat $(EHPROF_TREE)/VERSION)
@@ -20,7 +21,7 @@ define Package/ehprof
   SECTION:=devel
   CATEGORY:=Development
   TITLE:=Continuous profiler without eBPF
-  DEPENDS:=@(x86_64||aarch64||arm) +kmod-ehprof +jansson +libelf +libprotobuf-c +zlib
+  DEPENDS:=$(EHPROF_CPUS) +kmod-ehprof +jansson +libelf +libprotobuf-c +zlib
 endef
 
 define Package/ehprof/conffiles
@@ -30,7 +31,7 @@ endef
 define KernelPackage/ehprof
   SUBMENU:=Other modules
   TITLE:=Kernel module of the ehprof profiler
-  DEPENDS:=@(x86_64||aarch64||arm)
+  DEPENDS:=$(EHPROF_CPUS)
   FILES:=$(PKG_BUILD_DIR)/kmod/ehprof.ko
   AUTOLOAD:=$(call AutoProbe,ehprof)
 endef

@@ -5,6 +5,8 @@ import pytest
 from harness.disassembly import compare, noise, program_of, whole_archives
 from harness.disassembly_arm import ARMEL, ARMHF, THUMB
 from harness.disassembly_arm64 import ARM64
+from harness.disassembly_mips import MIPS, MIPS16, MIPSEL
+from harness.disassembly_riscv import RISCV64
 from harness.disassembly_x86 import X86_64
 
 COMPILED = {
@@ -12,12 +14,18 @@ COMPILED = {
     "arm64": ARM64,
     "armhf": ARMHF,
     "armel": ARMEL,
+    "mips": MIPS,
+    "mipsel": MIPSEL,
+    "riscv64": RISCV64,
 }
 ENCODINGS = {
     "x86_64": X86_64,
     "arm64": ARM64,
     "arm": ARMEL,
     "thumb": THUMB,
+    "mips32": MIPS,
+    "mips16": MIPS16,
+    "riscv64": RISCV64,
 }
 LIBRARIES = ["libgomp.a", pytest.param("libc.a libgcc.a", marks=pytest.mark.full)]
 

@@ -17,6 +17,9 @@ BUILDS = [
     ("arm64", "gcc", "-O2", PROBES, "-mbranch-protection=standard"),
     ("armhf", "gcc", "-O2", "-mthumb"),
     ("armhf", "clang", "-Os", "-marm"),
+    ("mips", "gcc", "-Os", "-mips16"),
+    ("mipsel", "gcc", "-O2"),
+    ("riscv64", "gcc", "-O2"),
 ]
 MORE_BUILDS = [
     *(
@@ -30,6 +33,16 @@ MORE_BUILDS = [
     ("armhf", "gcc", "-O2", "-marm", PROBES),
     ("armhf", "gcc", "-O2", "-marm", "-mapcs-frame", "-fno-omit-frame-pointer"),
     ("armhf", "clang", "-O2", "-mthumb"),
+    *(
+        (arch, compiler, level)
+        for arch in ("mips", "riscv64")
+        for compiler in ("gcc", "clang")
+        for level in ("-O0", "-O1", "-O3", "-Os")
+    ),
+    *(("mipsel", "gcc", level, "-mips16") for level in ("-O0", "-O2")),
+    ("mips", "gcc", "-O2", "-mflip-mips16", "-minterlink-mips16"),
+    ("mips", "gcc", "-O2", "-march=mips2", "-mbranch-likely"),
+    ("riscv64", "gcc", "-O2", "-march=rv64gc_zba_zbb_zbs", "-fno-omit-frame-pointer"),
 ]
 LIBRARIES = {
     "x86_64": Path("/usr/lib/x86_64-linux-gnu"),
@@ -67,7 +80,7 @@ def test_rules_equal_the_compilers_with_no_section_headers(arch, name, tmp_path)
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("arch", LIBRARIES)
+@pytest.mark.parametrize("arch", [*LIBRARIES, "riscv64"])
 def test_rules_of_debians_programs_equal_the_compilers(arch):
     files = derived_corpus.debian_binaries(arch)
     assert len(files) >= 100
@@ -78,6 +91,21 @@ def test_rules_of_debians_programs_equal_the_compilers(arch):
 @pytest.mark.parametrize("build", derived_corpus.ARM_BUILDS, ids=" ".join)
 def test_rules_on_arm_equal_debug_frame(build):
     assert_meets_targets(derived.arm_score(*build))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", derived_corpus.MIPS_BUILDS, ids=" ".join)
+def test_rules_on_mips_equal_the_compilers(build):
+    assert_meets_targets(derived.stb_score(*build))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["bin/busybox", "usr/lib/liblua.so.5.1.5"])
+def test_rules_of_a_routers_programs_equal_debug_frame(name):
+    score = derived.router_score(name)
+    assert score.coverage >= 0.995, score.missing_in.most_common(5)
+    assert not score.wrong, score.errors[:5]
+    assert score.functions_found >= 0.99 * score.functions
 
 
 def bytes_by_origin(path):
@@ -119,7 +147,7 @@ def rules_of(arch, text, tmp_path):
     rules = {}
     for address, *_, name in map(str.split, output_of("nm", program)):
         if name.startswith("at_"):
-            at = int(address, 16) & ~(arch == "armhf")
+            at = int(address, 16) & ~(arch in ("armhf", "mips", "mipsel"))
             found = (s[3] for s in spans if int(s[0], 16) <= at < int(s[1], 16))
             rules[name[3:]] = next(found, "").split(",")[0] or None
     return rules
@@ -184,7 +212,37 @@ def test_a_switch_through_the_link_register_is_no_return(tmp_path):
     assert rules_of("armhf", code, tmp_path) == {"case": "13+8"}
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "arm64", "armhf"])
+def test_a_delay_slot_runs_on_both_paths_unless_the_branch_is_likely(tmp_path):
+    code = """.set noreorder | .set mips2
+        beqz $4, at_taken | addiu $sp, $sp, -8
+    at_not_taken: beqzl $5, at_likely_taken | addiu $sp, $sp, -8
+    at_likely_not_taken: jr $31 | addiu $sp, $sp, 8
+    at_taken: jr $31 | addiu $sp, $sp, 8
+    at_likely_taken: jr $31 | addiu $sp, $sp, 16"""
+    assert rules_of("mips", code, tmp_path) == {
+        "taken": "29+8",
+        "not_taken": "29+8",
+        "likely_taken": "29+16",
+        "likely_not_taken": "29+8",
+    }
+
+
+@pytest.mark.parametrize("arch", ["mips", "mipsel"])
+def test_mips16_is_told_from_mips32_and_from_its_constants(arch, tmp_path):
+    code = """.set noreorder | .set mips16
+        save 32, $31 | lw $2, 1f | jalrc $2
+    at_mips16: restore 32, $31 | jrc $31
+        .align 2
+    1:  .word 0x64c464c4
+        .set nomips16 | addiu $sp, $sp, -40 | sw $31, 36($sp) | jalr $25 | nop
+    at_mips32: lw $31, 36($sp) | jr $31 | addiu $sp, $sp, 40
+        .set mips16 | save 8, $16
+    at_leaf: restore 8, $16 | jrc $31"""
+    expected = {"mips16": "29+32", "mips32": "29+40", "leaf": "29+8"}
+    assert rules_of(arch, code, tmp_path) == expected
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "arm64", "armhf", "mips", "riscv64"])
 def test_noise_is_surveyed_in_bounded_memory(arch, tmp_path):
     noise = tmp_path / "noise"
     noise.write_bytes(random.Random(1).randbytes(100_000))

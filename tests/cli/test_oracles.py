@@ -5,7 +5,11 @@ from pathlib import Path
 
 import pytest
 from harness import build_workload
+from harness.derived_corpus import without_tables
 from harness.oracles import compare_with_gdb, counts_in, output_of, single_step, tool
+from vmlib.arch import ARCHES
+from vmlib.host import ROOT, run
+from vmlib.sysroot import musl_sysroot
 
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
 C_LIBRARIES = [
@@ -88,6 +92,32 @@ def test_every_instruction_on_arm_has_its_true_stack(arch):
     program = build_workload("every_step", *FLAGS, *flags, "-static", arch=arch)
     result = single_step(100_000, program, "no signals", arch=arch)
     assert_true_at_every_step(result, 1000)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("arch", "flags"),
+    [
+        ("mips", ["-Os", "-mips16"]),
+        ("mipsel", ["-static"]),
+        ("mipsel", ["-fno-pie", "-no-pie"]),
+        ("riscv64", []),
+    ],
+)
+def test_every_instruction_of_glibc_on_a_board_has_its_true_stack(arch, flags):
+    program = build_workload("every_step", "-D_GNU_SOURCE", *flags, arch=arch)
+    result = single_step(200_000, program, "no signals", arch=arch)
+    assert_true_at_every_step(result, 5000)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arch", ["mips", "riscv64"])
+def test_every_instruction_of_musl_on_a_board_has_its_true_stack(arch, tmp_path):
+    source, program = ROOT / "tests/workloads/every_step.c", tmp_path / "program"
+    compiler = musl_sysroot(ARCHES[arch]) / "gcc"
+    run(compiler, "-Os", "-D_GNU_SOURCE", "-static", source, "-o", program)
+    bare = without_tables(program, arch, tmp_path / "bare")
+    assert_true_at_every_step(single_step(50_000, bare, "no signals", arch=arch), 5000)
 
 
 @pytest.mark.full

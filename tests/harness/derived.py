@@ -9,10 +9,11 @@ import re
 import subprocess
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vmlib import router
 from vmlib.arch import ARCHES
 from vmlib.host import CACHE, digest
 
@@ -21,18 +22,23 @@ from .derived_corpus import is_held_out
 from .oracles import tool
 
 # Raise it whenever Truth or its reading changes, since each is cached.
-TRUTH_FORMAT = 2
+TRUTH_FORMAT = 3
 X86_NAMES = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
-RA = {"x86_64": 16, "arm64": 30, "armhf": 14}
-SP = {"x86_64": 7, "arm64": 31, "armhf": 13}
+RA = {"x86_64": 16, "arm64": 30, "armhf": 14, "mips": 31, "mipsel": 31, "riscv64": 1}
+SP = {"x86_64": 7, "arm64": 31, "armhf": 13, "mips": 29, "mipsel": 29, "riscv64": 2}
 PRESERVED = {
     "x86_64": [3, 6, 12, 13, 14, 15],
     "arm64": list(range(19, 30)),
     "armhf": list(range(4, 12)),
+    "mips": [*range(16, 24), 30],
+    "mipsel": [*range(16, 24), 30],
+    "riscv64": [8, 9, *range(18, 28)],
 }
+RISCV_NAMES = {f"s{i}": reg for i, reg in enumerate(PRESERVED["riscv64"])}
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t(.*)$", re.MULTILINE)
 NOT_CODE = re.compile(r"(data16 |cs )*nop|xchg +%ax,%ax|int3|\.|udf\t#0$")
-CALL = re.compile(r"call|blr?\t|blx")
+CALL = re.compile(r"call|blr?\t|blx|jal[rx]?c?\t(?!t[01],)|bal\t")
+HAS_DELAY_SLOT = re.compile(r"(j|jr|jal[rx]?|b(?!reak)\w*)\t")
 LEAVES = re.compile(r"(b|b\.[nw]|bx)\t|(pop|ldm|ldr)\S*\t.*pc[},]")
 ARM_WRITES = {
     13: re.compile(r"(add|sub|mov)\S*\tsp,|v?(push|pop)|.*sp!|.*\[sp.*(\]!|\], #)"),
@@ -85,6 +91,8 @@ def output(*command: object) -> str:
 def _number(name: str, arch: str) -> int:
     if name in X86_NAMES:
         return X86_NAMES.index(name)
+    if name in RISCV_NAMES and arch == "riscv64":
+        return RISCV_NAMES[name]
     if name in ("ra", "sp"):
         return RA[arch] if name == "ra" else SP[arch]
     return int(name[1:]) if re.fullmatch(r"[rx]\d+", name) else -1
@@ -113,11 +121,23 @@ def _rows(path: Path, arch: str, truth: Truth) -> None:
         for line, low, high in zip(lines, edges, edges[1:], strict=False):
             cfa = re.fullmatch(r"(\w+)([+-]\d+)", line[1])
             saved = dict(zip(columns, line[2:], strict=True))
-            if cfa and start:
+            # MIPS16e's stubs shift their CFA, for the sake of libgcc.
+            if cfa and start and saved.get(SP[arch]) != "vexp":
                 base = _number(cfa[1], arch)
                 truth.rows.append((low, high, base, int(cfa[2]), saved))
     truth.rows.sort(key=lambda row: row[0])
     truth.functions.sort()
+
+
+def _mips16_test(path: Path) -> Callable[[int], bool]:
+    """Whether an address is in a function whose symbol marks it as MIPS16e."""
+    lines = output("readelf", "-sW", path).splitlines()
+    functions = sorted(
+        (int(line.split()[1], 16) & ~1, "[MIPS16]" in line)
+        for line in lines
+        if " FUNC " in line
+    )
+    return lambda at: functions[bisect_right(functions, (at, True)) - 1][1]
 
 
 def _read_truth(path: Path, arch: str) -> Truth:
@@ -126,14 +146,26 @@ def _read_truth(path: Path, arch: str) -> Truth:
     bases = {row[0]: row[2] for row in truth.rows}
     objdump = f"{ARCHES[arch].triplet}-objdump"
     listing = output(objdump, "-d", "-j.text", "--no-show-raw-insn", path)
-    stale, base = False, 0
+    is_mips16 = _mips16_test(path)
+    stale, base, in_slot, previous = False, 0, False, ""
     for digits, text in INSTRUCTION.findall(listing):
         address = int(digits, 16)
+        # No sample lands in a delay slot. MIPS16e's branches have none.
+        if in_slot:
+            if CALL.match(previous):
+                # Only its last bytes stand for the time in the callee.
+                truth.instructions[-1] = address + 2 * (not is_mips16(address))
+                truth.calls.append(truth.instructions[-1])
+            in_slot = False
+            continue
+        previous = text
+        if arch.startswith("mips") and HAS_DELAY_SLOT.match(text):
+            in_slot = text[0] == "j" or not is_mips16(address)
         stale = stale and address not in bases
         base = bases.get(address, base)
         if not stale and not NOT_CODE.match(text):
             truth.instructions.append(address)
-            if CALL.match(text):
+            if CALL.match(text) and not in_slot:
                 truth.calls.append(address)
         # ARM's tables may not follow each move of the CFA's own register.
         if arch == "armhf" and base in ARM_WRITES:
@@ -221,10 +253,21 @@ def debian_score(arch: str, held_out: bool = True) -> Score:
     return _total(score(p, arch) for p in files if is_held_out(p.name) == held_out)
 
 
-def arm_score(compiler: str, *flags: str) -> Score:
+def stb_score(arch: str, compiler: str, *flags: str) -> Score:
     names = filter(is_held_out, derived_corpus.SOURCES)
-    files = (derived_corpus.arm_build(name, compiler, *flags) for name in names)
-    return _total(score(p, "armhf", p.with_name("stripped")) for p in files)
+    files = (derived_corpus.stb_build(arch, name, compiler, *flags) for name in names)
+    return _total(score(p, arch, p.with_name("stripped")) for p in files)
+
+
+def arm_score(compiler: str, *flags: str) -> Score:
+    return stb_score("armhf", compiler, *flags)
+
+
+def router_score(name: str) -> Score:
+    """For a file of the image that is built as OpenWrt builds one."""
+    folder = router.output_folder()
+    stripped = folder / router.IMAGE / name
+    return score(folder / router.UNSTRIPPED / name, "mips", stripped)
 
 
 def cost(path: Path, max_bytes: int) -> tuple[int, int, int]:

@@ -44,6 +44,17 @@ ARM_BUILDS = [
     for mode in ("-mthumb", "-marm")
     for level in ("-O2", "-Os")
 ]
+MIPS_BUILDS = [
+    ("mips", "gcc", "-Os", "-mips16", "-fasynchronous-unwind-tables"),
+    ("mipsel", "gcc", "-O2", "-fasynchronous-unwind-tables"),
+    ("mips", "clang", "-O2", "-fasynchronous-unwind-tables"),
+]
+# With no start files, nothing sets the global pointer.
+BARE_FLAGS = {
+    "mips": ["-mno-abicalls", "-fno-pic", "-G0"],
+    "mipsel": ["-mno-abicalls", "-fno-pic", "-G0"],
+    "riscv64": ["-Wl,--no-relax"],
+}
 
 
 def compiler_command(arch: str, compiler: str) -> list[str]:
@@ -57,15 +68,19 @@ def is_held_out(name: str) -> bool:
 
 
 def _unpacked(arch: str, packages: list[str]) -> Path:
-    archive = Archive(DEFAULT_SUITE, ARCHES[arch].debian)
+    archive = Archive(ARCHES[arch].suite, ARCHES[arch].debian)
     name = f"derived-{arch}-{digest(packages)}"
     return cached(name, lambda root: archive.unpack(packages, root))
 
 
 def debian_binaries(arch: str) -> list[Path]:
+    packages = PACKAGES.split()
+    if ARCHES[arch].suite != DEFAULT_SUITE:
+        # Libraries change their names from one release to the next.
+        packages = [name for name in packages if not name.startswith("lib")]
     return sorted(
         path
-        for path in _unpacked(arch, PACKAGES.split()).rglob("*")
+        for path in _unpacked(arch, packages).rglob("*")
         if path.is_file()
         and not path.is_symlink()
         and MIN_BYTES < path.stat().st_size < MAX_BYTES
@@ -77,23 +92,24 @@ def debian_file(arch: str, package: str, path: str) -> Path:
     return _unpacked(arch, [package]) / path
 
 
-def arm_build(source: str, compiler: str, *flags: str) -> Path:
+def stb_build(arch: str, source: str, compiler: str, *flags: str) -> Path:
     """A library with .debug_frame and symbols, beside a copy named `stripped`."""
     header = _unpacked("x86_64", ["libstb-dev"]) / f"usr/include/stb/{source}.h"
     common = ["-g1", "-w", "-fPIC", "-shared", "-fvisibility=hidden"]
 
     def fill(folder: Path) -> None:
         run(
-            *compiler_command("armhf", compiler),
+            *compiler_command(arch, compiler),
             *common,
             *flags,
             f"-D{SOURCES[source]}",
             "-includestring.h",
             *("-xc", header, "-o", folder / "library"),
         )
-        run("arm-linux-gnueabihf-strip", folder / "library", "-o", folder / "stripped")
+        without_tables(folder / "library", arch, folder / "stripped")
 
-    return cached(f"derived-arm/{source}-{compiler}{''.join(flags)}", fill) / "library"
+    name = f"derived-stb/{arch}-{source}-{compiler}{''.join(flags)}"
+    return cached(name, fill) / "library"
 
 
 def without_tables(program: Path, arch: str, target: Path) -> Path:
@@ -113,9 +129,10 @@ def bare_shapes(arch: str, compiler: str, *flags: str) -> Path:
     source = ROOT / "tests/workloads/frame_shapes.c"
     command = compiler_command(arch, compiler)
     command += [*flags, "-DBARE_START", "-static", "-nostdlib", "-Wl,-e,bare_start"]
+    command += BARE_FLAGS.get(arch, [])
 
     def fill(folder: Path) -> None:
-        run(*command, source, "-o", folder / "shapes")
+        run(*command, source, "-o", folder / "shapes", "-lgcc")
 
     name = f"derived-shapes/{digest(command, source.read_bytes())}"
     return cached(name, fill) / "shapes"

@@ -49,6 +49,8 @@ class Expected:
     mode_bit: int = 0
     # If a decoder takes more or less than this line for one instruction.
     size: int | None = None
+    # Then the effects are those of the next line, which is checked by itself.
+    has_delay_slot: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,8 @@ def _fault(isa: InstructionSet, want: Expected, got: list[str]) -> str | None:
         "words": words == want.words
         or (not words and want.words and want.words[0] != isa.sp),
     }
+    if want.has_delay_slot:
+        checks = {key: checks[key] for key in ("size", "flow", "condition", "target")}
     return next((name for name, holds in checks.items() if not holds), None)
 
 

@@ -18,6 +18,11 @@ EMULATORS = {
     "x86_64": [],
     "arm64": ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
     "armhf": ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"],
+    "armel": ["qemu-arm", "-L", "/usr/arm-linux-gnueabi"],
+    "mips": ["qemu-mips", "-L", "/usr/mips-linux-gnu"],
+    "mipsel": ["qemu-mipsel", "-L", "/usr/mipsel-linux-gnu"],
+    "riscv64": ["qemu-riscv64", "-L", "/usr/riscv64-linux-gnu"],
+    "i386": [],
 }
 
 

@@ -17,9 +17,23 @@
 #include "util/text.h"
 #include "util/vec.h"
 
-#define ARM_GUEST_BASE 0x100000000000ull
+#define GUEST_BASE 0x100000000000ull
 #define X86_32_CODE_SEGMENT 0x23
 #define CONNECT_TRIES 3000
+
+/* A qemu-user, and where its gdb stub puts the registers. */
+static const struct emulator {
+	const char *name;
+	enum ehprof_isa isa;
+	uint8_t nr_regs, pc_index;
+	bool is_big_endian;
+} emulators[] = {
+	{ "qemu-aarch64", EHPROF_ISA_ARM64, 32, 32 },
+	{ "qemu-arm", EHPROF_ISA_ARM, 15, 15 },
+	{ "qemu-mips", EHPROF_ISA_MIPS, 32, 37, .is_big_endian = true },
+	{ "qemu-mipsel", EHPROF_ISA_MIPS, 32, 37 },
+	{ "qemu-riscv64", EHPROF_ISA_RISCV64, 32, 32 },
+};
 
 static pid_t spawn(char **argv, bool traced)
 {
@@ -43,14 +57,14 @@ static void start_emulated(struct stepper *stepper, char **argv)
 	if (!mkdtemp(folder))
 		must(error_from_errno("cannot make a folder in /tmp"));
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s/gdb", folder);
-	stepper->isa = text_ends_with(argv[0], "-arm") ? EHPROF_ISA_ARM :
-							 EHPROF_ISA_ARM64;
+	stepper->isa = stepper->emulator->isa;
+	stepper->is_big_endian = stepper->emulator->is_big_endian;
 	vec_push(&words, *argv++);
 	vec_push(&words, (char *)"-g");
 	vec_push(&words, &address.sun_path[0]);
-	if (stepper->isa == EHPROF_ISA_ARM) {
-		stepper->base = ARM_GUEST_BASE;
-		snprintf(base, sizeof(base), "%#llx", ARM_GUEST_BASE);
+	if (ehprof_isa_info(stepper->isa)->word_size == 4) {
+		stepper->base = GUEST_BASE;
+		snprintf(base, sizeof(base), "%#llx", GUEST_BASE);
 		vec_push(&words, (char *)"-B");
 		vec_push(&words, &base[0]);
 	}
@@ -115,7 +129,10 @@ void stepper_start(struct stepper *stepper, char **argv)
 	CPU_SET(sched_getcpu(), &one);
 	sched_setaffinity(0, sizeof(one), &one);
 	*stepper = (struct stepper){ .remote = -1 };
-	if (text_starts_with(text_basename(argv[0]), "qemu-")) {
+	for (size_t i = 0; i < ARRAY_SIZE(emulators); i++)
+		if (!strcmp(text_basename(argv[0]), emulators[i].name))
+			stepper->emulator = &emulators[i];
+	if (stepper->emulator) {
 		start_emulated(stepper, argv);
 		return;
 	}
@@ -183,13 +200,52 @@ static bool remote_step(struct stepper *stepper, struct task *task, uint64_t pc)
 	return *ask(stepper, "s") == 'T';
 }
 
-enum step stepper_step(struct stepper *stepper, struct task *task, uint64_t pc)
+/* Where the delay slot of the instruction at the pc lies, or 0. */
+static uint64_t delay_slot(const struct stepper *stepper, struct task *task,
+			   const struct ehprof_regs *regs)
+{
+	const uint64_t jumps = 0x20f000fc; /* by their opcodes */
+	uint8_t bytes[4] = { 0 };
+	uint32_t word, half;
+
+	task_read(task, regs->pc, bytes, sizeof(bytes));
+	word = (uint32_t)load_number(bytes, 4, stepper->is_big_endian);
+	half = (uint32_t)load_number(bytes, 2, stepper->is_big_endian);
+	if (regs->flags & EHPROF_REGS_ISA_MODE)
+		return half >> 11 == 3		 ? regs->pc + 4 :
+		       (half & 0xf89f) == 0xe800 ? regs->pc + 2 :
+						   0;
+	if (jumps >> (word >> 26) & 1 || (word & 0xfc00003e) == 8 || /* jr */
+	    (word & 0xfc0c0000) == 0x04000000 || word >> 21 == 0x228) /* bc1 */
+		return regs->pc + 4;
+	return 0;
+}
+
+/* The emulator stops in a delay slot, which an interrupt never shows. */
+static bool mips_step(struct stepper *stepper, struct task *task,
+		      const struct ehprof_regs *old)
+{
+	uint64_t slot = delay_slot(stepper, task, old);
+	struct ehprof_regs now;
+
+	if (!remote_step(stepper, task, old->pc))
+		return false;
+	if (slot)
+		stepper_registers(stepper, &now);
+	return !slot || now.pc != slot || remote_step(stepper, task, slot);
+}
+
+enum step stepper_step(struct stepper *stepper, struct task *task,
+		       const struct ehprof_regs *regs)
 {
 	bool signalled = false;
 	int status;
 
+	if (stepper->isa == EHPROF_ISA_MIPS)
+		return mips_step(stepper, task, regs) ? STEP_DONE : STEP_EXITED;
 	if (stepper->remote >= 0)
-		return remote_step(stepper, task, pc) ? STEP_DONE : STEP_EXITED;
+		return remote_step(stepper, task, regs->pc) ? STEP_DONE :
+							      STEP_EXITED;
 	for (long signal = 0;; signalled = signal) {
 		ptrace(PTRACE_SINGLESTEP, stepper->pid, NULL, signal);
 		if (waitpid(stepper->pid, &status, 0) < 0 ||
@@ -202,25 +258,33 @@ enum step stepper_step(struct stepper *stepper, struct task *task, uint64_t pc)
 	}
 }
 
-static uint64_t remote_word(const char *hex, size_t index, size_t word)
+static uint64_t remote_word(const struct stepper *stepper, const char *hex,
+			    size_t index)
 {
+	size_t word = ehprof_isa_info(stepper->isa)->word_size;
 	char digits[17] = { 0 };
+	uint64_t value;
 
 	memcpy(digits, hex + index * 2 * word, 2 * word);
-	return __builtin_bswap64(strtoull(digits, NULL, 16)) >> (64 - 8 * word);
+	value = strtoull(digits, NULL, 16);
+	return stepper->is_big_endian ?
+		       value :
+		       __builtin_bswap64(value) >> (64 - 8 * word);
 }
 
 static void remote_registers(struct stepper *stepper, struct ehprof_regs *regs)
 {
-	bool is_arm64 = stepper->isa == EHPROF_ISA_ARM64;
-	size_t count = is_arm64 ? 32 : 15, word = is_arm64 ? 8 : 4;
+	const struct emulator *emulator = stepper->emulator;
 	const char *hex = ask(stepper, "g");
+	uint64_t pc = remote_word(stepper, hex, emulator->pc_index);
 
-	for (size_t i = 0; i < count; i++)
-		regs->reg[i] = remote_word(hex, i, word);
-	regs->pc = remote_word(hex, count, word);
-	regs->valid = (uint32_t)((1ull << count) - 1);
-	regs->pointer_mask = is_arm64 ? 0xffff000000000000 : 0;
+	for (size_t i = 0; i < emulator->nr_regs; i++)
+		regs->reg[i] = remote_word(stepper, hex, i);
+	regs->pc = pc & ~1ull;
+	regs->flags = pc & 1 ? EHPROF_REGS_ISA_MODE : 0;
+	regs->valid = (uint32_t)((1ull << emulator->nr_regs) - 1);
+	if (stepper->isa == EHPROF_ISA_ARM64)
+		regs->pointer_mask = 0xffff000000000000;
 }
 
 void stepper_registers(struct stepper *stepper, struct ehprof_regs *regs)

@@ -8,7 +8,9 @@
 struct stepper {
 	pid_t pid;
 	enum ehprof_isa isa;
+	bool is_big_endian;
 	uint64_t base;
+	const struct emulator *emulator;
 	int remote; /* qemu-user's gdb stub, or -1 under ptrace */
 };
 
@@ -18,9 +20,10 @@ enum step {
 	STEP_ENTERED_HANDLER
 };
 
-/* @argv is a native command, or starts with qemu-aarch64 or qemu-arm. */
+/* @argv is a native command, or starts with a qemu-user, such as qemu-arm. */
 void stepper_start(struct stepper *stepper, char **argv);
-enum step stepper_step(struct stepper *stepper, struct task *task, uint64_t pc);
+enum step stepper_step(struct stepper *stepper, struct task *task,
+		       const struct ehprof_regs *regs);
 void stepper_registers(struct stepper *stepper, struct ehprof_regs *regs);
 void stepper_stop(struct stepper *stepper);
 

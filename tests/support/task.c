@@ -35,6 +35,7 @@ struct task {
 	enum ehprof_isa isa;
 	uint64_t base;
 	int memory;
+	bool swaps_words;
 	struct unwind_tables_options options;
 	VEC(struct mapping) mappings;
 	VEC(struct file *) files;
@@ -59,6 +60,11 @@ bool task_read(struct task *task, uint64_t address, void *out, size_t size)
 void task_use_tables_only(struct task *task)
 {
 	task->options.no_derive = true;
+}
+
+void task_swap_words(struct task *task)
+{
+	task->swaps_words = true;
 }
 
 void task_forget_mappings(struct task *task)
@@ -185,6 +191,7 @@ static enum ehprof_stop_reason find_table(struct ehprof_unwinder *unwinder,
 	*table = (struct ehprof_table){ frame - offset + chunk->start,
 					chunk->index, chunk->bytes,
 					chunk->nr_entries, chunk->size };
+	table->swapped = chunk->swapped;
 	return EHPROF_STOP_NONE;
 }
 
@@ -215,6 +222,9 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 
 	if (got <= 0)
 		return EHPROF_STOP_UNREADABLE;
+	for (ssize_t at = 0; task->swaps_words && at < got; at += 4)
+		store_number(copy + at, load_number(copy + at, 4, true), 4,
+			     false);
 	*range = (struct ehprof_memory_range){ start, start + (size_t)got,
 					       (uintptr_t)copy - start };
 	return EHPROF_STOP_NONE;

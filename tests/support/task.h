@@ -18,6 +18,8 @@ void task_close(struct task *task);
 bool task_read(struct task *task, uint64_t address, void *out, size_t size);
 /* Leaves out derived rules. To be called before the first unwind. */
 void task_use_tables_only(struct task *task);
+/* Reverses each 32-bit word that the unwinder reads, for a big-endian guest. */
+void task_swap_words(struct task *task);
 uint64_t task_mapping_end(struct task *task, uint64_t address);
 /* To be called once the mappings may have changed. */
 void task_forget_mappings(struct task *task);

@@ -21,10 +21,12 @@ static const char *flow_name(const struct insn *insn)
 	case FLOW_JUMP:
 		return "jump";
 	case FLOW_CALL:
+	case FLOW_MILLICODE_CALL:
 		return "call";
 	case FLOW_INDIRECT_JUMP:
 	case FLOW_RETURN:
 	case FLOW_TABLE:
+	case FLOW_OFFSET_TABLE:
 		return "indirect_jump";
 	case FLOW_INDIRECT_CALL:
 		return "indirect_call";
@@ -57,7 +59,7 @@ static void print_effects(const struct insn *insn)
 	if (insn->reg2 != NO_REG)
 		printf(",%d", insn->reg2);
 	for (unsigned int list = insn->list; list; list &= list - 1)
-		printf(",%d", __builtin_ctz(list));
+		printf(",%d", __builtin_ctz(list) + 16 * insn->list_is_high);
 }
 
 int main(int argc, char **argv)

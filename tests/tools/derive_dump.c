@@ -80,7 +80,7 @@ static int dump(struct elf_file *elf, bool quiet, uint64_t limit)
 	if (!state)
 		return 1;
 	derive_spans(state, start, start + size, print_span,
-		     quiet ? NULL : (void *)context.arch->decoder);
+		     quiet ? NULL : (void *)arch_ops_decoder(elf));
 	derive_provider.close(state);
 	if (quiet)
 		printf("%" PRIu64 " %" PRIu64 " %ld\n", size,

@@ -35,6 +35,7 @@ static enum ehprof_stop_reason interpret(struct check *check, uint64_t offset)
 	check->cfi.table =
 		(struct ehprof_table){ table->start, table->index, table->bytes,
 				       table->nr_entries, table->size };
+	check->cfi.table.swapped = table->swapped;
 	return ehprof_cfi_interpret(&check->cfi, check->isa, offset, &budget);
 }
 

@@ -19,10 +19,12 @@
 struct call {
 	uint64_t resume_pc, resume_sp, frame;
 	bool to_handler;
+	bool to_millicode; /* which returns with another stack pointer */
 };
 
 struct shadow {
 	struct task *task;
+	bool is_big_endian;
 	VEC(struct call) calls;
 	uint64_t steps, whole, cut, wrong;
 	/* Instructions, by the last frame that was right. */
@@ -36,9 +38,7 @@ static uint64_t sp_of(const struct ehprof_regs *regs)
 
 static size_t word_of(const struct ehprof_regs *regs)
 {
-	return regs->isa == EHPROF_ISA_X86_64 || regs->isa == EHPROF_ISA_ARM64 ?
-		       8 :
-		       4;
+	return ehprof_isa_info(regs->isa)->word_size;
 }
 
 static uint64_t top_of_stack(struct shadow *shadow,
@@ -50,12 +50,17 @@ static uint64_t top_of_stack(struct shadow *shadow,
 	return value;
 }
 
+static uint32_t number_at(struct shadow *shadow, uint64_t address, size_t size)
+{
+	uint8_t bytes[4] = { 0 };
+
+	task_read(shadow->task, address, bytes, size);
+	return (uint32_t)load_number(bytes, size, shadow->is_big_endian);
+}
+
 static uint16_t code_at(struct shadow *shadow, uint64_t pc)
 {
-	uint16_t code = 0;
-
-	task_read(shadow->task, pc, &code, sizeof(code));
-	return code;
+	return (uint16_t)number_at(shadow, pc, 2);
 }
 
 /* Thumb's svc is 0xdf00; ARM's and arm64's start with 0 and 1. */
@@ -66,7 +71,48 @@ static bool is_system_call(struct shadow *shadow,
 
 	if (regs->isa < EHPROF_ISA_ARM64)
 		return first == 0x050f || first == 0x80cd || first == 0x340f;
+	if (regs->isa == EHPROF_ISA_MIPS)
+		return number_at(shadow, regs->pc, 4) == 0x0c;
+	if (regs->isa == EHPROF_ISA_RISCV64)
+		return first == 0x73;
 	return first == 0xdf00 || first <= 1;
+}
+
+/* A branch and its delay slot are one step. */
+static uint64_t mips_called_from(struct shadow *shadow,
+				 const struct ehprof_regs *old,
+				 const struct ehprof_regs *now)
+{
+	uint64_t ra = now->reg[31] & ~1ull;
+	uint16_t first = code_at(shadow, old->pc);
+
+	if (old->flags & EHPROF_REGS_ISA_MODE)
+		return first >> 11 == 3 || (first & 0xf87f) == 0xe840 ? ra : 0;
+	if (ra != old->pc + 8 || now->pc == ra || now->pc == old->pc + 4)
+		return 0;
+	/* musl jumps over constants with bal, and then loads them through ra. */
+	if (now->pc - ra <= 32 && number_at(shadow, now->pc, 4) >> 21 == 0x47f)
+		return 0;
+	/* A stub for lazy binding copies ra to t7, and is never returned to. */
+	return old->reg[15] == old->reg[31] &&
+			       (number_at(shadow, old->pc - 4, 4) >> 8 ==
+					0x03e078 ||
+				number_at(shadow, old->pc - 8, 4) >> 8 ==
+					0x03e078) ?
+		       0 :
+		       ra;
+}
+
+/* Millicode is called through t0. */
+static uint64_t riscv_called_from(struct shadow *shadow,
+				  const struct ehprof_regs *old,
+				  const struct ehprof_regs *now)
+{
+	uint64_t next = old->pc + (code_at(shadow, old->pc) % 4 == 3 ? 4 : 2);
+
+	return now->pc != next && (now->reg[1] == next || now->reg[5] == next) ?
+		       next :
+		       0;
 }
 
 /* The return address if the instruction at @old was a call, else 0. */
@@ -77,6 +123,10 @@ static uint64_t called_from(struct shadow *shadow,
 	unsigned int link = now->isa == EHPROF_ISA_ARM64 ? 30 : 14;
 	uint64_t ra;
 
+	if (now->isa == EHPROF_ISA_MIPS)
+		return mips_called_from(shadow, old, now);
+	if (now->isa == EHPROF_ISA_RISCV64)
+		return riscv_called_from(shadow, old, now);
 	if (now->isa >= EHPROF_ISA_ARM64) {
 		ra = now->reg[link] & ~1ull;
 		if (ra != old->pc + 4 && ra != old->pc + 2)
@@ -110,7 +160,8 @@ static void pop_returns(struct shadow *shadow, const struct ehprof_regs *old,
 		const struct call *top =
 			&shadow->calls.items[shadow->calls.count - 1];
 
-		if (now->pc == top->resume_pc && sp_of(now) == top->resume_sp) {
+		if (now->pc == top->resume_pc &&
+		    (sp_of(now) == top->resume_sp || top->to_millicode)) {
 			shadow->calls.count--;
 			return;
 		}
@@ -135,7 +186,11 @@ static void follow(struct shadow *shadow, enum step step,
 		push_call(shadow, old->pc, sp_of(old), old->pc, true);
 		push_call(shadow, ra, sp_of(now) + word_of(now), ra, false);
 	} else if ((ra = called_from(shadow, old, now))) {
-		push_call(shadow, ra, sp_of(old), ra - 1, false);
+		push_call(shadow, ra,
+			  sp_of(now->isa == EHPROF_ISA_MIPS ? now : old),
+			  ra - 1, false);
+		shadow->calls.items[shadow->calls.count - 1].to_millicode =
+			now->isa == EHPROF_ISA_RISCV64 && now->reg[1] != ra;
 	} else {
 		pop_returns(shadow, old, now);
 	}
@@ -205,6 +260,9 @@ int main(int argc, char **argv)
 	limit = strtoull(argv[1], NULL, 10);
 	stepper_start(&stepper, argv + 2);
 	shadow.task = task_open(stepper.pid, stepper.isa, stepper.base);
+	shadow.is_big_endian = stepper.is_big_endian;
+	if (stepper.is_big_endian)
+		task_swap_words(shadow.task);
 	stepper_registers(&stepper, &now);
 	if (calls_only)
 		task_use_tables_only(shadow.task);
@@ -213,7 +271,7 @@ int main(int argc, char **argv)
 
 		if (!calls_only)
 			compare(&shadow, &now);
-		step = stepper_step(&stepper, shadow.task, now.pc);
+		step = stepper_step(&stepper, shadow.task, &now);
 		if (step == STEP_EXITED)
 			break;
 		old = now;

@@ -183,12 +183,24 @@ static SHAPE void *run_shapes(void *rounds)
 #ifdef BARE_START
 void bare_start(void);
 
+#ifdef __mips__
+/* MIPS16e has no system calls. */
+static SHAPE __attribute__((nomips16)) void exit_in_mips32(void)
+{
+	__asm__ volatile("li $4, 0; li $2, 4001; syscall");
+}
+#endif
+
 SHAPE void _exit(int status)
 {
 #if defined(__x86_64__)
 	__asm__ volatile("xor %edi, %edi; mov $60, %eax; syscall");
 #elif defined(__aarch64__)
 	__asm__ volatile("mov x0, #0; mov x8, #93; svc #0");
+#elif defined(__riscv)
+	__asm__ volatile("li a0, 0; li a7, 93; ecall");
+#elif defined(__mips__)
+	exit_in_mips32();
 #else
 	__asm__ volatile("mov r0, #0; mov r7, #1; svc #0");
 #endif

@@ -27,6 +27,28 @@ uint64_t arch_ops_code_address(const struct elf_file *elf, uint64_t value)
 	return isa ? value & ~(uint64_t)isa->mode_bit : value;
 }
 
+const struct insn_decoder *arch_ops_decoder(const struct elf_file *elf)
+{
+	const struct elf_file_info *info = elf_file_info(elf);
+	const struct arch_ops *arch = arch_ops_find(info->isa);
+
+	return arch->plain_decoder && !(info->flags & arch->mixed_flags) ?
+		       arch->plain_decoder :
+		       arch->decoder;
+}
+
+void arch_ops_order_for_patterns(const struct elf_file *elf, uint64_t address,
+				 uint8_t *code, size_t size)
+{
+	const struct elf_file_info *info = elf_file_info(elf);
+
+	if (!arch_ops_find(info->isa)->has_word_patterns || info->is_big_endian)
+		return;
+	for (size_t at = -address % 4; at + 4 <= size; at += 4)
+		store_number(code + at, load_number(code + at, 4, false), 4,
+			     true);
+}
+
 bool arch_ops_ends_in_call(const struct elf_file *elf, const void *code)
 {
 	const struct elf_file_info *info = elf_file_info(elf);

@@ -32,6 +32,8 @@ enum stub_kind {
 	STUB_FIBER, /* one byte, which stands for a return to the next address */
 	STUB_CLONE, /* outermost in the new thread, and else a STUB_FRAME */
 	STUB_RETURN_IN_REG, /* the return address is in @ra_reg */
+	STUB_MILLICODE, /* returns through t0, and has taken @frame_bytes */
+	STUB_MILLICODE_END, /* likewise, but has given back as many as t1 says */
 	STUB_FRAME, /* has @frame_bytes, if any, with the return address on top */
 };
 
@@ -69,6 +71,7 @@ struct trampoline {
 struct arch_ops {
 	bool has_thumb; /* unused: struct ehprof_isa_info has the mode bit */
 	bool has_exidx;
+	bool has_word_patterns; /* they spell 32-bit numbers, in any byte order */
 	bool has_unaligned_code; /* instructions can start at odd addresses */
 	bool trusts_signal_cfi; /* a signal frame's own CFI has every register */
 	uint32_t reloc_abs32, reloc_abs64; /* R_* for a plain address, or 0 */
@@ -91,15 +94,25 @@ struct arch_ops {
 	/* The columns in a signal frame, unless they are in order up to the pc. */
 	const uint8_t *signal_columns;
 	uint8_t nr_signal_columns;
+	uint8_t signal_slot_bytes; /* if a register takes more than a word there */
+	uint8_t syscall_result; /* its register */
 	uint32_t clone_clobbers; /* callee-saved registers that hold arguments */
 
 	const struct insn_decoder *decoder; /* optional */
+	/* Optional: takes its place for a file that has none of these e_flags. */
+	const struct insn_decoder *plain_decoder;
+	uint32_t mixed_flags;
 };
 
 /* NULL for an unknown @isa. No caller may assume another in its place. */
 const struct arch_ops *arch_ops_find(enum ehprof_isa isa);
 /* Where the code of a symbol or an entry point with this @value starts. */
 uint64_t arch_ops_code_address(const struct elf_file *elf, uint64_t value);
+/* NULL if there is none for the file. */
+const struct insn_decoder *arch_ops_decoder(const struct elf_file *elf);
+/* Readies the @size bytes of @code, read at @address, for its patterns. */
+void arch_ops_order_for_patterns(const struct elf_file *elf, uint64_t address,
+				 uint8_t *code, size_t size);
 /* Whether a call can return to just after the EHPROF_CALL_BYTES in @code. */
 bool arch_ops_ends_in_call(const struct elf_file *elf, const void *code);
 bool arch_ops_is_padding(const struct arch_ops *arch, const uint8_t *code,

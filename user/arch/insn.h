@@ -11,7 +11,7 @@
 /* Registers go by DWARF number. */
 #define NO_REG 0xff
 #define REG_BIT(reg) ((reg) < 32 ? 1u << ((reg)&31) : 0)
-#define MAX_PRESERVED 12
+#define MAX_PRESERVED 13
 
 enum flow {
 	FLOW_INVALID,
@@ -22,6 +22,8 @@ enum flow {
 	FLOW_INDIRECT_CALL,
 	FLOW_RETURN, /* through @via */
 	FLOW_TABLE, /* a Thumb table of @length-byte entries lies at @target */
+	FLOW_OFFSET_TABLE, /* likewise for MIPS16e, with signed byte offsets */
+	FLOW_MILLICODE_CALL, /* of @target, which builds the caller's frame */
 	FLOW_IF_THEN, /* @imm is Thumb's IT state */
 	FLOW_SYSCALL,
 	FLOW_TRAP,
@@ -31,6 +33,8 @@ enum op {
 	OP_NONE,
 	OP_CONSTANT, /* dst = imm */
 	OP_INSERT, /* dst = (dst & ~target) | imm */
+	OP_OR, /* dst = src | imm */
+	OP_SHIFT_LEFT, /* dst = src << imm */
 	OP_ADD, /* dst = src + imm */
 	OP_ADD_REG, /* dst = src + reg */
 	OP_SUB_REG, /* dst = src - reg */
@@ -54,7 +58,11 @@ enum condition {
 struct insn {
 	uint8_t size, flow, op, condition;
 	uint8_t dst, src, reg, reg2, via;
-	bool padding; /* what assemblers put between functions */
+	bool padding : 1; /* what assemblers put between functions */
+	bool starts_function : 1; /* beyond doubt */
+	/* @op is that of a delay slot: it runs first, whatever the @condition. */
+	bool has_delay_slot : 1;
+	bool list_is_high : 1; /* @list counts from register 16 */
 	uint8_t literal_size; /* of the constant that it reads at @target */
 	uint8_t length;
 	int16_t adjust;
@@ -68,18 +76,28 @@ struct insn {
 struct insn_decoder {
 	uint8_t word_size;
 	uint8_t code_align;
-	bool has_thumb;
+	uint8_t function_align; /* if it is more than that */
+	bool has_thumb; /* or MIPS16e: bit 0 of an address gives the mode */
 	/* A call pushes its return address, from a stack aligned to 16 bytes. */
 	bool call_pushes;
+	bool has_stale_start_link; /* see cfi/derive/musl_start.c */
 	uint8_t sp, ra, frame_pointers[2];
 	/* The return address's column, then what a callee must preserve. */
 	uint8_t preserved[MAX_PRESERVED];
 	uint8_t nr_preserved;
+	/* Each of these four is 0 where there is none. */
+	uint8_t epilogue_temp; /* holds the size of a large frame */
+	uint8_t gp; /* points into a GOT like that of MIPS */
+	uint8_t resolver_link; /* holds the return address for lazy binding */
+	uint8_t millicode_link;
 	uint8_t syscall_reg, clone_stack_reg;
+	uint16_t first_syscall;
 	uint16_t nr_clone, nr_exit, nr_sigreturn, nr_rt_sigreturn;
 	/* Fills in an @insn that has no flow, no operation and no registers. */
 	void (*decode)(struct code_reader *code, uint32_t address,
 		       struct insn *insn);
+	/* Optional: @address, in its mode, if a function surely starts there. */
+	uint32_t (*function_at)(struct code_reader *code, uint32_t address);
 	/* With Thumb: whether bytes of unknown mode look like ARM code, or a push. */
 	bool (*looks_like_arm)(struct code_reader *code, uint32_t address);
 	bool (*looks_like_push)(struct code_reader *code, uint32_t address);
@@ -105,6 +123,47 @@ static inline void insn_set(struct insn *insn, enum op op, uint8_t dst,
 	insn->src = src;
 	insn->imm = (int32_t)imm;
 	insn->clobbers |= REG_BIT(dst);
+}
+
+/* @reg is NO_REG for anything but a whole general register. */
+static inline void insn_store(struct insn *insn, uint8_t reg, uint8_t base,
+			      int32_t offset, uint8_t length)
+{
+	insn_set(insn, OP_STORE, NO_REG, base, offset);
+	insn->reg = reg;
+	insn->length = length;
+}
+
+static inline void insn_load(struct insn *insn, uint8_t reg, uint8_t base,
+			     int32_t offset, uint8_t length)
+{
+	insn_store(insn, reg, base, offset, length);
+	insn->op = OP_LOAD;
+	insn->clobbers |= REG_BIT(reg);
+}
+
+/* On MIPS and RISC-V, what is written to register 0 is lost. */
+static inline void insn_ignore_zero_register(struct insn *insn)
+{
+	insn->clobbers &= ~REG_BIT(0);
+	if (!insn->dst || (insn->op == OP_LOAD && !insn->reg)) {
+		insn->op = OP_NONE;
+		insn->dst = insn->src = insn->reg = NO_REG;
+	}
+}
+
+/* What is left of @insn once its delay slot has run. */
+static inline struct insn insn_without_slot(const struct insn *insn)
+{
+	return (struct insn){ .size = insn->size,
+			      .flow = insn->flow,
+			      .condition = insn->condition,
+			      .dst = NO_REG,
+			      .src = NO_REG,
+			      .reg = NO_REG,
+			      .reg2 = NO_REG,
+			      .via = insn->via,
+			      .target = insn->target };
 }
 
 #endif

@@ -3,9 +3,9 @@
 #ifndef EHPROF_ARCH_PATTERN_H
 #define EHPROF_ARCH_PATTERN_H
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
+
+#include "elf/byte_order.h"
 
 static inline unsigned int pattern_digit(char digit)
 {
@@ -25,24 +25,10 @@ static inline bool pattern_matches(const uint8_t *code, size_t size,
 	return true;
 }
 
-static inline uint32_t load_half(const uint8_t *bytes, bool big_endian)
-{
-	return (uint32_t)bytes[!big_endian] << 8 | bytes[big_endian];
-}
-
-static inline uint32_t load_word(const uint8_t *bytes, bool big_endian)
-{
-	return load_half(bytes + 2 * !big_endian, big_endian) << 16 |
-	       load_half(bytes + 2 * big_endian, big_endian);
-}
-
-/* In this machine's byte order. */
+/* For the instruction sets that are always little-endian. */
 static inline uint32_t load_u32(const uint8_t *bytes)
 {
-	uint32_t value;
-
-	memcpy(&value, bytes, sizeof(value));
-	return value;
+	return (uint32_t)load_number(bytes, 4, false);
 }
 
 #endif

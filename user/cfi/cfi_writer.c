@@ -8,6 +8,7 @@
 #define MAX_ROWS_PER_FDE 32
 /* More than the fixed parts of a CIE, an FDE and their index entry. */
 #define HEADER_BYTES 128
+#define RISCV_T0 5
 
 unsigned int cfi_ra_column(enum ehprof_isa isa)
 {
@@ -192,7 +193,10 @@ void cfi_writer_add_program(struct cfi_writer *writer, uint64_t start,
 	struct fde_record record = {
 		.cie = { .code_align = 1,
 			 .data_align = 1,
-			 .ra_column = (uint8_t)cfi_ra_column(writer->isa),
+			 .ra_column =
+				 flags & ROWS_MILLICODE ?
+					 RISCV_T0 :
+					 (uint8_t)cfi_ra_column(writer->isa),
 			 .encoding = ENCODE_U32,
 			 .signal_frame = flags & ROWS_SIGNAL_FRAME,
 			 .call_sites_only = flags & ROWS_CALL_SITES_ONLY },

@@ -64,6 +64,8 @@ static inline struct row row_at_call(const struct ehprof_isa_info *isa,
 #define ROWS_SIGNAL_FRAME 0x1
 /* True only where a call returns, so never used for an innermost frame. */
 #define ROWS_CALL_SITES_ONLY 0x2
+/* RISC-V: the return address is in t0, and the link register is the caller's. */
+#define ROWS_MILLICODE 0x4
 
 /* File offsets that one FDE covers. */
 struct fde_range {

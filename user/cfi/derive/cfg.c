@@ -3,6 +3,7 @@
 #include "cfi/derive/cfg.h"
 
 #define MAX_FRAMES (1u << 14)
+#define USUAL_RANGE_BYTES (36u << 10)
 #define FIRST_INDEX_SIZE 256
 
 void cfg_init(struct cfg *cfg, const struct program *program, uint32_t start,
@@ -14,6 +15,9 @@ void cfg_init(struct cfg *cfg, const struct program *program, uint32_t start,
 			     .size = end - start,
 			     .index_size = FIRST_INDEX_SIZE };
 	cfg->index = xcalloc(cfg->index_size, sizeof(*cfg->index));
+	/* Growing would copy, and a page that is never touched costs nothing. */
+	vec_reserve(&cfg->nodes,
+		    MIN(end - start, USUAL_RANGE_BYTES) / 2 + 1024);
 	vec_push(&cfg->nodes, (struct node){ .insn.size = 1 });
 	vec_push(&cfg->frames.frames, frame_unknown(0));
 	vec_push(&cfg->functions, (struct function){ .proven = false });
@@ -75,11 +79,20 @@ node_id cfg_get(struct cfg *cfg, uint32_t address)
 		return 0;
 	}
 	program->arch->decode(program->code, address, &node.insn);
+	node.is_entry = node.insn.starts_function;
 	vec_push(&cfg->nodes, node);
 	*slot = id;
 	if (cfg->nodes.count > cfg->index_size / 2)
 		grow_index(cfg);
 	return id;
+}
+
+/* The newest goes first, so no search that is left ever passed its slot. */
+void cfg_forget(struct cfg *cfg, size_t nr_nodes)
+{
+	for (; cfg->nodes.count > nr_nodes; cfg->nodes.count--)
+		*index_slot(cfg, cfg_node(cfg, cfg->nodes.count - 1)->address) =
+			0;
 }
 
 frame_id cfg_intern(struct cfg *cfg, const struct frame *frame)
@@ -108,6 +121,7 @@ void cfg_give(struct cfg *cfg, node_id id, function_id owner)
 		insn_bytes_at(cfg->program->arch, node->address) - cfg->start;
 
 	node->owner = owner;
+	cfg->nr_owned++;
 	if (at < cfg->size)
 		cfg->owned[at] = 1;
 }

@@ -41,6 +41,7 @@ struct node {
 	function_id owner; /* once an analysis of it has been accepted */
 	uint8_t callee_kind;
 	bool is_entry;
+	bool is_unproven; /* its frame is borrowed from elsewhere in the function */
 	bool needs_alignment; /* of the stack, when called */
 };
 
@@ -50,7 +51,9 @@ struct node {
 struct function {
 	node_id switches[MAX_SWITCHES]; /* indirect jumps within a frame */
 	node_id call; /* one with no arguments on the stack */
+	uint32_t saved; /* the registers that it saves anywhere */
 	bool proven;
+	bool is_outermost; /* whatever its frames say */
 };
 
 /* A binary, as the analysis reads it. */
@@ -63,6 +66,7 @@ struct program {
 struct cfg {
 	const struct program *program;
 	VEC(struct node) nodes;
+	size_t nr_owned;
 	node_id *index; /* of the nodes, by address */
 	size_t index_size;
 	struct frame_set frames;
@@ -83,6 +87,8 @@ void cfg_free(struct cfg *cfg);
 node_id cfg_find(const struct cfg *cfg, uint32_t address);
 /* Decodes if need be, so pointers to nodes go stale. Node 0 is invalid code. */
 node_id cfg_get(struct cfg *cfg, uint32_t address);
+/* Drops all but the first @nr_nodes nodes. The others must have no marks. */
+void cfg_forget(struct cfg *cfg, size_t nr_nodes);
 /* Pointers to frames go stale. Frame 0 gives no rule. */
 frame_id cfg_intern(struct cfg *cfg, const struct frame *frame);
 /* The frame that the instruction leaves behind, by the accepted analyses. */

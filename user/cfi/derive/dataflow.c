@@ -10,6 +10,7 @@ void dataflow_free(struct dataflow *pass)
 {
 	vec_free(&pass->contradictions);
 	vec_free(&pass->literals);
+	vec_free(&pass->callees);
 	vec_free(&pass->undo);
 	vec_free(&pass->branches);
 	vec_free(&pass->returns);
@@ -179,7 +180,7 @@ static bool execute(struct cursor *at, struct frame *frame)
 	bool was_empty = frame_is_empty(at->arch, frame);
 	struct constants before;
 
-	if (insn->flow == FLOW_SYSCALL)
+	if (insn->flow == FLOW_SYSCALL || insn_is_call(insn))
 		before = at->constants;
 	note_operands(at, frame);
 	if (insn_is_call(insn) && (frame->flags & FRAME_CLONED)) {
@@ -222,6 +223,18 @@ static bool execute_if(struct cursor *at, uint8_t condition)
 	return true;
 }
 
+/* Leaves the cursor with the branch alone. */
+static bool execute_delay_slot(struct cursor *at)
+{
+	const struct insn branch = insn_without_slot(&at->insn);
+	bool goes_on;
+
+	at->insn.flow = FLOW_NEXT;
+	goes_on = execute(at, &at->frame);
+	at->insn = branch;
+	return goes_on;
+}
+
 static uint8_t take_condition(struct cursor *at)
 {
 	uint8_t state = at->it_state;
@@ -250,6 +263,12 @@ static bool step(struct cursor *at)
 	if (!arrive(at))
 		return false;
 	at->path.after_call &= at->insn.padding;
+	if (at->arch->gp)
+		dataflow_resolve_got(at);
+	at->slot_dst = at->insn.has_delay_slot ? at->insn.dst : NO_REG;
+	if (at->insn.has_delay_slot && (condition || insn_is_call(&at->insn)) &&
+	    !execute_delay_slot(at))
+		return false;
 	goes_on = condition ? execute_if(at, condition) :
 			      execute(at, &at->frame);
 	at->path.address += at->insn.size;
@@ -312,10 +331,12 @@ static void probe_callee(struct dataflow *pass, node_id id)
 {
 	struct frame entry = frame_at_entry(pass->cfg->program->arch);
 	const struct evidence *evidence = &pass->probe->evidence;
+	size_t nr_nodes = pass->cfg->nodes.count;
 	struct node *node;
 
 	dataflow_run(pass->probe, cfg_node(pass->cfg, id)->address, &entry);
 	dataflow_undo(pass->probe);
+	cfg_forget(pass->cfg, nr_nodes);
 	node = cfg_node(pass->cfg, id);
 	node->callee_kind = read_probe(pass->probe);
 	node->needs_alignment = evidence->calls || evidence->imports;
@@ -331,7 +352,7 @@ void dataflow_run(struct dataflow *pass, uint32_t address,
 
 	pass->evidence = (struct evidence){ .proven = false };
 	pass->contradictions.count = pass->literals.count = 0;
-	pass->branches.count = pass->returns.count = 0;
+	pass->branches.count = pass->returns.count = pass->callees.count = 0;
 	pass->probe_callee = probe_callee;
 	pass->start = address;
 	pass->has_called = pass->is_void = false;
@@ -343,6 +364,10 @@ void dataflow_run(struct dataflow *pass, uint32_t address,
 				     .constants.loaded_reg = NO_REG,
 				     .compared = NO_REG };
 
+		if (path.constant_reg) {
+			at.constants.known = REG_BIT(path.constant_reg);
+			at.constants.value[path.constant_reg] = path.constant;
+		}
 		while (cfg->budget-- > floor && step(&at) && !pass->is_void)
 			continue;
 		if (cfg->budget < floor) {

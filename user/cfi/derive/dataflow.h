@@ -46,6 +46,9 @@ struct path {
 	node_id last_call;
 	uint16_t bound; /* the last constant compared with, plus one */
 	bool after_call;
+	/* One constant that is set before the branch or call, unless it is 0. */
+	uint8_t constant_reg;
+	uint32_t constant;
 };
 
 struct undo {
@@ -71,6 +74,7 @@ struct dataflow {
 	bool is_void; /* it stopped early, so its marks are incomplete */
 	VEC(struct contradiction) contradictions;
 	VEC(struct literal) literals;
+	VEC(uint32_t) callees; /* those that only the GOT shows */
 	VEC(struct undo) undo;
 
 	/* Sets the callee kind of a node, by running @probe from there. */
@@ -90,6 +94,7 @@ struct cursor {
 	node_id node;
 	struct insn insn;
 	uint8_t compared; /* the register last compared with the stack pointer */
+	uint8_t slot_dst; /* what this instruction's delay slot sets, or NO_REG */
 	bool popped; /* it has just taken a frame down */
 
 	/* ARM: the frame if the last few instructions' condition holds. */
@@ -103,6 +108,16 @@ static inline struct mark *dataflow_mark(const struct dataflow *pass,
 {
 	return &cfg_node(pass->cfg, id)
 			->marks[pass->probe ? LAYER_MAIN : LAYER_PROBE];
+}
+
+static inline void path_keep_constant(struct path *path,
+				      const struct constants *constants,
+				      uint8_t reg)
+{
+	if (constants->known & REG_BIT(reg)) {
+		path->constant_reg = reg;
+		path->constant = constants->value[reg];
+	}
 }
 
 /* The stack pointer's offset from the CFA, before a node. */
@@ -127,6 +142,9 @@ void dataflow_prove(const struct cursor *at, bool sloppy);
 /* Queues the path that goes on at @address. */
 void dataflow_fork(const struct cursor *at, uint32_t address,
 		   const struct frame *frame);
+
+/* Puts into the cursor's instruction what it loads from the GOT, or calls. */
+void dataflow_resolve_got(struct cursor *at);
 
 void dataflow_run(struct dataflow *pass, uint32_t address,
 		  const struct frame *frame);

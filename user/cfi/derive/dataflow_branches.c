@@ -4,7 +4,8 @@
 
 #define CALL_ALIGNMENT 16
 #define MAX_CASES 4096
-#define NR_CLONE3 435
+#define MAX_MILLICODE_STEPS 32
+#define NR_CLONE3 435u
 
 /* A probe makes no probes, so it knows only what earlier ones found. */
 static enum callee_kind callee_kind_of(struct dataflow *pass, uint32_t address)
@@ -61,7 +62,9 @@ static void jump(struct cursor *at, const struct frame *frame)
 	enum callee_kind callee_kind;
 
 	if (frame->flags & FRAME_OUTERMOST) {
-		if (at->insn.condition)
+		/* One that links only fetches the pc, and stays in the function. */
+		if (at->insn.condition ||
+		    (at->insn.clobbers & REG_BIT(at->arch->ra)))
 			dataflow_fork(at, at->insn.target, frame);
 		return;
 	}
@@ -152,7 +155,8 @@ static bool outermost_goes_on(const struct cursor *at, uint32_t next)
 	       !cfg_node(cfg, id)->insn.padding && !at->path.last_call;
 }
 
-static bool call(struct cursor *at, const struct frame *frame)
+static bool call(struct cursor *at, const struct frame *frame,
+		 const struct constants *before)
 {
 	struct dataflow *pass = at->pass;
 	struct path path = { .address = at->path.address + at->insn.size,
@@ -183,6 +187,8 @@ static bool call(struct cursor *at, const struct frame *frame)
 	if (at->insn.condition)
 		return true;
 	path.frame = cfg_intern(pass->cfg, frame);
+	/* GCC knows which registers a callee in the same file leaves alone. */
+	path_keep_constant(&path, before, at->arch->epilogue_temp);
 	vec_push(&pass->returns, path);
 	return false;
 }
@@ -206,6 +212,51 @@ static void branch_by_table(struct cursor *at, const struct frame *frame)
 	vec_push(&at->pass->literals, (struct literal){ table, done });
 }
 
+/* Likewise, but a case may also lie before the table. */
+static void branch_by_offsets(struct cursor *at, const struct frame *frame)
+{
+	struct cfg *cfg = at->pass->cfg;
+	uint32_t table = at->insn.target, size = at->insn.length;
+	uint32_t end = size * (at->path.bound ? at->path.bound : MAX_CASES);
+	uint32_t done, entry;
+
+	for (done = 0; done < end && cfg->budget-- > 0; done += size) {
+		if (!code_reader_number(cfg->program->code, table + done, size,
+					&entry))
+			break;
+		entry = (size == 2 ? (uint32_t)(int16_t)entry : entry) & ~1u;
+		if (entry <= done)
+			break;
+		end = MIN(end, entry);
+		dataflow_fork(at, (table + entry) | 1, frame);
+	}
+	vec_push(&at->pass->literals, (struct literal){ table, done });
+}
+
+/* Its entries share their code, so it runs here and its nodes get no frame. */
+static bool run_millicode(struct cursor *at, struct frame *frame)
+{
+	struct cfg *cfg = at->pass->cfg;
+	uint32_t address = at->insn.target;
+
+	for (int i = 0; i < MAX_MILLICODE_STEPS; i++) {
+		node_id id = cfg_get(cfg, address);
+		const struct insn *insn = &cfg_node(cfg, id)->insn;
+
+		if (insn->flow == FLOW_RETURN &&
+		    insn->via == at->arch->millicode_link)
+			return true;
+		if ((insn->flow != FLOW_NEXT && insn->flow != FLOW_JUMP) ||
+		    insn->condition)
+			break;
+		frame_step(at->arch, frame, &at->constants, insn);
+		address = insn->flow == FLOW_JUMP ? insn->target :
+						    address + insn->size;
+	}
+	at->pass->evidence.gave_up = true;
+	return false;
+}
+
 static bool system_call(struct cursor *at, struct frame *frame,
 			const struct constants *before)
 {
@@ -221,7 +272,8 @@ static bool system_call(struct cursor *at, struct frame *frame,
 	if (number == arch->nr_exit)
 		return !(frame->flags & FRAME_OUTERMOST);
 	/* A fork passes no stack, and is seldom all that its function does. */
-	if ((number == arch->nr_clone || number == NR_CLONE3) &&
+	if ((number == arch->nr_clone ||
+	     number == arch->first_syscall + NR_CLONE3) &&
 	    !at->pass->has_called &&
 	    !((before->known & REG_BIT(stack)) && !before->value[stack]))
 		frame->flags |= FRAME_CLONED;
@@ -237,7 +289,7 @@ bool dataflow_branch(struct cursor *at, struct frame *frame,
 		return false;
 	case FLOW_CALL:
 	case FLOW_INDIRECT_CALL:
-		return call(at, frame);
+		return call(at, frame, before);
 	case FLOW_INDIRECT_JUMP:
 	case FLOW_RETURN:
 		leave(at, frame);
@@ -245,6 +297,11 @@ bool dataflow_branch(struct cursor *at, struct frame *frame,
 	case FLOW_TABLE:
 		branch_by_table(at, frame);
 		return false;
+	case FLOW_OFFSET_TABLE:
+		branch_by_offsets(at, frame);
+		return false;
+	case FLOW_MILLICODE_CALL:
+		return run_millicode(at, frame);
 	case FLOW_IF_THEN:
 		at->it_state = at->insn.imm;
 		return true;

@@ -63,5 +63,7 @@ void dataflow_fork(const struct cursor *at, uint32_t address,
 	path.address = address;
 	path.frame = cfg_intern(at->pass->cfg, frame);
 	path.after_call = false;
+	path.constant_reg = 0;
+	path_keep_constant(&path, &at->constants, at->slot_dst);
 	vec_push(&at->pass->branches, path);
 }

@@ -48,6 +48,16 @@ struct frame frame_at_entry(const struct insn_decoder *arch)
 	return frame;
 }
 
+struct frame frame_with_link(const struct insn_decoder *arch, uint8_t link)
+{
+	struct frame frame = frame_at_entry(arch);
+
+	frame.intact &= ~REG_BIT(arch->ra);
+	frame.copy_reg = link;
+	frame.copy_of = arch->ra;
+	return frame;
+}
+
 static uint8_t base_reg(const struct insn_decoder *arch,
 			const struct frame *frame, int base)
 {
@@ -143,20 +153,23 @@ static void forget_slots(const struct insn_decoder *arch, struct frame *frame,
 }
 
 static void move_word(const struct insn_decoder *arch, struct frame *frame,
-		      const struct frame *before, bool load, uint8_t reg,
-		      int32_t offset)
+		      const struct frame *before, const struct insn *insn,
+		      uint8_t reg, int32_t offset)
 {
 	for (int i = 0; reg != NO_REG && i < arch->nr_preserved; i++) {
 		uint8_t original = arch->preserved[i];
 
-		if (!load) {
+		if (insn->op == OP_STORE) {
 			if (original_in(before, reg) == original &&
 			    frame->slot[i] == NOWHERE)
 				frame->slot[i] = offset;
 		} else if (before->slot[i] == offset) {
 			set_original(arch, frame, reg, original);
-			/* Only the return address is read back for other ends. */
-			if (reg == original && i != RA)
+			/*
+			 * Only the return address is read back for other ends.
+			 * But a delay slot also runs on the path that stays.
+			 */
+			if (reg == original && i != RA && !insn->has_delay_slot)
 				frame->slot[i] = NOWHERE;
 		}
 	}
@@ -166,15 +179,15 @@ static void move_words(const struct insn_decoder *arch, struct frame *frame,
 		       const struct frame *before, const struct insn *insn,
 		       int32_t offset)
 {
-	bool load = insn->op == OP_LOAD;
+	uint32_t list = (uint32_t)insn->list << 16 * insn->list_is_high;
 
-	if (!load)
+	if (insn->op == OP_STORE)
 		forget_slots(arch, frame, offset, offset + insn->length);
-	move_word(arch, frame, before, load, insn->reg, offset);
-	move_word(arch, frame, before, load, insn->reg2,
+	move_word(arch, frame, before, insn, insn->reg, offset);
+	move_word(arch, frame, before, insn, insn->reg2,
 		  offset + arch->word_size);
-	for (unsigned int list = insn->list; list; list &= list - 1) {
-		move_word(arch, frame, before, load, __builtin_ctz(list),
+	for (; list; list &= list - 1) {
+		move_word(arch, frame, before, insn, __builtin_ctz(list),
 			  offset);
 		offset += arch->word_size;
 	}
@@ -224,6 +237,11 @@ static void step_constants(struct constants *constants, const struct insn *insn,
 	if (insn->op == OP_INSERT && constant(constants, insn->dst, &source)) {
 		value |= source & ~insn->target;
 		known = true;
+	} else if (insn->op == OP_OR || insn->op == OP_SHIFT_LEFT) {
+		known = constant(constants, insn->src, &source);
+		if (known)
+			value = insn->op == OP_OR ? source | value :
+						    source << value;
 	} else if (constant(constants, insn->src, &source)) {
 		if (insn->op == OP_LOAD) {
 			constants->loaded_reg = insn->reg;
@@ -239,18 +257,19 @@ static void step_constants(struct constants *constants, const struct insn *insn,
 	}
 }
 
-void frame_step(const struct insn_decoder *arch, struct frame *frame,
-		struct constants *constants, const struct insn *insn)
+static void run(const struct insn_decoder *arch, struct frame *frame,
+		struct constants *constants, const struct insn *insn,
+		bool calls)
 {
 	const struct frame before = *frame;
 	int32_t source = frame_pointer(arch, frame, insn->src);
 	int32_t old_sp = before.base[BASE_SP];
 	uint32_t clobbers = insn->clobbers, more;
 
-	if (insn_is_call(insn))
+	if (calls)
 		clobbers |= ~(callee_saved(arch) | REG_BIT(arch->sp));
 	clobber(arch, frame, clobbers);
-	if (insn_is_call(insn) && !arch->call_pushes)
+	if (calls && !arch->call_pushes)
 		frame->flags |= FRAME_LINK_DEAD;
 	if (insn->op == OP_ADD && !insn->imm)
 		set_original(arch, frame, insn->dst,
@@ -272,6 +291,19 @@ void frame_step(const struct insn_decoder *arch, struct frame *frame,
 	else if (old_sp == NOWHERE && frame->base[BASE_SP] != NOWHERE)
 		forget_slots(arch, frame, -MAX_OFFSET, frame->base[BASE_SP]);
 	step_constants(constants, insn, clobbers);
+}
+
+void frame_step(const struct insn_decoder *arch, struct frame *frame,
+		struct constants *constants, const struct insn *insn)
+{
+	struct insn call;
+
+	if (insn->has_delay_slot && insn_is_call(insn)) {
+		run(arch, frame, constants, insn, false);
+		call = insn_without_slot(insn);
+		insn = &call;
+	}
+	run(arch, frame, constants, insn, insn_is_call(insn));
 }
 
 void frame_merge(struct frame *frame, const struct frame *other)
@@ -347,15 +379,20 @@ bool frame_is_restored(const struct insn_decoder *arch,
 	return !(callee_saved(arch) & ~frame->intact);
 }
 
-uint32_t frame_lost(const struct insn_decoder *arch, const struct frame *frame)
+uint32_t frame_saved(const struct insn_decoder *arch, const struct frame *frame)
 {
-	uint32_t lost = callee_saved(arch) & ~frame->intact;
+	uint32_t saved = 0;
 
 	for (int i = RA + 1; i < arch->nr_preserved; i++) {
 		if (frame->slot[i] != NOWHERE)
-			lost &= ~REG_BIT(arch->preserved[i]);
+			saved |= REG_BIT(arch->preserved[i]);
 	}
-	return lost;
+	return saved;
+}
+
+uint32_t frame_lost(const struct insn_decoder *arch, const struct frame *frame)
+{
+	return callee_saved(arch) & ~frame->intact & ~frame_saved(arch, frame);
 }
 
 /*
@@ -427,42 +464,4 @@ void frame_simplify(const struct insn_decoder *arch, struct frame *frame)
 	frame_drop_extras(arch, frame);
 	if (arch->call_pushes && base != BASE_OTHER)
 		frame->base[base == BASE_SP ? BASE_FP : BASE_SP] = NOWHERE;
-}
-
-struct wanted_frame {
-	const struct frame_set *set;
-	const struct frame *frame;
-};
-
-static bool is_frame(const struct map_slot *slot, const void *context)
-{
-	const struct wanted_frame *wanted = context;
-
-	return !memcmp(&wanted->set->frames.items[slot->number], wanted->frame,
-		       sizeof(*wanted->frame));
-}
-
-size_t frame_set_add(struct frame_set *set, const struct frame *frame,
-		     size_t limit)
-{
-	struct wanted_frame wanted = { set, frame };
-	uint64_t hash = hash_bytes(frame, sizeof(*frame), 0);
-	const struct map_slot *slot =
-		map_find(&set->numbers, hash, is_frame, &wanted);
-
-	if (slot)
-		return slot->number;
-	if (!set->frames.count)
-		vec_push(&set->frames, frame_unknown(0));
-	if (set->frames.count > limit)
-		return 0;
-	map_add(&set->numbers, hash)->number = set->frames.count;
-	vec_push(&set->frames, *frame);
-	return set->frames.count - 1;
-}
-
-void frame_set_free(struct frame_set *set)
-{
-	vec_free(&set->frames);
-	map_free(&set->numbers);
 }

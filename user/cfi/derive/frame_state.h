@@ -47,6 +47,8 @@ struct constants {
 };
 
 struct frame frame_at_entry(const struct insn_decoder *arch);
+/* Likewise, if the return address arrives in @link. */
+struct frame frame_with_link(const struct insn_decoder *arch, uint8_t link);
 /* One that gives no rule. Only FRAME_OUTERMOST makes sense in @flags. */
 struct frame frame_unknown(uint8_t flags);
 
@@ -68,6 +70,9 @@ bool frame_is_empty(const struct insn_decoder *arch, const struct frame *frame);
 /* Whether the caller has all its registers back. */
 bool frame_is_restored(const struct insn_decoder *arch,
 		       const struct frame *frame);
+/* The preserved registers that have a slot. */
+uint32_t frame_saved(const struct insn_decoder *arch,
+		     const struct frame *frame);
 /* The registers whose value in the caller is nowhere. */
 uint32_t frame_lost(const struct insn_decoder *arch, const struct frame *frame);
 /* The offset that @reg holds, or NOWHERE. */

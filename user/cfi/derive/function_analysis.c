@@ -117,12 +117,18 @@ static void claim(struct function_analysis *analysis, node_id id,
 		  function_id owner)
 {
 	struct cfg *cfg = analysis->pass.cfg;
+	const struct insn_decoder *arch = cfg->program->arch;
 	struct function *function = &cfg->functions.items[owner];
 	struct node *node = cfg_node(cfg, id);
 
 	if (node->owner || !node->marks[LAYER_MAIN].frame)
 		return;
 	cfg_give(cfg, id, owner);
+	node->is_unproven = !analysis->pass.evidence.proven &&
+			    !frame_is_empty(arch, &analysis->frame);
+	if (insn_is_call(&node->insn))
+		function->saved |= frame_saved(
+			arch, cfg_frame(cfg, cfg_frame_id(cfg, id)));
 	if (node->insn.flow == FLOW_INDIRECT_JUMP && !node->insn.target)
 		note_switch(cfg, function, id);
 	if (node->insn.flow == FLOW_CALL)
@@ -158,6 +164,8 @@ void function_analysis_accept(struct function_analysis *analysis,
 	vec_for_each(undo, &pass->undo)
 		claim(analysis, undo->node, owner);
 	pass->undo.count = 0;
+	vec_for_each(callee, &pass->callees)
+		vec_push(&analysis->callees, *callee);
 	vec_for_each(literal, &pass->literals)
 		cfg_add_data(cfg, literal->start, literal->size);
 }

@@ -6,62 +6,13 @@
  */
 #include "cfi/derive/range_analysis.h"
 
-#include "cfi/derive/function_analysis.h"
+#include "cfi/derive/musl_start.h"
+#include "cfi/derive/range_guesses.h"
 
 #define STEPS_PER_BYTE 48
 #define FIRST_REACH 1536
 /* Smaller gaps are not worth reading a big binary's symbols for. */
 #define MIN_BYTES_FOR_SYMBOLS 2048
-#define MAX_GUESSES (MAX_SWITCHES + 3)
-
-enum phase {
-	PHASE_STRICT,
-	/* Out of step with the code: accept only whole functions that call. */
-	PHASE_ANCHOR,
-	/* Also accept code that never returns, if nothing speaks against it. */
-	PHASE_LENIENT,
-};
-
-struct range_analysis {
-	const struct insn_decoder *arch;
-	struct cfg cfg;
-	struct function_analysis analysis;
-	struct frame entry;
-	uint32_t start, end; /* of the code that is swept */
-	enum phase phase;
-	bool has_anchor;
-
-	/* What the sweep has last passed. */
-	node_id last, last_call, last_switch;
-	bool in_body; /* all since the last entry belongs to its function */
-};
-
-static struct node *node_of(const struct range_analysis *s, node_id id)
-{
-	return cfg_node(&s->cfg, id);
-}
-
-static void mark_entry(struct range_analysis *s, uint32_t address)
-{
-	node_id id = cfg_get(&s->cfg, address);
-
-	if (id)
-		node_of(s, id)->is_entry = true;
-}
-
-static bool is_claimed(const struct range_analysis *s, uint32_t address)
-{
-	return node_of(s, cfg_find(&s->cfg, address))->owner;
-}
-
-static bool finish(struct range_analysis *s, bool accept, function_id owner)
-{
-	if (accept)
-		function_analysis_accept(&s->analysis, owner);
-	else
-		dataflow_undo(&s->analysis.pass);
-	return accept && is_claimed(s, s->analysis.pass.start);
-}
 
 /* @address is known to be called. */
 static void analyze_function(struct range_analysis *s, uint32_t address)
@@ -73,7 +24,8 @@ static void analyze_function(struct range_analysis *s, uint32_t address)
 		return;
 	s->analysis.pass.is_guess = false;
 	function_analysis_run(&s->analysis, address, &s->entry);
-	finish(s, !function_analysis_has(&s->analysis, UNBALANCED_STACK), 0);
+	range_finish(s, !function_analysis_has(&s->analysis, UNBALANCED_STACK),
+		     0);
 	s->analysis.pass.is_guess = true;
 }
 
@@ -83,206 +35,6 @@ static void analyze_callees(struct range_analysis *s)
 		analyze_function(
 			s,
 			s->analysis.callees.items[--s->analysis.callees.count]);
-}
-
-static bool is_proven(const struct range_analysis *s, bool strict)
-{
-	const struct function_analysis *analysis = &s->analysis;
-	const struct evidence *evidence = &analysis->pass.evidence;
-
-	/* Between ARM's functions lies data, which often reads as code. */
-	if ((strict || s->arch->has_thumb) &&
-	    (evidence->sloppy || function_analysis_has(analysis, INVALID_CODE)))
-		return false;
-	if (s->arch->has_thumb && !evidence->calls &&
-	    (evidence->gave_up || evidence->borrows))
-		return false;
-	/* Only a whole function may contradict what has been accepted. */
-	if (function_analysis_has(analysis, CONFLICTING_FRAMES) &&
-	    (evidence->misaligned || !evidence->calls))
-		return false;
-	return evidence->proven &&
-	       !function_analysis_has(analysis, LOST_RETURN_ADDRESS) &&
-	       !function_analysis_has(analysis, MISALIGNED_CALL) &&
-	       !function_analysis_has(analysis, UNBALANCED_STACK);
-}
-
-/* Nothing speaks against the guess, though nothing proves it. */
-static bool is_plausible(const struct range_analysis *s)
-{
-	const struct evidence *evidence = &s->analysis.pass.evidence;
-
-	return !s->analysis.contradictions && !s->analysis.has_doubtful_cut &&
-	       !evidence->misaligned && !evidence->sloppy &&
-	       !evidence->borrows && !evidence->gave_up;
-}
-
-/* It never returns, or only from the cases of a switch. */
-static bool has_prologue(const struct range_analysis *s)
-{
-	const struct evidence *evidence = &s->analysis.pass.evidence;
-
-	return is_plausible(s) && (evidence->calls || evidence->switches);
-}
-
-static bool try_function(struct range_analysis *s, uint32_t address,
-			 function_id owner)
-{
-	const struct evidence *evidence = &s->analysis.pass.evidence;
-	bool accept;
-
-	function_analysis_run(&s->analysis, address, &s->entry);
-	accept = is_proven(s, false) || has_prologue(s);
-	if (s->phase == PHASE_ANCHOR)
-		accept &= evidence->calls && !evidence->sloppy;
-	if (!finish(s, accept, owner))
-		return false;
-	if (!owner)
-		mark_entry(s, address);
-	s->has_anchor |= s->phase == PHASE_ANCHOR;
-	return true;
-}
-
-static bool looks_like_arm(const struct range_analysis *s, uint32_t address)
-{
-	return s->arch->has_thumb &&
-	       s->arch->looks_like_arm(s->cfg.program->code, address);
-}
-
-/* @address in the mode of the code before it. */
-static uint32_t in_mode(const struct range_analysis *s, uint32_t address)
-{
-	bool thumb = s->arch->has_thumb &&
-		     (!s->last || (node_of(s, s->last)->address & 1));
-
-	return address | thumb;
-}
-
-/* A function has one mode, so within @owner there is no choice. */
-static bool try_any_mode(struct range_analysis *s, uint32_t address,
-			 function_id owner)
-{
-	bool was_thumb = in_mode(s, address) & 1;
-
-	if (!s->arch->has_thumb || owner)
-		return try_function(s, in_mode(s, address), owner);
-	if ((looks_like_arm(s, address) || (!was_thumb && !(address % 4))) &&
-	    try_function(s, address, 0))
-		return true;
-	if ((!was_thumb || !s->last) && looks_like_arm(s, address & ~3u))
-		return false;
-	return try_function(s, address | 1, 0);
-}
-
-/* The function that has code both right before and after @address, or 0. */
-static function_id enclosing(struct range_analysis *s, uint32_t address)
-{
-	const struct node *next = node_of(s, cfg_next_owned(&s->cfg, address));
-
-	return !next->is_entry && next->owner == node_of(s, s->last)->owner ?
-		       next->owner :
-		       0;
-}
-
-struct guesses {
-	struct frame frames[MAX_GUESSES];
-	size_t count;
-};
-
-static void add_guess(const struct range_analysis *s, struct guesses *guesses,
-		      node_id from)
-{
-	struct frame frame;
-
-	if (!from)
-		return;
-	frame = cfg_frame_after(&s->cfg, from);
-	if (!frame_has_cfa(&frame) || frame_is_empty(s->arch, &frame))
-		return;
-	frame_drop_extras(s->arch, &frame);
-	if (!(frame.intact & REG_BIT(s->arch->ra)) && !s->arch->call_pushes)
-		frame.flags |= FRAME_LINK_DEAD;
-	for (size_t i = 0; i < guesses->count; i++) {
-		if (!memcmp(&frame, &guesses->frames[i], sizeof(frame)))
-			return;
-	}
-	guesses->frames[guesses->count++] = frame;
-}
-
-/* Tries @address as more of the function before it. */
-static bool try_part(struct range_analysis *s, uint32_t address,
-		     bool needs_proof)
-{
-	function_id owner = node_of(s, s->last)->owner;
-	struct function function = s->cfg.functions.items[owner];
-	struct guesses guesses;
-
-	guesses.count = 0;
-	add_guess(s, &guesses, s->last_switch);
-	for (int i = 0; i < MAX_SWITCHES; i++)
-		add_guess(s, &guesses, function.switches[i]);
-	add_guess(s, &guesses, function.call);
-	add_guess(s, &guesses, s->last_call);
-	for (size_t i = 0; i < guesses.count; i++) {
-		function_analysis_run(&s->analysis, in_mode(s, address),
-				      &guesses.frames[i]);
-		if (finish(s,
-			   needs_proof ? is_proven(s, true) : is_plausible(s),
-			   owner))
-			return true;
-	}
-	return false;
-}
-
-/* Whether the nearest indirect jump is one that keeps a frame. */
-static bool is_in_framed_switch(const struct range_analysis *s)
-{
-	struct frame frame;
-
-	if (!s->last_switch)
-		return s->cfg.functions.items[node_of(s, s->last)->owner]
-			.switches[0];
-	frame = cfg_frame_after(&s->cfg, s->last_switch);
-	return !frame_is_empty(s->arch, &frame);
-}
-
-/* The code ends in an indirect jump, or in a call that never returns. */
-static bool try_unproven(struct range_analysis *s, uint32_t address,
-			 function_id inside)
-{
-	function_id owner = node_of(s, s->last)->owner;
-	uint32_t entry = !inside && looks_like_arm(s, address) ?
-				 address :
-				 in_mode(s, address);
-	bool may_be_function;
-
-	function_analysis_run(&s->analysis, entry, &s->entry);
-	may_be_function = is_plausible(s) &&
-			  !s->analysis.pass.evidence.writes_above;
-	if (finish(s,
-		   is_plausible(s) && s->analysis.pass.evidence.leaves &&
-			   !is_in_framed_switch(s),
-		   inside)) {
-		if (!inside)
-			mark_entry(s, entry);
-		return true;
-	}
-	return (inside || (!may_be_function && s->in_body &&
-			   s->cfg.functions.items[owner].proven)) &&
-	       try_part(s, address, false);
-}
-
-static bool try_unreached(struct range_analysis *s, uint32_t address)
-{
-	function_id inside = enclosing(s, address);
-
-	if (s->phase == PHASE_ANCHOR)
-		return !inside && try_any_mode(s, address, 0);
-	if ((inside && try_part(s, address, true)) ||
-	    try_any_mode(s, address, inside) ||
-	    (!inside && try_part(s, address, true)))
-		return true;
-	return s->phase == PHASE_LENIENT && try_unproven(s, address, inside);
 }
 
 static void note_passed(struct range_analysis *s, node_id id)
@@ -341,7 +93,7 @@ static void sweep(struct range_analysis *s, uint32_t start, uint32_t end)
 		} else if (id = cfg_get(cfg, in_mode(s, at)),
 			   node_of(s, id)->insn.padding) {
 			at += node_of(s, id)->insn.size;
-		} else if (try_unreached(s, at)) {
+		} else if (range_try_unreached(s, at)) {
 			analyze_callees(s);
 		} else {
 			at = skip(s, at, end);
@@ -379,10 +131,11 @@ static void analyze_process_entry(struct range_analysis *s, uint32_t address)
 		return;
 	mark_entry(s, address);
 	function_analysis_run(&s->analysis, address, &s->entry);
-	if (finish(s, is_proven(s, false), 0))
+	if (range_finish(s, range_is_proven(s, false), 0))
 		return;
 	function_analysis_run(&s->analysis, address, &outermost);
-	finish(s, !function_analysis_has(&s->analysis, CONFLICTING_FRAMES), 0);
+	range_finish(
+		s, !function_analysis_has(&s->analysis, CONFLICTING_FRAMES), 0);
 }
 
 static bool next_entry_point(const struct range_analysis *s,
@@ -391,6 +144,19 @@ static bool next_entry_point(const struct range_analysis *s,
 	return entry_points_next(s->cfg.program->entry_points, kind, *address,
 				 address) &&
 	       *address < s->end && s->cfg.budget > 0;
+}
+
+static void analyze_sure_functions(struct range_analysis *s)
+{
+	uint32_t align = s->arch->function_align;
+
+	for (uint32_t at = (s->start + align - 1) / align * align;
+	     at < s->end && s->cfg.budget > 0; at += align) {
+		uint32_t found = s->arch->function_at(s->cfg.program->code, at);
+
+		if (found)
+			analyze_function(s, found);
+	}
 }
 
 static void analyze_entry_points(struct range_analysis *s,
@@ -404,12 +170,12 @@ static void analyze_entry_points(struct range_analysis *s,
 		analyze_function(s, at);
 	analyze_callees(s);
 	for (at = s->start; next_entry_point(s, ENTRY_POINTER, &at); at++) {
-		if (!is_claimed(s, at) && try_function(s, at, 0))
+		if (!is_claimed(s, at) && range_try_function(s, at, 0))
 			analyze_callees(s);
 	}
 	for (size_t i = 0; i < request->nr_hints && s->cfg.budget > 0; i++) {
 		at = request->hints[i];
-		if (!cfg_owned_at(&s->cfg, at) && try_any_mode(s, at, 0))
+		if (!cfg_owned_at(&s->cfg, at) && range_try_any_mode(s, at, 0))
 			analyze_callees(s);
 	}
 }
@@ -433,10 +199,15 @@ void range_analysis_run(const struct program *program,
 		floor = code_start;
 		s.start = MAX(s.start, floor);
 	}
+	s.end = MIN(s.end, entry_points_code_end(program->entry_points));
+	if (s.end <= s.start)
+		return;
 	cfg_init(&s.cfg, program, floor, s.end);
 	s.cfg.budget = (long)(s.end - s.start + 4096) * STEPS_PER_BYTE;
 	function_analysis_init(&s.analysis, &s.cfg, s.end);
 	analyze_process_entry(&s, request->process_entry);
+	if (arch->function_at)
+		analyze_sure_functions(&s);
 	if (s.end - request->floor >= MIN_BYTES_FOR_SYMBOLS)
 		analyze_entry_points(&s, request);
 	analyze_callees(&s);
@@ -444,6 +215,8 @@ void range_analysis_run(const struct program *program,
 	sweep(&s, s.start, s.end);
 	s.phase = PHASE_LENIENT;
 	sweep(&s, s.start, s.end);
+	if (arch->has_stale_start_link)
+		musl_start_mark(&s.cfg);
 	range_spans_report(&s.cfg, s.start, request->start, request->end,
 			   report, context);
 	function_analysis_free(&s.analysis);

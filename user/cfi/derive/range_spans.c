@@ -8,6 +8,8 @@ static struct frame frame_to_report(const struct cfg *cfg, node_id id,
 	const struct insn *insn = &cfg_node(cfg, id)->insn;
 	unsigned int align = cfg->program->arch->code_align;
 
+	if (cfg->functions.items[cfg_node(cfg, id)->owner].is_outermost)
+		return frame_unknown(FRAME_OUTERMOST);
 	/* Two readings of the same bytes must agree. */
 	for (unsigned int i = align; i < insn->size; i += align) {
 		node_id inner = cfg_owned_at(cfg, address + i);
@@ -48,6 +50,26 @@ static void add(struct reporter *to, const struct span *span)
 	to->span = *span;
 }
 
+/*
+ * An interrupt in a delay slot resumes at the call, which may have linked by
+ * then. Only the call's last bytes stand for the time in the callee.
+ */
+static void add_before_slot(struct reporter *to, const struct cfg *cfg,
+			    node_id id, struct span *span)
+{
+	const struct insn call = insn_without_slot(&cfg_node(cfg, id)->insn);
+	struct constants constants = { .loaded_reg = NO_REG };
+	struct span first = *span;
+
+	if (!frame_has_cfa(&span->frame))
+		return;
+	first.end -= cfg->program->arch->code_align;
+	first.frame = *cfg_frame(cfg, cfg_frame_id(cfg, id));
+	frame_step(cfg->program->arch, &first.frame, &constants, &call);
+	add(to, &first);
+	span->start = first.end;
+}
+
 /* The size of any padding at @address, in the mode of @last. */
 static unsigned int padding_at(const struct cfg *cfg, uint32_t address,
 			       const struct node *last)
@@ -82,6 +104,12 @@ void range_spans_report(struct cfg *cfg, uint32_t from, uint32_t start,
 			span.function = at;
 		span.end = at + size;
 		span.frame = frame_to_report(cfg, id, at);
+		/* A function may save a register on some of its paths only. */
+		if (node->is_unproven)
+			span.frame.intact &=
+				~cfg->functions.items[node->owner].saved;
+		if (node->insn.has_delay_slot && insn_is_call(&node->insn))
+			add_before_slot(&to, cfg, id, &span);
 		add(&to, &span);
 		span.start = span.end;
 		last = node;

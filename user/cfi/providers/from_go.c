@@ -15,6 +15,7 @@
 static const struct {
 	const char *name;
 	enum go_role role;
+	enum ehprof_isa only_isa;
 } roles[] = {
 	{ "runtime.goexit", ROLE_ROOT },
 	{ "runtime.mstart", ROLE_ROOT },
@@ -43,6 +44,10 @@ static const struct {
 	{ "runtime.gogo", ROLE_LOST },
 	{ "gogo", ROLE_LOST },
 	{ "runtime.jmpdefer", ROLE_LOST },
+	/* Some releases call these through t0, and others through ra. */
+	{ "runtime.duffzero", ROLE_LOST, EHPROF_ISA_RISCV64 },
+	{ "runtime.duffcopy", ROLE_LOST, EHPROF_ISA_RISCV64 },
+	{ "runtime.morestack_noctxt", ROLE_LOST, EHPROF_ISA_RISCV64 },
 };
 
 static enum go_role find_role(const struct go_job *job)
@@ -51,7 +56,8 @@ static enum go_role find_role(const struct go_job *job)
 
 	go_pclntab_name(job->go->table, job->function.name, &name);
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-		if (!strcmp(buf_text(&name), roles[i].name))
+		if (!strcmp(buf_text(&name), roles[i].name) &&
+		    (!roles[i].only_isa || roles[i].only_isa == job->out->isa))
 			return roles[i].role;
 	return job->function.flags & GO_FLAG_WRITES_SP ? ROLE_LOST : ROLE_PLAIN;
 }
@@ -216,6 +222,8 @@ static const struct go_arch go_architectures[EHPROF_NR_ISAS] = {
 						       add_from_c_arm64 } },
 	[EHPROF_ISA_X86_32] = { .code_align = 1, .fp_slot = FP_NOT_SAVED },
 	[EHPROF_ISA_ARM] = { .code_align = 4, .fp_slot = FP_NOT_SAVED },
+	[EHPROF_ISA_MIPS] = { .code_align = 4, .fp_slot = FP_NOT_SAVED },
+	[EHPROF_ISA_RISCV64] = { .code_align = 2, .fp_slot = FP_NOT_SAVED },
 };
 
 static void add_switch(struct go_job *job, enum go_role role)

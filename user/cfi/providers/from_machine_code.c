@@ -33,7 +33,8 @@ const char *derive_obstacle(enum ehprof_isa isa)
 static void *derive_open(struct cfi_context *context)
 {
 	struct derive derive = { .context = context,
-				 .program.arch = context->arch->decoder };
+				 .program.arch =
+					 arch_ops_decoder(context->elf) };
 
 	if (context->info->nr_segments)
 		derive.base = context->info->segments[0].address >> 32 << 32;

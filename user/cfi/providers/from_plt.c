@@ -5,7 +5,7 @@
 /* No PLT header or entry straddles a multiple of this from its start. */
 #define PLT_STRIDE 32
 #define UNNAMED_ENTRY_BYTES 16
-#define MAX_ENTRY_BYTES 128
+#define MAX_ENTRY_BYTES 256
 
 struct plt_state {
 	struct cfi_context *context;
@@ -153,11 +153,12 @@ static void entry_cover(void *state, uint64_t start, uint64_t end,
 	uint8_t code[MAX_ENTRY_BYTES];
 	size_t shortest = SIZE_MAX;
 
-	if (!shape || row.address >= end ||
-	    row.address + sizeof(code) <= start ||
+	if (row.address >= end || row.address + sizeof(code) <= start ||
 	    !block_cache_read_around(&context->blocks, row.address, 0, code,
 				     sizeof(code)))
 		return;
+	arch_ops_order_for_patterns(context->elf, row.address, code,
+				    sizeof(code));
 	for (; shape->first; shape++) {
 		size_t length = entry_length(shape, code);
 

@@ -8,6 +8,7 @@
 
 /* Further than any pattern and its rules reach from one another. */
 #define MARGIN 96
+#define RISCV_T1 6
 
 static void add_signal_frame(const struct cfi_context *context,
 			     struct cfi_writer *out, uint64_t start,
@@ -19,9 +20,12 @@ static void add_signal_frame(const struct cfi_context *context,
 	uint8_t program[3 + 4 * EHPROF_NR_COLUMNS] = { CFA_DEF_CFA, isa->sp };
 	size_t count = columns ? context->arch->nr_signal_columns :
 				 isa->pc + 1u;
-	size_t size = 3;
+	size_t size = 3,
+	       slot = context->arch->signal_slot_bytes ?: isa->word_size;
 
-	for (size_t i = 0; i < count; i++, offset += isa->word_size) {
+	if (context->info->is_big_endian)
+		offset += slot - isa->word_size;
+	for (size_t i = 0; i < count; i++, offset += slot) {
 		if (columns && columns[i] == EHPROF_NO_COLUMN)
 			continue;
 		program[size++] = CFA_OFFSET_EXTENDED;
@@ -42,14 +46,20 @@ static void add_clone(const struct cfi_context *context, struct cfi_writer *out,
 	const uint8_t rules[] = {
 		CFA_DEF_CFA, isa->sp, frame_bytes,
 		CFA_VAL_EXPRESSION, isa->pc, 12,
-			EXPR_BREG0, 0, EXPR_BRA, 4, 0,
+			EXPR_BREG0 + context->arch->syscall_result, 0,
+			EXPR_BRA, 4, 0,
 			EXPR_LIT0, EXPR_SKIP, 3, 0,
-			EXPR_LIT0 + isa->word_size, EXPR_MINUS, EXPR_DEREF,
 	};
+	const uint8_t on_top[] = {
+		EXPR_LIT0 + isa->word_size, EXPR_MINUS, EXPR_DEREF,
+	};
+	const uint8_t in_link[] = { EXPR_BREGX, isa->link, 0 };
 	/* clang-format on */
 	AUTO_BUF struct buf program = { 0 };
 
 	buf_add(&program, rules, sizeof(rules));
+	buf_add(&program, isa->link == EHPROF_NO_COLUMN ? on_top : in_link,
+		sizeof(on_top));
 	for (uint32_t left = context->arch->clone_clobbers; left;
 	     left &= left - 1) {
 		buf_add_char(&program, CFA_UNDEFINED);
@@ -57,6 +67,27 @@ static void add_clone(const struct cfi_context *context, struct cfi_writer *out,
 	}
 	cfi_writer_add_program(out, start, end, (uint8_t *)program.data,
 			       program.size, 0);
+}
+
+/* Only the stack pointer has moved, so the copies of registers do not matter. */
+static void add_millicode(const struct cfi_context *context,
+			  struct cfi_writer *out, uint64_t start, uint64_t end,
+			  const struct stub_rule *rule)
+{
+	uint8_t sp = context->isa->sp, bytes = (uint8_t)rule->frame_bytes;
+	/* clang-format off */
+	const uint8_t fixed[] = { CFA_DEF_CFA, sp, bytes };
+	const uint8_t less_t1[] = {
+		CFA_DEF_CFA_EXPRESSION, 7,
+			EXPR_BREG0 + sp, 0, EXPR_BREG0 + RISCV_T1, 0, EXPR_MINUS,
+			EXPR_PLUS_UCONST, bytes,
+	};
+	/* clang-format on */
+	bool is_fixed = rule->kind == STUB_MILLICODE;
+
+	cfi_writer_add_program(out, start, end, is_fixed ? fixed : less_t1,
+			       is_fixed ? sizeof(fixed) : sizeof(less_t1),
+			       ROWS_MILLICODE);
 }
 
 static void add_rule(const struct cfi_context *context, struct cfi_writer *out,
@@ -82,6 +113,10 @@ static void add_rule(const struct cfi_context *context, struct cfi_writer *out,
 	case STUB_CLONE:
 		add_clone(context, out, row.address, end,
 			  (uint8_t)rule->frame_bytes);
+		return;
+	case STUB_MILLICODE:
+	case STUB_MILLICODE_END:
+		add_millicode(context, out, row.address, end, rule);
 		return;
 	case STUB_RETURN_IN_REG:
 		row.ra_in_reg = true;
@@ -121,7 +156,8 @@ static void add_trampoline(struct cfi_context *context, struct cfi_writer *out,
 	const struct stub_rule *rule = stub->rules;
 
 	if ((stub->starts_fde && (!own || own->fde.start != address)) ||
-	    (!context->arch->has_unaligned_code && address & 1))
+	    (!context->arch->has_unaligned_code && address & 1) ||
+	    (context->arch->has_word_patterns && address % 4))
 		return;
 	/*
 	 * A signal frame's own CFI is good enough only if it covers the byte
@@ -148,9 +184,10 @@ static void trampolines_cover(void *state, uint64_t start, uint64_t end,
 	struct cfi_context *context = state;
 	const struct trampoline *stub = context->arch->trampolines;
 
-	if (!stub || !block_cache_read_around(&context->blocks, start, MARGIN,
-					      code, size))
+	if (!block_cache_read_around(&context->blocks, start, MARGIN, code,
+				     size))
 		return;
+	arch_ops_order_for_patterns(context->elf, start - MARGIN, code, size);
 	for (; stub->hex; stub++) {
 		const char *hex = stub->hex + 2 * (size_t)stub->rarest;
 		int byte = (int)(pattern_digit(hex[0]) << 4 |

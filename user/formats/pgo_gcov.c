@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Writes GCC's AutoFDO format, in this machine's byte order. Each gcc reads one
+ * Writes GCC's AutoFDO format, little-endian as build hosts are. Each gcc reads one
  * version of it alone: 1 up to gcc 11, 2 up to gcc 15, and 3 from gcc 16.
  */
 #include "formats/pgo.h"
+
+#include <endian.h>
 
 #define MAGIC 0x67636461
 #define TAG_SUMMARY 0xa8000000
@@ -34,6 +36,7 @@ struct hot_lines {
 
 static void add_word(struct buf *out, uint32_t word)
 {
+	word = htole32(word);
 	buf_add(out, &word, sizeof(word));
 }
 

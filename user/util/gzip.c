@@ -2,14 +2,19 @@
 /* The gzip format, through zlib. */
 #include "util/gzip.h"
 
+#include <endian.h>
 #include <limits.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
 
-#define GZIP_WINDOW (MAX_WBITS + 16)
-#define MEMORY_LEVEL 8
-#define STEP 65536
+#include "util/fast_deflate.h"
+
+#define WITH_GZIP_HEADER 16
+#define LEAST_WINDOW_BITS 12
+/* At zlib's defaults, its memory level is the window's bits less this. */
+#define MEMORY_LEVEL_BELOW 7
+#define STEP 16384
 
 bool gzip_detect(const void *bytes, size_t size)
 {
@@ -32,16 +37,37 @@ struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
 {
 	CLEANUP(deflateEnd)
 	z_stream stream = { .next_in = bytes, .avail_in = (uInt)size };
-	int status;
+	int status, bits = MAX_WBITS;
 
 	if (size > INT_MAX)
 		return error_new("cannot compress more than 2 GiB");
-	status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW,
-			      MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+	/* zlib takes eight times its window, which a small input has no use for. */
+	while (bits > LEAST_WINDOW_BITS && size < 8U << bits)
+		bits--;
+	status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED,
+			      bits + WITH_GZIP_HEADER,
+			      bits - MEMORY_LEVEL_BELOW, Z_DEFAULT_STRATEGY);
 	while (status == Z_OK)
 		status = step(deflate, &stream, Z_FINISH, out);
 	if (status != Z_STREAM_END)
 		return error_new("cannot compress: %s", zError(status));
+	return NULL;
+}
+
+struct error *gzip_compress_fast(const void *bytes, size_t size,
+				 struct buf *out)
+{
+	/* Deflate, with no name and no time, from Unix. */
+	static const uint8_t header[10] = { 0x1f, 0x8b, Z_DEFLATED, [9] = 3 };
+	uint32_t trailer[2];
+
+	if (size > INT_MAX)
+		return error_new("cannot compress more than 2 GiB");
+	trailer[0] = htole32((uint32_t)crc32(0, bytes, (uInt)size));
+	trailer[1] = htole32((uint32_t)size);
+	buf_add(out, header, sizeof(header));
+	fast_deflate(bytes, size, out);
+	buf_add(out, trailer, sizeof(trailer));
 	return NULL;
 }
 
@@ -55,7 +81,7 @@ struct error *gzip_expand(struct buf *bytes, size_t limit)
 
 	if (size > INT_MAX)
 		return error_new("cannot expand more than 2 GiB");
-	status = inflateInit2(&stream, GZIP_WINDOW);
+	status = inflateInit2(&stream, MAX_WBITS + WITH_GZIP_HEADER);
 	while (status == Z_OK) {
 		status = step(inflate, &stream, Z_NO_FLUSH, bytes);
 		if (bytes->size > limit)

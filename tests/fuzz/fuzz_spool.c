@@ -21,8 +21,9 @@ static void write_requests(const struct spool_entry *entry,
 	static push_batch_write_fn *const writers[] = { pyroscope_write_push,
 							pyroscope_write_ingest,
 							otlp_write };
+	CLEANUP(pprof_ids_free) struct pprof_ids ids = { 0 };
 	struct push_batch batch = { profile, .time_ns = entry->time_ns,
-				    .max_depth = 4 };
+				    .max_depth = 4, .ids = &ids };
 	AUTO_VEC VEC(uint32_t) samples = { 0 };
 
 	for (uint32_t i = 0; i < profile->samples.count; i++)

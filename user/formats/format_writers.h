@@ -6,9 +6,8 @@
 #include "profile/totals.h"
 #include "util/error.h"
 
-/* The first compresses with gzip, as files are. */
+/* Compressed with gzip, as files are. */
 struct error *pprof_write(const struct profile *profile, struct buf *out);
-void pprof_write_plain(const struct profile *profile, struct buf *out);
 
 /* A flame graph in one self-contained page. */
 struct error *flame_graph_write(const struct view *view, struct buf *out);

@@ -9,17 +9,29 @@
 #include "util/buf.h"
 
 #define PACK_MAX_FIELD_BYTES 11
+#define PACK_MAX_NESTED 4
+
+/* Gives room for @size bytes, and a NUL. */
+static inline char *pack_room(struct buf *out, size_t size)
+{
+	if (out->capacity - out->size <= size)
+		buf_reserve(out, size);
+	return out->data + out->size;
+}
+
+static inline char *pack_varint_at(char *at, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		*at++ = (char)(number | 0x80);
+	*at = (char)number;
+	return at + 1;
+}
 
 /* These leave @out without its closing NUL until pack_end(). */
 static inline void pack_varint(struct buf *out, uint64_t number)
 {
-	char *at;
+	char *at = pack_varint_at(pack_room(out, PACK_MAX_FIELD_BYTES), number);
 
-	if (out->capacity - out->size <= PACK_MAX_FIELD_BYTES)
-		buf_reserve(out, PACK_MAX_FIELD_BYTES);
-	for (at = out->data + out->size; number >= 0x80; number >>= 7)
-		*at++ = (char)(number | 0x80);
-	*at++ = (char)number;
 	out->size = (size_t)(at - out->data);
 }
 
@@ -33,64 +45,68 @@ static inline void pack_number(struct buf *out, unsigned int field,
 	pack_varint(out, number);
 }
 
-/* Opens a message, a string or a packed list. Pass the result to pack_end(). */
+/*
+ * Opens a message whose fields 1, 2 and so on are @count @numbers. With none, it
+ * also opens a string or a packed list. Pass the result to pack_end().
+ */
+static inline size_t pack_begin_with(struct buf *out, unsigned int field,
+				     const uint64_t *numbers, size_t count)
+{
+	char *head = pack_room(out, 2 + count * PACK_MAX_FIELD_BYTES);
+	size_t start = out->size + 2;
+	char *at = head + 2;
+
+	*head = (char)(field << 3 | 2);
+#if __GNUC__ >= 8 && !defined(__OPTIMIZE_SIZE__)
+#pragma GCC unroll 10
+#endif
+	for (size_t i = 0; i < count; i++) {
+		if (!numbers[i])
+			continue;
+		*at = (char)((i + 1) << 3);
+		at = pack_varint_at(at + 1, numbers[i]);
+	}
+	out->size = start + (size_t)(at - head - 2);
+	return start;
+}
+
 static inline size_t pack_begin(struct buf *out, unsigned int field)
 {
-	pack_varint(out, field << 3 | 2);
-	pack_varint(out, 0);
-	return out->size;
+	return pack_begin_with(out, field, NULL, 0);
 }
+
+/*
+ * Ends @count fields, each inside the one before it, and moves their contents just
+ * once to make room for sizes of more than one byte.
+ */
+void pack_end_nested(struct buf *out, const size_t *starts, size_t count);
 
 static inline void pack_end(struct buf *out, size_t start)
 {
-	size_t size = out->size - start, more = 0;
+	size_t end = out->size;
+	char *data = out->data;
 
-	for (size_t rest = size; rest >= 0x80; rest >>= 7)
-		more++;
-	if (more) {
-		buf_reserve(out, more);
-		memmove(out->data + start + more, out->data + start, size);
-		out->size += more;
-	}
-	for (start--; size >= 0x80; size >>= 7)
-		out->data[start++] = (char)(size | 0x80);
-	out->data[start] = (char)size;
-	out->data[out->size] = '\0';
-}
-
-static inline void pack_text(struct buf *out, unsigned int field,
-			     const char *text)
-{
-	size_t start = pack_begin(out, field);
-
-	buf_add_text(out, text);
-	pack_end(out, start);
-}
-
-/* An empty list is left out. */
-static inline void pack_list(struct buf *out, unsigned int field,
-			     const uint32_t *numbers, size_t count)
-{
-	size_t start;
-
-	if (!count)
+	if (end - start >= 0x80) {
+		pack_end_nested(out, (size_t[]){ start }, 1);
 		return;
-	start = pack_begin(out, field);
-	for (size_t i = 0; i < count; i++)
-		pack_varint(out, numbers[i]);
-	pack_end(out, start);
+	}
+	data[start - 1] = (char)(end - start);
+	data[end] = '\0';
 }
 
-/* Opens a message, and gives its fields 1, 2 and so on the numbers that follow. */
-#define PACK_BEGIN(out, field, ...)                                        \
-	__extension__({                                                    \
-		const uint64_t numbers_[] = { __VA_ARGS__ };               \
-		size_t start_ = pack_begin(out, field);                    \
-		for (unsigned int i_ = 0; i_ < ARRAY_SIZE(numbers_); i_++) \
-			pack_number(out, i_ + 1, numbers_[i_]);            \
-		start_;                                                    \
+void pack_bytes(struct buf *out, unsigned int field, const void *bytes,
+		size_t size);
+void pack_text(struct buf *out, unsigned int field, const char *text);
+/* An empty list is left out. */
+void pack_list(struct buf *out, unsigned int field, const uint32_t *numbers,
+	       size_t count);
+
+#define PACK_BEGIN(out, field, ...)                                          \
+	__extension__({                                                      \
+		const uint64_t numbers_[] = { __VA_ARGS__ };                 \
+		pack_begin_with(out, field, numbers_, ARRAY_SIZE(numbers_)); \
 	})
-/* Likewise for a message that holds nothing else. */
+/* For a message that holds nothing but numbers. */
 #define PACK_MESSAGE(out, ...) pack_end(out, PACK_BEGIN(out, __VA_ARGS__))
 
 #endif

@@ -3,8 +3,7 @@
 #ifndef EHPROF_FORMATS_PUSH_BATCH_H
 #define EHPROF_FORMATS_PUSH_BATCH_H
 
-#include "profile/profile.h"
-#include "util/buf.h"
+#include "formats/pprof_part.h"
 #include "util/error.h"
 
 /* The other labels that the service puts on its samples. */
@@ -23,6 +22,7 @@ struct push_batch {
 	int64_t time_ns;
 	bool delayed; /* @time_ns is not when the samples were taken */
 	uint32_t max_depth;
+	struct pprof_ids *ids; /* the same for all batches of @profile */
 };
 
 /* What all the samples of a batch have in common. */

@@ -6,59 +6,51 @@
 #include <inttypes.h>
 
 #include "backend/event_types.h"
-#include "formats/format_writers.h"
-#include "profile/subset.h"
+#include "formats/protobuf_packer.h"
+#include "profile/totals.h"
 #include "profile/units.h"
 #include "net/url.h"
-#include "pyroscope.pb-c.h"
 #include "util/clock.h"
 
 static void write_pprof(const struct push_batch *batch,
 			const struct series_labels *shared, struct buf *out)
 {
-	/* Pyroscope leaves a location with no function out of its graphs. */
-	AUTO_SUBSET struct subset subset = { .from = batch->profile,
-					     .max_depth = batch->max_depth,
-					     .name_all = true };
+	const struct pprof_part part = { .samples = batch->samples,
+					 .nr_samples = batch->count,
+					 .time_ns = batch->time_ns,
+					 .max_depth = batch->max_depth,
+					 .omitted = shared->key_strings,
+					 .nr_omitted = shared->count };
 
-	subset_start(&subset);
-	subset.to->time_ns = batch->time_ns;
-	for (size_t i = 0; i < batch->count; i++)
-		subset_sample(&subset, batch->samples[i], shared->key_strings,
-			      shared->count);
-	pprof_write_plain(subset.to, out);
+	pprof_write_part(batch->profile, &part, batch->ids, out);
 }
 
+static void add_label(struct buf *out, const char *key, const char *value)
+{
+	size_t start = pack_begin(out, 1);
+
+	pack_text(out, 1, key);
+	pack_text(out, 2, value);
+	pack_end(out, start);
+}
+
+/* A PushRequest with one RawProfileSeries: its labels, then one RawSample. */
 void pyroscope_write_push(const struct push_batch *batch, struct buf *body,
 			  struct buf *query)
 {
-	Pyroscope__Label labels[SERIES_MAX_LABELS + 1];
-	Pyroscope__Label *pointers[SERIES_MAX_LABELS + 1];
-	Pyroscope__Payload payload = PYROSCOPE__PAYLOAD__INIT;
-	Pyroscope__Series message = PYROSCOPE__SERIES__INIT;
-	Pyroscope__Push push = PYROSCOPE__PUSH__INIT;
 	struct view view = view_of(batch->profile);
-	const char *name = event_type_pyroscope_name(view_type(&view));
-	AUTO_BUF struct buf pprof = { 0 };
+	size_t series = pack_begin(body, 1), sample, pprof;
 	struct series_labels shared;
-	void *room;
 
 	push_batch_labels(batch, NULL, &shared);
-	write_pprof(batch, &shared, &pprof);
-	for (size_t i = 0; i <= shared.count; i++) {
-		pointers[i] = &labels[i];
-		pyroscope__label__init(&labels[i]);
-		labels[i].key = (char *)(i ? shared.keys[i - 1] : "__name__");
-		labels[i].text = (char *)(i ? shared.values[i - 1] : name);
-	}
-	payload.pprof.data = (uint8_t *)pprof.data;
-	payload.pprof.len = pprof.size;
-	message.n_labels = shared.count + 1;
-	message.labels = pointers;
-	message.payload = &payload;
-	push.series = &message;
-	room = buf_reserve(body, pyroscope__push__get_packed_size(&push));
-	buf_commit(body, pyroscope__push__pack(&push, room));
+	add_label(body, "__name__",
+		  event_type_pyroscope_name(view_type(&view)));
+	for (size_t i = 0; i < shared.count; i++)
+		add_label(body, shared.keys[i], shared.values[i]);
+	sample = pack_begin(body, 2);
+	pprof = pack_begin(body, 1);
+	write_pprof(batch, &shared, body);
+	pack_end_nested(body, (size_t[]){ series, sample, pprof }, 3);
 }
 
 /* The query's own syntax has no escapes. Other labels stay on the samples. */

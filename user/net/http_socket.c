@@ -18,7 +18,7 @@
 struct connection {
 	int fd;
 	uint64_t deadline_ns;
-	char input[4096];
+	char input[1024];
 	size_t start, end; /* what is unread of @input */
 };
 

@@ -7,7 +7,7 @@
 #ifndef EHPROF_PROFILE_PROFILE_H
 #define EHPROF_PROFILE_PROFILE_H
 
-#include "util/vec.h"
+#include "profile/string_table.h"
 
 #define PROFILE_MAX_VALUES 8
 /* What every source of samples keeps to, so that no sum or index overflows. */
@@ -93,6 +93,7 @@ struct profile {
 	int64_t period, time_ns, duration_ns;
 	bool keeps_equal_samples; /* else their values are added up */
 
+	struct string_table strings;
 	VEC(struct profile_mapping) mappings; /* entry 1 is the main binary */
 	VEC(struct profile_function) functions;
 	VEC(struct profile_location) locations;
@@ -106,11 +107,16 @@ struct profile {
 	VEC(uint32_t) comments; /* strings */
 
 	/* Private. */
-	struct profile_index *index;
+	struct {
+		/* That of samples gives an index plus one. */
+		struct hash_index mappings, functions, locations, samples;
+	} index;
 	unsigned int extra_references; /* atomic */
 };
 
 struct profile *profile_new(void);
+/* Frees what only adding needs, for a profile that is finished. */
+void profile_drop_index(struct profile *profile);
 /* Adds a reference for another thread. From then on nobody may change it. */
 struct profile *profile_get(struct profile *profile);
 /* Drops a reference, and frees the profile with the last one. */
@@ -122,9 +128,18 @@ DEFINE_CLEANUP(struct profile *, profile_free)
 uint32_t profile_intern(struct profile *profile, const char *text);
 uint32_t profile_intern_bytes(struct profile *profile, const char *text,
 			      size_t size);
+
 /* Valid as long as the profile. */
-const char *profile_string(const struct profile *profile, uint32_t string);
-uint32_t profile_nr_strings(const struct profile *profile);
+static inline const char *profile_string(const struct profile *profile,
+					 uint32_t string)
+{
+	return profile->strings.entries.items[string].text;
+}
+
+static inline uint32_t profile_nr_strings(const struct profile *profile)
+{
+	return (uint32_t)profile->strings.entries.count;
+}
 
 void profile_add_type(struct profile *profile, const char *name,
 		      const char *unit);
@@ -198,6 +213,9 @@ profile_find_label(const struct profile *profile,
 		   const struct profile_sample *sample, const char *key);
 
 #define PROFILE_UNNAMED_SIZE 288
+/* Writes "file+0xoffset". */
+void profile_name_offset(const char *path, uint64_t offset,
+			 char text[PROFILE_UNNAMED_SIZE]);
 /* What stands for a location with no lines: "file+0xoffset". Returns @text. */
 const char *profile_unnamed(const struct profile *profile, uint32_t location,
 			    char text[PROFILE_UNNAMED_SIZE]);

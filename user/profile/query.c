@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Questions about a profile, which change nothing. */
-#include <inttypes.h>
-#include <stdio.h>
 
 #include "profile/profile.h"
 #include "util/text.h"
@@ -82,23 +80,32 @@ profile_find_label(const struct profile *profile,
 	return NULL;
 }
 
+/* It runs for each location of a stripped binary, where printf() would cost most. */
+void profile_name_offset(const char *path, uint64_t offset,
+			 char text[PROFILE_UNNAMED_SIZE])
+{
+	const char *file = text_basename(path);
+	size_t length = strnlen(file, 255);
+	int shift = offset ? (63 - __builtin_clzll(offset)) / 4 * 4 : 0;
+
+	/* A name that is cut must not end inside a character. */
+	while (length && (file[length] & 0xc0) == 0x80)
+		length--;
+	text = mempcpy(mempcpy(text, file, length), "+0x", strlen("+0x"));
+	for (; shift >= 0; shift -= 4)
+		*text++ = "0123456789abcdef"[offset >> shift & 15];
+	*text = '\0';
+}
+
 const char *profile_unnamed(const struct profile *profile, uint32_t location,
 			    char text[PROFILE_UNNAMED_SIZE])
 {
 	const struct profile_location *at = &profile->locations.items[location];
-	const struct profile_mapping *mapping =
-		&profile->mappings.items[at->mapping];
-	const char *file =
-		text_basename(profile_string(profile, mapping->file));
-	int length;
+	const char *path = profile_string(
+		profile, profile->mappings.items[at->mapping].file);
 
-	if (!*file)
-		file = "[unknown]";
-	/* A name that is cut must not end inside a character. */
-	for (length = (int)strnlen(file, 255); (file[length] & 0xc0) == 0x80;)
-		length--;
-	snprintf(text, PROFILE_UNNAMED_SIZE, "%.*s+0x%" PRIx64, length, file,
-		 profile_file_offset(profile, location));
+	profile_name_offset(*text_basename(path) ? path : "[unknown]",
+			    profile_file_offset(profile, location), text);
 	return text;
 }
 

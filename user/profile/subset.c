@@ -116,9 +116,7 @@ static uint32_t copy_location(struct subset *subset, uint32_t index)
 
 void subset_stack(struct subset *subset, uint32_t sample)
 {
-	static const struct source_frame marker = {
-		.name = "[truncated: too deep for the server]"
-	};
+	static const struct source_frame marker = { .name = MARKER_TOO_DEEP };
 	const struct profile *from = subset->from;
 	const struct profile_sample *source = &from->samples.items[sample];
 	bool too_deep = subset->max_depth &&

@@ -5,6 +5,8 @@
 
 #include "profile/profile.h"
 
+#define MARKER_TOO_DEEP "[truncated: too deep for the server]"
+
 struct subset {
 	const struct profile *from;
 	/*

@@ -132,6 +132,18 @@ struct dso *dso_cache_use_address(struct dso_cache *cache, uint64_t frame)
 	return dso;
 }
 
+struct dso *dso_cache_use_leaf(struct dso_cache *cache, uint64_t frame)
+{
+	struct dso *dso = dso_cache_get(cache, EHPROF_FRAME_ID(frame));
+	struct function_span *span =
+		function_spans_find(&dso->spans, EHPROF_FRAME_OFFSET(frame));
+
+	if (!span)
+		return dso_cache_use_address(cache, frame);
+	span->used_ns = cache->now_ns;
+	return NULL;
+}
+
 struct cached_table *dso_cache_find_table(struct dso *dso, uint64_t offset)
 {
 	offset -= dso->offset_bias;
@@ -158,7 +170,7 @@ void dso_cache_keep_table(struct dso_cache *cache, struct dso *dso,
 	vec_push(&dso->tables, fresh);
 }
 
-static void free_address(struct symbolized_address *address)
+void dso_cache_free_address(struct symbolized_address *address)
 {
 	free(address->frames);
 	free(address);
@@ -167,12 +179,13 @@ static void free_address(struct symbolized_address *address)
 static void free_dso(struct dso_cache *cache, struct dso *dso)
 {
 	map_for_each(slot, &dso->addresses)
-		free_address(slot->pointer);
+		dso_cache_free_address(slot->pointer);
 	map_for_each(slot, &dso->strings)
 		free(slot->pointer);
 	dso_cache_drop_tables(cache, dso);
 	map_free(&dso->addresses);
 	map_free(&dso->strings);
+	vec_free(&dso->spans);
 	vec_free(&dso->segments);
 	vec_free(&dso->needed.names);
 	free(dso->unpacked);
@@ -239,7 +252,7 @@ void dso_cache_prune_addresses(struct dso_cache *cache, uint64_t horizon_ns)
 	vec_for_each(address, &unused) {
 		if (cache->nr_addresses <= cache->limits->addresses / 4 * 3)
 			break;
-		free_address(
+		dso_cache_free_address(
 			map_get(&address->dso->addresses, address->offset));
 		map_remove(&address->dso->addresses, address->offset);
 		address->dso->nr_counted_addresses--;

@@ -6,6 +6,7 @@
 #include "backend/backend.h"
 #include "cfi/unwind_tables.h"
 #include "elf/needed.h"
+#include "recorder/function_spans.h"
 #include "recorder/recorder_limits.h"
 #include "symbols/symbolizer.h"
 #include "util/map.h"
@@ -17,6 +18,7 @@ struct symbolized_address {
 	struct address_info info;
 	uint64_t used_ns;
 	uint32_t nr_frames;
+	bool is_named; /* @frames are final, even if there are none */
 	struct source_frame *frames;
 };
 
@@ -40,7 +42,9 @@ struct dso {
 	bool failed; /* its bytes cannot be had */
 	uint64_t retry_ns; /* when to start afresh after errors, or 0 */
 	struct map addresses; /* by the offset in a frame */
+	uint64_t expiry_due_ns; /* when to look for unused ones, or 0 */
 	size_t nr_counted_addresses; /* in the cache's total */
+	function_spans_t spans; /* stand in for the leaf addresses within them */
 	VEC(struct cached_table) tables;
 
 	/* The loader's. */
@@ -85,6 +89,8 @@ void dso_cache_free(struct dso_cache *cache);
 struct dso *dso_cache_get(struct dso_cache *cache, uint32_t id);
 /* Marks the address of @frame as used. Returns its DSO if the address is new. */
 struct dso *dso_cache_use_address(struct dso_cache *cache, uint64_t frame);
+/* Likewise for a leaf, which is not new if it lies in a known span. */
+struct dso *dso_cache_use_leaf(struct dso_cache *cache, uint64_t frame);
 struct cached_table *dso_cache_find_table(struct dso *dso, uint64_t offset);
 /* Takes @table. */
 void dso_cache_keep_table(struct dso_cache *cache, struct dso *dso,
@@ -96,6 +102,7 @@ void dso_cache_release(struct dso_cache *cache, struct dso *dso);
 /* These two spare all that was used from @horizon_ns on, as intervals hold it. */
 void dso_cache_release_unused(struct dso_cache *cache, uint64_t horizon_ns);
 void dso_cache_prune_addresses(struct dso_cache *cache, uint64_t horizon_ns);
+void dso_cache_free_address(struct symbolized_address *address);
 /* Frees @dso, which must have no jobs and be registered no more. */
 void dso_cache_remove(struct dso_cache *cache, struct dso *dso);
 

@@ -307,6 +307,7 @@ static void run_names(struct dso_jobs *jobs, const offsets_t *offsets)
 		if (valid) {
 			address->nr_frames = found[i].nr_frames;
 			address->frames = found[i].frames;
+			address->is_named = true;
 		} else {
 			free(found[i].frames);
 		}

@@ -5,6 +5,7 @@
  */
 #include "recorder/dso_loader.h"
 
+#include "recorder/name_expiry.h"
 #include "util/clock.h"
 
 #define MAX_PER_USER (WORK_POOL_MAX_THREADS / 2)
@@ -215,6 +216,7 @@ bool dso_loader_sweep(struct dso_loader *loader, uint64_t horizon_ns,
 		if (finished && dso->used_ns < horizon_ns)
 			vec_push(&gone, dso);
 	}
+	name_expiry_run(cache, horizon_ns);
 	dso_cache_prune_addresses(cache, horizon_ns);
 	vec_for_each(dso, &gone) {
 		runtimes_forget_dso(loader->context.runtimes, (*dso)->id);

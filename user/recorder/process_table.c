@@ -5,12 +5,11 @@
  */
 #include "recorder/process_table.h"
 
-#include <stdio.h>
-
 #include "recorder/dso_cache.h"
 #include "recorder/task_cgroups.h"
 #include "runtimes/runtimes.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 /* A number for control groups that goes unseen this long may mean others now. */
 #define CGROUPS_TRUST_NS (10 * NS_PER_SECOND)
@@ -24,6 +23,13 @@ struct known_cgroups {
 	uint64_t id;
 	uint32_t set;
 	char *text; /* NULL if unknown */
+};
+
+/* The text for a group of version 2, on a machine that has no other hierarchy. */
+struct unified_cgroup {
+	uint64_t used_ns;
+	uint32_t set;
+	char text[];
 };
 
 /* One program that one pid ran. */
@@ -60,7 +66,36 @@ static bool are_those_of(const struct known_cgroups *cgroups,
 	       cgroups->id == sample->cgroup_id;
 }
 
-static bool update_cgroups(const struct process_table *table,
+/* Such a group has an id that is never used again, and cannot be renamed. */
+static bool is_unified(const struct ehprof_sample *sample, const char *text)
+{
+	return sample->cgroup_id && text && text_starts_with(text, "0::");
+}
+
+static char *read_cgroups(struct process_table *table,
+			  const struct ehprof_sample *sample)
+{
+	struct unified_cgroup *known =
+		map_get(&table->unified_cgroups, sample->cgroup_id);
+	char *text;
+
+	if (known && known->set == sample->cgroup_set) {
+		known->used_ns = table->dsos->now_ns;
+		return xstrdup(known->text);
+	}
+	text = task_cgroups_read(table->dsos->backend, sample);
+	if (!is_unified(sample, text))
+		return text;
+	free(known);
+	known = xmalloc(sizeof(*known) + strlen(text) + 1);
+	known->used_ns = table->dsos->now_ns;
+	known->set = sample->cgroup_set;
+	memcpy(known->text, text, strlen(text) + 1);
+	map_put(&table->unified_cgroups, sample->cgroup_id, known);
+	return text;
+}
+
+static bool update_cgroups(struct process_table *table,
 			   struct kept_process *kept,
 			   const struct ehprof_sample *sample)
 {
@@ -71,7 +106,7 @@ static bool update_cgroups(const struct process_table *table,
 				  same && table->dsos->now_ns - kept->used_ns <
 						  CGROUPS_TRUST_NS)
 		return false;
-	fresh.text = task_cgroups_read(table->dsos->backend, sample);
+	fresh.text = read_cgroups(table, sample);
 	if (!fresh.text && same)
 		return false;
 	if (!fresh.text && are_those_of(&kept->earlier_cgroups, sample))
@@ -168,8 +203,8 @@ const struct process *process_table_get(struct process_table *table,
 			.cgroups_unknown = described && !kept->cgroups.text,
 		};
 
-		snprintf(process.comm, sizeof(process.comm), "%.15s",
-			 sample->process_comm);
+		text_copy(process.comm, sizeof(process.comm),
+			  sample->process_comm, sizeof(sample->process_comm));
 		kept->latest = find_version(table, &process);
 	}
 	kept->used_ns = kept->latest->used_ns = table->dsos->now_ns;
@@ -198,11 +233,32 @@ static void sweep_versions(struct process_table *table, uint64_t horizon_ns)
 		map_free(&table->versions);
 }
 
+static void sweep_cgroups(struct process_table *table, uint64_t horizon_ns)
+{
+	AUTO_VEC VEC(uint64_t) gone = { 0 };
+
+	map_for_each(slot, &table->unified_cgroups) {
+		if (((struct unified_cgroup *)slot->pointer)->used_ns >=
+		    horizon_ns)
+			continue;
+		free(slot->pointer);
+		vec_push(&gone, slot->key);
+	}
+	vec_for_each(id, &gone)
+		map_remove(&table->unified_cgroups, *id);
+	if (!table->unified_cgroups.count)
+		map_free(&table->unified_cgroups);
+}
+
 /* A process and its latest version were last used together, so both expire at once. */
 void process_table_sweep(struct process_table *table, uint64_t horizon_ns)
 {
 	AUTO_VEC VEC(uint64_t) gone = { 0 };
 
+	/* The horizon stands still for the whole of an interval. */
+	if (horizon_ns == table->swept_for_ns)
+		return;
+	table->swept_for_ns = horizon_ns;
 	map_for_each(slot, &table->processes) {
 		struct kept_process *kept = slot->pointer;
 
@@ -222,4 +278,5 @@ void process_table_sweep(struct process_table *table, uint64_t horizon_ns)
 	if (!table->processes.count)
 		map_free(&table->processes);
 	sweep_versions(table, horizon_ns);
+	sweep_cgroups(table, horizon_ns);
 }

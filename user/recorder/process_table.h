@@ -29,7 +29,8 @@ struct process_table {
 	struct runtimes *runtimes; /* are told when a process is forgotten */
 	bool describe; /* finds executables and cgroups */
 
-	struct map processes, versions;
+	struct map processes, versions, unified_cgroups;
+	uint64_t swept_for_ns; /* the last horizon */
 };
 
 /* The result lasts until a sweep whose horizon is later than this call. */

@@ -3,6 +3,7 @@
 #include "recorder/profile_builder.h"
 
 #include "recorder/process_table.h"
+#include "symbols/kernel_mappings.h"
 #include "util/clock.h"
 
 /* The labels that the interval's owner gave one process. */
@@ -221,6 +222,12 @@ static struct profile *empty_profile(const struct stack_counts *counts,
 	return profile;
 }
 
+void profile_builder_free(struct profile_builder *builder)
+{
+	kernel_mappings_free(builder->from.kernel_mappings);
+	kernel_names_free(&builder->kernel_names);
+}
+
 struct profile *profile_builder_build(struct profile_builder *builder,
 				      const struct stack_counts *counts,
 				      const struct interval_options *opts,
@@ -230,7 +237,8 @@ struct profile *profile_builder_build(struct profile_builder *builder,
 	struct build build = { .event = builder->from.opts->event,
 			       .opts = opts,
 			       .profile = profile,
-			       .stack = { builder->from, profile },
+			       .stack = { builder->from, profile,
+					  &builder->kernel_names },
 			       .corrections = corrections };
 
 	/* The main program may be one that the labels leave out. */
@@ -239,8 +247,11 @@ struct profile *profile_builder_build(struct profile_builder *builder,
 	{
 		LOCKED(&builder->lock);
 
+		map_reserve(&build.stack.user_locations,
+			    builder->last_nr_frames);
 		vec_for_each(stack, &counts->stacks)
 			add_stack(&build, *stack);
+		builder->last_nr_frames = build.stack.user_locations.count;
 	}
 	add_losses(&build, &counts->drops);
 	stack_locations_free(&build.stack);

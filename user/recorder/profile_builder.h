@@ -7,10 +7,17 @@
 #include "recorder/stack_locations.h"
 
 struct profile_builder {
-	/* Guards the kernel's mappings, and is taken before the DSO cache's lock. */
+	/* Guards the kernel's mappings and all below, and is taken before the DSO cache's lock. */
 	pthread_mutex_t lock;
 	struct name_sources from;
+
+	/* Zero at first. */
+	struct kernel_names kernel_names;
+	size_t last_nr_frames; /* distinct ones; the next profile is much alike */
 };
+
+/* Frees the kernel's mappings too. */
+void profile_builder_free(struct profile_builder *builder);
 
 /*
  * Must be called with no lock held. Symbolizing can change why a stack stopped, so

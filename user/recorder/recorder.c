@@ -82,7 +82,9 @@ static void meet_stack(struct recorder *rec, struct stack_counts *counts,
 
 		if (!(frames[i] & EHPROF_FRAME_IN_DSO))
 			has_jit_code = true;
-		else if (!i || frames[i] != frames[i - 1])
+		else if (!i)
+			dso = dso_cache_use_leaf(&rec->dsos, frames[i]);
+		else if (i == 1 || frames[i] != frames[i - 1])
 			dso = dso_cache_use_address(&rec->dsos, frames[i]);
 		if (dso)
 			dso_loader_want_address(&rec->loader, dso, frames[i]);
@@ -347,7 +349,7 @@ void recorder_close(struct recorder *rec)
 	copy_unwinder_free(rec->copies);
 	dso_cache_free(&rec->dsos);
 	runtimes_free(rec->runtimes);
-	kernel_mappings_free(rec->builder.from.kernel_mappings);
+	profile_builder_free(&rec->builder);
 	vec_free(&rec->intervals);
 	close_at(&rec->dsos.wake_fd);
 	free(rec);

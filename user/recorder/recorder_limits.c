@@ -20,7 +20,7 @@
 #define LEAST_TABLE_BYTES (256 * KIB)
 
 #define SAMPLE_BYTES (4 * KIB) /* with a small stack copy */
-#define LEAST_ADDRESSES 4096
+#define LEAST_ADDRESSES 2048
 #define BYTES_PER_ADDRESS 256
 #define SCARCE_MEMORY_BYTES (64 * MIB)
 /* Each DSO in use can have two descriptors open. */
@@ -33,6 +33,7 @@ const struct recorder_limits recorder_default_limits = {
 	.table_bytes = 32 * MIB,
 	.addresses = UINT32_MAX,
 	.symbol_bytes = SIZE_MAX,
+	.free_memory_divisor = 1,
 	.stack_bytes = 1024 * MIB,
 	.finish_ms = 400,
 	.open_seconds = 10,
@@ -47,6 +48,7 @@ const struct recorder_limits recorder_small_limits = {
 	.addresses = 16384,
 	.grows_with_cpus = true,
 	.symbol_bytes = 3 * MIB,
+	.free_memory_divisor = 6,
 	.stack_bytes = 1024 * MIB,
 	.finish_ms = 400,
 	.open_seconds = 3,
@@ -71,7 +73,9 @@ static void plan_kernel_memory(struct recorder_limits *limits, uint64_t given,
 						  cpus * (CPU_BYTES + ring));
 	uint64_t least = CAPTURE_BYTES + LEAST_TABLE_BYTES +
 			 cpus * (CPU_BYTES + EHPROF_MIN_RING_BYTES);
-	uint64_t limit = given ?: fit(usual, free_bytes / 4, least + MIB);
+	uint64_t limit = given ?:
+				 fit(usual, free_bytes / 4,
+				     least + MIB / limits->free_memory_divisor);
 
 	while ((given || limit < usual) && ring > EHPROF_MIN_RING_BYTES &&
 	       CAPTURE_BYTES + cpus * (CPU_BYTES + ring) > limit / 3 * 2)
@@ -89,10 +93,15 @@ struct recorder_limits recorder_limits_fit(const struct recorder_limits *wanted,
 	uint64_t scale = wanted->grows_with_cpus ? (cpus + 7) / 8 : 1;
 	struct recorder_limits limits = *wanted;
 
-	limits.waiting_bytes =
-		fit(wanted->waiting_bytes * scale, free_bytes / 8, MIB);
-	limits.table_bytes =
-		fit(wanted->table_bytes * scale, free_bytes / 32, MIB / 2);
+	free_bytes /= wanted->free_memory_divisor;
+	limits.waiting_bytes = fit(wanted->waiting_bytes * scale,
+				   free_bytes / 8,
+				   MIB / wanted->free_memory_divisor);
+	limits.table_bytes = fit(wanted->table_bytes * scale, free_bytes / 32,
+				 MIB / 2 / wanted->free_memory_divisor);
+	if (wanted->symbol_bytes != SIZE_MAX)
+		limits.symbol_bytes =
+			MIN(wanted->symbol_bytes, free_bytes / 16);
 	limits.addresses = fit(wanted->addresses * scale,
 			       free_bytes / 8 / BYTES_PER_ADDRESS,
 			       LEAST_ADDRESSES);

@@ -17,6 +17,8 @@ struct recorder_limits {
 	size_t addresses; /* whose names outlast their profile */
 	bool grows_with_cpus; /* the three above are then for each 8 CPUs */
 	size_t symbol_bytes; /* above this, idle symbol tables are freed */
+	/* What runs for good plans with only this part of the free memory. */
+	unsigned int free_memory_divisor;
 	size_t stack_bytes; /* of one interval's stacks */
 	/* How long the last profile waits for deferred mappings. */
 	unsigned int finish_ms;

@@ -5,8 +5,10 @@
 #include "profile/profile.h"
 #include "util/clock.h"
 #include "util/free_memory.h"
+#include "util/map.h"
 
 #define KEY_START offsetof(struct ehprof_sample, exec_id)
+#define HASH_START ((KEY_START + 7) / 8 * 8)
 /* The free memory is looked up again each time that this much has been used. */
 #define GRANT_BYTES (1u << 20)
 
@@ -20,12 +22,31 @@ static const void *key_of(const struct ehprof_sample *sample)
 	return (const char *)sample + KEY_START;
 }
 
-static bool is_same(const struct map_slot *slot, const void *context)
+/* Every sample passes here, so it multiplies only once for each two words. */
+static uint32_t hash_stack(const struct ehprof_sample *sample, size_t size)
 {
-	const struct counted_stack *stack = slot->pointer;
-	const struct wanted_stack *wanted = context;
+	typedef unsigned long __attribute__((may_alias)) word;
+	const word factor = (word)0x9e3779b97f4a7c15ULL;
+	const word *at = (const word *)((const char *)sample + HASH_START);
+	const word *end = (const word *)((const char *)sample + size);
+	word hash = 0;
+
+	for (; end - at >= 8; at += 8) {
+		hash = ((hash + at[0]) ^ at[1]) * factor;
+		hash = ((hash + at[2]) ^ at[3]) * factor;
+		hash = ((hash + at[4]) ^ at[5]) * factor;
+		hash = ((hash + at[6]) ^ at[7]) * factor;
+		hash ^= hash >> sizeof(hash) * 4;
+	}
+	while (at < end)
+		hash = (hash + *at++) * factor;
+	return (uint32_t)hash_mix(hash, 0);
+}
+
+static bool is_same(const struct counted_stack *stack,
+		    const struct wanted_stack *wanted, size_t size)
+{
 	const struct ehprof_sample *sample = wanted->sample;
-	size_t size = sample_bytes(sample);
 
 	return stack->sample.record.size == size &&
 	       (!wanted->process || stack->process == wanted->process) &&
@@ -84,26 +105,33 @@ void stack_counts_keep_times(struct stack_counts *counts,
 }
 
 /* Returns NULL if that would take memory, and there is none unless @always. */
-static struct counted_stack *count(struct stack_counts *counts,
-				   const struct wanted_stack *wanted,
-				   uint64_t now_ns, bool always)
+static inline __attribute__((always_inline)) struct counted_stack *
+count(struct stack_counts *counts, const struct wanted_stack *wanted,
+      uint64_t now_ns, bool always)
 {
 	const struct ehprof_sample *sample = wanted->sample;
-	uint64_t hash =
-		hash_bytes(key_of(sample), sample_bytes(sample) - KEY_START, 0);
-	struct map_slot *slot =
-		map_find(&counts->by_hash, hash, is_same, wanted);
-	struct counted_stack *stack = slot ? slot->pointer : NULL;
-	uint64_t weight =
-		MIN(sample->weight, PROFILE_MAX_TOTAL - counts->weight);
+	size_t size = sample_bytes(sample);
+	uint32_t hash = hash_stack(sample, size);
+	struct counted_stack *stack = NULL;
+	struct index_slot *slot;
+	uint64_t weight;
 
+	hash_index_for_each(slot, &counts->index, hash) {
+		if (is_same(counts->stacks.items[slot->number - 1], wanted,
+			    size)) {
+			stack = counts->stacks.items[slot->number - 1];
+			break;
+		}
+	}
 	if ((!stack || stack->times.items) && !always &&
 	    !has_room(counts, now_ns))
 		return NULL;
 	if (!stack) {
 		stack = add_stack(counts, wanted);
-		map_add(&counts->by_hash, hash)->pointer = stack;
+		hash_index_fill(&counts->index, slot, hash,
+				counts->stacks.count);
 	}
+	weight = MIN(sample->weight, PROFILE_MAX_TOTAL - counts->weight);
 	if (stack->times.items)
 		add_time(counts, stack, sample->time_ns, weight);
 	stack->count++;
@@ -112,22 +140,28 @@ static struct counted_stack *count(struct stack_counts *counts,
 	return stack;
 }
 
+static __attribute__((noinline)) struct counted_stack *
+count_without_frames(struct stack_counts *counts,
+		     const struct ehprof_sample *sample,
+		     const struct process *process, uint64_t now_ns)
+{
+	struct ehprof_sample bare = *sample;
+	const struct wanted_stack wanted = { &bare, process };
+
+	bare.nr_kernel = bare.nr_user = bare.nr_interp = 0;
+	bare.stop_reason = EHPROF_STOP_NO_ROOM;
+	return count(counts, &wanted, now_ns, true);
+}
+
 struct counted_stack *stack_counts_add(struct stack_counts *counts,
 				       const struct ehprof_sample *sample,
 				       const struct process *process,
 				       uint64_t now_ns)
 {
-	struct wanted_stack wanted = { sample, process };
-	struct counted_stack *stack = count(counts, &wanted, now_ns, false);
-	struct ehprof_sample bare;
+	const struct wanted_stack wanted = { sample, process };
 
-	if (stack)
-		return stack;
-	bare = *sample;
-	bare.nr_kernel = bare.nr_user = bare.nr_interp = 0;
-	bare.stop_reason = EHPROF_STOP_NO_ROOM;
-	wanted.sample = &bare;
-	return count(counts, &wanted, now_ns, true);
+	return count(counts, &wanted, now_ns, false) ?:
+		       count_without_frames(counts, sample, process, now_ns);
 }
 
 void stack_counts_free(struct stack_counts *counts)
@@ -137,5 +171,5 @@ void stack_counts_free(struct stack_counts *counts)
 		free(*stack);
 	}
 	vec_free(&counts->stacks);
-	map_free(&counts->by_hash);
+	hash_index_free(&counts->index);
 }

@@ -5,7 +5,7 @@
 
 #include "backend/record_check.h"
 #include "recorder/recorder_limits.h"
-#include "util/map.h"
+#include "util/hash_index.h"
 #include "util/vec.h"
 
 struct timed_weight {
@@ -31,7 +31,7 @@ struct stack_counts {
 	uint64_t start_ns, duration_ns;
 	struct drops drops; /* in its time */
 
-	struct map by_hash;
+	struct hash_index index; /* gives a place in @stacks, plus one */
 	VEC(struct counted_stack *) stacks;
 	size_t bytes, granted_bytes;
 	uint64_t refused_ns; /* when more memory was last refused */

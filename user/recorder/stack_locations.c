@@ -2,13 +2,11 @@
 /* Turns the frames of counted stacks into locations, each distinct one once. */
 #include "recorder/stack_locations.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "recorder/recorder_stats.h"
 #include "recorder/wait_reason.h"
 #include "symbols/kernel_mappings.h"
-#include "util/text.h"
 
 struct kernel_location {
 	uint32_t location;
@@ -20,14 +18,14 @@ kernel_location(struct stack_locations *self, uint64_t address)
 {
 	struct kernel_location *found =
 		map_get(&self->kernel_locations, address);
-	struct backend *backend = self->from.dsos->backend;
-	struct ehprof_kernel_name request = { .address = address };
+	struct ehprof_kernel_name request;
 	uint32_t location;
 
 	if (found)
 		return found;
-	if (backend->ops->kernel_symbol(backend, &request))
-		*request.name = '\0';
+	request.address = address;
+	kernel_names_find(self->kernel_name_cache, self->from.dsos->backend,
+			  &request);
 	location = kernel_mappings_location(self->from.kernel_mappings,
 					    self->profile, address,
 					    request.name,
@@ -105,31 +103,51 @@ static uint32_t add_mapping(struct stack_locations *self, const struct dso *dso,
 	return index;
 }
 
-static const struct dso *dso_of(const struct stack_locations *self,
-				uint64_t frame)
+static struct dso *dso_of(const struct stack_locations *self, uint64_t frame)
 {
 	if (!(frame & EHPROF_FRAME_IN_DSO))
 		return NULL;
 	return map_get(&self->from.dsos->by_id, EHPROF_FRAME_ID(frame));
 }
 
-static const struct symbolized_address *
-symbolized_at(const struct stack_locations *self, uint64_t frame)
-{
-	static const struct symbolized_address unknown;
-	const struct dso *dso = dso_of(self, frame);
-	const struct symbolized_address *symbolized =
-		dso ? map_get(&dso->addresses, EHPROF_FRAME_OFFSET(frame)) :
-		      NULL;
+/* Room for what a span says of an address. */
+struct from_span {
+	struct symbolized_address address;
+	struct source_frame frame;
+};
 
-	return symbolized ? symbolized : &unknown;
+static const struct symbolized_address *symbolized_at(struct dso *dso,
+						      uint64_t offset,
+						      bool is_leaf,
+						      struct from_span *room)
+{
+	const struct symbolized_address *known =
+		map_get(&dso->addresses, offset);
+	const struct function_span *span;
+
+	if (known && is_leaf && known->is_named)
+		function_spans_learn(&dso->spans, offset, &known->info,
+				     known->frames, known->nr_frames,
+				     known->used_ns);
+	if (known)
+		return known;
+	*room = (struct from_span){ .address.frames = &room->frame };
+	span = function_spans_find(&dso->spans, offset);
+	if (span) {
+		room->address.info.origin = span->origin;
+		room->address.info.has_function = true;
+		room->address.info.function_offset = span->function_offset;
+		room->address.nr_frames = span->name != NULL;
+		room->frame.name = span->name;
+		room->frame.system_name = span->system_name;
+	}
+	return &room->address;
 }
 
 static uint32_t add_dso_location(struct stack_locations *self,
-				 const struct dso *dso, uint64_t frame)
+				 const struct dso *dso, uint64_t frame,
+				 const struct symbolized_address *symbolized)
 {
-	const struct symbolized_address *symbolized =
-		symbolized_at(self, frame);
 	const struct source_frame *frames = symbolized->frames;
 	size_t count = symbolized->nr_frames;
 	char name[PROFILE_UNNAMED_SIZE];
@@ -142,9 +160,8 @@ static uint32_t add_dso_location(struct stack_locations *self,
 	/* A function with no name is still one function. */
 	if (!count && symbolized->info.has_function &&
 	    !self->from.opts->no_symbols) {
-		snprintf(name, sizeof(name), "%.255s+0x%" PRIx64,
-			 text_basename(dso->path),
-			 symbolized->info.function_offset);
+		profile_name_offset(dso->path, symbolized->info.function_offset,
+				    name);
 		frames = &unnamed;
 		count = 1;
 	}
@@ -152,41 +169,62 @@ static uint32_t add_dso_location(struct stack_locations *self,
 				    address, frames, count);
 }
 
-/* Gives 0 for JIT code, whose locations the runtimes make. */
-static uint32_t user_location(struct stack_locations *self, uint64_t frame)
-{
-	uint32_t location =
-		(uint32_t)map_get_number(&self->user_locations, frame);
-	const struct dso *dso;
+/* A number in @user_locations is a location, shifted to make room for these. */
+enum {
+	HAS_DERIVED_RULE = 1,
+	FOLLOWS_NO_CALL = 2,
+	LOCATION_SHIFT = 2,
+};
 
-	if (location)
-		return location;
-	dso = dso_of(self, frame);
+/*
+ * Gives location 0 for JIT code, whose locations the runtimes make, and for a frame
+ * that has one of the flags in @refused.
+ */
+static uint32_t add_user_frame(struct stack_locations *self, uint64_t frame,
+			       bool is_leaf, uint32_t refused)
+{
+	struct dso *dso = dso_of(self, frame);
+	const struct symbolized_address *symbolized;
+	struct from_span room;
+	uint32_t entry = 0;
+
 	if (!dso)
 		return 0;
-	location = add_dso_location(self, dso, frame);
-	map_put_number(&self->user_locations, frame, location);
-	return location;
+	symbolized =
+		symbolized_at(dso, EHPROF_FRAME_OFFSET(frame), is_leaf, &room);
+	if (symbolized->info.origin == RULE_DERIVED)
+		entry |= HAS_DERIVED_RULE;
+	if (symbolized->info.not_a_call && !symbolized->info.signal_frame)
+		entry |= FOLLOWS_NO_CALL;
+	if (entry & refused)
+		return entry;
+	entry |= add_dso_location(self, dso, frame, symbolized)
+		 << LOCATION_SHIFT;
+	map_add(&self->user_locations, frame)->number = entry;
+	return entry;
 }
 
 /* Truncates the stack where a derived rule led to an address that follows no call. */
-static enum ehprof_stop_reason check_steps(const struct stack_locations *self,
-					   struct runtime_stack *stack,
-					   bool *derived)
+static enum ehprof_stop_reason find_user_locations(struct stack_locations *self,
+						   struct runtime_stack *stack,
+						   uint32_t *locations)
 {
 	const struct dso *last;
-	bool by_derived = false;
+	uint32_t refused = 0;
 
 	for (size_t i = 0; i < stack->nr_user; i++) {
-		const struct address_info *info =
-			&symbolized_at(self, stack->user[i])->info;
+		uint64_t frame = stack->user[i];
+		uint32_t entry =
+			(uint32_t)map_get_number(&self->user_locations, frame) ?:
+				add_user_frame(self, frame, !i, refused);
 
-		if (by_derived && info->not_a_call && !info->signal_frame) {
+		if (entry & refused) {
 			stack->nr_user = i;
 			return EHPROF_STOP_NOT_A_CALL;
 		}
-		by_derived = info->origin == RULE_DERIVED;
-		*derived |= by_derived;
+		locations[i] = entry >> LOCATION_SHIFT;
+		refused = entry & HAS_DERIVED_RULE ? FOLLOWS_NO_CALL : 0;
+		self->derived |= entry & HAS_DERIVED_RULE;
 	}
 	/* The module was given an empty table for a file that cannot be read. */
 	if (stack->stop_reason != EHPROF_STOP_NO_INFO || !stack->nr_user)
@@ -207,9 +245,8 @@ static void add_user_frames(struct stack_locations *self,
 	{
 		LOCKED(self->from.dsos->lock);
 
-		stack->stop_reason = check_steps(self, stack, &self->derived);
-		for (size_t i = 0; i < stack->nr_user; i++)
-			locations[i] = user_location(self, stack->user[i]);
+		stack->stop_reason =
+			find_user_locations(self, stack, locations);
 	}
 	self->locations.count += runtimes_expand(self->from.runtimes, stack,
 						 self->profile, locations);
@@ -319,7 +356,7 @@ void stack_locations_add_main(struct stack_locations *self,
 		}
 	}
 	if (main_frame)
-		user_location(self, main_frame);
+		add_user_frame(self, main_frame, false, 0);
 }
 
 void stack_locations_free(struct stack_locations *self)

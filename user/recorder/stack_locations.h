@@ -4,6 +4,7 @@
 #define EHPROF_RECORDER_STACK_LOCATIONS_H
 
 #include "recorder/dso_cache.h"
+#include "recorder/kernel_names.h"
 #include "recorder/recorder_options.h"
 #include "recorder/stack_counts.h"
 #include "runtimes/runtimes.h"
@@ -16,10 +17,11 @@ struct name_sources {
 	struct kernel_mappings *kernel_mappings;
 };
 
-/* All but the first two are zero at first. */
+/* All but the first three are zero at first. */
 struct stack_locations {
 	struct name_sources from;
 	struct profile *profile;
+	struct kernel_names *kernel_name_cache;
 
 	/* Of the last stack. */
 	VEC(uint32_t) locations; /* leaf first */

@@ -317,13 +317,25 @@ void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns)
 				      deadline_ns));
 }
 
+/* All of @stack's frames are in DSOs. */
+static bool has_runtime_code(const struct runtimes *all,
+			     const struct runtime_stack *stack)
+{
+	for (size_t i = 0; all->table.dsos.count && i < stack->nr_user; i++)
+		if ((!i || EHPROF_FRAME_ID(stack->user[i]) !=
+				   EHPROF_FRAME_ID(stack->user[i - 1])) &&
+		    runtime_table_dso(&all->table, stack->user[i]))
+			return true;
+	return false;
+}
+
 size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 		       struct profile *profile, uint32_t *locations)
 {
 	bool has_jit_code = runtimes_has_jit_code(stack);
 	LOCKED(&all->lock);
 
-	if (!has_jit_code && !all->table.dsos.count)
+	if (!has_jit_code && !stack->nr_interp && !has_runtime_code(all, stack))
 		return stack->nr_user;
 	return frame_merger_run(&all->table, stack, has_jit_code, profile,
 				locations);

@@ -105,6 +105,7 @@ static void queue_profile(struct service *self, size_t index)
 		return;
 	/* Count back from now, since the clock may have been set meanwhile. */
 	profile->time_ns = (int64_t)(wall_ns - MIN(duration_ns, wall_ns));
+	profile_drop_index(profile);
 	spool_entry_begin(profile, self->sampling.events[index]->name,
 			  uptime_ns - duration_ns, &entry);
 	for_each_export(thread, self)
@@ -225,6 +226,21 @@ static void log_settings(const struct service *self, const char *message)
 		 LOG_NUMBER((int64_t)(self->config->interval_ns / NS_PER_MS)),
 		 "pyroscope", pyroscope, "otlp", otlp, "output_dir",
 		 first->output_dir ?: "", "listen", first->listen ?: "");
+}
+
+/* A small build has no metrics, and this figure is nowhere else to be seen. */
+static void log_stopping(struct service *self)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < self->sampling.count; i++) {
+		struct recorder_counters stats;
+
+		recorder_stats(self->sampling.recorders[i], &stats);
+		bytes += stats.kernel.peak_memory_bytes;
+	}
+	log_info("stopping", "peak_kernel_memory_bytes",
+		 LOG_NUMBER((int64_t)bytes));
 }
 
 static struct error *adopt_settings(struct service *self)
@@ -398,7 +414,7 @@ struct error *service_run(const struct config_source *source,
 		sd_notify_send("READY=1");
 		err = run_intervals(self);
 		sd_notify_send("STOPPING=1");
-		log_info("stopping");
+		log_stopping(self);
 	}
 	/* Libraries must not be torn down under a thread that hangs in them. */
 	if (!stop(self))

@@ -2,14 +2,6 @@
 /* A hash table with linear probing. */
 #include "util/map.h"
 
-#define MULTIPLIER 0x9e3779b97f4a7c15ULL
-
-static inline uint64_t mix(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * MULTIPLIER;
-	return hash ^ hash >> 32;
-}
-
 static inline uint64_t word_at(const char *bytes)
 {
 	uint64_t word;
@@ -18,32 +10,20 @@ static inline uint64_t word_at(const char *bytes)
 	return word;
 }
 
-static inline uint64_t rotate(uint64_t word, unsigned int bits)
-{
-	return word << bits | word >> (64 - bits);
-}
-
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
 {
-	const char *at = bytes;
-	uint64_t hash = mix(seed, size), tail = 0;
+	const char *at = bytes, *end = at + size;
+	uint64_t hash = hash_mix(seed, size), tail = 0;
 
-	for (; size >= 32; size -= 32, at += 32) {
-		hash = (hash ^ word_at(at)) * MULTIPLIER;
-		hash = rotate((hash ^ word_at(at + 8)) * MULTIPLIER, 29);
-		hash = (hash ^ word_at(at + 16)) * MULTIPLIER;
-		hash = rotate((hash ^ word_at(at + 24)) * MULTIPLIER, 29);
+	if (size < sizeof(tail)) {
+		while (size)
+			tail = tail << 8 | (unsigned char)at[--size];
+		return hash_mix(hash_mix(hash, tail), 0);
 	}
-	for (; size >= 8; size -= 8, at += 8)
-		hash = mix(hash, word_at(at));
-	while (size)
-		tail = tail << 8 | (unsigned char)at[--size];
-	return mix(hash, tail);
-}
-
-static size_t home_of(const struct map *map, uint64_t key)
-{
-	return (size_t)(mix(0, key) * MULTIPLIER >> 32) & (map->capacity - 1);
+	for (; end - at > 8; at += 8)
+		hash = hash_mix(hash, word_at(at));
+	/* The last word overlaps the one before it. */
+	return hash_mix(hash_mix(hash, word_at(end - 8)), 0);
 }
 
 static size_t after(const struct map *map, size_t at)
@@ -62,7 +42,7 @@ struct map_slot *map_find(const struct map *map, uint64_t hash,
 {
 	if (!map->count)
 		return NULL;
-	for (size_t at = home_of(map, hash); map->slots[at].number;
+	for (size_t at = map_home(map, hash); map->slots[at].number;
 	     at = after(map, at)) {
 		struct map_slot *slot = &map->slots[at];
 
@@ -74,18 +54,26 @@ struct map_slot *map_find(const struct map *map, uint64_t hash,
 
 static struct map_slot *free_slot(const struct map *map, uint64_t key)
 {
-	size_t at = home_of(map, key);
+	size_t at = map_home(map, key);
 
 	while (map->slots[at].number)
 		at = after(map, at);
 	return &map->slots[at];
 }
 
-static void grow(struct map *map)
+static bool is_full(size_t count, size_t capacity)
+{
+	return count >= capacity / 8 * 5;
+}
+
+void map_reserve(struct map *map, size_t count)
 {
 	struct map old = *map;
 
-	map->capacity = old.capacity ? old.capacity * 2 : 8;
+	if (!is_full(count, map->capacity))
+		return;
+	while (is_full(count, map->capacity))
+		map->capacity = map->capacity ? map->capacity * 2 : 8;
 	map->slots = xcalloc(map->capacity, sizeof(*map->slots));
 	for (size_t i = 0; i < old.capacity; i++)
 		if (old.slots[i].number)
@@ -97,8 +85,8 @@ struct map_slot *map_add(struct map *map, uint64_t hash)
 {
 	struct map_slot *slot;
 
-	if (map->count >= map->capacity / 4 * 3)
-		grow(map);
+	if (is_full(map->count, map->capacity))
+		map_reserve(map, map->count);
 	slot = free_slot(map, hash);
 	slot->key = hash;
 	map->count++;
@@ -112,7 +100,7 @@ void map_remove_slot(struct map *map, struct map_slot *slot)
 
 	for (size_t at = after(map, gap); map->slots[at].number;
 	     at = after(map, at)) {
-		size_t home = home_of(map, map->slots[at].key);
+		size_t home = map_home(map, map->slots[at].key);
 
 		if (((at - home) & mask) >= ((at - gap) & mask)) {
 			map->slots[gap] = map->slots[at];
@@ -123,50 +111,31 @@ void map_remove_slot(struct map *map, struct map_slot *slot)
 	map->count--;
 }
 
-uintptr_t map_get_number(const struct map *map, uint64_t key)
-{
-	const struct map_slot *slot = map_find(map, key, NULL, NULL);
-
-	return slot ? slot->number : 0;
-}
-
-void *map_get(const struct map *map, uint64_t key)
-{
-	const struct map_slot *slot = map_find(map, key, NULL, NULL);
-
-	return slot ? slot->pointer : NULL;
-}
-
 struct map_slot *map_slot_for(struct map *map, uint64_t hash,
 			      map_equal_fn *equal, const void *wanted)
 {
 	return map_find(map, hash, equal, wanted) ?: map_add(map, hash);
 }
 
+static struct map_slot *slot_of(struct map *map, uint64_t key)
+{
+	return map_slot_of(map, key) ?: map_add(map, key);
+}
+
 void map_put_number(struct map *map, uint64_t key, uintptr_t number)
 {
-	map_slot_for(map, key, NULL, NULL)->number = number;
+	slot_of(map, key)->number = number;
 }
 
 void map_put(struct map *map, uint64_t key, void *pointer)
 {
-	map_slot_for(map, key, NULL, NULL)->pointer = pointer;
+	slot_of(map, key)->pointer = pointer;
 }
 
 void map_remove(struct map *map, uint64_t key)
 {
-	struct map_slot *slot = map_find(map, key, NULL, NULL);
+	struct map_slot *slot = map_slot_of(map, key);
 
 	if (slot)
 		map_remove_slot(map, slot);
-}
-
-struct map_slot *map_next(const struct map *map, struct map_slot *slot)
-{
-	size_t at = slot ? (size_t)(slot - map->slots) + 1 : 0;
-
-	for (; at < map->capacity; at++)
-		if (map->slots[at].number)
-			return &map->slots[at];
-	return NULL;
 }

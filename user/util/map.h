@@ -25,9 +25,44 @@ struct map {
 #define AUTO_MAP CLEANUP(map_free)
 
 void map_free(struct map *map);
-/* NULL or 0 if absent. */
-void *map_get(const struct map *map, uint64_t key);
-uintptr_t map_get_number(const struct map *map, uint64_t key);
+/* Makes room for more than @count entries in all. */
+void map_reserve(struct map *map, size_t count);
+
+/* Where the search for @key starts. It needs no 64-bit product, for boards. */
+static inline size_t map_home(const struct map *map, uint64_t key)
+{
+	uint32_t hash = ((uint32_t)key + (uint32_t)(key >> 32) * 0x85ebca6b) *
+			0x9e3779b1;
+
+	return (hash ^ hash >> 16) & (map->capacity - 1);
+}
+
+/* Each of these three gives NULL or 0 if @key is absent. */
+static inline struct map_slot *map_slot_of(const struct map *map, uint64_t key)
+{
+	if (!map->count)
+		return NULL;
+	for (size_t at = map_home(map, key); map->slots[at].number;
+	     at = (at + 1) & (map->capacity - 1))
+		if (map->slots[at].key == key)
+			return &map->slots[at];
+	return NULL;
+}
+
+static inline void *map_get(const struct map *map, uint64_t key)
+{
+	const struct map_slot *slot = map_slot_of(map, key);
+
+	return slot ? slot->pointer : NULL;
+}
+
+static inline uintptr_t map_get_number(const struct map *map, uint64_t key)
+{
+	const struct map_slot *slot = map_slot_of(map, key);
+
+	return slot ? slot->number : 0;
+}
+
 /* Each replaces the value that @key had. */
 void map_put(struct map *map, uint64_t key, void *pointer);
 void map_put_number(struct map *map, uint64_t key, uintptr_t number);
@@ -45,7 +80,16 @@ struct map_slot *map_slot_for(struct map *map, uint64_t hash,
 			      map_equal_fn *equal, const void *wanted);
 void map_remove_slot(struct map *map, struct map_slot *slot);
 
-struct map_slot *map_next(const struct map *map, struct map_slot *slot);
+static inline struct map_slot *map_next(const struct map *map,
+					struct map_slot *slot)
+{
+	size_t at = slot ? (size_t)(slot - map->slots) + 1 : 0;
+
+	for (; at < map->capacity; at++)
+		if (map->slots[at].number)
+			return &map->slots[at];
+	return NULL;
+}
 
 /* Declares @slot. The map must not change meanwhile. */
 #define map_for_each(slot, map)                                      \
@@ -54,5 +98,12 @@ struct map_slot *map_next(const struct map *map, struct map_slot *slot);
 
 /* Fast, and not for storage. Chain several parts through @seed. */
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
+
+/* Adds one more word to a hash. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
 
 #endif

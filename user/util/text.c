@@ -43,6 +43,8 @@ bool text_is_utf8(const char *text, size_t size)
 		length = sizeof(word);
 		if (size - at >= length)
 			memcpy(&word, text + at, sizeof(word));
+		else if (size >= length)
+			memcpy(&word, text + size - length, sizeof(word));
 		if (word & 0x8080808080808080ULL)
 			length = text_decode(text + at, size - at, &character);
 		if (!length)
@@ -133,6 +135,13 @@ static bool escape_html(struct buf *out, uint32_t c)
 void text_add_html(struct buf *out, const char *text)
 {
 	add_escaped(out, text, strlen(text), escape_html);
+}
+
+void text_copy(char *to, size_t room, const char *text, size_t length)
+{
+	length = strnlen(text, MIN(length, room - 1));
+	memcpy(to, text, length);
+	to[length] = '\0';
 }
 
 bool text_starts_with(const char *text, const char *prefix)

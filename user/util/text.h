@@ -22,6 +22,8 @@ void text_add_html(struct buf *out, const char *text);
 /* Turns marked UTF-16 to UTF-8, drops the mark, and ends each line with LF. */
 void text_normalize(struct buf *text);
 
+/* Copies at most @length bytes of @text, and as many as fit in @room with a NUL. */
+void text_copy(char *to, size_t room, const char *text, size_t length);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */

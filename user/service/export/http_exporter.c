@@ -56,6 +56,7 @@ struct job {
 	const struct profile *profile;
 	VEC(uint32_t) order, kept; /* samples */
 	VEC(struct group) groups;
+	struct pprof_ids ids;
 	int64_t time_ns;
 	unsigned int unavailable; /* answers in a row */
 
@@ -78,6 +79,7 @@ static void job_free(struct job *job)
 	vec_free(&job->order);
 	vec_free(&job->kept);
 	vec_free(&job->groups);
+	pprof_ids_free(&job->ids);
 }
 
 static int by_value(const void *a, const void *b)
@@ -165,6 +167,7 @@ static void write_push(struct job *job, struct push *push)
 					      job->time_ns,
 		.delayed = group->restamped,
 		.max_depth = job->attempt->config->max_depth,
+		.ids = &job->ids,
 	};
 
 	batch.time_ns += (int64_t)(group->next / step * NS_PER_MS);

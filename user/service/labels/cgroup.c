@@ -7,8 +7,7 @@
 #include "util/text.h"
 
 #define HEX "0123456789abcdef"
-#define COPY(to, text, length) \
-	snprintf(to, sizeof(to), "%.*s", (int)(length), text)
+#define COPY(to, text, length) text_copy(to, sizeof(to), text, length)
 
 /*
  * "ID", "RUNTIME-ID" with ".scope" or not, or "SLICE:RUNTIME:ID" from a runtime

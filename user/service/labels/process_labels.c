@@ -9,7 +9,8 @@
 #include "service/labels/container_name.h"
 #include "util/text.h"
 
-#define SET(to, ...) snprintf(to, sizeof(to), __VA_ARGS__)
+#define SET(to, text) text_copy(to, sizeof(to), text, SIZE_MAX)
+#define PRINT(to, ...) snprintf(to, sizeof(to), __VA_ARGS__)
 
 _Static_assert(MAX_USER_LABELS + NR_FIELDS + 2 <= MAX_PROCESS_LABELS,
 	       "every label has room");
@@ -34,20 +35,32 @@ static void name_service(struct labeller *self, const struct process *process)
 	if (*cgroup->container_id) {
 		AUTO_FREE char *name = container_name(cgroup->container_id);
 
-		SET(self->service, "%s", name);
+		SET(self->service, name);
 	} else if (*cgroup->container_name) {
-		SET(self->service, "%s", cgroup->container_name);
+		SET(self->service, cgroup->container_name);
 	} else if (*cgroup->unit) {
-		SET(self->service, "%s", cgroup->unit);
+		SET(self->service, cgroup->unit);
 		cut_suffix(self->service, ".service");
 		cut_suffix(self->service, "@");
 	} else {
-		SET(self->service, "%.255s",
-		    process->kernel_thread ? "kernel" :
-					     text_basename(self->executable));
+		SET(self->service, process->kernel_thread ?
+					   "kernel" :
+					   text_basename(self->executable));
 	}
 	if (!*self->service)
 		SET(self->service, "unknown");
+}
+
+static const char *pid_text(struct labeller *self, pid_t pid)
+{
+	char *digit = self->pid_text + sizeof(self->pid_text) - 1;
+	unsigned int rest = (unsigned int)pid;
+
+	*digit = '\0';
+	do
+		*--digit = (char)('0' + rest % 10);
+	while (rest /= 10);
+	return digit;
 }
 
 static void describe(struct labeller *self, const struct process *process,
@@ -58,9 +71,8 @@ static void describe(struct labeller *self, const struct process *process,
 
 	cgroup_parse(process->kernel_thread ? "" : process->cgroups,
 		     &self->cgroup);
-	SET(self->executable, "%s",
+	SET(self->executable,
 	    *process->executable ? process->executable : fallback);
-	SET(self->pid_text, "%d", (int)process->pid);
 	name_service(self, process);
 	fields[FIELD_SERVICE] = self->service;
 	fields[FIELD_EXECUTABLE] = self->executable;
@@ -68,7 +80,7 @@ static void describe(struct labeller *self, const struct process *process,
 	fields[FIELD_UNIT] = self->cgroup.unit;
 	fields[FIELD_CGROUP] = self->cgroup.path;
 	fields[FIELD_COMM] = process->comm;
-	fields[FIELD_PID] = self->pid_text;
+	fields[FIELD_PID] = pid_text(self, process->pid);
 }
 
 /* A bit for each field whose true value can no longer be known. */
@@ -141,7 +153,8 @@ int process_labels_get(void *context, const struct process *process,
 					  fields[i]);
 	count = add_machine_labels(self, labels, count);
 	if (self->for_top_processes) {
-		SET(self->top_process, "%s %s", self->pid_text, process->comm);
+		PRINT(self->top_process, "%s %s", fields[FIELD_PID],
+		      process->comm);
 		labels[count++] = (struct sample_label){ LABEL_TOP_PROCESS,
 							 self->top_process };
 	}

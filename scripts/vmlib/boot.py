@@ -165,5 +165,8 @@ def qemu_command(options: Options, kernel: Kernel, folder: Path, fd: int) -> lis
         no_rom = ",romfile=" if arch.bus == "pci" else ""
         command += ["-device", f"virtio-net-{arch.bus},netdev=net{no_rom}"]
     if options.icount:
-        command += ["-icount", "shift=0,sleep=off"]
+        # QEMU's MIPS timer rearms itself before it wakes the CPU. If idle time were
+        # skipped, the clock would leap to the counter's next wrap, and QEMU hang.
+        sleep = "on" if arch.machine == "malta" else "off"
+        command += ["-icount", f"shift=0,sleep={sleep}"]
     return [*command, *options.qemu_args]

@@ -53,7 +53,8 @@ def built_kernel(name: str, arch: Arch, configs: list[Path]) -> Path:
         if missing := [option for option in options if option not in chosen]:
             raise VmError(f"the kernel's configuration refused {', '.join(missing)}")
         files = [Path(path).name for path in (arch.image, arch.device_tree) if path]
-        run(*make, *files, "modules")
+        # Nothing is compiled twice, so a compiler cache would only add its cost.
+        run(*make, *files, "modules", env={"CCACHE_DISABLE": "1"})
 
     return cached(f"{name}-kernel-{digest(options)}", build)
 

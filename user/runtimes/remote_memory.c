@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "elf/byte_order.h"
+
 bool remote_memory_read(const struct remote_memory *memory, uint64_t address,
 			void *out, size_t size)
 {
@@ -21,6 +23,10 @@ bool remote_memory_read(const struct remote_memory *memory, uint64_t address,
 bool remote_memory_number(const struct remote_memory *memory, uint64_t address,
 			  size_t size, uint64_t *value)
 {
-	*value = 0;
-	return remote_memory_read(memory, address, value, size);
+	uint8_t bytes[sizeof(*value)];
+
+	if (!remote_memory_read(memory, address, bytes, size))
+		return false;
+	*value = load_number(bytes, size, HOST_IS_BIG_ENDIAN);
+	return true;
 }

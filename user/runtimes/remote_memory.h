@@ -16,7 +16,7 @@ struct remote_memory {
 
 bool remote_memory_read(const struct remote_memory *memory, uint64_t address,
 			void *out, size_t size);
-/* A little-endian number of @size bytes. */
+/* A number of @size bytes, at most 8. */
 bool remote_memory_number(const struct remote_memory *memory, uint64_t address,
 			  size_t size, uint64_t *value);
 

@@ -76,13 +76,14 @@ static unsigned int version_by_suffix(struct elf_file *elf)
 static unsigned int minor_version(struct elf_file *elf,
 				  const struct symbol_query *symbols)
 {
-	uint32_t version;
+	uint64_t version;
 
 	if (symbols[FREE_THREADED].found || symbols[TRACES_REFERENCES].found)
 		return 0;
 	if (symbols[VERSION].found)
-		return elf_file_read_address(elf, symbols[VERSION].at.address,
-					     &version, sizeof(version)) &&
+		return elf_file_read_number_at(elf, symbols[VERSION].at.address,
+					       elf_file_info(elf)->word_size,
+					       &version) &&
 				       version >> 24 == 3 ?
 			       version >> 16 & 0xff :
 			       0;

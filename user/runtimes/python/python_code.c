@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "ehprof/unwind/cursor.h"
+#include "elf/byte_order.h"
 
 #define MAX_CHARACTERS 1024
 #define MAX_LINE_TABLE (256 << 10)
@@ -25,12 +25,14 @@ enum {
 	WORD_CONTENTS
 };
 
+/* CPython has bit-fields here too, so their order is the machine's. */
+struct string_state {
+	unsigned int interned : 2, width : 3, follows_head : 1, is_ascii : 1;
+};
+
 static uint64_t number_in(const uint8_t *head, size_t offset, size_t size)
 {
-	uint64_t value = 0;
-
-	memcpy(&value, head + offset, size);
-	return value;
+	return load_number(head + offset, size, HOST_IS_BIG_ENDIAN);
 }
 
 static uint64_t word_in(const struct reader *reader, const uint8_t *head,
@@ -76,17 +78,18 @@ static bool read_string(const struct reader *reader, uint64_t address,
 {
 	const struct python_layout *layout = reader->layout;
 	uint8_t head[HEAD_BYTES], text[4 * MAX_CHARACTERS];
-	size_t length, width, state;
+	struct string_state state;
+	size_t length, width;
 
 	if (!read_head(reader, address, "str", head, layout->ascii_size))
 		return false;
 	length =
 		(size_t)MIN(word_in(reader, head, WORD_LENGTH), MAX_CHARACTERS);
-	state = (size_t)word_in(reader, head, WORD_CONTENTS);
-	width = state >> 2 & 7;
-	/* Bit 5 says that the text follows the head, and bit 6 that it is ASCII. */
-	address += state & 0x40 ? layout->ascii_size : layout->compact_size;
-	if (!(state & 0x20) || (width != 1 && width != 2 && width != 4) ||
+	memcpy(&state, head + (size_t)WORD_CONTENTS * layout->word,
+	       sizeof(state));
+	width = state.width;
+	address += state.is_ascii ? layout->ascii_size : layout->compact_size;
+	if (!state.follows_head || (width != 1 && width != 2 && width != 4) ||
 	    !remote_memory_read(reader->memory, address, text, length * width))
 		return false;
 	for (size_t i = 0; i < length; i++)

@@ -61,6 +61,8 @@ def test_split_dwarf_gives_what_whole_dwarf_gives(tmp_path, version):
 
     if version == 4:
         (dwo,) = tmp_path.glob("*.dwo")
+        # dwp passes over sections of MIPS's own type for DWARF.
+        dwo.write_bytes(dwo.read_bytes().replace(b"\x70\0\0\x1e", b"\0\0\0\1"))
         run(f"{MIPS}dwp", "-o", f"{program}.dwp", dwo)
         dwo.unlink()
         assert frames(program, addresses) == expected

@@ -10,7 +10,6 @@
 
 #include "cfi/providers/from_machine_code.h"
 #include "util/open_in_root.h"
-#include "elf/elf_machine.h"
 #include "elf/elf_tables.h"
 #include "symbols/symbolizer.h"
 #include "util/file_rights.h"

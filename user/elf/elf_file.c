@@ -13,17 +13,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "elf/elf_machine.h"
-
 #define MAX_SEGMENTS 1024
 #define MAX_SECTIONS 16384
 #define MAX_NAMES_BYTES (1u << 20)
 #define MAX_NOTE_BYTES 4096
+#define WINDOW_BYTES 1024
+#define WINDOW_LEAD 64
+#define PAGE_BYTES 4096
+
+/* The bytes around the last small read. The next one mostly lies there too. */
+struct window {
+	struct file_range range;
+	uint8_t bytes[WINDOW_BYTES];
+};
 
 struct elf_file {
 	struct elf_file_info info; /* first, for elf_file_info() */
 	int fd;
 	uint64_t base; /* where it starts in the file */
+	struct window *window; /* only while it is attached */
 	const char *memory;
 	char *own_memory;
 	char *path;
@@ -58,11 +66,47 @@ bool elf_file_pread(int fd, void *out, size_t size, uint64_t offset)
 	return true;
 }
 
+/* It stays within the pages that were asked for, as another may be unreadable. */
+static bool fill_window(struct elf_file *elf, uint64_t offset, size_t size)
+{
+	struct window *window = elf->window;
+	uint64_t start = offset - MIN(offset % PAGE_BYTES, WINDOW_LEAD);
+	uint64_t end = MIN(((offset + size - 1) | (PAGE_BYTES - 1)) + 1,
+			   MIN(start + WINDOW_BYTES, elf->info.size));
+
+	window->range = (struct file_range){ start, end - start };
+	if (elf_file_pread(elf->fd, window->bytes, (size_t)window->range.size,
+			   elf->base + start))
+		return true;
+	window->range.size = 0;
+	return false;
+}
+
+static bool read_small(struct elf_file *elf, uint64_t offset, void *out,
+		       size_t size)
+{
+	const struct file_range *range;
+
+	if (!elf->window) {
+		elf->window = xmalloc(sizeof(*elf->window));
+		elf->window->range = (struct file_range){ 0 };
+	}
+	range = &elf->window->range;
+	if ((offset < range->offset ||
+	     offset + size > range->offset + range->size) &&
+	    !fill_window(elf, offset, size))
+		return false;
+	memcpy(out, elf->window->bytes + (offset - range->offset), size);
+	return true;
+}
+
 bool elf_file_read(struct elf_file *elf, uint64_t file_offset, void *out,
 		   size_t size)
 {
 	if (!elf_file_contains(elf, (struct file_range){ file_offset, size }))
 		return false;
+	if (elf->fd >= 0 && size && size <= WINDOW_BYTES - WINDOW_LEAD)
+		return read_small(elf, file_offset, out, size);
 	if (!elf->memory)
 		return elf_file_pread(elf->fd, out, size,
 				      elf->base + file_offset);
@@ -142,6 +186,8 @@ static void read_sections(struct elf_file *elf, const GElf_Ehdr *header)
 					      .flags = in.sh_flags,
 					      .type = in.sh_type,
 					      .link = in.sh_link,
+					      .alignment =
+						      (uint32_t)in.sh_addralign,
 					      .index = i };
 		if (elf->names && in.sh_name < names.sh_size)
 			elf->sections[i].name = elf->names + in.sh_name;
@@ -323,6 +369,7 @@ void elf_file_detach(struct elf_file *elf)
 	if (elf->fd >= 0)
 		close(elf->fd);
 	elf->fd = -1;
+	free(TAKE(elf->window));
 }
 
 void elf_file_attach(struct elf_file *elf, int fd)

@@ -27,7 +27,7 @@ struct elf_segment {
 struct elf_section {
 	const char *name;
 	uint64_t address, file_offset, size, flags;
-	uint32_t type, link, index;
+	uint32_t type, link, index, alignment;
 };
 
 struct elf_file_info {
@@ -93,6 +93,23 @@ elf_file_info(const struct elf_file *elf)
 #define elf_for_each_section(section, elf) ELF_FOR_EACH(section, \
 	elf_file_info(elf)->sections, elf_file_info(elf)->nr_sections)
 /* clang-format on */
+
+/* EHPROF_ISA_NONE for a variant that shares a known machine's number. */
+enum ehprof_isa elf_machine_isa(const struct elf_file_info *info);
+/* What such a variant is called, as in "MIPS n32"; else NULL. */
+const char *elf_machine_variant(const struct elf_file_info *info);
+
+/*
+ * Where the code of a symbol starts. Bit 0 tells Thumb, MIPS16 and microMIPS code,
+ * also in a file that can be named and not unwound.
+ */
+static inline uint64_t elf_machine_code_address(const struct elf_file *elf,
+						uint64_t value)
+{
+	unsigned int machine = elf_file_info(elf)->machine;
+
+	return machine == EM_ARM || machine == EM_MIPS ? value & ~1ULL : value;
+}
 
 /* These three return NULL if there is no such section. */
 const struct elf_section *elf_section(const struct elf_file *elf,

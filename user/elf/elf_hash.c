@@ -141,11 +141,14 @@ static void find_strings(struct elf_file *elf,
 {
 	AUTO_FREE char *block = xmalloc(BLOCK_BYTES);
 	uint32_t by_last_byte[256] = { 0 };
+	size_t lengths[32];
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		lengths[i] = strlen(queries[i].name);
 		if (!queries[i].found)
-			by_last_byte[(uint8_t)strchr(queries[i].name, 0)[-1]] |=
+			by_last_byte[(uint8_t)queries[i].name[lengths[i] - 1]] |=
 				1u << i;
+	}
 	for (uint64_t offset = 0;
 	     offset < strings->size && matches->count < MAX_MATCHES;
 	     offset += BLOCK_BYTES - MAX_NAME) {
@@ -163,9 +166,10 @@ static void find_strings(struct elf_file *elf,
 			     left; left &= left - 1) {
 				struct symbol_query *query =
 					&queries[__builtin_ctz(left)];
-				size_t length = strlen(query->name);
+				size_t length = lengths[query - queries];
 
 				if (length <= at &&
+				    *(end - length) == *query->name &&
 				    !memcmp(end - length, query->name, length))
 					map_put(matches, offset + at - length,
 						query);

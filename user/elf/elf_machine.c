@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which CPU and calling convention an ELF file is for. */
-#include "elf/elf_machine.h"
+#include "elf/elf_file.h"
 
 /* These fields of e_flags are missing from most versions of elf.h. */
 #define MIPS_ABI_MASK 0x0000f000U

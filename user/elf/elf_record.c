@@ -67,13 +67,15 @@ void elf_record_widen(bool is_64bit, Elf_Type type, const void *bytes,
 		*(GElf_Chdr *)out = (GElf_Chdr){ .ch_type = in.chdr.ch_type,
 						 .ch_size = in.chdr.ch_size };
 	else if (type == ELF_T_SHDR)
-		*(GElf_Shdr *)out = (GElf_Shdr){ .sh_name = in.shdr.sh_name,
-						 .sh_type = in.shdr.sh_type,
-						 .sh_flags = in.shdr.sh_flags,
-						 .sh_addr = in.shdr.sh_addr,
-						 .sh_offset = in.shdr.sh_offset,
-						 .sh_size = in.shdr.sh_size,
-						 .sh_link = in.shdr.sh_link };
+		*(GElf_Shdr *)out =
+			(GElf_Shdr){ .sh_name = in.shdr.sh_name,
+				     .sh_type = in.shdr.sh_type,
+				     .sh_flags = in.shdr.sh_flags,
+				     .sh_addr = in.shdr.sh_addr,
+				     .sh_offset = in.shdr.sh_offset,
+				     .sh_size = in.shdr.sh_size,
+				     .sh_link = in.shdr.sh_link,
+				     .sh_addralign = in.shdr.sh_addralign };
 	else if (type == ELF_T_PHDR)
 		*(GElf_Phdr *)out = (GElf_Phdr){ .p_type = in.phdr.p_type,
 						 .p_flags = in.phdr.p_flags,

@@ -9,6 +9,8 @@
 #define MAX_DATA_BYTES (64 << 20)
 #define MIN_SEARCH_BYTES (256 << 10)
 #define MAX_SEARCH_STEPS 8
+/* Go's runtime alone is larger. */
+#define MIN_PROGRAM_BYTES (512 << 10)
 #define MAX_SEARCHED_SEGMENTS 2
 
 static struct file_range find_relocations(struct elf_file *elf)
@@ -87,7 +89,7 @@ static bool search_segments(const struct go_module_search *search)
 	const struct elf_file_info *info = elf_file_info(search->elf);
 	unsigned int nr_searched = 0;
 
-	if (elf_section(search->elf, ".text"))
+	if (info->size < MIN_PROGRAM_BYTES || elf_section(search->elf, ".text"))
 		return false;
 	for (size_t i = info->nr_segments;
 	     i-- && nr_searched < MAX_SEARCHED_SEGMENTS;) {

@@ -2,7 +2,7 @@
 /* Turns the addresses of a profile into those of an ELF file. */
 #include "symbols/kernel_anchor.h"
 
-#include "elf/elf_machine.h"
+#include "elf/elf_hash.h"
 #include "symbols/kernel_mappings.h"
 #include "symbols/symtab.h"
 #include "util/text.h"
@@ -27,8 +27,9 @@ char *kernel_anchor_file_name(const char *mapping_file)
 
 	if (module)
 		return xasprintf("%.*s.ko", (int)strcspn(module, ":@"), module);
-	return xstrdup(is_kernel_itself(mapping_file) ? "vmlinux" :
-							mapping_file);
+	if (is_kernel_itself(mapping_file))
+		return xstrdup("vmlinux");
+	return xstrdup(strcmp(mapping_file, "[vdso]") ? mapping_file : "vdso");
 }
 
 /* Fails if static functions share the name, as either may be meant. */
@@ -40,49 +41,37 @@ static bool find_symbol(struct elf_file *elf, const char *wanted, GElf_Sym *out)
 	size_t count = 0;
 	GElf_Sym sym;
 
-	if (!elf || !elf_tables_symbols(elf, SHT_SYMTAB, &tables))
+	if (!elf_tables_symbols(elf, SHT_SYMTAB, &tables))
 		return false;
 	elf_table_open(&reader, elf, ELF_T_SYM, tables.symbols);
 	while (elf_table_next(&reader, &sym)) {
-		bool is_module = elf_file_info(elf)->type == ET_REL;
-
 		if (sym.st_shndx == SHN_UNDEF ||
 		    GELF_ST_TYPE(sym.st_info) == STT_OBJECT ||
-		    (!is_module && GELF_ST_BIND(sym.st_info) != STB_GLOBAL) ||
 		    !symtab_read_name(elf, tables.names, sym.st_name, &name) ||
 		    strcmp(name.data, wanted) != 0)
 			continue;
 		*out = sym;
 		count++;
-		if (!is_module)
-			break;
 	}
 	return count == 1;
 }
 
-static bool find_symbol_anywhere(const struct anchor *anchor, const char *name,
-				 GElf_Sym *out)
+static bool anchor_kernel(struct anchor *anchor, const char *file)
 {
+	struct symbol_query symbol = { file + strlen(MAPPING_KERNEL) };
 	AUTO_ELF_FILE struct elf_file *debug_file = NULL;
 	struct debug_file_search search;
 
-	if (elf_section_of_type(anchor->elf, SHT_SYMTAB))
-		return find_symbol(anchor->elf, name, out);
-	debug_file_search_init(&search, anchor->opts, NULL, NULL);
-	debug_file = debug_file_find(&search, anchor->elf);
-	return find_symbol(debug_file, name, out);
-}
-
-static bool anchor_kernel(struct anchor *anchor, const char *file)
-{
-	GElf_Sym sym;
-
-	if (!find_symbol_anywhere(anchor, file + strlen(MAPPING_KERNEL), &sym))
-		return false;
-	anchor->start = sym.st_value;
+	if (!elf_section_of_type(anchor->elf, SHT_SYMTAB)) {
+		debug_file_search_init(&search, anchor->opts, NULL, NULL);
+		debug_file = debug_file_find(&search, anchor->elf);
+	}
+	/* A global symbol comes after any static one of its name, and so wins. */
+	elf_hash_find_all(debug_file ?: anchor->elf, &symbol, 1);
+	anchor->start = symbol.at.address;
 	if (!strcmp(file, KERNEL_SCHEDULE_FILE))
-		anchor->start = kernel_schedule_base(sym.st_value);
-	return true;
+		anchor->start = kernel_schedule_base(anchor->start);
+	return symbol.found;
 }
 
 static bool anchor_module(struct anchor *anchor, const char *module)
@@ -121,6 +110,17 @@ static bool anchor_segment(struct anchor *anchor,
 	return false;
 }
 
+/* The kernel frees that code after the boot, and other code may come to lie there. */
+static bool is_boot_code(const struct elf_file *elf, uint64_t address)
+{
+	elf_for_each_section(section, elf)
+		if (address - section->address < section->size &&
+		    (text_starts_with(section->name, ".init") ||
+		     text_starts_with(section->name, ".exit")))
+			return true;
+	return false;
+}
+
 bool kernel_anchor_address(struct anchor *anchor, uint32_t location,
 			   uint64_t *address)
 {
@@ -147,7 +147,9 @@ bool kernel_anchor_address(struct anchor *anchor, uint32_t location,
 	}
 	if (anchor->is_found) {
 		*address = anchor->start + offset;
-		return offset < anchor->size;
+		return offset < anchor->size &&
+		       !(is_kernel_itself(file) &&
+			 is_boot_code(anchor->elf, *address));
 	}
 	return at->kind == FRAME_NATIVE && elf_file_has_code(anchor->elf) &&
 	       elf_file_address_of(anchor->elf, mapping->file_offset + offset,

@@ -12,7 +12,6 @@
 
 #define MAX_RELOCATION_BYTES (4U << 20)
 #define MAX_ENTRY_BYTES 20
-#define MIPS_STUB_BYTES 16
 
 static bool in_plt_section(const struct elf_file *elf, uint64_t address)
 {
@@ -72,39 +71,6 @@ static bool find_relocation(struct elf_file *elf, uint64_t slot, GElf_Rela *out)
 		find_among_data(elf, slot, out));
 }
 
-/*
- * MIPS fills its GOT with no relocations. The symbols from DT_MIPS_GOTSYM on have
- * a slot each, and an undefined one gives the address of its stub.
- */
-static bool find_mips_stub(struct elf_file *elf, uint64_t address,
-			   struct buf *name)
-{
-	const struct elf_section *stubs = elf_section(elf, ".MIPS.stubs");
-	size_t each = elf_record_size(elf_file_info(elf)->is_64bit, ELF_T_SYM);
-	struct symbol_tables tables;
-	struct elf_table reader;
-	uint64_t skipped;
-	GElf_Sym sym;
-
-	if ((elf_file_info(elf)->nr_sections &&
-	     (!stubs || address - stubs->address >= stubs->size)) ||
-	    !elf_tables_symbols(elf, SHT_DYNSYM, &tables))
-		return false;
-	skipped = MIN(elf_tables_dynamic(elf, DT_MIPS_GOTSYM),
-		      tables.symbols.size / each) *
-		  each;
-	elf_table_open(&reader, elf, ELF_T_SYM,
-		       (struct file_range){ tables.symbols.offset + skipped,
-					    MIN(tables.symbols.size - skipped,
-						MAX_RELOCATION_BYTES) });
-	while (elf_table_next(&reader, &sym))
-		if (sym.st_shndx == SHN_UNDEF && sym.st_value &&
-		    address - sym.st_value < MIPS_STUB_BYTES)
-			return symtab_read_name(elf, tables.names, sym.st_name,
-						name);
-	return false;
-}
-
 bool plt_names_find(struct elf_file *elf, uint64_t address, struct buf *name,
 		    uint64_t *resolver)
 {
@@ -115,8 +81,6 @@ bool plt_names_find(struct elf_file *elf, uint64_t address, struct buf *name,
 	GElf_Rela rela;
 	uint64_t slot = 0;
 
-	if (info->isa == EHPROF_ISA_MIPS && find_mips_stub(elf, address, name))
-		return true;
 	if (!arch || (info->nr_sections && !in_plt_section(elf, address)))
 		return false;
 	for (uint64_t back = address % arch->plt_align;

@@ -252,9 +252,14 @@ static void find_frames(struct symbolizer *syms, uint64_t address)
 	function = &sources[count - 1];
 	if (find_sized(syms, address)) {
 		function->name = syms->symbol.data;
+		if (text_ends_with(function->name, STUB_SUFFIX)) {
+			suffix = STUB_SUFFIX;
+			buf_truncate(&syms->symbol,
+				     syms->symbol.size - strlen(suffix));
+		}
 	} else if (!function->name) {
 		if (find_stub(syms, address))
-			suffix = "@plt";
+			suffix = STUB_SUFFIX;
 		else if (!find_unsized(syms, address))
 			return;
 		function->name = syms->symbol.data;

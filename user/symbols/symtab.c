@@ -2,30 +2,33 @@
 /* An index of one ELF symbol table. The names stay in the file until asked for. */
 #include "symbols/symtab.h"
 
-#include "elf/elf_machine.h"
 #include "util/free_memory.h"
 #include "util/vec.h"
 
 #define MAX_SYMBOLS (1U << 22)
 #define MAX_KEPT_NAMES (128U << 20)
-#define MAX_SYMBOL_SIZE ((1U << 29) - 1)
+#define MAX_SYMBOL_SIZE ((1U << 28) - 1)
 /* How far back to look for a symbol that encloses later ones. */
 #define MAX_NESTED 256
 #define MAX_ALIASES 16
 #define NAME_BLOCK 256
+#define MIPS_STUB_BYTES 16
+#define MIN_RADIX_COUNT 24
 
 enum rank {
 	RANK_GLOBAL,
 	RANK_WEAK,
 	RANK_LOCAL,
+	RANK_STUB, /* it jumps to the function of that name */
 };
 
 struct symbol {
 	uint32_t start; /* from the table's base */
 	uint32_t name;
-	uint32_t size : 29; /* if unsized, the room left in its section */
+	uint32_t size : 28; /* if unsized, the room left in its section */
 	uint32_t rank : 2;
 	uint32_t unsized : 1;
+	uint32_t is_enclosed : 1; /* an earlier one reaches past its start */
 };
 
 struct symtab {
@@ -110,6 +113,22 @@ static void add_symbol(struct symtab *table, const GElf_Sym *sym,
 				  .unsized = !sym->st_size });
 }
 
+/* MIPS gives an undefined function the address of the stub that leads to it. */
+static void add_stub(struct symtab *table, const GElf_Sym *sym,
+		     struct span code)
+{
+	uint64_t offset = elf_machine_code_address(table->elf, sym->st_value) -
+			  code.start;
+
+	if (sym->st_name && sym->st_value && sym->st_shndx == SHN_UNDEF &&
+	    offset < MIN(code.size, UINT32_MAX))
+		vec_push(&table->symbols,
+			 (struct symbol){ .start = (uint32_t)offset,
+					  .name = sym->st_name,
+					  .size = MIPS_STUB_BYTES,
+					  .rank = RANK_STUB });
+}
+
 /* Lookups run backwards, and so meet the likeliest aliases first. */
 static int compare_symbols(const void *left, const void *right)
 {
@@ -122,7 +141,76 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(b->name, a->name);
 }
 
-/* Sorting takes a copy. */
+static void sort_few(struct symbol *symbols, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct symbol moved = symbols[i];
+		size_t at = i;
+
+		for (; at && compare_symbols(&symbols[at - 1], &moved) > 0;
+		     at--)
+			symbols[at] = symbols[at - 1];
+		symbols[at] = moved;
+	}
+}
+
+/*
+ * A radix sort in place, on the @bits low bits of the start, in which alone these
+ * symbols differ. qsort() takes ten times as long, and a copy of the table.
+ */
+// NOLINTNEXTLINE(misc-no-recursion): each level takes 8 of 32 bits.
+static void sort_symbols(struct symbol *symbols, size_t count,
+			 unsigned int bits)
+{
+	unsigned int shift = bits > 8 ? bits - 8 : 0;
+	uint32_t next[256], end[256] = { 0 }, sum = 0;
+
+	for (size_t i = 0; i < count; i++)
+		end[(uint8_t)(symbols[i].start >> shift)]++;
+	for (size_t i = 0; i < ARRAY_SIZE(end); i++) {
+		next[i] = sum;
+		end[i] = sum += end[i];
+	}
+	for (uint32_t i = 0, first = 0; first < count; first = end[i++]) {
+		while (next[i] < end[i]) {
+			struct symbol moved = symbols[next[i]];
+			uint8_t home = (uint8_t)(moved.start >> shift);
+
+			symbols[next[i]] = symbols[next[home]];
+			symbols[next[home]++] = moved;
+		}
+		if (end[i] - first < MIN_RADIX_COUNT)
+			sort_few(symbols + first, end[i] - first);
+		else if (shift)
+			sort_symbols(symbols + first, end[i] - first, shift);
+		else
+			qsort(symbols + first, end[i] - first, sizeof(*symbols),
+			      compare_symbols);
+	}
+}
+
+static void finish_table(struct symtab *table)
+{
+	uint32_t all_starts = 1;
+	uint64_t reach = 0;
+
+	table->symbols.capacity = table->symbols.count;
+	table->symbols.items = xreallocarray(table->symbols.items,
+					     table->symbols.count,
+					     sizeof(struct symbol));
+	vec_for_each(symbol, &table->symbols)
+		all_starts |= symbol->start;
+	sort_symbols(table->symbols.items, table->symbols.count,
+		     32 - (unsigned int)__builtin_clz(all_starts));
+	vec_for_each(symbol, &table->symbols) {
+		symbol->is_enclosed = reach > symbol->start;
+		if (!symbol->unsized)
+			reach = MAX(reach,
+				    (uint64_t)symbol->start + symbol->size);
+	}
+}
+
+/* Growing may take a copy. */
 uint64_t symtab_peak_bytes(struct elf_file *elf, uint32_t type)
 {
 	size_t symbol_size =
@@ -155,18 +243,17 @@ struct symtab *symtab_new(struct elf_file *elf, uint32_t type)
 
 	elf_table_open(&reader, elf, ELF_T_SYM, tables.symbols);
 	for (size_t i = 0; i < MAX_SYMBOLS && elf_table_next(&reader, &sym);
-	     i++)
+	     i++) {
 		if (names_code(&sym))
 			add_symbol(table, &sym, code, placed);
+		else if (elf_file_info(elf)->isa == EHPROF_ISA_MIPS)
+			add_stub(table, &sym, code);
+	}
 	if (!table->symbols.count) {
 		symtab_free(table);
 		return NULL;
 	}
-	table->symbols.capacity = table->symbols.count;
-	table->symbols.items = xreallocarray(table->symbols.items,
-					     table->symbols.count,
-					     sizeof(struct symbol));
-	vec_sort(&table->symbols, compare_symbols);
+	finish_table(table);
 	return table;
 }
 
@@ -206,10 +293,11 @@ size_t symtab_footprint(const struct symtab *table)
 /* Returns whether the name goes on past these bytes. */
 static bool add_name_part(struct buf *name, const char *bytes, size_t size)
 {
-	size_t length = 0;
+	size_t length = strnlen(bytes, size);
+	const char *version = memchr(bytes, '@', length);
 
-	while (length < size && bytes[length] && bytes[length] != '@')
-		length++;
+	if (version)
+		length = (size_t)(version - bytes);
 	buf_add(name, bytes, length);
 	return length == size;
 }
@@ -288,6 +376,8 @@ static bool choose_alias(const struct symtab *table, size_t last,
 		buf_add(best, name.data, name.size);
 		best_rank = symbol->rank;
 	}
+	if (best->size && best_rank == RANK_STUB)
+		buf_add_text(best, STUB_SUFFIX);
 	return best->size > 0;
 }
 
@@ -311,6 +401,8 @@ bool symtab_find(const struct symtab *table, uint64_t address, struct buf *name)
 
 		if (!symbol->unsized && offset - symbol->start < symbol->size)
 			return choose_alias(table, count - back, offset, name);
+		if (!symbol->is_enclosed)
+			break;
 	}
 	return false;
 }

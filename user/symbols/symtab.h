@@ -8,6 +8,7 @@
 
 /* Longer names are cut. */
 #define SYMBOL_MAX_NAME 4096
+#define STUB_SUFFIX "@plt"
 
 /* An index of one table. The names stay in the file until asked for. */
 struct symtab;
@@ -21,7 +22,10 @@ void symtab_free(struct symtab *table);
 bool symtab_keep_names(struct symtab *table);
 size_t symtab_footprint(const struct symtab *table);
 
-/* Sets @name to that of the innermost symbol whose size covers @address. */
+/*
+ * Sets @name to that of the innermost symbol whose size covers @address.
+ * That of a MIPS stub ends in STUB_SUFFIX.
+ */
 bool symtab_find(const struct symtab *table, uint64_t address,
 		 struct buf *name);
 /*

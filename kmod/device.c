@@ -7,7 +7,6 @@
 
 #include <linux/capability.h>
 #include <linux/cred.h>
-#include <linux/kallsyms.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
@@ -18,6 +17,7 @@
 #include "dso/dso_file.h"
 #include "dso/dso_release.h"
 #include "dso/interp_store.h"
+#include "kernel_names.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {
@@ -87,22 +87,6 @@ static int get_info(struct ehprof_info *info)
 	return 0;
 }
 
-static int name_address(struct ehprof_kernel_name *request)
-{
-	char *text = kzalloc(KSYM_SYMBOL_LEN, GFP_KERNEL | __GFP_NOWARN);
-
-	if (!text)
-		return -ENOMEM;
-	if (request->address == (unsigned long)request->address)
-		sprint_symbol(text, request->address);
-	memset(request->name, 0, sizeof(request->name));
-	if (strncmp(text, "0x", 2))
-		memcpy(request->name, text,
-		       strnlen(text, sizeof(request->name) - 1));
-	kfree(text);
-	return 0;
-}
-
 /* perf checks the caller's rights, and a reader drops them once it has opened. */
 static int start_as_opener(struct ehprof_capture *capture)
 {
@@ -152,9 +136,9 @@ static long serve(struct ehprof_capture *capture, unsigned int command,
 	case EHPROF_IOC_INFO:
 		return get_info(&request->info);
 	case EHPROF_IOC_KERNEL_NAME:
-		return name_address(&request->name);
+		return ehprof_kernel_name(&request->name);
 	case EHPROF_IOC_KERNEL_ANCHOR:
-		request->anchor.address = (unsigned long)schedule;
+		ehprof_kernel_anchor(&request->anchor);
 		return 0;
 	case EHPROF_IOC_TASK_CGROUPS:
 		return ehprof_task_cgroups(&request->cgroups);

@@ -39,9 +39,15 @@ struct ehprof_info {
 	char version[24];
 };
 
-/* Where the kernel's schedule() lies, by which vmlinux can be placed. */
+/* Functions that every kernel exports, from all over its code. */
+#define EHPROF_KERNEL_LANDMARKS(each)                                \
+	each(panic), each(hrtimer_cancel), each(vfree), each(kfree), \
+		each(fput), each(misc_register), each(snprintf)
+
+/* By these, vmlinux can be placed, and told from that of another build. */
 struct ehprof_kernel_anchor {
-	__u64 address;
+	__u64 address; /* of schedule() */
+	__u64 landmarks[7];
 };
 
 enum ehprof_event {
@@ -144,7 +150,13 @@ struct ehprof_upload {
 	__u32 reserved;
 };
 
-/* Gives "name+0xoffset/0xsize [module]", or nothing. */
+#define EHPROF_MODULE_CODE_BYTES 64
+
+/*
+ * Gives "name+0xoffset/0xsize [module]", or nothing. For a module's code there is
+ * a second line, "module offset code": how far into that code the address lies, and
+ * the aligned EHPROF_MODULE_CODE_BYTES around it, both in hex.
+ */
 struct ehprof_kernel_name {
 	__u64 address;
 	char name[632];

@@ -35,7 +35,8 @@ struct placed {
 static struct placed place(struct profile *profile, uint64_t schedule,
 			   uint64_t address, const char *symbol)
 {
-	struct kernel_mappings *images = kernel_mappings_new(schedule);
+	struct kernel_mappings *images =
+		kernel_mappings_new(&(struct ehprof_kernel_anchor){ schedule });
 	AUTO_FREE char *text = xstrdup(symbol);
 	uint32_t index =
 		kernel_mappings_location(images, profile, address, text, true);

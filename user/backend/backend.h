@@ -26,7 +26,7 @@ struct backend {
 	const struct backend_ops *ops;
 	uint32_t features; /* EHPROF_FEATURE_* */
 	int poll_fd; /* readable when it is time to drain, or -1 */
-	uint64_t kernel_anchor; /* where the kernel's schedule() lies, or 0 */
+	struct ehprof_kernel_anchor kernel_anchor; /* all zero if unknown */
 };
 
 /*

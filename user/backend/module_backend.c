@@ -133,7 +133,7 @@ static struct error *open_module(const struct backend_options *opts,
 	ioctl(backend->poll_fd, EHPROF_IOC_KERNEL_ANCHOR, &anchor);
 	backend->ops = &module_backend;
 	backend->features = info.features;
-	backend->kernel_anchor = anchor.address;
+	backend->kernel_anchor = anchor;
 	module->event = opts->event;
 	TRY(configure(backend->poll_fd, opts));
 	TRY(ring_reader_map(&module->rings, backend->poll_fd,

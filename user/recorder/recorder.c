@@ -288,7 +288,7 @@ struct error *recorder_open(const struct recorder_options *opts,
 	pthread_mutex_init(&rec->builder.lock, NULL);
 	rec->builder.from = (struct name_sources){
 		&rec->opts, &rec->dsos, rec->runtimes,
-		kernel_mappings_new(rec->backend->kernel_anchor)
+		kernel_mappings_new(&rec->backend->kernel_anchor)
 	};
 	*out = TAKE(rec);
 	return NULL;

@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The ELF files in some folders, known by what they hold and not by name. */
+/* The files in some folders. Each is looked into once, when it is first needed. */
 #include "symbols/debug_dir_index.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
-#include "elf/build_id.h"
 #include "elf/compressed.h"
+#include "symbols/build_tree.h"
 #include "util/text.h"
 
 /* A distribution has thousands, which would take a minute to unpack. */
 #define MAX_UNPACKED_BLINDLY 64
-
-typedef VEC(char *) path_vec;
 
 static bool is_packed_suffix(const char *text)
 {
@@ -20,145 +17,173 @@ static bool is_packed_suffix(const char *text)
 	       !strcmp(text, ".gz");
 }
 
-static bool is_packed_module(const char *path)
+static bool is_packed_module(const char *name)
 {
-	const char *suffix = strstr(text_basename(path), ".ko.");
+	const char *suffix = strstr(name, ".ko.");
 
 	return suffix && is_packed_suffix(suffix + strlen(".ko"));
 }
 
-/* Takes '-' for '_', as the kernel does in a module's name. */
-bool debug_dir_index_is_called(const char *path, const char *name)
+/* What follows @name in the file's own, or NULL. A module has '_' for '-'. */
+static const char *rest_after(const struct indexed_file *file, const char *name)
 {
-	const char *own = text_basename(path);
-
-	if (!strcmp(name, "vmlinux"))
-		return text_starts_with(own, name);
+	const char *own = file->name;
 
 	for (; *name; name++, own++) {
 		if (*own != *name && (*own != '-' || *name != '_'))
-			return false;
+			return NULL;
 	}
-	return !*own || !strcmp(own, ".debug") || is_packed_suffix(own);
+	return own;
+}
+
+bool debug_dir_index_resembles(const struct indexed_file *file,
+			       const char *name)
+{
+	return *name && rest_after(file, name);
+}
+
+bool debug_dir_index_is_called(const struct indexed_file *file,
+			       const char *name)
+{
+	const char *rest = rest_after(file, name);
+
+	return rest && (!*rest || !strcmp(rest, ".debug") ||
+			is_packed_suffix(rest) || !strcmp(name, "vmlinux"));
 }
 
 bool debug_dir_index_may_be(const struct debug_dir_index *index,
 			    const struct indexed_file *file, const char *name)
 {
-	if (!file->is_packed_module || file->identity)
+	if (!file->is_packed_module || file->is_read)
 		return true;
 	return text_ends_with(name, ".ko") &&
 	       (index->nr_packed_modules <= MAX_UNPACKED_BLINDLY ||
-		debug_dir_index_is_called(file->path, name));
+		debug_dir_index_is_called(file, name));
 }
 
-static struct error *add_file(struct debug_dir_index *index, const char *path)
+static struct error *summarize(struct indexed_file *file)
 {
-	const struct elf_file_info *info;
-	struct indexed_file file = { 0 };
 	AUTO_ELF_FILE struct elf_file *elf = NULL;
+	const struct elf_file_info *info;
+	struct file_summary summary;
 
-	if (is_packed_module(path)) {
-		file.path = xstrdup(path);
-		file.is_packed_module = file.has_build_id = true;
-		vec_push(&index->files, file);
-		index->nr_packed_modules++;
-		return NULL;
-	}
-	TRY(compressed_from_path(path, &elf));
+	file->is_read = true;
+	TRY(compressed_from_path(file->path, &elf));
 	info = elf_file_info(elf);
-	file.has_build_id = *info->build_id;
-
-	file.is_split = elf_section(elf, ".debug_info.dwo");
-	file.is_package = elf_section(elf, ".debug_cu_index");
-	/* A build tree is full of object files, which nothing ever runs. */
-	if (info->type != ET_REL || file.has_build_id || file.is_split ||
-	    elf_section(elf, ".debug_sup")) {
-		file.path = xstrdup(path);
-		if (file.has_build_id)
-			file.identity = xstrdup(info->build_id);
-		vec_push(&index->files, file);
-	}
+	summary = (struct file_summary){
+		.hashed_size = build_id_hashed_size(elf),
+		.has_build_id = *info->build_id,
+		.has_code = elf_file_has_code(elf),
+		.is_kernel = info->type != ET_REL &&
+			     elf_section(elf, "__ksymtab"),
+		.is_module = info->type == ET_REL &&
+			     (*info->build_id || strstr(file->name, ".ko") ||
+			      elf_section(elf, ".modinfo")),
+		.is_split = elf_section(elf, ".debug_info.dwo"),
+		.is_package = elf_section(elf, ".debug_cu_index"),
+	};
+	/* Nothing ever runs any other object file. */
+	if (info->type == ET_REL && !summary.is_module && !summary.is_split &&
+	    !elf_section(elf, ".debug_sup"))
+		return NULL;
+	summary.identities[IDENTITY_BUILD_ID] = xstrdup(info->build_id);
+	file->summary = xmemdup(&summary, sizeof(summary));
 	return NULL;
 }
 
-/* Links to files count. Links to folders could go round, or lead anywhere. */
-static struct error *add_folder(struct debug_dir_index *index,
-				const char *folder, path_vec *pending)
+const struct file_summary *debug_dir_index_read(struct indexed_file *file)
 {
-	struct dirent **entries;
-	int count = scandir(folder, &entries, NULL, alphasort);
+	if (!file->is_read)
+		error_free(summarize(file));
+	return file->summary;
+}
 
-	if (count < 0)
-		return error_from_errno("cannot read the folder %s", folder);
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE struct dirent *entry = entries[i];
-		AUTO_FREE char *path =
-			xasprintf("%s/%s", folder, entry->d_name);
-		struct stat status;
+/* OpenWrt takes the build ids out of the kernel and modules that it installs. */
+static bool may_have(const struct file_summary *summary, const char *identity,
+		     enum identity_kind kind)
+{
+	if (kind == IDENTITY_KERNEL)
+		return summary->is_kernel;
+	if (kind == IDENTITY_HASH)
+		return summary->hashed_size == identity_hashed_size(identity);
+	return summary->has_build_id == (kind == IDENTITY_BUILD_ID);
+}
 
-		if (!strcmp(entry->d_name, ".") ||
-		    !strcmp(entry->d_name, "..") || lstat(path, &status))
-			continue;
-		if (S_ISDIR(status.st_mode))
-			vec_push(pending, TAKE(path));
-		else
-			error_free(add_file(index, path));
+bool debug_dir_index_has_identity(struct indexed_file *file,
+				  const char *identity)
+{
+	AUTO_ELF_FILE struct elf_file *elf = NULL;
+	char own[BUILD_ID_SIZE] = "";
+	enum identity_kind kind;
+
+	if (!debug_dir_index_read(file))
+		return false;
+	kind = identity_kind_of(identity);
+	if (!may_have(file->summary, identity, kind))
+		return false;
+	if (!file->summary->identities[kind]) {
+		error_free(compressed_from_path(file->path, &elf));
+		if (elf)
+			identity_of_file(elf, kind, own);
+		file->summary->identities[kind] = xstrdup(own);
 	}
-	free(entries);
-	return NULL;
+	return !strcmp(file->summary->identities[kind], identity);
+}
+
+/* Takes @path. */
+static struct indexed_file *add_file(struct debug_dir_index *index, char *path)
+{
+	struct indexed_file file = { .path = path,
+				     .name = text_basename(path) };
+
+	file.is_packed_module = is_packed_module(file.name);
+	index->nr_packed_modules += file.is_packed_module;
+	vec_push(&index->files, file);
+	return &index->files.items[index->files.count - 1];
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
 struct error *debug_dir_index_add(struct debug_dir_index *index,
 				  const char *path)
 {
 	AUTO_FREE char *top = realpath(path, NULL);
-	AUTO_VEC path_vec pending = { 0 };
+	AUTO_VEC path_vec found = { 0 };
+	struct indexed_file *file;
 	struct stat status;
-	struct error *err;
 
 	if (!top || stat(top, &status))
 		return error_from_errno("cannot open %s", path);
-	if (!S_ISDIR(status.st_mode))
-		return add_file(index, top);
-	err = add_folder(index, top, &pending);
-	while (pending.count) {
-		AUTO_FREE char *folder = pending.items[--pending.count];
-
-		error_free(add_folder(index, folder, &pending));
+	if (!S_ISDIR(status.st_mode)) {
+		file = add_file(index, TAKE(top));
+		return file->is_packed_module ? NULL : summarize(file);
 	}
-	return err;
+	TRY(build_tree_list(top, &found));
+	/* Of equal copies, every run then chooses the same one. */
+	vec_sort(&found, compare_paths);
+	vec_for_each(each, &found)
+		add_file(index, *each);
+	return NULL;
 }
 
 void debug_dir_index_free(struct debug_dir_index *index)
 {
 	vec_for_each(file, &index->files) {
+		for (int i = 0; file->summary && i < NR_IDENTITY_KINDS; i++)
+			free(file->summary->identities[i]);
+		free(file->summary);
 		free(file->path);
-		free(file->identity);
 	}
 	vec_free(&index->files);
 }
 
 void debug_dir_index_explain(struct debug_dir_index *index, const char *path)
 {
-	for (size_t i = 0; index && i < index->files.count; i++) {
-		struct indexed_file *file = &index->files.items[i];
-
-		if (!file->is_split && !strcmp(file->path, path))
-			file->is_explained = true;
-	}
-}
-
-const char *debug_dir_index_identity(struct indexed_file *file)
-{
-	char identity[BUILD_ID_SIZE] = "";
-	AUTO_ELF_FILE struct elf_file *elf = NULL;
-
-	if (file->identity)
-		return file->identity;
-	error_free(compressed_from_path(file->path, &elf));
-	if (elf)
-		build_id_compute(elf, identity);
-	file->identity = xstrdup(identity);
-	return file->identity;
+	if (!index || !debug_dir_index_is_small(index))
+		return;
+	vec_for_each(file, &index->files)
+		file->is_explained |= !strcmp(file->path, path);
 }

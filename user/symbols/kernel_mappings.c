@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 #include "elf/byte_order.h"
-#include "elf/elf_record.h"
+#include "symbols/identity.h"
+#include "symbols/module_files.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -42,7 +43,8 @@ struct kernel_module {
 struct kernel_mappings {
 	struct kernel_module kernel;
 	VEC(struct kernel_module) modules;
-	uint64_t schedule_address;
+	struct ehprof_kernel_anchor anchor;
+	struct module_files files;
 	bool has_kallsyms;
 };
 
@@ -50,13 +52,15 @@ struct kernel_mappings {
 struct kernel_symbol {
 	const char *name, *module;
 	uint64_t offset;
+	struct module_code code;
 };
 
-struct kernel_mappings *kernel_mappings_new(uint64_t schedule_address)
+struct kernel_mappings *
+kernel_mappings_new(const struct ehprof_kernel_anchor *anchor)
 {
 	struct kernel_mappings *mappings = xcalloc(1, sizeof(*mappings));
 
-	mappings->schedule_address = schedule_address;
+	mappings->anchor = *anchor;
 	mappings->has_kallsyms = !access("/proc/kallsyms", F_OK);
 	return mappings;
 }
@@ -78,6 +82,7 @@ void kernel_mappings_free(struct kernel_mappings *mappings)
 		free(owner->module);
 	}
 	vec_free(&mappings->modules);
+	module_files_free(&mappings->files);
 	free(mappings);
 }
 
@@ -114,22 +119,27 @@ static uint64_t read_text_start(void)
 static struct kernel_module *find_kernel(struct kernel_mappings *mappings)
 {
 	struct kernel_module *owner = &mappings->kernel;
+	AUTO_BUF struct buf banner = { 0 };
 	uint64_t start;
 
 	if (owner->read_ns)
 		return owner;
 	owner->read_ns = clock_monotonic_ns();
 	read_build_id("/sys/kernel/notes", owner->build_id);
+	if (!*owner->build_id && mappings->anchor.address)
+		error_free(file_read("/proc/version", MAX_NOTES_SIZE, &banner));
+	if (banner.size)
+		identity_of_kernel(&mappings->anchor, buf_text(&banner),
+				   owner->build_id);
 	start = read_text_start();
 	if (start)
 		vec_push(&owner->sections,
 			 (struct code_section){ start, KERNEL_SPAN,
 						xstrdup(KERNEL_STEXT_FILE) });
-	else if (mappings->schedule_address)
+	else if (mappings->anchor.address)
 		vec_push(&owner->sections,
 			 (struct code_section){
-				 kernel_schedule_base(
-					 mappings->schedule_address),
+				 kernel_schedule_base(mappings->anchor.address),
 				 KERNEL_OFFSET_LIMIT / 2 +
 					 (mappings->has_kallsyms ?
 						  KERNEL_SPAN / 2 :
@@ -138,20 +148,25 @@ static struct kernel_module *find_kernel(struct kernel_mappings *mappings)
 	return owner;
 }
 
+static char *section_file(const char *module, const char *section)
+{
+	if (!strcmp(section, ".text"))
+		return xasprintf(KERNEL_MODULE_FILE "%s", module);
+	return xasprintf(KERNEL_MODULE_FILE "%s:%s", module, section);
+}
+
 static void read_section(struct kernel_module *owner, const char *folder,
 			 const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
 	AUTO_BUF struct buf text = { 0 };
 	struct code_section section = { .span = SECTION_SPAN };
-	bool is_main = !strcmp(name, ".text");
 
 	error_free(file_read(path, 64, &text));
 	section.start = strtoull(buf_text(&text), NULL, 16);
 	if (!section.start)
 		return;
-	section.file = xasprintf(KERNEL_MODULE_FILE "%s%s%s", owner->module,
-				 is_main ? "" : ":", is_main ? "" : name);
+	section.file = section_file(owner->module, name);
 	vec_push(&owner->sections, section);
 }
 
@@ -202,8 +217,14 @@ static struct kernel_module *find_module(struct kernel_mappings *mappings,
 static struct kernel_symbol parse_symbol(char *text)
 {
 	struct kernel_symbol symbol = { .name = text, .module = "" };
-	char *rest = strchr(text, '+'), *module;
+	char *rest = strchr(text, '\n'), *module;
 
+	if (rest) {
+		*rest = '\0';
+		if (module_code_parse(rest + 1, &symbol.code))
+			symbol.module = symbol.code.module;
+	}
+	rest = strchr(text, '+');
 	/* The kernel prints an address that it has no name for. */
 	if (text_starts_with(text, "0x"))
 		*text = '\0';
@@ -256,6 +277,26 @@ static const struct code_section *section_at(const struct kernel_module *owner,
 	return home;
 }
 
+/* For a module of which /sys tells too little: its file says the rest. */
+static bool map_by_file(struct kernel_mappings *mappings,
+			struct profile *profile, const struct module_code *code,
+			struct profile_mapping *mapping, uint64_t *address)
+{
+	AUTO_FREE char *file = NULL;
+	struct module_place place;
+
+	if (!module_files_place(&mappings->files, code, &place))
+		return false;
+	file = section_file(code->module, place.section);
+	*mapping = (struct profile_mapping){
+		.limit = SECTION_SPAN,
+		.file = profile_intern(profile, file),
+		.build_id = profile_intern(profile, place.identity),
+	};
+	*address = place.offset;
+	return true;
+}
+
 /* Returns the mapping, and turns @address into an offset within it. */
 static struct profile_mapping make_mapping(struct profile *profile,
 					   const struct kernel_module *owner,
@@ -276,6 +317,12 @@ static struct profile_mapping make_mapping(struct profile *profile,
 		file = xasprintf(KERNEL_MODULE_FILE "%s@%s", owner->module,
 				 symbol->name);
 		mapping.file = profile_intern(profile, file);
+	} else if (symbol->code.module) {
+		/* With no id, this says whose code it is and cannot be named. */
+		file = section_file(symbol->module, ".text");
+		mapping.file = profile_intern(profile, file);
+		*address = symbol->code.offset % KERNEL_OFFSET_LIMIT;
+		return mapping;
 	} else {
 		mapping.file = profile_intern(profile, KERNEL_OTHER_FILE);
 		return mapping;
@@ -290,9 +337,12 @@ uint32_t kernel_mappings_location(struct kernel_mappings *mappings,
 {
 	struct kernel_symbol said = parse_symbol(symbol);
 	struct source_frame frame = { said.name, said.name };
-	struct profile_mapping mapping = make_mapping(
-		profile, owner_of(mappings, &said), &said, &address);
+	const struct kernel_module *owner = owner_of(mappings, &said);
+	struct profile_mapping mapping;
 
+	if (!owner || *owner->build_id || !said.code.module ||
+	    !map_by_file(mappings, profile, &said.code, &mapping, &address))
+		mapping = make_mapping(profile, owner, &said, &address);
 	return profile_add_location(profile, FRAME_KERNEL,
 				    profile_add_mapping(profile, &mapping),
 				    address, &frame, *said.name && with_name);

@@ -3,6 +3,7 @@
 #ifndef EHPROF_SYMBOLS_KERNEL_MAPPINGS_H
 #define EHPROF_SYMBOLS_KERNEL_MAPPINGS_H
 
+#include "ehprof/ioctl.h"
 #include "profile/kernel_addresses.h"
 
 /* It starts at that symbol, in the spelling that perf and pprof know. */
@@ -23,17 +24,15 @@ static inline uint64_t kernel_schedule_base(uint64_t schedule_address)
 
 struct kernel_mappings;
 
-/*
- * Reads lazily, and makes do with whatever the kernel hides. @schedule_address
- * is where the kernel's schedule() lies, or 0.
- */
-struct kernel_mappings *kernel_mappings_new(uint64_t schedule_address);
+/* Reads lazily, and makes do with whatever the kernel hides. @anchor may be zero. */
+struct kernel_mappings *
+kernel_mappings_new(const struct ehprof_kernel_anchor *anchor);
 void kernel_mappings_free(struct kernel_mappings *mappings);
 
 /*
  * Adds the location of @address to @profile, as an offset that can be named
- * later from vmlinux or a module's file. @symbol is what the kernel says of it:
- * "name+0xoffset/0xsize [module]", or nothing. It is cut down to the name.
+ * later from vmlinux or a module's file. @symbol is what the kernel says of it,
+ * as in struct ehprof_kernel_name. It is cut down to the name.
  */
 uint32_t kernel_mappings_location(struct kernel_mappings *mappings,
 				  struct profile *profile, uint64_t address,

@@ -5,10 +5,13 @@
 #include <strings.h>
 
 #include "elf/compressed.h"
+#include "symbols/identity.h"
 #include "symbols/kernel_anchor.h"
 #include "util/text.h"
 
 #define MAX_GCC_VERSION 99U
+/* Each holds a descriptor. */
+#define MAX_KEPT_BUILDS 256
 
 struct location_ref {
 	uint32_t build; /* the string of its id, else of its file */
@@ -59,30 +62,108 @@ static void set_frames(struct profile *profile, uint32_t index,
 			true;
 }
 
-static struct symbolize_result
-symbolize_build(struct profile *profile, const struct symbols_options *opts,
-		const struct location_ref *refs, size_t count)
+/* A build that has no id is known by its file. */
+static bool is_same_build(const struct map_slot *slot, const void *key)
+{
+	const struct sampled_build *build = slot->pointer;
+
+	return !strcmp(*build->identity ? build->identity : build->file, key);
+}
+
+static struct sampled_build *get_build(struct profile_symbolizer *self,
+				       const char *file, const char *identity)
+{
+	const char *key = *identity ? identity : file;
+	struct map_slot *slot = map_slot_for(&self->by_identity,
+					     hash_bytes(key, strlen(key), 0),
+					     is_same_build, key);
+	struct sampled_build *build = slot->pointer;
+
+	if (build)
+		return build;
+	slot->pointer = build = xcalloc(1, sizeof(*build));
+	build->file = xstrdup(file);
+	build->identity = xstrdup(identity);
+	vec_push(&self->builds, build);
+	return build;
+}
+
+static void open_build(struct profile_symbolizer *self,
+		       struct sampled_build *build)
+{
+	AUTO_FREE char *path = kernel_anchor_file_name(build->file);
+	struct debug_file_search search;
+
+	if (!*build->identity || (build->was_sought && !build->found))
+		return;
+	build->was_sought = true;
+	debug_file_search_init(&search, self->opts, NULL, NULL);
+	build->elf = debug_file_find_program(&search, build->identity, path);
+	if (!build->elf)
+		return;
+	free(build->found);
+	build->found = xstrdup(elf_file_info(build->elf)->path);
+	debug_file_warn(&search, symbolizer_new(build->elf, NULL, self->opts,
+						&build->symbols));
+}
+
+static void close_build(struct sampled_build *build)
+{
+	symbolizer_free(TAKE(build->symbols));
+	elf_file_free(TAKE(build->elf));
+}
+
+/* The first builds stay, as evicting in a cycle over profiles would keep none. */
+static void keep_or_close(struct profile_symbolizer *self,
+			  struct sampled_build *build)
+{
+	size_t bytes = symbolizer_footprint(build->symbols);
+
+	self->spare_bytes += build->kept_bytes;
+	self->nr_kept -= build->kept_bytes > 0;
+	build->kept_bytes = 0;
+	if (bytes > self->spare_bytes || self->nr_kept == MAX_KEPT_BUILDS) {
+		close_build(build);
+		return;
+	}
+	symbolizer_trim(build->symbols);
+	build->kept_bytes = bytes;
+	self->spare_bytes -= bytes;
+	self->nr_kept++;
+}
+
+void profile_symbolizer_free(struct profile_symbolizer *self)
+{
+	vec_for_each(each, &self->builds) {
+		struct sampled_build *build = *each;
+
+		close_build(build);
+		free(build->file);
+		free(build->identity);
+		free(build->found);
+		free(build);
+	}
+	vec_free(&self->builds);
+	map_free(&self->by_identity);
+}
+
+static void symbolize_build(struct profile_symbolizer *self,
+			    struct profile *profile,
+			    const struct location_ref *refs, size_t count)
 {
 	const struct profile_mapping *mapping =
 		&profile->mappings.items[refs->mapping];
-	struct symbolize_result result = {
-		.file = profile_string(profile, mapping->file),
-		.identity = profile_string(profile, mapping->build_id),
-		.nr_addresses = count,
-	};
-	AUTO_FREE char *path = kernel_anchor_file_name(result.file);
-	struct anchor anchor = { .profile = profile, .opts = opts };
-	struct symbolizer *syms = NULL;
-	struct debug_file_search search;
+	struct sampled_build *build =
+		get_build(self, profile_string(profile, mapping->file),
+			  profile_string(profile, mapping->build_id));
+	struct anchor anchor = { .profile = profile, .opts = self->opts };
+	struct symbolizer *syms;
 
-	debug_file_search_init(&search, opts, NULL, NULL);
-	if (*result.identity)
-		anchor.elf =
-			debug_file_find_program(&search, result.identity, path);
-	if (anchor.elf)
-		debug_file_warn(&search,
-				symbolizer_new(anchor.elf, NULL, opts, &syms));
-	result.found = syms;
+	if (!build->elf)
+		open_build(self, build);
+	anchor.elf = build->elf;
+	syms = build->symbols;
+	build->nr_addresses += count;
 	for (size_t i = 0; i < count; i++) {
 		uint32_t location = refs[i].location;
 		bool named = is_named(profile, location);
@@ -96,19 +177,16 @@ symbolize_build(struct profile *profile, const struct symbols_options *opts,
 		/* A name that is there gives way only to one that comes with lines. */
 		if (nr_frames && (!named || frames->file)) {
 			set_frames(profile, location, frames, nr_frames);
-			result.nr_improved++;
+			build->nr_improved++;
 		} else if (!named) {
-			result.nr_unnamed++;
+			build->nr_unnamed++;
 		}
 	}
-	symbolizer_free(syms);
-	elf_file_free(anchor.elf);
-	return result;
+	if (syms)
+		keep_or_close(self, build);
 }
 
-void symbolize_profile(struct profile *profile,
-		       const struct symbols_options *opts,
-		       struct symbolize_results *results)
+void symbolize_profile(struct profile_symbolizer *self, struct profile *profile)
 {
 	AUTO_VEC VEC(struct location_ref) refs = { 0 };
 
@@ -126,15 +204,13 @@ void symbolize_profile(struct profile *profile,
 							     mapping->file,
 					 at->mapping, i, at->address });
 	}
-	/* One build at a time, so that only its DWARF is in memory. */
+	/* One build at a time, so that only its DWARF need be in memory. */
 	vec_sort(&refs, compare_locations);
 	for (size_t first = 0, end = 0; first < refs.count; first = end) {
 		while (end < refs.count &&
 		       refs.items[end].build == refs.items[first].build)
 			end++;
-		vec_push(&results->all,
-			 symbolize_build(profile, opts, &refs.items[first],
-					 end - first));
+		symbolize_build(self, profile, &refs.items[first], end - first);
 	}
 }
 
@@ -142,18 +218,22 @@ void symbolize_profile(struct profile *profile,
 static struct error *find_mapping(struct elf_file *elf, const char *path,
 				  const struct profile *profile, uint32_t *out)
 {
+	char ids[NR_IDENTITY_KINDS][BUILD_ID_SIZE];
+	bool is_known[NR_IDENTITY_KINDS] = { false };
 	const char *other_id = NULL;
-	char id[BUILD_ID_SIZE];
 
-	build_id_compute(elf, id);
 	*out = 0;
 	for (uint32_t i = 1; i < profile->mappings.count; i++) {
 		const struct profile_mapping *mapping =
 			&profile->mappings.items[i];
 		const char *its_id = profile_string(profile, mapping->build_id);
 		const char *file = profile_string(profile, mapping->file);
+		enum identity_kind kind = identity_kind_of(its_id);
 
-		if (*its_id && !strcasecmp(its_id, id)) {
+		if (!is_known[kind])
+			identity_of_file(elf, kind, ids[kind]);
+		is_known[kind] = true;
+		if (*its_id && !strcasecmp(its_id, ids[kind])) {
 			*out = i;
 			return NULL;
 		}
@@ -169,7 +249,11 @@ static struct error *find_mapping(struct elf_file *elf, const char *path,
 	if (other_id)
 		return error_new(
 			"%s is not the build that was profiled: its id is %s, and the profile's is %s",
-			path, id, other_id);
+			path,
+			*ids[identity_kind_of(other_id)] ?
+				ids[identity_kind_of(other_id)] :
+				"missing",
+			other_id);
 	return error_new("the profile has no addresses in %s", path);
 }
 

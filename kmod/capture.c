@@ -4,7 +4,6 @@
 
 #include "dso/dso_file.h"
 #include "dso/dso_release.h"
-#include "sample/stack_copy.h"
 
 /* What all captures together have been granted. */
 static DEFINE_SPINLOCK(grant_lock);
@@ -124,8 +123,6 @@ static void run_jobs(struct work_struct *item)
 		container_of(item, struct ehprof_capture, work.worker);
 	unsigned long *jobs = &capture->work.jobs;
 
-	if (test_and_clear_bit(EHPROF_JOB_UNPIN, jobs))
-		ehprof_stack_copy_unpin(&capture->cpus);
 	if (test_and_clear_bit(EHPROF_JOB_MAPS, jobs))
 		ehprof_deferred_maps_report(&capture->maps);
 	if (test_and_clear_bit(EHPROF_JOB_FILES, jobs))
@@ -182,8 +179,6 @@ void ehprof_capture_free(struct ehprof_capture *capture)
 		ehprof_event_control_stop(&capture->events);
 		/* Only the worker and the sweeper may still be running. */
 		ehprof_deferred_work_stop(&capture->work);
-		/* Nothing runs now, but a cancelled worker leaves pages pinned. */
-		ehprof_stack_copy_unpin(&capture->cpus);
 		unconfigure(capture);
 	}
 	kfree(capture);

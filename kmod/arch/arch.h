@@ -35,9 +35,6 @@
 #define EHPROF_USER_REGS_KEEP 1
 #endif
 
-/* Whether a page that is being unmapped stays allocated while interrupts are off. */
-#define EHPROF_IRQS_OFF_KEEP_PAGES IS_ENABLED(CONFIG_X86)
-
 /* MIPS, and old or uniprocessor ARM and RISC-V, leave it for the next tick. */
 static inline bool ehprof_arch_irq_work_is_prompt(void)
 {

@@ -10,9 +10,6 @@
 #include "compat/generated/features.h"
 #include "compat/headers.h"
 
-/* On old kernels it needs <linux/mm.h> first. */
-#include <linux/hugetlb.h>
-
 #if HAVE_SCHED_HEADERS
 #include <linux/sched/clock.h>
 #include <linux/sched/mm.h>
@@ -100,11 +97,6 @@
 #define __poll_t unsigned int
 #define EPOLLIN POLLIN
 #define EPOLLRDNORM POLLRDNORM
-#endif
-
-/* The old argument is "write" and the new one flags: 0 reads in both. */
-#if !HAVE_GUP_FAST_ONLY
-#define get_user_pages_fast_only __get_user_pages_fast
 #endif
 
 /*
@@ -201,23 +193,6 @@ static inline bool ehprof_mmap_trylock_in_irq(struct mm_struct *mm)
 		return false;
 #endif
 	return mmap_read_trylock(mm);
-}
-
-/*
- * put_page() for an interrupt. Returns false, and keeps the reference, if it
- * could be the last and freeing the page takes a lock that an interrupt may not.
- */
-static inline bool ehprof_put_page_in_irq(struct page *page)
-{
-#ifdef CONFIG_PREEMPT_RT
-	return !is_zone_device_page(page) &&
-	       atomic_add_unless(&compound_head(page)->_refcount, -1, 1);
-#else
-	if (PageHuge(page))
-		return false;
-	put_page(page);
-	return true;
-#endif
 }
 
 /* Waits for all code that is running with preemption off. */

@@ -23,17 +23,20 @@
 
 #if !defined(pmd_leaf) && defined(CONFIG_X86)
 #define pmd_leaf pmd_large
-#elif !defined(pmd_leaf)
+#elif !defined(pmd_leaf) && defined(CONFIG_ARM64)
 #define pmd_leaf pmd_sect
+#elif !defined(pmd_leaf)
+#define pmd_leaf(pmd) (IS_ENABLED(CONFIG_MIPS) && pmd_val(pmd) & ~PAGE_MASK)
+#endif
+#ifndef pud_leaf
+#define pud_leaf(pud) false /* such a page counts as bad */
 #endif
 
-/* An entry is a structure, which the oldest READ_ONCE() cannot read. */
-#define ehprof_read_entry(entry, place)                                      \
-	do {                                                                 \
-		unsigned long word__ = READ_ONCE(*(unsigned long *)(place)); \
-                                                                             \
-		BUILD_BUG_ON(sizeof(entry) != sizeof(word__));               \
-		memcpy(&(entry), &word__, sizeof(word__));                   \
-	} while (0)
+/* Each entry of a RISC-V huge page gives the first of its pages. */
+#ifdef CONFIG_RISCV_ISA_SVNAPOT
+#define ehprof_pte_is_plain(pte) (!pte_special(pte) && !pte_napot(pte))
+#else
+#define ehprof_pte_is_plain(pte) (!pte_special(pte))
+#endif
 
 #endif

@@ -15,7 +15,6 @@ enum ehprof_job {
 	EHPROF_JOB_WAKE,
 	EHPROF_JOB_FILES,
 	EHPROF_JOB_MAPS,
-	EHPROF_JOB_UNPIN,
 };
 
 struct ehprof_deferred_work {

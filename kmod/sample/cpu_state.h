@@ -68,7 +68,6 @@ struct ehprof_cpu_state {
 	unsigned int cache_epoch;
 	struct ehprof_sample_head head;
 	struct ehprof_deferred_sample deferred;
-	struct page *pinned; /* a reference for the worker to drop */
 	size_t block_size; /* of the allocation that holds all this */
 };
 

@@ -2,11 +2,9 @@
 /* A stack copy: the registers, mappings and stack with which the reader goes on. */
 #include "sample/stack_copy.h"
 
-#include <linux/highmem.h>
-
 #include "arch/arch.h"
 #include "dso/vma.h"
-#include "sample/cold_page.h"
+#include "sample/user_page.h"
 
 #define MAX_VMAS 256
 #define MAX_MAPPINGS 128
@@ -46,52 +44,10 @@ static bool read_mapped(unsigned long address, unsigned long *out, size_t size)
 	return true;
 }
 
-/*
- * Without the lock, only a page that can be pinned is surely ordinary memory.
- * The pinning can free a page that is being unmapped, which a real-time kernel
- * may not do here, and not every architecture keeps the page meanwhile.
- */
-static bool read_pinned(struct ehprof_cpu_state *cpu, unsigned long address,
-			void *out, size_t size)
-{
-	struct page *page;
-	u8 *bytes;
-
-	if ((!EHPROF_MAY_LOCK_MAPPINGS && !EHPROF_IRQS_OFF_KEEP_PAGES) ||
-	    READ_ONCE(cpu->pinned) ||
-	    get_user_pages_fast_only(address & PAGE_MASK, 1, 0, &page) != 1)
-		return false;
-	bytes = kmap_atomic(page);
-	memcpy(out, bytes + offset_in_page(address), size);
-	kunmap_atomic(bytes);
-	if (!ehprof_put_page_in_irq(page)) {
-		/* The copy is done before the worker can free the page. */
-		smp_store_release(&cpu->pinned, page);
-		ehprof_deferred_work_ask(cpu->shared.work, EHPROF_JOB_UNPIN);
-	}
-	return true;
-}
-
-void ehprof_stack_copy_unpin(struct ehprof_cpu_array *cpus)
-{
-	unsigned int number;
-
-	ehprof_assert_may_sleep();
-	for (number = 0; number < nr_cpu_ids; number++) {
-		struct ehprof_cpu_state *cpu =
-			ehprof_cpu_array_get(cpus, number);
-		struct page *page = cpu ? xchg(&cpu->pinned, NULL) : NULL;
-
-		if (page)
-			put_page(page);
-	}
-}
-
 static bool read_page(const struct copy *copy, void *out, size_t size)
 {
-	return (copy->locked ? read_mapped(copy->at, out, size) :
-			       read_pinned(copy->cpu, copy->at, out, size)) ||
-	       ehprof_cold_page_read(copy->at, out, size);
+	return (copy->locked && read_mapped(copy->at, out, size)) ||
+	       ehprof_user_page_read(copy->at, out, size);
 }
 
 static void copy_stack(struct copy *copy)

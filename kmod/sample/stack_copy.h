@@ -8,7 +8,5 @@
 /* Page faults are disabled. @locked says whether the mmap lock is held. */
 void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 			   struct ehprof_record_builder *builder, bool locked);
-/* Lets go of the pages that interrupts could not. Process context. */
-void ehprof_stack_copy_unpin(struct ehprof_cpu_array *cpus);
 
 #endif

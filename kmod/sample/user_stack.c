@@ -7,9 +7,9 @@
 
 #include "dso/cfi_store.h"
 #include "dso/vma.h"
-#include "sample/cold_page.h"
 #include "sample/interp_stack.h"
 #include "sample/stack_copy.h"
+#include "sample/user_page.h"
 
 /* The steps for one sample. A step is some 25 instructions. */
 #define BUDGET 20000
@@ -90,7 +90,7 @@ static const struct ehprof_unwinder_ops operations = {
 	.find_mapping = find_mapping,
 	.find_table = find_table,
 	.find_memory = find_memory,
-	.read_absent = ehprof_cold_page_read,
+	.read_absent = ehprof_user_page_read,
 };
 
 static bool needs_stack_copy(enum ehprof_stop_reason stop)

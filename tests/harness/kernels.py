@@ -19,11 +19,6 @@ def rate(vm: Guest) -> int:
     return 9973 // slowdown(vm)
 
 
-def needs_mmap_lock(vm: Guest) -> bool:
-    """Whether this kernel has no way to pin a task's pages without that lock."""
-    return vm.arch == "armhf" and "ARM_LPAE" not in vm.kernel.config
-
-
 def probe_answers(kernel: Kernel) -> dict[str, bool]:
     """What the module's build found, which a version does not tell of a vendor's."""
     header = build_module(kernel).parent / "compat/generated/features.h"

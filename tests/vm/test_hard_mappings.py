@@ -6,7 +6,7 @@ import itertools
 import pytest
 from harness import Folded, record
 from harness.faults import require
-from harness.kernels import needs_mmap_lock, slowdown
+from harness.kernels import slowdown
 from harness.runtimes import PYTHON, PYTHON_CHAIN, SOURCES, chain_share
 
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
@@ -43,7 +43,7 @@ def test_library_that_took_anothers_place_lends_it_no_names(vm, program, library
 
 @pytest.mark.guest(icount=True)
 def test_library_that_stays_is_unwound_while_the_lock_is_busy(vm, program, library):
-    if needs_mmap_lock(vm) or slowdown(vm) > 1:
+    if slowdown(vm) > 1:
         pytest.skip("this kernel seldom gets a stack while the lock is busy")
     profile = record(vm, "--", program, "keep", 1500, library())
     assert "mappings read just after the sample" in profile.summary

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import build_workload, record
-from harness.kernels import needs_mmap_lock, slowdown, unwound_in_kernel
+from harness.kernels import slowdown, unwound_in_kernel
 from vmlib.arch import ARCHES
 from vmlib.kernel import find_kernel
 from vmlib.musl import build_small_reader
@@ -51,9 +51,25 @@ def test_user_stack_is_whole_under_the_kernel(vm, workload, way):
     profile = profile_way(vm, workload("portable"), way)
     in_kernel = profile.where(lambda stack: stack.kernel)
     assert in_kernel.total > 0.2 * profile.total, profile
-    if way == "faults" and needs_mmap_lock(vm):
-        in_kernel = in_kernel.where(lambda stack: "munmap" not in stack.user)
     assert whole_share(in_kernel, way) > 0.8, in_kernel
+
+
+@pytest.mark.smoke
+def test_user_stack_is_whole_while_the_mmap_lock_is_busy(vm, workload):
+    profile = profile_way(vm, workload("portable"), "unmaps")
+    assert "mappings read just after the sample" in profile.summary
+    unmapping = profile.where(lambda s: s.kernel and "munmap" in " ".join(s.user))
+    assert unmapping.total >= 50 / slowdown(vm), profile
+    assert whole_share(unmapping, "unmaps") >= 0.98, unmapping
+
+
+@pytest.mark.smoke
+def test_stack_that_a_child_inherited_is_whole(vm, workload):
+    """Where the CPU keeps no accessed bit, the outer frames' page would fault."""
+    profile = profile_way(vm, workload("portable"), "forked")
+    child = profile.through("leaf")
+    assert child.total >= 100 / slowdown(vm), profile
+    assert whole_share(child, "forked") >= 0.98, child
 
 
 def assert_all_true(profile, way):

@@ -24,7 +24,6 @@ RELEASES = {
     "exec_id_apart": (NEVER, NEVER),
     "file_user_path": ((6, 7), NEVER),
     "get_file_rcu": ((6, 7), NEVER),
-    "gup_fast_only": ((5, 8), NEVER),
     "hrtimer_hard": ((5, 4), NEVER),
     "hrtimer_setup": ((6, 13), NEVER),
     "inode_get_ctime": ((6, 6), NEVER),

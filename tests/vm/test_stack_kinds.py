@@ -3,7 +3,7 @@
 
 import pytest
 from harness import record
-from harness.kernels import needs_mmap_lock, rate, slowdown
+from harness.kernels import rate, slowdown
 from harness.truth import CHAIN, STARTUP, assert_true_stacks, under_phase
 
 # Guest time then counts instructions: a sample can fall on any of them, and a busy
@@ -115,8 +115,6 @@ def test_stacks_are_true(vm, profile_of, kind):
     cuts = []
     if "PREEMPT_RT" in vm.kernel.config and kind in BEYOND_A_COPY:
         cuts = [COPY_SHORT + BEYOND_A_COPY[kind]]
-    if kind == "mmap_lock" and needs_mmap_lock(vm):
-        cuts = [r"\[truncated: mappings busy\];(?:mmap_lock;)?[^;]*map.*"]
     assert_kind(profile_of(kind), kind, *cuts)
 
 

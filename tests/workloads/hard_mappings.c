@@ -18,6 +18,7 @@
 #include "phase.h"
 
 #define TURN_MS 2
+#define LEAST_TURNS 100
 #define BUSY_BYTES (4 << 20)
 #define MAPPINGS 20000
 
@@ -92,7 +93,9 @@ int main(int argc, char **argv)
 		fflush(stdout);
 		run_library(argv[3], "loaded", ms);
 	}
-	for (long long end = now_ms() + ms; argc == 5 && now_ms() < end;) {
+	/* The other thread can starve dlopen(), so a time would not give enough turns. */
+	for (long long end = now_ms() + ms, turns = 0;
+	     argc == 5 && (now_ms() < end || turns < LEAST_TURNS); turns++) {
 		run_library(argv[3], "loaded", TURN_MS);
 		run_library(argv[4], "reloaded", TURN_MS);
 	}

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -68,6 +69,26 @@ static FRAME void faults(void)
 	sink += munmap((void *)pages, SIZE);
 }
 
+/* Both calls hold the mmap lock, and munmap() does so for writing. */
+static FRAME void unmaps(void)
+{
+	sink += munmap(mmap(NULL, SIZE, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+		       SIZE);
+}
+
+/* The child stays two pages below its callers' frames, and ends the program. */
+static FRAME void forked(void)
+{
+	volatile char pages[8192];
+
+	pages[0] = !fork();
+	while (pages[0] && clock() < CLOCKS_PER_SEC / 5)
+		leaf();
+	wait(NULL);
+	_exit(0);
+}
+
 /* Its frame has no fixed size, so leaving it takes the frame pointer. */
 static FRAME void middle(void (*work)(void))
 {
@@ -99,6 +120,8 @@ int main(int argc, char **argv)
 		{ "short_calls", short_calls },
 		{ "long_calls", long_calls },
 		{ "faults", faults },
+		{ "unmaps", unmaps },
+		{ "forked", forked },
 	};
 
 	signal(SIGUSR1, handler);

@@ -11,9 +11,6 @@ exports file_user_path backing_file_user_path
 # A file can be reused at once, so the kernel has a function to take it safely.
 exports get_file_rcu get_file_rcu
 
-# Pinning a page without a lock has its present name.
-exports gup_fast_only get_user_pages_fast_only
-
 # An hrtimer gets its callback when it is set up.
 exports hrtimer_setup hrtimer_setup
 

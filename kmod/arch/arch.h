@@ -46,6 +46,22 @@ static inline bool ehprof_arch_irq_work_is_prompt(void)
 #endif
 }
 
+/*
+ * Whether a kernel stack is that of a task that has just been switched to. A late
+ * irq_work finds another. __schedule() is not exported, but lies before schedule().
+ */
+static inline bool ehprof_arch_is_resuming(const u64 *frames,
+					   unsigned int count)
+{
+	unsigned int i;
+
+	for (i = 0; i < min(count, 4U); i++)
+		if ((unsigned long)frames[i] + 4096 - (unsigned long)schedule <
+		    4096 + 512)
+			return true;
+	return ehprof_arch_irq_work_is_prompt();
+}
+
 /* Whether @regs is x86 code with interrupts off. Elsewhere nobody has to ask. */
 static inline bool ehprof_arch_irqs_were_off(const struct pt_regs *regs)
 {

@@ -3,10 +3,14 @@
  * Blocked time. The scheduler's tracepoint, which runs under the runqueue lock,
  * only notes when a task blocks and picks among the waits that end. A chosen
  * task is sampled from an irq_work, with the stacks that it slept with.
+ *
+ * Where an irq_work waits for the tick, a timer runs it. No timer is due at once,
+ * so the tracepoint waits for it, and it fires as the scheduler enables interrupts.
  */
 #include "events/event_ops.h"
 
 #if defined(CONFIG_TRACEPOINTS) && defined(CONFIG_IRQ_WORK)
+#include <linux/delay.h>
 #include <linux/hash.h>
 
 #include "arch/arch.h"
@@ -16,6 +20,16 @@
 #define WAYS 8
 /* A wait of 2^16 ns times the sampling factor is always sampled. */
 #define CERTAIN_SHIFT 16
+#define MAX_TIMER_US 200
+/* Old kernels leave a timer that is already due for a soft interrupt. */
+#define TIMER_NS (HAVE_HRTIMER_HARD ? 0 : 10000)
+
+struct wait_event {
+	struct ehprof_cpu_event event;
+	struct hrtimer timer;
+	unsigned int
+		timer_us; /* how long it takes to fire, or 0 if it is not needed */
+};
 
 /* A place is claimed by cmpxchg, and then belongs to that task's switches. */
 struct waits {
@@ -62,10 +76,33 @@ static u64 end_wait(struct waits *waits, u32 tid)
 	return 0;
 }
 
+static enum hrtimer_restart run_irq_work(struct hrtimer *timer)
+{
+	if (hardirq_count())
+		irq_work_run();
+	return HRTIMER_NORESTART;
+}
+
+/*
+ * Interrupts are off. The scheduler starts its own timers under the runqueue lock,
+ * but on old kernels that can wake ksoftirqd, unless soft interrupts are off too.
+ */
+static void start_timer(struct wait_event *own)
+{
+	if (!HAVE_HRTIMER_HARD)
+		local_bh_disable();
+	hrtimer_start(&own->timer, ns_to_ktime(TIMER_NS),
+		      HRTIMER_MODE_REL_PINNED_HARD);
+	if (!HAVE_HRTIMER_HARD)
+		_local_bh_enable();
+}
+
 /* A short wait is taken in proportion to its length, so sums are unbiased. */
 static void consider(struct ehprof_cpu_state *cpu, struct task_struct *task,
 		     u64 waited_ns)
 {
+	struct wait_event *own =
+		container_of(cpu, struct wait_event, event.cpu);
 	u64 certain_ns = (u64)cpu->throttle.factor << CERTAIN_SHIFT;
 
 	if (waited_ns < certain_ns) {
@@ -79,6 +116,13 @@ static void consider(struct ehprof_cpu_state *cpu, struct task_struct *task,
 	cpu->throttle.taken++;
 	ehprof_sample_after_wait(cpu, task, waited_ns,
 				 task->in_iowait ? EHPROF_SAMPLE_IO_WAIT : 0);
+	if (own->timer_us) {
+		u64 start_ns = local_clock();
+
+		start_timer(own);
+		udelay(own->timer_us);
+		ehprof_throttle_charge_worker(start_ns);
+	}
 }
 
 static bool is_target(struct ehprof_cpu_state *cpu, struct task_struct *task)
@@ -129,6 +173,30 @@ static void destroy(void *data)
 	ehprof_mem_free(waits->cpus->shared.mem, waits, sizeof(*waits));
 }
 
+/* The time measured includes the interrupt's own, which gives it a margin. */
+static int enable_cpu(struct ehprof_cpu_event *event,
+		      const struct ehprof_config *config)
+{
+	struct wait_event *own = container_of(event, struct wait_event, event);
+	ktime_t started;
+
+	if (ehprof_arch_irq_work_is_prompt() || own->timer_us)
+		return 0;
+	hrtimer_setup(&own->timer, run_irq_work, CLOCK_MONOTONIC,
+		      HRTIMER_MODE_REL_HARD);
+	local_irq_disable();
+	start_timer(own);
+	started = ktime_get();
+	local_irq_enable();
+	while (hrtimer_active(&own->timer) &&
+	       ktime_us_delta(ktime_get(), started) < MAX_TIMER_US)
+		cpu_relax();
+	hrtimer_cancel(&own->timer);
+	own->timer_us = min_t(s64, ktime_us_delta(ktime_get(), started) + 1,
+			      MAX_TIMER_US);
+	return 0;
+}
+
 static int start(void *data)
 {
 	struct waits *waits = data;
@@ -143,6 +211,7 @@ static int start(void *data)
 static void stop(void *data)
 {
 	struct waits *waits = data;
+	unsigned int number;
 
 	if (!waits->hooked)
 		return;
@@ -150,14 +219,28 @@ static void stop(void *data)
 	/* Another CPU may still be inside the probe. */
 	tracepoint_synchronize_unregister();
 	waits->hooked = false;
+	for_each_possible_cpu(number) {
+		struct wait_event *own =
+			(void *)ehprof_cpu_array_get(waits->cpus, number);
+
+		if (own && own->timer_us)
+			hrtimer_cancel(&own->timer);
+	}
+}
+
+static bool available(void)
+{
+	return ehprof_arch_irq_work_is_prompt() ||
+	       (IS_ENABLED(CONFIG_HIGH_RES_TIMERS) && EHPROF_HAS_KERNEL_STACKS);
 }
 
 const struct ehprof_event_ops ehprof_off_cpu_ops = {
-	.available = ehprof_arch_irq_work_is_prompt,
+	.available = available,
 	.rate_limited = true,
-	.cpu_size = sizeof(struct ehprof_cpu_event),
+	.cpu_size = sizeof(struct wait_event),
 	.create = create,
 	.destroy = destroy,
+	.enable_cpu = enable_cpu,
 	.start = start,
 	.stop = stop,
 };

@@ -38,9 +38,13 @@ static void finish_deferred(struct irq_work *work)
 
 	ehprof_assert(irqs_disabled());
 	rcu_read_lock();
+	if (waited)
+		save_kernel_stack(&deferred->head, regs);
 	if (cpu->number != smp_processor_id() || deferred->task != current ||
 	    deferred->mm != current->mm ||
-	    (waited && regs && user_mode(regs))) {
+	    (waited && regs && user_mode(regs)) ||
+	    (waited && !ehprof_arch_is_resuming(deferred->head.kernel,
+						deferred->head.nr_kernel))) {
 		ehprof_count_drop(cpu, EHPROF_DROP_TASK_CHANGED,
 				  deferred->head.weight);
 	} else if (deferred->has_regs) {
@@ -49,8 +53,6 @@ static void finish_deferred(struct irq_work *work)
 	} else if (!waited && !EHPROF_USER_REGS_KEEP) {
 		ehprof_sample_record_write(cpu, &deferred->head, false);
 	} else {
-		if (waited)
-			save_kernel_stack(&deferred->head, regs);
 		ehprof_sample_record_write(cpu, &deferred->head,
 					   load_user_regs(cpu, regs));
 	}

@@ -16,9 +16,10 @@
 #include "ehprof/unwind/platform.h"
 
 /* An entry of two words can be read in the middle of a change. */
-#define read_entry(entry, place) \
+#define read_entry(entry, place)                                      \
 	(!copy_from_kernel_nofault(&(entry), place, sizeof(entry)) && \
-	 (sizeof(entry) == sizeof(long) || !memcmp(&(entry), place, sizeof(entry))))
+	 (sizeof(entry) == sizeof(long) ||                            \
+	  !memcmp(&(entry), place, sizeof(entry))))
 
 static bool find_pmd(unsigned long address, pmd_t *pmd)
 {
@@ -26,13 +27,15 @@ static bool find_pmd(unsigned long address, pmd_t *pmd)
 	p4d_t *p4d_place, p4d;
 	pud_t *pud_place, pud;
 
-	if (address >= TASK_SIZE || !read_entry(pgd, pgd_place) || pgd_none(pgd))
+	if (address >= TASK_SIZE || !read_entry(pgd, pgd_place) ||
+	    pgd_none(pgd))
 		return false;
 	p4d_place = p4d_offset_lockless(pgd_place, pgd, address);
 	if (!read_entry(p4d, p4d_place) || p4d_none(p4d))
 		return false;
 	pud_place = pud_offset_lockless(p4d_place, p4d, address);
-	if (!read_entry(pud, pud_place) || !pud_present(pud) || pud_bad(pud) || pud_leaf(pud))
+	if (!read_entry(pud, pud_place) || !pud_present(pud) || pud_bad(pud) ||
+	    pud_leaf(pud))
 		return false;
 	return read_entry(*pmd, pmd_offset_lockless(pud_place, pud, address)) &&
 	       pmd_present(*pmd);
@@ -41,7 +44,9 @@ static bool find_pmd(unsigned long address, pmd_t *pmd)
 /* A device's memory has no page, or a reserved one. */
 static struct page *ordinary_page(unsigned long pfn)
 {
-	return pfn_valid(pfn) && !PageReserved(pfn_to_page(pfn)) ? pfn_to_page(pfn) : NULL;
+	return pfn_valid(pfn) && !PageReserved(pfn_to_page(pfn)) ?
+		       pfn_to_page(pfn) :
+		       NULL;
 }
 
 static struct page *find_page(unsigned long address)
@@ -54,12 +59,14 @@ static struct page *find_page(unsigned long address)
 		return NULL;
 #ifdef CONFIG_TRANSPARENT_HUGEPAGE
 	if (pmd_trans_huge(pmd))
-		return ordinary_page(pmd_pfn(pmd) + (address & ~PMD_MASK) / PAGE_SIZE);
+		return ordinary_page(pmd_pfn(pmd) +
+				     (address & ~PMD_MASK) / PAGE_SIZE);
 #endif
 	/* On old kernels an inaccessible huge page is not bad. */
 	if (pmd_leaf(pmd) || pmd_bad(pmd))
 		return NULL;
-	table = IS_ENABLED(CONFIG_HIGHPTE) ? kmap_atomic(pmd_page(pmd)) : pte_offset_kernel(&pmd, 0);
+	table = IS_ENABLED(CONFIG_HIGHPTE) ? kmap_atomic(pmd_page(pmd)) :
+					     pte_offset_kernel(&pmd, 0);
 	found = read_entry(pte, table + address / PAGE_SIZE % PTRS_PER_PTE);
 	if (IS_ENABLED(CONFIG_HIGHPTE))
 		kunmap_atomic(table);
@@ -72,7 +79,8 @@ static struct page *find_page(unsigned long address)
  * The kernel's own mapping has another colour, so this goes by the task's. The page
  * stays meanwhile: such a machine has one CPU, or unmaps by interrupting this one.
  */
-static bool read_coloured(struct page *page, unsigned long address, u32 *out, size_t size)
+static bool read_coloured(struct page *page, unsigned long address, u32 *out,
+			  size_t size)
 {
 	size_t done = 0;
 
@@ -80,7 +88,9 @@ static bool read_coloured(struct page *page, unsigned long address, u32 *out, si
 		done += 4;
 #if HAVE_MIPS_COPY_FROM_USER_PAGE
 	if (done < size && PageAnon(page) && !PageHighMem(page)) {
-		copy_from_user_page(NULL, page, address, out, page_address(page) + offset_in_page(address), size);
+		copy_from_user_page(
+			NULL, page, address, out,
+			page_address(page) + offset_in_page(address), size);
 		return true;
 	}
 #endif
@@ -100,7 +110,8 @@ bool ehprof_user_page_read(unsigned long address, void *out, size_t size)
 		return read_coloured(page, address, out, size);
 	bytes = kmap_atomic(page);
 	ehprof_virtual_cache_flush_page(address);
-	failed = copy_from_kernel_nofault(out, bytes + offset_in_page(address), size);
+	failed = copy_from_kernel_nofault(out, bytes + offset_in_page(address),
+					  size);
 	/* Lines that stayed would hide the task's next writes from the kernel. */
 	ehprof_virtual_cache_flush_page(bytes);
 	kunmap_atomic(bytes);

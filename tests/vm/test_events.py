@@ -19,7 +19,13 @@ def record_or_skip(vm, event, *arguments):
     return result
 
 
-@pytest.mark.parametrize("flag", ["-O2", "-fno-omit-frame-pointer"])
+# Such a guest has one CPU, and its timers keep time whatever the host's load.
+ONE_CPU = pytest.mark.guest(icount=True)
+
+
+@pytest.mark.parametrize(
+    "flag", ["-O2", pytest.param("-fno-omit-frame-pointer", marks=ONE_CPU)]
+)
 def test_each_wait_has_its_time_its_stack_and_its_kind(vm, workload, tmp_path, flag):
     """With a frame pointer, old x86 kernels make the module look for it."""
     waits = workload("waits", flag)
@@ -36,6 +42,7 @@ def test_each_wait_has_its_time_its_stack_and_its_kind(vm, workload, tmp_path, f
         assert blocked_ns / 1e6 == pytest.approx(int(ms), rel=0.1), result.stderr
 
 
+@ONE_CPU
 def test_a_storm_of_switches_is_thinned_without_bias(vm, workload, tmp_path):
     """Of two processes that take turns on one CPU, one is always blocked."""
     command = ["taskset", "1", workload("fixed_work"), 0, 2, 20]
@@ -44,12 +51,13 @@ def test_a_storm_of_switches_is_thinned_without_bias(vm, workload, tmp_path):
     profile = Pprof.decode((tmp_path / "off.pb.gz").read_bytes())
     stats = json.loads((tmp_path / "stats").read_text())
     assert stats["samples"] < 200 + 2 * 200 * profile.duration_ns / 1e9
+    assert stats["drops"]["task_changed"] <= 0.01 * stats["samples"], stats
     blocked_ns = sum(s.values[-1] for s in profile.samples if "ping_pong" in s.names)
     # The warm-up adds a quarter. A task that is preempted instead does not count.
     assert 0.3 < blocked_ns / (1.25 * int(result.stdout)) < 1.6
 
 
-@pytest.mark.guest(icount=True)
+@ONE_CPU
 def test_page_faults_go_to_the_stacks_that_grow(vm, workload):
     command = ["-F", 5000, "--", workload("waits"), "faults"]
     record_or_skip(vm, "page-faults", "-o", "/dev/null", "--", "true")

@@ -37,7 +37,7 @@ static const struct event_type events[] = {
 	{ "off-cpu", EHPROF_EVENT_OFF_CPU, TYPES("off_cpu", "nanoseconds"),
 	  .values = count_samples, .is_wait = true,
 	  .needs =
-		  "CONFIG_TRACEPOINTS and, on ARM, Linux 3.18 and more than one CPU" },
+		  "CONFIG_TRACEPOINTS and, on MIPS or with one CPU, CONFIG_HIGH_RES_TIMERS" },
 	{ "page-faults", EHPROF_EVENT_PAGE_FAULTS, COUNTER("page_faults") },
 	{ "cycles", EHPROF_EVENT_CYCLES, PMU("cycles") },
 	{ "instructions", EHPROF_EVENT_INSTRUCTIONS, PMU("instructions") },

@@ -13,6 +13,7 @@
 #include <asm/abi.h>
 #include <asm/inst.h>
 
+#define T1 9
 #define S0 16
 #define T9 25
 #define SP 29
@@ -138,6 +139,9 @@ static enum outcome advance(struct walk *walk, unsigned long *pc)
 			  (union mips_instruction){ .word = load(walk, slot) });
 	if (outcome)
 		return outcome;
+	/* memset() jumps by t1 to somewhere in the stores that follow. */
+	if (is_jr && rs == T1)
+		return GOES_ON;
 	/* A tail call goes through t9. Any other register is a switch's. */
 	if (is_jr)
 		return rs == RA || rs == T9 ? RETURNED : DEAD_END;

@@ -108,26 +108,21 @@ static int enter_stack(void *data, char *name)
 	return 0;
 }
 
-#if HAVE_X86_TRACE_ADDRESS_RESULT
+/* Before 4.6, the callback's type has no result, and the walk goes on. */
 static int add_caller(void *data, unsigned long address, int reliable)
-#else
-static void add_caller(void *data, unsigned long address, int reliable)
-#endif
 {
 	struct trace *trace = data;
 
 	if (trace->count < trace->max)
 		trace->frames[trace->count++] = address;
-#if HAVE_X86_TRACE_ADDRESS_RESULT
 	return trace->count == trace->max;
-#endif
 }
 
 static void add_callers(struct pt_regs *regs, struct trace *trace)
 {
 	static const struct stacktrace_ops ops = {
 		.stack = enter_stack,
-		.address = add_caller,
+		.address = (void *)add_caller,
 		.walk_stack = print_context_stack_bp,
 	};
 

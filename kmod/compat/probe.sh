@@ -11,8 +11,9 @@
 #                       matches this extended regular expression.
 #
 # Any other failure stops the build, since a wrong 0 can give wrong stacks. A probe
-# with nothing to compile is a line of probes/exports.sh. A NAME that starts with
-# x86_, arm_ or mips_ gives 0 on other architectures.
+# with nothing to compile is a line of probes/exports.sh, and one with a single line
+# of C is in probes/one_line.sh. A NAME that starts with x86_, arm_ or mips_ gives 0
+# on other architectures.
 set -eu
 
 arch=$1
@@ -100,9 +101,15 @@ exports() {
 # shellcheck source=kmod/compat/probes/exports.sh
 . "$here/probes/exports.sh"
 
+compiles() {
+	printf '/*\n * Absent: %s\n */\n%s\n' "$2" "$3" >"$work/$1.c"
+}
+# shellcheck source=kmod/compat/probes/one_line.sh
+. "$here/probes/one_line.sh"
+
 jobs=$(nproc 2>/dev/null || echo 1)
 started=0
-for file in "$here"/probes/*.c; do
+for file in "$here"/probes/*.c "$work"/*.c; do
 	probe "$file" "$@" &
 	started=$((started + 1))
 	[ $((started % jobs)) -ne 0 ] || wait

@@ -48,7 +48,6 @@ RELEASES = {
     "wq_percpu": ((6, 17), NEVER),
     "x86_full_entry_frame": ((4, 16), NEVER),
     "x86_old_rsp": ((2, 6), (4, 1)),
-    "x86_trace_address_result": ((4, 6), (4, 9)),
     "x86_unwind_start": ((4, 9), NEVER),
     "x86_vdso_image": ((4, 6), NEVER),
 }
@@ -102,6 +101,7 @@ def test_a_probe_that_fails_for_another_reason_stops_the_build(
     probes = tmp_path / "kmod/compat/probes"
     for probe in probes.glob("*.c"):
         probe.unlink()
+    (probes / "one_line.sh").write_text("compiles p4d p4d_t 'p4d_t *probe;'\n")
     question = "/*\n * Absent: asked_about\n */\nvoid *probe = asked_about;\n"
     (probes / "plain.c").write_text(question)
     (probes / "faulty.c").write_text(f"{question}{fault}\n")

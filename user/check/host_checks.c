@@ -108,7 +108,9 @@ void check_module_info(const struct ehprof_info *info, struct findings *out)
 		findings_add(
 			out, SEVERITY_WARNING, "kernel-stacks",
 			"this kernel exports no unwinder, so its stacks have one frame");
-		findings_fix(out, "build the kernel with CONFIG_STACKTRACE=y, and on x86 or RISC-V with CONFIG_FRAME_POINTER=y");
+		findings_fix(
+			out,
+			"build the kernel with CONFIG_STACKTRACE=y, and on x86 or RISC-V with CONFIG_FRAME_POINTER=y");
 	}
 	if (!(info->features & EHPROF_FEATURE_KERNEL_UNWIND))
 		findings_add(

@@ -46,6 +46,7 @@ def print_costs() -> None:
     rows = [
         cost_row(arch, debian_file(arch, *BUSYBOX), size)
         for arch in ARCHES
+        if ARCHES[arch].suite
         for size in SIZES
     ]
     rows.append(cost_row("x86_64", debian_file("x86_64", *WORST_CASE), 256 * KIB))
@@ -57,9 +58,13 @@ def print_costs() -> None:
 
 
 def print_accuracy() -> None:
-    scores = {arch: derived.debian_score(arch) for arch in ("x86_64", "arm64")}
+    arches = ("x86_64", "i386", "arm64", "riscv64")
+    scores = {arch: derived.debian_score(arch) for arch in arches}
     for build in derived_corpus.ARM_BUILDS:
         scores[" ".join(build)] = derived.arm_score(*build)
+    for build in derived_corpus.SMALL_BUILDS + derived_corpus.MIPS_BUILDS:
+        scores[" ".join(build[:4])] = derived.stb_score(*build)
+    scores["mips BusyBox, as OpenWrt"] = derived.router_score("bin/busybox")
     print_table(
         "Derived rules against the compiler's, on files held out from tuning",
         ["Code", "Files", "Instructions", "With a rule", "Wrong", "Functions found"],

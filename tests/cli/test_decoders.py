@@ -7,10 +7,11 @@ from harness.disassembly_arm import ARMEL, ARMHF, THUMB
 from harness.disassembly_arm64 import ARM64
 from harness.disassembly_mips import MIPS, MIPS16, MIPSEL
 from harness.disassembly_riscv import RISCV64
-from harness.disassembly_x86 import X86_64
+from harness.disassembly_x86 import I386, X86_64
 
 COMPILED = {
     "x86_64": X86_64,
+    "i386": I386,
     "arm64": ARM64,
     "armhf": ARMHF,
     "armel": ARMEL,
@@ -20,6 +21,7 @@ COMPILED = {
 }
 ENCODINGS = {
     "x86_64": X86_64,
+    "i386": I386,
     "arm64": ARM64,
     "arm": ARMEL,
     "thumb": THUMB,

@@ -17,6 +17,9 @@ BUILDS = [
     ("arm64", "gcc", "-O2", PROBES, "-mbranch-protection=standard"),
     ("armhf", "gcc", "-O2", "-mthumb"),
     ("armhf", "clang", "-Os", "-marm"),
+    ("armel", "gcc", "-Os", "-mthumb"),
+    ("i386", "gcc", "-O2"),
+    ("i386", "gcc", "-Os", "-fomit-frame-pointer", "-mpreferred-stack-boundary=2"),
     ("mips", "gcc", "-Os", "-mips16"),
     ("mipsel", "gcc", "-O2"),
     ("riscv64", "gcc", "-O2"),
@@ -24,7 +27,7 @@ BUILDS = [
 MORE_BUILDS = [
     *(
         (arch, compiler, level)
-        for arch in ("x86_64", "arm64", "armhf")
+        for arch in ("x86_64", "i386", "arm64", "armhf")
         for compiler in ("gcc", "clang")
         for level in ("-O0", "-O1", "-O3", "-Os")
     ),
@@ -33,6 +36,10 @@ MORE_BUILDS = [
     ("armhf", "gcc", "-O2", "-marm", PROBES),
     ("armhf", "gcc", "-O2", "-marm", "-mapcs-frame", "-fno-omit-frame-pointer"),
     ("armhf", "clang", "-O2", "-mthumb"),
+    ("armel", "gcc", "-O2", "-marm"),
+    ("armel", "gcc", "-O2", "-mthumb"),
+    ("armel", "gcc", "-Os", "-marm", "-march=armv4t", "-mapcs-frame"),
+    ("i386", "gcc", "-O2", "-maccumulate-outgoing-args", PROBES),
     *(
         (arch, compiler, level)
         for arch in ("mips", "riscv64")
@@ -46,6 +53,7 @@ MORE_BUILDS = [
 ]
 LIBRARIES = {
     "x86_64": Path("/usr/lib/x86_64-linux-gnu"),
+    "i386": Path("/usr/i686-linux-gnu/lib"),
     "arm64": Path("/usr/aarch64-linux-gnu/lib"),
 }
 ORIGINS = ["none", "eh_frame", "debug_frame", "exidx", "go", "stub", "derived"]
@@ -100,6 +108,12 @@ def test_rules_on_mips_equal_the_compilers(build):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("build", derived_corpus.SMALL_BUILDS, ids=" ".join)
+def test_rules_of_small_i386_and_armv5_code_equal_the_compilers(build):
+    assert_meets_targets(derived.stb_score(*build))
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("name", ["bin/busybox", "usr/lib/liblua.so.5.1.5"])
 def test_rules_of_a_routers_programs_equal_debug_frame(name):
     score = derived.router_score(name)
@@ -147,7 +161,7 @@ def rules_of(arch, text, tmp_path):
     rules = {}
     for address, *_, name in map(str.split, output_of("nm", program)):
         if name.startswith("at_"):
-            at = int(address, 16) & ~(arch in ("armhf", "mips", "mipsel"))
+            at = int(address, 16) & ~(arch in ("armhf", "armel", "mips", "mipsel"))
             found = (s[3] for s in spans if int(s[0], 16) <= at < int(s[1], 16))
             rules[name[3:]] = next(found, "").split(",")[0] or None
     return rules
@@ -212,6 +226,45 @@ def test_a_switch_through_the_link_register_is_no_return(tmp_path):
     assert rules_of("armhf", code, tmp_path) == {"case": "13+8"}
 
 
+def test_a_bl_to_a_distant_label_is_a_jump_in_thumb_1(tmp_path):
+    code = """.syntax unified | .thumb
+        push {r4, lr} | sub sp, #16 | cmp r0, #0 | beq 1f | bl at_far
+    1:  .rept 1500 | adds r0, #1 | .endr | add sp, #16 | pop {r4, pc}
+    at_far: blx r1
+    at_after: add sp, #16 | pop {r4, pc}"""
+    assert rules_of("armel", code, tmp_path) == {"far": "13+24", "after": "13+24"}
+
+
+def test_a_call_of_a_kernel_helper_returns(tmp_path):
+    code = """.arm
+        push {r4, lr} | mvn r3, #0xf000 | mov lr, pc | sub pc, r3, #63
+    at_after: pop {r4, lr}
+    at_return: bx lr"""
+    assert rules_of("armel", code, tmp_path) == {"after": "13+8", "return": "13+0"}
+
+
+def test_alignment_shows_which_callee_returns_a_structure(tmp_path):
+    call = "sub $12, %esp | push %eax | call *%ebx"
+    code = f"""
+        .rept 8 | push %ebx | sub $8, %esp | mov %eax, %ebx | {call}
+        add $24, %esp | pop %ebx | ret | .endr
+        push %ebx | sub $8, %esp | mov %eax, %ebx | {call}
+    at_plain: add $16, %esp | {call}
+    at_structure: add $12, %esp | {call}
+    at_last: add $24, %esp | pop %ebx | ret"""
+    expected = {"plain": "4+32", "structure": "4+28", "last": "4+32"}
+    assert rules_of("i386", code, tmp_path) == expected
+
+
+def test_no_rule_is_given_while_it_is_unclear_which_callee_pops(tmp_path):
+    code = """
+        call f | ret
+    f:  push %ebx | mov %eax, %ebx | push %eax
+    at_first: call *%ebx
+    at_between: push %eax | call *%ebx | add $4, %esp | pop %ebx | ret"""
+    assert rules_of("i386", code, tmp_path) == {"first": "4+12", "between": None}
+
+
 def test_a_delay_slot_runs_on_both_paths_unless_the_branch_is_likely(tmp_path):
     code = """.set noreorder | .set mips2
         beqz $4, at_taken | addiu $sp, $sp, -8
@@ -242,7 +295,9 @@ def test_mips16_is_told_from_mips32_and_from_its_constants(arch, tmp_path):
     assert rules_of(arch, code, tmp_path) == expected
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "arm64", "armhf", "mips", "riscv64"])
+@pytest.mark.parametrize(
+    "arch", ["x86_64", "i386", "arm64", "armhf", "mips", "riscv64"]
+)
 def test_noise_is_surveyed_in_bounded_memory(arch, tmp_path):
     noise = tmp_path / "noise"
     noise.write_bytes(random.Random(1).randbytes(100_000))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import build_workload
-from harness.derived_corpus import without_tables
+from harness.derived_corpus import debian_file, without_tables
 from harness.oracles import compare_with_gdb, counts_in, output_of, single_step, tool
 from vmlib.arch import ARCHES
 from vmlib.host import ROOT, run
@@ -102,6 +102,7 @@ def test_every_instruction_on_arm_has_its_true_stack(arch):
         ("mipsel", ["-static"]),
         ("mipsel", ["-fno-pie", "-no-pie"]),
         ("riscv64", []),
+        ("armel", []),
     ],
 )
 def test_every_instruction_of_glibc_on_a_board_has_its_true_stack(arch, flags):
@@ -111,13 +112,22 @@ def test_every_instruction_of_glibc_on_a_board_has_its_true_stack(arch, flags):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("arch", ["mips", "riscv64"])
+@pytest.mark.parametrize("arch", ["mips", "riscv64", "i386", "armel"])
 def test_every_instruction_of_musl_on_a_board_has_its_true_stack(arch, tmp_path):
     source, program = ROOT / "tests/workloads/every_step.c", tmp_path / "program"
     compiler = musl_sysroot(ARCHES[arch]) / "gcc"
     run(compiler, "-Os", "-D_GNU_SOURCE", "-static", source, "-o", program)
     bare = without_tables(program, arch, tmp_path / "bare")
     assert_true_at_every_step(single_step(50_000, bare, "no signals", arch=arch), 5000)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arch", ["i386", "armel"])
+def test_every_instruction_of_a_bare_busybox_has_its_true_stack(arch, tmp_path):
+    stock = debian_file(arch, "busybox-static", "bin/busybox")
+    bare = without_tables(stock, arch, tmp_path / "busybox")
+    result = single_step(60_000, bare, *PROGRAMS["awk"], arch=arch)
+    assert_true_at_every_step(result, 60_000)
 
 
 @pytest.mark.full

@@ -12,13 +12,21 @@ from harness.derived_corpus import bare_shapes, without_tables
 BUILDS = [
     (1, "x86_64", "gcc", "-O2", "-fstack-clash-protection"),
     (1, "x86_64", "clang", "-Os"),
+    (2, "i386", "gcc", "-O2"),
+    (2, "i386", "clang", "-Os"),
     (3, "arm64", "gcc", "-O2", "-mbranch-protection=standard"),
     (4, "armhf", "gcc", "-O2", "-mthumb"),
     (4, "armhf", "clang", "-Os", "-marm"),
+    (4, "armel", "gcc", "-Os", "-mthumb"),
+    (5, "mipsel", "gcc", "-O2"),
+    (5, "mipsel", "gcc", "-Os", "-mips16"),
+    (6, "riscv64", "gcc", "-Os", "-msave-restore"),
 ]
 SMALL_LIBRARIES = {
     "x86_64": "/usr/lib/x86_64-linux-gnu/libdl.so.2",
     "armhf": "/usr/arm-linux-gnueabihf/lib/libBrokenLocale.so.1",
+    "i386": "/usr/i686-linux-gnu/lib/libBrokenLocale.so.1",
+    "mips": "/usr/mips-linux-gnu/lib/libBrokenLocale.so.1",
 }
 SLICE_BYTES = 256
 

@@ -24,9 +24,15 @@ from .oracles import tool
 # Raise it whenever Truth or its reading changes, since each is cached.
 TRUTH_FORMAT = 3
 X86_NAMES = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
+I386_NAMES = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"]
 RA = {"x86_64": 16, "arm64": 30, "armhf": 14, "mips": 31, "mipsel": 31, "riscv64": 1}
 SP = {"x86_64": 7, "arm64": 31, "armhf": 13, "mips": 29, "mipsel": 29, "riscv64": 2}
+RA |= {"i386": 8, "armel": 14}
+SP |= {"i386": 4, "armel": 13}
+ARM = ("armhf", "armel")
 PRESERVED = {
+    "i386": [3, 5, 6, 7],
+    "armel": list(range(4, 12)),
     "x86_64": [3, 6, 12, 13, 14, 15],
     "arm64": list(range(19, 30)),
     "armhf": list(range(4, 12)),
@@ -36,7 +42,9 @@ PRESERVED = {
 }
 RISCV_NAMES = {f"s{i}": reg for i, reg in enumerate(PRESERVED["riscv64"])}
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t(.*)$", re.MULTILINE)
-NOT_CODE = re.compile(r"(data16 |cs )*nop|xchg +%ax,%ax|int3|\.|udf\t#0$")
+NOT_CODE = re.compile(
+    r"(data16 |cs )*nop|xchg +%ax,%ax|int3|\.|udf\t#0$|lea +0x0\((%e[sd]i).*,\2$"
+)
 CALL = re.compile(r"call|blr?\t|blx|jal[rx]?c?\t(?!t[01],)|bal\t")
 HAS_DELAY_SLOT = re.compile(r"(j|jr|jal[rx]?|b(?!reak)\w*)\t")
 LEAVES = re.compile(r"(b|b\.[nw]|bx)\t|(pop|ldm|ldr)\S*\t.*pc[},]")
@@ -91,6 +99,8 @@ def output(*command: object) -> str:
 def _number(name: str, arch: str) -> int:
     if name in X86_NAMES:
         return X86_NAMES.index(name)
+    if name in I386_NAMES:
+        return I386_NAMES.index(name)
     if name in RISCV_NAMES and arch == "riscv64":
         return RISCV_NAMES[name]
     if name in ("ra", "sp"):
@@ -110,7 +120,7 @@ def _tables(path: Path, arch: str) -> Iterator[tuple[int, int, list[list[str]]]]
         elif fde := re.search(r"cie=(\w+) pc=(\w+)\.\.(\w+)", title):
             table = table or initial[fde[1]] or [["", ""], ["", f"r{SP[arch]}+0"]]
             table = [table[0], [fde[2], *table[1][1:]], *table[2:]]
-            yield int(fde[2], 16) & ~(arch == "armhf"), int(fde[3], 16), table
+            yield int(fde[2], 16) & ~(arch in ARM), int(fde[3], 16), table
 
 
 def _rows(path: Path, arch: str, truth: Truth) -> None:
@@ -168,7 +178,7 @@ def _read_truth(path: Path, arch: str) -> Truth:
             if CALL.match(text) and not in_slot:
                 truth.calls.append(address)
         # ARM's tables may not follow each move of the CFA's own register.
-        if arch == "armhf" and base in ARM_WRITES:
+        if arch in ARM and base in ARM_WRITES:
             moves = bool(ARM_WRITES[base].match(text))
             stale = (stale or moves) and not LEAVES.match(text)
     return truth
@@ -187,7 +197,7 @@ def read_truth(path: Path, arch: str) -> Truth:
 def _disagrees(arch: str, row: tuple, rule: list[str], at_call: bool) -> bool:
     """Tables may note a save or a restore late, but are exact at calls."""
     _, _, base, offset, saved = row
-    if arch == "x86_64" and saved.get(RA[arch]) == "u":
+    if arch in ("x86_64", "i386") and saved.get(RA[arch]) == "u":
         return rule[0] != "outermost"
     if rule[0] == "outermost":
         return saved.get(RA[arch]) != "u"

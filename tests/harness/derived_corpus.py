@@ -49,6 +49,11 @@ MIPS_BUILDS = [
     ("mipsel", "gcc", "-O2", "-fasynchronous-unwind-tables"),
     ("mips", "clang", "-O2", "-fasynchronous-unwind-tables"),
 ]
+SMALL_BUILDS = [
+    ("i386", "gcc", "-Os", "-mpreferred-stack-boundary=2"),
+    ("armel", "gcc", "-Os", "-marm"),
+    ("armel", "gcc", "-Os", "-mthumb"),
+]
 # With no start files, nothing sets the global pointer.
 BARE_FLAGS = {
     "mips": ["-mno-abicalls", "-fno-pic", "-G0"],

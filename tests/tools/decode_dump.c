@@ -77,12 +77,7 @@ int main(int argc, char **argv)
 	}
 	code = code_reader_new(elf, 0);
 	while (fgets(line, sizeof(line), stdin)) {
-		struct insn insn = { .size = 1,
-				     .dst = NO_REG,
-				     .src = NO_REG,
-				     .reg = NO_REG,
-				     .reg2 = NO_REG,
-				     .via = NO_REG };
+		struct insn insn = insn_blank();
 
 		arch->decoder->decode(code, strtoul(line, NULL, 16), &insn);
 		printf("%d %s %d %u %u", insn.size, flow_name(&insn),

@@ -159,8 +159,12 @@ static void pop_returns(struct shadow *shadow, const struct ehprof_regs *old,
 	for (; shadow->calls.count; shadow->calls.count--) {
 		const struct call *top =
 			&shadow->calls.items[shadow->calls.count - 1];
+		/* Thumb-1's switch helpers return, by bx lr, to the case. */
+		bool returned = now->pc == top->resume_pc ||
+				(now->isa == EHPROF_ISA_ARM && !unwinding &&
+				 code_at(shadow, old->pc) == 0x4770);
 
-		if (now->pc == top->resume_pc &&
+		if (returned &&
 		    (sp_of(now) == top->resume_sp || top->to_millicode)) {
 			shadow->calls.count--;
 			return;

@@ -11,6 +11,10 @@
 
 #define SHAPE __attribute__((noinline))
 
+#if defined(__x86_64__) || defined(__i386__)
+#define X86
+#endif
+
 typedef long shape_fn(long);
 
 static volatile long sink;
@@ -161,13 +165,77 @@ static SHAPE long many_arguments(long n)
 	return sum(10, n, n + 1, n + 2, n, n, n * 3, n, n, n, n - 1) + n;
 }
 
+#ifdef X86
+/* GCC keeps the caller's stack pointer in this frame. */
+static SHAPE long aligned_with_alloca(long n)
+{
+	char bytes[64] __attribute__((aligned(128)));
+
+	return touch(bytes) + touch(alloca(n * 24 + 1)) + n;
+}
+#endif
+
+#ifdef __i386__
+struct pair {
+	long first, second;
+};
+
+static SHAPE struct pair make_pair(long n)
+{
+	return (struct pair){ n, leaf(n) };
+}
+
+static SHAPE __attribute__((stdcall)) long pops_three(long a, long b, long c)
+{
+	return leaf(a) + b * c;
+}
+
+static struct pair (*volatile some_pair)(long) = make_pair;
+static __typeof__(pops_three) *volatile some_stdcall = pops_three;
+
+static SHAPE long known_callees_pop(long n)
+{
+	return make_pair(n).second + pops_three(n, sink, sink) + leaf(n);
+}
+
+static SHAPE long unknown_callee_pops_pointer(long n)
+{
+	long first = leaf(n);
+
+	return first + leaf(some_pair(first).second) + n;
+}
+
+static SHAPE long unknown_callee_pops_all(long n)
+{
+	if (leaf(n) & 1)
+		n += leaf(some_stdcall(n, sink, sink));
+	return leaf(n) + n;
+}
+#endif
+
 static SHAPE void *run_shapes(void *rounds)
 {
 	static shape_fn *const volatile shapes[] = {
-		shrink_wrapped, several_epilogues,   never_fails,
-		jump_table,	interpreter,	     literals,
-		with_alloca,	with_variable_array, big_frame,
-		probed_frame,	aligned_frame,	     many_arguments,
+		shrink_wrapped,
+		several_epilogues,
+		never_fails,
+		jump_table,
+		interpreter,
+		literals,
+		with_alloca,
+		with_variable_array,
+		big_frame,
+		probed_frame,
+		aligned_frame,
+		many_arguments,
+#ifdef X86
+		aligned_with_alloca,
+#endif
+#ifdef __i386__
+		known_callees_pop,
+		unknown_callee_pops_pointer,
+		unknown_callee_pops_all,
+#endif
 	};
 
 	for (long round = 0; round < (long)rounds; round++) {
@@ -195,6 +263,8 @@ SHAPE void _exit(int status)
 {
 #if defined(__x86_64__)
 	__asm__ volatile("xor %edi, %edi; mov $60, %eax; syscall");
+#elif defined(__i386__)
+	__asm__ volatile("xor %ebx, %ebx; mov $1, %eax; int $0x80");
 #elif defined(__aarch64__)
 	__asm__ volatile("mov x0, #0; mov x8, #93; svc #0");
 #elif defined(__riscv)
@@ -207,7 +277,7 @@ SHAPE void _exit(int status)
 	__builtin_trap();
 }
 
-#ifdef __x86_64__
+#ifdef X86
 __attribute__((force_align_arg_pointer))
 #endif
 void bare_start(void)

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What ARM and Thumb instructions do, seen together with their neighbours. */
 #include "arch/arm_encodings.h"
+#include "arch/pattern.h"
+
+#define MIN_FAR_JUMP 1024
+#define MAX_FAR_JUMP (128 << 10)
 
 static void note_write_of_pc(struct insn *insn)
 {
@@ -26,13 +30,75 @@ static void join_old_call(struct code_reader *code, uint32_t address,
 		insn->flow = FLOW_INDIRECT_CALL;
 }
 
-/* GCC also computes the target of a switch in lr, with "add lr, rN". */
-static bool is_computed_link(struct code_reader *code, uint32_t address)
+static void set_table(enum flow flow, uint32_t table, uint8_t entry_size,
+		      struct insn *insn)
 {
-	uint32_t before;
+	insn->flow = flow;
+	insn->target = table;
+	insn->length = entry_size;
+}
 
-	return code_reader_number(code, address - 2, 2, &before) &&
-	       (before & 0xff87) == 0x4486;
+/*
+ * GCC's long switch in Thumb-2, whose rN can be lr. The table comes next.
+ *
+ *	ldr.w	rM, [rN, rI, lsl #2]
+ *	add	rN, rM
+ *	bx	rN
+ */
+static void find_offset_table(struct code_reader *code, uint32_t address,
+			      struct insn *insn)
+{
+	uint32_t load, add;
+
+	if (!code_reader_number(code, address - 2, 2, &add) ||
+	    (add & 0xff87) !=
+		    (0x4400u | (insn->via & 8) << 4 | (insn->via & 7)))
+		return;
+	insn->flow = FLOW_INDIRECT_JUMP;
+	if (code_reader_number(code, address - 6, 4, &load) &&
+	    (load & 0x0ff0ffff) == (0x0020f850u | insn->via))
+		set_table(FLOW_OFFSET_TABLE, (address + 4) & ~3u, 4, insn);
+}
+
+/*
+ * Thumb-1 has no long b and no tbb. It uses bl for both, the second time to
+ * one of __gnu_thumb1_case_*, with the table next.
+ */
+static void look_at_callee(struct code_reader *code, uint32_t address,
+			   struct insn *insn)
+{
+	static const struct {
+		const char *hex;
+		uint8_t entry_size;
+		bool is_signed;
+	} helpers[] = {
+		{ "02b4714649084900095c", 1 },
+		{ "02b47146490849000956", 1, true },
+		{ "03b47146490840004900095a", 2 },
+		{ "03b47146490840004900095e", 2, true },
+		{ "03b471460231890880008900", 4 },
+	};
+	uint8_t bytes[12] = { 0 };
+	size_t size =
+		code_reader_read(code, insn->target - 1, bytes, sizeof(bytes));
+	uint32_t distance = MIN(insn->target - address, address - insn->target);
+
+	/* Its b reaches 2 KiB, which GCC does not use to the full. */
+	insn->may_be_jump = bytes[1] >> 1 != 0x5a /* push */ &&
+			    distance >= MIN_FAR_JUMP && distance < MAX_FAR_JUMP;
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
+		if (!pattern_matches(bytes, size, helpers[i].hex))
+			continue;
+		insn->imm = (int32_t)insn->target;
+		insn->clobbers = REG_BIT(LR);
+		insn->table_is_signed = helpers[i].is_signed;
+		if (helpers[i].entry_size == 4)
+			set_table(FLOW_OFFSET_TABLE, (address + 6) & ~3u, 4,
+				  insn);
+		else
+			set_table(FLOW_TABLE, address + 4,
+				  helpers[i].entry_size, insn);
+	}
 }
 
 static void decode_alone(struct code_reader *code, uint32_t address,
@@ -75,9 +141,10 @@ static void decode(struct code_reader *code, uint32_t address,
 		note_write_of_pc(insn);
 	if (!thumb && insn->flow == FLOW_INDIRECT_JUMP)
 		join_old_call(code, address, insn);
-	if (thumb && insn->flow == FLOW_RETURN && insn->via == LR &&
-	    is_computed_link(code, address - 1))
-		insn->flow = FLOW_INDIRECT_JUMP;
+	if (thumb && insn->via < PC && !insn_is_call(insn))
+		find_offset_table(code, address - 1, insn);
+	if (thumb && insn->flow == FLOW_CALL && (insn->target & 1))
+		look_at_callee(code, address - 1, insn);
 	/* The size of a big frame can come from a literal pool. */
 	if (insn->literal_size == 4 && insn->flow == FLOW_NEXT &&
 	    insn->clobbers &&

@@ -21,6 +21,8 @@ static void shift_or_add(uint32_t half, struct insn *insn)
 
 	if (!(half >> 6))
 		insn_set(insn, OP_ADD, dst, src, 0);
+	else if (!(half >> 11)) /* It builds the size of a big frame. */
+		insn_set(insn, OP_SHIFT_LEFT, dst, src, field(half, 6, 5));
 	else if (half >> 11 != 3)
 		arm_result(dst, insn);
 	else if (bit(half, 10))

@@ -20,7 +20,7 @@ enum flow {
 	FLOW_CALL, /* of @target */
 	FLOW_INDIRECT_JUMP, /* through @via, or the word at @target, or neither */
 	FLOW_INDIRECT_CALL,
-	FLOW_RETURN, /* through @via */
+	FLOW_RETURN, /* through @via; on i386 it pops @target more bytes */
 	FLOW_TABLE, /* a Thumb table of @length-byte entries lies at @target */
 	FLOW_OFFSET_TABLE, /* likewise for MIPS16e, with signed byte offsets */
 	FLOW_MILLICODE_CALL, /* of @target, which builds the caller's frame */
@@ -63,6 +63,10 @@ struct insn {
 	/* @op is that of a delay slot: it runs first, whatever the @condition. */
 	bool has_delay_slot : 1;
 	bool list_is_high : 1; /* @list counts from register 16 */
+	bool may_be_jump : 1; /* a call, which is how Thumb-1 jumps far */
+	bool table_is_signed : 1;
+	bool target_in_got : 1; /* @target counts from DT_PLTGOT */
+	bool pushes_word_below : 1; /* the address in @via */
 	uint8_t literal_size; /* of the constant that it reads at @target */
 	uint8_t length;
 	int16_t adjust;
@@ -80,6 +84,7 @@ struct insn_decoder {
 	bool has_thumb; /* or MIPS16e: bit 0 of an address gives the mode */
 	/* A call pushes its return address, from a stack aligned to 16 bytes. */
 	bool call_pushes;
+	bool callee_may_pop; /* and then that alignment is optional */
 	bool has_stale_start_link; /* see cfi/derive/musl_start.c */
 	uint8_t sp, ra, frame_pointers[2];
 	/* The return address's column, then what a callee must preserve. */
@@ -110,9 +115,31 @@ static inline uint32_t insn_bytes_at(const struct insn_decoder *arch,
 	return address & ~(uint32_t)arch->has_thumb;
 }
 
+/* What a decoder starts from. */
+static inline struct insn insn_blank(void)
+{
+	return (struct insn){ .size = 1,
+			      .dst = NO_REG,
+			      .src = NO_REG,
+			      .reg = NO_REG,
+			      .reg2 = NO_REG,
+			      .via = NO_REG };
+}
+
 static inline bool insn_is_call(const struct insn *insn)
 {
 	return insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
+}
+
+/*
+ * Whether the frame at @insn is likely to be the one at a landing pad. On i386
+ * a call has its arguments pushed, and a branch mostly has none.
+ */
+static inline bool insn_shows_body_frame(const struct insn_decoder *arch,
+					 const struct insn *insn)
+{
+	return arch->callee_may_pop ? insn->condition != ALWAYS :
+				      insn_is_call(insn);
 }
 
 static inline void insn_set(struct insn *insn, enum op op, uint8_t dst,

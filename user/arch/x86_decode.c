@@ -7,7 +7,7 @@
 static bool code_matches(struct code_reader *code, uint32_t address,
 			 const char *hex)
 {
-	uint8_t bytes[8];
+	uint8_t bytes[18];
 
 	return pattern_matches(
 		bytes, code_reader_read(code, address, bytes, sizeof(bytes)),
@@ -51,6 +51,16 @@ static void see_through_call(const struct x86_translation *t,
 	}
 }
 
+/* -mfunction-return=thunk makes each return a jump to one such retpoline. */
+static bool is_return_thunk(uint8_t word, struct code_reader *code,
+			    uint32_t address)
+{
+	return code_matches(code, address,
+			    word == 8 ?
+				    "e807000000" RETPOLINE_LOOP "488d642408c3" :
+				    "e807000000" RETPOLINE_LOOP "8d642404c3");
+}
+
 static void decode(uint8_t word, struct code_reader *code, uint32_t address,
 		   struct insn *insn)
 {
@@ -71,6 +81,8 @@ static void decode(uint8_t word, struct code_reader *code, uint32_t address,
 	    code_matches(code, address - RETPOLINE_LOOP_BYTES - 3 - (word == 8),
 			 RETPOLINE_LOOP))
 		insn->flow = FLOW_INDIRECT_JUMP;
+	if (bytes[0] == 0xe9 && is_return_thunk(word, code, insn->target))
+		x86_return(&t, 0);
 	/* call *%gs:0x10, which leads to the vDSO. */
 	if (word == 4 && pattern_matches(bytes, size, "65ff1510000000"))
 		x86_system_call(&t);
@@ -110,6 +122,7 @@ const struct insn_decoder x86_32_decoder = {
 	.word_size = 4,
 	.code_align = 1,
 	.call_pushes = true,
+	.callee_may_pop = true,
 	.sp = ESP,
 	.ra = EIP,
 	.frame_pointers = { EBP, NO_REG },

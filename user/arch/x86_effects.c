@@ -4,6 +4,8 @@
 
 #include "arch/x86_registers.h"
 
+#define MAX_GOT_BYTES (1 << 20)
+
 /* DWARF's number for a register. */
 static uint8_t column(const struct x86_translation *t, uint8_t reg)
 {
@@ -61,15 +63,34 @@ static void transfer_indirectly(const struct x86_translation *t, enum flow flow)
 	if (from->is_absolute)
 		t->insn->target =
 			from->displacement + (t->word == 8 ? t->next : 0);
+	/* An i386 PLT has the GOT in ebx. With -fno-plt, any register can. */
+	if (t->word == 4 && from->length >= 6 && from->base != X86_NO_REG &&
+	    (from->base == BX || flow == FLOW_INDIRECT_CALL) &&
+	    from->displacement > -MAX_GOT_BYTES &&
+	    from->displacement < MAX_GOT_BYTES) {
+		t->insn->target = from->displacement;
+		t->insn->target_in_got = true;
+	}
 }
 
-static void ret(const struct x86_translation *t)
+void x86_return(const struct x86_translation *t, uint16_t argument_bytes)
 {
 	struct insn *insn = t->insn;
 
 	insn->via = t->word == 8 ? RIP : EIP;
-	insn->flow = t->from.imm ? FLOW_INVALID : FLOW_RETURN;
+	insn->flow = argument_bytes && t->word == 8 ? FLOW_INVALID :
+						      FLOW_RETURN;
+	insn->target = argument_bytes;
 	pop(t, insn->via, SP);
+}
+
+static void push_operand(const struct x86_translation *t)
+{
+	x86_push(t, column(t, t->from.rm), 1);
+	if (t->from.base != X86_NO_REG && t->from.displacement == -t->word) {
+		t->insn->pushes_word_below = true;
+		t->insn->via = column(t, t->from.base);
+	}
 }
 
 static bool translate_group_ff(const struct x86_translation *t)
@@ -79,7 +100,7 @@ static bool translate_group_ff(const struct x86_translation *t)
 	else if (t->from.extension == 4)
 		transfer_indirectly(t, FLOW_INDIRECT_JUMP);
 	else if (t->from.extension == 6)
-		x86_push(t, column(t, t->from.rm), 1);
+		push_operand(t);
 	return t->from.extension >= 2;
 }
 
@@ -128,7 +149,7 @@ static bool translate_stack_or_flow(const struct x86_translation *t)
 		return true;
 	case 0xc2:
 	case 0xc3:
-		ret(t);
+		x86_return(t, from->imm);
 		return true;
 	case 0x70 ... 0x7f:
 	case X86_0F + 0x80 ... X86_0F + 0x8f:

@@ -16,8 +16,9 @@ struct x86_translation {
 
 void x86_translate(const struct x86_translation *t);
 
-/* These make the instruction a push, of @reg or NO_REG, or a system call. */
+/* These make the instruction a push, of @reg or NO_REG, and so on. */
 void x86_push(const struct x86_translation *t, uint8_t reg, int words);
+void x86_return(const struct x86_translation *t, uint16_t argument_bytes);
 void x86_system_call(const struct x86_translation *t);
 
 #endif

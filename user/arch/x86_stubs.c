@@ -150,6 +150,11 @@ static const struct trampoline trampolines_32[] = {
 	  { { STUB_CLONE, .start = 0, .end = 7, .frame_bytes = 12 },
 	    { STUB_CLONE, .start = 7, .end = 8, .frame_bytes = 8 },
 	    { STUB_CLONE, .start = 8, .end = 15, .frame_bytes = 4 } } },
+	/* musl's clone. */
+	{ "cd8085c0750e89e831edffd0", .rarest = 0,
+	  { { STUB_CLONE, .start = 0, .end = 6, .frame_bytes = 36 },
+	    { STUB_OUTERMOST, .start = 6, .end = 20 },
+	    { STUB_CLONE, .start = 20, .end = 23, .frame_bytes = 36 } } },
 	/* glibc's plain memcpy, which pushes a register that its CFI leaves out. */
 	{ "5089c8c1e90283e003f3a589c1f3a45889c789d6", .rarest = 10,
 	  { { STUB_FRAME, .start = 1, .end = 16, .frame_bytes = 8 } } },
@@ -170,7 +175,7 @@ static const uint8_t signal_columns_32[] = {
 };
 /* clang-format on */
 
-extern const struct insn_decoder x86_64_decoder;
+extern const struct insn_decoder x86_64_decoder, x86_32_decoder;
 
 const struct arch_ops x86_64_ops = {
 	.has_unaligned_code = true,
@@ -204,4 +209,5 @@ const struct arch_ops x86_32_ops = {
 	.signal_columns = signal_columns_32,
 	.nr_signal_columns = sizeof(signal_columns_32),
 	.clone_clobbers = 1U << EBX | 1U << ESI | 1U << EDI,
+	.decoder = &x86_32_decoder,
 };

@@ -13,7 +13,7 @@
 
 extern const struct cfi_provider trampoline_provider, eh_frame_provider,
 	go_provider, debug_frame_provider, plt_provider, entry_provider,
-	v8_provider, vdso32_provider, derive_provider, exidx_provider;
+	v8_provider, derive_provider, exidx_provider;
 
 /* The most trustworthy comes first. */
 static const struct cfi_provider *const providers[] = {
@@ -24,7 +24,6 @@ static const struct cfi_provider *const providers[] = {
 	&plt_provider, /* the linker's stubs */
 	&entry_provider, /* where a process starts */
 	&v8_provider, /* corrects derived rules for V8's builtins */
-	&vdso32_provider, /* i386 has no decoder for derived rules */
 	&derive_provider, /* analyzes machine code */
 	&exidx_provider, /* holds only at calls */
 };

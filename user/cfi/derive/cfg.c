@@ -64,13 +64,7 @@ node_id cfg_get(struct cfg *cfg, uint32_t address)
 {
 	const struct program *program = cfg->program;
 	node_id *slot = index_slot(cfg, address), id = cfg->nodes.count;
-	struct node node = { .address = address,
-			     .insn = { .size = 1,
-				       .dst = NO_REG,
-				       .src = NO_REG,
-				       .reg = NO_REG,
-				       .reg2 = NO_REG,
-				       .via = NO_REG } };
+	struct node node = { .address = address, .insn = insn_blank() };
 
 	if (*slot)
 		return *slot;

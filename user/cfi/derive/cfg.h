@@ -30,9 +30,12 @@ enum layer {
 struct mark {
 	frame_id frame; /* before the instruction */
 	node_id last_call; /* on the path that came here first */
-	bool cut; /* this call is assumed not to return */
-	bool returns; /* this call lies on a path that returns properly */
+	bool cut : 1; /* this call is assumed not to return */
+	bool returns : 1; /* this call lies on a path that returns properly */
+	uint8_t pops; /* the words that this call is assumed to pop */
 };
+
+#define POPS_UNKNOWN UINT8_MAX
 
 struct node {
 	uint32_t address;
@@ -40,9 +43,13 @@ struct node {
 	struct mark marks[NR_LAYERS];
 	function_id owner; /* once an analysis of it has been accepted */
 	uint8_t callee_kind;
-	bool is_entry;
-	bool is_unproven; /* its frame is borrowed from elsewhere in the function */
-	bool needs_alignment; /* of the stack, when called */
+	uint8_t pops; /* in words, when called, once it @is_scanned */
+	bool is_entry : 1;
+	bool is_unproven : 1; /* its frame is borrowed from elsewhere in the function */
+	bool needs_alignment : 1; /* of the stack, when called */
+	bool may_be_label : 1; /* called, it uses a frame that it has not made */
+	bool is_scanned : 1;
+	bool is_counted : 1; /* a call, in the graph's @alignment_score */
 };
 
 #define MAX_SWITCHES 3
@@ -75,6 +82,7 @@ struct cfg {
 	/* For each byte of the range, whether an owned instruction starts there. */
 	uint8_t *owned;
 	uint32_t start, size;
+	int alignment_score; /* see dataflow_pops.c */
 	long budget; /* steps; at 0 or below no result can be trusted */
 };
 

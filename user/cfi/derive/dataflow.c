@@ -11,6 +11,7 @@ void dataflow_free(struct dataflow *pass)
 	vec_free(&pass->contradictions);
 	vec_free(&pass->literals);
 	vec_free(&pass->callees);
+	vec_free(&pass->excess);
 	vec_free(&pass->undo);
 	vec_free(&pass->branches);
 	vec_free(&pass->returns);
@@ -62,6 +63,14 @@ static bool join(struct cursor *at, struct frame *frame)
 	bool agrees = frame_agrees(known, frame) &&
 		      !((known->flags ^ frame->flags) & FRAME_OUTERMOST);
 
+	if (!agrees) {
+		callee_pops_note_offset(at, at->path.last_call,
+					frame->base[BASE_SP],
+					known->base[BASE_SP]);
+		callee_pops_note_offset(at, mark.last_call,
+					known->base[BASE_SP],
+					frame->base[BASE_SP]);
+	}
 	frame_merge(frame, known);
 	if (!agrees ||
 	    (both_sound && !frame_has_return_address(at->arch, frame))) {
@@ -137,6 +146,7 @@ static void note_operands(struct cursor *at, const struct frame *frame)
 	const struct insn_decoder *arch = at->arch;
 	const struct insn *insn = &at->insn;
 
+	at->pass->has_long_insn |= insn->size > 2 && insn->flow == FLOW_NEXT;
 	if (insn->literal_size)
 		vec_push(&at->pass->literals,
 			 (struct literal){ insn->target, insn->literal_size });
@@ -173,6 +183,14 @@ static bool is_sound(struct cursor *at, struct frame *frame)
 	return false;
 }
 
+/* On i386, any call's arguments come off the stack much as a frame does. */
+static bool ends_epilogue(const struct cursor *at, const struct frame *frame)
+{
+	return !at->arch->callee_may_pop ||
+	       (at->insn.op == OP_LOAD &&
+		(frame->intact & REG_BIT(at->insn.reg)));
+}
+
 /* Runs the instruction on @frame. False if the path ends with it. */
 static bool execute(struct cursor *at, struct frame *frame)
 {
@@ -191,7 +209,10 @@ static bool execute(struct cursor *at, struct frame *frame)
 	if (!insn_is_call(insn) || frame_has_cfa(frame))
 		frame_step(at->arch, frame, &at->constants, insn);
 	if (was_empty != frame_is_empty(at->arch, frame))
-		at->popped = !was_empty;
+		at->popped = !was_empty && ends_epilogue(at, frame);
+	/* It pops what it has not pushed, as the code after a call does. */
+	at->pass->evidence.borrows |= at->arch->callee_may_pop &&
+				      frame->base[BASE_SP] > at->pass->start_sp;
 	return is_sound(at, frame) &&
 	       (insn->flow == FLOW_NEXT || dataflow_branch(at, frame, &before));
 }
@@ -321,7 +342,8 @@ static enum callee_kind read_probe(struct dataflow *probe)
 		if (!contradiction->call && contradiction->kind != ODD_CODE)
 			return CALLEE_IS_NO_FUNCTION;
 	}
-	if (!evidence->leaves && !evidence->switches && !evidence->gave_up)
+	if (!evidence->leaves && !evidence->switches && !evidence->gave_up &&
+	    !callee_pops_may_explain(probe))
 		return CALLEE_NEVER_RETURNS;
 	return evidence->misaligned ? CALLEE_IS_NO_FUNCTION : CALLEE_UNSURE;
 }
@@ -339,6 +361,11 @@ static void probe_callee(struct dataflow *pass, node_id id)
 	cfg_forget(pass->cfg, nr_nodes);
 	node = cfg_node(pass->cfg, id);
 	node->callee_kind = read_probe(pass->probe);
+	node->may_be_label = !evidence->proven &&
+			     (evidence->borrows || evidence->sloppy ||
+			      evidence->writes_above ||
+			      (pass->probe->contradictions.count &&
+			       !pass->probe->contradictions.items[0].call));
 	node->needs_alignment = evidence->calls || evidence->imports;
 }
 
@@ -353,9 +380,11 @@ void dataflow_run(struct dataflow *pass, uint32_t address,
 	pass->evidence = (struct evidence){ .proven = false };
 	pass->contradictions.count = pass->literals.count = 0;
 	pass->branches.count = pass->returns.count = pass->callees.count = 0;
+	pass->excess.count = 0;
 	pass->probe_callee = probe_callee;
 	pass->start = address;
-	pass->has_called = pass->is_void = false;
+	pass->start_sp = frame->base[BASE_SP];
+	pass->has_called = pass->has_long_insn = pass->is_void = false;
 	do {
 		struct cursor at = { .pass = pass,
 				     .arch = cfg->program->arch,

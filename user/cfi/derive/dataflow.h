@@ -8,6 +8,8 @@
 
 #include "cfi/derive/cfg.h"
 
+#define CALL_ALIGNMENT 16
+
 enum contradiction_kind {
 	ODD_CODE, /* legal, but what the start of another function looks like */
 	INVALID_CODE, /* data, or an instruction that is not understood */
@@ -61,6 +63,11 @@ struct literal {
 	uint32_t start, size;
 };
 
+struct pop {
+	node_id call;
+	uint8_t words;
+};
+
 struct dataflow {
 	/* Set by the caller. */
 	struct cfg *cfg;
@@ -75,12 +82,16 @@ struct dataflow {
 	VEC(struct contradiction) contradictions;
 	VEC(struct literal) literals;
 	VEC(uint32_t) callees; /* those that only the GOT shows */
+	VEC(struct pop)
+	excess; /* what is left on the stack, after which call */
 	VEC(struct undo) undo;
 
 	/* Sets the callee kind of a node, by running @probe from there. */
 	void (*probe_callee)(struct dataflow *pass, node_id id);
 	uint32_t start;
+	int32_t start_sp;
 	bool has_called;
+	bool has_long_insn; /* other than a call, which Thumb-1 has not */
 	VEC(struct path) branches, returns;
 };
 
@@ -156,5 +167,28 @@ void dataflow_free(struct dataflow *pass);
  */
 bool dataflow_branch(struct cursor *at, struct frame *frame,
 		     const struct constants *before);
+
+/* The rest is for i386, in dataflow_pops.c. */
+
+/* Takes what the cursor's callee pops off the @frame that follows the call. */
+void callee_pops_apply(const struct cursor *at, struct frame *frame);
+
+/* On the path after @call, the stack pointer is at @sp instead of @expected. */
+void callee_pops_note_offset(const struct cursor *at, node_id call, int32_t sp,
+			     int32_t expected);
+/* What some call has to pop for the finished @pass to hold; else call 0. */
+struct pop callee_pops_explain(const struct dataflow *pass);
+/* Whether a returned structure could be all that is wrong with the @pass. */
+bool callee_pops_may_explain(const struct dataflow *pass);
+
+/* Forms a first view of the alignment from the bytes of the range. */
+void callee_pops_survey(struct cfg *cfg);
+/* Learns from a @call that lies on a path that returns properly. */
+void callee_pops_count_call(const struct dataflow *pass, node_id call);
+/*
+ * Whether calls align the stack to 16 bytes. The ABI asks for that, but BusyBox
+ * and other small programs are built without.
+ */
+bool callee_pops_stack_is_aligned(const struct cfg *cfg);
 
 #endif

@@ -2,7 +2,8 @@
 /* Where jumps, calls and returns lead, and what they prove about a frame. */
 #include "cfi/derive/dataflow.h"
 
-#define CALL_ALIGNMENT 16
+#include "arch/bit_fields.h"
+
 #define MAX_CASES 4096
 #define MAX_MILLICODE_STEPS 32
 #define NR_CLONE3 435u
@@ -24,6 +25,9 @@ static uint32_t slot_of(const struct cursor *at)
 {
 	if (at->insn.via != NO_REG && at->insn.via == at->constants.loaded_reg)
 		return at->constants.loaded_from;
+	if (at->insn.target_in_got)
+		return at->insn.target +
+		       entry_points_got(at->pass->cfg->program->entry_points);
 	return at->insn.target;
 }
 
@@ -112,6 +116,9 @@ static void leave(struct cursor *at, const struct frame *frame)
 		at->pass->evidence.sloppy |= !frame_is_restored(arch, frame);
 	} else if (sp != NOWHERE &&
 		   (returns || at->insn.flow == FLOW_RETURN || slot_of(at))) {
+		callee_pops_note_offset(
+			at, at->path.last_call, sp,
+			at->insn.flow == FLOW_RETURN ? 0 : -arch->word_size);
 		dataflow_contradict(at, UNBALANCED_STACK,
 				    ends_next_function(at, frame));
 	} else if (returns || at->insn.flow == FLOW_RETURN ||
@@ -134,15 +141,28 @@ static void check_alignment(const struct cursor *at, const struct frame *frame)
 	node_id last = at->path.last_call;
 	const struct node *callee =
 		cfg_node(pass->cfg, cfg_find(pass->cfg, at->insn.target));
+	int32_t sp = frame->base[BASE_SP];
 
-	if (!at->arch->call_pushes || is_aligned(frame->base[BASE_SP]))
+	/* With a frame pointer, nothing shows what the callees have popped. */
+	if (at->arch->callee_may_pop &&
+	    (!callee_pops_stack_is_aligned(pass->cfg) ||
+	     frame_has_record(frame))) {
+		/* Only a prologue saves a register in order to use it. */
+		if (frame_saved(at->arch, frame) & ~frame->intact)
+			pass->evidence.calls = true;
+	} else if (!at->arch->call_pushes || is_aligned(sp)) {
 		pass->evidence.calls = true;
-	else if (at->insn.flow == FLOW_INDIRECT_CALL || callee->needs_alignment)
+	} else if (at->insn.flow == FLOW_INDIRECT_CALL ||
+		   callee->needs_alignment) {
+		if (sp % CALL_ALIGNMENT == -at->arch->word_size)
+			callee_pops_note_offset(at, last, -at->arch->word_size,
+						0);
 		dataflow_contradict(at, MISALIGNED_CALL, true);
-	else if (last && is_aligned(dataflow_sp(pass, last)))
+	} else if (last && is_aligned(dataflow_sp(pass, last))) {
 		dataflow_contradict(at, ODD_CODE, true);
-	else if (!last)
+	} else if (!last) {
 		pass->evidence.misaligned = true;
+	}
 }
 
 /* Nothing would show that an outermost frame has run into the next function. */
@@ -155,7 +175,23 @@ static bool outermost_goes_on(const struct cursor *at, uint32_t next)
 	       !cfg_node(cfg, id)->insn.padding && !at->path.last_call;
 }
 
-static bool call(struct cursor *at, const struct frame *frame,
+/* Once that is known, the instruction is a jump for good. */
+static bool jumps_far(struct cursor *at, const struct frame *frame)
+{
+	struct cfg *cfg = at->pass->cfg;
+	struct insn *insn = &cfg_node(cfg, at->node)->insn;
+
+	if (!insn->may_be_jump || at->pass->has_long_insn ||
+	    !frame_has_return_address(at->arch, frame) ||
+	    !cfg_node(cfg, cfg_find(cfg, insn->target))->may_be_label)
+		return false;
+	insn->flow = FLOW_JUMP;
+	insn->clobbers = REG_BIT(at->arch->ra);
+	dataflow_fork(at, insn->target, frame);
+	return true;
+}
+
+static bool call(struct cursor *at, struct frame *frame,
 		 const struct constants *before)
 {
 	struct dataflow *pass = at->pass;
@@ -167,6 +203,8 @@ static bool call(struct cursor *at, const struct frame *frame,
 					     CALLEE_NEVER_RETURNS :
 				     slot_never_returns(at);
 
+	if (jumps_far(at, frame))
+		return false;
 	pass->has_called = true;
 	if (frame_has_cfa(frame) &&
 	    !frame_has_return_address(at->arch, frame)) {
@@ -186,6 +224,8 @@ static bool call(struct cursor *at, const struct frame *frame,
 		return false;
 	if (at->insn.condition)
 		return true;
+	if (at->arch->callee_may_pop)
+		callee_pops_apply(at, frame);
 	path.frame = cfg_intern(pass->cfg, frame);
 	/* GCC knows which registers a callee in the same file leaves alone. */
 	path_keep_constant(&path, before, at->arch->epilogue_temp);
@@ -203,8 +243,11 @@ static void branch_by_table(struct cursor *at, const struct frame *frame)
 
 	for (done = 0; done < end && cfg->budget-- > 0; done += size) {
 		if (!code_reader_number(cfg->program->code, table + done, size,
-					&entry) ||
-		    2 * entry <= done)
+					&entry))
+			break;
+		if (at->insn.table_is_signed)
+			entry = signed_field(entry, 0, 8 * size);
+		if (2 * entry <= done)
 			break;
 		end = MIN(end, 2 * entry);
 		dataflow_fork(at, (table + 2 * entry) | 1, frame);
@@ -295,6 +338,9 @@ bool dataflow_branch(struct cursor *at, struct frame *frame,
 		leave(at, frame);
 		return false;
 	case FLOW_TABLE:
+		/* Thumb-1 gets there through a helper, which needs rules too. */
+		if (at->insn.imm && at->pass->probe)
+			vec_push(&at->pass->callees, at->insn.imm);
 		branch_by_table(at, frame);
 		return false;
 	case FLOW_OFFSET_TABLE:

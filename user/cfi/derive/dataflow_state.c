@@ -24,8 +24,13 @@ void dataflow_undo(struct dataflow *pass)
 void dataflow_add_contradiction(struct dataflow *pass,
 				struct contradiction contradiction)
 {
+	/* On i386, only a return can show that the stack need not be aligned. */
+	enum contradiction_kind least =
+		pass->cfg->program->arch->callee_may_pop ? LOST_RETURN_ADDRESS :
+							   MISALIGNED_CALL;
+
 	pass->is_void |= pass->is_guess && !contradiction.call &&
-			 contradiction.kind >= MISALIGNED_CALL &&
+			 contradiction.kind >= least &&
 			 contradiction.kind <= UNBALANCED_STACK;
 	if (pass->contradictions.count < MAX_CONTRADICTIONS ||
 	    contradiction.kind != ODD_CODE)
@@ -51,8 +56,11 @@ void dataflow_prove(const struct cursor *at, bool sloppy)
 	pass->evidence.sloppy |= sloppy;
 	for (node_id call = at->path.last_call;
 	     call && !dataflow_mark(pass, call)->returns;
-	     call = dataflow_mark(pass, call)->last_call)
+	     call = dataflow_mark(pass, call)->last_call) {
 		dataflow_change(pass, call)->returns = true;
+		if (at->arch->callee_may_pop)
+			callee_pops_count_call(pass, call);
+	}
 }
 
 void dataflow_fork(const struct cursor *at, uint32_t address,

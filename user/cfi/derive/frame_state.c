@@ -8,7 +8,8 @@
 
 struct frame frame_unknown(uint8_t flags)
 {
-	struct frame frame = { .other_reg = NO_REG,
+	struct frame frame = { .caller_sp = NOWHERE,
+			       .other_reg = NO_REG,
 			       .copy_reg = NO_REG,
 			       .copy_of = NO_REG,
 			       .flags = flags };
@@ -290,6 +291,8 @@ static void run(const struct insn_decoder *arch, struct frame *frame,
 		forget_slots(arch, frame, old_sp, frame->base[BASE_SP]);
 	else if (old_sp == NOWHERE && frame->base[BASE_SP] != NOWHERE)
 		forget_slots(arch, frame, -MAX_OFFSET, frame->base[BASE_SP]);
+	if (arch->call_pushes)
+		realigned_frame_step(arch, frame, &before, insn);
 	step_constants(constants, insn, clobbers);
 }
 
@@ -309,7 +312,8 @@ void frame_step(const struct insn_decoder *arch, struct frame *frame,
 void frame_merge(struct frame *frame, const struct frame *other)
 {
 	for (int i = 0; i < NR_BASES; i++) {
-		if (frame->base[i] != other->base[i])
+		if (frame->base[i] != other->base[i] ||
+		    frame->caller_sp != other->caller_sp)
 			frame->base[i] = NOWHERE;
 	}
 	if (frame->other_reg != other->other_reg ||
@@ -403,8 +407,7 @@ static int best_base(const struct insn_decoder *arch, const struct frame *frame)
 {
 	int base = BASE_SP;
 
-	if (arch->call_pushes && frame->base[BASE_FP] != NOWHERE &&
-	    frame->base[BASE_FP] == frame->slot[RA + 1])
+	if (arch->call_pushes && frame_has_record(frame))
 		return BASE_FP;
 	while (base < BASE_OTHER && frame->base[base] == NOWHERE)
 		base++;
@@ -428,6 +431,8 @@ void frame_to_row(const struct insn_decoder *arch, const struct frame *frame,
 	row->lost = frame_lost(arch, frame);
 	row->cfa_reg = base_reg(arch, frame, base);
 	row->cfa_offset = -frame->base[base];
+	if (frame->caller_sp != NOWHERE)
+		row_save(row, arch->sp, frame->caller_sp);
 	for (int i = 0; i < arch->nr_preserved; i++) {
 		uint8_t reg = arch->preserved[i];
 
@@ -456,8 +461,10 @@ void frame_drop_extras(const struct insn_decoder *arch, struct frame *frame)
 
 void frame_simplify(const struct insn_decoder *arch, struct frame *frame)
 {
-	int base = best_base(arch, frame);
+	int base;
 
+	realigned_frame_simplify(arch, frame);
+	base = best_base(arch, frame);
 	frame->flags &= FRAME_OUTERMOST;
 	if (!frame_has_cfa(frame) || !frame_has_return_address(arch, frame))
 		*frame = frame_unknown(frame->flags);

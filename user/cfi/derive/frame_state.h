@@ -12,6 +12,7 @@
 #include "util/vec.h"
 
 #define NOWHERE INT32_MIN
+#define CALLER_SP_NOT_SAVED 0
 
 /* The registers that may point into the frame. */
 enum {
@@ -30,6 +31,7 @@ enum {
 struct frame {
 	int32_t base[NR_BASES];
 	int32_t slot[MAX_PRESERVED]; /* where the caller's values are saved */
+	int32_t caller_sp; /* likewise, in a realigned frame; else NOWHERE */
 	uint32_t intact; /* the registers that still hold them */
 	uint8_t other_reg; /* that of BASE_OTHER */
 	uint8_t copy_reg,
@@ -79,12 +81,27 @@ uint32_t frame_lost(const struct insn_decoder *arch, const struct frame *frame);
 int32_t frame_pointer(const struct insn_decoder *arch,
 		      const struct frame *frame, uint8_t reg);
 
+/* On x86: whether the frame pointer points at its own saved value. */
+static inline bool frame_has_record(const struct frame *frame)
+{
+	return frame->base[BASE_FP] != NOWHERE &&
+	       frame->base[BASE_FP] == frame->slot[1];
+}
+
 void frame_to_row(const struct insn_decoder *arch, const struct frame *frame,
 		  struct row *row);
 /* Forgets what is often true of one path alone. */
 void frame_drop_extras(const struct insn_decoder *arch, struct frame *frame);
 /* Forgets what the row does not show, except ARM's frame pointers. */
 void frame_simplify(const struct insn_decoder *arch, struct frame *frame);
+
+/* These two are for frames that GCC has realigned: see frame_realigned.c. */
+/* Completes the step of @insn, which has made @frame of @before. */
+void realigned_frame_step(const struct insn_decoder *arch, struct frame *frame,
+			  const struct frame *before, const struct insn *insn);
+/* Counts from the true CFA again, unless the frame has saved that. */
+void realigned_frame_simplify(const struct insn_decoder *arch,
+			      struct frame *frame);
 
 /* Distinct frames, by a number that counts from 1. All zero is empty. */
 struct frame_set {

@@ -20,6 +20,7 @@ void function_analysis_free(struct function_analysis *analysis)
 	dataflow_free(&analysis->pass);
 	dataflow_free(&analysis->probe);
 	vec_free(&analysis->callees);
+	vec_free(&analysis->pops);
 }
 
 static bool may_not_return(const struct dataflow *pass, node_id call)
@@ -74,24 +75,41 @@ static bool cut_blamed_calls(struct function_analysis *analysis)
 	return any;
 }
 
+static bool assume_pop(struct function_analysis *analysis)
+{
+	struct pop pop = callee_pops_explain(&analysis->pass);
+
+	if (pop.call)
+		vec_push(&analysis->pops, pop);
+	return pop.call;
+}
+
 static void run_again(struct function_analysis *analysis, uint32_t address)
 {
 	dataflow_undo(&analysis->pass);
 	for (unsigned int i = 0; i < analysis->nr_cuts; i++)
 		dataflow_change(&analysis->pass, analysis->cuts[i])->cut = true;
+	vec_for_each(pop, &analysis->pops)
+		dataflow_change(&analysis->pass, pop->call)->pops = pop->words;
 	dataflow_run(&analysis->pass, address, &analysis->frame);
 }
 
 void function_analysis_run(struct function_analysis *analysis, uint32_t address,
 			   const struct frame *frame)
 {
+	const struct cfg *cfg = analysis->pass.cfg;
+	bool was_aligned;
+
 	analysis->frame = *frame;
 	analysis->nr_cuts = analysis->contradictions = 0;
 	analysis->pass.poison = analysis->has_doubtful_cut = false;
-	do
+	analysis->pops.count = 0;
+	do {
+		was_aligned = callee_pops_stack_is_aligned(cfg);
 		run_again(analysis, address);
-	while (analysis->pass.cfg->budget > 0 && !analysis->pass.is_void &&
-	       cut_blamed_calls(analysis));
+	} while (cfg->budget > 0 && !analysis->pass.is_void &&
+		 (was_aligned != callee_pops_stack_is_aligned(cfg) ||
+		  assume_pop(analysis) || cut_blamed_calls(analysis)));
 	vec_for_each(contradiction, &analysis->pass.contradictions)
 		analysis->contradictions |= 1u << contradiction->kind;
 }
@@ -133,7 +151,9 @@ static void claim(struct function_analysis *analysis, node_id id,
 		note_switch(cfg, function, id);
 	if (node->insn.flow == FLOW_CALL)
 		vec_push(&analysis->callees, node->insn.target);
-	if (insn_is_call(&node->insn) &&
+	if (insn_shows_body_frame(cfg->program->arch, &node->insn) &&
+	    !frame_is_empty(cfg->program->arch,
+			    cfg_frame(cfg, cfg_frame_id(cfg, id))) &&
 	    (!function->call ||
 	     dataflow_sp(&analysis->pass, id) >
 		     dataflow_sp(&analysis->pass, function->call)))

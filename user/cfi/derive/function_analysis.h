@@ -15,6 +15,7 @@ struct function_analysis {
 	struct frame frame;
 	node_id cuts[MAX_CUTS];
 	unsigned int nr_cuts;
+	VEC(struct pop) pops; /* what unknown callees are assumed to pop */
 	bool has_doubtful_cut;
 	unsigned int
 		contradictions; /* a bit for each kind that no call explains */

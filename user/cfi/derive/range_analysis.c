@@ -45,7 +45,7 @@ static void note_passed(struct range_analysis *s, node_id id)
 		s->last_call = s->last_switch = 0;
 		s->in_body = node->is_entry;
 	}
-	if (insn_is_call(&node->insn))
+	if (insn_shows_body_frame(s->arch, &node->insn))
 		s->last_call = id;
 	if (node->insn.flow == FLOW_INDIRECT_JUMP)
 		s->last_switch = id;
@@ -204,6 +204,8 @@ void range_analysis_run(const struct program *program,
 		return;
 	cfg_init(&s.cfg, program, floor, s.end);
 	s.cfg.budget = (long)(s.end - s.start + 4096) * STEPS_PER_BYTE;
+	if (arch->callee_may_pop)
+		callee_pops_survey(&s.cfg);
 	function_analysis_init(&s.analysis, &s.cfg, s.end);
 	analyze_process_entry(&s, request->process_entry);
 	if (arch->function_at)

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness import Folded, Stack, record
 from harness.kernels import rate, slowdown
-from harness.truth import CHAIN, STARTUP, assert_true_stacks, under_phase
+from harness.truth import CHAIN, LEAST_SAMPLES, STARTUP, assert_true_stacks, under_phase
 
 # Guest time then counts instructions: a sample can fall on any of them, and a busy
 # host changes nothing.
@@ -198,8 +198,20 @@ def test_library_mapped_where_another_was(vm, workload):
     twin = workload("call_chain", *FLAGS, "-shared", "-fPIC", "-DTWIN")
     profile = record_script(vm, f"{lives} reload {2 * ms(vm)} {first} {twin}")
     root = STARTUP + "main;run_library;"
-    assert_chain(profile.of("loaded"), CHAIN, root)
-    assert_chain(profile.of("reloaded"), TWIN_CHAIN, root)
+    for name, chain, other in (
+        ("loaded", CHAIN, TWIN_CHAIN),
+        ("reloaded", TWIN_CHAIN, CHAIN),
+    ):
+        own = profile.of(name)
+        assert not own.through(other.split()[1]).total, own
+        if "PREEMPT_RT" in vm.kernel.config:
+            # The mappings are listed after each sample there, and no list can vouch
+            # for a library that stays only milliseconds. The stacks must say so.
+            cut = own.through("[truncated: mappings busy]")
+            whole = own.through("main", "run_library", "run_chain")
+            assert cut.total + whole.total >= 0.99 * own.total >= LEAST_SAMPLES, own
+        else:
+            assert_chain(own, chain, root)
 
 
 def test_thread_that_outlives_the_main_one(vm, workload):

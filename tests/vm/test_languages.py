@@ -236,10 +236,11 @@ def test_perf_map_that_its_user_cannot_read_gives_no_names(vm, tmp_path):
 
 
 @on_x86
-@pytest.mark.parametrize("date", ["@100000", "@1400000000"])
-def test_perf_map_from_before_the_clock_was_set_is_used(vm, date, tmp_path):
+@pytest.mark.parametrize("boot", [100000, 1400000000])
+def test_perf_map_from_before_the_clock_was_set_is_used(vm, boot, tmp_path):
     program, now = jit_kinds(tmp_path), vm.run("date +%s").stdout.strip()
-    vm.run(["date", "-s", date])
+    # Linux refuses a date before the boot, and an idle guest's uptime races ahead.
+    vm.run(f"date -s @$(($(cut -d. -f1 /proc/uptime) + {boot}))")
     try:
         job = warmed(vm, program, "framed", LONG * 1000)
         path = f"/tmp/perf-{job.pid}.map"

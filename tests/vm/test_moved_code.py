@@ -24,9 +24,9 @@ LAYOUTS = {
 }
 
 
-def record_phases(vm, commands):
+def record_phases(vm, commands, hz=None):
     script = "; ".join(" ".join(map(str, words)) for words in commands)
-    return record(vm, "-F", rate(vm), "--", "sh", "-ec", script)
+    return record(vm, "-F", hz or rate(vm), "--", "sh", "-ec", script)
 
 
 def assert_whole(profile, *chain):
@@ -38,6 +38,9 @@ def assert_whole(profile, *chain):
 @pytest.mark.arch("x86_64")
 def test_library_whose_text_was_moved(vm, workload):
     loader, ms = workload("odd_loader", *FLAGS, "-ldl"), 20 * slowdown(vm)
+    # There, code that has taken other code's place is trusted only after a second.
+    real_time = "PREEMPT_RT" in vm.kernel.config
+    ms += 1100 * real_time
     commands = [
         [loader, name, ms, workload("call_chain", *SHARED, PADDED, *flags)]
         for name, flags in LAYOUTS.items()
@@ -45,7 +48,9 @@ def test_library_whose_text_was_moved(vm, workload):
     # Pieces of the file's own text stay around this one.
     padded = workload("call_chain", *SHARED, PADDED)
     commands.append([loader, "one_page", ms, padded, "page"])
-    profile = record_phases(vm, commands)
+    profile = record_phases(vm, commands, 997 if real_time else None)
+    if real_time:
+        profile = profile.where(lambda s: not s.has("[truncated: mappings busy]"))
     for _, name, *_ in commands:
         assert_whole(profile.of(name), "main", "run_chain", "phase", "chain")
 

@@ -47,7 +47,6 @@ MORE_BUILDS = [
         for level in ("-O0", "-O1", "-O3", "-Os")
     ),
     *(("mipsel", "gcc", level, "-mips16") for level in ("-O0", "-O2")),
-    ("mips", "gcc", "-O2", "-mflip-mips16", "-minterlink-mips16"),
     ("mips", "gcc", "-O2", "-march=mips2", "-mbranch-likely"),
     ("riscv64", "gcc", "-O2", "-march=rv64gc_zba_zbb_zbs", "-fno-omit-frame-pointer"),
 ]

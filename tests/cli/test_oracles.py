@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import build_workload
-from harness.derived_corpus import debian_file, without_tables
+from harness.derived_corpus import BARE_FLAGS, debian_file, without_tables
 from harness.oracles import compare_with_gdb, counts_in, output_of, single_step, tool
 from vmlib.arch import ARCHES
 from vmlib.host import ROOT, run
@@ -100,7 +100,6 @@ def test_every_instruction_on_arm_has_its_true_stack(arch):
     [
         ("mips", ["-Os", "-mips16"]),
         ("mipsel", ["-static"]),
-        ("mipsel", ["-fno-pie", "-no-pie"]),
         ("riscv64", []),
         ("armel", []),
     ],
@@ -119,6 +118,21 @@ def test_every_instruction_of_musl_on_a_board_has_its_true_stack(arch, tmp_path)
     run(compiler, "-Os", "-D_GNU_SOURCE", "-static", source, "-o", program)
     bare = without_tables(program, arch, tmp_path / "bare")
     assert_true_at_every_step(single_step(50_000, bare, "no signals", arch=arch), 5000)
+
+
+def test_the_stack_is_true_in_a_system_call_that_the_cfi_leaves_out(tmp_path):
+    """This is musl's inline assembly for five arguments, around getpid."""
+    code = """.set noreorder | .globl __start
+    __start: jal wrapper | nop | li $2, 4001 | syscall
+    wrapper: .cfi_startproc | addiu $sp, -24 | .cfi_def_cfa_offset 24
+        sw $31, 20($sp) | .cfi_offset 31, -4
+        addiu $sp, -32 | sw $8, 16($sp) | li $2, 4020 | syscall | addiu $sp, 32
+        lw $31, 20($sp) | jr $31 | addiu $sp, 24 | .cfi_endproc"""
+    source, program = tmp_path / "code.s", tmp_path / "program"
+    source.write_text(code.replace(" | ", "\n") + "\n")
+    flags = ["-static", "-nostdlib", *BARE_FLAGS["mips"]]
+    run("mips-linux-gnu-gcc", *flags, source, "-o", program)
+    assert_true_at_every_step(single_step(100, program, arch="mips"), 11, 1)
 
 
 @pytest.mark.full

@@ -317,6 +317,22 @@ const char *task_name(struct task *task, uint64_t frame)
 	return task->name;
 }
 
+static struct address_info address_info_of(struct task *task, uint64_t frame)
+{
+	const struct file *file = file_at(task, frame);
+	struct address_info facts = { .origin = RULE_NONE };
+
+	if (file)
+		unwind_tables_address_info(file->tables, offset_of(frame),
+					   &facts);
+	return facts;
+}
+
+bool task_denies_call(struct task *task, uint64_t frame)
+{
+	return address_info_of(task, frame).not_a_call;
+}
+
 const char *task_origin(struct task *task, uint64_t frame)
 {
 	static const char *const names[NR_RULE_ORIGINS] = {
@@ -325,11 +341,6 @@ const char *task_origin(struct task *task, uint64_t frame)
 		[RULE_GO] = "go",	    [RULE_STUB] = "stub",
 		[RULE_DERIVED] = "derived",
 	};
-	const struct file *file = file_at(task, frame);
-	struct address_info facts = { .origin = RULE_NONE };
 
-	if (file)
-		unwind_tables_address_info(file->tables, offset_of(frame),
-					   &facts);
-	return names[facts.origin];
+	return names[address_info_of(task, frame).origin];
 }

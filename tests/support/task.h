@@ -34,6 +34,8 @@ struct elf_file *task_dso(struct task *task, uint64_t frame,
 /* "file+0xoffset", until the next call. */
 const char *task_name(struct task *task, uint64_t frame);
 const char *task_origin(struct task *task, uint64_t frame);
+/* Whether the reader would truncate a stack here, for want of a call. */
+bool task_denies_call(struct task *task, uint64_t frame);
 
 /* Ends the program with a message if @err is an error. */
 void must(struct error *err);

@@ -29,6 +29,7 @@ struct shadow {
 	uint64_t steps, whole, cut, wrong;
 	/* Instructions, by the last frame that was right. */
 	struct map cut_at, wrong_at;
+	struct map call_sites; /* those that have been checked */
 };
 
 static uint64_t sp_of(const struct ehprof_regs *regs)
@@ -205,6 +206,19 @@ static void count(struct map *places, uint64_t frame)
 	map_put_number(places, frame, map_get_number(places, frame) + 1);
 }
 
+/* The reader must know a call when it sees one. */
+static void check_call_site(struct shadow *shadow, const struct call *call)
+{
+	if (call->to_handler ||
+	    map_get_number(&shadow->call_sites, call->frame))
+		return;
+	count(&shadow->call_sites, call->frame);
+	if (task_denies_call(shadow->task, call->frame)) {
+		shadow->wrong++;
+		count(&shadow->wrong_at, call->frame);
+	}
+}
+
 static void compare(struct shadow *shadow, const struct ehprof_regs *regs)
 {
 	struct ehprof_unwinder *walk = task_unwind(shadow->task);
@@ -283,6 +297,8 @@ int main(int argc, char **argv)
 		if (is_system_call(&shadow, &old))
 			task_forget_mappings(shadow.task);
 		follow(&shadow, step, &old, &now);
+		if (shadow.calls.count > depth)
+			check_call_site(&shadow, &shadow.calls.items[depth]);
 		if (calls_only && shadow.calls.count > depth)
 			compare_caller(&shadow, now);
 	}
@@ -293,6 +309,7 @@ int main(int argc, char **argv)
 	       shadow.steps, shadow.whole, shadow.cut, shadow.wrong);
 	print_places(&shadow, "cut", &shadow.cut_at);
 	print_places(&shadow, "wrong", &shadow.wrong_at);
+	map_free(&shadow.call_sites);
 	vec_free(&shadow.calls);
 	task_close(shadow.task);
 	return 0;

@@ -34,6 +34,8 @@ enum stub_kind {
 	STUB_RETURN_IN_REG, /* the return address is in @ra_reg */
 	STUB_MILLICODE, /* returns through t0, and has taken @frame_bytes */
 	STUB_MILLICODE_END, /* likewise, but has given back as many as t1 says */
+	STUB_LINK_FRAME, /* has @frame_bytes, with the return address in its register */
+	STUB_UNDESCRIBED, /* has @frame_bytes more than its function's CFI says */
 	STUB_FRAME, /* has @frame_bytes, if any, with the return address on top */
 };
 
@@ -43,6 +45,7 @@ struct stub_rule {
 	union {
 		uint16_t regs_offset, frame_bytes, ra_reg;
 	};
+	uint8_t above_ra; /* the bytes of a STUB_FRAME above the return address */
 };
 
 /* Code that no call leads to or that two stacks share, and that lacks good CFI. */
@@ -69,7 +72,6 @@ struct trampoline {
  * Each list ends with an entry that is all zero.
  */
 struct arch_ops {
-	bool has_thumb; /* unused: struct ehprof_isa_info has the mode bit */
 	bool has_exidx;
 	bool has_word_patterns; /* they spell 32-bit numbers, in any byte order */
 	bool has_unaligned_code; /* instructions can start at odd addresses */

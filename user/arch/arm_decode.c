@@ -178,7 +178,7 @@ static bool looks_like_push(struct code_reader *code, uint32_t address)
 const struct insn_decoder arm_decoder = {
 	.word_size = 4,
 	.code_align = 2,
-	.has_thumb = true,
+	.has_mode_bit = true,
 	.sp = SP,
 	.ra = LR,
 	.frame_pointers = { 7, 11 },
@@ -191,6 +191,6 @@ const struct insn_decoder arm_decoder = {
 	.nr_sigreturn = 119,
 	.nr_rt_sigreturn = 173,
 	.decode = decode,
-	.looks_like_arm = looks_like_arm,
-	.looks_like_push = looks_like_push,
+	.looks_like_wide = looks_like_arm,
+	.looks_like_prologue = looks_like_push,
 };

@@ -86,7 +86,6 @@ static const struct trampoline trampolines[] = {
 extern const struct insn_decoder arm_decoder;
 
 const struct arch_ops arm_ops = {
-	.has_thumb = true,
 	.has_exidx = true,
 	.reloc_abs32 = R_ARM_ABS32,
 	.padding_length = padding_length,

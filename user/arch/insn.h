@@ -81,7 +81,7 @@ struct insn_decoder {
 	uint8_t word_size;
 	uint8_t code_align;
 	uint8_t function_align; /* if it is more than that */
-	bool has_thumb; /* or MIPS16e: bit 0 of an address gives the mode */
+	bool has_mode_bit; /* bit 0 of an address means Thumb or MIPS16e */
 	/* A call pushes its return address, from a stack aligned to 16 bytes. */
 	bool call_pushes;
 	bool callee_may_pop; /* and then that alignment is optional */
@@ -103,16 +103,16 @@ struct insn_decoder {
 		       struct insn *insn);
 	/* Optional: @address, in its mode, if a function surely starts there. */
 	uint32_t (*function_at)(struct code_reader *code, uint32_t address);
-	/* With Thumb: whether bytes of unknown mode look like ARM code, or a push. */
-	bool (*looks_like_arm)(struct code_reader *code, uint32_t address);
-	bool (*looks_like_push)(struct code_reader *code, uint32_t address);
+	/* With a mode bit: whether bytes look like ARM or MIPS32, or a prologue. */
+	bool (*looks_like_wide)(struct code_reader *code, uint32_t address);
+	bool (*looks_like_prologue)(struct code_reader *code, uint32_t address);
 };
 
 /* Where the instruction at @address has its bytes. */
 static inline uint32_t insn_bytes_at(const struct insn_decoder *arch,
 				     uint32_t address)
 {
-	return address & ~(uint32_t)arch->has_thumb;
+	return address & ~(uint32_t)arch->has_mode_bit;
 }
 
 /* What a decoder starts from. */

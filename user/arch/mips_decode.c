@@ -338,7 +338,10 @@ static bool add_jump(struct code_reader *code, uint32_t address, uint32_t word,
 	return true;
 }
 
-/* lui gp,%hi(_gp_disp); addiu gp,gp,%lo(_gp_disp); addu gp,gp,t9 */
+/*
+ * lui gp,%hi(_gp_disp); addiu gp,gp,%lo(_gp_disp); addu gp,gp,t9. That needs t9
+ * to point at the lui, so it is an entry, unless t9 has just been moved there.
+ */
 static bool sets_gp(struct code_reader *code, uint32_t address)
 {
 	uint32_t word;
@@ -348,7 +351,9 @@ static bool sets_gp(struct code_reader *code, uint32_t address)
 	       code_reader_number(code, address + 4, 4, &word) &&
 	       word >> 16 == 0x279c &&
 	       code_reader_number(code, address + 8, 4, &word) &&
-	       word == 0x0399e021;
+	       word == 0x0399e021 &&
+	       !(code_reader_number(code, address - 4, 4, &word) &&
+		 word >> 8 == 0x273900);
 }
 
 static void mips32_decode(struct code_reader *code, uint32_t address,
@@ -455,9 +460,9 @@ const struct insn_decoder mips32_decoder = {
 const struct insn_decoder mips_mixed_decoder = {
 	O32,
 	.code_align = 2,
-	.has_thumb = true,
+	.has_mode_bit = true,
 	.decode = mixed_decode,
 	.function_at = mixed_function_at,
-	.looks_like_arm = looks_like_mips32,
-	.looks_like_push = looks_like_prologue,
+	.looks_like_wide = looks_like_mips32,
+	.looks_like_prologue = looks_like_prologue,
 };

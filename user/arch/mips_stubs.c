@@ -69,6 +69,10 @@ static const uint8_t signal_columns[] = { 32, 0,  1,  2,  3,  4,  5,  6,  7,
 static const struct trampoline trampolines[] = {
 	{ SIGRETURN("240210170000000c", SIGFRAME_REGS), .rarest = 3 },
 	{ SIGRETURN("240210610000000c", RT_SIGFRAME_REGS), .rarest = 3 },
+	/* glibc: what a function given to makecontext returns to. */
+	{ "000000000220e02.120000070000202.0200202.", .rarest = 6,
+	  { { STUB_FIBER, .start = 3, .end = 4 },
+	    { STUB_OUTERMOST, .start = 4, .end = 56 } } },
 	/* clone: glibc's and uClibc's, then musl's. */
 	{ "240210180000000c14e0000.000000001040000.0000000003e0000827bd0020",
 	  .rarest = 3, { { STUB_CLONE, .start = 8, .end = 24, .frame_bytes = 32 } } },
@@ -78,6 +82,13 @@ static const struct trampoline trampolines[] = {
 	  { { STUB_CLONE, .start = 8, .end = 16, .frame_bytes = 16 },
 	    { STUB_CLONE, .start = 28, .end = 36, .frame_bytes = 16 },
 	    { STUB_OUTERMOST, .start = 48, .end = 76 } } },
+	/* musl's system calls of five to seven arguments, in inline assembly. */
+	{ "27bdffe0afa80010........0000000c", .rarest = 5,
+	  { { STUB_UNDESCRIBED, .start = 4, .end = 20, .frame_bytes = 32 } } },
+	{ "27bdffe0afa80010afa90014........0000000c", .rarest = 5,
+	  { { STUB_UNDESCRIBED, .start = 4, .end = 24, .frame_bytes = 32 } } },
+	{ "27bdffe0afa80010afa90014afaa0018........0000000c", .rarest = 5,
+	  { { STUB_UNDESCRIBED, .start = 4, .end = 28, .frame_bytes = 32 } } },
 	/* A stub for lazy binding, and the end of a PLT's header. */
 	{ "8f99801003e0782.0320f809", .rarest = 6,
 	  { { STUB_FRAME, .start = 0, .end = 8, .frame_bytes = 0 },

@@ -65,6 +65,14 @@ static const uint8_t signal_columns[] = { 32, 1,  2,  3,  4,  5,  6,  7,
 
 static const struct trampoline trampolines[] = {
 	{ SIGRETURN("9308b00873000000", RT_SIGFRAME_REGS), .rarest = 4 },
+	/* glibc: what calls a function given to makecontext. */
+	{ "82944a8563040900", .rarest = 1,
+	  { { STUB_OUTERMOST, .start = 0, .end = 16 } }, .starts_fde = true },
+	/* glibc's lazy binding, whose CFI is empty. */
+	{ "757186e42ae42ee832ec36f0", .rarest = 0,
+	  { { STUB_LINK_FRAME, .start = 2, .end = 4, .frame_bytes = 144 },
+	    { STUB_FRAME, .start = 4, .end = 92, .frame_bytes = 144,
+	      .above_ra = 64 } } },
 	/* clone: glibc's, with clone3, then musl's. */
 	{ "730000006345050011c.8280", .rarest = 0,
 	  { { STUB_CLONE, .start = 4, .end = 10 } } },

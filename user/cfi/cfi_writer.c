@@ -340,6 +340,22 @@ struct unwind_table *cfi_writer_finish(const struct cfi_writer *writer,
 	return table;
 }
 
+bool cfi_writer_interpret(const struct cfi_writer *writer,
+			  struct ehprof_cfi *cfi)
+{
+	AUTO_FREE struct unwind_table *table =
+		cfi_writer_finish(writer, writer->start + 1);
+	s32 budget = TABLE_MAX_BYTES;
+
+	cfi->table = (struct ehprof_table){ .index = table->index,
+					    .bytes = table->bytes,
+					    .nr_entries = table->nr_entries,
+					    .size = table->size,
+					    .swapped = table->swapped };
+	return !ehprof_cfi_interpret(cfi, ehprof_isa_info(writer->isa), 0,
+				     &budget);
+}
+
 void cfi_writer_free(struct cfi_writer *writer)
 {
 	vec_free(&writer->ranges);

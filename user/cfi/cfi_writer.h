@@ -98,6 +98,10 @@ void cfi_writer_free(struct cfi_writer *writer);
 struct unwind_table *cfi_writer_finish(const struct cfi_writer *writer,
 				       uint64_t end);
 
+/* The row at the writer's start. Its expressions, if any, cannot be read. */
+bool cfi_writer_interpret(const struct cfi_writer *writer,
+			  struct ehprof_cfi *cfi);
+
 /* @row is sorted by address, and its last holds up to @end. */
 void cfi_writer_add(struct cfi_writer *writer, const struct row *row,
 		    size_t count, uint64_t end, unsigned int flags);

@@ -93,7 +93,7 @@ static bool is_astray(const struct cursor *at)
 
 	if (at->insn.flow == FLOW_INVALID)
 		return true;
-	if (!at->arch->has_thumb)
+	if (!at->arch->has_mode_bit)
 		return false;
 	before = cfg_node(cfg, cfg_find(cfg, at->path.address - 2));
 	return cfg_is_data(cfg, at->path.address) ||
@@ -294,7 +294,7 @@ static bool step(struct cursor *at)
 			      execute(at, &at->frame);
 	at->path.address += at->insn.size;
 	/* A literal pool that reads as code often runs into a function. */
-	if (goes_on && at->arch->has_thumb &&
+	if (goes_on && at->arch->has_mode_bit &&
 	    cfg_node(cfg, cfg_find(cfg, at->path.address))->is_entry)
 		dataflow_contradict(at, INVALID_CODE, true);
 	return goes_on;

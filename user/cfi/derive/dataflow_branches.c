@@ -214,7 +214,8 @@ static bool call(struct cursor *at, struct frame *frame,
 		return false;
 	}
 	/* For ARM, GCC saves nothing in a function that never returns. */
-	pass->evidence.sloppy |= !at->arch->has_thumb && frame_has_cfa(frame) &&
+	pass->evidence.sloppy |= !at->arch->has_mode_bit &&
+				 frame_has_cfa(frame) &&
 				 frame_lost(at->arch, frame);
 	check_alignment(at, frame);
 	if (never_returns || dataflow_mark(pass, at->node)->cut)

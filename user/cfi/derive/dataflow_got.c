@@ -14,7 +14,7 @@ static void resolve_call(struct cursor *at, const struct mips_got *got)
 		insn->target = value;
 	} else if (insn->flow == FLOW_INDIRECT_CALL && value % GOT_PAGE_BYTES &&
 		   (value % 4 == 0 ||
-		    (value % 4 == 1 && at->arch->has_thumb)) &&
+		    (value % 4 == 1 && at->arch->has_mode_bit)) &&
 		   code_reader_next_run(at->pass->cfg->program->code, value,
 					&start, &end) &&
 		   start <= value) {

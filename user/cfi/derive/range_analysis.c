@@ -65,8 +65,8 @@ static uint32_t skip(struct range_analysis *s, uint32_t address, uint32_t end)
 		do {
 			address += s->arch->code_align;
 			if (address >= end ||
-			    (s->arch->has_thumb &&
-			     s->arch->looks_like_push(code, address)) ||
+			    (s->arch->has_mode_bit &&
+			     s->arch->looks_like_prologue(code, address)) ||
 			    cfg_is_data(&s->cfg, address) ||
 			    cfg_owned_at(&s->cfg, address))
 				return address;

@@ -18,8 +18,8 @@ typedef void span_fn(void *context, const struct span *span);
 void range_spans_report(struct cfg *cfg, uint32_t from, uint32_t start,
 			uint32_t end, span_fn *report, void *context);
 
-/* The most that one analysis should be asked for. */
-#define RANGE_BYTES (32u << 10)
+/* The most that one analysis should be asked for. Small machines take less. */
+#define RANGE_BYTES ((sizeof(long) == 4 ? 16u : 32u) << 10)
 /* How far before its range an analysis looks for the start of a function. */
 #define RANGE_REACH (96u << 10)
 

@@ -19,10 +19,10 @@ bool range_is_proven(const struct range_analysis *s, bool strict)
 	const struct evidence *evidence = &analysis->pass.evidence;
 
 	/* Between ARM's functions lies data, which often reads as code. */
-	if ((strict || s->arch->has_thumb) &&
+	if ((strict || s->arch->has_mode_bit) &&
 	    (evidence->sloppy || function_analysis_has(analysis, INVALID_CODE)))
 		return false;
-	if (s->arch->has_thumb && !evidence->calls &&
+	if (s->arch->has_mode_bit && !evidence->calls &&
 	    (evidence->gave_up || evidence->borrows))
 		return false;
 	/* Only a whole function may contradict what has been accepted. */
@@ -79,10 +79,10 @@ bool range_try_function(struct range_analysis *s, uint32_t address,
 	return true;
 }
 
-static bool looks_like_arm(const struct range_analysis *s, uint32_t address)
+static bool looks_like_wide(const struct range_analysis *s, uint32_t address)
 {
-	return s->arch->has_thumb &&
-	       s->arch->looks_like_arm(s->cfg.program->code, address);
+	return s->arch->has_mode_bit &&
+	       s->arch->looks_like_wide(s->cfg.program->code, address);
 }
 
 /* A function has one mode, so within @owner there is no choice. */
@@ -91,12 +91,12 @@ bool range_try_any_mode(struct range_analysis *s, uint32_t address,
 {
 	bool was_thumb = in_mode(s, address) & 1;
 
-	if (!s->arch->has_thumb || owner)
+	if (!s->arch->has_mode_bit || owner)
 		return range_try_function(s, in_mode(s, address), owner);
-	if ((looks_like_arm(s, address) || (!was_thumb && !(address % 4))) &&
+	if ((looks_like_wide(s, address) || (!was_thumb && !(address % 4))) &&
 	    range_try_function(s, address, 0))
 		return true;
-	if ((!was_thumb || !s->last) && looks_like_arm(s, address & ~3u))
+	if ((!was_thumb || !s->last) && looks_like_wide(s, address & ~3u))
 		return false;
 	return range_try_function(s, address | 1, 0);
 }
@@ -179,7 +179,7 @@ static bool try_unproven(struct range_analysis *s, uint32_t address,
 			 function_id inside)
 {
 	function_id owner = node_of(s, s->last)->owner;
-	uint32_t entry = !inside && looks_like_arm(s, address) ?
+	uint32_t entry = !inside && looks_like_wide(s, address) ?
 				 address :
 				 in_mode(s, address);
 	bool may_be_function;

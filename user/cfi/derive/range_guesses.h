@@ -48,7 +48,7 @@ static inline bool is_claimed(const struct range_analysis *s, uint32_t address)
 /* @address in the mode of the code before it. */
 static inline uint32_t in_mode(const struct range_analysis *s, uint32_t address)
 {
-	bool thumb = s->arch->has_thumb &&
+	bool thumb = s->arch->has_mode_bit &&
 		     (!s->last || (node_of(s, s->last)->address & 1));
 
 	return address | thumb;

@@ -74,7 +74,7 @@ static void add_before_slot(struct reporter *to, const struct cfg *cfg,
 static unsigned int padding_at(const struct cfg *cfg, uint32_t address,
 			       const struct node *last)
 {
-	bool thumb = last->address & cfg->program->arch->has_thumb;
+	bool thumb = last->address & cfg->program->arch->has_mode_bit;
 	const struct insn *insn =
 		&cfg_node(cfg, cfg_find(cfg, address | thumb))->insn;
 

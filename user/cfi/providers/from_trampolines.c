@@ -8,6 +8,8 @@
 
 /* Further than any pattern and its rules reach from one another. */
 #define MARGIN 96
+#define MAX_FRAME_BYTES (1 << 30)
+#define MAX_OWN_CFI_BYTES 2048
 #define RISCV_T1 6
 
 static void add_signal_frame(const struct cfi_context *context,
@@ -90,7 +92,43 @@ static void add_millicode(const struct cfi_context *context,
 			       ROWS_MILLICODE);
 }
 
-static void add_rule(const struct cfi_context *context, struct cfi_writer *out,
+/* False if no table covers @address, or its rule does not start from sp. */
+static bool row_of_own_cfi(struct cfi_context *context, uint64_t address,
+			   struct row *row)
+{
+	struct fde_index *index = fde_index_at(context->eh_frame, address) ?
+					  context->eh_frame :
+					  context->debug_frame;
+	const struct fde_record *own = fde_index_at(index, address);
+	CLEANUP(cfi_writer_free)
+	struct cfi_writer writer = {
+		.isa = context->info->isa,
+		.is_big_endian = context->info->is_big_endian,
+		.start = address,
+		.low = address,
+		.high = address + 1,
+	};
+	struct ehprof_cfi cfi;
+
+	if (!own || fde_index_full_size(index) > MAX_OWN_CFI_BYTES ||
+	    (fde_index_full_size(index) && !fde_index_read_full(index)))
+		return false;
+	cfi_writer_add_record(&writer, own);
+	if (!cfi_writer_interpret(&writer, &cfi) || cfi.row.cfa_is_expression ||
+	    cfi.row.cfa_reg != context->isa->sp ||
+	    cfi.row.cfa_offset > MAX_FRAME_BYTES)
+		return false;
+	row->cfa_offset = cfi.row.cfa_offset;
+	for (unsigned int reg = 0; reg < EHPROF_NR_REGS; reg++) {
+		if (cfi.row.how[reg] == EHPROF_AT_OFFSET)
+			row_save(row, reg, cfi.row.value[reg]);
+		else if (cfi.row.how[reg] != EHPROF_SAME)
+			row->lost |= 1u << reg;
+	}
+	return true;
+}
+
+static void add_rule(struct cfi_context *context, struct cfi_writer *out,
 		     uint64_t address, const struct stub_rule *rule)
 {
 	uint64_t end = address + (uint64_t)(int64_t)rule->end;
@@ -122,11 +160,19 @@ static void add_rule(const struct cfi_context *context, struct cfi_writer *out,
 		row.ra_in_reg = true;
 		row.ra_reg = (uint8_t)rule->ra_reg;
 		break;
+	case STUB_UNDESCRIBED:
+		if (!row_of_own_cfi(context, address, &row))
+			return;
+		row.cfa_offset += rule->frame_bytes;
+		break;
+	case STUB_LINK_FRAME:
+		row.cfa_offset = rule->frame_bytes;
+		break;
 	case STUB_FRAME:
 		row.cfa_offset = rule->frame_bytes;
 		if (rule->frame_bytes)
 			row_save(&row, cfi_ra_column(out->isa),
-				 -context->isa->word_size);
+				 -context->isa->word_size - rule->above_ra);
 		break;
 	default:
 		row.kind = ROW_OUTERMOST;

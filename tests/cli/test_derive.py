@@ -234,6 +234,23 @@ def test_a_bl_to_a_distant_label_is_a_jump_in_thumb_1(tmp_path):
     assert rules_of("armel", code, tmp_path) == {"far": "13+24", "after": "13+24"}
 
 
+def test_thumb_1_saves_high_registers_through_low_ones(tmp_path):
+    code = """.syntax unified | .thumb
+        push {r4, r7, lr} | mov lr, r9 | mov r7, r8 | push {r7, lr}
+        mov r8, r0 | mov r9, r1 | blx r2
+    at_body: pop {r2, r3} | mov r9, r3 | mov r8, r2 | pop {r4, r7, pc}"""
+    assert rules_of("armel", code, tmp_path) == {"body": "13+20"}
+
+
+def test_a_jump_into_an_unrolled_loop_keeps_the_frame(tmp_path):
+    code = """.arm
+        push {r4, lr} | tst r2, #12 | addne pc, pc, r2 | b 1f | nop
+    at_loop: ldr r3, [r1, #-4]! | ldr r4, [r1, #-4]! | add pc, pc, r2 | nop | nop
+    at_stores: str r3, [r0, #-4]! | str r4, [r0, #-4]!
+    1:  pop {r4, pc}"""
+    assert rules_of("armel", code, tmp_path) == {"loop": "13+8", "stores": "13+8"}
+
+
 def test_a_call_of_a_kernel_helper_returns(tmp_path):
     code = """.arm
         push {r4, lr} | mvn r3, #0xf000 | mov lr, pc | sub pc, r3, #63

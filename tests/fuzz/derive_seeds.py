@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.derived_corpus import bare_shapes, without_tables
 
+MIXED_MODES = 0x20
 # An enum ehprof_isa, and a build of tests/workloads/frame_shapes.c.
 BUILDS = [
     (1, "x86_64", "gcc", "-O2", "-fstack-clash-protection"),
@@ -19,7 +20,7 @@ BUILDS = [
     (4, "armhf", "clang", "-Os", "-marm"),
     (4, "armel", "gcc", "-Os", "-mthumb"),
     (5, "mipsel", "gcc", "-O2"),
-    (5, "mipsel", "gcc", "-Os", "-mips16"),
+    (5 | MIXED_MODES, "mipsel", "gcc", "-Os", "-mips16"),
     (6, "riscv64", "gcc", "-Os", "-msave-restore"),
 ]
 SMALL_LIBRARIES = {

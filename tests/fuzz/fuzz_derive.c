@@ -9,6 +9,9 @@
 #include "cfi/unwind_tables.h"
 
 #define MAX_CODE_BYTES (2 * RANGE_BYTES)
+/* In that first byte: the file says that it has MIPS16e. */
+#define MIXED_MODES 0x20
+#define EF_MIPS_HAS_MIPS16 0x04000000
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -72,14 +75,25 @@ static void check_segment(struct elf_file *elf, const struct elf_segment *seg)
 	unwind_tables_free(tables);
 }
 
+static struct elf_file *from_code(const uint8_t *data, size_t size)
+{
+	struct elf_file *elf = NULL;
+
+	error_free(elf_file_from_code(data + 1, size - 1,
+				      data[0] & ~MIXED_MODES, "code", &elf));
+	if (elf && (data[0] & MIXED_MODES))
+		((struct elf_file_info *)elf_file_info(elf))->flags =
+			EF_MIPS_HAS_MIPS16;
+	return elf;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct elf_file *elf = NULL;
 	const struct elf_file_info *info;
 
-	if (size && data[0] < EHPROF_NR_ISAS)
-		error_free(elf_file_from_code(data + 1, size - 1, data[0],
-					      "code", &elf));
+	if (size && (data[0] & ~MIXED_MODES) < EHPROF_NR_ISAS)
+		elf = from_code(data, size);
 	else
 		error_free(elf_file_from_memory(data, size, "input", &elf));
 	info = elf ? elf_file_info(elf) : NULL;

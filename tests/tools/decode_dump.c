@@ -26,6 +26,7 @@ static const char *flow_name(const struct insn *insn)
 	case FLOW_INDIRECT_JUMP:
 	case FLOW_RETURN:
 	case FLOW_TABLE:
+	case FLOW_BRANCH_TABLE:
 	case FLOW_OFFSET_TABLE:
 		return "indirect_jump";
 	case FLOW_INDIRECT_CALL:

@@ -132,6 +132,10 @@ static uint64_t called_from(struct shadow *shadow,
 		ra = now->reg[link] & ~1ull;
 		if (ra != old->pc + 4 && ra != old->pc + 2)
 			return 0;
+		/* What a switch helper left there can point just past Thumb's pop {pc}. */
+		if (now->isa == EHPROF_ISA_ARM && now->reg[link] & 1 &&
+		    code_at(shadow, old->pc) >> 8 == 0xbd)
+			return 0;
 		/* A stale link can point just past a Thumb branch's next call. */
 		if (now->isa == EHPROF_ISA_ARM && ra == old->pc + 4 &&
 		    now->reg[link] & 1 && code_at(shadow, old->pc) < 0xe800)

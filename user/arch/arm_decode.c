@@ -139,6 +139,9 @@ static void decode(struct code_reader *code, uint32_t address,
 		insn->clobbers = REG_BIT(0);
 	if (insn->clobbers & REG_BIT(PC))
 		note_write_of_pc(insn);
+	if (!thumb && insn->op == OP_ADD_REG && insn->dst == PC &&
+	    insn->src == PC)
+		set_table(FLOW_BRANCH_TABLE, address + 8, 4, insn);
 	if (!thumb && insn->flow == FLOW_INDIRECT_JUMP)
 		join_old_call(code, address, insn);
 	if (thumb && insn->via < PC && !insn_is_call(insn))

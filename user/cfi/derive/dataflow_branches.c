@@ -277,6 +277,23 @@ static void branch_by_offsets(struct cursor *at, const struct frame *frame)
 	vec_push(&at->pass->literals, (struct literal){ table, done });
 }
 
+/* The last entry is no jump. In an unrolled loop, that is the first. */
+static void branch_by_jumps(struct cursor *at, const struct frame *frame)
+{
+	struct cfg *cfg = at->pass->cfg;
+	uint32_t left = at->path.bound ? at->path.bound : MAX_CASES;
+
+	for (uint32_t entry = at->insn.target; left-- && cfg->budget-- > 0;) {
+		node_id id = cfg_get(cfg, entry);
+		const struct insn *insn = &cfg_node(cfg, id)->insn;
+
+		dataflow_fork(at, entry, frame);
+		if (insn->flow != FLOW_JUMP || insn->condition)
+			break;
+		entry += insn->size;
+	}
+}
+
 /* Its entries share their code, so it runs here and its nodes get no frame. */
 static bool run_millicode(struct cursor *at, struct frame *frame)
 {
@@ -346,6 +363,9 @@ bool dataflow_branch(struct cursor *at, struct frame *frame,
 		return false;
 	case FLOW_OFFSET_TABLE:
 		branch_by_offsets(at, frame);
+		return false;
+	case FLOW_BRANCH_TABLE:
+		branch_by_jumps(at, frame);
 		return false;
 	case FLOW_MILLICODE_CALL:
 		return run_millicode(at, frame);

@@ -39,6 +39,8 @@ struct frame {
 	uint8_t flags;
 };
 
+#define NR_COPIES 16
+
 /* What is known along one straight run of instructions. */
 struct constants {
 	uint32_t known;
@@ -46,6 +48,9 @@ struct constants {
 	/* The last register to be loaded from a known address. */
 	uint8_t loaded_reg;
 	uint32_t loaded_from;
+	/* A bit for each register that holds the caller's value of another. */
+	uint16_t copies;
+	uint8_t copy_of[NR_COPIES];
 };
 
 struct frame frame_at_entry(const struct insn_decoder *arch);
@@ -94,6 +99,11 @@ void frame_to_row(const struct insn_decoder *arch, const struct frame *frame,
 void frame_drop_extras(const struct insn_decoder *arch, struct frame *frame);
 /* Forgets what the row does not show, except ARM's frame pointers. */
 void frame_simplify(const struct insn_decoder *arch, struct frame *frame);
+
+/* Completes the step of a Thumb @insn, which has made @frame of @before. */
+void frame_follow_copies(const struct insn_decoder *arch, struct frame *frame,
+			 const struct frame *before,
+			 struct constants *constants, const struct insn *insn);
 
 /* These two are for frames that GCC has realigned: see frame_realigned.c. */
 /* Completes the step of @insn, which has made @frame of @before. */

@@ -11,6 +11,17 @@
 #define p4d_none pgd_none
 #endif
 
+/* RISC-V folds levels as it boots, and exports no function that knows. */
+#if defined(CONFIG_RISCV) && CONFIG_PGTABLE_LEVELS == 5
+#undef p4d_offset_lockless
+#undef pud_offset_lockless
+#define p4d_offset_lockless(place, pgd, address)                      \
+	(pgtable_l5_enabled ? pgd_pgtable(pgd) + p4d_index(address) : \
+			      (p4d_t *)&(pgd))
+#define pud_offset_lockless(place, p4d, address)                      \
+	(pgtable_l4_enabled ? p4d_pgtable(p4d) + pud_index(address) : \
+			      (pud_t *)&(p4d))
+#endif
 #ifndef p4d_offset_lockless
 #define p4d_offset_lockless(place, pgd, address) p4d_offset(&(pgd), address)
 #endif

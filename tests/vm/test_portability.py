@@ -5,6 +5,7 @@ import re
 
 import pytest
 from harness import build_workload, record
+from harness.faults import require
 from harness.kernels import slowdown, unwound_in_kernel
 from vmlib.arch import ARCHES
 from vmlib.kernel import find_kernel
@@ -120,6 +121,7 @@ def test_program_in_an_overlay_is_whole(vm, workload):
 
 @pytest.mark.smoke
 def test_kernel_stack_leads_from_the_system_call_to_the_driver(vm, workload):
+    require(vm, "KALLSYMS")
     profile = record(vm, "-F", RATE_HZ, "--", workload("portable"), "long_calls")
     reads = profile.where(lambda s: re.search("zero|clear_user", " ".join(s.kernel)))
     assert reads.total > 0.5 * profile.total, profile
@@ -127,7 +129,7 @@ def test_kernel_stack_leads_from_the_system_call_to_the_driver(vm, workload):
     assert not reads.through("[callers may be missing]").total, reads
     called = reads.where(lambda stack: any("vfs_read" in f for f in stack.kernel))
     assert called.total > 0.95 * reads.total, reads
-    entry = re.compile("sys(tem)?_?call|el0|tracesys", re.IGNORECASE)
+    entry = re.compile("sys(tem)?_?call|el0|tracesys|exception|entry", re.IGNORECASE)
     entered = called.where(lambda stack: entry.search(stack.kernel[0]))
     assert entered.total > 0.95 * called.total, called
     assert not profile.where(
@@ -169,6 +171,23 @@ def test_arm_programs_with_tables_are_whole(vm, workload, source, rounds):
     print(f"{source}: {profile.complete_share:.2%} whole of {profile.total}")
     assert profile.total >= 300
     assert profile.complete_share >= 0.99, profile.cut
+
+
+@pytest.mark.smoke
+@pytest.mark.arch("armel")
+def test_atomics_in_the_vectors_page_are_whole(vm, workload):
+    """ARMv5 has no atomic instruction, so programs call a page of the kernel's."""
+    profile = profile_way(vm, workload("portable"), "atomics")
+    assert whole_share(profile, "atomics") > 0.95, profile
+
+
+@pytest.mark.full
+@pytest.mark.arch("armhf")
+def test_real_time_arm_has_whole_stacks(fresh_vm, workload):
+    vm = fresh_vm(kernel="bookworm-rt")
+    for way in ("leaf", "unmaps"):
+        profile = profile_way(vm, workload("portable"), way)
+        assert whole_share(profile, way) > 0.85, profile
 
 
 @pytest.mark.full

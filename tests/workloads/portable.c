@@ -69,6 +69,12 @@ static FRAME void faults(void)
 	sink += munmap((void *)pages, SIZE);
 }
 
+static FRAME void atomics(void)
+{
+	for (int i = 0; i < 10000; i++)
+		__sync_fetch_and_add(&sink, 1);
+}
+
 /* Both calls hold the mmap lock, and munmap() does so for writing. */
 static FRAME void unmaps(void)
 {
@@ -120,6 +126,7 @@ int main(int argc, char **argv)
 		{ "short_calls", short_calls },
 		{ "long_calls", long_calls },
 		{ "faults", faults },
+		{ "atomics", atomics },
 		{ "unmaps", unmaps },
 		{ "forked", forked },
 	};

@@ -291,7 +291,7 @@ static void run(const struct insn_decoder *arch, struct frame *frame,
 		forget_slots(arch, frame, old_sp, frame->base[BASE_SP]);
 	else if (old_sp == NOWHERE && frame->base[BASE_SP] != NOWHERE)
 		forget_slots(arch, frame, -MAX_OFFSET, frame->base[BASE_SP]);
-	if (arch->has_thumb)
+	if (arch->has_mode_bit)
 		frame_follow_copies(arch, frame, &before, constants, insn);
 	if (arch->call_pushes)
 		realigned_frame_step(arch, frame, &before, insn);

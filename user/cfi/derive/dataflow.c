@@ -82,7 +82,7 @@ static bool join(struct cursor *at, struct frame *frame)
 		dataflow_prove(at, frame_lost(at->arch, frame) &
 					   ~frame_lost(at->arch, known));
 	}
-	return memcmp(frame, known, sizeof(*frame)) != 0;
+	return !frame_equal(frame, known);
 }
 
 /* Whether the cursor has strayed into data, or into half an instruction. */
@@ -105,7 +105,7 @@ static bool arrive(struct cursor *at)
 {
 	struct dataflow *pass = at->pass;
 	bool is_new = !dataflow_mark(pass, at->node)->frame;
-	struct frame frame = at->frame;
+	struct frame merged, *frame = &at->frame;
 	struct mark *mark;
 
 	if ((at->path.after_call && cfg_node(pass->cfg, at->node)->is_entry) ||
@@ -113,21 +113,23 @@ static bool arrive(struct cursor *at)
 		dataflow_contradict(at, INVALID_CODE, true);
 		return false;
 	}
-	if (is_new && !frame_has_cfa(&frame) &&
-	    !(frame.flags & FRAME_OUTERMOST)) {
+	if (is_new && !frame_has_cfa(frame) &&
+	    !(frame->flags & FRAME_OUTERMOST)) {
 		pass->evidence.gave_up = true;
 		return false;
 	}
-	if (at->shadow_condition)
-		frame_merge(&frame, &at->shadow);
-	if (!is_new && !join(at, &frame))
+	if (at->shadow_condition) {
+		merged = at->frame;
+		frame = &merged;
+		frame_merge(frame, &at->shadow);
+	}
+	if (!is_new && !join(at, frame))
 		return false;
-	if (!at->shadow_condition)
-		at->frame = frame;
-	if (memcmp(&frame, cfg_frame(pass->cfg, at->path.frame),
-		   sizeof(frame)) != 0 ||
-	    !at->path.frame)
-		at->path.frame = cfg_intern(pass->cfg, &frame);
+	if (!at->path.frame ||
+	    ((at->may_have_changed || !is_new) &&
+	     !frame_equal(frame, cfg_frame(pass->cfg, at->path.frame))))
+		at->path.frame = cfg_intern(pass->cfg, frame);
+	at->may_have_changed = at->shadow_condition;
 	mark = dataflow_change(pass, at->node);
 	mark->frame = at->path.frame;
 	if (is_new)
@@ -207,7 +209,8 @@ static bool execute(struct cursor *at, struct frame *frame)
 			cfg_intern(at->pass->cfg, frame);
 	}
 	if (!insn_is_call(insn) || frame_has_cfa(frame))
-		frame_step(at->arch, frame, &at->constants, insn);
+		at->may_have_changed |=
+			frame_step(at->arch, frame, &at->constants, insn);
 	if (was_empty != frame_is_empty(at->arch, frame))
 		at->popped = !was_empty && ends_epilogue(at, frame);
 	/* It pops what it has not pushed, as the code after a call does. */
@@ -290,6 +293,8 @@ static bool step(struct cursor *at)
 	if (at->insn.has_delay_slot && (condition || insn_is_call(&at->insn)) &&
 	    !execute_delay_slot(at))
 		return false;
+	at->may_have_changed |= condition || at->insn.flow != FLOW_NEXT ||
+				(at->frame.flags & FRAME_CLONED);
 	goes_on = condition ? execute_if(at, condition) :
 			      execute(at, &at->frame);
 	at->path.address += at->insn.size;

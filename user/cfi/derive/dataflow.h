@@ -101,6 +101,7 @@ struct cursor {
 	const struct insn_decoder *arch;
 	struct path path; /* its frame may be out of date */
 	struct frame frame;
+	bool may_have_changed; /* since it was that of @path */
 	struct constants constants;
 	node_id node;
 	struct insn insn;

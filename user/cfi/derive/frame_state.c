@@ -298,17 +298,38 @@ static void run(const struct insn_decoder *arch, struct frame *frame,
 	step_constants(constants, insn, clobbers);
 }
 
-void frame_step(const struct insn_decoder *arch, struct frame *frame,
+/* Most instructions neither read nor write what a frame keeps track of. */
+static bool leaves_alone(const struct insn_decoder *arch,
+			 const struct frame *frame, const struct insn *insn)
+{
+	uint32_t tracked = frame->intact | REG_BIT(frame->copy_reg) |
+			   REG_BIT(arch->ra) | REG_BIT(arch->sp);
+
+	for (int i = BASE_FP; i < NR_BASES; i++) {
+		if (frame->base[i] != NOWHERE)
+			tracked |= REG_BIT(base_reg(arch, frame, i));
+	}
+	return !(tracked & (insn->clobbers | REG_BIT(insn->src))) &&
+	       !insn_is_call(insn) && !insn->pushes_word_below &&
+	       frame->caller_sp == NOWHERE;
+}
+
+bool frame_step(const struct insn_decoder *arch, struct frame *frame,
 		struct constants *constants, const struct insn *insn)
 {
 	struct insn call;
 
+	if (!constants->copies && leaves_alone(arch, frame, insn)) {
+		step_constants(constants, insn, insn->clobbers);
+		return false;
+	}
 	if (insn->has_delay_slot && insn_is_call(insn)) {
 		run(arch, frame, constants, insn, false);
 		call = insn_without_slot(insn);
 		insn = &call;
 	}
 	run(arch, frame, constants, insn, insn_is_call(insn));
+	return true;
 }
 
 void frame_merge(struct frame *frame, const struct frame *other)

@@ -27,7 +27,7 @@ enum {
 #define FRAME_LINK_DEAD 0x2 /* the link register holds what a call left */
 #define FRAME_CLONED 0x4 /* this may be a new thread, on its own stack */
 
-/* It has no holes, so frames compare as bytes. */
+/* It has no holes, so frames compare and hash as words. */
 struct frame {
 	int32_t base[NR_BASES];
 	int32_t slot[MAX_PRESERVED]; /* where the caller's values are saved */
@@ -59,9 +59,10 @@ struct frame frame_with_link(const struct insn_decoder *arch, uint8_t link);
 /* One that gives no rule. Only FRAME_OUTERMOST makes sense in @flags. */
 struct frame frame_unknown(uint8_t flags);
 
-/* Runs @insn, and any function that it calls. */
-void frame_step(const struct insn_decoder *arch, struct frame *frame,
+/* Runs @insn, and any function that it calls. False if @frame surely stays. */
+bool frame_step(const struct insn_decoder *arch, struct frame *frame,
 		struct constants *constants, const struct insn *insn);
+bool frame_equal(const struct frame *frame, const struct frame *other);
 /* Keeps only what also holds in @other. */
 void frame_merge(struct frame *frame, const struct frame *other);
 /* Whether both can be true of one instruction of one function. */

@@ -130,7 +130,7 @@ static void add_guess(const struct range_analysis *s, struct guesses *guesses,
 	if (!(frame.intact & REG_BIT(s->arch->ra)) && !s->arch->call_pushes)
 		frame.flags |= FRAME_LINK_DEAD;
 	for (size_t i = 0; i < guesses->count; i++) {
-		if (!memcmp(&frame, &guesses->frames[i], sizeof(frame)))
+		if (frame_equal(&frame, &guesses->frames[i]))
 			return;
 	}
 	guesses->frames[guesses->count++] = frame;

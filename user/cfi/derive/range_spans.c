@@ -2,25 +2,46 @@
 /* Reads the result of an analysis out of its graph, in the order of addresses. */
 #include "cfi/derive/range_analysis.h"
 
-static struct frame frame_to_report(const struct cfg *cfg, node_id id,
-				    uint32_t address)
+/* Frame 0 unless two readings of the same bytes agree. */
+static frame_id agreed_frame(const struct cfg *cfg, node_id id,
+			     uint32_t address)
 {
-	const struct insn *insn = &cfg_node(cfg, id)->insn;
 	unsigned int align = cfg->program->arch->code_align;
 
-	if (cfg->functions.items[cfg_node(cfg, id)->owner].is_outermost)
-		return frame_unknown(FRAME_OUTERMOST);
-	/* Two readings of the same bytes must agree. */
-	for (unsigned int i = align; i < insn->size; i += align) {
+	for (unsigned int i = align; i < cfg_node(cfg, id)->insn.size;
+	     i += align) {
 		node_id inner = cfg_owned_at(cfg, address + i);
 
 		if (inner && cfg_frame_id(cfg, inner) != cfg_frame_id(cfg, id))
-			return frame_unknown(0);
+			return 0;
 	}
+	return cfg_frame_id(cfg, id);
+}
+
+static struct frame frame_to_report(const struct cfg *cfg, node_id id,
+				    frame_id agreed)
+{
+	const struct node *node = cfg_node(cfg, id);
+	const struct function *function = &cfg->functions.items[node->owner];
+	struct frame frame;
+
+	if (function->is_outermost)
+		return frame_unknown(FRAME_OUTERMOST);
 	/* A call's rule also serves while the callee runs. */
-	if (insn_is_call(insn))
-		return cfg_frame_after(cfg, id);
-	return *cfg_frame(cfg, cfg_frame_id(cfg, id));
+	frame = agreed && insn_is_call(&node->insn) ? cfg_frame_after(cfg, id) :
+						      *cfg_frame(cfg, agreed);
+	/* A function may save a register on some of its paths only. */
+	if (node->is_unproven)
+		frame.intact &= ~function->saved;
+	return frame;
+}
+
+/* Whether one frame is reported alike for both. */
+static bool are_alike(const struct node *node, const struct node *last)
+{
+	return !node->is_entry && node->owner == last->owner &&
+	       node->is_unproven == last->is_unproven &&
+	       !insn_is_call(&node->insn) && !insn_is_call(&last->insn);
 }
 
 struct reporter {
@@ -42,7 +63,7 @@ static void add(struct reporter *to, const struct span *span)
 {
 	if (span->start == to->span.end &&
 	    span->function == to->span.function &&
-	    !memcmp(&span->frame, &to->span.frame, sizeof(span->frame))) {
+	    frame_equal(&span->frame, &to->span.frame)) {
 		to->span.end = span->end;
 		return;
 	}
@@ -87,6 +108,7 @@ void range_spans_report(struct cfg *cfg, uint32_t from, uint32_t start,
 	struct reporter to = { start, end, report, context };
 	const struct node *last = cfg_node(cfg, 0);
 	struct span span = { .start = from };
+	frame_id agreed, last_agreed = 0;
 
 	for (uint32_t at = from, size; at < end; at += size) {
 		node_id id = cfg_owned_at(cfg, at);
@@ -103,14 +125,18 @@ void range_spans_report(struct cfg *cfg, uint32_t from, uint32_t start,
 		if (node->is_entry || node->owner != last->owner)
 			span.function = at;
 		span.end = at + size;
-		span.frame = frame_to_report(cfg, id, at);
-		/* A function may save a register on some of its paths only. */
-		if (node->is_unproven)
-			span.frame.intact &=
-				~cfg->functions.items[node->owner].saved;
-		if (node->insn.has_delay_slot && insn_is_call(&node->insn))
-			add_before_slot(&to, cfg, id, &span);
-		add(&to, &span);
+		agreed = agreed_frame(cfg, id, at);
+		if (agreed == last_agreed && span.start == to.span.end &&
+		    are_alike(node, last)) {
+			to.span.end = span.end;
+		} else {
+			span.frame = frame_to_report(cfg, id, agreed);
+			if (node->insn.has_delay_slot &&
+			    insn_is_call(&node->insn))
+				add_before_slot(&to, cfg, id, &span);
+			add(&to, &span);
+		}
+		last_agreed = agreed;
 		span.start = span.end;
 		last = node;
 	}

@@ -20,14 +20,17 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	return !is_compat_task();
 }
 
-/* The chain climbs one stack, or leaves an interrupt's for the task's. */
+/*
+ * The chain climbs one stack, or leaves an interrupt's for the task's. An @sp that
+ * is aligned to the size of a stack is the top of one, with no frame above it.
+ */
 static bool may_follow(unsigned long sp, unsigned long fp)
 {
 	unsigned long low = (unsigned long)task_stack_page(current);
 
 	if (sp - low >= THREAD_SIZE && fp - low < THREAD_SIZE)
-		sp = low;
-	return !(fp & 7) && fp >= sp + 16 && fp <= ALIGN(sp + 1, THREAD_SIZE);
+		sp = low + 1;
+	return !(fp & 7) && fp >= sp + 16 && fp <= ALIGN(sp, THREAD_SIZE);
 }
 
 /*

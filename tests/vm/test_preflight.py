@@ -27,7 +27,8 @@ def test_a_ready_machine_passes_the_self_test(vm):
     assert ok and found["version"]["status"] == "ok", found
     has_waits = "off-cpu" in found["events"]["detail"].partition("lacks")[0]
     assert has_waits == ("TRACEPOINTS" in vm.kernel.config), found
-    proved = ["self-test", "system-calls", "kernel-callers", "programs"]
+    proved = ["self-test", "system-calls", "programs"]
+    proved += ["kernel-callers"] * ("KALLSYMS" in vm.kernel.config)
     proved += ["off-cpu"] * has_waits + ["overlay"] * ("OVERLAY_FS" in vm.kernel.config)
     for name in proved:
         assert found[name]["status"] == "ok", found[name]
@@ -52,7 +53,7 @@ def break_module(vm, folder):
         assert good in path.read_text()
         path.write_text(path.read_text().replace(good, bad))
     if vm.kernel.version > (3, 18):
-        good = "	copy_regs_64(user, out);\n"
+        good = "	copy_regs(user, out);\n"
         stale = "	out->reg[X86_RSP] -= user == regs ? 0 : 256;\n"
         assert good in path.read_text()
         path.write_text(path.read_text().replace(good, good + stale))

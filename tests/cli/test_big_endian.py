@@ -91,6 +91,14 @@ def test_exports_and_stubs_need_no_section_headers(tmp_path, style):
     assert names(frames(program, [int(stub, 16) + 12])) == {"clock@plt"}
 
 
+def test_linkers_mark_lends_no_name(tmp_path):
+    source = tmp_path / "start.s"
+    source.write_text(".text\n.globl __start\n__start: nop\n")
+    program = build_mips(tmp_path, "-nostdlib", "-static", "-g0", source=source)
+    start = int(re.search(r"(\w+) T _ftext", run("nm", program))[1], 16)
+    assert names(frames(program, [start])) == {"__start"}
+
+
 def test_module_is_relocated(tmp_path, ehprof):
     module = build_mips(tmp_path, "-r", "-nostdlib", "-Wl,--build-id", name="fs.ko")
     size = len(addresses_in(module, "outer"))

@@ -369,6 +369,9 @@ static bool choose_alias(const struct symtab *table, size_t last,
 		    offset - symbol->start >= symbol->size ||
 		    !read_name(table, symbol, &name))
 			continue;
+		/* The MIPS linker puts this on whatever comes first in .text. */
+		if (!strcmp(name.data, "_ftext"))
+			continue;
 		if (best->size &&
 		    !is_plainer(&name, symbol->rank, best, best_rank))
 			continue;

@@ -1,39 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Unwind rules for the builtins of V8, the JIT runtime of Node.js, on x86-64. They
- * are one long stretch without tables. Callees move the stack pointer there, so
- * analysis of the code tells only whether a frame exists; its pointer does the
- * rest, and every builtin has one wherever it makes a call.
+ * are one long stretch without tables, of which a program runs a small part. So
+ * this cuts the stretch into groups that no branch leaves, mostly of one builtin,
+ * and analyzes a group only when it is asked for.
  */
 #include "arch/x86_registers.h"
-#include "cfi/providers/from_machine_code.h"
+#include "cfi/cfi_provider.h"
+#include "cfi/providers/v8_frames.h"
 #include "elf/elf_hash.h"
 
 #define MIN_BUILTINS_BYTES (256 << 10)
 #define MAX_BUILTINS_BYTES (16 << 20)
-#define ALIGNMENT 32 /* of each builtin, which follows an int3 */
-#define MAX_BRANCH_BYTES (256 << 10)
-/* From leaving the frame to the return or the tail call. */
-#define EPILOGUE_BYTES 32
+#define MAX_BRANCH_BYTES (48 << 10) /* twice the largest builtin of Node 20 */
+#define MAX_GROUP_BYTES (512 << 10)
 #define MAX_PROBES 4096
+#define MAX_KEPT_SPANS (32 << 10)
+#define TABLE_CODE_BYTES (4 << 10)
+#define ROWS_AT_ONCE 32
+#define BRANCH_BYTES 6
 
-struct range {
-	uint32_t start, end; /* from the first builtin */
+struct group {
+	uint32_t start; /* its end is the next one's start */
+	uint32_t first_span, nr_spans; /* none until it is analyzed */
 };
 
 struct v8_rules {
-	const struct insn_decoder *decoder;
+	const struct cfi_context *context;
 	uint64_t start, end;
-	VEC(struct range) framed;
-	void *derive; /* NULL in a build without it */
-};
-
-struct collector {
-	const struct insn_decoder *decoder;
-	struct cfi_writer *out;
-	uint64_t base; /* of the addresses of spans */
-	uint64_t end; /* of the rows so far */
-	VEC(struct row) made;
+	uint64_t base; /* of the addresses of groups and spans */
+	VEC(struct group) groups; /* the last only marks the end */
+	v8_spans spans;
+	struct code_reader *code;
 };
 
 static uint64_t next_fde(const struct cfi_context *context, uint64_t address)
@@ -68,53 +66,39 @@ static bool find_builtins(const struct cfi_context *context, uint64_t at,
 	return true;
 }
 
-static size_t branch_target(const uint8_t *code, size_t at, size_t size)
+/* The furthest that a conditional branch from @at up to @end may lead. */
+static size_t branch_reach(const uint8_t *code, size_t at, size_t end)
 {
-	if (size - at < 6 || code[at] != 0x0f || code[at + 1] >> 4 != 8 ||
-	    load_u32(code + at + 2) >= MAX_BRANCH_BYTES)
-		return 0;
-	return at + 6 + load_u32(code + at + 2);
+	size_t reach = 0;
+
+	for (const uint8_t *next = code + at;
+	     (next = memchr(next, 0x0f, (size_t)(code + end - next))); next++)
+		if (next[1] >> 4 == 8 &&
+		    load_number(next + 2, 4, false) < MAX_BRANCH_BYTES)
+			reach = MAX(reach,
+				    (size_t)(next - code) + BRANCH_BYTES +
+					    load_number(next + 2, 4, false));
+	return reach;
 }
 
-static void add_framed(struct v8_rules *v8, size_t start, size_t end)
+/* An int3 also follows a call that never returns, but a branch then leads past. */
+static void find_groups(struct v8_rules *v8, const uint8_t *code, size_t size)
 {
-	if (start < end)
-		vec_push(&v8->framed,
-			 (struct range){ (uint32_t)start, (uint32_t)end });
-}
+	uint32_t start = (uint32_t)(v8->start - v8->base);
+	size_t searched = 0, reach = 0;
 
-/*
- * A builtin that starts by making its frame keeps it up to each exit. That
- * holds for the big ones, whose jump tables are beyond analysis.
- */
-static void find_framed(struct v8_rules *v8, const uint8_t *code, size_t size)
-{
-	size_t from = 0, reach = 0;
-	bool framed = false;
-
-	for (size_t at = 1; at < size; at++) {
-		if (!((v8->start + at) % ALIGNMENT) && code[at - 1] == 0xcc &&
-		    at > reach) {
-			if (framed)
-				add_framed(v8, from, at);
-			framed = pattern_matches(code + at, size - at,
-						 "554889e5");
-			from = at + 4;
-		}
-		if (!framed)
+	vec_push(&v8->groups, (struct group){ start });
+	for (size_t at = V8_ALIGNMENT - start % V8_ALIGNMENT; at < size;
+	     at += V8_ALIGNMENT) {
+		if (code[at - 1] != 0xcc || code[at] == 0xcc || at <= reach)
 			continue;
-		reach = MAX(reach, branch_target(code, at, size));
-		/* mov %rbp,%rsp; pop %rbp */
-		if (code[at] == 0x48 &&
-		    (pattern_matches(code + at, size - at, "488be55d") ||
-		     pattern_matches(code + at, size - at, "4889ec5d"))) {
-			add_framed(v8, from, at + 4);
-			from = at + 4 + EPILOGUE_BYTES;
-		} else if (code[at] == 0xc3 && code[at - 1] == 0x5d) {
-			add_framed(v8, from, at);
-			from = MAX(from, at + 1);
-		}
+		reach = MAX(reach, branch_reach(code, searched, at));
+		searched = at;
+		if (at > reach)
+			vec_push(&v8->groups,
+				 (struct group){ start + (uint32_t)at });
 	}
+	vec_push(&v8->groups, (struct group){ start + (uint32_t)size });
 }
 
 static void *v8_open(struct cfi_context *context)
@@ -122,117 +106,173 @@ static void *v8_open(struct cfi_context *context)
 	struct elf_file *elf = context->elf;
 	const struct elf_section *text = elf_section(elf, ".text");
 	AUTO_FREE uint8_t *code = NULL;
-	struct v8_rules v8 = { .decoder = context->arch->decoder };
+	struct v8_rules v8 = { .context = context };
 	size_t size;
 
 	if (!text ||
 	    !elf_hash_find(elf, "_ZN2v87Isolate10GetCurrentEv", NULL) ||
 	    !find_builtins(context, text->address, &v8) ||
-	    v8.end - v8.start > MAX_BUILTINS_BYTES)
+	    v8.end - v8.start > MAX_BUILTINS_BYTES ||
+	    v8.start >> 32 != v8.end >> 32)
 		return NULL;
+	v8.base = v8.start >> 32 << 32;
 	size = (size_t)(v8.end - v8.start);
-	code = xmalloc(size);
-	if (elf_file_read_address(elf, v8.start, code, size))
-		find_framed(&v8, code, size);
-	v8.derive = derive_provider.open(context);
+	code = xcalloc(size + BRANCH_BYTES, 1);
+	if (!elf_file_read_address(elf, v8.start, code, size))
+		return NULL;
+	find_groups(&v8, code, size);
 	return xmemdup(&v8, sizeof(v8));
 }
 
 static void v8_trim(void *state)
 {
-	const struct v8_rules *v8 = state;
+	struct v8_rules *v8 = state;
 
-	if (v8->derive)
-		derive_provider.trim(v8->derive);
+	code_reader_free(TAKE(v8->code));
 }
 
 static void v8_close(void *state)
 {
 	struct v8_rules *v8 = state;
 
-	if (v8->derive)
-		derive_provider.close(v8->derive);
-	vec_free(&v8->framed);
+	v8_trim(v8);
+	vec_free(&v8->groups);
+	vec_free(&v8->spans);
 	free(v8);
 }
 
-static struct row framed_row(uint64_t address)
+static void v8_narrow(void *state, uint64_t file_offset, uint64_t *start,
+		      uint64_t *end)
 {
-	return (struct row){ .address = address,
-			     .kind = ROW_FRAME,
-			     .cfa_reg = RBP,
-			     .cfa_offset = 16,
-			     .saved = 1 << RBP | 1 << RIP,
-			     .lost = X86_64_CALLEE_SAVED,
-			     .offset = { [RBP] = -16, [RIP] = -8 } };
-}
+	const struct v8_rules *v8 = state;
+	uint64_t low, high, aligned = file_offset & -(uint64_t)TABLE_CODE_BYTES;
 
-/* Hands over the rows so far, and covers what is unknown up to @next. */
-static void flush(struct collector *to, uint64_t next)
-{
-	struct row unknown = framed_row(to->end);
-
-	cfi_writer_add(to->out, to->made.items, to->made.count, to->end, 0);
-	to->made.count = 0;
-	if (to->end < next)
-		cfi_writer_add(to->out, &unknown, 1, next,
-			       ROWS_CALL_SITES_ONLY);
-}
-
-static void collect(void *context, const struct span *span)
-{
-	struct collector *to = context;
-	uint64_t start = to->base + span->start;
-	struct row row;
-
-	frame_to_row(to->decoder, &span->frame, &row);
-	row.address = start;
-	/* Only just after its push is rbp saved and yet not the frame's. */
-	if (row.kind == ROW_FRAME && row.saved >> RBP & 1 &&
-	    row.offset[RBP] == -16 &&
-	    (row.cfa_offset != 16 || span->end - span->start > 3))
-		row = framed_row(start);
-	else if (row.kind != ROW_FRAME || span->function % ALIGNMENT)
+	if (!elf_file_offset_of(v8->context->elf, v8->start, &low))
 		return;
-	if (start > to->end)
-		flush(to, start);
-	if (!to->made.count || row.cfa_reg != RBP ||
-	    to->made.items[to->made.count - 1].cfa_reg != RBP)
-		vec_push(&to->made, row);
-	to->end = to->base + span->end;
+	high = low + (v8->end - v8->start);
+	if (file_offset < low) {
+		*end = MIN(*end, low);
+	} else if (file_offset >= high) {
+		*start = MAX(*start, high);
+	} else {
+		*start = MAX(*start, MAX(low, aligned));
+		*end = MIN(*end, MIN(high, aligned + TABLE_CODE_BYTES));
+	}
+}
+
+/* The group around @address, which must lie among the builtins, with its spans. */
+static const struct group *group_at(struct v8_rules *v8, uint64_t address)
+{
+	const struct insn_decoder *decoder = v8->context->arch->decoder;
+	struct group *group =
+		v8->groups.items - 1 +
+		vec_count_while(each, &v8->groups,
+				each->start <= address - v8->base);
+
+	if (group->nr_spans)
+		return group;
+	if (v8->spans.count > MAX_KEPT_SPANS) {
+		v8->spans.count = 0;
+		vec_for_each(each, &v8->groups)
+			each->nr_spans = 0;
+	}
+	if (!v8->code)
+		v8->code = code_reader_new(v8->context->elf, v8->base);
+	group->first_span = (uint32_t)v8->spans.count;
+	if (decoder && group[1].start - group->start <= MAX_GROUP_BYTES)
+		v8_frames_find(decoder, v8->code, group->start, group[1].start,
+			       &v8->spans);
+	if (v8->spans.count == group->first_span)
+		vec_push(&v8->spans,
+			 (struct v8_span){ group->start, V8_UNKNOWN });
+	group->nr_spans = (uint32_t)v8->spans.count - group->first_span;
+	return group;
+}
+
+static const struct v8_span *
+span_at(const struct v8_rules *v8, const struct group *group, uint64_t address)
+{
+	v8_spans own = { v8->spans.items + group->first_span, group->nr_spans };
+
+	return own.items - 1 +
+	       vec_count_while(each, &own, each->start <= address - v8->base);
+}
+
+/* A builtin keeps no register for its caller but rbp. */
+static struct row row_of(uint64_t address, unsigned int frame)
+{
+	struct row row = { .address = address,
+			   .kind = frame == V8_UNKNOWN ? ROW_UNKNOWN :
+							 ROW_FRAME,
+			   .cfa_reg = RSP,
+			   .lost = X86_64_CALLEE_SAVED };
+
+	if (frame >= V8_ON_STACK) {
+		row.cfa_offset = 8 * (int32_t)(frame - V8_ON_STACK + 1);
+		row_save(&row, RIP, -8);
+	} else if (frame >= V8_IN_REG) {
+		row.ra_in_reg = true;
+		row.ra_reg = (uint8_t)(frame - V8_IN_REG);
+	} else {
+		row.cfa_reg = RBP;
+		row.cfa_offset = 16;
+		row_save(&row, RBP, -16);
+		row_save(&row, RIP, -8);
+	}
+	return row;
+}
+
+/* Adds the rows from @start on that one call takes. Returns where they end. */
+static uint64_t add_rows(struct v8_rules *v8, uint64_t start, uint64_t end,
+			 struct cfi_writer *out)
+{
+	const struct group *group = group_at(v8, start);
+	const struct v8_span *span = span_at(v8, group, start),
+			     *last = v8->spans.items + group->first_span +
+				     group->nr_spans - 1;
+	struct row rows[ROWS_AT_ONCE];
+	size_t count = 0;
+
+	end = MIN(end, v8->base + group[1].start);
+	for (; start < end && count < ROWS_AT_ONCE; span++) {
+		rows[count++] = row_of(start, span->frame);
+		start = span < last ? MIN(end, v8->base + span[1].start) : end;
+	}
+	cfi_writer_add(out, rows, count, start, 0);
+	return start;
 }
 
 static void v8_cover(void *state, uint64_t start, uint64_t end,
 		     struct cfi_writer *out)
 {
-	const struct v8_rules *v8 = state;
-	struct collector to = { .decoder = v8->decoder,
-				.out = out,
-				.base = v8->start >> 32 << 32,
-				.end = MAX(start, v8->start) };
+	struct v8_rules *v8 = state;
+	struct row framed;
 
+	start = MAX(start, v8->start);
 	end = MIN(end, v8->end);
-	if (to.end >= end)
+	if (start >= end)
 		return;
-	vec_for_each(range, &v8->framed) {
-		if (v8->start + range->end > start &&
-		    v8->start + range->start < end) {
-			struct row row = framed_row(v8->start + range->start);
-
-			cfi_writer_add(out, &row, 1, v8->start + range->end, 0);
-		}
-	}
-	derive_spans(v8->derive, to.end, end, collect, &to);
-	flush(&to, end);
-	vec_free(&to.made);
+	for (uint64_t at = start; at < end;)
+		at = add_rows(v8, at, end, out);
+	/* What is left unknown still has a frame wherever it makes a call. */
+	framed = row_of(start, V8_FRAMED);
+	cfi_writer_add(out, &framed, 1, end, ROWS_CALL_SITES_ONLY);
 }
 
 static bool v8_function_at(void *state, uint64_t address, uint64_t *start)
 {
-	const struct v8_rules *v8 = state;
+	struct v8_rules *v8 = state;
+	const struct v8_span *span;
+	const struct group *group;
 
-	return v8->derive && address >= v8->start && address < v8->end &&
-	       derive_provider.function_at(v8->derive, address, start);
+	if (address < v8->start || address >= v8->end)
+		return false;
+	group = group_at(v8, address);
+	span = span_at(v8, group, address);
+	while (!span->starts_builtin && span->start > group->start)
+		span--;
+	*start = v8->base + span->start;
+	return true;
 }
 
 const struct cfi_provider v8_provider = {
@@ -241,6 +281,7 @@ const struct cfi_provider v8_provider = {
 	.open = v8_open,
 	.close = v8_close,
 	.trim = v8_trim,
+	.narrow = v8_narrow,
 	.cover = v8_cover,
 	.function_at = v8_function_at,
 };

@@ -39,7 +39,8 @@ struct cfi_provider {
 	void (*trim)(void *state);
 	/*
 	 * Shrinks the file offsets that a table is about to be built for, if rules
-	 * are costly. The ranges given for two offsets must be equal or apart.
+	 * are costly. The ranges given for two offsets must be equal or apart. It
+	 * is called only if the better providers leave a gap in them.
 	 */
 	void (*narrow)(void *state, uint64_t file_offset, uint64_t *start,
 		       uint64_t *end);

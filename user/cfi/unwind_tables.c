@@ -33,6 +33,8 @@ struct unwind_tables {
 	struct unwind_tables_options opts;
 	bool opened[ARRAY_SIZE(providers)];
 	void *state[ARRAY_SIZE(providers)];
+	/* For the padding between functions, while a table is being built. */
+	struct block_cache code;
 };
 
 struct error *unwind_tables_new(struct elf_file *elf,
@@ -43,13 +45,16 @@ struct error *unwind_tables_new(struct elf_file *elf,
 	struct cfi_context *context;
 
 	if (!ehprof_isa_info(info->isa) || !arch_ops_find(info->isa))
-		return error_new("%s is not for x86, ARM or arm64", info->path);
+		return error_new(
+			"%s is not for an instruction set that ehprof knows",
+			info->path);
 	*out = xcalloc(1, sizeof(**out));
 	if (opts)
 		(*out)->opts = *opts;
 	context = &(*out)->context;
 	context->elf = elf;
 	context->blocks = (struct block_cache){ elf, BLOCKS_OF_1K };
+	(*out)->code = (struct block_cache){ elf, BLOCKS_OF_4K };
 	context->info = info;
 	context->isa = ehprof_isa_info(info->isa);
 	context->arch = arch_ops_find(info->isa);
@@ -79,6 +84,7 @@ void unwind_tables_free(struct unwind_tables *tables)
 			providers[i]->close(tables->state[i]);
 	fde_index_free(tables->context.eh_frame);
 	fde_index_free(tables->context.debug_frame);
+	block_cache_trim(&tables->code);
 	block_cache_trim(&tables->context.blocks);
 	free(tables);
 }
@@ -111,8 +117,7 @@ static bool is_padding(struct unwind_tables *tables, uint64_t start,
 	uint8_t code[MAX_PADDING_BYTES];
 
 	return end - start <= sizeof(code) &&
-	       block_cache_read(&tables->context.blocks, start, code,
-				end - start) &&
+	       block_cache_read(&tables->code, start, code, end - start) &&
 	       arch_ops_is_padding(tables->context.arch, code, end - start);
 }
 
@@ -148,10 +153,32 @@ static void find_gaps(struct unwind_tables *tables,
 		vec_push(out, (struct gap){ start, gap.end });
 }
 
-static void cover_segment(struct unwind_tables *tables,
-			  struct cfi_writer *writer, struct gap whole)
+/* The file offsets of a table, which shrink around @inside as providers ask. */
+struct table_bounds {
+	uint64_t inside, start, end;
+	size_t nr_asked; /* providers, from the first on */
+};
+
+/* Returns true if provider @i has shrunk @bounds. */
+static bool narrow(struct unwind_tables *tables, size_t i,
+		   struct table_bounds *bounds)
 {
-	gap_vec gaps = { 0 };
+	uint64_t size;
+
+	if (!bounds || !providers[i]->narrow || i < bounds->nr_asked)
+		return false;
+	bounds->nr_asked = i + 1;
+	size = bounds->end - bounds->start;
+	providers[i]->narrow(tables->state[i], bounds->inside, &bounds->start,
+			     &bounds->end);
+	return bounds->end - bounds->start != size;
+}
+
+static bool cover_segment(struct unwind_tables *tables,
+			  struct cfi_writer *writer, struct gap whole,
+			  struct table_bounds *bounds)
+{
+	AUTO_VEC gap_vec gaps = { 0 };
 
 	vec_push(&gaps, whole);
 	for (size_t i = 0; i < ARRAY_SIZE(providers) && gaps.count; i++) {
@@ -161,6 +188,8 @@ static void cover_segment(struct unwind_tables *tables,
 
 		if (!state)
 			continue;
+		if (narrow(tables, i, bounds))
+			return false;
 		writer->origin = providers[i]->origin;
 		vec_for_each(gap, &gaps) {
 			writer->low = gap->start - writer->to_offset;
@@ -172,7 +201,7 @@ static void cover_segment(struct unwind_tables *tables,
 		vec_free(&gaps);
 		gaps = left;
 	}
-	vec_free(&gaps);
+	return true;
 }
 
 /* Linux 3.10 links its x86-64 vDSO 9 MiB below the top of the address space. */
@@ -181,8 +210,9 @@ static bool is_old_vdso(const struct elf_segment *seg)
 	return seg->address == 0xffffffffff700000 && seg->file_size < 65536;
 }
 
-static void cover(struct unwind_tables *tables, struct cfi_writer *writer,
-		  uint64_t end)
+/* Returns false as soon as @bounds, if it is given, has shrunk. */
+static bool cover(struct unwind_tables *tables, struct cfi_writer *writer,
+		  uint64_t end, struct table_bounds *bounds)
 {
 	const struct elf_file_info *info = tables->context.info;
 	unsigned int count = 0;
@@ -202,8 +232,10 @@ static void cover(struct unwind_tables *tables, struct cfi_writer *writer,
 		if (++count > MAX_SEGMENTS_PER_TABLE)
 			break;
 		writer->to_offset = seg->file_offset - seg->address;
-		cover_segment(tables, writer, gap);
+		if (!cover_segment(tables, writer, gap, bounds))
+			return false;
 	}
+	return true;
 }
 
 struct error *unwind_tables_build(struct unwind_tables *tables,
@@ -211,22 +243,24 @@ struct error *unwind_tables_build(struct unwind_tables *tables,
 				  struct unwind_table **out)
 {
 	const struct elf_file_info *info = tables->context.info;
-	CLEANUP(cfi_writer_free) struct cfi_writer writer = { 0 };
-	uint64_t size = TABLE_CODE_BYTES, end;
+	struct table_bounds bounds = { .inside = file_offset };
+	uint64_t size = TABLE_CODE_BYTES;
 
 	if (!elf_file_is_attached(tables->context.elf))
 		return error_new("%s is no longer open", info->path);
 	/* A big file's hot code is sparse, so smaller tables waste less. */
 	if (info->size > BIG_FILE_BYTES)
 		size /= 2;
-	writer.start = file_offset & ~(size - 1);
-	end = writer.start + size ? writer.start + size : UINT64_MAX;
-	for (size_t i = 0; i < ARRAY_SIZE(providers); i++)
-		if (providers[i]->narrow && state_at(tables, i))
-			providers[i]->narrow(tables->state[i], file_offset,
-					     &writer.start, &end);
-	cover(tables, &writer, end);
-	*out = cfi_writer_finish(&writer, end);
+	bounds.start = file_offset & ~(size - 1);
+	bounds.end = bounds.start + size ?: UINT64_MAX;
+	for (*out = NULL; !*out;) {
+		CLEANUP(cfi_writer_free)
+		struct cfi_writer writer = { .start = bounds.start };
+
+		if (cover(tables, &writer, bounds.end, &bounds))
+			*out = cfi_writer_finish(&writer, bounds.end);
+	}
+	block_cache_trim(&tables->code);
 	return NULL;
 }
 
@@ -238,7 +272,7 @@ static void count_range(struct unwind_tables *tables, struct gap whole,
 	AUTO_VEC gap_vec gaps = { 0 };
 	size_t next_range = 0;
 
-	cover(tables, &writer, whole.end);
+	cover(tables, &writer, whole.end, NULL);
 	vec_for_each(range, &writer.ranges)
 		bytes[range->origin] += range->end - range->start;
 	find_gaps(tables, &writer, &next_range, whole, &gaps);
@@ -323,7 +357,7 @@ void unwind_tables_address_info(struct unwind_tables *tables,
 	if (!elf_file_is_attached(tables->context.elf) ||
 	    !elf_file_address_of(tables->context.elf, file_offset, &address))
 		return;
-	cover(tables, &writer, file_offset + 1);
+	cover(tables, &writer, file_offset + 1, NULL);
 	if (writer.ranges.count)
 		found->origin = writer.ranges.items[0].origin;
 	find_function(tables, address, found);
@@ -331,5 +365,5 @@ void unwind_tables_address_info(struct unwind_tables *tables,
 			    block_cache_read_around(&tables->context.blocks,
 						    address, sizeof(code) - 1,
 						    &code, sizeof(code)) &&
-			    !tables->context.isa->ends_in_call(code);
+			    !arch_ops_ends_in_call(tables->context.elf, &code);
 }

@@ -63,7 +63,7 @@ def test_a_system_call_has_kernel_frames_over_its_callers(vm, workload):
     profile = unwound_in_kernel(vm, profile)
     inside = profile.where(lambda stack: "vfs_read" in stack.kernel)
     assert inside.total > profile.total / 2, profile
-    assert inside.share("main", "phase", "read_zeroes") > 0.95, inside
+    assert inside.share("main", "phase", "read_random") > 0.95, inside
     assert all(
         stack.frames == stack.user + tuple(f"{name}_[k]" for name in stack.kernel)
         for stack in inside.where(lambda stack: stack.complete)

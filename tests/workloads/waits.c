@@ -96,14 +96,14 @@ static FRAME void grow_little(void)
 	STAY();
 }
 
-static FRAME void read_zeroes(void)
+static FRAME void read_random(void)
 {
-	static char block[1 << 20];
-	static int zero;
+	static char block[64 << 10];
+	static int device;
 
-	if (!zero)
-		zero = open("/dev/zero", O_RDONLY);
-	if (read(zero, block, sizeof(block)) < 0)
+	if (!device)
+		device = open("/dev/urandom", O_RDONLY);
+	if (read(device, block, sizeof(block)) < 0)
 		exit(1);
 }
 
@@ -113,7 +113,7 @@ int main(int argc, char **argv)
 		grow_much();
 		grow_little();
 	} else if (argc > 1 && !strcmp(argv[1], "reads")) {
-		phase("reads", read_zeroes, 1000);
+		phase("reads", read_random, 1000);
 	} else if (waits()) {
 		return 1;
 	}

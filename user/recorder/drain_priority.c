@@ -2,11 +2,13 @@
 /*
  * Among thousands of runnable threads, one that wakes waits seconds for its turn
  * whatever its nice value, and the rings overflow. So the drain thread takes a low
- * real-time priority. Any user can make work for it, so it falls back to
- * the usual priority whenever it has used more than its share.
+ * real-time priority. Any user can make work for it, so it falls back to the usual
+ * priority whenever it has used more than its share. Where that would give it less
+ * than the share, and no turn in which to rise again, it sleeps instead.
  */
 #include "recorder/drain_priority.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <sys/resource.h>
@@ -24,6 +26,7 @@
 /* It may run for a quarter of the time, and for this long in a row. */
 #define SHARE_DIVISOR 4
 #define BURST_NS ((int64_t)(10 * NS_PER_MS))
+#define LEAST_CREDIT_NS ((int64_t)NS_PER_MS) /* after it has slept for some */
 
 static __thread struct {
 	bool started, unwanted, raised, real_time;
@@ -89,6 +92,22 @@ void drain_priority_raise(void)
 		setpriority(PRIO_PROCESS, 0, BEST_NICE);
 }
 
+static bool cpus_are_crowded(void)
+{
+	AUTO_CLOSE int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	char text[128] = "", *runnable;
+	cpu_set_t cpus;
+
+	/* "0.20 0.18 0.12 RUNNABLE/THREADS PID" */
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0 ||
+	    sched_getaffinity(0, sizeof(cpus), &cpus))
+		return false;
+	*strchrnul(text, '/') = '\0';
+	runnable = strrchr(text, ' ');
+	return runnable && strtol(runnable, NULL, 10) >
+				   (long)SHARE_DIVISOR * CPU_COUNT(&cpus);
+}
+
 void drain_priority_check(void)
 {
 	uint64_t now_ns, used_ns;
@@ -105,6 +124,14 @@ void drain_priority_check(void)
 	self.used_ns = used_ns;
 	if (self.credit_ns >= 0)
 		return;
+	if (cpus_are_crowded()) {
+		struct timespec rest = clock_timespec(
+			(uint64_t)(LEAST_CREDIT_NS - self.credit_ns) *
+			SHARE_DIVISOR);
+
+		nanosleep(&rest, NULL);
+		return;
+	}
 	self.raised = false;
 	set_policy(SCHED_OTHER, 0);
 	setpriority(PRIO_PROCESS, 0, self.nice);

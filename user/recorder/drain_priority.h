@@ -13,7 +13,7 @@ void drain_priority_allow(void);
 void drain_priority_init_lock(pthread_mutex_t *lock);
 /* For the drain thread, each time before it sleeps. */
 void drain_priority_raise(void);
-/* Gives the priority up if the share is spent. Does nothing on other threads. */
+/* Gives the priority up, or sleeps, if the share is spent. Does nothing on other threads. */
 void drain_priority_check(void);
 /*
  * For the drain thread, at least once in each gap while it waits for @threads. If

@@ -94,7 +94,11 @@ struct ehprof_stack_copy {
 	__u16 nr_segments;
 	__u64 copy_end; /* stack below this and in no segment was unreadable */
 	__u32 segment_bytes; /* of all segments, with their headers */
-	__u32 reserved;
+	/*
+	 * The first segment of the stack that @copy_end is in. Any before it are
+	 * of an alternate signal stack.
+	 */
+	__u32 last_stack;
 };
 
 #define EHPROF_MAPPING_PROGRAM 0x1 /* the code that exec mapped */

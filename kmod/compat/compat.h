@@ -123,6 +123,10 @@
 #define copy_from_kernel_nofault probe_kernel_read
 #endif
 
+#if !HAVE_RAW_COPY_FROM_USER
+#define raw_copy_from_user __copy_from_user_inatomic
+#endif
+
 /* The older clock is safe too, since no caller runs in an NMI. */
 #if !HAVE_MONO_FAST_CLOCK
 #define ktime_get_mono_fast_ns() ((u64)ktime_to_ns(ktime_get()))

@@ -49,22 +49,16 @@ static void retire(struct loaded *loaded, struct list_head *retired)
 	list_move(&loaded->age, retired);
 }
 
-static void free_all(struct ehprof_dso_table *dsos, struct list_head *retired)
+/* If @may_be_read, an unwind can still be reading one of them. */
+static void free_retired(struct ehprof_dso_table *dsos,
+			 struct list_head *retired, bool may_be_read)
 {
 	struct loaded *loaded, *next;
 
+	if (may_be_read && !list_empty(retired))
+		synchronize_rcu();
 	list_for_each_entry_safe(loaded, next, retired, age)
 		ehprof_mem_free(dsos->mem, loaded, loaded->size);
-}
-
-static void free_after_grace_period(struct ehprof_dso_table *dsos,
-				    struct list_head *retired)
-{
-	if (!list_empty(retired)) {
-		/* An unwind may still be reading a retired table. */
-		synchronize_rcu();
-		free_all(dsos, retired);
-	}
 }
 
 void ehprof_cfi_store_drop(struct ehprof_dso_table *dsos,
@@ -77,7 +71,7 @@ void ehprof_cfi_store_drop(struct ehprof_dso_table *dsos,
 	lockdep_assert_held(&dsos->mutex);
 	hlist_for_each_entry_safe(loaded, next, &dso->tables, link)
 		retire(loaded, &retired);
-	free_all(dsos, &retired);
+	free_retired(dsos, &retired, false);
 }
 
 /* Oldest first, but a table that was used gets a second chance. */
@@ -107,7 +101,7 @@ void ehprof_cfi_store_make_room(struct ehprof_dso_table *dsos, size_t size)
 		WRITE_ONCE(dsos->tables_evicted, dsos->tables_evicted + 1);
 	}
 	mutex_unlock(&dsos->mutex);
-	free_after_grace_period(dsos, &retired);
+	free_retired(dsos, &retired, true);
 }
 
 static int copy_in(void *to, u64 address, size_t size)
@@ -144,7 +138,7 @@ static int insert(struct ehprof_dso_table *dsos, u32 id, struct loaded *fresh)
 		hlist_add_head_rcu(&fresh->link, &dso->tables);
 	}
 	mutex_unlock(&dsos->mutex);
-	free_after_grace_period(dsos, &retired);
+	free_retired(dsos, &retired, true);
 	return err;
 }
 

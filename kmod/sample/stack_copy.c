@@ -10,9 +10,11 @@
 #define MAX_MAPPINGS 128
 #define SEARCH_BUDGET 6000
 #define MAX_COPY_BYTES (128U << 10)
-/* Pages looked at, since a huge frame can leave many untouched. */
-#define MAX_PAGES 512
 #define MAX_SEGMENTS 32
+/* Pages looked at. A huge frame leaves many absent, and under the lock each faults. */
+#define MAX_PAGES(locked) ((locked) ? 60 : 512)
+#define PAGE_STEPS 40
+#define SIGNAL_WORDS 1536 /* of a signal frame with all vector registers */
 /* The largest red zone of any instruction set. */
 #define RED_ZONE 128
 /* How far below its start a stack pointer is taken to be in the main stack. */
@@ -25,38 +27,29 @@ struct copy {
 	bool locked;
 	bool end_is_known; /* else the first absent page is the end */
 	u8 *out, *out_end;
-	unsigned int nr_segments;
+	unsigned int nr_segments, last_stack, nr_pages;
 	struct ehprof_cpu_state *cpu;
 	const struct ehprof_isa_info *isa;
 };
 
-/* Under the mmap lock, with page faults disabled. */
-static bool read_mapped(unsigned long address, unsigned long *out, size_t size)
+/* A bulk copy can fault twice, and hardened usercopy's lock is unsafe here. */
+static bool read_page(const struct copy *copy, void *out, size_t size)
 {
 	unsigned long word;
 
-	ehprof_assert_mmap_locked(current->mm);
-	for (; size; size -= sizeof(word), address += sizeof(word)) {
-		if (ehprof_load(word, address))
-			return false;
-		*out++ = word;
-	}
-	return true;
-}
-
-static bool read_page(const struct copy *copy, void *out, size_t size)
-{
-	return (copy->locked && read_mapped(copy->at, out, size)) ||
+	return (copy->locked && !ehprof_load(word, copy->at) &&
+		!raw_copy_from_user(out, (const void __user *)copy->at,
+				    size)) ||
 	       ehprof_user_page_read(copy->at, out, size);
 }
 
 static void copy_stack(struct copy *copy)
 {
 	struct ehprof_segment *segment = NULL;
-	unsigned long segment_start = 0;
-	unsigned int pages;
+	unsigned long segment_start = 0, start = copy->at;
 
-	for (pages = 0; pages < MAX_PAGES && copy->at < copy->end; pages++) {
+	while (copy->at < copy->end &&
+	       copy->nr_pages++ < MAX_PAGES(copy->locked)) {
 		u8 *out = copy->out + (segment ? 0 : sizeof(*segment));
 		size_t size = min(PAGE_SIZE - offset_in_page(copy->at),
 				  copy->end - copy->at);
@@ -75,21 +68,20 @@ static void copy_stack(struct copy *copy)
 			copy->out = out + size;
 		} else {
 			segment = NULL;
-			if (pages && !copy->end_is_known)
+			if (copy->at != start && !copy->end_is_known)
 				copy->end = copy->at;
 		}
 		copy->at += size;
 	}
 }
 
-static void bound_stack(const struct ehprof_regs *regs, struct copy *copy)
+/* Returns false if there is nothing to copy. */
+static bool bound_stack(struct copy *copy, u64 sp)
 {
-	unsigned int column = copy->isa->sp;
 	unsigned long top = READ_ONCE(current->mm->start_stack), low = 0;
-	u64 sp = regs->reg[column];
 
-	if (!(regs->valid >> column & 1) || sp >= TASK_SIZE || sp < RED_ZONE)
-		return;
+	if (sp >= TASK_SIZE || sp < RED_ZONE)
+		return false;
 	copy->end = TASK_SIZE;
 	if (copy->locked) {
 		struct vm_area_struct *vma =
@@ -97,7 +89,7 @@ static void bound_stack(const struct ehprof_regs *regs, struct copy *copy)
 
 		if (!vma) {
 			copy->at = copy->end; /* all of it is unreadable */
-			return;
+			return false;
 		}
 		copy->end = vma->vm_end;
 		low = vma->vm_start;
@@ -110,6 +102,37 @@ static void bound_stack(const struct ehprof_regs *regs, struct copy *copy)
 		copy->end_is_known = true;
 	}
 	copy->at = max(low, (unsigned long)(sp - RED_ZONE) & ~7UL);
+	return true;
+}
+
+/*
+ * On an alternate signal stack, the thread's own is copied too: from the lowest word
+ * of the signal frame, whose layout varies, that points just below that stack's top.
+ * glibc keeps a thread's id there. A wrong guess only leaves the copy too short.
+ */
+static void copy_stacks(struct copy *copy, u64 sp)
+{
+	unsigned long top = thread_group_leader(current) ?
+				    READ_ONCE(current->mm->start_stack) :
+				    (unsigned long)current->clear_child_tid;
+	unsigned long alt_top = current->sas_ss_sp + current->sas_ss_size;
+	long word = copy->isa->word_size;
+	const u8 *at = copy->out;
+
+	if (on_sig_stack(sp) && bound_stack(copy, sp)) {
+		copy->end = min(copy->end, alt_top & ~7UL);
+		copy_stack(copy);
+		copy->last_stack = copy->nr_segments;
+		at += max(0L, (long)(copy->out - at) - SIGNAL_WORDS * word);
+		for (sp = ~0ULL; at < copy->out; at += word) {
+			u64 value = word == 8 ? *(u64 *)at : *(u32 *)at;
+
+			if (top - value <= MAX_COPY_BYTES)
+				sp = min(sp, value);
+		}
+	}
+	if (bound_stack(copy, sp))
+		copy_stack(copy);
 }
 
 /* A return address lies just past its call, which can end a mapping. */
@@ -205,15 +228,16 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 
 	copy.out = (u8 *)(header + 1);
 	copy.out_end = record + size - MAPPING_BYTES;
-	bound_stack(regs, &copy);
-	copy_stack(&copy);
+	if (regs->valid >> copy.isa->sp & 1)
+		copy_stacks(&copy, regs->reg[copy.isa->sp]);
+	cpu->unwinder.budget -= copy.nr_pages * PAGE_STEPS;
 
 	memcpy(header->regs, regs, sizeof(*regs));
 	header->nr_segments = copy.nr_segments;
 	/* One word more tells the stack's own end from that of a short copy. */
 	header->copy_end = copy.at + (copy.at >= copy.end ? sizeof(u64) : 0);
 	header->segment_bytes = copy.out - (u8 *)(header + 1);
-	header->reserved = 0;
+	header->last_stack = copy.last_stack;
 	header->nr_mappings = 0;
 	if (locked && add_mappings(&copy, header))
 		header->request_id = 0;

@@ -70,6 +70,8 @@ static int open_dso(struct backend *backend, uint32_t id)
 	AUTO_CLOSE int fd = memfd_create("dso", MFD_CLOEXEC);
 	LOCKED(&replay_of(backend)->file_system);
 
+	if (replay_of(backend)->before_open)
+		replay_of(backend)->before_open();
 	memcpy(file.eh_frame, eh_frame, sizeof(eh_frame));
 	if (!file_write_all(fd, &file, sizeof(file)) ||
 	    ftruncate(fd, REPLAY_CODE_END))

@@ -30,6 +30,7 @@ struct replay {
 	struct ehprof_stats stats;
 	/* While a test holds this, no DSO can be opened. */
 	pthread_mutex_t file_system;
+	void (*before_open)(void); /* optional; runs on the loader's thread */
 	unsigned int nr_uploads;
 };
 

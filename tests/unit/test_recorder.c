@@ -9,25 +9,13 @@
 
 #include "formats/profile_write.h"
 #include "recorder/dso_cache.h"
-#include "support/replay_backend.h"
+#include "support/replay_records.h"
 #include "util/clock.h"
 
-#define SERVICE_HZ 19
 #define SERVICE_INTERVAL_SECONDS 15
-#define PERIOD_NS (NS_PER_SECOND / SERVICE_HZ)
-#define DEPTH 40
 #define MIB (1ULL << 20)
 #define GIB (1ULL << 30)
 
-/* A process that has a program and a library, and was sampled at SAMPLED_NS. */
-#define PROGRAM REPLAY_FIRST_DSO
-#define LIBRARY (REPLAY_FIRST_DSO + 1)
-#define PROGRAM_AT 0x400000
-#define LIBRARY_AT 0x800000
-#define STACK_AT 0x7ff000
-#define SAMPLED_NS (100 * NS_PER_SECOND)
-#define LEAF 0x1000
-#define CALLER (REPLAY_ROOT + 0x20)
 /* A caller's frame is the last byte of its call. */
 #define STACK_IN_PROGRAM "dso0+0x801f;dso0+0x1000 1\n"
 #define STACK_IN_LIBRARY "dso0+0x801f;dso1+0x1000 1\n"
@@ -114,107 +102,13 @@ static int64_t count_of_depth(const struct profile *profile, size_t nr_frames)
 	return total;
 }
 
-static struct ehprof_sample sample_head(uint32_t size,
-					enum ehprof_stop_reason reason)
-{
-	return (struct ehprof_sample){
-		.record = { .type = EHPROF_RECORD_SAMPLE, .size = size },
-		.weight = PERIOD_NS,
-		.time_ns = SAMPLED_NS,
-		.pid = REPLAY_NO_PID,
-		.stop_reason = reason,
-	};
-}
-
-/* Each @number gives another stack, out of a few hundred addresses. */
-static void add_sample(struct fixture *f, uint32_t process, uint32_t number)
-{
-	struct {
-		struct ehprof_sample head;
-		uint64_t frames[DEPTH];
-	} sample = { sample_head(sizeof(sample), EHPROF_STOP_OUTERMOST) };
-
-	sample.head.pid += process;
-	sample.head.nr_user = DEPTH;
-	for (uint64_t i = 0; i < DEPTH; i++, number /= 8)
-		sample.frames[i] = EHPROF_FRAME(PROGRAM, 8 * i + number % 8);
-	replay_add(&f->replay, &sample.head.record);
-}
-
-static struct ehprof_mapping mapping_of(uint32_t id, uint64_t start)
-{
-	return (struct ehprof_mapping){
-		.start = start,
-		.end = start + REPLAY_CODE_END,
-		.bias = EHPROF_FRAME(id, 0) - start,
-		.instance = 1,
-		.flags = id == PROGRAM ? EHPROF_MAPPING_PROGRAM : 0,
-	};
-}
-
-/*
- * A sample at @pc, called from the program's outermost frame, that has no frames
- * yet. With a @request_id, its mappings are deferred.
- */
-static void add_stack_copy(struct fixture *f, uint64_t pc, uint32_t request_id)
-{
-	unsigned int sp = ehprof_isa_info(EHPROF_ISA_X86_64)->sp;
-	struct ehprof_regs regs = { .pc = pc,
-				    .valid = 1U << sp,
-				    .isa = EHPROF_ISA_X86_64 };
-	struct {
-		struct ehprof_sample head;
-		struct ehprof_stack_copy copy;
-		struct ehprof_segment segment;
-		uint64_t stack[4];
-		struct ehprof_mapping mapping;
-	} sample = {
-		.head = sample_head(sizeof(sample),
-				    request_id ? EHPROF_STOP_LOCK_BUSY :
-						 EHPROF_STOP_NOT_LOADED),
-		.copy = { .request_id = request_id,
-			  .nr_mappings = !request_id,
-			  .nr_segments = 1,
-			  .segment_bytes = sizeof(sample.segment) +
-					   sizeof(sample.stack) },
-		.segment = { STACK_AT, sizeof(sample.stack) },
-		.stack = { 0, PROGRAM_AT + CALLER },
-		.mapping = mapping_of(PROGRAM, PROGRAM_AT),
-	};
-
-	regs.reg[sp] = STACK_AT;
-	memcpy(sample.copy.regs, &regs, sizeof(regs));
-	sample.head.record.flags = EHPROF_SAMPLE_STACK_COPY;
-	replay_add(&f->replay, &sample.head.record);
-}
-
-static void add_mappings(struct fixture *f, uint32_t request_id,
-			 uint64_t time_ns, uint32_t library_instance)
-{
-	struct {
-		struct ehprof_mappings head;
-		struct ehprof_mapping program, library;
-	} list = {
-		.head = { .record = { sizeof(list), EHPROF_RECORD_MAPPINGS },
-			  .request_id = request_id,
-			  .nr_mappings = 2,
-			  .time_ns = time_ns,
-			  .pid = REPLAY_NO_PID },
-		.program = mapping_of(PROGRAM, PROGRAM_AT),
-		.library = mapping_of(LIBRARY, LIBRARY_AT),
-	};
-
-	list.library.instance = library_instance;
-	replay_add(&f->replay, &list.head.record);
-}
-
 static void test_no_stack_is_lost_on_256_busy_cpus(void **state)
 {
 	const uint32_t count = 256 * SERVICE_HZ * SERVICE_INTERVAL_SECONDS;
 	struct fixture *f = open_service(state);
 
 	for (uint32_t i = 0; i < count; i++)
-		add_sample(f, 0, i);
+		replay_add_sample(&f->replay, 0, i);
 	take(f);
 	assert_int_equal(f->profile->samples.count, count);
 	assert_int_equal(count_of_depth(f->profile, DEPTH), count);
@@ -233,7 +127,7 @@ test_stack_with_no_room_is_truncated_and_keeps_its_weight(void **state)
 	limits.stack_bytes = MIB;
 	f = open_with(state, &limits, (struct interval_options){ 0 });
 	for (uint32_t i = 0; i < count; i++)
-		add_sample(f, 0, i);
+		replay_add_sample(&f->replay, 0, i);
 	take(f);
 	kept = count_of_depth(f->profile, DEPTH);
 	assert_in_range(kept, 1, count - 1);
@@ -262,7 +156,7 @@ static void test_undecided_process_leaves_only_its_weight(void **state)
 	/* One is kept, two are excluded and four are undecided. */
 	for (uint32_t process = 0; process < 3; process++)
 		for (uint32_t i = 0; i < 1U << process; i++)
-			add_sample(f, process, i);
+			replay_add_sample(&f->replay, process, i);
 	take(f);
 	assert_int_equal(f->profile->samples.count, 2);
 	assert_int_equal(count_of_depth(f->profile, DEPTH), 1);
@@ -297,9 +191,9 @@ test_stack_copy_is_finished_by_tables_that_arrive_later(void **state)
 
 	/* Draining would hang here if it waited for the file. */
 	pthread_mutex_lock(&f->replay.file_system);
-	add_stack_copy(f, PROGRAM_AT + LEAF, 0);
+	replay_add_stack_copy(&f->replay, PROGRAM_AT + LEAF, 0);
 	drain(f);
-	add_sample(f, 0, 0);
+	replay_add_sample(&f->replay, 0, 0);
 	drain(f);
 	pthread_mutex_unlock(&f->replay.file_system);
 	assert_int_equal(f->stats.samples, 1);
@@ -311,14 +205,64 @@ test_stack_copy_is_finished_by_tables_that_arrive_later(void **state)
 	assert_true(f->replay.nr_uploads > 0);
 }
 
+static void test_stack_copy_goes_on_from_where_it_waited(void **state)
+{
+	struct fixture *f = open_service(state);
+
+	replay_add_deep_stack_copy(&f->replay);
+	take(f);
+	assert_int_equal(f->stats.complete, 1);
+	assert_int_equal(count_of_depth(f->profile, DEPTH + 3), 1);
+	assert_has_line(f, "dso0+0x801f;dso1+0x1000;dso0+0x1000;dso0+0x1000;");
+}
+
+static void test_only_an_evicted_table_is_uploaded_again(void **state)
+{
+	struct fixture *f = open_service(state);
+	struct ehprof_sample *sample;
+
+	/* The second is handled after the upload, but was taken before it. */
+	for (int i = 0; i < 3; i++) {
+		replay_add_stack_copy(&f->replay, PROGRAM_AT + LEAF, 0);
+		sample = (void *)f->replay.records.data;
+		sample->time_ns = i < 2 ? 1 :
+					  clock_monotonic_ns() + NS_PER_SECOND;
+		take(f);
+		assert_has_line(f, STACK_IN_PROGRAM);
+		assert_int_equal(f->replay.nr_uploads, i < 2 ? 1 : 2);
+	}
+}
+
+static void spin_past_patience(void)
+{
+	uint64_t end_ns = clock_monotonic_ns() + 1100 * NS_PER_MS;
+
+	while (clock_monotonic_ns() < end_ns)
+		;
+}
+
+static void test_loader_on_a_slow_cpu_is_waited_for(void **state)
+{
+	struct recorder_limits limits = recorder_small_limits;
+	struct fixture *f;
+
+	limits.open_seconds = limits.read_seconds = 1;
+	limits.finish_ms = 0;
+	f = open_with(state, &limits, (struct interval_options){ 0 });
+	f->replay.before_open = spin_past_patience;
+	replay_add_stack_copy(&f->replay, PROGRAM_AT + LEAF, 0);
+	take(f);
+	assert_has_line(f, STACK_IN_PROGRAM);
+}
+
 static void test_deferred_mapping_of_the_program_is_trusted(void **state)
 {
 	struct fixture *f = open_service(state);
 
-	add_stack_copy(f, PROGRAM_AT + LEAF, 1);
+	replay_add_stack_copy(&f->replay, PROGRAM_AT + LEAF, 1);
 	drain(f);
 	assert_int_equal(f->stats.samples, 0);
-	add_mappings(f, 1, SAMPLED_NS + 1, 1);
+	replay_add_mappings(&f->replay, 1, SAMPLED_NS + 1, 1);
 	take(f);
 	assert_has_line(f, STACK_IN_PROGRAM);
 	assert_int_equal(f->stats.deferred_maps, 1);
@@ -338,8 +282,8 @@ test_library_first_listed_after_the_sample_is_not_trusted(void **state)
 {
 	struct fixture *f = open_service(state);
 
-	add_stack_copy(f, LIBRARY_AT + LEAF, 1);
-	add_mappings(f, 1, SAMPLED_NS + 1, 1);
+	replay_add_stack_copy(&f->replay, LIBRARY_AT + LEAF, 1);
+	replay_add_mappings(&f->replay, 1, SAMPLED_NS + 1, 1);
 	assert_mappings_were_not_trusted(f);
 }
 
@@ -347,9 +291,9 @@ static void test_library_listed_before_and_after_is_trusted(void **state)
 {
 	struct fixture *f = open_service(state);
 
-	add_mappings(f, 1, SAMPLED_NS - 1, 1);
-	add_stack_copy(f, LIBRARY_AT + LEAF, 2);
-	add_mappings(f, 2, SAMPLED_NS + 1, 1);
+	replay_add_mappings(&f->replay, 1, SAMPLED_NS - 1, 1);
+	replay_add_stack_copy(&f->replay, LIBRARY_AT + LEAF, 2);
+	replay_add_mappings(&f->replay, 2, SAMPLED_NS + 1, 1);
 	take(f);
 	assert_has_line(f, STACK_IN_LIBRARY);
 	assert_int_equal(f->stats.deferred_maps, 1);
@@ -359,9 +303,9 @@ static void test_library_mapped_again_meanwhile_is_not_trusted(void **state)
 {
 	struct fixture *f = open_service(state);
 
-	add_mappings(f, 1, SAMPLED_NS - 1, 1);
-	add_stack_copy(f, LIBRARY_AT + LEAF, 2);
-	add_mappings(f, 2, SAMPLED_NS + 1, 2);
+	replay_add_mappings(&f->replay, 1, SAMPLED_NS - 1, 1);
+	replay_add_stack_copy(&f->replay, LIBRARY_AT + LEAF, 2);
+	replay_add_mappings(&f->replay, 2, SAMPLED_NS + 1, 2);
 	assert_mappings_were_not_trusted(f);
 }
 
@@ -369,7 +313,7 @@ static void test_sample_whose_mappings_never_come_is_still_counted(void **state)
 {
 	struct fixture *f = open_service(state);
 
-	add_stack_copy(f, PROGRAM_AT + LEAF, 1);
+	replay_add_stack_copy(&f->replay, PROGRAM_AT + LEAF, 1);
 	assert_mappings_were_not_trusted(f);
 }
 
@@ -432,6 +376,9 @@ int main(void)
 		TEST(test_undecided_process_leaves_only_its_weight),
 		TEST(test_lost_samples_stand_in_their_own_interval),
 		TEST(test_stack_copy_is_finished_by_tables_that_arrive_later),
+		TEST(test_stack_copy_goes_on_from_where_it_waited),
+		TEST(test_only_an_evicted_table_is_uploaded_again),
+		TEST(test_loader_on_a_slow_cpu_is_waited_for),
 		TEST(test_deferred_mapping_of_the_program_is_trusted),
 		TEST(test_library_first_listed_after_the_sample_is_not_trusted),
 		TEST(test_library_listed_before_and_after_is_trusted),

@@ -37,6 +37,7 @@ RELEASES = {
     "mmap_lock": ((5, 8), NEVER),
     "mono_fast_clock": ((3, 17), NEVER),
     "p4d": ((4, 11), NEVER),
+    "raw_copy_from_user": ((4, 12), NEVER),
     "sched_headers": ((4, 11), NEVER),
     "special_mapping": ((3, 16), NEVER),
     "stack_trace_save": ((5, 2), NEVER),

@@ -61,9 +61,8 @@ ONLY_ON = {
     "cfa_expression": ("x86_64",),
     "cfa_in_r12": ("x86_64",),
 }
-# What is left where every sample is a copy of one stack of 128 KiB.
+# What is left where every sample is a copy of 128 KiB.
 BEYOND_A_COPY = {
-    "alt_stack": f"(?:{ONE};){{2}}first_handler;.*",
     "huge_frames": "huge_frames;untouched;(?:spin;)?",
 }
 OTHERS = ["fibers", "deep", "absent_page"]

@@ -10,7 +10,12 @@
 #include "recorder/recorder_stats.h"
 
 #define BUDGET 1000000
+/* How long a copy waits for a file, and for a slow CPU. */
 #define TABLE_PATIENCE_NS (20 * NS_PER_SECOND)
+#define WORKING_PATIENCE_NS (120 * NS_PER_SECOND)
+/* While nothing new has come, the copies that wait are looked at this seldom. */
+#define RETRY_GAP_NS (50 * NS_PER_MS)
+#define RED_ZONE 128 /* the largest of any instruction set */
 
 /* What a stack copy waits for. */
 struct need {
@@ -26,7 +31,8 @@ struct need {
 struct waiting {
 	uint64_t arrived_ns;
 	struct need need;
-	uint64_t record[];
+	bool used_deferred;
+	struct ehprof_sample *sample; /* as far as it has been unwound */
 };
 
 struct copy_unwinder {
@@ -38,14 +44,18 @@ struct copy_unwinder {
 	struct ehprof_unwinder unwinder;
 	void *cache_memory;
 	VEC(uint64_t) finished; /* a sample under construction */
-	VEC(struct waiting *) waiting; /* oldest first */
+	VEC(struct waiting) waiting; /* oldest first */
 	size_t waiting_bytes;
+	uint64_t next_retry_ns,
+		nr_announced; /* the latter as of the last retry */
+	uint64_t working_ns; /* when the loaders were last seen to be just slow */
 	struct deferred_map_lists deferred;
 
 	/* For the unwind under way. */
 	const struct ehprof_stack_copy *copy;
 	uint64_t time_ns;
 	uint64_t missing_frame;
+	uint32_t nr_unwound; /* the frames before that one */
 	struct dso *unread;
 	bool used_deferred;
 };
@@ -126,11 +136,11 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 {
 	const struct ehprof_stack_copy *copy = self_of(unwinder)->copy;
 	const struct ehprof_segment *segment = stack_copy_segments(copy);
+	uint64_t copy_start = 0;
 
 	for (unsigned int i = 0; i < copy->nr_segments; i++) {
-		if (address < segment->address)
-			return i ? EHPROF_STOP_UNREADABLE :
-				   EHPROF_STOP_COPY_SHORT;
+		if (i <= copy->last_stack)
+			copy_start = segment->address;
 		if (address - segment->address < segment->size) {
 			range->start = segment->address;
 			range->end = segment->address + segment->size;
@@ -140,26 +150,35 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 		}
 		segment = segment_next(segment);
 	}
-	return address < copy->copy_end ? EHPROF_STOP_UNREADABLE :
-					  EHPROF_STOP_COPY_SHORT;
+	return address >= copy_start && address < copy->copy_end ?
+		       EHPROF_STOP_UNREADABLE :
+		       EHPROF_STOP_COPY_SHORT;
 }
 
 static const struct ehprof_unwinder_ops operations = { find_mapping, find_table,
 						       find_memory };
 
+/* Fresh memory stays out of the resident set until it is used. */
+void copy_unwinder_forget_rules(struct copy_unwinder *self)
+{
+	char *cache;
+
+	free(self->cache_memory);
+	self->cache_memory = cache = xcalloc(1, ehprof_cache_size() + 64);
+	self->unwinder.cache = (void *)(cache + (-(uintptr_t)cache & 63));
+}
+
 struct copy_unwinder *copy_unwinder_new(struct dso_loader *loader,
 					copy_sink_fn *sink, void *context)
 {
 	struct copy_unwinder *self = xcalloc(1, sizeof(*self));
-	char *cache = xcalloc(1, ehprof_cache_size() + 64);
 
 	self->loader = loader;
 	self->dsos = loader->cache;
 	self->sink = sink;
 	self->context = context;
-	self->cache_memory = cache;
 	self->unwinder.ops = &operations;
-	self->unwinder.cache = (void *)(cache + (-(uintptr_t)cache & 63));
+	copy_unwinder_forget_rules(self);
 	self->unwinder.scratch = xcalloc(1, ehprof_scratch_size());
 	self->unwinder.max_frames = EHPROF_MAX_USER_FRAMES;
 	return self;
@@ -168,18 +187,13 @@ struct copy_unwinder *copy_unwinder_new(struct dso_loader *loader,
 void copy_unwinder_free(struct copy_unwinder *self)
 {
 	vec_for_each(waiting, &self->waiting)
-		free(*waiting);
+		free(waiting->sample);
 	deferred_map_lists_expire(&self->deferred, UINT64_MAX);
 	vec_free(&self->waiting);
 	vec_free(&self->finished);
 	free(self->unwinder.scratch);
 	free(self->cache_memory);
 	free(self);
-}
-
-void copy_unwinder_forget_rules(struct copy_unwinder *self)
-{
-	memset(self->unwinder.cache, 0, ehprof_cache_size());
 }
 
 /* The frame that the unwinder's registers are at, or 0 if it is in no mapping. */
@@ -223,6 +237,7 @@ static struct ehprof_sample *resume(struct copy_unwinder *self,
 	unwinder->nr_frames = sample->nr_user;
 	unwinder->budget = BUDGET;
 	reason = ehprof_unwind(unwinder);
+	self->nr_unwound = unwinder->nr_frames;
 
 	/* An unwind that can go no further still knows the frame that it is at. */
 	if (reason == EHPROF_STOP_NOT_LOADED &&
@@ -242,7 +257,7 @@ static struct ehprof_sample *resume(struct copy_unwinder *self,
 static void want(struct copy_unwinder *self, uint64_t frame)
 {
 	if (frame & EHPROF_FRAME_IN_DSO)
-		dso_loader_want_table(self->loader, frame);
+		dso_loader_want_table(self->loader, frame, self->time_ns);
 }
 
 /* Asks for what the unwind that has just stopped for @reason could go on with. */
@@ -266,32 +281,97 @@ static struct need ask_for_more(struct copy_unwinder *self,
 	return (struct need){ NEED_NOTHING };
 }
 
-/* Delivers @sample, or returns false and says in @need what it waits for. */
-static bool attempt(struct copy_unwinder *self,
-		    const struct ehprof_sample *sample, bool last_chance,
-		    struct need *need)
+/* Appends the segments to @out, less the stack that the unwind has passed. */
+static uint8_t *add_rest_of_stack(const struct copy_unwinder *self,
+				  uint8_t *out)
+{
+	const struct ehprof_regs *regs = &self->unwinder.regs;
+	const struct ehprof_segment *segment = stack_copy_segments(self->copy);
+	unsigned int sp = ehprof_isa_info(regs->isa)->sp;
+	uint64_t floor = (regs->reg[sp] - RED_ZONE) & ~7ULL;
+	bool may_cut = regs->valid >> sp & 1 && regs->reg[sp] >= RED_ZONE;
+
+	for (unsigned int i = 0; i < self->copy->nr_segments; i++) {
+		struct ehprof_segment rest = *segment;
+
+		/* A later one that holds it too is of the stack below a signal. */
+		if (may_cut && regs->reg[sp] - rest.address < rest.size) {
+			rest.address = MAX(rest.address, floor);
+			rest.size -= rest.address - segment->address;
+			may_cut = false;
+		}
+		segment = segment_next(segment);
+		out = mempcpy(out, &rest, sizeof(rest));
+		out = mempcpy(out, (const uint8_t *)segment - rest.size,
+			      (size_t)rest.size);
+	}
+	return out;
+}
+
+/*
+ * Gives @sample as the module would have, had it got as far as the unwind that has
+ * just stopped. That takes less memory, and no frame is unwound twice.
+ */
+static struct ehprof_sample *advance(const struct copy_unwinder *self,
+				     const struct ehprof_sample *sample)
+{
+	size_t nr_added = self->nr_unwound - sample->nr_user;
+	struct ehprof_sample *next =
+		xmalloc(sample->record.size + nr_added * sizeof(uint64_t));
+	struct ehprof_stack_copy *copy;
+	uint8_t *out;
+
+	*next = *sample;
+	next->nr_user = (uint16_t)self->nr_unwound;
+	out = mempcpy(next + 1, sample_kernel((void *)self->finished.items),
+		      ((size_t)next->nr_kernel + next->nr_user) *
+			      sizeof(uint64_t));
+	copy = mempcpy(out, sample_interp_words(sample),
+		       sample->nr_interp * sizeof(uint64_t));
+	*copy = *self->copy;
+	memcpy(copy->regs, &self->unwinder.regs, sizeof(copy->regs));
+	out = add_rest_of_stack(self, (uint8_t *)(copy + 1));
+	copy->segment_bytes = (uint32_t)(out - (uint8_t *)(copy + 1));
+	out = mempcpy(out, stack_copy_mappings(self->copy),
+		      copy->nr_mappings * sizeof(struct ehprof_mapping));
+	next->record.size = (uint32_t)(out - (uint8_t *)next);
+	return xreallocarray(next, 1, next->record.size);
+}
+
+/*
+ * Delivers @sample and returns NULL. Or else it says in @waiting what it waits for,
+ * and returns a sample to go on from: @sample, or a new one.
+ */
+static const struct ehprof_sample *attempt(struct copy_unwinder *self,
+					   const struct ehprof_sample *sample,
+					   bool last_chance,
+					   struct waiting *waiting)
 {
 	const struct ehprof_sample *result = resume(self, sample);
 
 	drain_priority_check();
-	*need = ask_for_more(self, result->stop_reason);
-	if (need->kind != NEED_NOTHING && !last_chance)
-		return false;
-	self->sink(self->context, result,
-		   self->used_deferred ? COPY_FINISHED_BY_DEFERRED_MAPS :
-					 COPY_FINISHED);
-	return true;
+	waiting->need = ask_for_more(self, result->stop_reason);
+	waiting->used_deferred |= self->used_deferred;
+	if (waiting->need.kind == NEED_NOTHING || last_chance) {
+		self->sink(self->context, result,
+			   waiting->used_deferred ?
+				   COPY_FINISHED_BY_DEFERRED_MAPS :
+				   COPY_FINISHED);
+		return NULL;
+	}
+	if (waiting->need.kind == NEED_TABLE &&
+	    self->nr_unwound > sample->nr_user)
+		return advance(self, sample);
+	return sample;
 }
 
 void copy_unwinder_add(struct copy_unwinder *self,
 		       const struct ehprof_sample *sample)
 {
-	const struct ehprof_stack_copy *copy = sample_stack_copy(sample);
-	size_t size = sample->record.size;
-	struct waiting *waiting;
-	struct need need;
+	struct waiting waiting = { .arrived_ns = self->dsos->now_ns };
+	const struct ehprof_sample *left;
 
-	if (!copy) {
+	if (!sample_stack_copy(sample)) {
 		self->sink(self->context, sample, COPY_FINISHED);
 		return;
 	}
@@ -300,17 +380,16 @@ void copy_unwinder_add(struct copy_unwinder *self,
 		begin(self, sample);
 		want(self, current_frame(&self->unwinder));
 	}
-	if (attempt(self, sample,
-		    self->waiting_bytes + size >
-			    self->dsos->limits->waiting_bytes,
-		    &need))
+	left = attempt(self, sample,
+		       self->waiting_bytes + sample->record.size >
+			       self->dsos->limits->waiting_bytes,
+		       &waiting);
+	if (!left)
 		return;
 	self->sink(self->context, (void *)self->finished.items, COPY_WAITS);
-	waiting = xmalloc(sizeof(*waiting) + size);
-	waiting->arrived_ns = self->dsos->now_ns;
-	waiting->need = need;
-	memcpy(waiting->record, sample, size);
-	self->waiting_bytes += size;
+	waiting.sample = left == sample ? xmemdup(left, left->record.size) :
+					  (void *)left;
+	self->waiting_bytes += left->record.size;
 	vec_push(&self->waiting, waiting);
 }
 
@@ -318,11 +397,12 @@ void copy_unwinder_add_mappings(struct copy_unwinder *self,
 				const struct ehprof_mappings *list)
 {
 	deferred_map_lists_add(&self->deferred, list, self->dsos->now_ns);
+	self->next_retry_ns = 0;
 }
 
 static bool can_go_on(struct copy_unwinder *self, const struct waiting *waiting)
 {
-	const struct ehprof_sample *sample = (const void *)waiting->record;
+	const struct ehprof_sample *sample = waiting->sample;
 	const struct need *need = &waiting->need;
 	struct dso *dso;
 
@@ -337,27 +417,49 @@ static bool can_go_on(struct copy_unwinder *self, const struct waiting *waiting)
 	return dso_cache_find_table(dso, EHPROF_FRAME_OFFSET(need->frame));
 }
 
+/* Returns whether it still waits. */
+static bool retry(struct copy_unwinder *self, struct waiting *waiting,
+		  bool last_chance)
+{
+	const struct ehprof_sample *left =
+		attempt(self, waiting->sample, last_chance, waiting);
+
+	if (left == waiting->sample)
+		return true;
+	self->waiting_bytes -= waiting->sample->record.size;
+	self->waiting_bytes += left ? left->record.size : 0;
+	free(waiting->sample);
+	waiting->sample = (void *)left;
+	return left;
+}
+
 void copy_unwinder_retry(struct copy_unwinder *self, bool give_up)
 {
+	uint64_t now_ns = self->dsos->now_ns, patience_ns = TABLE_PATIENCE_NS;
 	size_t kept = 0;
 
-	vec_for_each(each, &self->waiting) {
-		struct waiting *waiting = *each;
-		const struct ehprof_sample *sample = (void *)waiting->record;
+	if (!give_up && now_ns < self->next_retry_ns &&
+	    self->nr_announced == self->dsos->nr_announced)
+		return;
+	self->next_retry_ns = now_ns + RETRY_GAP_NS;
+	self->nr_announced = self->dsos->nr_announced;
+	if (self->waiting.count &&
+	    now_ns - copy_unwinder_oldest_ns(self) > patience_ns / 2 &&
+	    dso_loader_is_working(self->loader))
+		self->working_ns = now_ns;
+	if (self->working_ns && now_ns - self->working_ns < patience_ns / 2)
+		patience_ns = WORKING_PATIENCE_NS;
+	vec_for_each(waiting, &self->waiting) {
 		bool last_chance =
 			give_up ||
-			self->dsos->now_ns - waiting->arrived_ns >
+			now_ns - waiting->arrived_ns >
 				(waiting->need.kind == NEED_MAPPINGS ?
 					 DEFERRED_MAPS_PATIENCE_NS :
-					 TABLE_PATIENCE_NS);
+					 patience_ns);
 
-		if ((last_chance || can_go_on(self, waiting)) &&
-		    attempt(self, sample, last_chance, &waiting->need)) {
-			self->waiting_bytes -= sample->record.size;
-			free(waiting);
-		} else {
-			self->waiting.items[kept++] = waiting;
-		}
+		if ((!last_chance && !can_go_on(self, waiting)) ||
+		    retry(self, waiting, last_chance))
+			self->waiting.items[kept++] = *waiting;
 	}
 	self->waiting.count = kept;
 	deferred_map_lists_expire(&self->deferred,
@@ -367,6 +469,6 @@ void copy_unwinder_retry(struct copy_unwinder *self, bool give_up)
 
 uint64_t copy_unwinder_oldest_ns(const struct copy_unwinder *self)
 {
-	return self->waiting.count ? self->waiting.items[0]->arrived_ns :
+	return self->waiting.count ? self->waiting.items[0].arrived_ns :
 				     UINT64_MAX;
 }

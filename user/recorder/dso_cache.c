@@ -144,30 +144,46 @@ struct dso *dso_cache_use_leaf(struct dso_cache *cache, uint64_t frame)
 	return NULL;
 }
 
+static size_t tables_below(const struct dso *dso, uint64_t file_offset)
+{
+	return vec_count_while(kept, &dso->tables,
+			       kept->table->end <= file_offset);
+}
+
 struct cached_table *dso_cache_find_table(struct dso *dso, uint64_t offset)
 {
-	offset -= dso->offset_bias;
-	vec_for_each(kept, &dso->tables)
-		if (offset >= kept->table->start && offset < kept->table->end)
-			return kept;
-	return NULL;
+	size_t at = tables_below(dso, offset - dso->offset_bias);
+
+	if (at == dso->tables.count ||
+	    dso->tables.items[at].table->start > offset - dso->offset_bias)
+		return NULL;
+	return &dso->tables.items[at];
+}
+
+void dso_cache_announce(struct dso_cache *cache)
+{
+	cache->nr_announced++;
+	eventfd_write(cache->wake_fd, 1);
 }
 
 void dso_cache_keep_table(struct dso_cache *cache, struct dso *dso,
 			  struct unwind_table *table)
 {
-	struct cached_table fresh = { table, clock_monotonic_ns() };
+	size_t at = tables_below(dso, table->start);
+	struct cached_table *kept;
 
-	eventfd_write(cache->wake_fd, 1);
-	vec_for_each(kept, &dso->tables) {
-		if (kept->table->start == table->start) {
-			kept->uploaded_ns = fresh.uploaded_ns;
-			free(table);
-			return;
-		}
+	vec_reserve(&dso->tables, 1);
+	kept = &dso->tables.items[at];
+	if (at < dso->tables.count && kept->table->start < table->end) {
+		cache->table_bytes -= table_bytes(kept->table);
+		free(kept->table);
+	} else {
+		memmove(kept + 1, kept,
+			(dso->tables.count++ - at) * sizeof(*kept));
 	}
+	*kept = (struct cached_table){ table, clock_monotonic_ns() };
 	cache->table_bytes += table_bytes(table);
-	vec_push(&dso->tables, fresh);
+	dso_cache_announce(cache);
 }
 
 void dso_cache_free_address(struct symbolized_address *address)

@@ -25,6 +25,7 @@ struct symbolized_address {
 struct cached_table {
 	struct unwind_table *table;
 	uint64_t uploaded_ns;
+	bool is_evicted; /* a later sample showed that the backend lacks it */
 };
 
 struct dso {
@@ -45,7 +46,7 @@ struct dso {
 	uint64_t expiry_due_ns; /* when to look for unused ones, or 0 */
 	size_t nr_counted_addresses; /* in the cache's total */
 	function_spans_t spans; /* stand in for the leaf addresses within them */
-	VEC(struct cached_table) tables;
+	VEC(struct cached_table) tables; /* in order */
 
 	/* The loader's. */
 	struct dso_jobs *jobs;
@@ -72,7 +73,7 @@ struct dso_cache {
 	pthread_mutex_t *lock; /* guards the cache, and is held for each call */
 	struct backend *backend;
 	const struct recorder_limits *limits;
-	int wake_fd; /* an eventfd, written when a stack copy may be able to go on */
+	int wake_fd; /* an eventfd, for dso_cache_announce() */
 	uint64_t now_ns; /* as of the latest drain */
 
 	struct map by_id;
@@ -80,6 +81,7 @@ struct dso_cache {
 	VEC(struct dso *) registered;
 	size_t nr_registered, nr_addresses, table_bytes;
 	uint64_t nr_headers_read; /* of DSOs, ever */
+	uint64_t nr_announced;
 	uint64_t pruned_for_ns; /* the horizon at the last try */
 };
 
@@ -92,7 +94,9 @@ struct dso *dso_cache_use_address(struct dso_cache *cache, uint64_t frame);
 /* Likewise for a leaf, which is not new if it lies in a known span. */
 struct dso *dso_cache_use_leaf(struct dso_cache *cache, uint64_t frame);
 struct cached_table *dso_cache_find_table(struct dso *dso, uint64_t offset);
-/* Takes @table. */
+/* Tells the drain thread that a waiting stack copy may be able to go on. */
+void dso_cache_announce(struct dso_cache *cache);
+/* Takes @table, which has just been uploaded. */
 void dso_cache_keep_table(struct dso_cache *cache, struct dso *dso,
 			  struct unwind_table *table);
 void dso_cache_drop_tables(struct dso_cache *cache, struct dso *dso);

@@ -6,10 +6,13 @@
 #include "recorder/dso_jobs.h"
 
 #include <fcntl.h>
-#include <sys/eventfd.h>
+#include <sys/stat.h>
 
 #include "util/clock.h"
 
+/* Between this many addresses, the tables that are wanted go first. */
+#define ADDRESSES_AT_ONCE 256
+#define SETTLED_SECONDS 600
 #define MAX_TRIES 3
 #define RETRY_NS (3 * NS_PER_SECOND)
 
@@ -53,6 +56,22 @@ void dso_jobs_ask(struct job *job, uint64_t asked_ns)
 {
 	job->asked_ns = MIN(job->asked_ns ?: UINT64_MAX, asked_ns);
 	work_pool_queue(job->reader.dso->jobs->context->pool, &job->work);
+}
+
+/*
+ * A file that was written lately may be written again, and a container's debug files
+ * go with its last process.
+ */
+static bool is_settled(const struct dso_reader *reader)
+{
+	struct link_rights rights;
+	struct stat status;
+
+	if (fstat(elf_file_fd(reader->elf), &status) ||
+	    status.st_mtime > time(NULL) - SETTLED_SECONDS)
+		return false;
+	link_rights_init(&rights, &reader->dso->user, reader->elf);
+	return rights.is_on_host;
 }
 
 static bool start_tables(struct dso_jobs *jobs, struct dso_reader *reader)
@@ -112,21 +131,40 @@ static void give_up(const struct dso_reader *reader, bool expired)
 
 		upload(reader, &nothing);
 	}
-	eventfd_write(reader->cache->wake_fd, 1);
+	dso_cache_announce(reader->cache);
+}
+
+static struct unwind_table *copy_of(const struct unwind_table *table)
+{
+	size_t index_bytes = table->nr_entries * sizeof(*table->index);
+	struct unwind_table *copy =
+		xmalloc(sizeof(*copy) + index_bytes + table->size);
+
+	*copy = *table;
+	copy->index = memcpy(copy + 1, table->index, index_bytes);
+	copy->bytes = memcpy((uint8_t *)(copy + 1) + index_bytes, table->bytes,
+			     table->size);
+	return copy;
 }
 
 static bool load_table(const struct dso_reader *reader, uint64_t offset)
 {
-	AUTO_FREE struct unwind_table *table = NULL;
 	struct dso *dso = reader->dso;
+	const struct cached_table *kept = dso_cache_find_table(dso, offset);
+	AUTO_FREE struct unwind_table *table = NULL;
 
+	if (kept && !kept->is_evicted)
+		return true;
+	/* A sweep may free the original while the lock is not held. */
+	if (kept)
+		table = copy_of(kept->table);
 	{
 		UNLOCKED(reader->cache->lock);
 
-		if (!succeeded(unwind_tables_build(dso->jobs->unwind_tables,
-						   offset - dso->offset_bias,
-						   &table)) ||
-		    !dso_open_is_intact(reader))
+		if (!table && (!succeeded(unwind_tables_build(
+				       dso->jobs->unwind_tables,
+				       offset - dso->offset_bias, &table)) ||
+			       !dso_open_is_intact(reader)))
 			return false;
 		upload(reader, table);
 	}
@@ -137,19 +175,15 @@ static bool load_table(const struct dso_reader *reader, uint64_t offset)
 static bool load_tables(struct dso_jobs *jobs, const struct dso_reader *reader)
 {
 	AUTO_VEC offsets_t wanted = jobs->wanted;
+	size_t done = 0;
 
 	jobs->wanted = (offsets_t){ 0 };
-	vec_for_each(offset, &wanted) {
-		const struct cached_table *kept =
-			dso_cache_find_table(reader->dso, *offset);
-
-		if ((!kept || kept->uploaded_ns < jobs->tables.working_ns) &&
-		    !load_table(reader, *offset)) {
-			vec_append(&jobs->wanted, wanted.items, wanted.count);
-			return false;
-		}
-	}
-	return true;
+	jobs->is_loading = true;
+	while (done < wanted.count && load_table(reader, wanted.items[done]))
+		done++;
+	jobs->is_loading = false;
+	vec_append(&jobs->wanted, wanted.items + done, wanted.count - done);
+	return done == wanted.count;
 }
 
 /*
@@ -176,38 +210,61 @@ static bool try_again(struct dso_jobs *jobs, struct job *job,
 
 static bool describe_addresses(struct dso_jobs *jobs,
 			       const struct dso_reader *reader,
-			       const offsets_t *offsets)
+			       const uint64_t *offsets, size_t count)
 {
-	AUTO_FREE struct address_info *infos =
-		xcalloc(offsets->count, sizeof(*infos));
+	AUTO_FREE struct address_info *infos = xcalloc(count, sizeof(*infos));
 	struct dso *dso = reader->dso;
 	int fd = elf_file_fd(reader->elf);
+	const struct recorder_options *opts = jobs->context->opts;
+	bool is_first = !jobs->has_described, can_wait = false;
 
 	{
 		UNLOCKED(reader->cache->lock);
 
-		for (size_t i = 0; i < offsets->count; i++)
-			unwind_tables_address_info(jobs->unwind_tables,
-						   offsets->items[i] -
-							   dso->offset_bias,
-						   &infos[i]);
+		if (is_first && opts->symbols.dwarf && !opts->no_symbols)
+			can_wait = is_settled(reader);
+		for (size_t i = 0; i < count; i++)
+			unwind_tables_address_info(
+				jobs->unwind_tables,
+				offsets[i] - dso->offset_bias, &infos[i]);
 		if (!dso_open_is_intact(reader))
 			return false;
 	}
-	for (size_t i = 0; i < offsets->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct symbolized_address *address =
-			map_get(&dso->addresses, offsets->items[i]);
+			map_get(&dso->addresses, offsets[i]);
 
 		address->info = infos[i];
 	}
-	vec_append(&jobs->names.offsets, offsets->items, offsets->count);
+	jobs->has_described = true;
+	jobs->names_can_wait |= can_wait;
+	vec_append(&jobs->names.offsets, offsets, count);
 	if (jobs->passed_fd < 0 && fd >= 0)
 		jobs->passed_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
 	dso_jobs_ask(&jobs->names, jobs->tables.working_ns);
 	return true;
 }
 
-static void run_tables(struct dso_jobs *jobs, const offsets_t *offsets)
+/* Leaves in @offsets those that it has not passed on to be named. */
+static bool load_and_describe(struct dso_jobs *jobs,
+			      const struct dso_reader *reader,
+			      offsets_t *offsets)
+{
+	do {
+		size_t count = MIN(offsets->count, ADDRESSES_AT_ONCE);
+
+		if (!load_tables(jobs, reader) ||
+		    (count &&
+		     !describe_addresses(
+			     jobs, reader,
+			     offsets->items + offsets->count - count, count)))
+			return false;
+		offsets->count -= count;
+	} while (offsets->count);
+	return true;
+}
+
+static void run_tables(struct dso_jobs *jobs, offsets_t *offsets)
 {
 	struct dso_reader *reader = &jobs->tables.reader;
 	bool expired = false;
@@ -215,8 +272,7 @@ static void run_tables(struct dso_jobs *jobs, const offsets_t *offsets)
 	if (reader->dso->failed)
 		return;
 	if (dso_open(reader, &expired) && start_tables(jobs, reader) &&
-	    load_tables(jobs, reader) &&
-	    (!offsets->count || describe_addresses(jobs, reader, offsets)) &&
+	    load_and_describe(jobs, reader, offsets) &&
 	    !dso_open_met_error(reader))
 		jobs->tables.read_errors = 0;
 	else if (!dso_open_met_error(reader) ||
@@ -351,6 +407,10 @@ void dso_jobs_run(struct job *job)
 	job->asked_ns = 0;
 	job->reader.errors_before = elf_file_read_errors();
 	job->reader.open_failed = false;
+	if (pthread_getcpuclockid(pthread_self(), &job->clock))
+		job->clock = CLOCK_PROCESS_CPUTIME_ID;
+	job->clock_at_start_ns = job->working_ns ? clock_read_ns(job->clock) :
+						   0;
 	if (!job->working_ns)
 		rest(jobs, job);
 	else if (job == &jobs->tables)
@@ -361,7 +421,10 @@ void dso_jobs_run(struct job *job)
 	job->has_state = job->reader.elf;
 	job->reader.has_file = job->working_ns && job->reader.elf;
 	job->working_ns = 0;
+	if (jobs->context->opts->symbols.dwarf)
+		jobs->context->cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 	if (job == &jobs->names) {
+		jobs->names_can_wait = false;
 		jobs->context->symbol_bytes -= jobs->symbol_bytes;
 		jobs->symbol_bytes =
 			jobs->symbols ? symbolizer_footprint(jobs->symbols) : 0;

@@ -16,6 +16,7 @@ struct job_context {
 	const struct recorder_options *opts;
 	struct runtimes *runtimes;
 	size_t symbol_bytes;
+	uint64_t cpu_ns; /* all that the reader had used, as of a recent job */
 };
 
 struct job {
@@ -26,6 +27,8 @@ struct job {
 	unsigned int read_errors; /* runs in a row that met one */
 	uint64_t asked_ns; /* when its oldest waiting work came, or 0 */
 	uint64_t working_ns; /* likewise for the work in hand */
+	clockid_t clock; /* the CPU time of the thread that runs it */
+	uint64_t clock_at_start_ns;
 };
 
 /*
@@ -36,13 +39,16 @@ struct dso_jobs {
 	struct job_context *context;
 	struct job tables, names;
 	offsets_t wanted; /* offsets whose unwind tables are needed */
+	bool is_loading; /* some that were taken from there */
+	/* Its DWARF is still to be read, and will still be there in a while. */
+	bool names_can_wait;
 	int passed_fd; /* from the first job to the second, or -1 */
 
 	/* For the thread that runs each job. */
 	struct unwind_tables *unwind_tables;
 	struct symbolizer *symbols;
 	size_t symbol_bytes;
-	bool has_identity;
+	bool has_described, has_identity;
 };
 
 /* The jobs of @dso, which are made when they are first needed. */

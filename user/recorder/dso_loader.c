@@ -12,6 +12,16 @@
 #define STOP_PATIENCE_NS (200 * NS_PER_MS)
 #define FILE_IDLE_NS NS_PER_SECOND
 #define UPLOAD_PAUSE_NS (100 * NS_PER_MS)
+/* Names wait no longer for tables, as their process and its root may go. */
+#define NAMES_DELAY_NS (250 * NS_PER_MS)
+/* DWARF waits so long at most for the reader to be within its share of a CPU. */
+#define DWARF_DELAY_NS (3 * NS_PER_SECOND)
+#define READER_SHARE 6
+#define HURRY_NS (100 * NS_PER_MS)
+/* A job that gets this share of a CPU is slow, and not waiting for its file. */
+#define WORKING_SHARE 16
+/* How many times as long such a job is waited for. */
+#define WORKING_PATIENCE 6
 
 static struct job *job_of(const struct work *work)
 {
@@ -50,10 +60,34 @@ static bool has_room(const struct work_pool *pool, const struct work *work)
 	return true;
 }
 
-/* All jobs are due at once, and those that stack copies wait for go first. */
+static bool is_awaited(const struct work *work)
+{
+	const struct dso_jobs *jobs = dso_of(work)->jobs;
+
+	return builds_tables(work) && (jobs->wanted.count || jobs->is_loading);
+}
+
+/*
+ * Each sample costs a stack copy until its tables are loaded, so those go first. A
+ * capture's start is its most costly part, so DWARF comes after that.
+ */
 static uint64_t due_ns(const struct work *work)
 {
-	return builds_tables(work) && dso_of(work)->jobs->wanted.count ? 0 : 1;
+	const struct dso_jobs *jobs = dso_of(work)->jobs;
+	const struct dso_loader *loader =
+		container_of(jobs->context, struct dso_loader, context);
+	uint64_t asked_ns = job_of(work)->asked_ns, due = 2;
+
+	if (builds_tables(work))
+		return is_awaited(work) ? 0 : 1;
+	if (jobs->names_can_wait && asked_ns > loader->hurried_until_ns)
+		due = MIN(asked_ns + DWARF_DELAY_NS,
+			  loader->started_ns +
+				  READER_SHARE * loader->context.cpu_ns);
+	vec_for_each(other, &loader->pool.running)
+		if (is_awaited(*other))
+			return MAX(due, asked_ns + NAMES_DELAY_NS);
+	return due;
 }
 
 static void run(struct work_pool *pool, struct work *work)
@@ -74,6 +108,7 @@ void dso_loader_init(struct dso_loader *loader, struct dso_cache *cache,
 	};
 
 	loader->cache = cache;
+	loader->started_ns = clock_monotonic_ns();
 	loader->context = (struct job_context){ &loader->pool, opts, runtimes };
 	work_pool_init(&loader->pool, &ops, cache->lock);
 }
@@ -102,19 +137,33 @@ void dso_loader_want_address(struct dso_loader *loader, struct dso *dso,
 	vec_push(&dso->jobs->tables.offsets, EHPROF_FRAME_OFFSET(frame));
 }
 
-void dso_loader_want_table(struct dso_loader *loader, uint64_t frame)
+void dso_loader_want_table(struct dso_loader *loader, uint64_t frame,
+			   uint64_t missed_ns)
 {
 	struct dso *dso = dso_cache_get(loader->cache, EHPROF_FRAME_ID(frame));
-	const struct cached_table *kept =
+	struct cached_table *kept =
 		dso_cache_find_table(dso, EHPROF_FRAME_OFFSET(frame));
 
-	/* Samples from before an upload keep arriving for a moment. */
+	/* The pause is for a backend that has no room for the table. */
 	if (dso->failed ||
-	    (kept &&
-	     loader->cache->now_ns < kept->uploaded_ns + UPLOAD_PAUSE_NS))
+	    (kept && missed_ns < kept->uploaded_ns + UPLOAD_PAUSE_NS))
 		return;
+	if (kept)
+		kept->is_evicted = true;
+	vec_push(&dso_jobs_get(&loader->context, loader->cache, dso)->wanted,
+		 EHPROF_FRAME_OFFSET(frame));
 	dso_loader_want_headers(loader, dso);
-	vec_push(&dso->jobs->wanted, EHPROF_FRAME_OFFSET(frame));
+}
+
+void dso_loader_wait(struct dso_loader *loader, uint64_t most_ns)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+
+	loader->hurried_until_ns = now_ns + HURRY_NS;
+	if (work_pool_next_due_ns(&loader->pool) <= now_ns)
+		work_pool_wake(&loader->pool);
+	condition_wait_until(&loader->pool.has_progress, loader->cache->lock,
+			     now_ns + most_ns);
 }
 
 bool dso_loader_is_pending(const struct dso *dso)
@@ -123,14 +172,37 @@ bool dso_loader_is_pending(const struct dso *dso)
 	       (dso->jobs->tables.asked_ns || dso->jobs->tables.working_ns);
 }
 
+static bool is_working(const struct work *work, uint64_t now_ns)
+{
+	const struct job *job = job_of(work);
+
+	return job->working_ns &&
+	       (clock_read_ns(job->clock) - job->clock_at_start_ns) *
+			       WORKING_SHARE >
+		       now_ns - work->changed_ns;
+}
+
 static bool is_stuck(const struct work *work, uint64_t now_ns)
 {
 	const struct dso_reader *reader = &job_of(work)->reader;
 	const struct recorder_limits *limits = reader->cache->limits;
-	uint64_t seconds = reader->opening ? limits->open_seconds :
-					     limits->read_seconds;
+	uint64_t patience_ns =
+		NS_PER_SECOND *
+		(reader->opening ? limits->open_seconds : limits->read_seconds);
 
-	return now_ns > work->changed_ns + seconds * NS_PER_SECOND;
+	return now_ns > work->changed_ns + patience_ns &&
+	       (now_ns > work->changed_ns + WORKING_PATIENCE * patience_ns ||
+		!is_working(work, now_ns));
+}
+
+bool dso_loader_is_working(const struct dso_loader *loader)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+
+	vec_for_each(work, &loader->pool.running)
+		if (is_awaited(*work) && is_working(*work, now_ns))
+			return true;
+	return false;
 }
 
 static bool is_behind_stuck(const struct work_pool *pool,

@@ -9,6 +9,8 @@ struct dso_loader {
 	struct dso_cache *cache;
 	struct work_pool pool;
 	struct job_context context;
+	uint64_t started_ns;
+	uint64_t hurried_until_ns; /* work asked for by then is not put off */
 };
 
 /* @loader must be all zero. */
@@ -21,11 +23,16 @@ bool dso_loader_close(struct dso_loader *loader);
 /* Has the address of @frame, which is new to @dso, described and symbolized. */
 void dso_loader_want_address(struct dso_loader *loader, struct dso *dso,
 			     uint64_t frame);
-/* Has the unwind table for @frame loaded, into the backend too. */
-void dso_loader_want_table(struct dso_loader *loader, uint64_t frame);
+/* Has the table for @frame loaded, which a sample at @missed_ns has lacked. */
+void dso_loader_want_table(struct dso_loader *loader, uint64_t frame,
+			   uint64_t missed_ns);
 void dso_loader_want_headers(struct dso_loader *loader, struct dso *dso);
+/* Starts the work that was put off, and waits until some work has ended. */
+void dso_loader_wait(struct dso_loader *loader, uint64_t most_ns);
 /* Whether more headers or tables of @dso are still to come. */
 bool dso_loader_is_pending(const struct dso *dso);
+/* Whether the tables that are wanted wait for a CPU, and not for a file. */
+bool dso_loader_is_working(const struct dso_loader *loader);
 /* Whether work asked for by @since_ns is unfinished and not given up on. */
 bool dso_loader_is_behind(const struct dso_loader *loader, uint64_t since_ns);
 

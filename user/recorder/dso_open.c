@@ -3,7 +3,6 @@
 #include "recorder/dso_open.h"
 
 #include <errno.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -247,7 +246,7 @@ static bool read_headers(struct dso_reader *reader)
 	publish_layout(dso, reader->elf);
 	dso->has_headers = true;
 	reader->cache->nr_headers_read++;
-	eventfd_write(reader->cache->wake_fd, 1);
+	dso_cache_announce(reader->cache);
 	return find_offset_bias(dso, reader->elf);
 }
 

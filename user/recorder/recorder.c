@@ -436,12 +436,6 @@ void interval_close(struct interval *interval)
 	free(interval);
 }
 
-static void wait_for_loader(struct recorder *rec)
-{
-	condition_wait_until(&rec->loader.pool.has_progress, &rec->lock,
-			     clock_monotonic_ns() + RECHECK_NS);
-}
-
 /* Once sampling has stopped, no later profile will take the waiting stack copies. */
 static void finish_copies(struct recorder *rec)
 {
@@ -455,7 +449,7 @@ static void finish_copies(struct recorder *rec)
 			copy_unwinder_retry(rec->copies, true);
 			return;
 		}
-		wait_for_loader(rec);
+		dso_loader_wait(&rec->loader, RECHECK_NS);
 		drain(rec);
 	}
 }
@@ -474,7 +468,7 @@ static struct stack_counts cut(struct interval *interval, bool *is_oldest)
 	*is_oldest = rec->intervals.items[0] == interval;
 	for (uint64_t since_ns = rec->now_ns;
 	     dso_loader_is_behind(&rec->loader, since_ns);)
-		wait_for_loader(rec);
+		dso_loader_wait(&rec->loader, RECHECK_NS);
 	return counts;
 }
 

@@ -25,6 +25,9 @@ compiles mmap_lock 'mmap_lock' 'int size = sizeof(((struct mm_struct *)0)->mmap_
 # Page tables can have five levels.
 compiles p4d 'p4d_t' 'p4d_t *probe;'
 
+# The architecture's own copy from user memory has a common name.
+compiles raw_copy_from_user 'raw_copy_from_user' 'void *probe = raw_copy_from_user;'
+
 # <linux/sched.h> is split into parts.
 compiles sched_headers 'linux/sched/task_stack.h' '#include <linux/sched/task_stack.h>'
 

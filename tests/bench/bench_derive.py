@@ -11,7 +11,6 @@ from harness import derived, derived_corpus, print_table
 from harness.derived_corpus import debian_file
 from vmlib.arch import ARCHES
 
-BUSYBOX = ("busybox-static", "bin/busybox")
 # Its code starts with cold fragments, on which most guesses fail late.
 WORST_CASE = ("python3.11-minimal", "usr/bin/python3.11")
 KIB = 1024
@@ -42,9 +41,15 @@ def cost_row(arch: str, program: Path, size: int) -> list[object]:
     return [f"{arch} {program.name}", done // KIB, ms, rate, peer, peak_kib / KIB]
 
 
+def busybox(arch: str) -> Path:
+    """Debian 13 has moved it into /usr."""
+    old = debian_file(arch, "busybox-static", "bin/busybox")
+    return old if old.exists() else old.parent.parent / "usr/bin/busybox"
+
+
 def print_costs() -> None:
     rows = [
-        cost_row(arch, debian_file(arch, *BUSYBOX), size)
+        cost_row(arch, busybox(arch), size)
         for arch in ARCHES
         if ARCHES[arch].suite
         for size in SIZES

@@ -259,6 +259,14 @@ def test_a_call_of_a_kernel_helper_returns(tmp_path):
     assert rules_of("armel", code, tmp_path) == {"after": "13+8", "return": "13+0"}
 
 
+@pytest.mark.parametrize("zeros", [8, 9])
+def test_a_function_is_found_after_the_linkers_fill(zeros, tmp_path):
+    code = f"""
+        ret | .zero {zeros} | lea 4(%esp), %ecx | push %ebx
+    at_body: pop %ebx | ret"""
+    assert rules_of("i386", code, tmp_path) == {"body": "4+8"}
+
+
 def test_alignment_shows_which_callee_returns_a_structure(tmp_path):
     call = "sub $12, %esp | push %eax | call *%ebx"
     code = f"""

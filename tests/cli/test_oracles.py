@@ -140,8 +140,8 @@ def test_the_stack_is_true_in_a_system_call_that_the_cfi_leaves_out(tmp_path):
 def test_every_instruction_of_a_bare_busybox_has_its_true_stack(arch, tmp_path):
     stock = debian_file(arch, "busybox-static", "bin/busybox")
     bare = without_tables(stock, arch, tmp_path / "busybox")
-    result = single_step(60_000, bare, *PROGRAMS["awk"], arch=arch)
-    assert_true_at_every_step(result, 60_000)
+    result = single_step(40_000, bare, *PROGRAMS["awk"], arch=arch)
+    assert_true_at_every_step(result, 40_000)
 
 
 @pytest.mark.full

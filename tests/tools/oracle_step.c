@@ -167,6 +167,7 @@ static void pop_returns(struct shadow *shadow, const struct ehprof_regs *old,
 		/* Thumb-1's switch helpers return, by bx lr, to the case. */
 		bool returned = now->pc == top->resume_pc ||
 				(now->isa == EHPROF_ISA_ARM && !unwinding &&
+				 now->pc + 1 == old->reg[14] &&
 				 code_at(shadow, old->pc) == 0x4770);
 
 		if (returned &&
@@ -203,6 +204,20 @@ static void follow(struct shadow *shadow, enum step step,
 	} else {
 		pop_returns(shadow, old, now);
 	}
+}
+
+/* ARM's, which the module steps out of before it unwinds. */
+static bool in_kernel_helper(const struct ehprof_regs *regs)
+{
+	return regs->isa == EHPROF_ISA_ARM && regs->pc >= 0xffff0000;
+}
+
+/* QEMU may run one more instruction in the same step. Then @old is at that. */
+static bool leave_kernel_helper(struct shadow *shadow, struct ehprof_regs *old,
+				const struct ehprof_regs *now)
+{
+	old->pc = shadow->calls.items[--shadow->calls.count].resume_pc;
+	return now->pc != old->pc;
 }
 
 static void count(struct map *places, uint64_t frame)
@@ -291,7 +306,7 @@ int main(int argc, char **argv)
 	while (shadow.steps < limit) {
 		size_t depth = shadow.calls.count;
 
-		if (!calls_only)
+		if (!calls_only && !in_kernel_helper(&now))
 			compare(&shadow, &now);
 		step = stepper_step(&stepper, shadow.task, &now);
 		if (step == STEP_EXITED)
@@ -300,7 +315,9 @@ int main(int argc, char **argv)
 		stepper_registers(&stepper, &now);
 		if (is_system_call(&shadow, &old))
 			task_forget_mappings(shadow.task);
-		follow(&shadow, step, &old, &now);
+		if (!in_kernel_helper(&old) ||
+		    leave_kernel_helper(&shadow, &old, &now))
+			follow(&shadow, step, &old, &now);
 		if (shadow.calls.count > depth)
 			check_call_site(&shadow, &shadow.calls.items[depth]);
 		if (calls_only && shadow.calls.count > depth)

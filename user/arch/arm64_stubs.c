@@ -56,6 +56,12 @@ static const struct trampoline trampolines[] = {
 	  { { STUB_FIBER, .start = -1, .end = 0 } }, .starts_fde = true },
 	{ ".f2.03d5e00313aa......b5", .rarest = 11,
 	  { { STUB_FIBER, .start = -1, .end = 0 } }, .starts_fde = true },
+	/* clone, from the system call on: glibc's, then musl's. */
+	{ "881b80d2010000d41f0000f1......54", .rarest = 1,
+	  { { STUB_CLONE, .start = 8, .end = 16 } } },
+	{ "010000d4400000b4c0035fd6e103c1a820003fd6", .rarest = 3,
+	  { { STUB_CLONE, .start = 4, .end = 8 },
+	    { STUB_OUTERMOST, .start = 12, .end = 28 } } },
 	/* glibc's _start, whose CFI begins late and runs on over __wrap_main. */
 	{ ".f2.03d51d0080d21e0080d2e50300aa", .rarest = 4,
 	  { { STUB_OUTERMOST, .start = 0, .end = 4 } } },

@@ -71,9 +71,21 @@ static const struct trampoline trampolines[] = {
 	/* glibc: what a function given to makecontext returns to. */
 	{ "00f020e30400b0e1......1a", .rarest = 11,
 	  { { STUB_FIBER, .start = 3, .end = 4 } } },
-	/* glibc's clone, in the new thread. */
+	/* clone, from the system call on: glibc's in each mode, then musl's. */
+	{ "000000ef000050e3..00000a9000bde8", .rarest = 3,
+	  { { STUB_CLONE, .start = 4, .end = 12, .frame_bytes = 8 } } },
+	{ "04009de508c09de43cff2fe1", .rarest = 7,
+	  { { STUB_OUTERMOST, .start = 0, .end = 20 } } },
+	{ "00df0028..d090bc", .rarest = 1,
+	  { { STUB_CLONE, .start = 2, .end = 6, .frame_bytes = 8 } } },
 	{ "01985df808cbe047", .rarest = 5,
 	  { { STUB_OUTERMOST, .start = 0, .end = 15 } } },
+	{ "000000ef000010e10100000af000bde8", .rarest = 3,
+	  { { STUB_CLONE, .start = 4, .end = 12, .frame_bytes = 16 },
+	    { STUB_OUTERMOST, .start = 20, .end = 40 } } },
+	{ "00df004201d0f0bc70473046", .rarest = 1,
+	  { { STUB_CLONE, .start = 2, .end = 6, .frame_bytes = 16 },
+	    { STUB_OUTERMOST, .start = 10, .end = 24 } } },
 	/* glibc's lazy binding, whose CFI forgets what the PLT has pushed. */
 	{ "1f002de904001ee50e104ce0", .rarest = 11,
 	  { { STUB_FRAME, .start = 0, .end = 4, .frame_bytes = 4 },
@@ -95,5 +107,6 @@ const struct arch_ops arm_ops = {
 	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes,
 	.trampolines = trampolines,
+	.clone_clobbers = 0xf0, /* r4 to r7 */
 	.decoder = &arm_decoder,
 };

@@ -70,6 +70,9 @@ static void decode(uint8_t word, struct code_reader *code, uint32_t address,
 
 	/* Zeros are the linker's fill, which no compiler means as an addition. */
 	insn->padding = size && !bytes[0] && !bytes[1];
+	/* The last of them would read as the start of an instruction. */
+	if (insn->padding && bytes[2])
+		insn->size = 2;
 	if (insn->padding || !x86_split(bytes, size, word == 8, &t.from))
 		return;
 	t.next = address + t.from.length;

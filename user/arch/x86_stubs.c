@@ -93,6 +93,11 @@ static const struct plt_insn plt_insns[] = {
 static const char *const unmistakable_plt_64[] = { "ff25........68........e9",
 						   "ff35........ff25", NULL };
 
+static const char *const unmistakable_plt_32[] = {
+	"ff25........68........e9", "ff35........ff25",
+	"ffa3........68........e9", "ffb304000000ffa308000000", NULL
+};
+
 static const struct entry_shape entry_shapes_64[] = {
 	/* glibc's ld.so, up to its jump into the program. */
 	{ "4889e7e8", "41ffe4", .step = 1 },
@@ -202,6 +207,7 @@ const struct arch_ops x86_32_ops = {
 	.padding_length = x86_padding_length,
 	.plt_insns = plt_insns,
 	.plt_push_bytes = 4,
+	.unmistakable_plt = unmistakable_plt_32,
 	.plt_align = 8,
 	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes_32,

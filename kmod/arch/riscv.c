@@ -5,6 +5,9 @@
 
 #include <linux/compat.h>
 
+/* The code that calls every handler. An unused local can hold an old pt_regs. */
+#define ENTRY_CODE_BYTES 1024
+
 bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 {
 	const struct pt_regs *user = task_pt_regs(current);
@@ -67,6 +70,7 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 		/* Above an exception's handler lies pt_regs, and then what it left. */
 		regs = (struct pt_regs *)sp;
 		if (sp == top || count == max ||
+		    pc - csr_read(CSR_TVEC) >= ENTRY_CODE_BYTES ||
 		    !may_follow(sp, sp + sizeof(*regs)) ||
 		    regs->sp != sp + ALIGN(sizeof(*regs), 16) ||
 		    user_mode(regs)) {

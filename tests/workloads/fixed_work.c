@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * fixed_work FRAMES PROCESSES MILLIONS: spins through a fixed number of rounds
- * with a stack FRAMES deep, shared among processes, after a warm-up. Prints the
- * nanoseconds that they took. With FRAMES 0, two processes switch instead.
+ * fixed_work FRAMES PROCESSES MILLIONS [LIBRARY]...: spins through a fixed number
+ * of rounds with a stack FRAMES deep, shared among processes, after a warm-up. Prints
+ * the nanoseconds that they took. With FRAMES 0, two processes switch instead.
+ *
+ * Each LIBRARY is this file built with -shared, and gets one of the frames.
  */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,21 +15,37 @@
 
 /* Those of start-up, main(), timed() and rounds(). */
 #define OTHER_FRAMES 6
+#define MAX_DEPTH 1024
 
-static FRAME void rounds(long count)
+/* The function to call at each depth. */
+static struct level {
+	void (*call)(const struct level *level, long count);
+} levels[MAX_DEPTH];
+
+static FRAME void rounds(const struct level *level, long count)
 {
 	while (count--)
 		STAY();
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the depth is the point. */
-static FRAME void descend(long depth, long count)
+FRAME void descend(const struct level *level, long count);
+
+FRAME void descend(const struct level *level, long count)
 {
-	if (depth > 1)
-		descend(depth - 1, count);
-	else
-		rounds(count);
+	level->call(level - 1, count);
 	STAY();
+}
+
+static void fill_levels(char **libraries)
+{
+	levels[0].call = rounds;
+	for (int depth = 1; depth < MAX_DEPTH; depth++) {
+		void *library = *libraries ? dlopen(*libraries++, RTLD_NOW) :
+					     NULL;
+
+		levels[depth].call = library ? dlsym(library, "descend") :
+					       descend;
+	}
 }
 
 static FRAME void ping_pong(long count)
@@ -55,7 +74,8 @@ static FRAME long long timed(long frames, long processes, long count)
 		ping_pong(count / 1000);
 	for (long i = 0; frames && i < processes; i++) {
 		if (!fork()) {
-			descend(frames - OTHER_FRAMES, count / processes);
+			descend(&levels[frames - OTHER_FRAMES - 1],
+				count / processes);
 			_exit(0);
 		}
 	}
@@ -70,12 +90,13 @@ int main(int argc, char **argv)
 {
 	long frames, processes, count;
 
-	if (argc != 4)
+	if (argc < 4)
 		return 2;
 	frames = strtol(argv[1], NULL, 10);
 	processes = strtol(argv[2], NULL, 10);
 	count = strtol(argv[3], NULL, 10) * 1000000;
-	timed(frames, 1, count < 100000000 ? count / 4 : 25000000);
+	fill_levels(argv + 4);
+	timed(frames, 1, count / 12);
 	/* A benchmark lets the profiler's start-up pass, which is free when idle. */
 	if (getenv("SETTLE"))
 		sleep(3);

@@ -17,11 +17,11 @@
 
 /*
  * A chain of loads from a base: each adds its offset to the value so far. All
- * but the last load a pointer. With no loads, the value is the base.
+ * but the last load a pointer, and so does that unless its field says otherwise.
+ * With no loads, the value is the base. Any beyond the third are ignored.
  */
 struct ehprof_load_chain {
-	__u16 nr_loads;
-	__u16 size; /* of the last load: 1, 2, 4 or 8, and 0 with no loads */
+	__u32 nr_loads;
 	__s32 offset[EHPROF_CHAIN_LOADS];
 };
 
@@ -56,16 +56,17 @@ struct ehprof_interp_layout {
 	 * followed. With more, all are, and their frames are merged.
 	 */
 	struct ehprof_load_chain key;
-	__u32 key_slack;
+	__u16 key_slack;
+	__u8 entry_mask, entry_flags; /* see @calls */
 
 	/* Added to each @frames.next, for frames that lie in an array. */
 	__s32 frame_stride;
 	struct ehprof_list frames;
 	struct ehprof_load_chain frames_end; /* from the thread; optional */
 
-	/* From a frame. Without loads, each gives 0. */
+	/* From a frame: a pointer, 4 bytes and 1 byte. Without loads, each is 0. */
 	struct ehprof_load_chain code, position, frame_flags;
-	/* From the code: what tells it from later code at its address. */
+	/* From the code, 4 bytes each: what tells it from later code at its address. */
 	struct ehprof_load_chain
 		fingerprint_fields[EHPROF_INTERP_FINGERPRINT_FIELDS];
 
@@ -77,9 +78,6 @@ struct ehprof_interp_layout {
 	 * Without it, boundary frames are taken to lie on the native stack.
 	 */
 	struct ehprof_list calls;
-	__u8 entry_mask, entry_flags;
-	__u16 unused;
-	__u32 reserved[7];
 };
 
 /*
@@ -102,13 +100,10 @@ ehprof_interp_is_entry(const struct ehprof_interp_layout *layout, __u8 flags)
 	return (flags & layout->entry_mask) == layout->entry_flags;
 }
 
-/* Starts at 0 and takes each field that has loads, in order. Never gives 0. */
-static inline __u32 ehprof_fingerprint(__u32 so_far, __u64 field)
+/* Starts at 0 and takes each field in order. A result of 0 then becomes 1. */
+static inline __u32 ehprof_fingerprint(__u32 so_far, __u32 field)
 {
-	__u32 mixed = (so_far ^ (__u32)field) * 0x9e3779b1U;
-
-	mixed = (mixed ^ mixed >> 15 ^ (__u32)(field >> 32)) * 0x85ebca6bU;
-	return mixed ? mixed : 1;
+	return ((so_far << 15 | so_far >> 17) ^ field) * 0x9e3779b1U;
 }
 
 /* Fails with EEXIST if the DSO has a description already. */

@@ -61,26 +61,31 @@ static void report(struct ehprof_dso_table *dsos, struct mm_struct *mm,
 				      .uid = request->uid,
 				      .gid = request->gid,
 				      .isa = request->isa };
-	unsigned int count = mm ? MAX_MAPPINGS : 0;
+	struct ehprof_mapping_search found = {
+		.dsos = dsos,
+		.owner = &owner,
+		.room = mm ? MAX_MAPPINGS : 0,
+		.budget = MAX_VMAS * EHPROF_LISTING_STEPS,
+	};
 	struct ehprof_mappings *record;
 	u64 start_ns = local_clock();
 	u32 size;
 
-	record = ehprof_ring_reserve(
-		dsos->reports,
-		sizeof(*record) + count * sizeof(struct ehprof_mapping));
+	record = ehprof_ring_reserve(dsos->reports,
+				     sizeof(*record) +
+					     found.room * sizeof(*found.out));
 	if (!record)
 		return;
+	found.out = (void *)(record + 1);
 	if (mm)
-		ehprof_vma_list(dsos, mm, &owner, MAX_VMAS,
-				(void *)(record + 1), &count);
+		ehprof_vma_list(&found, mm);
 	ehprof_throttle_charge_worker(start_ns);
-	size = sizeof(*record) + count * sizeof(struct ehprof_mapping);
+	size = sizeof(*record) + found.count * sizeof(*found.out);
 	record->record.size = size;
 	record->record.type = EHPROF_RECORD_MAPPINGS;
 	record->record.flags = 0;
 	record->request_id = request->request_id;
-	record->nr_mappings = count;
+	record->nr_mappings = found.count;
 	record->time_ns = ktime_get_mono_fast_ns();
 	record->pid = request->pid;
 	record->reserved = 0;

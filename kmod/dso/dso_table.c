@@ -6,14 +6,11 @@
 #include "dso/dso_table.h"
 
 #include <linux/random.h>
-#include <linux/rculist.h>
 
 #include "arch/vdso_pages.h"
 
 /* No user but root may fill the table. */
 #define MAX_PER_USER (EHPROF_MAX_DSOS / 2)
-/* A file's DSOs share a bucket, which a user could otherwise make long. */
-#define MAX_PER_FILE 16
 
 void ehprof_dso_table_init(struct ehprof_dso_table *dsos)
 {
@@ -40,51 +37,6 @@ void ehprof_owner_of_current(const struct ehprof_dso_table *dsos,
 	owner->pid = task_tgid_nr_ns(current, dsos->filter->pid_ns);
 	ehprof_current_user(&owner->uid, &owner->gid);
 	owner->isa = isa;
-}
-
-/* A FUSE server chooses its files' identities, but cannot aim at one bucket. */
-static struct hlist_head *bucket_of(struct ehprof_dso_store *store,
-				    const struct ehprof_identity *identity)
-{
-	const u64 *by = store->multipliers;
-	u64 sum =
-		identity->inode * by[0] + identity->ctime_ns * by[1] +
-		identity->size * by[2] +
-		((unsigned long)identity->where ^ identity->generation) * by[3];
-
-	return &store->buckets[sum >> (64 - EHPROF_BUCKET_BITS)];
-}
-
-/* The pieces of one library overlap, or keep the distance that they have in it. */
-static bool is_same_part(const struct ehprof_identity *one,
-			 const struct ehprof_identity *other)
-{
-	return (one->first_page < other->end_page &&
-		other->first_page < one->end_page) ||
-	       one->base_page == other->base_page;
-}
-
-struct ehprof_dso *ehprof_dso_table_find(struct ehprof_dso_table *dsos,
-					 const struct ehprof_identity *identity)
-{
-	struct ehprof_dso *dso;
-	unsigned int parts = 0;
-
-	ehprof_assert(rcu_read_lock_held());
-	ehprof_assert(!in_nmi());
-	hlist_for_each_entry_rcu(dso, bucket_of(dsos->store, identity), link) {
-		const struct ehprof_identity *known = &dso->identity;
-
-		if (known->inode == identity->inode &&
-		    known->where == identity->where &&
-		    known->ctime_ns == identity->ctime_ns &&
-		    known->size == identity->size &&
-		    known->generation == identity->generation &&
-		    known->kind == identity->kind &&
-		    (is_same_part(known, identity) || ++parts == MAX_PER_FILE))
-			return dso;
-	}
-	return NULL;
 }
 
 /* One interrupt can ask for every mapping of a task, so the count is kept. */
@@ -182,7 +134,8 @@ struct ehprof_dso *ehprof_dso_table_add(struct ehprof_dso_table *dsos,
 		set_bit(dso - store->slots, store->used);
 		/* Unlike set_bit(), this is ordered after the two above. */
 		test_and_set_bit(dso - store->slots, store->pending);
-		hlist_add_head_rcu(&dso->link, bucket_of(store, identity));
+		hlist_add_head_rcu(&dso->link,
+				   ehprof_dso_bucket(store, identity));
 	} else if (!dso) {
 		WRITE_ONCE(dsos->refused, dsos->refused + 1);
 	}

@@ -11,9 +11,12 @@
 
 #include <linux/mutex.h>
 #include <linux/path.h>
+#include <linux/rculist.h>
 
 #define EHPROF_VDSO_PAGES 8
 #define EHPROF_BUCKET_BITS 10
+/* A file's DSOs share a bucket, which a user could otherwise make long. */
+#define EHPROF_MAX_DSOS_PER_FILE 16
 
 /* The task in which a mapping was seen. The reader opens files as its user. */
 struct ehprof_owner {
@@ -120,8 +123,8 @@ struct ehprof_dso_table {
 	unsigned int nr_released;
 };
 
-static inline void ehprof_identify(const struct inode *inode, u32 kind,
-				   struct ehprof_identity *identity)
+static __always_inline void ehprof_identify(const struct inode *inode, u32 kind,
+					    struct ehprof_identity *identity)
 {
 	identity->where = inode->i_sb->s_root;
 	identity->inode = inode->i_ino;
@@ -135,13 +138,60 @@ static inline void ehprof_identify(const struct inode *inode, u32 kind,
 	identity->protection = 0;
 }
 
+/* A FUSE server chooses its files' identities, but cannot aim at one bucket. */
+static inline struct hlist_head *
+ehprof_dso_bucket(struct ehprof_dso_store *store,
+		  const struct ehprof_identity *identity)
+{
+	const u64 *by = store->multipliers;
+	u64 sum =
+		identity->inode * by[0] + identity->ctime_ns * by[1] +
+		identity->size * by[2] +
+		((unsigned long)identity->where ^ identity->generation) * by[3];
+
+	return &store->buckets[sum >> (64 - EHPROF_BUCKET_BITS)];
+}
+
+/* The pieces of one library overlap, or keep the distance that they have in it. */
+static inline bool ehprof_is_same_part(const struct ehprof_identity *one,
+				       const struct ehprof_identity *other)
+{
+	return (one->first_page < other->end_page &&
+		other->first_page < one->end_page) ||
+	       one->base_page == other->base_page;
+}
+
+/* Under RCU, in any context but an NMI. Inlined, it keeps @identity in registers. */
+static __always_inline struct ehprof_dso *
+ehprof_dso_table_find(struct ehprof_dso_table *dsos,
+		      const struct ehprof_identity *identity)
+{
+	struct ehprof_dso *dso;
+	unsigned int parts = 0;
+
+	ehprof_assert(rcu_read_lock_held());
+	ehprof_assert(!in_nmi());
+	hlist_for_each_entry_rcu(dso, ehprof_dso_bucket(dsos->store, identity),
+				 link) {
+		const struct ehprof_identity *known = &dso->identity;
+
+		if (known->inode == identity->inode &&
+		    known->kind == identity->kind &&
+		    known->where == identity->where &&
+		    known->ctime_ns == identity->ctime_ns &&
+		    known->size == identity->size &&
+		    known->generation == identity->generation &&
+		    (ehprof_is_same_part(known, identity) ||
+		     ++parts == EHPROF_MAX_DSOS_PER_FILE))
+			return dso;
+	}
+	return NULL;
+}
+
 /* The caller sets the pointers to the other parts. */
 void ehprof_dso_table_init(struct ehprof_dso_table *dsos);
 int ehprof_dso_table_alloc(struct ehprof_dso_table *dsos);
-/* These two run under RCU, in any context but an NMI. */
-struct ehprof_dso *
-ehprof_dso_table_find(struct ehprof_dso_table *dsos,
-		      const struct ehprof_identity *identity);
+/* Under RCU, in any context but an NMI. */
 struct ehprof_dso *ehprof_dso_table_add(struct ehprof_dso_table *dsos,
 					const struct ehprof_identity *identity,
 					struct vm_area_struct *vma,

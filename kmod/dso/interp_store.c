@@ -23,7 +23,7 @@ int ehprof_interp_store_attach(struct ehprof_dso_table *dsos,
 	dso = ehprof_dso_table_lock(dsos, layout->id);
 	if (dso) {
 		err = dso->layout ? -EEXIST : 0;
-		if (!err) /* pairs with ehprof_interp_stack_add() */
+		if (!err) /* pairs with add_interp_stack() */
 			smp_store_release(&dso->layout, copy);
 		mutex_unlock(&dsos->mutex);
 	}

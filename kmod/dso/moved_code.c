@@ -169,7 +169,6 @@ bool ehprof_moved_code_find(const struct vm_area_struct *vma,
 {
 	ehprof_assert(rcu_read_lock_held());
 	ehprof_assert_mmap_locked(vma->vm_mm);
-	origin->nr_lookups = 0;
 	origin->file = identify_program(vma, origin);
 	if (!origin->file)
 		origin->file = identify_packed(vma, origin);

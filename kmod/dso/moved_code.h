@@ -28,7 +28,7 @@ ehprof_private_regular_file(const struct vm_area_struct *vma)
 
 /*
  * Returns false for JIT code. Else the caller gets a reference to
- * @origin->file. Under RCU, with @origin->start at the start of @vma.
+ * @origin->file. Under RCU, with @origin->start at the start of @vma and no lookups yet.
  */
 bool ehprof_moved_code_find(const struct vm_area_struct *vma,
 			    struct ehprof_code_origin *origin);

@@ -9,8 +9,11 @@
 #include "dso/dso_file.h"
 #include "dso/moved_code.h"
 
-/* A lookup takes about as long as this many tests against recent mappings. */
-#define SEARCH_LOOKUP_STEPS 8
+#define DESCRIBE_STEPS 6
+#define NEW_DSO_STEPS 40
+/* Of testing an address against the recent mappings, and against those listed. */
+#define SEEN_STEPS 3
+#define LISTED_PER_STEP 4
 
 struct vm_area_struct *ehprof_vma_readable(struct mm_struct *mm, u64 address)
 {
@@ -26,83 +29,118 @@ struct vm_area_struct *ehprof_vma_readable(struct mm_struct *mm, u64 address)
 	return vma;
 }
 
-static enum ehprof_stop_reason find_dso(struct ehprof_dso_table *dsos,
-					struct vm_area_struct *vma,
-					enum ehprof_isa isa,
-					const struct ehprof_owner *owner,
-					const struct ehprof_code_origin *origin,
-					struct ehprof_exec_mapping *mapping)
+static __always_inline bool is_in_file(struct vm_area_struct *vma,
+				       struct ehprof_code_origin *origin)
 {
-	struct ehprof_dso *dso;
-	struct ehprof_owner self;
+	struct ehprof_identity *identity = &origin->identity;
 
-	if ((origin->offset | (origin->offset + vma->vm_end - origin->start)) >>
-	    EHPROF_FRAME_OFFSET_BITS)
-		return EHPROF_STOP_DSO_LIMIT;
-	dso = ehprof_dso_table_find(dsos, &origin->identity);
-	if (unlikely(!dso)) {
-		if (!owner)
-			ehprof_owner_of_current(dsos, isa, &self);
-		dso = ehprof_dso_table_add(dsos, &origin->identity, vma,
-					   origin->file, owner ? owner : &self);
-		if (!dso)
-			return EHPROF_STOP_DSO_LIMIT;
-	}
+	origin->start = vma->vm_start;
+	origin->offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
+	origin->file = ehprof_private_regular_file(vma);
+	if (unlikely(!origin->file))
+		return false;
+	ehprof_identify(file_inode(origin->file), EHPROF_DSO_FILE, identity);
+	identity->first_page = vma->vm_pgoff;
+	identity->end_page = vma->vm_pgoff + vma_pages(vma);
+	identity->base_page = (vma->vm_start >> PAGE_SHIFT) - vma->vm_pgoff;
+	return true;
+}
+
+static __always_inline bool fits_frames(const struct vm_area_struct *vma,
+					const struct ehprof_code_origin *origin)
+{
+	return !((origin->offset |
+		  (origin->offset + vma->vm_end - origin->start)) >>
+		 EHPROF_FRAME_OFFSET_BITS);
+}
+
+static __always_inline enum ehprof_stop_reason
+use_dso(struct ehprof_dso_table *dsos, struct ehprof_dso *dso,
+	const struct vm_area_struct *vma,
+	const struct ehprof_code_origin *origin,
+	struct ehprof_exec_mapping *mapping)
+{
 	/* A file with too many DSOs reuses one, whose offsets may not fit. */
-	if (unlikely(origin->identity.kind == EHPROF_DSO_MOVED_LIBRARY) &&
-	    dso->identity.base_page != origin->identity.base_page)
+	if (!dso || (origin->identity.kind == EHPROF_DSO_MOVED_LIBRARY &&
+		     dso->identity.base_page != origin->identity.base_page))
 		return EHPROF_STOP_DSO_LIMIT;
-	ehprof_dso_file_keep(dsos, dso, origin->file);
 	mapping->start = origin->start;
+	mapping->end = vma->vm_end;
 	mapping->bias = EHPROF_FRAME(dso->id, origin->offset) - origin->start;
 	mapping->dso = dso;
+	ehprof_dso_file_keep(dsos, dso, origin->file);
 	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_stop_reason
-ehprof_vma_describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
-		    enum ehprof_isa isa, const struct ehprof_owner *owner,
-		    struct ehprof_exec_mapping *mapping, s32 *budget)
+/* Under RCU. With no @owner, a new DSO is attributed to the current task. */
+static noinline enum ehprof_stop_reason
+describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
+	 enum ehprof_isa isa, const struct ehprof_owner *owner,
+	 struct ehprof_exec_mapping *mapping, s32 *budget)
 {
-	struct ehprof_code_origin origin;
+	struct ehprof_code_origin origin = { .nr_lookups = 0 };
 	struct ehprof_identity *identity = &origin.identity;
-	bool moved = false;
+	struct ehprof_dso *dso = NULL;
+	struct ehprof_owner self;
 	enum ehprof_stop_reason stop;
+	bool moved = false;
 
 	ehprof_assert(rcu_read_lock_held());
 	ehprof_assert_mmap_locked(vma->vm_mm);
-	mapping->end = vma->vm_end;
-	origin.start = vma->vm_start;
-	origin.file = ehprof_private_regular_file(vma);
-	if (likely(origin.file)) {
-		origin.offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
-		ehprof_identify(file_inode(origin.file), EHPROF_DSO_FILE,
-				identity);
-		identity->first_page = vma->vm_pgoff;
-		identity->end_page = vma->vm_pgoff + vma_pages(vma);
-		identity->base_page =
-			(vma->vm_start >> PAGE_SHIFT) - vma->vm_pgoff;
-	} else if (ehprof_arch_is_vdso(vma)) {
+	*budget -= DESCRIBE_STEPS;
+	if (!is_in_file(vma, &origin) && ehprof_arch_is_vdso(vma)) {
 		origin.offset = 0;
-		memset(identity, 0, sizeof(*identity));
 		identity->where = ehprof_vdso_page(vma, 0);
 		identity->inode = isa;
 		identity->size = vma->vm_end - vma->vm_start;
 		identity->kind = EHPROF_DSO_VDSO;
-	} else {
+	} else if (!origin.file) {
 		moved = ehprof_moved_code_find(vma, &origin);
-		*budget -= origin.nr_lookups * EHPROF_LOOKUP_STEPS;
+		*budget -= origin.nr_lookups * EHPROF_LOOKUP_STEPS +
+			   DESCRIBE_STEPS;
 		if (!moved) {
-			mapping->start = vma->vm_start;
-			mapping->bias = 0;
-			mapping->dso = NULL;
+			*mapping = (struct ehprof_exec_mapping){ vma->vm_start,
+								 vma->vm_end };
 			return EHPROF_STOP_NONE;
 		}
 	}
-	stop = find_dso(dsos, vma, isa, owner, &origin, mapping);
-	if (unlikely(moved))
+	if (fits_frames(vma, &origin)) {
+		dso = ehprof_dso_table_find(dsos, identity);
+		if (!dso) {
+			*budget -= NEW_DSO_STEPS;
+			if (!owner)
+				ehprof_owner_of_current(dsos, isa, &self);
+			dso = ehprof_dso_table_add(dsos, identity, vma,
+						   origin.file, owner ?: &self);
+		}
+	}
+	stop = use_dso(dsos, dso, vma, &origin, mapping);
+	if (moved)
 		fput(origin.file);
 	return stop;
+}
+
+/* Nothing takes @origin's address here, so a known file costs no stores. */
+enum ehprof_stop_reason ehprof_vma_code_at(struct ehprof_unwinder *unwinder,
+					   unsigned long address,
+					   struct ehprof_exec_mapping *mapping,
+					   struct ehprof_dso_table *dsos)
+{
+	struct vm_area_struct *vma = ehprof_vma_at(current->mm, address);
+	struct ehprof_code_origin origin;
+	struct ehprof_dso *dso = NULL;
+	enum ehprof_stop_reason stop;
+
+	if (!vma || !(vma->vm_flags & VM_EXEC))
+		return EHPROF_STOP_NO_MAPPING;
+	if (is_in_file(vma, &origin) && fits_frames(vma, &origin))
+		dso = ehprof_dso_table_find(dsos, &origin.identity);
+	if (likely(dso))
+		return use_dso(dsos, dso, vma, &origin, mapping);
+	stop = describe(dsos, vma, unwinder->regs.isa, NULL, mapping,
+			&unwinder->budget);
+	return stop || address >= mapping->start ? stop :
+						   EHPROF_STOP_NO_MAPPING;
 }
 
 static bool holds_program(const struct vm_area_struct *vma)
@@ -112,18 +150,18 @@ static bool holds_program(const struct vm_area_struct *vma)
 	return end > vma->vm_start && end <= vma->vm_end;
 }
 
-static bool describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
-		     const struct ehprof_owner *owner,
-		     struct ehprof_mapping *out, s32 *budget)
+static bool add(struct ehprof_mapping_search *search,
+		struct vm_area_struct *vma)
 {
+	struct ehprof_mapping *out = search->out + search->count;
 	struct ehprof_exec_mapping mapping;
-	bool known;
 
+	if (search->count == search->room)
+		return false;
+	search->budget -= DESCRIBE_STEPS;
 	rcu_read_lock();
-	known = !ehprof_vma_describe(dsos, vma, owner->isa, owner, &mapping,
-				     budget);
-	rcu_read_unlock();
-	if (known) {
+	if (!describe(search->dsos, vma, search->owner->isa, search->owner,
+		      &mapping, &search->budget)) {
 		out->start = mapping.start;
 		out->end = mapping.end;
 		out->bias = mapping.bias;
@@ -131,72 +169,75 @@ static bool describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
 				3 * hash_ptr(vma->vm_file, 32) +
 				ehprof_vma_change_count(vma);
 		out->flags = holds_program(vma) ? EHPROF_MAPPING_PROGRAM : 0;
+		search->count++;
 	}
-	return known;
+	rcu_read_unlock();
+	return true;
 }
 
-bool ehprof_vma_list(struct ehprof_dso_table *dsos, struct mm_struct *mm,
-		     const struct ehprof_owner *owner, unsigned int max_vmas,
-		     struct ehprof_mapping *out, unsigned int *count)
+bool ehprof_vma_list(struct ehprof_mapping_search *search, struct mm_struct *mm)
 {
 	struct vm_area_struct *vma = ehprof_find_vma(mm, 0);
-	unsigned int room = *count;
-	s32 unused = 0; /* the room bounds the work */
+	unsigned int visited = 0;
 
 	ehprof_assert_mmap_locked(mm);
-	for (*count = 0; vma && max_vmas; max_vmas--) {
-		if (vma->vm_flags & VM_EXEC) {
-			if (*count == room)
-				break;
-			*count += describe(dsos, vma, owner, out + *count,
-					   &unused);
-		}
+	for (; vma; vma = ehprof_find_vma(mm, vma->vm_end)) {
+		search->budget -= EHPROF_LISTING_STEPS;
+		if (search->budget < 0 ||
+		    (vma->vm_flags & VM_EXEC && !add(search, vma)))
+			return false;
 		/* Only the worker has interrupts on, and a long list. */
-		if (!(max_vmas % 256) && !irqs_disabled())
+		if (!(++visited % 256) && !irqs_disabled())
 			cond_resched();
-		vma = ehprof_find_vma(mm, vma->vm_end);
 	}
-	return !vma;
+	return true;
 }
 
-static bool is_listed(const struct ehprof_mapping_search *search,
-		      const struct vm_area_struct *vma)
-{
-	unsigned int i;
-
-	for (i = 0; i < search->count; i++)
-		if (search->out[i].end == vma->vm_end)
-			return true;
-	return false;
-}
-
-bool ehprof_vma_search(struct ehprof_mapping_search *search, u64 address)
+static bool search_at(struct ehprof_mapping_search *search,
+		      unsigned long address)
 {
 	struct vm_area_struct *vma;
 	unsigned int i;
 
-	ehprof_assert_mmap_locked(current->mm);
-	if (address < PAGE_SIZE || address >= TASK_SIZE)
-		return true;
-	if (--search->budget < 0)
-		return false;
+	search->budget -= SEEN_STEPS;
 	for (i = 0; i < ARRAY_SIZE(search->seen); i++)
-		if (address >= search->seen[i].start &&
-		    address < search->seen[i].end)
+		if (address - search->seen[i].start < search->seen[i].size)
 			return true;
 
-	search->budget -= SEARCH_LOOKUP_STEPS;
+	search->budget -= EHPROF_LOOKUP_STEPS;
 	vma = ehprof_vma_at(current->mm, address);
 	if (!vma)
 		return true;
 	i = search->nr_seen++ % ARRAY_SIZE(search->seen);
 	search->seen[i].start = vma->vm_start;
-	search->seen[i].end = vma->vm_end;
-	if (!(vma->vm_flags & VM_EXEC) || is_listed(search, vma))
+	search->seen[i].size = vma->vm_end - vma->vm_start;
+	if (!(vma->vm_flags & VM_EXEC))
 		return true;
-	if (search->count == search->room)
-		return false;
-	search->count += describe(search->dsos, vma, search->owner,
-				  search->out + search->count, &search->budget);
-	return true;
+	search->budget -= search->count / LISTED_PER_STEP;
+	for (i = 0; i < search->count; i++)
+		if (search->out[i].end == vma->vm_end)
+			return true;
+	return add(search, vma);
+}
+
+bool ehprof_vma_search(struct ehprof_mapping_search *search, const u8 *words,
+		       const u8 *end, unsigned int word, u64 signature)
+{
+	struct vm_area_struct *first = ehprof_find_vma(current->mm, 0);
+	unsigned long low = first ? first->vm_start : 0, span = TASK_SIZE - low;
+
+	ehprof_assert_mmap_locked(current->mm);
+	for (; words < end && search->budget > 0; words += word) {
+		u64 value = (word == 8 ? *(u64 *)words : *(u32 *)words) &
+			    ~signature;
+
+		/* Most words are no addresses, and cost half a step. */
+		search->budget -= !((unsigned long)words & word);
+		/* A return address lies just past its call, which can end a mapping. */
+		if (value - low <= span && (!search_at(search, value) ||
+					    (offset_in_page(value) < 2 &&
+					     !search_at(search, value - 2))))
+			return false;
+	}
+	return words >= end;
 }

@@ -7,43 +7,37 @@
 #include "ehprof/unwind/unwinder.h"
 
 /* What one lookup of a mapping takes from the budget of an unwind. */
-#define EHPROF_LOOKUP_STEPS 16
+#define EHPROF_LOOKUP_STEPS 24
+/* The same for one of a few hundred mappings, in a list. */
+#define EHPROF_LISTING_STEPS 14
 
-/*
- * Describes the executable @vma, under RCU, and keeps its file for the reader.
- * With no @owner, a new DSO is attributed to the current task. Any lookups of
- * other mappings are charged to @budget.
- */
-enum ehprof_stop_reason
-ehprof_vma_describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
-		    enum ehprof_isa isa, const struct ehprof_owner *owner,
-		    struct ehprof_exec_mapping *mapping, s32 *budget);
+/* The current task's code at @address, whose file it keeps for the reader. Under RCU. */
+enum ehprof_stop_reason ehprof_vma_code_at(struct ehprof_unwinder *unwinder,
+					   unsigned long address,
+					   struct ehprof_exec_mapping *mapping,
+					   struct ehprof_dso_table *dsos);
 
-/*
- * Writes up to *@count executable mappings among the first @max_vmas, keeps
- * their files for the reader and sets *@count. Returns false if there are more.
- */
-bool ehprof_vma_list(struct ehprof_dso_table *dsos, struct mm_struct *mm,
-		     const struct ehprof_owner *owner, unsigned int max_vmas,
-		     struct ehprof_mapping *out, unsigned int *count);
-
-/* Collects the current task's executable mappings by addresses in them. */
+/* Collects executable mappings, and keeps their files for the reader. */
 struct ehprof_mapping_search {
 	struct ehprof_dso_table *dsos;
 	const struct ehprof_owner *owner;
 	struct ehprof_mapping *out;
 	unsigned int count, room;
-	s32 budget; /* one for each plausible address, and more for a lookup */
+	s32 budget;
 
 	/* Zero at first. */
 	unsigned int nr_seen;
 	struct {
-		unsigned long start, end;
+		unsigned long start, size;
 	} seen[8];
 };
 
-/* Adds the mapping at @address, if any. Returns false if it has to give up. */
-bool ehprof_vma_search(struct ehprof_mapping_search *search, u64 address);
+/* Each returns false if the room or the budget runs out. This adds all of @mm's. */
+bool ehprof_vma_list(struct ehprof_mapping_search *search,
+		     struct mm_struct *mm);
+/* This adds the current task's that the words up to @end, less @signature, point into. */
+bool ehprof_vma_search(struct ehprof_mapping_search *search, const u8 *words,
+		       const u8 *end, unsigned int word, u64 signature);
 
 /* The mapping at @address if it is ordinary memory, which is safe to read. */
 struct vm_area_struct *ehprof_vma_readable(struct mm_struct *mm, u64 address);

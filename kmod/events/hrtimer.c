@@ -20,14 +20,16 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 		container_of(timer, struct timer_event, timer);
 	struct pt_regs *regs = get_irq_regs();
 	u64 period_ns = own->period_ns, periods;
+	ktime_t now = ktime_get();
 
 	/* A CPU that goes offline leaves its timers to another. */
 	if (own->event.cpu.number != smp_processor_id())
 		return HRTIMER_NORESTART;
-	periods = hrtimer_forward_now(timer, ns_to_ktime(period_ns));
+	periods = hrtimer_forward(timer, now, ns_to_ktime(period_ns));
 	periods = clamp_t(u64, periods, 1, own->max_periods);
 	if (regs)
-		ehprof_sample(&own->event.cpu, regs, period_ns * periods);
+		ehprof_sample(&own->event.cpu, regs, period_ns * periods,
+			      ktime_to_ns(now));
 	return HRTIMER_RESTART;
 }
 

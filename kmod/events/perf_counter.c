@@ -28,7 +28,7 @@ static void overflow(struct perf_event *perf, struct perf_sample_data *data,
 
 	if (unlikely(cpu->number != smp_processor_id()))
 		return;
-	ehprof_sample(cpu, regs, data->period);
+	ehprof_sample(cpu, regs, data->period, 0);
 }
 
 static void count_fault(struct perf_event *perf, struct perf_sample_data *data,

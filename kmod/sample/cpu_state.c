@@ -4,19 +4,8 @@
 
 #include "dso/cfi_store.h"
 
-#define CACHE_LINE_BYTES 64
-
 /* One allocation holds the rule cache, the scratch space and then the state. */
-static size_t scratch_offset(void)
-{
-	return ALIGN(ehprof_cache_size(), CACHE_LINE_BYTES);
-}
-
-static size_t state_offset(void)
-{
-	return scratch_offset() +
-	       ALIGN(ehprof_scratch_size(), CACHE_LINE_BYTES);
-}
+#define STATE_OFFSET ALIGN(ehprof_cache_size() + ehprof_scratch_size(), 64)
 
 static size_t lists_bytes(void)
 {
@@ -53,13 +42,13 @@ struct ehprof_cpu_state *ehprof_cpu_state_new(struct ehprof_cpu_array *cpus,
 	u8 *block;
 	int err;
 
-	size += state_offset();
+	size += STATE_OFFSET;
 	ehprof_cfi_store_make_room(cpus->shared.dsos,
 				   size + ring_bytes + 2 * PAGE_SIZE);
 	block = ehprof_mem_alloc(mem, size);
 	if (IS_ERR(block))
 		return ERR_CAST(block);
-	cpu = (void *)(block + state_offset());
+	cpu = (void *)(block + STATE_OFFSET);
 	err = ehprof_ring_init(mem, &cpu->ring, ring_bytes, number);
 	if (err) {
 		ehprof_mem_free(mem, block, size);
@@ -69,7 +58,7 @@ struct ehprof_cpu_state *ehprof_cpu_state_new(struct ehprof_cpu_array *cpus,
 	cpu->number = number;
 	cpu->block_size = size;
 	cpu->unwinder.cache = (void *)block;
-	cpu->unwinder.scratch = (void *)(block + scratch_offset());
+	cpu->unwinder.scratch = (void *)(block + ehprof_cache_size());
 	return cpu;
 }
 

@@ -10,7 +10,7 @@
 
 /* What is known of a sample before its user stack is unwound. */
 struct ehprof_sample_head {
-	u64 weight;
+	u64 weight, time_ns; /* the second is 0 if the event read no clock */
 	u16 flags;
 	u16 nr_kernel;
 	u64 kernel[EHPROF_MAX_KERNEL_FRAMES];

@@ -9,7 +9,7 @@ struct ehprof_record_builder {
 	struct ehprof_sample *sample;
 	u32 size;
 	u16 flags;
-	u16 nr_user, nr_interp;
+	u16 nr_kernel, nr_user, nr_interp;
 	enum ehprof_stop_reason stop_reason;
 };
 

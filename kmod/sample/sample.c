@@ -1,14 +1,115 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The entry points of a sample. No user stack may be unwound in an NMI or in
+ * Turns an event into a record. No user stack may be unwound in an NMI or in
  * the scheduler, so a sample that begins there is finished by an irq_work.
  */
 #include "sample/sample.h"
 
 #include <asm/irq_regs.h>
+#include <linux/pid_namespace.h>
 
 #include "arch/arch.h"
-#include "sample/sample_record.h"
+#include "sample/user_stack.h"
+
+static bool has_user_stack(void)
+{
+	return current->mm && !current->in_execve &&
+	       !(current->flags & EHPROF_PF_NO_USER_CODE);
+}
+
+static __always_inline void
+describe_task(const struct ehprof_task_filter *filter,
+	      struct ehprof_sample *sample)
+{
+	struct task_struct *task = current, *parent;
+	bool outermost = !filter->pid_ns->level;
+	u64 born;
+
+	memcpy(sample->comm, task->comm, sizeof(sample->comm));
+	memcpy(sample->process_comm, task->comm, sizeof(sample->comm));
+	ehprof_current_user(&sample->uid, &sample->gid);
+	sample->cgroup_id = sample->cgroup_set = sample->executable = 0;
+	sample->pid = outermost ? task->tgid : 0;
+	sample->tid = outermost ? task->pid : 0;
+	sample->parent_pid = sample->exec_id = 0;
+	if (!pid_alive(task))
+		return;
+
+	parent = rcu_dereference(task->real_parent);
+	if (outermost) {
+		sample->parent_pid = parent->tgid;
+	} else {
+		sample->pid = task_tgid_nr_ns(task, filter->pid_ns);
+		sample->tid = task_pid_nr_ns(task, filter->pid_ns);
+		sample->parent_pid = task_tgid_nr_ns(parent, filter->pid_ns);
+	}
+	memcpy(sample->process_comm, task->group_leader->comm,
+	       sizeof(sample->comm));
+	/* The type of start_time has varied, and only its bits matter here. */
+	memcpy(&born, &task->group_leader->start_time, sizeof(born));
+	sample->exec_id =
+		(u32)(born ^ born >> 32) + (u32)ehprof_exec_count(task);
+}
+
+/*
+ * Runs under RCU with interrupts off, outside any NMI and the scheduler. If
+ * @has_regs, the CPU's unwinder holds the user registers.
+ */
+static __always_inline void write_record(struct ehprof_cpu_state *cpu,
+					 const struct ehprof_sample_head *head,
+					 bool has_regs)
+{
+	struct ehprof_record_builder builder = { NULL };
+	struct ehprof_sample *sample;
+	unsigned int i;
+	bool urgent;
+
+	ehprof_assert(irqs_disabled());
+	ehprof_assert(rcu_read_lock_held());
+	ehprof_assert(!in_nmi());
+	builder.size = sizeof(*sample) + head->nr_kernel * sizeof(u64);
+	builder.sample = ehprof_ring_reserve(&cpu->ring,
+					     builder.size + EHPROF_STACK_BYTES);
+	if (!builder.sample) {
+		ehprof_count_drop(cpu, EHPROF_DROP_RING_FULL, head->weight);
+		return;
+	}
+	builder.nr_kernel = head->nr_kernel;
+	builder.flags = head->flags;
+	if (current->flags & PF_KTHREAD)
+		builder.flags |= EHPROF_SAMPLE_KERNEL_THREAD;
+
+	if (has_regs)
+		ehprof_keep_fault_address(ehprof_user_stack_add(cpu, &builder));
+	else
+		builder.stop_reason = has_user_stack() ?
+					      EHPROF_STOP_NO_REGISTER :
+					      EHPROF_STOP_NO_USER_STACK;
+	sample = builder.sample;
+	describe_task(cpu->shared.filter, sample);
+	urgent = builder.stop_reason == EHPROF_STOP_NOT_LOADED;
+	if (cpu->shared.seen_tasks)
+		urgent |= ehprof_task_info_add(cpu->shared.dsos,
+					       cpu->shared.seen_tasks, sample);
+
+	for (i = 0; i < head->nr_kernel; i++)
+		((u64 *)(sample + 1))[i] = head->kernel[i];
+	sample->record.size = builder.size;
+	sample->record.type = EHPROF_RECORD_SAMPLE;
+	sample->record.flags = builder.flags;
+	sample->weight = head->weight;
+	sample->time_ns = head->time_ns ?: ktime_get_mono_fast_ns();
+	sample->nr_kernel = head->nr_kernel;
+	sample->nr_user = builder.nr_user;
+	sample->nr_interp = builder.nr_interp;
+	sample->stop_reason = builder.stop_reason;
+
+	cpu->count.written++;
+	cpu->count.user_frames += builder.nr_user;
+	cpu->count.ring_bytes += builder.size;
+	if (ehprof_ring_commit(&cpu->ring, builder.size, urgent))
+		ehprof_deferred_work_ask(cpu->shared.work, EHPROF_JOB_WAKE);
+}
 
 static void save_kernel_stack(struct ehprof_sample_head *head,
 			      struct pt_regs *regs)
@@ -21,7 +122,7 @@ static void save_kernel_stack(struct ehprof_sample_head *head,
 
 static bool load_user_regs(struct ehprof_cpu_state *cpu, struct pt_regs *regs)
 {
-	return ehprof_has_user_stack() &&
+	return has_user_stack() &&
 	       ehprof_arch_user_regs(regs, &cpu->unwinder.regs);
 }
 
@@ -47,14 +148,14 @@ static void finish_deferred(struct irq_work *work)
 						deferred->head.nr_kernel))) {
 		ehprof_count_drop(cpu, EHPROF_DROP_TASK_CHANGED,
 				  deferred->head.weight);
-	} else if (deferred->has_regs) {
-		cpu->unwinder.regs = deferred->regs;
-		ehprof_sample_record_write(cpu, &deferred->head, true);
-	} else if (!waited && !EHPROF_USER_REGS_KEEP) {
-		ehprof_sample_record_write(cpu, &deferred->head, false);
 	} else {
-		ehprof_sample_record_write(cpu, &deferred->head,
-					   load_user_regs(cpu, regs));
+		bool has_regs = deferred->has_regs;
+
+		if (has_regs)
+			cpu->unwinder.regs = deferred->regs;
+		else if (waited || EHPROF_USER_REGS_KEEP)
+			has_regs = load_user_regs(cpu, regs);
+		write_record(cpu, &deferred->head, has_regs);
 	}
 	rcu_read_unlock();
 	ehprof_throttle_charge(&cpu->throttle, start_ns);
@@ -101,7 +202,7 @@ static void sample_in_nmi(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 	if (!begin_deferred(cpu, current, weight, 0, false))
 		return;
 	save_kernel_stack(&deferred->head, regs);
-	deferred->has_regs = nmi_reads_regs(regs) && ehprof_has_user_stack() &&
+	deferred->has_regs = nmi_reads_regs(regs) && has_user_stack() &&
 			     ehprof_arch_user_regs(regs, &deferred->regs);
 	irq_work_queue(&deferred->work);
 }
@@ -141,7 +242,7 @@ void ehprof_sample_sync(struct ehprof_cpu_state *cpu)
 #endif
 
 static void take_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
-			u64 weight)
+			u64 weight, u64 time_ns)
 {
 	unsigned long flags;
 	u64 start_ns;
@@ -158,20 +259,21 @@ static void take_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 	local_irq_save(flags);
 	start_ns = sched_clock();
 	cpu->head.weight = weight * events;
+	cpu->head.time_ns = time_ns;
 	save_kernel_stack(&cpu->head, regs);
-	ehprof_sample_record_write(cpu, &cpu->head, load_user_regs(cpu, regs));
+	write_record(cpu, &cpu->head, load_user_regs(cpu, regs));
 	ehprof_throttle_charge(&cpu->throttle, start_ns);
 	local_irq_restore(flags);
 }
 
 void ehprof_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
-		   u64 weight)
+		   u64 weight, u64 time_ns)
 {
 	/* An idle CPU still does real work in soft interrupts. */
 	if (!current->pid && !in_serving_softirq())
 		return;
 	rcu_read_lock();
 	if (ehprof_task_filter_matches(cpu->shared.filter, current))
-		take_sample(cpu, regs, weight);
+		take_sample(cpu, regs, weight, time_ns);
 	rcu_read_unlock();
 }

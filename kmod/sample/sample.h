@@ -6,9 +6,9 @@
 #include "sample/cpu_state.h"
 
 void ehprof_sample_init(struct ehprof_cpu_state *cpu);
-/* Samples an event that interrupted @regs. Any context but the scheduler's. */
+/* Samples an event that interrupted @regs, outside the scheduler. @time_ns may be 0. */
 void ehprof_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
-		   u64 weight);
+		   u64 weight, u64 time_ns);
 /* For the scheduler: samples @task as soon as it runs with interrupts on. */
 void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
 			      struct task_struct *task, u64 weight, u16 flags);

@@ -8,7 +8,6 @@
 
 #define MAX_VMAS 256
 #define MAX_MAPPINGS 128
-#define SEARCH_BUDGET 6000
 #define MAX_COPY_BYTES (128U << 10)
 #define MAX_SEGMENTS 32
 /* Pages looked at. A huge frame leaves many absent, and under the lock each faults. */
@@ -135,66 +134,38 @@ static void copy_stacks(struct copy *copy, u64 sp)
 		copy_stack(copy);
 }
 
-/* A return address lies just past its call, which can end a mapping. */
-static bool search_word(struct ehprof_mapping_search *search,
-			const struct ehprof_regs *regs, u64 word)
-{
-	word &= ~regs->pointer_mask;
-	return ehprof_vma_search(search, word) &&
-	       (offset_in_page(word) > 1 ||
-		ehprof_vma_search(search, word - 2));
-}
-
 /*
- * The reader can only come upon addresses that the copy holds, so it needs only
- * their mappings. The segments' headers are searched too, which does no harm.
+ * Writes them after the segments. Returns false if some are missing. The reader can
+ * only come upon addresses that the registers and the copy hold, so it needs no others.
  */
-static bool search_mappings(struct ehprof_mapping_search *search,
-			    const struct ehprof_regs *regs, bool wide,
-			    const u8 *words, const u8 *end)
-{
-	unsigned int i;
-
-	if (!search_word(search, regs, regs->pc))
-		return false;
-	for (i = 0; i < EHPROF_NR_REGS; i++)
-		if (regs->valid >> i & 1 &&
-		    !search_word(search, regs, regs->reg[i]))
-			return false;
-	for (; words < end; words += wide ? sizeof(u64) : sizeof(u32))
-		if (!search_word(search, regs,
-				 wide ? *(u64 *)words : *(u32 *)words))
-			return false;
-	return true;
-}
-
-/* Writes them after the segments. Returns false if some are missing. */
 static bool add_mappings(const struct copy *copy,
 			 struct ehprof_stack_copy *header)
 {
-	struct ehprof_mapping *out = (void *)copy->out;
 	struct ehprof_cpu_state *cpu = copy->cpu;
 	const struct ehprof_regs *regs = &cpu->unwinder.regs;
 	struct ehprof_owner owner;
 	struct ehprof_mapping_search search = {
 		.dsos = cpu->shared.dsos,
 		.owner = &owner,
-		.out = out,
-		.count = MAX_MAPPINGS,
+		.out = (void *)copy->out,
 		.room = MAX_MAPPINGS,
-		.budget = SEARCH_BUDGET,
+		.budget = cpu->unwinder.budget,
 	};
+	int nr_vmas = current->mm->map_count;
 	bool listed;
 
 	ehprof_owner_of_current(cpu->shared.dsos, regs->isa, &owner);
-	listed = current->mm->map_count <= MAX_VMAS &&
-		 ehprof_vma_list(cpu->shared.dsos, current->mm, &owner,
-				 MAX_VMAS, out, &search.count);
+	listed = nr_vmas <= MAX_VMAS &&
+		 nr_vmas * EHPROF_LISTING_STEPS < search.budget / 2 &&
+		 ehprof_vma_list(&search, current->mm);
 	if (!listed) {
 		search.count = 0;
-		listed = search_mappings(&search, regs,
-					 copy->isa->word_size == 8,
-					 (u8 *)(header + 1), (u8 *)out);
+		listed = ehprof_vma_search(&search, (u8 *)&regs->pc,
+					   (u8 *)(regs->reg + EHPROF_NR_REGS),
+					   sizeof(u64), regs->pointer_mask) &&
+			 ehprof_vma_search(&search, (u8 *)(header + 1),
+					   copy->out, copy->isa->word_size,
+					   regs->pointer_mask);
 	}
 	header->nr_mappings = search.count;
 	return listed;

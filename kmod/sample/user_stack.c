@@ -5,22 +5,28 @@
  */
 #include "sample/user_stack.h"
 
+#include "arch/arch.h"
 #include "dso/cfi_store.h"
 #include "dso/vma.h"
-#include "sample/interp_stack.h"
 #include "sample/stack_copy.h"
 #include "sample/user_page.h"
+#include "unwind/interp_walk.h"
 
-/* The steps for one sample. A step is some 25 instructions. */
-#define BUDGET 20000
-/* An unwind whose budget is spent still brings its registers up to date. */
-#define OVERDRAFT 1000
+/*
+ * The steps for one interrupt. The unwinder and the interpreter's frames each leave
+ * some for a stack copy: the first for its bytes and mappings, the second, whose
+ * frames no copy holds, only for its bytes.
+ */
+#define BUDGET 9200
+#define KERNEL_FRAME_STEPS 24
+#define LEFT_BY_UNWINDER 4400
+#define LEFT_BY_INTERPRETER 2400
 
 /* The unwinder tests its budget only now and then, so lookups test it too. */
 static bool may_look_up(struct ehprof_unwinder *unwinder)
 {
 	unwinder->budget -= EHPROF_LOOKUP_STEPS;
-	return unwinder->budget > -OVERDRAFT;
+	return unwinder->budget > 0;
 }
 
 static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
@@ -30,24 +36,15 @@ static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 	struct ehprof_cpu_state *cpu =
 		container_of(unwinder, struct ehprof_cpu_state, unwinder);
 	struct ehprof_dso *dso;
-	struct vm_area_struct *vma;
 	enum ehprof_stop_reason stop;
 
 	if (!may_look_up(unwinder))
 		return EHPROF_STOP_BUDGET;
 	if (address != (unsigned long)address)
 		return EHPROF_STOP_NO_MAPPING;
-	vma = ehprof_vma_at(current->mm, address);
-	if (!vma || !(vma->vm_flags & VM_EXEC))
-		return EHPROF_STOP_NO_MAPPING;
-	stop = ehprof_vma_describe(cpu->shared.dsos, vma, unwinder->regs.isa,
-				   NULL, mapping, &unwinder->budget);
-	if (stop)
+	stop = ehprof_vma_code_at(unwinder, address, mapping, cpu->shared.dsos);
+	if (stop || !mapping->dso)
 		return stop;
-	if (address < mapping->start)
-		return EHPROF_STOP_NO_MAPPING;
-	if (!mapping->dso)
-		return EHPROF_STOP_NONE;
 
 	dso = mapping->dso;
 	if (unlikely(READ_ONCE(dso->layout)))
@@ -93,9 +90,28 @@ static const struct ehprof_unwinder_ops operations = {
 	.read_absent = ehprof_user_page_read,
 };
 
-static bool needs_stack_copy(enum ehprof_stop_reason stop)
+static void add_interp_stack(struct ehprof_cpu_state *cpu,
+			     struct ehprof_record_builder *builder)
 {
-	return stop == EHPROF_STOP_NOT_LOADED || stop == EHPROF_STOP_BUDGET;
+	struct ehprof_dso *dso = cpu->interpreter.dso;
+	const struct ehprof_interp_layout *layout =
+		/* Pairs with ehprof_interp_store_attach(). */
+		smp_load_acquire(&dso->layout);
+	u32 size = min_t(u32, ehprof_ring_room(&cpu->ring),
+			 builder->size + EHPROF_MAX_INTERP_WORDS * sizeof(u64));
+	u8 *record;
+
+	if (layout->isa != cpu->unwinder.regs.isa || size < builder->size)
+		return;
+	record = ehprof_record_builder_grow(builder, &cpu->ring, size);
+	if (!record)
+		return;
+	builder->nr_interp =
+		ehprof_interp_follow(&cpu->unwinder, layout, &cpu->interpreter,
+				     ehprof_arch_thread_pointer(layout->isa),
+				     (u64 *)(record + builder->size),
+				     (size - builder->size) / sizeof(u64));
+	builder->size += builder->nr_interp * sizeof(u64);
 }
 
 void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
@@ -103,12 +119,14 @@ void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
 {
 	struct ehprof_unwinder *unwinder = &cpu->unwinder;
 	struct mm_struct *mm = current->mm;
+	bool needs_copy;
 
 	ehprof_assert(irqs_disabled());
 	ehprof_assert(rcu_read_lock_held());
+	unwinder->budget = BUDGET - builder->nr_kernel * KERNEL_FRAME_STEPS;
+	pagefault_disable();
 	if (!EHPROF_MAY_LOCK_MAPPINGS || !ehprof_mmap_trylock_in_irq(mm)) {
 		builder->stop_reason = EHPROF_STOP_LOCK_BUSY;
-		pagefault_disable();
 		ehprof_stack_copy_add(cpu, builder, false);
 		pagefault_enable();
 		return;
@@ -117,18 +135,22 @@ void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
 	unwinder->frames = (void *)((u8 *)builder->sample + builder->size);
 	unwinder->max_frames = EHPROF_MAX_USER_FRAMES;
 	unwinder->nr_frames = 0;
-	unwinder->budget = BUDGET;
+	unwinder->budget -= LEFT_BY_UNWINDER;
 
-	pagefault_disable();
 	builder->stop_reason = ehprof_unwind(unwinder);
 	builder->nr_user = unwinder->nr_frames;
 	builder->size += unwinder->nr_frames * sizeof(u64);
+	needs_copy = builder->stop_reason == EHPROF_STOP_NOT_LOADED ||
+		     builder->stop_reason == EHPROF_STOP_BUDGET;
+	unwinder->budget += LEFT_BY_UNWINDER - needs_copy * LEFT_BY_INTERPRETER;
 	if (unlikely(cpu->interpreter.dso)) {
-		ehprof_interp_stack_add(cpu, builder);
+		add_interp_stack(cpu, builder);
 		cpu->interpreter.dso = NULL;
 	}
-	if (needs_stack_copy(builder->stop_reason))
+	if (needs_copy) {
+		unwinder->budget += LEFT_BY_INTERPRETER;
 		ehprof_stack_copy_add(cpu, builder, true);
+	}
 	pagefault_enable();
 	mmap_read_unlock(mm);
 }

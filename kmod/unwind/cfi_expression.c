@@ -4,9 +4,11 @@
 
 /* An expression that runs longer is in a loop. */
 #define MAX_OPERATIONS 512
-#define DIVISION_STEPS 16
+#define OPERATION_STEPS 4
+/* A 32-bit CPU divides 64 bits in software. */
+#define DIVISION_STEPS (sizeof(long) == 8 ? 1 : 24)
 /* An unaligned load is three aligned ones. */
-#define LOAD_STEPS 8
+#define LOAD_STEPS 10
 
 /* Running off either end of the operands fails the cursor. */
 struct evaluator {
@@ -54,33 +56,18 @@ static u64 magnitude(s64 value)
 	return value < 0 ? -(u64)value : (u64)value;
 }
 
-/* A bit at a time, since 32-bit kernels have no 64-bit division. */
-static u64 divide(struct evaluator *e, u64 number, u64 divisor, u64 *remainder)
+static u64 divide(struct evaluator *e, u64 number, u64 divisor)
 {
-	u64 rest = 0;
-	int bit;
-
-	if (!divisor)
-		cursor_fail(&e->cur);
 	e->unwinder->budget -= DIVISION_STEPS;
-	for (bit = 0; bit < 64; bit++) {
-		bool carry = rest >> 63;
-
-		rest = rest << 1 | number >> 63;
-		number <<= 1;
-		if (carry || rest >= divisor) {
-			rest -= divisor;
-			number |= 1;
-		}
-	}
-	*remainder = rest;
-	return number;
+	if (divisor)
+		return ehprof_divide(number, divisor);
+	cursor_fail(&e->cur);
+	return 0;
 }
 
 static u64 combine(struct evaluator *e, u8 op, u64 a, u64 b)
 {
 	s64 left = as_signed(e, a), right = as_signed(e, b);
-	u64 rest;
 
 	switch (op) {
 	case EXPR_AND:
@@ -96,11 +83,10 @@ static u64 combine(struct evaluator *e, u8 op, u64 a, u64 b)
 	case EXPR_MUL:
 		return a * b;
 	case EXPR_DIV:
-		a = divide(e, magnitude(left), magnitude(right), &rest);
+		a = divide(e, magnitude(left), magnitude(right));
 		return (left < 0) != (right < 0) ? -a : a;
 	case EXPR_MOD:
-		divide(e, a, b, &rest);
-		return rest;
+		return a - divide(e, a, b) * b;
 	case EXPR_SHL:
 		return b < 64 ? a << b : 0;
 	case EXPR_SHR:
@@ -280,9 +266,9 @@ enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *unwinder,
 			return EHPROF_STOP_BAD_INFO;
 		if (unwinder->budget <= 0)
 			return EHPROF_STOP_BUDGET;
-		unwinder->budget--;
+		unwinder->budget -= OPERATION_STEPS;
 		stop = run_op(&e, cursor_u8(&e.cur));
-		unwinder->budget -= cursor_steps_since(&e.cur, start);
+		unwinder->budget -= 2 * cursor_steps_since(&e.cur, start);
 		if (stop)
 			return stop;
 	}

@@ -4,8 +4,8 @@
 
 #define MAX_AUGMENTATION 8
 
-static __always_inline bool take_record(struct ehprof_cursor *cur,
-					struct ehprof_cursor *body, u32 *id)
+bool ehprof_record_take(struct ehprof_cursor *cur, struct ehprof_cursor *body,
+			u32 *id)
 {
 	u64 length = cursor_unsigned(cur, 4);
 
@@ -17,38 +17,24 @@ static __always_inline bool take_record(struct ehprof_cursor *cur,
 	return !body->failed;
 }
 
-bool ehprof_record_take(struct ehprof_cursor *cur, struct ehprof_cursor *body,
-			u32 *id)
-{
-	return take_record(cur, body, id);
-}
-
 static u64 take_number(struct ehprof_cursor *cur, u8 format, u8 word)
 {
-	switch (format) {
-	case ENCODE_WORD:
-	case ENCODE_SIGNED_WORD:
-		return word == 8 ? cursor_unsigned(cur, 8) :
-				   cursor_unsigned(cur, 4);
-	case ENCODE_ULEB:
-		return cursor_uleb(cur);
-	case ENCODE_SLEB:
-		return cursor_sleb(cur);
-	case ENCODE_U16:
-		return cursor_unsigned(cur, 2);
-	case ENCODE_S16:
-		return cursor_signed(cur, 2);
-	case ENCODE_U32:
-		return cursor_unsigned(cur, 4);
-	case ENCODE_S32:
+	bool is_signed = format > ENCODE_SIGNED_WORD;
+
+	/* What nearly all files have comes first. */
+	if (format == ENCODE_S32)
 		return cursor_signed(cur, 4);
-	case ENCODE_U64:
-	case ENCODE_S64:
-		return cursor_unsigned(cur, 8);
-	default:
+	format &= ~ENCODE_SIGNED_WORD;
+	if (format > ENCODE_U64)
 		cursor_fail(cur);
-		return 0;
-	}
+	if (format == ENCODE_ULEB || format > ENCODE_U64)
+		return cursor_leb(cur, is_signed);
+	if (format == ENCODE_U16)
+		return is_signed ? cursor_signed(cur, 2) :
+				   cursor_unsigned(cur, 2);
+	return format == ENCODE_U32 || (format == ENCODE_WORD && word == 4) ?
+		       cursor_unsigned(cur, 4) :
+		       cursor_unsigned(cur, 8);
 }
 
 /*
@@ -184,7 +170,7 @@ static __always_inline bool record_at(const struct ehprof_table *table,
 	struct ehprof_cursor cur;
 
 	cursor_init_table(&cur, table);
-	return cursor_skip(&cur, offset) && take_record(&cur, body, id);
+	return cursor_skip(&cur, offset) && ehprof_record_take(&cur, body, id);
 }
 
 enum ehprof_stop_reason ehprof_fde_find(struct ehprof_cfi *cfi, u8 word,

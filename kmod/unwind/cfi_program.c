@@ -144,14 +144,12 @@ static __always_inline void run_extended_op(struct machine *m, u8 op)
 	case CFA_SET_LOC:
 		set_location(m);
 		break;
-	case CFA_ADVANCE_LOC1:
-		advance(m, cursor_u8(cur));
-		break;
-	case CFA_ADVANCE_LOC2:
-		advance(m, cursor_unsigned(cur, 2));
-		break;
-	case CFA_ADVANCE_LOC4:
-		advance(m, cursor_unsigned(cur, 4));
+	case CFA_ADVANCE_LOC1 ... CFA_ADVANCE_LOC4:
+		advance(m, op == CFA_ADVANCE_LOC1 ?
+				   cursor_u8(cur) :
+				   cursor_unsigned(cur, op == CFA_ADVANCE_LOC2 ?
+								2 :
+								4));
 		break;
 	case CFA_REMEMBER_STATE:
 		if (m->depth < EHPROF_MAX_REMEMBERED)
@@ -206,7 +204,7 @@ static enum ehprof_stop_reason run(struct ehprof_cfi *cfi,
 	m.ahead = m.distance = distance;
 	m.depth = 0;
 	m.last_column = last_column;
-	while (cursor_left(&m.cur) && m.ahead >= 0) {
+	while (cursor_left(&m.cur)) {
 		const u8 *start = m.cur.pos;
 		u8 op = cursor_u8(&m.cur);
 
@@ -214,17 +212,20 @@ static enum ehprof_stop_reason run(struct ehprof_cfi *cfi,
 			*budget = steps;
 			return EHPROF_STOP_BUDGET;
 		}
-		steps--;
-		if (op < CFA_ADVANCE_LOC)
-			run_extended_op(&m, op);
-		else if (op < CFA_OFFSET)
-			advance(&m, op & 0x3f);
-		else if (op < CFA_RESTORE)
+		if (op >= CFA_RESTORE) {
+			restore(&m, op & 0x3f);
+		} else if (op >= CFA_OFFSET) {
 			set_offset(&m, op & 0x3f, EHPROF_AT_OFFSET,
 				   cursor_uleb(&m.cur));
-		else
-			restore(&m, op & 0x3f);
-		steps -= cursor_steps_since(&m.cur, start);
+		} else if (op >= CFA_ADVANCE_LOC) {
+			advance(&m, op & 0x3f);
+		} else {
+			steps -= op == CFA_DEF_CFA_OFFSET ? 0 : 2;
+			run_extended_op(&m, op);
+		}
+		steps -= 2 + 3 * cursor_steps_since(&m.cur, start);
+		if (ehprof_rarely(m.ahead < 0))
+			break;
 	}
 	*budget = steps;
 	return m.cur.failed ? EHPROF_STOP_BAD_INFO : EHPROF_STOP_NONE;

@@ -4,6 +4,7 @@
 
 /* How often one unwind may move to a stack that lies lower in memory. */
 #define MAX_STACK_SWITCHES 16
+#define REGISTER_STEPS 6
 /* No epilogue pops more than this. */
 #define MAX_POPPED_BYTES 256
 /* What a coroutine library leaves above its first frame, for alignment. */
@@ -144,6 +145,7 @@ static enum ehprof_stop_reason restore_others(struct ehprof_unwinder *unwinder,
 
 		if (column == cfi->ra_column || !cfi->row.how[column])
 			continue;
+		unwinder->budget -= REGISTER_STEPS;
 		stop = restore(unwinder, column, cfa,
 			       &scratch->restored[column]);
 		if (ehprof_stop_needs_stack_copy(stop))
@@ -182,17 +184,6 @@ static enum ehprof_stop_reason find_arguments(struct ehprof_unwinder *unwinder,
 	return !stop && last ? EHPROF_STOP_NO_MAPPING : stop;
 }
 
-/* A stack copy's range can end before the stack itself does. */
-static enum ehprof_stop_reason
-stop_at_range_end(struct ehprof_unwinder *unwinder)
-{
-	struct ehprof_memory_range above;
-	enum ehprof_stop_reason stop = unwinder->ops->find_memory(
-		unwinder, unwinder->scratch->range.end, &above);
-
-	return stop == EHPROF_STOP_COPY_SHORT ? stop : EHPROF_STOP_OUTERMOST;
-}
-
 /*
  * A return address of 0 can mark a stack's first frame, but it is also what a
  * wrong rule most often reads. So the frame is outermost only if its rule
@@ -203,14 +194,20 @@ static enum ehprof_stop_reason stop_at_zero(struct ehprof_unwinder *unwinder,
 {
 	const struct ehprof_scratch *scratch = unwinder->scratch;
 	unsigned int how = scratch->cfi.row.how[scratch->cfi.ra_column];
+	struct ehprof_memory_range above;
 	enum ehprof_stop_reason stop;
 
 	if (how == EHPROF_IS_EXPRESSION)
 		return EHPROF_STOP_OUTERMOST;
 	/* The range is the one that the return address was just read from. */
 	if (how == EHPROF_AT_OFFSET &&
-	    scratch->range.end - cfa <= MAX_ROOT_PADDING)
-		return stop_at_range_end(unwinder);
+	    scratch->range.end - cfa <= MAX_ROOT_PADDING) {
+		/* A stack copy's range can end before the stack itself does. */
+		stop = unwinder->ops->find_memory(unwinder, scratch->range.end,
+						  &above);
+		return stop == EHPROF_STOP_COPY_SHORT ? stop :
+							EHPROF_STOP_OUTERMOST;
+	}
 	if (scratch->isa->link == EHPROF_NO_COLUMN)
 		return EHPROF_STOP_NO_MAPPING;
 
@@ -252,10 +249,11 @@ enum ehprof_stop_reason ehprof_step_by_row(struct ehprof_unwinder *unwinder)
 	regs->valid |= 1U << isa->sp;
 	regs->flags = cfi->signal_frame ? 0 : EHPROF_REGS_CALLER;
 	if (ra & isa->mode_bit)
-		regs->flags |= EHPROF_REGS_THUMB;
-	/* The call overwrote the caller's link register. */
+		regs->flags |= EHPROF_REGS_ISA_MODE;
+	/* The call overwrote the link register, unless it used another one. */
 	if (isa->link != EHPROF_NO_COLUMN &&
-	    (cfi->ra_column == isa->link || !cfi->signal_frame))
+	    (cfi->ra_column == isa->link ||
+	     (cfi->ra_column == isa->pc && !cfi->signal_frame)))
 		regs->valid &= ~(1U << isa->link);
 	return EHPROF_STOP_NONE;
 }

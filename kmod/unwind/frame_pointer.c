@@ -8,8 +8,6 @@
 #include "frame_pointer.h"
 
 #define PROLOGUE_BYTES 24
-/* Looking at the code, in the steps of CFA instructions. */
-#define PROBE_STEPS 32
 /* The most that a frame, and an unwind, spend on ruling out skipped callers. */
 #define MAX_GAP_WORDS 128
 #define MAX_GAP_LOOKUPS 24
@@ -22,7 +20,6 @@ bool ehprof_frame_pointer_is_set(struct probe *probe, u64 start, u64 limit)
 		unwinder->scratch->isa->frame_pointer;
 	u64 code;
 
-	unwinder->budget -= PROBE_STEPS;
 	if (limit - start > PROLOGUE_BYTES)
 		limit = start + PROLOGUE_BYTES;
 	for (; start != limit && peek(probe, start, 4, &code); start++)
@@ -88,12 +85,10 @@ static bool may_skip_callers(struct probe *probe, u64 sp, u64 fp)
 
 	if (fp - sp > (u64)MAX_GAP_WORDS * word)
 		return true;
-	for (; sp < fp; sp += word) {
-		probe->unwinder->budget--;
+	for (; sp < fp; sp += word)
 		if (!peek(probe, sp, word, &value) ||
 		    may_be_return_address(probe, value))
 			return true;
-	}
 	return false;
 }
 

@@ -41,6 +41,7 @@ static inline bool succeeded(struct probe *probe, enum ehprof_stop_reason stop)
 static inline bool peek(struct probe *probe, u64 address, unsigned int size,
 			u64 *out)
 {
+	probe->unwinder->budget -= address & (size - 1) ? 12 : 6;
 	return succeeded(probe,
 			 ehprof_read(probe->unwinder, address, size, out));
 }

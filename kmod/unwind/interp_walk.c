@@ -7,9 +7,12 @@
 #include "ehprof/records.h"
 #include "unwind_internal.h"
 
-/* Frames, code and names each lie in mappings of their own. */
-#define NR_RANGES 8
 #define MAX_KEY_SLACK 8192
+/* The steps of a load with all its checks, and of the fields of one object. */
+#define LOAD_STEPS 4
+#define OBJECT_STEPS 3
+#define OBJECT_BYTES 256
+#define KNOWN_CODES 8
 
 /* What is left of the sampled thread's frames in one interpreter state. */
 struct frame_list {
@@ -17,182 +20,141 @@ struct frame_list {
 	u64 call; /* where the loop that runs @frame is on the stack, or 0 */
 };
 
+/* The addresses in a range at which an object can start. */
+struct window {
+	unsigned long start, span, bias;
+};
+
 struct follower {
 	struct ehprof_unwinder *unwinder;
 	const struct ehprof_interp_layout *layout;
-	unsigned int word, sp_column;
+	unsigned int word;
+	bool is_plain;
+	u64 *out, *limit;
 	enum ehprof_stop_reason stop; /* why the last load failed */
 	unsigned int nr_lists;
 	struct frame_list lists[EHPROF_MAX_INTERP_NESTING];
-	unsigned int nr_ranges;
-	const struct ehprof_memory_range *range;
-	struct ehprof_memory_range ranges[NR_RANGES];
+	/* Frames, code and what they point to each lie in mappings of their own. */
+	struct window frames, codes, others;
+	/* A deep stack is mostly a few functions that call each other. */
+	unsigned long known_codes[KNOWN_CODES];
+	u32 known_fingerprints[KNOWN_CODES];
 };
-
-static bool chain_is_valid(const struct ehprof_load_chain *chain,
-			   unsigned int word)
-{
-	if (!chain->nr_loads)
-		return !chain->size;
-	return chain->nr_loads <= EHPROF_CHAIN_LOADS && chain->size &&
-	       chain->size <= word && !(chain->size & (chain->size - 1));
-}
-
-static bool list_is_valid(const struct ehprof_list *list, unsigned int word)
-{
-	return chain_is_valid(&list->first, word) &&
-	       chain_is_valid(&list->next, word);
-}
 
 bool ehprof_interp_is_valid(const struct ehprof_interp_layout *layout)
 {
 	const struct ehprof_isa_info *isa = ehprof_isa_info(layout->isa);
+
+	return isa && isa->word_size <= sizeof(long) &&
+	       !(layout->anchor >> EHPROF_FRAME_OFFSET_BITS) &&
+	       layout->key_slack <= MAX_KEY_SLACK &&
+	       !(layout->flags &
+		 ~(EHPROF_INTERP_THREAD_LOCAL | EHPROF_INTERP_BOUNDARIES));
+}
+
+/* Not 0 unless @chain has @nr_loads, of which the first is near and aligned to @size. */
+static __always_inline u32 misfit(const struct ehprof_load_chain *chain,
+				  u32 nr_loads, u32 size)
+{
+	return (chain->nr_loads ^ nr_loads) |
+	       ((u32)chain->offset[0] & ~(OBJECT_BYTES - size));
+}
+
+/* Whether the layout is shaped as CPython's, so that one check covers a whole object. */
+static bool is_plain(const struct ehprof_interp_layout *layout, u32 word)
+{
+	const struct ehprof_load_chain *fields = layout->fingerprint_fields;
+	const struct ehprof_load_chain *flags = &layout->frame_flags;
+
+	return word == sizeof(long) && !layout->frame_stride &&
+	       !(misfit(&layout->threads.next, 1, word) |
+		 misfit(&layout->key, 1, word) |
+		 misfit(&layout->frames.next, 1, word) |
+		 misfit(&layout->code, 1, word) |
+		 misfit(&layout->position, 1, 4) |
+		 misfit(flags, !!flags->nr_loads, 1) |
+		 misfit(&fields[0], 1, 4) | misfit(&fields[1], 1, 4) |
+		 misfit(&fields[2], 1, 4) | misfit(&fields[3], 2, word));
+}
+
+/* The value at the end of any chain. If unreadable, 0 with @f->stop set. */
+static unsigned long follow(struct follower *f,
+			    const struct ehprof_load_chain *chain, u64 value,
+			    unsigned int size)
+{
 	unsigned int i;
 
-	if (!isa || layout->anchor >> EHPROF_FRAME_OFFSET_BITS ||
-	    layout->key_slack > MAX_KEY_SLACK || layout->unused ||
-	    layout->flags &
-		    ~(EHPROF_INTERP_THREAD_LOCAL | EHPROF_INTERP_BOUNDARIES))
-		return false;
-	for (i = 0; i < sizeof(layout->reserved) / sizeof(u32); i++)
-		if (layout->reserved[i])
-			return false;
-	for (i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++)
-		if (!chain_is_valid(&layout->fingerprint_fields[i],
-				    isa->word_size))
-			return false;
-	return list_is_valid(&layout->states, isa->word_size) &&
-	       list_is_valid(&layout->threads, isa->word_size) &&
-	       list_is_valid(&layout->frames, isa->word_size) &&
-	       list_is_valid(&layout->calls, isa->word_size) &&
-	       chain_is_valid(&layout->key, isa->word_size) &&
-	       chain_is_valid(&layout->frames_end, isa->word_size) &&
-	       chain_is_valid(&layout->code, isa->word_size) &&
-	       chain_is_valid(&layout->position, isa->word_size) &&
-	       chain_is_valid(&layout->frame_flags, isa->word_size);
-}
+	for (i = 0; i < chain->nr_loads && i < EHPROF_CHAIN_LOADS; i++) {
+		enum ehprof_stop_reason stop = ehprof_read(
+			f->unwinder, value + (u64)(s64)chain->offset[i],
+			i + 1 < chain->nr_loads ? f->word : size, &value);
 
-static __always_inline bool holds(const struct ehprof_memory_range *range,
-				  u64 address, unsigned int size)
-{
-	return address >= range->start && address < range->end &&
-	       range->end - address >= size;
-}
-
-static bool fail(struct follower *f, enum ehprof_stop_reason stop)
-{
-	f->stop = stop;
-	return false;
-}
-
-static bool change_range(struct follower *f, u64 address, unsigned int size)
-{
-	struct ehprof_memory_range found, *slot;
-	enum ehprof_stop_reason stop;
-	unsigned int i;
-
-	for (i = 0; i < f->nr_ranges && i < NR_RANGES; i++) {
-		if (holds(&f->ranges[i], address, size)) {
-			f->range = &f->ranges[i];
-			return true;
+		f->unwinder->budget -= LOAD_STEPS;
+		if (stop) {
+			f->stop = stop;
+			return 0;
 		}
 	}
-	stop = f->unwinder->ops->find_memory(f->unwinder, address, &found);
-	if (stop)
-		return fail(f, stop);
-	if (!holds(&found, address, size))
-		return fail(f, EHPROF_STOP_UNREADABLE);
-	slot = &f->ranges[f->nr_ranges++ % NR_RANGES];
-	*slot = found;
-	f->range = slot;
-	return true;
+	return (unsigned long)value;
 }
 
-/* The code and frames of outer calls lie on pages that nothing touches. */
-static bool load_absent(struct follower *f, u64 address, unsigned int size,
-			u64 *value)
+static unsigned long field(struct follower *f,
+			   const struct ehprof_load_chain *chain, u64 object,
+			   unsigned int size)
 {
-	enum ehprof_stop_reason stop =
-		ehprof_read_absent(f->unwinder, address, size, value);
-
-	return !stop || fail(f, stop);
+	return chain->nr_loads ? follow(f, chain, object, size) : 0;
 }
 
-/* Loads 4 or 8 bytes. Nothing that an interpreter keeps is unaligned. */
-static __always_inline bool load(struct follower *f, u64 address,
-				 unsigned int size, u64 *value)
-{
-	if (ehprof_rarely(address & (size - 1)))
-		return fail(f, EHPROF_STOP_UNREADABLE);
-	if (!holds(f->range, address, size) && !change_range(f, address, size))
-		return false;
-	return ehprof_load_word((unsigned long)address + f->range->bias, size,
-				value) ||
-	       load_absent(f, address, size, value);
-}
-
-static __always_inline bool follow(struct follower *f,
-				   const struct ehprof_load_chain *chain,
-				   u64 base, u64 *value)
-{
-	const s32 *offset = chain->offset;
-	unsigned int left = chain->nr_loads;
-
-	*value = base;
-	if (!left)
-		return true;
-	f->unwinder->budget -= (s32)left;
-	while (--left)
-		if (!load(f, base + (u64)(s64)*offset++, f->word, &base))
-			return false;
-	base += (u64)(s64)*offset;
-	if (chain->size == 8)
-		return load(f, base, 8, value);
-	if (chain->size == 4)
-		return load(f, base, 4, value);
-	if (!load(f, base & ~3ULL, 4, value))
-		return false;
-	*value = *value >> 8 * (base & 3) & ((1U << 8 * chain->size) - 1);
-	return true;
-}
-
-/* follow() where speed matters less than size. */
-static bool fetch(struct follower *f, const struct ehprof_load_chain *chain,
-		  u64 base, u64 *value)
-{
-	return follow(f, chain, base, value);
-}
-
-static __always_inline bool field(struct follower *f,
-				  const struct ehprof_load_chain *chain,
-				  u64 base, u64 *value)
-{
-	*value = 0;
-	return !chain->nr_loads || follow(f, chain, base, value);
-}
-
-/* The next member, or 0 at the end of a list. If unreadable, 0 with @f->stop set. */
 static u64 next_of(struct follower *f, const struct ehprof_list *list,
 		   u64 member)
 {
-	return field(f, &list->next, member, &member) ? member : 0;
+	return field(f, &list->next, member, f->word);
 }
 
-static u64 first_of(struct follower *f, const struct ehprof_list *list,
-		    u64 owner)
+static unsigned long first_of(struct follower *f,
+			      const struct ehprof_list *list, u64 owner)
 {
-	return fetch(f, &list->first, owner, &owner) ? owner : 0;
+	return follow(f, &list->first, owner, f->word);
 }
 
-static bool is_sampled(struct follower *f, u64 thread, u64 thread_pointer)
+static bool move_window(struct follower *f, struct window *window,
+			unsigned long object)
 {
-	const struct ehprof_interp_layout *layout = f->layout;
-	u64 key;
+	const struct ehprof_memory_range *range = &f->unwinder->scratch->range;
 
-	return !layout->key.nr_loads ||
-	       (follow(f, &layout->key, thread, &key) &&
-		thread_pointer - key <= layout->key_slack);
+	if (object & (sizeof(long) - 1) ||
+	    ehprof_range_at(f->unwinder, object) ||
+	    range->end - object < OBJECT_BYTES)
+		return false;
+	window->start = (unsigned long)range->start;
+	window->span =
+		(unsigned long)(range->end - range->start) - (OBJECT_BYTES - 1);
+	window->bias = range->bias;
+	return true;
 }
+
+/* Whether the fields of @object can be loaded with no further check. */
+static __always_inline bool is_near(struct follower *f, struct window *window,
+				    unsigned long object)
+{
+	return !ehprof_rarely(object - window->start >= window->span ||
+			      object & (sizeof(long) - 1)) ||
+	       move_window(f, window, object);
+}
+
+/* A field of @object, into @value. If @near, is_near() has found it in @window. */
+#define GET(near, window, object, chain, size, value)                          \
+	((near) ? ehprof_try_load(unwinder, (object) + (u32)(chain).offset[0], \
+				  ehprof_range_bias(&f->window), size,         \
+				  &(value)) :                                  \
+		  ((value) = field(f, &(chain), object, size), !f->stop))
+
+#define GET_THREAD(near)                                         \
+	(GET(near, frames, thread, layout->key, f->word, key) && \
+	 GET(near, frames, thread, layout->threads.next, f->word, next))
+
+/* After a fault all goes by follow(), which avoids further exceptions. */
+#define MAY_BE_NEAR(f) ((f)->is_plain && !(f)->unwinder->scratch->faulted)
 
 /* Returns false if the thread has frames that cannot be followed. */
 static bool add_list(struct follower *f, u64 thread, u64 call)
@@ -203,59 +165,56 @@ static bool add_list(struct follower *f, u64 thread, u64 call)
 
 	if (!list.frame)
 		return true;
+	list.last = field(f, &layout->frames_end, thread, f->word);
 	if (f->nr_lists == EHPROF_MAX_INTERP_NESTING ||
-	    (layout->frames_end.nr_loads &&
-	     !fetch(f, &layout->frames_end, thread, &list.last)))
+	    (layout->frames_end.nr_loads && !list.last))
 		return false;
 	f->lists[f->nr_lists++] = list;
 	return true;
 }
 
-static bool find_one_list(struct follower *f, u64 state, u64 thread_pointer)
-{
-	const struct ehprof_list *threads = &f->layout->threads;
-	u64 thread = first_of(f, threads, state);
-	int visits = EHPROF_MAX_INTERP_THREADS;
-
-	for (; thread && visits-- > 0 && f->unwinder->budget > 0;
-	     thread = next_of(f, threads, thread)) {
-		if (is_sampled(f, thread, thread_pointer) &&
-		    (!add_list(f, thread, 0) || f->nr_lists))
-			break;
-	}
-	return f->nr_lists;
-}
-
 /*
- * One thread can borrow the state that another made, key and all. Returns false
- * unless the search is finished, since a lost list would misplace the others.
+ * With @several states, one thread can borrow the state that another made, key and all.
+ * Then this fails unless the search is finished, since a lost list would misplace the others.
  */
-static bool find_all_lists(struct follower *f, u64 state, u64 thread_pointer)
+static bool find_lists(struct follower *f, u64 state, u64 thread_pointer,
+		       bool several)
 {
 	const struct ehprof_interp_layout *layout = f->layout;
-	const struct ehprof_regs *regs = &f->unwinder->regs;
-	bool by_stack = layout->calls.first.nr_loads;
-	int visits = EHPROF_MAX_INTERP_THREADS;
+	struct ehprof_unwinder *unwinder = f->unwinder;
+	bool by_stack = several && layout->calls.first.nr_loads, is_sampled;
+	unsigned int sp = ehprof_isa_info(layout->isa)->sp;
+	int visits = EHPROF_MAX_INTERP_THREADS + 1;
 	struct ehprof_memory_range stack;
-	u64 thread, call;
+	unsigned long thread, next, key, call = 0;
 
-	if (by_stack && !change_range(f, regs->reg[f->sp_column], 1))
+	if (by_stack && ehprof_range_at(unwinder, unwinder->regs.reg[sp]))
 		return false;
-	stack = *f->range;
+	stack = unwinder->scratch->range;
 	for (; state; state = next_of(f, &layout->states, state)) {
-		if (visits-- <= 0 || f->unwinder->budget <= 0)
+		if (visits-- <= 0 || unwinder->budget <= 0)
 			return false;
 		for (thread = first_of(f, &layout->threads, state); thread;
-		     thread = next_of(f, &layout->threads, thread)) {
-			if (visits-- <= 0 || f->unwinder->budget <= 0)
+		     thread = next) {
+			if (visits-- <= 0 || unwinder->budget <= 0)
 				return false;
-			call = by_stack ? first_of(f, &layout->calls, thread) :
-					  0;
-			if ((by_stack ?
-				     holds(&stack, call, 1) :
-				     is_sampled(f, thread, thread_pointer)) &&
-			    !add_list(f, thread, call))
+			unwinder->budget -= OBJECT_STEPS;
+			if (!(MAY_BE_NEAR(f) &&
+			      is_near(f, &f->frames, thread) &&
+			      GET_THREAD(true)) &&
+			    !GET_THREAD(false))
 				return false;
+			is_sampled = !layout->key.nr_loads ||
+				     thread_pointer - key <= layout->key_slack;
+			if (by_stack) {
+				call = first_of(f, &layout->calls, thread);
+				is_sampled = call >= stack.start &&
+					     call < stack.end;
+			}
+			if (is_sampled && !add_list(f, thread, call))
+				return false;
+			if (!several && f->nr_lists)
+				return true;
 		}
 	}
 	if (f->stop)
@@ -270,12 +229,12 @@ static u64 find_boundary(struct follower *f, u64 frame)
 {
 	const struct ehprof_interp_layout *layout = f->layout;
 	int visits = EHPROF_MAX_INTERP_FRAMES;
-	u64 flags, next;
+	u64 next;
 
 	while (visits-- > 0 && f->unwinder->budget > 0 &&
-	       fetch(f, &layout->frame_flags, frame, &flags) &&
-	       (u8)flags != layout->boundary_flags &&
-	       fetch(f, &layout->frames.next, frame, &next) && next)
+	       follow(f, &layout->frame_flags, frame, 1) !=
+		       layout->boundary_flags &&
+	       !f->stop && (next = next_of(f, &layout->frames, frame)))
 		frame = next;
 	return frame;
 }
@@ -297,106 +256,136 @@ static struct frame_list *innermost_list(struct follower *f)
 	return best;
 }
 
-static u32 fingerprint(struct follower *f, u64 code)
+/* 0 if a field cannot be read. */
+static __always_inline u32 fingerprint(struct follower *f,
+				       struct ehprof_unwinder *unwinder,
+				       const struct ehprof_load_chain *fields,
+				       unsigned long code, const bool near)
 {
-	const struct ehprof_load_chain *chain = f->layout->fingerprint_fields;
-	const struct ehprof_load_chain *last =
-		chain + EHPROF_INTERP_FINGERPRINT_FIELDS;
-	u32 result = 0;
-	u64 value;
+	unsigned int slot = (code >> 4 ^ code >> 7) % KNOWN_CODES;
+	unsigned long a, b, c, d;
 
-	for (; chain < last; chain++) {
-		if (!chain->nr_loads)
-			continue;
-		if (!follow(f, chain, code, &value))
-			return 0;
-		result = ehprof_fingerprint(result, value);
-	}
-	return result;
+	if (f->known_codes[slot] == code)
+		return f->known_fingerprints[slot];
+	unwinder->budget -= OBJECT_STEPS;
+	if ((near && !is_near(f, &f->codes, code)) ||
+	    !GET(near, codes, code, fields[0], 4, a) ||
+	    !GET(near, codes, code, fields[1], 4, b) ||
+	    !GET(near, codes, code, fields[2], 4, c) ||
+	    !GET(near, codes, code, fields[3], near ? sizeof(d) : 4, d))
+		return 0;
+	a = ehprof_fingerprint(ehprof_fingerprint(0, (u32)a), (u32)b);
+	a = ehprof_fingerprint((u32)a, (u32)c);
+	d += near ? fields[3].offset[1] : 0;
+	if (near && (!is_near(f, &f->others, d) ||
+		     !ehprof_try_load(unwinder, d,
+				      ehprof_range_bias(&f->others), 4, &d)))
+		return 0;
+	a = ehprof_fingerprint((u32)a, (u32)d);
+	f->known_codes[slot] = code;
+	return f->known_fingerprints[slot] = (u32)a ?: 1;
 }
 
-static bool read_frame(struct follower *f, u64 frame, u64 *words)
+/* Writes @frame's words to @out. If @near, it fails at anything unusual. */
+static __always_inline bool
+read_frame(struct follower *f, struct ehprof_unwinder *unwinder,
+	   const struct ehprof_interp_layout *layout, unsigned long frame,
+	   u64 *out, const bool near)
+{
+	unsigned long flags = 0, code, position;
+	u64 hash;
+
+	if (layout->frame_flags.nr_loads &&
+	    !GET(near, frames, frame, layout->frame_flags, 1, flags))
+		return false;
+	out[0] = (u64)flags << 56;
+	out[1] = 0;
+	if (flags == layout->boundary_flags &&
+	    layout->flags & EHPROF_INTERP_BOUNDARIES)
+		return true;
+	if (!GET(near, frames, frame, layout->code,
+		 near ? sizeof(code) : f->word, code) ||
+	    !GET(near, frames, frame, layout->position, 4, position))
+		return false;
+	out[0] |= near ? code : EHPROF_INTERP_CODE(code);
+	hash = fingerprint(f, unwinder, layout->fingerprint_fields, code, near);
+	out[1] = hash << 32 | position;
+	return hash || !near;
+}
+
+/* Reads frames while nothing is unusual, and returns the one that it stops at. */
+static ehprof_noinline unsigned long read_near_frames(struct follower *f,
+						      unsigned long frame)
 {
 	const struct ehprof_interp_layout *layout = f->layout;
-	u64 flags, code = 0, position = 0;
+	struct ehprof_unwinder *unwinder = f->unwinder;
+	unsigned long next;
+	u64 *out = f->out;
 
-	if (!field(f, &layout->frame_flags, frame, &flags))
-		return false;
-	if (!(layout->flags & EHPROF_INTERP_BOUNDARIES &&
-	      (u8)flags == layout->boundary_flags) &&
-	    !(field(f, &layout->code, frame, &code) &&
-	      field(f, &layout->position, frame, &position)))
-		return false;
-	words[0] = flags << 56 | EHPROF_INTERP_CODE(code);
-	words[1] = (u32)position;
-	return true;
+	for (; frame && out != f->limit; frame = next, out += 2) {
+		unwinder->budget -= OBJECT_STEPS;
+		if (unwinder->budget <= 0 || !is_near(f, &f->frames, frame) ||
+		    !GET(true, frames, frame, layout->frames.next, sizeof(next),
+			 next) ||
+		    next == frame ||
+		    !read_frame(f, unwinder, layout, frame, out, true))
+			break;
+	}
+	f->out = out;
+	return frame;
 }
 
 /* Reads to the list's end, or with @one_call up to the next entry frame. */
 static enum ehprof_stop_reason
-read_frames(struct follower *f, struct frame_list *list, bool one_call,
-	    u64 *words, unsigned int room, unsigned int *count)
+read_frames(struct follower *f, struct frame_list *list, bool one_call)
 {
 	const struct ehprof_interp_layout *layout = f->layout;
-	u64 frame = list->frame, known_code = 0, known_fingerprint = 0;
+	unsigned long frame = (unsigned long)list->frame, inner;
+	u8 flags;
 
-	for (words += 2 * (size_t)*count; frame && frame != list->last;
-	     words += 2) {
-		u64 inner = frame, code;
-
-		if (*count == room)
+	do {
+		if (!one_call && !list->last && MAY_BE_NEAR(f))
+			frame = read_near_frames(f, frame);
+		if (!frame || frame == list->last)
+			break;
+		if (f->out == f->limit)
 			return EHPROF_STOP_TOO_DEEP;
 		if (f->unwinder->budget <= 0)
 			return EHPROF_STOP_BUDGET;
-		f->unwinder->budget--;
-		if (!read_frame(f, frame, words))
+		f->unwinder->budget -= 2 * OBJECT_STEPS;
+		inner = frame;
+		frame = follow(f, &layout->frames.next, inner, f->word);
+		if (f->stop ||
+		    !read_frame(f, f->unwinder, layout, inner, f->out, false))
 			return f->stop;
-		code = EHPROF_INTERP_CODE(words[0]);
-		if (code && code != known_code) {
-			known_code = code;
-			known_fingerprint = fingerprint(f, code);
-		}
-		if (code)
-			words[1] |= known_fingerprint << 32;
-		++*count;
-		if (!follow(f, &layout->frames.next, frame, &frame))
-			return f->stop;
-		if (frame)
-			frame += (u64)(s64)layout->frame_stride;
+		f->stop = EHPROF_STOP_NONE; /* it may have had no fingerprint */
+		flags = EHPROF_INTERP_FRAME_FLAGS(f->out[0]);
+		f->out += 2;
+		frame += frame ? layout->frame_stride : 0;
 		if (frame == inner)
 			return EHPROF_STOP_NO_PROGRESS;
-		if (one_call &&
-		    ehprof_interp_is_entry(layout,
-					   EHPROF_INTERP_FRAME_FLAGS(words[0])))
-			break;
-	}
+	} while (!one_call || !ehprof_interp_is_entry(layout, flags));
 	list->frame = frame;
 	return EHPROF_STOP_OUTERMOST;
 }
 
-/* Each turn of the loop adds a frame or ends it, so @room bounds it. */
-static enum ehprof_stop_reason merge_lists(struct follower *f, u64 *words,
-					   unsigned int room,
-					   unsigned int *count)
+/* Each turn of the loop adds a frame or ends it, so the room bounds it. */
+static enum ehprof_stop_reason merge_lists(struct follower *f)
 {
 	bool merges = f->nr_lists > 1;
 	struct frame_list *list = merges ? innermost_list(f) : f->lists;
 	enum ehprof_stop_reason stop;
 
-	if (merges && f->stop)
-		return f->stop;
-	while (list) {
-		stop = read_frames(f, list, merges, words, room, count);
+	while (list && !f->stop) {
+		stop = read_frames(f, list, merges);
 		if (!merges || stop != EHPROF_STOP_OUTERMOST)
 			return stop;
-		f->stop = EHPROF_STOP_NONE;
+		f->unwinder->budget -= OBJECT_STEPS;
 		if (list->call)
 			list->call = next_of(f, &f->layout->calls, list->call);
 		list = innermost_list(f);
-		if (f->stop)
-			return f->stop;
 	}
-	return EHPROF_STOP_OUTERMOST;
+	return f->stop ?: EHPROF_STOP_OUTERMOST;
 }
 
 unsigned int ehprof_interp_follow(struct ehprof_unwinder *unwinder,
@@ -405,12 +394,8 @@ unsigned int ehprof_interp_follow(struct ehprof_unwinder *unwinder,
 				  u64 thread_pointer, u64 *words,
 				  unsigned int max_words)
 {
-	static const struct ehprof_memory_range none;
 	u64 root = EHPROF_FRAME(layout->id, layout->anchor) - mapping->bias;
-	const struct ehprof_isa_info *isa = ehprof_isa_info(layout->isa);
-	struct follower f;
-	unsigned int count = 0;
-	enum ehprof_stop_reason stop;
+	struct follower f = { .unwinder = unwinder, .layout = layout };
 	u64 state;
 
 	/* Another mapping of the file need not lie as far from its data. */
@@ -419,24 +404,16 @@ unsigned int ehprof_interp_follow(struct ehprof_unwinder *unwinder,
 	if (layout->flags & EHPROF_INTERP_THREAD_LOCAL)
 		root = thread_pointer;
 
-	f.unwinder = unwinder;
-	f.layout = layout;
-	f.word = isa->word_size;
-	f.sp_column = isa->sp;
-	f.stop = EHPROF_STOP_NONE;
-	f.nr_ranges = 0;
-	f.range = &none;
-	f.nr_lists = 0;
+	f.word = ehprof_isa_info(layout->isa)->word_size;
+	f.is_plain = is_plain(layout, f.word);
+	f.out = words + 1;
+	f.limit = f.out + ((max_words - 1) & ~1U);
 	state = first_of(&f, &layout->states, root + (u64)layout->root);
-	if (!state)
+	if (!state ||
+	    !find_lists(&f, state, thread_pointer,
+			next_of(&f, &layout->states, state) || f.stop) ||
+	    !f.nr_lists)
 		return 0;
-	if (next_of(&f, &layout->states, state) || f.stop ?
-		    !find_all_lists(&f, state, thread_pointer) :
-		    !find_one_list(&f, state, thread_pointer))
-		return 0;
-	if (!f.nr_lists)
-		return 0;
-	stop = merge_lists(&f, words + 1, (max_words - 1) / 2, &count);
-	words[0] = EHPROF_INTERP_HEADER(layout->id, stop);
-	return count ? 1 + 2 * count : 0;
+	words[0] = EHPROF_INTERP_HEADER(layout->id, merge_lists(&f));
+	return f.out > words + 1 ? (unsigned int)(f.out - words) : 0;
 }

@@ -10,8 +10,8 @@ bool ehprof_interp_is_valid(const struct ehprof_interp_layout *layout);
 
 /*
  * Writes up to @max_words and returns their number: 0 if the thread has no
- * frames. @layout is valid, and @mapping is of its DSO. Of @unwinder it uses only
- * find_memory, the stack pointer, and the budget at one step for each load.
+ * frames. @layout is valid, and @mapping is of its DSO. It goes on with the
+ * budget, the ranges and the stack pointer that an unwind has left in @unwinder.
  */
 unsigned int ehprof_interp_follow(struct ehprof_unwinder *unwinder,
 				  const struct ehprof_interp_layout *layout,

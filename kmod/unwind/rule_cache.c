@@ -2,10 +2,8 @@
 /* The rule cache: rows packed into rules, and rules unpacked into rows. */
 #include "unwind_internal.h"
 
-/* The search and the records' headers, in the steps of CFA instructions. */
-#define LOOKUP_STEPS 16
-/* Leaves room to add any slot. */
-#define MAX_CFA_OFFSET (1 << 30)
+/* The search, the records' headers and the packing of the row. */
+#define LOOKUP_STEPS 36
 
 size_t ehprof_cache_size(void)
 {
@@ -77,11 +75,6 @@ static bool pack_registers(const struct ehprof_cfi *cfi,
 	return true;
 }
 
-static unsigned int usual_ra_column(const struct ehprof_isa_info *isa)
-{
-	return isa->link == EHPROF_NO_COLUMN ? isa->pc : isa->link;
-}
-
 static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 				  const struct ehprof_isa_info *isa,
 				  struct ehprof_rule *rule)
@@ -94,10 +87,10 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 	if (row->how[cfi->ra_column] == EHPROF_UNDEFINED)
 		return EHPROF_RULE_OUTERMOST;
 	if (cfi->signal_frame || row->cfa_is_expression ||
+	    row->cfa_reg == EHPROF_NO_COLUMN ||
 	    row->cfa_offset & (isa->word_size - 1) ||
-	    row->cfa_offset > MAX_CFA_OFFSET ||
-	    row->cfa_offset < -MAX_CFA_OFFSET ||
-	    cfi->ra_column != usual_ra_column(isa))
+	    row->cfa_offset > EHPROF_NEAR || row->cfa_offset < -EHPROF_NEAR ||
+	    cfi->ra_column != ehprof_ra_column(isa))
 		return EHPROF_RULE_COMPLEX;
 	if (!in_link && (!slot_of(row, cfi->ra_column, isa->word_size, &slot) ||
 			 slot != (s16)slot))
@@ -118,18 +111,13 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 					 EHPROF_RULE_FROM_OTHER;
 }
 
-enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *unwinder,
-				       void *dso, u64 frame, bool is_leaf,
-				       const struct ehprof_rule **rule)
+enum ehprof_stop_reason ehprof_rule_add(struct ehprof_unwinder *unwinder,
+					void *dso, u64 frame, bool is_leaf)
 {
-	struct ehprof_rule *way = ehprof_cache_set_of(unwinder->cache, frame);
-	enum ehprof_stop_reason stop;
+	struct ehprof_rule *way = ehprof_cache_set(
+		ehprof_cache_sets(unwinder->cache, frame), (u32)frame);
+	enum ehprof_stop_reason stop = interpret(unwinder, dso, frame);
 
-	*rule = way[0].frame == frame ? &way[0] : &way[1];
-	if ((*rule)->frame == frame && (*rule)->kind)
-		return EHPROF_STOP_NONE;
-
-	stop = interpret(unwinder, dso, frame);
 	if (stop && stop != EHPROF_STOP_NO_INFO)
 		return stop;
 	/* Leaves are many and seldom recur, so they never displace a caller. */
@@ -139,10 +127,12 @@ enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *unwinder,
 		way[1] = way[0];
 	way->frame = frame;
 	way->call_sites_only = false;
+	way->ra_offset = 0;
 	way->kind = stop ? EHPROF_RULE_NO_INFO :
 			   pack(&unwinder->scratch->cfi, unwinder->scratch->isa,
 				way);
-	*rule = way;
+	if (way->kind != EHPROF_RULE_FROM_SP)
+		way->ra_offset += EHPROF_FAR;
 	return EHPROF_STOP_NONE;
 }
 
@@ -153,14 +143,39 @@ static void unpack_slot(struct ehprof_row *row, unsigned int column, s32 offset)
 	row->touched |= 1U << column;
 }
 
+static void begin_row(struct ehprof_scratch *scratch, u8 cfa_reg, s32 offset)
+{
+	struct ehprof_row *row = &scratch->cfi.row;
+
+	scratch->has_cfi = false;
+	scratch->cfi.ra_column = (u8)ehprof_ra_column(scratch->isa);
+	scratch->cfi.signal_frame = false;
+	__builtin_memset(row->how, EHPROF_SAME, sizeof(row->how));
+	row->touched = 0;
+	row->cfa_is_expression = false;
+	row->cfa_reg = cfa_reg;
+	row->cfa_offset = offset;
+}
+
+void ehprof_row_of_slots(struct ehprof_unwinder *unwinder, u32 saved, u64 cfa)
+{
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	u8 sp = scratch->isa->sp;
+
+	begin_row(scratch, sp, (s32)(cfa - unwinder->regs.reg[sp]));
+	for (; saved; saved &= saved - 1)
+		unpack_slot(&scratch->cfi.row, ehprof_lowest_bit(saved),
+			    (s32)(scratch->restored[ehprof_lowest_bit(saved)] -
+				  cfa));
+}
+
 enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *unwinder,
 					   void *dso,
 					   const struct ehprof_rule *rule)
 {
 	struct ehprof_scratch *scratch = unwinder->scratch;
 	const struct ehprof_isa_info *isa = scratch->isa;
-	struct ehprof_cfi *cfi = &scratch->cfi;
-	struct ehprof_row *row = &cfi->row;
+	struct ehprof_row *row = &scratch->cfi.row;
 	const s8 *slot = rule->slot;
 	u32 left;
 
@@ -169,16 +184,10 @@ enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *unwinder,
 	if (rule->kind == EHPROF_RULE_COMPLEX)
 		return interpret(unwinder, dso, rule->frame);
 
-	scratch->has_cfi = false;
-	cfi->ra_column = (u8)usual_ra_column(isa);
-	cfi->signal_frame = false;
-	__builtin_memset(row->how, EHPROF_SAME, sizeof(row->how));
-	row->touched = 0;
-	row->cfa_is_expression = false;
-	row->cfa_reg = rule->cfa_reg;
-	row->cfa_offset = rule->ra_offset - rule->ra_slot * isa->word_size;
+	begin_row(scratch, rule->cfa_reg,
+		  ehprof_ra_offset(rule) - rule->ra_slot * isa->word_size);
 	if (rule->kind != EHPROF_RULE_IN_LINK)
-		unpack_slot(row, cfi->ra_column,
+		unpack_slot(row, ehprof_ra_column(isa),
 			    rule->ra_slot * isa->word_size);
 	if (rule->fp_slot)
 		unpack_slot(row, isa->fp,

@@ -2,31 +2,33 @@
 /* The unwinder's view of the task: its mappings, memory and registers. */
 #include "unwind_internal.h"
 
+#define RANGE_STEPS 3
+#define ABSENT_STEPS 12
+#define NR_KNOWN(count) \
+	((count) < EHPROF_KNOWN_MAPPINGS ? (count) : EHPROF_KNOWN_MAPPINGS)
+
 enum ehprof_stop_reason
 ehprof_exec_mapping_at(struct ehprof_unwinder *unwinder, u64 address,
 		       const struct ehprof_exec_mapping **mapping)
 {
 	struct ehprof_scratch *scratch = unwinder->scratch;
-	unsigned int known = scratch->nr_mappings;
-	struct ehprof_exec_mapping *each = scratch->mappings, found;
+	struct ehprof_exec_mapping *each = scratch->mappings;
+	unsigned int left = NR_KNOWN(scratch->nr_mappings);
 	enum ehprof_stop_reason stop;
 
-	if (known > EHPROF_KNOWN_MAPPINGS)
-		known = EHPROF_KNOWN_MAPPINGS;
-	for (; known; known--, each++) {
-		if (address >= each->start && address < each->end) {
-			*mapping = each;
+	for (; left; left--, each++) {
+		*mapping = each;
+		if (address >= each->start && address < each->end)
 			return EHPROF_STOP_NONE;
-		}
 	}
-	stop = unwinder->ops->find_mapping(unwinder, address, &found);
-	if (stop)
-		return stop;
-	each = &scratch->mappings[scratch->nr_mappings++ %
-				  EHPROF_KNOWN_MAPPINGS];
-	*each = found;
+	each = &scratch->mappings[scratch->nr_mappings % EHPROF_KNOWN_MAPPINGS];
 	*mapping = each;
-	return EHPROF_STOP_NONE;
+	stop = unwinder->ops->find_mapping(unwinder, address, each);
+	if (stop)
+		each->end = 0;
+	else
+		scratch->nr_mappings++;
+	return stop;
 }
 
 static bool range_holds(const struct ehprof_memory_range *range, u64 address,
@@ -38,65 +40,76 @@ static bool range_holds(const struct ehprof_memory_range *range, u64 address,
 
 /* An unwind goes on past a register that is lost, so failing must not be free. */
 static enum ehprof_stop_reason failure(struct ehprof_unwinder *unwinder,
-				       enum ehprof_stop_reason stop, s32 steps)
+				       enum ehprof_stop_reason stop)
 {
-	unwinder->budget -= steps;
 	return unwinder->budget > 0 ? stop : EHPROF_STOP_BUDGET;
 }
 
-static enum ehprof_stop_reason change_range(struct ehprof_unwinder *unwinder,
-					    u64 address, unsigned int size)
+enum ehprof_stop_reason ehprof_range_at(struct ehprof_unwinder *unwinder,
+					u64 address)
 {
 	struct ehprof_scratch *scratch = unwinder->scratch;
-	struct ehprof_memory_range range = scratch->earlier_range;
+	struct ehprof_memory_range *each = scratch->ranges;
+	unsigned int left = NR_KNOWN(scratch->nr_ranges);
+	enum ehprof_stop_reason stop;
 
-	if (!range_holds(&range, address, size)) {
-		enum ehprof_stop_reason stop =
-			unwinder->ops->find_memory(unwinder, address, &range);
-
-		if (stop)
-			return failure(unwinder, stop, 0);
-		if (!range_holds(&range, address, size))
-			return EHPROF_STOP_UNREADABLE;
+	unwinder->budget -= RANGE_STEPS;
+	while (left && !range_holds(each, address, 1))
+		left--, each++;
+	if (!left) {
+		each = &scratch->ranges[scratch->nr_ranges %
+					EHPROF_KNOWN_MAPPINGS];
+		stop = unwinder->ops->find_memory(unwinder, address, each);
+		if (stop) {
+			each->end = 0;
+			return failure(unwinder, stop);
+		}
+		scratch->nr_ranges++;
 	}
-	scratch->earlier_range = scratch->range;
-	scratch->range = range;
+	scratch->range = *each;
 	return EHPROF_STOP_NONE;
 }
 
-enum ehprof_stop_reason ehprof_read_absent(struct ehprof_unwinder *unwinder,
-					   u64 address, unsigned int size,
-					   u64 *value)
+static bool read_absent(struct ehprof_unwinder *unwinder, unsigned long address,
+			unsigned int size, u64 *value)
 {
 	u32 narrow = 0;
 
+	unwinder->budget -= ABSENT_STEPS;
 	if (!unwinder->ops->read_absent ||
-	    !unwinder->ops->read_absent((unsigned long)address,
-					size == 4 ? (void *)&narrow : value,
-					size))
-		return failure(unwinder, EHPROF_STOP_UNREADABLE,
-			       EHPROF_FAULT_STEPS);
+	    !unwinder->ops->read_absent(
+		    address, size == 4 ? (void *)&narrow : value, size))
+		return false;
 	if (size == 4)
 		*value = narrow;
-	return failure(unwinder, EHPROF_STOP_NONE, EHPROF_FAULT_STEPS);
+	return true;
 }
 
 static __always_inline enum ehprof_stop_reason
 read_aligned(struct ehprof_unwinder *unwinder, u64 address, unsigned int size,
 	     u64 *value)
 {
-	const struct ehprof_memory_range *range = &unwinder->scratch->range;
+	const struct ehprof_scratch *scratch = unwinder->scratch;
+	unsigned long where = (unsigned long)address, loaded;
 
-	if (!range_holds(range, address, size)) {
+	if (!range_holds(&scratch->range, address, size)) {
 		enum ehprof_stop_reason stop =
-			change_range(unwinder, address, size);
+			ehprof_range_at(unwinder, address);
 
-		if (stop)
-			return stop;
+		if (stop || !range_holds(&scratch->range, address, size))
+			return stop ? stop : EHPROF_STOP_UNREADABLE;
 	}
-	if (!ehprof_load_word((unsigned long)address + range->bias, size,
-			      value))
-		return ehprof_read_absent(unwinder, address, size, value);
+	/* A page that has faulted once is spared a second exception. */
+	if (ehprof_rarely(scratch->faulted & ehprof_page_bit(where)) &&
+	    read_absent(unwinder, where, size, value))
+		return failure(unwinder, EHPROF_STOP_NONE);
+	if (!ehprof_try_load(unwinder, where, scratch->range.bias, size,
+			     &loaded))
+		return failure(unwinder,
+			       read_absent(unwinder, where, size, value) ?
+				       EHPROF_STOP_NONE :
+				       EHPROF_STOP_UNREADABLE);
+	*value = loaded;
 	return EHPROF_STOP_NONE;
 }
 

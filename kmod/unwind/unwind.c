@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The frame loop, at two speeds. The fast path follows only the pc and the
- * stack and frame pointers, and leaves the unwinder's registers where they were.
- * When a frame needs more, or a stack copy, the slow path brings every register
- * up to it from there. So no frame is visited more than twice.
+ * The frame loop. The fast path follows only the pc and the stack and frame
+ * pointers, which is enough for most stacks. When a frame needs more, or a stack
+ * copy, a second pass starts over and keeps every register up to date. It takes
+ * each run of plain frames as one row, and any other frame by the slow path.
  */
 #include "frame_pointer.h"
+
+/* The steps of a frame: on the slow path, and in the second pass's runs. */
+#define SLOW_STEPS 20
+#define TRACKED_STEPS 7
+/* Those of finding the mapping and the rule with which a run starts. */
+#define RUN_STEPS 6
 
 size_t ehprof_scratch_size(void)
 {
@@ -36,6 +42,21 @@ static enum ehprof_stop_reason stop_of_rule(const struct ehprof_rule *rule,
 						     EHPROF_STOP_NONE;
 }
 
+static __always_inline enum ehprof_stop_reason
+rule_at(struct ehprof_unwinder *unwinder, void *dso, u64 frame, bool leaf,
+	const struct ehprof_rule **rule)
+{
+	struct ehprof_rule *sets = ehprof_cache_sets(unwinder->cache, frame);
+	struct ehprof_rule *set = ehprof_cache_set(sets, (u32)frame);
+	enum ehprof_stop_reason stop = EHPROF_STOP_NONE;
+
+	unwinder->scratch->fast.sets = sets;
+	if (ehprof_rarely(set[0].frame != frame && set[1].frame != frame))
+		stop = ehprof_rule_add(unwinder, dso, frame, leaf);
+	*rule = set[0].frame == frame ? &set[0] : &set[1];
+	return stop;
+}
+
 static enum ehprof_stop_reason step_in_dso(struct ehprof_unwinder *unwinder,
 					   void *dso, u64 *frame)
 {
@@ -43,7 +64,7 @@ static enum ehprof_stop_reason step_in_dso(struct ehprof_unwinder *unwinder,
 	bool leaf = is_leaf(unwinder);
 	enum ehprof_stop_reason stop;
 
-	stop = ehprof_rule_at(unwinder, dso, *frame, leaf, &rule);
+	stop = rule_at(unwinder, dso, *frame, leaf, &rule);
 	if (!stop)
 		stop = stop_of_rule(rule, leaf);
 	if (!stop)
@@ -57,12 +78,14 @@ static enum ehprof_stop_reason step_in_dso(struct ehprof_unwinder *unwinder,
 }
 
 /* Writes one frame and moves every register on to its caller. */
-static enum ehprof_stop_reason step_slowly(struct ehprof_unwinder *unwinder)
+static ehprof_noinline enum ehprof_stop_reason
+step_slowly(struct ehprof_unwinder *unwinder)
 {
 	u64 frame = frame_address(unwinder);
 	const struct ehprof_exec_mapping *mapping;
 	enum ehprof_stop_reason stop;
 
+	unwinder->budget -= SLOW_STEPS;
 	stop = ehprof_exec_mapping_at(unwinder, frame, &mapping);
 	if (stop == EHPROF_STOP_NO_MAPPING && unwinder->nr_frames)
 		return stop;
@@ -80,234 +103,237 @@ static enum ehprof_stop_reason step_slowly(struct ehprof_unwinder *unwinder)
 	return stop;
 }
 
-/* The stack's range, in the form that costs the fast path least. */
-struct stack_bounds {
-	unsigned long start, span, bias;
-};
-
-static __always_inline void set_bounds(struct stack_bounds *bounds,
-				       const struct ehprof_memory_range *range,
-				       unsigned int word)
+static __always_inline bool in_register(const struct ehprof_unwinder *unwinder,
+					unsigned int column,
+					unsigned long *value)
 {
-	u64 size = range->end - range->start;
-
-	bounds->start = (unsigned long)range->start;
-	bounds->span = size < word ? 0 : (unsigned long)(size - word + 1);
-	bounds->bias = ehprof_range_bias(range);
-}
-
-static __always_inline bool load_stack(struct ehprof_unwinder *unwinder,
-				       struct stack_bounds *bounds,
-				       unsigned long address, unsigned int word,
-				       unsigned long *out)
-{
-	u64 value;
-
-	if (ehprof_rarely(address - bounds->start >= bounds->span)) {
-		u64 far;
-
-		if (ehprof_read(unwinder, address, word, &far))
-			return false;
-		set_bounds(bounds, &unwinder->scratch->range, word);
-		value = far;
-	} else if (ehprof_rarely(!ehprof_load_word(address + bounds->bias, word,
-						   &value))) {
+	if (column >= EHPROF_NR_REGS || !(unwinder->regs.valid >> column & 1))
 		return false;
-	}
-	*out = (unsigned long)value;
+	*value = (unsigned long)(unwinder->regs.reg[column] &
+				 unwinder->scratch->word_mask);
 	return true;
 }
 
-/* Where the fast path is. */
-struct fast_state {
-	u64 *out;
-	unsigned long return_address; /* one more than frame_address() */
-	unsigned long sp;
-	/* Where fp was last saved, or 0. Few frames need it loaded. */
-	unsigned long fp_slot;
-};
-
-static __always_inline bool load_fp(struct ehprof_unwinder *unwinder,
-				    struct stack_bounds *bounds,
-				    const struct fast_state *state,
-				    unsigned int word, unsigned long *fp)
+static __always_inline long cfa_of(const struct ehprof_rule *rule, long slot,
+				   long word)
 {
-	u64 value;
-
-	if (state->fp_slot)
-		return load_stack(unwinder, bounds, state->fp_slot, word, fp);
-	if (ehprof_register(unwinder, unwinder->scratch->isa->fp, &value))
-		return false;
-	*fp = (unsigned long)value;
-	return true;
+	return EHPROF_CALLS_PUSH ? slot + word : slot - rule->ra_slot * word;
 }
 
-static __always_inline unsigned long cfa_of(const struct ehprof_rule *rule,
-					    unsigned long ra_address,
-					    unsigned int word)
-{
-	if (EHPROF_CALLS_PUSH)
-		return ra_address + word;
-	return ra_address - (unsigned long)(rule->ra_slot * (long)word);
-}
-
-/*
- * Writes frames up to @limit. Returns why the unwind stops, or EHPROF_STOP_NONE to
- * leave the frame at @state->out, whatever is wrong with it, to the slow path.
- */
-static __always_inline enum ehprof_stop_reason
-follow(struct ehprof_unwinder *unwinder, struct fast_state *state,
-       const u64 *limit, const unsigned int word)
-{
-	const unsigned long pc_mask =
-		EHPROF_CALLS_PUSH ? ~0UL :
-				    (unsigned long)unwinder->scratch->pc_mask;
-	struct ehprof_cache *const cache = unwinder->cache;
-	unsigned long code_start = 0, code_size = 0;
-	const struct ehprof_exec_mapping *mapping = NULL;
-	struct stack_bounds bounds;
-	u64 bias = 0;
-	u32 key_bias = 0;
-
-	set_bounds(&bounds, &unwinder->scratch->range, word);
-	do {
-		const struct ehprof_rule *rule;
-		unsigned long slot, ra;
-		u64 frame;
-
-		if (ehprof_rarely(state->return_address - code_start >=
-				  code_size)) {
-			if (!state->return_address ||
-			    ehprof_exec_mapping_at(unwinder,
-						   state->return_address - 1,
-						   &mapping) ||
-			    !mapping->dso)
-				break;
-			code_start = (unsigned long)mapping->start + 1;
-			code_size =
-				(unsigned long)(mapping->end - mapping->start);
-			bias = mapping->bias - 1;
-			key_bias =
-				(u32)bias +
-				ehprof_cache_salt(state->return_address + bias);
-		}
-		frame = state->return_address + bias;
-		rule = ehprof_cache_set(cache,
-					(u32)state->return_address + key_bias);
-		if (ehprof_rarely(rule->frame != frame) &&
-		    ehprof_rarely((++rule)->frame != frame)) {
-			const struct ehprof_rule *fresh;
-
-			if (ehprof_rule_at(unwinder, mapping->dso, frame, false,
-					   &fresh))
-				break;
-			rule = fresh;
-		}
-
-		slot = (unsigned long)(long)rule->ra_offset;
-		if (!ehprof_rarely(rule->kind != EHPROF_RULE_FROM_SP)) {
-			slot += state->sp;
-		} else if (rule->kind == EHPROF_RULE_FROM_FP) {
-			unsigned long fp;
-
-			if (!load_fp(unwinder, &bounds, state, word, &fp))
-				break;
-			slot += fp;
-			if (ehprof_rarely(cfa_of(rule, slot, word) <=
-						  state->sp ||
-					  slot & (word - 1)))
-				break;
-		} else {
-			enum ehprof_stop_reason stop =
-				stop_of_rule(rule, false);
-
-			if (stop)
-				*state->out++ = frame;
-			return stop;
-		}
-
-		if (!load_stack(unwinder, &bounds, slot, word, &ra))
-			break;
-		if (rule->fp_slot)
-			state->fp_slot = slot + (unsigned long)(rule->fp_slot *
-								(long)word);
-		state->sp = cfa_of(rule, slot, word);
-		state->return_address = ra & pc_mask;
-		*state->out++ = frame;
-	} while (state->out < limit);
-	/* Only the slow path can tell what a return address of 0 means. */
-	if (!state->return_address)
-		state->out--;
-	return EHPROF_STOP_NONE;
-}
-
-/*
- * Whether the fast path can take an innermost frame. It steps out of one that
- * has saved nothing, as most do where there is a link register.
- */
-static bool start_at_leaf(struct ehprof_unwinder *unwinder,
-			  struct fast_state *state)
+/* The offset of the return address in a frame that fp holds, or EHPROF_FAR. */
+static __always_inline unsigned long
+slot_by_fp(struct ehprof_unwinder *unwinder, const struct ehprof_rule *rule,
+	   unsigned long sp, unsigned int word)
 {
 	const struct ehprof_scratch *scratch = unwinder->scratch;
-	const struct ehprof_exec_mapping *mapping;
-	const struct ehprof_rule *rule;
-	u64 link;
+	const struct ehprof_fast_state *state = &scratch->fast;
+	unsigned long bias = ehprof_range_bias(&scratch->range), fp, offset;
 
-	if (ehprof_exec_mapping_at(unwinder, unwinder->regs.pc, &mapping) ||
-	    !mapping->dso ||
-	    ehprof_rule_at(unwinder, mapping->dso,
-			   unwinder->regs.pc + mapping->bias, true, &rule) ||
-	    rule->call_sites_only)
-		return false;
-	if (rule->kind == EHPROF_RULE_FROM_SP) {
-		/* A popped frame pointer's slot is for the slow path to judge. */
-		return !rule->fp_slot ||
-		       rule->ra_offset + rule->fp_slot *
-						 scratch->isa->word_size >=
-			       0;
-	}
-	if (rule->kind != EHPROF_RULE_IN_LINK)
-		return true;
-	if (rule->cfa_reg != scratch->isa->sp || rule->ra_offset < 0 ||
-	    rule->fp_slot ||
-	    ehprof_register(unwinder, scratch->isa->link, &link))
-		return false;
+	if (rule->kind != EHPROF_RULE_FROM_FP)
+		return EHPROF_FAR;
+	/* Below the stack pointer, a popped fp is for the slow path to judge. */
+	if (!state->fp_slot ? !in_register(unwinder, scratch->isa->fp, &fp) :
+			      state->fp_slot - state->stack >= state->span ||
+				      !ehprof_try_load(unwinder, state->fp_slot,
+						       bias, word, &fp))
+		return EHPROF_FAR;
+	/* Read anew, the rule's offset needs no register in the loop. */
+	offset = fp - state->stack - EHPROF_FAR +
+		 (unsigned long)*(const volatile s32 *)&rule->ra_offset;
+	if (offset >= state->span || offset & (word - 1) ||
+	    cfa_of(rule, (long)offset, word) <= (long)sp)
+		return EHPROF_FAR;
+	return offset;
+}
+
+static __always_inline void note_slots(struct ehprof_scratch *scratch,
+				       const struct ehprof_rule *rule,
+				       unsigned long ra_address, long word)
+{
+	const s8 *slot = rule->slot;
+	u32 left;
+
+	scratch->fast.saved |= rule->saved;
+	scratch->restored[ehprof_ra_column(scratch->isa)] = ra_address;
+	for (left = rule->saved; left; left &= left - 1)
+		scratch->restored[ehprof_lowest_bit(left)] =
+			ra_address + (unsigned long)(*slot++ * word);
+}
+
+/*
+ * Writes frames while their rules are plain and cached, and they stay in one
+ * mapping. It makes no call, so that all it needs can stay in registers.
+ */
+static __always_inline void follow(struct ehprof_unwinder *unwinder,
+				   const unsigned int word, const bool tracks)
+{
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	struct ehprof_fast_state *state = &scratch->fast;
+	const struct ehprof_exec_mapping *mapping = state->mapping;
+	unsigned long pc_mask =
+		EHPROF_CALLS_PUSH ? ~0UL : (unsigned long)scratch->pc_mask;
+	unsigned long start = (unsigned long)mapping->start + 1;
+	unsigned long size = (unsigned long)(mapping->end - mapping->start);
+	unsigned long stack = state->stack, span = state->span, sp = state->sp;
+	unsigned long bias = ehprof_range_bias(&scratch->range);
+	u64 first_frame = mapping->start + mapping->bias, *out = state->out;
+	struct ehprof_rule *sets = state->sets;
+	/* Meanwhile the return address counts from @start, which saves a step. */
+	unsigned long ra = state->return_address -= start;
+
+	do {
+		u64 frame = *out = first_frame + ra;
+		const struct ehprof_rule *rule =
+			ehprof_cache_set(sets, (u32)frame);
+		unsigned long slot;
+
+		if (ehprof_rarely(rule->frame != frame) &&
+		    (++rule)->frame != frame)
+			break;
+		slot = sp + (unsigned long)(long)rule->ra_offset;
+		if (ehprof_rarely(slot >= span))
+			slot = slot_by_fp(unwinder, rule, sp, word);
+		if (slot >= span ||
+		    !ehprof_try_load(unwinder, stack + slot, bias, word, &ra))
+			break;
+		state->return_address = ra = (ra & pc_mask) - start;
+		if (rule->fp_slot)
+			state->fp_slot =
+				stack + slot +
+				(unsigned long)(rule->fp_slot * (long)word);
+		if (tracks)
+			note_slots(scratch, rule, stack + slot, word);
+		sp = (unsigned long)cfa_of(rule, (long)slot, word);
+	} while (!ehprof_rarely(++out == state->limit) &&
+		 !ehprof_rarely(ra >= size));
+	state->return_address += start;
+	state->sp = sp;
+	state->out = out;
+}
+
+/* On its own, the loop has all the CPU's registers to itself. */
+static ehprof_noinline void follow_words(struct ehprof_unwinder *unwinder)
+{
+	follow(unwinder, sizeof(long), false);
+}
+
+/* Where there is a link register, most innermost frames have saved nothing. */
+static __always_inline void leave_by_link(struct ehprof_unwinder *unwinder,
+					  const struct ehprof_rule *rule)
+{
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	struct ehprof_fast_state *state = &scratch->fast;
+	unsigned long link;
+
+	if (rule->cfa_reg != scratch->isa->sp || ehprof_ra_offset(rule) < 0 ||
+	    rule->fp_slot || !in_register(unwinder, scratch->isa->link, &link))
+		return;
+	state->sp = (unsigned long)ehprof_ra_offset(rule);
+	state->return_address = link & (unsigned long)scratch->pc_mask;
 	*state->out++ = rule->frame;
-	state->sp += (unsigned long)rule->ra_offset;
-	state->return_address = (unsigned long)(link & scratch->pc_mask);
+}
+
+static __always_inline bool start_quickly(struct ehprof_unwinder *unwinder,
+					  unsigned int word)
+{
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	struct ehprof_fast_state *state = &scratch->fast;
+	u64 bytes;
+
+	if (unwinder->max_frames - unwinder->nr_frames < 2 ||
+	    word > sizeof(long) ||
+	    !in_register(unwinder, scratch->isa->sp, &state->stack) ||
+	    state->stack & (word - 1) ||
+	    ehprof_range_at(unwinder, state->stack))
+		return false;
+	bytes = scratch->range.end - state->stack;
+	bytes = bytes < EHPROF_NEAR ? bytes : EHPROF_NEAR;
+	state->span = bytes < word ? 0 : (unsigned long)bytes - word + 1;
+	state->return_address = (unsigned long)frame_address(unwinder) + 1;
+	state->out = unwinder->frames + unwinder->nr_frames;
+	state->limit = unwinder->frames + unwinder->max_frames;
+	state->fp_slot = state->sp = 0;
+	state->saved = 0;
 	return true;
 }
 
-/* Advances @nr_frames, but not the registers. */
-static enum ehprof_stop_reason step_quickly(struct ehprof_unwinder *unwinder)
+/*
+ * Advances the frames, but not the registers. Returns why the unwind stops, or
+ * EHPROF_STOP_NONE to leave a frame, whatever is wrong with it, to the slow path.
+ */
+static __always_inline enum ehprof_stop_reason
+step_quickly(struct ehprof_unwinder *unwinder, const unsigned int word,
+	     const bool tracks)
 {
-	const struct ehprof_isa_info *isa = unwinder->scratch->isa;
-	u32 room = unwinder->max_frames - unwinder->nr_frames;
-	u64 *first = unwinder->frames + unwinder->nr_frames, sp;
-	struct fast_state start, state;
-	enum ehprof_stop_reason stop;
+	struct ehprof_fast_state *state = &unwinder->scratch->fast;
+	/* The first pass leaves the second the means to follow it. */
+	const s32 floor = tracks ? 0 : unwinder->budget >> 1;
+	enum ehprof_stop_reason stop = EHPROF_STOP_NONE;
+	bool leaf = is_leaf(unwinder);
 
-	if (room > (u32)unwinder->budget)
-		room = (u32)unwinder->budget;
-	start.return_address = (unsigned long)frame_address(unwinder) + 1;
-	if (room < 2 || isa->word_size > sizeof(long) ||
-	    !start.return_address || ehprof_register(unwinder, isa->sp, &sp) ||
-	    sp & (isa->word_size - 1U))
+	if (!start_quickly(unwinder, word))
 		return EHPROF_STOP_NONE;
-	start.out = first;
-	start.sp = (unsigned long)sp;
-	start.fp_slot = 0;
-	if (is_leaf(unwinder) && !start_at_leaf(unwinder, &start))
-		return EHPROF_STOP_NONE;
+	/* Only the slow path can tell what a return address of 0 means. */
+	for (; state->return_address && unwinder->budget > floor;
+	     leaf = false) {
+		u64 address = state->return_address - 1, *first = state->out;
+		const struct ehprof_rule *rule;
 
-	/* Nothing takes this copy's address, so it can stay in registers. */
-	state = start;
-	if (sizeof(long) == 8 && isa->word_size == 8)
-		stop = follow(unwinder, &state, first + room, 8);
-	else
-		stop = follow(unwinder, &state, first + room, 4);
-	unwinder->nr_frames += (u32)(state.out - first);
-	unwinder->budget -= (s32)(state.out - first);
+		if (tracks &&
+		    state->limit - first > unwinder->budget / TRACKED_STEPS)
+			state->limit = first + unwinder->budget / TRACKED_STEPS;
+		if (first == state->limit) {
+			stop = tracks ? EHPROF_STOP_NONE : EHPROF_STOP_TOO_DEEP;
+			break;
+		}
+		if (ehprof_exec_mapping_at(unwinder, address,
+					   &state->mapping) ||
+		    !state->mapping->dso ||
+		    rule_at(unwinder, state->mapping->dso,
+			    address + state->mapping->bias, leaf, &rule))
+			break;
+		stop = stop_of_rule(rule, leaf);
+		if (stop)
+			*state->out++ = rule->frame;
+		else if (!EHPROF_CALLS_PUSH && leaf &&
+			 rule->kind == EHPROF_RULE_IN_LINK)
+			leave_by_link(unwinder, rule);
+		else if (!tracks && word == sizeof(long))
+			follow_words(unwinder);
+		else
+			follow(unwinder, word, tracks);
+		unwinder->budget -=
+			RUN_STEPS + (s32)(state->out - first) *
+					    (tracks ? TRACKED_STEPS : 1);
+		if (stop || state->out == first)
+			break;
+	}
+	unwinder->nr_frames = (u32)(state->out - unwinder->frames);
+	return stop;
+}
+
+/* The second pass's fast path, which then brings the registers up to where it is. */
+static ehprof_noinline enum ehprof_stop_reason
+step_over_run(struct ehprof_unwinder *unwinder)
+{
+	struct ehprof_scratch *scratch = unwinder->scratch;
+	struct ehprof_fast_state *state = &scratch->fast;
+	const struct ehprof_isa_info *isa = scratch->isa;
+	u32 known = unwinder->nr_frames;
+	enum ehprof_stop_reason stop =
+		step_quickly(unwinder, isa->word_size, true);
+
+	if (stop || unwinder->nr_frames == known)
+		return stop;
+	scratch->restored[isa->fp] = state->fp_slot;
+	state->saved |= (u32) !!state->fp_slot << isa->fp |
+			1U << ehprof_ra_column(isa);
+	ehprof_row_of_slots(unwinder, state->saved,
+			    (u64)state->stack + state->sp);
+	unwinder->budget -= SLOW_STEPS;
+	stop = ehprof_step_by_row(unwinder);
+	if (ehprof_stop_needs_stack_copy(stop))
+		unwinder->nr_frames = known;
 	return stop;
 }
 
@@ -325,36 +351,30 @@ static bool begin(struct ehprof_unwinder *unwinder)
 	scratch->stack_switches = 0;
 	scratch->gap_lookups = 0;
 	scratch->range.start = scratch->range.end = 0;
-	scratch->earlier_range.start = scratch->earlier_range.end = 0;
-	scratch->nr_mappings = 0;
+	scratch->nr_mappings = scratch->nr_ranges = 0;
+	scratch->faulted = 0;
 	scratch->has_cfi = false;
 	return true;
 }
 
 enum ehprof_stop_reason ehprof_unwind(struct ehprof_unwinder *unwinder)
 {
+	u32 known = unwinder->nr_frames;
+	enum ehprof_stop_reason stop;
+
 	if (!begin(unwinder))
 		return EHPROF_STOP_NO_USER_STACK;
-	while (unwinder->nr_frames < unwinder->max_frames) {
-		u32 known = unwinder->nr_frames, reached;
-		enum ehprof_stop_reason stop;
-
+	stop = step_quickly(unwinder, unwinder->scratch->isa->word_size, false);
+	if (!stop)
+		unwinder->nr_frames = known;
+	while (!stop) {
+		if (unwinder->nr_frames >= unwinder->max_frames)
+			return EHPROF_STOP_TOO_DEEP;
 		if (unwinder->budget <= 0)
 			return EHPROF_STOP_BUDGET;
-		stop = step_quickly(unwinder);
-		if (stop)
-			return stop;
-		reached = unwinder->nr_frames;
-		if (reached == unwinder->max_frames)
-			break;
-
-		unwinder->nr_frames = known;
-		do {
-			stop = step_slowly(unwinder);
-			if (stop)
-				return stop;
-		} while (unwinder->nr_frames <= reached);
-		unwinder->budget--;
+		stop = step_slowly(unwinder);
+		if (!stop && !is_leaf(unwinder))
+			stop = step_over_run(unwinder);
 	}
-	return EHPROF_STOP_TOO_DEEP;
+	return stop;
 }

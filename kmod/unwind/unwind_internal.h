@@ -17,42 +17,65 @@ enum ehprof_rule_kind {
 	EHPROF_RULE_COMPLEX /* does not fit, so it is interpreted each time */
 };
 
-#define EHPROF_RULE_SLOTS 10
+#define EHPROF_RULE_SLOTS 11
+#define EHPROF_NEAR \
+	(1 << 28) /* the fast path's most stack, and largest offset */
+#define EHPROF_FAR (1 << 30)
 
 /* A row in 32 bytes. Slots count words. */
 struct ehprof_rule {
 	u64 frame;
-	s32 ra_offset; /* from @cfa_reg; the CFA's offset if nothing is saved */
+	/*
+	 * From @cfa_reg; the CFA's offset if nothing is saved. Unless the kind is
+	 * FROM_SP, EHPROF_FAR is added, so that one test sends the fast path away.
+	 */
+	s32 ra_offset;
 	u32 saved; /* the registers in @slot, which leaves out fp */
 	s16 ra_slot; /* the same place, from the CFA */
 	u8 kind;
-	u8 cfa_reg;
-	bool call_sites_only;
+	u8 cfa_reg : 7, call_sites_only : 1;
 	s8 fp_slot; /* from @ra_slot, as are those below; 0 if not saved */
 	s8 slot[EHPROF_RULE_SLOTS];
 };
 
 #define EHPROF_CACHE_BITS 11
+#define EHPROF_SHIFTS 64
 
-/* Two ways, one cache line. */
+/* Two ways, one cache line. An empty way has a frame word of 0. */
 struct ehprof_cache {
-	struct ehprof_rule set[1 << EHPROF_CACHE_BITS][2];
+	struct ehprof_rule set[(1 << EHPROF_CACHE_BITS) + EHPROF_SHIFTS][2];
 };
 
-#define EHPROF_KNOWN_MAPPINGS 8
+#define EHPROF_KNOWN_MAPPINGS 8 /* of code, and as many ranges of memory */
 #define EHPROF_EXPRESSION_DEPTH 32
+
+/* Where the fast path is. It sees @span bytes from the first stack pointer on. */
+struct ehprof_fast_state {
+	u64 *out, *limit;
+	unsigned long return_address, stack, span;
+	unsigned long sp; /* as an offset from @stack */
+	const struct ehprof_exec_mapping *mapping;
+	struct ehprof_rule *sets; /* of its DSO */
+	/* Where fp was last saved, or 0. Few frames need it loaded. */
+	unsigned long fp_slot;
+	/* In the second pass, the registers whose places are in @restored. */
+	u32 saved;
+};
 
 struct ehprof_scratch {
 	const struct ehprof_isa_info *isa;
 	u64 word_mask;
 	u64 pc_mask; /* clears a signature or the Thumb bit */
+	struct ehprof_fast_state fast;
 	unsigned int stack_switches;
 	unsigned int gap_lookups; /* of words in the frames of JIT code */
 
 	/* The host's answers in this unwind, since asking again is costly. */
-	struct ehprof_memory_range range, earlier_range;
-	unsigned int nr_mappings;
+	unsigned int nr_mappings, nr_ranges;
 	struct ehprof_exec_mapping mappings[EHPROF_KNOWN_MAPPINGS];
+	struct ehprof_memory_range ranges[EHPROF_KNOWN_MAPPINGS];
+	struct ehprof_memory_range range; /* that of the last read */
+	unsigned long faulted; /* has ehprof_page_bit() of each absent page */
 
 	/* If @has_cfi, @cfi holds the row for @cfi_frame. */
 	bool has_cfi;
@@ -68,49 +91,56 @@ static inline bool ehprof_stop_needs_stack_copy(enum ehprof_stop_reason stop)
 	return stop >= EHPROF_STOP_NOT_LOADED && stop <= EHPROF_STOP_BUDGET;
 }
 
-/* Spreads DSOs over the cache. It is the same all through a mapping. */
-static __always_inline u32 ehprof_cache_salt(u64 frame)
+/* The first set for a DSO. It differs, so that copies of a binary do not collide. */
+static __always_inline struct ehprof_rule *
+ehprof_cache_sets(struct ehprof_cache *cache, u64 frame)
 {
-	return (u32)(frame >> 40) * 0x9e3779b1;
+	return cache->set[(frame >> 40) % EHPROF_SHIFTS];
 }
 
-/* @key is a frame word plus its salt. This is too hot for a multiply. */
+/* This is too hot for a multiply. */
 static __always_inline struct ehprof_rule *
-ehprof_cache_set(struct ehprof_cache *cache, u32 key)
+ehprof_cache_set(struct ehprof_rule *sets, u32 frame)
 {
 	/* Only where instructions are aligned do the low bits need help. */
-	u32 high = EHPROF_UNALIGNED_CODE ? 0 : key >> (EHPROF_CACHE_BITS - 6);
-	u32 at = (key << 6 ^ high) & (sizeof(*cache) - sizeof(cache->set[0]));
+	u32 high = EHPROF_UNALIGNED_CODE ? 0 : frame >> (EHPROF_CACHE_BITS - 6);
+	u32 at = (frame << 6 ^ high) & ((1 << EHPROF_CACHE_BITS) - 1) << 6;
 
-	return (struct ehprof_rule *)((char *)cache + at);
+	return (struct ehprof_rule *)((char *)sets + at);
 }
 
-static __always_inline struct ehprof_rule *
-ehprof_cache_set_of(struct ehprof_cache *cache, u64 frame)
+static inline s32 ehprof_ra_offset(const struct ehprof_rule *rule)
 {
-	return ehprof_cache_set(cache, (u32)frame + ehprof_cache_salt(frame));
+	return rule->ra_offset -
+	       (rule->kind == EHPROF_RULE_FROM_SP ? 0 : EHPROF_FAR);
+}
+
+static inline unsigned int ehprof_ra_column(const struct ehprof_isa_info *isa)
+{
+	return isa->link == EHPROF_NO_COLUMN ? isa->pc : isa->link;
 }
 
 /* A load from an absent page takes an exception, which costs this many steps. */
 #define EHPROF_FAULT_STEPS 64
+#define ehprof_page_bit(address) (1UL << ((address) >> 12) % (8 * sizeof(long)))
 
-/* Loads an aligned word. A 32-bit kernel has no load of 8 bytes. */
-static __always_inline bool ehprof_load_word(unsigned long where,
-					     unsigned int word, u64 *value)
+/* Loads a byte, 4 bytes or a long, at an aligned address inside a range. */
+static __always_inline bool
+ehprof_try_load(struct ehprof_unwinder *unwinder, unsigned long address,
+		unsigned long bias, unsigned int size, unsigned long *value)
 {
-	unsigned long whole;
-	u32 low, high = 0;
+	unsigned long whole = 0;
+	u32 half = 0;
+	u8 byte = 0;
 
-	if (word == sizeof(whole)) {
-		if (ehprof_load(whole, where))
-			return false;
-		*value = whole;
-		return true;
-	}
-	if (ehprof_load(low, where) ||
-	    (word == 8 && ehprof_load(high, where + 4)))
+	if (ehprof_rarely(size == 1 ? ehprof_load(byte, address + bias) :
+			  size == 4 ? ehprof_load(half, address + bias) :
+				      ehprof_load(whole, address + bias))) {
+		unwinder->scratch->faulted |= ehprof_page_bit(address);
+		unwinder->budget -= EHPROF_FAULT_STEPS;
 		return false;
-	*value = (u64)high << 32 | low;
+	}
+	*value = whole | half | byte;
 	return true;
 }
 
@@ -118,24 +148,24 @@ static __always_inline bool ehprof_load_word(unsigned long where,
 enum ehprof_stop_reason
 ehprof_exec_mapping_at(struct ehprof_unwinder *unwinder, u64 address,
 		       const struct ehprof_exec_mapping **mapping);
-/* A second try at 4 or 8 aligned bytes in a range, after their load faulted. */
-enum ehprof_stop_reason ehprof_read_absent(struct ehprof_unwinder *unwinder,
-					   u64 address, unsigned int size,
-					   u64 *value);
+/* Makes the range that holds @address the scratch's @range. */
+enum ehprof_stop_reason ehprof_range_at(struct ehprof_unwinder *unwinder,
+					u64 address);
 /* Reads 1 to 8 bytes at any address, and leaves their range current. */
 enum ehprof_stop_reason ehprof_read(struct ehprof_unwinder *unwinder,
 				    u64 address, unsigned int size, u64 *value);
 enum ehprof_stop_reason ehprof_register(const struct ehprof_unwinder *unwinder,
 					u64 column, u64 *value);
 
-/* rule_cache.c */
-enum ehprof_stop_reason ehprof_rule_at(struct ehprof_unwinder *unwinder,
-				       void *dso, u64 frame, bool is_leaf,
-				       const struct ehprof_rule **rule);
+/* rule_cache.c: puts the rule for @frame, which the cache lacks, into it. */
+enum ehprof_stop_reason ehprof_rule_add(struct ehprof_unwinder *unwinder,
+					void *dso, u64 frame, bool is_leaf);
 /* Puts the row that @rule stands for in the scratch's @cfi. */
 enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *unwinder,
 					   void *dso,
 					   const struct ehprof_rule *rule);
+/* Likewise for a frame that ends at @cfa, and has @saved at the addresses in @restored. */
+void ehprof_row_of_slots(struct ehprof_unwinder *unwinder, u32 saved, u64 cfa);
 
 /* cfi_expression.c: @cfa, if given, is the first operand. */
 enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *unwinder,

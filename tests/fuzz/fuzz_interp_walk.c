@@ -7,11 +7,11 @@
 #include "util/memory.h"
 
 /* Each range is a block of its own, so that a load past one is caught. */
-#define RANGE_BYTES 64
-#define NR_RANGES 32
+#define RANGE_BYTES 512
+#define NR_RANGES 4
 #define LOOKUP_STEPS 16
 /* No step between two tests of the budget takes more than this. */
-#define MAX_OVERDRAFT (16 * EHPROF_CHAIN_LOADS * (1 + LOOKUP_STEPS) + 1)
+#define MAX_OVERDRAFT (16 * EHPROF_CHAIN_LOADS * 3 * (8 + LOOKUP_STEPS))
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -39,14 +39,18 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 	return EHPROF_STOP_NONE;
 }
 
-static void fix_chain(struct ehprof_load_chain *chain, uint16_t word)
+/* A @plain layout has CPython's shape, for which the follower has a fast path. */
+static void fix_chain(struct ehprof_load_chain *chain, uint16_t word,
+		      bool plain)
 {
-	chain->nr_loads %= EHPROF_CHAIN_LOADS + 1;
-	chain->size = chain->nr_loads ? word >> chain->size % 3 : 0;
+	chain->nr_loads = plain ? 1 :
+				  chain->nr_loads % (EHPROF_CHAIN_LOADS + 1);
+	if (plain)
+		chain->offset[0] &= 256 - word;
 }
 
 /* Chance alone would rarely get past the checks. */
-static void mend(struct ehprof_interp_layout *layout)
+static void mend(struct ehprof_interp_layout *layout, bool plain)
 {
 	struct ehprof_load_chain *chains[] = {
 		&layout->states.first,	&layout->states.next,
@@ -61,14 +65,17 @@ static void mend(struct ehprof_interp_layout *layout)
 
 	layout->isa = word == 4 ? EHPROF_ISA_ARM : EHPROF_ISA_X86_64;
 	layout->flags &= 3;
-	layout->unused = 0;
 	layout->anchor %= 4096;
 	layout->key_slack %= 8192;
-	memset(layout->reserved, 0, sizeof(layout->reserved));
 	for (size_t i = 0; i < ARRAY_SIZE(chains); i++)
-		fix_chain(chains[i], word);
+		fix_chain(chains[i], word, plain);
 	for (size_t i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++)
-		fix_chain(&layout->fingerprint_fields[i], word);
+		fix_chain(&layout->fingerprint_fields[i], word, plain);
+	if (plain) {
+		layout->fingerprint_fields[3].nr_loads = 2;
+		layout->frames_end.nr_loads = 0;
+		layout->frame_stride = 0;
+	}
 }
 
 static void follow(const struct input *input)
@@ -78,7 +85,10 @@ static void follow(const struct input *input)
 	const struct ehprof_exec_mapping code = {
 		0, 4096, EHPROF_FRAME(input->layout.id, 0)
 	};
+	AUTO_FREE struct ehprof_scratch *scratch =
+		xcalloc(1, ehprof_scratch_size());
 	struct ehprof_unwinder unwinder = { .ops = &ops,
+					    .scratch = scratch,
 					    .budget = input->budget };
 	unsigned int room = input->max_words % (EHPROF_MAX_INTERP_WORDS + 1);
 	AUTO_FREE u64 *words = xmalloc(room * sizeof(*words));
@@ -99,7 +109,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memcpy(&input, data, at);
 	if (!(input.is_raw & 1))
-		mend(&input.layout);
+		mend(&input.layout, input.is_raw & 8);
 	if (!ehprof_interp_is_valid(&input.layout))
 		return 0;
 	for (size_t i = 0; i < NR_RANGES; i++) {

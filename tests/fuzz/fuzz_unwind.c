@@ -156,7 +156,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	/* The reader asks this of ARM code too, which the unwinder never does. */
 	memcpy(&code, in.code, sizeof(code));
-	if (ehprof_isa_info(in.isa))
+	if (ehprof_isa_info(in.isa) && ehprof_isa_info(in.isa)->ends_in_call)
 		ehprof_isa_info(in.isa)->ends_in_call(code);
 
 	unwind_in_style(model, &in, AT_ONCE, &first);

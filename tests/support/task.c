@@ -40,7 +40,9 @@ struct task {
 	VEC(struct mapping) mappings;
 	VEC(struct file *) files;
 	/* The unwinder holds two memory ranges while it asks for a third. */
-	uint8_t ranges[3][RANGE_BYTES];
+	/* One more than the unwinder holds on to. */
+	uint8_t ranges[EHPROF_KNOWN_MAPPINGS + 1][RANGE_BYTES];
+	size_t nr_ranges;
 	uint64_t frames[TASK_MAX_FRAMES];
 	char name[256];
 };
@@ -195,27 +197,13 @@ static enum ehprof_stop_reason find_table(struct ehprof_unwinder *unwinder,
 	return EHPROF_STOP_NONE;
 }
 
-static uint8_t *unused_range(struct task *task)
-{
-	const struct ehprof_memory_range *held[] = {
-		&task->unwinder.scratch->range,
-		&task->unwinder.scratch->earlier_range
-	};
-	size_t i = 0;
-
-	while (i + 1 < ARRAY_SIZE(task->ranges) &&
-	       ((uintptr_t)task->ranges[i] == held[0]->start + held[0]->bias ||
-		(uintptr_t)task->ranges[i] == held[1]->start + held[1]->bias))
-		i++;
-	return task->ranges[i];
-}
-
 static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 					   u64 address,
 					   struct ehprof_memory_range *range)
 {
 	struct task *task = container_of(unwinder, struct task, unwinder);
-	uint8_t *copy = unused_range(task);
+	uint8_t *copy =
+		task->ranges[task->nr_ranges % ARRAY_SIZE(task->ranges)];
 	uint64_t start = address & ~(uint64_t)(PAGE_BYTES - 1);
 	ssize_t got = pread(task->memory, copy, RANGE_BYTES,
 			    (off_t)(start + task->base));
@@ -225,6 +213,7 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 	for (ssize_t at = 0; task->swaps_words && at < got; at += 4)
 		store_number(copy + at, load_number(copy + at, 4, true), 4,
 			     false);
+	task->nr_ranges++;
 	*range = (struct ehprof_memory_range){ start, start + (size_t)got,
 					       (uintptr_t)copy - start };
 	return EHPROF_STOP_NONE;

@@ -100,8 +100,11 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 	struct ehprof_unwinder *walk = task_unwind(sampler->task);
 	AUTO_BUF struct buf maps = { 0 };
 	struct ehprof_exec_mapping code;
+	AUTO_FREE struct ehprof_scratch *scratch =
+		xcalloc(1, ehprof_scratch_size());
 	unsigned int count = 0;
 
+	sampler->follower.scratch = scratch;
 	must(file_read(path, 1 << 24, &maps));
 	for (char *line = strtok(maps.data, "\n"); line && !count;
 	     line = strtok(NULL, "\n")) {

@@ -55,7 +55,9 @@ static int unwind_warm(void)
 static int unwind_uncached(void)
 {
 	for (u32 i = 0; i < unwinder.nr_frames; i++)
-		memset(ehprof_cache_set_of(unwinder.cache, unwinder.frames[i]),
+		memset(ehprof_cache_set(ehprof_cache_sets(unwinder.cache,
+							  unwinder.frames[i]),
+					(u32)unwinder.frames[i]),
 		       0, sizeof(unwinder.cache->set[0]));
 	return unwind_warm();
 }

@@ -9,14 +9,15 @@
 
 #include "ehprof/records.h"
 #include "unwind/interp_walk.h"
+#include "util/memory.h"
 
 #define ID 7
 #define THREAD_POINTER 0x7000
-#define FIELD(type, member)          \
-	((struct ehprof_load_chain){ \
-		1, sizeof(((type *)0)->member), { offsetof(type, member) } })
+#define FIELD(type, member) \
+	((struct ehprof_load_chain){ 1, { offsetof(type, member) } })
 
 struct code {
+	uintptr_t name;
 	uint32_t line;
 };
 
@@ -39,9 +40,14 @@ static struct {
 	struct thread thread[3];
 	struct frame frame[4];
 	struct code code[2];
+	uintptr_t name_hash;
 	struct state states[2];
 	uintptr_t calls[3];
+	/* Fields are read in another way near the end of a range. */
+	uint8_t room[256];
 } world;
+
+static size_t world_bytes;
 
 static u64 words[EHPROF_MAX_INTERP_WORDS];
 static struct ehprof_interp_layout layout;
@@ -52,16 +58,20 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unused,
 					   struct ehprof_memory_range *range)
 {
 	*range = (struct ehprof_memory_range){ (uintptr_t)&world,
-					       (uintptr_t)(&world + 1), 0 };
-	return address - range->start < sizeof(world) ? EHPROF_STOP_NONE :
-							EHPROF_STOP_UNREADABLE;
+					       (uintptr_t)&world + world_bytes,
+					       0 };
+	return address - range->start < world_bytes ? EHPROF_STOP_NONE :
+						      EHPROF_STOP_UNREADABLE;
 }
 
 static unsigned int follow(u64 thread_pointer, unsigned int max_words)
 {
 	const struct ehprof_exec_mapping code = { 4096, 8192,
 						  EHPROF_FRAME(ID, 0) };
+	AUTO_FREE struct ehprof_scratch *scratch =
+		xcalloc(1, ehprof_scratch_size());
 
+	unwinder.scratch = scratch;
 	assert_true(ehprof_interp_is_valid(&layout));
 	return ehprof_interp_follow(&unwinder, &layout, &code, thread_pointer,
 				    words, max_words);
@@ -87,12 +97,13 @@ static int set_up(void **state)
 			(uintptr_t)&world.code[i % 2], 10 + i, 0xff, i
 		};
 	}
+	world.code[0].name = world.code[1].name = (uintptr_t)&world.name_hash;
 	layout = (struct ehprof_interp_layout){
 		.id = ID,
 		.isa = sizeof(long) == 8 ? EHPROF_ISA_X86_64 : EHPROF_ISA_ARM,
 		.anchor = 5000,
 		.root = (int64_t)(uintptr_t)&world - 5000,
-		.threads = { { 1, sizeof(long) }, FIELD(struct thread, next) },
+		.threads = { { 1 }, FIELD(struct thread, next) },
 		.key = FIELD(struct thread, id),
 		.key_slack = 4096,
 		.frames = { FIELD(struct thread, frame),
@@ -100,7 +111,10 @@ static int set_up(void **state)
 		.code = FIELD(struct frame, code),
 		.position = FIELD(struct frame, position),
 		.frame_flags = FIELD(struct frame, owner),
-		.fingerprint_fields = { FIELD(struct code, line) },
+		.fingerprint_fields = { FIELD(struct code, line),
+					FIELD(struct code, line),
+					FIELD(struct code, line),
+					{ 2 } },
 	};
 	return 0;
 }
@@ -158,6 +172,15 @@ static void test_new_code_at_an_old_address_is_told_apart(void **state)
 	world.code[0].line++;
 	follow(THREAD_POINTER, 100);
 	assert_int_not_equal(words[2], before);
+	before = words[2];
+	world.name_hash++;
+	follow(THREAD_POINTER, 100);
+	assert_int_not_equal(words[2], before);
+	/* Both ways of reading a frame give it the same words. */
+	before = words[2];
+	layout.frames_end = FIELD(struct thread, id);
+	follow(THREAD_POINTER, 100);
+	assert_int_equal(words[2], before);
 	world.frame[0].code = 8;
 	follow(THREAD_POINTER, 100);
 	assert_int_equal(EHPROF_INTERP_FINGERPRINT(words[2]), 0);
@@ -208,8 +231,8 @@ static void nest(void)
 	world.frame[1].previous = 0;
 	layout.root = (int64_t)(uintptr_t)world.states - 5000;
 	layout.states.next = FIELD(struct state, next);
-	layout.calls = (struct ehprof_list){ FIELD(struct thread, call),
-					     { 1, sizeof(long) } };
+	layout.calls =
+		(struct ehprof_list){ FIELD(struct thread, call), { 1 } };
 	unwinder.regs.reg[ehprof_isa_info(layout.isa)->sp] = calls;
 }
 
@@ -253,11 +276,7 @@ static void test_bad_layouts_are_refused(void **state)
 	ASSERT_REFUSED(isa, EHPROF_NR_ISAS);
 	ASSERT_REFUSED(flags, 4);
 	ASSERT_REFUSED(anchor, 1ULL << EHPROF_FRAME_OFFSET_BITS);
-	ASSERT_REFUSED(key_slack, 1 << 20);
-	ASSERT_REFUSED(reserved[6], 1);
-	ASSERT_REFUSED(code.nr_loads, EHPROF_CHAIN_LOADS + 1);
-	ASSERT_REFUSED(frames.next.size, 3);
-	ASSERT_REFUSED(fingerprint_fields[0].size, 16);
+	ASSERT_REFUSED(key_slack, 1 << 14);
 }
 
 #define TEST(name) cmocka_unit_test_setup(name, set_up)
@@ -277,6 +296,10 @@ int main(void)
 		TEST(test_a_cycle_of_states_gives_no_frames),
 		TEST(test_bad_layouts_are_refused),
 	};
+	int failed;
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	world_bytes = sizeof(world);
+	failed = cmocka_run_group_tests(tests, NULL, NULL);
+	world_bytes -= sizeof(world.room);
+	return failed + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -143,7 +143,7 @@ static void test_cfa_can_be_in_any_saved_register(void **state)
 
 static void test_stack_copy_has_every_register_wherever_it_happens(void **state)
 {
-	for (int stack_copy = 1; stack_copy < 200; stack_copy++) {
+	for (int stack_copy = 1; stack_copy < 600; stack_copy++) {
 		enum ehprof_stop_reason end;
 
 		start_with_cfa_in(RBX);
@@ -162,6 +162,21 @@ static void test_stack_copy_has_every_register_wherever_it_happens(void **state)
 		expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0), FRAME(2, 4),
 						    FRAME(3, 4), FRAME(0, 4)));
 	}
+}
+
+/* Only the innermost of many plain frames saves the register that the last needs. */
+static void test_run_of_plain_frames_keeps_every_register(void **state)
+{
+	start_with_cfa_in(RBX);
+	function(4, 0, BYTES(X86_FRAME(16), SAVED(RBX, -16)));
+	stack(WORDS(7, AT(4, 5), STACK(400), AT(2, 5)));
+	for (u64 at = 32; at < 400; at += 8)
+		model_write(model, STACK(at), &(u64){ AT(2, 5) }, 8);
+	model_write(model, STACK(392), (u64[]){ AT(3, 5), 0, AT(0, 5) }, 24);
+	/* That is too few steps for the slow path to take all 50 frames. */
+	model->unwinder.budget = 990;
+	assert_int_equal(unwinder(), EHPROF_STOP_OUTERMOST);
+	assert_int_equal(model->unwinder.nr_frames, 50);
 }
 
 static void test_warm_unwind_asks_the_host_twice(void **state)
@@ -460,6 +475,7 @@ int main(void)
 		TEST(test_tail_of_a_function_keeps_its_rows),
 		TEST(test_cfa_can_be_in_any_saved_register),
 		TEST(test_stack_copy_has_every_register_wherever_it_happens),
+		TEST(test_run_of_plain_frames_keeps_every_register),
 		TEST(test_warm_unwind_asks_the_host_twice),
 		TEST(test_cut_stack_says_why),
 		TEST(test_return_address_of_zero_needs_proof_of_a_root),

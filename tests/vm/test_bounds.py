@@ -3,6 +3,7 @@
 
 import pytest
 from harness import print_table
+from harness.added_cost import COSTLY_KINDS
 from harness.faults import install, record_script
 
 pytestmark = [
@@ -10,9 +11,7 @@ pytestmark = [
     pytest.mark.arch("x86_64"),
     pytest.mark.guest(icount=True),
 ]
-KINDS = ["registers", "faults", "lookups", "states", "numbers", "divisions"]
-KINDS += ["loads", "cached"]
-MOST_INSTRUCTIONS = 3_000_000
+MOST_INSTRUCTIONS = 250_000
 
 
 @pytest.fixture(autouse=True)
@@ -22,13 +21,28 @@ def _costly(vm):
     install(vm, {"costly": ["costly"]})
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", COSTLY_KINDS)
 def test_worst_case_stack_stays_within_the_bound(vm, kind):
     profile, stats = record_script(vm, f"costly {kind} 120", "-F", 97)
     longest = stats["longest_interrupt_ns"]
     print_table("Longest interrupt", ["Stack", "Instructions"], [[kind, longest]])
-    assert profile.through(kind, kind).total and stats["cache_misses"], profile
-    assert longest <= MOST_INSTRUCTIONS
+    assert profile.through("bottom").total and stats["cache_misses"], profile
+    # The lower bound shows that the stack did spend the budget.
+    assert MOST_INSTRUCTIONS / 4 <= longest <= MOST_INSTRUCTIONS
+
+
+@pytest.mark.parametrize("kind", ["registers", "cached", "states", "rotations"])
+def test_reader_finishes_what_the_budget_cuts(vm, kind):
+    profile, _ = record_script(vm, f"costly {kind} 120", "-F", 97)
+    deep = profile.through("bottom")
+    assert deep.total and deep.share("descend", *[kind] * 1000, "bottom") == 1, profile
+
+
+def test_plain_stack_of_1000_frames_is_finished_in_the_interrupt(vm):
+    install(vm, {"fixed_work": ["fixed_work"]})
+    profile, stats = record_script(vm, "fixed_work 1000 1 200", "-F", 199)
+    assert profile.through("rounds").complete_share == 1, profile.cut
+    assert stats["in_kernel"] > 0.5 * stats["samples"], stats
 
 
 def test_rate_backs_off_and_weights_stay_true(vm):

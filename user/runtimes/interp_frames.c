@@ -54,14 +54,14 @@ static bool has_fingerprint(const struct ehprof_interp_layout *interp,
 
 			value += (uint64_t)(int64_t)chain->offset[j];
 			if (j + 1 == chain->nr_loads)
-				size = chain->size;
+				size = 4;
 			if (!remote_memory_number(memory, value, size, &value))
 				return false;
 		}
-		if (chain->nr_loads)
-			fingerprint = ehprof_fingerprint(fingerprint, value);
+		fingerprint = ehprof_fingerprint(
+			fingerprint, chain->nr_loads ? (uint32_t)value : 0);
 	}
-	return fingerprint == key->fingerprint;
+	return (fingerprint ?: 1) == key->fingerprint;
 }
 
 struct interp_code *

@@ -94,7 +94,7 @@ struct ehprof_cfi {
 enum ehprof_stop_reason ehprof_fde_find(struct ehprof_cfi *cfi, u8 word,
 					u64 frame, u32 *distance);
 
-/* Fills in the result for @frame from @cfi->table. An instruction is a step. */
+/* Fills in the result for @frame from @cfi->table. It spends @budget. */
 enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
 					     const struct ehprof_isa_info *isa,
 					     u64 frame, s32 *budget);

@@ -5,6 +5,7 @@
 
 #ifdef __KERNEL__
 #include <linux/bitops.h>
+#include <linux/math64.h>
 #include <linux/string.h>
 #include <linux/types.h>
 #include <linux/uaccess.h>
@@ -45,6 +46,7 @@ done:                                                                      \
 #define EHPROF_UNALIGNED_CODE IS_ENABLED(CONFIG_X86)
 #define ehprof_range_bias(range) 0UL /* memory is read where it lies */
 #define ehprof_lowest_bit(mask) ((unsigned int)__ffs(mask))
+#define ehprof_divide div64_u64
 #else
 #include <stdbool.h>
 #include <stddef.h>
@@ -72,8 +74,10 @@ typedef int64_t s64;
 #define EHPROF_UNALIGNED_CODE 0
 #define ehprof_range_bias(range) ((range)->bias)
 #define ehprof_lowest_bit(mask) ((unsigned int)__builtin_ctz(mask))
+#define ehprof_divide(number, divisor) ((number) / (divisor))
 #endif
 
+#define ehprof_noinline __attribute__((__noinline__))
 #define ehprof_rarely(condition) __builtin_expect(!!(condition), 0)
 
 #endif

@@ -81,7 +81,7 @@ struct ehprof_unwinder {
 
 	/* Set by the host, and advanced by the unwind. */
 	u32 nr_frames;
-	s32 budget; /* steps; the callbacks charge their own work to it */
+	s32 budget; /* in steps of some 25 instructions; callbacks charge it too */
 	struct ehprof_regs regs;
 
 	/* Only ever added to. */

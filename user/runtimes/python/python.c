@@ -87,9 +87,9 @@ static bool use_debug_offsets(struct elf_file *elf, uint64_t runtime,
 	return true;
 }
 
-static struct ehprof_load_chain at(int offset, uint16_t size)
+static struct ehprof_load_chain at(int offset)
 {
-	return (struct ehprof_load_chain){ 1, size, { offset } };
+	return (struct ehprof_load_chain){ 1, { offset } };
 }
 
 static void describe(const struct python_layout *layout,
@@ -97,33 +97,33 @@ static void describe(const struct python_layout *layout,
 {
 	uint16_t word = layout->word;
 
-	interp->states.first = at(layout->runtime_interpreters, word);
-	interp->states.next = at(layout->interpreter_next, word);
-	interp->threads.first = at(layout->interpreter_threads, word);
-	interp->threads.next = at(word, word);
-	interp->key = at(layout->thread_id, word);
+	interp->states.first = at(layout->runtime_interpreters);
+	interp->states.next = at(layout->interpreter_next);
+	interp->threads.first = at(layout->interpreter_threads);
+	interp->threads.next = at(word);
+	interp->key = at(layout->thread_id);
 	interp->key_slack = PTHREAD_SLACK;
-	interp->frames.first = at(layout->thread_frame, word);
+	interp->frames.first = at(layout->thread_frame);
 	if (layout->cframe_frame >= 0) {
 		interp->frames.first.nr_loads = 2;
 		interp->frames.first.offset[1] = layout->cframe_frame;
 	}
-	interp->frames.next = at(layout->frame_previous, word);
-	interp->code = at(layout->frame_code, word);
-	interp->position = at(layout->frame_position, 4);
+	interp->frames.next = at(layout->frame_previous);
+	interp->code = at(layout->frame_code);
+	interp->position = at(layout->frame_position);
 	if (layout->frame_flags)
-		interp->frame_flags = at(layout->frame_flags, 1);
+		interp->frame_flags = at(layout->frame_flags);
 	if (layout->minor >= 12) {
 		interp->flags = EHPROF_INTERP_BOUNDARIES;
 		interp->boundary_flags = FRAME_OWNED_BY_CSTACK;
 	}
-	interp->fingerprint_fields[0] = at(layout->code_first_line, 4);
-	interp->fingerprint_fields[1] = at(layout->code_file, word);
-	interp->fingerprint_fields[2] = at(layout->code_lines, word);
+	interp->fingerprint_fields[0] = at(layout->code_first_line);
+	interp->fingerprint_fields[1] = at(layout->code_file);
+	interp->fingerprint_fields[2] = at(layout->code_lines);
 	/* The name counts by its hash, since its address is soon reused as well. */
-	interp->fingerprint_fields[3] = (struct ehprof_load_chain){
-		2, word, { layout->code_name, 3 * word }
-	};
+	interp->fingerprint_fields[3] =
+		(struct ehprof_load_chain){ 2,
+					    { layout->code_name, 3 * word } };
 }
 
 /* Up to 3.10 each frame has a call of the loop to itself. */
@@ -140,12 +140,11 @@ static void describe_calls(const struct python_layout *layout,
 	/* From 3.10 to 3.12, each call keeps a "C frame" on the native stack. */
 	if (layout->minor == 10) {
 		/* Four counters lie between the thread's frame and its C frame. */
-		interp->calls.first =
-			at(layout->thread_frame + word + 4 * 4, word);
-		interp->calls.next = at(word, word);
+		interp->calls.first = at(layout->thread_frame + word + 4 * 4);
+		interp->calls.next = at(word);
 	} else if (layout->cframe_frame >= 0) {
-		interp->calls.first = at(layout->thread_frame, word);
-		interp->calls.next = at(layout->cframe_frame + word, word);
+		interp->calls.first = at(layout->thread_frame);
+		interp->calls.next = at(layout->cframe_frame + word);
 	}
 }
 

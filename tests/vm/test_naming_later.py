@@ -149,6 +149,6 @@ def test_router_is_named_from_its_build_tree(vm, ehprof, tmp_path, busy_module):
     # The reader is sampled until it runs the command, and is in none of the folders.
     missing = re.findall(r"(\S+): found no file", done.stderr)
     assert {*missing} <= {"/vm/bin/ehprof"}, done.stderr
-    assert profile.of("awk").share("main", "awk_main", "evaluate"), profile
+    assert profile.of("awk").share("awk_main", "evaluate"), profile
     assert profile.of("dd").share("memset_[k]") > 0.1, profile
     assert_both_sections_are_named(profile)

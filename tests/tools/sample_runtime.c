@@ -124,7 +124,9 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 
 static void take(struct sampler *sampler, pid_t tid)
 {
-	struct stepper stepper = { tid, EHPROF_ISA_X86_64, 0, -1 };
+	struct stepper stepper = { .pid = tid,
+				   .isa = EHPROF_ISA_X86_64,
+				   .remote = -1 };
 	struct ehprof_unwinder *walk = task_unwind(sampler->task);
 	struct runtime_stack stack = { .pid = sampler->pid,
 				       .time_ns = clock_monotonic_ns(),

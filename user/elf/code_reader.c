@@ -7,6 +7,7 @@
 #include "elf/block_cache.h"
 
 #define MAX_RUNS 64
+#define WINDOW_BYTES 64
 
 struct run {
 	uint32_t start, end;
@@ -18,6 +19,10 @@ struct code_reader {
 	uint64_t base;
 	struct run runs[MAX_RUNS];
 	size_t nr_runs;
+	/* Decoders ask for a few bytes at a time, each next to the last. */
+	uint32_t window_start, window_size;
+	uint8_t window[WINDOW_BYTES];
+	bool is_big_endian;
 };
 
 static void add_run(struct code_reader *code, uint64_t address, uint64_t size,
@@ -37,6 +42,7 @@ struct code_reader *code_reader_new(struct elf_file *elf, uint64_t base)
 
 	code->blocks = (struct block_cache){ elf, BLOCKS_OF_4K };
 	code->base = base;
+	code->is_big_endian = elf_file_info(elf)->is_big_endian;
 	/* Sections tell code from the constants that share its segment. */
 	elf_for_each_section(section, elf)
 		if (section->type == SHT_PROGBITS &&
@@ -111,15 +117,29 @@ size_t code_reader_read(struct code_reader *code, uint32_t address, void *out,
 bool code_reader_number(struct code_reader *code, uint32_t address, size_t size,
 			uint32_t *value)
 {
-	uint8_t bytes[4] = { 0 };
+	uint32_t at = address - code->window_start, number = 0;
 
-	if (code_reader_read(code, address, bytes, size) != size)
-		return false;
-	*value = (uint32_t)elf_file_number(code->blocks.elf, bytes, size);
+	if (at >= code->window_size || size > code->window_size - at) {
+		at = 0;
+		code->window_start = address;
+		code->window_size = (uint32_t)code_reader_read(
+			code, address, code->window, WINDOW_BYTES);
+		/* What follows the number may lie past the end of the file. */
+		if (code->window_size < size)
+			code->window_size = (uint32_t)code_reader_read(
+				code, address, code->window, size);
+		if (code->window_size < size)
+			return false;
+	}
+	for (size_t i = 0; i < size; i++)
+		number = number << 8 |
+			 code->window[at +
+				      (code->is_big_endian ? i : size - 1 - i)];
+	*value = number;
 	return true;
 }
 
 bool code_reader_is_big_endian(const struct code_reader *code)
 {
-	return elf_file_info(code->blocks.elf)->is_big_endian;
+	return code->is_big_endian;
 }

@@ -10,7 +10,7 @@ from .disassembly import Expected, InstructionSet, Line
 SP, RA = 29, 31
 REGISTER = re.compile(r"\$(\d+)$")
 ADDRESS = re.compile(r"(-?\d+)\(\$(\d+)\)$")
-BRANCH = re.compile(r"b(eq|ne|lez|gtz|ltz|gez|t|c1[ft]|posge)")
+BRANCH = re.compile(r"b(t?(eq|ne)z?|[lg][et]z(al)?|c1[ft]|posge32)l?$")
 NO_RESULT = re.compile(
     r"(s[bhw]|sw[lr]|[cm]th?c1|mthi|mtlo|t(ge|lt|eq|ne)i?u?|multu?|m(add|sub)u?)$"
     r"|cmpi?$|cmpu?\.|wrdsp|mthlip"

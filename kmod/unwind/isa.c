@@ -1,11 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The list of instruction sets. */
+/*
+ * The list of instruction sets, and those of them that have no one layout for a
+ * frame record, so that none is followed.
+ */
 #include "ehprof/unwind/isa.h"
 
-static bool may_be_call(u64 code)
-{
-	return true;
-}
+const struct ehprof_isa_info ehprof_isa_arm = {
+	.elf_machine = 40, /* EM_ARM */
+	.word_size = 4,
+	.sp = 13,
+	.fp = 7, /* Thumb's. ARM state's r11 takes the slow path. */
+	.link = 14,
+	.pc = 15,
+	.mode_bit = 1,
+};
 
 const struct ehprof_isa_info ehprof_isa_mips = {
 	.elf_machine = 8, /* EM_MIPS */
@@ -15,7 +23,6 @@ const struct ehprof_isa_info ehprof_isa_mips = {
 	.link = 31,
 	.pc = 32,
 	.mode_bit = 1,
-	.ends_in_call = may_be_call,
 };
 
 const struct ehprof_isa_info ehprof_isa_riscv64 = {
@@ -25,7 +32,6 @@ const struct ehprof_isa_info ehprof_isa_riscv64 = {
 	.fp = 8,
 	.link = 1,
 	.pc = 32,
-	.ends_in_call = may_be_call,
 };
 
 static const struct ehprof_isa_info *const isas[EHPROF_NR_ISAS] = {

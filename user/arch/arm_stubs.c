@@ -6,6 +6,18 @@
 #define SIGFRAME_REGS 32
 #define RT_SIGFRAME_REGS 160
 
+static bool ends_in_call(const uint8_t *code, bool big_endian)
+{
+	uint32_t before = load_u32(code), last = load_u32(code + 4);
+
+	return (last & 0x0f000000) == 0x0b000000 || /* bl */
+	       (last & 0xfe000000) == 0xfa000000 || /* blx label */
+	       (last & 0x0ffffff0) == 0x012fff30 || /* blx register */
+	       (before & 0x0fffffff) == 0x01a0e00f || /* mov lr, pc */
+	       (last & 0xc000f800) == 0xc000f000 || /* Thumb bl, blx label */
+	       (last & 0xff870000) == 0x47800000; /* Thumb blx register */
+}
+
 static size_t padding_length(const uint8_t *code, size_t size)
 {
 	if (pattern_matches(code, size, "00f020e3") || /* ARM's nop */
@@ -101,6 +113,7 @@ const struct arch_ops arm_ops = {
 	.has_exidx = true,
 	.reloc_abs32 = R_ARM_ABS32,
 	.padding_length = padding_length,
+	.ends_in_call = ends_in_call,
 	.plt_insns = plt_insns,
 	.plt_push_bytes = 4,
 	.plt_align = 4,

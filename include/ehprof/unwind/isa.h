@@ -17,7 +17,7 @@ struct ehprof_frame_pointer_ops;
  * To add an instruction set:
  *
  * 1. Give it a number in enum ehprof_isa.
- * 2. Fill in this table in a new kmod/unwind/isa_NAME.c.
+ * 2. Fill in this table in kmod/unwind/isa.c, or in a new isa_NAME.c.
  * 3. Declare the table below, and list it in isa.c.
  * 4. Supply what kmod/arch/arch.h asks for, and the reader's struct arch_ops.
  */
@@ -31,7 +31,7 @@ struct ehprof_isa_info {
 	bool signs_addresses; /* the registers' pointer_mask applies */
 	bool record_floats; /* a frame record can lie anywhere in its frame */
 
-	/* Whether the EHPROF_CALL_BYTES in @code can end in a call. */
+	/* With @frame_pointer: whether EHPROF_CALL_BYTES can end in a call. */
 	bool (*ends_in_call)(u64 code);
 	/* How to leave JIT code. Without these, an unwind stops there. */
 	const struct ehprof_frame_pointer_ops *frame_pointer;

@@ -65,7 +65,6 @@ enum ehprof_stop_reason {
 #define EHPROF_REGS_CALLER 0x1
 /* The code is Thumb or MIPS16e. Bit 0 of @pc is clear all the same. */
 #define EHPROF_REGS_ISA_MODE 0x2
-#define EHPROF_REGS_THUMB EHPROF_REGS_ISA_MODE
 
 /* One frame's registers. A stack copy carries them verbatim. */
 struct ehprof_regs {

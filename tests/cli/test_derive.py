@@ -23,6 +23,7 @@ BUILDS = [
     ("mips", "gcc", "-Os", "-mips16"),
     ("mipsel", "gcc", "-O2"),
     ("riscv64", "gcc", "-O2"),
+    ("riscv64", "gcc", "-Os", "-msave-restore"),
 ]
 MORE_BUILDS = [
     *(

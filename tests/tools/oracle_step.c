@@ -89,7 +89,9 @@ static uint64_t mips_called_from(struct shadow *shadow,
 
 	if (old->flags & EHPROF_REGS_ISA_MODE)
 		return first >> 11 == 3 || (first & 0xf87f) == 0xe840 ? ra : 0;
-	if (ra != old->pc + 8 || now->pc == ra || now->pc == old->pc + 4)
+	/* A bal to the next instruction only fetches the pc. */
+	if (ra != old->pc + 8 ||
+	    (now->pc == ra && number_at(shadow, old->pc, 4) >> 26 == 1))
 		return 0;
 	/* musl jumps over constants with bal, and then loads them through ra. */
 	if (now->pc - ra <= 32 && number_at(shadow, now->pc, 4) >> 21 == 0x47f)

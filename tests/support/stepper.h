@@ -8,10 +8,10 @@
 struct stepper {
 	pid_t pid;
 	enum ehprof_isa isa;
-	bool is_big_endian;
 	uint64_t base;
-	const struct emulator *emulator;
 	int remote; /* qemu-user's gdb stub, or -1 under ptrace */
+	const struct emulator *emulator;
+	bool is_big_endian;
 };
 
 enum step {

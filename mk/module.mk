@@ -7,9 +7,13 @@ MODULE_SOURCES := VERSION $(shell find include kmod -type f \
 	\( -name '*.[ch]' -o -name '*.sh' -o -name '*.mk' -o -name Kbuild \
 	-o -name Makefile \) ! -name '*.mod.c' ! -path '*/generated/*')
 MODULE_COPIES := $(addprefix $(BUILD)/,$(MODULE_SOURCES))
+# Kbuild compiles whatever it finds, so the copy of a deleted source must go.
+STALE_COPIES = $(filter-out $(MODULE_COPIES) %.mod.c,\
+	$(wildcard $(addprefix $(BUILD)/kmod/,*.c */*.c compat/probes/*)))
 
 .PHONY: module check-kdir
 module: check-kdir $(MODULE_COPIES)
+	@rm -f $(STALE_COPIES)
 	$(Q)$(MAKE) -C $(KDIR) M=$(abspath $(BUILD))/kmod modules
 
 check-kdir:

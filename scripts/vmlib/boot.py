@@ -132,14 +132,15 @@ def qemu_command(options: Options, kernel: Kernel, folder: Path, fd: int) -> lis
     """`folder` holds the initramfs and gets the console; `fd` leads to the agent."""
     arch = kernel.arch
     kernel_args = [f"console={arch.console}", KERNEL_ARGS, *options.kernel_args]
-    image = kernel.image
+    qemu, image = arch.qemu, kernel.image
     if arch.machine == "malta":
-        image = malta.fast_booting(arch, image)
+        qemu = malta.emulator(arch, options.icount)
+        image = malta.fast_booting(qemu, image)
         # 9p passes on the host's errno values, some of which differ on MIPS, so
         # exec would take a file that has no capabilities for an unreadable one.
         kernel_args.append("no_file_caps")
     command = [
-        *(arch.qemu, "-nodefaults", "-no-reboot", "-display", "none"),
+        *(qemu, "-nodefaults", "-no-reboot", "-display", "none"),
         *("-machine", arch.machine, "-accel", "kvm" if options.kvm else "tcg"),
         *("-cpu", options.cpu or ("host" if options.kvm else arch.cpu)),
         *("-smp", str(1 if options.icount else min(options.cpus, arch.max_cpus))),
@@ -166,7 +167,7 @@ def qemu_command(options: Options, kernel: Kernel, folder: Path, fd: int) -> lis
         command += ["-device", f"virtio-net-{arch.bus},netdev=net{no_rom}"]
     if options.icount:
         # QEMU's MIPS timer rearms itself before it wakes the CPU. If idle time were
-        # skipped, the clock would leap to the counter's next wrap, and QEMU hang.
+        # skipped, the clock would leap to the counter's next wrap.
         sleep = "on" if arch.machine == "malta" else "off"
         command += ["-icount", f"shift=0,sleep={sleep}"]
     return [*command, *options.qemu_args]

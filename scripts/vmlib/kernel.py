@@ -91,7 +91,7 @@ def _kernel_packages(archive: Archive, package: str) -> set[str]:
     return found
 
 
-def _run_with_own_libc(root: Path, folders: list[Path]) -> None:
+def run_with_own_libc(root: Path, folders: list[Path]) -> None:
     """Replace each program under `folders` with a script that uses root's loader."""
     libraries = root / "usr/lib" / HOST.triplet
     loader = next(libraries.glob("ld-linux*.so.*"))
@@ -121,7 +121,7 @@ def _unpack(arch: Arch, suite: str, flavour: str, root: Path) -> None:
         libraries = [name for name in tools.closure(kbuild) if name.startswith("lib")]
         tools.unpack({*kbuild, *libraries, *tools.closure([gcc])}, root)
         programs = ["usr/bin", "usr/libexec/gcc*", "usr/lib/linux-kbuild-*"]
-        _run_with_own_libc(root, [path for p in programs for path in root.glob(p)])
+        run_with_own_libc(root, [path for p in programs for path in root.glob(p)])
     else:
         tools.unpack(kbuild, root)
     relative_links(root)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Spares a MIPS guest the two slow steps of its boot.
+"""Finds a MIPS guest's emulator, and spares it the two slow steps of its boot.
 
 Debian's kernel would decompress itself under emulation. And every Malta kernel
 finds its timer's rate by polling the real-time clock for two seconds. On a busy host
@@ -15,8 +15,10 @@ import re
 import struct
 from pathlib import Path
 
-from .arch import Arch
+from .arch import HOST, Arch
+from .debian import Archive, relative_links
 from .host import cached, digest, note, run
+from .kernel import run_with_own_libc
 
 LOAD_ADDRESS = 0x80100000
 XZ_MAGIC = b"\xfd7zXZ\0"
@@ -27,10 +29,26 @@ LOOP_LENGTH = 12
 REACH = 80
 
 
-def _timer_hz(arch: Arch) -> int:
-    """Before 8.1, QEMU rounded the period of 6.25 ns down."""
-    major, minor = re.findall(r"version (\d+)\.(\d+)", run(arch.qemu, "--version"))[0]
-    return 160_000_000 if (int(major), int(minor)) >= (8, 1) else 10**9 // 6
+def _has_old_timer(qemu: str) -> bool:
+    """Before 8.1, the timer's period was rounded down, and icount could hang it."""
+    major, minor = re.findall(r"version (\d+)\.(\d+)", run(qemu, "--version"))[0]
+    return (int(major), int(minor)) < (8, 1)
+
+
+def emulator(arch: Arch, icount: bool) -> str:
+    """The host's QEMU, or Debian 13's if the host's is too old for icount."""
+    if not icount or not _has_old_timer(arch.qemu):
+        return arch.qemu
+
+    def fill(root: Path) -> None:
+        note("downloading Debian 13's QEMU, whose MIPS timer works with icount")
+        archive, package = Archive("trixie", HOST.debian), "qemu-system-mips"
+        libraries = [name for name in archive.closure([package]) if "lib" in name[:4]]
+        archive.unpack([package, *libraries], root)
+        relative_links(root)
+        run_with_own_libc(root, [root / "usr/bin"])
+
+    return f"{cached('qemu-mips-trixie', fill)}/usr/bin/{arch.qemu}"
 
 
 def _decompressed(elf: bytes, order: str) -> bytes:
@@ -63,8 +81,8 @@ def _edits(words: tuple[int, ...], hz: int) -> dict[int, int]:
     return {}
 
 
-def fast_booting(arch: Arch, image: Path) -> Path:
-    hz = _timer_hz(arch)
+def fast_booting(qemu: str, image: Path) -> Path:
+    hz = 10**9 // 6 if _has_old_timer(qemu) else 160_000_000
 
     def fill(folder: Path) -> None:
         elf = image.read_bytes()

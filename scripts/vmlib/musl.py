@@ -86,7 +86,9 @@ def build_small_reader(arch: Arch) -> Path:
     make(
         *(build, "user", "MINIMAL=1", "STATIC=1", f"CC={musl_sysroot(arch)}/gcc"),
         f"CFLAGS={shlex.join(_code_flags(arch))}",
-        *(f"CPPFLAGS=-isystem {libraries}", f"LDFLAGS=-L{libraries}"),
+        f"CPPFLAGS=-isystem {libraries}",
+        # Debian 12's linker crashes on the debug sections of Debian 13's musl.
+        f"LDFLAGS=-L{libraries} -Wl,--strip-debug",
     )
     stripped = ROOT / f"build/ehprof-static-{arch.name}"
     with locked(build):

@@ -5,17 +5,21 @@ from __future__ import annotations
 
 import shutil
 import subprocess
+from pathlib import Path
 
-from .arch import Arch
+from .arch import BOARD_KERNEL, Arch
 from .host import ROOT, VmError
 
-# One program of each package that every guest, its kernel and its reader may need.
-COMMON_TOOLS = "make protoc-c xz bzip2 dpkg-source bc bison flex"
 
-
-def install_tools(arch: Arch) -> None:
-    tools = [arch.qemu, f"{arch.cross_compile}gcc", *COMMON_TOOLS.split()]
-    if missing := [tool for tool in tools if not shutil.which(tool)]:
-        command = [f"{ROOT}/scripts/install-deps", "vm", arch.name]
-        if subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode:
-            raise VmError(f"the {arch.name} guest needs {', '.join(missing)}")
+def install_tools(arch: Arch, small: bool) -> None:
+    tools = [arch.qemu, f"{arch.cross_compile}gcc", "make", "protoc-c", "xz"]
+    if small or not arch.suite:
+        tools += ["dpkg-source", "bzip2"]
+    if arch.default_kernel == BOARD_KERNEL:
+        tools += ["bc", "bison", "flex"]
+    missing = [tool for tool in tools if not shutil.which(tool)]
+    if not arch.native and not Path(f"/usr/{arch.triplet}/lib/libc.a").exists():
+        missing.append(f"libc6-dev-{arch.debian}-cross")
+    command = [f"{ROOT}/scripts/install-deps", "vm", arch.name]
+    if missing and subprocess.call(command, stdin=subprocess.DEVNULL):
+        raise VmError(f"the {arch.name} guest needs {', '.join(missing)}")

@@ -48,6 +48,9 @@ def pytest_addoption(parser):
 
 def targets_of(config, node):
     """The main guest runs every test, and the others their part."""
+    marker = node.get_closest_marker("arch")
+    if marker and marker.kwargs.get("each"):
+        return list(map(parse_target, marker.args))
     texts = [f"{config.option.arch}:{config.option.kernel}"]
     smoke = node.get_closest_marker("smoke")
     if smoke:
@@ -120,7 +123,8 @@ def guest_options(request, target, tmp_path_factory):
     fields = {"shares": [tmp_path_factory.getbasetemp()]}
     for marker in reversed(list(request.node.iter_markers("guest"))):
         fields |= marker.kwargs
-    if not ARCHES[target.arch].native:
+    arch = ARCHES[target.arch]
+    if arch.suite and not arch.native:
         markers = request.node.iter_markers("packages")
         fields["packages"] = sorted(name for marker in markers for name in marker.args)
     return Options(target.arch, target.kernel, **fields)

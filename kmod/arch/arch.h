@@ -58,7 +58,8 @@ static inline bool ehprof_arch_is_resuming(const u64 *frames,
 	for (i = 0; i < min(count, 4U); i++)
 		if ((unsigned long)frames[i] + 4096 - (unsigned long)schedule <
 		    4096 + 512)
-			return true;
+			return task_is_running(
+				current); /* not about to block */
 	return ehprof_arch_irq_work_is_prompt();
 }
 

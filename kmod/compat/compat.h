@@ -153,6 +153,10 @@ static inline struct file *ehprof_get_exe_file(struct mm_struct *mm)
 #endif
 }
 
+#ifndef task_is_running
+#define task_is_running(task) ((task)->state == TASK_RUNNING)
+#endif
+
 #ifndef PF_IO_WORKER
 #define PF_IO_WORKER 0
 #endif

@@ -7,10 +7,6 @@
 
 #include <linux/tracepoint.h>
 
-#ifndef task_is_running
-#define task_is_running(task) ((task)->state == TASK_RUNNING)
-#endif
-
 /* Defines @name, which calls @handler(data, prev, blocked, next). */
 #if HAVE_SWITCH_STATE
 #define EHPROF_DEFINE_SWITCH_PROBE(name, handler)                            \

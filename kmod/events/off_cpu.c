@@ -178,20 +178,26 @@ static int enable_cpu(struct ehprof_cpu_event *event,
 		      const struct ehprof_config *config)
 {
 	struct wait_event *own = container_of(event, struct wait_event, event);
+	unsigned int tries, in_time = 0;
 	ktime_t started;
 
 	if (ehprof_arch_irq_work_is_prompt() || own->timer_us)
 		return 0;
 	hrtimer_setup(&own->timer, run_irq_work, CLOCK_MONOTONIC,
 		      HRTIMER_MODE_REL_HARD);
-	local_irq_disable();
-	start_timer(own);
-	started = ktime_get();
-	local_irq_enable();
-	while (hrtimer_active(&own->timer) &&
-	       ktime_us_delta(ktime_get(), started) < MAX_TIMER_US)
-		cpu_relax();
-	hrtimer_cancel(&own->timer);
+	/* A timer that waits for the tick cannot be in time twice in a row. */
+	for (tries = 0; tries < 16 && in_time < 2; tries++) {
+		local_irq_disable();
+		start_timer(own);
+		started = ktime_get();
+		local_irq_enable();
+		while (hrtimer_active(&own->timer) &&
+		       ktime_us_delta(ktime_get(), started) < MAX_TIMER_US)
+			cpu_relax();
+		in_time = hrtimer_cancel(&own->timer) ? 0 : in_time + 1;
+	}
+	if (in_time < 2)
+		return -EOPNOTSUPP;
 	own->timer_us = min_t(s64, ktime_us_delta(ktime_get(), started) + 1,
 			      MAX_TIMER_US);
 	return 0;

@@ -15,7 +15,7 @@
 #include "compat/page_table.h"
 #include "ehprof/unwind/platform.h"
 
-/* An entry of two words can be read in the middle of a change. */
+/* An entry of two words can be torn. Tables that have such entries stay. */
 #define read_entry(entry, place)                                      \
 	(!copy_from_kernel_nofault(&(entry), place, sizeof(entry)) && \
 	 (sizeof(entry) == sizeof(long) ||                            \
@@ -64,6 +64,10 @@ static struct page *find_page(unsigned long address)
 #endif
 	/* On old kernels an inaccessible huge page is not bad. */
 	if (pmd_leaf(pmd) || pmd_bad(pmd))
+		return NULL;
+	/* Only on RISC-V can the entry come from a table that has been freed. */
+	if (IS_ENABLED(CONFIG_RISCV) &&
+	    !virt_addr_valid(pte_offset_kernel(&pmd, 0)))
 		return NULL;
 	table = IS_ENABLED(CONFIG_HIGHPTE) ? kmap_atomic(pmd_page(pmd)) :
 					     pte_offset_kernel(&pmd, 0);

@@ -26,7 +26,8 @@ compiles mmap_lock 'mmap_lock' 'int size = sizeof(((struct mm_struct *)0)->mmap_
 compiles p4d 'p4d_t' 'p4d_t *probe;'
 
 # The architecture's own copy from user memory has a common name.
-compiles raw_copy_from_user 'raw_copy_from_user' 'void *probe = raw_copy_from_user;'
+compiles raw_copy_from_user 'raw_copy_from_user' \
+	'static inline long probe(void) { return raw_copy_from_user(NULL, NULL, 0); }'
 
 # <linux/sched.h> is split into parts.
 compiles sched_headers 'linux/sched/task_stack.h' '#include <linux/sched/task_stack.h>'

@@ -101,7 +101,7 @@ int main(int argc, char **argv)
 	shadow.task = task_open(stepper.pid, stepper.isa, stepper.base);
 	stepper_registers(&stepper, &now);
 	for (uint64_t left = strtoull(argv[1], NULL, 10);
-	     left && stepper_step(&stepper, shadow.task, now.pc) != STEP_EXITED;
+	     left && stepper_step(&stepper, shadow.task, &now) != STEP_EXITED;
 	     left--) {
 		old = now;
 		stepper_registers(&stepper, &now);

@@ -24,7 +24,7 @@ struct analysis {
 	/* A run follows all paths from one guess. */
 	uint32_t run;
 	VEC(uint32_t) reached, pending;
-	bool is_contradicted;
+	bool is_contradicted, makes_frame, leaves_frame;
 };
 
 static bool may_start_builtin(const struct analysis *self, uint32_t at)
@@ -163,6 +163,8 @@ static void visit(struct analysis *self, uint32_t at)
 
 	self->decoder->decode(self->code, self->start + at, &insn);
 	self->lengths[at] = insn.size;
+	self->makes_frame |= is_move(&insn, RBP, RSP);
+	self->leaves_frame |= insn.dst == RSP && insn.src == RBP;
 	frame = step(self, self->frames[at], &insn);
 	if (insn.flow == FLOW_JUMP)
 		jump(self, insn.target, frame);
@@ -176,12 +178,15 @@ static bool guess(struct analysis *self, uint32_t at, unsigned int frame)
 {
 	self->run++;
 	self->reached.count = self->pending.count = 0;
-	self->is_contradicted = false;
+	self->is_contradicted = self->makes_frame = self->leaves_frame = false;
 	reach(self, at, frame);
 	while (self->pending.count && !self->is_contradicted) {
 		visit(self, self->pending.items[--self->pending.count]);
 		self->is_contradicted |= --self->budget < 0;
 	}
+	/* This shows even where paths have met and nothing else is known. */
+	if (frame == V8_ON_STACK && self->leaves_frame && !self->makes_frame)
+		self->is_contradicted = true;
 	if (!self->is_contradicted)
 		return true;
 	vec_for_each(each, &self->reached)

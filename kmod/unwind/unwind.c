@@ -9,7 +9,9 @@
 
 /* The steps of a frame: on the slow path, and in the second pass's runs. */
 #define SLOW_STEPS 20
-#define TRACKED_STEPS 7
+#define TRACKED_STEPS (sizeof(long) == 8 ? 7 : 11)
+/* In the first pass. A 32-bit CPU needs two words for a frame. */
+#define PLAIN_STEPS (sizeof(long) == 8 ? 1 : 2)
 /* Those of finding the mapping and the rule with which a run starts. */
 #define RUN_STEPS 6
 
@@ -303,8 +305,9 @@ step_quickly(struct ehprof_unwinder *unwinder, const unsigned int word,
 		else
 			follow(unwinder, word, tracks);
 		unwinder->budget -=
-			RUN_STEPS + (s32)(state->out - first) *
-					    (tracks ? TRACKED_STEPS : 1);
+			RUN_STEPS +
+			(s32)(state->out - first) *
+				(tracks ? TRACKED_STEPS : PLAIN_STEPS);
 		if (stop || state->out == first)
 			break;
 	}

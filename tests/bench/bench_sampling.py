@@ -37,7 +37,7 @@ class Case:
         libraries = [f"/tmp/{name}{i}.so" for i in range(self.libraries)]
         for library in libraries:
             vm.run(["/vm/busybox/cp", build("-shared", "-fPIC"), JAIL + library])
-        millions = (1500 >> CLOCK_SHIFT) * 997 // min(self.hz, 5000)
+        millions = 1500 >> CLOCK_SHIFT
         return f"{name} {self.frames} {self.processes} {millions} {' '.join(libraries)}"
 
 
@@ -45,7 +45,7 @@ def ehprof(vm: CostGuest, work: str, hz: int = 997) -> Row:
     vm.install("ehprof", "/vm/bin/ehprof")
     run = vm.under(f"{EHPROF} -F {hz}", work)
     stats = vm.read_json("stats")
-    assert stats["complete"] > run.seconds * hz, stats
+    assert stats["complete"] > (vm.alone(work) << CLOCK_SHIFT) / 1e9 * hz, stats
     assert not stats["backed_off"], stats
     return [
         round(run.added / run.seconds / hz),

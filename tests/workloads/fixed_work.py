@@ -29,6 +29,6 @@ for level in range(frames - 3):
     outermost = calling(outermost, level)
 # The profiler first loads the interpreter, and then meets the loop's many addresses.
 for share in (50, 800, 1000):
-    time.sleep(3)
+    time.sleep(20)
     took = timed(thousands * share)
 print(took)

@@ -278,6 +278,11 @@ static void run_tables(struct dso_jobs *jobs, offsets_t *offsets)
 	else if (!dso_open_met_error(reader) ||
 		 !try_again(jobs, &jobs->tables, offsets))
 		give_up(reader, expired);
+	if (reader->cache->limits->spares_memory && jobs->unwind_tables) {
+		UNLOCKED(reader->cache->lock);
+
+		unwind_tables_trim(jobs->unwind_tables);
+	}
 }
 
 static bool same_text(const struct map_slot *slot, const void *text)

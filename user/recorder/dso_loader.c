@@ -45,6 +45,16 @@ static bool share_a_user(const struct work *one, const struct work *other)
 	       dso_of(one)->user.uid == dso_of(other)->user.uid;
 }
 
+static bool is_stuck(const struct work *work, uint64_t now_ns);
+
+/* Deriving rules takes most of the memory that a board has for the reader. */
+static bool must_take_turns(const struct work *one, const struct work *other)
+{
+	return job_of(one)->reader.cache->limits->spares_memory &&
+	       builds_tables(one) && builds_tables(other) &&
+	       job_of(one)->asked_ns && !is_stuck(other, clock_monotonic_ns());
+}
+
 static bool has_room(const struct work_pool *pool, const struct work *work)
 {
 	unsigned int room = builds_tables(work) ? 2 : 1,
@@ -55,6 +65,8 @@ static bool has_room(const struct work_pool *pool, const struct work *work)
 		    dso_of(*other)->device == dso_of(work)->device && !--room)
 			return false;
 		if (share_a_user(*other, work) && !--user_room)
+			return false;
+		if (must_take_turns(work, *other))
 			return false;
 	}
 	return true;
@@ -277,6 +289,10 @@ bool dso_loader_sweep(struct dso_loader *loader, uint64_t horizon_ns,
 		cache->limits->table_bytes * (copies_ns == UINT64_MAX ? 1 : 4);
 	AUTO_VEC VEC(struct dso *) gone = { 0 };
 
+	/* Nothing else tells a job that the one whose turn it was has got stuck. */
+	if (cache->limits->spares_memory &&
+	    work_pool_next_due_ns(&loader->pool) <= cache->now_ns)
+		work_pool_wake(&loader->pool);
 	dso_cache_release_unused(cache, horizon_ns);
 	map_for_each(slot, &cache->by_id) {
 		struct dso *dso = slot->pointer;

@@ -20,7 +20,7 @@ void kernel_names_free(struct kernel_names *names)
 /* Other code can take the place of a module, a BPF program or what has no name. */
 static bool lasts(const char *text)
 {
-	return strchr(text, '+') && !strchr(text, '[') &&
+	return strchr(text, '+') && !strpbrk(text, "[\n") &&
 	       !text_starts_with(text, "bpf_");
 }
 

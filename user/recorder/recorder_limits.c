@@ -93,6 +93,8 @@ struct recorder_limits recorder_limits_fit(const struct recorder_limits *wanted,
 	uint64_t scale = wanted->grows_with_cpus ? (cpus + 7) / 8 : 1;
 	struct recorder_limits limits = *wanted;
 
+	limits.spares_memory = wanted->free_memory_divisor > 1 &&
+			       free_bytes < SCARCE_MEMORY_BYTES;
 	free_bytes /= wanted->free_memory_divisor;
 	limits.waiting_bytes = fit(wanted->waiting_bytes * scale,
 				   free_bytes / 8,

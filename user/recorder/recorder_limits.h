@@ -24,6 +24,8 @@ struct recorder_limits {
 	unsigned int finish_ms;
 	/* After this long, nobody waits for a loader thread any more. */
 	unsigned int open_seconds, read_seconds;
+	/* Tables are built for one DSO at a time, and their buffers freed at once. */
+	bool spares_memory;
 	bool one_malloc_arena;
 	bool counters_never_fall; /* as metrics must not */
 };

@@ -4,12 +4,12 @@
 
 #include <inttypes.h>
 #include <linux/capability.h>
-#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "service/export/dir_exporter.h"
 #include "service/export/http_exporter.h"
+#include "service/heap_trim.h"
 #include "service/pid_file.h"
 #include "service/server/http_server.h"
 #include "util/log.h"
@@ -22,7 +22,6 @@
 #define FLUSH_NS (10 * NS_PER_SECOND)
 /* OpenWrt kills a service that has not ended 5 s after it was told to. */
 #define FLUSH_UNSTORED_NS (2 * NS_PER_SECOND)
-#define TRIM_INTERVALS 20
 #define GRACE_NS (60 * NS_PER_SECOND)
 
 static const struct exporter_ops *const exporters[] = {
@@ -55,6 +54,7 @@ struct service {
 	struct labeller labeller;
 	uint64_t interval_start_ns;
 
+	struct heap_trim trim;
 	struct loss_log losses[EHPROF_MAX_CAPTURES];
 };
 
@@ -121,6 +121,7 @@ static void log_hints(struct recorder *recorder)
 
 static void publish(struct service *self)
 {
+	heap_trim_run(&self->trim);
 	for (size_t i = 0; i < self->sampling.count; i++) {
 		queue_profile(self, i);
 		log_hints(self->sampling.recorders[i]);
@@ -130,11 +131,6 @@ static void publish(struct service *self)
 	pthread_mutex_lock(&self->status.lock);
 	self->status.intervals++;
 	pthread_mutex_unlock(&self->status.lock);
-#ifdef __GLIBC__
-	/* Trim seldom: the next interval faults the same pages in again. */
-	if (self->status.intervals % TRIM_INTERVALS == 1)
-		malloc_trim(0);
-#endif
 }
 
 /* Sampling stops first, so that the last profile waits for every sample. */

@@ -1,149 +1,166 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The service's memory and CPU on a busy guest, beside perf, and over time.
+"""The pushing service's CPU and memory: beside perf, at ten times the work, on a board.
 
-The guest counts instructions: one is a nanosecond, so its CPU runs at 1 GHz.
+The guests count instructions: one is a nanosecond, so their CPU runs at 1 GHz.
+Arguments choose among the parts in PARTS.
 """
 
 from __future__ import annotations
 
-import re
 import signal
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
 
 from harness import Guest, Job, Options, build_workload, print_table
-from harness.service import parse_metrics
+from harness.service_board import run_board
+from harness.service_guest import (
+    GROUPS,
+    mount_groups,
+    sizes_kib,
+    start_service,
+    start_sink,
+    stop_service,
+)
 
-MIB = 2**20
-UNITS = 20
-PROGRAMS = [
-    "python3 -c 'import json\nwhile True: json.dumps(list(range(999)))'",
-    "perl -e '$h{$i++ % 999} = sprintf(q(%x), $i) while 1'",
-    "bash -c 'while :; do x=$((x + 1)); done'",
-    "gzip -c /dev/urandom",
-    "openssl dgst /dev/zero",
+PROGRAMS = {
+    "x86_64": [
+        "python3 -c 'import json\nwhile True: json.dumps(list(range(999)))'",
+        "perl -e '$h{$i++ % 999} = sprintf(q(%x), $i) while 1'",
+        "bash -c 'while :; do x=$((x + 1)); done'",
+        "gzip -c /dev/urandom",
+        "openssl dgst /dev/zero",
+    ],
+    "armhf": [
+        "busybox awk 'BEGIN { while (1) h[i++ % 999] = sprintf(\"%x\", i) }'",
+        "dash -c 'while :; do x=$((x + 1)); done'",
+        "busybox gzip -c /dev/urandom",
+        "busybox sha256sum /dev/zero",
+    ],
+}
+PERF = "exec perf record -q -B -a -g -e cpu-clock -F {hz} -o - >/dev/null"
+HEADER = [
+    "Reader",
+    "Private MiB",
+    "% of a CPU, second minute",
+    "fifth minute",
+    "Instructions a sample",
 ]
-SINK = """
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.send_response_only(200)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-server = ThreadingHTTPServer(("127.0.0.1", 4040), Handler)
-print("ready", flush=True)
-server.serve_forever()
-"""
 
 
-def start_service(vm: Guest, *flags: object) -> Job:
-    to = ["--pyroscope", "http://127.0.0.1:4040", "--spool", "/tmp/spool"]
-    job = vm.start(["ehprof", "serve", *to, *flags])
-    job.wait_for("msg=started")
-    return job
+@dataclass(frozen=True)
+class Crowd:
+    """Units of ten busy processes. Each unit has a binary of its own."""
+
+    units: int = 20
+    hz: int = 19
+
+    def start(self, vm: Guest) -> Job:
+        script = f"""unit() {{
+            mkdir -p {GROUPS}/unit$1.service; cp /tmp/crowd /tmp/crowd$1
+            (echo 0 >{GROUPS}/unit$1.service/cgroup.procs; sleep 5; count=10
+            [ -z "$2" ] || {{ count=9; eval "exec $2" >/dev/null & }}
+            exec /tmp/crowd$1 stay $count) &
+        }}
+        cp {build_workload("crowd", arch=vm.arch)} /tmp/crowd; i=0
+        while [ $i -lt {self.units} ]; do unit $i "$1"; shift $(($# > 0)); i=$((i + 1))
+        done; echo started; wait"""
+        job = vm.start(["nice", "-n", 19, "sh", "-c", script, "-", *PROGRAMS[vm.arch]])
+        job.wait_for("started")
+        return job
+
+    def rows(self, vm: Guest, with_perf: bool = False) -> list[list[object]]:
+        mount_groups(vm)
+        start_sink(vm)
+        service = start_service(vm, "-F", self.hz, "--spool", "/tmp/spool")
+        readers = {f"ehprof serve, {self.units * 10} processes, {self.hz} Hz": service}
+        if with_perf:
+            readers["perf record -g"] = vm.start(PERF.format(hz=self.hz))
+        self.start(vm)
+        early, late = cpu_shares(vm, readers, 60), cpu_shares(vm, readers, 120)
+        rows: list[list[object]] = [
+            [
+                name,
+                private_mib(vm, job),
+                f"{100 * early[name]:.3f}",
+                f"{100 * late[name]:.3f}",
+                round(late[name] * 1e9 / self.hz),
+            ]
+            for name, job in readers.items()
+        ]
+        vm.run(f"kill -{signal.SIGKILL:d} $(cat {GROUPS}/*/cgroup.procs)")
+        log = stop_service(service)
+        assert "msg=delivering" in log and "cannot deliver" not in log, log
+        return rows
 
 
-def start_crowd(vm: Guest) -> list[Job]:
-    """200 processes in 20 units, each of which has a binary of its own."""
-    jobs = []
-    for unit in range(UNITS):
-        group, others = f"/tmp/groups/system.slice/unit{unit}.service", PROGRAMS[unit:]
-        script = f"""mkdir -p {group}; echo $$ >{group}/cgroup.procs
-            cp {build_workload("crowd")} /tmp/crowd{unit}
-            {others[0] + " >/dev/null &" if others else ""}
-            /tmp/crowd{unit} stay {9 if others else 10}"""
-        jobs.append(vm.start(["nice", "-n", 19, "sh", "-c", script]))
-    return jobs
-
-
-def cpu_seconds(vm: Guest, pid: int) -> float:
-    lines = vm.run(f"cat /proc/{pid}/task/*/schedstat").stdout.splitlines()
-    return sum(int(line.split()[0]) for line in lines) / 1e9
-
-
-def private_mib(vm: Guest, pid: int) -> float:
+def private_mib(vm: Guest, job: Job) -> float:
     """Memory that no file backs, with every page that relocation has written."""
-    text = vm.run(["cat", f"/proc/{pid}/status"]).stdout
-    return int(re.findall(r"RssAnon:\s*(\d+)", text)[0]) / 1024
+    return sizes_kib(vm.read(f"/proc/{job.pid}/status").decode())["RssAnon"] / 1024
 
 
-def uptime(vm: Guest) -> float:
-    return float(vm.run(["cat", "/proc/uptime"]).stdout.split()[0])
+def cpu_shares(vm: Guest, readers: dict[str, Job], after: int) -> dict[str, float]:
+    """Each reader's share of the minute that starts `after` seconds on."""
+    stats = " ".join(f"/proc/{job.pid}/task/*/schedstat" for job in readers.values())
+    look = f"busybox grep . /proc/uptime {stats}"
+    text = vm.run(f"sleep {after}; {look}; sleep 60; echo; {look}", timeout=3600).stdout
 
+    def growth(prefix: str) -> float:
+        before, later = (
+            sum(
+                float(line.partition(":")[2].split()[0])
+                for line in half.splitlines()
+                if line.startswith(prefix)
+            )
+            for half in text.split("\n\n")
+        )
+        return later - before
 
-def metrics(vm: Guest) -> dict[str, float]:
-    url = "http://127.0.0.1:6060/metrics"
-    return parse_metrics(vm.run(["busybox", "wget", "-qO-", url]).stdout)
-
-
-def cpu_shares(vm: Guest, readers: dict[str, Job], after: int) -> dict[str, str]:
-    """Each reader's percentage over the minute that starts `after` seconds on."""
-    vm.run(["sleep", after], timeout=3600)
-    before = {name: cpu_seconds(vm, job.pid) for name, job in readers.items()}
-    start = uptime(vm)
-    vm.run(["sleep", 60], timeout=3600)
-    seconds = uptime(vm) - start
     return {
-        name: f"{100 * (cpu_seconds(vm, job.pid) - before[name]) / seconds:.3f}"
+        name: growth(f"/proc/{job.pid}/") / 1e9 / growth("/proc/uptime")
         for name, job in readers.items()
     }
 
 
-def busy_machine(vm: Guest) -> None:
-    perf = "exec perf record -q -B -a -e cpu-clock -F 19 -o - >/dev/null"
-    readers = {
-        "perf record -g": vm.start(f"{perf} -g"),
-        "perf record --call-graph dwarf": vm.start(f"{perf} --call-graph dwarf"),
-        "ehprof serve --pyroscope URL": start_service(vm),
-    }
-    crowd = start_crowd(vm)
-    early, late = cpu_shares(vm, readers, 60), cpu_shares(vm, readers, 120)
-    print_table(
-        "200 busy processes at 19 Hz (perf names and sends nothing)",
-        ["Reader", "Private MiB", "% of a CPU, second minute", "fifth minute"],
-        [
-            [name, private_mib(vm, job.pid), early[name], late[name]]
-            for name, job in readers.items()
-        ],
-    )
-    vm.run("cat /tmp/groups/system.slice/*/cgroup.procs | xargs kill")
-    for job in readers.values():
-        job.signal(signal.SIGTERM)
-    for job in (*crowd, *readers.values()):
-        job.wait()
+def beside_perf(arch: str) -> None:
+    packages = ["linux-perf"] * (arch != "x86_64")
+    with Guest(Options(arch, icount=True, packages=packages)) as vm:
+        rows = Crowd().rows(vm, with_perf=True)
+    title = f"{arch}: stacks that hardly repeat (perf names and sends nothing)"
+    print_table(title, HEADER, rows)
 
 
-def long_run(vm: Guest) -> None:
-    job = start_service(vm, "--listen", 6060, "--interval", 0.2, "-F", 99)
-    program, rows = build_workload("crowd", "-static"), []
-    for part in range(1, 6):
-        vm.run(f"cp {program} /tmp/brief; /tmp/brief pass 2000", timeout=3600)
-        # Long enough for the service to forget the processes that have gone.
-        vm.run(["sleep", 30])
-        now = metrics(vm)
-        rows.append(
-            [
-                2000 * part,
-                int(now["ehprof_intervals_total"]),
-                private_mib(vm, job.pid),
-                now["ehprof_kernel_memory_bytes cpu-clock"] / MIB,
-                len(vm.run(["ls", f"/proc/{job.pid}/fd"]).stdout.split()),
-            ]
-        )
-    job.signal(signal.SIGTERM)
-    job.wait()
-    header = ["Processes", "Intervals", "Private MiB", "Kernel MiB", "Descriptors"]
-    print_table("Short-lived processes, at 99 Hz and 0.2 s an interval", header, rows)
+def tenfold() -> None:
+    with Guest(Options(icount=True, memory_mib=2048)) as vm:
+        rows = Crowd(units=200, hz=190).rows(vm)
+    print_table("x86_64: ten times the processes, binaries and rate", HEADER, rows)
 
 
-def main() -> None:
-    with Guest(Options(icount=True, memory_mib=1024)) as vm:
-        vm.run("mkdir /tmp/groups && mount -t cgroup2 none /tmp/groups")
-        vm.run("echo 0 >/proc/sys/kernel/sched_autogroup_enabled", check=False)
-        vm.start(["python3", "-c", SINK]).wait_for("ready")
-        busy_machine(vm)
-        long_run(vm)
+def board() -> None:
+    run = run_board(minutes=10)
+    rows = [
+        ["The service, resident, at its peak", run.peak_kib, 3072],
+        ["The most after its first minute", max(run.resident_kib[1:]), 3072],
+        ["The module with its capture, at its peak", run.module_kib, 1536],
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        profile = run.named(Path(folder))
+    own = profile.where(lambda stack: stack.comm in ("lua", "busybox"))
+    named = own.where(lambda stack: not any("+0x" in frame for frame in stack.user))
+    print_table("mips with 32 MiB, over 10 minutes", ["", "KiB", "Budget"], rows)
+    print(f"{profile.total} samples arrived, {profile.complete_share:.1%} whole.")
+    print(f"Of BusyBox's and Lua's {own.total}, {named.total} were named in full.")
+    print("The spool was", "written." if run.spool_was_written else "not written.")
 
+
+PARTS = {
+    "x86_64": lambda: beside_perf("x86_64"),
+    "armhf": lambda: beside_perf("armhf"),
+    "tenfold": tenfold,
+    "board": board,
+}
 
 if __name__ == "__main__":
-    main()
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

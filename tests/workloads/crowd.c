@@ -6,6 +6,8 @@
  *
  *   crowd stay N     N processes, until they are killed
  *   crowd pass N     N programs in turn, for 20 million instructions each
+ *   crowd work N     one process, for N times 20 million instructions
+ *   crowd doze N     one process, which sleeps N seconds after each 20 million
  */
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +63,19 @@ int main(int argc, char **argv)
 				return execl(argv[0], argv[0], NULL);
 			wait(NULL);
 		}
+		return 0;
+	}
+	if (count && !strcmp(argv[1], "work")) {
+		srandom((unsigned int)getpid());
+		while (count--)
+			work();
+		return 0;
+	}
+	if (count && !strcmp(argv[1], "doze")) {
+		srandom((unsigned int)getpid());
+		do
+			work();
+		while (!sleep((unsigned int)count));
 		return 0;
 	}
 	for (long i = 1; i < count && fork(); i++)

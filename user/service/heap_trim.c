@@ -33,7 +33,8 @@ void heap_trim_run(struct heap_trim *self)
 
 	/* A burst just after a trim must not pass for what is usual. */
 	if (++self->intervals == 2)
-		self->usual_pages = MIN(pages, self->usual_pages * 9 / 8 ?: pages);
+		self->usual_pages =
+			MIN(pages, self->usual_pages * 9 / 8 ?: pages);
 	if (self->intervals < MAX_INTERVALS &&
 	    pages <= self->usual_pages + self->usual_pages / GROWTH_DIVISOR)
 		return;

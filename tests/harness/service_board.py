@@ -21,7 +21,7 @@ from .service_guest import sizes_kib, start_service, stop_service
 BOARD = Options(
     "mips",
     small=True,
-    icount=True,
+    cpus=1,
     memory_mib=32,
     network=True,
     qemu_args=["-icount", "shift=2"],

@@ -8,7 +8,6 @@
 
 #include <cmocka.h>
 
-#include "util/gzip.h"
 #include "util/map.h"
 #include "util/options.h"
 #include "util/text.h"
@@ -32,56 +31,6 @@ static void test_a_map_agrees_with_an_array(void **state)
 		else
 			map_remove(&map, key);
 		assert_int_equal(map.count, count);
-	}
-}
-
-/* Runs of noise, and copies of every length from every distance. */
-static void make_compressible(struct buf *bytes, size_t size,
-			      unsigned int *seed)
-{
-	while (bytes->size < size) {
-		size_t length = (size_t)rand_r(seed) % (2U << rand_r(seed) % 9);
-		size_t back = (size_t)rand_r(seed) % (2U << rand_r(seed) % 17);
-
-		for (; length && bytes->size < size; length--)
-			buf_add_char(
-				bytes,
-				(char)(back && back <= bytes->size ?
-					       bytes->data[bytes->size - back] :
-					       rand_r(seed)));
-	}
-}
-
-static size_t check_fast_gzip(const char *bytes, size_t size)
-{
-	/* With no room after it, so that ASan sees a read past the end. */
-	AUTO_FREE char *exact = xmemdup(bytes, size);
-	AUTO_BUF struct buf packed = { 0 };
-	size_t packed_size;
-
-	assert_null(gzip_compress_fast(exact, size, &packed));
-	packed_size = packed.size;
-	assert_null(gzip_expand(&packed, SIZE_MAX));
-	assert_int_equal(packed.size, size);
-	assert_memory_equal(buf_text(&packed), bytes, size);
-	return packed_size;
-}
-
-static void test_zlib_expands_what_was_compressed_fast(void **state)
-{
-	AUTO_BUF struct buf bytes = { 0 };
-	AUTO_BUF struct buf noise = { 0 };
-	static const char zeros[1000];
-	unsigned int seed = 1;
-
-	make_compressible(&bytes, 1 << 20, &seed);
-	assert_in_range(check_fast_gzip(bytes.data, bytes.size), 1,
-			bytes.size / 2);
-	for (size_t size = 0; size < 600; size++) {
-		check_fast_gzip(bytes.data + size * 1000, size);
-		check_fast_gzip(zeros, size);
-		buf_add_char(&noise, (char)(rand_r(&seed) | 0xc0));
-		check_fast_gzip(noise.data, noise.size);
 	}
 }
 
@@ -133,7 +82,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_map_agrees_with_an_array),
-		cmocka_unit_test(test_zlib_expands_what_was_compressed_fast),
 		cmocka_unit_test(test_hostile_names_stay_text),
 		cmocka_unit_test(test_durations_and_sizes_take_units),
 	};

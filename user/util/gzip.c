@@ -2,13 +2,10 @@
 /* The gzip format, through zlib. */
 #include "util/gzip.h"
 
-#include <endian.h>
 #include <limits.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
-
-#include "util/fast_deflate.h"
 
 #define WITH_GZIP_HEADER 16
 #define LEAST_WINDOW_BITS 12
@@ -51,23 +48,6 @@ struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
 		status = step(deflate, &stream, Z_FINISH, out);
 	if (status != Z_STREAM_END)
 		return error_new("cannot compress: %s", zError(status));
-	return NULL;
-}
-
-struct error *gzip_compress_fast(const void *bytes, size_t size,
-				 struct buf *out)
-{
-	/* Deflate, with no name and no time, from Unix. */
-	static const uint8_t header[10] = { 0x1f, 0x8b, Z_DEFLATED, [9] = 3 };
-	uint32_t trailer[2];
-
-	if (size > INT_MAX)
-		return error_new("cannot compress more than 2 GiB");
-	trailer[0] = htole32((uint32_t)crc32(0, bytes, (uInt)size));
-	trailer[1] = htole32((uint32_t)size);
-	buf_add(out, header, sizeof(header));
-	fast_deflate(bytes, size, out);
-	buf_add(out, trailer, sizeof(trailer));
 	return NULL;
 }
 

@@ -9,9 +9,6 @@
 bool gzip_detect(const void *bytes, size_t size);
 /* Appends to @out. Compression is for speed, not the last byte. */
 struct error *gzip_compress(const void *bytes, size_t size, struct buf *out);
-/* Likewise for bytes that are sent once: a quarter of the work, for a quarter more. */
-struct error *gzip_compress_fast(const void *bytes, size_t size,
-				 struct buf *out);
 /* Replaces @bytes by what they hold. Fails if that passes @limit bytes. */
 struct error *gzip_expand(struct buf *bytes, size_t limit);
 

@@ -200,8 +200,8 @@ struct error *endpoint_client_prepare(const struct endpoint_client *client,
 		.timeout_ns = client->config->timeout_ns,
 		.max_answer = MAX_ANSWER_BYTES,
 	};
-	return gzip_compress_fast(buf_text(&post->body), post->body.size,
-				  &post->packed);
+	return gzip_compress(buf_text(&post->body), post->body.size,
+			     &post->packed);
 }
 
 void endpoint_client_send(struct endpoint_client *client,

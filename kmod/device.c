@@ -17,7 +17,7 @@
 #include "dso/dso_file.h"
 #include "dso/dso_release.h"
 #include "dso/interp_store.h"
-#include "kernel_names.h"
+#include "kernel_symbols.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {

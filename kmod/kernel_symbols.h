@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#ifndef EHPROF_KERNEL_NAMES_H
-#define EHPROF_KERNEL_NAMES_H
+#ifndef EHPROF_KERNEL_SYMBOLS_H
+#define EHPROF_KERNEL_SYMBOLS_H
 
 #include "ehprof/ioctl.h"
 

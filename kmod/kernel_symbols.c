@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Tells the reader what it needs to name kernel addresses, now or later. */
-#include "kernel_names.h"
+#include "kernel_symbols.h"
 
 #include <linux/kallsyms.h>
 #include <linux/miscdevice.h>

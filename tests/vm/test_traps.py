@@ -63,7 +63,7 @@ def test_busy_lock_hides_none_of_the_cost_of_mmap(vm, storms):
     assert stats["late_mappings"] and not stats["drops"]["ring_full"], stats
     whole = in_loop.share("main", "phase")
     assert whole + in_loop.share("[truncated: mappings busy]") >= 0.9, in_loop
-    # Old ARM kernels cannot pin a page here, and KASAN seldom leaves the lock free.
+    # On a slow guest, the worker seldom finds the lock free to list the mappings.
     if vm.arch == "x86_64" and "KASAN" not in vm.kernel.config:
         assert whole >= 0.9, in_loop
     callers = {stack.user[-1] for stack in in_loop.through("mmaps") if stack.kernel}
@@ -72,7 +72,7 @@ def test_busy_lock_hides_none_of_the_cost_of_mmap(vm, storms):
 
 
 @pytest.mark.arch("x86_64")
-def test_huge_page_that_an_interrupt_pinned_is_freed(vm):
+def test_huge_page_that_an_interrupt_read_is_freed(vm):
     require(vm, "HUGETLB_PAGE")
     script = """pool=/proc/sys/vm/nr_hugepages; echo 8 >$pool; storm huge 1000
         await grep -q 'HugePages_Free: *8$' /proc/meminfo; echo 0 >$pool"""

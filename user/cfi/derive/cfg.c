@@ -3,7 +3,7 @@
 #include "cfi/derive/cfg.h"
 
 #define MAX_FRAMES (1u << 14)
-#define USUAL_RANGE_BYTES (sizeof(long) == 4 ? 20u << 10 : 36u << 10)
+#define USUAL_RANGE_BYTES (sizeof(long) == 4 ? 12u << 10 : 36u << 10)
 #define FIRST_INDEX_SIZE 256
 
 void cfg_init(struct cfg *cfg, const struct program *program, uint32_t start,

@@ -19,7 +19,7 @@ void range_spans_report(struct cfg *cfg, uint32_t from, uint32_t start,
 			uint32_t end, span_fn *report, void *context);
 
 /* The most that one analysis should be asked for. Small machines take less. */
-#define RANGE_BYTES ((sizeof(long) == 4 ? 16u : 32u) << 10)
+#define RANGE_BYTES ((sizeof(long) == 4 ? 8u : 32u) << 10)
 /* How far before its range an analysis looks for the start of a function. */
 #define RANGE_REACH (96u << 10)
 

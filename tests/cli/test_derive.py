@@ -91,7 +91,8 @@ def test_rules_equal_the_compilers_with_no_section_headers(arch, name, tmp_path)
 @pytest.mark.parametrize("arch", [*LIBRARIES, "riscv64"])
 def test_rules_of_debians_programs_equal_the_compilers(arch):
     files = derived_corpus.debian_binaries(arch)
-    assert len(files) >= 100
+    # riscv64's corpus has programs but no libraries.
+    assert len(files) >= (60 if arch == "riscv64" else 100)
     assert_meets_targets(derived.debian_score(arch))
 
 

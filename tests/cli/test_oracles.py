@@ -115,7 +115,9 @@ def test_every_instruction_of_glibc_on_a_board_has_its_true_stack(arch, flags):
 def test_every_instruction_of_musl_on_a_board_has_its_true_stack(arch, tmp_path):
     source, program = ROOT / "tests/workloads/every_step.c", tmp_path / "program"
     compiler = musl_sysroot(ARCHES[arch]) / "gcc"
-    run(compiler, "-Os", "-D_GNU_SOURCE", "-static", source, "-o", program)
+    # Debian 12's RISC-V linker crashes on the DWARF of Debian 13's musl.
+    flags = ["-Os", "-D_GNU_SOURCE", "-static", "-Wl,--strip-debug"]
+    run(compiler, *flags, source, "-o", program)
     bare = without_tables(program, arch, tmp_path / "bare")
     assert_true_at_every_step(single_step(50_000, bare, "no signals", arch=arch), 5000)
 

@@ -39,8 +39,8 @@ static void check_copies(const struct profile *profile)
 	AUTO_FREE bool *keep = NULL;
 	bool copied;
 
-	pprof_write_plain(profile, &bytes);
-	copied = succeeds(profile_read_bytes(bytes.data, bytes.size, &again)) &&
+	copied = succeeds(pprof_write(profile, &bytes)) &&
+		 succeeds(profile_read_bytes(bytes.data, bytes.size, &again)) &&
 		 succeeds(profile_merge(copy, profile, NULL));
 	assert(copied);
 	assert(profile_total(again, 0) == profile_total(profile, 0));

@@ -77,7 +77,9 @@ def assert_one_root(profile):
 @pytest.mark.guest(icount=False)
 @pytest.mark.arch("mipsel", each=True)
 def test_a_mips_board_in_brief(vm):
-    assert_one_root(whole_profile(vm, "awk", "/vm/busybox/awk", AWK, hz=199))
+    # A fast host would be through AWK in too few samples.
+    longer = AWK.replace("9000", "36000")
+    assert_one_root(whole_profile(vm, "awk", "/vm/busybox/awk", longer, hz=199))
 
 
 @pytest.mark.full

@@ -13,6 +13,13 @@ pytestmark = pytest.mark.guest(icount=True)
 
 GROUPS = "/tmp/groups"
 MOUNTS = {"v1": "-t cgroup -o none,name=systemd", "v2": "-t cgroup2"}
+# Waits until $! has had $1 hundredths of a second on the CPU, which the reader shares.
+LET_RUN = """
+    look() { read -r stat </proc/$!/stat; set -- $stat; used=$((${14} + ${15})); }
+    let_run() {
+        look; enough=$((used + $1))
+        while [ $used -lt $enough ]; do sleep 0.01; look; done
+    }"""
 
 
 def join(unit, pid="$$"):
@@ -127,10 +134,10 @@ def test_control_groups_are_those_of_each_sample(grouped_vm):
 
     # A process that moves to and fro spends a quarter of its time in the open.
     moves = "; ".join(
-        f"kill -STOP $!; sleep 0.05; {join(name, '$!')}; kill -CONT $!; sleep {time}"
-        for name, time in [("open", 0.1), ("secret", 0.3)] * 3
+        f"kill -STOP $!; sleep 0.05; {join(name, '$!')}; kill -CONT $!; let_run {ticks}"
+        for name, ticks in [("open", 10), ("secret", 30)] * 3
     )
-    script = f"/tmp/bin/open x 100000 & {moves}; kill $!"
+    script = f"{LET_RUN}; /tmp/bin/open x 100000 & {moves}; kill $!"
     samples, _ = serve(vm, script, *rule)
     assert 200 / slowdown(vm) ** 0.5 < ms_in(samples, "open_work") < 450
     assert "secret.service" not in labels_of(samples, "open_work", "systemd_unit")

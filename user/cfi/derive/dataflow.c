@@ -214,8 +214,13 @@ static bool execute(struct cursor *at, struct frame *frame)
 	if (was_empty != frame_is_empty(at->arch, frame))
 		at->popped = !was_empty && ends_epilogue(at, frame);
 	/* It pops what it has not pushed, as the code after a call does. */
-	at->pass->evidence.borrows |= at->arch->callee_may_pop &&
-				      frame->base[BASE_SP] > at->pass->start_sp;
+	if (at->arch->callee_may_pop &&
+	    frame->base[BASE_SP] > at->pass->start_sp) {
+		at->pass->evidence.borrows = true;
+		at->pass->evidence.overdraws |=
+			insn->flow == FLOW_JUMP && insn->condition &&
+			!frame_is_empty(at->arch, frame);
+	}
 	return is_sound(at, frame) &&
 	       (insn->flow == FLOW_NEXT || dataflow_branch(at, frame, &before));
 }

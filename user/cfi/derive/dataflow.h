@@ -37,6 +37,7 @@ struct evidence {
 	bool imports; /* jumps through the GOT */
 	bool misaligned; /* calls with a misaligned stack */
 	bool borrows; /* uses a register that only its caller has set */
+	bool overdraws; /* i386: branches with less of a frame than it began with */
 	bool writes_above; /* stores above the CFA, where only arguments lie */
 	bool sloppy; /* a preserved register is not preserved */
 };

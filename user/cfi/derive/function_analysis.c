@@ -171,7 +171,8 @@ void function_analysis_accept(struct function_analysis *analysis,
 		pass->poison = true;
 		run_again(analysis, pass->start);
 	}
-	if (pass->is_void || cfg->budget <= 0 ||
+	/* Code that drops a call's arguments started deeper than was guessed. */
+	if (pass->is_void || cfg->budget <= 0 || pass->evidence.overdraws ||
 	    cfg->functions.count == UINT16_MAX) {
 		dataflow_undo(pass);
 		return;

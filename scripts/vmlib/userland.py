@@ -126,6 +126,8 @@ def compile_program(arch: Arch, sources: list[Path], flags: list[str]) -> Path:
     cxx = any(source.suffix in (".cc", ".cpp") for source in sources)
     compiler = arch.cross_compile + ("g++" if cxx else "gcc")
     headers = sorted({h for source in sources for h in source.parent.glob("*.h")})
+    # Some programs speak to the module, and must follow its ABI.
+    headers += sorted(ROOT.glob("include/ehprof/*.h"))
     key = digest(compiler, flags, [path.read_bytes() for path in sources + headers])
     program = BUILD / "programs" / key / sources[0].stem
     with locked(program.parent):

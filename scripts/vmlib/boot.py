@@ -134,7 +134,7 @@ def qemu_command(options: Options, kernel: Kernel, folder: Path, fd: int) -> lis
     kernel_args = [f"console={arch.console}", KERNEL_ARGS, *options.kernel_args]
     qemu, image = arch.qemu, kernel.image
     if arch.machine == "malta":
-        qemu = malta.emulator(arch, options.icount)
+        qemu = malta.emulator(arch, options.icount or "-icount" in options.qemu_args)
         image = malta.fast_booting(qemu, image)
         # 9p passes on the host's errno values, some of which differ on MIPS, so
         # exec would take a file that has no capabilities for an unreadable one.

@@ -153,6 +153,16 @@ static inline void insn_set(struct insn *insn, enum op op, uint8_t dst,
 	insn->clobbers |= REG_BIT(dst);
 }
 
+/* For MIPS and RISC-V, whose register 0 reads as zero and so gives a constant. */
+static inline void insn_add_immediate(struct insn *insn, uint8_t dst,
+				      uint8_t src, int32_t imm)
+{
+	if (src == 0)
+		insn_set(insn, OP_CONSTANT, dst, NO_REG, imm);
+	else
+		insn_set(insn, OP_ADD, dst, src, imm);
+}
+
 /* @reg is NO_REG for anything but a whole general register. */
 static inline void insn_store(struct insn *insn, uint8_t reg, uint8_t base,
 			      int32_t offset, uint8_t length)

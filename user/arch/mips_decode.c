@@ -72,15 +72,6 @@ enum special_function {
 	TEQ = 0x34,
 };
 
-static void add_immediate(struct insn *insn, uint8_t dst, uint8_t src,
-			  int32_t imm)
-{
-	if (src == MIPS_ZERO)
-		insn_set(insn, OP_CONSTANT, dst, NO_REG, imm);
-	else
-		insn_set(insn, OP_ADD, dst, src, imm);
-}
-
 static void decode_add(uint32_t word, struct insn *insn)
 {
 	uint8_t first = RS(word), second = RT(word);
@@ -91,7 +82,7 @@ static void decode_add(uint32_t word, struct insn *insn)
 		first = RT(word);
 	}
 	if (!second) {
-		add_immediate(insn, RD(word), first, 0);
+		insn_add_immediate(insn, RD(word), first, 0);
 	} else if (FUNCTION(word) != OR) {
 		insn_set(insn, subtracts ? OP_SUB_REG : OP_ADD_REG, RD(word),
 			 first, 0);
@@ -175,7 +166,7 @@ static bool decode_simple(uint32_t word, struct insn *insn)
 		return regimm_traps_and_synci & REG_BIT(rt);
 	case ADDI:
 	case ADDIU:
-		add_immediate(insn, rt, rs, imm);
+		insn_add_immediate(insn, rt, rs, imm);
 		return true;
 	case ORI:
 		insn_set(insn, rs ? OP_OR : OP_CONSTANT, rt, rs ?: NO_REG,

@@ -58,15 +58,6 @@ enum opcode {
 	OP_VE = 0x77,
 };
 
-static void add_immediate(struct insn *insn, uint8_t dst, uint8_t src,
-			  int32_t imm)
-{
-	if (src == ZERO)
-		insn_set(insn, OP_CONSTANT, dst, NO_REG, imm);
-	else
-		insn_set(insn, OP_ADD, dst, src, imm);
-}
-
 static void add_registers(struct insn *insn, enum op op, uint8_t dst,
 			  uint8_t first, uint8_t second)
 {
@@ -82,7 +73,7 @@ static void add_word(struct insn *insn, uint8_t dst, uint8_t src, int32_t imm)
 {
 	insn->clobbers = REG_BIT(dst);
 	if (src != SP && (imm || src == ZERO))
-		add_immediate(insn, dst, src, imm);
+		insn_add_immediate(insn, dst, src, imm);
 }
 
 static void branch(struct insn *insn, uint32_t target, uint8_t first,
@@ -136,7 +127,7 @@ static void decode_arithmetic(uint32_t word, struct insn *insn)
 
 	insn->clobbers = REG_BIT(rd);
 	if ((word & 0x707f) == OP_IMM)
-		add_immediate(insn, rd, rs1, imm);
+		insn_add_immediate(insn, rd, rs1, imm);
 	else if ((word & 0x707f) == OP_IMM_32)
 		add_word(insn, rd, rs1, imm);
 	else if ((word & 0xfe00707f) == (0x1000 | OP_IMM))
@@ -251,7 +242,7 @@ static bool decode_quadrant_0(uint32_t half, struct insn *insn)
 	case 0: /* c.addi4spn */
 		offset = BITS(half, 10, 7) << 6 | BITS(half, 12, 11) << 4 |
 			 BITS(half, 5, 5) << 3 | BITS(half, 6, 6) << 2;
-		add_immediate(insn, reg, SP, offset);
+		insn_add_immediate(insn, reg, SP, offset);
 		return offset;
 	case 1: /* c.fld */
 		return true;
@@ -308,20 +299,21 @@ static bool decode_quadrant_1(uint32_t address, uint32_t half,
 
 	switch (half >> 13) {
 	case 0: /* c.addi */
-		add_immediate(insn, rd, rd, imm);
+		insn_add_immediate(insn, rd, rd, imm);
 		insn->padding = !rd && !imm;
 		return true;
 	case 1: /* c.addiw */
 		add_word(insn, rd, rd, imm);
 		return rd;
 	case 2: /* c.li */
-		add_immediate(insn, rd, ZERO, imm);
+		insn_add_immediate(insn, rd, ZERO, imm);
 		return true;
 	case 3: /* c.addi16sp, c.lui */
 		if (rd == SP)
-			add_immediate(insn, SP, SP, stack_adjustment(half));
+			insn_add_immediate(insn, SP, SP,
+					   stack_adjustment(half));
 		else if (imm)
-			add_immediate(insn, rd, ZERO, imm * 4096);
+			insn_add_immediate(insn, rd, ZERO, imm * 4096);
 		/* With none it is Zcmop's, such as a push on the shadow stack. */
 		return imm || (rd < 16 && rd % 2);
 	case 4:
@@ -348,7 +340,7 @@ static bool decode_move_or_jump(uint32_t half, struct insn *insn)
 	if (source && adds_or_links)
 		add_registers(insn, OP_ADD_REG, rd, rd, source);
 	else if (source)
-		add_immediate(insn, rd, source, 0);
+		insn_add_immediate(insn, rd, source, 0);
 	else if (rd)
 		jump_register(insn, adds_or_links ? RA : ZERO, rd);
 	else

@@ -65,6 +65,11 @@ struct ehprof_sample {
 	struct ehprof_record record;
 	__u64 weight; /* nanoseconds, or events */
 	__u64 time_ns; /* on the monotonic clock */
+	/*
+	 * If not 0, the thread had been waiting for this long at @time_ns. A short
+	 * wait can stand for several, and then has more @weight than this.
+	 */
+	__u64 wait_ns;
 
 	/*
 	 * These three need EHPROF_CONFIG_DESCRIBE_TASKS, and are 0 if unknown.

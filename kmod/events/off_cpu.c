@@ -97,25 +97,21 @@ static void start_timer(struct wait_event *own)
 		_local_bh_enable();
 }
 
-/* A short wait is taken in proportion to its length, so sums are unbiased. */
+/* One in N short waits is taken and stands for N, so counts and sums are unbiased. */
 static void consider(struct ehprof_cpu_state *cpu, struct task_struct *task,
 		     u64 waited_ns)
 {
 	struct wait_event *own =
 		container_of(cpu, struct wait_event, event.cpu);
 	u64 certain_ns = (u64)cpu->throttle.factor << CERTAIN_SHIFT;
+	unsigned int shift = 0;
 
-	if (waited_ns < certain_ns) {
-		u64 draw = (u64)(ehprof_throttle_random(&cpu->throttle) >> 4) *
-			   cpu->throttle.factor;
-
-		if (draw >> (28 - CERTAIN_SHIFT) >= waited_ns)
-			return;
-		waited_ns = certain_ns;
-	}
+	while (waited_ns << shift < certain_ns && shift < 31)
+		shift++;
+	if (ehprof_throttle_random(&cpu->throttle) & ((1U << shift) - 1))
+		return;
 	cpu->throttle.taken++;
-	ehprof_sample_after_wait(cpu, task, waited_ns,
-				 task->in_iowait ? EHPROF_SAMPLE_IO_WAIT : 0);
+	ehprof_sample_after_wait(cpu, task, waited_ns << shift, waited_ns);
 	if (own->timer_us) {
 		u64 start_ns = local_clock();
 

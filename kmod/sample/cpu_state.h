@@ -11,6 +11,7 @@
 /* What is known of a sample before its user stack is unwound. */
 struct ehprof_sample_head {
 	u64 weight, time_ns; /* the second is 0 if the event read no clock */
+	u64 wait_ns; /* 0 unless it began in the scheduler */
 	u16 flags;
 	u16 nr_kernel;
 	u64 kernel[EHPROF_MAX_KERNEL_FRAMES];
@@ -28,7 +29,6 @@ struct ehprof_deferred_sample {
 	struct irq_work work;
 	bool pending; /* while set, the rest belongs to @work */
 	bool has_regs;
-	bool after_wait; /* it began in the scheduler, not in an NMI */
 	/* For comparison only. */
 	const struct task_struct *task;
 	const struct mm_struct *mm;

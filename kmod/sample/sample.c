@@ -99,6 +99,7 @@ static __always_inline void write_record(struct ehprof_cpu_state *cpu,
 	sample->record.flags = builder.flags;
 	sample->weight = head->weight;
 	sample->time_ns = head->time_ns ?: ktime_get_mono_fast_ns();
+	sample->wait_ns = head->wait_ns;
 	sample->nr_kernel = head->nr_kernel;
 	sample->nr_user = builder.nr_user;
 	sample->nr_interp = builder.nr_interp;
@@ -134,7 +135,7 @@ static void finish_deferred(struct irq_work *work)
 		container_of(work, struct ehprof_cpu_state, deferred.work);
 	struct ehprof_deferred_sample *deferred = &cpu->deferred;
 	struct pt_regs *regs = get_irq_regs();
-	bool waited = deferred->after_wait;
+	bool waited = deferred->head.wait_ns;
 	u64 start_ns = sched_clock();
 
 	ehprof_assert(irqs_disabled());
@@ -164,8 +165,7 @@ static void finish_deferred(struct irq_work *work)
 }
 
 static bool begin_deferred(struct ehprof_cpu_state *cpu,
-			   struct task_struct *task, u64 weight, u16 flags,
-			   bool after_wait)
+			   struct task_struct *task, u64 weight, u64 wait_ns)
 {
 	struct ehprof_deferred_sample *deferred = &cpu->deferred;
 
@@ -177,9 +177,10 @@ static bool begin_deferred(struct ehprof_cpu_state *cpu,
 	deferred->task = task;
 	deferred->mm = task->mm;
 	deferred->has_regs = false;
-	deferred->after_wait = after_wait;
 	deferred->head.weight = weight;
-	deferred->head.flags = flags;
+	deferred->head.wait_ns = wait_ns;
+	deferred->head.flags =
+		wait_ns && task->in_iowait ? EHPROF_SAMPLE_IO_WAIT : 0;
 	return true;
 }
 
@@ -199,7 +200,7 @@ static void sample_in_nmi(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 {
 	struct ehprof_deferred_sample *deferred = &cpu->deferred;
 
-	if (!begin_deferred(cpu, current, weight, 0, false))
+	if (!begin_deferred(cpu, current, weight, 0))
 		return;
 	save_kernel_stack(&deferred->head, regs);
 	deferred->has_regs = nmi_reads_regs(regs) && has_user_stack() &&
@@ -208,10 +209,10 @@ static void sample_in_nmi(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 }
 
 void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
-			      struct task_struct *task, u64 weight, u16 flags)
+			      struct task_struct *task, u64 weight, u64 wait_ns)
 {
 	ehprof_assert(irqs_disabled());
-	if (begin_deferred(cpu, task, weight, flags, true))
+	if (begin_deferred(cpu, task, weight, wait_ns))
 		irq_work_queue(&cpu->deferred.work);
 }
 

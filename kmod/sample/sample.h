@@ -11,7 +11,8 @@ void ehprof_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 		   u64 weight, u64 time_ns);
 /* For the scheduler: samples @task as soon as it runs with interrupts on. */
 void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
-			      struct task_struct *task, u64 weight, u16 flags);
+			      struct task_struct *task, u64 weight,
+			      u64 wait_ns);
 /* Waits for the CPU's deferred sample, if it has one. */
 void ehprof_sample_sync(struct ehprof_cpu_state *cpu);
 

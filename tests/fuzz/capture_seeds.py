@@ -27,7 +27,7 @@ def record(kind: int, body: bytes, flags: int = 0) -> bytes:
 def sample(
     stop_reason: int, copy: bytes = b"", weight: int = 10**6, exec_id: int = 7
 ) -> bytes:
-    head = words(weight, 10**9, 0, 0, 0) + struct.pack("<4I", 1, exec_id, 42, 42)
+    head = words(weight, 10**9, 0, 0, 0, 0) + struct.pack("<4I", 1, exec_id, 42, 42)
     head += struct.pack("<16s16s4H", b"seed", b"seed", 1, 2, 3, stop_reason)
     frames = words(2**64 - 4096, IN_DSO + 16, CODE, 1024, 4096, 1)
     return record(SAMPLE, head + frames + copy, bool(copy))

@@ -34,6 +34,14 @@ static inline size_t sample_bytes(const struct ehprof_sample *sample)
 				   sample->nr_interp);
 }
 
+/* How many events @sample counts as: a short wait stands for several. */
+static inline uint64_t sample_events(const struct ehprof_sample *sample)
+{
+	return sample->wait_ns && sample->weight > sample->wait_ns ?
+		       sample->weight / sample->wait_ns :
+		       1;
+}
+
 /* Each gives NULL if the record contradicts itself. */
 static inline const struct ehprof_sample *
 record_check_sample(const struct ehprof_record *record)

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Wires a recorder's parts together, drains its backend and cuts its intervals. */
+/* Wires a recorder's parts together, and drains its backend. */
 #include "recorder/recorder.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "recorder/copy_unwinder.h"
 #include "recorder/drain_priority.h"
-#include "recorder/profile_builder.h"
+#include "recorder/recorder_state.h"
 #include "symbols/kernel_mappings.h"
 #include "util/clock.h"
 
@@ -18,46 +17,6 @@
 #define FEW_PROCESSES 1024
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
 #define SAMPLES_PER_PRIORITY_CHECK 128
-#define RECHECK_NS (20 * NS_PER_MS)
-#define RUNTIMES_NS (5 * NS_PER_SECOND)
-
-struct interval {
-	struct recorder *rec;
-	struct interval_options opts;
-	struct stack_counts counts;
-	/* The start of the counts being symbolized, or else of the current ones. */
-	uint64_t holds_from_ns;
-	struct ehprof_stats stats_at_start;
-};
-
-struct recorder {
-	/* Fixed once open. */
-	struct recorder_options opts;
-	struct recorder_limits limits;
-	struct backend *backend;
-	struct runtimes *runtimes;
-	struct profile_builder builder;
-	bool throttle_hinted; /* for the one thread that asks for hints */
-
-	/*
-	 * Guards all below, and is never held while a profiled program's file is read.
-	 * The DSO cache and the loader's pool borrow it: the drain thread then takes
-	 * one lock for all of a drain, and lends its priority to whoever holds that.
-	 */
-	pthread_mutex_t lock;
-	bool sampling, closing, has_drainer;
-	pthread_t drainer;
-	uint64_t now_ns; /* as of the latest drain */
-	uint64_t first_sample_ns;
-	struct recorder_counters stats;
-	uint64_t reported_stops[EHPROF_NR_STOP_REASONS];
-	VEC(struct interval *)
-	intervals; /* oldest first; @stats follow the oldest */
-	struct dso_cache dsos;
-	struct dso_loader loader;
-	struct copy_unwinder *copies;
-	struct process_table processes;
-};
 
 static void notice_runtimes(struct recorder *rec,
 			    const struct ehprof_sample *sample)
@@ -192,16 +151,11 @@ static void handle_record(void *context, const struct ehprof_record *record)
 		dso_cache_get(&rec->dsos, notice->id);
 }
 
-static void drain(struct recorder *rec)
+void recorder_drain(struct recorder *rec)
 {
 	rec->now_ns = rec->dsos.now_ns = clock_monotonic_ns();
 	rec->backend->ops->drain(rec->backend, handle_record, rec);
 	copy_unwinder_retry(rec->copies, false);
-}
-
-static bool copies_wait(const struct recorder *rec)
-{
-	return copy_unwinder_oldest_ns(rec->copies) != UINT64_MAX;
 }
 
 /* The horizon is when the oldest stack that is still held could have arrived. */
@@ -233,7 +187,7 @@ static void *run_drain_thread(void *context)
 		eventfd_t count;
 		int timeout_ms;
 
-		drain(rec);
+		recorder_drain(rec);
 		if (rec->now_ns - swept_ns >= SWEEP_NS) {
 			swept_ns = rec->now_ns;
 			sweep(rec);
@@ -243,7 +197,7 @@ static void *run_drain_thread(void *context)
 		timeout_ms = rec->now_ns - active_ns > QUIET_NS ?
 				     -1 :
 				     rec->limits.drain_ms;
-		if (copies_wait(rec) &&
+		if (recorder_has_waiting_copies(rec) &&
 		    dso_loader_is_behind(&rec->loader, UINT64_MAX))
 			awaited = pool->nr_threads;
 		UNLOCKED(&rec->lock);
@@ -387,107 +341,4 @@ const char *recorder_next_hint(struct recorder *rec)
 		return "kernel.perf_event_max_sample_rate fell meanwhile, so totals may be low: start again, and the rate is fitted to it";
 	}
 	return runtimes_next_hint(rec->runtimes);
-}
-
-/* Returns what the interval has counted, and starts it anew at @end_ns. */
-static struct stack_counts restart(struct interval *interval, uint64_t end_ns)
-{
-	struct ehprof_stats before = interval->stats_at_start,
-			    *now = &interval->stats_at_start;
-	struct stack_counts counts = interval->counts;
-	struct recorder *rec = interval->rec;
-
-	rec->backend->ops->stats(rec->backend, now);
-	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++) {
-		counts.drops.count[drop] =
-			now->drops[drop] - before.drops[drop];
-		counts.drops.weight[drop] =
-			now->dropped_weight[drop] - before.dropped_weight[drop];
-	}
-	counts.duration_ns = end_ns - counts.start_ns;
-	interval->counts = (struct stack_counts){ &rec->limits, end_ns };
-	return counts;
-}
-
-struct interval *interval_open(struct recorder *rec,
-			       const struct interval_options *opts)
-{
-	struct interval *interval = xcalloc(1, sizeof(*interval));
-	LOCKED(&rec->lock);
-
-	/* What is in the rings is from before the interval. */
-	drain(rec);
-	interval->rec = rec;
-	interval->opts = *opts;
-	interval->holds_from_ns = rec->now_ns;
-	restart(interval, rec->now_ns);
-	vec_push(&rec->intervals, interval);
-	return interval;
-}
-
-void interval_close(struct interval *interval)
-{
-	if (!interval)
-		return;
-	LOCKED(&interval->rec->lock);
-
-	vec_remove(&interval->rec->intervals, interval);
-	stack_counts_free(&interval->counts);
-	free(interval);
-}
-
-/* Once sampling has stopped, no later profile will take the waiting stack copies. */
-static void finish_copies(struct recorder *rec)
-{
-	uint64_t progress_ns = rec->now_ns;
-
-	while (!rec->sampling && copies_wait(rec)) {
-		if (dso_loader_is_behind(&rec->loader, UINT64_MAX)) {
-			progress_ns = rec->now_ns;
-		} else if (rec->now_ns - progress_ns >=
-			   rec->limits.finish_ms * NS_PER_MS) {
-			copy_unwinder_retry(rec->copies, true);
-			return;
-		}
-		dso_loader_wait(&rec->loader, RECHECK_NS);
-		drain(rec);
-	}
-}
-
-static struct stack_counts cut(struct interval *interval, bool *is_oldest)
-{
-	struct recorder *rec = interval->rec;
-	struct stack_counts counts;
-	uint64_t end_ns;
-	LOCKED(&rec->lock);
-
-	drain(rec);
-	end_ns = rec->now_ns;
-	finish_copies(rec);
-	counts = restart(interval, end_ns);
-	*is_oldest = rec->intervals.items[0] == interval;
-	for (uint64_t since_ns = rec->now_ns;
-	     dso_loader_is_behind(&rec->loader, since_ns);)
-		dso_loader_wait(&rec->loader, RECHECK_NS);
-	return counts;
-}
-
-struct profile *interval_take(struct interval *interval)
-{
-	bool is_oldest;
-	CLEANUP(stack_counts_free)
-	struct stack_counts counts = cut(interval, &is_oldest);
-	struct recorder_counters corrections = { 0 };
-	struct recorder *rec = interval->rec;
-	struct profile *profile;
-
-	runtimes_catch_up(rec->runtimes, clock_monotonic_ns() + RUNTIMES_NS);
-	profile = profile_builder_build(&rec->builder, &counts, &interval->opts,
-					&corrections);
-	LOCKED(&rec->lock);
-
-	if (is_oldest)
-		recorder_stats_correct(&rec->stats, &corrections);
-	interval->holds_from_ns = interval->counts.start_ns;
-	return profile;
 }

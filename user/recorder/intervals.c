@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Cuts a recording into intervals, and makes a profile of each. */
+#include "recorder/recorder.h"
+#include "recorder/recorder_state.h"
+#include "util/clock.h"
+
+#define RECHECK_NS (20 * NS_PER_MS)
+#define RUNTIMES_NS (5 * NS_PER_SECOND)
+
+/* Returns what the interval has counted, and starts it anew at @end_ns. */
+static struct stack_counts restart(struct interval *interval, uint64_t end_ns)
+{
+	struct ehprof_stats before = interval->stats_at_start,
+			    *now = &interval->stats_at_start;
+	struct stack_counts counts = interval->counts;
+	struct recorder *rec = interval->rec;
+
+	rec->backend->ops->stats(rec->backend, now);
+	for (int drop = 0; drop < EHPROF_NR_DROPS; drop++) {
+		counts.drops.count[drop] =
+			now->drops[drop] - before.drops[drop];
+		counts.drops.weight[drop] =
+			now->dropped_weight[drop] - before.dropped_weight[drop];
+	}
+	counts.duration_ns = end_ns - counts.start_ns;
+	interval->counts = (struct stack_counts){ &rec->limits, end_ns };
+	return counts;
+}
+
+struct interval *interval_open(struct recorder *rec,
+			       const struct interval_options *opts)
+{
+	struct interval *interval = xcalloc(1, sizeof(*interval));
+	LOCKED(&rec->lock);
+
+	/* What is in the rings is from before the interval. */
+	recorder_drain(rec);
+	interval->rec = rec;
+	interval->opts = *opts;
+	interval->holds_from_ns = rec->now_ns;
+	restart(interval, rec->now_ns);
+	vec_push(&rec->intervals, interval);
+	return interval;
+}
+
+void interval_close(struct interval *interval)
+{
+	if (!interval)
+		return;
+	LOCKED(&interval->rec->lock);
+
+	vec_remove(&interval->rec->intervals, interval);
+	stack_counts_free(&interval->counts);
+	free(interval);
+}
+
+/* Once sampling has stopped, no later profile will take the waiting stack copies. */
+static void finish_copies(struct recorder *rec)
+{
+	uint64_t progress_ns = rec->now_ns;
+
+	while (!rec->sampling && recorder_has_waiting_copies(rec)) {
+		if (dso_loader_is_behind(&rec->loader, UINT64_MAX)) {
+			progress_ns = rec->now_ns;
+		} else if (rec->now_ns - progress_ns >=
+			   rec->limits.finish_ms * NS_PER_MS) {
+			copy_unwinder_retry(rec->copies, true);
+			return;
+		}
+		dso_loader_wait(&rec->loader, RECHECK_NS);
+		recorder_drain(rec);
+	}
+}
+
+static struct stack_counts cut(struct interval *interval, bool *is_oldest)
+{
+	struct recorder *rec = interval->rec;
+	struct stack_counts counts;
+	uint64_t end_ns;
+	LOCKED(&rec->lock);
+
+	recorder_drain(rec);
+	end_ns = rec->now_ns;
+	finish_copies(rec);
+	counts = restart(interval, end_ns);
+	*is_oldest = rec->intervals.items[0] == interval;
+	for (uint64_t since_ns = rec->now_ns;
+	     dso_loader_is_behind(&rec->loader, since_ns);)
+		dso_loader_wait(&rec->loader, RECHECK_NS);
+	return counts;
+}
+
+struct profile *interval_take(struct interval *interval)
+{
+	bool is_oldest;
+	CLEANUP(stack_counts_free)
+	struct stack_counts counts = cut(interval, &is_oldest);
+	struct recorder_counters corrections = { 0 };
+	struct recorder *rec = interval->rec;
+	struct profile *profile;
+
+	runtimes_catch_up(rec->runtimes, clock_monotonic_ns() + RUNTIMES_NS);
+	profile = profile_builder_build(&rec->builder, &counts, &interval->opts,
+					&corrections);
+	LOCKED(&rec->lock);
+
+	if (is_oldest)
+		recorder_stats_correct(&rec->stats, &corrections);
+	interval->holds_from_ns = interval->counts.start_ns;
+	return profile;
+}

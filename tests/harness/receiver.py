@@ -28,6 +28,7 @@ class Series:
     labels: dict[str, str]
     profile: Pprof
     raw: bytes = b""  # its pprof, where the route has one
+    times: list[list[int]] = field(default_factory=list)  # OTLP's, for each sample
 
 
 @dataclass
@@ -101,6 +102,7 @@ def _read_otlp(body: bytes) -> list[Series]:
         Series(
             {a.key: a.value.string_value for a in resource.resource.attributes},
             _read_otlp_profile(profile, request.dictionary),
+            times=[list(sample.timestamps_unix_nano) for sample in profile.samples],
         )
         for resource in request.resource_profiles
         for scope in resource.scope_profiles

@@ -147,10 +147,11 @@ class Replay:
         (self.folder / "next").write_bytes(data)
         (self.folder / "next").rename(self.folder / name)
 
-    def feed(self, *profiles: Pprof) -> None:
+    def feed(self, *profiles: Pprof | bytes) -> None:
         """Returns once each has been an interval's profile, and is queued."""
         for profile in profiles:
-            self.write(f"{next(_numbers):06}.once", profile.encode())
+            data = profile if isinstance(profile, bytes) else profile.encode()
+            self.write(f"{next(_numbers):06}.once", data)
         wait_until(lambda: not list(self.folder.glob("*.once")))
         seen = self.metrics()["ehprof_intervals_total"]
         wait_until(lambda: self.metrics()["ehprof_intervals_total"] > seen)

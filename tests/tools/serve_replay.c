@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "cmd/commands.h"
+#include "profile/sample_times.h"
 #include "profile/subset.h"
 #include "formats/profile_read.h"
 #include "recorder/self_test.h"
@@ -123,6 +124,7 @@ static void replay_sample(const struct interval *interval,
 	};
 	struct sample_label texts[MAX_PROCESS_LABELS];
 	struct profile_label labels[MAX_PROCESS_LABELS] = { 0 };
+	uint32_t copy;
 	int count;
 
 	memcpy(process.comm, comm, strnlen(comm, sizeof(process.comm) - 1));
@@ -136,9 +138,11 @@ static void replay_sample(const struct interval *interval,
 		labels[i].text = profile_intern(subset->to, texts[i].value);
 	}
 	subset_stack(subset, index);
-	profile_add_sample(subset->to, subset->stack.items, subset->stack.count,
-			   labels, (size_t)count,
-			   from->values.items + (size_t)index * from->nr_types);
+	copy = profile_add_sample(subset->to, subset->stack.items,
+				  subset->stack.count, labels, (size_t)count,
+				  from->values.items +
+					  (size_t)index * from->nr_types);
+	profile_copy_times(subset->to, copy, from, index);
 }
 
 static struct profile *next_profile(void)
@@ -163,11 +167,11 @@ struct profile *interval_take(struct interval *interval)
 	uint64_t now_ns = clock_monotonic_ns();
 
 	subset_start(&subset);
+	for (uint32_t i = 0; i < source->samples.count; i++)
+		replay_sample(interval, &subset, i);
 	subset.to->duration_ns = (int64_t)(now_ns - interval->start_ns);
 	subset.to->time_ns = (int64_t)clock_wall_ns() - subset.to->duration_ns;
 	interval->start_ns = now_ns;
-	for (uint32_t i = 0; i < source->samples.count; i++)
-		replay_sample(interval, &subset, i);
 	return TAKE(subset.to);
 }
 

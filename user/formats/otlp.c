@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #include "formats/protobuf_packer.h"
+#include "profile/sample_times.h"
 #include "profile/subset.h"
 #include "profile/units.h"
 #include "otlp.pb-c.h"
@@ -31,6 +32,14 @@ struct writer {
 	struct subset subset; /* its samples are the distinct stacks */
 	struct buf attributes; /* the table, packed */
 	struct map attribute_index;
+
+	uint32_t value; /* the one of the profile's that is sent */
+	int64_t divisor;
+	int64_t rest; /* of rounding; it goes to the next sample, to keep the total */
+	size_t times_per_sample;
+	/* Of the profile's sample that is being written. */
+	uint32_t stack;
+	VEC(uint32_t) sample_attributes;
 };
 
 /* OpenTelemetry's conventions have their own names for some labels. */
@@ -96,31 +105,96 @@ static uint32_t add_stack(struct subset *subset, uint32_t sample)
 				      subset->stack.count, NULL, 0, zeros);
 }
 
+static void pack_fixed64(struct buf *out, int64_t number)
+{
+	uint64_t bytes = htole64((uint64_t)number);
+
+	buf_add(out, &bytes, sizeof(bytes));
+}
+
+/* @time is NULL if it is not known. */
+static void add_sample(struct writer *writer, int64_t value,
+		       const struct profile_time *time)
+{
+	const struct push_batch *batch = writer->batch;
+	struct buf *out = writer->out;
+	size_t start = PACK_BEGIN(out, 2, writer->stack);
+
+	pack_list(out, 2, writer->sample_attributes.items,
+		  writer->sample_attributes.count);
+	writer->rest += value;
+	pack_only(out, 4, (uint64_t)(writer->rest / writer->divisor));
+	writer->rest %= writer->divisor;
+	if (time) {
+		int64_t last_ns = batch->profile->duration_ns - 1;
+		size_t list = pack_begin(out, 5);
+
+		pack_fixed64(out,
+			     batch->start_ns +
+				     MAX(MIN(time->offset_ns, last_ns), 0));
+		pack_end(out, list);
+	}
+	pack_end(out, start);
+}
+
 /*
- * Its attributes repeat the resource's. A collector rewrites those into a form
- * that Pyroscope ignores, and only a sample's own then reach it.
+ * They repeat the resource's. A collector rewrites those into a form that
+ * Pyroscope ignores, and only a sample's own then reach it.
  */
-static void add_sample(struct writer *writer, uint32_t index, int64_t value)
+static void find_attributes(struct writer *writer,
+			    const struct profile_sample *sample)
 {
 	const struct profile *from = writer->batch->profile;
-	struct buf *out = writer->out;
-	size_t start = PACK_BEGIN(out, 2, add_stack(&writer->subset, index));
-	AUTO_VEC VEC(uint32_t) list = { 0 };
 
-	for_each_label(label, from, &from->samples.items[index]) {
+	writer->sample_attributes.count = 0;
+	for_each_label(label, from, sample) {
 		const char *key = profile_string(from, label->key);
 		const char *text = profile_string(from, label->text);
 
 		if (label->text)
-			vec_push(&list, add_attribute(writer, conventional(key),
-						      text, label->text));
+			vec_push(&writer->sample_attributes,
+				 add_attribute(writer, conventional(key), text,
+					       label->text));
 	}
 	if (writer->batch->delayed)
-		vec_push(&list,
+		vec_push(&writer->sample_attributes,
 			 add_attribute(writer, LABEL_DELAYED, "true", 0));
-	pack_list(out, 2, list.items, list.count);
-	pack_only(out, 4, (uint64_t)value);
-	pack_end(out, start);
+}
+
+/* Each time is a sample of its own, as Pyroscope refuses one with two values. */
+static void add_samples(struct writer *writer, uint32_t index)
+{
+	const struct profile *from = writer->batch->profile;
+	const struct profile_sample *sample = &from->samples.items[index];
+	int64_t untimed = profile_value(from, index, writer->value), sum = 0;
+	const struct profile_time *first = NULL;
+	size_t count = 0;
+
+	writer->stack = add_stack(&writer->subset, index);
+	find_attributes(writer, sample);
+	for_each_time(time, from, sample)
+	{
+		first = first ?: time;
+		sum += profile_time_values(from, time)[writer->value];
+		if (++count % writer->times_per_sample && time->next)
+			continue;
+		add_sample(writer, sum, TAKE(first));
+		untimed -= sum;
+		sum = 0;
+	}
+	if (untimed || !count)
+		add_sample(writer, untimed, NULL);
+}
+
+static size_t count_times(const struct push_batch *batch)
+{
+	const struct profile *from = batch->profile;
+	size_t count = 0;
+
+	for (size_t i = 0; i < batch->count; i++)
+		for_each_time(time, from,
+			      &from->samples.items[batch->samples[i]]) count++;
+	return count;
 }
 
 static void add_type(struct writer *writer, unsigned int field,
@@ -143,20 +217,19 @@ static void add_profile(struct writer *writer, struct buf *out)
 	struct view view = view_of(from);
 	const char *name = view_type(&view), *unit = view_unit(&view);
 	bool is_cpu = !strcmp(name, "cpu");
-	int64_t period = MAX(from->period, 1), divisor = is_cpu ? period : 1;
-	/* What rounding leaves over goes to the next sample, to keep the total. */
-	int64_t rest = divisor / 2;
-	uint64_t time_ns = htole64((uint64_t)batch->time_ns);
+	int64_t period = MAX(from->period, 1);
 	size_t start = pack_begin(out, 2);
 
+	writer->value = view.value;
+	writer->divisor = is_cpu ? period : 1;
+	writer->rest = writer->divisor / 2;
+	writer->times_per_sample =
+		count_times(batch) / MAX(batch->max_times, 1) + 1;
 	add_type(writer, 1, is_cpu ? "samples" : name, is_cpu ? "count" : unit);
-	for (size_t i = 0; i < batch->count; i++) {
-		rest += profile_value(from, batch->samples[i], view.value);
-		add_sample(writer, batch->samples[i], rest / divisor);
-		rest %= divisor;
-	}
+	for (size_t i = 0; i < batch->count; i++)
+		add_samples(writer, batch->samples[i]);
 	pack_varint(out, 3 << 3 | 1); /* a fixed64 */
-	buf_add(out, &time_ns, sizeof(time_ns));
+	pack_fixed64(out, batch->time_ns);
 	pack_number(out, 4, (uint64_t)from->duration_ns);
 	if (strcmp(name, "off_cpu") != 0) {
 		add_type(writer, 5, name, unit);
@@ -269,6 +342,7 @@ void otlp_write(const struct push_batch *batch, struct buf *body,
 	subset_free(&writer.subset);
 	buf_free(&writer.attributes);
 	map_free(&writer.attribute_index);
+	vec_free(&writer.sample_attributes);
 }
 
 char *otlp_rejection(const struct buf *answer)

@@ -31,7 +31,7 @@ void pprof_ids_free(struct pprof_ids *ids);
 
 /*
  * Appends to @out, uncompressed. Every location gets a function, as Pyroscope
- * leaves any other out of its graphs.
+ * leaves any other out of its graphs. It has no use for sample times.
  */
 void pprof_write_part(const struct profile *profile,
 		      const struct pprof_part *part, struct pprof_ids *ids,

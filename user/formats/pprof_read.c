@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "formats/format_readers.h"
+#include "formats/pprof_times.h"
 #include "formats/protobuf.h"
 #include "profile/kernel_addresses.h"
 #include "util/map.h"
@@ -231,6 +232,10 @@ static void read_tables(struct reader *reader,
 	case PPROF_DURATION:
 		profile->duration_ns = (int64_t)protobuf_number(field);
 		break;
+	case PPROF_TIME_STEP:
+		if (!field->type)
+			profile->time_step_ns = (int64_t)protobuf_number(field);
+		break;
 	case PPROF_PERIOD_TYPE:
 		profile->period_type = read_type(reader, field);
 		break;
@@ -355,9 +360,10 @@ static void read_samples(struct reader *reader,
 {
 	struct profile *profile = reader->profile;
 	int64_t values[PROFILE_MAX_VALUES];
-	struct protobuf_field part;
+	struct protobuf_field part, times = { 0 };
 	struct protobuf_cursor message;
 	size_t nr_values = 0;
+	uint32_t sample;
 
 	if (field->number != PPROF_SAMPLES)
 		return;
@@ -369,6 +375,8 @@ static void read_samples(struct reader *reader,
 			read_values(reader, &part, values, &nr_values);
 		else if (part.number == 3)
 			read_label(reader, &part);
+		else if (part.number == PPROF_SAMPLE_TIMES)
+			times = part;
 	}
 	if (nr_values != profile->nr_types)
 		FAIL(reader, field,
@@ -377,10 +385,13 @@ static void read_samples(struct reader *reader,
 	within(reader, field, profile->samples.count, MAX_ENTRIES,
 	       "distinct samples");
 	within(reader, field, profile->labels.count, 4 * MAX_ENTRIES, "labels");
-	if (!reader->input.err)
-		profile_add_sample(profile, reader->frames.items,
-				   reader->frames.count, reader->labels.items,
-				   reader->labels.count, values);
+	if (reader->input.err)
+		return;
+	sample = profile_add_sample(profile, reader->frames.items,
+				    reader->frames.count, reader->labels.items,
+				    reader->labels.count, values);
+	if (times.number)
+		pprof_times_read(profile, sample, values, &times);
 }
 
 static void read_pass(struct reader *reader, field_fn *read)

@@ -6,6 +6,7 @@
 #include "formats/pprof_part.h"
 
 #include "formats/format_writers.h"
+#include "formats/pprof_times.h"
 #include "formats/protobuf.h"
 #include "formats/protobuf_packer.h"
 #include "profile/subset.h"
@@ -62,9 +63,12 @@ static void add_header(const struct writer *self, int64_t time_ns)
 	pack_number(out, PPROF_DURATION, (uint64_t)profile->duration_ns);
 	add_type(self, PPROF_PERIOD_TYPE, &profile->period_type);
 	pack_number(out, PPROF_PERIOD, (uint64_t)profile->period);
-	if (!self->part)
+	if (!self->part) {
 		pack_list(out, PPROF_COMMENTS, profile->comments.items,
 			  profile->comments.count);
+		pack_number(out, PPROF_TIME_STEP,
+			    (uint64_t)profile->time_step_ns);
+	}
 	pack_number(out, PPROF_DEFAULT_TYPE,
 		    ID(self, strings, profile->default_type));
 }
@@ -123,6 +127,8 @@ static void add_sample(const struct writer *self, size_t index)
 		PACK_MESSAGE(out, 3, key, text, (uint64_t)label->number,
 			     ID(self, strings, label->unit));
 	}
+	if (!self->part)
+		pprof_times_write(profile, index, out);
 	pack_end(out, start);
 }
 

@@ -19,8 +19,10 @@ struct push_batch {
 	const struct profile *profile;
 	const uint32_t *samples; /* at least one */
 	size_t count;
-	int64_t time_ns;
-	bool delayed; /* @time_ns is not when the samples were taken */
+	int64_t start_ns; /* of the profile, from which its samples' times count */
+	int64_t time_ns; /* a little later for each further batch of a service */
+	bool delayed; /* those two are not when the samples were taken */
+	size_t max_times; /* past this many, a stack's neighbouring times are joined */
 	uint32_t max_depth;
 	struct pprof_ids *ids; /* the same for all batches of @profile */
 };

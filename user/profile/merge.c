@@ -2,6 +2,7 @@
 /* Copies samples between profiles, with whatever they refer to. */
 #include "profile/merge.h"
 
+#include "profile/sample_times.h"
 #include "profile/subset.h"
 
 #define NO_VALUE UINT32_MAX
@@ -22,7 +23,17 @@ static bool uses_main_binary(const struct profile *profile, const bool *keep)
 	return false;
 }
 
-/* @sources gives, for each type of @into, the value of @from that it takes. */
+static void pick_values(const int64_t *row, const uint32_t *sources,
+			uint32_t count, int64_t *values)
+{
+	for (uint32_t i = 0; i < count; i++)
+		values[i] = sources[i] == NO_VALUE ? 0 : row[sources[i]];
+}
+
+/*
+ * @sources gives, for each type of @into, the value of @from that it takes. Times
+ * are copied if @into has a step for them.
+ */
 static void copy_samples(struct profile *into, const struct profile *from,
 			 const uint32_t *sources, const bool *keep)
 {
@@ -34,17 +45,29 @@ static void copy_samples(struct profile *into, const struct profile *from,
 	if (uses_main_binary(from, keep))
 		subset_mapping(&subset, 1);
 	for (uint32_t i = 0; i < from->samples.count; i++) {
+		uint32_t sample;
+
 		if (keep && !keep[i])
 			continue;
 		subset_stack(&subset, i);
 		subset_labels(&subset, i, NULL, 0);
-		for (uint32_t j = 0; j < into->nr_types; j++)
-			values[j] = sources[j] == NO_VALUE ?
-					    0 :
-					    profile_value(from, i, sources[j]);
-		profile_add_sample(into, subset.stack.items, subset.stack.count,
-				   subset.labels.items, subset.labels.count,
-				   values);
+		pick_values(from->values.items + (size_t)i * from->nr_types,
+			    sources, into->nr_types, values);
+		sample = profile_add_sample(into, subset.stack.items,
+					    subset.stack.count,
+					    subset.labels.items,
+					    subset.labels.count, values);
+		if (!into->time_step_ns)
+			continue;
+		for_each_time(time, from, &from->samples.items[i])
+		{
+			pick_values(profile_time_values(from, time), sources,
+				    into->nr_types, values);
+			profile_add_time(into, sample,
+					 from->time_ns - into->time_ns +
+						 time->offset_ns,
+					 values);
+		}
 	}
 }
 
@@ -110,19 +133,28 @@ static struct error *find_shared(const struct profile *one,
 			 types.data);
 }
 
+/* Shortens each of @nr_rows rows, in place, from @width values to @count. */
+static void select_columns(int64_t *values, size_t nr_rows, uint32_t width,
+			   const uint32_t *sources, uint32_t count)
+{
+	int64_t row[PROFILE_MAX_VALUES];
+
+	for (size_t i = 0; i < nr_rows; i++) {
+		pick_values(values + i * width, sources, count, row);
+		memcpy(values + i * count, row, count * sizeof(*row));
+	}
+}
+
 static void select_values(struct profile *profile, const uint32_t *sources,
 			  uint32_t count)
 {
 	struct profile_type types[PROFILE_MAX_VALUES];
-	int64_t row[PROFILE_MAX_VALUES];
 	bool has_default = false;
 
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		for (uint32_t j = 0; j < count; j++)
-			row[j] = profile_value(profile, i, sources[j]);
-		memcpy(profile->values.items + i * count, row,
-		       count * sizeof(*row));
-	}
+	select_columns(profile->values.items, profile->samples.count,
+		       profile->nr_types, sources, count);
+	select_columns(profile->time_values.items, profile->times.count,
+		       profile->nr_types, sources, count);
 	for (uint32_t j = 0; j < count; j++) {
 		types[j] = profile->types[sources[j]];
 		has_default |= types[j].name == profile->default_type;
@@ -130,6 +162,7 @@ static void select_values(struct profile *profile, const uint32_t *sources,
 	memcpy(profile->types, types, count * sizeof(*types));
 	profile->nr_types = count;
 	profile->values.count = profile->samples.count * count;
+	profile->time_values.count = profile->times.count * count;
 	if (!has_default)
 		profile->default_type = 0;
 }
@@ -163,9 +196,10 @@ static struct error *check_room(const struct profile *into,
 				const struct profile *from,
 				const struct shared *shared)
 {
-	if (into->frames.count + from->frames.count > PROFILE_MAX_FRAMES)
+	if (into->frames.count + from->frames.count > PROFILE_MAX_FRAMES ||
+	    into->times.count + from->times.count > PROFILE_MAX_FRAMES)
 		return error_new(
-			"together the profiles pass the limit of %u frames",
+			"together the profiles pass the limit of %u frames or sample times",
 			PROFILE_MAX_FRAMES);
 	for (uint32_t i = 0; i < shared->count; i++) {
 		uint64_t total = 0;
@@ -183,8 +217,10 @@ static void merge_header(struct profile *into, const struct profile *from)
 	if (!into->period_type.name)
 		into->period_type = copy_type(into, from, &from->period_type);
 	into->period = MAX(into->period, from->period);
-	if (!into->time_ns || (from->time_ns && from->time_ns < into->time_ns))
-		into->time_ns = from->time_ns;
+	if (from->time_ns > 0 &&
+	    (into->time_ns <= 0 || from->time_ns < into->time_ns))
+		profile_move_start(into, from->time_ns);
+	into->time_step_ns = MAX(into->time_step_ns, from->time_step_ns);
 	if (from->duration_ns > 0 &&
 	    into->duration_ns <= INT64_MAX - from->duration_ns)
 		into->duration_ns += from->duration_ns;

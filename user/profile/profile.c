@@ -52,6 +52,8 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->frames);
 	vec_free(&profile->labels);
 	vec_free(&profile->values);
+	vec_free(&profile->times);
+	vec_free(&profile->time_values);
 	vec_free(&profile->comments);
 	free(profile);
 }

@@ -79,6 +79,15 @@ struct profile_label {
 struct profile_sample {
 	uint32_t first_frame, nr_frames; /* in frames, leaf first */
 	uint32_t first_label, nr_labels;
+	uint32_t first_time, last_time; /* in times, plus one; 0 for none */
+};
+
+/* A part of a sample, with its time. See sample_times.h. */
+struct profile_time {
+	/* From the profile's time_ns, so it can be negative. A wait has its end. */
+	int64_t offset_ns;
+	uint32_t sample;
+	uint32_t next; /* of the same sample, plus one; 0 for none */
 };
 
 struct profile_type {
@@ -91,6 +100,8 @@ struct profile {
 	uint32_t default_type; /* a string, or 0 for the last type */
 	struct profile_type period_type;
 	int64_t period, time_ns, duration_ns;
+	/* A time stands for samples up to this much after it. 0 with no times. */
+	int64_t time_step_ns;
 	bool keeps_equal_samples; /* else their values are added up */
 
 	struct string_table strings;
@@ -104,6 +115,8 @@ struct profile {
 	VEC(uint32_t) frames; /* locations */
 	VEC(struct profile_label) labels;
 	VEC(int64_t) values; /* nr_types for each sample */
+	VEC(struct profile_time) times;
+	VEC(int64_t) time_values; /* nr_types for each time */
 	VEC(uint32_t) comments; /* strings */
 
 	/* Private. */

@@ -2,6 +2,8 @@
 /* Copies some samples to another profile, with only the entries that they use. */
 #include "profile/subset.h"
 
+#include "profile/sample_times.h"
+
 uint32_t subset_string(struct subset *subset, uint32_t string)
 {
 	if (string && !subset->strings[string])
@@ -163,11 +165,13 @@ void subset_sample(struct subset *subset, uint32_t sample, const uint32_t *omit,
 		   size_t nr_omit)
 {
 	const struct profile *from = subset->from;
+	uint32_t copy;
 
 	subset_labels(subset, sample, omit, nr_omit);
 	subset_stack(subset, sample);
-	profile_add_sample(subset->to, subset->stack.items, subset->stack.count,
-			   subset->labels.items, subset->labels.count,
-			   from->values.items +
-				   (size_t)sample * from->nr_types);
+	copy = profile_add_sample(
+		subset->to, subset->stack.items, subset->stack.count,
+		subset->labels.items, subset->labels.count,
+		from->values.items + (size_t)sample * from->nr_types);
+	profile_copy_times(subset->to, copy, from, sample);
 }

@@ -2,6 +2,7 @@
 /* Turns counted stacks, and what was lost beside them, into a profile. */
 #include "recorder/profile_builder.h"
 
+#include "profile/sample_times.h"
 #include "recorder/process_table.h"
 #include "symbols/kernel_mappings.h"
 #include "util/clock.h"
@@ -15,6 +16,7 @@ struct process_labels {
 struct build {
 	const struct event_type *event;
 	const struct interval_options *opts;
+	const struct stack_counts *counts;
 	struct profile *profile;
 	struct stack_locations stack;
 	struct map process_labels;
@@ -80,19 +82,26 @@ static const struct process_labels *labels_of(struct build *build,
 	return kept;
 }
 
-/* Adds @count samples of @stack, whose locations have just been found. */
-static void add_samples(struct build *build, const struct counted_stack *stack,
-			uint64_t count, uint64_t weight)
+/* A sample of the profile, and the sum of the moments that it has had so far. */
+struct open_sample {
+	uint32_t index;
+	uint64_t count, weight;
+	int64_t values[EVENT_NR_VALUES];
+};
+
+/* Finds the sample for @stack, with the names that its code had at @time_ns. */
+static struct open_sample open_sample(struct build *build,
+				      const struct counted_stack *stack,
+				      uint64_t time_ns)
 {
 	const struct process_labels *own = labels_of(build, stack->process);
 	const struct ehprof_sample *sample = &stack->sample;
 	struct profile_label labels[MAX_PROCESS_LABELS + 5],
 		*label = labels + own->count;
 	struct profile *profile = build->profile;
-	struct recorder_counters *corrections = build->corrections;
-	int64_t values[EVENT_NR_VALUES];
+	struct open_sample open = { 0 };
 
-	build->event->values(count, weight, (uint64_t)profile->period, values);
+	stack_locations_find(&build->stack, sample, time_ns);
 	memcpy(labels, own->labels, (size_t)own->count * sizeof(*labels));
 	if (build->opts->thread_labels) {
 		*label++ = number_label(profile, LABEL_PID, sample->pid);
@@ -104,41 +113,84 @@ static void add_samples(struct build *build, const struct counted_stack *stack,
 	if (build->stack.wait)
 		*label++ =
 			text_label(profile, LABEL_WAIT, build->stack.wait, 15);
-	profile_add_sample(profile, build->stack.locations.items,
-			   build->stack.locations.count, labels,
-			   (size_t)(label - labels), values);
-	corrections->stops[sample->stop_reason] -= count;
+	open.index = profile_add_sample(profile, build->stack.locations.items,
+					build->stack.locations.count, labels,
+					(size_t)(label - labels), open.values);
+	return open;
+}
+
+/* A moment gets what it adds to the sum, so that rounding loses nothing. */
+static void add_moment(struct build *build, struct open_sample *open,
+		       const struct stack_moment *moment)
+{
+	struct profile *profile = build->profile;
+	int64_t *total =
+		profile->values.items + (size_t)open->index * EVENT_NR_VALUES;
+	int64_t part[EVENT_NR_VALUES];
+
+	memcpy(part, open->values, sizeof(part));
+	open->count += moment->count;
+	open->weight += moment->weight;
+	build->event->values(open->count, open->weight,
+			     (uint64_t)profile->period, open->values);
+	for (size_t i = 0; i < EVENT_NR_VALUES; i++) {
+		part[i] = open->values[i] - part[i];
+		total[i] += part[i];
+	}
+	profile_add_time(profile, open->index,
+			 (int64_t)(moment->time_ns - build->counts->start_ns),
+			 part);
+}
+
+/* Notes how @count of the backend's samples ended, once they had names. */
+static void close_sample(struct build *build, const struct counted_stack *stack,
+			 const struct open_sample *open, uint64_t count)
+{
+	struct recorder_counters *corrections = build->corrections;
+
+	corrections->stops[stack->sample.stop_reason] -= count;
 	corrections->stops[build->stack.stop_reason] += count;
 	corrections->weighted_stops[build->stack.stop_reason] +=
-		(uint64_t)values[0];
+		(uint64_t)open->values[0];
 	if (build->stack.derived)
 		corrections->derived += count;
 }
 
+static void add_plain_stack(struct build *build, struct counted_stack *stack)
+{
+	const struct stack_moment *moments = build->counts->moments.items;
+	struct open_sample open =
+		open_sample(build, stack, stack->sample.time_ns);
+
+	for (uint32_t link = stack->first_moment; link;
+	     link = moments[link - 1].next)
+		add_moment(build, &open, &moments[link - 1]);
+	close_sample(build, stack, &open, stack->count);
+}
+
 static int earliest_first(const void *a, const void *b)
 {
-	return COMPARE(((const struct timed_weight *)a)->time_ns,
-		       ((const struct timed_weight *)b)->time_ns);
+	return COMPARE(((const struct stack_moment *)a)->time_ns,
+		       ((const struct stack_moment *)b)->time_ns);
 }
 
 /* Symbolizes the stack anew for each stretch of time in which its names hold. */
 static void add_timed_stack(struct build *build, struct counted_stack *stack)
 {
-	const struct timed_weight *next = stack->times.items;
-	const struct timed_weight *end = next + stack->times.count;
+	const struct stack_moment *next = stack->times.items;
+	const struct stack_moment *end = next + stack->times.count;
 
 	vec_sort(&stack->times, earliest_first);
 	while (next < end) {
-		uint64_t count = 0, weight = 0;
+		const struct stack_moment *first = next;
+		struct open_sample open =
+			open_sample(build, stack, first->time_ns);
 
-		stack_locations_find(&build->stack, &stack->sample,
-				     next->time_ns);
-		do {
-			count++;
-			weight += next++->weight;
-		} while (next < end &&
-			 next->time_ns < build->stack.same_until_ns);
-		add_samples(build, stack, count, weight);
+		do
+			add_moment(build, &open, next++);
+		while (next < end &&
+		       next->time_ns < build->stack.same_until_ns);
+		close_sample(build, stack, &open, (uint64_t)(next - first));
 	}
 }
 
@@ -152,9 +204,7 @@ static void add_stack(struct build *build, struct counted_stack *stack)
 	} else if (labels != LABELS_EXCLUDE && stack->times.count) {
 		add_timed_stack(build, stack);
 	} else if (labels != LABELS_EXCLUDE) {
-		stack_locations_find(&build->stack, &stack->sample,
-				     stack->sample.time_ns);
-		add_samples(build, stack, stack->count, stack->sample.weight);
+		add_plain_stack(build, stack);
 	}
 }
 
@@ -216,9 +266,15 @@ static struct profile *empty_profile(const struct stack_counts *counts,
 	profile->period_type = profile->types[EVENT_NR_VALUES - 1];
 	profile->period =
 		(int64_t)(event->weight_per_second / opts->rate_hz ?: 1);
+	/* It counts back from now, since the clock may have been set meanwhile. */
 	profile->time_ns = (int64_t)(clock_wall_ns() -
 				     (clock_monotonic_ns() - counts->start_ns));
+	profile->time_ns = MAX(profile->time_ns, 1);
 	profile->duration_ns = (int64_t)counts->duration_ns;
+	profile->time_step_ns = (int64_t)counts->step_ns;
+	vec_reserve(&profile->times, counts->moments.count);
+	vec_reserve(&profile->time_values,
+		    counts->moments.count * EVENT_NR_VALUES);
 	return profile;
 }
 
@@ -236,6 +292,7 @@ struct profile *profile_builder_build(struct profile_builder *builder,
 	struct profile *profile = empty_profile(counts, builder->from.opts);
 	struct build build = { .event = builder->from.opts->event,
 			       .opts = opts,
+			       .counts = counts,
 			       .profile = profile,
 			       .stack = { builder->from, profile,
 					  &builder->kernel_names },

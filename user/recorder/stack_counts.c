@@ -2,7 +2,7 @@
 /* Counts equal stacks. Only a new one costs more than a hash and a comparison. */
 #include "recorder/stack_counts.h"
 
-#include "profile/profile.h"
+#include "profile/sample_times.h"
 #include "util/clock.h"
 #include "util/free_memory.h"
 #include "util/map.h"
@@ -11,6 +11,9 @@
 #define HASH_START ((KEY_START + 7) / 8 * 8)
 /* The free memory is looked up again each time that this much has been used. */
 #define GRANT_BYTES (1u << 20)
+/* A moment takes about five times its own size until its profile is written. */
+#define MOMENT_COST (5 * sizeof(struct stack_moment))
+#define FEW_MOMENTS 4096
 
 struct wanted_stack {
 	const struct ehprof_sample *sample;
@@ -91,17 +94,83 @@ static bool has_room(struct stack_counts *counts, uint64_t now_ns)
 }
 
 static void add_time(struct stack_counts *counts, struct counted_stack *stack,
-		     uint64_t time_ns, uint64_t weight)
+		     const struct stack_moment *moment)
 {
-	vec_push(&stack->times, { time_ns, weight });
+	vec_push(&stack->times, *moment);
 	counts->bytes += sizeof(*stack->times.items);
 }
 
 void stack_counts_keep_times(struct stack_counts *counts,
 			     struct counted_stack *stack)
 {
-	add_time(counts, stack, stack->sample.time_ns, stack->sample.weight);
+	add_time(counts, stack,
+		 &counts->moments.items[stack->first_moment - 1]);
 	counts->bytes += stack->times.capacity * sizeof(*stack->times.items);
+}
+
+/* There must be room for one more. */
+static inline void add_moment(struct stack_counts *counts,
+			      struct counted_stack *stack,
+			      const struct stack_moment *moment)
+{
+	struct stack_moment *moments = counts->moments.items;
+	uint32_t link = (uint32_t)counts->moments.count + 1;
+
+	if (stack->last_moment) {
+		struct stack_moment *last = &moments[stack->last_moment - 1];
+
+		if (moment->time_ns - last->time_ns < counts->step_ns &&
+		    moment->count <= UINT32_MAX - last->count) {
+			last->weight += moment->weight;
+			last->count += moment->count;
+			return;
+		}
+		last->next = link;
+	} else {
+		stack->first_moment = link;
+	}
+	stack->last_moment = link;
+	moments[link - 1] = *moment;
+	moments[link - 1].next = 0;
+	counts->moments.count++;
+}
+
+static void lengthen_step(struct stack_counts *counts)
+{
+	AUTO_FREE struct stack_moment *old = TAKE(counts->moments.items);
+
+	counts->step_ns = MAX(counts->step_ns * 10, 10 * NS_PER_MS);
+	counts->moments.items =
+		xreallocarray(NULL, counts->moments.capacity, sizeof(*old));
+	counts->moments.count = 0;
+	vec_for_each(each, &counts->stacks) {
+		struct counted_stack *stack = *each;
+		uint32_t link = stack->first_moment;
+
+		stack->first_moment = stack->last_moment = 0;
+		for (; link; link = old[link - 1].next)
+			add_moment(counts, stack, &old[link - 1]);
+	}
+}
+
+/*
+ * Short of memory, times get coarser, and no stack is lost for their sake. That
+ * gains nothing while each stack has only a few.
+ */
+static __attribute__((noinline)) void
+make_room_for_moments(struct stack_counts *counts)
+{
+	size_t count = counts->moments.count;
+
+	counts->step_ns = counts->step_ns ?: PROFILE_FINEST_STEP_NS;
+	if (count >= FEW_MOMENTS && count / 2 > counts->stacks.count &&
+	    !recorder_limits_allow_stacks(counts->limits, count * MOMENT_COST,
+					  free_memory_bytes())) {
+		while (counts->moments.count > count / 4 * 3 &&
+		       counts->step_ns < 1000 * NS_PER_SECOND)
+			lengthen_step(counts);
+	}
+	vec_reserve(&counts->moments, 1);
 }
 
 /* Returns NULL if that would take memory, and there is none unless @always. */
@@ -113,8 +182,8 @@ count(struct stack_counts *counts, const struct wanted_stack *wanted,
 	size_t size = sample_bytes(sample);
 	uint32_t hash = hash_stack(sample, size);
 	struct counted_stack *stack = NULL;
+	struct stack_moment moment;
 	struct index_slot *slot;
-	uint64_t weight;
 
 	hash_index_for_each(slot, &counts->index, hash) {
 		if (is_same(counts->stacks.items[slot->number - 1], wanted,
@@ -131,12 +200,22 @@ count(struct stack_counts *counts, const struct wanted_stack *wanted,
 		hash_index_fill(&counts->index, slot, hash,
 				counts->stacks.count);
 	}
-	weight = MIN(sample->weight, PROFILE_MAX_TOTAL - counts->weight);
-	if (stack->times.items)
-		add_time(counts, stack, sample->time_ns, weight);
+	moment = (struct stack_moment){
+		.time_ns = sample->time_ns,
+		.weight =
+			MIN(sample->weight, PROFILE_MAX_TOTAL - counts->weight),
+		.count = (uint32_t)MIN(sample_events(sample), UINT32_MAX),
+	};
+	if (stack->times.items) {
+		add_time(counts, stack, &moment);
+	} else {
+		if (counts->moments.count == counts->moments.capacity)
+			make_room_for_moments(counts);
+		add_moment(counts, stack, &moment);
+	}
 	stack->count++;
-	stack->sample.weight += weight;
-	counts->weight += weight;
+	stack->sample.weight += moment.weight;
+	counts->weight += moment.weight;
 	return stack;
 }
 
@@ -171,5 +250,6 @@ void stack_counts_free(struct stack_counts *counts)
 		free(*stack);
 	}
 	vec_free(&counts->stacks);
+	vec_free(&counts->moments);
 	hash_index_free(&counts->index);
 }

@@ -8,15 +8,19 @@
 #include "util/hash_index.h"
 #include "util/vec.h"
 
-struct timed_weight {
+/* The samples of one stack from @time_ns until a step later. */
+struct stack_moment {
 	uint64_t time_ns, weight;
+	uint32_t count; /* of events, as sample_events() gives them */
+	uint32_t next; /* of the same stack, plus one; 0 for none */
 };
 
 struct counted_stack {
 	const struct process *process;
 	uint64_t count;
-	/* Each sample, if the stack has JIT code, whose names can change. */
-	VEC(struct timed_weight) times;
+	uint32_t first_moment, last_moment; /* plus one */
+	/* In their place, each sample, if JIT code can change the stack's names. */
+	VEC(struct stack_moment) times;
 	struct ehprof_sample sample; /* with the sum of weights; words follow */
 };
 
@@ -36,6 +40,9 @@ struct stack_counts {
 	size_t bytes, granted_bytes;
 	uint64_t refused_ns; /* when more memory was last refused */
 	uint64_t weight; /* of all stacks; it stops at PROFILE_MAX_TOTAL */
+
+	VEC(struct stack_moment) moments;
+	uint64_t step_ns; /* it grows when the moments would take too much memory */
 };
 
 /*

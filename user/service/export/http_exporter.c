@@ -18,6 +18,8 @@
 #include "util/clock.h"
 
 #define MAX_SAMPLES 10000 /* in a request; Pyroscope takes 16,000 */
+#define MAX_TIMES 5000 /* each can be one more sample */
+#define BYTES_PER_TIME 64
 #define SMALL_REQUEST_BYTES (4 << 10)
 #define MAX_BYTES_IN_FLIGHT (512 << 10)
 #define FIRST_PUSHES 8 /* at once; each that is taken allows one more */
@@ -163,17 +165,20 @@ static void write_push(struct job *job, struct push *push)
 	struct push_batch batch = {
 		.profile = job->profile,
 		.samples = group->samples + group->next,
-		.time_ns = group->restamped ? present_time_ns(job) :
-					      job->time_ns,
+		.start_ns = group->restamped ? present_time_ns(job) :
+					       job->time_ns,
 		.delayed = group->restamped,
 		.max_depth = job->attempt->config->max_depth,
 		.ids = &job->ids,
 	};
 
-	batch.time_ns += (int64_t)(group->next / step * NS_PER_MS);
+	batch.time_ns =
+		batch.start_ns + (int64_t)(group->next / step * NS_PER_MS);
 	for (;; group->max_samples = push->count / 2) {
 		batch.count = push->count = next_run(
 			job, group, MAX(group->max_samples / step, 1) * step);
+		batch.max_times = MIN(MIN(group->max_samples, MAX_TIMES),
+				      job->attempt->max_bytes / BYTES_PER_TIME);
 		endpoint_client_write(job->client, &batch, &push->post);
 		if (push->post.body.size <= job->attempt->max_bytes ||
 		    push->count <= step)
@@ -255,9 +260,10 @@ static struct error *write_kept(struct job *job)
 	AUTO_SUBSET struct subset subset = { .from = job->profile };
 
 	subset_start(&subset);
-	subset.to->time_ns = job->time_ns;
 	vec_for_each(sample, &job->kept)
 		subset_sample(&subset, *sample, NULL, 0);
+	/* This comes last, so that the samples' times move with it. */
+	subset.to->time_ns = job->time_ns;
 	TRY(spool_keep(job->attempt->spool, subset.to,
 		       job->attempt->entry->event));
 	acknowledge(job, job->kept.items, job->kept.count);

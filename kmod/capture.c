@@ -3,7 +3,6 @@
 #include "capture.h"
 
 #include "dso/dso_file.h"
-#include "dso/dso_release.h"
 
 /* What all captures together have been granted. */
 static DEFINE_SPINLOCK(grant_lock);
@@ -62,9 +61,7 @@ static void unconfigure(struct ehprof_capture *capture)
 {
 	ehprof_deferred_maps_destroy(&capture->maps);
 	ehprof_dso_release_all(&capture->dsos);
-	ehprof_cpu_array_free_states(&capture->cpus);
 	ehprof_event_control_destroy(&capture->events);
-	ehprof_ring_destroy(&capture->mem, &capture->reports);
 	ehprof_cpu_array_free(&capture->cpus);
 	ehprof_task_filter_destroy(&capture->filter);
 	return_grant(capture->config.rate_hz);
@@ -73,25 +70,25 @@ static void unconfigure(struct ehprof_capture *capture)
 static int build(struct ehprof_capture *capture)
 {
 	bool describes = capture->config.flags & EHPROF_CONFIG_DESCRIBE_TASKS;
+	struct ehprof_shared_parts *shared = &capture->cpus.shared;
 	int err;
 
-	capture->mem.limit = capture->config.memory_bytes;
-	capture->cpus.shared.seen_tasks = describes ? &capture->seen_tasks :
-						      NULL;
+	capture->mem =
+		(struct ehprof_mem_account){ capture->config.memory_bytes };
+	shared->mem = capture->dsos.mem = &capture->mem;
+	shared->work = capture->dsos.work = &capture->work;
+	shared->filter = capture->dsos.filter = &capture->filter;
+	shared->dsos = capture->maps.dsos = &capture->dsos;
+	shared->maps = &capture->maps;
+	shared->seen_tasks = describes ? &capture->seen_tasks : NULL;
+	capture->dsos.reports = &capture->cpus.reports;
+	capture->events.config = &capture->config;
+	capture->events.cpus = &capture->cpus;
+
 	err = ehprof_task_filter_init(&capture->filter, &capture->config);
-	if (!err)
-		err = ehprof_cpu_array_alloc(&capture->cpus);
-	if (!err)
-		err = ehprof_dso_table_alloc(&capture->dsos);
-	if (!err)
-		err = ehprof_event_control_create(&capture->events);
-	if (!err)
-		err = ehprof_ring_init(&capture->mem, &capture->reports,
-				       EHPROF_REPORT_RING_BYTES, ~0U);
-	if (err)
-		return err;
-	ehprof_cpu_array_add_ring(&capture->cpus, &capture->reports);
-	return ehprof_event_control_add_cpus(&capture->events);
+	err = err ?: ehprof_cpu_array_alloc(&capture->cpus);
+	err = err ?: ehprof_dso_table_alloc(&capture->dsos);
+	return err ?: ehprof_event_control_create(&capture->events);
 }
 
 int ehprof_capture_configure(struct ehprof_capture *capture,
@@ -102,9 +99,7 @@ int ehprof_capture_configure(struct ehprof_capture *capture,
 	lockdep_assert_held(&capture->lock);
 	if (capture->configured)
 		return -EBUSY;
-	err = check_config(config);
-	if (!err)
-		err = take_grant(config->rate_hz);
+	err = check_config(config) ?: take_grant(config->rate_hz);
 	if (err)
 		return err;
 	capture->config = *config;
@@ -141,20 +136,6 @@ static void sweep(struct work_struct *item)
 		ehprof_deferred_work_sweep(&capture->work, HZ);
 }
 
-static void wire(struct ehprof_capture *capture)
-{
-	struct ehprof_shared_parts *shared = &capture->cpus.shared;
-
-	shared->mem = capture->dsos.mem = &capture->mem;
-	shared->work = capture->dsos.work = &capture->work;
-	shared->filter = capture->dsos.filter = &capture->filter;
-	shared->dsos = capture->maps.dsos = &capture->dsos;
-	shared->maps = &capture->maps;
-	capture->dsos.reports = &capture->reports;
-	capture->events.config = &capture->config;
-	capture->events.cpus = &capture->cpus;
-}
-
 struct ehprof_capture *ehprof_capture_new(void)
 {
 	struct ehprof_capture *capture;
@@ -164,10 +145,10 @@ struct ehprof_capture *ehprof_capture_new(void)
 		return NULL;
 	mutex_init(&capture->lock);
 	INIT_LIST_HEAD(&capture->events.running);
-	ehprof_dso_table_init(&capture->dsos);
 	raw_spin_lock_init(&capture->maps.lock);
-	ehprof_deferred_work_init(&capture->work, run_jobs, sweep);
-	wire(capture);
+	init_waitqueue_head(&capture->work.readers);
+	INIT_WORK(&capture->work.worker, run_jobs);
+	INIT_DELAYED_WORK(&capture->work.sweeper, sweep);
 	return capture;
 }
 
@@ -177,8 +158,10 @@ void ehprof_capture_free(struct ehprof_capture *capture)
 	if (capture->configured) {
 		/* Samples may be under way, and each can ask for the worker. */
 		ehprof_event_control_stop(&capture->events);
-		/* Only the worker and the sweeper may still be running. */
-		ehprof_deferred_work_stop(&capture->work);
+		/* The worker may be running, and can ask for itself and the sweeper. */
+		cancel_work_sync(&capture->work.worker);
+		/* The sweeper may be running, and can ask only for itself. */
+		cancel_delayed_work_sync(&capture->work.sweeper);
 		unconfigure(capture);
 	}
 	kfree(capture);
@@ -187,10 +170,9 @@ void ehprof_capture_free(struct ehprof_capture *capture)
 void ehprof_capture_stats(struct ehprof_capture *capture,
 			  struct ehprof_stats *stats)
 {
-	memset(stats, 0, sizeof(*stats));
 	ehprof_cpu_array_stats(&capture->cpus, stats);
-	stats->memory_bytes = atomic_read(&capture->mem.used);
-	stats->peak_memory_bytes = atomic_read(&capture->mem.peak);
+	stats->memory_bytes = READ_ONCE(capture->mem.used);
+	stats->peak_memory_bytes = READ_ONCE(capture->mem.peak);
 	stats->tables_evicted = READ_ONCE(capture->dsos.tables_evicted);
 	stats->dsos = READ_ONCE(capture->dsos.count);
 	stats->dsos_refused = READ_ONCE(capture->dsos.refused);

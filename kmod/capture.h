@@ -25,7 +25,6 @@ struct ehprof_capture {
 	struct ehprof_dso_table dsos;
 	struct ehprof_task_filter filter;
 	struct ehprof_deferred_work work;
-	struct ehprof_ring reports;
 	struct ehprof_mem_account mem;
 };
 
@@ -33,6 +32,7 @@ struct ehprof_capture *ehprof_capture_new(void);
 void ehprof_capture_free(struct ehprof_capture *capture);
 int ehprof_capture_configure(struct ehprof_capture *capture,
 			     const struct ehprof_config *config);
+/* @stats is zero at first. */
 void ehprof_capture_stats(struct ehprof_capture *capture,
 			  struct ehprof_stats *stats);
 

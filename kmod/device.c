@@ -1,22 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * /dev/ehprof. User memory is copied with no lock held, since mmap() comes in
- * with the caller's mmap lock.
+ * Loads the module and serves /dev/ehprof, each open of which is a capture. User memory
+ * is copied with no lock held, since mmap() comes in with the caller's mmap lock.
  */
-#include "device.h"
-
 #include <linux/capability.h>
-#include <linux/cred.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
-#include <linux/poll.h>
 
 #include "arch/arch.h"
 #include "capture.h"
 #include "dso/cfi_store.h"
 #include "dso/dso_file.h"
-#include "dso/dso_release.h"
-#include "dso/interp_store.h"
 #include "kernel_symbols.h"
 
 static int device_open(struct inode *inode, struct file *file)
@@ -157,20 +151,20 @@ static long serve(struct ehprof_capture *capture, unsigned int command,
 		ehprof_capture_stats(capture, &request->stats);
 		return 0;
 	case EHPROF_IOC_DESCRIBE:
-		return ehprof_dso_file_describe(dsos, &request->dso);
+		return ehprof_dso_file_serve(dsos, command, request->dso.id,
+					     request);
+	case EHPROF_IOC_VERIFY:
+	case EHPROF_IOC_READ_VDSO:
+		return ehprof_dso_file_serve(dsos, command, request->buffer.id,
+					     request);
 	case EHPROF_IOC_OPEN:
-		return ehprof_dso_file_open(dsos, id);
+		return ehprof_dso_file_serve(dsos, command, id, NULL);
 	case EHPROF_IOC_RELEASE:
 		return ehprof_dso_release(dsos, id);
-	case EHPROF_IOC_VERIFY:
-		return ehprof_dso_file_verify(dsos, request->buffer.id,
-					      request->buffer.size);
-	case EHPROF_IOC_READ_VDSO:
-		return ehprof_dso_file_read_vdso(dsos, &request->buffer);
 	case EHPROF_IOC_UPLOAD:
 		return ehprof_cfi_store_upload(dsos, &request->upload);
 	case EHPROF_IOC_ATTACH_INTERP:
-		return ehprof_interp_store_attach(dsos, &request->layout);
+		return ehprof_cfi_store_attach(dsos, &request->layout);
 	default:
 		return -ENOTTY;
 	}
@@ -220,12 +214,44 @@ static struct miscdevice device = {
 	.mode = 0600,
 };
 
-int ehprof_device_register(void)
+static int __init ehprof_init(void)
 {
-	return misc_register(&device);
+	int err;
+
+	BUILD_BUG_ON(sizeof(struct ehprof_regs) !=
+		     EHPROF_STACK_COPY_REGS_BYTES);
+	ehprof_arch_load();
+	err = ehprof_deferred_work_load();
+	if (err)
+		return err;
+	err = ehprof_event_control_load();
+	if (err)
+		goto unload_work;
+	err = misc_register(&device);
+	if (err)
+		goto unload_events;
+	return 0;
+
+unload_events:
+	ehprof_event_control_unload();
+unload_work:
+	ehprof_deferred_work_unload();
+	return err;
 }
 
-void ehprof_device_unregister(void)
+static void __exit ehprof_exit(void)
 {
+	/* An open file pins the module, so no capture is left. */
 	misc_deregister(&device);
+	/* The hotplug callback and its work item may still be running. */
+	ehprof_event_control_unload();
+	/* Only a deferred mmput() may still be running. */
+	ehprof_deferred_work_unload();
 }
+
+module_init(ehprof_init);
+module_exit(ehprof_exit);
+
+MODULE_DESCRIPTION("Sampling profiler that unwinds stacks with .eh_frame");
+MODULE_LICENSE("GPL");
+MODULE_VERSION(EHPROF_VERSION);

@@ -17,6 +17,9 @@
 #include <linux/sched/task.h>
 #include <linux/sched/task_stack.h>
 #endif
+#if HAVE_X86_VDSO_IMAGE
+#include <asm/vdso.h>
+#endif
 
 /* Its work queues take sleeping locks, which the interrupt may not. */
 #ifdef CONFIG_PREEMPT_RT_FULL
@@ -217,17 +220,11 @@ static inline bool ehprof_mmap_trylock_in_irq(struct mm_struct *mm)
 #define inode_get_mtime(inode) ((inode)->i_mtime)
 #endif
 
-static inline u64 ehprof_ctime_ns(const struct inode *inode)
-{
-	return (u64)inode_get_ctime(inode).tv_sec * NSEC_PER_SEC +
-	       inode_get_ctime(inode).tv_nsec;
-}
-
-static inline u64 ehprof_mtime_ns(const struct inode *inode)
-{
-	return (u64)inode_get_mtime(inode).tv_sec * NSEC_PER_SEC +
-	       inode_get_mtime(inode).tv_nsec;
-}
+/* The type of a time stamp has varied. */
+#define ehprof_stamp_ns(stamp) \
+	((u64)(stamp).tv_sec * NSEC_PER_SEC + (stamp).tv_nsec)
+#define ehprof_ctime_ns(inode) ehprof_stamp_ns(inode_get_ctime(inode))
+#define ehprof_mtime_ns(inode) ehprof_stamp_ns(inode_get_mtime(inode))
 
 /* The first mapping that ends above @address. Needs the mmap lock. */
 static inline struct vm_area_struct *ehprof_find_vma(struct mm_struct *mm,
@@ -282,17 +279,29 @@ static inline bool ehprof_is_special_mapping(const struct vm_area_struct *vma)
 	       (!vma->vm_pgoff || vma->vm_pgoff == vma->vm_start >> PAGE_SHIFT);
 }
 
-/* The pages of such a mapping, or NULL if only its fault handler knows them. */
-static inline struct page **
-ehprof_special_mapping_pages(const struct vm_area_struct *vma)
+/*
+ * The kernel's own page @index of a mapping that ehprof_arch_is_vdso() accepts,
+ * or NULL. It is never freed, and no process can have changed it.
+ */
+static inline struct page *ehprof_vdso_page(const struct vm_area_struct *vma,
+					    unsigned int index)
 {
-#if HAVE_SPECIAL_MAPPING
-	const struct vm_special_mapping *mapping = vma->vm_private_data;
+#if HAVE_X86_VDSO_IMAGE
+	const struct vdso_image *image = vma->vm_mm->context.vdso_image;
 
+	if (!image || index >= image->size >> PAGE_SHIFT)
+		return NULL;
+	return virt_to_page((u8 *)image->data + index * PAGE_SIZE);
+#else
+	struct page **pages = vma->vm_private_data;
+
+#if HAVE_SPECIAL_MAPPING
+	/* They are NULL if only the mapping's fault handler knows them. */
 	if (vma->vm_ops->name)
-		return mapping->pages;
+		pages = ((struct vm_special_mapping *)pages)->pages;
 #endif
-	return vma->vm_private_data;
+	return pages ? pages[index] : NULL;
+#endif
 }
 
 #endif

@@ -51,22 +51,6 @@ void ehprof_deferred_work_mmput(struct mm_struct *mm)
 	queue_work(teardown_queue, &teardown->work);
 }
 
-void ehprof_deferred_work_init(struct ehprof_deferred_work *work,
-			       work_func_t worker, work_func_t sweeper)
-{
-	init_waitqueue_head(&work->readers);
-	INIT_WORK(&work->worker, worker);
-	INIT_DELAYED_WORK(&work->sweeper, sweeper);
-}
-
-void ehprof_deferred_work_stop(struct ehprof_deferred_work *work)
-{
-	/* The worker may be running, and can ask for itself and the sweeper. */
-	cancel_work_sync(&work->worker);
-	/* The sweeper may be running, and can ask only for itself. */
-	cancel_delayed_work_sync(&work->sweeper);
-}
-
 int ehprof_deferred_work_load(void)
 {
 	queue = alloc_workqueue("ehprof", WQ_HIGHPRI | WQ_FREEZABLE | WQ_PERCPU,

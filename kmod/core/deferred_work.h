@@ -8,9 +8,6 @@
 
 #include "compat/compat.h"
 
-#include <linux/wait.h>
-#include <linux/workqueue.h>
-
 enum ehprof_job {
 	EHPROF_JOB_WAKE,
 	EHPROF_JOB_FILES,
@@ -18,8 +15,7 @@ enum ehprof_job {
 };
 
 struct ehprof_deferred_work {
-	unsigned long
-		jobs; /* a bit for each job, which the worker clears first */
+	unsigned long jobs; /* a bit each, which the worker clears first */
 	struct work_struct worker;
 	struct delayed_work sweeper;
 	wait_queue_head_t readers;
@@ -27,10 +23,6 @@ struct ehprof_deferred_work {
 
 int ehprof_deferred_work_load(void);
 void ehprof_deferred_work_unload(void);
-void ehprof_deferred_work_init(struct ehprof_deferred_work *work,
-			       work_func_t worker, work_func_t sweeper);
-/* Waits for both to finish. Nothing else may be able to ask for either. */
-void ehprof_deferred_work_stop(struct ehprof_deferred_work *work);
 /* From any context but an NMI or the scheduler. */
 void ehprof_deferred_work_ask(struct ehprof_deferred_work *work,
 			      enum ehprof_job job);

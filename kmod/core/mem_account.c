@@ -1,29 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A capture's memory account. It is atomic, so it needs no lock. */
+/* A capture's memory account. */
 #include "core/mem_account.h"
 
-bool ehprof_mem_charge(struct ehprof_mem_account *mem, size_t size)
-{
-	int old, peak;
+/* Guards changes to every account. No interrupt allocates. */
+static DEFINE_SPINLOCK(account_lock);
 
-	do {
-		old = atomic_read(&mem->used);
-		if (size > mem->limit - old)
-			return false;
-	} while (atomic_cmpxchg(&mem->used, old, old + size) != old);
-	do {
-		peak = atomic_read(&mem->peak);
-	} while (peak < old + size &&
-		 atomic_cmpxchg(&mem->peak, peak, old + size) != peak);
-	return true;
+/* A negative @bytes gives memory back. */
+static bool charge(struct ehprof_mem_account *mem, long bytes)
+{
+	bool fits;
+
+	spin_lock(&account_lock);
+	fits = bytes <= (long)(mem->limit - mem->used);
+	if (fits)
+		WRITE_ONCE(mem->used, mem->used + bytes);
+	WRITE_ONCE(mem->peak, max(mem->peak, mem->used));
+	spin_unlock(&account_lock);
+	return fits;
 }
 
-void ehprof_mem_uncharge(struct ehprof_mem_account *mem, size_t size)
-{
-	atomic_sub(size, &mem->used);
-}
-
-static size_t footprint(size_t size)
+static long footprint(size_t size)
 {
 	return size > PAGE_SIZE ? PAGE_ALIGN(size) : roundup_pow_of_two(size);
 }
@@ -32,13 +28,13 @@ void *ehprof_mem_alloc(struct ehprof_mem_account *mem, size_t size)
 {
 	void *memory;
 
-	if (!ehprof_mem_charge(mem, footprint(size)))
+	if (!charge(mem, footprint(size)))
 		return ERR_PTR(-ENOSPC);
-	memory = size > PAGE_SIZE ? vzalloc(size) :
+	memory = size > PAGE_SIZE ? vmalloc_user(size) :
 				    kzalloc(size, GFP_KERNEL | __GFP_NOWARN);
 	if (memory)
 		return memory;
-	ehprof_mem_uncharge(mem, footprint(size));
+	charge(mem, -footprint(size));
 	return ERR_PTR(-ENOMEM);
 }
 
@@ -50,5 +46,5 @@ void ehprof_mem_free(struct ehprof_mem_account *mem, void *memory, size_t size)
 		vfree(memory);
 	else
 		kfree(memory);
-	ehprof_mem_uncharge(mem, footprint(size));
+	charge(mem, -footprint(size));
 }

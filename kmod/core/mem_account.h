@@ -6,13 +6,13 @@
 #include "compat/compat.h"
 
 struct ehprof_mem_account {
-	u32 limit; /* in bytes, as are the others */
-	atomic_t used, peak;
+	u32 limit, used, peak; /* in bytes */
 };
 
-bool ehprof_mem_charge(struct ehprof_mem_account *mem, size_t size);
-void ehprof_mem_uncharge(struct ehprof_mem_account *mem, size_t size);
-/* Returns zeroed memory, or ERR_PTR(): -ENOSPC at the limit, else -ENOMEM. */
+/*
+ * Returns zeroed memory, or ERR_PTR(): -ENOSPC at the limit, else -ENOMEM. More than
+ * a page comes from vmalloc_user(), and vfree() will do once the account has ended.
+ */
 void *ehprof_mem_alloc(struct ehprof_mem_account *mem, size_t size);
 void ehprof_mem_free(struct ehprof_mem_account *mem, void *memory, size_t size);
 

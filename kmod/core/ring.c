@@ -22,32 +22,6 @@ static void share(const struct ehprof_ring *ring)
 		ehprof_virtual_cache_flush();
 }
 
-int ehprof_ring_init(struct ehprof_mem_account *mem, struct ehprof_ring *ring,
-		     u32 size, u32 cpu)
-{
-	if (!ehprof_mem_charge(mem, PAGE_SIZE + size))
-		return -ENOSPC;
-	ring->shared = vmalloc_user(PAGE_SIZE + size);
-	if (!ring->shared) {
-		ehprof_mem_uncharge(mem, PAGE_SIZE + size);
-		return -ENOMEM;
-	}
-	ring->shared->cpu = cpu;
-	ring->data = (u8 *)ring->shared + PAGE_SIZE;
-	ring->size = size;
-	return 0;
-}
-
-void ehprof_ring_destroy(struct ehprof_mem_account *mem,
-			 struct ehprof_ring *ring)
-{
-	if (!ring->shared)
-		return;
-	vfree(ring->shared);
-	ehprof_mem_uncharge(mem, PAGE_SIZE + ring->size);
-	memset(ring, 0, sizeof(*ring));
-}
-
 int ehprof_ring_map(struct ehprof_ring *ring, struct vm_area_struct *vma)
 {
 	if (!(vma->vm_flags & VM_SHARED) ||
@@ -106,14 +80,11 @@ bool ehprof_ring_commit(struct ehprof_ring *ring, u32 size, bool urgent)
 {
 	u32 head = ring->head + ring->padding + size, tail;
 
-	if (ring->padding) {
-		struct ehprof_record *pad =
-			(void *)(ring->data + ring->size - ring->padding);
-
-		pad->size = ring->padding;
-		pad->type = EHPROF_RECORD_PAD;
-		pad->flags = 0;
-	}
+	if (ring->padding)
+		*(struct ehprof_record *)(ring->data + ring->size -
+					  ring->padding) =
+			(struct ehprof_record){ ring->padding,
+						EHPROF_RECORD_PAD };
 	WRITE_ONCE(ring->head, head);
 	share(ring);
 	smp_store_release(&ring->shared->head, head); /* B */

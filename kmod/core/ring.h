@@ -3,7 +3,7 @@
 #ifndef EHPROF_CORE_RING_H
 #define EHPROF_CORE_RING_H
 
-#include "core/mem_account.h"
+#include "compat/compat.h"
 #include "ehprof/records.h"
 
 struct ehprof_ring {
@@ -16,10 +16,6 @@ struct ehprof_ring {
 	u32 woken_at; /* the tail when the reader was last woken, plus 1 */
 };
 
-int ehprof_ring_init(struct ehprof_mem_account *mem, struct ehprof_ring *ring,
-		     u32 size, u32 cpu);
-void ehprof_ring_destroy(struct ehprof_mem_account *mem,
-			 struct ehprof_ring *ring);
 int ehprof_ring_map(struct ehprof_ring *ring, struct vm_area_struct *vma);
 bool ehprof_ring_is_empty(const struct ehprof_ring *ring);
 

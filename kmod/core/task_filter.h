@@ -48,12 +48,13 @@ ehprof_task_filter_matches(const struct ehprof_task_filter *filter,
 }
 
 /*
- * The ids by which the current task opens files, under RCU. current_fsuid() will
+ * The ids by which @task opens files, under RCU. current_fsuid() will
  * not do: inside a call to overlayfs, for one, it gives those of the mounter.
  */
-static inline void ehprof_current_user(u32 *uid, u32 *gid)
+static inline void ehprof_task_user(struct task_struct *task, u32 *uid,
+				    u32 *gid)
 {
-	const struct cred *cred = __task_cred(current);
+	const struct cred *cred = __task_cred(task);
 
 	ehprof_assert(rcu_read_lock_held());
 	*uid = __kuid_val(cred->fsuid);

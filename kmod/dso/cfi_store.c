@@ -2,8 +2,7 @@
 /* The unwind data that the reader uploads, evicted when memory runs short. */
 #include "dso/cfi_store.h"
 
-#include <linux/rculist.h>
-
+#include "unwind/interp_walk.h"
 #include "unwind/upload_check.h"
 
 #define MAX_PER_DSO 512
@@ -72,12 +71,13 @@ void ehprof_cfi_store_drop(struct ehprof_dso_table *dsos,
 	hlist_for_each_entry_safe(loaded, next, &dso->tables, link)
 		retire(loaded, &retired);
 	free_retired(dsos, &retired, false);
+	ehprof_mem_free(dsos->mem, dso->layout, sizeof(*dso->layout));
 }
 
 /* Oldest first, but a table that was used gets a second chance. */
 void ehprof_cfi_store_make_room(struct ehprof_dso_table *dsos, size_t size)
 {
-	size_t room = dsos->mem->limit - atomic_read(&dsos->mem->used);
+	size_t room = dsos->mem->limit - READ_ONCE(dsos->mem->used);
 	unsigned int chances = MAX_SECOND_CHANCES;
 	LIST_HEAD(retired);
 
@@ -176,5 +176,33 @@ int ehprof_cfi_store_upload(struct ehprof_dso_table *dsos,
 		err = insert(dsos, upload->id, loaded);
 	if (err)
 		ehprof_mem_free(dsos->mem, loaded, size);
+	return err;
+}
+
+/* A layout is set once, and lives as long as its DSO. */
+int ehprof_cfi_store_attach(struct ehprof_dso_table *dsos,
+			    const struct ehprof_interp_layout *layout)
+{
+	struct ehprof_dso *dso;
+	struct ehprof_interp_layout *copy;
+	int err = -ENOENT;
+
+	if (!ehprof_interp_is_valid(layout))
+		return -EINVAL;
+	ehprof_cfi_store_make_room(dsos, PAGE_SIZE);
+	copy = ehprof_mem_alloc(dsos->mem, sizeof(*copy));
+	if (IS_ERR(copy))
+		return PTR_ERR(copy);
+	*copy = *layout;
+
+	dso = ehprof_dso_table_lock(dsos, layout->id);
+	if (dso) {
+		err = dso->layout ? -EEXIST : 0;
+		if (!err) /* pairs with add_interp_stack() */
+			smp_store_release(&dso->layout, copy);
+		mutex_unlock(&dsos->mutex);
+	}
+	if (err)
+		ehprof_mem_free(dsos->mem, copy, sizeof(*copy));
 	return err;
 }

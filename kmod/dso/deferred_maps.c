@@ -23,7 +23,6 @@ u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
 			     enum ehprof_isa isa)
 {
 	struct ehprof_maps_request *request, *vacant = NULL;
-	struct ehprof_owner owner;
 	u32 request_id = 0;
 
 	ehprof_assert(irqs_disabled());
@@ -36,14 +35,10 @@ u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
 			vacant = request;
 	}
 	if (!request_id && vacant) {
-		ehprof_owner_of_current(maps->dsos, isa, &owner);
 		mmgrab(current->mm);
 		request_id = ++maps->last_request_id ?: ++maps->last_request_id;
 		vacant->request_id = request_id;
-		vacant->pid = owner.pid;
-		vacant->uid = owner.uid;
-		vacant->gid = owner.gid;
-		vacant->isa = isa;
+		vacant->owner = ehprof_owner_of(maps->dsos, current, isa);
 		vacant->deadline = jiffies + PATIENCE;
 		/* Pairs with serve(), which looks without the lock. */
 		smp_store_release(&vacant->mm, current->mm);
@@ -57,13 +52,9 @@ u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
 static void report(struct ehprof_dso_table *dsos, struct mm_struct *mm,
 		   const struct ehprof_maps_request *request)
 {
-	struct ehprof_owner owner = { .pid = request->pid,
-				      .uid = request->uid,
-				      .gid = request->gid,
-				      .isa = request->isa };
 	struct ehprof_mapping_search found = {
 		.dsos = dsos,
-		.owner = &owner,
+		.owner = request->owner,
 		.room = mm ? MAX_MAPPINGS : 0,
 		.budget = MAX_VMAS * EHPROF_LISTING_STEPS,
 	};
@@ -81,14 +72,13 @@ static void report(struct ehprof_dso_table *dsos, struct mm_struct *mm,
 		ehprof_vma_list(&found, mm);
 	ehprof_throttle_charge_worker(start_ns);
 	size = sizeof(*record) + found.count * sizeof(*found.out);
-	record->record.size = size;
-	record->record.type = EHPROF_RECORD_MAPPINGS;
-	record->record.flags = 0;
-	record->request_id = request->request_id;
-	record->nr_mappings = found.count;
-	record->time_ns = ktime_get_mono_fast_ns();
-	record->pid = request->pid;
-	record->reserved = 0;
+	*record = (struct ehprof_mappings){
+		.record = { size, EHPROF_RECORD_MAPPINGS },
+		.request_id = request->request_id,
+		.nr_mappings = found.count,
+		.time_ns = ktime_get_mono_fast_ns(),
+		.pid = request->owner.pid,
+	};
 	if (ehprof_ring_commit(dsos->reports, size, false))
 		wake_up_interruptible(&dsos->work->readers);
 }
@@ -151,9 +141,7 @@ void ehprof_deferred_maps_destroy(struct ehprof_deferred_maps *maps)
 {
 	unsigned int i;
 
-	for (i = 0; i < EHPROF_MAPS_REQUESTS; i++) {
+	for (i = 0; i < EHPROF_MAPS_REQUESTS; i++)
 		if (maps->requests[i].mm)
 			mmdrop(maps->requests[i].mm);
-		maps->requests[i].mm = NULL;
-	}
 }

@@ -14,8 +14,8 @@
  */
 struct ehprof_maps_request {
 	struct mm_struct *mm; /* grabbed; NULL if the place is free */
-	u32 request_id, pid, uid, gid;
-	enum ehprof_isa isa;
+	u32 request_id;
+	struct ehprof_owner owner;
 	unsigned long deadline; /* in jiffies */
 };
 
@@ -23,8 +23,7 @@ struct ehprof_deferred_maps {
 	struct ehprof_dso_table *dsos;
 	raw_spinlock_t lock; /* guards the id, and changes to @requests */
 	u32 last_request_id;
-	unsigned int
-		tries; /* the worker's passes in a row that left one waiting */
+	unsigned int tries; /* passes in a row that left one waiting */
 	struct ehprof_maps_request requests[EHPROF_MAPS_REQUESTS];
 };
 

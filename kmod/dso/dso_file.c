@@ -6,9 +6,6 @@
  */
 #include "dso/dso_file.h"
 
-#include <linux/cred.h>
-#include <linux/dcache.h>
-#include <linux/file.h>
 #include <linux/highmem.h>
 
 /* How long a path outlasts the last sample, before and after it was opened. */
@@ -54,11 +51,9 @@ static bool announce(struct ehprof_dso_table *dsos, struct ehprof_dso *dso)
 
 	if (!notice)
 		return false;
-	notice->record.size = sizeof(*notice);
-	notice->record.type = EHPROF_RECORD_DSO;
-	notice->record.flags = 0;
-	notice->id = dso->id;
-	notice->reserved = 0;
+	*notice = (struct ehprof_dso_notice){
+		{ sizeof(*notice), EHPROF_RECORD_DSO }, dso->id
+	};
 	if (ehprof_ring_commit(dsos->reports, sizeof(*notice), true))
 		wake_up_interruptible(&dsos->work->readers);
 	return true;
@@ -127,25 +122,6 @@ void ehprof_dso_file_drop(struct ehprof_dso *dso)
 		path_put(&dso->path);
 }
 
-/* Copies a DSO, with a reference to its path if it has one. */
-static int snapshot(struct ehprof_dso_table *dsos, unsigned long id,
-		    bool opening, struct ehprof_dso *copy)
-{
-	struct ehprof_dso *dso = ehprof_dso_table_lock(dsos, id);
-
-	if (!dso)
-		return -ENOENT;
-	swap_for_path(dsos, dso);
-	/* Of an executable, the reader wants only the path. */
-	dso->opened |= opening || dso->identity.kind == EHPROF_DSO_EXECUTABLE;
-	*copy = *dso;
-	copy->file = NULL;
-	if (copy->path.dentry)
-		path_get(&copy->path);
-	mutex_unlock(&dsos->mutex);
-	return 0;
-}
-
 static int write_path(const struct path *path, char *out, size_t size)
 {
 	char *page = kmalloc(PATH_MAX, GFP_KERNEL | __GFP_NOWARN), *text;
@@ -163,31 +139,24 @@ static int write_path(const struct path *path, char *out, size_t size)
 	return 0;
 }
 
-int ehprof_dso_file_describe(struct ehprof_dso_table *dsos,
-			     struct ehprof_dso_info *info)
+static int describe(const struct ehprof_dso *dso, struct ehprof_dso_info *info)
 {
-	struct ehprof_dso dso;
-	int err = snapshot(dsos, info->id, false, &dso);
-
-	if (err)
-		return err;
 	memset(info, 0, sizeof(*info));
-	info->id = dso.id;
-	info->kind = dso.identity.kind;
-	info->isa = dso.isa;
-	info->pid = dso.pid;
-	info->uid = dso.uid;
-	info->gid = dso.gid;
-	info->device = dso.device;
-	info->protection = dso.identity.protection;
-	info->offset = (u64)dso.identity.first_page << PAGE_SHIFT;
-	info->inode = dso.identity.inode;
-	info->size = dso.identity.size;
-	info->ctime_ns = dso.identity.ctime_ns;
-	if (dso.path.dentry)
-		err = write_path(&dso.path, info->path, sizeof(info->path));
-	ehprof_dso_file_drop(&dso);
-	return err;
+	info->id = dso->id;
+	info->kind = dso->identity.kind;
+	info->isa = dso->owner.isa;
+	info->pid = dso->owner.pid;
+	info->uid = dso->owner.uid;
+	info->gid = dso->owner.gid;
+	info->device = dso->device;
+	info->protection = dso->identity.protection;
+	info->offset = (u64)dso->identity.first_page << PAGE_SHIFT;
+	info->inode = dso->identity.inode;
+	info->size = dso->identity.size;
+	info->ctime_ns = dso->identity.ctime_ns;
+	if (!dso->path.dentry)
+		return 0;
+	return write_path(&dso->path, info->path, sizeof(info->path));
 }
 
 /* Unlinking changes the ctime as a rewrite does, but also the link count. */
@@ -210,6 +179,9 @@ static int open_path(const struct ehprof_dso *dso)
 	struct file *file;
 	int fd;
 
+	if (!dso->path.dentry)
+		return dso->identity.kind == EHPROF_DSO_VDSO ? -EINVAL :
+							       -EAGAIN;
 	file = dentry_open(&dso->path,
 			   O_RDONLY | O_LARGEFILE | O_NOATIME | O_NONBLOCK,
 			   current_cred());
@@ -223,64 +195,37 @@ static int open_path(const struct ehprof_dso *dso)
 	return fd;
 }
 
-int ehprof_dso_file_open(struct ehprof_dso_table *dsos, unsigned long id)
+static int verify(const struct ehprof_dso *dso, unsigned int fd)
 {
-	struct ehprof_dso dso;
-	int result = snapshot(dsos, id, true, &dso);
+	struct file *file = fget(fd);
+	int err;
 
-	if (result)
-		return result;
-	if (dso.identity.kind == EHPROF_DSO_VDSO)
-		result = -EINVAL;
-	else
-		result = dso.path.dentry ? open_path(&dso) : -EAGAIN;
-	ehprof_dso_file_drop(&dso);
-	return result;
-}
-
-int ehprof_dso_file_verify(struct ehprof_dso_table *dsos, u32 id,
-			   unsigned int fd)
-{
-	struct ehprof_dso dso;
-	struct file *file;
-	int err = snapshot(dsos, id, false, &dso);
-
-	if (err)
-		return err;
-	file = fget(fd);
-	if (file) {
-		err = is_unchanged(&dso, file) ? 0 : -ESTALE;
-		fput(file);
-	} else {
-		err = -EBADF;
-	}
-	ehprof_dso_file_drop(&dso);
+	if (!file)
+		return -EBADF;
+	err = is_unchanged(dso, file) ? 0 : -ESTALE;
+	fput(file);
 	return err;
 }
 
-int ehprof_dso_file_read_vdso(struct ehprof_dso_table *dsos,
-			      const struct ehprof_buffer *buffer)
+static int read_vdso(const struct ehprof_dso *dso,
+		     const struct ehprof_buffer *buffer)
 {
 	u8 __user *out = (u8 __user *)(unsigned long)buffer->address;
-	struct ehprof_dso dso;
 	unsigned int i, done = 0;
 	void *bounce, *bytes;
-	int err = snapshot(dsos, buffer->id, false, &dso);
+	int err = 0;
 
-	if (err)
-		return err;
-	ehprof_dso_file_drop(&dso);
-	if (dso.identity.kind != EHPROF_DSO_VDSO ||
+	if (dso->identity.kind != EHPROF_DSO_VDSO ||
 	    buffer->address != (unsigned long)buffer->address)
 		return -EINVAL;
 	/* Hardened kernels refuse to copy their own text to user space. */
 	bounce = kmalloc(PAGE_SIZE, GFP_KERNEL | __GFP_NOWARN);
 	if (!bounce)
 		return -ENOMEM;
-	for (i = 0; i < EHPROF_VDSO_PAGES && dso.pages[i] && !err; i++) {
+	for (i = 0; i < EHPROF_VDSO_PAGES && dso->pages[i] && !err; i++) {
 		size_t size = min_t(size_t, PAGE_SIZE, buffer->size - done);
 
-		bytes = kmap_atomic(dso.pages[i]);
+		bytes = kmap_atomic(dso->pages[i]);
 		memcpy(bounce, bytes, size);
 		kunmap_atomic(bytes);
 		if (copy_to_user(out + done, bounce, size))
@@ -289,4 +234,35 @@ int ehprof_dso_file_read_vdso(struct ehprof_dso_table *dsos,
 	}
 	kfree(bounce);
 	return err ?: done;
+}
+
+/* A request works on a copy of the DSO, since no file system is called under the mutex. */
+int ehprof_dso_file_serve(struct ehprof_dso_table *dsos, unsigned int command,
+			  unsigned long id, void *request)
+{
+	struct ehprof_dso copy, *dso = ehprof_dso_table_lock(dsos, id);
+	int result;
+
+	if (!dso)
+		return -ENOENT;
+	swap_for_path(dsos, dso);
+	/* Of an executable, the reader wants only the path. */
+	dso->opened |= command == EHPROF_IOC_OPEN ||
+		       dso->identity.kind == EHPROF_DSO_EXECUTABLE;
+	copy = *dso;
+	copy.file = NULL;
+	if (copy.path.dentry)
+		path_get(&copy.path);
+	mutex_unlock(&dsos->mutex);
+
+	if (command == EHPROF_IOC_DESCRIBE)
+		result = describe(&copy, request);
+	else if (command == EHPROF_IOC_OPEN)
+		result = open_path(&copy);
+	else if (command == EHPROF_IOC_VERIFY)
+		result = verify(&copy, ((struct ehprof_buffer *)request)->size);
+	else
+		result = read_vdso(&copy, request);
+	ehprof_dso_file_drop(&copy);
+	return result;
 }

@@ -25,13 +25,8 @@ bool ehprof_dso_file_expire(struct ehprof_dso_table *dsos);
 /* Drops the references of a DSO that nothing else can reach. It may sleep. */
 void ehprof_dso_file_drop(struct ehprof_dso *dso);
 
-/* These serve the requests of the same names. */
-int ehprof_dso_file_describe(struct ehprof_dso_table *dsos,
-			     struct ehprof_dso_info *info);
-int ehprof_dso_file_open(struct ehprof_dso_table *dsos, unsigned long id);
-int ehprof_dso_file_verify(struct ehprof_dso_table *dsos, u32 id,
-			   unsigned int fd);
-int ehprof_dso_file_read_vdso(struct ehprof_dso_table *dsos,
-			      const struct ehprof_buffer *buffer);
+/* Serves DESCRIBE, OPEN, VERIFY and READ_VDSO. */
+int ehprof_dso_file_serve(struct ehprof_dso_table *dsos, unsigned int command,
+			  unsigned long id, void *request);
 
 #endif

@@ -7,17 +7,13 @@
 
 #include <linux/random.h>
 
-#include "arch/vdso_pages.h"
+#include "dso/cfi_store.h"
+#include "dso/dso_file.h"
 
 /* No user but root may fill the table. */
 #define MAX_PER_USER (EHPROF_MAX_DSOS / 2)
-
-void ehprof_dso_table_init(struct ehprof_dso_table *dsos)
-{
-	raw_spin_lock_init(&dsos->lock);
-	mutex_init(&dsos->mutex);
-	INIT_LIST_HEAD(&dsos->tables);
-}
+/* This many releases start a sweep at once, so that slots do not run out. */
+#define REAP_BATCH 32
 
 int ehprof_dso_table_alloc(struct ehprof_dso_table *dsos)
 {
@@ -26,17 +22,23 @@ int ehprof_dso_table_alloc(struct ehprof_dso_table *dsos)
 
 	if (IS_ERR(store))
 		return PTR_ERR(store);
+	raw_spin_lock_init(&dsos->lock);
+	mutex_init(&dsos->mutex);
+	INIT_LIST_HEAD(&dsos->tables);
 	get_random_bytes(store->multipliers, sizeof(store->multipliers));
 	dsos->store = store;
 	return 0;
 }
 
-void ehprof_owner_of_current(const struct ehprof_dso_table *dsos,
-			     enum ehprof_isa isa, struct ehprof_owner *owner)
+struct ehprof_owner ehprof_owner_of(const struct ehprof_dso_table *dsos,
+				    struct task_struct *task,
+				    enum ehprof_isa isa)
 {
-	owner->pid = task_tgid_nr_ns(current, dsos->filter->pid_ns);
-	ehprof_current_user(&owner->uid, &owner->gid);
-	owner->isa = isa;
+	struct ehprof_owner owner = { .isa = isa };
+
+	owner.pid = task_tgid_nr_ns(task, dsos->filter->pid_ns);
+	ehprof_task_user(task, &owner.uid, &owner.gid);
+	return owner;
 }
 
 /* One interrupt can ask for every mapping of a task, so the count is kept. */
@@ -88,14 +90,10 @@ static struct ehprof_dso *claim_slot(struct ehprof_dso_table *dsos, u32 uid)
 }
 
 static void fill(struct ehprof_dso *dso, struct vm_area_struct *vma,
-		 struct file *file, const struct ehprof_owner *owner)
+		 struct file *file)
 {
 	unsigned int i;
 
-	dso->pid = owner->pid;
-	dso->uid = owner->uid;
-	dso->gid = owner->gid;
-	dso->isa = owner->isa;
 	if (file) {
 		const struct inode *inode = file_inode(file);
 
@@ -115,7 +113,7 @@ struct ehprof_dso *ehprof_dso_table_add(struct ehprof_dso_table *dsos,
 					const struct ehprof_identity *identity,
 					struct vm_area_struct *vma,
 					struct file *file,
-					const struct ehprof_owner *owner)
+					struct ehprof_owner owner)
 {
 	struct ehprof_dso_store *store = dsos->store;
 	struct ehprof_dso *dso;
@@ -125,10 +123,11 @@ struct ehprof_dso *ehprof_dso_table_add(struct ehprof_dso_table *dsos,
 	ehprof_assert(!in_nmi());
 	raw_spin_lock_irqsave(&dsos->lock, flags);
 	dso = ehprof_dso_table_find(dsos, identity);
-	if (!dso && has_room_for(dsos, owner->uid)) {
-		dso = claim_slot(dsos, owner->uid);
+	if (!dso && has_room_for(dsos, owner.uid)) {
+		dso = claim_slot(dsos, owner.uid);
 		dso->identity = *identity;
-		fill(dso, vma, file, owner);
+		dso->owner = owner;
+		fill(dso, vma, file);
 		smp_wmb(); /* pairs with ehprof_dso_table_lock() */
 		set_bit(dso - store->slots, store->live);
 		set_bit(dso - store->slots, store->used);
@@ -158,4 +157,76 @@ struct ehprof_dso *ehprof_dso_table_lock(struct ehprof_dso_table *dsos,
 	}
 	mutex_unlock(&dsos->mutex);
 	return NULL;
+}
+
+int ehprof_dso_release(struct ehprof_dso_table *dsos, unsigned long id)
+{
+	struct ehprof_dso *dso = ehprof_dso_table_lock(dsos, id);
+	bool many;
+
+	if (!dso)
+		return -ENOENT;
+	raw_spin_lock_irq(&dsos->lock);
+	hlist_del_rcu(&dso->link);
+	clear_bit(id % EHPROF_MAX_DSOS, dsos->store->live);
+	raw_spin_unlock_irq(&dsos->lock);
+	many = ++dsos->nr_released >= REAP_BATCH;
+	mutex_unlock(&dsos->mutex);
+	ehprof_deferred_work_sweep(dsos->work, many ? 0 : HZ);
+	return 0;
+}
+
+/* Nothing else can reach the DSO in @slot any more. */
+static void free_slot(struct ehprof_dso_table *dsos, unsigned int slot)
+{
+	struct ehprof_dso_store *store = dsos->store;
+
+	mutex_lock(&dsos->mutex);
+	clear_bit(slot, store->pending);
+	clear_bit(slot, store->with_path);
+	ehprof_cfi_store_drop(dsos, &store->slots[slot]);
+	mutex_unlock(&dsos->mutex);
+	ehprof_dso_file_drop(&store->slots[slot]);
+
+	raw_spin_lock_irq(&dsos->lock);
+	clear_bit(slot, store->used);
+	dsos->counted -= dsos->counted_uid == store->uids[slot];
+	store->uids[slot] = 0;
+	WRITE_ONCE(dsos->count, dsos->count - 1);
+	raw_spin_unlock_irq(&dsos->lock);
+}
+
+void ehprof_dso_release_reap(struct ehprof_dso_table *dsos)
+{
+	DECLARE_BITMAP(dead, EHPROF_MAX_DSOS);
+	unsigned int slot;
+
+	ehprof_assert_may_sleep();
+	mutex_lock(&dsos->mutex);
+	dsos->nr_released = 0;
+	raw_spin_lock_irq(&dsos->lock);
+	bitmap_andnot(dead, dsos->store->used, dsos->store->live,
+		      EHPROF_MAX_DSOS);
+	raw_spin_unlock_irq(&dsos->lock);
+	mutex_unlock(&dsos->mutex);
+	if (bitmap_empty(dead, EHPROF_MAX_DSOS))
+		return;
+
+	/* An unwind that found one of them before its release may still run. */
+	synchronize_rcu();
+	for_each_set_bit(slot, dead, EHPROF_MAX_DSOS)
+		free_slot(dsos, slot);
+}
+
+void ehprof_dso_release_all(struct ehprof_dso_table *dsos)
+{
+	struct ehprof_dso_store *store = dsos->store;
+	unsigned int slot;
+
+	if (!store)
+		return;
+	for_each_set_bit(slot, store->used, EHPROF_MAX_DSOS)
+		free_slot(dsos, slot);
+	ehprof_mem_free(dsos->mem, store, sizeof(*store));
+	dsos->store = NULL;
 }

@@ -4,13 +4,12 @@
 #define EHPROF_DSO_DSO_TABLE_H
 
 #include "core/deferred_work.h"
+#include "core/mem_account.h"
 #include "core/ring.h"
 #include "core/task_filter.h"
 #include "ehprof/interp_layout.h"
 #include "ehprof/regs.h"
 
-#include <linux/mutex.h>
-#include <linux/path.h>
 #include <linux/rculist.h>
 
 #define EHPROF_VDSO_PAGES 8
@@ -57,8 +56,8 @@ struct ehprof_dso {
 	/* Fixed while it is in a bucket. */
 	struct hlist_node link;
 	struct ehprof_identity identity;
-	u32 id;
-	u32 pid, uid, gid, isa, device;
+	u32 id, device;
+	struct ehprof_owner owner;
 	u64 mtime_ns;
 	unsigned int links;
 
@@ -91,8 +90,7 @@ struct ehprof_dso_store {
 	/* A bit for each slot. */
 	DECLARE_BITMAP(used, EHPROF_MAX_DSOS);
 	DECLARE_BITMAP(live, EHPROF_MAX_DSOS);
-	DECLARE_BITMAP(pending,
-		       EHPROF_MAX_DSOS); /* the worker has to look at it */
+	DECLARE_BITMAP(pending, EHPROF_MAX_DSOS); /* for the worker */
 	DECLARE_BITMAP(with_path, EHPROF_MAX_DSOS);
 	u32 uids[EHPROF_MAX_DSOS];
 	struct ehprof_dso slots[EHPROF_MAX_DSOS];
@@ -188,20 +186,26 @@ ehprof_dso_table_find(struct ehprof_dso_table *dsos,
 	return NULL;
 }
 
-/* The caller sets the pointers to the other parts. */
-void ehprof_dso_table_init(struct ehprof_dso_table *dsos);
+/* The caller has set the pointers to the other parts. */
 int ehprof_dso_table_alloc(struct ehprof_dso_table *dsos);
 /* Under RCU, in any context but an NMI. */
 struct ehprof_dso *ehprof_dso_table_add(struct ehprof_dso_table *dsos,
 					const struct ehprof_identity *identity,
 					struct vm_area_struct *vma,
 					struct file *file,
-					const struct ehprof_owner *owner);
+					struct ehprof_owner owner);
 /* Under RCU. */
-void ehprof_owner_of_current(const struct ehprof_dso_table *dsos,
-			     enum ehprof_isa isa, struct ehprof_owner *owner);
+struct ehprof_owner ehprof_owner_of(const struct ehprof_dso_table *dsos,
+				    struct task_struct *task,
+				    enum ehprof_isa isa);
 /* Takes the mutex and returns the DSO, or returns NULL without it. */
 struct ehprof_dso *ehprof_dso_table_lock(struct ehprof_dso_table *dsos,
 					 unsigned long id);
+/* Hides a DSO from new samples, and leaves it for the sweeper to free. */
+int ehprof_dso_release(struct ehprof_dso_table *dsos, unsigned long id);
+/* The sweeper's job: waits for a grace period, and frees what was released. */
+void ehprof_dso_release_reap(struct ehprof_dso_table *dsos);
+/* Frees the whole table, once no sample, worker or sweeper can be running. */
+void ehprof_dso_release_all(struct ehprof_dso_table *dsos);
 
 #endif

@@ -5,7 +5,7 @@
  * kernel parses no ELF, so it only measures from a point that the reader can find
  * in that file.
  */
-#include "dso/moved_code.h"
+#include "dso/vma.h"
 
 /* The most mappings that the moved text of one library may be in. */
 #define MAX_PIECES 4

@@ -5,9 +5,7 @@
 #include <linux/hash.h>
 
 #include "arch/arch.h"
-#include "arch/vdso_pages.h"
 #include "dso/dso_file.h"
-#include "dso/moved_code.h"
 
 #define DESCRIBE_STEPS 6
 #define NEW_DSO_STEPS 40
@@ -81,7 +79,6 @@ describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
 	struct ehprof_code_origin origin = { .nr_lookups = 0 };
 	struct ehprof_identity *identity = &origin.identity;
 	struct ehprof_dso *dso = NULL;
-	struct ehprof_owner self;
 	enum ehprof_stop_reason stop;
 	bool moved = false;
 
@@ -108,10 +105,10 @@ describe(struct ehprof_dso_table *dsos, struct vm_area_struct *vma,
 		dso = ehprof_dso_table_find(dsos, identity);
 		if (!dso) {
 			*budget -= NEW_DSO_STEPS;
-			if (!owner)
-				ehprof_owner_of_current(dsos, isa, &self);
-			dso = ehprof_dso_table_add(dsos, identity, vma,
-						   origin.file, owner ?: &self);
+			dso = ehprof_dso_table_add(
+				dsos, identity, vma, origin.file,
+				owner ? *owner :
+					ehprof_owner_of(dsos, current, isa));
 		}
 	}
 	stop = use_dso(dsos, dso, vma, &origin, mapping);
@@ -160,7 +157,7 @@ static bool add(struct ehprof_mapping_search *search,
 		return false;
 	search->budget -= DESCRIBE_STEPS;
 	rcu_read_lock();
-	if (!describe(search->dsos, vma, search->owner->isa, search->owner,
+	if (!describe(search->dsos, vma, search->owner.isa, &search->owner,
 		      &mapping, &search->budget)) {
 		out->start = mapping.start;
 		out->end = mapping.end;

@@ -20,7 +20,7 @@ enum ehprof_stop_reason ehprof_vma_code_at(struct ehprof_unwinder *unwinder,
 /* Collects executable mappings, and keeps their files for the reader. */
 struct ehprof_mapping_search {
 	struct ehprof_dso_table *dsos;
-	const struct ehprof_owner *owner;
+	struct ehprof_owner owner;
 	struct ehprof_mapping *out;
 	unsigned int count, room;
 	s32 budget;
@@ -41,5 +41,33 @@ bool ehprof_vma_search(struct ehprof_mapping_search *search, const u8 *words,
 
 /* The mapping at @address if it is ordinary memory, which is safe to read. */
 struct vm_area_struct *ehprof_vma_readable(struct mm_struct *mm, u64 address);
+
+/* Where the code in a mapping is from. */
+struct ehprof_code_origin {
+	struct ehprof_identity identity;
+	struct file *file;
+	unsigned long start; /* of the code, within the mapping */
+	u64 offset; /* that @start has in frames */
+	unsigned int nr_lookups; /* of other mappings, found or not */
+};
+
+/* No loader maps code shared, but some JIT compilers do. */
+static inline struct file *
+ehprof_private_regular_file(const struct vm_area_struct *vma)
+{
+	struct file *file = vma->vm_file;
+
+	if (!file || vma->vm_flags & (VM_SHARED | VM_HUGETLB) ||
+	    !S_ISREG(file_inode(file)->i_mode))
+		return NULL;
+	return file;
+}
+
+/*
+ * Finds the file of code that is not mapped from it, and takes a reference. Returns false
+ * for JIT code. Under RCU, with @origin->start at the start of @vma and no lookups yet.
+ */
+bool ehprof_moved_code_find(const struct vm_area_struct *vma,
+			    struct ehprof_code_origin *origin);
 
 #endif

@@ -24,26 +24,7 @@ bool ehprof_event_available(enum ehprof_event event)
 {
 	const struct ehprof_event_ops *ops = event_ops[event];
 
-	return ops && ops->available && ops->available();
-}
-
-int ehprof_event_control_create(struct ehprof_event_control *control)
-{
-	const struct ehprof_event_ops *ops = event_ops[control->config->event];
-	void *data = ops->create ? ops->create(control->cpus) : NULL;
-
-	if (IS_ERR(data))
-		return PTR_ERR(data);
-	control->ops = ops;
-	control->data = data;
-	return 0;
-}
-
-void ehprof_event_control_destroy(struct ehprof_event_control *control)
-{
-	if (control->data)
-		control->ops->destroy(control->data);
-	control->data = NULL;
+	return ops->cpu_size && (!ops->available || ops->available());
 }
 
 static struct ehprof_cpu_event *event_on(struct ehprof_event_control *control,
@@ -58,34 +39,38 @@ static int prepare_cpu(struct ehprof_event_control *control,
 		       unsigned int number)
 {
 	const struct ehprof_config *config = control->config;
-	const struct ehprof_event_ops *ops = control->ops;
-	struct ehprof_cpu_state *cpu;
 
 	if (number >= EHPROF_MAX_CPUS ||
 	    !(config->cpus[number / 8] >> number % 8 & 1) ||
 	    event_on(control, number))
 		return 0;
-	cpu = ehprof_cpu_state_new(control->cpus, number, ops->cpu_size,
-				   config->ring_bytes);
-	if (IS_ERR(cpu))
-		return PTR_ERR(cpu);
-	ehprof_throttle_init(&cpu->throttle, config, ops->rate_limited, number);
-	ehprof_sample_init(cpu);
-	ehprof_cpu_array_add(control->cpus, cpu);
-	return 0;
+	return ehprof_cpu_array_add(control->cpus, number,
+				    control->ops->cpu_size, config,
+				    control->ops->rate_limited);
 }
 
-int ehprof_event_control_add_cpus(struct ehprof_event_control *control)
+int ehprof_event_control_create(struct ehprof_event_control *control)
 {
 	unsigned int number;
-	int err;
+	int err = 0;
 
-	for_each_online_cpu(number) {
-		err = prepare_cpu(control, number);
-		if (err)
-			return err;
-	}
-	return 0;
+	control->ops = event_ops[control->config->event];
+	if (control->ops->data_size)
+		control->data = ehprof_mem_alloc(control->cpus->shared.mem,
+						 control->ops->data_size);
+	if (IS_ERR(control->data))
+		return PTR_ERR(control->data);
+	for_each_online_cpu(number)
+		err = err ?: prepare_cpu(control, number);
+	return err;
+}
+
+void ehprof_event_control_destroy(struct ehprof_event_control *control)
+{
+	if (control->data)
+		ehprof_mem_free(control->cpus->shared.mem, control->data,
+				control->ops->data_size);
+	control->data = NULL;
 }
 
 static void disable(struct ehprof_event_control *control,
@@ -150,6 +135,7 @@ static int cpu_came_online(unsigned int number)
 
 static void disable_all(struct ehprof_event_control *control)
 {
+	struct ehprof_cpu_state *cpu;
 	unsigned int number;
 
 	lockdep_assert_held(&event_lock);
@@ -157,36 +143,33 @@ static void disable_all(struct ehprof_event_control *control)
 	for (number = 0; number < nr_cpu_ids; number++)
 		disable(control, event_on(control, number));
 	if (control->ops->stop)
-		control->ops->stop(control->data);
+		control->ops->stop(control->data, control->cpus);
 
 	/* A handler that had begun may still run, and may queue an irq_work. */
 	ehprof_synchronize_handlers();
 	/* Only those irq_works are left, and nothing can queue another. */
-	for (number = 0; number < nr_cpu_ids; number++)
-		if (event_on(control, number))
-			ehprof_sample_sync(&event_on(control, number)->cpu);
+	ehprof_for_each_cpu(cpu, number, control->cpus)
+		if (IS_ENABLED(CONFIG_IRQ_WORK))
+			irq_work_sync(&cpu->deferred.work);
 }
 
 int ehprof_event_control_start(struct ehprof_event_control *control)
 {
 	unsigned int number;
-	int err = -EBUSY;
+	int err = 0;
 
-	mutex_lock(&event_lock);
+	/* The capture's lock keeps this from changing. */
 	if (!list_empty(&control->running))
-		goto unlock;
-	for_each_online_cpu(number) {
-		err = enable(control, number);
-		if (err)
-			break;
-	}
+		return -EBUSY;
+	mutex_lock(&event_lock);
+	for_each_online_cpu(number)
+		err = err ?: enable(control, number);
 	if (!err && control->ops->start)
-		err = control->ops->start(control->data);
+		err = control->ops->start(control->data, control->cpus);
 	if (err)
 		disable_all(control);
 	else
 		list_add(&control->running, &running);
-unlock:
 	mutex_unlock(&event_lock);
 	return err;
 }

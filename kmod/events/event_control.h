@@ -14,7 +14,7 @@ struct ehprof_event_control {
 	const struct ehprof_config *config;
 	struct ehprof_cpu_array *cpus;
 	const struct ehprof_event_ops *ops;
-	void *data; /* from @ops->create */
+	void *data; /* of @ops */
 
 	/* Under the event lock. */
 	struct list_head running;
@@ -25,9 +25,8 @@ int ehprof_event_control_load(void);
 void ehprof_event_control_unload(void);
 bool ehprof_event_available(enum ehprof_event event);
 
-int ehprof_event_control_create(struct ehprof_event_control *control);
 /* Gives each wanted CPU its state, before the capture can be started. */
-int ehprof_event_control_add_cpus(struct ehprof_event_control *control);
+int ehprof_event_control_create(struct ehprof_event_control *control);
 int ehprof_event_control_start(struct ehprof_event_control *control);
 /* On return, no sample is under way. */
 void ehprof_event_control_stop(struct ehprof_event_control *control);

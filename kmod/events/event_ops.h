@@ -25,27 +25,20 @@ struct ehprof_cpu_event {
  * The calls may sleep. Each pair is optional, and they nest in this order.
  */
 struct ehprof_event_ops {
-	bool (*available)(void);
+	bool (*available)(void); /* optional */
 	/* Events ignore the rate that was asked for, so the throttle keeps to it. */
 	bool rate_limited;
 	size_t cpu_size; /* at least that of struct ehprof_cpu_event */
+	size_t data_size; /* of the capture's @data, which starts zeroed */
 
-	/* Once for each capture. Returns the others' @data, or ERR_PTR(). */
-	void *(*create)(struct ehprof_cpu_array *cpus);
-	void (*destroy)(void *data);
 	/* Under the event lock, from any CPU. They are repeated after hotplug. */
 	int (*enable_cpu)(struct ehprof_cpu_event *event,
 			  const struct ehprof_config *config);
 	void (*disable_cpu)(struct ehprof_cpu_event *event);
 	/* Under the event lock. @stop is also called if @start did not succeed. */
-	int (*start)(void *data);
-	void (*stop)(void *data);
+	int (*start)(void *data, struct ehprof_cpu_array *cpus);
+	void (*stop)(void *data, struct ehprof_cpu_array *cpus);
 };
-
-static inline bool ehprof_event_always_available(void)
-{
-	return true;
-}
 
 extern const struct ehprof_event_ops ehprof_hrtimer_ops, ehprof_off_cpu_ops,
 	ehprof_page_fault_ops, ehprof_pmu_ops;

@@ -66,7 +66,6 @@ static void disable_cpu(struct ehprof_cpu_event *event)
 }
 
 const struct ehprof_event_ops ehprof_hrtimer_ops = {
-	.available = ehprof_event_always_available,
 	.cpu_size = sizeof(struct timer_event),
 	.enable_cpu = enable_cpu,
 	.disable_cpu = disable_cpu,

@@ -14,7 +14,7 @@
 #include <linux/hash.h>
 
 #include "arch/arch.h"
-#include "compat/switch.h"
+#include "compat/tracepoints.h"
 
 #define SET_BITS 11
 #define WAYS 8
@@ -27,8 +27,7 @@
 struct wait_event {
 	struct ehprof_cpu_event event;
 	struct hrtimer timer;
-	unsigned int
-		timer_us; /* how long it takes to fire, or 0 if it is not needed */
+	unsigned int timer_us; /* until it fires; 0 if it is not needed */
 };
 
 /* A place is claimed by cmpxchg, and then belongs to that task's switches. */
@@ -38,7 +37,7 @@ struct waits {
 		u64 since_ns[WAYS];
 	} sets[1 << SET_BITS];
 	struct ehprof_cpu_array *cpus;
-	bool hooked;
+	struct ehprof_hook hook;
 };
 
 static void note_block(struct waits *waits, struct ehprof_cpu_state *cpu,
@@ -131,16 +130,16 @@ static bool is_target(struct ehprof_cpu_state *cpu, struct task_struct *task)
 	return found;
 }
 
-static void switched(struct waits *waits, struct task_struct *prev,
-		     bool blocked, struct task_struct *next)
+static void switched(void *data, EHPROF_SWITCH_ARGS)
 {
+	struct waits *waits = data;
 	struct ehprof_cpu_state *cpu =
 		ehprof_cpu_array_get(waits->cpus, smp_processor_id());
 	u64 waited_ns;
 
 	ehprof_assert(irqs_disabled());
 	/* Kernel threads wait for work all the time, which tells nobody much. */
-	if (cpu && blocked && prev->pid &&
+	if (cpu && EHPROF_SWITCH_BLOCKED && prev->pid &&
 	    !(prev->flags & (PF_KTHREAD | PF_EXITING)) && is_target(cpu, prev))
 		note_block(waits, cpu, prev->pid);
 	if (!next->pid)
@@ -148,25 +147,6 @@ static void switched(struct waits *waits, struct task_struct *prev,
 	waited_ns = end_wait(waits, next->pid);
 	if (cpu && waited_ns)
 		consider(cpu, next, waited_ns);
-}
-
-EHPROF_DEFINE_SWITCH_PROBE(probe, switched)
-
-static void *create(struct ehprof_cpu_array *cpus)
-{
-	struct waits *waits =
-		ehprof_mem_alloc(cpus->shared.mem, sizeof(*waits));
-
-	if (!IS_ERR(waits))
-		waits->cpus = cpus;
-	return waits;
-}
-
-static void destroy(void *data)
-{
-	struct waits *waits = data;
-
-	ehprof_mem_free(waits->cpus->shared.mem, waits, sizeof(*waits));
 }
 
 /* The time measured includes the interrupt's own, which gives it a margin. */
@@ -199,35 +179,25 @@ static int enable_cpu(struct ehprof_cpu_event *event,
 	return 0;
 }
 
-static int start(void *data)
+static int start(void *data, struct ehprof_cpu_array *cpus)
 {
 	struct waits *waits = data;
-	int err;
 
 	memset(waits->sets, 0, sizeof(waits->sets));
-	err = ehprof_hook_switch(probe, waits);
-	waits->hooked = !err;
-	return err;
+	waits->cpus = cpus;
+	waits->hook = (struct ehprof_hook){ "sched_switch", switched, waits };
+	return ehprof_hook(&waits->hook);
 }
 
-static void stop(void *data)
+static void stop(void *data, struct ehprof_cpu_array *cpus)
 {
-	struct waits *waits = data;
+	struct ehprof_cpu_state *cpu;
 	unsigned int number;
 
-	if (!waits->hooked)
-		return;
-	ehprof_unhook_switch(probe, waits);
-	/* Another CPU may still be inside the probe. */
-	tracepoint_synchronize_unregister();
-	waits->hooked = false;
-	for_each_possible_cpu(number) {
-		struct wait_event *own =
-			(void *)ehprof_cpu_array_get(waits->cpus, number);
-
-		if (own && own->timer_us)
-			hrtimer_cancel(&own->timer);
-	}
+	ehprof_unhook(&((struct waits *)data)->hook);
+	ehprof_for_each_cpu(cpu, number, cpus)
+		if (((struct wait_event *)cpu)->timer_us)
+			hrtimer_cancel(&((struct wait_event *)cpu)->timer);
 }
 
 static bool available(void)
@@ -240,8 +210,7 @@ const struct ehprof_event_ops ehprof_off_cpu_ops = {
 	.available = available,
 	.rate_limited = true,
 	.cpu_size = sizeof(struct wait_event),
-	.create = create,
-	.destroy = destroy,
+	.data_size = sizeof(struct waits),
 	.enable_cpu = enable_cpu,
 	.start = start,
 	.stop = stop,

@@ -71,15 +71,11 @@ static int enable_cpu(struct ehprof_cpu_event *event,
 
 static void disable_cpu(struct ehprof_cpu_event *event)
 {
-	struct counter_event *own =
-		container_of(event, struct counter_event, event);
-
-	perf_event_release_kernel(own->perf);
-	own->perf = NULL;
+	perf_event_release_kernel(
+		container_of(event, struct counter_event, event)->perf);
 }
 
 const struct ehprof_event_ops ehprof_page_fault_ops = {
-	.available = ehprof_event_always_available,
 	.rate_limited = true,
 	.cpu_size = sizeof(struct counter_event),
 	.enable_cpu = enable_cpu,
@@ -87,7 +83,6 @@ const struct ehprof_event_ops ehprof_page_fault_ops = {
 };
 
 const struct ehprof_event_ops ehprof_pmu_ops = {
-	.available = ehprof_event_always_available,
 	.cpu_size = sizeof(struct counter_event),
 	.enable_cpu = enable_cpu,
 	.disable_cpu = disable_cpu,

@@ -51,8 +51,7 @@ struct ehprof_shared_parts {
 	const struct ehprof_task_filter *filter;
 	struct ehprof_dso_table *dsos;
 	struct ehprof_deferred_maps *maps;
-	struct ehprof_seen_tasks
-		*seen_tasks; /* NULL unless tasks are described */
+	struct ehprof_seen_tasks *seen_tasks; /* if tasks are described */
 };
 
 /* It needs no lock, since only its own CPU samples, with interrupts off. */
@@ -68,7 +67,6 @@ struct ehprof_cpu_state {
 	unsigned int cache_epoch;
 	struct ehprof_sample_head head;
 	struct ehprof_deferred_sample deferred;
-	size_t block_size; /* of the allocation that holds all this */
 };
 
 /*
@@ -78,24 +76,18 @@ struct ehprof_cpu_state {
 struct ehprof_cpu_array {
 	struct ehprof_shared_parts shared;
 	struct ehprof_cpu_state **by_number;
-	struct ehprof_ring **rings; /* the report ring, then each CPU's */
+	struct ehprof_ring reports, **rings; /* @reports, then each CPU's */
 	unsigned int nr_rings;
 };
 
 int ehprof_cpu_array_alloc(struct ehprof_cpu_array *cpus);
-void ehprof_cpu_array_add_ring(struct ehprof_cpu_array *cpus,
-			       struct ehprof_ring *ring);
-/* Returns @size zeroed bytes that start with a CPU's state, or ERR_PTR(). */
-struct ehprof_cpu_state *ehprof_cpu_state_new(struct ehprof_cpu_array *cpus,
-					      unsigned int number, size_t size,
-					      u32 ring_bytes);
-/* Takes over @cpu, which can be sampled before this returns. */
-void ehprof_cpu_array_add(struct ehprof_cpu_array *cpus,
-			  struct ehprof_cpu_state *cpu);
+/* The state starts @size zeroed bytes, and can be sampled before this returns. */
+int ehprof_cpu_array_add(struct ehprof_cpu_array *cpus, unsigned int number,
+			 size_t size, const struct ehprof_config *config,
+			 bool rate_limited);
 void ehprof_cpu_array_stats(struct ehprof_cpu_array *cpus,
 			    struct ehprof_stats *stats);
-/* The first frees the states and the second the lists. Nothing may use them. */
-void ehprof_cpu_array_free_states(struct ehprof_cpu_array *cpus);
+/* Nothing may use it, or the capture's memory account, any more. */
 void ehprof_cpu_array_free(struct ehprof_cpu_array *cpus);
 
 static inline struct ehprof_cpu_state *
@@ -104,6 +96,10 @@ ehprof_cpu_array_get(struct ehprof_cpu_array *cpus, unsigned int number)
 	/* Pairs with ehprof_cpu_array_add(). */
 	return smp_load_acquire(&cpus->by_number[number]);
 }
+
+#define ehprof_for_each_cpu(cpu, number, cpus) \
+	for_each_possible_cpu(number)          \
+		if (((cpu) = ehprof_cpu_array_get(cpus, number)))
 
 static inline void ehprof_count_drop(struct ehprof_cpu_state *cpu,
 				     enum ehprof_drop cause, u64 weight)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A sample's record, while it is being written in a CPU's ring. */
+/* A sample's record while it is being written in a CPU's ring, and who adds to it. */
 #ifndef EHPROF_SAMPLE_RECORD_BUILDER_H
 #define EHPROF_SAMPLE_RECORD_BUILDER_H
 
@@ -27,5 +27,19 @@ ehprof_record_builder_grow(struct ehprof_record_builder *builder,
 	builder->sample = record;
 	return record;
 }
+
+#define EHPROF_STACK_BYTES (EHPROF_MAX_USER_FRAMES * sizeof(u64))
+
+/* user_stack.c: the CPU's unwinder has the registers, and the record that much room. */
+void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
+			   struct ehprof_record_builder *builder);
+/* stack_copy.c: page faults are disabled. @locked says whether the mmap lock is held. */
+void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
+			   struct ehprof_record_builder *builder, bool locked);
+/*
+ * user_page.c: copies whole words from within one page of the current task, if that is
+ * ordinary memory and resident. Interrupts are off, and page faults are disabled.
+ */
+bool ehprof_user_page_read(unsigned long address, void *out, size_t size);
 
 #endif

@@ -6,50 +6,9 @@
 #include "sample/sample.h"
 
 #include <asm/irq_regs.h>
-#include <linux/pid_namespace.h>
 
 #include "arch/arch.h"
-#include "sample/user_stack.h"
-
-static bool has_user_stack(void)
-{
-	return current->mm && !current->in_execve &&
-	       !(current->flags & EHPROF_PF_NO_USER_CODE);
-}
-
-static __always_inline void
-describe_task(const struct ehprof_task_filter *filter,
-	      struct ehprof_sample *sample)
-{
-	struct task_struct *task = current, *parent;
-	bool outermost = !filter->pid_ns->level;
-	u64 born;
-
-	memcpy(sample->comm, task->comm, sizeof(sample->comm));
-	memcpy(sample->process_comm, task->comm, sizeof(sample->comm));
-	ehprof_current_user(&sample->uid, &sample->gid);
-	sample->cgroup_id = sample->cgroup_set = sample->executable = 0;
-	sample->pid = outermost ? task->tgid : 0;
-	sample->tid = outermost ? task->pid : 0;
-	sample->parent_pid = sample->exec_id = 0;
-	if (!pid_alive(task))
-		return;
-
-	parent = rcu_dereference(task->real_parent);
-	if (outermost) {
-		sample->parent_pid = parent->tgid;
-	} else {
-		sample->pid = task_tgid_nr_ns(task, filter->pid_ns);
-		sample->tid = task_pid_nr_ns(task, filter->pid_ns);
-		sample->parent_pid = task_tgid_nr_ns(parent, filter->pid_ns);
-	}
-	memcpy(sample->process_comm, task->group_leader->comm,
-	       sizeof(sample->comm));
-	/* The type of start_time has varied, and only its bits matter here. */
-	memcpy(&born, &task->group_leader->start_time, sizeof(born));
-	sample->exec_id =
-		(u32)(born ^ born >> 32) + (u32)ehprof_exec_count(task);
-}
+#include "sample/record_builder.h"
 
 /*
  * Runs under RCU with interrupts off, outside any NMI and the scheduler. If
@@ -82,15 +41,16 @@ static __always_inline void write_record(struct ehprof_cpu_state *cpu,
 	if (has_regs)
 		ehprof_keep_fault_address(ehprof_user_stack_add(cpu, &builder));
 	else
-		builder.stop_reason = has_user_stack() ?
+		builder.stop_reason = ehprof_has_user_stack(current) ?
 					      EHPROF_STOP_NO_REGISTER :
 					      EHPROF_STOP_NO_USER_STACK;
 	sample = builder.sample;
-	describe_task(cpu->shared.filter, sample);
+	ehprof_describe_task(cpu->shared.filter, current, sample);
 	urgent = builder.stop_reason == EHPROF_STOP_NOT_LOADED;
 	if (cpu->shared.seen_tasks)
 		urgent |= ehprof_task_info_add(cpu->shared.dsos,
-					       cpu->shared.seen_tasks, sample);
+					       cpu->shared.seen_tasks, current,
+					       sample);
 
 	for (i = 0; i < head->nr_kernel; i++)
 		((u64 *)(sample + 1))[i] = head->kernel[i];
@@ -123,13 +83,12 @@ static void save_kernel_stack(struct ehprof_sample_head *head,
 
 static bool load_user_regs(struct ehprof_cpu_state *cpu, struct pt_regs *regs)
 {
-	return has_user_stack() &&
+	return ehprof_has_user_stack(current) &&
 	       ehprof_arch_user_regs(regs, &cpu->unwinder.regs);
 }
 
-#ifdef CONFIG_IRQ_WORK
 /* Runs in hard interrupt, before the task has run any more user code. */
-static void finish_deferred(struct irq_work *work)
+void ehprof_sample_finish_deferred(struct irq_work *work)
 {
 	struct ehprof_cpu_state *cpu =
 		container_of(work, struct ehprof_cpu_state, deferred.work);
@@ -203,7 +162,8 @@ static void sample_in_nmi(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 	if (!begin_deferred(cpu, current, weight, 0))
 		return;
 	save_kernel_stack(&deferred->head, regs);
-	deferred->has_regs = nmi_reads_regs(regs) && has_user_stack() &&
+	deferred->has_regs = nmi_reads_regs(regs) &&
+			     ehprof_has_user_stack(current) &&
 			     ehprof_arch_user_regs(regs, &deferred->regs);
 	irq_work_queue(&deferred->work);
 }
@@ -212,35 +172,10 @@ void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
 			      struct task_struct *task, u64 weight, u64 wait_ns)
 {
 	ehprof_assert(irqs_disabled());
-	if (begin_deferred(cpu, task, weight, wait_ns))
+	if (IS_ENABLED(CONFIG_IRQ_WORK) &&
+	    begin_deferred(cpu, task, weight, wait_ns))
 		irq_work_queue(&cpu->deferred.work);
 }
-
-void ehprof_sample_init(struct ehprof_cpu_state *cpu)
-{
-	ehprof_init_hard_irq_work(&cpu->deferred.work, finish_deferred);
-}
-
-void ehprof_sample_sync(struct ehprof_cpu_state *cpu)
-{
-	irq_work_sync(&cpu->deferred.work);
-}
-#else
-/* Such a kernel has neither perf nor off-CPU events, so nothing is deferred. */
-static void sample_in_nmi(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
-			  u64 weight)
-{
-	ehprof_count_drop(cpu, EHPROF_DROP_NESTED, weight);
-}
-
-void ehprof_sample_init(struct ehprof_cpu_state *cpu)
-{
-}
-
-void ehprof_sample_sync(struct ehprof_cpu_state *cpu)
-{
-}
-#endif
 
 static void take_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 			u64 weight, u64 time_ns)
@@ -252,7 +187,7 @@ static void take_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 	events = ehprof_throttle_admit(&cpu->throttle);
 	if (!events)
 		return;
-	if (in_nmi()) {
+	if (IS_ENABLED(CONFIG_IRQ_WORK) && in_nmi()) {
 		sample_in_nmi(cpu, regs, weight * events);
 		return;
 	}

@@ -5,7 +5,6 @@
 
 #include "sample/cpu_state.h"
 
-void ehprof_sample_init(struct ehprof_cpu_state *cpu);
 /* Samples an event that interrupted @regs, outside the scheduler. @time_ns may be 0. */
 void ehprof_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 		   u64 weight, u64 time_ns);
@@ -13,7 +12,7 @@ void ehprof_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
 			      struct task_struct *task, u64 weight,
 			      u64 wait_ns);
-/* Waits for the CPU's deferred sample, if it has one. */
-void ehprof_sample_sync(struct ehprof_cpu_state *cpu);
+/* A kernel with no irq_work has neither perf nor off-CPU events to defer. */
+void ehprof_sample_finish_deferred(struct irq_work *work);
 
 #endif

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A stack copy: the registers, mappings and stack with which the reader goes on. */
-#include "sample/stack_copy.h"
+#include "sample/record_builder.h"
 
 #include "arch/arch.h"
 #include "dso/vma.h"
-#include "sample/user_page.h"
 
 #define MAX_VMAS 256
 #define MAX_MAPPINGS 128
@@ -143,10 +142,9 @@ static bool add_mappings(const struct copy *copy,
 {
 	struct ehprof_cpu_state *cpu = copy->cpu;
 	const struct ehprof_regs *regs = &cpu->unwinder.regs;
-	struct ehprof_owner owner;
 	struct ehprof_mapping_search search = {
 		.dsos = cpu->shared.dsos,
-		.owner = &owner,
+		.owner = ehprof_owner_of(cpu->shared.dsos, current, regs->isa),
 		.out = (void *)copy->out,
 		.room = MAX_MAPPINGS,
 		.budget = cpu->unwinder.budget,
@@ -154,7 +152,6 @@ static bool add_mappings(const struct copy *copy,
 	int nr_vmas = current->mm->map_count;
 	bool listed;
 
-	ehprof_owner_of_current(cpu->shared.dsos, regs->isa, &owner);
 	listed = nr_vmas <= MAX_VMAS &&
 		 nr_vmas * EHPROF_LISTING_STEPS < search.budget / 2 &&
 		 ehprof_vma_list(&search, current->mm);

@@ -61,24 +61,24 @@ static void identify_executable(struct file *file,
 				hash_ptr(path->mnt, 32);
 }
 
-static u32 executable_id(struct ehprof_dso_table *dsos)
+static u32 executable_id(struct ehprof_dso_table *dsos,
+			 struct task_struct *task)
 {
 	struct ehprof_identity identity;
 	struct ehprof_dso *dso;
-	struct ehprof_owner owner;
 	struct file *file;
 
-	if (!current->mm || current->flags & PF_KTHREAD)
+	if (!task->mm || task->flags & PF_KTHREAD)
 		return 0;
-	file = ehprof_get_exe_file(current->mm);
+	file = ehprof_get_exe_file(task->mm);
 	if (!file)
 		return 0;
 	identify_executable(file, &identity);
 	dso = ehprof_dso_table_find(dsos, &identity);
-	if (!dso) {
-		ehprof_owner_of_current(dsos, EHPROF_ISA_NONE, &owner);
-		dso = ehprof_dso_table_add(dsos, &identity, NULL, file, &owner);
-	}
+	if (!dso)
+		dso = ehprof_dso_table_add(dsos, &identity, NULL, file,
+					   ehprof_owner_of(dsos, task,
+							   EHPROF_ISA_NONE));
 	if (dso)
 		ehprof_dso_file_keep(dsos, dso, file);
 	/* The last fput() leaves its work for later, so an interrupt may call it. */
@@ -88,15 +88,15 @@ static u32 executable_id(struct ehprof_dso_table *dsos)
 
 bool ehprof_task_info_add(struct ehprof_dso_table *dsos,
 			  struct ehprof_seen_tasks *tasks,
+			  struct task_struct *task,
 			  struct ehprof_sample *sample)
 {
 	u32 tag, *seen;
 
-	ehprof_assert(irqs_disabled());
 	ehprof_assert(rcu_read_lock_held());
-	sample->executable = executable_id(dsos);
-	read_cgroups(current, &sample->cgroup_set, &sample->cgroup_id);
-	if (!sample->cgroup_set || current->flags & PF_KTHREAD)
+	sample->executable = executable_id(dsos, task);
+	read_cgroups(task, &sample->cgroup_set, &sample->cgroup_id);
+	if (!sample->cgroup_set || task->flags & PF_KTHREAD)
 		return false;
 
 	/* CPUs race for an entry, which at worst wakes the reader once more. */

@@ -9,11 +9,10 @@
  * each is read with a copy that survives a fault, and the bytes count only if the
  * same page is still mapped afterwards.
  */
-#include "sample/user_page.h"
+#include "sample/record_builder.h"
 
 #include "arch/caches.h"
 #include "compat/page_table.h"
-#include "ehprof/unwind/platform.h"
 
 /* An entry of two words can be torn. Tables that have such entries stay. */
 #define read_entry(entry, place)                                      \

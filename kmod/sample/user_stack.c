@@ -3,13 +3,11 @@
  * The current task's user stack. This is the unwinder's host in the kernel: it
  * runs with interrupts off, under RCU and the mmap lock, and cannot fault.
  */
-#include "sample/user_stack.h"
+#include "sample/record_builder.h"
 
 #include "arch/arch.h"
 #include "dso/cfi_store.h"
 #include "dso/vma.h"
-#include "sample/stack_copy.h"
-#include "sample/user_page.h"
 #include "unwind/interp_walk.h"
 
 /*
@@ -95,7 +93,7 @@ static void add_interp_stack(struct ehprof_cpu_state *cpu,
 {
 	struct ehprof_dso *dso = cpu->interpreter.dso;
 	const struct ehprof_interp_layout *layout =
-		/* Pairs with ehprof_interp_store_attach(). */
+		/* Pairs with ehprof_cfi_store_attach(). */
 		smp_load_acquire(&dso->layout);
 	u32 size = min_t(u32, ehprof_ring_room(&cpu->ring),
 			 builder->size + EHPROF_MAX_INTERP_WORDS * sizeof(u64));

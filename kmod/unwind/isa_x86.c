@@ -110,13 +110,13 @@ static bool x86_looks_like_trampoline(struct probe *probe, u64 sp, u64 fp)
 	return !mapping || mapping->dso;
 }
 
-static enum place x86_64_caller_place(struct probe *probe, u64 sp, u64 fp)
+static enum place x86_caller_place(struct probe *probe, u64 sp, u64 fp)
 {
 	const struct ehprof_unwinder *unwinder = probe->unwinder;
 	u64 code;
 
 	/* A trampoline calls compiled code, so most frames need no look. */
-	if (!unwinder->nr_frames ||
+	if (unwinder->regs.isa != EHPROF_ISA_X86_64 || !unwinder->nr_frames ||
 	    !(unwinder->frames[unwinder->nr_frames - 1] >> 63))
 		return IN_RECORD;
 	if (peek(probe, unwinder->regs.pc, 8, &code))
@@ -165,16 +165,9 @@ static enum place x86_leaf_place(struct probe *probe, u64 sp, u64 fp)
 	return ON_TOP;
 }
 
-static const struct ehprof_frame_pointer_ops frames_64 = {
+static const struct ehprof_frame_pointer_ops frames = {
 	.leaf_place = x86_leaf_place,
-	.caller_place = x86_64_caller_place,
-	.call_target = call_target,
-	.sets_fp = x86_sets_fp,
-	.alignment = 1,
-};
-
-static const struct ehprof_frame_pointer_ops frames_32 = {
-	.leaf_place = x86_leaf_place,
+	.caller_place = x86_caller_place,
 	.call_target = call_target,
 	.sets_fp = x86_sets_fp,
 	.alignment = 1,
@@ -189,7 +182,7 @@ const struct ehprof_isa_info ehprof_isa_x86_64 = {
 	.pc = 16,
 	.red_zone = 128,
 	.ends_in_call = x86_ends_in_call,
-	.frame_pointer = &frames_64,
+	.frame_pointer = &frames,
 };
 
 const struct ehprof_isa_info ehprof_isa_x86_32 = {
@@ -200,5 +193,5 @@ const struct ehprof_isa_info ehprof_isa_x86_32 = {
 	.link = EHPROF_NO_COLUMN,
 	.pc = 8,
 	.ends_in_call = x86_ends_in_call,
-	.frame_pointer = &frames_32,
+	.frame_pointer = &frames,
 };

@@ -282,6 +282,29 @@ def test_alignment_shows_which_callee_returns_a_structure(tmp_path):
     assert rules_of("i386", code, tmp_path) == expected
 
 
+def test_arguments_that_nothing_pops_show_a_call_that_never_returns(tmp_path):
+    fail = "push $1 | push $2 | push $3 | push $4 | call *%ebx"
+    code = f"""
+        call f | ret
+    f:  push %ebx | sub $8, %esp | mov %eax, %ebx | test %edx, %edx | jz 1f
+        add $8, %esp | pop %ebx | ret
+    1:  {fail}
+    at_next: test %ecx, %ecx | jz 2f | {fail} | ud2
+    2:  {fail} | ud2"""
+    assert rules_of("i386", code, tmp_path)["next"] in (None, "4+16")
+
+
+def test_a_thread_local_variable_is_looked_up_with_any_alignment(tmp_path):
+    call = "sub $12, %esp | push %eax | call *%esi | add $16, %esp"
+    code = f"""
+        .rept 8 | push %ebx | sub $8, %esp | {call} | add $8, %esp | pop %ebx | ret
+        .endr
+        push %ebx | sub $8, %esp | {call} | sub $8, %esp | push %eax
+        lea variable@tlsgd(,%ebx,1), %eax | call ___tls_get_addr@PLT
+    at_after: push %eax | call *%esi | add $24, %esp | pop %ebx | ret"""
+    assert rules_of("i386", code, tmp_path) == {"after": "4+28"}
+
+
 def test_no_rule_is_given_while_it_is_unclear_which_callee_pops(tmp_path):
     code = """
         call f | ret

@@ -203,6 +203,8 @@ static bool execute(struct cursor *at, struct frame *frame)
 	if (insn->flow == FLOW_SYSCALL || insn_is_call(insn))
 		before = at->constants;
 	note_operands(at, frame);
+	if (at->arch->callee_may_pop && !callee_pops_check_arguments(at, frame))
+		return false;
 	if (insn_is_call(insn) && (frame->flags & FRAME_CLONED)) {
 		*frame = frame_unknown(FRAME_OUTERMOST);
 		dataflow_change(at->pass, at->node)->frame =
@@ -387,6 +389,8 @@ void dataflow_run(struct dataflow *pass, uint32_t address,
 	long floor =
 		MAX(cfg->budget - (pass->probe ? MAIN_STEPS : PROBE_STEPS), 0);
 
+	if (!frame_is_empty(cfg->program->arch, frame))
+		path.body_sp = frame->base[BASE_SP];
 	pass->evidence = (struct evidence){ .proven = false };
 	pass->contradictions.count = pass->literals.count = 0;
 	pass->branches.count = pass->returns.count = pass->callees.count = 0;

@@ -52,6 +52,9 @@ struct path {
 	/* One constant that is set before the branch or call, unless it is 0. */
 	uint8_t constant_reg;
 	uint32_t constant;
+	/* i386: the stack pointer with no arguments pushed, or 0 if unknown. */
+	int32_t body_sp;
+	node_id unpopped; /* i386: the last call, while its arguments lie there */
 };
 
 struct undo {
@@ -175,6 +178,9 @@ bool dataflow_branch(struct cursor *at, struct frame *frame,
 /* Takes what the cursor's callee pops off the @frame that follows the call. */
 void callee_pops_apply(const struct cursor *at, struct frame *frame);
 
+/* False if the cursor has surely run on past a call that never returns. */
+bool callee_pops_check_arguments(struct cursor *at, const struct frame *frame);
+
 /* On the path after @call, the stack pointer is at @sp instead of @expected. */
 void callee_pops_note_offset(const struct cursor *at, node_id call, int32_t sp,
 			     int32_t expected);
@@ -185,6 +191,8 @@ bool callee_pops_may_explain(const struct dataflow *pass);
 
 /* Forms a first view of the alignment from the bytes of the range. */
 void callee_pops_survey(struct cfg *cfg);
+/* GCC calls ___tls_get_addr() in the middle of pushing another call's arguments. */
+bool callee_pops_is_tls_call(const struct cfg *cfg, node_id call);
 /* Learns from a @call that lies on a path that returns properly. */
 void callee_pops_count_call(const struct dataflow *pass, node_id call);
 /*

@@ -146,7 +146,8 @@ static void check_alignment(const struct cursor *at, const struct frame *frame)
 	/* With a frame pointer, nothing shows what the callees have popped. */
 	if (at->arch->callee_may_pop &&
 	    (!callee_pops_stack_is_aligned(pass->cfg) ||
-	     frame_has_record(frame))) {
+	     frame_has_record(frame) ||
+	     callee_pops_is_tls_call(pass->cfg, at->node))) {
 		/* Only a prologue saves a register in order to use it. */
 		if (frame_saved(at->arch, frame) & ~frame->intact)
 			pass->evidence.calls = true;
@@ -197,7 +198,9 @@ static bool call(struct cursor *at, struct frame *frame,
 	struct dataflow *pass = at->pass;
 	struct path path = { .address = at->path.address + at->insn.size,
 			     .last_call = at->node,
-			     .after_call = true };
+			     .after_call = true,
+			     .body_sp = at->path.body_sp,
+			     .unpopped = at->path.unpopped };
 	bool never_returns = at->insn.flow == FLOW_CALL ?
 				     callee_kind_of(pass, at->insn.target) ==
 					     CALLEE_NEVER_RETURNS :
@@ -234,6 +237,16 @@ static bool call(struct cursor *at, struct frame *frame,
 	return false;
 }
 
+/* How far from its table a case lies. One before the table wraps around. */
+static uint32_t case_offset(const struct insn *insn, uint32_t entry)
+{
+	if (insn->flow == FLOW_OFFSET_TABLE)
+		return signed_field(entry, 0, 8 * insn->length) & ~1u;
+	return 2 * (insn->table_is_signed ?
+			    (uint32_t)signed_field(entry, 0, 8 * insn->length) :
+			    entry);
+}
+
 /* The table ends at its first case, if the comparison before it says no less. */
 static void branch_by_table(struct cursor *at, const struct frame *frame)
 {
@@ -246,29 +259,7 @@ static void branch_by_table(struct cursor *at, const struct frame *frame)
 		if (!code_reader_number(cfg->program->code, table + done, size,
 					&entry))
 			break;
-		if (at->insn.table_is_signed)
-			entry = signed_field(entry, 0, 8 * size);
-		if (2 * entry <= done)
-			break;
-		end = MIN(end, 2 * entry);
-		dataflow_fork(at, (table + 2 * entry) | 1, frame);
-	}
-	vec_push(&at->pass->literals, (struct literal){ table, done });
-}
-
-/* Likewise, but a case may also lie before the table. */
-static void branch_by_offsets(struct cursor *at, const struct frame *frame)
-{
-	struct cfg *cfg = at->pass->cfg;
-	uint32_t table = at->insn.target, size = at->insn.length;
-	uint32_t end = size * (at->path.bound ? at->path.bound : MAX_CASES);
-	uint32_t done, entry;
-
-	for (done = 0; done < end && cfg->budget-- > 0; done += size) {
-		if (!code_reader_number(cfg->program->code, table + done, size,
-					&entry))
-			break;
-		entry = (size == 2 ? (uint32_t)(int16_t)entry : entry) & ~1u;
+		entry = case_offset(&at->insn, entry);
 		if (entry <= done)
 			break;
 		end = MIN(end, entry);
@@ -362,7 +353,7 @@ bool dataflow_branch(struct cursor *at, struct frame *frame,
 		branch_by_table(at, frame);
 		return false;
 	case FLOW_OFFSET_TABLE:
-		branch_by_offsets(at, frame);
+		branch_by_table(at, frame);
 		return false;
 	case FLOW_BRANCH_TABLE:
 		branch_by_jumps(at, frame);

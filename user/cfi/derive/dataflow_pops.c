@@ -9,12 +9,15 @@
  */
 #include "cfi/derive/dataflow.h"
 
+#include "arch/pattern.h"
+
 #define WORD 4
 #define MAX_SCAN_STEPS 400
 #define MAX_SCAN_PATHS 64
 #define SURVEY_BYTES 1024
 #define MAX_CHAIN 256
 #define MAX_ASSUMED_WORDS 8
+#define MAX_DEFERRED_BYTES 32
 
 /* A call in four is aligned by chance, so one that is not weighs far more. */
 #define MISALIGNED_WEIGHT 16
@@ -111,6 +114,44 @@ void callee_pops_apply(const struct cursor *at, struct frame *frame)
 	insn_set(&pop, OP_ADD, at->arch->sp, at->arch->sp,
 		 (int64_t)words * WORD);
 	frame_step(at->arch, frame, &constants, &pop);
+}
+
+/*
+ * A compiler pops a call's arguments before the next branch or aligned label, and
+ * GCC lets only so many pile up. After a call that never returns it pops none, and
+ * the code that follows belongs to a frame without them.
+ */
+bool callee_pops_check_arguments(struct cursor *at, const struct frame *frame)
+{
+	struct path *path = &at->path;
+	const struct insn *insn = &at->insn;
+	int32_t sp = frame->base[BASE_SP];
+	int32_t call_sp = dataflow_sp(at->pass, path->unpopped);
+	bool branches = insn->flow == FLOW_INDIRECT_JUMP ||
+			(insn->flow == FLOW_JUMP && insn->condition);
+
+	if (sp == NOWHERE || sp > path->body_sp)
+		path->body_sp = 0;
+	if (!path->body_sp || sp > call_sp)
+		path->unpopped = 0;
+	if (path->unpopped &&
+	    (branches || insn->padding ||
+	     (insn_is_call(insn) && sp < call_sp &&
+	      (int64_t)path->body_sp - call_sp >= MAX_DEFERRED_BYTES))) {
+		dataflow_add_contradiction(
+			at->pass,
+			(struct contradiction){ .kind = ODD_CODE,
+						.call = path->unpopped,
+						.prompt = true });
+		path->unpopped = path->body_sp = 0;
+		return !insn->padding;
+	}
+	if (branches && sp != NOWHERE && !frame_is_empty(at->arch, frame))
+		path->body_sp = sp;
+	else if (insn_is_call(insn) && path->body_sp &&
+		 sp < (path->unpopped ? call_sp : path->body_sp))
+		path->unpopped = at->node;
+	return true;
 }
 
 void callee_pops_note_offset(const struct cursor *at, node_id call, int32_t sp,
@@ -227,6 +268,18 @@ void callee_pops_survey(struct cfg *cfg)
 	set_score(cfg, score);
 }
 
+/* The linker finds such a call by its bytes: "lea OFFSET(%ebx),%eax" precedes it. */
+bool callee_pops_is_tls_call(const struct cfg *cfg, node_id call)
+{
+	uint8_t code[7];
+
+	return code_reader_read(cfg->program->code,
+				cfg_node(cfg, call)->address - sizeof(code),
+				code, sizeof(code)) == sizeof(code) &&
+	       (pattern_matches(code, sizeof(code), "8d041d") ||
+		pattern_matches(code, sizeof(code), "..8d83"));
+}
+
 void callee_pops_count_call(const struct dataflow *pass, node_id call)
 {
 	struct cfg *cfg = pass->cfg;
@@ -237,7 +290,7 @@ void callee_pops_count_call(const struct dataflow *pass, node_id call)
 
 	/* A return from a frame pointer proves nothing of the stack pointer. */
 	if (node->is_counted || frame->base[BASE_SP] == NOWHERE ||
-	    frame_has_record(frame) ||
+	    frame_has_record(frame) || callee_pops_is_tls_call(cfg, call) ||
 	    !(pops_unknown(cfg, call) || callee_of(cfg, call)->needs_alignment))
 		return;
 	node->is_counted = true;

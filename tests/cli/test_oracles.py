@@ -8,6 +8,7 @@ from harness import build_workload
 from harness.derived_corpus import BARE_FLAGS, debian_file, without_tables
 from harness.oracles import compare_with_gdb, counts_in, output_of, single_step, tool
 from vmlib.arch import ARCHES
+from vmlib.debian import Archive
 from vmlib.host import ROOT, run
 from vmlib.sysroot import musl_sysroot
 
@@ -120,6 +121,20 @@ def test_every_instruction_of_musl_on_a_board_has_its_true_stack(arch, tmp_path)
     run(compiler, *flags, source, "-o", program)
     bare = without_tables(program, arch, tmp_path / "bare")
     assert_true_at_every_step(single_step(50_000, bare, "no signals", arch=arch), 5000)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arch", ["riscv64", "i386", "armel"])
+def test_every_instruction_of_a_shared_musl_has_its_true_stack(arch, tmp_path):
+    """Its dynamic linker jumps to the program, and leaves a stale return address."""
+    Archive(ARCHES[arch].suite, ARCHES[arch].debian).unpack(["musl"], tmp_path)
+    (libc,) = tmp_path.glob("**/libc.so")
+    source, program = ROOT / "tests/workloads/every_step.c", tmp_path / "program"
+    flags = ["-Os", "-D_GNU_SOURCE", f"-L{libc.parent}", f"-Wl,-dynamic-linker,{libc}"]
+    compiler = musl_sysroot(ARCHES[arch]) / "gcc"
+    run(compiler, *flags, "-Wl,--strip-debug", source, "-o", program)
+    result = single_step(200_000, program, "no signals", arch=arch)
+    assert_true_at_every_step(result, 5000)
 
 
 def test_the_stack_is_true_in_a_system_call_that_the_cfi_leaves_out(tmp_path):

@@ -12,8 +12,8 @@
 #define MAX_PADDING_BYTES 256
 
 extern const struct cfi_provider trampoline_provider, eh_frame_provider,
-	go_provider, debug_frame_provider, plt_provider, entry_provider,
-	v8_provider, derive_provider, exidx_provider;
+	go_provider, debug_frame_provider, start_jumps_provider, plt_provider,
+	entry_provider, v8_provider, derive_provider, exidx_provider;
 
 /* The most trustworthy comes first. */
 static const struct cfi_provider *const providers[] = {
@@ -21,6 +21,7 @@ static const struct cfi_provider *const providers[] = {
 	&eh_frame_provider, /* the compiler's own rules */
 	&go_provider, /* knows of stack switches, unlike Go's .debug_frame */
 	&debug_frame_provider, /* the compiler's, in a file that is not stripped */
+	&start_jumps_provider, /* the one stub that nothing calls */
 	&plt_provider, /* the linker's stubs */
 	&entry_provider, /* where a process starts */
 	&v8_provider, /* corrects derived rules for V8's builtins */

@@ -77,6 +77,17 @@ static uint32_t skip(struct range_analysis *s, uint32_t address, uint32_t end)
 	}
 }
 
+/* Then @address is reached, on a stack of which nothing is known: longjmp's. */
+static bool follows_stack_switch(struct range_analysis *s, uint32_t address)
+{
+	const struct node *last = node_of(s, s->last);
+
+	return last->insn.flow == FLOW_NEXT &&
+	       (last->insn.clobbers & REG_BIT(s->arch->sp)) &&
+	       insn_bytes_at(s->arch, last->address) + last->insn.size ==
+		       address;
+}
+
 static void sweep(struct range_analysis *s, uint32_t start, uint32_t end)
 {
 	struct cfg *cfg = &s->cfg;
@@ -93,7 +104,8 @@ static void sweep(struct range_analysis *s, uint32_t start, uint32_t end)
 		} else if (id = cfg_get(cfg, in_mode(s, at)),
 			   node_of(s, id)->insn.padding) {
 			at += node_of(s, id)->insn.size;
-		} else if (range_try_unreached(s, at)) {
+		} else if (!follows_stack_switch(s, at) &&
+			   range_try_unreached(s, at)) {
 			analyze_callees(s);
 		} else {
 			at = skip(s, at, end);

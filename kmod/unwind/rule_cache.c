@@ -61,7 +61,7 @@ static bool pack_registers(const struct ehprof_cfi *cfi,
 		    !slot_of(row, column, isa->word_size, &slot))
 			return false;
 		slot -= rule->ra_slot;
-		if (!slot || slot != (s8)slot)
+		if (!slot || slot != (s8)slot || slot == EHPROF_PARTIAL)
 			return false;
 		if (column == isa->fp) {
 			rule->fp_slot = (s8)slot;
@@ -101,8 +101,12 @@ static enum ehprof_rule_kind pack(const struct ehprof_cfi *cfi,
 	rule->ra_slot = (s16)slot;
 	rule->cfa_reg = row->cfa_reg;
 	rule->ra_offset = row->cfa_offset + slot * isa->word_size;
-	if (!pack_registers(cfi, isa, rule))
-		return EHPROF_RULE_COMPLEX;
+	if (!pack_registers(cfi, isa, rule)) {
+		if (isa->link == EHPROF_NO_COLUMN || row->how[isa->sp])
+			return EHPROF_RULE_COMPLEX;
+		/* On ARM, the caller of main() saves nothing, as it never returns. */
+		rule->fp_slot = EHPROF_PARTIAL;
+	}
 	if (in_link)
 		return EHPROF_RULE_IN_LINK;
 	if (row->cfa_reg == isa->sp && row->cfa_offset > 0)
@@ -181,7 +185,7 @@ enum ehprof_stop_reason ehprof_rule_expand(struct ehprof_unwinder *unwinder,
 
 	if (scratch->has_cfi && scratch->cfi_frame == rule->frame)
 		return EHPROF_STOP_NONE;
-	if (rule->kind == EHPROF_RULE_COMPLEX)
+	if (rule->kind == EHPROF_RULE_COMPLEX || ehprof_is_partial(rule))
 		return interpret(unwinder, dso, rule->frame);
 
 	begin_row(scratch, rule->cfa_reg,

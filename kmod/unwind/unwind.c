@@ -195,14 +195,18 @@ static __always_inline void follow(struct ehprof_unwinder *unwinder,
 		slot = sp + (unsigned long)(long)rule->ra_offset;
 		if (ehprof_rarely(slot >= span))
 			slot = slot_by_fp(unwinder, rule, sp, word);
-		if (slot >= span ||
+		if (slot >= span || (tracks && ehprof_is_partial(rule)) ||
 		    !ehprof_try_load(unwinder, stack + slot, bias, word, &ra))
 			break;
 		state->return_address = ra = (ra & pc_mask) - start;
+		/* A place below the stack is one that fp is never loaded from. */
 		if (rule->fp_slot)
 			state->fp_slot =
-				stack + slot +
-				(unsigned long)(rule->fp_slot * (long)word);
+				ehprof_is_partial(rule) ?
+					stack - 1 :
+					stack + slot +
+						(unsigned long)(rule->fp_slot *
+								(long)word);
 		if (tracks)
 			note_slots(scratch, rule, stack + slot, word);
 		sp = (unsigned long)cfa_of(rule, (long)slot, word);

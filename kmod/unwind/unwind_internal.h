@@ -21,6 +21,8 @@ enum ehprof_rule_kind {
 #define EHPROF_NEAR \
 	(1 << 28) /* the fast path's most stack, and largest offset */
 #define EHPROF_FAR (1 << 30)
+/* As @fp_slot: the rule holds only the return address, and loses the rest. */
+#define EHPROF_PARTIAL (-128)
 
 /* A row in 32 bytes. Slots count words. */
 struct ehprof_rule {
@@ -113,6 +115,11 @@ static inline s32 ehprof_ra_offset(const struct ehprof_rule *rule)
 {
 	return rule->ra_offset -
 	       (rule->kind == EHPROF_RULE_FROM_SP ? 0 : EHPROF_FAR);
+}
+
+static __always_inline bool ehprof_is_partial(const struct ehprof_rule *rule)
+{
+	return !EHPROF_CALLS_PUSH && rule->fp_slot == EHPROF_PARTIAL;
 }
 
 static inline unsigned int ehprof_ra_column(const struct ehprof_isa_info *isa)

@@ -1,95 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The unwinder on made-up tasks, whose rules go through the reader's writer. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
-#include "cfi/cfi_writer.h"
-#include "support/model.h"
-
-#define BYTES(...) \
-	(const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ })
-#define WORDS(...) \
-	(const u64[]){ __VA_ARGS__ }, sizeof((u64[]){ __VA_ARGS__ }) / 8
-/* Function N of the DSO has 64 bytes; function 0 is the outermost. */
-#define AT(n, offset) (MODEL_DSO + 64ull * (n) + (offset))
-#define FRAME(n, offset) (MODEL_IN_FILE + 64ull * (n) + (offset))
-#define STACK(offset) (MODEL_STACK + (offset))
-#define JIT(offset) (MODEL_JIT + (offset))
-#define LEB(small) ((small)&0x7f)
-#define SAVED(column, offset) CFA_OFFSET_EXTENDED_SF, column, LEB(offset)
-#define X86_FRAME(bytes) CFA_DEF_CFA, RSP, bytes, SAVED(RIP, -8)
-
-enum {
-	RAX = 0,
-	RBX = 3,
-	RBP = 6,
-	RSP = 7,
-	RIP = 16
-};
-
-static struct model *model;
-static struct cfi_writer rows;
-static struct unwind_table *chunk;
-
-static int finish(void **state)
-{
-	if (model)
-		model_free(TAKE(model));
-	cfi_writer_free(&rows);
-	free(TAKE(chunk));
-	return 0;
-}
-
-static void function(unsigned int n, unsigned int flags, const uint8_t *program,
-		     size_t size)
-{
-	cfi_writer_add_program(&rows, 64ull * n, 64ull * n + 64, program, size,
-			       flags);
-}
-
-static void start(enum ehprof_isa isa, uint64_t pc)
-{
-	finish(NULL);
-	model = model_new(isa);
-	model->unwinder.regs.pc = pc;
-	rows = (struct cfi_writer){ .isa = isa, .high = MODEL_REGION_BYTES };
-	function(0, 0, BYTES(CFA_UNDEFINED, (uint8_t)cfi_ra_column(isa)));
-}
-
-static void stack(const u64 *words, size_t count)
-{
-	size_t word = ehprof_isa_info(rows.isa)->word_size;
-
-	for (size_t i = 0; i < count; i++)
-		model_write(model, STACK(i * word), &words[i], word);
-}
-
-static enum ehprof_stop_reason unwinder(void)
-{
-	free(chunk);
-	chunk = cfi_writer_finish(&rows, MODEL_REGION_BYTES);
-	model->table = (struct ehprof_table){ MODEL_IN_FILE, chunk->index,
-					      chunk->bytes, chunk->nr_entries,
-					      chunk->size };
-	return ehprof_unwind(&model->unwinder);
-}
-
-/* Unwinds twice, so that the cached rules are tested too. */
-static void expect(enum ehprof_stop_reason end, const u64 *frames, size_t count)
-{
-	struct ehprof_unwinder before = model->unwinder;
-
-	for (int pass = 0; pass < 2; pass++) {
-		model->unwinder = before;
-		assert_int_equal(unwinder(), end);
-		assert_int_equal(model->unwinder.nr_frames, count);
-		assert_memory_equal(model->frames, frames, count * sizeof(u64));
-	}
-}
+#include "support/made_up_task.h"
 
 static void test_row_changes_at_its_address(void **state)
 {
@@ -368,6 +279,25 @@ static void test_link_register_serves_one_frame_only(void **state)
 	expect(EHPROF_STOP_NO_REGISTER, WORDS(FRAME(1, 0), FRAME(1, 7)));
 }
 
+static void test_lost_register_stops_only_a_caller_that_needs_it(void **state)
+{
+	for (uint8_t column = 4; column < 14; column++) {
+		start(EHPROF_ISA_ARM, AT(1, 0));
+		model->unwinder.regs.reg[column] = STACK(column == 13 ? 0 : 4);
+		function(1, 0,
+			 BYTES(CFA_DEF_CFA, 13, 4, SAVED(14, -4), CFA_UNDEFINED,
+			       column == 13 ? 4 : column));
+		function(2, 0, BYTES(CFA_DEF_CFA, column, 4, SAVED(14, -4)));
+		stack(WORDS(AT(2, 4), AT(0, 4)));
+		if (column == 13)
+			expect(EHPROF_STOP_OUTERMOST,
+			       WORDS(FRAME(1, 0), FRAME(2, 3), FRAME(0, 3)));
+		else
+			expect(EHPROF_STOP_NO_REGISTER,
+			       WORDS(FRAME(1, 0), FRAME(2, 3)));
+	}
+}
+
 static void test_call_site_rule_is_not_used_for_a_leaf(void **state)
 {
 	start(EHPROF_ISA_ARM, AT(1, 4));
@@ -379,94 +309,6 @@ static void test_call_site_rule_is_not_used_for_a_leaf(void **state)
 	model->unwinder.regs.flags = EHPROF_REGS_CALLER;
 	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 3), FRAME(0, 3)));
 }
-
-/* JIT code at 0 calls one at 64: push; mov; nop; pop; ret. */
-static void start_in_jit(uint64_t pc, uint64_t sp, uint64_t fp)
-{
-	start(EHPROF_ISA_X86_64, JIT(pc));
-	model_write(model, AT(0, 8), BYTES(0xff, 0xd0));
-	model_write(model, JIT(10), BYTES(0xe8, 49, 0, 0, 0));
-	model_write(model, JIT(64),
-		    BYTES(0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0xc3));
-	stack(WORDS(7, STACK(32), JIT(15), 7, 0, AT(0, 10)));
-	model->unwinder.regs.reg[RSP] = STACK(sp);
-	model->unwinder.regs.reg[RBP] = STACK(fp);
-}
-
-static void test_jit_leaf_is_true_at_every_instruction(void **state)
-{
-	const uint64_t steps[][3] = {
-		{ 64, 16, 32 }, { 65, 8, 32 },	{ 68, 8, 8 },
-		{ 68, 0, 8 },	{ 70, 16, 32 },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		start_in_jit(steps[i][0], steps[i][1], steps[i][2]);
-		expect(EHPROF_STOP_OUTERMOST,
-		       WORDS(JIT(steps[i][0]), JIT(14), FRAME(0, 9)));
-	}
-	/* A stub with no frame. */
-	start_in_jit(66, 16, 32);
-	model_write(model, JIT(64), BYTES(0x90, 0x90, 0x90, 0x90));
-	expect(EHPROF_STOP_OUTERMOST, WORDS(JIT(66), JIT(14), FRAME(0, 9)));
-}
-
-static void test_jit_code_is_never_guessed_at(void **state)
-{
-	start_in_jit(64, 16, 32);
-	model->hides_code = true;
-	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(64)));
-	start_in_jit(68, 0, 3);
-	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(68)));
-
-	/* The record belongs to compiled code, which was called directly. */
-	start_in_jit(20, 24, 32);
-	model_write(model, AT(0, 5), BYTES(0xe8, 54, 0, 0, 0));
-	model_write(model, AT(1, 0), BYTES(0x55, 0x48, 0x89, 0xe5));
-	expect(EHPROF_STOP_NO_FRAME_POINTER, WORDS(JIT(20)));
-}
-
-/* The leaf has no frame, and @word lies between it and the record. */
-static void start_below_record(uint64_t word)
-{
-	start_in_jit(66, 8, 32);
-	stack(WORDS(7, 7, word));
-}
-
-static void test_return_address_below_the_record_flags_a_gap(void **state)
-{
-	start_below_record(JIT(15));
-	expect(EHPROF_STOP_OUTERMOST,
-	       WORDS(JIT(66) | EHPROF_FRAME_MAY_SKIP, FRAME(0, 9)));
-	start_below_record(JIT(40)); /* which follows no call */
-	expect(EHPROF_STOP_OUTERMOST, WORDS(JIT(66), FRAME(0, 9)));
-}
-
-static void test_trampoline_needs_no_frame_pointer(void **state)
-{
-	start(EHPROF_ISA_X86_64, AT(1, 0));
-	function(1, 0, BYTES(X86_FRAME(8)));
-	model_write(model, AT(0, 8), BYTES(0xff, 0xd0));
-	model_write(model, JIT(0),
-		    BYTES(0x48, 0x83, 0xec, 8, 0xff, 0xd1, 0x48, 0x83, 0xc4, 8,
-			  0xc3));
-	stack(WORDS(JIT(6), 7, AT(0, 10)));
-	expect(EHPROF_STOP_OUTERMOST, WORDS(FRAME(1, 0), JIT(5), FRAME(0, 9)));
-}
-
-static void test_arm64_finds_its_stack_again_after_jit_code(void **state)
-{
-	start(EHPROF_ISA_ARM64, JIT(8));
-	model_write(model, AT(1, 4), BYTES(0, 0, 0x3f, 0xd6));
-	function(1, 0,
-		 BYTES(CFA_DEF_CFA, 31, 32, SAVED(29, -32), SAVED(30, -24)));
-	stack(WORDS(STACK(32), AT(1, 8), 0, 0, 0, AT(0, 8)));
-	model->unwinder.regs.reg[29] = STACK(0);
-	model->unwinder.regs.reg[30] = AT(1, 8);
-	expect(EHPROF_STOP_OUTERMOST, WORDS(JIT(8), FRAME(1, 7), FRAME(0, 7)));
-}
-
-#define TEST(name) cmocka_unit_test_teardown(name, finish)
 
 int main(void)
 {
@@ -483,12 +325,8 @@ int main(void)
 		TEST(test_bad_expression_gives_no_value),
 		TEST(test_signal_frame_restores_an_exact_pc_and_link),
 		TEST(test_link_register_serves_one_frame_only),
+		TEST(test_lost_register_stops_only_a_caller_that_needs_it),
 		TEST(test_call_site_rule_is_not_used_for_a_leaf),
-		TEST(test_jit_leaf_is_true_at_every_instruction),
-		TEST(test_jit_code_is_never_guessed_at),
-		TEST(test_return_address_below_the_record_flags_a_gap),
-		TEST(test_trampoline_needs_no_frame_pointer),
-		TEST(test_arm64_finds_its_stack_again_after_jit_code),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

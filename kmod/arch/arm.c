@@ -78,9 +78,14 @@ static unsigned int kernel_stack(struct pt_regs *regs, u64 *frames,
 	frame.pc = regs->ARM_pc;
 #endif
 	walk_stackframe(&frame, add_frame, &trace);
-	/* Assembly with no unwind table ends the walk short of the entry code. */
-	if (trace.count && trace.count < max && !is_at_entry(trace.sp))
+	/*
+	 * Assembly with no unwind table ends the walk short of the entry code. So
+	 * does a prologue, whose table gives any word as the last caller.
+	 */
+	if (trace.count && trace.count < max && !is_at_entry(trace.sp)) {
+		trace.count -= trace.count > 1;
 		frames[trace.count++] = EHPROF_KERNEL_GAP;
+	}
 	return trace.count;
 }
 #else

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from vmlib.guest import Guest
 
+GAP = "[callers may be missing]"
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -19,7 +21,9 @@ class Stack:
 
     @property
     def user(self) -> tuple[str, ...]:
-        return tuple(frame for frame in self.frames if not frame.endswith("_[k]"))
+        frames = tuple(frame for frame in self.frames if not frame.endswith("_[k]"))
+        # There, the marker stands for the kernel's outer frames.
+        return frames[:-1] if self.kernel and frames[-1:] == (GAP,) else frames
 
     @property
     def kernel(self) -> tuple[str, ...]:

@@ -114,6 +114,9 @@ def test_stacks_are_true(vm, profile_of, kind):
     cuts = []
     if "PREEMPT_RT" in vm.kernel.config and kind in BEYOND_A_COPY:
         cuts = [COPY_SHORT + BEYOND_A_COPY[kind]]
+    # ARM's longjmp() has no table, and soon switches stacks.
+    if kind == "last_call" and vm.arch == "armhf":
+        cuts = [r"\[truncated: no unwind info\];libc\.so[^;]*;"]
     assert_kind(profile_of(kind), kind, *cuts)
 
 

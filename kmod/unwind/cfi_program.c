@@ -7,7 +7,6 @@ struct machine {
 	struct ehprof_cfi *cfi;
 	/* From the current row's address to the one wanted. Below 0, done. */
 	s64 ahead;
-	u32 distance;
 	unsigned int depth;
 	unsigned int last_column;
 };
@@ -49,22 +48,6 @@ static __always_inline void restore(struct machine *m, u64 column)
 static __always_inline void advance(struct machine *m, u64 delta)
 {
 	m->ahead -= (s64)(delta * m->cfi->cie.code_align);
-}
-
-/*
- * The new address may lie before the FDE's start. That is how the reader gives
- * a whole function's program to an FDE that covers only the function's tail.
- */
-static __always_inline void set_location(struct machine *m)
-{
-	const struct ehprof_cfi *cfi = m->cfi;
-	struct ehprof_cursor cur = m->cur;
-	u64 address =
-		ehprof_pointer_take(&cur, cfi->cie.encoding, cfi->cie.word,
-				    -(u64)(unsigned long)cfi->table.bytes);
-
-	m->cur = cur;
-	m->ahead = (s64)m->distance - (s32)(address - cfi->fde.start);
 }
 
 static __always_inline u8 take_column(struct machine *m)
@@ -141,9 +124,6 @@ static __always_inline void run_extended_op(struct machine *m, u8 op)
 	case CFA_GNU_ARGS_SIZE:
 		cursor_uleb(cur);
 		break;
-	case CFA_SET_LOC:
-		set_location(m);
-		break;
 	case CFA_ADVANCE_LOC1 ... CFA_ADVANCE_LOC4:
 		advance(m, op == CFA_ADVANCE_LOC1 ?
 				   cursor_u8(cur) :
@@ -201,7 +181,7 @@ static enum ehprof_stop_reason run(struct ehprof_cfi *cfi,
 
 	m.cur = *program;
 	m.cfi = cfi;
-	m.ahead = m.distance = distance;
+	m.ahead = distance;
 	m.depth = 0;
 	m.last_column = last_column;
 	while (cursor_left(&m.cur)) {
@@ -239,7 +219,7 @@ enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
 	enum ehprof_stop_reason stop;
 	u32 distance;
 
-	stop = ehprof_fde_find(cfi, isa->word_size, frame, &distance);
+	stop = ehprof_fde_find(cfi, frame, &distance);
 	if (stop)
 		return stop;
 	if (cfi->cie.ra_column > isa->pc)
@@ -255,7 +235,7 @@ enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,
 	if (stop)
 		return stop;
 	cfi->initial = *row;
-	stop = run(cfi, &cfi->fde.program, isa->pc, distance, budget);
+	stop = run(cfi, &cfi->program, isa->pc, distance, budget);
 
 	/* On ARM an interrupted frame has both a pc and a link register. */
 	cfi->ra_column = row->how[isa->pc] ? isa->pc : cfi->cie.ra_column;

@@ -68,13 +68,12 @@ static void fill(struct model *model, const struct input *in)
 static void index_records(struct ehprof_table *table,
 			  struct ehprof_index_entry *index)
 {
-	struct ehprof_cursor cur, body;
-	u32 id;
+	struct ehprof_cursor cur;
 
 	table->index = index;
 	cursor_init(&cur, table->bytes, table->size);
 	while (table->nr_entries < MAX_FUNCTIONS &&
-	       ehprof_record_take(&cur, &body, &id)) {
+	       cursor_skip(&cur, cursor_unsigned(&cur, 4)) && !cur.failed) {
 		index[table->nr_entries].start =
 			(s32)table->nr_entries * FUNCTION_BYTES + 4;
 		index[table->nr_entries++].fde = (u32)(cur.pos - table->bytes);

@@ -33,9 +33,6 @@ CODE = {
 }
 X86_64_FRAME = bytes.fromhex("0c07089001")
 X86_64_CFA_IN_RBX = bytes.fromhex("600d03")
-# Pointer encodings, each with the number 100.
-ENCODINGS = [(0x01, b"d"), (0x09, b"\xe4\0"), (0x02, b"d\0"), (0x1A, b"d\0")]
-ENCODINGS += [(0x03, b"d\0\0\0"), (0x0C, b"d" + bytes(7)), (0x00, b"d" + bytes(7))]
 
 
 def eh_frame_of(program: Path) -> bytes:
@@ -65,13 +62,11 @@ def record(identifier: int, body: bytes) -> bytes:
 
 def records_with(operation: int) -> bytes:
     """FDEs that use one operation, since compilers emit only a few of them."""
-    encoding, pointer = ENCODINGS[operation % len(ENCODINGS)]
-    header = b"\1zPLRB\0\1\x78\x10" + bytes([3 + len(pointer), encoding]) + pointer
-    records = record(0, header + bytes([0, encoding]) + X86_64_FRAME)
+    records = record(0, b"\1zR\0\1\x78\x10\1\3" + X86_64_FRAME)
     expression = bytes([0x33, 0x35, 0x77, 0, operation, 1, 0, *[0x96] * 6])
     program = bytes([0x16, 3, len(expression)]) + expression + X86_64_CFA_IN_RBX
     for _ in range(12):
-        records += record(len(records) + 4, pointer * 2 + b"\0" + program)
+        records += record(len(records) + 4, struct.pack("<IIB", 0, 100, 0) + program)
     return records
 
 

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "capture.h"
+#include "ehprof/regs.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define RACERS 4
@@ -149,7 +150,8 @@ static void check_limits(void)
 static void check_unknown_id(int fd, uint32_t id)
 {
 	struct ehprof_upload upload = { .id = id, .end = 1 };
-	struct ehprof_interp_layout script = { .id = id, .isa = 1 };
+	struct ehprof_interp_layout script = { .id = id,
+					       .isa = EHPROF_ISA_ARM };
 	struct ehprof_dso_info info = { .id = id };
 	struct ehprof_buffer buffer = { .id = id };
 
@@ -295,7 +297,7 @@ static void ask_at_random(int fd, unsigned int *seed)
 	if (command == EHPROF_IOC_CONFIGURE)
 		request.config = usual_config();
 	else if (command == EHPROF_IOC_ATTACH_INTERP)
-		request.script.isa = 1;
+		request.script.isa = EHPROF_ISA_ARM;
 	else if (command == EHPROF_IOC_UPLOAD)
 		request.upload =
 			(struct ehprof_upload){ id,

@@ -73,19 +73,8 @@ static uint32_t begin_fde(struct cfi_writer *writer, uint32_t cie,
 	return (uint32_t)at;
 }
 
-static uint32_t copy_record(struct cfi_writer *writer,
-			    const struct fde_record *record)
-{
-	uint32_t cie = add_cie(writer, record->cie_body.pos,
-			       cursor_left(&record->cie_body));
-	uint32_t at = begin_fde(writer, cie, cursor_left(&record->fde_body));
-
-	add_cursor(&writer->bytes, &record->fde_body);
-	return at;
-}
-
 static uint32_t write_cie(struct cfi_writer *writer,
-			  const struct ehprof_cie *cie, uint8_t encoding)
+			  const struct ehprof_cie *cie)
 {
 	struct buf *out = &writer->cie;
 
@@ -100,34 +89,29 @@ static uint32_t write_cie(struct cfi_writer *writer,
 	add_leb(out, (int64_t)cie->data_align);
 	add_byte(out, cie->ra_column);
 	add_byte(out, 1);
-	add_byte(out, encoding);
+	add_byte(out, ENCODE_U32);
 	add_cursor(out, &cie->program);
 	return add_cie(writer, out->data, out->size);
 }
 
-/* Writes a record for the code from @start on, which may be a tail. */
+/*
+ * Writes a record for the code from @start on. If that is a function's tail, the
+ * FDE's augmentation data says how much of the function comes before it.
+ */
 static uint32_t write_record(struct cfi_writer *writer,
 			     const struct fde_record *record, uint64_t start)
 {
 	const struct ehprof_fde *fde = &record->fde;
-	bool wide = record->cie.encoding == ENCODE_WORD &&
-		    record->cie.word == 8;
-	size_t width = wide ? 8 : 4;
-	size_t prefix = start == fde->start ? 0 : 1 + width;
-	uint32_t cie =
-		write_cie(writer, &record->cie, wide ? ENCODE_U64 : ENCODE_U32);
-	uint32_t at =
-		begin_fde(writer, cie,
-			  2 * width + 1 + prefix + cursor_left(&fde->program));
+	uint64_t skipped = start - fde->start;
+	unsigned int data_size = skipped ? 4 : 0;
+	uint32_t at = begin_fde(writer, write_cie(writer, &record->cie),
+				9 + data_size + cursor_left(&fde->program));
 
-	add_number(writer, &writer->bytes, start, width);
-	add_number(writer, &writer->bytes, fde->start + fde->size - start,
-		   width);
-	add_byte(&writer->bytes, 0);
-	if (prefix) {
-		add_byte(&writer->bytes, CFA_SET_LOC);
-		add_number(writer, &writer->bytes, fde->start, width);
-	}
+	add_number(writer, &writer->bytes, start, 4);
+	add_number(writer, &writer->bytes, fde->size - skipped, 4);
+	add_byte(&writer->bytes, data_size);
+	if (skipped)
+		add_number(writer, &writer->bytes, skipped, 4);
 	add_cursor(&writer->bytes, &fde->program);
 	return at;
 }
@@ -144,16 +128,11 @@ static void insert_range(struct cfi_writer *writer, size_t at,
 			 const struct fde_record *record, uint64_t start,
 			 uint64_t end)
 {
-	struct fde_range range = { start, end, start, 0, writer->origin };
-	uint64_t address = start - writer->to_offset;
+	struct fde_range range = { start, end,
+				   write_record(writer, record,
+						start - writer->to_offset),
+				   writer->origin };
 
-	if (record->fde_body.pos &&
-	    (address == record->fde.start || start == writer->start)) {
-		range.fde = copy_record(writer, record);
-		range.fde_start = record->fde.start + writer->to_offset;
-	} else {
-		range.fde = write_record(writer, record, address);
-	}
 	vec_push(&writer->ranges, range);
 	memmove(&writer->ranges.items[at + 1], &writer->ranges.items[at],
 		(writer->ranges.count - 1 - at) * sizeof(range));
@@ -165,9 +144,8 @@ void cfi_writer_add_record(struct cfi_writer *writer,
 {
 	uint64_t start = MAX(record->fde.start, writer->low);
 	uint64_t end = MIN(record->fde.start + record->fde.size, writer->high);
-	size_t size = cursor_left(&record->cie_body) +
-		      MAX(cursor_left(&record->fde_body),
-			  cursor_left(&record->fde.program));
+	size_t size = cursor_left(&record->cie.program) +
+		      cursor_left(&record->fde.program);
 
 	if (start >= end || record->fde.size > INT32_MAX)
 		return;
@@ -197,7 +175,6 @@ void cfi_writer_add_program(struct cfi_writer *writer, uint64_t start,
 				 flags & ROWS_MILLICODE ?
 					 RISCV_T0 :
 					 (uint8_t)cfi_ra_column(writer->isa),
-			 .encoding = ENCODE_U32,
 			 .signal_frame = flags & ROWS_SIGNAL_FRAME,
 			 .call_sites_only = flags & ROWS_CALL_SITES_ONLY },
 		.fde = { .start = start, .size = end - start },
@@ -325,7 +302,7 @@ struct unwind_table *cfi_writer_finish(const struct cfi_writer *writer,
 	for (size_t i = 0; i < count; i++) {
 		const struct fde_range *range = &writer->ranges.items[i];
 
-		index[i].start = (int32_t)(range->fde_start - writer->start);
+		index[i].start = (int32_t)(range->start - writer->start);
 		index[i].fde = range->fde;
 	}
 	*table = (struct unwind_table){ .start = writer->start,

@@ -70,7 +70,6 @@ static inline struct row row_at_call(const struct ehprof_isa_info *isa,
 /* File offsets that one FDE covers. */
 struct fde_range {
 	uint64_t start, end;
-	uint64_t fde_start; /* below @start only for a table's first FDE */
 	uint32_t fde; /* where it is in the bytes */
 	enum rule_origin origin;
 };

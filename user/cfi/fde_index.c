@@ -123,6 +123,7 @@ static bool read_body(struct fde_index *index, const struct header *header,
 static bool read_cie(struct fde_index *index, uint64_t offset)
 {
 	struct fde_record *record = &index->record;
+	struct ehprof_cursor body;
 	struct header header;
 	uint64_t bias;
 
@@ -131,10 +132,9 @@ static bool read_cie(struct fde_index *index, uint64_t offset)
 	index->cie_offset = NOWHERE;
 	if (!read_header(index, offset, &header) || header.cie != NOWHERE ||
 	    header.end - header.body > MAX_CIE_BYTES ||
-	    !read_body(index, &header, MAX_CIE_BYTES, &index->cie,
-		       &record->cie_body, &bias) ||
-	    !ehprof_cie_parse(&record->cie_body, index->word, bias,
-			      &record->cie))
+	    !read_body(index, &header, MAX_CIE_BYTES, &index->cie, &body,
+		       &bias) ||
+	    !ehprof_cie_parse(&body, index->word, bias, &record->cie))
 		return false;
 	index->cie_offset = offset;
 	return true;
@@ -152,7 +152,6 @@ static bool read_fde(struct fde_index *index, const struct header *header,
 	    !read_cie(index, header->cie) ||
 	    !read_body(index, header, limit, &index->fde, &cur, &bias))
 		return false;
-	record->fde_body = cur;
 	return ehprof_fde_parse(&cur, &record->cie, bias, &record->fde) &&
 	       record->fde.size && record->fde.size <= INT32_MAX;
 }

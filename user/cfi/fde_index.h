@@ -4,12 +4,11 @@
 #define EHPROF_CFI_FDE_INDEX_H
 
 #include "cfi/cfi_table.h"
-#include "ehprof/unwind/cfi.h"
+#include "cfi/eh_frame_parse.h"
 #include "elf/block_cache.h"
 
-/* An FDE with its CIE. Each body is what follows the record's id. */
+/* An FDE with its CIE. */
 struct fde_record {
-	struct ehprof_cursor cie_body, fde_body;
 	struct ehprof_cie cie;
 	struct ehprof_fde fde;
 };

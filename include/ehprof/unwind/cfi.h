@@ -15,16 +15,12 @@ struct ehprof_cie {
 	struct ehprof_cursor program;
 	u64 code_align, data_align;
 	u8 ra_column;
+	/* These three are set only by the reader, for a CIE in a file. */
 	u8 word;
 	u8 encoding; /* of its FDEs' addresses */
 	bool has_data; /* its FDEs have augmentation data */
 	bool signal_frame;
 	bool call_sites_only; /* its rules do not hold for an innermost frame */
-};
-
-struct ehprof_fde {
-	struct ehprof_cursor program;
-	u64 start, size;
 };
 
 static __always_inline void cursor_init_table(struct ehprof_cursor *cur,
@@ -33,21 +29,6 @@ static __always_inline void cursor_init_table(struct ehprof_cursor *cur,
 	cursor_init(cur, table->bytes, table->size);
 	cursor_set_swapped(cur, table->swapped);
 }
-
-/*
- * Splits one record off @cur. @id is 0 for an .eh_frame CIE, and otherwise how
- * far the CIE lies before the four bytes that precede @body.
- */
-bool ehprof_record_take(struct ehprof_cursor *cur, struct ehprof_cursor *body,
-			u32 *id);
-
-/* In these, a place in memory plus @bias is its address in the program. */
-u64 ehprof_pointer_take(struct ehprof_cursor *cur, u8 encoding, u8 word,
-			u64 bias);
-bool ehprof_cie_parse(struct ehprof_cursor *body, u8 word, u64 bias,
-		      struct ehprof_cie *cie);
-bool ehprof_fde_parse(struct ehprof_cursor *body, const struct ehprof_cie *cie,
-		      u64 bias, struct ehprof_fde *fde);
 
 /* Where the caller's value of a register is. */
 enum ehprof_how {
@@ -82,17 +63,17 @@ struct ehprof_cfi {
 
 	/* The interpreter's own. */
 	struct ehprof_cie cie;
-	struct ehprof_fde fde;
+	struct ehprof_cursor program; /* the FDE's */
 	struct ehprof_row initial;
 	struct ehprof_row remembered[EHPROF_MAX_REMEMBERED];
 };
 
 /*
  * Finds the FDE for @frame in @cfi->table and parses it and its CIE. @distance
- * is how far into the FDE's code @frame lies.
+ * is how far @frame lies from where the FDE's program starts.
  */
-enum ehprof_stop_reason ehprof_fde_find(struct ehprof_cfi *cfi, u8 word,
-					u64 frame, u32 *distance);
+enum ehprof_stop_reason ehprof_fde_find(struct ehprof_cfi *cfi, u64 frame,
+					u32 *distance);
 
 /* Fills in the result for @frame from @cfi->table. It spends @budget. */
 enum ehprof_stop_reason ehprof_cfi_interpret(struct ehprof_cfi *cfi,

@@ -16,6 +16,8 @@
 /* Those of start-up, main(), timed() and rounds(). */
 #define OTHER_FRAMES 6
 #define MAX_DEPTH 1024
+/* Enough to derive the rules for all that the shell ran before this program. */
+#define SETTLING_SECONDS 20
 
 /* The function to call at each depth. */
 static struct level {
@@ -99,7 +101,7 @@ int main(int argc, char **argv)
 	timed(frames, 1, count / 12);
 	/* A benchmark lets the profiler's start-up pass, which is free when idle. */
 	if (getenv("SETTLE"))
-		sleep(3);
+		sleep(SETTLING_SECONDS);
 	printf("%lld\n", timed(frames, processes, count));
 	return 0;
 }

@@ -118,7 +118,8 @@ union request {
 	struct ehprof_interp_layout layout;
 	struct ehprof_kernel_name name;
 	struct ehprof_kernel_anchor anchor;
-	struct ehprof_task_cgroups cgroups;
+	struct ehprof_thread_stack stack;
+	struct ehprof_targets targets;
 };
 
 static long serve(struct ehprof_capture *capture, unsigned int command,
@@ -134,8 +135,6 @@ static long serve(struct ehprof_capture *capture, unsigned int command,
 	case EHPROF_IOC_KERNEL_ANCHOR:
 		ehprof_kernel_anchor(&request->anchor);
 		return 0;
-	case EHPROF_IOC_TASK_CGROUPS:
-		return ehprof_task_cgroups(&request->cgroups);
 	case EHPROF_IOC_CONFIGURE:
 		return control(capture, command, &request->config);
 	}
@@ -165,6 +164,14 @@ static long serve(struct ehprof_capture *capture, unsigned int command,
 		return ehprof_cfi_store_upload(dsos, &request->upload);
 	case EHPROF_IOC_ATTACH_INTERP:
 		return ehprof_cfi_store_attach(dsos, &request->layout);
+	case EHPROF_IOC_THREAD:
+	case EHPROF_IOC_THREAD_STACK:
+		return ehprof_thread_look(&capture->cpus.shared,
+					  &request->stack,
+					  command == EHPROF_IOC_THREAD_STACK);
+	case EHPROF_IOC_TARGETS:
+		capture->filter.list = request->targets;
+		return 0;
 	default:
 		return -ENOTTY;
 	}

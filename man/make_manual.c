@@ -12,6 +12,7 @@
 
 static const struct option_row rows[] = {
 #include "cmd/check_options.def"
+#include "cmd/dump_options.def"
 #include "cmd/record_options.def"
 #include "cmd/report_options.def"
 #include "service/config/serve_options.def"

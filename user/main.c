@@ -12,6 +12,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", cmd_record, "profile a command, a process or the machine" },
+	{ "dump", cmd_dump, "show every thread's stack now, and deadlocks" },
 	{ "serve", cmd_serve, "profile without a break, and send the results" },
 	{ "top", cmd_top, "watch the hottest functions in a terminal" },
 	{ "report", cmd_report, "turn profiles into tables and flame graphs" },

@@ -14,7 +14,7 @@
 #define EHPROF_DEVICE_PATH "/dev/ehprof"
 
 /* Changes only if a reader built for the old number would go wrong. */
-#define EHPROF_ABI_VERSION 2
+#define EHPROF_ABI_VERSION 3
 
 #define EHPROF_MAX_CAPTURES 8
 #define EHPROF_MAX_RATE_HZ 10000 /* on each CPU, for all captures together */
@@ -67,6 +67,7 @@ enum ehprof_target {
 	EHPROF_TARGET_MACHINE,
 	EHPROF_TARGET_PROCESS,
 	EHPROF_TARGET_DESCENDANTS,
+	EHPROF_TARGET_LIST, /* which is empty until the request TARGETS */
 	EHPROF_NR_TARGETS
 };
 
@@ -162,13 +163,6 @@ struct ehprof_kernel_name {
 	char name[632];
 };
 
-/* A thread's control groups at present, as a sample would give them. */
-struct ehprof_task_cgroups {
-	__u32 tid; /* in */
-	__u32 cgroup_set;
-	__u64 cgroup_id;
-};
-
 enum ehprof_drop {
 	EHPROF_DROP_RING_FULL,
 	EHPROF_DROP_NESTED, /* the last sample on that CPU was unfinished */
@@ -221,10 +215,8 @@ struct ehprof_stats {
 #define EHPROF_IOC_UPLOAD _IOW(EHPROF_IOC_MAGIC, 10, struct ehprof_upload)
 #define EHPROF_IOC_KERNEL_NAME \
 	_IOWR(EHPROF_IOC_MAGIC, 11, struct ehprof_kernel_name)
-/* 12 is in interp_layout.h. */
+/* 12 is in interp_layout.h, and 15 to 17 are in threads.h. */
 #define EHPROF_IOC_KERNEL_ANCHOR \
 	_IOR(EHPROF_IOC_MAGIC, 13, struct ehprof_kernel_anchor)
-#define EHPROF_IOC_TASK_CGROUPS \
-	_IOWR(EHPROF_IOC_MAGIC, 14, struct ehprof_task_cgroups)
 
 #endif

@@ -46,6 +46,7 @@ enum ehprof_stop_reason {
 	EHPROF_STOP_NO_INTERP_FRAMES, /* an interpreter's frames are missing */
 	EHPROF_STOP_NO_ROOM, /* the reader had no memory for the stack */
 	EHPROF_STOP_SELF_TEST, /* such stacks were wrong in the self-test */
+	EHPROF_STOP_THREAD_RAN, /* the reader never found it at rest */
 	EHPROF_NR_STOP_REASONS
 };
 

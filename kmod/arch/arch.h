@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * What each architecture supplies. All of it concerns the current task, takes
- * no lock and runs in any context. A new architecture needs a file with the
+ * What each architecture supplies. All of it takes no lock and runs in any context.
+ * A @task is the current one, or one that is off its CPU and cannot die. A new architecture needs a file with the
  * functions below, a line in arch.mk, and a struct ehprof_isa_info.
  */
 #ifndef EHPROF_ARCH_H
@@ -96,24 +96,34 @@ void ehprof_arch_load(void);
 #define ehprof_arch_load() ((void)0)
 #endif
 
+/* The @regs to start from in a task that is off its CPU: @zeroed, filled in, or NULL. */
+#ifdef CONFIG_X86
+#define ehprof_arch_saved_regs(task, zeroed) ((void)(zeroed), NULL)
+#else
+struct pt_regs *ehprof_arch_saved_regs(struct task_struct *task,
+				       struct pt_regs *zeroed);
+#endif
+
 /*
  * Fills in @out with the task's user registers, and marks as valid only those
  * that the kernel's entry code kept. @regs is the interrupted context, or NULL
  * for the caller's own. Returns false if not even the pc can be known. Unless
  * @regs is user code, ehprof_arch_kernel_stack() must have just run from it.
  */
-bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out);
+bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
+			   struct ehprof_regs *out);
 
 /*
  * Writes the kernel stack, leaf first, and returns its length. After the leaf
  * come return addresses. @regs is a kernel-mode context, or NULL to start at
  * the caller. The last frame may be EHPROF_KERNEL_GAP.
  */
-unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
+				      struct pt_regs *regs, u64 *frames,
 				      unsigned int max);
 
 /* What user code of @isa finds its thread-local storage by, or 0. */
-u64 ehprof_arch_thread_pointer(enum ehprof_isa isa);
+u64 ehprof_arch_thread_pointer(struct task_struct *task, enum ehprof_isa isa);
 
 /* Whether @vma is code that the kernel supplies: the vDSO or a signal page. */
 static inline bool ehprof_arch_is_vdso(const struct vm_area_struct *vma)

@@ -10,9 +10,20 @@
 #define LEAF_HELPERS_START 0xffff0fa0
 #define LEAF_HELPERS_BYTES 0x50
 
-bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
+struct pt_regs *ehprof_arch_saved_regs(struct task_struct *task,
+				       struct pt_regs *regs)
 {
-	const struct pt_regs *user = task_pt_regs(current);
+	regs->uregs[IS_ENABLED(CONFIG_THUMB2_KERNEL) ? 7 : 11] =
+		thread_saved_fp(task);
+	regs->ARM_sp = thread_saved_sp(task);
+	regs->ARM_pc = thread_saved_pc(task);
+	return regs;
+}
+
+bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
+			   struct ehprof_regs *out)
+{
+	const struct pt_regs *user = task_pt_regs(task);
 	unsigned int i;
 
 	for (i = 0; i < NR_REGS; i++)
@@ -54,15 +65,15 @@ static int add_frame(struct stackframe *frame, void *data)
  * Whether @sp is the entry code's. That code pushes two words below pt_regs, and
  * on its way out pops both them and pt_regs.
  */
-static bool is_at_entry(unsigned long sp)
+static bool is_at_entry(struct task_struct *task, unsigned long sp)
 {
-	unsigned long low = (unsigned long)task_pt_regs(current) - 8;
+	unsigned long low = (unsigned long)task_pt_regs(task) - 8;
 
 	return sp - low <= sizeof(struct pt_regs) + 16;
 }
 
-static unsigned int kernel_stack(struct pt_regs *regs, u64 *frames,
-				 unsigned int max)
+static unsigned int kernel_stack(struct task_struct *task, struct pt_regs *regs,
+				 u64 *frames, unsigned int max)
 {
 	struct trace trace = { frames, 0, max };
 	struct stackframe frame = { 0 };
@@ -82,20 +93,21 @@ static unsigned int kernel_stack(struct pt_regs *regs, u64 *frames,
 	 * Assembly with no unwind table ends the walk short of the entry code. So
 	 * does a prologue, whose table gives any word as the last caller.
 	 */
-	if (trace.count && trace.count < max && !is_at_entry(trace.sp)) {
+	if (trace.count && trace.count < max && !is_at_entry(task, trace.sp)) {
 		trace.count -= trace.count > 1;
 		frames[trace.count++] = EHPROF_KERNEL_GAP;
 	}
 	return trace.count;
 }
 #else
-#define kernel_stack ehprof_saved_kernel_stack
+#define kernel_stack(task, ...) ehprof_saved_kernel_stack(__VA_ARGS__)
 #endif
 
-unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
+				      struct pt_regs *regs, u64 *frames,
 				      unsigned int max)
 {
-	unsigned int count = kernel_stack(regs, frames, max);
+	unsigned int count = kernel_stack(task, regs, frames, max);
 
 	/*
 	 * The reader names the byte before a return address. A system call
@@ -103,16 +115,16 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	 */
 	if (count > 1 && count < max &&
 	    frames[count - 1] != EHPROF_KERNEL_GAP &&
-	    !(current->flags & PF_KTHREAD))
+	    !(task->flags & PF_KTHREAD))
 		frames[count - 1] += 2;
 	return count;
 }
 
-u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
+u64 ehprof_arch_thread_pointer(struct task_struct *task, enum ehprof_isa isa)
 {
 	unsigned long value;
 
 	/* It is one word on old kernels, and the first of two on others. */
-	memcpy(&value, &current_thread_info()->tp_value, sizeof(value));
+	memcpy(&value, &task_thread_info(task)->tp_value, sizeof(value));
 	return value;
 }

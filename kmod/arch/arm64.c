@@ -9,6 +9,11 @@
 #define NR_ARM_REGS 15
 #define FP_COLUMN 29
 #define SP_COLUMN 31
+#if HAVE_ARM64_THREAD_UW
+#define SAVED_TLS uw.tp_value
+#else
+#define SAVED_TLS tp_value
+#endif
 
 static u64 signature_mask(void)
 {
@@ -19,9 +24,19 @@ static u64 signature_mask(void)
 #endif
 }
 
-bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
+struct pt_regs *ehprof_arch_saved_regs(struct task_struct *task,
+				       struct pt_regs *regs)
 {
-	const struct pt_regs *user = task_pt_regs(current);
+	regs->regs[FP_COLUMN] = task->thread.cpu_context.fp;
+	regs->sp = task->thread.cpu_context.sp;
+	regs->pc = task->thread.cpu_context.pc;
+	return regs;
+}
+
+bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
+			   struct ehprof_regs *out)
+{
+	const struct pt_regs *user = task_pt_regs(task);
 	unsigned int i;
 
 	out->pc = user->pc;
@@ -43,13 +58,6 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	return true;
 }
 
-#if HAVE_STACK_TRACE_SAVE || defined(FRAME_META_TYPE_PT_REGS)
-unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
-				      unsigned int max)
-{
-	return ehprof_saved_kernel_stack(regs, frames, max);
-}
-#else
 /*
  * The traces of old kernels leave out the interrupted pc, and many kernels are
  * built with none. All of them keep a chain of these in x29.
@@ -58,20 +66,22 @@ struct frame_record {
 	unsigned long next, return_address;
 };
 
-static bool on_task_stack(unsigned long address, size_t size)
+static bool on_task_stack(struct task_struct *task, unsigned long address,
+			  size_t size)
 {
-	unsigned long low = (unsigned long)task_stack_page(current);
+	unsigned long low = (unsigned long)task_stack_page(task);
 
-	return address - low <=
-	       (unsigned long)task_pt_regs(current) - low - size;
+	return address - low <= (unsigned long)task_pt_regs(task) - low - size;
 }
 
 /* The chain climbs one stack, or leaves an interrupt's for the task's. */
-static bool may_follow(unsigned long sp, unsigned long fp)
+static bool may_follow(struct task_struct *task, unsigned long sp,
+		       unsigned long fp)
 {
-	bool to_task_stack = on_task_stack(fp, sizeof(struct frame_record));
+	bool to_task_stack =
+		on_task_stack(task, fp, sizeof(struct frame_record));
 
-	if (on_task_stack(sp, 0))
+	if (on_task_stack(task, sp, 0))
 		return to_task_stack && fp >= sp;
 	return to_task_stack || fp - sp < THREAD_SIZE;
 }
@@ -85,7 +95,8 @@ static unsigned long without_signature(unsigned long address)
 	return lr;
 }
 
-unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
+				      struct pt_regs *regs, u64 *frames,
 				      unsigned int max)
 {
 	unsigned long fp = regs ? regs->regs[FP_COLUMN] :
@@ -94,16 +105,20 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	struct frame_record record;
 	unsigned int count = 0;
 
+#if HAVE_STACK_TRACE_SAVE || defined(FRAME_META_TYPE_PT_REGS)
+	if (task == current)
+		return ehprof_saved_kernel_stack(regs, frames, max);
+#endif
 	if (regs && max)
 		frames[count++] = regs->pc;
 	while (count < max && !(fp & 7)) {
-		if (!may_follow(sp, fp) ||
+		if (!may_follow(task, sp, fp) ||
 		    copy_from_kernel_nofault(&record, (void *)fp,
 					     sizeof(record)))
 			break;
 		pc = without_signature(record.return_address);
 		/* From 4.5 to 4.13, an interrupt's last record points to its pt_regs. */
-		if (on_task_stack(pc, sizeof(*regs)))
+		if (on_task_stack(task, pc, sizeof(*regs)))
 			pc = ((struct pt_regs *)pc)->pc;
 		if (pc < TASK_SIZE_64)
 			break;
@@ -113,12 +128,13 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	}
 	return count;
 }
-#endif
 
-u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
+u64 ehprof_arch_thread_pointer(struct task_struct *task, enum ehprof_isa isa)
 {
 	u64 value;
 
+	if (task != current)
+		return task->thread.SAVED_TLS;
 	/* Old kernels have no read_sysreg(). */
 	if (isa == EHPROF_ISA_ARM)
 		asm volatile("mrs %0, tpidrro_el0" : "=r"(value));

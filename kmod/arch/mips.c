@@ -181,7 +181,18 @@ static enum outcome leave_function(struct walk *walk, unsigned long pc)
 	return DEAD_END;
 }
 
-unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+struct pt_regs *ehprof_arch_saved_regs(struct task_struct *task,
+				       struct pt_regs *regs)
+{
+	memcpy(regs->regs + S0, &task->thread, 8 * sizeof(long)); /* s0 to s7 */
+	regs->regs[SP] = task->thread.reg29;
+	regs->regs[SP + 1] = task->thread.reg30;
+	regs->cp0_epc = task->thread.reg31;
+	return regs;
+}
+
+unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
+				      struct pt_regs *regs, u64 *frames,
 				      unsigned int max)
 {
 	struct walk *walk = this_cpu_ptr(&walks);
@@ -216,7 +227,7 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 		}
 		if (outcome == DEAD_END)
 			break;
-		walk->reached_user = (void *)frame == task_pt_regs(current);
+		walk->reached_user = (void *)frame == task_pt_regs(task);
 		if (walk->reached_user)
 			return count;
 		reg[SP] =
@@ -230,11 +241,12 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	return count;
 }
 
-static bool is_signal_trampoline(unsigned long address)
+static bool is_signal_trampoline(struct task_struct *task,
+				 unsigned long address)
 {
-	const struct mips_abi *abi = current->thread.abi;
+	const struct mips_abi *abi = task->thread.abi;
 
-	address -= (unsigned long)current->mm->context.vdso;
+	address -= (unsigned long)task->mm->context.vdso;
 #if HAVE_MIPS_VDSO_IMAGE
 	return address == abi->vdso->off_sigreturn ||
 	       address == abi->vdso->off_rt_sigreturn;
@@ -244,9 +256,10 @@ static bool is_signal_trampoline(unsigned long address)
 #endif
 }
 
-bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
+bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
+			   struct ehprof_regs *out)
 {
-	const struct pt_regs *user = task_pt_regs(current);
+	const struct pt_regs *user = task_pt_regs(task);
 	const struct walk *walk = this_cpu_ptr(&walks);
 	unsigned long pc = user->cp0_epc, ra = user->regs[RA];
 	bool in_syscall = (user->cp0_cause & CAUSEF_EXCCODE) == CAUSE_SYSCALL;
@@ -266,7 +279,7 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	 * sigreturn restores the pc first and ra last. In between, the registers
 	 * are those of two frames. A handler that is about to start has its pc in t9.
 	 */
-	if (in_syscall && is_signal_trampoline(ra)) {
+	if (in_syscall && is_signal_trampoline(task, ra)) {
 		if (pc - ra <= 8)
 			pc = ra;
 		else if (pc != user->regs[T9])
@@ -280,7 +293,7 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	return true;
 }
 
-u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
+u64 ehprof_arch_thread_pointer(struct task_struct *task, enum ehprof_isa isa)
 {
-	return current_thread_info()->tp_value;
+	return task_thread_info(task)->tp_value;
 }

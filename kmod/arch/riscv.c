@@ -3,24 +3,40 @@
 #include "arch/arch.h"
 #include "ehprof/records.h"
 
-#include <linux/compat.h>
+#ifdef CONFIG_COMPAT
+#define IS_32_BIT(task) test_tsk_thread_flag(task, TIF_32BIT)
+#else
+#define IS_32_BIT(task) false
+#endif
 
 /* The code that calls every handler. An unused local can hold an old pt_regs. */
 #define ENTRY_CODE_BYTES 1024
 
-bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
+struct pt_regs *ehprof_arch_saved_regs(struct task_struct *task,
+				       struct pt_regs *regs)
 {
-	const struct pt_regs *user = task_pt_regs(current);
+	regs->s0 = task->thread.s[0];
+	regs->sp = task->thread.sp;
+	regs->epc = task->thread.ra;
+	return regs;
+}
+
+bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
+			   struct ehprof_regs *out)
+{
+	const struct pt_regs *user = task_pt_regs(task);
 
 	/* pt_regs starts with x0 to x31, but has the pc in the place of x0. */
 	memcpy(out->reg, user, sizeof(out->reg));
 	out->pc = out->reg[0];
 	out->reg[0] = 0;
+	if (task != current && user->cause == EXC_SYSCALL)
+		out->reg[10] = user->orig_a0;
 	out->pointer_mask = 0;
 	out->valid = ~0U;
 	out->isa = EHPROF_ISA_RISCV64;
 	out->flags = 0;
-	return !is_compat_task();
+	return !IS_32_BIT(task);
 }
 
 /*
@@ -40,10 +56,11 @@ static bool may_follow(unsigned long sp, unsigned long fp)
  * The kernel's own unwinder cannot start from registers, and guesses if it has no
  * frame pointers. s0 points just above a function's saved s0 and return address.
  */
-unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
+				      struct pt_regs *regs, u64 *frames,
 				      unsigned int max)
 {
-	unsigned long top = (unsigned long)task_pt_regs(current), sp, fp, pc;
+	unsigned long top = (unsigned long)task_pt_regs(task), sp, fp, pc;
 	unsigned int count = 0;
 
 	if (!regs || !max)
@@ -84,7 +101,7 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	return count;
 }
 
-u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
+u64 ehprof_arch_thread_pointer(struct task_struct *task, enum ehprof_isa isa)
 {
-	return task_pt_regs(current)->tp;
+	return task_pt_regs(task)->tp;
 }

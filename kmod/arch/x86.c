@@ -8,6 +8,12 @@
 #include <asm/stacktrace.h>
 #endif
 
+#if HAVE_X86_FSBASE
+#define SAVED_TLS fsbase
+#else
+#define SAVED_TLS fs
+#endif
+
 static void copy_regs(const struct pt_regs *user, struct ehprof_regs *out)
 {
 	out->reg[X86_RAX] = user->ax;
@@ -53,14 +59,17 @@ static void renumber_32(struct ehprof_regs *out)
 	out->isa = EHPROF_ISA_X86_32;
 }
 
-bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
+bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
+			   struct ehprof_regs *out)
 {
-	struct pt_regs *user = task_pt_regs(current);
+	struct pt_regs *user = task_pt_regs(task);
 
 	/* An NMI or a debug trap keeps them on a stack of its own. */
 	if (regs && user_mode(regs))
 		user = regs;
 	copy_regs(user, out);
+	if (task != current && (long)user->orig_ax >= 0)
+		out->reg[X86_RAX] = user->orig_ax;
 #ifdef CONFIG_X86_32
 	/* Before 4.6, int $0x80 saves the registers with interrupts on. */
 	if (!HAVE_X86_FULL_ENTRY_FRAME && regs && user != regs &&
@@ -71,9 +80,9 @@ bool ehprof_arch_user_regs(struct pt_regs *regs, struct ehprof_regs *out)
 	return !v8086_mode(user);
 #else
 #if !HAVE_X86_FULL_ENTRY_FRAME
-	if (!ehprof_x86_recover_regs(regs, out))
+	if (!ehprof_x86_recover_regs(task, regs, out))
 		return false;
-	if (user != regs && !test_thread_flag(TIF_IA32))
+	if (user != regs && !test_tsk_thread_flag(task, TIF_IA32))
 		return true;
 #endif
 	if (user->cs == __USER32_CS)
@@ -88,12 +97,13 @@ struct trace {
 };
 
 #if HAVE_X86_UNWIND_START
-static void add_callers(struct pt_regs *regs, struct trace *trace)
+static void add_callers(struct task_struct *task, struct pt_regs *regs,
+			struct trace *trace)
 {
 	struct unwind_state state;
 	unsigned long address;
 
-	for (unwind_start(&state, current, regs, NULL);
+	for (unwind_start(&state, task, regs, NULL);
 	     !unwind_done(&state) && trace->count < trace->max;
 	     unwind_next_frame(&state)) {
 		address = unwind_get_return_address(&state);
@@ -118,7 +128,8 @@ static int add_caller(void *data, unsigned long address, int reliable)
 	return trace->count == trace->max;
 }
 
-static void add_callers(struct pt_regs *regs, struct trace *trace)
+static void add_callers(struct task_struct *task, struct pt_regs *regs,
+			struct trace *trace)
 {
 	static const struct stacktrace_ops ops = {
 		.stack = enter_stack,
@@ -126,11 +137,12 @@ static void add_callers(struct pt_regs *regs, struct trace *trace)
 		.walk_stack = print_context_stack_bp,
 	};
 
-	dump_trace(NULL, regs, NULL, 0, &ops, trace);
+	dump_trace(task, regs, NULL, 0, &ops, trace);
 }
 #endif
 
-unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
+unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
+				      struct pt_regs *regs, u64 *frames,
 				      unsigned int max)
 {
 	struct trace trace = { frames, 0, max };
@@ -138,16 +150,20 @@ unsigned int ehprof_arch_kernel_stack(struct pt_regs *regs, u64 *frames,
 	if (regs && max)
 		frames[trace.count++] = regs->ip;
 	if (EHPROF_HAS_KERNEL_STACKS)
-		add_callers(regs, &trace);
+		add_callers(task, regs, &trace);
 	return trace.count;
 }
 
-u64 ehprof_arch_thread_pointer(enum ehprof_isa isa)
+u64 ehprof_arch_thread_pointer(struct task_struct *task, enum ehprof_isa isa)
 {
 	u32 low, high;
 
 	if (isa != EHPROF_ISA_X86_64)
 		return 0;
+#ifdef CONFIG_X86_64
+	if (task != current)
+		return task->thread.SAVED_TLS;
+#endif
 	/* The task's own copy can be stale, and every helper has been renamed. */
 	asm volatile("rdmsr" : "=a"(low), "=d"(high) : "c"(MSR_FS_BASE));
 	return (u64)high << 32 | low;

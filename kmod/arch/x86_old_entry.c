@@ -11,13 +11,18 @@
 
 #if !HAVE_X86_FULL_ENTRY_FRAME
 #include <asm/msr.h>
+#include <asm/stacktrace.h>
+
+#if !HAVE_X86_UNWIND_START
+#define get_frame_pointer stack_frame
+#endif
 
 #define VFORK_RETURN_32 BIT(X86_RCX)
 #define MAX_LINKS 128
 
-static bool on_task_stack(unsigned long address)
+static bool on_task_stack(struct task_struct *task, unsigned long address)
 {
-	return address - (unsigned long)task_stack_page(current) <=
+	return address - (unsigned long)task_stack_page(task) <=
 	       THREAD_SIZE - X86_FRAME_BYTES;
 }
 
@@ -25,18 +30,19 @@ static bool on_task_stack(unsigned long address)
  * Follows the frames from @bp on an interrupt's stack, and returns the first that
  * is on the task's stack. If there is none, it returns the interrupt's outermost.
  */
-static unsigned long interrupted_frame(unsigned long bp)
+static unsigned long interrupted_frame(struct task_struct *task,
+				       unsigned long bp)
 {
 	unsigned long next;
 	unsigned int i;
 
-	for (i = 0; i < MAX_LINKS && !on_task_stack(bp); i++, bp = next) {
+	for (i = 0; i < MAX_LINKS && !on_task_stack(task, bp); i++, bp = next) {
 		if (probe_kernel_read(&next, (void *)bp, sizeof(next)) ||
-		    (!on_task_stack(next) && next - bp >= IRQ_STACK_SIZE))
+		    (!on_task_stack(task, next) && next - bp >= IRQ_STACK_SIZE))
 			break;
 	}
 	/* From 4.10 an interrupt links to its pt_regs, and sets the low bit. */
-	if (on_task_stack(bp) && (bp & 7) == 1 &&
+	if (on_task_stack(task, bp) && (bp & 7) == 1 &&
 	    !probe_kernel_read(&next, &((struct pt_regs *)(bp - 1))->bp,
 			       sizeof(next)))
 		return next;
@@ -44,27 +50,27 @@ static unsigned long interrupted_frame(unsigned long bp)
 }
 
 /* Above its outermost @frame, an interrupt keeps a pointer into what it saved. */
-static bool interrupted_user_code(unsigned long frame)
+static bool interrupted_user_code(struct task_struct *task, unsigned long frame)
 {
 	unsigned long saved;
 
 	return !probe_kernel_read(&saved, (void *)frame + X86_FRAME_BYTES,
 				  sizeof(saved)) &&
-	       saved - (unsigned long)task_pt_regs(current) <=
+	       saved - (unsigned long)task_pt_regs(task) <=
 		       offsetof(struct pt_regs, bp);
 }
 
 /* The frame of the function that the entry code called, or 0. */
-static unsigned long outermost_frame(unsigned long bp)
+static unsigned long outermost_frame(struct task_struct *task, unsigned long bp)
 {
 	unsigned long next;
 	unsigned int i;
 
-	if (!IS_ENABLED(CONFIG_FRAME_POINTER) || !on_task_stack(bp))
+	if (!IS_ENABLED(CONFIG_FRAME_POINTER) || !on_task_stack(task, bp))
 		return 0;
 	for (i = 0; i < MAX_LINKS && !(bp & 7); i++, bp = next) {
 		next = *(unsigned long *)bp;
-		if (!on_task_stack(next))
+		if (!on_task_stack(task, next))
 			return bp;
 		if (next <= bp)
 			break;
@@ -85,7 +91,7 @@ bool ehprof_x86_recover_in_entry(const struct ehprof_x86_place *at,
 	if (at->ip - entry >= FAST_PATH_BYTES)
 		return false;
 	/* Interrupts are turned on while the user's pc is still in rcx. */
-	if (at->sp > (unsigned long)task_pt_regs(current))
+	if (at->sp > (unsigned long)task_pt_regs(at->task))
 		out->pc = at->cx;
 	/* Entry code that clears rbp has saved it first. */
 	if (at->bp)
@@ -98,7 +104,7 @@ void ehprof_x86_recover_in_syscall(const struct ehprof_x86_place *at,
 				   struct ehprof_regs *out)
 {
 	unsigned long first_frame =
-		(unsigned long)task_pt_regs(current) - X86_FRAME_BYTES;
+		(unsigned long)task_pt_regs(at->task) - X86_FRAME_BYTES;
 
 	out->valid = BIT(X86_RSP) | BIT(X86_RBP) | X86_VFORK_RETURN;
 	if (at->frame == first_frame) {
@@ -119,39 +125,44 @@ void ehprof_x86_recover_in_syscall(const struct ehprof_x86_place *at,
  * A negative orig_ax says that the task entered by an interrupt or a fault, which
  * fills in pt_regs at once. A 32-bit system call can still have an earlier value.
  */
-static bool is_leaving_interrupt(const struct pt_regs *user)
+static bool is_leaving_interrupt(struct task_struct *task)
 {
-	return (long)user->orig_ax < 0 && !test_thread_flag(TIF_IA32);
+	return (long)task_pt_regs(task)->orig_ax < 0 &&
+	       !test_tsk_thread_flag(task, TIF_IA32);
 }
 
-static bool recover(struct pt_regs *regs, struct ehprof_regs *out)
+static bool recover(struct task_struct *task, struct pt_regs *regs,
+		    struct ehprof_regs *out)
 {
-	struct pt_regs *user = task_pt_regs(current);
+	struct pt_regs *user = task_pt_regs(task);
 	/* The highest stack pointer with which entry code calls a function. */
 	unsigned long call_sp =
 		(unsigned long)(HAVE_X86_OLD_RSP ? &user->r11 : &user->r15);
-	struct ehprof_x86_place at = { 0 };
+	struct ehprof_x86_place at = { task };
 
 	if (HAVE_X86_OLD_RSP)
 		out->valid &= ~X86_CALLEE_SAVED | BIT(X86_RBP);
 	if (regs && user_mode(regs))
 		return true;
-	if (regs && on_task_stack(regs->sp)) {
+	if (task != current) {
+		at.sp = task->thread.sp;
+		at.bp = (unsigned long)get_frame_pointer(task, NULL);
+	} else if (regs && on_task_stack(task, regs->sp)) {
 		at.ip = regs->ip;
 		at.sp = regs->sp;
 		at.bp = regs->bp;
 		at.cx = regs->cx;
 	} else if (IS_ENABLED(CONFIG_FRAME_POINTER)) {
 		/* Assembly can keep data in rbp, which might point at a device. */
-		if (regs && !on_task_stack(regs->bp) &&
+		if (regs && !on_task_stack(task, regs->bp) &&
 		    regs->bp - regs->sp >= IRQ_STACK_SIZE)
 			return false;
 		at.bp = interrupted_frame(
-			regs ? regs->bp :
-			       (unsigned long)__builtin_frame_address(0));
+			task, regs ? regs->bp :
+				     (unsigned long)__builtin_frame_address(0));
 		/* An earlier interrupt may have landed before pt_regs was filled. */
-		if (!on_task_stack(at.bp))
-			return interrupted_user_code(at.bp);
+		if (!on_task_stack(task, at.bp))
+			return interrupted_user_code(task, at.bp);
 	}
 
 	if (at.sp >= (unsigned long)user) {
@@ -159,10 +170,10 @@ static bool recover(struct pt_regs *regs, struct ehprof_regs *out)
 			return true;
 		/* pt_regs may still hold the pc of an earlier entry. */
 		if (at.sp > call_sp || (HAVE_X86_OLD_RSP && at.sp == call_sp &&
-					!is_leaving_interrupt(user)))
+					!is_leaving_interrupt(task)))
 			return false;
 	}
-	at.frame = outermost_frame(at.bp);
+	at.frame = outermost_frame(task, at.bp);
 	if ((long)user->orig_ax < 0) {
 		/* On its way out, 3.10 drops to a short frame, and overwrites rbp's slot. */
 		if (at.frame >= (unsigned long)user)
@@ -171,7 +182,7 @@ static bool recover(struct pt_regs *regs, struct ehprof_regs *out)
 			out->reg[X86_RBP] = at.bp;
 		return true;
 	}
-	if (test_thread_flag(TIF_IA32)) {
+	if (test_tsk_thread_flag(task, TIF_IA32)) {
 		out->valid = BIT(X86_RSP) | VFORK_RETURN_32;
 		return true;
 	}
@@ -179,12 +190,15 @@ static bool recover(struct pt_regs *regs, struct ehprof_regs *out)
 	return true;
 }
 
-bool ehprof_x86_recover_regs(struct pt_regs *regs, struct ehprof_regs *out)
+bool ehprof_x86_recover_regs(struct task_struct *task, struct pt_regs *regs,
+			     struct ehprof_regs *out)
 {
 	unsigned int i;
 
-	if (!recover(regs, out))
+	if (!recover(task, regs, out))
 		return false;
+	if (task != current)
+		out->valid |= X86_ARGUMENTS;
 	/* An unsaved slot holds an old word of the kernel's stack. */
 	for (i = 0; i < 16; i++)
 		if (!(out->valid & BIT(i)))

@@ -132,7 +132,7 @@ bool ehprof_x86_recover_in_entry(const struct ehprof_x86_place *at,
 /* The address in the entry code to which the task will return, or 0. */
 static unsigned long entry_return_address(const struct ehprof_x86_place *at)
 {
-	struct pt_regs *user = task_pt_regs(current);
+	struct pt_regs *user = task_pt_regs(at->task);
 	unsigned long *call_sp = entry.pushes_all ? &user->r15 : &user->r11;
 
 	if (at->frame)
@@ -148,7 +148,7 @@ void ehprof_x86_recover_in_syscall(const struct ehprof_x86_place *at,
 				   struct ehprof_regs *out)
 {
 	unsigned long caller = entry_return_address(at);
-	unsigned long user = (unsigned long)task_pt_regs(current);
+	unsigned long user = (unsigned long)task_pt_regs(at->task);
 	bool is_plain = is_plain_path(caller);
 
 	out->valid = 0;
@@ -157,10 +157,12 @@ void ehprof_x86_recover_in_syscall(const struct ehprof_x86_place *at,
 	    (at->frame && at->frame < user - X86_FRAME_BYTES - sizeof(long)))
 		return;
 	out->valid = X86_VFORK_RETURN;
-	if (is_plain)
+	if (is_plain && at->task == current)
 		use_old_rsp(out);
 	else
 		out->valid |= BIT(X86_RSP);
+	if (is_plain && at->task != current)
+		out->reg[X86_RSP] = at->task->thread.usersp;
 
 	if (at->frame ? at->frame + X86_FRAME_BYTES <= user :
 			entry.pushes_all) {

@@ -160,6 +160,18 @@ static inline struct file *ehprof_get_exe_file(struct mm_struct *mm)
 #define task_is_running(task) ((task)->state == TASK_RUNNING)
 #endif
 
+#if HAVE_TASK_STATE_RENAMED
+#define ehprof_task_state(task) READ_ONCE((task)->__state)
+#else
+#define ehprof_task_state(task) READ_ONCE((task)->state)
+#endif
+
+#ifdef CONFIG_SMP
+#define ehprof_task_on_cpu(task) READ_ONCE((task)->on_cpu)
+#else
+#define ehprof_task_on_cpu(task) ((task) == current)
+#endif
+
 #ifndef PF_IO_WORKER
 #define PF_IO_WORKER 0
 #endif

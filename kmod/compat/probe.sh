@@ -38,7 +38,7 @@ compile() {
 applies() {
 	case $1 in
 	"$arch"_*) ;;
-	x86_* | arm_* | mips_*) return 1 ;;
+	x86_* | arm_* | arm64_* | mips_*) return 1 ;;
 	esac
 	shift
 	for symbol in "$@"; do

@@ -7,7 +7,7 @@
 
 #include <linux/cred.h>
 
-#include "ehprof/ioctl.h"
+#include "ehprof/threads.h"
 
 #define EHPROF_MAX_GENERATIONS 128
 
@@ -17,6 +17,8 @@ struct ehprof_task_filter {
 	struct pid *target;
 	struct pid *opener; /* keeps @pid_ns alive */
 	struct pid_namespace *pid_ns;
+	/* This alone can change. A sample that meets the change may be missed. */
+	struct ehprof_targets list;
 };
 
 /* The caller must destroy @filter even if this fails. */
@@ -24,7 +26,11 @@ int ehprof_task_filter_init(struct ehprof_task_filter *filter,
 			    const struct ehprof_config *config);
 void ehprof_task_filter_destroy(struct ehprof_task_filter *filter);
 
-/* Under RCU. */
+/* These three run under RCU. The first leaves the numbers alone if it knows none. */
+void ehprof_read_cgroups(struct task_struct *task, u32 *set_out, u64 *id_out);
+bool ehprof_task_filter_lists(const struct ehprof_task_filter *filter,
+			      struct task_struct *task);
+
 static __always_inline bool
 ehprof_task_filter_matches(const struct ehprof_task_filter *filter,
 			   struct task_struct *task)
@@ -39,6 +45,8 @@ ehprof_task_filter_matches(const struct ehprof_task_filter *filter,
 		return false;
 	if (filter->kind == EHPROF_TARGET_PROCESS)
 		return task_tgid(task) == filter->target;
+	if (filter->kind == EHPROF_TARGET_LIST)
+		return ehprof_task_filter_lists(filter, task);
 	for (i = 0; i < EHPROF_MAX_GENERATIONS && task->pid; i++) {
 		task = rcu_dereference(task->real_parent);
 		if (task_tgid(task) == filter->target)

@@ -2,7 +2,7 @@
 /* The unwind data that the reader uploads, evicted when memory runs short. */
 #include "dso/cfi_store.h"
 
-#include "unwind/interp_walk.h"
+#include "ehprof/unwind/interp_walk.h"
 #include "unwind/upload_check.h"
 
 #define MAX_PER_DSO 512

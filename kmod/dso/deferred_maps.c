@@ -20,7 +20,7 @@
 #define MAX_DOUBLINGS 5U
 
 u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
-			     enum ehprof_isa isa)
+			     struct task_struct *task, enum ehprof_isa isa)
 {
 	struct ehprof_maps_request *request, *vacant = NULL;
 	u32 request_id = 0;
@@ -29,19 +29,19 @@ u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
 	raw_spin_lock(&maps->lock);
 	for (request = maps->requests;
 	     request < maps->requests + EHPROF_MAPS_REQUESTS; request++) {
-		if (request->mm == current->mm)
+		if (request->mm == task->mm)
 			request_id = request->request_id;
 		else if (!request->mm)
 			vacant = request;
 	}
 	if (!request_id && vacant) {
-		mmgrab(current->mm);
+		mmgrab(task->mm);
 		request_id = ++maps->last_request_id ?: ++maps->last_request_id;
 		vacant->request_id = request_id;
-		vacant->owner = ehprof_owner_of(maps->dsos, current, isa);
+		vacant->owner = ehprof_owner_of(maps->dsos, task, isa);
 		vacant->deadline = jiffies + PATIENCE;
 		/* Pairs with serve(), which looks without the lock. */
-		smp_store_release(&vacant->mm, current->mm);
+		smp_store_release(&vacant->mm, task->mm);
 	}
 	raw_spin_unlock(&maps->lock);
 	ehprof_deferred_work_ask(maps->dsos->work, EHPROF_JOB_MAPS);

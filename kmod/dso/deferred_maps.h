@@ -27,9 +27,9 @@ struct ehprof_deferred_maps {
 	struct ehprof_maps_request requests[EHPROF_MAPS_REQUESTS];
 };
 
-/* Returns a request id for the current task, or 0. Interrupts are off. */
+/* Returns a request id for @task, whose mm stays, or 0. Interrupts are off. */
 u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
-			     enum ehprof_isa isa);
+			     struct task_struct *task, enum ehprof_isa isa);
 /* The worker's job. */
 void ehprof_deferred_maps_report(struct ehprof_deferred_maps *maps);
 /* Drops the requests that still wait, once the worker has stopped. */

@@ -78,13 +78,13 @@ static void save_kernel_stack(struct ehprof_sample_head *head,
 	head->nr_kernel = 0;
 	if (!regs || !user_mode(regs))
 		head->nr_kernel = ehprof_arch_kernel_stack(
-			regs, head->kernel, ARRAY_SIZE(head->kernel));
+			current, regs, head->kernel, ARRAY_SIZE(head->kernel));
 }
 
 static bool load_user_regs(struct ehprof_cpu_state *cpu, struct pt_regs *regs)
 {
 	return ehprof_has_user_stack(current) &&
-	       ehprof_arch_user_regs(regs, &cpu->unwinder.regs);
+	       ehprof_arch_user_regs(current, regs, &cpu->unwinder.regs);
 }
 
 /* Runs in hard interrupt, before the task has run any more user code. */
@@ -162,9 +162,9 @@ static void sample_in_nmi(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 	if (!begin_deferred(cpu, current, weight, 0))
 		return;
 	save_kernel_stack(&deferred->head, regs);
-	deferred->has_regs = nmi_reads_regs(regs) &&
-			     ehprof_has_user_stack(current) &&
-			     ehprof_arch_user_regs(regs, &deferred->regs);
+	deferred->has_regs =
+		nmi_reads_regs(regs) && ehprof_has_user_stack(current) &&
+		ehprof_arch_user_regs(current, regs, &deferred->regs);
 	irq_work_queue(&deferred->work);
 }
 

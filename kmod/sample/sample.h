@@ -14,5 +14,8 @@ void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
 			      u64 wait_ns);
 /* A kernel with no irq_work has neither perf nor off-CPU events to defer. */
 void ehprof_sample_finish_deferred(struct irq_work *work);
+/* Serves ehprof/threads.h. Unless @with_stack, it fills in only the first member. */
+int ehprof_thread_look(const struct ehprof_shared_parts *shared,
+		       struct ehprof_thread_stack *out, bool with_stack);
 
 #endif

@@ -210,8 +210,8 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 	if (locked && add_mappings(&copy, header))
 		header->request_id = 0;
 	else
-		header->request_id =
-			ehprof_deferred_maps_ask(cpu->shared.maps, regs->isa);
+		header->request_id = ehprof_deferred_maps_ask(
+			cpu->shared.maps, current, regs->isa);
 	builder->size = copy.out - record +
 			header->nr_mappings * sizeof(struct ehprof_mapping);
 	builder->flags |= EHPROF_SAMPLE_STACK_COPY;

@@ -6,48 +6,10 @@
  */
 #include "sample/task_info.h"
 
-#include <linux/cgroup.h>
 #include <linux/hash.h>
 #include <linux/jhash.h>
 
 #include "dso/dso_file.h"
-
-/* Under RCU. */
-static void read_cgroups(struct task_struct *task, u32 *set_out, u64 *id_out)
-{
-#ifdef CONFIG_CGROUPS
-	const struct css_set *set = rcu_dereference(task->cgroups);
-
-	/* Late in an exit, old kernels move a task to the root groups. */
-	smp_rmb(); /* so the set is read before that is ruled out */
-	if (!READ_ONCE(task->fs))
-		return;
-	/* The controllers mostly tell a set from an earlier one at its address. */
-	*set_out =
-		jhash2((const u32 *)set->subsys, sizeof(set->subsys) / (sizeof(u32)), hash_ptr((void *)set, 32)) ?:
-			1;
-#if HAVE_CGROUP_ID
-	*id_out = cgroup_id(set->dfl_cgrp);
-#endif
-#else
-	*set_out = 1;
-#endif
-}
-
-int ehprof_task_cgroups(struct ehprof_task_cgroups *request)
-{
-	struct task_struct *task;
-
-	request->cgroup_set = 0;
-	request->cgroup_id = 0;
-	rcu_read_lock();
-	task = pid_task(find_vpid(request->tid), PIDTYPE_PID);
-	/* /proc gives the root for each version 1 group of a task that exits. */
-	if (task && !(READ_ONCE(task->flags) & PF_EXITING))
-		read_cgroups(task, &request->cgroup_set, &request->cgroup_id);
-	rcu_read_unlock();
-	return task ? 0 : -ESRCH;
-}
 
 /* Hard links and bind mounts give one inode many names, and rules match names. */
 static void identify_executable(struct file *file,
@@ -95,7 +57,7 @@ bool ehprof_task_info_add(struct ehprof_dso_table *dsos,
 
 	ehprof_assert(rcu_read_lock_held());
 	sample->executable = executable_id(dsos, task);
-	read_cgroups(task, &sample->cgroup_set, &sample->cgroup_id);
+	ehprof_read_cgroups(task, &sample->cgroup_set, &sample->cgroup_id);
 	if (!sample->cgroup_set || task->flags & PF_KTHREAD)
 		return false;
 

@@ -62,6 +62,5 @@ bool ehprof_task_info_add(struct ehprof_dso_table *dsos,
 			  struct ehprof_seen_tasks *tasks,
 			  struct task_struct *task,
 			  struct ehprof_sample *sample);
-int ehprof_task_cgroups(struct ehprof_task_cgroups *request);
 
 #endif

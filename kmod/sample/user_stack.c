@@ -8,7 +8,7 @@
 #include "arch/arch.h"
 #include "dso/cfi_store.h"
 #include "dso/vma.h"
-#include "unwind/interp_walk.h"
+#include "ehprof/unwind/interp_walk.h"
 
 /*
  * The steps for one interrupt. The unwinder and the interpreter's frames each leave
@@ -104,11 +104,11 @@ static void add_interp_stack(struct ehprof_cpu_state *cpu,
 	record = ehprof_record_builder_grow(builder, &cpu->ring, size);
 	if (!record)
 		return;
-	builder->nr_interp =
-		ehprof_interp_follow(&cpu->unwinder, layout, &cpu->interpreter,
-				     ehprof_arch_thread_pointer(layout->isa),
-				     (u64 *)(record + builder->size),
-				     (size - builder->size) / sizeof(u64));
+	builder->nr_interp = ehprof_interp_follow(
+		&cpu->unwinder, layout, &cpu->interpreter,
+		ehprof_arch_thread_pointer(current, layout->isa),
+		(u64 *)(record + builder->size),
+		(size - builder->size) / sizeof(u64));
 	builder->size += builder->nr_interp * sizeof(u64);
 }
 

@@ -3,7 +3,7 @@
  * Follows an interpreter's frames. The process chooses every byte that is read
  * and other threads change them meanwhile, so each loop has a fixed bound.
  */
-#include "interp_walk.h"
+#include "ehprof/unwind/interp_walk.h"
 #include "ehprof/records.h"
 #include "unwind_internal.h"
 

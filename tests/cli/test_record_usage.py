@@ -18,7 +18,14 @@ from harness import ROOT
         ("record -a --format svg", "svg"),
         ("record -a --fromat html", "did you mean --format?"),
         ("record -a -e cpu-clock -e off-cpu", "--event is given twice"),
-        ("top -p 1 -p 2", "--pid is given twice"),
+        ("record -p 1,x", "-p takes a whole number from 1 to 2147483647, not 'x'"),
+        ("record -a --process x", "-a and --process exclude each other"),
+        ("record -a --children", "--children needs -p or --process"),
+        ("top --cgroup=", "--cgroup needs a path"),
+        ("dump", "nothing to dump: give -a, -p PID, --process NAME"),
+        ("dump -p 0", "-p takes a whole number"),
+        ("dump 99999999999", "a pid takes a whole number"),
+        ("dump -a --format svg", "svg"),
         ("check -p 1 -p 2", "--pid is given twice"),
         ("report --binary a --binary b in", "--binary is given twice"),
         ("symbolize --sysroot / --sysroot /usr in", "--sysroot is given twice"),
@@ -37,7 +44,7 @@ def test_a_mistake_gets_one_line(ehprof, arguments, words):
 
 
 @pytest.mark.parametrize(
-    "command", ["record", "serve", "top", "report", "symbolize", "check"]
+    "command", ["record", "dump", "serve", "top", "report", "symbolize", "check"]
 )
 def test_each_command_has_help_with_examples(ehprof, command):
     assert f"  {command} " in ehprof("--help").stdout

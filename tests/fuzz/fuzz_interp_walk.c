@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "ehprof/records.h"
-#include "unwind/interp_walk.h"
+#include "ehprof/unwind/interp_walk.h"
 #include "util/memory.h"
 
 /* Each range is a block of its own, so that a load past one is caught. */

@@ -21,7 +21,7 @@
 #include "runtimes/runtimes.h"
 #include "support/stepper.h"
 #include "symbols/symbolizer.h"
-#include "unwind/interp_walk.h"
+#include "ehprof/unwind/interp_walk.h"
 #include "util/clock.h"
 #include "util/file.h"
 

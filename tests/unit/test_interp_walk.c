@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "ehprof/records.h"
-#include "unwind/interp_walk.h"
+#include "ehprof/unwind/interp_walk.h"
 #include "util/memory.h"
 
 #define ID 7

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The edge of /dev/ehprof. tests/workloads/edge.c holds the expected answers."""
+"""The edge of /dev/ehprof. edge.c and look.c in tests/workloads hold the answers."""
 
 import pytest
 from harness import MODULE_PATH
@@ -7,6 +7,7 @@ from harness.faults import install, install_tools, require, shell
 
 CHECKS = ["order", "sizes", "configs", "limits", "ids", "uploads", "padding"]
 CHECKS += ["garbage 300", "race 500"]
+THREAD_CHECKS = ["answers", "targets", "race 500"]
 
 
 @pytest.mark.parametrize("check", CHECKS)
@@ -15,11 +16,18 @@ def test_misuse_is_refused(vm, check):
     vm.run(shell(f"edge {check}"))
 
 
+@pytest.mark.parametrize("check", THREAD_CHECKS)
+def test_requests_about_threads(vm, check):
+    install_tools(vm)
+    vm.run(shell(f"look {check}"))
+
+
 @pytest.mark.arch("x86_64")
 def test_32_bit_caller_gets_the_same_answers(vm):
     require(vm, "IA32_EMULATION")
-    install(vm, {"edge32": ["edge", "-m32"]})
+    install(vm, {"edge32": ["edge", "-m32"], "look32": ["look", "-m32"]})
     vm.run(shell("; ".join(f"edge32 {check}" for check in CHECKS)))
+    vm.run(shell("; ".join(f"look32 {check}" for check in THREAD_CHECKS)))
 
 
 def test_user_and_root_of_a_user_namespace_cannot_open_it(vm):

@@ -16,6 +16,7 @@ from vmlib.kernel import find_kernel
 NEVER = (math.inf,)
 # The mainline releases that have each thing: the first, and the first without it.
 RELEASES = {
+    "arm64_thread_uw": ((4, 17), NEVER),
     "arm_get_current_stackframe": ((3, 17), (6, 2)),
     "arm_walk_stackframe": ((2, 6), (6, 2)),
     "cgroup_id": ((5, 5), NEVER),
@@ -44,9 +45,11 @@ RELEASES = {
     "switch_preempt": ((4, 4), (5, 18)),
     "switch_state": ((5, 18), NEVER),
     "synchronize_sched": ((2, 6), (4, 20)),
+    "task_state_renamed": ((5, 14), NEVER),
     "tracepoint_list": ((3, 15), NEVER),
     "vma_lock_seq": ((6, 4), NEVER),
     "wq_percpu": ((6, 17), NEVER),
+    "x86_fsbase": ((4, 7), NEVER),
     "x86_full_entry_frame": ((4, 16), NEVER),
     "x86_old_rsp": ((2, 6), (4, 1)),
     "x86_unwind_start": ((4, 9), NEVER),
@@ -82,7 +85,7 @@ def test_each_answer_is_the_known_one(target):
         pytest.skip(f"the answers for {name} are not known")
     expected = {
         probe: (first <= kernel.version < end) != (probe in DIFFERENCES[name].split())
-        and not re.match(rf"(?!{kernel.arch.kbuild}_)(x86|arm|mips)_", probe)
+        and not re.match(rf"(?!{kernel.arch.kbuild}_)(x86|arm|arm64|mips)_", probe)
         for probe, (first, end) in RELEASES.items()
     }
     assert probe_answers(kernel) == expected

@@ -60,4 +60,4 @@ def test_machine_view_pauses_and_resumes(vm, workload):
 def test_missing_process_is_named(vm):
     done = vm.start(["ehprof", "top", "-p", "4000000"], tty=(24, 80)).wait()
     assert done.returncode == 1
-    assert "no process has the id 4000000" in done.stdout
+    assert "no process has the pid 4000000" in done.stdout

@@ -27,6 +27,13 @@
 		}                                                    \
 	} while (0)
 #define REFUSED(code, call) CHECK((call) == -1 && errno == (code))
+/* @base with one field changed must be refused with @code. */
+#define REFUSED_WITH(code, command, base, field, value)      \
+	do {                                                 \
+		__typeof__(base) changed = (base);           \
+		changed.field = (value);                     \
+		REFUSED(code, ioctl(fd, command, &changed)); \
+	} while (0)
 
 static inline int open_device(void)
 {
@@ -50,6 +57,14 @@ static inline struct ehprof_config usual_config(void)
 
 	memset(config.cpus, 0xff, sizeof(config.cpus));
 	return config;
+}
+
+static inline int configured(struct ehprof_config config)
+{
+	int fd = open_device();
+
+	CHECK(!ioctl(fd, EHPROF_IOC_CONFIGURE, &config));
+	return fd;
 }
 
 static inline size_t ring_length(unsigned int index)

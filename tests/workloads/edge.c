@@ -9,6 +9,7 @@
 
 #include "capture.h"
 #include "ehprof/regs.h"
+#include "ehprof/threads.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define RACERS 4
@@ -18,21 +19,14 @@ static const unsigned int commands[] = {
 	EHPROF_IOC_START,     EHPROF_IOC_STOP,	      EHPROF_IOC_STATS,
 	EHPROF_IOC_DESCRIBE,  EHPROF_IOC_OPEN,	      EHPROF_IOC_RELEASE,
 	EHPROF_IOC_VERIFY,    EHPROF_IOC_UPLOAD,      EHPROF_IOC_ATTACH_INTERP,
-	EHPROF_IOC_READ_VDSO,
+	EHPROF_IOC_READ_VDSO, EHPROF_IOC_THREAD,      EHPROF_IOC_THREAD_STACK,
+	EHPROF_IOC_TARGETS,
 };
 /* The rest need a configured capture. */
 #define NR_EARLY_COMMANDS 3
 
 static uint8_t scratch[EHPROF_MAX_TABLE_BYTES + 8];
 static long long end_ms;
-
-static int configured(struct ehprof_config config)
-{
-	int fd = open_device();
-
-	CHECK(!ioctl(fd, EHPROF_IOC_CONFIGURE, &config));
-	return fd;
-}
 
 static int started(struct ehprof_config config)
 {
@@ -91,13 +85,6 @@ static void check_sizes(void)
 		     MREMAP_MAYMOVE) == MAP_FAILED);
 }
 
-/* @base with one field changed must be refused with @code. */
-#define REFUSED_WITH(code, command, base, field, value)      \
-	do {                                                 \
-		__typeof__(base) changed = (base);           \
-		changed.field = (value);                     \
-		REFUSED(code, ioctl(fd, command, &changed)); \
-	} while (0)
 #define BAD_CONFIG(code, ...) \
 	REFUSED_WITH(code, EHPROF_IOC_CONFIGURE, config, __VA_ARGS__)
 #define BAD_UPLOAD(code, ...) \
@@ -291,11 +278,19 @@ static void ask_at_random(int fd, unsigned int *seed)
 		struct ehprof_upload upload;
 		struct ehprof_interp_layout script;
 		struct ehprof_buffer buffer;
+		struct ehprof_thread_stack stack;
+		struct ehprof_targets targets;
 	} request = { .object.id = id };
 	int result;
 
 	if (command == EHPROF_IOC_CONFIGURE)
 		request.config = usual_config();
+	else if (command == EHPROF_IOC_THREAD ||
+		 command == EHPROF_IOC_THREAD_STACK)
+		request.stack.thread = (struct ehprof_thread){
+			.sample.tid = (uint32_t)getpid() + id % 8,
+			.mappings_isa = (uint32_t)rand_r(seed) % EHPROF_NR_ISAS
+		};
 	else if (command == EHPROF_IOC_ATTACH_INTERP)
 		request.script.isa = EHPROF_ISA_ARM;
 	else if (command == EHPROF_IOC_UPLOAD)
@@ -414,6 +409,7 @@ static void check_allocations(void)
 	struct ehprof_config config = usual_config();
 	struct ehprof_upload upload = { .end = 1, .size = 8192 };
 	struct ehprof_kernel_name name = { 0 };
+	struct ehprof_thread_stack stack = { .thread.sample.tid = getpid() };
 	struct ehprof_dso_info info;
 	int fd = open_device(), refusals = 0;
 
@@ -432,6 +428,7 @@ static void check_allocations(void)
 	EACH_FAILING(ioctl(fd, EHPROF_IOC_OPEN, (unsigned long)info.id),
 		     close(result));
 	EACH_FAILING(ioctl(fd, EHPROF_IOC_DESCRIBE, &info), (void)0);
+	EACH_FAILING(ioctl(fd, EHPROF_IOC_THREAD_STACK, &stack), (void)0);
 	EACH_FAILING(ioctl(fd, EHPROF_IOC_UPLOAD, &upload),
 		     upload.start = upload.end++);
 	stop_and_balance(fd);

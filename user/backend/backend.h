@@ -8,6 +8,7 @@
 #include "backend/event_types.h"
 #include "backend/record_check.h"
 #include "ehprof/interp_layout.h"
+#include "ehprof/threads.h"
 
 struct backend_options {
 	const struct event_type *event;
@@ -19,6 +20,13 @@ struct backend_options {
 	uint64_t least_kernel_bytes; /* to ask for if @kernel_bytes is too few */
 	bool describe_processes;
 	void *context; /* for a backend that the caller chose */
+};
+
+/* A thread's control groups at present, as a sample would give them. */
+struct ehprof_task_cgroups {
+	uint32_t tid; /* in */
+	uint32_t cgroup_set;
+	uint64_t cgroup_id;
 };
 
 /* Lies inside each backend's own struct, and is fixed once that is open. */
@@ -67,6 +75,14 @@ struct backend_ops {
 			     struct ehprof_kernel_name *name);
 	int (*task_cgroups)(struct backend *backend,
 			    struct ehprof_task_cgroups *task);
+
+	/* Optional, both or neither: for thread dumps and wall-clock profiles. */
+	int (*thread)(struct backend *backend, struct ehprof_thread *thread);
+	int (*thread_stack)(struct backend *backend,
+			    struct ehprof_thread_stack *stack);
+	/* Needed for EHPROF_TARGET_LIST. */
+	int (*set_targets)(struct backend *backend,
+			   const struct ehprof_targets *targets);
 
 	/* Needed with EHPROF_FEATURE_KERNEL_UNWIND. */
 	void (*upload_table)(struct backend *backend,

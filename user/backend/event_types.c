@@ -34,6 +34,9 @@ static const struct event_type events[] = {
 	{ "cpu-clock", EHPROF_EVENT_CPU_CLOCK, TYPES("cpu", "nanoseconds"),
 	  .values = count_periods, .weight_per_second = NS_PER_SECOND,
 	  .pyroscope_name = "process_cpu", .needs = "CONFIG_PERF_EVENTS" },
+	{ "wall", EHPROF_EVENT_CPU_CLOCK, TYPES("wall", "nanoseconds"),
+	  .values = count_periods, .weight_per_second = NS_PER_SECOND,
+	  .polls = POLL_ALL, .default_rate_hz = 199, .has_states = true },
 	{ "off-cpu", EHPROF_EVENT_OFF_CPU, TYPES("off_cpu", "nanoseconds"),
 	  .values = count_samples, .is_wait = true,
 	  .needs =
@@ -51,6 +54,21 @@ static const struct event_type events[] = {
 const struct event_type *event_type_default(void)
 {
 	return &events[0];
+}
+
+const struct event_type *event_type_wall(void)
+{
+	return &events[1];
+}
+
+const struct event_type *event_type_threads(void)
+{
+	static const struct event_type threads = {
+		"threads", EHPROF_EVENT_CPU_CLOCK, TYPES("threads", "count"),
+		.values = count_samples, .has_states = true
+	};
+
+	return &threads;
 }
 
 const struct event_type *event_type_at(size_t index)

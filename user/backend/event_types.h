@@ -29,12 +29,23 @@ struct event_type {
 	uint64_t weight_per_second;
 	const char *pyroscope_name; /* NULL for that of the last sample type */
 	const char *needs; /* of the kernel */
+	/* Which threads that are not running the reader adds to the CPU clock. */
+	enum {
+		POLL_NONE,
+		POLL_ALL,
+		POLL_WAITS
+	} polls;
+	uint32_t default_rate_hz; /* 0 for the recorder's own */
+	bool has_states; /* its samples are labelled with their thread's state */
 	bool is_wait; /* its samples are labelled with what they waited for */
 	bool is_hardware; /* it is counted by the PMU */
 };
 
 /* cpu-clock. */
 const struct event_type *event_type_default(void);
+const struct event_type *event_type_wall(void);
+/* That of a thread dump, which cannot be recorded. */
+const struct event_type *event_type_threads(void);
 /* NULL past the last. */
 const struct event_type *event_type_at(size_t index);
 struct error *event_type_find(const char *name, const struct event_type **out);

@@ -89,9 +89,7 @@ static struct error *configure(int device, const struct backend_options *opts)
 		.event = opts->event->id,
 		.rate_hz = opts->rate_hz,
 		.target = opts->target,
-		.pid = opts->target == EHPROF_TARGET_MACHINE ?
-			       0 :
-			       (uint32_t)opts->pid,
+		.pid = (uint32_t)opts->pid,
 		.ring_bytes = opts->ring_bytes,
 		.memory_bytes = opts->kernel_bytes,
 		.max_overhead_percent = opts->max_overhead_percent,
@@ -217,7 +215,29 @@ static int kernel_symbol(struct backend *backend,
 static int task_cgroups(struct backend *backend,
 			struct ehprof_task_cgroups *task)
 {
-	return ioctl(backend->poll_fd, EHPROF_IOC_TASK_CGROUPS, task);
+	struct ehprof_thread now = { .sample.tid = task->tid };
+	int result = ioctl(backend->poll_fd, EHPROF_IOC_THREAD, &now);
+
+	task->cgroup_set = now.sample.cgroup_set;
+	task->cgroup_id = now.sample.cgroup_id;
+	return result;
+}
+
+static int thread(struct backend *backend, struct ehprof_thread *out)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_THREAD, out);
+}
+
+static int thread_stack(struct backend *backend,
+			struct ehprof_thread_stack *stack)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_THREAD_STACK, stack);
+}
+
+static int set_targets(struct backend *backend,
+		       const struct ehprof_targets *targets)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_TARGETS, targets);
 }
 
 /* If the module has no room for a table, its samples come with a stack copy. */
@@ -248,6 +268,9 @@ const struct backend_ops module_backend = {
 	.read_vdso = read_vdso,
 	.kernel_symbol = kernel_symbol,
 	.task_cgroups = task_cgroups,
+	.thread = thread,
+	.thread_stack = thread_stack,
+	.set_targets = set_targets,
 	.upload_table = upload_table,
 	.attach_interp = attach_interp,
 };

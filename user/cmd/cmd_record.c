@@ -43,6 +43,7 @@ static void recording_free(struct recording *recording)
 	output_file_close(recording->output);
 	output_file_close(recording->stats);
 	vec_free(&recording->opts.debug_dirs);
+	target_options_free(&recording->opts.target);
 }
 
 static struct error *open_outputs(struct recording *recording)
@@ -90,19 +91,6 @@ static struct error *begin(struct recording *recording)
 	return opts->command ? child_release(&recording->child) : NULL;
 }
 
-/* A zombie has gone too, unless it is a main thread that others outlive. */
-static bool process_has_gone(pid_t pid)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%d/status", (int)pid);
-	AUTO_BUF struct buf status = { 0 };
-
-	if (kill(pid, 0))
-		return true;
-	error_free(file_read(path, 1u << 20, &status));
-	return strstr(buf_text(&status), "\nState:\tZ") &&
-	       strstr(buf_text(&status), "\nThreads:\t1\n");
-}
-
 /* Returns true if the user asked to stop. The command is then asked too. */
 static bool pause_for(struct recording *recording, uint64_t ns)
 {
@@ -122,7 +110,7 @@ static bool pause_for(struct recording *recording, uint64_t ns)
 static void wait_for_the_end(struct recording *recording)
 {
 	const struct record_options *opts = &recording->opts;
-	bool watches = opts->recorder.target == EHPROF_TARGET_PROCESS;
+	bool watches = opts->recorder.targets;
 	bool shows = !opts->quiet && isatty(STDERR_FILENO);
 	uint64_t start_ns = clock_monotonic_ns();
 
@@ -133,7 +121,7 @@ static void wait_for_the_end(struct recording *recording)
 		recording->timed_out = opts->duration_ns &&
 				       elapsed_ns >= opts->duration_ns;
 		if ((opts->command && child_reap(&recording->child)) ||
-		    (watches && process_has_gone(opts->recorder.pid)) ||
+		    !recorder_follow_targets(recording->rec) ||
 		    recording->timed_out)
 			break;
 		if (opts->duration_ns)

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 
+#include "cmd/target_options.h"
 #include "recorder/recorder.h"
 #include "formats/profile_write.h"
 #include "util/options.h"
@@ -17,10 +18,11 @@ struct record_options {
 	const char *output, *stats;
 	enum format format;
 	char **command; /* or NULL */
-	uint32_t pid;
-	bool all, has_format, quiet, help;
+	struct target_options target;
+	bool has_format, quiet, help;
 };
 
+option_fn record_options_add_debug_dir;
 struct error *record_options_parse(int argc, char **argv,
 				   struct record_options *opts);
 

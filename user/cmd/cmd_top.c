@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ehprof top: the hottest functions and a flame graph, in a terminal. */
-#include <limits.h>
 #include <unistd.h>
 
 #include "cmd/commands.h"
+#include "cmd/target_options.h"
 #include "top/top.h"
 #include "util/options.h"
 
@@ -11,10 +11,16 @@
 
 struct request {
 	struct recorder_options recorder;
-	uint32_t pid, seconds;
+	struct target_options target;
+	uint32_t seconds;
 	const char *file;
 	bool help;
 };
+
+static void request_free(struct request *request)
+{
+	target_options_free(&request->target);
+}
 
 static struct error *set_event(const struct assignment *to)
 {
@@ -30,8 +36,10 @@ static const struct option_row options[] = {
 static struct error *check_request(int argc, char **argv,
 				   struct request *request)
 {
-	bool live = request->pid || request->seconds ||
-		    request->recorder.rate_hz || request->recorder.event;
+	bool live = request->target.all ||
+		    target_options_name_any(&request->target) ||
+		    request->seconds || request->recorder.rate_hz ||
+		    request->recorder.event;
 
 	if (argc - optind > 1)
 		return error_usage(
@@ -39,15 +47,12 @@ static struct error *check_request(int argc, char **argv,
 	request->file = argv[optind];
 	if (request->file && live)
 		return error_usage(
-			"-p, -F, -e and -w are for a live view, not for a file");
+			"targets, -F, -e and -w are for a live view, not for a file");
 	if (request->file && !strcmp(request->file, "-"))
 		return error_usage(
 			"top reads keys from standard input: name a file");
-	request->recorder.target = request->pid ? EHPROF_TARGET_PROCESS :
-						  EHPROF_TARGET_MACHINE;
-	request->recorder.pid = (pid_t)request->pid;
 	request->seconds = request->seconds ?: DEFAULT_SECONDS;
-	return NULL;
+	return target_options_apply(&request->target, &request->recorder);
 }
 
 static struct error *run(const struct request *request)
@@ -71,7 +76,7 @@ static struct error *run(const struct request *request)
 
 struct error *cmd_top(int argc, char **argv, int *status)
 {
-	struct request request = { 0 };
+	CLEANUP(request_free) struct request request = { 0 };
 
 	TRY(options_parse(&(struct command_line){ options, &request }, argc,
 			  argv));

@@ -11,6 +11,7 @@
 typedef struct error *command_fn(int argc, char **argv, int *status);
 
 command_fn cmd_check;
+command_fn cmd_dump;
 command_fn cmd_record;
 command_fn cmd_report;
 command_fn cmd_serve;

@@ -1,16 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The command line of `ehprof record`. */
-#include <limits.h>
 #include <unistd.h>
 
 #include "cmd/cmd_record.h"
-
-static struct error *set_pid(const struct assignment *to)
-{
-	if (*(uint32_t *)to->field)
-		return error_usage("-p takes one process: use -a for more");
-	return options_set_u32(to);
-}
 
 static struct error *set_event(const struct assignment *to)
 {
@@ -25,7 +17,7 @@ static struct error *set_format(const struct assignment *to)
 	return profile_format_parse(to->value, &opts->format);
 }
 
-static struct error *add_debug_dir(const struct assignment *to)
+struct error *record_options_add_debug_dir(const struct assignment *to)
 {
 	if (access(to->value, X_OK))
 		return error_from_errno("cannot use --debug-dir %s", to->value);
@@ -42,20 +34,14 @@ static struct error *choose_target(struct record_options *opts)
 {
 	struct recorder_options *recorder = &opts->recorder;
 
-	if (opts->all && opts->pid)
-		return error_usage("-a and -p exclude each other: give one");
-	if (opts->all) {
-		recorder->target = EHPROF_TARGET_MACHINE;
-	} else if (opts->pid) {
-		recorder->target = EHPROF_TARGET_PROCESS;
-		recorder->pid = (pid_t)opts->pid;
-	} else if (opts->command) {
-		recorder->target = EHPROF_TARGET_DESCENDANTS;
-		recorder->pid = getpid();
-	} else {
+	TRY(target_options_apply(&opts->target, recorder));
+	if (opts->target.all || recorder->targets)
+		return NULL;
+	if (!opts->command)
 		return error_usage(
-			"nothing to profile: give -a, -p PID or -- COMMAND");
-	}
+			"nothing to profile: give -a, -p PID or -- COMMAND, or else --process NAME or --cgroup PATH");
+	recorder->target = EHPROF_TARGET_DESCENDANTS;
+	recorder->pid = getpid();
 	return NULL;
 }
 

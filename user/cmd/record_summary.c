@@ -25,7 +25,8 @@ void summary_progress(struct recorder *rec, uint64_t elapsed_ns)
 	fprintf(stderr,
 		"\r\033[Kehprof: recording, %.0f s, %" PRIu64
 		" samples (Ctrl-C ends it)\r",
-		(double)elapsed_ns / NS_PER_SECOND, stats.samples);
+		(double)elapsed_ns / NS_PER_SECOND,
+		stats.samples + stats.polled);
 }
 
 static void add_drops(struct buf *out, const struct recorder_counters *stats)
@@ -97,6 +98,28 @@ static void add_worst_files(struct buf *out, const struct profile *profile)
 	}
 }
 
+static void add_target_notes(struct buf *out, const struct record_options *opts,
+			     uint64_t samples)
+{
+	AUTO_FREE char *hint = target_options_hint(&opts->target);
+	const struct event_type *event = opts->recorder.event;
+
+	if (hint)
+		buf_printf(out, "  note: %s\n", hint);
+	if (samples)
+		return;
+	buf_add_text(out, "  note: nothing was sampled: record for longer");
+	if (!event || !event->polls) {
+		buf_add_text(out, ", or see where it waits with -e wall");
+		if (opts->recorder.target == EHPROF_TARGET_PROCESS)
+			buf_printf(out, " or 'ehprof dump -p %d'",
+				   (int)opts->recorder.pid);
+		else if (!opts->command)
+			buf_add_text(out, " or 'ehprof dump'");
+	}
+	buf_add_char(out, '\n');
+}
+
 static void add_notes(struct buf *out, struct recorder *rec,
 		      const struct recorder_counters *stats)
 {
@@ -116,7 +139,8 @@ static void add_notes(struct buf *out, struct recorder *rec,
 		buf_printf(
 			out,
 			"  %.1f%% used rules derived from machine code, not the compiler's\n",
-			percent(stats->derived, stats->samples));
+			percent(stats->derived,
+				stats->samples + stats->polled));
 	if (stats->deferred_maps)
 		buf_printf(
 			out,
@@ -132,10 +156,6 @@ static void add_notes(struct buf *out, struct recorder *rec,
 		buf_add_text(
 			out,
 			"  note: a CPU that came online was not sampled: raise --kernel-memory\n");
-	if (!stats->samples)
-		buf_add_text(
-			out,
-			"  note: nothing was sampled: record for longer, or try -e off-cpu\n");
 	for (size_t i = 0; i < ARRAY_SIZE(lacks); i++)
 		if (!(recorder_features(rec) & lacks[i].feature))
 			buf_printf(out, "  note: %s\n", lacks[i].note);
@@ -183,6 +203,7 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 	add_drops(&out, &stats);
 	add_truncations(&out, &stats);
 	add_worst_files(&out, profile);
+	add_target_notes(&out, opts, samples);
 	add_notes(&out, rec, &stats);
 	if (is_file) {
 		buf_printf(&out, "  open it with: %s ",
@@ -205,6 +226,8 @@ void summary_json(struct recorder *rec, struct buf *out)
 	} counters[] = {
 		{ "taken", stats.kernel.taken },
 		{ "samples", stats.samples },
+		{ "polled", stats.polled },
+		{ "stacks_read", stats.stacks_read },
 		{ "complete", stats.complete },
 		{ "in_kernel", stats.in_kernel },
 		{ "warm_samples", stats.warm_samples },

@@ -20,6 +20,8 @@
 #define LABEL_PROCESS "process" /* the main thread's name */
 #define LABEL_COMM "comm" /* the thread's name; the root of a folded line */
 #define LABEL_WAIT "wait" /* off-CPU: lock, disk, network, sleep, pipe, other */
+#define LABEL_STATE \
+	"state" /* wall clock and dumps: running, sleeping and so on */
 /* The service's profiles name a process only by these, unless told otherwise. */
 #define LABEL_EXECUTABLE "executable"
 #define LABEL_SERVICE "service_name"

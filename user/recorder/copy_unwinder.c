@@ -54,7 +54,7 @@ struct copy_unwinder {
 	/* For the unwind under way. */
 	const struct ehprof_stack_copy *copy;
 	uint64_t time_ns;
-	uint64_t missing_frame;
+	uint64_t missing_frame, missing_address;
 	uint32_t nr_unwound; /* the frames before that one */
 	struct dso *unread;
 	bool used_deferred;
@@ -150,6 +150,7 @@ static enum ehprof_stop_reason find_memory(struct ehprof_unwinder *unwinder,
 		}
 		segment = segment_next(segment);
 	}
+	self_of(unwinder)->missing_address = address;
 	return address >= copy_start && address < copy->copy_end ?
 		       EHPROF_STOP_UNREADABLE :
 		       EHPROF_STOP_COPY_SHORT;
@@ -214,6 +215,7 @@ static void begin(struct copy_unwinder *self,
 		(const void *)((const char *)sample + sample_bytes(sample));
 	self->time_ns = sample->time_ns;
 	self->unread = NULL;
+	self->missing_address = 0;
 	self->used_deferred = false;
 	memcpy(&self->unwinder.regs, self->copy->regs,
 	       sizeof(self->copy->regs));
@@ -471,4 +473,14 @@ uint64_t copy_unwinder_oldest_ns(const struct copy_unwinder *self)
 {
 	return self->waiting.count ? self->waiting.items[0].arrived_ns :
 				     UINT64_MAX;
+}
+
+size_t copy_unwinder_waiting_bytes(const struct copy_unwinder *self)
+{
+	return self->waiting_bytes;
+}
+
+uint64_t copy_unwinder_missing_address(const struct copy_unwinder *self)
+{
+	return self->missing_address;
 }

@@ -29,6 +29,9 @@ void copy_unwinder_add_mappings(struct copy_unwinder *self,
 void copy_unwinder_retry(struct copy_unwinder *self, bool give_up);
 /* When the oldest waiting copy arrived, or UINT64_MAX. */
 uint64_t copy_unwinder_oldest_ns(const struct copy_unwinder *self);
+size_t copy_unwinder_waiting_bytes(const struct copy_unwinder *self);
+/* For the sink: the last address that the copy of its sample was too short for. */
+uint64_t copy_unwinder_missing_address(const struct copy_unwinder *self);
 /* Must be called when the id of a DSO can be used again. */
 void copy_unwinder_forget_rules(struct copy_unwinder *self);
 

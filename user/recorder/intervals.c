@@ -2,9 +2,9 @@
 /* Cuts a recording into intervals, and makes a profile of each. */
 #include "recorder/recorder.h"
 #include "recorder/recorder_state.h"
+#include "recorder/threads/wall_clock.h"
 #include "util/clock.h"
 
-#define RECHECK_NS (20 * NS_PER_MS)
 #define RUNTIMES_NS (5 * NS_PER_SECOND)
 
 /* Returns what the interval has counted, and starts it anew at @end_ns. */
@@ -37,6 +37,9 @@ struct interval *interval_open(struct recorder *rec,
 	recorder_drain(rec);
 	interval->rec = rec;
 	interval->opts = *opts;
+	interval->opts.event = opts->event ?: rec->opts.event;
+	if (interval->opts.event->polls)
+		interval->opts.sampler = wall_clock_new(interval);
 	interval->holds_from_ns = rec->now_ns;
 	restart(interval, rec->now_ns);
 	vec_push(&rec->intervals, interval);
@@ -50,43 +53,33 @@ void interval_close(struct interval *interval)
 	LOCKED(&interval->rec->lock);
 
 	vec_remove(&interval->rec->intervals, interval);
+	if (interval->opts.sampler && interval->opts.sampler->close)
+		interval->opts.sampler->close(interval->opts.sampler);
 	stack_counts_free(&interval->counts);
 	free(interval);
-}
-
-/* Once sampling has stopped, no later profile will take the waiting stack copies. */
-static void finish_copies(struct recorder *rec)
-{
-	uint64_t progress_ns = rec->now_ns;
-
-	while (!rec->sampling && recorder_has_waiting_copies(rec)) {
-		if (dso_loader_is_behind(&rec->loader, UINT64_MAX)) {
-			progress_ns = rec->now_ns;
-		} else if (rec->now_ns - progress_ns >=
-			   rec->limits.finish_ms * NS_PER_MS) {
-			copy_unwinder_retry(rec->copies, true);
-			return;
-		}
-		dso_loader_wait(&rec->loader, RECHECK_NS);
-		recorder_drain(rec);
-	}
 }
 
 static struct stack_counts cut(struct interval *interval, bool *is_oldest)
 {
 	struct recorder *rec = interval->rec;
+	struct interval_sampler *sampler = interval->opts.sampler;
 	struct stack_counts counts;
 	uint64_t end_ns;
+
+	if (sampler && sampler->catch_up)
+		sampler->catch_up(sampler);
 	LOCKED(&rec->lock);
 
 	recorder_drain(rec);
 	end_ns = rec->now_ns;
-	finish_copies(rec);
+	/* No later profile may come to take the stack copies that wait. */
+	if (!rec->sampling || sampler)
+		recorder_finish_copies(rec);
+	if (sampler && sampler->flush)
+		sampler->flush(sampler);
 	counts = restart(interval, end_ns);
 	*is_oldest = rec->intervals.items[0] == interval;
-	for (uint64_t since_ns = rec->now_ns;
-	     dso_loader_is_behind(&rec->loader, since_ns);)
-		dso_loader_wait(&rec->loader, RECHECK_NS);
+	recorder_wait_for_names(rec);
 	return counts;
 }
 

@@ -2,6 +2,7 @@
 /* Turns counted stacks, and what was lost beside them, into a profile. */
 #include "recorder/profile_builder.h"
 
+#include "backend/thread_state.h"
 #include "profile/sample_times.h"
 #include "recorder/process_table.h"
 #include "symbols/kernel_mappings.h"
@@ -96,7 +97,7 @@ static struct open_sample open_sample(struct build *build,
 {
 	const struct process_labels *own = labels_of(build, stack->process);
 	const struct ehprof_sample *sample = &stack->sample;
-	struct profile_label labels[MAX_PROCESS_LABELS + 5],
+	struct profile_label labels[MAX_PROCESS_LABELS + 6],
 		*label = labels + own->count;
 	struct profile *profile = build->profile;
 	struct open_sample open = { 0 };
@@ -110,6 +111,10 @@ static struct open_sample open_sample(struct build *build,
 				      stack->process->comm, 15);
 		*label++ = text_label(profile, LABEL_COMM, sample->comm, 15);
 	}
+	if (build->event->has_states)
+		*label++ = text_label(profile, LABEL_STATE,
+				      thread_state_name(sample_state(sample)),
+				      16);
 	if (build->stack.wait)
 		*label++ =
 			text_label(profile, LABEL_WAIT, build->stack.wait, 15);
@@ -255,17 +260,16 @@ static void add_losses(struct build *build, const struct drops *drops)
 }
 
 static struct profile *empty_profile(const struct stack_counts *counts,
-				     const struct recorder_options *opts)
+				     const struct event_type *event,
+				     uint32_t rate_hz)
 {
-	const struct event_type *event = opts->event;
 	struct profile *profile = profile_new();
 
 	for (size_t i = 0; i < EVENT_NR_VALUES; i++)
 		profile_add_type(profile, event->sample_types[i].type,
 				 event->sample_types[i].unit);
 	profile->period_type = profile->types[EVENT_NR_VALUES - 1];
-	profile->period =
-		(int64_t)(event->weight_per_second / opts->rate_hz ?: 1);
+	profile->period = (int64_t)(event->weight_per_second / rate_hz ?: 1);
 	/* It counts back from now, since the clock may have been set meanwhile. */
 	profile->time_ns = (int64_t)(clock_wall_ns() -
 				     (clock_monotonic_ns() - counts->start_ns));
@@ -289,8 +293,9 @@ struct profile *profile_builder_build(struct profile_builder *builder,
 				      const struct interval_options *opts,
 				      struct recorder_counters *corrections)
 {
-	struct profile *profile = empty_profile(counts, builder->from.opts);
-	struct build build = { .event = builder->from.opts->event,
+	struct profile *profile =
+		empty_profile(counts, opts->event, builder->from.opts->rate_hz);
+	struct build build = { .event = opts->event,
 			       .opts = opts,
 			       .counts = counts,
 			       .profile = profile,

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "backend/thread_state.h"
 #include "recorder/drain_priority.h"
 #include "recorder/recorder_state.h"
 #include "symbols/kernel_mappings.h"
@@ -17,6 +18,7 @@
 #define FEW_PROCESSES 1024
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
 #define SAMPLES_PER_PRIORITY_CHECK 128
+#define RECHECK_NS (20 * NS_PER_MS)
 
 static void notice_runtimes(struct recorder *rec,
 			    const struct ehprof_sample *sample)
@@ -26,17 +28,14 @@ static void notice_runtimes(struct recorder *rec,
 	runtimes_notice(rec->runtimes, &stack);
 }
 
-/* Starts reading all that the profile will need to know of a new stack. */
-static void meet_stack(struct recorder *rec, struct stack_counts *counts,
-		       struct counted_stack *stack)
+/* Starts reading all that a profile will need to know of a stack's frames. */
+static void meet_frames(struct recorder *rec,
+			const struct ehprof_sample *sample)
 {
-	const uint64_t *frames = sample_user(&stack->sample);
+	const uint64_t *frames = sample_user(sample);
 	bool has_jit_code = false;
 
-	if (!stack->process)
-		stack->process =
-			process_table_get(&rec->processes, &stack->sample);
-	for (size_t i = 0, count = stack->sample.nr_user; i < count; i++) {
+	for (size_t i = 0, count = sample->nr_user; i < count; i++) {
 		struct dso *dso = NULL;
 
 		if (!(frames[i] & EHPROF_FRAME_IN_DSO))
@@ -48,40 +47,90 @@ static void meet_stack(struct recorder *rec, struct stack_counts *counts,
 		if (dso)
 			dso_loader_want_address(&rec->loader, dso, frames[i]);
 	}
-	if (rec->opts.no_symbols)
-		return;
-	if (has_jit_code)
-		stack_counts_keep_times(counts, stack);
-	if (has_jit_code || stack->sample.nr_interp)
-		notice_runtimes(rec, &stack->sample);
+	if (!rec->opts.no_symbols && (has_jit_code || sample->nr_interp))
+		notice_runtimes(rec, sample);
 }
 
-/* Counts a finished sample in every interval. */
-static void deliver(struct recorder *rec, const struct ehprof_sample *sample)
+static void meet_stack(struct recorder *rec, struct stack_counts *counts,
+		       struct counted_stack *stack)
 {
-	/* Without a description, a stack's own bytes say which process it is of. */
-	const struct process *process =
-		rec->opts.describe_processes ?
-			process_table_get(&rec->processes, sample) :
-			NULL;
+	struct runtime_stack user = stack_locations_user_half(&stack->sample);
+
+	if (!stack->process)
+		stack->process =
+			process_table_get(&rec->processes, &stack->sample);
+	if (!rec->opts.no_symbols && runtimes_has_jit_code(&user))
+		stack_counts_keep_times(counts, stack);
+	meet_frames(rec, &stack->sample);
+}
+
+/* Its process can exit, and a sweep can come, before it is counted. */
+static void meet_held_stack(struct recorder *rec,
+			    const struct held_stack *stack)
+{
+	if (!stack || !stack->sample)
+		return;
+	process_table_get(&rec->processes, stack->sample);
+	meet_frames(rec, stack->sample);
+}
+
+/* Without a description, a stack's own bytes say which process it is of. */
+static const struct process *described(struct recorder *rec,
+				       const struct ehprof_sample *sample)
+{
+	return rec->opts.describe_processes ?
+		       process_table_get(&rec->processes, sample) :
+		       NULL;
+}
+
+static inline void count_in(struct interval *interval,
+			    const struct ehprof_sample *sample,
+			    const struct process *process)
+{
+	struct recorder *rec = interval->rec;
+	struct counted_stack *stack = stack_counts_add(
+		&interval->counts, sample, process, rec->now_ns);
+
+	if (stack->count == 1)
+		meet_stack(rec, &interval->counts, stack);
+	else if (stack->times.items)
+		notice_runtimes(rec, sample);
+	if (stack->sample.stop_reason != sample->stop_reason &&
+	    interval == rec->intervals.items[0]) {
+		rec->stats.overflowed++;
+		rec->stats.stops[sample->stop_reason]--;
+		rec->stats.stops[EHPROF_STOP_NO_ROOM]++;
+	}
+}
+
+void recorder_count(struct interval *interval,
+		    const struct ehprof_sample *sample)
+{
+	struct recorder *rec = interval->rec;
+
+	/* The counters have had the backend's own samples. */
+	if (sample_state(sample) != THREAD_RUNNING &&
+	    interval == rec->intervals.items[0]) {
+		rec->stats.polled++;
+		rec->stats.stops[sample->stop_reason]++;
+	}
+	count_in(interval, sample, described(rec, sample));
+}
+
+void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample)
+{
+	const struct process *process = described(rec, sample);
 
 	if (!(++rec->stats.samples % SAMPLES_PER_PRIORITY_CHECK))
 		drain_priority_check();
 	rec->stats.stops[sample->stop_reason]++;
 	vec_for_each(each, &rec->intervals) {
-		struct counted_stack *stack = stack_counts_add(
-			&(*each)->counts, sample, process, rec->now_ns);
+		struct interval_sampler *sampler = (*each)->opts.sampler;
 
-		if (stack->count == 1)
-			meet_stack(rec, &(*each)->counts, stack);
-		else if (stack->times.items)
-			notice_runtimes(rec, sample);
-		if (stack->sample.stop_reason != sample->stop_reason &&
-		    each == rec->intervals.items) {
-			rec->stats.overflowed++;
-			rec->stats.stops[sample->stop_reason]--;
-			rec->stats.stops[EHPROF_STOP_NO_ROOM]++;
-		}
+		if (sampler)
+			sampler->count(sampler, sample);
+		else
+			count_in(*each, sample, process);
 	}
 }
 
@@ -110,8 +159,10 @@ static void handle_unwound(void *context, const struct ehprof_sample *sample,
 	rec->stats.deferred_maps += outcome == COPY_FINISHED_BY_DEFERRED_MAPS;
 	if (outcome == COPY_WAITS)
 		read_names_early(rec, sample);
+	else if (sample->record.flags & SAMPLE_HELD)
+		meet_held_stack(rec, thread_stacks_keep(&rec->stacks, sample));
 	else
-		deliver(rec, sample);
+		recorder_deliver(rec, sample);
 }
 
 static void handle_sample(struct recorder *rec,
@@ -125,15 +176,25 @@ static void handle_sample(struct recorder *rec,
 		rec->stats.warm_samples++;
 		rec->stats.warm_in_kernel += !has_copy;
 	}
+	vec_for_each(each, &rec->intervals)
+		if ((*each)->opts.sampler && (*each)->opts.sampler->note)
+			(*each)->opts.sampler->note((*each)->opts.sampler,
+						    sample);
 	if (has_copy) {
 		/* The process may be gone by the time that the stack is finished. */
-		if (rec->opts.describe_processes)
-			process_table_get(&rec->processes, sample);
+		described(rec, sample);
 		copy_unwinder_add(rec->copies, sample);
 	} else {
 		rec->stats.in_kernel++;
-		deliver(rec, sample);
+		recorder_deliver(rec, sample);
 	}
+}
+
+static void handle_mappings(struct recorder *rec,
+			    const struct ehprof_mappings *list)
+{
+	copy_unwinder_add_mappings(rec->copies, list);
+	thread_stacks_add_mappings(&rec->stacks, list);
 }
 
 static void handle_record(void *context, const struct ehprof_record *record)
@@ -145,7 +206,7 @@ static void handle_record(void *context, const struct ehprof_record *record)
 		handle_sample(rec, (const void *)record);
 	else if (record->type == EHPROF_RECORD_MAPPINGS &&
 		 record_check_mappings(record))
-		copy_unwinder_add_mappings(rec->copies, (const void *)record);
+		handle_mappings(rec, (const void *)record);
 	else if (record->type == EHPROF_RECORD_DSO &&
 		 record->size >= sizeof(*notice))
 		dso_cache_get(&rec->dsos, notice->id);
@@ -158,6 +219,37 @@ void recorder_drain(struct recorder *rec)
 	copy_unwinder_retry(rec->copies, false);
 }
 
+static void drain_for_stacks(struct thread_stacks *stacks)
+{
+	recorder_drain(container_of(stacks, struct recorder, stacks));
+}
+
+void recorder_finish_copies(struct recorder *rec)
+{
+	uint64_t asked_ns, progress_ns;
+
+	recorder_drain(rec);
+	asked_ns = progress_ns = rec->now_ns;
+	while (copy_unwinder_oldest_ns(rec->copies) <= asked_ns) {
+		if (dso_loader_is_behind(&rec->loader, UINT64_MAX)) {
+			progress_ns = rec->now_ns;
+		} else if (rec->now_ns - progress_ns >=
+			   rec->limits.finish_ms * NS_PER_MS) {
+			copy_unwinder_retry(rec->copies, true);
+			return;
+		}
+		dso_loader_wait(&rec->loader, RECHECK_NS);
+		recorder_drain(rec);
+	}
+}
+
+void recorder_wait_for_names(struct recorder *rec)
+{
+	for (uint64_t since_ns = rec->now_ns;
+	     dso_loader_is_behind(&rec->loader, since_ns);)
+		dso_loader_wait(&rec->loader, RECHECK_NS);
+}
+
 /* The horizon is when the oldest stack that is still held could have arrived. */
 static void sweep(struct recorder *rec)
 {
@@ -166,6 +258,10 @@ static void sweep(struct recorder *rec)
 
 	vec_for_each(each, &rec->intervals)
 		horizon_ns = MIN(horizon_ns, (*each)->holds_from_ns);
+	if (horizon_ns != rec->stacks_used_for_ns)
+		map_for_each(slot, &rec->stacks.held)
+			meet_held_stack(rec, slot->pointer);
+	rec->stacks_used_for_ns = horizon_ns;
 	if (dso_loader_sweep(&rec->loader, horizon_ns, copies_ns))
 		copy_unwinder_forget_rules(rec->copies);
 	if (rec->processes.processes.count <= FEW_PROCESSES)
@@ -239,6 +335,10 @@ struct error *recorder_open(const struct recorder_options *opts,
 	rec->copies = copy_unwinder_new(&rec->loader, handle_unwound, rec);
 	rec->processes = (struct process_table){ &rec->dsos, rec->runtimes,
 						 opts->describe_processes };
+	rec->stacks = (struct thread_stacks){ &rec->dsos, rec->copies,
+					      rec->runtimes, drain_for_stacks };
+	pthread_mutex_init(&rec->stacks.reading, NULL);
+	condition_init(&rec->changed);
 	pthread_mutex_init(&rec->builder.lock, NULL);
 	rec->builder.from = (struct name_sources){
 		&rec->opts, &rec->dsos, rec->runtimes,
@@ -248,28 +348,51 @@ struct error *recorder_open(const struct recorder_options *opts,
 	return NULL;
 }
 
-struct error *recorder_start(struct recorder *rec)
+struct error *recorder_start_draining(struct recorder *rec)
 {
 	LOCKED(&rec->lock);
 
-	if (rec->sampling)
-		return NULL;
 	if (!rec->has_drainer)
 		TRY(thread_start(&rec->drainer, "ehprof-drain",
 				 run_drain_thread, rec));
 	rec->has_drainer = true;
+	return NULL;
+}
+
+struct error *recorder_start(struct recorder *rec)
+{
+	TRY(recorder_start_draining(rec));
+	LOCKED(&rec->lock);
+
+	if (rec->sampling)
+		return NULL;
 	TRY(rec->backend->ops->start(rec->backend));
 	rec->sampling = true;
+	rec->started_ns = clock_monotonic_ns();
+	pthread_cond_broadcast(&rec->changed);
 	eventfd_write(rec->dsos.wake_fd, 1);
 	return NULL;
 }
 
 void recorder_stop(struct recorder *rec)
 {
+	uint64_t stopped_ns = clock_monotonic_ns();
+
 	rec->backend->ops->stop(rec->backend);
 	LOCKED(&rec->lock);
 
+	if (rec->sampling)
+		rec->sampled_ns +=
+			stopped_ns - MIN(stopped_ns, rec->started_ns);
 	rec->sampling = false;
+	pthread_cond_broadcast(&rec->changed);
+}
+
+bool recorder_follow_targets(struct recorder *rec)
+{
+	if (rec->opts.target == EHPROF_TARGET_LIST)
+		error_free(targets_apply(rec->opts.targets, rec->backend));
+	return !rec->opts.targets || !targets_have_gone(rec->opts.targets);
 }
 
 static bool stop_threads(struct recorder *rec)
@@ -300,6 +423,10 @@ void recorder_close(struct recorder *rec)
 	}
 	rec->backend->ops->close(rec->backend);
 	process_table_sweep(&rec->processes, UINT64_MAX);
+	map_for_each(slot, &rec->open_waits)
+		thread_stacks_release(&rec->stacks, slot->pointer);
+	map_free(&rec->open_waits);
+	thread_stacks_free(&rec->stacks);
 	copy_unwinder_free(rec->copies);
 	dso_cache_free(&rec->dsos);
 	runtimes_free(rec->runtimes);
@@ -323,6 +450,7 @@ void recorder_stats(struct recorder *rec, struct recorder_counters *stats)
 		if (stop_reason_is_complete(i))
 			stats->complete += stats->stops[i];
 	}
+	stats->stacks_read = rec->stacks.last_serial;
 	stats->dsos = rec->dsos.by_id.count;
 	stats->processes = rec->processes.processes.count;
 }

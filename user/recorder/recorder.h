@@ -22,6 +22,8 @@ void recorder_close(struct recorder *rec);
 /* They may alternate any number of times. While stopped, no timer runs. */
 struct error *recorder_start(struct recorder *rec);
 void recorder_stop(struct recorder *rec);
+/* Keeps up with targets that come and go. Returns false once all have gone for good. */
+bool recorder_follow_targets(struct recorder *rec);
 /* Totals since recorder_open(). */
 void recorder_stats(struct recorder *rec, struct recorder_counters *stats);
 /* The backend's EHPROF_FEATURE_* bits. */

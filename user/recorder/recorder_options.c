@@ -18,6 +18,7 @@ void recorder_options_complete(struct recorder_options *opts,
 	opts->backend = opts->backend ?: backends[0];
 	opts->event = opts->event ?: event_type_default();
 	max_hz = event_type_max_rate_hz(opts->event);
+	opts->rate_hz = opts->rate_hz ?: opts->event->default_rate_hz;
 	opts->rate_hz = MIN(opts->rate_hz ?: RECORDER_DEFAULT_RATE_HZ, max_hz);
 	if (!opts->max_overhead_percent)
 		opts->max_overhead_percent = RECORDER_DEFAULT_OVERHEAD_PERCENT;
@@ -46,6 +47,13 @@ recorder_options_open_backend(const struct recorder_options *opts,
 		.describe_processes = opts->describe_processes,
 		.context = opts->backend_context,
 	};
+	struct error *err;
 
-	return opts->backend->open(&wanted, out);
+	TRY(opts->backend->open(&wanted, out));
+	if (opts->target != EHPROF_TARGET_LIST)
+		return NULL;
+	err = targets_apply(opts->targets, *out);
+	if (err)
+		opts->backend->close(TAKE(*out));
+	return err;
 }

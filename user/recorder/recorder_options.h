@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "recorder/recorder_limits.h"
+#include "recorder/targets.h"
 #include "symbols/symbolizer.h"
 
 struct process;
@@ -18,6 +19,7 @@ struct recorder_options {
 	uint32_t rate_hz;
 	enum ehprof_target target;
 	pid_t pid; /* with its threads, or else only what is below it */
+	struct targets *targets; /* needed for EHPROF_TARGET_LIST */
 	const cpu_set_t *cpus;
 	uint64_t kernel_memory; /* bytes for rings, caches and unwind data */
 	uint32_t max_overhead_percent; /* of each CPU, before the rate backs off */
@@ -60,6 +62,10 @@ struct interval_options {
 	int (*label_lost)(void *context, bool undecided,
 			  struct sample_label labels[MAX_PROCESS_LABELS]);
 	void *context;
+	/* On a recorder of the CPU clock, these two can give a wall-clock profile. */
+	const struct event_type *event; /* NULL for the recorder's */
+	pid_t pid; /* the only process to look at, or 0 */
+	struct interval_sampler *sampler; /* for the recorder's own files */
 };
 
 /* Replaces each zero in @opts by its default, and fits @limits to the machine. */

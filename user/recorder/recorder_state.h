@@ -6,6 +6,23 @@
 #include "recorder/copy_unwinder.h"
 #include "recorder/process_table.h"
 #include "recorder/profile_builder.h"
+#include "recorder/threads/thread_stacks.h"
+
+/* Decides what an interval counts. It is called with the recorder's lock. */
+struct interval_sampler {
+	/* For each of the backend's samples, once it is unwound. */
+	void (*count)(struct interval_sampler *self,
+		      const struct ehprof_sample *sample);
+
+	/* The rest are optional. This is for each sample as it arrives. */
+	void (*note)(struct interval_sampler *self,
+		     const struct ehprof_sample *sample);
+	/* Before a cut: the first without the lock, the second once all is unwound. */
+	void (*catch_up)(struct interval_sampler *self);
+	void (*flush)(struct interval_sampler *self);
+	/* It may let go of the lock. */
+	void (*close)(struct interval_sampler *self);
+};
 
 struct interval {
 	struct recorder *rec;
@@ -32,6 +49,10 @@ struct recorder {
 	 */
 	pthread_mutex_t lock;
 	bool sampling, closing, has_drainer;
+	pthread_cond_t
+		changed; /* sampling has begun or ended, or a sampler closes */
+	uint64_t started_ns,
+		sampled_ns; /* the latest start, and the time until then */
 	pthread_t drainer;
 	uint64_t now_ns; /* as of the latest drain */
 	uint64_t first_sample_ns;
@@ -43,10 +64,38 @@ struct recorder {
 	struct dso_loader loader;
 	struct copy_unwinder *copies;
 	struct process_table processes;
+	struct thread_stacks stacks;
+	uint64_t stacks_used_for_ns; /* the horizon when they were last marked */
+	struct map open_waits; /* held stacks, by tid */
 };
+
+/* Starts the drain thread without sampling. */
+struct error *recorder_start_draining(struct recorder *rec);
+
+/* The one process that is the target, or 0. */
+static inline pid_t recorder_only_pid(const struct recorder *rec)
+{
+	return rec->opts.target == EHPROF_TARGET_PROCESS ? rec->opts.pid : 0;
+}
 
 /* These need the recorder's lock. */
 void recorder_drain(struct recorder *rec);
+/* Each counts a finished sample: in every interval, or in that one. */
+void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample);
+void recorder_count(struct interval *interval,
+		    const struct ehprof_sample *sample);
+/* Each waits a bounded time for what has been asked for so far, without the lock. */
+void recorder_finish_copies(struct recorder *rec);
+void recorder_wait_for_names(struct recorder *rec);
+
+/* For how long it has sampled in all, as of the latest drain. */
+static inline uint64_t recorder_sampled_ns(const struct recorder *rec)
+{
+	return rec->sampled_ns +
+	       (rec->sampling ?
+			rec->now_ns - MIN(rec->now_ns, rec->started_ns) :
+			0);
+}
 
 static inline bool recorder_has_waiting_copies(const struct recorder *rec)
 {

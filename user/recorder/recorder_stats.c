@@ -32,6 +32,7 @@ static const struct words stops[EHPROF_NR_STOP_REASONS] = {
 					   "script frames missing" },
 	[EHPROF_STOP_NO_ROOM] = { "too_many_stacks", "too many stacks" },
 	[EHPROF_STOP_SELF_TEST] = { "self_test_failed", "self-test failed" },
+	[EHPROF_STOP_THREAD_RAN] = { "thread_ran", "thread kept running" },
 };
 
 static const struct words drops[EHPROF_NR_DROPS] = {

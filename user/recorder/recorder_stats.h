@@ -11,6 +11,8 @@ struct recorder_counters {
 	struct ehprof_stats kernel;
 
 	uint64_t samples; /* delivered */
+	uint64_t polled; /* made by the reader, of threads that were not running */
+	uint64_t stacks_read; /* for those, as often as a thread had run */
 	uint64_t stops[EHPROF_NR_STOP_REASONS];
 	/* As profiles count them: after a back-off, a sample stands for several. */
 	uint64_t weighted_stops[EHPROF_NR_STOP_REASONS],

@@ -54,7 +54,7 @@ static bool is_same(const struct counted_stack *stack,
 	return stack->sample.record.size == size &&
 	       (!wanted->process || stack->process == wanted->process) &&
 	       !((stack->sample.record.flags ^ sample->record.flags) &
-		 EHPROF_SAMPLE_IO_WAIT) &&
+		 ~EHPROF_SAMPLE_STACK_COPY) &&
 	       !memcmp(key_of(&stack->sample), key_of(sample),
 		       size - KEY_START);
 }

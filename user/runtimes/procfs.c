@@ -3,7 +3,9 @@
 #include "runtimes/procfs.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -36,6 +38,13 @@ static bool take_ids(char *text, const char *key, uid_t ids[NR_IDS])
 	return true;
 }
 
+static pid_t take_pid(const char *text, const char *key)
+{
+	const char *at = strstr(text, key);
+
+	return at ? (pid_t)strtol(at + strlen(key), NULL, 10) : 0;
+}
+
 bool procfs_status(pid_t pid, struct procfs_status *status)
 {
 	AUTO_BUF struct buf text = { 0 };
@@ -45,12 +54,72 @@ bool procfs_status(pid_t pid, struct procfs_status *status)
 	    !take_ids(text.data, "\nUid:", status->uids) ||
 	    !take_ids(text.data, "\nGid:", status->gids))
 		return false;
+	status->process = take_pid(text.data, "\nTgid:");
+	status->parent = take_pid(text.data, "\nPPid:");
 	status->inner_pid = pid;
 	at = strstr(text.data, "\nNSpid:");
 	if (at)
 		for (at += strlen("\nNSpid:"); *at == '\t';)
 			status->inner_pid = (pid_t)strtol(at + 1, &at, 10);
 	return true;
+}
+
+bool procfs_has_gone(pid_t pid)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	if (kill(pid, 0) && errno == ESRCH)
+		return true;
+	return procfs_read(pid, "status", &text) &&
+	       strstr(text.data, "\nState:\tZ") &&
+	       strstr(text.data, "\nThreads:\t1\n");
+}
+
+bool procfs_is_runnable(pid_t tid)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	return procfs_read(tid, "status", &text) &&
+	       strstr(text.data, "\nState:\tR");
+}
+
+static void list_numbers(const char *path, id_list *out)
+{
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		uint32_t number = (uint32_t)strtoul(entry->d_name, NULL, 10);
+
+		if (number)
+			vec_push(out, number);
+	}
+	closedir(folder);
+}
+
+void procfs_list_processes(id_list *out)
+{
+	list_numbers("/proc", out);
+}
+
+void procfs_list_threads(pid_t pid, id_list *out)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+
+	list_numbers(path, out);
+}
+
+uint32_t procfs_last_pid(void)
+{
+	AUTO_CLOSE int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	char text[128] = "";
+	const char *last;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+		return 0;
+	last = strrchr(text, ' ');
+	return last ? (uint32_t)strtoul(last, NULL, 10) : 0;
 }
 
 bool procfs_start_ns(pid_t pid, uint64_t *start_ns)

@@ -9,6 +9,9 @@
 
 #include "util/buf.h"
 #include "util/user.h"
+#include "util/vec.h"
+
+typedef VEC(uint32_t) id_list;
 
 enum {
 	ID_REAL,
@@ -21,12 +24,20 @@ enum {
 struct procfs_status {
 	uid_t uids[NR_IDS];
 	gid_t gids[NR_IDS];
-	pid_t inner_pid;
+	pid_t process, parent, inner_pid;
 };
 
 /* Reads /proc/PID/@name, which must be small and not empty. */
 bool procfs_read(pid_t pid, const char *name, struct buf *out);
 bool procfs_status(pid_t pid, struct procfs_status *status);
+/* A zombie has gone too, unless it is a main thread that others outlive. */
+bool procfs_has_gone(pid_t pid);
+bool procfs_is_runnable(pid_t tid);
+/* Each appends to @out. */
+void procfs_list_processes(id_list *out);
+void procfs_list_threads(pid_t pid, id_list *out);
+/* The pid or tid that the kernel gave out last, or 0. */
+uint32_t procfs_last_pid(void);
 /* On CLOCK_BOOTTIME. */
 bool procfs_start_ns(pid_t pid, uint64_t *start_ns);
 /* Whether the process has this perf map open for writing. */

@@ -192,6 +192,19 @@ bool runtimes_add_dso(struct runtimes *all, uint32_t id, struct elf_file *elf,
 	return dso.interpreter.runtime;
 }
 
+bool runtimes_find_layout(struct runtimes *all, uint64_t frame,
+			  struct ehprof_interp_layout *layout)
+{
+	const struct runtime_dso *dso;
+	LOCKED(&all->lock);
+
+	dso = runtime_table_dso(&all->table, frame);
+	if (!dso || !dso->interpreter.runtime)
+		return false;
+	*layout = dso->interpreter.layout;
+	return true;
+}
+
 void runtimes_forget_dso(struct runtimes *all, uint32_t id)
 {
 	LOCKED(&all->lock);

@@ -22,6 +22,9 @@ void runtimes_free(struct runtimes *all);
 bool runtimes_add_dso(struct runtimes *all, uint32_t id, struct elf_file *elf,
 		      struct unwind_tables *tables,
 		      struct ehprof_interp_layout *layout);
+/* Returns true if @frame is in a DSO that has such a layout. */
+bool runtimes_find_layout(struct runtimes *all, uint64_t frame,
+			  struct ehprof_interp_layout *layout);
 void runtimes_forget_dso(struct runtimes *all, uint32_t id);
 void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t exec_id);
 

@@ -2,9 +2,6 @@
 /* A saved profile, or the last few seconds of a live capture. */
 #include "top/top_input.h"
 
-#include <errno.h>
-#include <signal.h>
-
 #include "formats/profile_read.h"
 #include "profile/merge.h"
 #include "util/clock.h"
@@ -34,12 +31,6 @@ struct error *top_input_open_file(const char *path, struct top_input **out)
 	return NULL;
 }
 
-static bool target_is_gone(const struct recorder_options *opts)
-{
-	return opts->target == EHPROF_TARGET_PROCESS && kill(opts->pid, 0) &&
-	       errno == ESRCH;
-}
-
 struct error *top_input_open_live(const struct recorder_options *opts,
 				  uint32_t seconds, struct top_input **out)
 {
@@ -47,8 +38,6 @@ struct error *top_input_open_live(const struct recorder_options *opts,
 	CLEANUP(top_input_close_at)
 	struct top_input *input = xcalloc(1, sizeof(*input));
 
-	if (target_is_gone(opts))
-		return error_new("no process has the id %d", (int)opts->pid);
 	input->opts = opts;
 	input->seconds = xcalloc(seconds, sizeof(struct profile *));
 	input->nr_seconds = seconds;
@@ -92,7 +81,7 @@ bool top_input_update(struct top_input *input)
 		return false;
 	input->due_ns = clock_monotonic_ns() + NS_PER_SECOND;
 	/* What the process did last then stays on the screen. */
-	if (target_is_gone(input->opts)) {
+	if (!recorder_follow_targets(input->recorder)) {
 		recorder_stop(input->recorder);
 		input->due_ns = 0;
 	}
@@ -121,6 +110,9 @@ void top_input_add_title(const struct top_input *input, struct buf *out)
 		text_add_printable(out, text_basename(input->name));
 	else if (input->opts->target == EHPROF_TARGET_PROCESS)
 		buf_printf(out, "pid %d%s", (int)input->opts->pid,
+			   input->due_ns ? "" : " (exited)");
+	else if (input->opts->targets)
+		buf_printf(out, "chosen processes%s",
 			   input->due_ns ? "" : " (exited)");
 	else
 		buf_add_text(out, "all processes");

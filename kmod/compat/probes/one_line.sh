@@ -2,6 +2,9 @@
 # shellcheck shell=sh
 # The probes of one line of C: a name, its Absent pattern and that line.
 
+# A thread's saved TLS register is in a part of its own.
+compiles arm64_thread_uw 'uw' 'int size = sizeof(((struct thread_struct *)0)->uw);'
+
 # The inode under an overlay can be looked up.
 compiles d_real_inode 'd_real_inode' 'void *probe = d_real_inode;'
 
@@ -32,12 +35,18 @@ compiles raw_copy_from_user 'raw_copy_from_user' \
 # <linux/sched.h> is split into parts.
 compiles sched_headers 'linux/sched/task_stack.h' '#include <linux/sched/task_stack.h>'
 
+# A task's state has underscores in its name.
+compiles task_state_renamed '__state' 'int size = sizeof(((struct task_struct *)0)->__state);'
+
 # A mapping notes when it was last changed.
 compiles vma_lock_seq 'vm_lock_seq' \
 	'int size = sizeof(((struct vm_area_struct *)0)->vm_lock_seq);'
 
 # A workqueue has to say that it is bound to CPUs.
 compiles wq_percpu 'WQ_PERCPU' 'int probe = WQ_PERCPU;'
+
+# A thread's saved TLS base is named for what it is.
+compiles x86_fsbase 'fsbase' 'int size = sizeof(((struct thread_struct *)0)->fsbase);'
 
 # A system call keeps the user's rsp outside pt_regs.
 compiles x86_old_rsp 'usersp' 'int size = sizeof(((struct thread_struct *)0)->usersp);'

@@ -13,11 +13,10 @@
 #define IS_EARLIER 2
 #define FLAG_BITS 2
 
-static int64_t unit_ns(const struct profile *profile)
+static int64_t unit_ns(int64_t step_ns)
 {
-	return profile->time_step_ns < (int64_t)NS_PER_MS ?
-		       PROFILE_FINEST_STEP_NS :
-		       (int64_t)NS_PER_MS;
+	return step_ns < (int64_t)NS_PER_MS ? PROFILE_FINEST_STEP_NS :
+					      (int64_t)NS_PER_MS;
 }
 
 static bool same_values(const int64_t *a, const int64_t *b, uint32_t count)
@@ -28,33 +27,54 @@ static bool same_values(const int64_t *a, const int64_t *b, uint32_t count)
 	return true;
 }
 
+void pprof_times_begin(struct pprof_time_packer *packer, int64_t step_ns,
+		       const int64_t *values, uint32_t nr_values,
+		       struct buf *out)
+{
+	*packer = (struct pprof_time_packer){
+		.out = out,
+		.start = pack_begin(out, PPROF_SAMPLE_TIMES),
+		.nr_values = nr_values,
+		.unit_ns = unit_ns(step_ns),
+		.last_values = values,
+	};
+}
+
+void pprof_times_add(struct pprof_time_packer *packer, int64_t offset_ns,
+		     const int64_t *values)
+{
+	bool differs =
+		!same_values(values, packer->last_values, packer->nr_values);
+	int64_t distance = offset_ns / packer->unit_ns - packer->last_units;
+
+	pack_varint(packer->out, (uint64_t)llabs(distance) << FLAG_BITS |
+					 (distance < 0 ? IS_EARLIER : 0) |
+					 (differs ? HAS_VALUES : 0));
+	for (uint32_t i = 0; differs && i < packer->nr_values; i++)
+		pack_varint(packer->out, (uint64_t)values[i]);
+	packer->last_units += distance;
+	packer->last_values = values;
+}
+
+void pprof_times_end(struct pprof_time_packer *packer)
+{
+	pack_end(packer->out, packer->start);
+}
+
 void pprof_times_write(const struct profile *profile, size_t sample,
 		       struct buf *out)
 {
 	const struct profile_sample *owner = &profile->samples.items[sample];
-	const int64_t *last =
-		profile->values.items + sample * profile->nr_types;
-	int64_t unit = unit_ns(profile), last_units = 0;
-	size_t start;
+	struct pprof_time_packer packer;
 
 	if (!owner->first_time)
 		return;
-	start = pack_begin(out, PPROF_SAMPLE_TIMES);
-	for_each_time(time, profile, owner)
-	{
-		const int64_t *values = profile_time_values(profile, time);
-		bool differs = !same_values(values, last, profile->nr_types);
-		int64_t distance = time->offset_ns / unit - last_units;
-
-		pack_varint(out, (uint64_t)llabs(distance) << FLAG_BITS |
-					 (distance < 0 ? IS_EARLIER : 0) |
-					 (differs ? HAS_VALUES : 0));
-		for (uint32_t i = 0; differs && i < profile->nr_types; i++)
-			pack_varint(out, (uint64_t)values[i]);
-		last_units += distance;
-		last = values;
-	}
-	pack_end(out, start);
+	pprof_times_begin(&packer, profile->time_step_ns,
+			  profile->values.items + sample * profile->nr_types,
+			  profile->nr_types, out);
+	for_each_time(time, profile, owner) pprof_times_add(
+		&packer, time->offset_ns, profile_time_values(profile, time));
+	pprof_times_end(&packer);
 }
 
 /* Takes @part from @rest, unless that has less. */
@@ -74,7 +94,8 @@ static const char *add_times(struct profile *profile, uint32_t sample,
 			     struct protobuf_cursor *list)
 {
 	int64_t part[PROFILE_MAX_VALUES], rest[PROFILE_MAX_VALUES];
-	int64_t unit = unit_ns(profile), most = MAX_TIME_NS / unit;
+	int64_t unit = unit_ns(profile->time_step_ns),
+		most = MAX_TIME_NS / unit;
 	int64_t start = profile->time_ns / unit, units = 0;
 	uint64_t head, number;
 

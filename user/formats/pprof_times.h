@@ -14,7 +14,24 @@
 #define PPROF_TIME_STEP 1000 /* in Profile */
 #define PPROF_SAMPLE_TIMES 15 /* in Sample */
 
-/* Appends the field PPROF_SAMPLE_TIMES, if @sample has times. */
+/* Packs the field PPROF_SAMPLE_TIMES, one time after another. */
+struct pprof_time_packer {
+	struct buf *out;
+	size_t start;
+	uint32_t nr_values;
+	int64_t unit_ns, last_units;
+	const int64_t *last_values;
+};
+
+/* @values are the sample's. Each call borrows its values until the next. */
+void pprof_times_begin(struct pprof_time_packer *packer, int64_t step_ns,
+		       const int64_t *values, uint32_t nr_values,
+		       struct buf *out);
+void pprof_times_add(struct pprof_time_packer *packer, int64_t offset_ns,
+		     const int64_t *values);
+void pprof_times_end(struct pprof_time_packer *packer);
+
+/* Appends that field, if @sample has times. */
 void pprof_times_write(const struct profile *profile, size_t sample,
 		       struct buf *out);
 /*

@@ -14,6 +14,7 @@
 #define LABEL_DELAYED "delayed"
 
 #define SERIES_MAX_LABELS 40
+#define PUSH_MAX_TIMES 5000 /* each can be one more sample of a request */
 
 struct push_batch {
 	const struct profile *profile;

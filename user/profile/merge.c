@@ -258,6 +258,57 @@ struct error *profile_merge(struct profile *into, const struct profile *from,
 	return NULL;
 }
 
+/* Puts the times of @old, which is no longer among the samples, after those of @to. */
+static void move_times(struct profile *profile,
+		       const struct profile_sample *old, uint32_t to)
+{
+	struct profile_sample *sample = &profile->samples.items[to];
+	struct profile_time *times = profile->times.items;
+
+	if (!old->first_time)
+		return;
+	for (uint32_t link = old->first_time; link; link = times[link - 1].next)
+		times[link - 1].sample = to;
+	if (sample->last_time)
+		times[sample->last_time - 1].next = old->first_time;
+	else
+		sample->first_time = old->first_time;
+	sample->last_time = old->last_time;
+}
+
+void profile_relabel(struct profile *profile, relabel_fn *relabel)
+{
+	size_t nr_samples = profile->samples.count;
+	AUTO_FREE struct profile_sample *samples = profile->samples.items;
+	AUTO_FREE struct profile_label *labels = profile->labels.items;
+	AUTO_FREE uint32_t *frames = profile->frames.items;
+	AUTO_FREE int64_t *values = profile->values.items;
+	size_t nr_frames = profile->frames.count;
+
+	memset(&profile->samples, 0, sizeof(profile->samples));
+	memset(&profile->labels, 0, sizeof(profile->labels));
+	memset(&profile->frames, 0, sizeof(profile->frames));
+	memset(&profile->values, 0, sizeof(profile->values));
+	vec_reserve(&profile->labels, 1);
+	vec_reserve(&profile->frames, nr_frames + 1);
+	vec_reserve(&profile->values, nr_samples * profile->nr_types + 1);
+	hash_index_free(&profile->index.samples);
+	for (size_t i = 0; i < nr_samples; i++) {
+		const struct profile_sample *old = &samples[i];
+		struct profile_label *own = labels + old->first_label;
+		size_t kept = 0;
+
+		for (uint32_t j = 0; j < old->nr_labels; j++)
+			if (relabel(profile, &own[j]))
+				own[kept++] = own[j];
+		move_times(profile, old,
+			   profile_add_sample(profile,
+					      frames + old->first_frame,
+					      old->nr_frames, own, kept,
+					      values + i * profile->nr_types));
+	}
+}
+
 struct profile *profile_compare(const struct profile *base,
 				const struct profile *after, uint32_t value)
 {

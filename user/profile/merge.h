@@ -15,6 +15,11 @@
 struct error *profile_merge(struct profile *into, const struct profile *from,
 			    const bool *keep);
 
+/* Returns false to drop @label, which it may also change. */
+typedef bool relabel_fn(struct profile *profile, struct profile_label *label);
+/* Passes each label through @relabel, and merges the samples that are then equal. */
+void profile_relabel(struct profile *profile, relabel_fn *relabel);
+
 /* Leaves @profile with the one type at @value. */
 void profile_keep_value(struct profile *profile, uint32_t value);
 /* Leaves each with the types that both have, in the order of @one. */

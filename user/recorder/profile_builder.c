@@ -4,6 +4,7 @@
 
 #include "backend/thread_state.h"
 #include "profile/sample_times.h"
+#include "profile/thread_labels.h"
 #include "recorder/process_table.h"
 #include "symbols/kernel_mappings.h"
 #include "util/clock.h"
@@ -40,12 +41,6 @@ static struct profile_label number_label(struct profile *profile,
 {
 	return (struct profile_label){ .key = profile_intern(profile, key),
 				       .number = number };
-}
-
-static bool is_thread_label(const char *key)
-{
-	return !strcmp(key, LABEL_PID) || !strcmp(key, LABEL_TID) ||
-	       !strcmp(key, LABEL_PROCESS) || !strcmp(key, LABEL_COMM);
 }
 
 static struct process_labels *intern_labels(const struct build *build,

@@ -9,6 +9,7 @@
 
 #define WITH_GZIP_HEADER 16
 #define LEAST_WINDOW_BITS 12
+#define STREAM_WINDOW_BITS 13
 /* At zlib's defaults, its memory level is the window's bits less this. */
 #define MEMORY_LEVEL_BELOW 7
 #define STEP 16384
@@ -30,6 +31,13 @@ static int step(int (*run)(z_streamp, int), z_stream *stream, int flush,
 	return status;
 }
 
+static int start_deflate(z_stream *stream, int bits)
+{
+	return deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED,
+			    bits + WITH_GZIP_HEADER, bits - MEMORY_LEVEL_BELOW,
+			    Z_DEFAULT_STRATEGY);
+}
+
 struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
 {
 	CLEANUP(deflateEnd)
@@ -41,14 +49,46 @@ struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
 	/* zlib takes eight times its window, which a small input has no use for. */
 	while (bits > LEAST_WINDOW_BITS && size < 8U << bits)
 		bits--;
-	status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED,
-			      bits + WITH_GZIP_HEADER,
-			      bits - MEMORY_LEVEL_BELOW, Z_DEFAULT_STRATEGY);
+	status = start_deflate(&stream, bits);
 	while (status == Z_OK)
 		status = step(deflate, &stream, Z_FINISH, out);
 	if (status != Z_STREAM_END)
 		return error_new("cannot compress: %s", zError(status));
 	return NULL;
+}
+
+struct gzip_stream {
+	z_stream zlib;
+	struct buf *out;
+};
+
+struct error *gzip_stream_open(struct buf *out, struct gzip_stream **stream)
+{
+	AUTO_FREE struct gzip_stream *self = xcalloc(1, sizeof(*self));
+	int status = start_deflate(&self->zlib, STREAM_WINDOW_BITS);
+
+	if (status != Z_OK)
+		return error_new("cannot compress: %s", zError(status));
+	self->out = out;
+	*stream = TAKE(self);
+	return NULL;
+}
+
+/* Once it has started, deflate() fails only for lack of room. */
+void gzip_stream_add(struct gzip_stream *stream, const void *bytes, size_t size)
+{
+	stream->zlib.next_in = bytes;
+	stream->zlib.avail_in = (uInt)size;
+	while (stream->zlib.avail_in)
+		step(deflate, &stream->zlib, Z_NO_FLUSH, stream->out);
+}
+
+void gzip_stream_close(struct gzip_stream *stream)
+{
+	while (step(deflate, &stream->zlib, Z_FINISH, stream->out) == Z_OK)
+		;
+	deflateEnd(&stream->zlib);
+	free(stream);
 }
 
 struct error *gzip_expand(struct buf *bytes, size_t limit)

@@ -16,6 +16,7 @@ static const struct option_row rows[] = {
 #include "cmd/record_options.def"
 #include "cmd/report_options.def"
 #include "service/config/serve_options.def"
+#include "cmd/snapshot_options.def"
 #include "cmd/symbolize_options.def"
 #include "cmd/top_options.def"
 	{ ROW_END },

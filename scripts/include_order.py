@@ -34,9 +34,9 @@ READER_ORDER = [
 ]
 SERVICE_ORDER = [
     ["user/service/service"],
-    ["user/service/server"],
+    ["user/service/server", "user/service/triggers"],
     ["user/service"],
-    ["user/service/export"],
+    ["user/service/export", "user/service/history"],
     ["user/service/spool"],
     ["user/service/config"],
     ["user/service/labels"],

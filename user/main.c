@@ -14,6 +14,7 @@ static const struct command {
 	{ "record", cmd_record, "profile a command, a process or the machine" },
 	{ "dump", cmd_dump, "show every thread's stack now, and deadlocks" },
 	{ "serve", cmd_serve, "profile without a break, and send the results" },
+	{ "snapshot", cmd_snapshot, "save the service's last minutes" },
 	{ "top", cmd_top, "watch the hottest functions in a terminal" },
 	{ "report", cmd_report, "turn profiles into tables and flame graphs" },
 	{ "symbolize", cmd_symbolize, "name a profile from debug files" },

@@ -55,11 +55,14 @@ def test_index_lists_the_busiest_first_with_working_links(serve):
     ]
     assert "<b>" not in page
     graph, download = (
-        fetch(url + link.replace("&amp;", "&").replace("seconds=10", "seconds=0.05"))
+        fetch(url + link.replace("&amp;", "&"))
         for link in re.findall(r'href="([^"]*pid=10[^"]*)"', page)
     )
     assert graph.headers.get_content_type() == "text/html" and b"hot" in graph.read()
-    assert Pprof.decode(download.read()).samples[0].names == ["main", "hot"]
+    (sample,) = Pprof.decode(download.read()).samples
+    assert (sample.names, sample.values[0]) == (["main", "hot"], 30)
+    name = rf"{socket.gethostname()}-web-10-\d{{8}}T\d{{6}}Z-cpu-clock\.pb\.gz"
+    assert re.fullmatch(name, download.headers.get_filename())
 
 
 def test_bad_requests_say_what_is_wrong(serve):
@@ -83,7 +86,7 @@ def test_token_guards_all_but_health(serve, tmp_path):
     url = serve("--listen-token-file", "token").url
     assert fetch(f"{url}/healthz").read() == b"ok\n"
     basic = "Basic " + base64.b64encode(b"anyone:sesame").decode()
-    for path in ("/", "/metrics", PROFILE):
+    for path in ("/", "/metrics", PROFILE, "/debug/pprof/history"):
         assert refusal(url + path)[0] == 401
         for wrong in ("Bearer sesam", "Bearer sesamesesame", "Bearer ", "Basic Og=="):
             assert refusal(url + path, Authorization=wrong)[0] == 401

@@ -61,6 +61,11 @@ def labels_after(serve, receiver, profile, *flags):
         ("exclude = colour:red", "unknown field 'colour'"),
         ("listen-user = root, no-such-user", "there is no user 'no-such-user'"),
         ("late-profiles = later", "takes keep, restamp or drop"),
+        ("snapshot-on = disk", "unknown trigger 'disk'"),
+        ("snapshot-on = cpu:30s", "cpu:PERCENT:TIME"),
+        ("snapshot-on = oom:5", "oom takes no limit"),
+        ("history = 2d", "at most 24h"),
+        ("upload-budget = 10K", "takes a size from 256K"),
         ("rename = java", "FIELD:PATTERN=NAME"),
     ],
 )
@@ -74,7 +79,10 @@ def test_error_names_the_file_the_line_and_the_cause(check, line, words):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("", "nowhere to go"),
+        ("history = 0", "nowhere to go"),
+        ("history = 0\nlisten = 1\nsnapshot-on = cpu", "needs a history"),
+        ("spool = memory\nsnapshot-on = oom", "needs a snapshot-dir"),
+        ("output-dir = a\nsnapshot-dir = a", "must not be output-dir"),
         ("listen = 0.0.0.0:6060", "set listen-token-file"),
         ("listen = :6060", "set listen-token-file"),
         ("listen = 127.0.0.1", "has no port"),
@@ -89,7 +97,7 @@ def test_settings_are_checked_as_a_whole(check, text, words):
 
 def test_sample_file_is_good_with_each_line_switched_on(check, tmp_path):
     text = SAMPLE.read_text()
-    assert "nowhere to go" in check(text).stderr
+    assert check(text).returncode == 0
     text = re.sub(r"^#(?=\w)(?!\S*-token-file)", "", text, flags=re.M)
     (tmp_path / "file").write_text("x")
     done = check(re.sub(r"/etc/ehprof/\S+", "file", text))

@@ -37,7 +37,7 @@ static void label_with(const struct config *config, char *text)
 	struct process process = { 1, .comm = "app", .executable = text,
 				   .cgroups = "" };
 	struct sample_label labels[MAX_PROCESS_LABELS];
-	struct labeller labeller = { .for_top_processes = true };
+	struct labeller labeller = { .hides_thread_keys = true };
 
 	process_labels_prepare(&labeller, &config->labels);
 	if (process_labels_get(&labeller, &process, labels) >

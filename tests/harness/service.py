@@ -11,6 +11,7 @@ import struct
 import subprocess
 import zlib
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
@@ -19,7 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from vmlib.host import ROOT
 from vmlib.userland import make
 
-from .pprof import Pprof
+from .pprof import Pprof, Sample
 from .programs import free_port, wait_until
 
 # A guest whose clock counts instructions while it runs, so that a busy host costs
@@ -88,6 +89,13 @@ def leaves_in(folder: Path) -> Counter[str | bytes]:
     return counts
 
 
+def totals_by(profile: Pprof, key: Callable[[Sample], object]) -> Counter[object]:
+    totals: Counter[object] = Counter()
+    for sample in profile.samples:
+        totals[key(sample)] += sample.values[0]
+    return totals
+
+
 def services_of(*names: str, tag: str = "") -> Pprof:
     """One sample for each service, whose leaf is its name and `tag`."""
     profile = Pprof()
@@ -124,6 +132,8 @@ class Replay:
         self.log_path = folder / f"log-{next(_numbers)}"
         listen = self.port if host == "127.0.0.1" else f"{host}:{self.port}"
         defaults = ["--spool", "spool", "--interval", 0.05, "--listen", listen]
+        # The host's own trouble must leave no files in a test's folder.
+        defaults += ["--snapshot-on", "none"]
         command = [str(word) for word in (driver(tool), *defaults, *flags)]
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(

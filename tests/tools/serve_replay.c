@@ -112,6 +112,21 @@ static char *label_text(const struct profile *profile, uint32_t index,
 	return (char *)profile_string(profile, label ? label->text : 0);
 }
 
+static int add_thread_labels(struct profile *profile,
+			     const struct process *process,
+			     struct profile_label *labels)
+{
+	static const char *const keys[] = { LABEL_PID, LABEL_TID, LABEL_PROCESS,
+					    LABEL_COMM };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		labels[i].key = profile_intern(profile, keys[i]);
+	labels[0].number = labels[1].number = process->pid;
+	labels[2].text = labels[3].text =
+		profile_intern(profile, process->comm);
+	return ARRAY_SIZE(keys);
+}
+
 static void replay_sample(const struct interval *interval,
 			  struct subset *subset, uint32_t index)
 {
@@ -123,7 +138,7 @@ static void replay_sample(const struct interval *interval,
 		.cgroups = label_text(from, index, "cgroups"),
 	};
 	struct sample_label texts[MAX_PROCESS_LABELS];
-	struct profile_label labels[MAX_PROCESS_LABELS] = { 0 };
+	struct profile_label labels[MAX_PROCESS_LABELS + 4] = { 0 };
 	uint32_t copy;
 	int count;
 
@@ -137,6 +152,9 @@ static void replay_sample(const struct interval *interval,
 		labels[i].key = profile_intern(subset->to, texts[i].key);
 		labels[i].text = profile_intern(subset->to, texts[i].value);
 	}
+	if (interval->options.thread_labels)
+		count +=
+			add_thread_labels(subset->to, &process, labels + count);
 	subset_stack(subset, index);
 	copy = profile_add_sample(subset->to, subset->stack.items,
 				  subset->stack.count, labels, (size_t)count,

@@ -15,6 +15,7 @@ command_fn cmd_dump;
 command_fn cmd_record;
 command_fn cmd_report;
 command_fn cmd_serve;
+command_fn cmd_snapshot;
 command_fn cmd_symbolize;
 command_fn cmd_top;
 

@@ -124,11 +124,13 @@ static void finish(struct http_client *client, struct lane *lane,
 	struct exchange *exchange = TAKE(lane->exchange);
 	struct http_answer *answer = &exchange->call->answer;
 	struct error *err = NULL;
-	long status = 0, sent = 0;
+	long status = 0, sent = 0, connections = 1;
 
 	curl_easy_getinfo(lane->curl, CURLINFO_RESPONSE_CODE, &status);
 	curl_easy_getinfo(lane->curl, CURLINFO_REQUEST_SIZE, &sent);
+	curl_easy_getinfo(lane->curl, CURLINFO_NUM_CONNECTS, &connections);
 	exchange->call->unsent = !sent;
+	exchange->call->made_no_connection = !connections;
 	curl_multi_remove_handle(client->multi, lane->curl);
 	curl_easy_setopt(lane->curl, CURLOPT_HTTPHEADER, NULL);
 	curl_slist_free_all(TAKE(lane->headers));

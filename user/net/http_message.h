@@ -30,6 +30,7 @@ struct http_call {
 	struct http_answer answer;
 	struct error *err; /* if no answer came; the caller's to free */
 	bool unsent; /* it failed before the server could see the request */
+	bool made_no_connection; /* it had one already, or could get none */
 };
 
 #define HTTP_MAX_CALLS 32

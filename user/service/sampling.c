@@ -69,6 +69,19 @@ void sampling_close(struct sampling *sampling)
 		recorder_close(sampling->recorders[i]);
 }
 
+struct error *sampling_find(const struct sampling *sampling, const char *name,
+			    size_t *index)
+{
+	const struct event_type *event;
+
+	TRY(event_type_find(name, &event));
+	for (*index = 0; *index < sampling->count; ++*index)
+		if (sampling->events[*index] == event)
+			return NULL;
+	return error_new("the service does not sample %s: start it with -e %s",
+			 event->name, event->name);
+}
+
 static void stop_recorders(struct sampling *sampling, size_t count)
 {
 	while (count--)

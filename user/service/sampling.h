@@ -24,6 +24,9 @@ struct sampling {
 struct error *sampling_open(struct sampling *sampling,
 			    const struct config *config);
 void sampling_close(struct sampling *sampling);
+/* The place of the event called @name among those that are sampled. */
+struct error *sampling_find(const struct sampling *sampling, const char *name,
+			    size_t *index);
 /* The first user starts the recorders, and the last one stops them. */
 struct error *sampling_get(struct sampling *sampling);
 void sampling_put(struct sampling *sampling);

@@ -54,6 +54,10 @@ static struct config *config_new(void)
 	config->duty_percent = 100;
 	config->labels.fields = 1U << FIELD_EXECUTABLE | 1U << FIELD_CONTAINER |
 				1U << FIELD_UNIT | 1U << FIELD_CGROUP;
+	config->history_ns = 600 * NS_PER_SECOND;
+	config->triggers[TRIGGER_CRASH].is_on = true;
+	config->triggers[TRIGGER_OOM].is_on = true;
+	config->snapshot_gap_ns = 300 * NS_PER_SECOND;
 	config->timeout_ns = 30 * NS_PER_SECOND;
 	/* Pyroscope never takes 2 MiB at once, and keeps 1,000 frames. */
 	config->max_push_size = 1 << 20;
@@ -159,15 +163,33 @@ static struct error *check_together(const struct config_source *source,
 				    const struct config *config)
 {
 	if (!config->pyroscope.url.authority && !config->otlp.url.authority &&
-	    !config->output_dir && !config->listen)
+	    !config->output_dir && !config->listen && !config->history_ns)
 		return error_new(
-			"profiles have nowhere to go: give --pyroscope, --otlp, --output-dir or --listen, or set one in %s",
+			"with no history, profiles have nowhere to go: give --pyroscope, --otlp, --output-dir or --listen, or set one in %s",
 			source->file ?: CONFIG_DEFAULT_FILE);
 	TRY(check_endpoint("pyroscope", &config->pyroscope));
 	TRY(check_endpoint("otlp", &config->otlp));
 	if (config->capture.symbols.dwarf && !WITH_DWARF)
 		return error_not_built("dwarf", "DWARF");
 	return config->listen ? check_listen(config) : NULL;
+}
+
+/* The default triggers give way to settings that leave them nothing to do. */
+static struct error *settle_triggers(struct config *config)
+{
+	const char *folder = config->snapshot_dir, *lack = NULL;
+
+	if (folder && config->output_dir && !strcmp(folder, config->output_dir))
+		return error_new("snapshot-dir must not be output-dir");
+	if (!folder && config->spool && !strcmp(config->spool, "memory"))
+		lack = "a snapshot-dir, as the spool is in memory";
+	if (!config->history_ns)
+		lack = "a history above 0";
+	if (lack && config->has_own_triggers)
+		return error_new("snapshot-on needs %s", lack);
+	if (lack)
+		memset(config->triggers, 0, sizeof(config->triggers));
+	return NULL;
 }
 
 static struct error *gather(const struct config_source *source,
@@ -180,6 +202,7 @@ static struct error *gather(const struct config_source *source,
 		vec_push(&config->events, event_type_default());
 	vec_push(&config->debug_dirs, NULL);
 	config->capture.symbols.debug_dirs = config->debug_dirs.items;
+	TRY(settle_triggers(config));
 	return check_together(source, config);
 }
 

@@ -96,6 +96,27 @@ static int choice(const struct assignment *to, const char *const *words)
 
 #define CHOOSE(to, ...) choice(to, (const char *const[]){ __VA_ARGS__, NULL })
 
+static bool is_off(const struct assignment *to)
+{
+	*(uint64_t *)to->field = 0;
+	return CHOOSE(to, "0", "", "off", "none", "no", "false") >= 0;
+}
+
+static struct error *set_long_duration(const struct assignment *to)
+{
+	if (is_off(to))
+		return NULL;
+	TRY(options_set_duration(to));
+	if (*(uint64_t *)to->field > 86400 * NS_PER_SECOND)
+		return takes(to, "a time of at most 24h");
+	return NULL;
+}
+
+static struct error *set_budget(const struct assignment *to)
+{
+	return is_off(to) ? NULL : options_set_size(to);
+}
+
 static struct error *set_switch(const struct assignment *to)
 {
 	int word =
@@ -159,6 +180,17 @@ static struct error *add_users(const struct assignment *to)
 
 		TRY(blamed(to, account_find(name, &uid)));
 		vec_push(&config->listen_users, uid);
+	}
+	return NULL;
+}
+
+static struct error *add_triggers(const struct assignment *to)
+{
+	struct config *config = to->target;
+
+	for_each_word(word, to->value) {
+		config->has_own_triggers = strcasecmp(word, "none") != 0;
+		TRY(blamed(to, trigger_settings_parse(word, config->triggers)));
 	}
 	return NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "net/http.h"
 #include "service/config/default_paths.h"
+#include "service/config/trigger_settings.h"
 #include "service/labels/process_labels.h"
 #include "util/options.h"
 
@@ -46,6 +47,15 @@ struct config {
 
 	struct label_config labels;
 
+	uint64_t history_ns; /* 0 for none */
+	uint64_t history_size; /* 0 for the default, as for @snapshot_size */
+	const char *socket; /* NULL for the default, as for @snapshot_dir */
+	struct trigger_setting triggers[NR_TRIGGERS];
+	bool has_own_triggers; /* beyond the default ones */
+	const char *snapshot_dir;
+	uint64_t snapshot_size, snapshot_gap_ns;
+
+	uint64_t upload_interval_ns, upload_budget; /* 0 for none */
 	const char *spool; /* a folder, "memory", or NULL for the default */
 	uint64_t spool_size; /* 0 for the default */
 	uint64_t timeout_ns, max_push_size;

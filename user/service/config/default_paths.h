@@ -5,5 +5,6 @@
 
 #define CONFIG_DEFAULT_FILE "/etc/ehprof/ehprof.conf"
 #define CONFIG_DEFAULT_SPOOL "/var/lib/ehprof"
+#define CONFIG_DEFAULT_SOCKET "/run/ehprof/serve.sock"
 
 #endif

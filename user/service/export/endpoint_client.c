@@ -224,23 +224,6 @@ void endpoint_client_clear(struct post *post, struct http_call *call)
 	memset(call, 0, sizeof(*call));
 }
 
-struct error *endpoint_client_ask_time(struct endpoint_client *client)
-{
-	struct http_call call = { 0 };
-	struct post post = { 0 };
-	struct error *err = endpoint_client_prepare(client, &post, &call);
-
-	if (!err)
-		endpoint_client_send(client, &call, 1, NULL, NULL);
-	if (call.err) {
-		AUTO_FREE char *reason = endpoint_client_reason(client, &call);
-
-		err = error_new("%s", reason);
-	}
-	endpoint_client_clear(&post, &call);
-	return err;
-}
-
 /* A web page comes from a proxy, a captive portal or a wrong URL. */
 enum response_class endpoint_client_classify(const struct http_call *call)
 {

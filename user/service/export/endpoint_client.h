@@ -42,8 +42,6 @@ void endpoint_client_send(struct endpoint_client *client,
 			  http_done_fn *done, void *context);
 /* Empties @post and @call, and frees the call's error. */
 void endpoint_client_clear(struct post *post, struct http_call *call);
-/* Sends an empty request, since any answer tells the server's time. */
-struct error *endpoint_client_ask_time(struct endpoint_client *client);
 
 enum response_class endpoint_client_classify(const struct http_call *call);
 /* Why @call failed, in short and with no secret of ours. */

@@ -39,6 +39,7 @@ struct export_thread {
 	bool has_work, has_untried, flushing, finished;
 	uint64_t retry_ns; /* when our own back-off ends */
 	uint64_t allowed_ns; /* when the server's Retry-After ends */
+	uint64_t affordable_ns; /* until when upload-budget holds everything back */
 	struct export_stats stats;
 };
 
@@ -69,15 +70,18 @@ static bool await_turn(struct export_thread *self, enum spool_choice *choice)
 	LOCKED(&self->lock);
 
 	for (;;) {
-		uint64_t due_ns = MAX(self->retry_ns, self->allowed_ns);
+		uint64_t due_ns = MAX(MAX(self->retry_ns, self->allowed_ns),
+				      self->affordable_ns);
+		uint64_t now_ns = clock_monotonic_ns();
 
-		if (self->has_work && clock_monotonic_ns() >= due_ns) {
+		if (self->has_work && now_ns >= due_ns) {
 			*choice = self->try_newest ? SPOOL_NEWEST_UNTRIED :
 						     SPOOL_OLDEST;
 			self->has_work = false;
 			return true;
 		}
-		if (self->has_untried && !self->stalled) {
+		if (self->has_untried && !self->stalled &&
+		    now_ns >= self->affordable_ns) {
 			*choice = SPOOL_OLDEST_UNTRIED;
 			self->has_untried = false;
 			return true;
@@ -87,6 +91,8 @@ static bool await_turn(struct export_thread *self, enum spool_choice *choice)
 			pthread_cond_broadcast(&self->changed);
 			return false;
 		}
+		if (self->has_untried && !self->stalled)
+			due_ns = self->affordable_ns;
 		if (self->has_work)
 			condition_wait_until(&self->changed, &self->lock,
 					     due_ns);
@@ -140,6 +146,12 @@ static void record_outcome(struct export_thread *self,
 	bool too_old = attempt->refused && self->newest_taken > entry->number;
 	uint64_t now_ns = clock_monotonic_ns();
 
+	self->has_work = self->has_untried = true;
+	self->affordable_ns = now_ns + attempt->wait_ns;
+	self->stats.thinned += attempt->thinned;
+	/* A wait for the budget tells nothing about the server. */
+	if (attempt->wait_ns && !attempt->pushes)
+		return;
 	self->stats.pushes += attempt->pushes;
 	self->stats.failed_pushes += attempt->failed_pushes;
 	self->stats.bytes += attempt->bytes;
@@ -166,7 +178,6 @@ static void record_outcome(struct export_thread *self,
 			now_ns +
 			NS_PER_SECOND * MIN(attempt->retry_after_seconds,
 					    LONGEST_RETRY_AFTER_SECONDS);
-	self->has_work = self->has_untried = true;
 }
 
 /*
@@ -200,7 +211,7 @@ static void send_one(struct export_thread *self, enum spool_choice choice)
 	err = self->ops->send(self->exporter, &attempt);
 	log_outcome(self, &attempt, err);
 	record_outcome(self, &attempt, err);
-	spool_release(self->spool, &entry, !err);
+	spool_release(self->spool, &entry, !err && !attempt.wait_ns);
 	error_free(err);
 }
 
@@ -242,7 +253,7 @@ void export_thread_wake(struct export_thread *self)
 	LOCKED(&self->lock);
 
 	self->has_work = true;
-	self->retry_ns = self->allowed_ns = 0;
+	self->retry_ns = self->allowed_ns = self->affordable_ns = 0;
 	pthread_cond_broadcast(&self->changed);
 }
 

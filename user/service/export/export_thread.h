@@ -8,7 +8,7 @@
 struct export_stats {
 	const char *destination;
 	struct spool_stats spool;
-	uint64_t pushes, failed_pushes, bytes, restamped;
+	uint64_t pushes, failed_pushes, bytes, restamped, thinned;
 	uint64_t last_success_seconds; /* Unix time, or 0 */
 };
 

@@ -20,7 +20,8 @@ struct attempt {
 	bool reached; /* a request went out, so the entry may be at fault */
 	uint64_t refused; /* as in struct retry_state */
 	bool progress; /* some of it was accepted */
-	bool restamped;
+	bool restamped, thinned;
+	uint64_t wait_ns; /* until the budget allows the rest to be sent, or 0 */
 };
 
 /* The first member of each exporter's own struct. */
@@ -31,7 +32,7 @@ struct exporter {
 
 /*
  * To add an exporter: fill this in, in a new file; list it in exporters[] in
- * service.c; give it keys in serve_options.def and fields in struct config; and
+ * destinations.c; give it keys in serve_options.def and fields in struct config; and
  * let check_together() in config.c count it as a destination. It then has a
  * spool, a thread, retries and metrics.
  */

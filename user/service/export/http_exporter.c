@@ -13,12 +13,12 @@
 #include "service/export/http_exporter.h"
 
 #include "profile/subset.h"
-#include "service/export/endpoint_client.h"
+#include "service/export/service_groups.h"
+#include "service/export/upload_budget.h"
 #include "util/log.h"
 #include "util/clock.h"
 
 #define MAX_SAMPLES 10000 /* in a request; Pyroscope takes 16,000 */
-#define MAX_TIMES 5000 /* each can be one more sample */
 #define BYTES_PER_TIME 64
 #define SMALL_REQUEST_BYTES (4 << 10)
 #define MAX_BYTES_IN_FLIGHT (512 << 10)
@@ -28,6 +28,8 @@
 #define MAX_FAILURES 16
 /* How old a profile Pyroscope takes, by default. */
 #define USUAL_MAX_AGE_NS (3600 * NS_PER_SECOND)
+/* So a long upload is dated this long before its end. */
+#define MAX_DATED_AGE_NS (1800 * SECOND_NS)
 #define SECOND_NS ((int64_t)NS_PER_SECOND)
 /* A clock that shows a time before 2024 has not been set. */
 #define EARLIEST_TIME_NS (1704067200 * SECOND_NS)
@@ -35,14 +37,7 @@
 struct http_exporter {
 	struct exporter exporter;
 	struct endpoint_client *client;
-};
-
-/* All the samples of one service, acknowledged or not. */
-struct group {
-	const uint32_t *samples;
-	size_t count, max_samples;
-	size_t next; /* this attempt is done with those before it */
-	bool restamped;
+	struct upload_budget budget;
 };
 
 struct push {
@@ -56,8 +51,9 @@ struct job {
 	struct endpoint_client *client;
 	struct attempt *attempt;
 	const struct profile *profile;
-	VEC(uint32_t) order, kept; /* samples */
-	VEC(struct group) groups;
+	struct upload_budget *budget; /* NULL if there is none */
+	VEC(uint32_t) kept; /* samples */
+	struct service_groups groups;
 	struct pprof_ids ids;
 	int64_t time_ns;
 	unsigned int unavailable; /* answers in a row */
@@ -78,38 +74,9 @@ static void clear_pushes(struct job *job)
 static void job_free(struct job *job)
 {
 	clear_pushes(job);
-	vec_free(&job->order);
 	vec_free(&job->kept);
-	vec_free(&job->groups);
+	service_groups_free(&job->groups);
 	pprof_ids_free(&job->ids);
-}
-
-static int by_value(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-static void list_groups(struct job *job)
-{
-	const struct profile *profile = job->profile;
-	AUTO_VEC VEC(uint64_t) keys = { 0 };
-
-	for (uint32_t i = 0; i < profile->samples.count; i++) {
-		const struct profile_label *service = profile_find_label(
-			profile, &profile->samples.items[i], LABEL_SERVICE);
-
-		vec_push(&keys,
-			 (uint64_t)(service ? service->text : 0) << 32 | i);
-	}
-	vec_sort(&keys, by_value);
-	vec_for_each(key, &keys)
-		vec_push(&job->order, (uint32_t)*key);
-	for (size_t i = 0; i < keys.count; i++) {
-		if (!i || keys.items[i] >> 32 != keys.items[i - 1] >> 32)
-			vec_push(&job->groups, { &job->order.items[i],
-						 .max_samples = MAX_SAMPLES });
-		job->groups.items[job->groups.count - 1].count++;
-	}
 }
 
 /* Passes over acknowledged samples, and counts up to @most of those that follow. */
@@ -172,12 +139,14 @@ static void write_push(struct job *job, struct push *push)
 		.ids = &job->ids,
 	};
 
-	batch.time_ns =
-		batch.start_ns + (int64_t)(group->next / step * NS_PER_MS);
+	batch.time_ns = batch.start_ns +
+			MAX(job->profile->duration_ns - MAX_DATED_AGE_NS, 0) +
+			(int64_t)(group->next / step * NS_PER_MS);
+	group->max_samples = group->max_samples ?: MAX_SAMPLES;
 	for (;; group->max_samples = push->count / 2) {
 		batch.count = push->count = next_run(
 			job, group, MAX(group->max_samples / step, 1) * step);
-		batch.max_times = MIN(MIN(group->max_samples, MAX_TIMES),
+		batch.max_times = MIN(MIN(group->max_samples, PUSH_MAX_TIMES),
 				      job->attempt->max_bytes / BYTES_PER_TIME);
 		endpoint_client_write(job->client, &batch, &push->post);
 		if (push->post.body.size <= job->attempt->max_bytes ||
@@ -189,14 +158,15 @@ static void write_push(struct job *job, struct push *push)
 static struct error *write_pushes(struct job *job)
 {
 	uint64_t taken = job->attempt->pushes - job->attempt->failed_pushes;
+	/* Under a budget, one connection with one handshake serves them all. */
+	uint64_t most = job->budget ? 1 :
+				      MIN(FIRST_PUSHES + taken, HTTP_MAX_CALLS);
 	size_t bytes = 0;
 
-	vec_for_each(group, &job->groups) {
+	vec_for_each(group, &job->groups.list) {
 		struct push *push = &job->pushes[job->nr_pushes];
 
-		if (job->nr_pushes ==
-			    MIN(FIRST_PUSHES + taken, HTTP_MAX_CALLS) ||
-		    bytes >= MAX_BYTES_IN_FLIGHT)
+		if (job->nr_pushes == most || bytes >= MAX_BYTES_IN_FLIGHT)
 			break;
 		if (!next_run(job, group, 1))
 			continue;
@@ -293,8 +263,9 @@ static bool handle_failure(struct job *job, const struct push *push,
 			0 :
 			(uint64_t)llabs(present_time_ns(job) - job->time_ns);
 	/* A fresh profile waits up to an interval for a newer one to pass. */
-	bool late = age_ns >
-		    2 * job->attempt->config->interval_ns + 10 * NS_PER_SECOND;
+	bool late = age_ns > 2 * MAX(job->attempt->config->interval_ns,
+				     (uint64_t)job->profile->duration_ns) +
+				     10 * NS_PER_SECOND;
 	/* One refusal may be the first of a server that now refuses everything. */
 	bool confirmed = age_ns > USUAL_MAX_AGE_NS ||
 			 (entry->retry.refused & service_bit(group) &&
@@ -304,7 +275,7 @@ static bool handle_failure(struct job *job, const struct push *push,
 		return false;
 	if (status != 500 && push->count > samples_per_ms(job, group) &&
 	    (status == 413 || push->post.body.size > SMALL_REQUEST_BYTES))
-		group->max_samples = push->count / 4;
+		group->max_samples = MAX(push->count / 4, 1);
 	else if (newest_taken <= entry->number)
 		return false;
 	else if (response == RESPONSE_REFUSED && confirmed)
@@ -362,6 +333,19 @@ static struct error *check_answer(struct job *job, const struct push *push,
 	return error_new("%s", reason);
 }
 
+/* Returns false if the calls must wait for the budget. */
+static bool send_calls(struct job *job, http_done_fn *done)
+{
+	if (job->budget &&
+	    !upload_budget_pay(job->budget, job->attempt, &job->calls->request))
+		return false;
+	endpoint_client_send(job->client, job->calls, job->nr_pushes, done,
+			     job);
+	if (job->budget)
+		upload_budget_settle(job->budget, job->calls);
+	return true;
+}
+
 /* Tries every service, unless the server seems to be down. */
 static struct error *push_all(struct job *job)
 {
@@ -370,10 +354,8 @@ static struct error *push_all(struct job *job)
 	while (job->unavailable < FIRST_PUSHES) {
 		struct error *err = write_pushes(job);
 
-		if (err || !job->nr_pushes)
+		if (err || !job->nr_pushes || !send_calls(job, on_answer))
 			return error_first(first, err);
-		endpoint_client_send(job->client, job->calls, job->nr_pushes,
-				     on_answer, job);
 		for (size_t i = 0; i < job->nr_pushes; i++)
 			first = error_first(first,
 					    check_answer(job, &job->pushes[i],
@@ -383,13 +365,27 @@ static struct error *push_all(struct job *job)
 	return first;
 }
 
+/* Sends an empty request, since any answer tells the server's time. */
+static struct error *ask_time(struct job *job)
+{
+	AUTO_FREE char *reason = NULL;
+
+	job->nr_pushes = 1;
+	TRY(endpoint_client_prepare(job->client, &job->pushes->post,
+				    job->calls));
+	if (send_calls(job, NULL) && job->calls->err)
+		reason = endpoint_client_reason(job->client, job->calls);
+	clear_pushes(job);
+	return reason ? error_new("%s", reason) : NULL;
+}
+
 /* A profile of this boot is dated by its uptime, as the clock may have been set. */
 static struct error *choose_time(struct job *job)
 {
 	const struct spool_entry *entry = job->attempt->entry;
 
 	if (present_time_ns(job) < EARLIEST_TIME_NS)
-		TRY(endpoint_client_ask_time(job->client));
+		TRY(ask_time(job));
 	if (present_time_ns(job) < EARLIEST_TIME_NS)
 		return error_new("the clock is not set");
 	job->time_ns = endpoint_client_boot_ns(job->client) +
@@ -397,7 +393,7 @@ static struct error *choose_time(struct job *job)
 	if (!entry->this_boot ||
 	    llabs(job->time_ns - entry->time_ns) <= SECOND_NS)
 		job->time_ns = entry->time_ns;
-	vec_for_each(group, &job->groups)
+	vec_for_each(group, &job->groups.list)
 		if (job->time_ns < EARLIEST_TIME_NS)
 			give_up(job, group, group->count, true,
 				"the clock was not set when it was taken");
@@ -420,13 +416,18 @@ static struct error *send_entry(struct exporter *exporter,
 		error_free(err);
 		return NULL;
 	}
-	job.profile = profile;
 	endpoint_client_follow(&self->client, job.name, config,
 			       exporter->ops == &otlp_exporter ?
 				       &config->otlp :
 				       &config->pyroscope);
 	job.client = self->client;
-	list_groups(&job);
+	if (config->upload_budget) {
+		job.budget = &self->budget;
+		TRY(upload_budget_fit(job.budget, job.client, attempt,
+				      &profile));
+	}
+	job.profile = profile;
+	service_groups_find(&job.groups, profile, NULL);
 	TRY(choose_time(&job));
 	err = push_all(&job);
 	if (attempt->restamped)
@@ -440,7 +441,10 @@ static struct error *send_entry(struct exporter *exporter,
 static struct error *open_exporter(const struct config *config,
 				   struct exporter **out)
 {
-	*out = xcalloc(1, sizeof(struct http_exporter));
+	struct http_exporter self = { .budget.updated_ns =
+					      clock_monotonic_ns() };
+
+	*out = xmemdup(&self, sizeof(self));
 	return NULL;
 }
 

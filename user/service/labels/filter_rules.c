@@ -105,3 +105,26 @@ enum rule_outcome filter_rules_apply(const struct rule *rules, size_t count,
 	*service = name ?: fields[FIELD_SERVICE];
 	return included && !in_doubt ? RULES_KEEP : RULES_UNDECIDED;
 }
+
+static bool all_are_among(const struct rule *some, size_t nr_some,
+			  const struct rule *all, size_t nr_all)
+{
+	for (const struct rule *rule = some; nr_some--; rule++) {
+		bool found = rule->action == RULE_RENAME;
+
+		for (size_t i = 0; !found && i < nr_all; i++)
+			found = all[i].action == rule->action &&
+				all[i].field == rule->field &&
+				!strcmp(all[i].pattern, rule->pattern);
+		if (!found)
+			return false;
+	}
+	return true;
+}
+
+bool filter_rules_keep_the_same(const struct rule *one, size_t nr_one,
+				const struct rule *other, size_t nr_other)
+{
+	return all_are_among(one, nr_one, other, nr_other) &&
+	       all_are_among(other, nr_other, one, nr_one);
+}

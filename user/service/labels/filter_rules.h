@@ -51,5 +51,8 @@ enum rule_outcome filter_rules_apply(const struct rule *rules, size_t count,
 				     uint32_t unknown, const char **service);
 /* Whether they keep only the processes that they name. */
 bool filter_rules_are_selective(const struct rule *rules, size_t count);
+/* Whether two lists have the same rules, apart from those that rename. */
+bool filter_rules_keep_the_same(const struct rule *one, size_t nr_one,
+				const struct rule *other, size_t nr_other);
 
 #endif

@@ -2,17 +2,16 @@
 /* Gives each process of an interval its labels, by the settings. */
 #include "service/labels/process_labels.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #include "formats/push_batch.h"
+#include "profile/thread_labels.h"
 #include "service/labels/container_name.h"
 #include "util/text.h"
 
 #define SET(to, text) text_copy(to, sizeof(to), text, SIZE_MAX)
-#define PRINT(to, ...) snprintf(to, sizeof(to), __VA_ARGS__)
 
-_Static_assert(MAX_USER_LABELS + NR_FIELDS + 2 <= MAX_PROCESS_LABELS,
+_Static_assert(MAX_USER_LABELS + NR_FIELDS + 1 <= MAX_PROCESS_LABELS,
 	       "every label has room");
 
 void process_labels_prepare(struct labeller *labeller,
@@ -113,6 +112,21 @@ static int add_label(const struct label_config *config,
 	return count + (*value != '\0');
 }
 
+static const char *hidden_key(const char *key)
+{
+	static const char *const hidden[] = {
+		HIDDEN_KEY_PREFIX LABEL_PID,
+		HIDDEN_KEY_PREFIX LABEL_TID,
+		HIDDEN_KEY_PREFIX LABEL_PROCESS,
+		HIDDEN_KEY_PREFIX LABEL_COMM,
+	};
+
+	for (size_t i = 0; is_thread_label(key) && i < ARRAY_SIZE(hidden); i++)
+		if (!strcmp(key, hidden[i] + strlen(HIDDEN_KEY_PREFIX)))
+			return hidden[i];
+	return key;
+}
+
 static int add_machine_labels(const struct labeller *self,
 			      struct sample_label *labels, int count)
 {
@@ -121,6 +135,8 @@ static int add_machine_labels(const struct labeller *self,
 	vec_for_each(own, &self->config->user_labels)
 		if (*own->value)
 			labels[count++] = *own;
+	for (int i = 0; self->hides_thread_keys && i < count; i++)
+		labels[i].key = hidden_key(labels[i].key);
 	return count;
 }
 
@@ -151,14 +167,7 @@ int process_labels_get(void *context, const struct process *process,
 		if (wanted >> i & 1)
 			count = add_label(config, labels, count, field_names[i],
 					  fields[i]);
-	count = add_machine_labels(self, labels, count);
-	if (self->for_top_processes) {
-		PRINT(self->top_process, "%s %s", fields[FIELD_PID],
-		      process->comm);
-		labels[count++] = (struct sample_label){ LABEL_TOP_PROCESS,
-							 self->top_process };
-	}
-	return count;
+	return add_machine_labels(self, labels, count);
 }
 
 int process_labels_get_lost(void *context, bool undecided,

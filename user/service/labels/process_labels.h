@@ -22,16 +22,16 @@ struct labeller {
 	pid_t pid; /* the one process to keep, or 0 */
 	const char *comm; /* the one name to keep, or NULL */
 	uint32_t labelled; /* a bit for each field that the interval labels */
-	/* Adds LABEL_TOP_PROCESS, which status_count_top() reads and removes. */
-	bool for_top_processes;
+	/* Puts HIDDEN_KEY_PREFIX before each key that a thread's own label also has. */
+	bool hides_thread_keys;
 
 	/* Private: what the last labels point to. */
 	char hostname[HOST_NAME_MAX + 1];
 	struct cgroup cgroup;
-	char executable[1024], service[256], pid_text[16], top_process[40];
+	char executable[1024], service[256], pid_text[16];
 };
 
-#define LABEL_TOP_PROCESS "__process"
+#define HIDDEN_KEY_PREFIX "__"
 
 /* To be called before each interval_take(). */
 void process_labels_prepare(struct labeller *labeller,

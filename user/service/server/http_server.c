@@ -3,7 +3,9 @@
 #include "service/server/http_server.h"
 
 #if WITH_HTTPD
+#include <errno.h>
 #include <microhttpd.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "net/connection_limit.h"
@@ -29,7 +31,7 @@ typedef enum MHD_Result handler_result;
 #endif
 
 struct http_server {
-	struct sampling *sampling;
+	struct collector *collector;
 	struct status *status;
 	int fd; /* until the daemon takes it */
 	bool loopback;
@@ -45,9 +47,10 @@ struct reply {
 	const char *header, *value; /* one more, optional */
 	struct buf body;
 	bool is_pull; /* counted as one until the answer has been sent */
+	char disposition[PULL_NAME_BYTES + 32];
 };
 
-struct error *http_server_open(const char *listen, struct sampling *sampling,
+struct error *http_server_open(const char *listen, struct collector *collector,
 			       struct status *status, struct http_server **out)
 {
 	struct socket_address address;
@@ -57,7 +60,7 @@ struct error *http_server_open(const char *listen, struct sampling *sampling,
 				  listen_address_bind(&address, &fd),
 			  "%s", listen));
 	*out = xcalloc(1, sizeof(**out));
-	**out = (struct http_server){ sampling, status, fd, address.loopback };
+	**out = (struct http_server){ collector, status, fd, address.loopback };
 	pthread_mutex_init(&(*out)->lock, NULL);
 	(*out)->connections.port =
 		socket_endpoint_of((struct sockaddr *)&address.storage).port;
@@ -173,19 +176,47 @@ static const char *argument(struct MHD_Connection *connection, const char *name)
 					   name);
 }
 
+static void describe_answer(const struct pull *pull, const char *name,
+			    struct reply *reply)
+{
+	bool is_text = pull->format == FORMAT_TEXT ||
+		       pull->format == FORMAT_FOLDED;
+	bool is_shown = is_text || pull->format == FORMAT_HTML;
+
+	reply->type = is_text  ? PLAIN :
+		      is_shown ? HTML :
+				 "application/octet-stream";
+	snprintf(reply->disposition, sizeof(reply->disposition),
+		 "%s; filename=\"%s\"", is_shown ? "inline" : "attachment",
+		 name);
+	reply->header = "Content-Disposition";
+	reply->value = reply->disposition;
+}
+
+static void refuse_for(struct reply *reply, const struct error *err)
+{
+	refuse(reply,
+	       err->code == ENOENT || err->code == ESRCH ? 404 :
+	       err->status == EXIT_USAGE		 ? 400 :
+							   500,
+	       err->message);
+}
+
 static void serve_profile(struct http_server *server,
 			  struct MHD_Connection *connection,
-			  struct reply *reply)
+			  enum pull_kind kind, struct reply *reply)
 {
 	const struct pull_query query = {
-		argument(connection, "seconds"), argument(connection, "pid"),
-		argument(connection, "comm"),	 argument(connection, "event"),
-		argument(connection, "format"),
+		argument(connection, "seconds"),  argument(connection, "pid"),
+		argument(connection, "comm"),	  argument(connection, "event"),
+		argument(connection, "format"),	  argument(connection, "debug"),
+		argument(connection, "interval"),
 	};
 	int fd = descriptor(connection);
+	char name[PULL_NAME_BYTES];
 	struct pull pull;
-	struct error *err =
-		pprof_handler_parse(server->sampling, &query, &pull);
+	struct error *err = pprof_handler_parse(server->collector->sampling,
+						kind, &query, &pull);
 
 	if (err) {
 		refuse(reply, 400, err->message);
@@ -193,17 +224,26 @@ static void serve_profile(struct http_server *server,
 		refuse(reply, 503, "too many profiles are being taken at once");
 	} else {
 		reply->is_pull = true;
-		reply->type = pull.format == FORMAT_HTML ? HTML : PLAIN;
-		if (pull.format == FORMAT_PPROF) {
-			reply->type = "application/octet-stream";
-			reply->header = "Content-Disposition";
-			reply->value = "attachment; filename=\"profile.pb.gz\"";
-		}
-		err = pprof_handler_run(server->sampling, &pull, fd,
+		err = pprof_handler_run(server->collector, &pull, fd, name,
 					&reply->body);
 		if (err)
-			refuse(reply, 500, err->message);
+			refuse_for(reply, err);
+		else
+			describe_answer(&pull, name, reply);
 	}
+	error_free(err);
+}
+
+static void serve_index(struct http_server *server,
+			struct MHD_Connection *connection, struct reply *reply)
+{
+	struct error *err = index_page_write(server->collector,
+					     argument(connection, "interval"),
+					     &reply->body);
+
+	reply->type = HTML;
+	if (err)
+		refuse_for(reply, err);
 	error_free(err);
 }
 
@@ -220,6 +260,8 @@ static void serve_health(struct status *status, struct reply *reply)
 static void route(struct http_server *server, struct MHD_Connection *connection,
 		  const char *method, const char *path, struct reply *reply)
 {
+	enum pull_kind kind;
+
 	if (!strcmp(path, "/healthz")) {
 		serve_health(server->status, reply);
 		return;
@@ -232,20 +274,17 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
 		refuse(reply, 405, "use GET");
 		reply->header = "Allow";
 		reply->value = "GET, HEAD";
-	} else if (!strcmp(path, "/debug/pprof/profile")) {
-		serve_profile(server, connection, reply);
+	} else if (pprof_handler_find(path, &kind)) {
+		serve_profile(server, connection, kind, reply);
 	} else if (!strcmp(path, "/metrics")) {
 		reply->type = "text/plain; version=0.0.4; charset=utf-8";
-		metrics_write(server->sampling, server->status, &reply->body);
+		metrics_write(server->collector, server->status, &reply->body);
 	} else if (!strcmp(path, "/") || !strcmp(path, "/debug/pprof/") ||
 		   !strcmp(path, "/debug/pprof")) {
-		LOCKED(&server->status->lock);
-
-		reply->type = HTML;
-		index_page_write(&server->status->top, &reply->body);
+		serve_index(server, connection, reply);
 	} else {
 		refuse(reply, 404,
-		       "try /, /debug/pprof/profile, /metrics or /healthz");
+		       "try /, /metrics, /healthz, or under /debug/pprof/: profile, wall, threads or history");
 	}
 }
 
@@ -334,7 +373,7 @@ void http_server_close(struct http_server *server)
 
 #else
 
-struct error *http_server_open(const char *listen, struct sampling *sampling,
+struct error *http_server_open(const char *listen, struct collector *collector,
 			       struct status *status, struct http_server **out)
 {
 	return error_not_built("listen", "HTTPD");

@@ -26,12 +26,14 @@ struct source {
 	union {
 		struct recorder_counters capture;
 		struct export_stats export;
+		struct history_stats history;
 	} stats;
 };
 
 typedef VEC(struct source) source_list;
 
 #define CAPTURE(field) offsetof(struct recorder_counters, field)
+#define HISTORY(field) offsetof(struct history_stats, field)
 #define EXPORT(field) offsetof(struct export_stats, field)
 
 static const char *drop_reason(int drop)
@@ -88,6 +90,8 @@ static const struct metric export_metrics[] = {
 	  "Profiles that arrived whole." },
 	{ "profiles_restamped_total", EXPORT(restamped),
 	  "Late profiles that were sent under the present time." },
+	{ "profiles_thinned_total", EXPORT(thinned),
+	  "Profiles that were made coarser to fit upload-budget." },
 	{ "profiles_kept_total", EXPORT(spool.kept),
 	  "Files made of samples that the server would not take." },
 	{ "pushes_total", EXPORT(pushes), "Requests sent, or files written." },
@@ -102,6 +106,12 @@ static const struct metric export_metrics[] = {
 	{ "profiles_dropped_total", EXPORT(spool.outcomes),
 	  "Profiles that never arrived, in whole or in part.", loss_reason,
 	  NR_OUTCOMES },
+};
+
+static const struct metric history_metrics[] = {
+	{ "history_bytes", HISTORY(bytes), "Memory that the history takes." },
+	{ "history_limit_bytes", HISTORY(limit), "The cap on that." },
+	{ "history_seconds", HISTORY(seconds), "How far back it reaches." },
 };
 
 static void add_heading(struct buf *out, const char *prefix, const char *name,
@@ -141,8 +151,9 @@ static void add_metrics(struct buf *out, const struct metric *metrics,
 	}
 }
 
-static void add_captures(const struct sampling *sampling, struct buf *out)
+static void add_captures(struct collector *collector, struct buf *out)
 {
+	const struct sampling *sampling = collector->sampling;
 	AUTO_VEC source_list sources = { 0 };
 
 	for (size_t i = 0; i < sampling->count; i++) {
@@ -162,6 +173,11 @@ static void add_captures(const struct sampling *sampling, struct buf *out)
 			   source->label,
 			   (double)source->stats.capture.kernel.interrupt_ns /
 				   NS_PER_SECOND);
+	for (size_t i = 0; i < sources.count; i++)
+		collector_history_stats(collector, i,
+					&sources.items[i].stats.history);
+	add_metrics(out, history_metrics, ARRAY_SIZE(history_metrics),
+		    &sources);
 }
 
 static void add_exports(struct export_thread *const *exports, struct buf *out)
@@ -210,7 +226,7 @@ static void add_process(const struct status *status, struct buf *out)
 		  (double)status->start_seconds, "When the service started.");
 }
 
-void metrics_write(const struct sampling *sampling, struct status *status,
+void metrics_write(struct collector *collector, struct status *status,
 		   struct buf *out)
 {
 	struct export_thread *exports[MAX_EXPORTERS];
@@ -227,8 +243,13 @@ void metrics_write(const struct sampling *sampling, struct status *status,
 	add_plain(out, "ehprof_reload_failures_total",
 		  (double)status->failed_reloads,
 		  "Reloads that kept the old settings.");
+	add_plain(out, "ehprof_snapshots_total", (double)status->snapshots,
+		  "Snapshots that a trigger saved.");
+	add_plain(out, "ehprof_snapshot_failures_total",
+		  (double)status->failed_snapshots,
+		  "Snapshots that could not be saved, in whole or in part.");
 	pthread_mutex_unlock(&status->lock);
-	add_captures(sampling, out);
+	add_captures(collector, out);
 	add_exports(exports, out);
 	add_process(status, out);
 }

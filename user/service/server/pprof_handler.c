@@ -1,45 +1,164 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Takes one profile for whoever asks the HTTP server for it. */
+/* Makes one profile for whoever asks the HTTP server for it. */
 #include "service/server/routes.h"
 
+#include <ctype.h>
 #include <poll.h>
+#include <unistd.h>
 
+#include "formats/format_writers.h"
 #include "service/config/config.h"
 #include "util/clock.h"
-#include "util/options.h"
+#include "util/log.h"
+#include "util/text.h"
 
-static struct error *find_recorder(const struct sampling *sampling,
-				   const char *name, size_t *index)
+#define ROUTE_PREFIX "/debug/pprof/"
+#define MAX_NAME_PART 64
+
+static const char *const routes[NR_PULL_KINDS] = {
+	[PULL_PROFILE] = "profile",
+	[PULL_HISTORY] = "history",
+};
+
+bool pprof_handler_find(const char *path, enum pull_kind *kind)
 {
-	const struct event_type *event;
+	if (!text_starts_with(path, ROUTE_PREFIX))
+		return false;
+	for (*kind = 0; *kind < NR_PULL_KINDS; ++*kind)
+		if (!strcmp(path + strlen(ROUTE_PREFIX), routes[*kind]))
+			return true;
+	return false;
+}
 
-	TRY(event_type_find(name, &event));
-	for (*index = 0; *index < sampling->count; ++*index)
-		if (sampling->events[*index] == event)
-			return NULL;
-	return error_new("the service does not sample %s: start it with -e %s",
-			 event->name, event->name);
+static struct error *parse_time(const struct pull_query *query,
+				struct pull *pull)
+{
+	bool is_past = pull->kind == PULL_HISTORY;
+
+	if (query->interval && (!is_past || query->seconds))
+		return error_new("interval is for " ROUTE_PREFIX
+				 "history, in place of seconds");
+	if (query->interval)
+		return parse_number("interval", query->interval, 1, INT64_MAX,
+				    &pull->interval);
+	if (query->seconds || !is_past)
+		TRY(parse_duration("seconds", query->seconds ?: "30",
+				   &pull->duration_ns));
+	if (!is_past && pull->duration_ns > PULL_MAX_SECONDS * NS_PER_SECOND)
+		return error_new("seconds can be %d at most", PULL_MAX_SECONDS);
+	return NULL;
 }
 
 struct error *pprof_handler_parse(const struct sampling *sampling,
+				  enum pull_kind kind,
 				  const struct pull_query *query,
 				  struct pull *pull)
 {
-	uint64_t pid = 0;
+	uint64_t pid = 0, debug = 0;
 
-	*pull = (struct pull){ .comm = query->comm, .format = FORMAT_PPROF };
-	TRY(parse_duration("seconds", query->seconds ?: "30",
-			   &pull->duration_ns));
-	if (pull->duration_ns > PULL_MAX_SECONDS * NS_PER_SECOND)
-		return error_new("seconds can be %d at most", PULL_MAX_SECONDS);
+	*pull = (struct pull){ .kind = kind, .comm = query->comm };
+	TRY(parse_time(query, pull));
 	if (query->pid)
 		TRY(parse_number("pid", query->pid, 1, INT32_MAX, &pid));
 	pull->pid = (pid_t)pid;
 	if (query->event)
-		TRY(find_recorder(sampling, query->event, &pull->recorder));
+		TRY(sampling_find(sampling, query->event, &pull->recorder));
+	if (query->debug)
+		TRY(parse_number("debug", query->debug, 0, 2, &debug));
+	pull->format = debug ? FORMAT_TEXT : FORMAT_PPROF;
 	return query->format ?
 		       profile_format_parse(query->format, &pull->format) :
 		       NULL;
+}
+
+/* Whose samples an answer has, and when they were taken. */
+struct subject {
+	char host[HOST_NAME_MAX + 1];
+	const char *process; /* NULL if it is not known, or is the machine */
+	pid_t pid;
+	const char *what;
+	int64_t time_ns;
+};
+
+static struct subject subject_of(const struct pull *pull, const char *what,
+				 const struct profile *profile)
+{
+	struct subject subject = { "", pull->comm, pull->pid, what,
+				   profile->time_ns };
+
+	gethostname(subject.host, sizeof(subject.host) - 1);
+	vec_for_each(sample, &profile->samples) {
+		const struct profile_label *process;
+
+		if (subject.process || !subject.pid)
+			break;
+		process = profile_find_label(profile, sample, LABEL_PROCESS);
+		if (process && profile_find_label(profile, sample, LABEL_PID))
+			subject.process =
+				profile_string(profile, process->text);
+	}
+	return subject;
+}
+
+static char *title_of(const struct subject *subject)
+{
+	struct buf title = { 0 };
+
+	if (subject->process)
+		text_add_printable(&title, subject->process);
+	if (subject->pid)
+		buf_printf(&title, subject->process ? " (%d)" : "Process %d",
+			   subject->pid);
+	buf_printf(&title, "%s%s, %s", title.size ? " on " : "", subject->host,
+		   UTC_TEXT("%Y-%m-%d %H:%M:%S UTC", subject->time_ns));
+	return buf_take(&title);
+}
+
+/* The name goes in a header, and any user can choose a process's. */
+static void add_name_part(struct buf *name, const char *text)
+{
+	for (size_t i = 0; text[i] && i < MAX_NAME_PART; i++)
+		buf_add_char(name,
+			     (char)(isalnum((unsigned char)text[i]) ||
+						    strchr(".-", text[i]) ?
+					    text[i] :
+					    '_'));
+	buf_add_char(name, '-');
+}
+
+static void name_file(const struct subject *subject, enum format format,
+		      char name[PULL_NAME_BYTES])
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	add_name_part(&text, subject->host);
+	if (subject->process)
+		add_name_part(&text, subject->process);
+	if (subject->pid)
+		buf_printf(&text, "%d-", subject->pid);
+	buf_printf(&text, "%s-%s.%s",
+		   UTC_TEXT("%Y%m%dT%H%M%SZ", subject->time_ns), subject->what,
+		   format == FORMAT_PPROF  ? "pb.gz" :
+		   format == FORMAT_HTML   ? "html" :
+		   format == FORMAT_FOLDED ? "folded" :
+		   format == FORMAT_TEXT   ? "txt" :
+					     "json");
+	text_copy(name, PULL_NAME_BYTES, text.data, SIZE_MAX);
+}
+
+static struct error *answer(const struct pull *pull, const char *what,
+			    const struct profile *profile,
+			    char name[PULL_NAME_BYTES], struct buf *out)
+{
+	struct subject subject = subject_of(pull, what, profile);
+	AUTO_FREE char *title = title_of(&subject);
+	struct view view = view_of(profile);
+
+	name_file(&subject, pull->format, name);
+	view.title = title;
+	if (pull->format == FORMAT_HTML)
+		return flame_graph_write(&view, out);
+	return profile_write(pull->format, profile, out);
 }
 
 static void await_end(int client, uint64_t duration_ns)
@@ -50,9 +169,8 @@ static void await_end(int client, uint64_t duration_ns)
 	ppoll(&hangup, 1, &wait, NULL);
 }
 
-struct error *pprof_handler_run(struct sampling *sampling,
-				const struct pull *pull, int client,
-				struct buf *out)
+static struct error *sample(struct sampling *sampling, const struct pull *pull,
+			    int client, struct profile **out)
 {
 	CLEANUP(config_put_at) struct config *config = config_current();
 	struct labeller labeller = { .pid = pull->pid, .comm = pull->comm };
@@ -64,7 +182,6 @@ struct error *pprof_handler_run(struct sampling *sampling,
 		.label_lost = process_labels_get_lost,
 		.context = &labeller,
 	};
-	AUTO_PROFILE struct profile *profile = NULL;
 	struct interval *interval;
 
 	if (options.thread_labels)
@@ -74,7 +191,32 @@ struct error *pprof_handler_run(struct sampling *sampling,
 	interval = interval_open(sampling->recorders[pull->recorder], &options);
 	await_end(client, pull->duration_ns);
 	sampling_put(sampling);
-	profile = interval_take(interval);
+	*out = interval_take(interval);
 	interval_close(interval);
-	return profile_write(pull->format, profile, out);
+	return NULL;
+}
+
+static struct error *recall(struct collector *collector,
+			    const struct pull *pull, struct profile **out)
+{
+	const struct history_query query = { pull->duration_ns, pull->interval,
+					     pull->pid, pull->comm };
+
+	return collector_history_profile(collector, pull->recorder, &query,
+					 out);
+}
+
+struct error *pprof_handler_run(struct collector *collector,
+				const struct pull *pull, int client,
+				char name[PULL_NAME_BYTES], struct buf *out)
+{
+	struct sampling *sampling = collector->sampling;
+	AUTO_PROFILE struct profile *profile = NULL;
+
+	if (pull->kind == PULL_HISTORY)
+		TRY(recall(collector, pull, &profile));
+	else
+		TRY(sample(sampling, pull, client, &profile));
+	return answer(pull, sampling->events[pull->recorder]->name, profile,
+		      name, out);
 }

@@ -4,34 +4,50 @@
 #define EHPROF_SERVICE_SERVER_ROUTES_H
 
 #include "formats/profile_write.h"
-#include "service/sampling.h"
+#include "service/collector.h"
 #include "service/status.h"
 
 #define PULL_MAX_SECONDS 600
+#define PULL_NAME_BYTES 192
+
+enum pull_kind {
+	PULL_PROFILE,
+	PULL_HISTORY,
+	NR_PULL_KINDS
+};
 
 /* The request's parameters, each NULL if absent. */
 struct pull_query {
-	const char *seconds, *pid, *comm, *event, *format;
+	const char *seconds, *pid, *comm, *event, *format, *debug, *interval;
 };
 
 struct pull {
-	uint64_t duration_ns;
+	enum pull_kind kind;
+	uint64_t duration_ns, interval;
 	pid_t pid;
 	const char *comm;
 	size_t recorder;
 	enum format format;
 };
 
+/* Returns false if @path is no route of a pull. */
+bool pprof_handler_find(const char *path, enum pull_kind *kind);
 struct error *pprof_handler_parse(const struct sampling *sampling,
+				  enum pull_kind kind,
 				  const struct pull_query *query,
 				  struct pull *pull);
-/* Ends early, with what it has, if the socket @client hangs up. */
-struct error *pprof_handler_run(struct sampling *sampling,
+/*
+ * Ends early, with what it has, if the socket @client hangs up. Gives a @name to
+ * save the answer under. The error's code is ENOENT or ESRCH for what has gone.
+ */
+struct error *pprof_handler_run(struct collector *collector,
 				const struct pull *pull, int client,
-				struct buf *out);
+				char name[PULL_NAME_BYTES], struct buf *out);
 
-void metrics_write(const struct sampling *sampling, struct status *status,
+void metrics_write(struct collector *collector, struct status *status,
 		   struct buf *out);
-void index_page_write(const struct top_processes *top, struct buf *out);
+/* @interval is a number, or NULL for the last one that ended. */
+struct error *index_page_write(struct collector *collector,
+			       const char *interval, struct buf *out);
 
 #endif

@@ -170,17 +170,15 @@ void file_queue_recount(struct file_queue *queue, struct queue_item *item)
 	queue->memory += more;
 }
 
-struct error *file_queue_write(struct file_queue *queue,
-			       struct queue_item *item, const char *tail)
+static struct error *write_file(const struct file_queue *queue,
+				const char *name, const struct buf *bytes)
 {
-	AUTO_FREE char *name =
-		xasprintf(PREFIX "%010" PRIu64 "%s", item->number, tail);
 	AUTO_CLOSE int fd = -1;
 
 	unlinkat(queue->folder, PARTIAL, 0);
 	fd = openat(queue->folder, PARTIAL,
 		    O_WRONLY | O_CREAT | O_EXCL | OPEN_FLAGS, 0600);
-	if (fd < 0 || !file_write_all(fd, item->bytes.data, item->bytes.size) ||
+	if (fd < 0 || !file_write_all(fd, bytes->data, bytes->size) ||
 	    (fdatasync(fd) && errno != EINVAL) ||
 	    renameat(queue->folder, PARTIAL, queue->folder, name)) {
 		struct error *err =
@@ -190,9 +188,35 @@ struct error *file_queue_write(struct file_queue *queue,
 		return err;
 	}
 	fsync(queue->folder);
+	return NULL;
+}
+
+struct error *file_queue_write(struct file_queue *queue,
+			       struct queue_item *item, const char *tail)
+{
+	AUTO_FREE char *name =
+		xasprintf(PREFIX "%010" PRIu64 "%s", item->number, tail);
+
+	TRY(write_file(queue, name, &item->bytes));
 	item->name = TAKE(name);
 	buf_free(&item->bytes);
 	queue->memory -= item->cost;
+	return NULL;
+}
+
+struct error *file_queue_replace(struct file_queue *queue,
+				 struct queue_item *item,
+				 const struct buf *bytes)
+{
+	if (item->name) {
+		TRY(write_file(queue, item->name, bytes));
+		queue->cost += cost_of(queue, bytes->size) - item->cost;
+		item->cost = cost_of(queue, bytes->size);
+		return NULL;
+	}
+	buf_truncate(&item->bytes, 0);
+	buf_add(&item->bytes, bytes->data, bytes->size);
+	file_queue_recount(queue, item);
 	return NULL;
 }
 

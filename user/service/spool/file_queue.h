@@ -37,7 +37,7 @@ void file_queue_close(struct file_queue *queue);
 /* Adds a copy of the bytes, in memory. */
 struct queue_item *file_queue_add(struct file_queue *queue, const void *bytes,
 				  size_t size);
-/* Counts @item anew, after its bytes have grown. */
+/* Counts @item anew, after its bytes have changed. */
 void file_queue_recount(struct file_queue *queue, struct queue_item *item);
 /* Moves @item to a file that survives a power cut, named with @tail. */
 struct error *file_queue_write(struct file_queue *queue,
@@ -52,6 +52,10 @@ struct error *file_queue_store_pprof(struct file_queue *queue, const char *path,
 struct error *file_queue_read(const struct file_queue *queue,
 			      const struct queue_item *item, size_t limit,
 			      struct buf *out);
+/* Gives @item other bytes. A file changes as a whole, or not at all. */
+struct error *file_queue_replace(struct file_queue *queue,
+				 struct queue_item *item,
+				 const struct buf *bytes);
 /* Overwrites some of @item, which takes no more room. */
 struct error *file_queue_patch(const struct file_queue *queue,
 			       struct queue_item *item, size_t offset,

@@ -258,6 +258,29 @@ void spool_update(struct spool *spool, const struct spool_entry *entry)
 	error_free(err);
 }
 
+struct error *spool_replace(struct spool *spool, struct spool_entry *entry,
+			    struct profile *profile)
+{
+	LOCKED(&spool->lock);
+	struct queue_item *item = item_of(spool, entry);
+	AUTO_BUF struct buf bytes = { 0 };
+
+	spool_entry_begin_again(entry, profile, &bytes);
+	if (item && !item->profile)
+		TRY(spool_entry_finish(profile, &bytes));
+	if (item)
+		TRY(file_queue_replace(&spool->queue, item, &bytes));
+	if (item && item->profile) {
+		profile_free(item->profile);
+		item->profile = profile_get(profile);
+	}
+	profile_free(entry->profile);
+	entry->profile = profile_get(profile);
+	buf_truncate(&entry->bytes, 0);
+	buf_add(&entry->bytes, bytes.data, bytes.size);
+	return spool_entry_parse(entry);
+}
+
 void spool_release(struct spool *spool, const struct spool_entry *entry,
 		   bool done)
 {

@@ -41,6 +41,9 @@ bool spool_next(struct spool *spool, enum spool_choice choice,
 		uint64_t newest_taken, struct spool_entry *entry);
 /* Stores which samples of @entry are acknowledged. */
 void spool_update(struct spool *spool, const struct spool_entry *entry);
+/* Puts @profile, of which nothing is acknowledged, in place of that of @entry. */
+struct error *spool_replace(struct spool *spool, struct spool_entry *entry,
+			    struct profile *profile);
 /* Removes @entry if it is @done, and else keeps its retry state and syncs. */
 void spool_release(struct spool *spool, const struct spool_entry *entry,
 		   bool done);

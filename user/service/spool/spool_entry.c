@@ -57,24 +57,39 @@ static void seal(struct header *header, const char *pprof, size_t size)
 	header->checksum = htole32(checksum(header, pprof, size));
 }
 
-void spool_entry_begin(const struct profile *profile, const char *event,
-		       uint64_t uptime_ns, struct buf *out)
+static void begin(struct header *header, const struct profile *profile,
+		  struct buf *out)
 {
 	uint32_t nr_samples = (uint32_t)profile->samples.count;
 	size_t acked_size = bitmap_size(nr_samples);
+
+	header->nr_samples = htole32(nr_samples);
+	seal(header, "", 0);
+	buf_add(out, header, sizeof(*header));
+	memset(buf_reserve(out, acked_size), 0, acked_size);
+	buf_commit(out, acked_size);
+}
+
+void spool_entry_begin(const struct profile *profile, const char *event,
+		       uint64_t uptime_ns, struct buf *out)
+{
 	struct header header = { .version = htole32(SPOOL_ENTRY_VERSION) };
 
 	memcpy(header.magic, MAGIC, sizeof(header.magic));
-	header.nr_samples = htole32(nr_samples);
 	header.time_ns = htole64((uint64_t)profile->time_ns);
 	header.uptime_ns = htole64(uptime_ns);
 	read_boot_id(&header);
 	memcpy(header.event, event, strnlen(event, sizeof(header.event)));
-	seal(&header, "", 0);
+	begin(&header, profile, out);
+}
 
-	buf_add(out, &header, sizeof(header));
-	memset(buf_reserve(out, acked_size), 0, acked_size);
-	buf_commit(out, acked_size);
+void spool_entry_begin_again(const struct spool_entry *entry,
+			     const struct profile *profile, struct buf *out)
+{
+	struct header header;
+
+	memcpy(&header, entry->bytes.data, sizeof(header));
+	begin(&header, profile, out);
 }
 
 struct error *spool_entry_finish(const struct profile *profile,

@@ -31,6 +31,7 @@ struct retry_state {
 	enum spool_outcome outcome; /* so far */
 	uint64_t refused; /* a bit for each service refused at the last try */
 	uint64_t newest; /* any entry above this was accepted after that try */
+	bool fits_budget; /* it has been thinned, if it had to be */
 };
 
 struct spool_entry {
@@ -57,6 +58,9 @@ struct spool_entry {
  */
 void spool_entry_begin(const struct profile *profile, const char *event,
 		       uint64_t uptime_ns, struct buf *out);
+/* Likewise for @profile in place of that of @entry, whose times it keeps. */
+void spool_entry_begin_again(const struct spool_entry *entry,
+			     const struct profile *profile, struct buf *out);
 /* Adds the pprof to @bytes, and keeps what they say is acknowledged. */
 struct error *spool_entry_finish(const struct profile *profile,
 				 struct buf *bytes);

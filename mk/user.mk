@@ -14,10 +14,9 @@ PROTOS := $(sort $(shell find user -name '*.proto'))
 PROTO_SOURCES := $(patsubst %.proto,$(GEN)/%.pb-c.c,$(notdir $(PROTOS)))
 SOURCES := $(sort $(shell find user -name '*.c') $(wildcard kmod/unwind/*.c)) \
 	$(EXTRA_SOURCES)
-# Each file NAME.EXT in an assets folder becomes the string asset_NAME_EXT.
-ASSETS := $(sort $(shell find user -path '*/assets/*' -type f))
-ASSET_SOURCES := $(patsubst %,$(GEN)/%.c,$(ASSETS))
-ALL_SOURCES := $(SOURCES) $(PROTO_SOURCES) $(ASSET_SOURCES)
+PAGE_DIR := user/formats/assets
+PAGE_SOURCE := $(GEN)/flame_page.c
+ALL_SOURCES := $(SOURCES) $(PROTO_SOURCES) $(PAGE_SOURCE)
 OBJECTS := $(ALL_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes \
@@ -67,10 +66,15 @@ $(GEN)/%.pb-c.c: %.proto
 	@mkdir -p $(@D)
 	$(Q)$(PROTOC) $(addprefix -I,$(sort $(dir $(PROTOS)))) --c_out=$(GEN) $<
 
-$(ASSET_SOURCES): $(GEN)/%.c: %
+# The flame graph's page is compressed, since the small reader holds it too.
+$(PAGE_SOURCE): $(wildcard $(PAGE_DIR)/*)
 	@mkdir -p $(@D)
-	$(Q){ echo "const char asset_$(subst -,_,$(subst .,_,$(<F)))[] = {"; \
-		od -An -v -tx1 $< | sed "s/ \(..\)/'\\\\x\1',/g"; echo "0 };"; } >$@
+	$(Q)awk -v dir=$(PAGE_DIR) -f $(PAGE_DIR)/join.awk $(PAGE_DIR)/page.html \
+		>$(@:.c=.html)
+	$(Q)gzip -9nf $(@:.c=.html)
+	$(Q){ echo "const unsigned char flame_page[] = {"; \
+		od -An -v -tx1 $(@:.c=.html.gz) | sed 's/ \(..\)/0x\1,/g'; echo "};"; \
+		echo "const unsigned int flame_page_size = sizeof(flame_page);"; } >$@
 
 has_header = printf '\043include <$(1)>\n' | \
 	$(CC) $(CPPFLAGS) $(CFLAGS) -E -x c - >/dev/null 2>&1
@@ -104,5 +108,5 @@ $(BUILD)/link-flags: FORCE
 	@$(call unchanged,$(LINK_FLAGS) $(LIBS) $(OBJECTS)) || \
 		{ $(call remember,$(LINK_FLAGS) $(LIBS) $(OBJECTS)); }
 
-.SECONDARY: $(PROTO_SOURCES) $(ASSET_SOURCES)
+.SECONDARY: $(PROTO_SOURCES) $(PAGE_SOURCE)
 -include $(OBJECTS:.o=.d)

@@ -11,7 +11,7 @@ import pytest
 from harness import Guest, Options, Reader, build_workload
 from vmlib.arch import ARCHES
 
-pytest_plugins = ["harness.service_fixtures"]
+pytest_plugins = ["harness.browser", "harness.service_fixtures"]
 
 IDLE_GUESTS = 12
 

@@ -1,30 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""ehprof report beside go tool pprof, and the flame graph's speed in Chromium."""
+"""ehprof report beside go tool pprof."""
 
 import gzip
-import os
 import random
 import shutil
-import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
 from harness import Reader, print_table
 from harness.pprof import Line, Location, Mapping, Pprof, message, varint
-from playwright.sync_api import sync_playwright
 
 FUNCTIONS = 20_000
-RUNS = 3
-# Each runs in the page, and ends with the canvas drawn.
-ACTIONS = {
-    "invert": "KEYS.get('i')()",
-    "search": "element('search').value = 'f1.*7'; search()",
-    "move down": "KEYS.get('ArrowDown')()",
-    "zoom in": "KEYS.get('Enter')()",
-    "move right": "KEYS.get('ArrowRight')()",
-    "reset": "KEYS.get('Escape')()",
-}
 
 
 def make_profile(path, count):
@@ -85,43 +72,6 @@ def compare_with_pprof(ehprof, folder):
     )
 
 
-def time_flame_graph(ehprof, folder):
-    if not shutil.which("chromium"):
-        print("skipped: the flame graph's timings need chromium on PATH")
-        return
-    out = folder / "flame.html"
-    ehprof("report", "-o", out, make_profile(folder / "graph.pb.gz", 100_000))
-    times = {name: [] for name in ["open", *ACTIONS]}
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for _ in range(RUNS):
-            page = browser.new_page(viewport={"width": 1600, "height": 900})
-            session = page.context.new_cdp_session(page)
-            session.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-            def busy_ms(session=session):
-                metrics = session.send("Performance.getMetrics")["metrics"]
-                return (
-                    next(m["value"] for m in metrics if m["name"] == "TaskDuration")
-                    * 1e3
-                )
-
-            page.goto(out.as_uri(), timeout=0)
-            last = 0
-            for name, action in {"open": "", **ACTIONS}.items():
-                page.evaluate(f"{action}; new Promise(requestAnimationFrame)")
-                now = busy_ms()
-                times[name].append(now - last)
-                last = now
-            page.close()
-    print_table(
-        f"A flame graph of 100,000 distinct stacks ({os.path.getsize(out) >> 10} KiB)",
-        ["Action", "CPU ms of the page's thread"],
-        [[name, round(statistics.median(each))] for name, each in times.items()],
-    )
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        time_flame_graph(Reader(), Path(scratch))
         compare_with_pprof(Reader(), Path(scratch))

@@ -3,6 +3,8 @@
 #ifndef EHPROF_SERVICE_HISTORY_HISTORY_PPROF_H
 #define EHPROF_SERVICE_HISTORY_HISTORY_PPROF_H
 
+#include <sys/types.h>
+
 #include "service/history/history_state.h"
 #include "util/error.h"
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The reader's libraries, and the flags that leave the optional ones out.
 
-FEATURES := DWARF DEMANGLE LZMA ZSTD CURL HTTPD DEBUGINFOD NCURSES
+FEATURES := DWARF DEMANGLE LZMA ZSTD CURL HTTPD DEBUGINFOD NCURSES ANALYSIS
 $(foreach f,$(FEATURES),$(eval WITH_$(f) ?= $(if $(filter 1,$(MINIMAL)),0,1)))
 ENABLED := $(foreach f,$(FEATURES),$(if $(filter 1,$(WITH_$(f))),$(f)))
 
@@ -24,6 +24,9 @@ HEADER_DEBUGINFOD := elfutils/debuginfod.h
 LIBS_DEBUGINFOD :=
 HEADER_NCURSES := curses.h
 LIBS_NCURSES := -lncursesw -ltinfo
+# The parts of `ehprof report` that a board has no use for.
+HEADER_ANALYSIS := regex.h
+LIBS_ANALYSIS :=
 
 REQUIRED_HEADERS := gelf.h zlib.h protobuf-c/protobuf-c.h jansson.h
 REQUIRED_LIBS := -lelf -lprotobuf-c -ljansson -lz -lm -ldl -pthread

@@ -25,7 +25,9 @@ void coverages_free(struct coverages *all)
 {
 	vec_for_each(file, &all->list) {
 		free(file->path);
+		free(file->real_path);
 		free(file->problem);
+		free(file->debug_package);
 	}
 	vec_free(&all->list);
 }
@@ -130,6 +132,7 @@ struct error *coverages_add_file(struct coverages *all, const char *path)
 	if (err)
 		return err;
 	file.path = xstrdup(path);
+	file.real_path = realpath(path, NULL);
 	vec_push(&all->list, file);
 	return NULL;
 }
@@ -155,7 +158,8 @@ static int open_mapped(pid_t pid, uint64_t start, uint64_t end,
 static void add_mapped(struct coverages *all, pid_t pid, uint64_t start,
 		       uint64_t end, const char *path)
 {
-	struct coverage file = { .path = xstrdup(path) };
+	struct coverage file = { .path = xstrdup(path),
+				 .real_path = xstrdup(path) };
 	struct elf_file *elf = NULL;
 	struct stat status;
 	int fd = open_mapped(pid, start, end, path, &status);

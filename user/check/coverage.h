@@ -11,6 +11,7 @@
 
 struct coverage {
 	char *path;
+	char *real_path; /* without symlinks, in the process's root; may be NULL */
 	char *problem; /* if set, the rest is unknown */
 	enum ehprof_isa isa;
 	char build_id[129];
@@ -18,11 +19,22 @@ struct coverage {
 	double named_share;
 	/* Why the code without tables was not analysed, or NULL. */
 	const char *not_derived;
+	char *debug_package; /* or NULL */
 };
 
 struct coverages {
 	VEC(struct coverage) list;
+	const char
+		*install_command; /* for the debug packages, if there are any */
 };
+
+/* Start-up code and stubs leave every program a little short of 100%. */
+#define GOOD_SHARE 0.95
+
+static inline bool coverage_lacks_names(const struct coverage *file)
+{
+	return !file->problem && file->named_share < GOOD_SHARE;
+}
 
 void coverages_free(struct coverages *all);
 struct error *coverages_add_file(struct coverages *all, const char *path);

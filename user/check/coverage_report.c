@@ -5,8 +5,6 @@
 #include "check/coverage.h"
 #include "util/text.h"
 
-/* Start-up code and stubs leave every program a little short of 100%. */
-#define GOOD_SHARE 0.95
 #define SMALL_GAP_BYTES 256
 #define MAX_ADVICE 4
 
@@ -65,12 +63,12 @@ static size_t advise(const struct coverage *file, struct advice out[MAX_ADVICE])
 			"no rules were derived for the code without tables",
 			file->not_derived
 		};
-	if (file->named_share < GOOD_SHARE)
+	if (coverage_lacks_names(file))
 		out[count++] = (struct advice){
 			"symbols",
 			"install its debug package, or link without -s and strip with --strip-debug only"
 		};
-	if (file->named_share < GOOD_SHARE && !*file->build_id)
+	if (coverage_lacks_names(file) && !*file->build_id)
 		out[count++] = (struct advice){
 			"build-id",
 			"link with -Wl,--build-id, so that its debug file can be found"
@@ -104,6 +102,63 @@ static void write_row(const struct coverage *file, struct buf *out)
 	buf_add_char(out, '\n');
 }
 
+static bool needs(const struct coverage *file, const struct advice *wanted)
+{
+	struct advice advice[MAX_ADVICE];
+	size_t count = advise(file, advice);
+
+	for (size_t i = 0; i < count; i++)
+		if (advice[i].text == wanted->text &&
+		    advice[i].detail == wanted->detail)
+			return true;
+	return false;
+}
+
+/* Gives each piece of advice once, with the files that need it. */
+static void write_advice(const struct coverages *all,
+			 const struct coverage *first,
+			 const struct advice *advice, struct buf *out)
+{
+	AUTO_FREE char *text = advice_text(advice);
+
+	vec_for_each(file, &all->list)
+		if (file < first && needs(file, advice))
+			return;
+	buf_printf(out, "\n%s: %s\n", advice->id, text);
+	vec_for_each(file, &all->list) {
+		if (!needs(file, advice))
+			continue;
+		buf_add_text(out, "  ");
+		text_add_printable(out, file->path);
+		buf_add_char(out, '\n');
+	}
+}
+
+static void write_packages(const struct coverages *all, struct buf *out)
+{
+	bool has_dbgsym = false;
+
+	buf_printf(out, "\nTo install their debug packages:\n  %s",
+		   all->install_command);
+	vec_for_each(file, &all->list) {
+		const struct coverage *first = all->list.items;
+
+		if (!file->debug_package)
+			continue;
+		while (strcmp(first->debug_package ?: "",
+			      file->debug_package) != 0)
+			first++;
+		if (first == file)
+			buf_printf(out, " %s", file->debug_package);
+		has_dbgsym |= text_ends_with(file->debug_package, "-dbgsym");
+	}
+	buf_add_char(out, '\n');
+	if (has_dbgsym)
+		buf_add_text(
+			out,
+			"Those that end in -dbgsym are in an archive of their own: debian-debug, or Ubuntu's ddebs.\n");
+}
+
 void coverages_write_text(const struct coverages *all, struct buf *out)
 {
 	buf_add_text(out, " CODE KiB  TABLES DERIVED   NAMED  FILE\n");
@@ -113,17 +168,11 @@ void coverages_write_text(const struct coverages *all, struct buf *out)
 		struct advice advice[MAX_ADVICE];
 		size_t count = advise(file, advice);
 
-		if (!count)
-			continue;
-		buf_add_char(out, '\n');
-		text_add_printable(out, file->path);
-		buf_add_text(out, ":\n");
-		for (size_t i = 0; i < count; i++) {
-			AUTO_FREE char *text = advice_text(&advice[i]);
-
-			buf_printf(out, "  %s: %s\n", advice[i].id, text);
-		}
+		for (size_t i = 0; i < count; i++)
+			write_advice(all, file, &advice[i], out);
 	}
+	if (all->install_command)
+		write_packages(all, out);
 }
 
 static void write_measures(const struct coverage *file, struct buf *out)
@@ -146,6 +195,9 @@ static void write_measures(const struct coverage *file, struct buf *out)
 		text_add_json(out, text);
 	}
 	buf_add_char(out, '}');
+	if (file->debug_package)
+		buf_printf(out, ", \"debug_package\": \"%s\"",
+			   file->debug_package);
 }
 
 void coverages_write_json(const struct coverages *all, struct buf *out)

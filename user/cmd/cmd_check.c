@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "check/coverage.h"
+#include "check/debug_packages.h"
 #include "check/host_checks.h"
 #include "cmd/commands.h"
 #include "util/options.h"
@@ -57,6 +58,8 @@ static struct error *describe_code(const struct request *request,
 
 	TRY(request->binary ? coverages_add_file(&all, request->binary) :
 			      coverages_add_process(&all, (pid_t)request->pid));
+	if (WITH_ANALYSIS)
+		debug_packages_find(&all, (pid_t)request->pid);
 	(request->json ? coverages_write_json : coverages_write_text)(&all,
 								      out);
 	return NULL;

@@ -224,7 +224,7 @@ def test_hostile_names_stay_text(ehprof, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "status", "words"),
     [
-        ("--format svg", 2, "choose text, html, folded, pprof, llvm or gcov"),
+        ("--format svg", 2, "choose text, html, folded, pprof, firefox, llvm or gcov"),
         ("--focus (", 2, "'(' is not a regular expression"),
         ("--label zone", 2, "KEY=VALUE"),
         ("--sort name", 2, "self or total"),

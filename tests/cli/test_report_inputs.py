@@ -71,7 +71,6 @@ BAD = {
     "line 2 does not end in a space and a count: 'a -1'": b"a 1\r\na -1\r\n",
     "line 2 has a NUL": b"a 1\n\0\0\0",
     "line 2: the counts add up": b"a 1\nb 99999999999999999999\n",
-    "two counts": b"a 1 2\nb 3 4\n",
     "perf script": b"PERFILE2\0\0",
     "give it with --binary": b"\x7fELF\2\1\1\0",
     "truncated: the gzip data stops at byte 30": gzip.compress(PLAIN.encode())[:30],

@@ -5,15 +5,15 @@
 #include <unistd.h>
 
 #include "cmd/commands.h"
+#include "cmd/report_inputs.h"
+#include "cmd/report_names.h"
 #include "formats/format_writers.h"
 #include "formats/profile_write.h"
 #include "formats/pgo.h"
-#include "formats/profile_read.h"
-#include "symbols/symbolize_profile.h"
-#include "profile/filter.h"
+#include "profile/events.h"
 #include "profile/merge.h"
-#include "symbols/symbol_warnings.h"
-#include "util/options.h"
+#include "profile/prune.h"
+#include "profile/unnamed_code.h"
 #include "util/output_file.h"
 #include "util/text.h"
 
@@ -21,23 +21,38 @@
 #define LIMIT_NOT_GIVEN UINT32_MAX
 
 struct request {
-	text_list inputs, bases, debug_dirs;
-	const char *output, *format_name, *value, *title, *binary;
-	struct filter filter;
+	struct report_side shown, base;
+	struct report_choice choice;
+	struct report_names names;
+	const char *output, *format_name, *title, *by, *function;
 	enum format format; /* unless it is for a compiler */
 	bool for_compiler;
 	enum pgo_compiler compiler;
 	enum totals_order order;
 	uint32_t limit, gcc_version;
-	bool normalize, help;
+	bool normalize, no_kernel, help;
 };
 
 static void request_free(struct request *request)
 {
-	vec_free(&request->inputs);
-	vec_free(&request->bases);
-	vec_free(&request->debug_dirs);
-	filter_free(&request->filter);
+	vec_free(&request->shown.inputs);
+	vec_free(&request->base.inputs);
+	filter_free(&request->choice.filter);
+	report_names_free(&request->names);
+}
+
+static struct error *set_time(const struct assignment *to)
+{
+	if (!WITH_ANALYSIS)
+		return error_not_built(to->blame, "ANALYSIS");
+	return typed_time_parse(to->row->name, to->value, to->field);
+}
+
+static struct error *set_table(const struct assignment *to)
+{
+	if (!WITH_ANALYSIS)
+		return error_not_built(to->blame, "ANALYSIS");
+	return options_set_text(to);
 }
 
 static struct error *set_order(const struct assignment *to)
@@ -61,7 +76,7 @@ static struct error *add_filter(const struct assignment *to)
 {
 	struct request *request = to->target;
 
-	return filter_add(&request->filter, to->row->variant, to->value);
+	return filter_add(&request->choice.filter, to->row->variant, to->value);
 }
 
 /* Ids are matched as text, so leading zeros must go. */
@@ -99,52 +114,63 @@ static struct error *choose_format(struct request *request)
 		return NULL;
 	}
 	err = profile_format_parse(name, &request->format);
-	if (!err)
-		return NULL;
+	if (!err || !strcasecmp(name, "firefox"))
+		return err;
 	error_free(err);
 	return error_usage(
-		"unknown format '%s': choose text, html, folded, pprof, llvm or gcov",
+		"unknown format '%s': choose text, html, folded, pprof, firefox, llvm or gcov",
 		name);
+}
+
+/* A range for the base, with no files for it, is another part of the inputs. */
+static struct error *choose_base(struct request *request)
+{
+	struct report_side *base = &request->base, *shown = &request->shown;
+
+	if (!base->since.kind && !base->until.kind) {
+		base->since = shown->since;
+		base->until = shown->until;
+	} else if (!base->inputs.count) {
+		vec_for_each(input, &shown->inputs)
+			if (!strcmp(*input, "-"))
+				return error_usage(
+					"standard input cannot be read for both sides: save it to a file");
+		vec_append(&base->inputs, shown->inputs.items,
+			   shown->inputs.count);
+		if (!base->until.kind)
+			base->until = shown->since;
+	}
+	return NULL;
 }
 
 static struct error *check_request(const struct request *request)
 {
-	if (!request->inputs.count)
+	bool is_table = !request->for_compiler &&
+			request->format == FORMAT_TEXT;
+
+	if (!request->shown.inputs.count)
 		return error_usage(
 			"no profile to read: see 'ehprof report --help'");
-	if (request->bases.count &&
-	    (request->for_compiler || request->format == FORMAT_PPROF))
+	if (request->base.inputs.count &&
+	    (request->for_compiler || request->format == FORMAT_PPROF ||
+	     request->format == FORMAT_FIREFOX))
 		return error_usage("--diff works with text, html and folded");
-	if (request->normalize && !request->bases.count)
-		return error_usage("--normalize needs --diff");
-	if (request->debug_dirs.count && !request->binary)
-		return error_usage(
-			"--debug-dir needs --binary; to name a whole profile, use 'ehprof symbolize'");
+	if (request->by && request->function)
+		return error_usage("--by and --callers exclude each other");
+	if ((request->by || request->function) && !is_table)
+		return error_usage("%s writes a table, and needs --format text",
+				   request->by ? "--by" : "--callers");
 	if (request->gcc_version && request->compiler != PGO_GCC)
 		return error_usage("--gcc needs --format gcov");
-	if (request->binary && request->for_compiler && !WITH_DWARF)
+	if (request->for_compiler && !WITH_ANALYSIS)
+		return error_not_built("profiles for compilers", "ANALYSIS");
+	if (request->names.debug_dirs.count && !request->names.binary &&
+	    !WITH_ANALYSIS)
+		return error_not_built("--debug-dir without --binary",
+				       "ANALYSIS");
+	if (request->names.binary && request->for_compiler && !WITH_DWARF)
 		return error_not_built("reading source lines", "DWARF");
 	return NULL;
-}
-
-static struct error *add_input(const struct filter *filter, const char *source,
-			       struct profile **sum)
-{
-	AUTO_PROFILE struct profile *profile = NULL;
-	AUTO_FREE char *name = profile_read_name(source);
-	AUTO_FREE bool *keep = NULL;
-
-	TRY(profile_read(source, &profile));
-	if (filter->rules.count)
-		keep = filter_apply(filter, profile);
-	if (!*sum && !keep) {
-		*sum = TAKE(profile);
-		return NULL;
-	}
-	if (!*sum)
-		*sum = profile_new();
-	return error_context(profile_merge(*sum, profile, keep),
-			     "cannot merge %s", name);
 }
 
 static struct error *keep_value(struct profile *profile, const char *name)
@@ -162,25 +188,43 @@ static struct error *keep_value(struct profile *profile, const char *name)
 }
 
 /* The caller frees @out after an error too. */
-static struct error *load(const struct request *request,
-			  const char *const *sources, size_t count,
-			  struct profile **out)
+static struct error *load(struct request *request,
+			  const struct report_side *side, struct profile **out)
 {
-	for (size_t i = 0; i < count; i++)
-		TRY(add_input(&request->filter, sources[i], out));
-	return request->value ? keep_value(*out, request->value) : NULL;
+	const struct report_choice *choice = &request->choice;
+	struct report_names *names = &request->names;
+	/* Filters go by names, but a compiler's mapping must keep its index. */
+	bool filters_last = !request->for_compiler &&
+			    (names->binary || names->debug_dirs.count);
+	struct filtered_loss loss = { 0 };
+
+	TRY(report_inputs_load(side, choice, filters_last ? NULL : &loss, out));
+	TRY(report_names_add(names, *out, side == &request->base));
+	if (filters_last && choice->filter.rules.count)
+		TRY(report_inputs_filter(&choice->filter, &loss, out));
+	if (request->no_kernel && !request->for_compiler) {
+		prune_kernel(*out);
+		TRY(report_inputs_filter(&(struct filter){ 0 }, &loss, out));
+	}
+	if (loss.lost > 0)
+		error_report(error_new(
+			"%.2f%% of all%s was lost, and some of that may have matched the filters",
+			100 * loss.lost / loss.total,
+			side == &request->base ? " the base" : ""));
+	return choice->value ? keep_value(*out, choice->value) : NULL;
 }
 
-static struct error *
-write_for_compiler(const struct request *request, const struct profile *profile,
-		   uint32_t mapping, unsigned int built_by_gcc, struct buf *out)
+static struct error *write_for_compiler(const struct request *request,
+					const struct profile *profile,
+					struct buf *out)
 {
 	struct pgo_target target = { .compiler = request->compiler,
 				     .gcc_version = request->gcc_version,
-				     .built_by_gcc = built_by_gcc };
+				     .built_by_gcc =
+					     request->names.built_by_gcc };
 	CLEANUP(pgo_free) struct pgo pgo;
 
-	TRY(pgo_init(&pgo, profile, mapping, &target));
+	TRY(pgo_init(&pgo, profile, request->names.mapping, &target));
 	if (request->compiler == PGO_LLVM)
 		pgo_llvm_write(&pgo, out);
 	else
@@ -188,87 +232,108 @@ write_for_compiler(const struct request *request, const struct profile *profile,
 	return NULL;
 }
 
+static void add_side_name(struct buf *out, const struct report_side *side)
+{
+	AUTO_FREE char *name = profile_read_name(side->inputs.items[0]);
+
+	while (strlen(name) > 1 && text_ends_with(name, "/"))
+		name[strlen(name) - 1] = '\0';
+	buf_add_text(out, strstr(name, "://") ? name : text_basename(name));
+	if (side->inputs.count > 1)
+		buf_printf(out, " and %zu more", side->inputs.count - 1);
+	if (side->since.kind)
+		buf_printf(out, " since %s", side->since.text);
+	if (side->until.kind)
+		buf_printf(out, " until %s", side->until.text);
+}
+
 static char *title_of(const struct request *request)
 {
-	AUTO_FREE char *name = NULL;
+	struct buf title = { 0 };
 
 	if (request->title)
 		return xstrdup(request->title);
-	name = profile_read_name(request->inputs.items[0]);
-	if (request->inputs.count > 1)
-		return xasprintf("%s and %zu more", text_basename(name),
-				 request->inputs.count - 1);
-	return xstrdup(strstr(name, "://") ? name : text_basename(name));
+	add_side_name(&title, &request->shown);
+	if (request->base.inputs.count) {
+		buf_add_text(&title, " against ");
+		add_side_name(&title, &request->base);
+	}
+	return buf_take(&title);
 }
 
-static struct view compare(const struct request *request,
-			   const struct profile *both)
+static struct view compare(const struct request *request, struct profile *both)
 {
 	struct view view = { both, 1, .compared = true, .base_scale = 1 };
 	int64_t base = profile_total(both, 0), after = profile_total(both, 1);
+	AUTO_FREE char *warning = unnamed_code_reconcile(both);
 
 	if (request->normalize && base > 0 && after > 0)
 		view.base_scale = (double)after / (double)base;
+	if (warning) {
+		view.caveat = "some unnamed code cannot be matched";
+		error_report(error_new("%s", warning));
+	}
 	return view;
 }
 
 static struct error *write_view(const struct request *request,
-				struct profile *profile, struct buf *out)
+				const struct view *view, struct buf *out)
 {
-	AUTO_PROFILE struct profile *base = NULL, *both = NULL;
+	if (request->choice.filter.rules.count && !view->profile->samples.count)
+		return error_new("no sample matches the filters");
+	if (WITH_ANALYSIS && request->by)
+		return group_report_write(view, request->by, request->order,
+					  request->limit, out);
+	if (WITH_ANALYSIS && request->function)
+		return call_report_write(view, request->function,
+					 request->limit, out);
+	switch (request->format) {
+	case FORMAT_PPROF:
+		return pprof_write(view->profile, out);
+	case FORMAT_FOLDED:
+		return folded_write(view, out);
+	case FORMAT_HTML:
+		return flame_graph_write(view, out);
+	case FORMAT_FIREFOX:
+		return WITH_ANALYSIS ? firefox_write(view, out) : NULL;
+	case FORMAT_TEXT:
+		text_report_write(view, request->order, request->limit, out);
+		break;
+	}
+	return NULL;
+}
+
+static struct error *make_report(struct request *request, struct buf *out)
+{
+	AUTO_PROFILE struct profile *profile = NULL, *base = NULL, *both = NULL;
 	AUTO_FREE char *title = title_of(request);
 	struct view view;
 
-	if (request->bases.count) {
-		TRY(load(request, request->bases.items, request->bases.count,
-			 &base));
+	TRY(report_names_start(&request->names));
+	TRY(load(request, &request->shown, &profile));
+	if (request->base.inputs.count) {
+		TRY(error_context(load(request, &request->base, &base),
+				  "the base"));
 		TRY(profile_share_types(profile, base));
 	}
+	report_names_print(&request->names);
+	if (WITH_ANALYSIS && request->for_compiler)
+		return write_for_compiler(request, profile, out);
 	view = view_of(profile);
 	if (request->format == FORMAT_FOLDED)
 		view.value = folded_value(profile);
 	if (base) {
 		both = profile_compare(base, profile, view.value);
 		view = compare(request, both);
+	} else if (profile->nr_types == 2 &&
+		   profile_find_type(profile, TYPE_BASE) == 0 &&
+		   request->format != FORMAT_PPROF) {
+		view = compare(request, profile);
+	} else if (request->normalize) {
+		return error_usage("--normalize needs --diff");
 	}
-	if (request->filter.rules.count && !view.profile->samples.count)
-		return error_new("no sample matches the filters");
 	view.title = title;
-	if (request->format == FORMAT_PPROF)
-		return pprof_write(profile, out);
-	if (request->format == FORMAT_FOLDED)
-		return folded_write(&view, out);
-	if (request->format == FORMAT_HTML)
-		return flame_graph_write(&view, out);
-	text_report_write(&view, request->order, request->limit, out);
-	return NULL;
-}
-
-static struct error *make_report(const struct request *request, struct buf *out)
-{
-	CLEANUP(symbol_warnings_free) struct symbol_warnings warnings = { 0 };
-	struct symbols_options symbols = {
-		.dwarf = WITH_DWARF,
-		.debug_dirs = request->debug_dirs.items,
-		.shows_progress = true,
-		.warn = symbol_warnings_add,
-		.context = &warnings,
-	};
-	AUTO_PROFILE struct profile *profile = NULL;
-	unsigned int built_by_gcc = 0;
-	uint32_t mapping;
-
-	TRY(load(request, request->inputs.items, request->inputs.count,
-		 &profile));
-	mapping = profile->mappings.count > 1;
-	if (request->binary)
-		TRY(symbolize_binary(request->binary, &symbols, profile,
-				     &mapping, &built_by_gcc));
-	symbol_warnings_print(&warnings, SIZE_MAX);
-	if (request->for_compiler)
-		return write_for_compiler(request, profile, mapping,
-					  built_by_gcc, out);
-	return write_view(request, profile, out);
+	return write_view(request, &view, out);
 }
 
 static bool suits_terminal(const struct request *request)
@@ -290,10 +355,10 @@ struct error *cmd_report(int argc, char **argv, int *status)
 	if (request.help)
 		return options_print_help(options);
 	for (int i = optind; i < argc; i++)
-		vec_push(&request.inputs, argv[i]);
+		vec_push(&request.shown.inputs, argv[i]);
+	TRY(choose_base(&request));
 	TRY(choose_format(&request));
 	TRY(check_request(&request));
-	vec_push(&request.debug_dirs, NULL);
 	TRY(output_file_open(request.output, &output));
 	if (output_file_is_terminal(output) && !suits_terminal(&request))
 		return error_usage(

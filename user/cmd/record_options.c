@@ -53,6 +53,7 @@ struct error *record_options_parse(int argc, char **argv,
 		[FORMAT_FOLDED] = "ehprof.folded",
 		[FORMAT_HTML] = "ehprof.html",
 		[FORMAT_TEXT] = "ehprof.txt",
+		[FORMAT_FIREFOX] = "ehprof.json",
 	};
 	const struct command_line line = { options, opts,
 					   .stops_at_operand = true };

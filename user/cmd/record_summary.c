@@ -205,7 +205,11 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 	add_worst_files(&out, profile);
 	add_target_notes(&out, opts, samples);
 	add_notes(&out, rec, &stats);
-	if (is_file) {
+	if (is_file && opts->format == FORMAT_FIREFOX) {
+		buf_add_text(&out,
+			     "  load it at https://profiler.firefox.com: ");
+		add_shell_word(&out, opts->output);
+	} else if (is_file) {
 		buf_printf(&out, "  open it with: %s ",
 			   opts->format == FORMAT_HTML ? "xdg-open" :
 			   opts->format == FORMAT_TEXT ? "less" :

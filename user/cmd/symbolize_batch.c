@@ -12,10 +12,9 @@
 static const char *const pprof_suffixes[] = { ".pb.gz", ".pprof.gz", ".pprof",
 					      ".pb" };
 static const char *const suffix_of[] = {
-	[FORMAT_PPROF] = NULL,
-	[FORMAT_FOLDED] = ".folded",
-	[FORMAT_HTML] = ".html",
-	[FORMAT_TEXT] = ".txt",
+	[FORMAT_PPROF] = NULL,	    [FORMAT_FOLDED] = ".folded",
+	[FORMAT_HTML] = ".html",    [FORMAT_TEXT] = ".txt",
+	[FORMAT_FIREFOX] = ".json",
 };
 
 struct planner {

@@ -1,22 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Reads folded text: on each line, frames from the root, joined by semicolons,
- * and then a count.
+ * and then a count. A comparison has two counts, the base's first.
  */
 #include <ctype.h>
 
 #include "formats/format_readers.h"
+#include "profile/events.h"
 #include "profile/units.h"
 #include "profile/kernel_addresses.h"
 #include "util/map.h"
-#include "util/text.h"
 
-#define MAX_QUOTED 40
 #define MARK_SIZE 4
-
-struct span {
-	const char *at, *end;
-};
 
 /* One line that is neither blank nor a comment. */
 struct line {
@@ -37,27 +32,8 @@ struct reader {
 	struct span wanted;
 	VEC(struct profile_line) lines;
 	VEC(uint32_t) frames;
-	uint64_t total, nr_frames;
+	uint64_t totals[2], nr_frames;
 };
-
-static size_t length(struct span span)
-{
-	return (size_t)(span.end - span.at);
-}
-
-static bool is_blank(char byte)
-{
-	return byte == ' ' || byte == '\t';
-}
-
-static struct span trim(struct span span)
-{
-	while (span.at < span.end && is_blank(*span.at))
-		span.at++;
-	while (span.at < span.end && is_blank(span.end[-1]))
-		span.end--;
-	return span;
-}
 
 /* The last word of @text, if it follows a blank and looks like a number. */
 static struct span last_number(struct span text)
@@ -65,66 +41,51 @@ static struct span last_number(struct span text)
 	struct span word = { text.end, text.end }, none = word;
 	bool point = false;
 
-	for (; word.at > text.at && !is_blank(word.at[-1]); word.at--) {
+	for (; word.at > text.at && !span_is_blank(word.at[-1]); word.at--) {
 		if (word.at[-1] == '.' && !point)
 			point = true;
 		else if (!isdigit((unsigned char)word.at[-1]))
 			return none;
 	}
-	if (word.at == text.at || length(word) == (size_t)point)
+	if (word.at == text.at || span_length(word) == (size_t)point)
 		return none;
 	return word;
-}
-
-static struct span take_line(struct span *rest)
-{
-	struct span text = { rest->at, rest->at };
-
-	while (text.end < rest->end && *text.end != '\n' && *text.end != '\r')
-		text.end++;
-	rest->at = text.end;
-	if (rest->at < rest->end && *rest->at == '\r')
-		rest->at++;
-	if (rest->at < rest->end && *rest->at == '\n')
-		rest->at++;
-	/* Files that were joined have a byte order mark where each began. */
-	if (length(text) >= 3 && !memcmp(text.at, UTF8_MARK, 3))
-		text.at += 3;
-	return text;
 }
 
 static bool next_line(struct span *rest, struct line *line)
 {
 	while (rest->at < rest->end) {
-		struct span text = take_line(rest), trimmed = trim(text);
+		struct span text = span_take_line(rest),
+			    trimmed = span_trim(text);
 
 		line->number++;
-		if (!length(trimmed))
+		if (!span_length(trimmed))
 			continue;
 		text.end = trimmed.end;
 		line->count = last_number(text);
-		line->stack = trim((struct span){ text.at, line->count.at });
+		line->stack =
+			span_trim((struct span){ text.at, line->count.at });
 		/* A thread may well be called "#1" or "# of jobs". */
 		if (*trimmed.at != '#' ||
-		    (length(line->count) &&
-		     memchr(trimmed.at, ';', length(trimmed))))
+		    (span_length(line->count) &&
+		     memchr(trimmed.at, ';', span_length(trimmed))))
 			return true;
 	}
 	return false;
 }
 
-bool folded_detect(const char *text, size_t size)
+bool folded_detect(struct span text)
 {
-	struct span rest = { text, text + size };
+	struct span rest = text;
 	struct line line = { .number = 0 };
 
-	return next_line(&rest, &line) && length(line.count) &&
-	       !memchr(text, '\0', (size_t)(rest.at - text));
+	return next_line(&rest, &line) && span_length(line.count) &&
+	       !memchr(text.at, '\0', (size_t)(rest.at - text.at));
 }
 
 static bool has_fraction(struct span count)
 {
-	const char *at = memchr(count.at, '.', length(count));
+	const char *at = memchr(count.at, '.', span_length(count));
 
 	while (at && ++at < count.end)
 		if (*at != '0')
@@ -154,7 +115,7 @@ static bool parse_count(struct span count, int decimals, int64_t *value)
 
 static bool has_mark(struct span name, const char *mark)
 {
-	return length(name) > MARK_SIZE &&
+	return span_length(name) > MARK_SIZE &&
 	       !memcmp(name.end - MARK_SIZE, mark, MARK_SIZE);
 }
 
@@ -174,7 +135,7 @@ struct frame {
 /* Takes the frame at the leaf end of @stack. */
 static struct frame take_frame(struct span *stack)
 {
-	const char *gap = memrchr(stack->at, ';', length(*stack));
+	const char *gap = memrchr(stack->at, ';', span_length(*stack));
 	struct frame frame = { { gap ? gap + 1 : stack->at, stack->end } };
 
 	stack->end = gap ? gap : stack->at;
@@ -197,12 +158,12 @@ static uint32_t add_location(struct reader *reader, struct span text)
 	do {
 		frame = take_frame(&text);
 		function.name = profile_intern_name(profile, frame.name.at,
-						    length(frame.name));
+						    span_length(frame.name));
 		if (!function.name)
 			function.name = profile_intern(profile, "[unknown]");
 		vec_push(&reader->lines,
 			 { profile_add_function(profile, &function) });
-	} while (length(text));
+	} while (span_length(text));
 
 	/* "_[j]" stays in the name, as ehprof would not write it again. */
 	if (frame.kernel || has_mark(frame.name, "_[j]")) {
@@ -223,15 +184,14 @@ static uint32_t add_location(struct reader *reader, struct span text)
 static bool same_text(const struct map_slot *slot, const void *context)
 {
 	const struct reader *reader = context;
-	struct span text = reader->known.items[slot->number - 1].text;
 
-	return length(text) == length(reader->wanted) &&
-	       !memcmp(text.at, reader->wanted.at, length(text));
+	return span_equals(reader->known.items[slot->number - 1].text,
+			   reader->wanted);
 }
 
 static uint32_t find_location(struct reader *reader, struct span text)
 {
-	uint64_t hash = hash_bytes(text.at, length(text), 0);
+	uint64_t hash = hash_bytes(text.at, span_length(text), 0);
 	struct map_slot *slot;
 
 	reader->wanted = text;
@@ -247,13 +207,20 @@ static struct error *read_line(struct reader *reader, const struct line *line,
 			       int decimals)
 {
 	struct span stack = line->stack;
-	int64_t value;
+	struct span count = line->count;
+	int64_t values[2];
 
-	if (!parse_count(line->count, decimals, &value) ||
-	    !profile_total_fits(&reader->total, value))
-		return error_new("the counts add up to more than 2^62");
+	for (uint32_t i = reader->profile->nr_types; i-- > 0;) {
+		if (!parse_count(count, decimals, &values[i]) ||
+		    !profile_total_fits(&reader->totals[i], values[i]))
+			return error_new("the counts add up to more than 2^62");
+		if (i) {
+			count = last_number(stack);
+			stack = span_trim((struct span){ stack.at, count.at });
+		}
+	}
 	reader->frames.count = 0;
-	while (length(stack)) {
+	while (span_length(stack)) {
 		const char *end = stack.end;
 		struct frame frame;
 
@@ -263,59 +230,70 @@ static struct error *read_line(struct reader *reader, const struct line *line,
 				return error_new(
 					"more than the limit of %u frames",
 					PROFILE_MAX_FRAMES);
-		} while (frame.inlined && length(stack));
+		} while (frame.inlined && span_length(stack));
 		vec_push(&reader->frames,
 			 find_location(reader,
 				       (struct span){ frame.name.at, end }));
 	}
 	profile_add_sample(reader->profile, reader->frames.items,
-			   reader->frames.count, NULL, 0, &value);
+			   reader->frames.count, NULL, 0, values);
 	return NULL;
 }
 
-/* Checks the form of every line, before any memory is spent. */
-static struct error *check_lines(struct span rest, bool *fractions)
+static bool is_good(const struct line *line)
+{
+	return span_length(line->count) &&
+	       !memchr(line->stack.at, '\0', span_length(line->stack));
+}
+
+/* Checks the form of every line, before any memory is spent, and sets the types. */
+static struct error *check_lines(struct import *import, struct span rest,
+				 bool *fractions)
 {
 	size_t nr_lines = 0, nr_pairs = 0;
 	struct line line = { .number = 0 };
+	bool base_fractions = false;
+	const char *unit;
 
 	while (next_line(&rest, &line)) {
-		size_t size = length(line.stack), shown = MIN(size, MAX_QUOTED);
+		struct span base = last_number(line.stack);
 
-		if (memchr(line.stack.at, '\0', size))
-			return error_new("line %zu has a NUL byte",
-					 line.number);
-		if (!length(line.count))
-			return error_new(
-				"line %zu does not end in a space and a count: '%s%.*s'",
-				line.number, shown < size ? "..." : "",
-				(int)shown, line.stack.end - shown);
+		if (!is_good(&line)) {
+			TRY(import_bad_line(
+				import, line.number,
+				"does not end in a space and a count",
+				line.stack));
+			continue;
+		}
 		*fractions |= has_fraction(line.count);
+		base_fractions |= has_fraction(base);
 		nr_lines++;
-		nr_pairs += length(last_number(line.stack)) > 0;
+		nr_pairs += span_length(base) > 0;
 	}
 	if (!nr_lines)
 		return error_new("it has no stacks");
-	if (nr_lines > 1 && nr_pairs == nr_lines)
-		return error_new(
-			"every line has two counts, as in a comparison: give the two profiles with --diff instead");
+	/* One line alone may as well have a name that ends in a number. */
+	if (nr_lines == 1 || nr_pairs < nr_lines)
+		nr_pairs = 0;
+	*fractions |= nr_pairs && base_fractions;
+	unit = *fractions ? UNIT_THOUSANDTHS : "count";
+	if (nr_pairs)
+		profile_add_type(import->profile, TYPE_BASE, unit);
+	profile_add_type(import->profile, "samples", unit);
 	return NULL;
 }
 
-struct error *folded_read(const char *text, size_t size,
-			  struct profile *profile)
+struct error *folded_read(struct import *import, struct span text)
 {
-	struct span rest = { text, text + size };
-	struct reader reader = { profile };
+	struct reader reader = { import->profile };
 	struct line line = { .number = 0 };
 	struct error *err = NULL;
 	bool fractions = false;
 
-	TRY(check_lines(rest, &fractions));
-	profile_add_type(profile, "samples",
-			 fractions ? UNIT_THOUSANDTHS : "count");
-	while (!err && next_line(&rest, &line))
-		err = read_line(&reader, &line, fractions ? 3 : 0);
+	TRY(check_lines(import, text, &fractions));
+	while (!err && next_line(&text, &line))
+		if (is_good(&line))
+			err = read_line(&reader, &line, fractions ? 3 : 0);
 	vec_free(&reader.known);
 	vec_free(&reader.lines);
 	vec_free(&reader.frames);

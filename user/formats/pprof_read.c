@@ -9,6 +9,7 @@
 #include "formats/pprof_times.h"
 #include "formats/protobuf.h"
 #include "profile/kernel_addresses.h"
+#include "profile/prune.h"
 #include "util/map.h"
 
 /* Two bytes of input can ask for an entry, so each kind has its own limit. */
@@ -16,6 +17,9 @@
 #define MAX_LINES 1024
 #define MAX_LABELS 256
 #define MAX_DEPTH (1U << 20)
+/* Fields of Profile that ehprof does not write. */
+#define PPROF_DROP_FRAMES 7
+#define PPROF_KEEP_FRAMES 8
 /* One more than the highest field of any message that has only numbers. */
 #define NR_FIELDS 11
 
@@ -33,6 +37,7 @@ struct reader {
 	VEC(uint32_t) strings;
 	struct ids mappings, functions, locations;
 	VEC(uint8_t) mapping_kinds; /* by index */
+	uint32_t drop_frames, keep_frames; /* strings */
 	uint64_t nr_frames, totals[PROFILE_MAX_VALUES];
 
 	/* Of the entry being read. */
@@ -226,6 +231,14 @@ static void read_tables(struct reader *reader,
 	case PPROF_FUNCTIONS:
 		read_function(reader, field);
 		break;
+	case PPROF_DROP_FRAMES:
+		reader->drop_frames =
+			string(reader, field, protobuf_number(field));
+		break;
+	case PPROF_KEEP_FRAMES:
+		reader->keep_frames =
+			string(reader, field, protobuf_number(field));
+		break;
 	case PPROF_TIME:
 		profile->time_ns = (int64_t)protobuf_number(field);
 		break;
@@ -404,9 +417,26 @@ static void read_pass(struct reader *reader, field_fn *read)
 		read(reader, &field);
 }
 
-struct error *pprof_read(const uint8_t *data, size_t size,
-			 struct profile *profile)
+/* The stacks are true without it, so a failure is only noted. */
+static void drop_frames(const struct reader *reader, struct import *import)
 {
+	struct profile *profile = reader->profile;
+	const char *drop = profile_string(profile, reader->drop_frames);
+	const char *keep = profile_string(profile, reader->keep_frames);
+	struct error *err = WITH_ANALYSIS ?
+				    prune_by_name(profile, drop, keep) :
+				    error_not_built("obeying it", "ANALYSIS");
+
+	if (err)
+		buf_printf(&import->notes, "its drop_frames is ignored: %s\n",
+			   err->message);
+	error_free(err);
+}
+
+struct error *pprof_read(struct import *import, const uint8_t *data,
+			 size_t size)
+{
+	struct profile *profile = import->profile;
 	struct reader reader = {
 		.input = { data, data + size },
 		.profile = profile,
@@ -428,6 +458,8 @@ struct error *pprof_read(const uint8_t *data, size_t size,
 			      "it ends with no sample types");
 	read_pass(&reader, read_locations);
 	read_pass(&reader, read_samples);
+	if (!reader.input.err && reader.drop_frames)
+		drop_frames(&reader, import);
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
 		free(tables[i]->dense);

@@ -20,23 +20,7 @@
 #define SPARE_SECONDS 120
 #define MAX_QUOTED 200
 
-/* What people give by mistake. */
-static const struct unsupported_format {
-	const char *magic, *advice;
-} unsupported[] = {
-	{ "\177ELF", "a program, not a profile: give it with --binary" },
-	{ "PERFILE2",
-	  "a perf.data file: fold the output of 'perf script' first" },
-	{ "<!DOCTYPE", "a web page, not a profile" },
-	{ "<!doctype", "a web page, not a profile" },
-	{ "<html", "a web page, not a profile" },
-	{ "<?xml", "XML, not pprof or folded text" },
-	{ "{\"", "JSON, not pprof or folded text" },
-	{ "PK\3\4", "a zip archive: unpack it first" },
-	{ "\3757zXZ", "compressed with xz: expand it first" },
-	{ "\50\265\57\375", "compressed with zstd: expand it first" },
-	{ "BZh9", "compressed with bzip2: expand it first" },
-};
+static const struct read_options default_options;
 
 /* pprof has an empty string, and starts with a message of small numbers. */
 static bool looks_binary(const char *data, size_t size)
@@ -44,57 +28,80 @@ static bool looks_binary(const char *data, size_t size)
 	return memchr(data, '\0', size) || memchr(data, '\b', MIN(size, 32));
 }
 
-static struct error *read_plain(struct buf *bytes, bool expanded,
-				struct profile *profile)
+static struct error *read_plain(struct import *import, struct buf *bytes,
+				bool expanded)
 {
-	const char *data;
-	size_t size;
+	const char *advice;
+	struct span data;
 
 	/* UTF-16, which PowerShell's ">" writes. */
 	if (text_starts_with(buf_text(bytes), "\xff\xfe") ||
 	    text_starts_with(buf_text(bytes), "\xfe\xff"))
 		text_normalize(bytes);
-	data = bytes->data;
-	size = bytes->size;
-	if (!size)
+	if (!bytes->size)
 		return error_new("it is empty");
-	if (folded_detect(data, size))
-		return folded_read(data, size, profile);
-	for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++)
-		if (text_starts_with(data, unsupported[i].magic))
-			return error_new("it is %s", unsupported[i].advice);
-	if (!looks_binary(data, size))
-		return error_context(folded_read(data, size, profile),
-				     "not pprof or folded text");
-	return error_context(pprof_read((const uint8_t *)data, size, profile),
-			     "not valid pprof%s",
-			     expanded ? " once expanded" : "");
+	data = (struct span){ bytes->data, bytes->data + bytes->size };
+	/* The first line of either text can end in a number, as folded text does. */
+	if (WITH_ANALYSIS && legacy_cpu_detect(data))
+		return legacy_cpu_read(import, data);
+	if (WITH_ANALYSIS && legacy_text_detect(data))
+		return legacy_text_read(import, data);
+	if (WITH_ANALYSIS &&
+	    !looks_binary(bytes->data, MIN(bytes->size, 256)) &&
+	    perf_script_detect(data))
+		return perf_script_read(import, data);
+	advice = foreign_format_advice(data);
+	if (folded_detect(data)) {
+		struct error *err = folded_read(import, data);
+
+		if (!err || !advice)
+			return err;
+		error_free(err);
+	}
+	if (advice)
+		return error_new("it is %s", advice);
+	if (!looks_binary(bytes->data, bytes->size))
+		return error_context(
+			folded_read(import, data), "%s",
+			WITH_ANALYSIS ?
+				"not pprof, folded text or perf script's output" :
+				"not pprof or folded text, and others need WITH_ANALYSIS=1");
+	return error_context(
+		pprof_read(import, (const uint8_t *)bytes->data, bytes->size),
+		"not valid pprof%s", expanded ? " once expanded" : "");
 }
 
-static struct error *read_buf(struct buf *bytes, bool as_stored,
-			      struct profile **out)
+static void import_free(struct import *import)
 {
-	AUTO_PROFILE struct profile *profile = profile_new();
+	profile_free(import->profile);
+	buf_free(&import->notes);
+}
+
+static struct error *read_buf(struct import *import, struct buf *bytes)
+{
 	int layers = 0;
 
-	profile->keeps_equal_samples = as_stored;
 	for (;
 	     layers < MAX_GZIP_LAYERS && gzip_detect(bytes->data, bytes->size);
 	     layers++)
 		TRY(gzip_expand(bytes, PROFILE_READ_MAX_BYTES));
-	TRY(read_plain(bytes, layers, profile));
-	profile_hide_kernel_addresses(profile);
-	*out = TAKE(profile);
+	TRY(read_plain(import, bytes, layers));
+	profile_hide_kernel_addresses(import->profile);
 	return NULL;
 }
 
 struct error *profile_read_bytes(const void *data, size_t size,
 				 struct profile **out)
 {
+	CLEANUP(import_free)
+	struct import import = { &default_options, profile_new() };
 	AUTO_BUF struct buf bytes = { 0 };
 
+	import.profile->keeps_equal_samples = true;
 	buf_add(&bytes, data, size);
-	return read_buf(&bytes, true, out);
+	TRY(read_buf(&import, &bytes));
+	*out = TAKE(import.profile);
+	return NULL;
 }
 
 static bool is_url(const char *source)
@@ -159,8 +166,25 @@ static struct error *fetch(const char *source, struct buf *out)
 	return NULL;
 }
 
-struct error *profile_read(const char *source, struct profile **out)
+static void print_notes(struct import *import, const char *name)
 {
+	char *rest = NULL;
+
+	if (import->nr_bad_lines)
+		buf_printf(&import->notes,
+			   "bad lines skipped: %zu, from line %zu\n",
+			   import->nr_bad_lines, import->first_bad_line);
+	for (char *line = import->notes.data;
+	     import->notes.size && (line = strtok_r(line, "\n", &rest));
+	     line = NULL)
+		error_report(error_new("%s: %s", name, line));
+}
+
+struct error *profile_read_with(const char *source,
+				const struct read_options *opts,
+				struct profile **out)
+{
+	CLEANUP(import_free) struct import import = { opts, profile_new() };
 	AUTO_FREE char *name = profile_read_name(source);
 	AUTO_BUF struct buf bytes = { 0 };
 	struct stat info;
@@ -176,5 +200,14 @@ struct error *profile_read(const char *source, struct profile **out)
 		return error_context(too_large(), "%s", name);
 	else
 		TRY(file_read(source, PROFILE_READ_MAX_BYTES, &bytes));
-	return error_context(read_buf(&bytes, false, out), "%s", name);
+	TRY(error_context(read_buf(&import, &bytes), "%s", name));
+	if (!opts->is_quiet)
+		print_notes(&import, name);
+	*out = TAKE(import.profile);
+	return NULL;
+}
+
+struct error *profile_read(const char *source, struct profile **out)
+{
+	return profile_read_with(source, &default_options, out);
 }

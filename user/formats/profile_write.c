@@ -8,10 +8,9 @@
 #include "util/text.h"
 
 static const char *const names[] = {
-	[FORMAT_PPROF] = "pprof",
-	[FORMAT_FOLDED] = "folded",
-	[FORMAT_HTML] = "html",
-	[FORMAT_TEXT] = "text",
+	[FORMAT_PPROF] = "pprof",     [FORMAT_FOLDED] = "folded",
+	[FORMAT_HTML] = "html",	      [FORMAT_TEXT] = "text",
+	[FORMAT_FIREFOX] = "firefox",
 };
 
 static const struct {
@@ -22,10 +21,15 @@ static const struct {
 	{ ".gz", FORMAT_PPROF },	 { ".folded", FORMAT_FOLDED },
 	{ ".collapsed", FORMAT_FOLDED }, { ".html", FORMAT_HTML },
 	{ ".htm", FORMAT_HTML },
+#if WITH_ANALYSIS
+	{ ".json", FORMAT_FIREFOX },
+#endif
 };
 
 struct error *profile_format_parse(const char *name, enum format *format)
 {
+	if (!WITH_ANALYSIS && !strcasecmp(name, names[FORMAT_FIREFOX]))
+		return error_not_built("timelines", "ANALYSIS");
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (!strcasecmp(name, names[i])) {
 			*format = (enum format)i;
@@ -33,7 +37,7 @@ struct error *profile_format_parse(const char *name, enum format *format)
 		}
 	}
 	return error_usage(
-		"unknown format '%s': choose pprof, folded, html or text",
+		"unknown format '%s': choose pprof, folded, html, text or firefox",
 		name);
 }
 
@@ -60,6 +64,8 @@ struct error *profile_write(enum format format, const struct profile *profile,
 		return folded_write(&view, out);
 	case FORMAT_HTML:
 		return flame_graph_write(&view, out);
+	case FORMAT_FIREFOX:
+		return WITH_ANALYSIS ? firefox_write(&view, out) : NULL;
 	case FORMAT_TEXT:
 		text_report_write(&view, BY_SELF, 0, out);
 		break;

@@ -12,6 +12,7 @@ enum format {
 	FORMAT_FOLDED,
 	FORMAT_HTML,
 	FORMAT_TEXT,
+	FORMAT_FIREFOX,
 };
 
 struct error *profile_format_parse(const char *name, enum format *format);

@@ -1,8 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Writes the text report. */
+/* Writes the table of functions. */
 #include "formats/format_writers.h"
 
+#include <inttypes.h>
+
+#include "formats/text_table.h"
+#include "formats/wait_table.h"
+#include "profile/events.h"
+#include "profile/groups.h"
+#include "profile/waiting_code.h"
 #include "util/text.h"
+
+#define BUSIEST_PROCESSES 5
 
 void text_report_add_name(struct buf *out, const struct name *name)
 {
@@ -11,59 +20,90 @@ void text_report_add_name(struct buf *out, const struct name *name)
 		buf_add_text(out, " [k]");
 }
 
-static void add_share(struct buf *out, const struct view *view, int64_t value,
-		      int64_t sum)
+static void add_processes(struct buf *out, const struct view *view,
+			  int64_t whole)
 {
-	char text[AMOUNT_SIZE];
+	AUTO_VEC group_list programs = { 0 };
+	size_t count = 0, shown = 0;
 
-	buf_printf(out, "%9s %6.2f%% ", view_amount(view, value, text),
-		   percent_of(value, sum));
-}
-
-static void add_change(struct buf *out, const struct view *view, int64_t value,
-		       int64_t base)
-{
-	char text[AMOUNT_SIZE], change[AMOUNT_SIZE + 1] = "+";
-
-	view_amount(view, value - base, change + (value > base));
-	buf_printf(out, "%9s %10s ", view_amount(view, value, text), change);
-}
-
-void text_report_write(const struct view *view, enum totals_order order,
-		       size_t limit, struct buf *out)
-{
-	struct totals totals;
-	AUTO_FRAME_NAMES struct frame_names names;
-	size_t shown;
-
-	frame_names_init(&names, view->profile);
-	totals_init(&totals, view, &names);
-	totals_sort(&totals, order);
-	shown = limit ? MIN(limit, totals.list.count) : totals.list.count;
-
-	view_describe(view, out);
-	buf_add_text(
-		out,
-		view->compared ?
-			"\n\n     SELF     CHANGE     TOTAL     CHANGE  FUNCTION\n" :
-			"\n\n     SELF   SELF%     TOTAL  TOTAL%  FUNCTION\n");
-	for (size_t i = 0; i < shown; i++) {
-		const struct total *row = &totals.list.items[i];
-
-		if (view->compared) {
-			add_change(out, view, row->self, row->base_self);
-			add_change(out, view, row->total, row->base_total);
-		} else {
-			add_share(out, view, row->self, totals.sum);
-			add_share(out, view, row->total, totals.sum);
-		}
+	groups_find(&programs, view, GROUP_PROGRAM, NULL, BY_SELF);
+	vec_for_each(program, &programs)
+		count += !program->is_rest;
+	if (count < 2)
+		return;
+	buf_add_text(out, view->compared ? "Processes that changed most:\n" :
+					   "Busiest processes:\n");
+	vec_for_each(program, &programs) {
+		if (program->is_rest || shown++ >= BUSIEST_PROCESSES)
+			continue;
+		text_table_add_amount(out, view, program->sums.total,
+				      program->sums.base_total, whole);
 		buf_add_char(out, ' ');
-		text_report_add_name(out, row->name);
+		text_add_printable(out, program->text);
+		if (program->nr_pids == 1)
+			buf_printf(out, " (pid %" PRId64 ")", program->pid);
+		else if (program->nr_pids)
+			buf_printf(out, " (%zu processes)", program->nr_pids);
 		buf_add_char(out, '\n');
 	}
-	if (shown < totals.list.count)
-		buf_printf(out,
-			   "\n%zu of %zu functions; --limit 0 shows all.\n",
-			   shown, totals.list.count);
+}
+
+static void add_functions(struct buf *out, const struct view *view,
+			  const struct totals *totals, size_t limit)
+{
+	text_table_add_heading(out, view, "SELF");
+	text_table_add_heading(out, view, "TOTAL");
+	buf_add_text(out, " FUNCTION\n");
+	for (size_t i = 0; i < text_table_rows(totals->list.count, limit);
+	     i++) {
+		text_table_add_sums(out, view, &totals->list.items[i],
+				    totals->sum);
+		text_table_add_function(out, totals->list.items[i].name);
+	}
+	text_table_add_footer(out, totals->list.count, limit, "functions");
+}
+
+/* A wall clock misses most short waits, and so cannot count them. */
+static void add_waits(struct buf *out, const struct view *view,
+		      const struct frame_names *names,
+		      const struct totals *totals, size_t limit)
+{
+	CLEANUP(long_waits_free) struct long_waits waits;
+
+	long_waits_init(&waits, view->profile, names);
+	if (profile_wait_value(view->profile) >= 0)
+		wait_table_add_functions(out, view, names, totals, &waits,
+					 limit);
+	else
+		add_functions(out, view, totals, limit);
+	wait_table_add_waits(out, view, names, &waits);
+}
+
+void text_report_write(const struct view *whole, enum totals_order order,
+		       size_t limit, struct buf *out)
+{
+	CLEANUP(waiting_code_free) struct profile waiting = { .nr_types = 0 };
+	bool has_waits = order == BY_SELF &&
+			 waiting_code_init(&waiting, whole->profile);
+	AUTO_FRAME_NAMES struct frame_names names;
+	struct view view = *whole;
+	struct totals totals;
+
+	if (has_waits)
+		view.profile = &waiting;
+	frame_names_init(&names, view.profile);
+	totals_init(&totals, &view, &names);
+	totals_sort(&totals, order);
+
+	text_table_add_summary(out, &view);
+	/* A process that waits most is not the busiest. */
+	if (!has_waits)
+		add_processes(out, &view, totals.sum);
+	buf_add_char(out, '\n');
+	/* A comparison has no times, and a count is no length. */
+	if (has_waits && !view.compared && view.value == 1)
+		add_waits(out, &view, &names, &totals, limit);
+	else
+		add_functions(out, &view, &totals, limit);
 	vec_free(&totals.list);
 }

@@ -159,6 +159,28 @@ uint32_t frame_names_thread(const struct frame_names *names,
 	return (uint32_t)map_get_number(&names->known, key) - 1;
 }
 
+uint32_t frame_names_leaf(const struct frame_names *names,
+			  const struct profile *profile,
+			  const struct profile_sample *sample)
+{
+	if (!sample->nr_frames)
+		return names->no_stack;
+	return names->frames
+		.items[names->starts[*profile_frames(profile, sample) + 1] - 1];
+}
+
+uint32_t location_function_name(const struct profile *profile,
+				uint32_t location)
+{
+	const struct profile_location *at = &profile->locations.items[location];
+	const struct profile_line *lines =
+		profile->lines.items + at->first_line;
+
+	if (!at->nr_lines)
+		return 0;
+	return profile->functions.items[lines[at->nr_lines - 1].function].name;
+}
+
 bool name_is_truncation(const struct name *name)
 {
 	return name->kind == FRAME_MARKER && !name->thread &&

@@ -42,6 +42,13 @@ frame_names_root_label(const struct profile *profile,
 /* The frame for that label. */
 uint32_t frame_names_thread(const struct frame_names *names,
 			    const struct profile_label *root);
+/* The innermost frame of @sample. */
+uint32_t frame_names_leaf(const struct frame_names *names,
+			  const struct profile *profile,
+			  const struct profile_sample *sample);
+/* The name of the outermost function at @location, as a string, or 0. */
+uint32_t location_function_name(const struct profile *profile,
+				uint32_t location);
 bool name_is_truncation(const struct name *name);
 
 #endif

@@ -11,6 +11,11 @@
 
 /* The time_step_ns of a profile that has each sample's own time. */
 #define PROFILE_FINEST_STEP_NS 1000
+/*
+ * A wall clock counts a longer wait in parts, each but the last at least this long.
+ * It is no round number, so that a loop of sleeps does not pass for such parts.
+ */
+#define PROFILE_WAIT_PART_NS 870000000
 
 /* @values has one for each type. The caller sets the profile's time_step_ns. */
 void profile_add_time(struct profile *profile, uint32_t sample,

@@ -82,21 +82,26 @@ static int compare_total(const struct total *a, const struct total *b)
 		       llabs(a->total - a->base_total));
 }
 
-/* Each comparison gives -1, 0 or 1, so the weights rank them. */
+int totals_compare(const struct total *a, const struct total *b,
+		   enum totals_order order)
+{
+	int self = compare_self(a, b), total = compare_total(a, b);
+
+	return order == BY_SELF ? self ?: total : total ?: self;
+}
+
 static int by_self(const void *one, const void *other)
 {
 	const struct total *a = one, *b = other;
 
-	return 4 * compare_self(a, b) + 2 * compare_total(a, b) +
-	       COMPARE(a->name, b->name);
+	return totals_compare(a, b, BY_SELF) ?: COMPARE(a->name, b->name);
 }
 
 static int by_total(const void *one, const void *other)
 {
 	const struct total *a = one, *b = other;
 
-	return 4 * compare_total(a, b) + 2 * compare_self(a, b) +
-	       COMPARE(a->name, b->name);
+	return totals_compare(a, b, BY_TOTAL) ?: COMPARE(a->name, b->name);
 }
 
 void totals_sort(struct totals *totals, enum totals_order order)

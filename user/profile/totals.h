@@ -25,6 +25,9 @@ enum totals_order {
 /* Borrows @names, which must be those of the view's profile. Free the list. */
 void totals_init(struct totals *totals, const struct view *view,
 		 const struct frame_names *names);
+/* Orders two rows as totals_sort() does, but gives 0 for equal amounts. */
+int totals_compare(const struct total *a, const struct total *b,
+		   enum totals_order order);
 /* Largest first; in a comparison, largest change first. */
 void totals_sort(struct totals *totals, enum totals_order order);
 

@@ -94,6 +94,8 @@ void view_describe(const struct view *view, struct buf *out)
 			   view_amount(view, profile_total(profile, 0), text));
 		if (view->base_scale != 1)
 			buf_printf(out, " (scaled by %.3g)", view->base_scale);
+		if (view->caveat)
+			buf_printf(out, "; %s", view->caveat);
 		return;
 	}
 	if (samples >= 0 && (uint32_t)samples != view->value)

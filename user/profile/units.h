@@ -17,6 +17,7 @@ struct view {
 	bool compared;
 	double base_scale;
 	const char *title; /* may be NULL */
+	const char *caveat; /* about a comparison; may be NULL */
 };
 
 /* Shows the default value. */

@@ -10,10 +10,11 @@
 #include "recorder/threads/thread_times.h"
 
 #include "backend/thread_state.h"
+#include "profile/sample_times.h"
 #include "util/clock.h"
 
 /* A long sleep is counted in parts, so that it is in each range of time. */
-#define PART_NS NS_PER_SECOND
+#define PART_NS PROFILE_WAIT_PART_NS
 /* Up to so many periods may just be the timer's own unevenness. */
 #define NOISE_PERIODS 2
 /* Up to so many go to a thread's last stack, if there will be no next one. */

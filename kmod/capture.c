@@ -2,11 +2,9 @@
 /* Creates, wires and destroys the parts of a capture. */
 #include "capture.h"
 
-#include "dso/dso_file.h"
-
 /* What all captures together have been granted. */
 static DEFINE_SPINLOCK(grant_lock);
-static unsigned int granted_captures, granted_hz;
+static int granted_captures, granted_hz;
 
 static int check_config(const struct ehprof_config *config)
 {
@@ -22,35 +20,29 @@ static int check_config(const struct ehprof_config *config)
 	    config->memory_bytes > EHPROF_MAX_MEMORY ||
 	    !config->max_overhead_percent ||
 	    config->max_overhead_percent > EHPROF_MAX_OVERHEAD_PERCENT ||
-	    config->flags & ~EHPROF_CONFIG_DESCRIBE_TASKS ||
+	    config->flags &
+		    ~(EHPROF_CONFIG_DESCRIBE_TASKS | EHPROF_CONFIG_CRASHES) ||
 	    memchr_inv(config->reserved, 0, sizeof(config->reserved)))
 		return -EINVAL;
 	return ehprof_event_available(config->event) ? 0 : -EOPNOTSUPP;
 }
 
-static int take_grant(unsigned int rate_hz)
+/* A @count of -1 gives a grant back. */
+static int grant(int count, int rate_hz)
 {
 	int err = 0;
 
 	spin_lock(&grant_lock);
-	if (granted_captures == EHPROF_MAX_CAPTURES) {
+	if (granted_captures + count > EHPROF_MAX_CAPTURES) {
 		err = -EUSERS;
-	} else if (granted_hz + rate_hz > EHPROF_MAX_RATE_HZ) {
+	} else if (granted_hz + count * rate_hz > EHPROF_MAX_RATE_HZ) {
 		err = -EDQUOT;
 	} else {
-		granted_captures++;
-		granted_hz += rate_hz;
+		granted_captures += count;
+		granted_hz += count * rate_hz;
 	}
 	spin_unlock(&grant_lock);
 	return err;
-}
-
-static void return_grant(unsigned int rate_hz)
-{
-	spin_lock(&grant_lock);
-	granted_captures--;
-	granted_hz -= rate_hz;
-	spin_unlock(&grant_lock);
 }
 
 /*
@@ -64,7 +56,7 @@ static void unconfigure(struct ehprof_capture *capture)
 	ehprof_event_control_destroy(&capture->events);
 	ehprof_cpu_array_free(&capture->cpus);
 	ehprof_task_filter_destroy(&capture->filter);
-	return_grant(capture->config.rate_hz);
+	grant(-1, capture->config.rate_hz);
 }
 
 static int build(struct ehprof_capture *capture)
@@ -88,7 +80,11 @@ static int build(struct ehprof_capture *capture)
 	err = ehprof_task_filter_init(&capture->filter, &capture->config);
 	err = err ?: ehprof_cpu_array_alloc(&capture->cpus);
 	err = err ?: ehprof_dso_table_alloc(&capture->dsos);
-	return err ?: ehprof_event_control_create(&capture->events);
+	err = err ?: ehprof_event_control_create(&capture->events);
+	if (err || !(capture->config.flags & EHPROF_CONFIG_CRASHES))
+		return err;
+	/* Last, because a crash can be written before the call returns. */
+	return ehprof_crash_watch(&capture->crashes, &capture->cpus);
 }
 
 int ehprof_capture_configure(struct ehprof_capture *capture,
@@ -99,7 +95,7 @@ int ehprof_capture_configure(struct ehprof_capture *capture,
 	lockdep_assert_held(&capture->lock);
 	if (capture->configured)
 		return -EBUSY;
-	err = check_config(config) ?: take_grant(config->rate_hz);
+	err = check_config(config) ?: grant(1, config->rate_hz);
 	if (err)
 		return err;
 	capture->config = *config;
@@ -158,6 +154,7 @@ void ehprof_capture_free(struct ehprof_capture *capture)
 	if (capture->configured) {
 		/* Samples may be under way, and each can ask for the worker. */
 		ehprof_event_control_stop(&capture->events);
+		ehprof_crash_unwatch(&capture->crashes);
 		/* The worker may be running, and can ask for itself and the sweeper. */
 		cancel_work_sync(&capture->work.worker);
 		/* The sweeper may be running, and can ask only for itself. */
@@ -170,7 +167,26 @@ void ehprof_capture_free(struct ehprof_capture *capture)
 void ehprof_capture_stats(struct ehprof_capture *capture,
 			  struct ehprof_stats *stats)
 {
-	ehprof_cpu_array_stats(&capture->cpus, stats);
+	struct ehprof_cpu_state *cpu;
+	unsigned int number, i;
+
+	ehprof_for_each_cpu(cpu, number, &capture->cpus) {
+		stats->taken += cpu->throttle.taken;
+		stats->backed_off += cpu->throttle.skipped;
+		stats->interrupt_ns += cpu->throttle.spent_ns;
+		stats->longest_interrupt_ns = max(stats->longest_interrupt_ns,
+						  cpu->throttle.longest_ns);
+		stats->written += cpu->count.written;
+		for (i = 0; i < EHPROF_NR_DROPS; i++) {
+			stats->drops[i] += cpu->count.drops[i];
+			stats->dropped_weight[i] +=
+				atomic64_read(&cpu->count.dropped_weight[i]);
+		}
+		stats->stack_copies += cpu->count.stack_copies;
+		stats->user_frames += cpu->count.user_frames;
+		stats->ring_bytes += cpu->count.ring_bytes;
+		stats->cache_misses += cpu->unwinder.cache_misses;
+	}
 	stats->memory_bytes = READ_ONCE(capture->mem.used);
 	stats->peak_memory_bytes = READ_ONCE(capture->mem.peak);
 	stats->tables_evicted = READ_ONCE(capture->dsos.tables_evicted);

@@ -19,6 +19,7 @@ struct ehprof_capture {
 	struct ehprof_config config; /* fixed once configured */
 
 	struct ehprof_event_control events;
+	struct ehprof_crash_watch crashes;
 	struct ehprof_cpu_array cpus;
 	struct ehprof_seen_tasks seen_tasks;
 	struct ehprof_deferred_maps maps;
@@ -35,5 +36,9 @@ int ehprof_capture_configure(struct ehprof_capture *capture,
 /* @stats is zero at first. */
 void ehprof_capture_stats(struct ehprof_capture *capture,
 			  struct ehprof_stats *stats);
+
+/* kernel_symbols.c, which needs no capture. */
+int ehprof_kernel_name(struct ehprof_kernel_name *request);
+void ehprof_kernel_anchor(struct ehprof_kernel_anchor *anchor);
 
 #endif

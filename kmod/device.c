@@ -9,9 +9,6 @@
 
 #include "arch/arch.h"
 #include "capture.h"
-#include "dso/cfi_store.h"
-#include "dso/dso_file.h"
-#include "kernel_symbols.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {
@@ -77,6 +74,8 @@ static int get_info(struct ehprof_info *info)
 		info->features |= EHPROF_FEATURE_OFF_CPU;
 	if (EHPROF_MAY_LOCK_MAPPINGS)
 		info->features |= EHPROF_FEATURE_KERNEL_UNWIND;
+	if (IS_ENABLED(CONFIG_TRACEPOINTS) || IS_ENABLED(CONFIG_SIGNALFD))
+		info->features |= EHPROF_FEATURE_CRASHES;
 	snprintf(info->version, sizeof(info->version), "%s", EHPROF_VERSION);
 	return 0;
 }
@@ -120,6 +119,7 @@ union request {
 	struct ehprof_kernel_anchor anchor;
 	struct ehprof_thread_stack stack;
 	struct ehprof_targets targets;
+	struct ehprof_wait wait;
 };
 
 static long serve(struct ehprof_capture *capture, unsigned int command,
@@ -149,6 +149,11 @@ static long serve(struct ehprof_capture *capture, unsigned int command,
 	case EHPROF_IOC_STATS:
 		ehprof_capture_stats(capture, &request->stats);
 		return 0;
+	case EHPROF_IOC_TAKE_WAIT:
+		if (capture->config.event != EHPROF_EVENT_OFF_CPU)
+			return -EINVAL;
+		return capture->events.ops->take_wait(capture->events.data,
+						      &request->wait);
 	case EHPROF_IOC_DESCRIBE:
 		return ehprof_dso_file_serve(dsos, command, request->dso.id,
 					     request);
@@ -250,6 +255,7 @@ static void __exit ehprof_exit(void)
 {
 	/* An open file pins the module, so no capture is left. */
 	misc_deregister(&device);
+	ehprof_crash_unload();
 	/* The hotplug callback and its work item may still be running. */
 	ehprof_event_control_unload();
 	/* Only a deferred mmput() may still be running. */

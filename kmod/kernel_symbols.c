@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Tells the reader what it needs to name kernel addresses, now or later. */
-#include "kernel_symbols.h"
+#include "capture.h"
 
 #include <linux/kallsyms.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
-
-#include "compat/compat.h"
 
 #if defined(for_each_mod_mem_type)
 #define CODE_START(mod) ((mod)->mem[MOD_TEXT].base)

@@ -9,7 +9,7 @@ MODULE_SOURCES := VERSION $(shell find include kmod -type f \
 MODULE_COPIES := $(addprefix $(BUILD)/,$(MODULE_SOURCES))
 # Kbuild compiles whatever it finds, so the copy of a deleted source must go.
 STALE_COPIES = $(filter-out $(MODULE_COPIES) %.mod.c,\
-	$(wildcard $(addprefix $(BUILD)/kmod/,*.c */*.c compat/probes/*)))
+	$(wildcard $(addprefix $(BUILD)/kmod/,*.c */*.c)))
 
 .PHONY: module check-kdir
 module: check-kdir $(MODULE_COPIES)

@@ -32,6 +32,7 @@
 #define EHPROF_FEATURE_KERNEL_NAMES 0x04
 #define EHPROF_FEATURE_OFF_CPU 0x08
 #define EHPROF_FEATURE_KERNEL_UNWIND 0x10 /* else every stack is copied */
+#define EHPROF_FEATURE_CRASHES 0x40
 
 struct ehprof_info {
 	__u32 abi_version;
@@ -54,12 +55,13 @@ enum ehprof_event {
 	EHPROF_EVENT_CPU_CLOCK,
 	EHPROF_EVENT_OFF_CPU,
 	EHPROF_EVENT_PAGE_FAULTS,
-	EHPROF_EVENT_CYCLES,
+	EHPROF_EVENT_CYCLES, /* these six are in the order of PERF_COUNT_HW_* */
 	EHPROF_EVENT_INSTRUCTIONS,
 	EHPROF_EVENT_CACHE_REFERENCES,
 	EHPROF_EVENT_CACHE_MISSES,
 	EHPROF_EVENT_BRANCHES,
 	EHPROF_EVENT_BRANCH_MISSES,
+	EHPROF_EVENT_MUTEX,
 	EHPROF_NR_EVENTS
 };
 
@@ -73,6 +75,15 @@ enum ehprof_target {
 
 /* Samples carry their task's executable and control groups. */
 #define EHPROF_CONFIG_DESCRIBE_TASKS 0x1
+/* A target that crashes gives a sample: on any CPU, and while stopped too. */
+#define EHPROF_CONFIG_CRASHES 0x2
+
+/* The futex system call of an instruction set. Registers have their DWARF numbers. */
+struct ehprof_futex_call {
+	__u16 number, number_time64;
+	__u8 number_reg, address, operation, value, timeout;
+	__u8 padding[3];
+};
 
 struct ehprof_config {
 	__u32 abi_version;
@@ -84,8 +95,10 @@ struct ehprof_config {
 	__u32 memory_bytes; /* the limit on all that the capture allocates */
 	__u32 max_overhead_percent;
 	__u32 flags;
-	__u32 reserved[7];
+	__u32 min_wait_us; /* shorter waits are left out */
+	__u32 reserved[6];
 	__u8 cpus[EHPROF_MAX_CPUS / 8]; /* bit N % 8 of byte N / 8 */
+	struct ehprof_futex_call futex_calls[8]; /* by enum ehprof_isa */
 };
 
 enum ehprof_dso_kind {
@@ -163,6 +176,18 @@ struct ehprof_kernel_name {
 	char name[632];
 };
 
+/* The thread may have been asleep since before START, and counts from then. */
+#define EHPROF_WAIT_ADOPT 0x1
+
+/*
+ * Takes from a running off-CPU capture what a thread has waited so far, which
+ * its sample will then lack. That is 0 if it is not waiting, or not for long enough.
+ */
+struct ehprof_wait {
+	__u32 tid, flags; /* in */
+	__u64 wait_ns;
+};
+
 enum ehprof_drop {
 	EHPROF_DROP_RING_FULL,
 	EHPROF_DROP_NESTED, /* the last sample on that CPU was unfinished */
@@ -218,5 +243,6 @@ struct ehprof_stats {
 /* 12 is in interp_layout.h, and 15 to 17 are in threads.h. */
 #define EHPROF_IOC_KERNEL_ANCHOR \
 	_IOR(EHPROF_IOC_MAGIC, 13, struct ehprof_kernel_anchor)
+#define EHPROF_IOC_TAKE_WAIT _IOWR(EHPROF_IOC_MAGIC, 18, struct ehprof_wait)
 
 #endif

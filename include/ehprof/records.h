@@ -52,6 +52,10 @@ struct ehprof_record {
 #define EHPROF_SAMPLE_STACK_COPY 0x1
 #define EHPROF_SAMPLE_KERNEL_THREAD 0x2
 #define EHPROF_SAMPLE_IO_WAIT 0x4
+/* The thread is dying. In the place of kernel frames is struct ehprof_crash. */
+#define EHPROF_SAMPLE_CRASH 0x8
+/* The thread releases a lock, whose address is in the place of kernel frames. */
+#define EHPROF_SAMPLE_UNLOCK 0x10
 
 /* Stands last among the kernel frames if the unwinder stopped early. */
 #define EHPROF_KERNEL_GAP 0
@@ -87,6 +91,13 @@ struct ehprof_sample {
 	char comm[16], process_comm[16];
 	__u16 nr_kernel, nr_user, nr_interp;
 	__u16 stop_reason; /* enum ehprof_stop_reason */
+};
+
+struct ehprof_crash {
+	__s32 signal, code; /* si_signo and si_code */
+	__u64 address; /* si_addr, if the code has one */
+	__u64 stack_pointer;
+	__u64 skipped; /* crashes since the last record, which came too fast */
 };
 
 #define EHPROF_STACK_COPY_REGS_BYTES 280

@@ -4,13 +4,14 @@
 
 #include "arch/arch.h"
 
-#ifdef CONFIG_STACKTRACE
 /* Room for the interrupt's own frames as well. */
 #define MAX_ENTRIES 80
 
 static unsigned int save_stack(unsigned long *entries)
 {
-#if HAVE_STACK_TRACE_SAVE
+#ifndef CONFIG_STACKTRACE
+	return 0;
+#elif HAVE_STACK_TRACE_SAVE
 	return stack_trace_save(entries, MAX_ENTRIES, 0);
 #else
 	struct stack_trace trace = { .entries = entries,
@@ -38,13 +39,3 @@ unsigned int ehprof_saved_kernel_stack(struct pt_regs *regs, u64 *frames,
 		frames[count++] = entries[i++];
 	return count;
 }
-#else
-unsigned int ehprof_saved_kernel_stack(struct pt_regs *regs, u64 *frames,
-				       unsigned int max)
-{
-	if (!regs || !max)
-		return 0;
-	frames[0] = instruction_pointer(regs);
-	return 1;
-}
-#endif

@@ -181,6 +181,22 @@ static enum outcome leave_function(struct walk *walk, unsigned long pc)
 	return DEAD_END;
 }
 
+/* Stores s0 to s8 and sp, and returns the pc. The caller's ra is in its frame. */
+static __always_inline unsigned long own_registers(unsigned long *reg)
+{
+	unsigned long pc;
+
+	reg[RA] = 0;
+	asm volatile(".irp n, 16, 17, 18, 19, 20, 21, 22, 23, 29, 30\n"
+		     "sw $\\n, \\n * 4(%1)\n"
+		     ".endr\n"
+		     "1: la %0, 1b"
+		     : "=r"(pc)
+		     : "r"(reg)
+		     : "memory");
+	return pc;
+}
+
 struct pt_regs *ehprof_arch_saved_regs(struct task_struct *task,
 				       struct pt_regs *regs)
 {
@@ -201,12 +217,11 @@ unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
 	enum outcome outcome = LEFT_EXCEPTION;
 
 	walk->reached_user = false;
-	if (!regs)
-		return 0;
-	memcpy(reg, regs->regs, sizeof(walk->reg));
+	if (regs)
+		memcpy(reg, regs->regs, sizeof(walk->reg));
 	walk->budget = MAX_INSTRUCTIONS;
 	walk->good_page = ~0UL;
-	for (pc = regs->cp0_epc; count < max;) {
+	for (pc = regs ? regs->cp0_epc : own_registers(reg); count < max;) {
 		bool interrupted = outcome == LEFT_EXCEPTION;
 		bool called = !interrupted &&
 			      is_call((union mips_instruction){

@@ -30,7 +30,7 @@ bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
 	memcpy(out->reg, user, sizeof(out->reg));
 	out->pc = out->reg[0];
 	out->reg[0] = 0;
-	if (task != current && user->cause == EXC_SYSCALL)
+	if (user->cause == EXC_SYSCALL)
 		out->reg[10] = user->orig_a0;
 	out->pointer_mask = 0;
 	out->valid = ~0U;

@@ -68,7 +68,7 @@ bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
 	if (regs && user_mode(regs))
 		user = regs;
 	copy_regs(user, out);
-	if (task != current && (long)user->orig_ax >= 0)
+	if ((long)user->orig_ax >= 0)
 		out->reg[X86_RAX] = user->orig_ax;
 #ifdef CONFIG_X86_32
 	/* Before 4.6, int $0x80 saves the registers with interrupts on. */

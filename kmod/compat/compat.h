@@ -50,10 +50,8 @@
 /* Assertions of a context or a lock, which only a kernel with lockdep checks. */
 #ifdef CONFIG_PROVE_LOCKING
 #define ehprof_assert(condition) WARN_ON_ONCE(debug_locks && !(condition))
-#define ehprof_assert_may_sleep() might_sleep()
 #else
 #define ehprof_assert(condition) ((void)0)
-#define ehprof_assert_may_sleep() ((void)0)
 #endif
 
 /* On old kernels, pagefault_disable() only raises the preemption count. */
@@ -170,6 +168,15 @@ static inline struct file *ehprof_get_exe_file(struct mm_struct *mm)
 #define ehprof_task_on_cpu(task) READ_ONCE((task)->on_cpu)
 #else
 #define ehprof_task_on_cpu(task) ((task) == current)
+#endif
+
+#if HAVE_WAIT_QUEUE_ENTRY
+#define ehprof_for_each_waiter(at, queue) \
+	list_for_each_entry(at, &(queue)->head, entry)
+#else
+#define wait_queue_entry_t wait_queue_t
+#define ehprof_for_each_waiter(at, queue) \
+	list_for_each_entry(at, &(queue)->task_list, task_list)
 #endif
 
 #ifndef PF_IO_WORKER

@@ -11,7 +11,7 @@ quiet_cmd_ehprof_probe = PROBE   $@
 	>$@.tmp && mv $@.tmp $@
 
 $(obj)/$(ehprof-features): $(src)/compat/probe.sh $(src)/compat/headers.h \
-		$(wildcard $(ehprof-symvers)) $(wildcard $(src)/compat/probes/*) FORCE
+		$(wildcard $(ehprof-symvers)) $(src)/compat/probes.sh FORCE
 	$(call if_changed,ehprof_probe)
 
 $(addprefix $(obj)/,$(ehprof-y)): $(obj)/$(ehprof-features)

@@ -1,19 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Prints a header that says what the kernel offers, by compiling probes/*.c.
+# Prints a header that says what the kernel offers, by the probes in probes.sh.
 #
 # Usage: probe.sh ARCH SYMVERS COMPILER [FLAG]...
-#
-# probes/NAME.c gives HAVE_NAME, 1 or 0, by two lines of its first comment:
-#
-#   Exports: SYMBOL...  Optional. 0 unless the kernel exports each of these.
-#   Absent: PATTERN     The file is compiled, after headers.h. 0 if every error
-#                       matches this extended regular expression.
-#
-# Any other failure stops the build, since a wrong 0 can give wrong stacks. A probe
-# with nothing to compile is a line of probes/exports.sh, and one with a single line
-# of C is in probes/one_line.sh. A NAME that starts with x86_, arm_ or mips_ gives 0
-# on other architectures.
 set -eu
 
 arch=$1
@@ -52,33 +41,34 @@ only_errors_about() {
 	[ -s "$1.errors" ] && ! grep -Eqv "$2" "$1.errors"
 }
 
-# Prints 1 or 0, or fails.
-answer() {
-	log=$work/${1##*/}.log
-	absent=$(sed -n 's/^ \* Absent: //p' "$1")
-	# shellcheck disable=SC2046 # a list of names
-	if ! applies "${1##*/}" $(sed -n 's/^ \* Exports: //p' "$1"); then
-		echo 0
-	elif compile "$@" 2>"$log"; then
-		echo 1
-	elif only_errors_about "$log" "$absent"; then
-		echo 0
-	else
-		cat "$log" >&2
-		echo "ehprof: $1 failed for another reason than the one it asks about:" \
-			"use the compiler that built the kernel, or report this as a bug" >&2
-		return 1
-	fi
-}
-
 define() {
 	echo "#define HAVE_$(echo "$1" | tr '[:lower:]' '[:upper:]') $2" >"$work/$1.h"
 }
 
-probe() {
-	if found=$(answer "$@"); then
-		define "$(basename "$1" .c)" "$found"
+exports() {
+	if applies "$@"; then define "$1" 1; else define "$1" 0; fi
+}
+
+compiles() {
+	name=$1
+	printf '%s\n' "$2" >"$work/$name.absent"
+	printf '%s\n' "$3" >"$work/$name.c"
+	shift 3
+	if applies "$name" "$@"; then to_compile="$to_compile $name"; else define "$name" 0; fi
+}
+
+# Compiles the probe named $1 with the command that follows.
+answer() {
+	name=$1
+	shift
+	if compile "$work/$name.c" "$@" 2>"$work/$name.log"; then
+		define "$name" 1
+	elif only_errors_about "$work/$name.log" "$(cat "$work/$name.absent")"; then
+		define "$name" 0
 	else
+		cat "$work/$name.log" >&2
+		echo "ehprof: the probe $name failed for another reason than the one it asks about:" \
+			"use the compiler that built the kernel, or report this as a bug" >&2
 		touch "$work/failed"
 	fi
 }
@@ -89,28 +79,22 @@ if ! applies any kfree 2>/dev/null; then
 		"install the kernel's headers, or build the kernel" >&2
 	exit 1
 fi
-if ! compile "$here/toolchain.c" "$@"; then
+# This compiles against every kernel, so its failure means a broken toolchain.
+printf '#include <linux/module.h>\nvoid *probe = THIS_MODULE;\n' >"$work/toolchain.c"
+if ! compile "$work/toolchain.c" "$@"; then
 	echo "ehprof: '$1' cannot compile against this kernel's headers:" \
 		"use the compiler that built the kernel, with CC= or CROSS_COMPILE=" >&2
 	exit 1
 fi
 
-exports() {
-	if applies "$@"; then define "$1" 1; else define "$1" 0; fi
-}
-# shellcheck source=kmod/compat/probes/exports.sh
-. "$here/probes/exports.sh"
-
-compiles() {
-	printf '/*\n * Absent: %s\n */\n%s\n' "$2" "$3" >"$work/$1.c"
-}
-# shellcheck source=kmod/compat/probes/one_line.sh
-. "$here/probes/one_line.sh"
+to_compile=
+# shellcheck source=kmod/compat/probes.sh
+. "$here/probes.sh"
 
 jobs=$(nproc 2>/dev/null || echo 1)
 started=0
-for file in "$here"/probes/*.c "$work"/*.c; do
-	probe "$file" "$@" &
+for each in $to_compile; do
+	answer "$each" "$@" &
 	started=$((started + 1))
 	[ $((started % jobs)) -ne 0 ] || wait
 done

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The unwind data that the reader uploads, evicted when memory runs short. */
-#include "dso/cfi_store.h"
+#include "dso/dso_table.h"
 
 #include "ehprof/unwind/interp_walk.h"
 #include "unwind/upload_check.h"
@@ -48,13 +48,13 @@ static void retire(struct loaded *loaded, struct list_head *retired)
 	list_move(&loaded->age, retired);
 }
 
-/* If @may_be_read, an unwind can still be reading one of them. */
+/* An unwind can still be reading one of them. */
 static void free_retired(struct ehprof_dso_table *dsos,
-			 struct list_head *retired, bool may_be_read)
+			 struct list_head *retired)
 {
 	struct loaded *loaded, *next;
 
-	if (may_be_read && !list_empty(retired))
+	if (!list_empty(retired))
 		synchronize_rcu();
 	list_for_each_entry_safe(loaded, next, retired, age)
 		ehprof_mem_free(dsos->mem, loaded, loaded->size);
@@ -65,12 +65,12 @@ void ehprof_cfi_store_drop(struct ehprof_dso_table *dsos,
 {
 	struct hlist_node *next;
 	struct loaded *loaded;
-	LIST_HEAD(retired);
 
 	lockdep_assert_held(&dsos->mutex);
-	hlist_for_each_entry_safe(loaded, next, &dso->tables, link)
-		retire(loaded, &retired);
-	free_retired(dsos, &retired, false);
+	hlist_for_each_entry_safe(loaded, next, &dso->tables, link) {
+		list_del(&loaded->age);
+		ehprof_mem_free(dsos->mem, loaded, loaded->size);
+	}
 	ehprof_mem_free(dsos->mem, dso->layout, sizeof(*dso->layout));
 }
 
@@ -81,7 +81,7 @@ void ehprof_cfi_store_make_room(struct ehprof_dso_table *dsos, size_t size)
 	unsigned int chances = MAX_SECOND_CHANCES;
 	LIST_HEAD(retired);
 
-	ehprof_assert_may_sleep();
+	might_sleep();
 	if (room >= size)
 		return;
 	size += dsos->mem->limit / EVICTION_SHARE;
@@ -101,7 +101,7 @@ void ehprof_cfi_store_make_room(struct ehprof_dso_table *dsos, size_t size)
 		WRITE_ONCE(dsos->tables_evicted, dsos->tables_evicted + 1);
 	}
 	mutex_unlock(&dsos->mutex);
-	free_retired(dsos, &retired, true);
+	free_retired(dsos, &retired);
 }
 
 static int copy_in(void *to, u64 address, size_t size)
@@ -138,7 +138,7 @@ static int insert(struct ehprof_dso_table *dsos, u32 id, struct loaded *fresh)
 		hlist_add_head_rcu(&fresh->link, &dso->tables);
 	}
 	mutex_unlock(&dsos->mutex);
-	free_retired(dsos, &retired, true);
+	free_retired(dsos, &retired);
 	return err;
 }
 

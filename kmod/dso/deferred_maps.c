@@ -20,29 +20,32 @@
 #define MAX_DOUBLINGS 5U
 
 u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
-			     struct task_struct *task, enum ehprof_isa isa)
+			     struct task_struct *task, enum ehprof_isa isa,
+			     bool dies)
 {
-	struct ehprof_maps_request *request, *vacant = NULL;
-	u32 request_id = 0;
+	struct ehprof_maps_request *request, *place = NULL;
+	u32 request_id;
 
 	ehprof_assert(irqs_disabled());
 	raw_spin_lock(&maps->lock);
 	for (request = maps->requests;
 	     request < maps->requests + EHPROF_MAPS_REQUESTS; request++) {
-		if (request->mm == task->mm)
-			request_id = request->request_id;
-		else if (!request->mm)
-			vacant = request;
+		if (request->mm == task->mm || (!request->mm && !place))
+			place = request;
 	}
-	if (!request_id && vacant) {
+	if (place && !place->mm) {
 		mmgrab(task->mm);
-		request_id = ++maps->last_request_id ?: ++maps->last_request_id;
-		vacant->request_id = request_id;
-		vacant->owner = ehprof_owner_of(maps->dsos, task, isa);
-		vacant->deadline = jiffies + PATIENCE;
+		place->request_id = ++maps->last_request_id ?:
+					    ++maps->last_request_id;
+		place->owner = ehprof_owner_of(maps->dsos, task, isa);
+		place->deadline = jiffies + PATIENCE;
+		place->keeps_memory = false;
 		/* Pairs with serve(), which looks without the lock. */
-		smp_store_release(&vacant->mm, task->mm);
+		smp_store_release(&place->mm, task->mm);
 	}
+	if (place && dies && !place->keeps_memory)
+		place->keeps_memory = mmget_not_zero(task->mm);
+	request_id = place ? place->request_id : 0;
 	raw_spin_unlock(&maps->lock);
 	ehprof_deferred_work_ask(maps->dsos->work, EHPROF_JOB_MAPS);
 	return request_id;
@@ -83,13 +86,20 @@ static void report(struct ehprof_dso_table *dsos, struct mm_struct *mm,
 		wake_up_interruptible(&dsos->work->readers);
 }
 
+static void release(const struct ehprof_maps_request *request)
+{
+	if (request->keeps_memory)
+		ehprof_deferred_work_mmput(request->mm);
+	mmdrop(request->mm);
+}
+
 /* Returns false if the request has to wait. */
 static bool serve(struct ehprof_deferred_maps *maps,
 		  struct ehprof_maps_request *place)
 {
 	/* Pairs with ehprof_deferred_maps_ask(). */
 	struct mm_struct *mm = smp_load_acquire(&place->mm);
-	struct ehprof_maps_request request;
+	struct ehprof_maps_request request = { NULL };
 	bool alive, locked, done;
 
 	if (!mm)
@@ -114,7 +124,7 @@ static bool serve(struct ehprof_deferred_maps *maps,
 	if (alive)
 		ehprof_deferred_work_mmput(mm);
 	if (done)
-		mmdrop(mm);
+		release(&request);
 	return done;
 }
 
@@ -143,5 +153,5 @@ void ehprof_deferred_maps_destroy(struct ehprof_deferred_maps *maps)
 
 	for (i = 0; i < EHPROF_MAPS_REQUESTS; i++)
 		if (maps->requests[i].mm)
-			mmdrop(maps->requests[i].mm);
+			release(&maps->requests[i]);
 }

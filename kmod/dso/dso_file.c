@@ -4,7 +4,7 @@
  * to the mapped file, which would keep its locks and fail an exec. The worker
  * soon swaps that for a path, which still blocks umount and so expires.
  */
-#include "dso/dso_file.h"
+#include "dso/dso_table.h"
 
 #include <linux/highmem.h>
 
@@ -115,7 +115,7 @@ bool ehprof_dso_file_expire(struct ehprof_dso_table *dsos)
 
 void ehprof_dso_file_drop(struct ehprof_dso *dso)
 {
-	ehprof_assert_may_sleep();
+	might_sleep();
 	if (dso->file)
 		fput(dso->file);
 	if (dso->path.dentry)

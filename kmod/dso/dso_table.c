@@ -7,9 +7,6 @@
 
 #include <linux/random.h>
 
-#include "dso/cfi_store.h"
-#include "dso/dso_file.h"
-
 /* No user but root may fill the table. */
 #define MAX_PER_USER (EHPROF_MAX_DSOS / 2)
 /* This many releases start a sweep at once, so that slots do not run out. */
@@ -201,7 +198,7 @@ void ehprof_dso_release_reap(struct ehprof_dso_table *dsos)
 	DECLARE_BITMAP(dead, EHPROF_MAX_DSOS);
 	unsigned int slot;
 
-	ehprof_assert_may_sleep();
+	might_sleep();
 	mutex_lock(&dsos->mutex);
 	dsos->nr_released = 0;
 	raw_spin_lock_irq(&dsos->lock);

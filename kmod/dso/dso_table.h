@@ -8,7 +8,7 @@
 #include "core/ring.h"
 #include "core/task_filter.h"
 #include "ehprof/interp_layout.h"
-#include "ehprof/regs.h"
+#include "ehprof/unwind/unwinder.h"
 
 #include <linux/rculist.h>
 
@@ -207,5 +207,44 @@ int ehprof_dso_release(struct ehprof_dso_table *dsos, unsigned long id);
 void ehprof_dso_release_reap(struct ehprof_dso_table *dsos);
 /* Frees the whole table, once no sample, worker or sweeper can be running. */
 void ehprof_dso_release_all(struct ehprof_dso_table *dsos);
+
+/* dso_file.c keeps a DSO's file reachable, and opens it for the reader. */
+void ehprof_dso_file_want(struct ehprof_dso_table *dsos, struct ehprof_dso *dso,
+			  struct file *file);
+
+/* Keeps @file, if any, within the reader's reach for a while. Under RCU. */
+static inline void ehprof_dso_file_keep(struct ehprof_dso_table *dsos,
+					struct ehprof_dso *dso,
+					struct file *file)
+{
+	ehprof_assert(rcu_read_lock_held());
+	if (atomic_read(&dso->file_ref) != EHPROF_FILE_REF_WANTED && file)
+		ehprof_dso_file_want(dsos, dso, file);
+}
+
+/* The worker's job: turns files into paths, and announces new DSOs. */
+void ehprof_dso_file_convert_refs(struct ehprof_dso_table *dsos);
+/* The sweeper's job: drops idle paths. Returns true while some are left. */
+bool ehprof_dso_file_expire(struct ehprof_dso_table *dsos);
+/* Drops the references of a DSO that nothing else can reach. It may sleep. */
+void ehprof_dso_file_drop(struct ehprof_dso *dso);
+
+/* Serves DESCRIBE, OPEN, VERIFY and READ_VDSO. */
+int ehprof_dso_file_serve(struct ehprof_dso_table *dsos, unsigned int command,
+			  unsigned long id, void *request);
+
+/* cfi_store.c holds what the reader uploads. */
+/* Under RCU. Charges its work to @budget. */
+bool ehprof_cfi_store_find(struct ehprof_dso *dso, u64 frame,
+			   struct ehprof_table *table, s32 *budget);
+int ehprof_cfi_store_upload(struct ehprof_dso_table *dsos,
+			    const struct ehprof_upload *upload);
+int ehprof_cfi_store_attach(struct ehprof_dso_table *dsos,
+			    const struct ehprof_interp_layout *layout);
+/* Evicts tables until @size more bytes fit, if they can. It may sleep. */
+void ehprof_cfi_store_make_room(struct ehprof_dso_table *dsos, size_t size);
+/* Frees what it holds for a DSO that no unwind can reach. Needs the mutex. */
+void ehprof_cfi_store_drop(struct ehprof_dso_table *dsos,
+			   struct ehprof_dso *dso);
 
 #endif

@@ -5,7 +5,6 @@
 #include <linux/hash.h>
 
 #include "arch/arch.h"
-#include "dso/dso_file.h"
 
 #define DESCRIBE_STEPS 6
 #define NEW_DSO_STEPS 40

@@ -4,7 +4,6 @@
 #define EHPROF_DSO_VMA_H
 
 #include "dso/dso_table.h"
-#include "ehprof/unwind/unwinder.h"
 
 /* What one lookup of a mapping takes from the budget of an unwind. */
 #define EHPROF_LOOKUP_STEPS 24

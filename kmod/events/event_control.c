@@ -15,23 +15,27 @@ static DEFINE_PER_CPU(unsigned int, boots);
 
 static const struct ehprof_event_ops *const event_ops[EHPROF_NR_EVENTS] = {
 	[EHPROF_EVENT_CPU_CLOCK] = &ehprof_hrtimer_ops,
-	[EHPROF_EVENT_OFF_CPU] = &ehprof_off_cpu_ops,
+#if defined(CONFIG_TRACEPOINTS) && defined(CONFIG_IRQ_WORK)
+	[EHPROF_EVENT_OFF_CPU] = &ehprof_scheduler_ops,
+	[EHPROF_EVENT_MUTEX] = &ehprof_scheduler_ops,
+#endif
+#ifdef CONFIG_PERF_EVENTS
 	[EHPROF_EVENT_PAGE_FAULTS] = &ehprof_page_fault_ops,
 	[EHPROF_EVENT_CYCLES... EHPROF_EVENT_BRANCH_MISSES] = &ehprof_pmu_ops,
+#endif
 };
 
 bool ehprof_event_available(enum ehprof_event event)
 {
 	const struct ehprof_event_ops *ops = event_ops[event];
 
-	return ops->cpu_size && (!ops->available || ops->available());
+	return ops && (!ops->available || ops->available());
 }
 
-static struct ehprof_cpu_event *event_on(struct ehprof_event_control *control,
-					 unsigned int number)
+static bool is_sampled(const struct ehprof_config *config, unsigned int number)
 {
-	BUILD_BUG_ON(offsetof(struct ehprof_cpu_event, cpu));
-	return (struct ehprof_cpu_event *)control->cpus->by_number[number];
+	return number < EHPROF_MAX_CPUS &&
+	       config->cpus[number / 8] >> number % 8 & 1;
 }
 
 /* Gives a CPU its state and its ring, unless it has them or is not wanted. */
@@ -40,9 +44,9 @@ static int prepare_cpu(struct ehprof_event_control *control,
 {
 	const struct ehprof_config *config = control->config;
 
-	if (number >= EHPROF_MAX_CPUS ||
-	    !(config->cpus[number / 8] >> number % 8 & 1) ||
-	    event_on(control, number))
+	if (control->cpus->by_number[number] ||
+	    !(is_sampled(config, number) ||
+	      config->flags & EHPROF_CONFIG_CRASHES))
 		return 0;
 	return ehprof_cpu_array_add(control->cpus, number,
 				    control->ops->cpu_size, config,
@@ -74,34 +78,33 @@ void ehprof_event_control_destroy(struct ehprof_event_control *control)
 }
 
 static void disable(struct ehprof_event_control *control,
-		    struct ehprof_cpu_event *event)
+		    struct ehprof_cpu_state *cpu)
 {
 	lockdep_assert_held(&event_lock);
-	if (event && event->enabled) {
-		if (control->ops->disable_cpu)
-			control->ops->disable_cpu(event);
-		event->enabled = false;
-	}
+	if (cpu->enabled && control->ops->disable_cpu)
+		control->ops->disable_cpu(cpu);
+	cpu->enabled = false;
 }
 
 static int enable(struct ehprof_event_control *control, unsigned int number)
 {
 	unsigned int boot = READ_ONCE(per_cpu(boots, number));
-	struct ehprof_cpu_event *event;
+	struct ehprof_cpu_state *cpu;
 	int err;
 
 	lockdep_assert_held(&event_lock);
 	err = prepare_cpu(control, number);
 	if (err)
 		return err;
-	event = event_on(control, number);
-	if (!event || (event->enabled && event->enabled_boot == boot))
+	cpu = control->cpus->by_number[number];
+	if (!is_sampled(control->config, number) ||
+	    (cpu->enabled && cpu->enabled_boot == boot))
 		return 0;
-	disable(control, event);
+	disable(control, cpu);
 	if (control->ops->enable_cpu)
-		err = control->ops->enable_cpu(event, control->config);
-	event->enabled = !err;
-	event->enabled_boot = boot;
+		err = control->ops->enable_cpu(cpu, control->config);
+	cpu->enabled = !err;
+	cpu->enabled_boot = boot;
 
 	/* A CPU that went away meanwhile is enabled when it returns. */
 	if (!cpu_active(number) || READ_ONCE(per_cpu(boots, number)) != boot)
@@ -126,7 +129,7 @@ static void reenable_all(struct work_struct *work)
 
 static DECLARE_WORK(reenable_work, reenable_all);
 
-static int cpu_came_online(unsigned int number)
+static int ehprof_cpu_came_online(unsigned int number)
 {
 	WRITE_ONCE(per_cpu(boots, number), per_cpu(boots, number) + 1);
 	queue_work(system_freezable_wq, &reenable_work);
@@ -140,8 +143,8 @@ static void disable_all(struct ehprof_event_control *control)
 
 	lockdep_assert_held(&event_lock);
 	/* Events may arrive on any CPU. After these two steps, none begins. */
-	for (number = 0; number < nr_cpu_ids; number++)
-		disable(control, event_on(control, number));
+	ehprof_for_each_cpu(cpu, number, control->cpus)
+		disable(control, cpu);
 	if (control->ops->stop)
 		control->ops->stop(control->data, control->cpus);
 
@@ -165,7 +168,8 @@ int ehprof_event_control_start(struct ehprof_event_control *control)
 	for_each_online_cpu(number)
 		err = err ?: enable(control, number);
 	if (!err && control->ops->start)
-		err = control->ops->start(control->data, control->cpus);
+		err = control->ops->start(control->data, control->cpus,
+					  control->config);
 	if (err)
 		disable_all(control);
 	else
@@ -186,7 +190,7 @@ void ehprof_event_control_stop(struct ehprof_event_control *control)
 
 int ehprof_event_control_load(void)
 {
-	return ehprof_hotplug_watch(cpu_came_online);
+	return ehprof_hotplug_watch();
 }
 
 void ehprof_event_control_unload(void)

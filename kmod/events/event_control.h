@@ -33,4 +33,19 @@ void ehprof_event_control_stop(struct ehprof_event_control *control);
 /* It is stopped. This does nothing unless it was created. */
 void ehprof_event_control_destroy(struct ehprof_event_control *control);
 
+struct ehprof_crash_watch {
+	struct list_head link; /* under RCU */
+	struct ehprof_cpu_array *cpus; /* NULL unless it watches */
+	/* CPUs race for these, which at worst lets one more crash through. */
+	unsigned long due[64]; /* in jiffies, by a hash of the process's name */
+	atomic_t skipped;
+};
+
+/* crash.c: watching goes on whether or not the capture samples. */
+int ehprof_crash_watch(struct ehprof_crash_watch *watch,
+		       struct ehprof_cpu_array *cpus);
+/* On return, no crash is being written. */
+void ehprof_crash_unwatch(struct ehprof_crash_watch *watch);
+void ehprof_crash_unload(void);
+
 #endif

@@ -5,21 +5,13 @@
 
 #include "sample/sample.h"
 
-/* What every event has on a CPU. An event's own structure starts with this. */
-struct ehprof_cpu_event {
-	struct ehprof_cpu_state cpu;
-	/* Under the event lock. */
-	bool enabled;
-	unsigned int enabled_boot; /* how often the CPU had come online by then */
-};
-
 /*
  * To add an event:
  *
  * 1. Give it a number in enum ehprof_event.
  * 2. Fill in this table in a new file, which calls ehprof_sample() for each
- *    event. Leave the table empty on a kernel that lacks what the event needs.
- * 3. Declare the table below, and list it in event_control.c.
+ *    event.
+ * 3. Declare the table below, and list it in event_control.c with what it needs.
  * 4. Add the event to the reader's list of event types.
  *
  * The calls may sleep. Each pair is optional, and they nest in this order.
@@ -28,19 +20,22 @@ struct ehprof_event_ops {
 	bool (*available)(void); /* optional */
 	/* Events ignore the rate that was asked for, so the throttle keeps to it. */
 	bool rate_limited;
-	size_t cpu_size; /* at least that of struct ehprof_cpu_event */
+	size_t cpu_size; /* of its own structure, which starts with the CPU's state */
 	size_t data_size; /* of the capture's @data, which starts zeroed */
 
 	/* Under the event lock, from any CPU. They are repeated after hotplug. */
-	int (*enable_cpu)(struct ehprof_cpu_event *event,
+	int (*enable_cpu)(struct ehprof_cpu_state *cpu,
 			  const struct ehprof_config *config);
-	void (*disable_cpu)(struct ehprof_cpu_event *event);
+	void (*disable_cpu)(struct ehprof_cpu_state *cpu);
 	/* Under the event lock. @stop is also called if @start did not succeed. */
-	int (*start)(void *data, struct ehprof_cpu_array *cpus);
+	int (*start)(void *data, struct ehprof_cpu_array *cpus,
+		     const struct ehprof_config *config);
 	void (*stop)(void *data, struct ehprof_cpu_array *cpus);
+	/* For off-CPU time, under no lock. */
+	int (*take_wait)(void *data, struct ehprof_wait *request);
 };
 
-extern const struct ehprof_event_ops ehprof_hrtimer_ops, ehprof_off_cpu_ops,
+extern const struct ehprof_event_ops ehprof_hrtimer_ops, ehprof_scheduler_ops,
 	ehprof_page_fault_ops, ehprof_pmu_ops;
 
 #endif

@@ -9,7 +9,7 @@
 #include <asm/irq_regs.h>
 
 struct timer_event {
-	struct ehprof_cpu_event event;
+	struct ehprof_cpu_state cpu;
 	struct hrtimer timer;
 	u64 period_ns, max_periods;
 };
@@ -23,12 +23,12 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 	ktime_t now = ktime_get();
 
 	/* A CPU that goes offline leaves its timers to another. */
-	if (own->event.cpu.number != smp_processor_id())
+	if (own->cpu.number != smp_processor_id())
 		return HRTIMER_NORESTART;
 	periods = hrtimer_forward(timer, now, ns_to_ktime(period_ns));
 	periods = clamp_t(u64, periods, 1, own->max_periods);
 	if (regs)
-		ehprof_sample(&own->event.cpu, regs, period_ns * periods,
+		ehprof_sample(&own->cpu, regs, period_ns * periods,
 			      ktime_to_ns(now));
 	return HRTIMER_RESTART;
 }
@@ -41,11 +41,10 @@ static void start_timer(void *context)
 		      HRTIMER_MODE_REL_PINNED_HARD);
 }
 
-static int enable_cpu(struct ehprof_cpu_event *event,
+static int enable_cpu(struct ehprof_cpu_state *cpu,
 		      const struct ehprof_config *config)
 {
-	struct timer_event *own =
-		container_of(event, struct timer_event, event);
+	struct timer_event *own = container_of(cpu, struct timer_event, cpu);
 
 	own->period_ns = NSEC_PER_SEC / config->rate_hz;
 	/*
@@ -57,12 +56,12 @@ static int enable_cpu(struct ehprof_cpu_event *event,
 	own->max_periods = config->rate_hz / min(HZ, 100) + 1;
 	hrtimer_setup(&own->timer, tick, CLOCK_MONOTONIC,
 		      HRTIMER_MODE_REL_HARD);
-	return smp_call_function_single(event->cpu.number, start_timer, own, 1);
+	return smp_call_function_single(cpu->number, start_timer, own, 1);
 }
 
-static void disable_cpu(struct ehprof_cpu_event *event)
+static void disable_cpu(struct ehprof_cpu_state *cpu)
 {
-	hrtimer_cancel(&container_of(event, struct timer_event, event)->timer);
+	hrtimer_cancel(&container_of(cpu, struct timer_event, cpu)->timer);
 }
 
 const struct ehprof_event_ops ehprof_hrtimer_ops = {

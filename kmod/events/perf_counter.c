@@ -2,23 +2,13 @@
 /* Page faults and the PMU's events, through perf. */
 #include "events/event_ops.h"
 
-#ifdef CONFIG_PERF_EVENTS
 #include <linux/perf_event.h>
 
 #include "arch/arch.h"
 
 struct counter_event {
-	struct ehprof_cpu_event event;
+	struct ehprof_cpu_state cpu;
 	struct perf_event *perf;
-};
-
-static const u8 pmu_events[EHPROF_NR_EVENTS] = {
-	[EHPROF_EVENT_CYCLES] = PERF_COUNT_HW_CPU_CYCLES,
-	[EHPROF_EVENT_INSTRUCTIONS] = PERF_COUNT_HW_INSTRUCTIONS,
-	[EHPROF_EVENT_CACHE_REFERENCES] = PERF_COUNT_HW_CACHE_REFERENCES,
-	[EHPROF_EVENT_CACHE_MISSES] = PERF_COUNT_HW_CACHE_MISSES,
-	[EHPROF_EVENT_BRANCHES] = PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
-	[EHPROF_EVENT_BRANCH_MISSES] = PERF_COUNT_HW_BRANCH_MISSES,
 };
 
 static void overflow(struct perf_event *perf, struct perf_sample_data *data,
@@ -39,7 +29,7 @@ static void count_fault(struct perf_event *perf, struct perf_sample_data *data,
 		overflow(perf, data, regs);
 }
 
-static int enable_cpu(struct ehprof_cpu_event *event,
+static int enable_cpu(struct ehprof_cpu_state *cpu,
 		      const struct ehprof_config *config)
 {
 	bool faults = config->event == EHPROF_EVENT_PAGE_FAULTS;
@@ -56,23 +46,22 @@ static int enable_cpu(struct ehprof_cpu_event *event,
 		attr.sample_type = PERF_SAMPLE_PERIOD;
 	} else {
 		attr.type = PERF_TYPE_HARDWARE;
-		attr.config = pmu_events[config->event];
+		attr.config = config->event - EHPROF_EVENT_CYCLES;
 		attr.freq = 1;
 		attr.sample_freq = config->rate_hz;
 	}
-	perf = perf_event_create_kernel_counter(&attr, event->cpu.number, NULL,
-						faults ? count_fault : overflow,
-						&event->cpu);
+	perf = perf_event_create_kernel_counter(
+		&attr, cpu->number, NULL, faults ? count_fault : overflow, cpu);
 	if (IS_ERR(perf))
 		return PTR_ERR(perf);
-	container_of(event, struct counter_event, event)->perf = perf;
+	container_of(cpu, struct counter_event, cpu)->perf = perf;
 	return 0;
 }
 
-static void disable_cpu(struct ehprof_cpu_event *event)
+static void disable_cpu(struct ehprof_cpu_state *cpu)
 {
 	perf_event_release_kernel(
-		container_of(event, struct counter_event, event)->perf);
+		container_of(cpu, struct counter_event, cpu)->perf);
 }
 
 const struct ehprof_event_ops ehprof_page_fault_ops = {
@@ -87,6 +76,3 @@ const struct ehprof_event_ops ehprof_pmu_ops = {
 	.enable_cpu = enable_cpu,
 	.disable_cpu = disable_cpu,
 };
-#else
-const struct ehprof_event_ops ehprof_page_fault_ops = {}, ehprof_pmu_ops = {};
-#endif

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Allocates, publishes and frees each CPU's state. */
-#include "sample/sample.h"
-
-#include "dso/cfi_store.h"
+#include "sample/cpu_state.h"
 
 /* Publishes @ring, which starts @block. The rest of a block is never mapped. */
 static void add_ring(struct ehprof_cpu_array *cpus, struct ehprof_ring *ring,
@@ -63,39 +61,6 @@ int ehprof_cpu_array_add(struct ehprof_cpu_array *cpus, unsigned int number,
 	/* Pairs with ehprof_cpu_array_get(). */
 	smp_store_release(&cpus->by_number[number], cpu);
 	return 0;
-}
-
-static void add_cpu_stats(struct ehprof_cpu_state *cpu,
-			  struct ehprof_stats *stats)
-{
-	struct ehprof_counters *count = &cpu->count;
-	unsigned int i;
-
-	stats->taken += cpu->throttle.taken;
-	stats->backed_off += cpu->throttle.skipped;
-	stats->interrupt_ns += cpu->throttle.spent_ns;
-	stats->longest_interrupt_ns =
-		max(stats->longest_interrupt_ns, cpu->throttle.longest_ns);
-	stats->written += count->written;
-	for (i = 0; i < EHPROF_NR_DROPS; i++) {
-		stats->drops[i] += count->drops[i];
-		stats->dropped_weight[i] +=
-			atomic64_read(&count->dropped_weight[i]);
-	}
-	stats->stack_copies += count->stack_copies;
-	stats->user_frames += count->user_frames;
-	stats->ring_bytes += count->ring_bytes;
-	stats->cache_misses += cpu->unwinder.cache_misses;
-}
-
-void ehprof_cpu_array_stats(struct ehprof_cpu_array *cpus,
-			    struct ehprof_stats *stats)
-{
-	struct ehprof_cpu_state *cpu;
-	unsigned int number;
-
-	ehprof_for_each_cpu(cpu, number, cpus)
-		add_cpu_stats(cpu, stats);
 }
 
 void ehprof_cpu_array_free(struct ehprof_cpu_array *cpus)

@@ -5,7 +5,6 @@
 
 #include "core/throttle.h"
 #include "dso/deferred_maps.h"
-#include "ehprof/unwind/unwinder.h"
 #include "sample/task_info.h"
 
 /* What is known of a sample before its user stack is unwound. */
@@ -29,6 +28,7 @@ struct ehprof_deferred_sample {
 	struct irq_work work;
 	bool pending; /* while set, the rest belongs to @work */
 	bool has_regs;
+	unsigned long lock; /* that @task releases; 0 if it has waited */
 	/* For comparison only. */
 	const struct task_struct *task;
 	const struct mm_struct *mm;
@@ -67,6 +67,9 @@ struct ehprof_cpu_state {
 	unsigned int cache_epoch;
 	struct ehprof_sample_head head;
 	struct ehprof_deferred_sample deferred;
+	/* Its event's, under the event lock. */
+	bool enabled;
+	unsigned int enabled_boot; /* how often the CPU had come online by then */
 };
 
 /*
@@ -85,10 +88,11 @@ int ehprof_cpu_array_alloc(struct ehprof_cpu_array *cpus);
 int ehprof_cpu_array_add(struct ehprof_cpu_array *cpus, unsigned int number,
 			 size_t size, const struct ehprof_config *config,
 			 bool rate_limited);
-void ehprof_cpu_array_stats(struct ehprof_cpu_array *cpus,
-			    struct ehprof_stats *stats);
 /* Nothing may use it, or the capture's memory account, any more. */
 void ehprof_cpu_array_free(struct ehprof_cpu_array *cpus);
+
+/* sample.c. A kernel with no irq_work has neither perf nor off-CPU events to defer. */
+void ehprof_sample_finish_deferred(struct irq_work *work);
 
 static inline struct ehprof_cpu_state *
 ehprof_cpu_array_get(struct ehprof_cpu_array *cpus, unsigned int number)

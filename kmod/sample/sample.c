@@ -46,7 +46,8 @@ static __always_inline void write_record(struct ehprof_cpu_state *cpu,
 					      EHPROF_STOP_NO_USER_STACK;
 	sample = builder.sample;
 	ehprof_describe_task(cpu->shared.filter, current, sample);
-	urgent = builder.stop_reason == EHPROF_STOP_NOT_LOADED;
+	urgent = builder.stop_reason == EHPROF_STOP_NOT_LOADED ||
+		 builder.flags & EHPROF_SAMPLE_CRASH;
 	if (cpu->shared.seen_tasks)
 		urgent |= ehprof_task_info_add(cpu->shared.dsos,
 					       cpu->shared.seen_tasks, current,
@@ -104,8 +105,9 @@ void ehprof_sample_finish_deferred(struct irq_work *work)
 	if (cpu->number != smp_processor_id() || deferred->task != current ||
 	    deferred->mm != current->mm ||
 	    (waited && regs && user_mode(regs)) ||
-	    (waited && !ehprof_arch_is_resuming(deferred->head.kernel,
-						deferred->head.nr_kernel))) {
+	    (waited && !deferred->lock &&
+	     !ehprof_arch_is_resuming(deferred->head.kernel,
+				      deferred->head.nr_kernel))) {
 		ehprof_count_drop(cpu, EHPROF_DROP_TASK_CHANGED,
 				  deferred->head.weight);
 	} else {
@@ -115,6 +117,11 @@ void ehprof_sample_finish_deferred(struct irq_work *work)
 			cpu->unwinder.regs = deferred->regs;
 		else if (waited || EHPROF_USER_REGS_KEEP)
 			has_regs = load_user_regs(cpu, regs);
+		if (deferred->lock) {
+			deferred->head.flags = EHPROF_SAMPLE_UNLOCK;
+			deferred->head.kernel[0] = deferred->lock;
+			deferred->head.nr_kernel = 1;
+		}
 		write_record(cpu, &deferred->head, has_regs);
 	}
 	rcu_read_unlock();
@@ -169,12 +176,15 @@ static void sample_in_nmi(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 }
 
 void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
-			      struct task_struct *task, u64 weight, u64 wait_ns)
+			      struct task_struct *task, u64 weight, u64 wait_ns,
+			      unsigned long lock)
 {
 	ehprof_assert(irqs_disabled());
-	if (IS_ENABLED(CONFIG_IRQ_WORK) &&
-	    begin_deferred(cpu, task, weight, wait_ns))
-		irq_work_queue(&cpu->deferred.work);
+	if (!IS_ENABLED(CONFIG_IRQ_WORK) ||
+	    !begin_deferred(cpu, task, weight, wait_ns))
+		return;
+	cpu->deferred.lock = lock;
+	irq_work_queue(&cpu->deferred.work);
 }
 
 static void take_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
@@ -212,4 +222,26 @@ void ehprof_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 	if (ehprof_task_filter_matches(cpu->shared.filter, current))
 		take_sample(cpu, regs, weight, time_ns);
 	rcu_read_unlock();
+}
+
+void ehprof_sample_crash(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
+			 struct ehprof_crash *crash)
+{
+	struct ehprof_sample_head *head = &cpu->head;
+	const struct ehprof_regs *user = &cpu->unwinder.regs;
+	bool has_regs;
+
+	/* Some CPUs find the user's registers by unwinding the kernel's stack. */
+	save_kernel_stack(head, NULL);
+	has_regs = load_user_regs(cpu, regs);
+	if (has_regs)
+		crash->stack_pointer =
+			user->reg[ehprof_isa_info(user->isa)->sp];
+	memcpy(head->kernel, crash, sizeof(*crash));
+	head->nr_kernel = sizeof(*crash) / sizeof(u64);
+	head->weight = head->time_ns = 0;
+	head->flags = EHPROF_SAMPLE_CRASH;
+	cpu->throttle.taken++;
+	write_record(cpu, head, has_regs);
+	head->flags = 0;
 }

@@ -10,10 +10,11 @@ void ehprof_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 		   u64 weight, u64 time_ns);
 /* For the scheduler: samples @task as soon as it runs with interrupts on. */
 void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
-			      struct task_struct *task, u64 weight,
-			      u64 wait_ns);
-/* A kernel with no irq_work has neither perf nor off-CPU events to defer. */
-void ehprof_sample_finish_deferred(struct irq_work *work);
+			      struct task_struct *task, u64 weight, u64 wait_ns,
+			      unsigned long lock);
+/* Samples the current task, under RCU and with interrupts off. @regs may be NULL. */
+void ehprof_sample_crash(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
+			 struct ehprof_crash *crash);
 /* Serves ehprof/threads.h. Unless @with_stack, it fills in only the first member. */
 int ehprof_thread_look(const struct ehprof_shared_parts *shared,
 		       struct ehprof_thread_stack *out, bool with_stack);

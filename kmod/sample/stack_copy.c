@@ -17,6 +17,7 @@
 #define RED_ZONE 128
 /* How far below its start a stack pointer is taken to be in the main stack. */
 #define MAIN_STACK_BYTES (8UL << 20)
+#define MAX_OVERFLOW_BYTES (1UL << 20)
 
 #define MAPPING_BYTES (MAX_MAPPINGS * sizeof(struct ehprof_mapping))
 
@@ -73,6 +74,17 @@ static void copy_stack(struct copy *copy)
 	}
 }
 
+/* A stack that has overflowed starts above @sp, past a gap or a guard. */
+static struct vm_area_struct *stack_above(unsigned long sp)
+{
+	struct vm_area_struct *vma = ehprof_find_vma(current->mm, sp);
+
+	if (!vma || vma->vm_start > sp + MAX_OVERFLOW_BYTES)
+		return NULL;
+	return ehprof_vma_readable(
+		current->mm, vma->vm_start > sp ? vma->vm_start : vma->vm_end);
+}
+
 /* Returns false if there is nothing to copy. */
 static bool bound_stack(struct copy *copy, u64 sp)
 {
@@ -85,6 +97,8 @@ static bool bound_stack(struct copy *copy, u64 sp)
 		struct vm_area_struct *vma =
 			ehprof_vma_readable(current->mm, sp);
 
+		if (!vma)
+			vma = stack_above(sp);
 		if (!vma) {
 			copy->at = copy->end; /* all of it is unreadable */
 			return false;
@@ -175,6 +189,7 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 	struct copy copy = { .locked = locked, .cpu = cpu };
 	u32 least = builder->size + sizeof(struct ehprof_stack_copy) +
 		    MAPPING_BYTES;
+	bool dies = builder->flags & EHPROF_SAMPLE_CRASH;
 	struct ehprof_stack_copy *header;
 	u8 *record;
 	u32 size;
@@ -188,7 +203,7 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 	size = ehprof_ring_spare_room(&cpu->ring);
 	if (size < least)
 		return;
-	size = least + min((size - least) / 2 & ~7U, MAX_COPY_BYTES);
+	size = least + min((size - least) >> !dies & ~7U, MAX_COPY_BYTES);
 	record = ehprof_record_builder_grow(builder, &cpu->ring, size);
 	if (!record)
 		return;
@@ -211,7 +226,7 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 		header->request_id = 0;
 	else
 		header->request_id = ehprof_deferred_maps_ask(
-			cpu->shared.maps, current, regs->isa);
+			cpu->shared.maps, current, regs->isa, dies);
 	builder->size = copy.out - record +
 			header->nr_mappings * sizeof(struct ehprof_mapping);
 	builder->flags |= EHPROF_SAMPLE_STACK_COPY;

@@ -9,8 +9,6 @@
 #include <linux/hash.h>
 #include <linux/jhash.h>
 
-#include "dso/dso_file.h"
-
 /* Hard links and bind mounts give one inode many names, and rules match names. */
 static void identify_executable(struct file *file,
 				struct ehprof_identity *identity)

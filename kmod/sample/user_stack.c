@@ -6,7 +6,6 @@
 #include "sample/record_builder.h"
 
 #include "arch/arch.h"
-#include "dso/cfi_store.h"
 #include "dso/vma.h"
 #include "ehprof/unwind/interp_walk.h"
 
@@ -140,6 +139,10 @@ void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
 	builder->size += unwinder->nr_frames * sizeof(u64);
 	needs_copy = builder->stop_reason == EHPROF_STOP_NOT_LOADED ||
 		     builder->stop_reason == EHPROF_STOP_BUDGET;
+	/* The reader can find who called a bad pointer. */
+	needs_copy |= builder->flags & EHPROF_SAMPLE_CRASH &&
+		      builder->nr_user == 1 &&
+		      builder->stop_reason == EHPROF_STOP_NO_MAPPING;
 	unwinder->budget += LEFT_BY_UNWINDER - needs_copy * LEFT_BY_INTERPRETER;
 	if (unlikely(cpu->interpreter.dso)) {
 		add_interp_stack(cpu, builder);

@@ -5,8 +5,6 @@
 /* An expression that runs longer is in a loop. */
 #define MAX_OPERATIONS 512
 #define OPERATION_STEPS 4
-/* A 32-bit CPU divides 64 bits in software. */
-#define DIVISION_STEPS (sizeof(long) == 8 ? 1 : 24)
 /* An unaligned load is three aligned ones. */
 #define LOAD_STEPS 10
 
@@ -51,67 +49,6 @@ static s64 as_signed(const struct evaluator *e, u64 value)
 							   (s32)value;
 }
 
-static u64 magnitude(s64 value)
-{
-	return value < 0 ? -(u64)value : (u64)value;
-}
-
-static u64 divide(struct evaluator *e, u64 number, u64 divisor)
-{
-	e->unwinder->budget -= DIVISION_STEPS;
-	if (divisor)
-		return ehprof_divide(number, divisor);
-	cursor_fail(&e->cur);
-	return 0;
-}
-
-static u64 combine(struct evaluator *e, u8 op, u64 a, u64 b)
-{
-	s64 left = as_signed(e, a), right = as_signed(e, b);
-
-	switch (op) {
-	case EXPR_AND:
-		return a & b;
-	case EXPR_OR:
-		return a | b;
-	case EXPR_XOR:
-		return a ^ b;
-	case EXPR_PLUS:
-		return a + b;
-	case EXPR_MINUS:
-		return a - b;
-	case EXPR_MUL:
-		return a * b;
-	case EXPR_DIV:
-		a = divide(e, magnitude(left), magnitude(right));
-		return (left < 0) != (right < 0) ? -a : a;
-	case EXPR_MOD:
-		return a - divide(e, a, b) * b;
-	case EXPR_SHL:
-		return b < 64 ? a << b : 0;
-	case EXPR_SHR:
-		return b < 64 ? a >> b : 0;
-	case EXPR_SHRA:
-		return (u64)(left >> (b < 64 ? b : 63));
-	case EXPR_EQ:
-		return a == b;
-	case EXPR_NE:
-		return a != b;
-	case EXPR_GE:
-		return left >= right;
-	case EXPR_GT:
-		return left > right;
-	case EXPR_LE:
-		return left <= right;
-	case EXPR_LT:
-		return left < right;
-	default:
-		/* DW_OP_addr too, whose relocation only the process has. */
-		cursor_fail(&e->cur);
-		return 0;
-	}
-}
-
 static void jump(struct evaluator *e, bool taken)
 {
 	u64 delta = cursor_signed(&e->cur, 2);
@@ -123,17 +60,6 @@ static void jump(struct evaluator *e, bool taken)
 	}
 }
 
-static void rotate(struct evaluator *e, bool three)
-{
-	u64 top = pop(e), second = pop(e);
-	u64 third = three ? pop(e) : 0;
-
-	push(e, top);
-	if (three)
-		push(e, third);
-	push(e, second);
-}
-
 /* The eight DW_OP_constNu and DW_OP_constNs alternate, doubling in size. */
 static u64 take_constant(struct evaluator *e, u8 op)
 {
@@ -143,53 +69,45 @@ static u64 take_constant(struct evaluator *e, u8 op)
 	return op & 1 ? ehprof_extend_sign(value, 8 * size) : value;
 }
 
-/* The operations that need nothing from the task. */
-static void run_pure_op(struct evaluator *e, u8 op)
-{
-	u64 top;
+#ifdef __KERNEL__
+#define run_rare_op(e, op) EHPROF_STOP_BUDGET /* so the reader goes on */
+#else
+#include "ehprof/unwind/rare_operations.h"
+#endif
 
-	switch (op) {
-	case EXPR_NOP:
-		break;
-	case EXPR_CONSTU:
-	case EXPR_CONSTS:
+/* The operations that need nothing from the task, as far as toolchains use them. */
+static enum ehprof_stop_reason run_pure_op(struct evaluator *e, u8 op)
+{
+	u64 a, b;
+
+	if (op == EXPR_CONSTU || op == EXPR_CONSTS) {
 		push(e, cursor_leb(&e->cur, op == EXPR_CONSTS));
-		break;
-	case EXPR_DUP:
-	case EXPR_OVER:
-		push(e, pick(e, op == EXPR_OVER));
-		break;
-	case EXPR_PICK:
-		push(e, pick(e, cursor_u8(&e->cur)));
-		break;
-	case EXPR_DROP:
+	} else if (op == EXPR_DUP) {
+		push(e, pick(e, 0));
+	} else if (op == EXPR_DROP) {
 		pop(e);
-		break;
-	case EXPR_SWAP:
-	case EXPR_ROT:
-		rotate(e, op == EXPR_ROT);
-		break;
-	case EXPR_ABS:
-		push(e, magnitude(as_signed(e, pop(e))));
-		break;
-	case EXPR_NEG:
-		push(e, -pop(e));
-		break;
-	case EXPR_NOT:
-		push(e, ~pop(e));
-		break;
-	case EXPR_PLUS_UCONST:
-		top = pop(e);
-		push(e, top + cursor_uleb(&e->cur));
-		break;
-	case EXPR_SKIP:
-	case EXPR_BRA:
+	} else if (op == EXPR_SKIP || op == EXPR_BRA) {
 		jump(e, op == EXPR_SKIP || pop(e));
-		break;
-	default:
-		top = pop(e);
-		push(e, combine(e, op, pop(e), top));
+	} else if (op == EXPR_PLUS_UCONST) {
+		push(e, pop(e) + cursor_uleb(&e->cur));
+	} else if (op == EXPR_SWAP || op == EXPR_AND || op == EXPR_PLUS ||
+		   op == EXPR_MINUS || op == EXPR_MUL || op == EXPR_SHL ||
+		   op == EXPR_GE) {
+		b = pop(e);
+		a = pop(e);
+		if (op == EXPR_SWAP)
+			push(e, b);
+		push(e, op == EXPR_SWAP	 ? a :
+			op == EXPR_AND	 ? a & b :
+			op == EXPR_PLUS	 ? a + b :
+			op == EXPR_MINUS ? a - b :
+			op == EXPR_MUL	 ? a * b :
+			op == EXPR_SHL	 ? (b < 64 ? a << b : 0) :
+					   as_signed(e, a) >= as_signed(e, b));
+	} else {
+		return run_rare_op(e, op);
 	}
+	return EHPROF_STOP_NONE;
 }
 
 static enum ehprof_stop_reason push_register(struct evaluator *e, u64 column,
@@ -237,7 +155,7 @@ static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
 	else if (op >= EXPR_CONST1U && op <= EXPR_CONST8S)
 		push(e, take_constant(e, op));
 	else
-		run_pure_op(e, op);
+		return run_pure_op(e, op);
 	return EHPROF_STOP_NONE;
 }
 

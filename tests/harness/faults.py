@@ -12,7 +12,7 @@ import pytest
 from . import MODULE_PATH, Folded, Guest, build_workload
 
 TOOLS = "/tmp/tools"
-PROGRAMS = ["storm", "edge", "look", "call_chain", "hung_fs", "two_shares"]
+PROGRAMS = ["storm", "edge", "look", "take_wait", "call_chain", "hung_fs", "two_shares"]
 # Static programs on a tmpfs, so that no fault waits for the host's files.
 PRELUDE = f"""export PATH={TOOLS}:/vm/bin:/vm/busybox; cd /tmp
 await() {{ n=0; until "$@"; do [ $((n += 1)) -lt 600 ]; sleep 0.2; done; }}
@@ -59,6 +59,7 @@ FAULTS = {
     "memory_pressure": Fault("storm hog 60000 || [ $? = 137 ]"),
     "device_misuse": Fault("edge race 2000; edge garbage 500; edge uploads"),
     "thread_dumps": Fault("look race 2000; ehprof dump -a --no-dwarf -o threads.txt"),
+    "waits_and_crashes": Fault("take_wait race 2000"),
     "truncated_binary": Fault(
         f"""for size in 0 64 4096 100000 500000; do
             cp {TOOLS}/call_chain cut; ./cut cut 100; truncate -s $size cut; rm cut
@@ -127,7 +128,8 @@ def results(stdout: str, summary: str = "") -> tuple[Folded, dict[str, Any]]:
     """Checks that every sample taken was delivered or counted as dropped."""
     text, brace, counters = stdout.rpartition("{\n")
     stats = json.loads(brace + counters)
-    assert stats["taken"] == stats["samples"] + sum(stats["drops"].values()), stats
+    delivered = stats["samples"] + stats["crashes"]
+    assert stats["taken"] == delivered + sum(stats["drops"].values()), stats
     return Folded.parse(text, summary), stats
 
 

@@ -80,6 +80,15 @@ void recorder_stop(struct recorder *rec)
 {
 }
 
+void recorder_wait_for_crashes(struct recorder *rec)
+{
+}
+
+uint32_t recorder_features(const struct recorder *rec)
+{
+	return EHPROF_FEATURE_CRASHES;
+}
+
 void recorder_stats(struct recorder *rec, struct recorder_counters *stats)
 {
 	memset(stats, 0, sizeof(*stats));

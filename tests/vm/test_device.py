@@ -22,6 +22,12 @@ def test_requests_about_threads(vm, check):
     vm.run(shell(f"look {check}"))
 
 
+@pytest.mark.parametrize("check", ["answers", "race 500"])
+def test_waits_are_taken_once_and_crashes_survive_races(vm, check):
+    install_tools(vm)
+    vm.run(shell(f"take_wait {check}"))
+
+
 @pytest.mark.arch("x86_64")
 def test_32_bit_caller_gets_the_same_answers(vm):
     require(vm, "IA32_EMULATION")

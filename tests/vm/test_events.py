@@ -10,8 +10,10 @@ from harness.pprof import Pprof
 
 def record_or_skip(vm, event, *arguments):
     command = ["ehprof", "record", "--no-dwarf", "-e", event, *arguments]
-    result = vm.run(command, check=False)
     needs = "TRACEPOINTS" if event == "off-cpu" else "PERF_EVENTS"
+    if event == "off-cpu" and needs not in vm.kernel.config:
+        pytest.skip("with no tracepoints, waits are found in rounds: see test_waits.py")
+    result = vm.run(command, check=False)
     if vm.kernel.config.get(needs) != "y":
         assert result.returncode == 1 and f"CONFIG_{needs}" in result.stderr
         pytest.skip(f"this kernel has no CONFIG_{needs}, and the refusal says so")

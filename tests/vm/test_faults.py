@@ -126,7 +126,7 @@ def test_nmis_land_in_the_unwinder(vm, tmp_path):
 def test_nothing_has_leaked(vm):
     require(vm, "DEBUG_KMEMLEAK")
     install_tools(vm)
-    vm.run(shell("edge race 500; look race 500; edge events 500"))
+    vm.run(shell("edge race 500; look race 500; edge events 500; take_wait race 500"))
     assert_no_leak(vm)
 
 

@@ -40,6 +40,7 @@ RELEASES = {
     "p4d": ((4, 11), NEVER),
     "raw_copy_from_user": ((4, 12), NEVER),
     "sched_headers": ((4, 11), NEVER),
+    "sched_waking": ((4, 3), NEVER),
     "special_mapping": ((3, 16), NEVER),
     "stack_trace_save": ((5, 2), NEVER),
     "switch_preempt": ((4, 4), (5, 18)),
@@ -48,6 +49,7 @@ RELEASES = {
     "task_state_renamed": ((5, 14), NEVER),
     "tracepoint_list": ((3, 15), NEVER),
     "vma_lock_seq": ((6, 4), NEVER),
+    "wait_queue_entry": ((4, 13), NEVER),
     "wq_percpu": ((6, 17), NEVER),
     "x86_fsbase": ((4, 7), NEVER),
     "x86_full_entry_frame": ((4, 16), NEVER),
@@ -102,15 +104,13 @@ def test_a_probe_that_fails_for_another_reason_stops_the_build(
     for name in ("include", "kmod"):
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "VERSION", tmp_path)
-    probes = tmp_path / "kmod/compat/probes"
-    for probe in probes.glob("*.c"):
-        probe.unlink()
-    (probes / "one_line.sh").write_text("compiles p4d p4d_t 'p4d_t *probe;'\n")
-    question = "/*\n * Absent: asked_about\n */\nvoid *probe = asked_about;\n"
-    (probes / "plain.c").write_text(question)
-    (probes / "faulty.c").write_text(f"{question}{fault}\n")
+    question = "void *probe = asked_about;"
+    (tmp_path / "kmod/compat/probes.sh").write_text(
+        f"compiles plain asked_about '{question}'\n"
+        f"compiles faulty asked_about '{question}\n{fault}'\n"
+    )
     make = ["make", "-C", kernel.headers, *kernel.make_args, f"M={tmp_path}/kmod"]
-    with pytest.raises(VmError, match=r"faulty\.c failed for another reason") as error:
+    with pytest.raises(VmError, match="faulty failed for another reason") as error:
         run(*make, "modules")
-    assert "plain.c" not in str(error.value)
+    assert "probe plain" not in str(error.value)
     assert not (tmp_path / "kmod/compat/generated/features.h").exists()

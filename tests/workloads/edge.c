@@ -20,7 +20,7 @@ static const unsigned int commands[] = {
 	EHPROF_IOC_DESCRIBE,  EHPROF_IOC_OPEN,	      EHPROF_IOC_RELEASE,
 	EHPROF_IOC_VERIFY,    EHPROF_IOC_UPLOAD,      EHPROF_IOC_ATTACH_INTERP,
 	EHPROF_IOC_READ_VDSO, EHPROF_IOC_THREAD,      EHPROF_IOC_THREAD_STACK,
-	EHPROF_IOC_TARGETS,
+	EHPROF_IOC_TARGETS,   EHPROF_IOC_TAKE_WAIT,
 };
 /* The rest need a configured capture. */
 #define NR_EARLY_COMMANDS 3
@@ -111,8 +111,8 @@ static void check_configs(void)
 		BAD_CONFIG(ENOSPC, memory_bytes, bytes);
 	BAD_CONFIG(EINVAL, max_overhead_percent, 0);
 	BAD_CONFIG(EINVAL, max_overhead_percent, 51);
-	BAD_CONFIG(EINVAL, reserved[6], 1);
-	BAD_CONFIG(EINVAL, flags, 2);
+	BAD_CONFIG(EINVAL, reserved[5], 1);
+	BAD_CONFIG(EINVAL, flags, 4);
 
 	/* No refusal has left anything behind, and the mask of CPUs holds. */
 	memset(config.cpus, 0, sizeof(config.cpus));
@@ -285,6 +285,8 @@ static void ask_at_random(int fd, unsigned int *seed)
 
 	if (command == EHPROF_IOC_CONFIGURE)
 		request.config = usual_config();
+	else if (command == EHPROF_IOC_TAKE_WAIT)
+		request.object.id = (uint32_t)getpid();
 	else if (command == EHPROF_IOC_THREAD ||
 		 command == EHPROF_IOC_THREAD_STACK)
 		request.stack.thread = (struct ehprof_thread){
@@ -365,6 +367,7 @@ static void check_events(void)
 	config.pid = 0;
 	config.ring_bytes = 1 << 19;
 	config.rate_hz = 250;
+	config.flags = EHPROF_CONFIG_CRASHES;
 	for (uint32_t event = 0; event < COUNT(fds); event++) {
 		/* A kernel with no tracepoints gets a second clock instead. */
 		config.event = event == EHPROF_EVENT_OFF_CPU && !has_off_cpu() ?

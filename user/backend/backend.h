@@ -18,7 +18,9 @@ struct backend_options {
 	const cpu_set_t *cpus; /* NULL for all */
 	uint32_t ring_bytes, kernel_bytes;
 	uint64_t least_kernel_bytes; /* to ask for if @kernel_bytes is too few */
+	uint64_t min_wait_ns;
 	bool describe_processes;
+	bool watches_crashes; /* if it has EHPROF_FEATURE_CRASHES */
 	void *context; /* for a backend that the caller chose */
 };
 
@@ -80,6 +82,9 @@ struct backend_ops {
 	int (*thread)(struct backend *backend, struct ehprof_thread *thread);
 	int (*thread_stack)(struct backend *backend,
 			    struct ehprof_thread_stack *stack);
+	/* Optional, both or neither: for events of waits. The first needs no open(). */
+	bool (*has_waits)(void);
+	int (*take_wait)(struct backend *backend, struct ehprof_wait *wait);
 	/* Needed for EHPROF_TARGET_LIST. */
 	int (*set_targets)(struct backend *backend,
 			   const struct ehprof_targets *targets);

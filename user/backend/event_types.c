@@ -5,9 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ehprof/ioctl.h"
 #include "util/clock.h"
 #include "util/file.h"
+
+const struct ehprof_futex_call futex_calls[EHPROF_NR_ISAS] = {
+	[EHPROF_ISA_X86_64] = { 202, 202, 0, 5, 4, 1, 10 },
+	[EHPROF_ISA_X86_32] = { 240, 422, 0, 3, 1, 2, 6 },
+	[EHPROF_ISA_ARM64] = { 98, 98, 8, 0, 1, 2, 3 },
+	[EHPROF_ISA_ARM] = { 240, 422, 7, 0, 1, 2, 3 },
+	[EHPROF_ISA_MIPS] = { 4238, 4422, 2, 4, 5, 6, 7 },
+	[EHPROF_ISA_RISCV64] = { 98, 98, 17, 10, 11, 12, 13 },
+};
 
 static void count_samples(uint64_t count, uint64_t weight, uint64_t period,
 			  int64_t *values)
@@ -28,7 +36,17 @@ static void count_periods(uint64_t count, uint64_t weight, uint64_t period,
 #define COUNTER(type)                                  \
 	TYPES(type, "count"), .values = count_samples, \
 			      .needs = "CONFIG_PERF_EVENTS"
+#define SCHEDULER_NEEDS \
+	"CONFIG_TRACEPOINTS and, on MIPS or with one CPU, CONFIG_HIGH_RES_TIMERS"
 #define PMU(type) COUNTER(type), .is_hardware = true
+
+static const struct event_type polled_waits = { "off-cpu",
+						EHPROF_EVENT_CPU_CLOCK,
+						TYPES("off_cpu", "nanoseconds"),
+						.values = count_samples,
+						.polls = POLL_WAITS,
+						.default_rate_hz = 199,
+						.is_wait = true };
 
 static const struct event_type events[] = {
 	{ "cpu-clock", EHPROF_EVENT_CPU_CLOCK, TYPES("cpu", "nanoseconds"),
@@ -38,9 +56,14 @@ static const struct event_type events[] = {
 	  .values = count_periods, .weight_per_second = NS_PER_SECOND,
 	  .polls = POLL_ALL, .default_rate_hz = 199, .has_states = true },
 	{ "off-cpu", EHPROF_EVENT_OFF_CPU, TYPES("off_cpu", "nanoseconds"),
-	  .values = count_samples, .is_wait = true,
-	  .needs =
-		  "CONFIG_TRACEPOINTS and, on MIPS or with one CPU, CONFIG_HIGH_RES_TIMERS" },
+	  .values = count_samples, .is_wait = true, .fallback = &polled_waits,
+	  .has_totals = true, .needs = SCHEDULER_NEEDS },
+	{ "mutex", EHPROF_EVENT_MUTEX,
+	  .sample_types = { { "contentions", "count" },
+			    { "delay", "nanoseconds" } },
+	  .values = count_samples, .pyroscope_name = "mutex",
+	  .has_count_period = true, .has_totals = true,
+	  .needs = SCHEDULER_NEEDS },
 	{ "page-faults", EHPROF_EVENT_PAGE_FAULTS, COUNTER("page_faults") },
 	{ "cycles", EHPROF_EVENT_CYCLES, PMU("cycles") },
 	{ "instructions", EHPROF_EVENT_INSTRUCTIONS, PMU("instructions") },

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "ehprof/ioctl.h"
+#include "ehprof/regs.h"
 #include "util/error.h"
 
 #define EVENT_NR_VALUES 2
@@ -29,6 +31,8 @@ struct event_type {
 	uint64_t weight_per_second;
 	const char *pyroscope_name; /* NULL for that of the last sample type */
 	const char *needs; /* of the kernel */
+	/* What stands in for it where the scheduler reports no waits. */
+	const struct event_type *fallback;
 	/* Which threads that are not running the reader adds to the CPU clock. */
 	enum {
 		POLL_NONE,
@@ -36,10 +40,14 @@ struct event_type {
 		POLL_WAITS
 	} polls;
 	uint32_t default_rate_hz; /* 0 for the recorder's own */
+	bool has_count_period; /* the period has the first type, as in Go */
+	bool has_totals; /* the service's listener gives its sum since the start */
 	bool has_states; /* its samples are labelled with their thread's state */
 	bool is_wait; /* its samples are labelled with what they waited for */
 	bool is_hardware; /* it is counted by the PMU */
 };
+
+extern const struct ehprof_futex_call futex_calls[EHPROF_NR_ISAS];
 
 /* cpu-clock. */
 const struct event_type *event_type_default(void);

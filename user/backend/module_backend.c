@@ -82,7 +82,8 @@ static struct error *explain_refusal(const struct backend_options *opts)
 	}
 }
 
-static struct error *configure(int device, const struct backend_options *opts)
+static struct error *configure(struct backend *backend,
+			       const struct backend_options *opts)
 {
 	struct ehprof_config config = {
 		.abi_version = EHPROF_ABI_VERSION,
@@ -96,14 +97,19 @@ static struct error *configure(int device, const struct backend_options *opts)
 		.flags = opts->describe_processes ?
 				 EHPROF_CONFIG_DESCRIBE_TASKS :
 				 0,
+		.min_wait_us =
+			(uint32_t)MIN(opts->min_wait_ns / 1000, UINT32_MAX),
 	};
 
+	memcpy(config.futex_calls, futex_calls, sizeof(futex_calls));
+	if (opts->watches_crashes && backend->features & EHPROF_FEATURE_CRASHES)
+		config.flags |= EHPROF_CONFIG_CRASHES;
 	for (int cpu = 0; cpu < MIN(EHPROF_MAX_CPUS, CPU_SETSIZE); cpu++)
 		if (!opts->cpus || CPU_ISSET(cpu, opts->cpus))
 			config.cpus[cpu / 8] |= 1 << cpu % 8;
 	if (config.memory_bytes < opts->least_kernel_bytes)
 		return too_little_memory(opts);
-	if (ioctl(device, EHPROF_IOC_CONFIGURE, &config))
+	if (ioctl(backend->poll_fd, EHPROF_IOC_CONFIGURE, &config))
 		return explain_refusal(opts);
 	return NULL;
 }
@@ -133,7 +139,7 @@ static struct error *open_module(const struct backend_options *opts,
 	backend->features = info.features;
 	backend->kernel_anchor = anchor;
 	module->event = opts->event;
-	TRY(configure(backend->poll_fd, opts));
+	TRY(configure(backend, opts));
 	TRY(ring_reader_map(&module->rings, backend->poll_fd,
 			    opts->ring_bytes));
 	*out = TAKE(backend);
@@ -234,6 +240,21 @@ static int thread_stack(struct backend *backend,
 	return ioctl(backend->poll_fd, EHPROF_IOC_THREAD_STACK, stack);
 }
 
+/* If the device cannot be opened, open_module() will say why. */
+static bool has_waits(void)
+{
+	struct ehprof_info info = { .features = EHPROF_FEATURE_OFF_CPU };
+	AUTO_CLOSE int device = -1;
+
+	error_free(open_device(&device, &info));
+	return info.features & EHPROF_FEATURE_OFF_CPU;
+}
+
+static int take_wait(struct backend *backend, struct ehprof_wait *wait)
+{
+	return ioctl(backend->poll_fd, EHPROF_IOC_TAKE_WAIT, wait);
+}
+
 static int set_targets(struct backend *backend,
 		       const struct ehprof_targets *targets)
 {
@@ -270,6 +291,8 @@ const struct backend_ops module_backend = {
 	.task_cgroups = task_cgroups,
 	.thread = thread,
 	.thread_stack = thread_stack,
+	.has_waits = has_waits,
+	.take_wait = take_wait,
 	.set_targets = set_targets,
 	.upload_table = upload_table,
 	.attach_interp = attach_interp,

@@ -34,6 +34,11 @@ static inline size_t sample_bytes(const struct ehprof_sample *sample)
 				   sample->nr_interp);
 }
 
+static inline bool sample_is_unlock(const struct ehprof_sample *sample)
+{
+	return sample->record.flags & EHPROF_SAMPLE_UNLOCK && sample->nr_kernel;
+}
+
 /* How many events @sample counts as: a short wait stands for several. */
 static inline uint64_t sample_events(const struct ehprof_sample *sample)
 {

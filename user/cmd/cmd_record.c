@@ -84,6 +84,7 @@ static struct error *begin(struct recording *recording)
 				  !strcmp(opts->output, "-") ||
 					  !strcmp(opts->output, "/dev/stdout"),
 				  &before));
+	record_crashes_watch(&recording->opts, &recording->child);
 	TRY(recorder_open(&opts->recorder, &recording->rec));
 	TRY(privileges_drop(CAPABILITIES));
 	recording->interval = interval_open(recording->rec, &labels);
@@ -218,5 +219,6 @@ struct error *cmd_record(int argc, char **argv, int *status)
 	TRY(save(&recording));
 	if (recording.opts.command)
 		*status = command_status(&recording, terminated);
+	record_crashes_print(recording.rec, &recording.child);
 	return NULL;
 }

@@ -45,6 +45,12 @@ bool child_reap(struct child *child);
 /* Ends a command that was never let go. */
 void child_abandon(struct child *child);
 
+/* record_crashes.c: has the recorder collect the crashes of its targets, or of @child. */
+void record_crashes_watch(struct record_options *opts,
+			  const struct child *child);
+/* Prints them, or says why a command that crashed has none. Sampling has stopped. */
+void record_crashes_print(struct recorder *rec, const struct child *child);
+
 /* record_summary.c */
 void summary_progress(struct recorder *rec, uint64_t elapsed_ns);
 void summary_print(struct recorder *rec, const struct profile *profile,

@@ -7,6 +7,7 @@
 #include "cmd/commands.h"
 #include "cmd/symbolize_batch.h"
 #include "cmd/symbolize_summary.h"
+#include "formats/crash_report.h"
 #include "formats/profile_write.h"
 #include "formats/profile_read.h"
 #include "symbols/debug_dir_index.h"
@@ -96,6 +97,29 @@ static struct error *name_and_write(struct job *job, struct profile *profile,
 	return output_file_write(output, &content);
 }
 
+/* A crash report stays one, whatever the format of profiles. */
+static struct error *name_crash(struct job *job, const char *input,
+				const char *path)
+{
+	CLEANUP(output_file_close_at) struct output_file *output = NULL;
+	CLEANUP(crash_report_free) struct crash_report report = { 0 };
+
+	TRY(crash_report_read(input, &report));
+	TRY(output_file_open(path, &output));
+	symbolize_profile(&job->symbolizer, report.stack);
+	crash_report_write_stack(report.stack, &report.head);
+	return output_file_write(output, &report.head);
+}
+
+static struct error *run_crash(struct job *job, const char *input)
+{
+	TRY(index_debug_dirs(job));
+	TRY(name_crash(job, input, job->output ?: "-"));
+	symbol_warnings_print(&job->warnings, SIZE_MAX);
+	symbolize_summary_print(&job->symbolizer, &job->dir_index);
+	return NULL;
+}
+
 static struct error *run_one(struct job *job, const char *input,
 			     enum format format)
 {
@@ -120,6 +144,10 @@ static struct error *run_item(struct job *job, const struct batch_item *item,
 	CLEANUP(output_file_close_at) struct output_file *output = NULL;
 	AUTO_PROFILE struct profile *profile = NULL;
 
+	if (crash_report_detect(item->input)) {
+		TRY(symbolize_batch_make_folders(item));
+		return name_crash(job, item->input, item->output);
+	}
 	TRY(read_input(item->input, &profile));
 	TRY(symbolize_batch_make_folders(item));
 	TRY(output_file_open(item->output, &output));
@@ -159,9 +187,11 @@ struct error *cmd_symbolize(int argc, char **argv, int *status)
 	if (optind == argc)
 		return error_usage(
 			"name one profile or more: ehprof symbolize -o OUT IN...");
+	is_batch = symbolize_batch_is_meant(argv + optind, job.output ?: "-");
+	if (!is_batch && crash_report_detect(argv[optind]))
+		return run_crash(&job, argv[optind]);
 	if (!job.output)
 		return error_usage("say where to write with -o FILE");
-	is_batch = symbolize_batch_is_meant(argv + optind, job.output);
 	if (job.format)
 		TRY(profile_format_parse(job.format, &format));
 	else if (!is_batch)

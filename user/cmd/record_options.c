@@ -62,6 +62,11 @@ struct error *record_options_parse(int argc, char **argv,
 	TRY(options_parse(&line, argc, argv));
 	if (opts->help)
 		return options_print_help(options);
+	if (opts->recorder.min_wait_ns &&
+	    !(opts->recorder.event && opts->recorder.event->is_wait))
+		return error_usage("--min-wait is for waits: add -e off-cpu");
+	if (opts->recorder.min_wait_ns > RECORDER_MAX_MIN_WAIT_NS)
+		return error_usage("--min-wait can be at most an hour");
 	if (optind < argc)
 		opts->command = argv + optind;
 	if (!opts->has_format)

@@ -232,6 +232,7 @@ void summary_json(struct recorder *rec, struct buf *out)
 		{ "samples", stats.samples },
 		{ "polled", stats.polled },
 		{ "stacks_read", stats.stacks_read },
+		{ "crashes", stats.crashes },
 		{ "complete", stats.complete },
 		{ "in_kernel", stats.in_kernel },
 		{ "warm_samples", stats.warm_samples },

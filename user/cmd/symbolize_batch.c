@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 
+#include "formats/crash_report.h"
 #include "util/file.h"
 #include "util/map.h"
 #include "util/text.h"
@@ -56,7 +57,8 @@ static void add_file(struct planner *planner, const char *input,
 		     const char *folder)
 {
 	AUTO_FREE char *path = join(folder, text_basename(input));
-	const char *suffix = suffix_of[planner->format];
+	const char *suffix =
+		crash_report_detect(input) ? NULL : suffix_of[planner->format];
 
 	if (suffix)
 		path[strlen(path) - pprof_suffix_length(path)] = '\0';
@@ -75,7 +77,8 @@ static void add_entry(struct planner *planner, const struct batch_item *folder,
 	if (*name == '.' || lstat(path, &status))
 		return;
 	if (!S_ISDIR(status.st_mode)) {
-		if (pprof_suffix_length(name) &&
+		if ((pprof_suffix_length(name) ||
+		     text_ends_with(name, CRASH_REPORT_SUFFIX)) &&
 		    (stat(path, &status) || S_ISREG(status.st_mode)))
 			add_file(planner, path, folder->output);
 	} else if (!file_is_same(&status, &planner->output_folder)) {
@@ -198,7 +201,7 @@ struct error *symbolize_batch_plan(struct symbolize_batch *batch,
 		add_input(&planner, *input, folder, !inputs[1]);
 	if (!batch->items.count)
 		return error_new(
-			"found no profile in %s: their names must end in .pb.gz, .pprof or .pb",
+			"found no profile in %s: their names must end in .pb.gz, .pprof or .pb, or for a crash report in " CRASH_REPORT_SUFFIX,
 			inputs[0]);
 	return refuse_clashes(batch);
 }

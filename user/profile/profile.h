@@ -19,6 +19,7 @@
 #define LABEL_TID "tid" /* a number */
 #define LABEL_PROCESS "process" /* the main thread's name */
 #define LABEL_COMM "comm" /* the thread's name; the root of a folded line */
+#define LABEL_LOCK "lock"
 #define LABEL_WAIT "wait" /* off-CPU: lock, disk, network, sleep, pipe, other */
 #define LABEL_STATE \
 	"state" /* wall clock and dumps: running, sleeping and so on */

@@ -92,7 +92,7 @@ static enum rank rank_of(struct profile *profile, uint32_t location)
 bool waiting_code_init(struct profile *copy, const struct profile *profile)
 {
 	const char *event = profile_event(profile);
-	bool all_wait = !strcmp(event, "off_cpu");
+	bool all_wait = is_listed("off_cpu mutex ", event, false);
 	AUTO_FREE uint8_t *ranks = NULL;
 
 	if (!profile->samples.count ||

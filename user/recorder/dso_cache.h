@@ -13,6 +13,9 @@
 #include "util/thread.h"
 #include "util/vec.h"
 
+/* Marks an offset as a variable's. It counts on from the code, as memory does. */
+#define DSO_DATA_OFFSET (1ULL << 38)
+
 /* One address that a stack has in a DSO. */
 struct symbolized_address {
 	struct address_info info;

@@ -310,9 +310,15 @@ static void find_names(struct dso *dso, uint64_t offset,
 		       struct symbolized_address *out)
 {
 	const struct source_frame *frames;
+	struct symbolizer *symbols = dso->jobs->symbols;
 
-	out->nr_frames = (uint32_t)symbolizer_find(
-		dso->jobs->symbols, offset - dso->offset_bias, &frames);
+	if (dso->kind == EHPROF_DSO_FILE && offset & DSO_DATA_OFFSET)
+		out->nr_frames = symbolizer_find_variable(
+			symbols, offset - DSO_DATA_OFFSET - dso->offset_bias,
+			&frames);
+	else
+		out->nr_frames = (uint32_t)symbolizer_find(
+			symbols, offset - dso->offset_bias, &frames);
 	if (!out->nr_frames)
 		return;
 	out->frames = xmemdup(frames, out->nr_frames * sizeof(*frames));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Cuts a recording into intervals, and makes a profile of each. */
 #include "recorder/recorder.h"
-#include "recorder/recorder_state.h"
+#include "recorder/threads/open_waits.h"
 #include "recorder/threads/wall_clock.h"
 #include "util/clock.h"
 
@@ -31,13 +31,18 @@ struct interval *interval_open(struct recorder *rec,
 			       const struct interval_options *opts)
 {
 	struct interval *interval = xcalloc(1, sizeof(*interval));
+
+	/* What has been waited, and what is in the rings, is from before the interval. */
+	open_waits_take(rec);
 	LOCKED(&rec->lock);
 
-	/* What is in the rings is from before the interval. */
+	open_waits_count(rec);
 	recorder_drain(rec);
 	interval->rec = rec;
 	interval->opts = *opts;
 	interval->opts.event = opts->event ?: rec->opts.event;
+	if (interval->opts.event->fallback == rec->opts.event)
+		interval->opts.event = rec->opts.event;
 	if (interval->opts.event->polls)
 		interval->opts.sampler = wall_clock_new(interval);
 	interval->holds_from_ns = rec->now_ns;
@@ -68,10 +73,12 @@ static struct stack_counts cut(struct interval *interval, bool *is_oldest)
 
 	if (sampler && sampler->catch_up)
 		sampler->catch_up(sampler);
+	open_waits_take(rec);
 	LOCKED(&rec->lock);
 
 	recorder_drain(rec);
 	end_ns = rec->now_ns;
+	open_waits_count(rec);
 	/* No later profile may come to take the stack copies that wait. */
 	if (!rec->sampling || sampler)
 		recorder_finish_copies(rec);

@@ -92,10 +92,11 @@ static struct open_sample open_sample(struct build *build,
 {
 	const struct process_labels *own = labels_of(build, stack->process);
 	const struct ehprof_sample *sample = &stack->sample;
-	struct profile_label labels[MAX_PROCESS_LABELS + 6],
+	struct profile_label labels[MAX_PROCESS_LABELS + 7],
 		*label = labels + own->count;
 	struct profile *profile = build->profile;
 	struct open_sample open = { 0 };
+	uint32_t lock;
 
 	stack_locations_find(&build->stack, sample, time_ns);
 	memcpy(labels, own->labels, (size_t)own->count * sizeof(*labels));
@@ -113,6 +114,13 @@ static struct open_sample open_sample(struct build *build,
 	if (build->stack.wait)
 		*label++ =
 			text_label(profile, LABEL_WAIT, build->stack.wait, 15);
+	lock = stack->lock ?
+		       stack_locations_add_lock(&build->stack, stack->lock) :
+		       0;
+	if (lock)
+		*label++ = (struct profile_label){
+			.key = profile_intern(profile, LABEL_LOCK), .text = lock
+		};
 	open.index = profile_add_sample(profile, build->stack.locations.items,
 					build->stack.locations.count, labels,
 					(size_t)(label - labels), open.values);
@@ -263,7 +271,9 @@ static struct profile *empty_profile(const struct stack_counts *counts,
 	for (size_t i = 0; i < EVENT_NR_VALUES; i++)
 		profile_add_type(profile, event->sample_types[i].type,
 				 event->sample_types[i].unit);
-	profile->period_type = profile->types[EVENT_NR_VALUES - 1];
+	profile->period_type =
+		profile->types[event->has_count_period ? 0 :
+							 EVENT_NR_VALUES - 1];
 	profile->period = (int64_t)(event->weight_per_second / rate_hz ?: 1);
 	/* It counts back from now, since the clock may have been set meanwhile. */
 	profile->time_ns = (int64_t)(clock_wall_ns() -

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Wires a recorder's parts together, and drains its backend. */
+/* Wires a recorder's parts together, and runs the thread that drains its backend. */
 #include "recorder/recorder.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "backend/thread_state.h"
+#include "recorder/crashes.h"
 #include "recorder/drain_priority.h"
-#include "recorder/recorder_state.h"
+#include "recorder/lock_places.h"
+#include "recorder/threads/open_waits.h"
 #include "symbols/kernel_mappings.h"
 #include "util/clock.h"
 
@@ -17,207 +18,7 @@
 /* While there are few, a process outlasts its last interval, to spare /proc. */
 #define FEW_PROCESSES 1024
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
-#define SAMPLES_PER_PRIORITY_CHECK 128
 #define RECHECK_NS (20 * NS_PER_MS)
-
-static void notice_runtimes(struct recorder *rec,
-			    const struct ehprof_sample *sample)
-{
-	struct runtime_stack stack = stack_locations_user_half(sample);
-
-	runtimes_notice(rec->runtimes, &stack);
-}
-
-/* Starts reading all that a profile will need to know of a stack's frames. */
-static void meet_frames(struct recorder *rec,
-			const struct ehprof_sample *sample)
-{
-	const uint64_t *frames = sample_user(sample);
-	bool has_jit_code = false;
-
-	for (size_t i = 0, count = sample->nr_user; i < count; i++) {
-		struct dso *dso = NULL;
-
-		if (!(frames[i] & EHPROF_FRAME_IN_DSO))
-			has_jit_code = true;
-		else if (!i)
-			dso = dso_cache_use_leaf(&rec->dsos, frames[i]);
-		else if (i == 1 || frames[i] != frames[i - 1])
-			dso = dso_cache_use_address(&rec->dsos, frames[i]);
-		if (dso)
-			dso_loader_want_address(&rec->loader, dso, frames[i]);
-	}
-	if (!rec->opts.no_symbols && (has_jit_code || sample->nr_interp))
-		notice_runtimes(rec, sample);
-}
-
-static void meet_stack(struct recorder *rec, struct stack_counts *counts,
-		       struct counted_stack *stack)
-{
-	struct runtime_stack user = stack_locations_user_half(&stack->sample);
-
-	if (!stack->process)
-		stack->process =
-			process_table_get(&rec->processes, &stack->sample);
-	if (!rec->opts.no_symbols && runtimes_has_jit_code(&user))
-		stack_counts_keep_times(counts, stack);
-	meet_frames(rec, &stack->sample);
-}
-
-/* Its process can exit, and a sweep can come, before it is counted. */
-static void meet_held_stack(struct recorder *rec,
-			    const struct held_stack *stack)
-{
-	if (!stack || !stack->sample)
-		return;
-	process_table_get(&rec->processes, stack->sample);
-	meet_frames(rec, stack->sample);
-}
-
-/* Without a description, a stack's own bytes say which process it is of. */
-static const struct process *described(struct recorder *rec,
-				       const struct ehprof_sample *sample)
-{
-	return rec->opts.describe_processes ?
-		       process_table_get(&rec->processes, sample) :
-		       NULL;
-}
-
-static inline void count_in(struct interval *interval,
-			    const struct ehprof_sample *sample,
-			    const struct process *process)
-{
-	struct recorder *rec = interval->rec;
-	struct counted_stack *stack = stack_counts_add(
-		&interval->counts, sample, process, rec->now_ns);
-
-	if (stack->count == 1)
-		meet_stack(rec, &interval->counts, stack);
-	else if (stack->times.items)
-		notice_runtimes(rec, sample);
-	if (stack->sample.stop_reason != sample->stop_reason &&
-	    interval == rec->intervals.items[0]) {
-		rec->stats.overflowed++;
-		rec->stats.stops[sample->stop_reason]--;
-		rec->stats.stops[EHPROF_STOP_NO_ROOM]++;
-	}
-}
-
-void recorder_count(struct interval *interval,
-		    const struct ehprof_sample *sample)
-{
-	struct recorder *rec = interval->rec;
-
-	/* The counters have had the backend's own samples. */
-	if (sample_state(sample) != THREAD_RUNNING &&
-	    interval == rec->intervals.items[0]) {
-		rec->stats.polled++;
-		rec->stats.stops[sample->stop_reason]++;
-	}
-	count_in(interval, sample, described(rec, sample));
-}
-
-void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample)
-{
-	const struct process *process = described(rec, sample);
-
-	if (!(++rec->stats.samples % SAMPLES_PER_PRIORITY_CHECK))
-		drain_priority_check();
-	rec->stats.stops[sample->stop_reason]++;
-	vec_for_each(each, &rec->intervals) {
-		struct interval_sampler *sampler = (*each)->opts.sampler;
-
-		if (sampler)
-			sampler->count(sampler, sample);
-		else
-			count_in(*each, sample, process);
-	}
-}
-
-/*
- * Interpreted functions and perf maps go with their process, which may exit while a
- * stack copy waits. So they are read for as much of the stack as is known.
- */
-static void read_names_early(struct recorder *rec,
-			     const struct ehprof_sample *sample)
-{
-	struct runtime_stack stack = stack_locations_user_half(sample);
-
-	if (rec->opts.no_symbols ||
-	    (!stack.nr_interp && !runtimes_has_jit_code(&stack)))
-		return;
-	/* What is read is freed when the process is swept. */
-	process_table_get(&rec->processes, sample);
-	runtimes_notice(rec->runtimes, &stack);
-}
-
-static void handle_unwound(void *context, const struct ehprof_sample *sample,
-			   enum copy_outcome outcome)
-{
-	struct recorder *rec = context;
-
-	rec->stats.deferred_maps += outcome == COPY_FINISHED_BY_DEFERRED_MAPS;
-	if (outcome == COPY_WAITS)
-		read_names_early(rec, sample);
-	else if (sample->record.flags & SAMPLE_HELD)
-		meet_held_stack(rec, thread_stacks_keep(&rec->stacks, sample));
-	else
-		recorder_deliver(rec, sample);
-}
-
-static void handle_sample(struct recorder *rec,
-			  const struct ehprof_sample *sample)
-{
-	bool has_copy = sample->record.flags & EHPROF_SAMPLE_STACK_COPY;
-
-	if (!rec->first_sample_ns)
-		rec->first_sample_ns = rec->now_ns;
-	if (rec->now_ns - rec->first_sample_ns > NS_PER_SECOND) {
-		rec->stats.warm_samples++;
-		rec->stats.warm_in_kernel += !has_copy;
-	}
-	vec_for_each(each, &rec->intervals)
-		if ((*each)->opts.sampler && (*each)->opts.sampler->note)
-			(*each)->opts.sampler->note((*each)->opts.sampler,
-						    sample);
-	if (has_copy) {
-		/* The process may be gone by the time that the stack is finished. */
-		described(rec, sample);
-		copy_unwinder_add(rec->copies, sample);
-	} else {
-		rec->stats.in_kernel++;
-		recorder_deliver(rec, sample);
-	}
-}
-
-static void handle_mappings(struct recorder *rec,
-			    const struct ehprof_mappings *list)
-{
-	copy_unwinder_add_mappings(rec->copies, list);
-	thread_stacks_add_mappings(&rec->stacks, list);
-}
-
-static void handle_record(void *context, const struct ehprof_record *record)
-{
-	const struct ehprof_dso_notice *notice = (const void *)record;
-	struct recorder *rec = context;
-
-	if (record->type == EHPROF_RECORD_SAMPLE && record_check_sample(record))
-		handle_sample(rec, (const void *)record);
-	else if (record->type == EHPROF_RECORD_MAPPINGS &&
-		 record_check_mappings(record))
-		handle_mappings(rec, (const void *)record);
-	else if (record->type == EHPROF_RECORD_DSO &&
-		 record->size >= sizeof(*notice))
-		dso_cache_get(&rec->dsos, notice->id);
-}
-
-void recorder_drain(struct recorder *rec)
-{
-	rec->now_ns = rec->dsos.now_ns = clock_monotonic_ns();
-	rec->backend->ops->drain(rec->backend, handle_record, rec);
-	copy_unwinder_retry(rec->copies, false);
-}
 
 static void drain_for_stacks(struct thread_stacks *stacks)
 {
@@ -256,17 +57,19 @@ static void sweep(struct recorder *rec)
 	uint64_t copies_ns = copy_unwinder_oldest_ns(rec->copies);
 	uint64_t horizon_ns = MIN(rec->now_ns, copies_ns);
 
+	horizon_ns = MIN(horizon_ns, crashes_oldest_ns(&rec->crashes));
 	vec_for_each(each, &rec->intervals)
 		horizon_ns = MIN(horizon_ns, (*each)->holds_from_ns);
 	if (horizon_ns != rec->stacks_used_for_ns)
 		map_for_each(slot, &rec->stacks.held)
-			meet_held_stack(rec, slot->pointer);
+			recorder_meet_held_stack(rec, slot->pointer);
 	rec->stacks_used_for_ns = horizon_ns;
 	if (dso_loader_sweep(&rec->loader, horizon_ns, copies_ns))
 		copy_unwinder_forget_rules(rec->copies);
 	if (rec->processes.processes.count <= FEW_PROCESSES)
 		horizon_ns -= MIN(horizon_ns, PROCESS_GRACE_NS);
 	process_table_sweep(&rec->processes, horizon_ns);
+	lock_places_sweep(&rec->locks, horizon_ns);
 }
 
 static void *run_drain_thread(void *context)
@@ -288,7 +91,8 @@ static void *run_drain_thread(void *context)
 			swept_ns = rec->now_ns;
 			sweep(rec);
 		}
-		if (rec->sampling || pool->queue.count || pool->running.count)
+		if (rec->sampling || pool->queue.count || pool->running.count ||
+		    recorder_has_waiting_copies(rec))
 			active_ns = rec->now_ns;
 		timeout_ms = rec->now_ns - active_ns > QUIET_NS ?
 				     -1 :
@@ -332,7 +136,8 @@ struct error *recorder_open(const struct recorder_options *opts,
 	rec->dsos = (struct dso_cache){ &rec->lock, rec->backend, &rec->limits,
 					take_fd(&wake_fd) };
 	dso_loader_init(&rec->loader, &rec->dsos, &rec->opts, rec->runtimes);
-	rec->copies = copy_unwinder_new(&rec->loader, handle_unwound, rec);
+	rec->copies =
+		copy_unwinder_new(&rec->loader, recorder_handle_unwound, rec);
 	rec->processes = (struct process_table){ &rec->dsos, rec->runtimes,
 						 opts->describe_processes };
 	rec->stacks = (struct thread_stacks){ &rec->dsos, rec->copies,
@@ -361,7 +166,10 @@ struct error *recorder_start_draining(struct recorder *rec)
 
 struct error *recorder_start(struct recorder *rec)
 {
+	AUTO_VEC thread_list sleepers = { 0 };
+
 	TRY(recorder_start_draining(rec));
+	open_waits_list(rec, &sleepers);
 	LOCKED(&rec->lock);
 
 	if (rec->sampling)
@@ -369,12 +177,13 @@ struct error *recorder_start(struct recorder *rec)
 	TRY(rec->backend->ops->start(rec->backend));
 	rec->sampling = true;
 	rec->started_ns = clock_monotonic_ns();
+	open_waits_adopt(rec, &sleepers);
 	pthread_cond_broadcast(&rec->changed);
 	eventfd_write(rec->dsos.wake_fd, 1);
 	return NULL;
 }
 
-void recorder_stop(struct recorder *rec)
+static void stop_sampling(struct recorder *rec)
 {
 	uint64_t stopped_ns = clock_monotonic_ns();
 
@@ -386,6 +195,20 @@ void recorder_stop(struct recorder *rec)
 			stopped_ns - MIN(stopped_ns, rec->started_ns);
 	rec->sampling = false;
 	pthread_cond_broadcast(&rec->changed);
+}
+
+void recorder_stop(struct recorder *rec)
+{
+	open_waits_take(rec);
+	stop_sampling(rec);
+}
+
+void recorder_wait_for_crashes(struct recorder *rec)
+{
+	LOCKED(&rec->lock);
+
+	recorder_finish_copies(rec);
+	crashes_wait(rec);
 }
 
 bool recorder_follow_targets(struct recorder *rec)
@@ -406,14 +229,15 @@ static bool stop_threads(struct recorder *rec)
 
 		pthread_join(rec->drainer, NULL);
 	}
-	return dso_loader_close(&rec->loader);
+	/* The thread for crashes waits for the loaders. */
+	return crashes_close(rec) && dso_loader_close(&rec->loader);
 }
 
 void recorder_close(struct recorder *rec)
 {
 	if (!rec)
 		return;
-	recorder_stop(rec);
+	stop_sampling(rec);
 	/* A thread that is stuck may wake at any time, so it keeps all memory. */
 	if (!stop_threads(rec)) {
 		if (rec->backend->ops->abandon)
@@ -423,9 +247,8 @@ void recorder_close(struct recorder *rec)
 	}
 	rec->backend->ops->close(rec->backend);
 	process_table_sweep(&rec->processes, UINT64_MAX);
-	map_for_each(slot, &rec->open_waits)
-		thread_stacks_release(&rec->stacks, slot->pointer);
-	map_free(&rec->open_waits);
+	open_waits_free(rec);
+	lock_places_sweep(&rec->locks, UINT64_MAX);
 	thread_stacks_free(&rec->stacks);
 	copy_unwinder_free(rec->copies);
 	dso_cache_free(&rec->dsos);
@@ -462,6 +285,10 @@ uint32_t recorder_features(const struct recorder *rec)
 
 const char *recorder_next_hint(struct recorder *rec)
 {
+	if (!rec->throttle_hinted && rec->opts.event->polls == POLL_WAITS) {
+		rec->throttle_hinted = true;
+		return "this kernel reports no waits, so threads were looked at in rounds: totals hold, but waits shorter than 1/HZ are not all counted";
+	}
 	/* The kernel lowers its limit when it finds its interrupts slow. */
 	if (!rec->throttle_hinted &&
 	    rec->opts.rate_hz / 2 > event_type_max_rate_hz(rec->opts.event)) {

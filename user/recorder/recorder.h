@@ -22,6 +22,8 @@ void recorder_close(struct recorder *rec);
 /* They may alternate any number of times. While stopped, no timer runs. */
 struct error *recorder_start(struct recorder *rec);
 void recorder_stop(struct recorder *rec);
+/* Waits a bounded time until on_crash has had every crash so far. */
+void recorder_wait_for_crashes(struct recorder *rec);
 /* Keeps up with targets that come and go. Returns false once all have gone for good. */
 bool recorder_follow_targets(struct recorder *rec);
 /* Totals since recorder_open(). */

@@ -17,12 +17,16 @@ void recorder_options_complete(struct recorder_options *opts,
 
 	opts->backend = opts->backend ?: backends[0];
 	opts->event = opts->event ?: event_type_default();
+	if (opts->event->fallback && opts->backend->has_waits &&
+	    !opts->backend->has_waits())
+		opts->event = opts->event->fallback;
 	max_hz = event_type_max_rate_hz(opts->event);
 	opts->rate_hz = opts->rate_hz ?: opts->event->default_rate_hz;
 	opts->rate_hz = MIN(opts->rate_hz ?: RECORDER_DEFAULT_RATE_HZ, max_hz);
 	if (!opts->max_overhead_percent)
 		opts->max_overhead_percent = RECORDER_DEFAULT_OVERHEAD_PERCENT;
-	if (opts->cpus)
+	/* A crash can come on any CPU, so each needs a ring. */
+	if (opts->cpus && !opts->on_crash)
 		cpus = MIN(CPU_COUNT(opts->cpus), cpus);
 	*limits = recorder_limits_fit(opts->limits ?: &recorder_default_limits,
 				      opts->rate_hz, opts->kernel_memory,
@@ -45,6 +49,8 @@ recorder_options_open_backend(const struct recorder_options *opts,
 		.kernel_bytes = limits->kernel_bytes,
 		.least_kernel_bytes = limits->least_kernel_bytes,
 		.describe_processes = opts->describe_processes,
+		.min_wait_ns = opts->min_wait_ns,
+		.watches_crashes = opts->on_crash,
 		.context = opts->backend_context,
 	};
 	struct error *err;

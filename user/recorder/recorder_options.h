@@ -8,10 +8,12 @@
 #include "recorder/targets.h"
 #include "symbols/symbolizer.h"
 
+struct crash;
 struct process;
 
 #define RECORDER_DEFAULT_RATE_HZ 997
 #define RECORDER_DEFAULT_OVERHEAD_PERCENT 20
+#define RECORDER_MAX_MIN_WAIT_NS (3600 * 1000000000ULL)
 
 /* A zero takes the default. What the pointers name must outlive the recorder. */
 struct recorder_options {
@@ -31,6 +33,11 @@ struct recorder_options {
 	bool describe_processes;
 	/* Frames to leave out, as this kernel would give wrong ones. */
 	bool no_user_frames, no_user_frames_in_kernel, no_kernel_callers;
+	uint64_t min_wait_ns; /* shorter waits are left out */
+	/* Is called on a thread of its own for each target that crashes, sampled or not. */
+	void (*on_crash)(void *context, const struct crash *crash,
+			 const struct process *process);
+	void *crash_context;
 	const struct backend_ops *backend;
 	void *backend_context; /* is passed on to it */
 };

@@ -6,6 +6,7 @@
 #include "recorder/copy_unwinder.h"
 #include "recorder/process_table.h"
 #include "recorder/profile_builder.h"
+#include "recorder/threads/thread_list.h"
 #include "recorder/threads/thread_stacks.h"
 
 /* Decides what an interval counts. It is called with the recorder's lock. */
@@ -31,6 +32,23 @@ struct interval {
 	/* The start of the counts being symbolized, or else of the current ones. */
 	uint64_t holds_from_ns;
 	struct ehprof_stats stats_at_start;
+};
+
+struct crashes {
+	struct work_pool pool;
+	VEC(struct pending_crash *) pending; /* oldest first */
+	uint64_t skipped; /* since the last one that was queued */
+};
+
+struct lock_places {
+	struct map by_pid; /* the code mappings of each process */
+};
+
+struct open_waits {
+	bool is_busy; /* a call that lets go of that lock is using the rest */
+	bool has_taken; /* some time has been taken, and not yet counted */
+	thread_list threads;
+	struct map by_tid;
 };
 
 struct recorder {
@@ -66,7 +84,9 @@ struct recorder {
 	struct process_table processes;
 	struct thread_stacks stacks;
 	uint64_t stacks_used_for_ns; /* the horizon when they were last marked */
-	struct map open_waits; /* held stacks, by tid */
+	struct open_waits open_waits;
+	struct crashes crashes;
+	struct lock_places locks;
 };
 
 /* Starts the drain thread without sampling. */
@@ -80,8 +100,13 @@ static inline pid_t recorder_only_pid(const struct recorder *rec)
 
 /* These need the recorder's lock. */
 void recorder_drain(struct recorder *rec);
-/* Each counts a finished sample: in every interval, or in that one. */
-void recorder_deliver(struct recorder *rec, const struct ehprof_sample *sample);
+copy_sink_fn recorder_handle_unwound;
+/* Keeps the process and the names of @stack, which may be NULL, from being swept. */
+void recorder_meet_held_stack(struct recorder *rec,
+			      const struct held_stack *stack);
+/* Each counts a sample that the reader has made: in every interval, or in that one. */
+void recorder_deliver_polled(struct recorder *rec,
+			     const struct ehprof_sample *sample);
 void recorder_count(struct interval *interval,
 		    const struct ehprof_sample *sample);
 /* Each waits a bounded time for what has been asked for so far, without the lock. */

@@ -11,6 +11,7 @@ struct recorder_counters {
 	struct ehprof_stats kernel;
 
 	uint64_t samples; /* delivered */
+	uint64_t crashes; /* which are not among the samples */
 	uint64_t polled; /* made by the reader, of threads that were not running */
 	uint64_t stacks_read; /* for those, as often as a thread had run */
 	uint64_t stops[EHPROF_NR_STOP_REASONS];

@@ -18,6 +18,7 @@ struct stack_moment {
 struct counted_stack {
 	const struct process *process;
 	uint64_t count;
+	uint64_t lock; /* of an unlock: where it may lie in a DSO, or 0 */
 	uint32_t first_moment, last_moment; /* plus one */
 	/* In their place, each sample, if JIT code can change the stack's names. */
 	VEC(struct stack_moment) times;

@@ -304,11 +304,15 @@ void stack_locations_find(struct stack_locations *self,
 	stack.time_ns = time_ns;
 	self->locations.count = 0;
 	self->derived = false;
-	self->wait = add_kernel_frames(self, sample);
+	if (sample_is_unlock(sample))
+		has_gap = false;
+	else
+		self->wait = add_kernel_frames(self, sample);
 	if (has_gap)
 		add_marker(self, stop_reason_describe(EHPROF_STOP_POSSIBLE_GAP),
 			   NULL);
-	if (sample->nr_kernel && stack.nr_user > 1 && !self->wait &&
+	if (!sample_is_unlock(sample) && sample->nr_kernel &&
+	    stack.nr_user > 1 && !self->wait &&
 	    rewrites_user_registers(self->kernel_names.items[0])) {
 		stack.nr_user = 1;
 		stack.nr_interp = 0;
@@ -331,6 +335,28 @@ void stack_locations_find(struct stack_locations *self,
 			EHPROF_STOP_POSSIBLE_GAP :
 			stack.stop_reason;
 	self->same_until_ns = stack.same_until_ns;
+}
+
+uint32_t stack_locations_add_lock(struct stack_locations *self, uint64_t lock)
+{
+	const struct symbolized_address *known = NULL;
+	AUTO_FREE char *text = NULL;
+	struct dso *dso;
+	LOCKED(self->from.dsos->lock);
+
+	dso = dso_of(self, lock);
+	if (dso)
+		known = map_get(&dso->addresses, EHPROF_FRAME_OFFSET(lock));
+	if (!known || !known->nr_frames)
+		return 0;
+	text = xasprintf("[lock: %s]", known->frames->name);
+	vec_push(&self->locations, 0);
+	memmove(self->locations.items + 1, self->locations.items,
+		(self->locations.count - 1) * sizeof(uint32_t));
+	self->locations.items[0] =
+		profile_add_location(self->profile, FRAME_MARKER, 0, 0,
+				     &(struct source_frame){ text }, 1);
+	return profile_intern(self->profile, known->frames->name);
 }
 
 void stack_locations_add_main(struct stack_locations *self,

@@ -60,6 +60,8 @@ void stack_locations_free(struct stack_locations *self);
 /* Symbolizes @sample as of @time_ns. It takes the DSO cache's lock. */
 void stack_locations_find(struct stack_locations *self,
 			  const struct ehprof_sample *sample, uint64_t time_ns);
+/* If @lock has a name, puts it before the leaf and returns it as a string; else 0. */
+uint32_t stack_locations_add_lock(struct stack_locations *self, uint64_t lock);
 /* Makes the program in the heaviest stack the profile's first mapping. */
 void stack_locations_add_main(struct stack_locations *self,
 			      const struct stack_counts *counts);

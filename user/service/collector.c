@@ -9,12 +9,15 @@
 
 #include "formats/profile_read.h"
 #include "profile/merge.h"
+#include "profile/sample_times.h"
 #include "profile/thread_labels.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/map.h"
 #include "util/text.h"
 #include "util/thread.h"
+
+#define MAX_TOTAL_STACKS 16384
 
 /* An address from before a restart must not give another interval's samples. */
 static uint64_t first_number(void)
@@ -35,6 +38,7 @@ void collector_init(struct collector *self, struct sampling *sampling,
 	self->sampling = sampling;
 	/* The index page is made from the last interval. */
 	self->keeps_history = config->history_ns || config->listen;
+	self->keeps_totals = config->listen;
 	self->labeller.hides_thread_keys = self->keeps_history;
 	pthread_mutex_init(&self->lock, NULL);
 	process_labels_prepare(&self->labeller, &config->labels);
@@ -46,6 +50,12 @@ void collector_init(struct collector *self, struct sampling *sampling,
 	}
 }
 
+static void forget(struct collector *self, size_t event)
+{
+	history_clear(&self->histories[event]);
+	profile_free(TAKE(self->totals[event]));
+}
+
 void collector_follow(struct collector *self, const struct config *config)
 {
 	LOCKED(&self->lock);
@@ -55,14 +65,14 @@ void collector_follow(struct collector *self, const struct config *config)
 					config->labels.rules.items,
 					config->labels.rules.count))
 		for (size_t i = 0; i < self->sampling->count; i++)
-			history_clear(&self->histories[i]);
+			forget(self, i);
 	process_labels_prepare(&self->labeller, &config->labels);
 }
 
 void collector_free(struct collector *self)
 {
 	for (size_t i = 0; i < EHPROF_MAX_CAPTURES; i++)
-		history_clear(&self->histories[i]);
+		forget(self, i);
 }
 
 void collector_open_intervals(struct collector *self)
@@ -101,6 +111,14 @@ static bool keep_for_export(struct profile *profile,
 	return true;
 }
 
+static void add_to_totals(struct profile **totals, const struct profile *more)
+{
+	if (*totals && (*totals)->samples.count > MAX_TOTAL_STACKS)
+		profile_free(TAKE(*totals));
+	collector_merge(totals, more);
+	profile_drop_times(*totals);
+}
+
 static struct profile *take(struct collector *self, size_t event)
 {
 	struct history *history = &self->histories[event];
@@ -116,6 +134,8 @@ static struct profile *take(struct collector *self, size_t event)
 		history_add(history, profile, self->numbers[event]);
 		profile_relabel(profile, keep_for_export);
 	}
+	if (self->keeps_totals && self->sampling->events[event]->has_totals)
+		add_to_totals(&self->totals[event], profile);
 	return profile;
 }
 
@@ -150,6 +170,21 @@ struct profile *collector_take(struct collector *self, size_t event)
 	profile = TAKE(self->early[event]) ?: take(self, event);
 	self->numbers[event]++;
 	return profile;
+}
+
+struct profile *collector_totals(struct collector *self, size_t event)
+{
+	struct profile *copy = NULL;
+	LOCKED(&self->lock);
+
+	if (self->intervals[event])
+		take_early(self, event);
+	if (!self->totals[event])
+		return NULL;
+	collector_merge(&copy, self->totals[event]);
+	/* A scraper files the difference between two of them under this time. */
+	copy->time_ns = (int64_t)clock_wall_ns();
+	return copy;
 }
 
 struct error *collector_read_history(struct collector *self, size_t event,

@@ -12,13 +12,15 @@
 
 struct collector {
 	struct sampling *sampling;
-	bool keeps_history;
+	bool keeps_history, keeps_totals;
 
 	pthread_mutex_t lock; /* guards all below */
 	struct interval *intervals[EHPROF_MAX_CAPTURES]; /* in the duty cycle */
 	uint64_t numbers[EHPROF_MAX_CAPTURES]; /* of each event's open interval */
 	/* The part of each open interval that a reader of the history has cut off. */
 	struct profile *early[EHPROF_MAX_CAPTURES];
+	/* Since the start; NULL while there are none. */
+	struct profile *totals[EHPROF_MAX_CAPTURES];
 	struct history histories[EHPROF_MAX_CAPTURES];
 	struct labeller labeller;
 };
@@ -42,6 +44,11 @@ struct profile *collector_take(struct collector *self, size_t event);
 /* Adds such a profile to @sum, which is made if it is NULL. */
 void collector_merge(struct profile **sum, const struct profile *more);
 
+/*
+ * A copy of all that an event with @has_totals has had, or NULL. The totals start anew
+ * when the rules change, and when they have too many stacks.
+ */
+struct profile *collector_totals(struct collector *self, size_t event);
 /* Unless the query names an interval, it reaches up to this moment. */
 struct error *collector_read_history(struct collector *self, size_t event,
 				     const struct history_query *query,

@@ -2,6 +2,7 @@
 /* The service's recorders, which run while anybody needs them. */
 #include "service/sampling.h"
 
+#include "profile/crash.h"
 #include "recorder/self_test.h"
 #include "util/log.h"
 #include "util/thread.h"
@@ -50,6 +51,12 @@ struct error *sampling_open(struct sampling *sampling,
 		struct recorder_options options = config->capture;
 
 		options.event = *event;
+		options.min_wait_ns = (*event)->is_wait ? options.min_wait_ns :
+							  0;
+		if (sampling->crashes && !sampling->count) {
+			options.on_crash = crash_dir_add;
+			options.crash_context = sampling->crashes;
+		}
 		options.no_user_frames =
 			failed & 1 << SELF_TEST_USER ||
 			((*event)->is_wait && failed & 1 << SELF_TEST_OFF_CPU);
@@ -60,13 +67,20 @@ struct error *sampling_open(struct sampling *sampling,
 				  &sampling->recorders[sampling->count]));
 		sampling->events[sampling->count++] = *event;
 	}
+	if (config->crash_dir && sampling->crashes &&
+	    !(recorder_features(sampling->recorders[0]) &
+	      EHPROF_FEATURE_CRASHES))
+		log_warn("no crash reports", "needs", CRASHES_NEED);
 	return NULL;
 }
 
 void sampling_close(struct sampling *sampling)
 {
+	if (sampling->crashes && sampling->count)
+		recorder_wait_for_crashes(sampling->recorders[0]);
 	for (size_t i = 0; i < sampling->count; i++)
 		recorder_close(sampling->recorders[i]);
+	crash_dir_flush(sampling->crashes);
 }
 
 struct error *sampling_find(const struct sampling *sampling, const char *name,

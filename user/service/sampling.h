@@ -5,9 +5,11 @@
 
 #include <pthread.h>
 
-#include "service/config/config_values.h"
+#include "service/crash_dir.h"
 
 struct sampling {
+	/* The owner may set it before sampling_open(). */
+	struct crash_dir *crashes;
 	/* One for each event. These do not change after sampling_open(). */
 	struct recorder *recorders[EHPROF_MAX_CAPTURES];
 	const struct event_type *events[EHPROF_MAX_CAPTURES];

@@ -261,12 +261,21 @@ static struct error *open_socket(struct service *self)
 	return NULL;
 }
 
+/* No thread starts before the triggers are open. */
+static void note_crash(void *context, pid_t pid, const char *comm, int signal)
+{
+	triggers_note_crash(((struct service *)context)->triggers, pid, comm,
+			    signal);
+}
+
 /* All that needs a privilege comes first, and no thread until it is dropped. */
 static struct error *start(struct service *self)
 {
 	bool needs_privilege = false;
 
 	TRY(pid_file_claim(&self->pid_file));
+	TRY(crash_dir_open(self->first, note_crash, self, &needs_privilege,
+			   &self->sampling.crashes));
 	TRY(sampling_open(&self->sampling, self->first));
 	collector_init(&self->collector, &self->sampling, self->config);
 	TRY(open_socket(self));
@@ -293,6 +302,7 @@ static bool stop(struct service *self)
 	self->stopping = true;
 	close_at(&self->socket);
 	http_server_close(self->server);
+	crash_dir_end_notices(self->sampling.crashes);
 	idle = triggers_close(self->triggers,
 			      clock_monotonic_ns() + LAST_SNAPSHOT_NS);
 	finish_intervals(self);

@@ -283,6 +283,29 @@ size_t symbolizer_find_address(struct symbolizer *syms, uint64_t address,
 	return syms->frames.count;
 }
 
+uint32_t symbolizer_find_variable(struct symbolizer *syms, uint64_t offset,
+				  const struct source_frame **frames)
+{
+	char unnamed[PROFILE_UNNAMED_SIZE];
+	struct buf name = { 0 };
+	uint64_t address = 0;
+
+	forget_frames(syms);
+	reopen_names(syms);
+	if (!variable_address(syms->elf, offset, &address))
+		return 0;
+	if (!variable_name_add(syms->names_file ?: syms->elf, SHT_SYMTAB,
+			       address, &name) &&
+	    !variable_name_add(syms->elf, SHT_DYNSYM, address, &name)) {
+		profile_name_offset(elf_file_info(syms->elf)->path, address,
+				    unnamed);
+		buf_add_text(&name, unnamed);
+	}
+	vec_push(&syms->frames, { lend(syms, buf_take(&name)) });
+	*frames = syms->frames.items;
+	return 1;
+}
+
 /* It says "GNU C17 14.2.0 -O2", with one word for any language. */
 unsigned int symbolizer_gcc_version(struct symbolizer *syms, uint64_t address)
 {

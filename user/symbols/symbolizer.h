@@ -35,6 +35,12 @@ size_t symbolizer_find(struct symbolizer *syms, uint64_t file_offset,
 /* Likewise for an address as the ELF file gives it. */
 size_t symbolizer_find_address(struct symbolizer *syms, uint64_t address,
 			       const struct source_frame **frames);
+/*
+ * Likewise one frame, named for the variable there, or 0 outside the binary's data.
+ * @offset is its distance from the code in memory, added to the code's file offset.
+ */
+uint32_t symbolizer_find_variable(struct symbolizer *syms, uint64_t offset,
+				  const struct source_frame **frames);
 /* The major version of the gcc that compiled the code there, or 0. */
 unsigned int symbolizer_gcc_version(struct symbolizer *syms, uint64_t address);
 

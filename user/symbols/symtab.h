@@ -39,6 +39,12 @@ bool symtab_find_unsized(const struct symtab *table, uint64_t address,
 bool symtab_read_name(struct elf_file *elf, struct file_range names,
 		      uint32_t at, struct buf *name);
 
+/* variable_names.c: false unless symbolizer_find_variable()'s @offset is in the data. */
+bool variable_address(const struct elf_file *elf, uint64_t offset,
+		      uint64_t *address);
+bool variable_name_add(struct elf_file *elf, uint32_t type, uint64_t address,
+		       struct buf *out);
+
 /* From .gnu_debugdata; else @out is left alone. The table does not need @elf. */
 struct error *minidebuginfo_symtab(struct elf_file *elf, struct symtab **out);
 

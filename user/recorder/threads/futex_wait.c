@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The futex call of each instruction set, and the mutexes of glibc and musl. Other
- * locks wait on futexes too, so every field of a mutex has to fit.
+ * The mutexes of glibc and musl. Other locks wait on futexes too, so every field of
+ * a mutex has to fit.
  */
 #include "recorder/threads/futex_wait.h"
 
 #include <errno.h>
 #include <linux/futex.h>
 
+#include "backend/event_types.h"
 #include "ehprof/unwind/isa.h"
 
 #define COMMAND_MASK 0x7f
@@ -25,30 +26,17 @@
 #define MUSL_TYPE 0x7 /* recursive, error-checking or robust */
 #define MUSL_SHARED 0x80
 
-static const struct futex_call {
-	uint16_t number, number_time64;
-	/* By their DWARF numbers. */
-	uint8_t number_reg, address, operation, value, timeout;
-} calls[EHPROF_NR_ISAS] = {
-	[EHPROF_ISA_X86_64] = { 202, 202, 0, 5, 4, 1, 10 },
-	[EHPROF_ISA_X86_32] = { 240, 422, 0, 3, 1, 2, 6 },
-	[EHPROF_ISA_ARM64] = { 98, 98, 8, 0, 1, 2, 3 },
-	[EHPROF_ISA_ARM] = { 240, 422, 7, 0, 1, 2, 3 },
-	[EHPROF_ISA_MIPS] = { 4238, 4422, 2, 4, 5, 6, 7 },
-	[EHPROF_ISA_RISCV64] = { 98, 98, 17, 10, 11, 12, 13 },
-};
-
 bool futex_wait_from_regs(const struct ehprof_regs *regs,
 			  struct futex_wait *out)
 {
 	const struct ehprof_isa_info *isa = ehprof_isa_info(regs->isa);
-	const struct futex_call *call;
+	const struct ehprof_futex_call *call;
 	uint64_t number;
 	uint32_t needed;
 
 	if (!isa)
 		return false;
-	call = &calls[regs->isa];
+	call = &futex_calls[regs->isa];
 	needed = 1U << call->number_reg | 1U << call->address |
 		 1U << call->operation | 1U << call->value |
 		 1U << call->timeout;

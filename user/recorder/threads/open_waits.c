@@ -1,24 +1,75 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeps a stack for each thread that waits, from one call to the next. */
+/* Keeps a stack for each thread that waits. One that has not run is not read again. */
 #include "recorder/threads/open_waits.h"
 
+#include <unistd.h>
+
 #include "backend/thread_state.h"
-#include "recorder/threads/thread_list.h"
 #include "util/clock.h"
 
-static bool is_waiting(struct recorder *rec, uint32_t tid,
-		       struct ehprof_thread *out)
+struct open_wait {
+	struct held_stack *stack;
+	uint64_t taken_ns, time_ns;
+	bool lasts; /* the thread was still in it at the last take */
+};
+
+enum pass {
+	READ_NEW,
+	READ_NEW_AND_TAKE,
+	/* A first stack can lack an interpreter's frames, or be too deep for its copy. */
+	READ_AGAIN,
+};
+
+static bool applies(const struct recorder *rec)
 {
-	return thread_look(rec->backend, tid, out) &&
-	       thread_state_is_waiting(thread_state_of(out)) &&
+	return rec->opts.event->fallback && rec->backend->ops->take_wait;
+}
+
+/* A wait lasts until the thread runs again, so one that is runnable may be in it. */
+static bool may_wait(struct recorder *rec, uint32_t tid,
+		     struct ehprof_thread *out)
+{
+	return thread_look(rec->backend, tid, out) && !out->on_cpu &&
 	       thread_state_of(out) != THREAD_ZOMBIE &&
 	       !(out->sample.record.flags & EHPROF_SAMPLE_KERNEL_THREAD);
 }
 
+void open_waits_list(struct recorder *rec, thread_list *out)
+{
+	/* A command is only waiting to be let go. */
+	if (applies(rec) && rec->opts.pid != getpid())
+		thread_list_read(rec->backend, recorder_only_pid(rec), out);
+}
+
+void open_waits_adopt(struct recorder *rec, const thread_list *threads)
+{
+	vec_for_each(id, threads)
+		rec->backend->ops->take_wait(
+			rec->backend,
+			&(struct ehprof_wait){ id->tid, EHPROF_WAIT_ADOPT });
+}
+
+static void keep(struct recorder *rec, const struct stack_request *request)
+{
+	struct open_wait *wait = map_get(&rec->open_waits.by_tid, request->tid);
+	struct held_stack *stack = request->stack;
+
+	if (!wait) {
+		wait = xcalloc(1, sizeof(*wait));
+		map_put(&rec->open_waits.by_tid, request->tid, wait);
+	}
+	stack->is_second = request->owner;
+	/* Time that was taken belongs to the old stack, if the thread has run since. */
+	if (!wait->taken_ns || wait->stack->switches == stack->switches) {
+		stack = wait->stack;
+		wait->stack = request->stack;
+	}
+	thread_stacks_release(&rec->stacks, stack);
+}
+
 /* Lets go of the lock while it reads. */
 static void read_stacks(struct recorder *rec, const struct ehprof_sample *any,
-			struct stack_request *next, size_t left,
-			struct map *stacks)
+			struct stack_request *next, size_t left)
 {
 	uint64_t cpu_ns = 0;
 
@@ -33,79 +84,166 @@ static void read_stacks(struct recorder *rec, const struct ehprof_sample *any,
 			done = thread_stacks_read(&rec->stacks, any, next, left,
 						  &cpu_ns);
 		}
-		for (left -= done; done; done--, next++) {
-			if (!next->stack)
-				continue;
-			next->stack->is_second = next->owner;
-			thread_stacks_release(&rec->stacks,
-					      map_get(stacks, next->tid));
-			map_put(stacks, next->tid, next->stack);
-		}
+		for (left -= done; done; done--, next++)
+			if (next->stack)
+				keep(rec, next);
 	}
 }
 
+static bool could_improve(struct recorder *rec, const struct held_stack *stack)
+{
+	return stack && stack->sample && !stack->is_second &&
+	       thread_stacks_could_improve(&rec->stacks, stack->sample);
+}
+
 static void read_process(struct recorder *rec, const struct thread_id *ids,
-			 size_t count, struct map *stacks)
+			 size_t count, bool again)
 {
 	AUTO_VEC VEC(struct stack_request) requests = { 0 };
-	struct ehprof_sample any;
+	struct ehprof_sample any = { .pid = 0 };
 
 	for (; count; count--, ids++) {
-		struct held_stack *stack = map_get(stacks, ids->tid);
+		struct open_wait *wait =
+			map_get(&rec->open_waits.by_tid, ids->tid);
+		struct held_stack *stack = wait ? wait->stack : NULL;
 		struct ehprof_thread thread;
-		bool is_current;
 
-		if (!is_waiting(rec, ids->tid, &thread))
-			continue;
-		is_current = held_stack_is_current(stack, &thread);
-		if (is_current &&
-		    (stack->is_second || !stack->sample ||
-		     !thread_stacks_could_improve(&rec->stacks, stack->sample)))
+		if ((again && !could_improve(rec, stack)) ||
+		    !may_wait(rec, ids->tid, &thread) ||
+		    held_stack_is_current(stack, &thread) != again)
 			continue;
 		any = thread.sample;
 		vec_push(&requests,
 			 { ids->tid, stack ? stack->missing_address : 0,
-			   is_current ? stack : NULL });
+			   again ? stack : NULL });
 	}
-	read_stacks(rec, &any, requests.items, requests.count, stacks);
+	read_stacks(rec, &any, requests.items, requests.count);
 }
 
-void recorder_add_waits(struct recorder *rec, wait_fn *weigh, void *context)
+static void take_time(struct recorder *rec, uint32_t tid)
 {
-	AUTO_VEC thread_list ids = { 0 };
-	AUTO_MAP struct map stacks = { 0 };
+	struct open_wait *wait = map_get(&rec->open_waits.by_tid, tid);
+	struct ehprof_wait request = { tid };
+	struct ehprof_thread thread;
 
-	thread_list_read(rec->backend, recorder_only_pid(rec), &ids);
+	if (!wait || !may_wait(rec, tid, &thread) ||
+	    !held_stack_is_current(wait->stack, &thread) ||
+	    rec->backend->ops->take_wait(rec->backend, &request))
+		return;
+	wait->lasts = true;
+	wait->taken_ns += request.wait_ns;
+	wait->time_ns = clock_monotonic_ns();
+}
+
+static void run_pass(struct recorder *rec, enum pass pass)
+{
+	const thread_list *ids = &rec->open_waits.threads;
+
+	for (size_t at = 0, count; at < ids->count; at += count) {
+		count = thread_list_run(ids, at);
+		read_process(rec, ids->items + at, count, pass == READ_AGAIN);
+		for (size_t i = 0; pass == READ_NEW_AND_TAKE && i < count; i++)
+			take_time(rec, ids->items[at + i].tid);
+	}
+}
+
+static void forget(struct recorder *rec, struct open_wait *wait)
+{
+	thread_stacks_release(&rec->stacks, wait->stack);
+	free(wait);
+}
+
+/* Returns false, and keeps the time for later, if the stack is not unwound yet. */
+static bool deliver(struct recorder *rec, struct open_wait *wait)
+{
+	struct ehprof_sample *sample = wait->stack->sample;
+
+	if (!wait->taken_ns || !sample)
+		return !wait->taken_ns;
+	sample->weight = sample->wait_ns = wait->taken_ns;
+	sample->time_ns = wait->time_ns;
+	sample_set_state(sample, THREAD_RUNNING);
+	wait->taken_ns = 0;
+	recorder_deliver_polled(rec, sample);
+	return true;
+}
+
+static void count_taken(struct recorder *rec)
+{
+	struct open_waits *self = &rec->open_waits;
+	AUTO_VEC VEC(uint32_t) ended = { 0 };
+
+	if (!self->has_taken)
+		return;
+	self->has_taken = false;
+	recorder_finish_copies(rec);
+	run_pass(rec, READ_AGAIN);
+	recorder_finish_copies(rec);
+	map_for_each(slot, &self->by_tid) {
+		struct open_wait *wait = slot->pointer;
+
+		if (deliver(rec, wait) && !wait->lasts) {
+			forget(rec, wait);
+			vec_push(&ended, (uint32_t)slot->key);
+		} else {
+			wait->lasts = false;
+		}
+	}
+	vec_for_each(tid, &ended)
+		map_remove(&self->by_tid, *tid);
+}
+
+static void begin(struct recorder *rec)
+{
+	while (rec->open_waits.is_busy)
+		pthread_cond_wait(&rec->changed, &rec->lock);
+	rec->open_waits.is_busy = true;
+}
+
+static void end(struct recorder *rec)
+{
+	rec->open_waits.is_busy = false;
+	pthread_cond_broadcast(&rec->changed);
+}
+
+void open_waits_take(struct recorder *rec)
+{
+	struct open_waits *self = &rec->open_waits;
+
+	if (!applies(rec))
+		return;
 	LOCKED(&rec->lock);
 
-	stacks = rec->open_waits;
-	rec->open_waits = (struct map){ 0 };
-	/* The second pass is for stacks that lack an interpreter's frames. */
-	for (int pass = 0; pass < 2; pass++) {
-		for (size_t at = 0, count; at < ids.count; at += count) {
-			count = thread_list_run(&ids, at);
-			read_process(rec, ids.items + at, count, &stacks);
-		}
-		recorder_finish_copies(rec);
-	}
-	map_for_each(slot, &stacks) {
-		struct held_stack *stack = slot->pointer;
-		struct ehprof_thread thread;
-		uint64_t weight, wait_ns;
+	if (!rec->sampling)
+		return;
+	begin(rec);
+	count_taken(rec);
+	{
+		UNLOCKED(&rec->lock);
 
-		if (!stack->sample || map_get(&rec->open_waits, slot->key) ||
-		    !is_waiting(rec, (uint32_t)slot->key, &thread) ||
-		    !held_stack_is_current(stack, &thread)) {
-			thread_stacks_release(&rec->stacks, stack);
-			continue;
-		}
-		map_put(&rec->open_waits, slot->key, stack);
-		if (!weigh(context, &thread, &weight, &wait_ns))
-			continue;
-		stack->sample->weight = weight;
-		stack->sample->wait_ns = wait_ns;
-		stack->sample->time_ns = clock_monotonic_ns();
-		sample_set_state(stack->sample, THREAD_RUNNING);
-		recorder_deliver(rec, stack->sample);
+		thread_list_read(rec->backend, recorder_only_pid(rec),
+				 &self->threads);
 	}
+	/* Little is left for the second pass, so all times are taken nearly at once. */
+	run_pass(rec, READ_NEW);
+	run_pass(rec, READ_NEW_AND_TAKE);
+	self->has_taken = true;
+	end(rec);
+}
+
+void open_waits_count(struct recorder *rec)
+{
+	if (!applies(rec))
+		return;
+	begin(rec);
+	count_taken(rec);
+	end(rec);
+}
+
+void open_waits_free(struct recorder *rec)
+{
+	map_for_each(slot, &rec->open_waits.by_tid)
+		forget(rec, slot->pointer);
+	map_free(&rec->open_waits.by_tid);
+	vec_free(&rec->open_waits.threads);
 }

@@ -1,19 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Counts waits that have not ended, which no event of the scheduler reports. */
+/*
+ * The scheduler reports a wait when it ends. This adds those that began before
+ * sampling did, and those that have not ended. For other events it does nothing.
+ */
 #ifndef EHPROF_RECORDER_THREADS_OPEN_WAITS_H
 #define EHPROF_RECORDER_THREADS_OPEN_WAITS_H
 
 #include "recorder/recorder_state.h"
 
-/* Returns false to leave the thread out. It is called with the recorder's lock. */
-typedef bool wait_fn(void *context, const struct ehprof_thread *thread,
-		     uint64_t *weight, uint64_t *wait_ns);
+/* Without the recorder's lock, just before sampling starts. */
+void open_waits_list(struct recorder *rec, thread_list *out);
+/* With it, just after. */
+void open_waits_adopt(struct recorder *rec, const thread_list *threads);
 
 /*
- * Gives every interval a sample for each target thread that waits, but for kernel
- * threads. @weigh is asked once the thread's stack is known. A thread that has not
- * run since the last call is not read again. The caller must not hold the lock.
+ * Takes from the backend what each thread has waited so far, with its stack. That is
+ * quick, as it waits for no unwinding. The caller must not hold the lock.
  */
-void recorder_add_waits(struct recorder *rec, wait_fn *weigh, void *context);
+void open_waits_take(struct recorder *rec);
+/* Gives what was taken to every interval. It needs the lock, and lets go of it. */
+void open_waits_count(struct recorder *rec);
+void open_waits_free(struct recorder *rec);
 
 #endif

@@ -284,7 +284,8 @@ void thread_times_end_round(struct thread_times *self, bool just_went)
 		struct timed_thread *thread = slot->pointer;
 
 		if (thread->round == self->round) {
-			if (thread->last.uncounted_ns >= PART_NS)
+			if (thread->last.uncounted_ns >= PART_NS &&
+			    !self->keeps_waits_whole)
 				count_stretch(self, &thread->last);
 			if (thread->unassigned_ns > 2 * (int64_t)PART_NS)
 				settle(self, thread);

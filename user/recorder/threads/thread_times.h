@@ -16,6 +16,7 @@ struct thread_times {
 	uint64_t period_ns; /* every weight is a multiple of it */
 	void (*count)(struct thread_times *self,
 		      const struct ehprof_sample *sample);
+	bool keeps_waits_whole; /* else a long one is counted in parts */
 
 	uint64_t round, round_ns, gap_ns;
 	struct map threads; /* by tid */

@@ -45,7 +45,8 @@ static void count(struct thread_times *times,
 		container_of(times, struct wall_clock, times)->interval;
 
 	if (interval->opts.event->polls == POLL_ALL ||
-	    thread_state_is_waiting(sample_state(sample)))
+	    (thread_state_is_waiting(sample_state(sample)) &&
+	     sample->wait_ns >= interval->rec->opts.min_wait_ns))
 		recorder_count(interval, sample);
 }
 
@@ -251,9 +252,10 @@ struct interval_sampler *wall_clock_new(struct interval *interval)
 						   close_sampler };
 	self->interval = interval;
 	self->pid = interval->opts.pid ?: recorder_only_pid(rec);
-	self->times = (struct thread_times){ &rec->stacks,
-					     NS_PER_SECOND / rec->opts.rate_hz,
-					     count };
+	self->times = (struct thread_times){
+		&rec->stacks, NS_PER_SECOND / rec->opts.rate_hz, count,
+		interval->opts.event->polls == POLL_WAITS
+	};
 	self->sampled_ns = recorder_sampled_ns(rec);
 	pthread_mutex_init(&self->round_lock, NULL);
 	/* Without the thread, each profile still ends with a round. */

@@ -58,6 +58,7 @@ struct config {
 	uint64_t upload_interval_ns, upload_budget; /* 0 for none */
 	const char *spool; /* a folder, "memory", or NULL for the default */
 	uint64_t spool_size; /* 0 for the default */
+	const char *crash_dir; /* a folder, "off", or NULL for the default */
 	uint64_t timeout_ns, max_push_size;
 	uint32_t max_depth;
 	enum late_action late_action;

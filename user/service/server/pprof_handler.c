@@ -18,6 +18,8 @@
 static const char *const routes[NR_PULL_KINDS] = {
 	[PULL_PROFILE] = "profile",
 	[PULL_HISTORY] = "history",
+	[PULL_MUTEX] = "mutex",
+	[PULL_BLOCK] = "block",
 };
 
 bool pprof_handler_find(const char *path, enum pull_kind *kind)
@@ -61,7 +63,9 @@ struct error *pprof_handler_parse(const struct sampling *sampling,
 	if (query->pid)
 		TRY(parse_number("pid", query->pid, 1, INT32_MAX, &pid));
 	pull->pid = (pid_t)pid;
-	if (query->event)
+	if (go_routes_have(kind))
+		TRY(go_routes_parse(sampling, query, pull));
+	else if (query->event)
 		TRY(sampling_find(sampling, query->event, &pull->recorder));
 	if (query->debug)
 		TRY(parse_number("debug", query->debug, 0, 2, &debug));
@@ -215,8 +219,12 @@ struct error *pprof_handler_run(struct collector *collector,
 
 	if (pull->kind == PULL_HISTORY)
 		TRY(recall(collector, pull, &profile));
-	else
+	else if (!pull->is_empty && !pull->duration_ns)
+		profile = collector_totals(collector, pull->recorder);
+	else if (!pull->is_empty)
 		TRY(sample(sampling, pull, client, &profile));
+	if (go_routes_have(pull->kind))
+		go_routes_set_types(pull, &profile);
 	return answer(pull, sampling->events[pull->recorder]->name, profile,
 		      name, out);
 }

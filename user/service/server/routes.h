@@ -13,6 +13,8 @@
 enum pull_kind {
 	PULL_PROFILE,
 	PULL_HISTORY,
+	PULL_MUTEX,
+	PULL_BLOCK,
 	NR_PULL_KINDS
 };
 
@@ -28,6 +30,7 @@ struct pull {
 	const char *comm;
 	size_t recorder;
 	enum format format;
+	bool is_empty; /* it is one of Go's routes, whose event is not sampled */
 };
 
 /* Returns false if @path is no route of a pull. */
@@ -49,5 +52,14 @@ void metrics_write(struct collector *collector, struct status *status,
 /* @interval is a number, or NULL for the last one that ended. */
 struct error *index_page_write(struct collector *collector,
 			       const char *interval, struct buf *out);
+
+/* go_routes.c */
+bool go_routes_have(enum pull_kind kind);
+/* Chooses the recorder. It leaves a duration of 0 if the totals are wanted. */
+struct error *go_routes_parse(const struct sampling *sampling,
+			      const struct pull_query *query,
+			      struct pull *pull);
+/* Gives @profile the sample types that Go has, and makes an empty one for NULL. */
+void go_routes_set_types(const struct pull *pull, struct profile **profile);
 
 #endif

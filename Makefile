@@ -11,7 +11,7 @@ BUILD ?= build
 .PHONY: all help clean test bench FORCE
 all: user module
 
-include mk/features.mk mk/self_contained.mk mk/user.mk mk/module.mk
+include mk/features.mk mk/self_contained.mk mk/user.mk mk/preload.mk mk/module.mk
 -include mk/install.mk mk/tests.mk
 
 test:
@@ -26,7 +26,7 @@ clean:
 define HELP
 Targets:
   all        the reader and the module (the default)
-  user       the reader, as $(BUILD)/ehprof
+  user       the reader and its library, as $(BUILD)/ehprof and libehprof-heap.so
   module     the module, as $(BUILD)/kmod/ehprof.ko
   install    the reader, the DKMS sources, the service and the man pages
   uninstall  remove what install placed

@@ -5,6 +5,8 @@ PREFIX ?= /usr/local
 # DKMS looks only in /usr/src. Any other prefix keeps everything to itself.
 SYSTEM_PREFIX := $(filter /usr /usr/local,$(PREFIX:%/=%))
 BINDIR ?= $(PREFIX)/bin
+# The reader looks here, by way of its own folder.
+HEAPDIR = $(dir $(BINDIR:%/=%))lib/ehprof
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
 SYSCONFDIR ?= $(if $(SYSTEM_PREFIX),,$(PREFIX))/etc
@@ -71,6 +73,7 @@ endif
 
 install-reader: user
 	$(Q)$(call put,755,$(BUILD)/ehprof,$(BINDIR)/ehprof)
+	$(Q)$(call put,644,$(HEAP_LIBRARY),$(HEAPDIR)/libehprof-heap.so)
 
 # A configuration that is there already stays.
 install-config:
@@ -123,6 +126,8 @@ endif
 		"$(DESTDIR)$(BASHDIR)/ehprof" "$(DESTDIR)$(ZSHDIR)/_ehprof" \
 		"$(DESTDIR)$(FISHDIR)/ehprof.fish" \
 		$(foreach page,$(notdir $(MAN_PAGES)),"$(DESTDIR)$(MANDIR)/man1/$(page)")
+	$(Q)rm -f "$(DESTDIR)$(HEAPDIR)/libehprof-heap.so"
+	$(Q)rmdir "$(DESTDIR)$(HEAPDIR)" 2>/dev/null || true
 	$(Q)config="$(DESTDIR)$(CONFIG_FILE)"; \
 	if $(call fill,scripts/package/service/ehprof.conf) | cmp -s - "$$config"; then \
 		rm "$$config" && { rmdir "$${config%/*}" 2>/dev/null || true; }; \

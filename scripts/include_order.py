@@ -42,7 +42,7 @@ SERVICE_ORDER = [
     ["user/service/labels"],
 ]
 ORDERS = (MODULE_ORDER, READER_ORDER, SERVICE_ORDER)
-TREES = ("include", "kmod", "user")
+TREES = ("include", "kmod", "preload", "user")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 

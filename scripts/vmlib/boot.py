@@ -103,6 +103,7 @@ def initramfs(options: Options, kernel: Kernel) -> bytes:
         small = options.small or not arch.suite
         build_reader = build_small_reader if small else userland.build_reader
         paths["vm/bin/ehprof"] = build_reader(arch)
+        paths["vm/bin/libehprof-heap.so"] = userland.build_heap_library(arch)
         paths[MODULE_PATH[1:]] = userland.build_module(kernel)
     if not arch.suite:
         paths[router.LOADER] = router.guest_root() / router.LOADER

@@ -113,6 +113,16 @@ def build_reader(arch: Arch) -> Path:
 
 
 @cache
+def build_heap_library(arch: Arch) -> Path:
+    """It serves programs of glibc and of musl alike."""
+    build = BUILD / f"heap-{arch.name}"
+    library = build / "libehprof-heap.so"
+    flags = [f"CROSS_COMPILE={arch.cross_compile}", "CFLAGS=-O2", "LDFLAGS=-s"]
+    make(build, str(library.relative_to(ROOT)), *flags)
+    return library
+
+
+@cache
 def build_module(kernel: Kernel) -> Path:
     build = BUILD / f"module-{kernel.arch.name}-{kernel.name}"
     # Debian's kernels ask for debug information, a third of the build's time.

@@ -43,6 +43,7 @@ def test_install_stages_a_whole_system_without_kernel_headers(staged):
         CONFIG,
         "usr/lib/systemd/system/ehprof.service",
         "usr/lib/modules-load.d/ehprof.conf",
+        "usr/lib/ehprof/libehprof-heap.so",
         "usr/share/man/man1/ehprof.1",
         f"usr/src/ehprof-{VERSION}/kmod/Kbuild",
     }
@@ -50,6 +51,12 @@ def test_install_stages_a_whole_system_without_kernel_headers(staged):
     config = staged / f"usr/src/ehprof-{VERSION}/dkms.conf"
     script = f'. {config}; echo "$PACKAGE_NAME/$PACKAGE_VERSION $NO_WEAK_MODULES"'
     assert run("bash", "-c", script) == f"ehprof/{VERSION} yes\n"
+
+
+def test_the_installed_reader_finds_the_heap_library(staged, tmp_path):
+    record = [staged / "usr/bin/ehprof", "record", "-e", "heap", "-o", tmp_path / "p"]
+    preloaded = run(*record, "--", "printenv", "LD_PRELOAD")
+    assert f"{staged}/usr/lib/ehprof/libehprof-heap.so\n" in preloaded
 
 
 def test_uninstall_leaves_no_file(tmp_path):

@@ -211,6 +211,7 @@ def test_the_rpms_hold_the_reader_and_sources_that_build(target, tmp_path):
     assert {*listing.splitlines()} >= {
         "/etc/ehprof/ehprof.conf cn",
         "/usr/bin/ehprof ",
+        "/usr/lib/ehprof/libehprof-heap.so ",
         "/usr/lib/modules-load.d/ehprof.conf ",
         "/usr/lib/systemd/system/ehprof.service ",
     }

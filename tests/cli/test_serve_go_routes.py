@@ -39,3 +39,7 @@ def test_what_is_not_sampled_is_empty_and_says_why(serve):
         profile = pull(service, route)
         assert not profile.samples and list(profile.types) == CONTENTION
         assert f"-e {event}" in profile.comments[0]
+    for route in ("heap", "allocs"):
+        profile = pull(service, route)
+        assert not profile.samples and profile.types[3] == ("inuse_space", "bytes")
+        assert "-e heap" in profile.comments[0]

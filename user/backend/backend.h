@@ -21,6 +21,7 @@ struct backend_options {
 	uint64_t min_wait_ns;
 	bool describe_processes;
 	bool watches_crashes; /* if it has EHPROF_FEATURE_CRASHES */
+	uint32_t heap_rate; /* 0 for each process's own */
 	void *context; /* for a backend that the caller chose */
 };
 
@@ -37,6 +38,8 @@ struct backend {
 	uint32_t features; /* EHPROF_FEATURE_* */
 	int poll_fd; /* readable when it is time to drain, or -1 */
 	struct ehprof_kernel_anchor kernel_anchor; /* all zero if unknown */
+	/* Set for each of the heap's drains: the bytes of stack copies that can still be taken. */
+	size_t copy_room;
 };
 
 /*

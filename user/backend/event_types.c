@@ -64,6 +64,12 @@ static const struct event_type events[] = {
 	  .values = count_samples, .pyroscope_name = "mutex",
 	  .has_count_period = true, .has_totals = true,
 	  .needs = SCHEDULER_NEEDS },
+	/* Its profiles get two more values, for what is in use. */
+	{ "heap",
+	  .sample_types = { { "alloc_objects", "count" },
+			    { "alloc_space", "bytes" } },
+	  .values = count_samples, .pyroscope_name = "memory",
+	  .has_totals = true, .is_heap = true },
 	{ "page-faults", EHPROF_EVENT_PAGE_FAULTS, COUNTER("page_faults") },
 	{ "cycles", EHPROF_EVENT_CYCLES, PMU("cycles") },
 	{ "instructions", EHPROF_EVENT_INSTRUCTIONS, PMU("instructions") },
@@ -116,6 +122,8 @@ struct error *event_type_find(const char *name, const struct event_type **out)
 
 const char *event_type_pyroscope_name(const char *type)
 {
+	if (!strcmp(type, "inuse_space"))
+		type = "alloc_space";
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
 		if (!strcmp(type,
 			    events[i].sample_types[EVENT_NR_VALUES - 1].type))

@@ -44,6 +44,7 @@ struct event_type {
 	bool has_totals; /* the service's listener gives its sum since the start */
 	bool has_states; /* its samples are labelled with their thread's state */
 	bool is_wait; /* its samples are labelled with what they waited for */
+	bool is_heap; /* the preloaded library samples it, and not the module */
 	bool is_hardware; /* it is counted by the PMU */
 };
 

@@ -26,6 +26,7 @@ struct recording {
 	struct record_options opts;
 	struct output_file *output, *stats;
 	struct child child;
+	struct heap_launch launch;
 	struct recorder *rec;
 	struct interval *interval;
 	sigset_t signals;
@@ -79,14 +80,18 @@ static struct error *begin(struct recording *recording)
 	sigaddset(&blocked, SIGPIPE);
 	sigprocmask(SIG_BLOCK, &blocked, &before);
 
+	if (records_heap(opts))
+		TRY(record_heap_prepare(&recording->opts, &recording->launch));
 	if (opts->command)
 		TRY(child_prepare(&recording->child, opts->command,
 				  !strcmp(opts->output, "-") ||
 					  !strcmp(opts->output, "/dev/stdout"),
 				  &before));
-	record_crashes_watch(&recording->opts, &recording->child);
+	if (!records_heap(opts))
+		record_crashes_watch(&recording->opts, &recording->child);
 	TRY(recorder_open(&opts->recorder, &recording->rec));
-	TRY(privileges_drop(CAPABILITIES));
+	TRY(privileges_drop(CAPABILITIES |
+			    (records_heap(opts) ? PRIVILEGES_FOR_HEAPS : 0)));
 	recording->interval = interval_open(recording->rec, &labels);
 	TRY(recorder_start(recording->rec));
 	return opts->command ? child_release(&recording->child) : NULL;
@@ -219,6 +224,8 @@ struct error *cmd_record(int argc, char **argv, int *status)
 	TRY(save(&recording));
 	if (recording.opts.command)
 		*status = command_status(&recording, terminated);
+	if (records_heap(&recording.opts))
+		return record_heap_check(recording.rec);
 	record_crashes_print(recording.rec, &recording.child);
 	return NULL;
 }

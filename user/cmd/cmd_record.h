@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "cmd/target_options.h"
+#include "recorder/heap/heap_launch.h"
 #include "recorder/recorder.h"
 #include "formats/profile_write.h"
 #include "util/options.h"
@@ -50,6 +51,22 @@ void record_crashes_watch(struct record_options *opts,
 			  const struct child *child);
 /* Prints them, or says why a command that crashed has none. Sampling has stopped. */
 void record_crashes_print(struct recorder *rec, const struct child *child);
+
+/* record_heap.c */
+static inline bool records_heap(const struct record_options *opts)
+{
+	return opts->recorder.event && opts->recorder.event->is_heap;
+}
+
+/* Comes before the command is forked. @launch must outlive the recorder. */
+struct error *record_heap_prepare(struct record_options *opts,
+				  struct heap_launch *launch);
+/* Fails if no process has had the library. */
+struct error *record_heap_check(struct recorder *rec);
+void record_heap_add_headline(struct buf *out, const struct profile *profile,
+			      const struct recorder_counters *stats);
+void record_heap_add_findings(struct buf *out, const struct profile *profile,
+			      const struct recorder_counters *stats);
 
 /* record_summary.c */
 void summary_progress(struct recorder *rec, uint64_t elapsed_ns);

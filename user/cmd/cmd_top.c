@@ -41,6 +41,9 @@ static struct error *check_request(int argc, char **argv,
 		    request->seconds || request->recorder.rate_hz ||
 		    request->recorder.event;
 
+	if (request->recorder.event && request->recorder.event->is_heap)
+		return error_usage(
+			"top cannot follow a heap: run 'ehprof record -e heap', and give top the file");
 	if (argc - optind > 1)
 		return error_usage(
 			"top takes one file: merge several with 'ehprof report -o all.pb.gz'");

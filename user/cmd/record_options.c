@@ -67,6 +67,11 @@ struct error *record_options_parse(int argc, char **argv,
 		return error_usage("--min-wait is for waits: add -e off-cpu");
 	if (opts->recorder.min_wait_ns > RECORDER_MAX_MIN_WAIT_NS)
 		return error_usage("--min-wait can be at most an hour");
+	if (opts->recorder.heap_rate && !records_heap(opts))
+		return error_usage("--heap-rate needs -e heap");
+	if (opts->recorder.rate_hz && records_heap(opts))
+		return error_usage(
+			"-e heap samples by bytes: give --heap-rate, not -F");
 	if (optind < argc)
 		opts->command = argv + optind;
 	if (!opts->has_format)

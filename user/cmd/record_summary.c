@@ -106,7 +106,7 @@ static void add_target_notes(struct buf *out, const struct record_options *opts,
 
 	if (hint)
 		buf_printf(out, "  note: %s\n", hint);
-	if (samples)
+	if (samples || records_heap(opts))
 		return;
 	buf_add_text(out, "  note: nothing was sampled: record for longer");
 	if (!event || !event->polls) {
@@ -121,7 +121,7 @@ static void add_target_notes(struct buf *out, const struct record_options *opts,
 }
 
 static void add_notes(struct buf *out, struct recorder *rec,
-		      const struct recorder_counters *stats)
+		      const struct recorder_counters *stats, bool is_heap)
 {
 	static const struct {
 		uint32_t feature;
@@ -157,7 +157,7 @@ static void add_notes(struct buf *out, struct recorder *rec,
 			out,
 			"  note: a CPU that came online was not sampled: raise --kernel-memory\n");
 	for (size_t i = 0; i < ARRAY_SIZE(lacks); i++)
-		if (!(recorder_features(rec) & lacks[i].feature))
+		if (!is_heap && !(recorder_features(rec) & lacks[i].feature))
 			buf_printf(out, "  note: %s\n", lacks[i].note);
 	for (const char *hint; (hint = recorder_next_hint(rec));)
 		buf_printf(out, "  note: %s\n", hint);
@@ -193,18 +193,23 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 		if (stop_reason_is_complete(stop))
 			complete += stats.weighted_stops[stop];
 	}
-	buf_printf(
-		&out,
-		"ehprof: %" PRIu64
-		" samples in %.1f s, %.1f%% complete, %.1f%% finished in the kernel\n",
-		samples, (double)profile->duration_ns / NS_PER_SECOND,
-		percent(complete, samples),
-		percent(stats.in_kernel, stats.samples));
+	if (records_heap(opts))
+		record_heap_add_headline(&out, profile, &stats);
+	else
+		buf_printf(
+			&out,
+			"ehprof: %" PRIu64
+			" samples in %.1f s, %.1f%% complete, %.1f%% finished in the kernel\n",
+			samples, (double)profile->duration_ns / NS_PER_SECOND,
+			percent(complete, samples),
+			percent(stats.in_kernel, stats.samples));
 	add_drops(&out, &stats);
 	add_truncations(&out, &stats);
 	add_worst_files(&out, profile);
 	add_target_notes(&out, opts, samples);
-	add_notes(&out, rec, &stats);
+	add_notes(&out, rec, &stats, records_heap(opts));
+	if (records_heap(opts))
+		record_heap_add_findings(&out, profile, &stats);
 	if (is_file && opts->format == FORMAT_FIREFOX) {
 		buf_add_text(&out,
 			     "  load it at https://profiler.firefox.com: ");
@@ -248,6 +253,9 @@ void summary_json(struct recorder *rec, struct buf *out)
 		{ "peak_kernel_bytes", stats.kernel.peak_memory_bytes },
 		{ "tables_evicted", stats.kernel.tables_evicted },
 		{ "objects_refused", stats.kernel.dsos_refused },
+		{ "heap_processes", stats.heap.processes },
+		{ "heap_missed_frees", stats.heap.missed_frees },
+		{ "heap_untracked", stats.heap.untracked },
 	};
 
 	buf_add_text(out, "{\n");

@@ -5,7 +5,9 @@
 #include <errno.h>
 
 #include "cmd/report_files.h"
+#include "cmd/report_heaps.h"
 #include "profile/events.h"
+#include "profile/heap_values.h"
 #include "profile/merge.h"
 #include "profile/time_range.h"
 #include "util/clock.h"
@@ -26,6 +28,7 @@ struct loader {
 	int64_t coarsest_step_ns; /* of the files that the range cuts */
 
 	struct profile *sum;
+	struct latest_heaps heaps;
 	bool has_named_file; /* in the sum */
 	VEC(char *) other_events; /* of the files that were left out */
 };
@@ -34,6 +37,7 @@ static void loader_free(struct loader *loader)
 {
 	report_files_free(&loader->files);
 	profile_free(loader->sum);
+	latest_heaps_free(&loader->heaps);
 	vec_for_each(name, &loader->other_events)
 		free(*name);
 	vec_free(&loader->other_events);
@@ -175,6 +179,7 @@ static bool fits_sum(struct loader *loader, const struct report_file *file)
 	}
 	leave_out(loader, sum);
 	profile_free(TAKE(loader->sum));
+	latest_heaps_free(&loader->heaps);
 	if (loader->loss)
 		*loader->loss = (struct filtered_loss){ 0 };
 	return true;
@@ -227,7 +232,9 @@ static struct error *add_file(struct loader *loader, struct report_file *file)
 	if (!fits_sum(loader, file))
 		return NULL;
 	loader->has_named_file |= !file->is_in_folder;
-	if (!loader->sum && !filters && !loader->has_range) {
+	if (!loader->sum && !filters && !loader->has_range &&
+	    (loader->files.list.count == 1 ||
+	     !profile_is_heap(file->profile))) {
 		loader->sum = TAKE(file->profile);
 		return NULL;
 	}
@@ -238,7 +245,8 @@ static struct error *add_file(struct loader *loader, struct report_file *file)
 		apply_filter(filter, file->profile, keep, loader->loss);
 	if (!loader->sum)
 		loader->sum = profile_new();
-	return error_context(profile_merge(loader->sum, file->profile, keep),
+	return error_context(latest_heaps_merge(&loader->heaps, loader->sum,
+						file->profile, keep),
 			     "cannot merge %s", name);
 }
 
@@ -300,6 +308,7 @@ struct error *report_inputs_load(const struct report_side *side,
 			TRY(add_file(&loader, file));
 		profile_free(TAKE(file->profile));
 	}
+	TRY(latest_heaps_finish(&loader.heaps, loader.sum));
 	TRY(check_sum(&loader));
 	*out = TAKE(loader.sum);
 	return NULL;

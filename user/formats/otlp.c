@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #include "formats/protobuf_packer.h"
+#include "profile/heap_values.h"
 #include "profile/sample_times.h"
 #include "profile/subset.h"
 #include "profile/units.h"
@@ -170,6 +171,8 @@ static void add_samples(struct writer *writer, uint32_t index)
 	const struct profile_time *first = NULL;
 	size_t count = 0;
 
+	if (!untimed && profile_is_heap(from))
+		return;
 	writer->stack = add_stack(&writer->subset, index);
 	find_attributes(writer, sample);
 	for_each_time(time, from, sample)
@@ -210,11 +213,11 @@ static void add_type(struct writer *writer, unsigned int field,
  * Backends know CPU time as a count of periods, and time off the CPU as
  * nanoseconds with no period.
  */
-static void add_profile(struct writer *writer, struct buf *out)
+static void add_profile(struct writer *writer, uint32_t value, struct buf *out)
 {
 	const struct push_batch *batch = writer->batch;
 	const struct profile *from = batch->profile;
-	struct view view = view_of(from);
+	struct view view = { from, value };
 	const char *name = view_type(&view), *unit = view_unit(&view);
 	bool is_cpu = !strcmp(name, "cpu");
 	int64_t period = MAX(from->period, 1);
@@ -231,7 +234,10 @@ static void add_profile(struct writer *writer, struct buf *out)
 	pack_varint(out, 3 << 3 | 1); /* a fixed64 */
 	pack_fixed64(out, batch->time_ns);
 	pack_number(out, 4, (uint64_t)from->duration_ns);
-	if (strcmp(name, "off_cpu") != 0) {
+	if (profile_is_heap(from)) {
+		add_type(writer, 5, "space", "bytes");
+		pack_number(out, 6, (uint64_t)period);
+	} else if (strcmp(name, "off_cpu") != 0) {
 		add_type(writer, 5, name, unit);
 		pack_number(out, 6, (uint64_t)period);
 	}
@@ -241,6 +247,7 @@ static void add_profile(struct writer *writer, struct buf *out)
 static void add_source(struct writer *writer, struct buf *out)
 {
 	size_t source = pack_begin(out, 1), resource = pack_begin(out, 1);
+	const struct profile *from = writer->batch->profile;
 	struct series_labels shared;
 	size_t scoped, scope;
 
@@ -257,7 +264,10 @@ static void add_source(struct writer *writer, struct buf *out)
 	pack_text(out, 1, "ehprof");
 	pack_text(out, 2, EHPROF_VERSION);
 	pack_end(out, scope);
-	add_profile(writer, out);
+	/* A profile has one type there. */
+	for (uint32_t i = 0; i < from->nr_types; i++)
+		if (profile_is_heap(from) || i == profile_default_value(from))
+			add_profile(writer, i, out);
 	pack_end(out, scoped);
 	pack_end(out, source);
 }

@@ -7,6 +7,7 @@
 
 #include "backend/event_types.h"
 #include "formats/protobuf_packer.h"
+#include "profile/heap_values.h"
 #include "profile/totals.h"
 #include "profile/units.h"
 #include "net/url.h"
@@ -45,6 +46,9 @@ void pyroscope_write_push(const struct push_batch *batch, struct buf *body,
 	push_batch_labels(batch, NULL, &shared);
 	add_label(body, "__name__",
 		  event_type_pyroscope_name(view_type(&view)));
+	/* Else it takes allocations for totals since the start, as Go's are. */
+	if (profile_is_heap(batch->profile))
+		add_label(body, "__delta__", "false");
 	for (size_t i = 0; i < shared.count; i++)
 		add_label(body, shared.keys[i], shared.values[i]);
 	sample = pack_begin(body, 2);

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "formats/leak_table.h"
 #include "formats/text_table.h"
 #include "formats/wait_table.h"
 #include "profile/events.h"
@@ -106,4 +107,6 @@ void text_report_write(const struct view *whole, enum totals_order order,
 	else
 		add_functions(out, &view, &totals, limit);
 	vec_free(&totals.list);
+	if (!view.compared)
+		leak_table_add(out, view.profile, &names, limit, "\n");
 }

@@ -6,6 +6,8 @@
  */
 #include "profile/thin.h"
 
+#include "profile/heap_values.h"
+#include "profile/merge.h"
 #include "profile/sample_times.h"
 #include "profile/subset.h"
 #include "util/clock.h"
@@ -138,11 +140,11 @@ static void add_runs(struct thinning *self)
 	}
 }
 
-struct profile *profile_thin(const struct profile *from, const bool *keep,
-			     size_t nr_parts)
+static struct profile *thin_by(const struct profile *from, const bool *keep,
+			       uint32_t value, size_t nr_parts)
 {
 	struct thinning self = { .from = from,
-				 .value = profile_default_value(from),
+				 .value = value,
 				 .subset = { .from = from } };
 	struct profile *thinned;
 
@@ -164,6 +166,32 @@ struct profile *profile_thin(const struct profile *from, const bool *keep,
 	subset_free(&self.subset);
 	vec_free(&self.pieces);
 	free(self.untimed);
+	return thinned;
+}
+
+static struct profile *thin_half(const struct profile *from, const bool *keep,
+				 enum heap_value first, size_t nr_parts)
+{
+	AUTO_PROFILE struct profile *half =
+		heap_profile_half(from, keep, first);
+
+	return thin_by(half, NULL, first + 1, nr_parts / 2);
+}
+
+/* A stack that only allocates must not be given what another has in use. */
+struct profile *profile_thin(const struct profile *from, const bool *keep,
+			     size_t nr_parts)
+{
+	AUTO_PROFILE struct profile *in_use = NULL;
+	struct profile *thinned;
+
+	if (!profile_is_heap(from))
+		return thin_by(from, keep, profile_default_value(from),
+			       nr_parts);
+	thinned = thin_half(from, keep, HEAP_ALLOC_OBJECTS, nr_parts);
+	in_use = thin_half(from, keep, HEAP_INUSE_OBJECTS, nr_parts);
+	error_free(profile_merge(thinned, in_use, NULL));
+	thinned->duration_ns = from->duration_ns;
 	return thinned;
 }
 

@@ -3,6 +3,7 @@
 #include "backend/thread_state.h"
 #include "recorder/crashes.h"
 #include "recorder/drain_priority.h"
+#include "recorder/heap/heap_blocks.h"
 #include "recorder/lock_places.h"
 #include "util/clock.h"
 
@@ -55,13 +56,19 @@ static void meet_stack(struct recorder *rec, struct stack_counts *counts,
 }
 
 /* Its process can exit, and a sweep can come, before it is counted. */
+void recorder_meet_sample(void *context, const struct ehprof_sample *sample)
+{
+	struct recorder *rec = context;
+
+	process_table_get(&rec->processes, sample);
+	meet_frames(rec, sample);
+}
+
 void recorder_meet_held_stack(struct recorder *rec,
 			      const struct held_stack *stack)
 {
-	if (!stack || !stack->sample)
-		return;
-	process_table_get(&rec->processes, stack->sample);
-	meet_frames(rec, stack->sample);
+	if (stack && stack->sample)
+		recorder_meet_sample(rec, stack->sample);
 }
 
 /* Without a description, a stack's own bytes say which process it is of. */
@@ -105,6 +112,16 @@ void recorder_count(struct interval *interval,
 		rec->stats.stops[sample->stop_reason]++;
 	}
 	count_in(interval, sample, described(rec, sample));
+}
+
+void recorder_count_aside(struct recorder *rec, struct stack_counts *counts,
+			  const struct ehprof_sample *sample)
+{
+	struct counted_stack *stack = stack_counts_add(
+		counts, sample, described(rec, sample), rec->now_ns);
+
+	if (stack->count == 1)
+		meet_stack(rec, counts, stack);
 }
 
 static inline void count_in_all(struct recorder *rec,
@@ -176,7 +193,7 @@ void recorder_handle_unwound(void *context, const struct ehprof_sample *sample,
 	else if (sample->record.flags & SAMPLE_HELD)
 		recorder_meet_held_stack(rec, thread_stacks_keep(&rec->stacks,
 								 sample));
-	else
+	else if (!rec->heap || (sample = heap_blocks_keep(rec->heap, sample)))
 		deliver(rec, sample);
 }
 
@@ -248,6 +265,11 @@ static void handle_record(void *context, const struct ehprof_record *record)
 void recorder_drain(struct recorder *rec)
 {
 	rec->now_ns = rec->dsos.now_ns = clock_monotonic_ns();
+	if (rec->heap)
+		rec->backend->copy_room =
+			rec->limits.waiting_bytes -
+			MIN(rec->limits.waiting_bytes,
+			    copy_unwinder_waiting_bytes(rec->copies));
 	rec->backend->ops->drain(rec->backend, handle_record, rec);
 	copy_unwinder_retry(rec->copies, false);
 }

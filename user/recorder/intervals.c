@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Cuts a recording into intervals, and makes a profile of each. */
 #include "recorder/recorder.h"
+#include "recorder/heap/heap_interval.h"
 #include "recorder/threads/open_waits.h"
 #include "recorder/threads/wall_clock.h"
 #include "util/clock.h"
@@ -45,6 +46,8 @@ struct interval *interval_open(struct recorder *rec,
 		interval->opts.event = rec->opts.event;
 	if (interval->opts.event->polls)
 		interval->opts.sampler = wall_clock_new(interval);
+	if (rec->heap)
+		interval->opts.sampler = heap_interval_new(interval);
 	interval->holds_from_ns = rec->now_ns;
 	restart(interval, rec->now_ns);
 	vec_push(&rec->intervals, interval);
@@ -102,6 +105,9 @@ struct profile *interval_take(struct interval *interval)
 	runtimes_catch_up(rec->runtimes, clock_monotonic_ns() + RUNTIMES_NS);
 	profile = profile_builder_build(&rec->builder, &counts, &interval->opts,
 					&corrections);
+	if (interval->opts.sampler && interval->opts.sampler->finish)
+		profile = interval->opts.sampler->finish(interval->opts.sampler,
+							 profile);
 	LOCKED(&rec->lock);
 
 	if (is_oldest)

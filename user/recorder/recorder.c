@@ -7,6 +7,7 @@
 
 #include "recorder/crashes.h"
 #include "recorder/drain_priority.h"
+#include "recorder/heap/heap_backend.h"
 #include "recorder/lock_places.h"
 #include "recorder/threads/open_waits.h"
 #include "symbols/kernel_mappings.h"
@@ -63,6 +64,8 @@ static void sweep(struct recorder *rec)
 	if (horizon_ns != rec->stacks_used_for_ns)
 		map_for_each(slot, &rec->stacks.held)
 			recorder_meet_held_stack(rec, slot->pointer);
+	if (horizon_ns != rec->stacks_used_for_ns && rec->heap)
+		heap_blocks_meet_stacks(rec->heap);
 	rec->stacks_used_for_ns = horizon_ns;
 	if (dso_loader_sweep(&rec->loader, horizon_ns, copies_ns))
 		copy_unwinder_forget_rules(rec->copies);
@@ -142,6 +145,9 @@ struct error *recorder_open(const struct recorder_options *opts,
 						 opts->describe_processes };
 	rec->stacks = (struct thread_stacks){ &rec->dsos, rec->copies,
 					      rec->runtimes, drain_for_stacks };
+	if (rec->opts.event->is_heap)
+		rec->heap = heap_backend_blocks(rec->backend,
+						recorder_meet_sample, rec);
 	pthread_mutex_init(&rec->stacks.reading, NULL);
 	condition_init(&rec->changed);
 	pthread_mutex_init(&rec->builder.lock, NULL);
@@ -273,6 +279,8 @@ void recorder_stats(struct recorder *rec, struct recorder_counters *stats)
 		if (stop_reason_is_complete(i))
 			stats->complete += stats->stops[i];
 	}
+	if (rec->heap)
+		heap_backend_counters(rec->backend, &stats->heap);
 	stats->stacks_read = rec->stacks.last_serial;
 	stats->dsos = rec->dsos.by_id.count;
 	stats->processes = rec->processes.processes.count;
@@ -295,5 +303,6 @@ const char *recorder_next_hint(struct recorder *rec)
 		rec->throttle_hinted = true;
 		return "kernel.perf_event_max_sample_rate fell meanwhile, so totals may be low: start again, and the rate is fitted to it";
 	}
-	return runtimes_next_hint(rec->runtimes);
+	return (rec->heap ? heap_backend_next_hint(rec->backend) : NULL) ?:
+		       runtimes_next_hint(rec->runtimes);
 }

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "recorder/heap/heap_backend.h"
 #include "util/free_memory.h"
 
 /* The first is used unless the options name another. */
@@ -15,8 +16,10 @@ void recorder_options_complete(struct recorder_options *opts,
 	long cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 	uint32_t max_hz;
 
-	opts->backend = opts->backend ?: backends[0];
 	opts->event = opts->event ?: event_type_default();
+	if (opts->event->is_heap)
+		opts->backend = &heap_backend;
+	opts->backend = opts->backend ?: backends[0];
 	if (opts->event->fallback && opts->backend->has_waits &&
 	    !opts->backend->has_waits())
 		opts->event = opts->event->fallback;
@@ -51,6 +54,7 @@ recorder_options_open_backend(const struct recorder_options *opts,
 		.describe_processes = opts->describe_processes,
 		.min_wait_ns = opts->min_wait_ns,
 		.watches_crashes = opts->on_crash,
+		.heap_rate = (uint32_t)opts->heap_rate,
 		.context = opts->backend_context,
 	};
 	struct error *err;

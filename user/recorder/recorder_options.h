@@ -26,6 +26,7 @@ struct recorder_options {
 	uint64_t kernel_memory; /* bytes for rings, caches and unwind data */
 	uint32_t max_overhead_percent; /* of each CPU, before the rate backs off */
 	const struct recorder_limits *limits;
+	uint64_t heap_rate; /* the mean bytes between two samples of the heap */
 	bool no_symbols;
 	bool no_derive;
 	struct symbols_options symbols;

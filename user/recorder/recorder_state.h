@@ -23,6 +23,9 @@ struct interval_sampler {
 	void (*flush)(struct interval_sampler *self);
 	/* It may let go of the lock. */
 	void (*close)(struct interval_sampler *self);
+	/* Optional. Takes the profile of a cut, without the lock, and gives the result. */
+	struct profile *(*finish)(struct interval_sampler *self,
+				  struct profile *profile);
 };
 
 struct interval {
@@ -87,6 +90,7 @@ struct recorder {
 	struct open_waits open_waits;
 	struct crashes crashes;
 	struct lock_places locks;
+	struct heap_blocks *heap; /* NULL unless that is the event */
 };
 
 /* Starts the drain thread without sampling. */
@@ -104,11 +108,16 @@ copy_sink_fn recorder_handle_unwound;
 /* Keeps the process and the names of @stack, which may be NULL, from being swept. */
 void recorder_meet_held_stack(struct recorder *rec,
 			      const struct held_stack *stack);
+/* Likewise for any sample. The context is the recorder. */
+void recorder_meet_sample(void *context, const struct ehprof_sample *sample);
 /* Each counts a sample that the reader has made: in every interval, or in that one. */
 void recorder_deliver_polled(struct recorder *rec,
 			     const struct ehprof_sample *sample);
 void recorder_count(struct interval *interval,
 		    const struct ehprof_sample *sample);
+/* Likewise in @counts, which are no interval's, and not in the recorder's counters. */
+void recorder_count_aside(struct recorder *rec, struct stack_counts *counts,
+			  const struct ehprof_sample *sample);
 /* Each waits a bounded time for what has been asked for so far, without the lock. */
 void recorder_finish_copies(struct recorder *rec);
 void recorder_wait_for_names(struct recorder *rec);

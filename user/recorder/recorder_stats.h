@@ -6,6 +6,12 @@
 #include "ehprof/ioctl.h"
 #include "ehprof/unwind/unwinder.h"
 
+struct heap_counters {
+	uint64_t processes; /* that have been found with the library */
+	uint64_t missed_frees; /* of sampled blocks, by calls that have no hook */
+	uint64_t untracked; /* samples that the library or the reader had no room for */
+};
+
 struct recorder_counters {
 	/* The backend's: samples taken, drops by cause, memory and time. */
 	struct ehprof_stats kernel;
@@ -26,6 +32,7 @@ struct recorder_counters {
 	uint64_t derived; /* with a frame left by a derived rule */
 	uint64_t overflowed; /* counted without a stack, as an interval was full */
 	uint64_t undecided; /* left out, as too little is known of the process */
+	struct heap_counters heap;
 	uint64_t dsos, processes; /* known at present */
 };
 

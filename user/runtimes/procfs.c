@@ -56,6 +56,7 @@ bool procfs_status(pid_t pid, struct procfs_status *status)
 		return false;
 	status->process = take_pid(text.data, "\nTgid:");
 	status->parent = take_pid(text.data, "\nPPid:");
+	status->library_kib = (uint32_t)take_pid(text.data, "\nVmLib:");
 	status->inner_pid = pid;
 	at = strstr(text.data, "\nNSpid:");
 	if (at)

@@ -25,6 +25,7 @@ struct procfs_status {
 	uid_t uids[NR_IDS];
 	gid_t gids[NR_IDS];
 	pid_t process, parent, inner_pid;
+	uint32_t library_kib; /* of code that is mapped beside the program's */
 };
 
 /* Reads /proc/PID/@name, which must be small and not empty. */

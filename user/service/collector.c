@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "formats/profile_read.h"
+#include "profile/heap_values.h"
 #include "profile/merge.h"
 #include "profile/sample_times.h"
 #include "profile/thread_labels.h"
@@ -111,8 +112,19 @@ static bool keep_for_export(struct profile *profile,
 	return true;
 }
 
+/* What is in use is as the next profile has it. */
+static void forget_in_use(struct profile **sum)
+{
+	if (*sum && profile_is_heap(*sum)) {
+		AUTO_PROFILE struct profile *whole = *sum;
+
+		*sum = heap_profile_half(whole, NULL, HEAP_ALLOC_OBJECTS);
+	}
+}
+
 static void add_to_totals(struct profile **totals, const struct profile *more)
 {
+	forget_in_use(totals);
 	if (*totals && (*totals)->samples.count > MAX_TOTAL_STACKS)
 		profile_free(TAKE(*totals));
 	collector_merge(totals, more);
@@ -131,9 +143,18 @@ static struct profile *take(struct collector *self, size_t event)
 	profile = interval_take(self->intervals[event]);
 	profile->time_ns = MAX(now_ns - profile->duration_ns, 1);
 	if (self->keeps_history) {
-		history_add(history, profile, self->numbers[event]);
+		/* What is in use at a moment is no part of a stretch of the past. */
+		AUTO_PROFILE struct profile *past =
+			profile_is_heap(profile) ?
+				heap_profile_allocations(profile) :
+				NULL;
+
+		history_add(history, past ?: profile, self->numbers[event]);
 		profile_relabel(profile, keep_for_export);
 	}
+	/* Each interval would repeat the time of every block. */
+	if (profile_is_heap(profile))
+		profile_drop_times(profile);
 	if (self->keeps_totals && self->sampling->events[event]->has_totals)
 		add_to_totals(&self->totals[event], profile);
 	return profile;
@@ -144,6 +165,7 @@ void collector_merge(struct profile **sum, const struct profile *more)
 	struct error *err = NULL;
 
 	*sum = *sum ?: profile_new();
+	forget_in_use(sum);
 	if (more->samples.count || !(*sum)->nr_types)
 		err = profile_merge(*sum, more, NULL);
 	else

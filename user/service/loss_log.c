@@ -33,6 +33,12 @@ void loss_log_update(struct loss_log *log, struct recorder *recorder,
 	update(&log->stackless, stats.overflowed,
 	       "lost stacks for lack of memory: shorten the interval, or lower the frequency",
 	       stop_reason_describe(EHPROF_STOP_NO_ROOM), event, last);
+	update(&log->untracked, stats.heap.untracked,
+	       "more of the heap may be in use than is shown: raise heap-rate",
+	       "no room", event, last);
+	update(&log->missed_frees, stats.heap.missed_frees,
+	       "blocks were freed by calls that the heap library does not see",
+	       "missed free", event, last);
 	update(&log->undecided, stats.undecided,
 	       "left out samples of processes that ended before a rule could be decided",
 	       "rule undecided", event, last);

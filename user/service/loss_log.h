@@ -11,7 +11,8 @@ struct logged_loss {
 
 /* All zero at first. */
 struct loss_log {
-	struct logged_loss drops[EHPROF_NR_DROPS], stackless, undecided;
+	struct logged_loss drops[EHPROF_NR_DROPS], stackless, undecided,
+		untracked, missed_frees;
 };
 
 /* Writes a line a minute at most for each cause, unless this is the @last call. */

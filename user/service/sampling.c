@@ -25,6 +25,9 @@ static unsigned int run_self_test(const struct config *config)
 
 	vec_for_each(event, &config->events)
 		parts |= (*event)->is_wait << SELF_TEST_OFF_CPU;
+	/* The heap needs no module. */
+	if (config->events.count == 1 && config->events.items[0]->is_heap)
+		return 0;
 	self_test_run(parts, config->capture.kernel_memory, results);
 	for (int i = 0; i < SELF_TEST_NR_PARTS; i++) {
 		if (results[i].outcome == SELF_TEST_FAILED) {
@@ -53,31 +56,39 @@ struct error *sampling_open(struct sampling *sampling,
 		options.event = *event;
 		options.min_wait_ns = (*event)->is_wait ? options.min_wait_ns :
 							  0;
-		if (sampling->crashes && !sampling->count) {
+		if (sampling->crashes && !sampling->crash_recorder &&
+		    !(*event)->is_heap) {
 			options.on_crash = crash_dir_add;
 			options.crash_context = sampling->crashes;
 		}
 		options.no_user_frames =
-			failed & 1 << SELF_TEST_USER ||
+			(failed & 1 << SELF_TEST_USER && !(*event)->is_heap) ||
 			((*event)->is_wait && failed & 1 << SELF_TEST_OFF_CPU);
 		options.no_user_frames_in_kernel = failed &
 						   1 << SELF_TEST_SYSCALL;
 		options.no_kernel_callers = failed & 1 << SELF_TEST_KERNEL;
 		TRY(recorder_open(&options,
 				  &sampling->recorders[sampling->count]));
+		if (options.on_crash)
+			sampling->crash_recorder =
+				sampling->recorders[sampling->count];
 		sampling->events[sampling->count++] = *event;
 	}
-	if (config->crash_dir && sampling->crashes &&
-	    !(recorder_features(sampling->recorders[0]) &
-	      EHPROF_FEATURE_CRASHES))
+	if (!config->crash_dir || !sampling->crashes)
+		return NULL;
+	if (!sampling->crash_recorder)
+		log_warn("no crash reports", "needs",
+			 "an event other than heap");
+	else if (!(recorder_features(sampling->crash_recorder) &
+		   EHPROF_FEATURE_CRASHES))
 		log_warn("no crash reports", "needs", CRASHES_NEED);
 	return NULL;
 }
 
 void sampling_close(struct sampling *sampling)
 {
-	if (sampling->crashes && sampling->count)
-		recorder_wait_for_crashes(sampling->recorders[0]);
+	if (sampling->crash_recorder)
+		recorder_wait_for_crashes(sampling->crash_recorder);
 	for (size_t i = 0; i < sampling->count; i++)
 		recorder_close(sampling->recorders[i]);
 	crash_dir_flush(sampling->crashes);

@@ -10,6 +10,7 @@
 struct sampling {
 	/* The owner may set it before sampling_open(). */
 	struct crash_dir *crashes;
+	struct recorder *crash_recorder; /* the one that reports them, or NULL */
 	/* One for each event. These do not change after sampling_open(). */
 	struct recorder *recorders[EHPROF_MAX_CAPTURES];
 	const struct event_type *events[EHPROF_MAX_CAPTURES];

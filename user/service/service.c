@@ -272,6 +272,7 @@ static void note_crash(void *context, pid_t pid, const char *comm, int signal)
 static struct error *start(struct service *self)
 {
 	bool needs_privilege = false;
+	uint64_t kept = 0;
 
 	TRY(pid_file_claim(&self->pid_file));
 	TRY(crash_dir_open(self->first, note_crash, self, &needs_privilege,
@@ -286,7 +287,10 @@ static struct error *start(struct service *self)
 	if (self->first->listen)
 		TRY(http_server_open(self->first->listen, &self->collector,
 				     &self->status, &self->server));
-	TRY(privileges_drop(needs_privilege ? 1ULL << CAP_DAC_OVERRIDE : 0));
+	vec_for_each(event, &self->first->events)
+		kept |= (*event)->is_heap ? PRIVILEGES_FOR_HEAPS : 0;
+	TRY(privileges_drop(kept |
+			    (needs_privilege ? 1ULL << CAP_DAC_OVERRIDE : 0)));
 	TRY(destinations_start(&self->destinations));
 	TRY(open_intervals(self));
 	TRY(triggers_start(self->triggers));

@@ -7,6 +7,12 @@
 
 #include "util/error.h"
 
+/*
+ * To write a lease in another user's process, and CAP_CHECKPOINT_RESTORE, by which
+ * /proc gives a mapped file that was deleted.
+ */
+#define PRIVILEGES_FOR_HEAPS (1ULL << CAP_DAC_OVERRIDE | 1ULL << 40)
+
 /* SYS_capget or SYS_capset, for this thread. Returns false with errno set. */
 bool privileges_call(long number, struct __user_cap_data_struct *sets);
 /*

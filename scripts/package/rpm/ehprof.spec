@@ -11,6 +11,8 @@
 %global dkms_tree /usr/src/ehprof-%{version}
 %global features SELF_CONTAINED=%{with self_contained} WITH_DEBUGINFOD=%{with debuginfod} WITH_DEMANGLE=%{with demangle} WITH_HTTPD=%{with httpd}
 %global flags CFLAGS="%{optflags}" CPPFLAGS=-Ishim LDFLAGS="%{?build_ldflags}"
+# Programs preload the heap library by its path, and none links to it.
+%global __provides_exclude_from ^/usr/lib/ehprof/
 
 Name: ehprof
 Version: %{ehprof_version}
@@ -117,6 +119,7 @@ done
 %endif
 %doc README.md CHANGELOG.md docs/*.md
 /usr/bin/ehprof
+/usr/lib/ehprof
 %{unit_folder}/ehprof.service
 /usr/lib/modules-load.d/ehprof.conf
 /usr/share/man/man1/ehprof*.1*

@@ -5,6 +5,8 @@
  */
 #include "service/server/routes.h"
 
+#include "ehprof/heap_region.h"
+#include "profile/heap_values.h"
 #include "util/clock.h"
 
 struct value_type {
@@ -17,10 +19,12 @@ static const struct value_type contention[] = { { "contentions", "count" },
 
 static const struct go_route {
 	const char *event;
-	const struct value_type *types;
+	const struct value_type *types; /* NULL if they are a heap's */
 } routes[NR_PULL_KINDS] = {
 	[PULL_MUTEX] = { "mutex", contention },
 	[PULL_BLOCK] = { "off-cpu", contention },
+	[PULL_HEAP] = { "heap" },
+	[PULL_ALLOCS] = { "heap" },
 };
 
 bool go_routes_have(enum pull_kind kind)
@@ -49,22 +53,33 @@ struct error *go_routes_parse(const struct sampling *sampling,
 	return NULL;
 }
 
-void go_routes_set_types(const struct pull *pull, struct profile **profile)
+static void set_types(struct profile *own, const struct value_type *types)
 {
-	const struct go_route *route = &routes[pull->kind];
-	struct profile *own = *profile ?: profile_new();
-
-	*profile = own;
-	/* The other formats have a better table for off-CPU time under its own name. */
-	if (own->nr_types && pull->format != FORMAT_PPROF)
-		return;
-	for (uint32_t i = 0; route->types[i].type; i++) {
-		own->types[i].name = profile_intern(own, route->types[i].type);
-		own->types[i].unit = profile_intern(own, route->types[i].unit);
+	for (uint32_t i = 0; types[i].type; i++) {
+		own->types[i].name = profile_intern(own, types[i].type);
+		own->types[i].unit = profile_intern(own, types[i].unit);
 		own->nr_types = i + 1;
 	}
 	own->period_type = own->types[0];
 	own->period = 1;
+}
+
+void go_routes_set_types(const struct pull *pull, struct profile **profile)
+{
+	const struct go_route *route = &routes[pull->kind];
+	struct profile *own = *profile;
+
+	if (!own)
+		own = route->types ? profile_new() :
+				     heap_profile_new(HEAP_DEFAULT_RATE);
+	*profile = own;
+	if (pull->kind == PULL_ALLOCS)
+		own->default_type = own->types[HEAP_ALLOC_SPACE].name;
+	/* The other formats have a better table for off-CPU time under its own name. */
+	if (own->nr_types && pull->format != FORMAT_PPROF)
+		return;
+	if (route->types)
+		set_types(own, route->types);
 	own->time_ns = own->time_ns ?: (int64_t)clock_wall_ns();
 	if (pull->is_empty) {
 		AUTO_FREE char *advice = xasprintf(

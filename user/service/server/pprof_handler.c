@@ -16,10 +16,9 @@
 #define MAX_NAME_PART 64
 
 static const char *const routes[NR_PULL_KINDS] = {
-	[PULL_PROFILE] = "profile",
-	[PULL_HISTORY] = "history",
-	[PULL_MUTEX] = "mutex",
-	[PULL_BLOCK] = "block",
+	[PULL_PROFILE] = "profile", [PULL_HISTORY] = "history",
+	[PULL_MUTEX] = "mutex",	    [PULL_BLOCK] = "block",
+	[PULL_HEAP] = "heap",	    [PULL_ALLOCS] = "allocs",
 };
 
 bool pprof_handler_find(const char *path, enum pull_kind *kind)

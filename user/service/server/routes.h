@@ -15,6 +15,8 @@ enum pull_kind {
 	PULL_HISTORY,
 	PULL_MUTEX,
 	PULL_BLOCK,
+	PULL_HEAP,
+	PULL_ALLOCS,
 	NR_PULL_KINDS
 };
 

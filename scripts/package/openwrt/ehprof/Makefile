@@ -42,7 +42,7 @@ EHPROF_MAKE = $(MAKE) $(PKG_JOBS) -C $(PKG_BUILD_DIR) MINIMAL=1 PREFIX=/usr \
 
 define Build/Prepare
 	mkdir -p $(PKG_BUILD_DIR)
-	$(CP) $(addprefix $(EHPROF_TREE)/,LICENSE Makefile VERSION include kmod mk user) \
+	$(CP) $(addprefix $(EHPROF_TREE)/,LICENSE Makefile VERSION include kmod mk preload user) \
 		$(PKG_BUILD_DIR)/
 	mkdir -p $(PKG_BUILD_DIR)/scripts/package
 	$(CP) $(EHPROF_TREE)/scripts/package/service $(PKG_BUILD_DIR)/scripts/package/

@@ -16,7 +16,7 @@ inherit systemd update-rc.d
 SYSTEMD_SERVICE:${PN} = "ehprof.service"
 INITSCRIPT_NAME = "ehprof"
 CONFFILES:${PN} = "${sysconfdir}/ehprof/ehprof.conf"
-FILES:${PN} += "${nonarch_libdir}/modules-load.d"
+FILES:${PN} += "${nonarch_libdir}/modules-load.d ${nonarch_libdir}/ehprof"
 
 EXTRA_OEMAKE = "MINIMAL=1 ${PACKAGECONFIG_CONFARGS} PREFIX=${prefix} \
     SYSCONFDIR=${sysconfdir} UNITDIR=${systemd_system_unitdir} \

@@ -138,6 +138,16 @@ def test_comparison_colours_growth_and_shows_what_vanished(show, tmp_path):
     assert page.name_at(0.8, 1) == "gone"
 
 
+def test_heading_of_a_comparison_tells_the_files_apart(show, tmp_path):
+    paths = [tmp_path / "monday/cpu", tmp_path / "tuesday/cpu", tmp_path / "other"]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("f 1\n")
+    assert show(paths[2], "--diff", paths[0])["title"] == "other against cpu"
+    title = show(paths[1], "--diff", paths[0])["title"]
+    assert title == f"{paths[1]} against {paths[0]}"
+
+
 def test_hostile_names_stay_text(show, tmp_path):
     profile = Pprof().add([*HOSTILE, b"\xff\x1b"], 1, process="../" + HOSTILE[1])
     page = show(profile.save(tmp_path / "p"), "--title", HOSTILE[0] + "\x01")
@@ -170,6 +180,8 @@ def test_profile_without_samples_says_why(show, tmp_path):
     assert page.tab.is_visible("#empty")
     assert "no samples. Nothing that was profiled ran" in page["empty"]
     assert page["empty"].endswith("pid 7 has exited")
+    waits = Pprof([("samples", "count"), ("off_cpu", "nanoseconds")])
+    assert "profiled waited in" in show(waits.save(tmp_path / "p"))["empty"]
 
 
 @pytest.mark.parametrize("width", [320, 420, 700])
@@ -218,6 +230,12 @@ def test_processes_come_first_and_threads_are_a_switch(show, tmp_path):
     assert page["tip-figures"].startswith("850 ms (85.00%)")
 
 
+def test_busiest_process_is_first_beside_a_loss(show, tmp_path):
+    profile = Pprof().add(["[lost: ring full]"], 1)
+    profile.add(["main"], 9, process="a").add(["main"], 90, process="b")
+    assert show(profile.save(tmp_path / "p")).name_at(0.05, 1) == "b"
+
+
 def test_comparison_matches_processes_by_name(show, tmp_path):
     base = Pprof().add(["main"], 5, process="web", pid=1).save(tmp_path / "monday")
     after = Pprof().add(["main"], 5, process="web", pid=2).save(tmp_path / "tuesday")
@@ -246,7 +264,7 @@ def test_shares_search_and_inverting_follow_the_zoom(show, tmp_path):
 def test_title_gives_process_host_and_time(ehprof, tab, tmp_path):
     main = Location((Line("main"),), Mapping("/db"), 0x10)
     profile = Pprof(time_ns=1_700_000_000 * 10**9)
-    profile.add([main], 1, process="db", hostname="alpha")
+    profile.add([main], 1, process="db", hostname="alpha").add(["[lost]"], 1)
     ehprof("symbolize", "-o", tmp_path / "p.html", profile.save(tmp_path / "p"))
     tab.goto((tmp_path / "p.html").as_uri())
     assert tab.title() == "db on alpha, 2023-11-14 22:13:20 UTC"
@@ -289,6 +307,11 @@ def test_address_that_does_not_fit_says_so(show):
     page = show(PROFILE, address=junk)
     assert page.tab.is_visible("#notice")
     assert page.figures_at(0.5, 0) == "100 samples (100.00%)"
+    page.tab.emulate_media(color_scheme="dark")
+    expect(page.tab.locator("#dark")).to_have_attribute("aria-pressed", "true")
+    assert page.tab.is_visible("#notice")
+    page.press("i")
+    assert not page.tab.is_visible("#notice")
 
 
 def test_table_agrees_with_the_text_report(show, ehprof):

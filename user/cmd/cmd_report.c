@@ -18,6 +18,7 @@
 #include "util/text.h"
 
 #define TERMINAL_ROWS 30
+#define UNEQUAL_LENGTHS 1.25
 #define LIMIT_NOT_GIVEN UINT32_MAX
 
 struct request {
@@ -232,13 +233,26 @@ static struct error *write_for_compiler(const struct request *request,
 	return NULL;
 }
 
-static void add_side_name(struct buf *out, const struct report_side *side)
+static char *first_name(const struct report_side *side)
 {
-	AUTO_FREE char *name = profile_read_name(side->inputs.items[0]);
+	char *name = profile_read_name(side->inputs.items[0]);
 
 	while (strlen(name) > 1 && text_ends_with(name, "/"))
 		name[strlen(name) - 1] = '\0';
-	buf_add_text(out, strstr(name, "://") ? name : text_basename(name));
+	return name;
+}
+
+/* A file's folder is given only if it is what tells it from the @other side's. */
+static void add_side_name(struct buf *out, const struct report_side *side,
+			  const struct report_side *other)
+{
+	AUTO_FREE char *name = first_name(side);
+	AUTO_FREE char *rival = first_name(other->inputs.count ? other : side);
+	bool is_whole = strstr(name, "://") ||
+			(strcmp(name, rival) != 0 &&
+			 !strcmp(text_basename(name), text_basename(rival)));
+
+	buf_add_text(out, is_whole ? name : text_basename(name));
 	if (side->inputs.count > 1)
 		buf_printf(out, " and %zu more", side->inputs.count - 1);
 	if (side->since.kind)
@@ -253,10 +267,10 @@ static char *title_of(const struct request *request)
 
 	if (request->title)
 		return xstrdup(request->title);
-	add_side_name(&title, &request->shown);
+	add_side_name(&title, &request->shown, &request->base);
 	if (request->base.inputs.count) {
 		buf_add_text(&title, " against ");
-		add_side_name(&title, &request->base);
+		add_side_name(&title, &request->base, &request->shown);
 	}
 	return buf_take(&title);
 }
@@ -274,6 +288,20 @@ static struct view compare(const struct request *request, struct profile *both)
 		error_report(error_new("%s", warning));
 	}
 	return view;
+}
+
+/* Everything seems to grow in the longer of two runs. */
+static void warn_of_lengths(const struct profile *base,
+			    const struct profile *profile)
+{
+	double ratio = (double)base->duration_ns /
+		       (double)MAX(profile->duration_ns, 1);
+
+	if (base->duration_ns > 0 && profile->duration_ns > 0 &&
+	    (ratio > UNEQUAL_LENGTHS || ratio < 1 / UNEQUAL_LENGTHS))
+		error_report(error_new(
+			"the base covers %.3g times as long: --normalize compares shares, not amounts",
+			ratio));
 }
 
 static struct error *write_view(const struct request *request,
@@ -323,6 +351,8 @@ static struct error *make_report(struct request *request, struct buf *out)
 	if (request->format == FORMAT_FOLDED)
 		view.value = folded_value(profile);
 	if (base) {
+		if (!request->normalize)
+			warn_of_lengths(base, profile);
 		both = profile_compare(base, profile, view.value);
 		view = compare(request, both);
 	} else if (profile->nr_types == 2 &&

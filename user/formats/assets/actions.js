@@ -8,6 +8,7 @@ const NO_ZOOM = { ...NO_FOCUS, down: NO_PATH, up: NO_PATH };
 function change(changes, replaces = false) {
 	state = { ...state, ...changes };
 	writeAddress(replaces);
+	element("notice").hidden = true;
 	render();
 }
 

@@ -96,8 +96,8 @@ function followAddress() {
 
 	[state, lacks] = readAddress(location.hash);
 	input.isTyping = false;
-	render();
 	element("notice").hidden = !lacks;
+	render();
 }
 
 function connectControls() {

@@ -81,7 +81,6 @@ function render() {
 	if (moved || !view.panes.length)
 		graph.selected = view.panes[Number(inCallers)]?.zoomed ?? null;
 	hideTip();
-	element("notice").hidden = true;
 	drawControls();
 	drawStatus();
 	if (showsTable())

@@ -73,7 +73,7 @@ class Tree {
 			else
 				children.push(child);
 		}
-		if (this.key !== "down" || children.length && isTask(children[0].name))
+		if (this.key !== "down" || children.some((child) => isTask(child.name)))
 			children.sort((a, b) => b.width - a.width);
 		for (const child of children) {
 			child.left = left;

@@ -80,14 +80,17 @@ function timeText(time) {
 
 const rangeText = (range) => range.map(timeText).join(" to ");
 
-// The name of the process that has all of these rows, or "".
+const isLost = (row) => labels[profile.frames[profile.starts[row + 1] - 1] >> 1].startsWith("[lost");
+
+// The name of the process that has all of these rows but the lost ones, or "".
 function soleProcess(rows) {
 	const names = new Set();
 
 	for (let at = 0; at < rows.length && names.size < 2; at++) {
 		const name = profile.frames[profile.starts[rows[at]]] >> 1;
 
-		names.add(kinds[name] === "p" ? data.names[name] : "");
+		if (!isLost(rows[at]))
+			names.add(kinds[name] === "p" ? data.names[name] : "");
 	}
 	return names.size === 1 ? [...names][0] : "";
 }
@@ -98,14 +101,19 @@ function pageTitle() {
 	return data.title || subject + (data.start ? `, ${isoTime(0).slice(0, 19).replace("T", " ")} UTC` : "");
 }
 
+// What a thread does to get into a profile, by the profile's last value.
+const DEEDS = new Map(Object.entries({
+	samples: "ran", cpu: "ran", wall: "existed", off_cpu: "waited", delay: "waited for a lock", inuse_space: "allocated memory",
+}));
+
 // Why there is no box to draw.
 function emptyText() {
 	const { name } = data.types[state.type];
 
 	if (!data.rowCount) {
-		const verb = data.waitType === NONE ? "ran" : "waited";
+		const deed = DEEDS.get(data.types[data.types.length - 1].name) ?? "caused this event";
 
-		return [`This profile has no samples. Nothing that was profiled ${verb} in that time, or the process had already exited.`, ...data.comments].join("\n");
+		return [`This profile has no samples. Nothing that was profiled ${deed} in that time, or the process had already exited.`, ...data.comments].join("\n");
 	}
 	if (!view.amounts.rows.length)
 		return state.range ? "No sample was taken in this range of time." : `No sample has any ${name}. Choose another value.`;

@@ -80,6 +80,17 @@ def test_a_process_lists_its_files_and_their_names_stay_text(ehprof, source, tmp
     assert "\x1b" not in text
 
 
+def test_advice_is_given_once_with_the_debug_packages(ehprof):
+    if not shutil.which("dpkg"):
+        pytest.skip("needs dpkg's database")
+    with subprocess.Popen(["/bin/sed", "p"], stdin=subprocess.PIPE) as process:
+        wait_until(lambda: "pcre" in Path(f"/proc/{process.pid}/maps").read_text())
+        text = ehprof("check", "-p", process.pid).stdout
+    assert text.count("install its debug package") == 1
+    (command,) = (line for line in text.splitlines() if "apt install" in line)
+    assert {"sed-dbgsym", "libselinux1-dbgsym"} <= set(command.split())
+
+
 def test_bad_input_gets_one_line(ehprof, tmp_path):
     (tmp_path / "script").write_text("#!/bin/sh\n")
     os.mkfifo(tmp_path / "fifo")

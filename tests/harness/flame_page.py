@@ -37,7 +37,7 @@ def machine(path: Path) -> Path:
 
 def python_profile(path: Path) -> Path:
     """Each frame is written as its binary and its function."""
-    files = {"py": "/usr/bin/python3", "s": "[python]", "k": "[kernel.kallsyms]"}
+    files = {"py": "/usr/bin/python3", "s": "[python]", "k": "[kernel.kallsyms]_stext"}
     profile = Pprof()
     for stack, count in (
         ("py:main py:eval s:serve py:call py:eval s:parse py:lookup", 50),

@@ -16,6 +16,7 @@
 
 /* A browser cannot hold a longer string. */
 #define MAX_OUTPUT (500U << 20)
+#define MAX_INTERVAL_NS (3600 * (int64_t)NS_PER_SECOND)
 
 /* In the order of enum frame_kind. */
 static const char *const categories[][2] = {
@@ -166,7 +167,7 @@ static void add_samples(struct writer *self, const struct track *track)
 	end_table(out, track->entries.count);
 }
 
-/* A wait is also a bar. Its name is the string that follows those of the frames. */
+/* A wait is also a bar with its stack. Its name is the string after the frames'. */
 static void add_markers(struct writer *self, const struct track *track)
 {
 	struct buf *out = self->out;
@@ -186,7 +187,15 @@ static void add_markers(struct writer *self, const struct track *track)
 		end_list(out);
 	}
 	add_constants(out, "name ", name, count);
-	add_constants(out, "data ", "null", count);
+	buf_add_text(out, "\"data\":[");
+	vec_for_each(entry, &track->entries)
+		if (entry->length_ns)
+			buf_printf(
+				out,
+				"{\"type\":\"Wait\",\"cause\":{\"stack\":%" PRIu32
+				"}},",
+				self->leaves[entry->sample] - 1);
+	end_list(out);
 	add_constants(out, "phase ", "1", count);
 	add_constants(out, "category ", "1", count);
 	end_table(out, count);
@@ -295,6 +304,17 @@ static void add_track(struct writer *self, const struct track *track)
 	map_free(&self->node_index);
 }
 
+/* A sum of profiles has gaps, which its duration leaves out. */
+static int64_t end_of(const struct writer *self, int64_t interval_ns)
+{
+	int64_t end_ns = self->view->profile->duration_ns;
+
+	vec_for_each(entry, &self->tracks.entries)
+		end_ns = MAX(end_ns, entry->offset_ns +
+					     (entry->length_ns ?: interval_ns));
+	return end_ns;
+}
+
 /* "symbolicated" keeps the viewer from asking a server for names. */
 static void add_meta(struct writer *self)
 {
@@ -303,13 +323,18 @@ static void add_meta(struct writer *self)
 		profile->period > 0 &&
 		!strcmp(profile_string(profile, profile->period_type.unit),
 			"nanoseconds");
+	int64_t interval_ns = is_timed ? MIN(profile->period, MAX_INTERVAL_NS) :
+					 (int64_t)NS_PER_MS;
 	struct buf *out = self->out;
 
 	add_text(out, "{\"meta\":{\"product\":", self->view->title ?: "ehprof");
 	buf_add_text(out, ",\"startTime\":");
 	add_ms(out, profile->time_ns);
 	buf_add_text(out, "\"interval\":");
-	add_ms(out, is_timed ? profile->period : (int64_t)NS_PER_MS);
+	add_ms(out, interval_ns);
+	/* Without these, the viewer's axis would start at the first sample. */
+	buf_add_text(out, "\"profilingStartTime\":0,\"profilingEndTime\":");
+	add_ms(out, end_of(self, interval_ns));
 	buf_add_text(
 		out,
 		"\"version\":27,\"preprocessedProfileVersion\":48,\"processType\":0,"

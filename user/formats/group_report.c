@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <strings.h>
 
 #include "formats/text_table.h"
 #include "profile/groups.h"
@@ -13,10 +14,10 @@
 
 static enum group_kind kind_of(const char *key)
 {
-	return !strcmp(key, "process") ? GROUP_PROCESS :
-	       !strcmp(key, "thread")  ? GROUP_THREAD :
-	       !strcmp(key, "binary")  ? GROUP_BINARY :
-					 GROUP_LABEL;
+	return !strcasecmp(key, "process") ? GROUP_PROCESS :
+	       !strcasecmp(key, "thread")  ? GROUP_THREAD :
+	       !strcasecmp(key, "binary")  ? GROUP_BINARY :
+					     GROUP_LABEL;
 }
 
 static struct error *nothing_to_go_by(const struct profile *profile,

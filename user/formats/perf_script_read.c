@@ -2,6 +2,7 @@
 /* Makes a profile of one event from the output of `perf script`. */
 #include "formats/perf_script_lines.h"
 
+#include "formats/perf_names.h"
 #include "profile/events.h"
 #include "profile/kernel_addresses.h"
 #include "profile/sample_times.h"
@@ -28,6 +29,7 @@ struct reader {
 	VEC(struct event) events;
 	const struct event *event; /* the one that is read */
 	struct map process_names; /* from a pid to a string */
+	struct map functions; /* from the string of a symbol */
 	VEC(struct profile_line) lines;
 	VEC(uint32_t) locations;
 	uint64_t total, nr_frames;
@@ -39,6 +41,7 @@ static void reader_free(struct reader *reader)
 		free(event->name);
 	vec_free(&reader->events);
 	map_free(&reader->process_names);
+	map_free(&reader->functions);
 	vec_free(&reader->lines);
 	vec_free(&reader->locations);
 }
@@ -122,10 +125,10 @@ static void list_events(const struct reader *reader, struct buf *out)
 
 	vec_for_each(event, &reader->events)
 		if (event != reader->event && listed++ < MAX_LISTED_EVENTS)
-			buf_printf(out, "%s%s (%zu samples)",
+			buf_printf(out, "%s%s (%zu sample%s)",
 				   listed > 1 ? ", " : "",
 				   *event->name ? event->name : "unnamed",
-				   event->count);
+				   event->count, event->count == 1 ? "" : "s");
 	if (listed > MAX_LISTED_EVENTS)
 		buf_add_text(out, " and more");
 }
@@ -221,13 +224,29 @@ static uint32_t mapping_file(struct profile *profile,
 	return file;
 }
 
+static uint32_t find_function(struct reader *reader, uint32_t symbol)
+{
+	uint32_t index = (uint32_t)map_get_number(&reader->functions, symbol);
+	struct profile *profile = reader->profile;
+	struct profile_function function = { 0 };
+	AUTO_BUF struct buf name = { 0 };
+
+	if (index)
+		return index;
+	perf_name_add(&name, profile_string(profile, symbol));
+	function.name = profile_intern_name(profile, name.data, name.size);
+	function.system_name = function.name == symbol ? 0 : symbol;
+	index = profile_add_function(profile, &function);
+	map_put_number(&reader->functions, symbol, index);
+	return index;
+}
+
 static void add_line(struct reader *reader, struct span name)
 {
-	struct profile_function function = { intern(reader->profile, name) };
-
 	if (reader->lines.count < MAX_INLINED)
 		vec_push(&reader->lines,
-			 { profile_add_function(reader->profile, &function) });
+			 { find_function(reader,
+					 intern(reader->profile, name)) });
 }
 
 /*

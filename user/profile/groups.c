@@ -3,6 +3,7 @@
 #include "profile/groups.h"
 
 #include "profile/events.h"
+#include "util/text.h"
 
 static const char lost_text[] = "[lost]", none_text[] = "[none]";
 
@@ -138,6 +139,15 @@ static struct group *group_by_task(struct finder *finder,
 	return find_group(finder, profile_string(profile, name), pid, tid);
 }
 
+/* The kernel's mapping is named after the symbol that its addresses count from. */
+static const char *binary_name(const struct profile *profile, uint32_t file)
+{
+	static const char kernel[] = MAPPING_KERNEL;
+	const char *name = profile_string(profile, file);
+
+	return text_starts_with(name, kernel) ? kernel : name;
+}
+
 /* The binary of the leaf gets the amount as its own. */
 static void add_to_binaries(struct finder *finder, size_t index)
 {
@@ -152,7 +162,7 @@ static void add_to_binaries(struct finder *finder, size_t index)
 		uint32_t file = profile->mappings.items[at->mapping].file;
 
 		if (file)
-			add_to(find_group(finder, profile_string(profile, file),
+			add_to(find_group(finder, binary_name(profile, file),
 					  NO_ID, NO_ID),
 			       finder->view, index, is_leaf);
 		else if (is_leaf)

@@ -98,9 +98,12 @@ void view_describe(const struct view *view, struct buf *out)
 			buf_printf(out, "; %s", view->caveat);
 		return;
 	}
-	if (samples >= 0 && (uint32_t)samples != view->value)
-		buf_printf(out, ", %" PRId64 " samples",
-			   profile_total(profile, (uint32_t)samples));
+	if (samples >= 0 && (uint32_t)samples != view->value) {
+		int64_t count = profile_total(profile, (uint32_t)samples);
+
+		buf_printf(out, ", %" PRId64 " sample%s", count,
+			   count == 1 ? "" : "s");
+	}
 	if (profile->duration_ns > 0)
 		buf_printf(out, " in %s",
 			   amount("nanoseconds", profile->duration_ns, text));

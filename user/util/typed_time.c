@@ -39,11 +39,11 @@ static bool take_digits(const char **at, int least, int most, int *number)
 }
 
 /* Takes ".25", if it is there, as nanoseconds. */
-static int64_t take_fraction(const char **at)
+static int64_t take_fraction(const char **at, const char *points)
 {
 	int64_t ns = 0, worth = NS_PER_SECOND;
 
-	if (**at != '.' || !isdigit((unsigned char)(*at)[1]))
+	if (!**at || !strchr(points, **at) || !isdigit((unsigned char)(*at)[1]))
 		return 0;
 	for (++*at; isdigit((unsigned char)**at); ++*at)
 		ns += (**at - '0') * (worth /= 10);
@@ -69,7 +69,7 @@ static bool take_duration(const char **at, int64_t *ns, bool *has_unit)
 
 	for (; isdigit((unsigned char)**at) && whole <= UINT32_MAX; ++*at)
 		whole = whole * 10 + (uint64_t)(**at - '0');
-	fraction_ns = take_fraction(at);
+	fraction_ns = take_fraction(at, ".");
 	if (*at == start)
 		return false;
 	*has_unit = false;
@@ -84,6 +84,23 @@ static bool take_duration(const char **at, int64_t *ns, bool *has_unit)
 	return true;
 }
 
+/* Takes "1h30m" too. Each of several parts needs its unit. */
+static bool take_durations(const char **at, int64_t *ns, bool *has_unit)
+{
+	int64_t part_ns;
+
+	if (!take_duration(at, ns, has_unit))
+		return false;
+	for (skip_spaces(at); *has_unit && isdigit((unsigned char)**at);
+	     skip_spaces(at)) {
+		if (!take_duration(at, &part_ns, has_unit) || !*has_unit ||
+		    *ns + part_ns >= LATEST_TIME_NS)
+			return false;
+		*ns += part_ns;
+	}
+	return true;
+}
+
 /* "+5", "@1777896180", "-5m", "5 min ago" or "now". */
 static bool parse_amount(const char *at, struct typed_time *out)
 {
@@ -93,7 +110,7 @@ static bool parse_amount(const char *at, struct typed_time *out)
 	out->kind = sign == '+' ? TIME_FROM_START : TIME_ABSOLUTE;
 	out->ns = 0;
 	if (sign || !take_word(&at, "now")) {
-		if (!take_duration(&at, &out->ns, &has_unit) ||
+		if (!take_durations(&at, &out->ns, &has_unit) ||
 		    (sign == '@' && has_unit) ||
 		    (!sign && !(has_unit && take_word(&at, "ago"))))
 			return false;
@@ -108,10 +125,12 @@ static bool parse_amount(const char *at, struct typed_time *out)
 static void take_date(const char **at, struct typed_time *out)
 {
 	static const char *const forms[] = {
-		"%Y-%m-%d", "%Y/%m/%d", "%Y%m%dT", "%d/%b/%Y:",
-		"%d %b %Y", "%b %d %Y", "%d %b",   "%b %d",
+		"%Y-%m-%d", "%Y/%m/%d",	 "%Y%m%dT", "%d/%b/%Y:", "%d %b %Y",
+		"%b %d %Y", "%b %d, %Y", "%d %b",   "%b %d",
 	};
-	const char *start = strptime(*at, "%a ", &(struct tm){ 0 }) ?: *at;
+	const char *start = strptime(*at, "%a, ", &(struct tm){ 0 })	    ?:
+				    strptime(*at, "%a ", &(struct tm){ 0 }) ?:
+									      *at;
 
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
 		struct tm date = { 0 };
@@ -122,7 +141,7 @@ static void take_date(const char **at, struct typed_time *out)
 			continue;
 		out->kind = has_year ? TIME_DATED : TIME_WITHOUT_YEAR;
 		out->civil = date;
-		*at = end + (*end == 'T');
+		*at = end + (*end == 'T' || *end == 't');
 		return;
 	}
 }
@@ -141,7 +160,8 @@ static bool take_clock(const char **at, struct typed_time *out, bool has_date)
 		if (is_whole && **at == ':') {
 			++*at;
 			is_whole = take_digits(at, 2, 2, &civil->tm_sec);
-			out->ns = take_fraction(at);
+			/* Python's and Java's logs have a comma. */
+			out->ns = take_fraction(at, ".,");
 		}
 		if (!is_whole)
 			return false;

@@ -44,7 +44,7 @@ $(BUILD)/ehprof: $(OBJECTS) $(BUILD)/link-flags
 	$(Q)$(CC) $(CFLAGS) $(LINK_FLAGS) -o $@ $(OBJECTS) $(LIBS)
 
 # The self-test unwinds its own frames, whatever CFLAGS leave out.
-FLAGS_known_stack := -g -fasynchronous-unwind-tables
+FLAGS_known_stack := -g -fasynchronous-unwind-tables -fno-lto
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/compile-flags | $(PROTO_SOURCES)
 	$(call say,CC,$<)

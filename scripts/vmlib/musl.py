@@ -12,13 +12,17 @@ from pathlib import Path
 
 from .arch import Arch
 from .debian import unpack_source
-from .host import BUILD, ROOT, cached, digest, locked, note, run
+from .host import BUILD, JOBS, ROOT, cached, digest, locked, note, run
 from .sysroot import SMALL_CODE, build_archive, musl_sysroot
 from .userland import make
 
 MIPS16 = "-mips16 -minterlink-mips16 -mno-shared -mplt"
 # The densest encoding of each CPU, where it is not the compiler's default.
 DENSE_CODE = {"armel": "-mthumb", "mips": MIPS16, "mipsel": MIPS16}
+# Where the budget has no room for Debian's musl, which is built for speed.
+REBUILDS_MUSL = ("armel", "armhf")
+# Where it needs the whole program optimized too, which makes each rebuild slow.
+LINK_TIME_FLAGS = {"armel": ["-flto"]}
 # By library: its source package, folder, public headers, and what its configure
 # script would find with musl. Running those scripts takes longer than compiling.
 LIBRARIES = {
@@ -55,6 +59,20 @@ def _configure(name: str, folder: Path) -> None:
         (folder / "config.h").write_text('#include "eu-config.h"\n')
 
 
+def _build_libc(arch: Arch, root: Path) -> None:
+    """The linker finds this before the sysroot's, whose start files still serve."""
+    source = unpack_source("musl", root / "work/musl")
+    run(
+        *("./configure", f"--target={arch.triplet}", "--disable-shared"),
+        *("--disable-wrapper", "--disable-optimize"),
+        f"CROSS_COMPILE={arch.cross_compile}",
+        f"CFLAGS={shlex.join(_code_flags(arch))}",
+        cwd=source,
+    )
+    run("make", "-C", source, JOBS, "lib/libc.a")
+    shutil.copy(source / "lib/libc.a", root)
+
+
 def _libraries(arch: Arch) -> Path:
     """The libraries that the reader requires, built for size."""
     compiler = [f"{musl_sysroot(arch)}/gcc", *_code_flags(arch)]
@@ -73,9 +91,12 @@ def _libraries(arch: Arch) -> Path:
             flags += [f"-D{macro}" for macro in found.split()]
             sources = (folder / headers.split()[0]).parent.glob("*.c")
             build_archive(arch, root / f"lib{name}.a", compiler + flags, sources)
+        if arch.name in REBUILDS_MUSL:
+            _build_libc(arch, root)
         shutil.rmtree(root / "work")
 
-    return cached(f"libraries-{arch.name}-{digest(compiler, LIBRARIES)}", fill)
+    recipe = [compiler, LIBRARIES, *["libc"] * (arch.name in REBUILDS_MUSL)]
+    return cached(f"libraries-{arch.name}-{digest(*recipe)}", fill)
 
 
 @cache
@@ -83,9 +104,10 @@ def build_small_reader(arch: Arch) -> Path:
     """A stripped reader without the optional features, which needs no library."""
     build = BUILD / f"small-reader-{arch.name}"
     libraries = _libraries(arch)
+    flags = _code_flags(arch) + LINK_TIME_FLAGS.get(arch.name, [])
     make(
         *(build, "user", "MINIMAL=1", "STATIC=1", f"CC={musl_sysroot(arch)}/gcc"),
-        f"CFLAGS={shlex.join(_code_flags(arch))}",
+        f"CFLAGS={shlex.join(flags)}",
         f"CPPFLAGS=-isystem {libraries}",
         # Debian 12's linker crashes on the debug sections of Debian 13's musl.
         f"LDFLAGS=-L{libraries} -Wl,--strip-debug",

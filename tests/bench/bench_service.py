@@ -7,6 +7,7 @@ Arguments choose among the parts in PARTS.
 
 from __future__ import annotations
 
+import re
 import signal
 import sys
 import tempfile
@@ -151,6 +152,8 @@ def board() -> None:
     print_table("mips with 32 MiB, over 10 minutes", ["", "KiB", "Budget"], rows)
     print(f"{profile.total} samples arrived, {profile.complete_share:.1%} whole.")
     print(f"Of BusyBox's and Lua's {own.total}, {named.total} were named in full.")
+    kept = re.findall(r"history_bytes=(\d+) history_seconds=(\d+)", run.log)[0]
+    print(f"The history held {kept[1]} s in {int(kept[0]) // 1024} KiB.")
     print("The spool was", "written." if run.spool_was_written else "not written.")
 
 

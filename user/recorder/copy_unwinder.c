@@ -43,6 +43,7 @@ struct copy_unwinder {
 
 	struct ehprof_unwinder unwinder;
 	void *cache_memory;
+	bool is_cache_used;
 	VEC(uint64_t) finished; /* a sample under construction */
 	VEC(struct waiting) waiting; /* oldest first */
 	size_t waiting_bytes;
@@ -164,6 +165,9 @@ void copy_unwinder_forget_rules(struct copy_unwinder *self)
 {
 	char *cache;
 
+	if (self->cache_memory && !self->is_cache_used)
+		return;
+	self->is_cache_used = false;
 	free(self->cache_memory);
 	self->cache_memory = cache = xcalloc(1, ehprof_cache_size() + 64);
 	self->unwinder.cache = (void *)(cache + (-(uintptr_t)cache & 63));
@@ -213,6 +217,7 @@ static void begin(struct copy_unwinder *self,
 	/* The copy was checked when it was added. */
 	self->copy =
 		(const void *)((const char *)sample + sample_bytes(sample));
+	self->is_cache_used = true;
 	self->time_ns = sample->time_ns;
 	self->unread = NULL;
 	self->missing_address = 0;

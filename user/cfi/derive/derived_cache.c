@@ -8,15 +8,14 @@ void derived_cache_free(struct derived_cache *cache)
 {
 	vec_free(&cache->ranges);
 	vec_free(&cache->steps);
-	frame_set_free(&cache->rules);
+	packed_frames_free(&cache->rules);
 }
 
 size_t derived_cache_bytes(const struct derived_cache *cache)
 {
 	return cache->ranges.count * sizeof(struct analyzed_range) +
 	       cache->steps.count * sizeof(struct step) +
-	       cache->rules.frames.count *
-		       (sizeof(struct frame) + 2 * sizeof(struct map_slot));
+	       packed_frames_bytes(&cache->rules);
 }
 
 /* The index of the first range that ends above @address. */
@@ -59,7 +58,7 @@ static void add_step(struct packer *to, uint32_t address, size_t rule,
 static size_t rule_of(struct packer *to, struct frame frame)
 {
 	frame_simplify(to->arch, &frame);
-	return frame_set_add(&to->cache->rules, &frame, MAX_RULES);
+	return packed_frames_add(&to->cache->rules, &frame, MAX_RULES);
 }
 
 static void pack(void *context, const struct span *span)
@@ -130,7 +129,7 @@ void derived_cache_report(const struct derived_cache *cache,
 			span.function = span.start;
 		if (!step->rule || span.end <= start)
 			continue;
-		span.frame = cache->rules.frames.items[step->rule];
+		span.frame = packed_frames_get(&cache->rules, step->rule);
 		report(context, &span);
 	}
 }

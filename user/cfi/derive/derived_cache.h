@@ -3,6 +3,7 @@
 #ifndef EHPROF_CFI_DERIVE_DERIVED_CACHE_H
 #define EHPROF_CFI_DERIVE_DERIVED_CACHE_H
 
+#include "cfi/derive/packed_frames.h"
 #include "cfi/derive/range_analysis.h"
 
 struct analyzed_range {
@@ -22,7 +23,7 @@ struct step {
 struct derived_cache {
 	VEC(struct analyzed_range) ranges; /* in order, and apart */
 	VEC(struct step) steps;
-	struct frame_set rules;
+	struct packed_frames rules;
 };
 
 void derived_cache_free(struct derived_cache *cache);

@@ -18,14 +18,15 @@ bool frame_equal(const struct frame *frame, const struct frame *other)
 	return true;
 }
 
-static uint32_t frame_hash(const struct frame *frame)
+uint32_t frame_hash(const struct frame *frame)
 {
 	const frame_word *words = (const void *)frame;
 	uint32_t hash = 0;
 
 	for (size_t i = 0; i < FRAME_WORDS; i++)
 		hash = ((hash << 15 | hash >> 17) ^ words[i]) * 0x9e3779b1u;
-	return hash;
+	/* A product's low bits are its weakest, and an index takes those. */
+	return hash ^ hash >> 16;
 }
 
 struct wanted_frame {

@@ -63,6 +63,7 @@ struct frame frame_unknown(uint8_t flags);
 bool frame_step(const struct insn_decoder *arch, struct frame *frame,
 		struct constants *constants, const struct insn *insn);
 bool frame_equal(const struct frame *frame, const struct frame *other);
+uint32_t frame_hash(const struct frame *frame);
 /* Keeps only what also holds in @other. */
 void frame_merge(struct frame *frame, const struct frame *other);
 /* Whether both can be true of one instruction of one function. */

@@ -12,6 +12,7 @@ from harness import wait_until
 from harness.pprof import Pprof
 from harness.service import busy, fetch
 
+OTHER_PULLS = ("history", "threads", "goroutine", "wall?seconds=0.05")
 PROFILE = "/debug/pprof/profile?seconds=0.05"
 
 
@@ -76,7 +77,14 @@ def test_bad_requests_say_what_is_wrong(serve):
     ]:
         status, text = refusal(f"{url}/debug/pprof/profile?{query}")
         assert status == 400 and words in text and text.count("\n") == 1
-    assert refusal(f"{url}/debug/pprof/heap")[0] == 404
+    for query, words in [
+        ("threads?seconds=1", "takes no seconds"),
+        ("wall?event=cpu-clock", "takes no event"),
+        ("history?event=wall", "start it with -e wall"),
+    ]:
+        status, text = refusal(f"{url}/debug/pprof/{query}")
+        assert status == 400 and words in text
+    assert refusal(f"{url}/debug/pprof/trace")[0] == 404
     assert refusal(f"{url}/metrics", b"x")[0] == 405
     assert refusal(f"{url}/metrics", Host="rebound.example")[0] == 403
 
@@ -86,7 +94,7 @@ def test_token_guards_all_but_health(serve, tmp_path):
     url = serve("--listen-token-file", "token").url
     assert fetch(f"{url}/healthz").read() == b"ok\n"
     basic = "Basic " + base64.b64encode(b"anyone:sesame").decode()
-    for path in ("/", "/metrics", PROFILE, "/debug/pprof/history"):
+    for path in ("/", "/metrics", PROFILE, *(f"/debug/pprof/{r}" for r in OTHER_PULLS)):
         assert refusal(url + path)[0] == 401
         for wrong in ("Bearer sesam", "Bearer sesamesesame", "Bearer ", "Basic Og=="):
             assert refusal(url + path, Authorization=wrong)[0] == 401

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The limits of a real Pyroscope, met with made-up profiles."""
 
+import hashlib
 import signal
 import time
 
@@ -69,6 +70,28 @@ def test_every_sample_counts_once_through_its_limits(send, port, route, request)
 def test_deep_stack_keeps_its_leaf(send, port, route, request):
     send(Pprof().add([f"level{n}" for n in range(1050)], 1))
     expect(port, f'{{test="{request.node.name}"}}', {"level1049": PERIOD})
+
+
+def test_merged_and_thinned_uploads_keep_their_total(send, port, route, request):
+    profile = Pprof().add(["main", "heavy"], 300, process="web")
+    for n in range(600):
+        profile.add(["main", hashlib.sha256(b"%d" % n).hexdigest()], 1, process="web")
+    flags = ["--upload-interval", 1, "--upload-budget", 8000 * 86400]
+    service = send(profile, profile, more=flags)
+    selector = f'{{test="{request.node.name}"}}'
+    wait_until(lambda: pyroscope_leaves(port, selector).total() >= 1800 * PERIOD)
+    leaves = pyroscope_leaves(port, selector)
+    assert leaves.total() == 1800 * PERIOD and leaves["heavy"] == 600 * PERIOD
+    assert len(leaves) < 400 and "level=error" not in service.text()
+
+
+def test_upload_of_hours_is_taken(send, port, route, tmp_path):
+    name = f"long-{route}"
+    spool = tmp_path / "spool" / ("otlp" if route == "otlp" else "pyroscope")
+    profile = Pprof(duration_ns=3 * 3600 * 10**9).add(["f"], 1, service_name=name)
+    write_entry(spool, 1, profile, time.time() - 3 * 3600)
+    send()
+    expect(port, f'{{service_name="{name}"}}', {"f": PERIOD})
 
 
 @pytest.mark.parametrize("action", ["keep", "restamp"])

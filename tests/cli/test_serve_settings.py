@@ -82,6 +82,7 @@ def test_error_names_the_file_the_line_and_the_cause(check, line, words):
         ("history = 0", "nowhere to go"),
         ("history = 0\nlisten = 1\nsnapshot-on = cpu", "needs a history"),
         ("spool = memory\nsnapshot-on = oom", "needs a snapshot-dir"),
+        ("event = wall\nlabel = state=ohio", "a label 'state' of its own"),
         ("output-dir = a\nsnapshot-dir = a", "must not be output-dir"),
         ("listen = 0.0.0.0:6060", "set listen-token-file"),
         ("listen = :6060", "set listen-token-file"),

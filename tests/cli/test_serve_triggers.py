@@ -41,6 +41,7 @@ def test_memory_above_its_limit_is_saved_once(serve, tmp_path):
     past, text = sorted((tmp_path / "spool/snapshots").iterdir())
     assert past.name.endswith("-memory-cpu-clock.pb.gz")
     assert text == tmp_path / line["file"] and line["reason"] in text.read_text()
+    assert 'thread 7 "app"' in text.read_text()
     profile = Pprof.decode(past.read_bytes())
     assert profile.samples[0].names == ["main", "busy"]
     assert profile.comments == [line["reason"]]

@@ -19,6 +19,7 @@
 #include "profile/subset.h"
 #include "formats/profile_read.h"
 #include "recorder/self_test.h"
+#include "recorder/threads/thread_dump.h"
 #include "service/pid_file.h"
 #include "service/labels/process_labels.h"
 #include "util/clock.h"
@@ -200,6 +201,37 @@ struct profile *interval_take(struct interval *interval)
 	subset.to->time_ns = (int64_t)clock_wall_ns() - subset.to->duration_ns;
 	interval->start_ns = now_ns;
 	return TAKE(subset.to);
+}
+
+/* Each sample of the next profile is a thread. */
+struct error *recorder_dump(struct recorder *rec,
+			    const struct dump_options *opts,
+			    struct thread_dump **out)
+{
+	struct interval interval = { opts->labels, clock_monotonic_ns() };
+	struct thread_dump *dump = *out = xcalloc(1, sizeof(**out));
+
+	interval.options.thread_labels = true;
+	dump->profile = interval_take(&interval);
+	if (!dump->profile->nr_types)
+		profile_add_type(dump->profile, "threads", "count");
+	vec_for_each(sample, &dump->profile->samples) {
+		uint32_t pid = (uint32_t)profile_find_label(dump->profile,
+							    sample, LABEL_PID)
+				       ->number;
+
+		vec_push(&dump->threads, { sample, pid, pid });
+	}
+	return NULL;
+}
+
+void thread_dump_free(struct thread_dump *dump)
+{
+	if (!dump)
+		return;
+	profile_free(dump->profile);
+	vec_free(&dump->threads);
+	free(dump);
 }
 
 int main(int argc, char **argv)

@@ -6,7 +6,7 @@ import signal
 import pytest
 from harness import Folded, wait_until
 from harness.dumps import Dump, Waiter, dump, start, start_stuck, wait_until_at_rest
-from harness.faults import TOOLS, install_tools, require, shell
+from harness.faults import AS_NOBODY, TOOLS, install_tools, require, shell
 from harness.pprof import Pprof
 from harness.programs import WORKLOADS
 from vmlib.arch import ARCHES
@@ -65,12 +65,15 @@ def test_each_state_has_its_stack_and_a_deadlock_both_sides(vm, hangs):
 
 def test_only_true_cycles_are_deadlocks(vm, hangs):
     cyclic = ["recursive", "errorcheck", "robust", "shared"]
-    pids = start_each(vm, hangs, [*cyclic, "twice", "chain", "timed", "mimic"])
+    pids = start_each(
+        vm, hangs, [*cyclic, "twice", "chain", "inherit", "timed", "mimic"]
+    )
     seen = dump(vm, "--children", *pids.values())
     itself = {Waiter("twice", "twice", "which it holds itself")}
     expected = {pids[kind]: CYCLE for kind in cyclic} | {pids["twice"]: itself}
     assert seen.cycles == expected, seen
-    assert seen.thread("bystander").wait.endswith('"hoarder"'), seen
+    for kind in ("chain", "inherit"):
+        assert seen.thread("bystander", pids[kind]).wait.endswith('"hoarder"'), seen
     assert not seen.thread("mimic").wait, seen
 
 
@@ -130,6 +133,26 @@ def test_script_frames_of_threads_that_sleep(vm):
     ours = ("<module>", "listen", "serve", "take")
     stacks = [[name for name in t.user if name in ours] for t in seen.threads]
     assert stacks == [["<module>", "listen"], ["serve", "take"]], seen
+    assert all(thread.complete for thread in seen.threads), seen
+
+
+@pytest.mark.full
+@pytest.mark.arch("x86_64")
+def test_another_user_a_container_and_32_bit_code(vm, hangs, workload):
+    """A mutex has its holder's tid as that thread's own pid namespace knows it."""
+    require(vm, "IA32_EMULATION", "PID_NS")
+    vm.run(["cp", hangs, "/tmp/hangs"])
+    commands = [
+        [*AS_NOBODY.split(), "/tmp/hangs"],
+        ["unshare", "--pid", "--fork", hangs],
+        [workload("hangs", "-m32")],
+    ]
+    for command in commands:
+        start(vm, *command, "default")
+    pids = set(map(int, vm.run("pidof hangs").stdout.split()))
+    wait_until_at_rest(vm, *pids)
+    seen = dump(vm, "hangs")
+    assert len(pids) == 3 and seen.cycles == dict.fromkeys(pids, CYCLE), seen
     assert all(thread.complete for thread in seen.threads), seen
 
 

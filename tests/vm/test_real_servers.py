@@ -9,6 +9,8 @@ from harness.service import STEADY_GUEST
 
 pytestmark = [pytest.mark.full, pytest.mark.guest(**STEADY_GUEST)]
 SECONDS = 5
+# As Pyroscope names the wall-clock profiles of Java and Node.js.
+WALL_TYPE = "wall:wall:nanoseconds:wall:nanoseconds"
 
 
 @pytest.fixture(scope="module")
@@ -80,9 +82,20 @@ def test_pyroscope_has_the_time_that_the_folder_has(vm, tmp_path, storage):
 def test_pyroscope_lists_the_other_events(vm, pyroscope):
     url = f"http://{HOST_ADDRESS}:{pyroscope}"
     command = "for i in $(seq 10); do sleep 0.1; done"
-    flags = ["-e", "off-cpu,page-faults", "-F", 199, "--pyroscope", url, "--otlp", url]
+    flags = [
+        "-e",
+        "off-cpu,page-faults,wall",
+        "-F",
+        97,
+        "--pyroscope",
+        url,
+        "--otlp",
+        url,
+    ]
     profile_with(vm, command, *flags)
     for selector, kind in [
+        ('{__otel__!="true",state="sleeping"}', WALL_TYPE),
+        ('{__otel__="true",state="sleeping"}', WALL_TYPE),
         ('{__otel__!="true"}', "off_cpu:off_cpu:nanoseconds:off_cpu:nanoseconds"),
         ('{__otel__="true"}', "off_cpu:off_cpu:nanoseconds::"),
         ('{__otel__!="true"}', "page_faults:page_faults:count:page_faults:count"),

@@ -44,6 +44,18 @@ def test_process_is_followed_until_it_exits(vm, workload):
     assert top.wait().returncode == 0
 
 
+def test_processes_are_chosen_by_name(vm, workload):
+    top_of = ["ehprof", "top", "--process", "two_shares", "-w", "600"]
+    vm.start("exec /vm/busybox/sh -c 'while :; do :; done'")
+    vm.start([workload("two_shares"), "1000"])
+    wait_until(lambda: vm.run("pidof two_shares", check=False).stdout)
+    top = vm.start(top_of, tty=(24, 80))
+    screen = wait_for_screen(top, r"chosen processes, last.* heavy.*q quit")[0]
+    assert "busybox" not in screen
+    top.write(b"q")
+    assert top.wait().returncode == 0
+
+
 def test_machine_view_pauses_and_resumes(vm, workload):
     top = vm.start(["ehprof", "top", "-w", "600"], tty=(24, 80))
     wait_for_screen(top, "all processes, last")

@@ -281,6 +281,8 @@ static void make_locks(const char *kind, unsigned int nr_threads)
 		pthread_mutexattr_settype(&mutex, PTHREAD_MUTEX_ERRORCHECK);
 	if (!strcmp(kind, "robust"))
 		pthread_mutexattr_setrobust(&mutex, PTHREAD_MUTEX_ROBUST);
+	if (!strcmp(kind, "inherit"))
+		pthread_mutexattr_setprotocol(&mutex, PTHREAD_PRIO_INHERIT);
 	pthread_mutex_init(&shared->locks[0], &mutex);
 	pthread_mutex_init(&shared->locks[1], &mutex);
 	pthread_barrierattr_init(&barrier);
@@ -301,6 +303,7 @@ int main(int argc, char **argv)
 		{ "shared", { forwards, backwards } },
 		{ "twice", { twice } },
 		{ "chain", { hoarder, bystander } },
+		{ "inherit", { hoarder, bystander } },
 		{ "timed", { forwards, patient } },
 		{ "mimic", { mimic } },
 		{ "churn", { churn, churn, churn, restless } },

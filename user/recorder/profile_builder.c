@@ -43,6 +43,13 @@ static struct profile_label number_label(struct profile *profile,
 				       .number = number };
 }
 
+/* Whether each sample gets a label of that name from its thread. */
+static bool is_own_label(const struct build *build, const char *key)
+{
+	return (build->opts->thread_labels && is_thread_label(key)) ||
+	       (build->event->has_states && !strcmp(key, LABEL_STATE));
+}
+
 static struct process_labels *intern_labels(const struct build *build,
 					    const struct sample_label *given,
 					    int count)
@@ -52,8 +59,7 @@ static struct process_labels *intern_labels(const struct build *build,
 
 	kept->count = MIN(count, 0);
 	for (int i = 0; i < count; i++)
-		if (!build->opts->thread_labels ||
-		    !is_thread_label(given[i].key))
+		if (!is_own_label(build, given[i].key))
 			kept->labels[kept->count++] =
 				text_label(build->profile, given[i].key,
 					   given[i].value, 1u << 16);

@@ -4,6 +4,8 @@
 
 #include "profile/crash.h"
 #include "recorder/self_test.h"
+#include "service/config/config.h"
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/thread.h"
 
@@ -107,6 +109,16 @@ struct error *sampling_find(const struct sampling *sampling, const char *name,
 			 event->name, event->name);
 }
 
+bool sampling_find_clock(const struct sampling *sampling, size_t *index)
+{
+	for (*index = 0; *index < sampling->count; ++*index)
+		if (sampling->events[*index]->weight_per_second ==
+		    NS_PER_SECOND)
+			return true;
+	*index = 0;
+	return false;
+}
+
 static void stop_recorders(struct sampling *sampling, size_t count)
 {
 	while (count--)
@@ -135,4 +147,26 @@ void sampling_put(struct sampling *sampling)
 
 	if (!--sampling->users)
 		stop_recorders(sampling, sampling->count);
+}
+
+struct error *sampling_dump(struct sampling *sampling, pid_t pid,
+			    const char *comm, struct thread_dump **out)
+{
+	CLEANUP(config_put_at) struct config *config = config_current();
+	AUTO_FREE struct labeller *labeller = xcalloc(1, sizeof(*labeller));
+	const struct dump_options options = {
+		.pid = pid,
+		.labels = { .label = process_labels_get, .context = labeller },
+	};
+	struct error *err;
+	size_t index;
+
+	labeller->comm = comm;
+	process_labels_prepare(labeller, &config->labels);
+	sampling_find_clock(sampling, &index);
+	/* A thread that is on a CPU gets its stack from the timer. */
+	TRY(sampling_get(sampling));
+	err = recorder_dump(sampling->recorders[index], &options, out);
+	sampling_put(sampling);
+	return err;
 }

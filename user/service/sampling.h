@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "recorder/threads/thread_dump.h"
 #include "service/crash_dir.h"
 
 struct sampling {
@@ -30,8 +31,13 @@ void sampling_close(struct sampling *sampling);
 /* The place of the event called @name among those that are sampled. */
 struct error *sampling_find(const struct sampling *sampling, const char *name,
 			    size_t *index);
+/* That of one that samples the CPU clock. If there is none, it gives the first. */
+bool sampling_find_clock(const struct sampling *sampling, size_t *index);
 /* The first user starts the recorders, and the last one stops them. */
 struct error *sampling_get(struct sampling *sampling);
 void sampling_put(struct sampling *sampling);
+/* The threads that the rules keep: all, or those of @pid or @comm if one is set. */
+struct error *sampling_dump(struct sampling *sampling, pid_t pid,
+			    const char *comm, struct thread_dump **out);
 
 #endif

@@ -159,6 +159,19 @@ static struct error *check_listen(const struct config *config)
 		config->listen);
 }
 
+static struct error *check_labels(const struct config *config)
+{
+	vec_for_each(event, &config->events)
+		vec_for_each(label, &config->labels.user_labels)
+			if ((*event)->has_states &&
+			    !strcmp(label->key, LABEL_STATE))
+				return error_new(
+					"the event %s has a label '" LABEL_STATE
+					"' of its own: give yours another name",
+					(*event)->name);
+	return NULL;
+}
+
 static struct error *check_together(const struct config_source *source,
 				    const struct config *config)
 {
@@ -167,6 +180,7 @@ static struct error *check_together(const struct config_source *source,
 		return error_new(
 			"with no history, profiles have nowhere to go: give --pyroscope, --otlp, --output-dir or --listen, or set one in %s",
 			source->file ?: CONFIG_DEFAULT_FILE);
+	TRY(check_labels(config));
 	TRY(check_endpoint("pyroscope", &config->pyroscope));
 	TRY(check_endpoint("otlp", &config->otlp));
 	if (config->capture.symbols.dwarf && !WITH_DWARF)

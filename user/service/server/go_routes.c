@@ -7,6 +7,8 @@
 
 #include "ehprof/heap_region.h"
 #include "profile/heap_values.h"
+#include "profile/merge.h"
+#include "profile/thread_labels.h"
 #include "util/clock.h"
 
 struct value_type {
@@ -88,4 +90,20 @@ void go_routes_set_types(const struct pull *pull, struct profile **profile)
 
 		vec_push(&own->comments, profile_intern(own, advice));
 	}
+}
+
+/* A server would make a series of each thread. */
+static bool is_lasting_label(struct profile *profile,
+			     struct profile_label *label)
+{
+	return !is_thread_label(profile_string(profile, label->key));
+}
+
+void go_routes_adapt_dump(struct profile *profile)
+{
+	struct profile_type *threads = &profile->types[profile->nr_types - 1];
+
+	threads->name = profile_intern(profile, "goroutine");
+	profile->period_type = *threads;
+	profile_relabel(profile, is_lasting_label);
 }

@@ -153,6 +153,8 @@ static struct error *add_interval(struct collector *collector,
 
 static void add_machine(const struct collector *collector, struct buf *out)
 {
+	size_t clock;
+
 	buf_add_text(out, "<h2>The whole machine</h2>\n");
 	if (collector->histories[0].span_ns) {
 		buf_add_text(out, "<p>Its history, up to now: ");
@@ -160,6 +162,14 @@ static void add_machine(const struct collector *collector, struct buf *out)
 	}
 	buf_add_text(out, "<p>The next 10 s: ");
 	add_links(out, "profile?" LIVE);
+	if (sampling_find_clock(collector->sampling, &clock)) {
+		buf_add_text(out, "<p>The next 10 s by the wall clock: ");
+		add_links(out, "wall?" LIVE);
+	}
+	buf_add_text(
+		out,
+		"<p>Every thread now: <a href=\"/debug/pprof/threads?debug=1\">text</a> ");
+	add_links(out, "threads");
 }
 
 struct error *index_page_write(struct collector *collector,

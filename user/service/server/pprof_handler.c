@@ -16,9 +16,11 @@
 #define MAX_NAME_PART 64
 
 static const char *const routes[NR_PULL_KINDS] = {
-	[PULL_PROFILE] = "profile", [PULL_HISTORY] = "history",
-	[PULL_MUTEX] = "mutex",	    [PULL_BLOCK] = "block",
-	[PULL_HEAP] = "heap",	    [PULL_ALLOCS] = "allocs",
+	[PULL_PROFILE] = "profile",	[PULL_HISTORY] = "history",
+	[PULL_MUTEX] = "mutex",		[PULL_BLOCK] = "block",
+	[PULL_HEAP] = "heap",		[PULL_ALLOCS] = "allocs",
+	[PULL_WALL] = "wall",		[PULL_THREADS] = "threads",
+	[PULL_GOROUTINE] = "goroutine",
 };
 
 bool pprof_handler_find(const char *path, enum pull_kind *kind)
@@ -31,11 +33,19 @@ bool pprof_handler_find(const char *path, enum pull_kind *kind)
 	return false;
 }
 
+static bool is_dump(const struct pull *pull)
+{
+	return pull->kind == PULL_THREADS || pull->kind == PULL_GOROUTINE;
+}
+
 static struct error *parse_time(const struct pull_query *query,
 				struct pull *pull)
 {
 	bool is_past = pull->kind == PULL_HISTORY;
 
+	if (is_dump(pull) && query->seconds)
+		return error_new("a dump takes no seconds: try " ROUTE_PREFIX
+				 "wall");
 	if (query->interval && (!is_past || query->seconds))
 		return error_new("interval is for " ROUTE_PREFIX
 				 "history, in place of seconds");
@@ -50,6 +60,29 @@ static struct error *parse_time(const struct pull_query *query,
 	return NULL;
 }
 
+/* Any recorder of the CPU clock can give a wall-clock profile on request. */
+static struct error *parse_event(const struct sampling *sampling,
+				 const char *name, struct pull *pull)
+{
+	bool has_own = pull->kind == PULL_WALL || is_dump(pull);
+
+	if (name && has_own)
+		return error_new(ROUTE_PREFIX "%s takes no event",
+				 routes[pull->kind]);
+	if (name)
+		TRY(event_type_find(name, &pull->event));
+	else if (has_own)
+		pull->event = pull->kind == PULL_WALL ? event_type_wall() :
+							event_type_threads();
+	else
+		pull->event = sampling->events[0];
+	if (is_dump(pull) ||
+	    (pull->kind != PULL_HISTORY && pull->event == event_type_wall() &&
+	     sampling_find_clock(sampling, &pull->recorder)))
+		return NULL;
+	return sampling_find(sampling, pull->event->name, &pull->recorder);
+}
+
 struct error *pprof_handler_parse(const struct sampling *sampling,
 				  enum pull_kind kind,
 				  const struct pull_query *query,
@@ -62,10 +95,12 @@ struct error *pprof_handler_parse(const struct sampling *sampling,
 	if (query->pid)
 		TRY(parse_number("pid", query->pid, 1, INT32_MAX, &pid));
 	pull->pid = (pid_t)pid;
-	if (go_routes_have(kind))
+	if (go_routes_have(kind)) {
 		TRY(go_routes_parse(sampling, query, pull));
-	else if (query->event)
-		TRY(sampling_find(sampling, query->event, &pull->recorder));
+		pull->event = sampling->events[pull->recorder];
+	} else {
+		TRY(parse_event(sampling, query->event, pull));
+	}
 	if (query->debug)
 		TRY(parse_number("debug", query->debug, 0, 2, &debug));
 	pull->format = debug ? FORMAT_TEXT : FORMAT_PPROF;
@@ -83,10 +118,10 @@ struct subject {
 	int64_t time_ns;
 };
 
-static struct subject subject_of(const struct pull *pull, const char *what,
+static struct subject subject_of(const struct pull *pull,
 				 const struct profile *profile)
 {
-	struct subject subject = { "", pull->comm, pull->pid, what,
+	struct subject subject = { "", pull->comm, pull->pid, pull->event->name,
 				   profile->time_ns };
 
 	gethostname(subject.host, sizeof(subject.host) - 1);
@@ -149,11 +184,11 @@ static void name_file(const struct subject *subject, enum format format,
 	text_copy(name, PULL_NAME_BYTES, text.data, SIZE_MAX);
 }
 
-static struct error *answer(const struct pull *pull, const char *what,
+static struct error *answer(const struct pull *pull,
 			    const struct profile *profile,
 			    char name[PULL_NAME_BYTES], struct buf *out)
 {
-	struct subject subject = subject_of(pull, what, profile);
+	struct subject subject = subject_of(pull, profile);
 	AUTO_FREE char *title = title_of(&subject);
 	struct view view = view_of(profile);
 
@@ -184,6 +219,8 @@ static struct error *sample(struct sampling *sampling, const struct pull *pull,
 		.label = process_labels_get,
 		.label_lost = process_labels_get_lost,
 		.context = &labeller,
+		.event = pull->event,
+		.pid = pull->pid,
 	};
 	struct interval *interval;
 
@@ -209,21 +246,39 @@ static struct error *recall(struct collector *collector,
 					 out);
 }
 
+static struct error *dump_threads(struct sampling *sampling,
+				  const struct pull *pull,
+				  char name[PULL_NAME_BYTES], struct buf *out)
+{
+	CLEANUP(thread_dump_free_at) struct thread_dump *dump = NULL;
+	struct subject subject;
+
+	TRY(sampling_dump(sampling, pull->pid, pull->comm, &dump));
+	if (pull->kind == PULL_GOROUTINE && pull->format == FORMAT_PPROF)
+		go_routes_adapt_dump(dump->profile);
+	if (pull->format != FORMAT_TEXT)
+		return answer(pull, dump->profile, name, out);
+	subject = subject_of(pull, dump->profile);
+	name_file(&subject, pull->format, name);
+	thread_dump_write_text(dump, out);
+	return NULL;
+}
+
 struct error *pprof_handler_run(struct collector *collector,
 				const struct pull *pull, int client,
 				char name[PULL_NAME_BYTES], struct buf *out)
 {
-	struct sampling *sampling = collector->sampling;
 	AUTO_PROFILE struct profile *profile = NULL;
 
+	if (is_dump(pull))
+		return dump_threads(collector->sampling, pull, name, out);
 	if (pull->kind == PULL_HISTORY)
 		TRY(recall(collector, pull, &profile));
 	else if (!pull->is_empty && !pull->duration_ns)
 		profile = collector_totals(collector, pull->recorder);
 	else if (!pull->is_empty)
-		TRY(sample(sampling, pull, client, &profile));
+		TRY(sample(collector->sampling, pull, client, &profile));
 	if (go_routes_have(pull->kind))
 		go_routes_set_types(pull, &profile);
-	return answer(pull, sampling->events[pull->recorder]->name, profile,
-		      name, out);
+	return answer(pull, profile, name, out);
 }

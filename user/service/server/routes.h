@@ -17,6 +17,9 @@ enum pull_kind {
 	PULL_BLOCK,
 	PULL_HEAP,
 	PULL_ALLOCS,
+	PULL_WALL,
+	PULL_THREADS,
+	PULL_GOROUTINE, /* the threads again, as a scraper of Go programs takes them */
 	NR_PULL_KINDS
 };
 
@@ -31,6 +34,7 @@ struct pull {
 	pid_t pid;
 	const char *comm;
 	size_t recorder;
+	const struct event_type *event;
 	enum format format;
 	bool is_empty; /* it is one of Go's routes, whose event is not sampled */
 };
@@ -63,5 +67,7 @@ struct error *go_routes_parse(const struct sampling *sampling,
 			      struct pull *pull);
 /* Gives @profile the sample types that Go has, and makes an empty one for NULL. */
 void go_routes_set_types(const struct pull *pull, struct profile **profile);
+/* Makes a thread dump's profile fit for a scraper. */
+void go_routes_adapt_dump(struct profile *profile);
 
 #endif

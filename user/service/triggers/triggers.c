@@ -60,6 +60,20 @@ struct triggers {
 	int crash_signal;
 };
 
+/* The history is worth saving even if this fails. */
+static void dump_threads(struct triggers *self, struct buf *out)
+{
+	CLEANUP(thread_dump_free_at) struct thread_dump *dump = NULL;
+	struct error *err =
+		sampling_dump(self->collector->sampling, 0, NULL, &dump);
+
+	if (err)
+		buf_printf(out, "There is no thread dump: %s\n", err->message);
+	else
+		thread_dump_write_text(dump, out);
+	error_free(err);
+}
+
 static void save(struct triggers *self, enum trigger trigger,
 		 const char *reason)
 {
@@ -67,6 +81,7 @@ static void save(struct triggers *self, enum trigger trigger,
 	AUTO_FREE char *path = NULL;
 	struct error *err;
 
+	dump_threads(self, &threads);
 	err = snapshot_files_write(self->folder, self->config->snapshot_size,
 				   self->collector, trigger_names[trigger],
 				   reason, &threads, &path);

@@ -35,7 +35,7 @@ static unsigned int count_rings(struct ehprof_capture *capture)
 	/* Pairs with ehprof_capture_configure(). */
 	if (!smp_load_acquire(&capture->configured))
 		return 0;
-	/* Pairs with ehprof_cpu_array_add_ring(). */
+	/* Pairs with add_ring() in cpu_state.c. */
 	return smp_load_acquire(&capture->cpus.nr_rings);
 }
 

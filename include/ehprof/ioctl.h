@@ -75,7 +75,7 @@ enum ehprof_target {
 
 /* Samples carry their task's executable and control groups. */
 #define EHPROF_CONFIG_DESCRIBE_TASKS 0x1
-/* A target that crashes gives a sample: on any CPU, and while stopped too. */
+/* A target that crashes gives a sample, on CPUs that are not sampled and while stopped too. */
 #define EHPROF_CONFIG_CRASHES 0x2
 
 /* The futex system call of an instruction set. Registers have their DWARF numbers. */

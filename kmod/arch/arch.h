@@ -8,6 +8,7 @@
 #define EHPROF_ARCH_H
 
 #include "compat/compat.h"
+#include "ehprof/records.h"
 #include "ehprof/regs.h"
 
 #if defined(CONFIG_X86)
@@ -31,8 +32,10 @@
  */
 #if defined(CONFIG_X86) && !HAVE_X86_FULL_ENTRY_FRAME
 #define EHPROF_USER_REGS_KEEP 0
+#define ehprof_arch_irqs_were_off(regs) (!((regs)->flags & X86_EFLAGS_IF))
 #else
 #define EHPROF_USER_REGS_KEEP 1
+#define ehprof_arch_irqs_were_off(regs) false /* nobody has to ask */
 #endif
 
 /* MIPS, and old or uniprocessor ARM and RISC-V, leave it for the next tick. */
@@ -58,19 +61,8 @@ static inline bool ehprof_arch_is_resuming(const u64 *frames,
 	for (i = 0; i < min(count, 4U); i++)
 		if ((unsigned long)frames[i] + 4096 - (unsigned long)schedule <
 		    4096 + 512)
-			return task_is_running(
-				current); /* not about to block */
+			return task_is_running(current); /* not blocking */
 	return ehprof_arch_irq_work_is_prompt();
-}
-
-/* Whether @regs is x86 code with interrupts off. Elsewhere nobody has to ask. */
-static inline bool ehprof_arch_irqs_were_off(const struct pt_regs *regs)
-{
-#ifdef CONFIG_X86
-	return !(regs->flags & X86_EFLAGS_IF);
-#else
-	return false;
-#endif
 }
 
 /*

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Registers and kernel stacks on 32-bit ARM. */
 #include "arch/arch.h"
-#include "ehprof/records.h"
 
 #include <asm/stacktrace.h>
 
@@ -48,13 +47,16 @@ struct trace {
 	u64 *frames;
 	unsigned int count, max;
 	unsigned long sp; /* of the last frame */
+	unsigned long stack; /* where another task's starts, or 0 */
 };
 
 static int add_frame(struct stackframe *frame, void *data)
 {
 	struct trace *trace = data;
 
-	if (trace->count == trace->max || frame->pc < TASK_SIZE)
+	/* The unwinder trusts the sp that it loads, from a stack that may be in use. */
+	if (trace->count == trace->max || frame->pc < TASK_SIZE ||
+	    (trace->stack && frame->sp - trace->stack >= THREAD_SIZE))
 		return 1;
 	trace->frames[trace->count++] = frame->pc;
 	trace->sp = frame->sp;
@@ -80,6 +82,7 @@ static unsigned int kernel_stack(struct task_struct *task, struct pt_regs *regs,
 
 	if (!regs)
 		return ehprof_saved_kernel_stack(NULL, frames, max);
+	trace.stack = task == current ? 0 : (long)task_stack_page(task);
 #if HAVE_ARM_GET_CURRENT_STACKFRAME
 	arm_get_current_stackframe(regs, &frame);
 #else
@@ -109,6 +112,9 @@ unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
 {
 	unsigned int count = kernel_stack(task, regs, frames, max);
 
+	/* The generic interface has only the pc of another task. */
+	if (!HAVE_ARM_WALK_STACKFRAME && task != current && count < max)
+		frames[count++] = EHPROF_KERNEL_GAP;
 	/*
 	 * The reader names the byte before a return address. A system call
 	 * returns to a label, and the byte before that is another function's.

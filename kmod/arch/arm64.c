@@ -4,6 +4,9 @@
 
 #ifdef CONFIG_ARM64_PTR_AUTH
 #include <asm/pointer_auth.h>
+#define signature_mask() ptrauth_user_pac_mask()
+#else
+#define signature_mask() 0
 #endif
 
 #define NR_ARM_REGS 15
@@ -14,15 +17,6 @@
 #else
 #define SAVED_TLS tp_value
 #endif
-
-static u64 signature_mask(void)
-{
-#ifdef CONFIG_ARM64_PTR_AUTH
-	return ptrauth_user_pac_mask();
-#else
-	return 0;
-#endif
-}
 
 struct pt_regs *ehprof_arch_saved_regs(struct task_struct *task,
 				       struct pt_regs *regs)
@@ -126,6 +120,11 @@ unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
 		sp = fp + sizeof(record);
 		fp = record.next;
 	}
+#ifdef FRAME_META_TYPE_PT_REGS
+	/* The last record is in the task's pt_regs. Any other is an exception's. */
+	if (count < max && on_task_stack(task, fp, 1))
+		frames[count++] = EHPROF_KERNEL_GAP;
+#endif
 	return count;
 }
 

@@ -8,7 +8,6 @@
  * code from the pc to the function's end, and does what that does to the stack.
  */
 #include "arch/arch.h"
-#include "ehprof/records.h"
 
 #include <asm/abi.h>
 #include <asm/inst.h>

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Registers and kernel stacks on 64-bit RISC-V. */
 #include "arch/arch.h"
-#include "ehprof/records.h"
 
 #ifdef CONFIG_COMPAT
 #define IS_32_BIT(task) test_tsk_thread_flag(task, TIF_32BIT)
@@ -40,13 +39,11 @@ bool ehprof_arch_user_regs(struct task_struct *task, struct pt_regs *regs,
 }
 
 /*
- * The chain climbs one stack, or leaves an interrupt's for the task's. An @sp that
- * is aligned to the size of a stack is the top of one, with no frame above it.
+ * The chain climbs one stack, or leaves an interrupt's for the task's at @low. An
+ * @sp that is aligned to the size of a stack is the top of one, with no frame above it.
  */
-static bool may_follow(unsigned long sp, unsigned long fp)
+static bool may_follow(unsigned long low, unsigned long sp, unsigned long fp)
 {
-	unsigned long low = (unsigned long)task_stack_page(current);
-
 	if (sp - low >= THREAD_SIZE && fp - low < THREAD_SIZE)
 		sp = low + 1;
 	return !(fp & 7) && fp >= sp + 16 && fp <= ALIGN(sp, THREAD_SIZE);
@@ -61,6 +58,7 @@ unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
 				      unsigned int max)
 {
 	unsigned long top = (unsigned long)task_pt_regs(task), sp, fp, pc;
+	unsigned long low = (unsigned long)task_stack_page(task);
 	unsigned int count = 0;
 
 	if (!regs || !max)
@@ -71,7 +69,7 @@ unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
 	for (sp = regs->sp, fp = regs->s0; count < max && sp != top;) {
 		const unsigned long *record = (unsigned long *)fp - 2;
 
-		if (!may_follow(sp, fp)) {
+		if (!may_follow(low, sp, fp)) {
 			frames[count++] = EHPROF_KERNEL_GAP;
 			break;
 		}
@@ -79,7 +77,8 @@ unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
 		fp = record[0];
 		pc = record[1];
 		/* A function that calls no other saves only s0. */
-		if (regs && (sp == top ? pc < TASK_SIZE : may_follow(sp, pc))) {
+		if (regs &&
+		    (sp == top ? pc < TASK_SIZE : may_follow(low, sp, pc))) {
 			fp = pc;
 			pc = regs->ra;
 		}
@@ -88,7 +87,7 @@ unsigned int ehprof_arch_kernel_stack(struct task_struct *task,
 		regs = (struct pt_regs *)sp;
 		if (sp == top || count == max ||
 		    pc - csr_read(CSR_TVEC) >= ENTRY_CODE_BYTES ||
-		    !may_follow(sp, sp + sizeof(*regs)) ||
+		    !may_follow(low, sp, sp + sizeof(*regs)) ||
 		    regs->sp != sp + ALIGN(sizeof(*regs), 16) ||
 		    user_mode(regs)) {
 			regs = NULL;

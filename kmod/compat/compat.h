@@ -67,7 +67,6 @@
 #define ehprof_assert_mmap_locked(mm) lockdep_assert_held(&(mm)->mmap_lock)
 #else
 #define ehprof_assert_mmap_locked(mm) lockdep_assert_held(&(mm)->mmap_sem)
-#define mmap_read_lock(mm) down_read(&(mm)->mmap_sem)
 #define mmap_read_trylock(mm) down_read_trylock(&(mm)->mmap_sem)
 #define mmap_read_unlock(mm) up_read(&(mm)->mmap_sem)
 #endif

@@ -32,20 +32,21 @@ static bool is_fatal_fault(int signal)
 	       !(current->signal->flags & SIGNAL_UNKILLABLE);
 }
 
+/* Any user can choose names, so each has a few buckets, and root has its own. */
 static bool admit(struct ehprof_crash_watch *watch)
 {
 	const char *name = current->group_leader->comm;
 	u32 hash = jhash(name, strnlen(name, TASK_COMM_LEN), 0);
-	unsigned long *due = &watch->due[hash % ARRAY_SIZE(watch->due)];
+	u32 uid = __kuid_val(current_uid());
+	unsigned long *due = uid ? &watch->user_due[uid % 32][hash % 4] :
+				   &watch->root_due[hash % 128];
 	unsigned long now = jiffies, ahead = READ_ONCE(*due) - now;
 
 	/* A time that has passed lies further ahead than any that is set here. */
 	if (ahead > BURST * HZ || !READ_ONCE(*due))
 		ahead = 0;
-	if (ahead > (BURST - 1) * HZ) {
-		atomic_inc(&watch->skipped);
+	if (ahead > (BURST - 1) * HZ)
 		return false;
-	}
 	WRITE_ONCE(*due, now + ahead + HZ);
 	return true;
 }
@@ -70,12 +71,16 @@ static void __maybe_unused consider(const signal_info *info,
 	rcu_read_lock();
 	list_for_each_entry_rcu(watch, &watches, link) {
 		cpu = ehprof_cpu_array_get(watch->cpus, smp_processor_id());
-		if (!cpu ||
-		    !ehprof_task_filter_matches(cpu->shared.filter, current) ||
-		    !admit(watch))
+		if (!ehprof_task_filter_matches(watch->cpus->shared.filter,
+						current))
 			continue;
-		crash.skipped = atomic_xchg(&watch->skipped, 0);
-		ehprof_sample_crash(cpu, regs, &crash);
+		/* A CPU that came online since the last START has no ring. */
+		if (cpu && admit(watch)) {
+			crash.skipped = atomic_xchg(&watch->skipped, 0);
+			ehprof_sample_crash(cpu, regs, &crash);
+		} else {
+			atomic_inc(&watch->skipped);
+		}
 	}
 	rcu_read_unlock();
 	local_irq_restore(flags);
@@ -103,6 +108,7 @@ static int set_hook(bool on)
 }
 #elif defined(CONFIG_SIGNALFD)
 static bool hooked;
+static atomic_t nr_waiters;
 
 /*
  * A waiter pins the module. Its wait queue's lock is held here, with preemption off
@@ -114,6 +120,7 @@ static void remove_waiter(wait_queue_entry_t *waiter)
 
 	__remove_wait_queue(&hand->signalfd_wqh, waiter);
 	kfree(waiter);
+	atomic_dec(&nr_waiters);
 	module_put(THIS_MODULE);
 }
 
@@ -149,9 +156,10 @@ static int woken(wait_queue_entry_t *waiter, unsigned int mode, int sync,
 	/*
 	 * A debugger may cancel the signal. While x86 emulates a vsyscall, a fault
 	 * in reading the stack would send another one, and take the siglock twice.
+	 * And old x86 kernels keep a breakpoint's registers on another stack.
 	 */
 	if (waiter->private != own_sighand() || in_interrupt() ||
-	    current->ptrace ||
+	    current->ptrace || !object_is_on_stack(&mode) ||
 	    (IS_ENABLED(CONFIG_X86_64) && KSTK_EIP(current) >= TASK_SIZE))
 		return 0;
 	/* raise() blocks its signal for a moment, as does a handler. */
@@ -182,6 +190,7 @@ static void update(struct task_struct *task)
 		waiter = kzalloc(sizeof(*waiter), GFP_NOWAIT | __GFP_NOWARN);
 		if (waiter) {
 			__module_get(THIS_MODULE);
+			atomic_inc(&nr_waiters);
 			*waiter = (wait_queue_entry_t){ 0, hand, woken };
 			__add_wait_queue(&hand->signalfd_wqh, waiter);
 		}
@@ -198,7 +207,8 @@ static void update_all(struct work_struct *work)
 	for_each_process(task)
 		update(task);
 	rcu_read_unlock();
-	if (READ_ONCE(hooked))
+	/* A walk can miss a process whose leader an exec is replacing. */
+	if (READ_ONCE(hooked) || atomic_read(&nr_waiters))
 		queue_delayed_work(system_freezable_wq, to_delayed_work(work),
 				   HZ);
 }
@@ -262,6 +272,7 @@ void ehprof_crash_unwatch(struct ehprof_crash_watch *watch)
 void ehprof_crash_unload(void)
 {
 #if !defined(CONFIG_TRACEPOINTS) && defined(CONFIG_SIGNALFD)
+	cancel_delayed_work_sync(&scan);
 	if (format.lh.next)
 		unregister_binfmt(&format);
 #endif

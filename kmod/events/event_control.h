@@ -37,7 +37,7 @@ struct ehprof_crash_watch {
 	struct list_head link; /* under RCU */
 	struct ehprof_cpu_array *cpus; /* NULL unless it watches */
 	/* CPUs race for these, which at worst lets one more crash through. */
-	unsigned long due[64]; /* in jiffies, by a hash of the process's name */
+	unsigned long root_due[128], user_due[32][4]; /* in jiffies */
 	atomic_t skipped;
 };
 

@@ -32,6 +32,8 @@
 #define WAITER_OF(waits, task) (&(waits)->waiters[(task)->pid % 3072U])
 #define BUCKET_OF(waits, waiter) \
 	(&(waits)->buckets[hash_long((waiter)->address, 8)])
+/* A wake takes the time of so many other waiters. The rest keep theirs until later. */
+#define MAX_OTHERS 128
 #define LOCK_PI2 13
 /* musl's condition variables wait as a mutex does, but this near the stack pointer. */
 #define NEAR_BYTES 512
@@ -263,37 +265,42 @@ static bool waits_for_lock(const struct ehprof_config *config,
 				(out->value >> 30 && out->value != 1U << 31));
 }
 
-static u32 word_at(unsigned long address)
+/* Gives all ones, which no released lock has, if the word cannot be read. */
+static u32 word_at(const struct waiter *waiter, int offset)
 {
+	unsigned long address = waiter->address + offset;
+	bool found = !(address & 3) && address < TASK_SIZE;
 	u32 word;
-	bool found;
 
 	pagefault_disable();
-	found = !(address & 3) &&
-		ehprof_user_page_read(address, &word, sizeof(word));
+	/* ARM can wake a task as it unmaps high memory, and a wake is under way. */
+	if (IS_ENABLED(CONFIG_ARM) && IS_ENABLED(CONFIG_HIGHMEM))
+		found = found && waiter->mm == current->mm &&
+			!ehprof_load(word, address);
+	else
+		found = found && ehprof_user_page_read(address, &word, 4);
 	pagefault_enable();
-	return found ? word : 0;
+	return found ? word : ~0U;
 }
 
 /* A released lock's word has fallen, where a barrier's or a condition's has risen. */
 static bool is_unlocking(const struct waiter *waiter)
 {
-	u32 word = word_at(waiter->address);
+	u32 word = word_at(waiter, 0);
 
 	if (current->flags & PF_EXITING ||
-	    (waiter->is_near && word_at(waiter->address - 4) == 1))
+	    (waiter->is_near && word_at(waiter, -4) == 1))
 		return false;
 	/* musl waits for -1 in a rwlock, and in a semaphore, which has this flag. */
 	if (waiter->value == ~0U)
-		return !word &&
-		       word_at(waiter->address + 8) != FUTEX_PRIVATE_FLAG;
+		return !word && word_at(waiter, 8) != FUTEX_PRIVATE_FLAG;
 	return word <= waiter->value;
 }
 
 static void note_waiter(struct waits *waits, struct ehprof_cpu_state *cpu)
 {
 	struct waiter *place = WAITER_OF(waits, current);
-	struct waiter fresh = { .tid = current->pid, .mm = current->mm };
+	struct waiter fresh = { .mm = current->mm };
 
 	if (!waits_for_lock(waits->config, &fresh))
 		return;
@@ -304,48 +311,59 @@ static void note_waiter(struct waits *waits, struct ehprof_cpu_state *cpu)
 	} else {
 		*place = fresh;
 		hlist_add_head(&place->link, BUCKET_OF(waits, place));
+		/* Pairs with waking(), which can run as the task blocks. */
+		smp_store_release(&place->tid, current->pid);
 	}
 	raw_spin_unlock(&waits->lock);
 }
 
-/* Frees the place of @task, and takes its time. With @all, that of its lock's waiters. */
-static u64 leave(struct waits *waits, struct task_struct *task, bool all)
+/* Frees the place of @task, and takes its time and that of @others on its lock. */
+static u64 leave(struct waits *waits, struct task_struct *task, int others)
 {
 	struct waiter *each, *place = WAITER_OF(waits, task);
 	s64 now_ns = local_clock(), sum_ns = 0;
 
 	raw_spin_lock(&waits->lock);
 	if (place->tid == task->pid) {
-		hlist_for_each_entry(each, BUCKET_OF(waits, place), link) {
-			if (each != place && (!all || each->mm != place->mm ||
-					      each->address != place->address))
-				continue;
-			sum_ns += max_t(s64, now_ns - each->since_ns, 0);
-			each->since_ns = now_ns;
-		}
+		sum_ns = now_ns - place->since_ns;
 		hlist_del(&place->link);
 		WRITE_ONCE(place->tid, 0);
+		hlist_for_each_entry(each, BUCKET_OF(waits, place), link) {
+			if (!others--)
+				break;
+			if (each->mm == place->mm &&
+			    each->address == place->address) {
+				sum_ns += now_ns - each->since_ns;
+				each->since_ns = now_ns;
+			}
+		}
 	}
 	raw_spin_unlock(&waits->lock);
-	return sum_ns;
+	ehprof_throttle_charge_worker(now_ns);
+	return max_t(s64, sum_ns, 0);
 }
 
-/* Under the pi_lock or the runqueue lock of @task, so that cannot run meanwhile. */
+/* Under the pi_lock or the runqueue lock of a @task that waits, so it cannot run. */
 static void waking(void *data, struct task_struct *task)
 {
-	struct waits *waits = data;
-	struct ehprof_cpu_state *cpu = sampled_cpu(waits);
-	struct waiter *place = WAITER_OF(waits, task);
-	unsigned long address = place->address;
+	struct waiter *place = WAITER_OF((struct waits *)data, task);
+	struct ehprof_cpu_state *cpu;
+	unsigned long address;
 
-	if (!task->pid || READ_ONCE(place->tid) != task->pid ||
+	/* Pairs with note_waiter(). */
+	if (!task->pid || smp_load_acquire(&place->tid) != task->pid ||
 	    in_interrupt() || !ehprof_has_user_stack(current) ||
 	    signal_pending(task))
 		return;
-	if (cpu && is_unlocking(place))
-		consider(cpu, current, leave(waits, task, true), address);
+	cpu = sampled_cpu(data);
+	address = place->address;
+	/* Whoever thaws a task that was frozen in its wait holds no lock. */
+	if (cpu && is_unlocking(place) &&
+	    (!HAVE_SCHED_WAKING ||
+	     ehprof_task_state(task) & TASK_INTERRUPTIBLE))
+		consider(cpu, current, leave(data, task, MAX_OTHERS), address);
 	else
-		leave(waits, task, false);
+		leave(data, task, 0);
 }
 
 static void switched_for_locks(void *data, EHPROF_SWITCH_ARGS)
@@ -358,7 +376,7 @@ static void switched_for_locks(void *data, EHPROF_SWITCH_ARGS)
 		/* Old kernels can report a wake on another CPU than the waker's. */
 		bool is_lost = cpu && !place->is_timed && !place->is_near &&
 			       !signal_pending(next);
-		u64 waited_ns = leave(waits, next, false);
+		u64 waited_ns = leave(waits, next, 0);
 
 		if (is_lost)
 			drop(cpu, EHPROF_DROP_TASK_CHANGED, waited_ns);
@@ -426,8 +444,8 @@ static void stop(void *data, struct ehprof_cpu_array *cpus)
 	struct ehprof_cpu_state *cpu;
 	unsigned int number;
 
-	ehprof_unhook(&((struct waits *)data)->on_switch);
 	ehprof_unhook(&((struct waits *)data)->on_wake);
+	ehprof_unhook(&((struct waits *)data)->on_switch);
 	ehprof_for_each_cpu(cpu, number, cpus)
 		if (((struct wait_event *)cpu)->timer_us)
 			hrtimer_cancel(&((struct wait_event *)cpu)->timer);

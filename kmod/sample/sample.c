@@ -229,6 +229,7 @@ void ehprof_sample_crash(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 {
 	struct ehprof_sample_head *head = &cpu->head;
 	const struct ehprof_regs *user = &cpu->unwinder.regs;
+	u64 start_ns = sched_clock();
 	bool has_regs;
 
 	/* Some CPUs find the user's registers by unwinding the kernel's stack. */
@@ -244,4 +245,5 @@ void ehprof_sample_crash(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 	cpu->throttle.taken++;
 	write_record(cpu, head, has_regs);
 	head->flags = 0;
+	ehprof_throttle_charge(&cpu->throttle, start_ns);
 }

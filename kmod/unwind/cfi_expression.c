@@ -26,38 +26,18 @@ static void push(struct evaluator *e, u64 value)
 		cursor_fail(&e->cur);
 }
 
-static u64 pick(struct evaluator *e, unsigned int from_top)
-{
-	if (from_top < e->depth)
-		return e->unwinder->scratch->operands[e->depth - 1 - from_top];
-	cursor_fail(&e->cur);
-	return 0;
-}
-
 static u64 pop(struct evaluator *e)
 {
-	u64 value = pick(e, 0);
-
 	if (e->depth)
-		e->depth--;
-	return value;
+		return e->unwinder->scratch->operands[--e->depth];
+	cursor_fail(&e->cur);
+	return 0;
 }
 
 static s64 as_signed(const struct evaluator *e, u64 value)
 {
 	return e->unwinder->scratch->isa->word_size == 8 ? (s64)value :
 							   (s32)value;
-}
-
-static void jump(struct evaluator *e, bool taken)
-{
-	u64 delta = cursor_signed(&e->cur, 2);
-	u64 target = (u64)(e->cur.pos - e->first) + delta;
-
-	if (taken && !e->cur.failed) {
-		e->cur.pos = e->first;
-		cursor_skip(&e->cur, target);
-	}
 }
 
 /* The eight DW_OP_constNu and DW_OP_constNs alternate, doubling in size. */
@@ -69,45 +49,27 @@ static u64 take_constant(struct evaluator *e, u8 op)
 	return op & 1 ? ehprof_extend_sign(value, 8 * size) : value;
 }
 
+/* The module has what toolchains write. For the rest, the reader goes on. */
 #ifdef __KERNEL__
-#define run_rare_op(e, op) EHPROF_STOP_BUDGET /* so the reader goes on */
+#define run_rare_op(e, op) EHPROF_STOP_BUDGET
 #else
 #include "ehprof/unwind/rare_operations.h"
 #endif
 
-/* The operations that need nothing from the task, as far as toolchains use them. */
-static enum ehprof_stop_reason run_pure_op(struct evaluator *e, u8 op)
+static void run_binary_op(struct evaluator *e, u8 op)
 {
-	u64 a, b;
+	u64 b = pop(e), a = pop(e);
 
-	if (op == EXPR_CONSTU || op == EXPR_CONSTS) {
-		push(e, cursor_leb(&e->cur, op == EXPR_CONSTS));
-	} else if (op == EXPR_DUP) {
-		push(e, pick(e, 0));
-	} else if (op == EXPR_DROP) {
-		pop(e);
-	} else if (op == EXPR_SKIP || op == EXPR_BRA) {
-		jump(e, op == EXPR_SKIP || pop(e));
-	} else if (op == EXPR_PLUS_UCONST) {
-		push(e, pop(e) + cursor_uleb(&e->cur));
-	} else if (op == EXPR_SWAP || op == EXPR_AND || op == EXPR_PLUS ||
-		   op == EXPR_MINUS || op == EXPR_MUL || op == EXPR_SHL ||
-		   op == EXPR_GE) {
-		b = pop(e);
-		a = pop(e);
-		if (op == EXPR_SWAP)
-			push(e, b);
-		push(e, op == EXPR_SWAP	 ? a :
-			op == EXPR_AND	 ? a & b :
-			op == EXPR_PLUS	 ? a + b :
-			op == EXPR_MINUS ? a - b :
-			op == EXPR_MUL	 ? a * b :
-			op == EXPR_SHL	 ? (b < 64 ? a << b : 0) :
-					   as_signed(e, a) >= as_signed(e, b));
-	} else {
-		return run_rare_op(e, op);
-	}
-	return EHPROF_STOP_NONE;
+	if (op == EXPR_AND)
+		push(e, a & b);
+	else if (op == EXPR_MUL)
+		push(e, a * b);
+	else if (op == EXPR_SHL)
+		push(e, b < 64 ? a << b : 0);
+	else if (op == EXPR_GE)
+		push(e, as_signed(e, a) >= as_signed(e, b));
+	else
+		push(e, op == EXPR_PLUS ? a + b : a - b);
 }
 
 static enum ehprof_stop_reason push_register(struct evaluator *e, u64 column,
@@ -154,8 +116,17 @@ static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
 		push(e, op - EXPR_LIT0);
 	else if (op >= EXPR_CONST1U && op <= EXPR_CONST8S)
 		push(e, take_constant(e, op));
+	else if (op == EXPR_CONSTU || op == EXPR_CONSTS)
+		push(e, cursor_leb(&e->cur, op == EXPR_CONSTS));
+	else if (op == EXPR_PLUS_UCONST)
+		push(e, pop(e) + cursor_uleb(&e->cur));
+	else if (op == EXPR_DROP)
+		pop(e);
+	else if (op == EXPR_AND || op == EXPR_MUL || op == EXPR_SHL ||
+		 op == EXPR_GE || op == EXPR_PLUS || op == EXPR_MINUS)
+		run_binary_op(e, op);
 	else
-		return run_pure_op(e, op);
+		return run_rare_op(e, op);
 	return EHPROF_STOP_NONE;
 }
 

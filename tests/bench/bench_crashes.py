@@ -15,7 +15,7 @@ from harness.service_guest import stop_service
 CRASHES = 500
 SERVICES = {
     "No service": None,
-    "ehprof serve --crash-dir off": "off",
+    "ehprof serve, blind to crashes": "off",
     "ehprof serve": "/tmp/crashes",
 }
 
@@ -29,6 +29,7 @@ def measure(arch: str) -> None:
             job = None
             if folder:
                 flags = ["--output-dir", "/tmp/out", "--crash-dir", folder]
+                flags += ["--snapshot-on", "none"] * (folder == "off")
                 job = vm.start(["/tmp/ehprof", "serve", *flags])
                 job.wait_for("msg=started")
             done = vm.run(["/tmp/crashes-app", "loop", CRASHES], timeout=1800)

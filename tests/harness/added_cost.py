@@ -36,8 +36,8 @@ COSTLY_KINDS = {
     "states": "Nothing but DW_CFA_remember_state and restore_state",
     "offsets": "Nothing but DW_CFA_offset and restore",
     "numbers": "Operands padded to their greatest length",
-    "rotations": "Rotations and shifts in expressions",
-    "divisions": "Divisions in expressions",
+    "rotations": "Operations that the module leaves to the reader",
+    "shifts": "Shifts and comparisons in expressions",
     "loads": "Unaligned loads in expressions",
     "listed": "Every register saved, and a list of all mappings",
     "generated": "JIT code with large frames",  # x86-64 only

@@ -105,9 +105,10 @@ def test_a_board_reports_stripped_code_and_the_host_names_it(
         assert re.search(r" at \S*crashes.c:\d+", named.stdout)
 
     job = serve(vm)
-    vm.run("/tmp/app forked")
+    vm.run("/tmp/app awaited; /tmp/app forked")
     await_reports(job, 1)
     stop_service(job)
+    assert [crash.fields["Signal"][:7] for crash in reports(vm)] == ["SIGSEGV"]
     vm.run("/vm/busybox/rmmod ehprof")
 
 
@@ -146,6 +147,33 @@ def test_a_crash_loop_fills_nothing_and_hides_no_other_crash(vm, workload):
     assert names == ["looping"] * 3 + ["other"]
     assert sum(map(int, re.findall(r"left out.* count=(\d+)", log))) == 301 - 3, log
     assert len(log.splitlines()) < 15, log
+
+
+@pytest.mark.full
+@pytest.mark.guest(icount=True)
+def test_a_user_who_crashes_under_many_names_hides_no_crash_of_root(vm, workload):
+    program = workload("crashes", *FLAGS, "-static")
+    job = serve(vm)
+    vm.run(f"""cp {program} /tmp/user; cp {program} /tmp/daemon; n=0
+        while [ $((n += 1)) -le 300 ]; do /tmp/user fault name$n; done 2>/dev/null
+        sleep 1; /tmp/daemon abort; true""")
+    await_reports(job, 4)
+    stop_service(job)
+    check("abort", reports(vm)[-1])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("folder", [FOLDER, "off"])
+def test_a_crash_saves_a_snapshot(vm, workload, folder):
+    vm.run(f"rm -rf {FOLDER} /tmp/past")
+    flags = ["--crash-dir", folder, "--snapshot-dir", "/tmp/past"]
+    job = vm.start(["ehprof", "serve", *flags])
+    job.wait_for("msg=started")
+    vm.run(f"cp {workload('crashes', *FLAGS)} /tmp/app; /tmp/app fault; true")
+    job.wait_for("saved a snapshot")
+    stop_service(job)
+    assert re.search(r"app \(pid \d+\) crashed", vm.run("cat /tmp/past/*.txt").stdout)
+    assert len(reports(vm)) == (folder != "off")
 
 
 @pytest.mark.full

@@ -19,6 +19,12 @@ def waits_in(profile, function):
     return count, ns / 1e9
 
 
+def true_stalls(output, *kinds):
+    """When each began and how long it took, as the workload says."""
+    rows = map(str.split, output.splitlines())
+    return [(float(at), float(length)) for at, length, kind in rows if kind in kinds]
+
+
 def test_every_thread_has_the_whole_time(vm, workload):
     job = vm.start([workload("stalls", "-static"), "sleepers"])
     job.wait_for("ready")
@@ -34,7 +40,7 @@ def test_every_thread_has_the_whole_time(vm, workload):
 def test_min_wait_keeps_only_the_stalls(vm, workload):
     done = vm.run([*RECORD, "--min-wait", "100ms", "--", workload("stalls", "-static")])
     profile = Pprof.decode(vm.read("/tmp/off.pb.gz"))
-    lengths = [float(line.split()[1]) for line in done.stdout.splitlines()]
+    lengths = [length for _, length in true_stalls(done.stdout, "waited")]
     count, seconds = waits_in(profile, "ask_backend")
     assert count == len(lengths) == 2, done.stderr
     # Where threads are looked at in rounds, each end is known to a round.
@@ -60,17 +66,24 @@ def test_each_interval_of_the_service_has_its_part(vm, workload):
 
 @pytest.mark.full
 @pytest.mark.guest(small=True, icount=True)
-@pytest.mark.arch("mips", "armhf", each=True)
-def test_one_command_lists_each_stall_of_a_stripped_program(vm, workload):
+@pytest.mark.arch("x86_64", "mips", "armhf", each=True)
+@pytest.mark.parametrize(
+    ("flags", "kinds"),
+    [("-e off-cpu --min-wait 50ms", ["waited"]), ("-e wall", ["waited", "ran"])],
+    ids=["off-cpu", "wall"],
+)
+def test_one_command_lists_each_stall_of_a_stripped_program(vm, workload, flags, kinds):
     no_tables = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
     program = workload("stalls", "-static", "-s", *no_tables)
-    options = ["-e", "off-cpu", "--min-wait", "50ms", "-o", "/tmp/stalls.txt"]
-    done = vm.run(["ehprof", "record", *options, "--", program])
+    record = f"ehprof record {flags} --format text -o /tmp/stalls.txt"
+    done = vm.run(f"cp {program} /tmp/app; {record} -- /tmp/app")
     text = vm.read("/tmp/stalls.txt").decode()
+    print(text, done.stdout)
     listed = re.findall(r"([\d.]+) ?ms +(\d+-\d+-\d+ [\d:.]+)", text)
     found = sorted(
         (datetime.fromisoformat(f"{start}+00:00").timestamp(), float(ms) / 1000)
         for ms, start in listed
+        if float(ms) >= 50
     )
-    true = [tuple(map(float, line.split())) for line in done.stdout.splitlines()]
+    true = true_stalls(done.stdout, *kinds)
     assert found == [pytest.approx(stall, abs=0.02, rel=0) for stall in true], text

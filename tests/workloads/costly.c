@@ -79,17 +79,17 @@ RECURSION(states,
 	  ".rept 12000\n.cfi_remember_state\n.cfi_restore_state\n.endr");
 /* The instructions that are charged least: DW_CFA_offset and DW_CFA_restore. */
 RECURSION(offsets, ".rept 12000\n.cfi_escape 0x83, 0x81, 0x00, 0xc3\n.endr");
-/* The slowest plain operations: dup, dup, rot, rot, swap, shra, shra. */
+/* Operations that are left to the reader: dup, dup, rot, rot, swap, shra, shra. */
 RECURSION(rotations, REPEATED("0x12, 0x12, 0x17, 0x17, 0x16, 0x26, 0x26"));
 /* Operands as long as they can be: DW_CFA_offset_extended_sf. */
 RECURSION(numbers,
 	  ".rept 12000\n.cfi_escape 0x11, 0x83, 0x80, 0x80, 0x80, 0x80, 0x80,"
 	  "0x80, 0x80, 0x80, 0, 0x81, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80,"
 	  "0x80, 0\n.endr");
-/* Divisions: const1s -1, dup, div, dup, div, drop. */
-RECURSION(divisions, REPEATED("0x09, 0xff, 0x12, 0x1b, 0x12, 0x1b, 0x13"));
-/* Unaligned loads: sp + 1, deref, sp + 1, deref, xor. */
-RECURSION(loads, REPEATED(BREG_SP ", 1, 0x06, " BREG_SP ", 1, 0x06, 0x27"));
+/* The slowest of the others: const1s -1, lit3, shl, lit0, ge, drop. */
+RECURSION(shifts, REPEATED("0x09, 0xff, 0x33, 0x24, 0x30, 0x2a, 0x13"));
+/* Unaligned loads: sp + 1, deref, sp + 1, deref, plus. */
+RECURSION(loads, REPEATED(BREG_SP ", 1, 0x06, " BREG_SP ", 1, 0x06, 0x22"));
 /* Rules that the cache holds, so that the fast path runs ahead of the slow. */
 RECURSION(cached, ".irp r, " SOME_REGISTERS "\n.cfi_offset \\r, -16\n.endr");
 
@@ -151,7 +151,7 @@ int main(int argc, char **argv)
 	} kinds[] = {
 		{ "registers", registers }, { "faults", faults },
 		{ "lookups", lookups },	    { "states", states },
-		{ "numbers", numbers },	    { "divisions", divisions },
+		{ "numbers", numbers },	    { "shifts", shifts },
 		{ "loads", loads },	    { "cached", cached },
 		{ "offsets", offsets },	    { "rotations", rotations },
 		{ "listed", registers },

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * crashes HOW: dies in one way, below main(), outer() and inner(). "handled" survives
- * its fault, and "loop N" runs itself N times, a hundred times a second.
+ * its fault, "awaited" its SIGABRT, and "loop N" runs itself N times, a hundred times a second.
+ * crashes HOW NAME: does so under that name, and not as root.
  */
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -140,6 +142,19 @@ static int loop(char *self, int count)
 	return 0;
 }
 
+static int await_own_signal(void)
+{
+	sigset_t set;
+	int number;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGABRT);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	raise(SIGABRT);
+	sigwait(&set, &number);
+	return (int)sleep(5);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_attr_t small;
@@ -148,6 +163,10 @@ int main(int argc, char **argv)
 	how = argv[1];
 	if (IS("loop"))
 		return loop(argv[0], (int)strtol(argv[2], NULL, 10));
+	if (IS("awaited"))
+		return await_own_signal();
+	if (argc > 2 && (prctl(PR_SET_NAME, argv[2]) || setuid(1000)))
+		return 1;
 	if (IS("handled") || IS("raised-again"))
 		signal(SIGSEGV, IS("handled") ? recover : raise_again);
 	if (sigsetjmp(escape, 1))

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * stalls: waits 2 ms for each request, but 200 ms for two of them, on the same stack. It
- * prints when each of those began on the wall clock, and how long it took.
+ * stalls: waits 2 ms for each request, but 200 ms for two of them, on the same stack. For
+ * another it computes as long. It prints when each of the three began on the wall clock,
+ * how long it took, and whether it "waited" or "ran".
  * stalls sleepers: one thread never wakes, one wakes seldom and one often.
  */
 #include <poll.h>
@@ -22,6 +23,13 @@ static double wall_seconds(void)
 static FRAME void ask_backend(int ms)
 {
 	usleep((useconds_t)ms * 1000);
+	STAY();
+}
+
+static FRAME void rehash(double until)
+{
+	while (wall_seconds() < until)
+		__asm__ volatile(".rept 2000\nnop\n.endr");
 	STAY();
 }
 
@@ -64,7 +72,13 @@ int main(int argc, char **argv)
 		start = wall_seconds();
 		ask_backend(request % 40 == 30 ? 200 : 2);
 		if (request % 40 == 30)
-			printf("%.4f %.4f\n", start, wall_seconds() - start);
+			printf("%.4f %.4f waited\n", start,
+			       wall_seconds() - start);
+		if (request != 50)
+			continue;
+		start = wall_seconds();
+		rehash(start + 0.2);
+		printf("%.4f %.4f ran\n", start, wall_seconds() - start);
 	}
 	return 0;
 }

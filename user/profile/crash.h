@@ -12,7 +12,7 @@
 struct crash {
 	struct ehprof_crash cause;
 	int64_t time_ns; /* on the wall clock */
-	uint32_t pid, tid;
+	uint32_t pid, tid, uid;
 	const char *process, *thread;
 	const char *executable; /* empty if it is not known */
 	const struct profile *stack; /* as its one sample */

@@ -3,12 +3,14 @@
 #include "recorder/crashes.h"
 
 #include "profile/crash.h"
+#include "runtimes/procfs.h"
 #include "util/clock.h"
 #include "util/text.h"
 
 #define MAX_PENDING 32
 #define RECHECK_NS (20 * NS_PER_MS)
 #define RUNTIMES_NS NS_PER_SECOND
+#define DEATH_NS (3 * NS_PER_SECOND)
 #define FLUSH_NS (10 * NS_PER_SECOND)
 
 struct pending_crash {
@@ -131,6 +133,7 @@ static void hand_over(struct recorder *rec, const struct pending_crash *pending)
 					   (int64_t)(clock_wall_ns() -
 						     (clock_monotonic_ns() -
 						      stack->sample.time_ns)),
+				   .uid = stack->sample.uid,
 				   .pid = stack->sample.pid,
 				   .tid = stack->sample.tid,
 				   .process = stack->process->comm,
@@ -141,6 +144,30 @@ static void hand_over(struct recorder *rec, const struct pending_crash *pending)
 			   stack->process);
 }
 
+/*
+ * Without tracepoints a signal is seen as it is sent. One that a thread raises while
+ * it is blocked may yet be taken by sigwait(), or get a handler.
+ */
+static bool survives(struct recorder *rec, const struct pending_crash *pending)
+{
+	const struct ehprof_sample *sample =
+		&pending->counts.stacks.items[0]->sample;
+	struct ehprof_thread thread;
+	UNLOCKED(&rec->lock);
+
+	while (pending->cause.code <= 0 &&
+	       procfs_lives_on((pid_t)sample->tid) &&
+	       thread_look(rec->backend, sample->tid, &thread) &&
+	       thread.sample.exec_id == sample->exec_id) {
+		struct timespec pause = clock_timespec(RECHECK_NS);
+
+		if (clock_monotonic_ns() > sample->time_ns + DEATH_NS)
+			return true;
+		nanosleep(&pause, NULL);
+	}
+	return false;
+}
+
 static void run(struct work_pool *pool, struct work *work)
 {
 	struct recorder *rec =
@@ -148,6 +175,10 @@ static void run(struct work_pool *pool, struct work *work)
 	struct pending_crash *pending =
 		container_of(work, struct pending_crash, work);
 
+	if (survives(rec, pending)) {
+		rec->crashes.skipped += pending->cause.skipped;
+		return;
+	}
 	while (!rec->closing &&
 	       dso_loader_is_behind(&rec->loader, pending->counts.start_ns))
 		dso_loader_wait(&rec->loader, RECHECK_NS);

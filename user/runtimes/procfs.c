@@ -17,6 +17,12 @@
 /* A runtime opens its map early, and so among its first descriptors. */
 #define MAX_DESCRIPTORS 256
 
+#define STAT_FLAGS 7
+#define STAT_START_TIME 20
+/* The kernel's PF_EXITING and PF_SIGNALED. */
+#define TASK_EXITING 0x4
+#define TASK_SIGNALED 0x400
+
 bool procfs_read(pid_t pid, const char *name, struct buf *out)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
@@ -123,21 +129,36 @@ uint32_t procfs_last_pid(void)
 	return last ? (uint32_t)strtoul(last, NULL, 10) : 0;
 }
 
-bool procfs_start_ns(pid_t pid, uint64_t *start_ns)
+/* @field counts from the name, which may hold anything. */
+static bool read_stat_field(pid_t pid, int field, uint64_t *value)
 {
 	AUTO_BUF struct buf text = { 0 };
 	const char *at;
 
 	if (!procfs_read(pid, "stat", &text))
 		return false;
-	/* It is the twentieth field after the name, which may hold anything. */
 	at = strrchr(text.data, ')');
-	for (int i = 0; at && i < 20; i++)
+	for (int i = 0; at && i < field; i++)
 		at = strchr(at + 1, ' ');
 	if (at)
-		*start_ns = strtoull(at, NULL, 10) *
-			    (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+		*value = strtoull(at, NULL, 10);
 	return at;
+}
+
+bool procfs_start_ns(pid_t pid, uint64_t *start_ns)
+{
+	if (!read_stat_field(pid, STAT_START_TIME, start_ns))
+		return false;
+	*start_ns *= NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	return true;
+}
+
+bool procfs_lives_on(pid_t tid)
+{
+	uint64_t flags;
+
+	return read_stat_field(tid, STAT_FLAGS, &flags) &&
+	       !(flags & (TASK_EXITING | TASK_SIGNALED));
 }
 
 /* Only files of the right name are looked at, since others could stall. */

@@ -34,6 +34,8 @@ bool procfs_status(pid_t pid, struct procfs_status *status);
 /* A zombie has gone too, unless it is a main thread that others outlive. */
 bool procfs_has_gone(pid_t pid);
 bool procfs_is_runnable(pid_t tid);
+/* Whether the thread is there, and is neither exiting nor dumping core. */
+bool procfs_lives_on(pid_t tid);
 /* Each appends to @out. */
 void procfs_list_processes(id_list *out);
 void procfs_list_threads(pid_t pid, id_list *out);

@@ -26,6 +26,7 @@ struct rate {
 static const struct rate of_one_kind = { 3, 60 * MINUTE_NS };
 /* A program whose crashes all differ leaves room for the others'. */
 static const struct rate of_one_program = { 15, 10 * MINUTE_NS };
+/* Root has one of its own, so that no other user can keep its crashes out. */
 static const struct rate of_all = { 40, MINUTE_NS };
 
 struct bucket {
@@ -34,13 +35,13 @@ struct bucket {
 
 /* But for @notice, only the recorder's thread for crashes uses it. */
 struct crash_dir {
-	char *path;
+	char *path; /* NULL if no report is kept */
 	struct file_queue files;
 	/* Guards @notice, and is held for each call. */
 	pthread_mutex_t notice_lock;
 	crash_notice_fn *notice;
 	void *context;
-	struct bucket kinds[KNOWN_KINDS], programs[KNOWN_KINDS], all;
+	struct bucket kinds[KNOWN_KINDS], programs[KNOWN_KINDS], root, others;
 	uint64_t left_out, logged_ns;
 };
 
@@ -54,9 +55,13 @@ struct error *crash_dir_open(const struct config *config,
 	static struct crash_dir only = { .notice_lock =
 						 PTHREAD_MUTEX_INITIALIZER };
 
-	*out = NULL;
-	if (asked ? !strcmp(asked, "off") : config->spool && !has_spool)
+	only.notice = notice;
+	only.context = context;
+	if (asked ? !strcmp(asked, "off") : config->spool && !has_spool) {
+		/* The trigger must still learn of crashes. */
+		*out = config->triggers[TRIGGER_CRASH].is_on ? &only : NULL;
 		return NULL;
+	}
 	if (asked)
 		TRY(error_context(file_queue_open(asked, CRASH_REPORT_SUFFIX,
 						  &files),
@@ -68,8 +73,6 @@ struct error *crash_dir_open(const struct config *config,
 					 has_spool ? config->spool :
 						     CONFIG_DEFAULT_SPOOL);
 	(*out)->files = files;
-	(*out)->notice = notice;
-	(*out)->context = context;
 	return NULL;
 }
 
@@ -160,7 +163,7 @@ static bool admit(struct crash_dir *dir, const struct crash *crash,
 		{ find_bucket(dir->kinds, hash_kind(crash, program)),
 		  &of_one_kind },
 		{ find_bucket(dir->programs, program), &of_one_program },
-		{ &dir->all, &of_all },
+		{ crash->uid ? &dir->others : &dir->root, &of_all },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
@@ -217,11 +220,14 @@ void crash_dir_add(void *context, const struct crash *crash,
 		return;
 	}
 	log_left_out(dir, now_ns);
-	err = store(dir, crash, &path);
+	err = dir->path ? store(dir, crash, &path) : NULL;
 	log_warn("crash", "process", crash->process, "pid",
 		 LOG_NUMBER(crash->pid), "signal",
 		 crash_signal_name(crash->cause.signal) ?: "unknown",
-		 err ? "error" : "report", err ? err->message : path);
+		 err ? "error" : "report",
+		 err  ? err->message :
+		 path ?:
+			"off");
 	error_free(err);
 	LOCKED(&dir->notice_lock);
 

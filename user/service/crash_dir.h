@@ -12,8 +12,8 @@ typedef void crash_notice_fn(void *context, pid_t pid, const char *comm,
 struct crash_dir;
 
 /*
- * Gives NULL if @config turns reports off. A folder that was asked for is made now, and
- * the default one at the first crash. @notice may be NULL.
+ * Gives NULL if @config turns off both reports and their trigger. A folder that was asked
+ * for is made now, and the default one at the first crash. @notice may be NULL.
  */
 struct error *crash_dir_open(const struct config *config,
 			     crash_notice_fn *notice, void *context,

@@ -9,6 +9,25 @@
 /* A 32-bit CPU divides 64 bits in software. */
 #define DIVISION_STEPS (sizeof(long) == 8 ? 1 : 24)
 
+static u64 pick(struct evaluator *e, unsigned int from_top)
+{
+	if (from_top < e->depth)
+		return e->unwinder->scratch->operands[e->depth - 1 - from_top];
+	cursor_fail(&e->cur);
+	return 0;
+}
+
+static void jump(struct evaluator *e, bool taken)
+{
+	u64 delta = cursor_signed(&e->cur, 2);
+	u64 target = (u64)(e->cur.pos - e->first) + delta;
+
+	if (taken && !e->cur.failed) {
+		e->cur.pos = e->first;
+		cursor_skip(&e->cur, target);
+	}
+}
+
 static u64 magnitude(s64 value)
 {
 	return value < 0 ? -(u64)value : (u64)value;
@@ -65,9 +84,22 @@ static enum ehprof_stop_reason run_rare_op(struct evaluator *e, u8 op)
 	switch (op) {
 	case EXPR_NOP:
 		break;
+	case EXPR_SKIP:
+	case EXPR_BRA:
+		jump(e, op == EXPR_SKIP || pop(e));
+		break;
+	case EXPR_DUP:
 	case EXPR_OVER:
+		push(e, pick(e, op == EXPR_OVER));
+		break;
 	case EXPR_PICK:
-		push(e, pick(e, op == EXPR_OVER ? 1 : cursor_u8(&e->cur)));
+		push(e, pick(e, cursor_u8(&e->cur)));
+		break;
+	case EXPR_SWAP:
+		top = pop(e);
+		second = pop(e);
+		push(e, top);
+		push(e, second);
 		break;
 	case EXPR_ROT:
 		top = pop(e);

@@ -192,8 +192,8 @@ static u64 take(struct waits *waits, u32 tid, bool ends)
 	if (since_ns & 1 || now_ns - since_ns >= waits->min_ns)
 		waited_ns =
 			now_ns - atomic64_xchg(&set->since_ns[way], now_ns | 1);
-	/* The time is taken before another task can claim the place. */
 	if (ends)
+		/* The time is taken before another task can claim the place. */
 		smp_store_release(&set->tid[way], 0);
 	return max_t(s64, waited_ns, 0);
 }

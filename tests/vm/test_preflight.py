@@ -114,4 +114,4 @@ def test_hidden_kernel_addresses_do_no_harm(vm):
         ok, found = check(vm)
     finally:
         vm.run(f"cat >{setting}", stdin=before)
-    assert ok and found["kallsyms"]["status"] == "ok"
+    assert ok and found["kallsyms"]["status"] == "ok", found

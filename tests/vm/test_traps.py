@@ -66,9 +66,16 @@ def test_busy_lock_hides_none_of_the_cost_of_mmap(vm, storms):
     # On a slow guest, the worker seldom finds the lock free to list the mappings.
     if vm.arch == "x86_64" and "KASAN" not in vm.kernel.config:
         assert whole >= 0.9, in_loop
-    callers = {stack.user[-1] for stack in in_loop.through("mmaps") if stack.kernel}
-    assert callers, in_loop
-    assert all(re.search("mmap|munmap|mprotect|open", name) for name in callers)
+    # Where an interrupt enters the kernel, any function can be the caller.
+    calls = [
+        stack
+        for stack in in_loop.through("mmaps")
+        if re.search("sys_(mmap|munmap|mprotect)", " ".join(stack.kernel), re.I)
+    ]
+    assert calls, in_loop
+    for stack in calls:
+        wrapper = stack.user[stack.user.index("mmaps") + 1 :]
+        assert re.search("mmap|munmap|mprotect", " ".join(wrapper)), stack
 
 
 @pytest.mark.arch("x86_64")

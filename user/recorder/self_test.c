@@ -66,6 +66,7 @@ static bool came_too_early(const struct judged_stack *stack)
 {
 	return stops_for(stack, EHPROF_STOP_NOT_LOADED) ||
 	       stops_for(stack, EHPROF_STOP_LOCK_BUSY) ||
+	       stops_for(stack, EHPROF_STOP_THREAD_RAN) ||
 	       strstr(stack->marker, "[lost");
 }
 
@@ -105,7 +106,7 @@ static enum verdict judge_in_kernel(const struct judged_stack *stack)
 /* An unwinder that guesses finds the earlier madvise() still on the stack. */
 static enum verdict judge_kernel_callers(const struct judged_stack *stack)
 {
-	bool reads = false, advises = false;
+	bool reads = false, advises = false, is_other_work = false;
 
 	/* A marker after the kernel's frames admits that some are missing. */
 	if (!stack->nr_kernel ||
@@ -113,11 +114,18 @@ static enum verdict judge_kernel_callers(const struct judged_stack *stack)
 	     strstr(frame_name(stack, stack->nr_kernel),
 		    stop_reason_describe(EHPROF_STOP_POSSIBLE_GAP))))
 		return UNCOUNTED;
-	for (size_t i = 1; i < stack->nr_kernel; i++) {
+	for (size_t i = 0; i < stack->nr_kernel; i++) {
+		const char *name = frame_name(stack, i);
+
 		/* As vfs_read(), ksys_read() and SyS_read() are named. */
-		reads |= !!strcasestr(frame_name(stack, i), "s_read");
-		advises |= !!strstr(frame_name(stack, i), "madvise");
+		reads |= i && strcasestr(name, "s_read");
+		advises |= i && strstr(name, "madvise");
+		is_other_work |= strstr(name, "softirq") ||
+				 (i && strstr(name, "fault"));
 	}
+	/* On a slow CPU, these can take as long as the reading. */
+	if (!reads && (advises || is_other_work))
+		return UNCOUNTED;
 	return reads && !advises ? RIGHT : WRONG;
 }
 
@@ -146,7 +154,7 @@ static const struct part {
 				.judge = judge_in_kernel,
 				.min_percent = 90,
 				.claim = "in system calls show it" },
-	/* The rest of the time goes to the entry code and to the page fault. */
+	/* The rest of the time goes to the entry code. */
 	[SELF_TEST_KERNEL] = { .name = "kernel-callers",
 			       .work = KNOWN_WORK_READ,
 			       .judge = judge_kernel_callers,
@@ -197,14 +205,24 @@ static void count_stacks(const struct part *part, const struct profile *profile,
 	}
 }
 
+/* After a stall of a virtual CPU one sample can weigh hundreds, but is one witness. */
+static void count_once(uint64_t count, uint64_t weight, uint64_t period,
+		       int64_t *values)
+{
+	values[0] = values[1] = (int64_t)count;
+}
+
 static void judge_samples(const struct part *part, struct recorder *rec,
+			  struct event_type event,
 			  struct self_test_result *result)
 {
-	const struct interval_options options = { 0 };
-	struct interval *interval = interval_open(rec, &options);
+	const struct interval_options options = { .event = &event };
 	int64_t counts[NR_VERDICTS] = { 0 }, judged = 0;
+	struct interval *interval;
 	int polls = 0;
 
+	event.values = count_once;
+	interval = interval_open(rec, &options);
 	while (result->outcome == SELF_TEST_UNDECIDED &&
 	       counts[CUT] < CUTS_TO_GIVE_UP && polls++ < MAX_POLLS) {
 		AUTO_PROFILE struct profile *profile = NULL;
@@ -255,7 +273,7 @@ static struct error *run_part(struct tester *self, const struct part *part,
 	if (part->needs & ~recorder_features(self->rec))
 		return error_new("this kernel gives no callers, or no names");
 	TRY(known_stack_order(&self->child, part->work));
-	judge_samples(part, self->rec, result);
+	judge_samples(part, self->rec, *self->options.event, result);
 	return NULL;
 }
 

@@ -76,3 +76,14 @@ def test_search_finds_what_vanished(show, tmp_path):
     page.press("Enter")
     assert page.name_at(0.5, 3) == "gone"
     assert page.tab.get_attribute("#byBase", "aria-pressed") == "true"
+
+
+def test_search_covers_callers_and_callees_and_the_inverted_graph(show):
+    page = show("x1;f;x2 10\nx1;f;y 20\nb;f;y;x2 30\nb;f 40\n")
+    assert page.search("x") == "2 matches · 60.00%"
+    page.press("Escape i")
+    assert page["matched"] == "2 matches · 60.00%"
+    page.search("")
+    page.pick("f")
+    assert page.search("x") == "3 matches · 60.00%"
+    assert [page.press(key) for key in ("Enter", "n", "n")].count("x2") == 2

@@ -19,7 +19,7 @@ function prepareCanvas(target, width, height) {
 	return pen;
 }
 
-let fontInUse = "";
+let fontInUse = "", fillInUse = "";
 
 // Leaves the font set. Setting one is slow, so that is done only when it changes.
 function fitted(label, room, italic) {
@@ -30,14 +30,20 @@ function fitted(label, room, italic) {
 	return fitLabel(label, room, (text) => context.measureText(text).width);
 }
 
+// The canvas parses a colour each time that it is set.
+function useFill(fill) {
+	if (fill !== fillInUse)
+		context.fillStyle = fillInUse = fill;
+}
+
 const canvasPen = {
 	box(x, y, width, height, fill, faint) {
 		context.globalAlpha = faint ? 0.65 : 1;
-		context.fillStyle = fill;
+		useFill(fill);
 		context.fillRect(x, y, width, height);
 	},
 	label(label, x, y, room, italic) {
-		context.fillStyle = inkColour();
+		useFill(inkColour());
 		context.fillText(fitted(label, room, italic), x, y);
 	},
 };
@@ -58,7 +64,7 @@ function drawGraph() {
 
 	graph.drawn = graphPlace();
 	prepareCanvas(canvas, layout.width, height);
-	fontInUse = "";
+	fontInUse = fillInUse = "";
 	paint(layout, canvasPen, topOf(0) - scroller.scrollTop, height);
 	for (const box of graph.pointed === NONE ? [] : layout.boxes) {
 		if (box.node?.name === graph.pointed)
@@ -111,10 +117,10 @@ function nodeAt({ clientX, clientY }) {
 	if (node && placeOf(node, layout.width)[1] >= 2 * MARK_WIDTH)
 		return node;
 	for (const shift of [0, -1, 1, -2, 2, -3]) {
-		const mark = layout.marks.get(level * layout.width + Math.floor(x) + shift);
+		const mark = layout.marks[level < 0 ? 1 : 0][Math.abs(level)]?.[Math.floor(x) + shift];
 
-		if (mark?.level === level)
-			return tree.follow(tree.walk.path(mark.row, Math.abs(level)));
+		if (mark)
+			return tree.follow(tree.walk.path(mark - 1, Math.abs(level)));
 	}
 	return node;
 }

@@ -47,41 +47,65 @@ const layOutBoxes = memo((width, ...zoomed) => {
 	// Both panes have the function whose callers and callees they show.
 	layout.boxes = layout.boxes.filter(({ node }) => !node || node.depth || node.tree.direction > 0);
 	return layout;
-});
+}, KEPT_ZOOMS);
+
+// Puts a narrow node's matches into marks at x, and gives the depth of the deepest.
+function addMarks(marks, node, hits, x, width) {
+	const { walk: { frames, from, to, step, bias }, direction, order } = node.tree, { found } = search;
+	const lines = marks[direction < 0 ? 1 : 0];
+	let deepest = 0;
+
+	for (let at = node.first; at < node.last; at++) {
+		const row = order[at], before = from[row] + bias - step, length = hits[row] ? (to[row] - from[row]) * step : 0;
+
+		for (let depth = Math.max(node.depth, hits[row]); depth <= length; depth++) {
+			if (!found[frames[before + depth * step] >> 1])
+				continue;
+			while (lines.length <= depth)
+				lines.push(null);
+			(lines[depth] ??= new Int32Array(width))[x] ||= row + 1;
+			deepest = Math.max(deepest, depth);
+		}
+	}
+	return deepest;
+}
+
+// Marks that touch are painted as one.
+function addRuns(runs, line, level) {
+	for (let x = 0, run = null; x < line.length; x++) {
+		if (!line[x])
+			continue;
+		if (!run || x > run.x + run.width)
+			runs.push(run = { level, x, width: 0 });
+		run.width = x + MARK_WIDTH - run.x;
+	}
+}
 
 // Each match that is too narrow for a box gets a mark, with a stem that leads to
-// it from the deepest box. Those at one pixel are one mark.
+// it from the deepest box. marks has the lines below the root, then those above it,
+// by depth. For each pixel, a line has a row with a match there, plus one.
 const layOutMarks = memo((layout, matches) => {
-	const marks = new Map(), stems = [], { found } = search;
+	const marks = [[], []], stems = [], runs = [], { width } = layout;
+	let stem = null;
 
 	for (const node of matches ? layout.narrow : []) {
-		const { walk, direction, order } = node.tree;
-		const x = Math.min(Math.floor(placeOf(node, layout.width)[0]), layout.width - MARK_WIDTH);
-		let deepest = 0;
+		const x = Math.max(Math.min(Math.floor(placeOf(node, width)[0]), width - MARK_WIDTH), 0);
+		const deepest = addMarks(marks, node, matches.hitsIn(node.tree), x, width), from = levelOf(node);
 
-		for (let at = node.first; at < node.last; at++) {
-			const row = order[at], length = matches.hits[row] ? walk.length(row) : 0;
-
-			for (let depth = node.depth; depth <= length; depth++) {
-				if (!found[walk.frameAt(row, depth - 1) >> 1])
-					continue;
-				const level = depth * direction, key = level * layout.width + x;
-
-				if (!marks.has(key))
-					marks.set(key, { level, x, row });
-				deepest = Math.max(deepest, depth);
-			}
-		}
-		if (deepest > node.depth)
-			stems.push({ x, from: levelOf(node), to: deepest * direction });
+		if (deepest <= node.depth)
+			continue;
+		if (stem?.x !== x || stem.from !== from)
+			stems.push(stem = { x, from, to: 0 });
+		stem.to = Math.max(Math.abs(stem.to), deepest) * node.tree.direction;
 	}
-	return { marks, stems };
-});
+	marks.forEach((lines, side) => lines.forEach((line, depth) => line && addRuns(runs, line, side ? -depth : depth)));
+	return { marks, stems, runs };
+}, KEPT_ZOOMS);
 
-const levelsOf = memo((boxes, marks) => {
+const levelsOf = memo((boxes, runs) => {
 	let first = 0, last = 0;
 
-	for (const { level } of [...boxes, ...marks.values()]) {
+	for (const { level } of boxes.concat(runs)) {
 		first = Math.min(first, level);
 		last = Math.max(last, level);
 	}
@@ -90,9 +114,9 @@ const levelsOf = memo((boxes, marks) => {
 
 function layOut(width) {
 	const layout = layOutBoxes(width, view.panes[0]?.zoomed, view.panes[1]?.zoomed);
-	const { marks, stems } = layOutMarks(layout, matchesInView());
+	const marked = layOutMarks(layout, matchesInView());
 
-	return { ...layout, marks, stems, ...levelsOf(layout.boxes, marks) };
+	return { ...layout, ...marked, ...levelsOf(layout.boxes, marked.runs) };
 }
 
 // Cuts a label to the room in its box. measure() gives the width of a text.
@@ -120,10 +144,12 @@ function paint(layout, pen, origin, height) {
 		if (node && width >= NARROWEST_LABEL)
 			pen.label(labelOf(node), x + PADDING, y + (ROW + 7) / 2, width - 2 * PADDING, node.calls === INLINED);
 	}
+	const stemFill = crowdColour(), markFill = markColour();
+
 	for (const { x, from, to } of layout.stems)
-		pen.box(x, origin + Math.min(from, to) * ROW, 1, Math.abs(to - from + Math.sign(to)) * ROW - 1, crowdColour(), true);
-	for (const { x, level } of layout.marks.values()) {
+		pen.box(x, origin + Math.min(from, to) * ROW, 1, Math.abs(to - from + Math.sign(to)) * ROW - 1, stemFill, true);
+	for (const { x, level, width } of layout.runs) {
 		if (isInside(origin + level * ROW))
-			pen.box(x, origin + level * ROW, MARK_WIDTH, ROW - 1, markColour(), false);
+			pen.box(x, origin + level * ROW, width, ROW - 1, markFill, false);
 	}
 }

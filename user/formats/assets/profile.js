@@ -66,15 +66,19 @@ const everyRow = new Int32Array(data.rowCount).map((_, row) => row);
 
 element("numbers").remove();
 
-// Remembers the last result of a function, for as long as its arguments stay.
-function memo(compute) {
-	let known = null, result;
+// Remembers the latest results of a function, by its arguments.
+function memo(compute, size = 1) {
+	const known = [];
 
 	return (...args) => {
-		if (!known || args.some((arg, i) => arg !== known[i])) {
-			result = compute(...args);
-			known = args;
-		}
-		return result;
+		const at = known.findIndex((entry) => args.every((arg, i) => arg === entry.args[i]));
+		const entry = at < 0 ? { args, result: compute(...args) } : known.splice(at, 1)[0];
+
+		known.unshift(entry);
+		known.length = Math.min(known.length, size);
+		return entry.result;
 	};
 }
+
+// What is costly to derive from a zoom is kept for this many, so that going back is quick.
+const KEPT_ZOOMS = 4;

@@ -12,9 +12,11 @@ const lowerLabels = memo(() => labels.map((label) => label.toLowerCase()));
 function findText(typed) {
 	const text = typed.trim().toLowerCase(), wantsKernel = /(^|[ _])\[k\](_\[i\])?$/.test(text);
 	const bare = text === "[k]" ? "" : text.replace(/([ _]\[[ik]\]){1,2}$/, "");
+	const names = lowerLabels(), found = new Uint8Array(names.length);
 
-	return Uint8Array.from(lowerLabels(), (label, name) =>
-		label.includes(text) || bare !== text && label.includes(bare) && (!wantsKernel || kinds[name] === "k"));
+	for (let name = 0; name < names.length; name++)
+		found[name] = names[name].includes(text) || bare !== text && names[name].includes(bare) && (!wantsKernel || kinds[name] === "k");
+	return found;
 }
 
 // This runs in a worker: a pattern can take years, and only a worker can be stopped.
@@ -83,24 +85,47 @@ function updateSearch(whenFound) {
 	});
 }
 
-// Sets hits for the rows with a match in a zoomed node, and counts the boxes that
-// match and are inside no other. Their paths' hashes spare building those boxes.
+// Sets hits, for the rows with a match in a zoomed node, to the depth of the first.
+// Counts the boxes that match and are inside no other, by their paths' hashes,
+// which spares building those boxes.
 function countMatches(found, zoomed, hits) {
-	const { walk } = zoomed.tree, rows = rowsOf(zoomed), hashes = new Float64Array(rows.length);
+	const { frames, from, to, step, bias } = zoomed.tree.walk, rows = rowsOf(zoomed);
+	const mask = 2 ** Math.ceil(Math.log2(2 * rows.length + 1)) - 1, seen = new Int32Array(2 * mask + 2);
+	const skipped = Math.max(zoomed.depth - 1, 0);
 	let count = 0;
 
-	for (let at = 0; at < rows.length; at++) {
-		const row = rows[at], length = walk.length(row);
-		let index = Math.max(zoomed.depth - 1, 0);
+	for (let i = 0; i < rows.length; i++) {
+		const row = rows[i], first = from[row] + bias + skipped * step, end = to[row] + bias;
+		let match = first, low = 0, high = 0;
 
-		while (index < length && !found[walk.frameAt(row, index) >> 1])
-			index++;
-		if (index < length) {
-			hits[row] = 1;
-			hashes[count++] = walk.hash(row, index + 1);
+		while (match !== end && !found[frames[match] >> 1])
+			match += step;
+		if (match === end)
+			continue;
+		hits[row] = skipped + (match - first) * step + 1;
+		for (let at = first; at !== match + step; at += step) {
+			low = mixLow(low, lowHashes[frames[at] >> 1]);
+			high = mixHigh(high, highHashes[frames[at] >> 1]);
 		}
+		// seen is a hash table of pairs, in which an empty one ends in 0.
+		let slot = 2 * (low >>> 8 & mask);
+
+		high |= 1;
+		while (seen[slot + 1] && (seen[slot] !== low || seen[slot + 1] !== high))
+			slot = slot + 2 & 2 * mask;
+		count += seen[slot + 1] ? 0 : 1;
+		seen[slot] = low;
+		seen[slot + 1] = high;
 	}
-	return hashes.subarray(0, count).sort().reduce((sum, hash, i, all) => sum + (hash !== all[i - 1]), 0);
+	return count;
+}
+
+function sumHits(rows, values, hits) {
+	let sum = 0;
+
+	for (let at = 0; at < rows.length; at++)
+		sum += !hits || hits[rows[at]] ? values[rows[at]] : 0;
+	return sum;
 }
 
 const findMatches = memo((found, ...zoomed) => {
@@ -108,20 +133,19 @@ const findMatches = memo((found, ...zoomed) => {
 
 	if (!found || !tops.length)
 		return null;
-	const matches = { hits: new Uint8Array(data.rowCount), count: 0, value: 0, base: 0, nodes: null };
+	const hits = tops.map(() => new Int32Array(data.rowCount)), rows = rowsOf(tops[0]);
+	const count = tops.reduce((sum, top, i) => sum + countMatches(found, top, hits[i]), 0);
 	const hasFocus = Boolean(found[tops[0].tree.root.name]);
+	const counted = hasFocus ? null : hits[1]?.map((hit, row) => hit | hits[0][row]) ?? hits[0];
 
-	for (const top of tops)
-		matches.count += countMatches(found, top, matches.hits);
-	for (const row of rowsOf(tops[0])) {
-		if (hasFocus || matches.hits[row]) {
-			matches.value += view.amounts.values[row];
-			matches.base += bases[row];
-		}
-	}
-	matches.count += hasFocus;
-	return matches;
-});
+	return {
+		hitsIn: (tree) => hits[tree === tops[0].tree ? 0 : 1],
+		count: count + hasFocus,
+		value: sumHits(rows, view.amounts.values, counted),
+		base: data.compared ? sumHits(rows, bases, counted) : 0,
+		nodes: null,
+	};
+}, KEPT_ZOOMS);
 // A pane that is empty in a comparison can still have what vanished.
 const matchesInView = () => findMatches(search.found, view.shown, view.panes[1]?.zoomed);
 
@@ -135,11 +159,11 @@ function matchingNodes() {
 	const pending = [view.shown, view.panes[1]?.zoomed].filter(Boolean);
 
 	while (pending.length) {
-		const node = pending.pop();
+		const node = pending.pop(), hits = matches.hitsIn(node.tree);
 
 		if (node.parent && search.found[node.name]) {
 			nodes.push(node);
-		} else if (rowsOf(node).some((row) => matches.hits[row])) {
+		} else if (rowsOf(node).some((row) => hits[row])) {
 			for (const child of node.tree.children(node))
 				pending.push(child);
 		}

@@ -142,6 +142,10 @@ def test_pattern_that_cannot_be_read_leaves_the_stacks(report):
     assert done.stdout == b"main;f 1\n" and "drop_frames is ignored" in done.stderr
 
 
+def test_name_may_be_the_mark_of_another_format(fold):
+    assert fold(Pprof().add(["FUNCTION:NAME"], 1).encode()) == ["FUNCTION:NAME 1"]
+
+
 def test_bad_lines_are_skipped_only_on_request(report):
     for text in ("a 1\nnonsense\nb 2\n", "a 7 1.0: x:\n\t1 f (/a)\n\tnonsense\n"):
         assert "--skip-bad-lines" in report(text, check=False).stderr

@@ -32,6 +32,7 @@ static struct error *read_plain(struct import *import, struct buf *bytes,
 				bool expanded)
 {
 	const char *advice;
+	struct error *err;
 	struct span data;
 
 	/* UTF-16, which PowerShell's ">" writes. */
@@ -50,25 +51,27 @@ static struct error *read_plain(struct import *import, struct buf *bytes,
 	    !looks_binary(bytes->data, MIN(bytes->size, 256)) &&
 	    perf_script_detect(data))
 		return perf_script_read(import, data);
-	advice = foreign_format_advice(data);
-	if (folded_detect(data)) {
-		struct error *err = folded_read(import, data);
-
-		if (!err || !advice)
-			return err;
-		error_free(err);
-	}
-	if (advice)
-		return error_new("it is %s", advice);
-	if (!looks_binary(bytes->data, bytes->size))
+	if (folded_detect(data))
+		err = folded_read(import, data);
+	else if (looks_binary(bytes->data, bytes->size))
+		err = error_context(
+			pprof_read(import, (const uint8_t *)bytes->data,
+				   bytes->size),
+			"not valid pprof%s", expanded ? " once expanded" : "");
+	else if (!foreign_format_advice(data))
 		return error_context(
 			folded_read(import, data), "%s",
 			WITH_ANALYSIS ?
 				"not pprof, folded text or perf script's output" :
 				"not pprof or folded text, and others need WITH_ANALYSIS=1");
-	return error_context(
-		pprof_read(import, (const uint8_t *)bytes->data, bytes->size),
-		"not valid pprof%s", expanded ? " once expanded" : "");
+	else
+		return error_new("it is %s", foreign_format_advice(data));
+	/* A good profile may have another format's words among its names. */
+	advice = err ? foreign_format_advice(data) : NULL;
+	if (!advice)
+		return err;
+	error_free(err);
+	return error_new("it is %s", advice);
 }
 
 static void import_free(struct import *import)

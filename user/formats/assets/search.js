@@ -92,10 +92,16 @@ function countMatches(found, zoomed, hits) {
 	const { frames, from, to, step, bias } = zoomed.tree.walk, rows = rowsOf(zoomed);
 	const mask = 2 ** Math.ceil(Math.log2(2 * rows.length + 1)) - 1, seen = new Int32Array(2 * mask + 2);
 	const skipped = Math.max(zoomed.depth - 1, 0);
+	const inZoom = new Uint8Array(data.rowCount);
 	let count = 0;
 
-	for (let i = 0; i < rows.length; i++) {
-		const row = rows[i], first = from[row] + bias + skipped * step, end = to[row] + bias;
+	for (let at = 0; at < rows.length; at++)
+		inZoom[rows[at]] = 1;
+	// In their own order, the rows' frames lie one after another in memory.
+	for (let row = 0; row < inZoom.length; row++) {
+		if (!inZoom[row])
+			continue;
+		const first = from[row] + bias + skipped * step, end = to[row] + bias;
 		let match = first, low = 0, high = 0;
 
 		while (match !== end && !found[frames[match] >> 1])

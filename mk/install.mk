@@ -26,7 +26,7 @@ INIT_SCRIPT = $(SYSCONFDIR)/init.d/S90ehprof
 # for the machine that builds, since a cross-built reader cannot be run.
 MANUAL := $(BUILD)/manual
 OPTION_TABLES := $(shell find user -name '*_options.def')
-COMMANDS := $(sort $(patsubst %_options.def,%,$(notdir $(OPTION_TABLES))))
+COMMANDS := $(sort $(patsubst user/cmd/cmd_%.c,%,$(wildcard user/cmd/cmd_*.c)))
 MAN_PAGES := $(MANUAL)/ehprof.1 $(COMMANDS:%=$(MANUAL)/ehprof-%.1)
 COMPLETIONS := $(addprefix $(MANUAL)/completion.,bash zsh fish)
 MANUAL_DATE = $(shell date -u +%F -d @$(SOURCE_DATE_EPOCH))

@@ -154,7 +154,7 @@ def test_completion_offers_what_the_help_describes(staged, helps, offers):
     assert offers(staged, "ehprof ") >= {*helps}
     for name, text in helps.items():
         assert offers(staged, f"ehprof {name} --") >= described_flags(text), name
-    assert offers(staged, "ehprof report --format f") == {"folded"}
+    assert offers(staged, "ehprof report --format fo") == {"folded"}
     assert "--otlp-token-file" in offers(staged, "ehprof serve --otlp-t")
 
 

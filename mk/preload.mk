@@ -8,10 +8,10 @@ heap_has = $(filter $(1),$(HEAP_MACROS))
 
 # These follow CFLAGS, and so overrule them. The reader unwinds through the
 # library's frames, as do exceptions. Thumb-1 and MIPS16 have no atomic operations.
-HEAP_CODE_FLAGS = -O2 -fPIC -fvisibility=hidden -fno-lto -fno-builtin \
+HEAP_CODE_FLAGS = -Os -fPIC -fvisibility=hidden -fno-lto -fno-builtin \
 	-fno-stack-protector -fno-strict-aliasing -fno-function-sections \
 	-funwind-tables -fasynchronous-unwind-tables \
-	$(if $(call heap_has,__mips__),-mno-mips16 -mabicalls -mshared) \
+	$(if $(call heap_has,__mips__),-mno-mips16 -mabicalls -mshared -Xassembler -mno-pdr) \
 	$(if $(call heap_has,__arm__),$(if $(call heap_has,__thumb2__),,-marm))
 HEAP_COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude \
 	$(filter-out -Wmissing-prototypes,$(WARNINGS)) $(CPPFLAGS) $(CFLAGS) \

@@ -4,6 +4,8 @@
 
 #define EARLY_ALIGNMENT 16U
 
+EXPORT void *malloc(size_t size);
+EXPORT void free(void *block);
 static void *first_malloc(size_t size);
 static void *first_calloc(size_t count, size_t size);
 static void *first_realloc(void *block, size_t size);
@@ -66,9 +68,49 @@ void allocator_resolve(void)
 	RESOLVE(valloc);
 }
 
+/* Gives what to put back in the thread's state. */
+static size_t pause_counting(void)
+{
+	size_t remaining = this_thread.remaining;
+
+	allocator_resolve();
+	this_thread.remaining = SIZE_MAX;
+	return remaining;
+}
+
+/* It is settled at the start, when no other thread can use up the memory. */
+static bool is_old_musl(void)
+{
+	static bool is_known, answer;
+	size_t before;
+	void *block;
+
+	if (is_known)
+		return answer;
+	is_known = true;
+	process_start();
+	this_thread.remaining = SIZE_MAX;
+	block = next.memalign(sizeof(long), 1);
+	next.free(block);
+	if (block ||
+	    !range_has(&this_process.allocator, (uintptr_t)next.memalign))
+		return false;
+	/* The program's blocks must come by way of this library. */
+	before = this_thread.remaining;
+	block = malloc(1);
+	answer = block && this_thread.remaining != before;
+	free(block);
+	return answer;
+}
+
 /* A name that is not found leaves an error for dlerror(). */
 void allocator_resolve_optional(void)
 {
+	size_t remaining = pause_counting();
+
+	if (is_old_musl())
+		next.calloc = old_musl_calloc;
+	this_thread.remaining = remaining;
 	RESOLVE(pvalloc);
 	if (!RESOLVE(dallocx))
 		return;
@@ -190,40 +232,60 @@ EXPORT HOOK void *realloc(void *old, size_t size)
 				     COUNTED(next.realloc(old, size), size);
 }
 
+/* The allocator may have cut @block from a larger one that malloc() gave it. */
+static SLOW_HOOK void *count_aligned(void *block, size_t alignment, size_t size,
+				     size_t remaining)
+{
+	if (!block && is_old_musl())
+		block = old_musl_memalign(alignment, size);
+	this_thread.remaining = remaining;
+	return count_bytes(size) ? sample_block(block, size) : block;
+}
+
 EXPORT HOOK void *memalign(size_t alignment, size_t size)
 {
-	allocator_resolve();
-	return COUNTED(next.memalign(alignment, size), size);
+	size_t remaining = pause_counting();
+
+	return count_aligned(next.memalign(alignment, size), alignment, size,
+			     remaining);
 }
 
 EXPORT HOOK void *aligned_alloc(size_t alignment, size_t size)
 {
-	allocator_resolve();
-	return COUNTED((next.aligned_alloc ?: next.memalign)(alignment, size),
-		       size);
+	size_t remaining = pause_counting();
+
+	return count_aligned((next.aligned_alloc ?: next.memalign)(alignment,
+								   size),
+			     alignment, size, remaining);
 }
 
 EXPORT HOOK int posix_memalign(void **out, size_t alignment, size_t size)
 {
-	int code;
+	size_t remaining = pause_counting();
+	int code = next.posix_memalign(out, alignment, size);
+	void *block = count_aligned(code ? NULL : *out,
+				    code == ENOMEM ? alignment : 0, size,
+				    remaining);
 
-	allocator_resolve();
-	COUNTED((code = next.posix_memalign(out, alignment, size)) ? NULL :
-								     *out,
-		size);
-	return code;
+	if (!block)
+		return code;
+	*out = block;
+	return 0;
 }
 
 EXPORT HOOK void *valloc(size_t size)
 {
-	allocator_resolve();
-	return COUNTED(next.valloc(size), size);
+	size_t remaining = pause_counting();
+
+	return count_aligned(next.valloc(size), 0, size, remaining);
 }
 
 EXPORT HOOK void *pvalloc(size_t size)
 {
-	allocator_resolve();
-	return COUNTED((next.pvalloc ?: next.valloc)(size), size);
+	size_t remaining = pause_counting();
+
+	return count_aligned((next.pvalloc ?: next.valloc)(size), 0, size,
+			     remaining);
 }
 
 /*

@@ -123,35 +123,32 @@ static __attribute__((noinline)) form_fn *resolve(void *caller, enum form form)
 								 plain_new;
 }
 
-#define NEXT(form) (next[form] ?: resolve(__builtin_return_address(0), form))
-
-#define DEFINE_NEW(name, symbol)                                           \
-	EXPORT form_fn name __asm__(symbol);                               \
-	HOOK void *name(uintptr_t size, uintptr_t second, uintptr_t third) \
-	{                                                                  \
-		return new_block(size, second, third, NEXT(FORM_##name));  \
-	}
-
-#define DEFINE_DELETE(name, symbol)                                           \
-	EXPORT form_fn name __asm__(symbol);                                  \
-	void *name(uintptr_t block, uintptr_t second, uintptr_t third)        \
-	{                                                                     \
-		return delete_block(block, second, third, NEXT(FORM_##name)); \
-	}
-
 static SLOW_HOOK void *new_block(size_t size, uintptr_t second, uintptr_t third,
-				 form_fn *real)
+				 enum form form, void *caller)
 {
+	form_fn *real = next[form] ?: resolve(caller, form);
+
 	return COUNTED(real(size, second, third), size);
 }
 
 static __attribute__((noinline)) void *
-delete_block(uintptr_t block, uintptr_t second, uintptr_t third, form_fn *real)
+delete_block(uintptr_t block, uintptr_t second, uintptr_t third, enum form form,
+	     void *caller)
 {
 	if (may_be_sampled((void *)block))
 		end_block((void *)block);
-	return real(block, second, third);
+	return (next[form] ?: resolve(caller, form))(block, second, third);
 }
+
+#define DEFINE(name, symbol, place, shared)                                  \
+	EXPORT form_fn name __asm__(symbol);                                 \
+	place void *name(uintptr_t first, uintptr_t second, uintptr_t third) \
+	{                                                                    \
+		return shared(first, second, third, FORM_##name,             \
+			      __builtin_return_address(0));                  \
+	}
+#define DEFINE_NEW(name, symbol) DEFINE(name, symbol, HOOK, new_block)
+#define DEFINE_DELETE(name, symbol) DEFINE(name, symbol, , delete_block)
 
 ALL_NEW(DEFINE_NEW)
 ALL_DELETE(DEFINE_DELETE)

@@ -121,6 +121,10 @@ void allocator_resolve(void);
 void allocator_resolve_optional(void);
 void *allocator_address(void);
 
+/* old_musl.c */
+void *old_musl_memalign(size_t alignment, size_t size);
+void *old_musl_calloc(size_t count, size_t size);
+
 /* cxx_hooks.c */
 void cxx_resolve(void);
 
@@ -180,10 +184,22 @@ bool end_block(void *block);
 /* Returns true if the thread's bytes are used up. */
 INLINE bool count_bytes(size_t size)
 {
+#ifdef __x86_64__
+	/* Compilers make six instructions of these two. */
+	__asm__ goto("sub %1, %0; jb %l[used_up]"
+		     :
+		     : "m"(this_thread.remaining), "r"(size)
+		     : "memory", "cc"
+		     : used_up);
+	return false;
+used_up:
+	return true;
+#else
 	size_t before = this_thread.remaining;
 
 	this_thread.remaining = before - size;
 	return rarely(before < size);
+#endif
 }
 
 /*

@@ -7,28 +7,31 @@ import re
 import subprocess
 from pathlib import Path
 
-from harness import build_workload, print_table
+from harness import ROOT, build_workload, print_table
 from harness.heap import library
 from harness.heap_programs import ENV, PROGRAMS
 from vmlib.arch import ARCHES
 from vmlib.userland import build_heap_library
 
-PAIRS = 20_000
+PAIRS = 10_000
 TURNS = 3000
 HEAPTRACK = {
     "LD_PRELOAD": "/usr/lib/heaptrack/libheaptrack_preload.so",
-    "DUMP_HEAPTRACK_OUTPUT": "/dev/null",
+    "DUMP_HEAPTRACK_OUTPUT": f"{ROOT}/build/heaptrack.raw",
 }
 
 
 def instructions(command: list[str | Path], turns: int, more: dict[str, str]) -> int:
     """Of the program's own process, from its start to its exit."""
-    tool = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes"]
-    tool += ["--cachegrind-out-file=/dev/null", "env"]
-    tool += [f"{name}={value}" for name, value in more.items()]
+    env = ENV | more
+    tool = ["valgrind", "--tool=cachegrind", "--cache-sim=no"]
+    tool += ["--cachegrind-out-file=/dev/null", "/lib64/ld-linux-x86-64.so.2"]
+    # As a variable, it would go to valgrind's launcher, where heaptrack removes it.
+    if "LD_PRELOAD" in env:
+        tool += ["--preload", env.pop("LD_PRELOAD")]
     done = subprocess.run(
         [*tool, *command, str(turns)],
-        env=ENV,
+        env=env,
         check=True,
         capture_output=True,
         text=True,
@@ -54,11 +57,15 @@ def main() -> None:
     )
 
     rows = []
-    for name, command in PROGRAMS.items():
+    for name, title, env in [
+        ("perl", "perl", {}),
+        ("python", "python", {"PYTHONMALLOC": "pymalloc"}),
+        ("python", "python, PYTHONMALLOC=malloc", {}),
+    ]:
         alone, *others = (
-            instructions(command, TURNS, m) for m in ({}, ours, HEAPTRACK)
+            instructions(PROGRAMS[name], TURNS, env | m) for m in ({}, ours, HEAPTRACK)
         )
-        rows.append([name, alone, *(f"{n / alone - 1:+.2%}" for n in others)])
+        rows.append([title, alone, *(f"{n / alone - 1:+.2%}" for n in others)])
     print_table("Real programs", ["", "Instructions", "ehprof", "heaptrack"], rows)
 
     sizes = [[a.name, build_heap_library(a).stat().st_size] for a in ARCHES.values()]

@@ -78,6 +78,20 @@ def test_each_way_to_allocate_is_counted_once(record, heaps, tmp_path, allocator
             assert "truncated" not in sample.names[0]
 
 
+@pytest.mark.parametrize(
+    "compiler",
+    ["gcc", "musl-gcc", *os.environ.get("EHPROF_TEST_MUSL_GCCS", "").split()],
+)
+def test_aligned_blocks_are_whole_and_their_frees_are_seen(record, tmp_path, compiler):
+    """The variable names the musl-gcc of other versions, whose allocators differ."""
+    source = Path(__file__).parents[1] / "workloads/heaps.c"
+    run(compiler, "-O2", "-pthread", "-o", tmp_path / "heaps", source)
+    profile = record("--heap-rate", "8K", "--", "./heaps", "aligned", 3000, "forms")
+    assert by_leaf(profile, "alloc_space")["aligned"] > 10 * MIB
+    assert not by_leaf(profile)["aligned"]
+    assert sites(profile) == {f"by_{name}": MIB for name in FORMS.split()}
+
+
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_new_is_charged_to_its_caller(record, allocator):
     program = build_workload("heap_plugin.cc", "-std=c++17")
@@ -138,7 +152,9 @@ def test_each_process_of_a_family_has_its_own_blocks(record, heaps):
     assert len({s.labels["pid"] for s in profile.samples if s.values[3] == MIB}) == 3
 
 
-def test_blocks_from_before_the_recording_are_in_use_but_no_leak(record, heaps):
+def test_blocks_from_before_the_recording_are_in_use_but_no_leak(
+    ehprof, go_pprof, record, heaps, tmp_path
+):
     with paused(
         heaps, "forms", "pause", env=preloaded(EHPROF_HEAP_RATE="8k")
     ) as process:
@@ -146,6 +162,11 @@ def test_blocks_from_before_the_recording_are_in_use_but_no_leak(record, heaps):
     assert sites(profile) == {f"by_{name}": MIB for name in FORMS.split()}
     assert not by_leaf(profile, "alloc_space")
     assert "still in use" not in profile.summary
+    path = tmp_path / "heap.pb.gz"
+    for form in ("text", "folded", "html", "firefox"):
+        text = ehprof("report", "--format", form, path).stdout
+        assert "by_calloc" in text and "still in use" not in text
+    assert go_pprof(path)["by_calloc"] == pytest.approx(100 / 11, abs=0.1)
 
 
 @needs_root

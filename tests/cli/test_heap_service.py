@@ -111,7 +111,5 @@ def test_pyroscope_has_the_totals_of_the_folder(ehprof, tmp_path, pyroscope, rou
         )
         unit = "bytes" if kind.endswith("space") else "count"
         query = pyroscope, f'{{route="{route}"}}', f"{name}:{kind}:{unit}:space:bytes"
-        with contextlib.suppress(AssertionError):
-            wait_until(lambda q=query, p=pushed: +servers.pyroscope_leaves(*q) == p, 20)
-        assert pushed and +servers.pyroscope_leaves(*query) == pushed
+        servers.expect_leaves(*query, pushed)
         print(route, kind, pushed.total())

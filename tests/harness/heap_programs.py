@@ -9,31 +9,12 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-PERL = r"""
-my ($sum, %index) = 0;
-for my $n (1 .. $ARGV[0]) {
-    my @words = split / /, join " ", map { "word" . ($n * $_ % 9973) } 1 .. 12;
-    my $row = { id => $n, words => [sort @words], text => uc "@words" x 3 };
-    $row->{text} =~ s/WORD(\d)/<$1>/g;
-    $index{$n % 5000} = $row;
-    $sum += length $row->{text};
-}
-print "$sum\n";
-"""
-PYTHON = """
-import json, re, sys
-index, total = {}, 0
-for n in range(int(sys.argv[1])):
-    words = " ".join(f"word{n * i % 9973}" for i in range(12)).split()
-    text = json.dumps({"id": n, "words": sorted(words), "set": list(set(words))})
-    index[n % 5000] = json.loads(text)
-    total += len(re.sub(r"word(\\d)", "<>", text).encode())
-print(total)
-"""
+from .programs import WORKLOADS
+
 # Each takes a count of turns.
 PROGRAMS = {
-    "perl": ["/usr/bin/perl", "-e", PERL],
-    "python": ["/usr/bin/python3", "-S", "-c", PYTHON],
+    "perl": ["/usr/bin/perl", f"{WORKLOADS}/allocates.pl"],
+    "python": ["/usr/bin/python3", "-S", f"{WORKLOADS}/allocates.py"],
 }
 ENV = {
     "PATH": os.defpath,
@@ -47,7 +28,7 @@ ENV = {
 def heaptrack(command: list[str], folder: Path) -> Counter[tuple[tuple[str, ...], int]]:
     """How often each stack, leaf first, has allocated each size."""
     tool = ["heaptrack", "-o", folder / "heaptrack"]
-    subprocess.run([*tool, *command], env=ENV, check=True, capture_output=True)
+    subprocess.run([*tool, *command], env=ENV, check=True, cwd=folder)
     (path,) = folder.glob("heaptrack.*")
     if path.suffix == ".gz":
         text = gzip.decompress(path.read_bytes())

@@ -115,6 +115,16 @@ def pyroscope_leaves(
     return _leaves(Pprof.decode(answer)) if answer else Counter()
 
 
+def expect_leaves(
+    port: int, selector: str, kind: str, leaves: Counter[str | bytes]
+) -> None:
+    """Pyroscope comes to have exactly these totals."""
+    with contextlib.suppress(AssertionError):
+        wait_until(lambda: +pyroscope_leaves(port, selector, kind) == leaves, 30)
+    stored = +pyroscope_leaves(port, selector, kind)
+    assert leaves and stored == leaves, f"{kind}: {stored} are not {leaves}"
+
+
 def make_certificate(folder: Path, name: str) -> None:
     """Writes NAME.pem and NAME.key, self-signed and valid for loopback."""
     command = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes

@@ -2,10 +2,11 @@
 """A guest's profiles in a real Pyroscope and OpenTelemetry Collector."""
 
 import signal
+from collections import Counter
 
 import pytest
 from harness import HOST_ADDRESS, servers, wait_until
-from harness.service import STEADY_GUEST
+from harness.service import STEADY_GUEST, profiles_in
 
 pytestmark = [pytest.mark.full, pytest.mark.guest(**STEADY_GUEST)]
 SECONDS = 5
@@ -104,3 +105,32 @@ def test_pyroscope_lists_the_other_events(vm, pyroscope):
         assert wait_until(
             lambda s=selector, k=kind: servers.pyroscope_leaves(pyroscope, s, k), 30
         )
+
+
+def test_pyroscope_has_the_heap_and_mutex_totals_of_the_folder(
+    vm, workload, pyroscope, tmp_path
+):
+    url = f"http://{HOST_ADDRESS}:{pyroscope}"
+    leaker = f"LD_PRELOAD=/vm/bin/libehprof-heap.so {workload('heaps')} serve 5000"
+    flags = ["-e", "heap,mutex", "--pyroscope", url, "--otlp", url]
+    flags += ["--output-dir", tmp_path / "out", "--label", "test=totals"]
+    profile_with(vm, f"{leaker} & {workload('contention')}; wait", *flags)
+    for kind, leaf, by_otlp in [
+        ("memory:inuse_space:bytes:space:bytes", "lose", None),
+        ("memory:alloc_space:bytes:space:bytes", "borrow", None),
+        ("mutex:contentions:count:contentions:count", "[lock: table_lock]", None),
+        (
+            "mutex:delay:nanoseconds:contentions:count",
+            "[lock: table_lock]",
+            "delay:delay:nanoseconds:delay:nanoseconds",
+        ),
+    ]:
+        pushed = Counter()
+        for profile in profiles_in(tmp_path / "out"):
+            for sample in profile.samples:
+                values = dict(zip(dict(profile.types), sample.values, strict=True))
+                pushed[sample.names[-1]] += values.get(kind.split(":")[1], 0)
+        assert pushed[leaf]
+        for stored_as in filter(None, (kind, by_otlp)):
+            servers.expect_leaves(pyroscope, '{test="totals"}', stored_as, +pushed)
+            print(stored_as, pushed.total())

@@ -240,6 +240,28 @@ SITE(
 			lose();
 	})
 
+/* Aligned blocks among others keep their bytes, and calloc() clears used ones. */
+SITE(
+	aligned, static unsigned char *held[64]; static size_t sizes[64];
+	for (long i = 0; i < count; i++) {
+		size_t at = (size_t)rand() % 64, alignment = sizeof(long)
+							     << rand() % 12;
+
+		for (size_t byte = 0; byte < sizes[at]; byte += 7)
+			CHECK(held[at][byte] == at);
+		free(held[at]);
+		sizes[at] = (size_t)rand() % (i % 16 ? 3000 : 600000) + 1;
+		if (i % 3)
+			CHECK(!posix_memalign((void **)&held[at], alignment,
+					      sizes[at]) &&
+			      (size_t)held[at] % alignment == 0);
+		else
+			CHECK((held[at] = calloc(1, sizes[at])) &&
+			      !((volatile unsigned char *)
+					held[at])[sizes[at] / 2]);
+		memset(held[at], (int)at, sizes[at]);
+	} for (int at = 0; at < 64; at++) free(held[at]))
+
 SITE(pairs, for (long i = 0; i < count; i++) free(block = malloc(32)))
 
 int main(int argc, char **argv)
@@ -255,6 +277,7 @@ int main(int argc, char **argv)
 		{ "plugins", plugins },	    { "hidden-free", hidden_free },
 		{ "burst", burst },	    { "pairs", pairs },
 		{ "start-up", start_up },   { "leak", leak },
+		{ "aligned", aligned },
 	};
 
 	count = argc > 2 ? atol(argv[2]) : -1;

@@ -8,6 +8,7 @@
 #include "cmd/cmd_record.h"
 #include "elf/elf_file.h"
 #include "formats/leak_table.h"
+#include "profile/events.h"
 #include "profile/heap_values.h"
 #include "profile/units.h"
 #include "recorder/heap/heap_search.h"
@@ -109,6 +110,8 @@ static void add_share_complete(struct buf *out, const struct profile *profile)
 		uint32_t root =
 			profile_frames(profile, sample)[sample->nr_frames - 1];
 
+		if (profile_loss(profile, sample))
+			continue;
 		all += bytes;
 		if (profile->locations.items[root].kind == FRAME_MARKER)
 			cut += bytes;

@@ -98,7 +98,7 @@ void heap_blocks_resize(struct heap_blocks *self, uint64_t id, uint64_t size)
 	if (!block)
 		return;
 	if (size)
-		block->size = size;
+		block->size = MIN(block->size, size);
 	else if (block->stack)
 		remove_block(self, block);
 	else

@@ -38,7 +38,7 @@ struct heap_blocks {
 void heap_blocks_free(struct heap_blocks *self);
 /* Its sample follows, with the block's id for a weight. */
 void heap_blocks_add(struct heap_blocks *self, const struct heap_block *block);
-/* A @size of 0 ends it. */
+/* A block only shrinks, and a @size of 0 ends it. */
 void heap_blocks_resize(struct heap_blocks *self, uint64_t id, uint64_t size);
 /* What earlier programs of @pid held is no longer in use. */
 void heap_blocks_note_program(struct heap_blocks *self, uint32_t pid,

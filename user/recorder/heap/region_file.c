@@ -8,6 +8,8 @@
 
 /* No user address is this high, and it is no root's mark as 0 is. */
 #define HIDDEN_WORD (1ULL << 56 | 1)
+/* So that made-up sizes cannot overflow the totals of other processes. */
+#define MAX_BLOCK_BYTES (1ULL << 40)
 
 _Static_assert(sizeof(struct heap_header) <= HEAP_LISTS_OFFSET, "it fits");
 
@@ -105,8 +107,8 @@ static bool is_sound(const struct heap_record *record, size_t word_size)
 {
 	uint64_t bytes = record->stack_end - record->stack_start;
 
-	return record->size && record->size < 1ULL << 48 && record->rate &&
-	       record->rate <= HEAP_MAX_RATE &&
+	return record->size && record->size <= MAX_BLOCK_BYTES &&
+	       record->rate && record->rate <= HEAP_MAX_RATE &&
 	       __builtin_popcount(record->valid) < HEAP_NR_REGS &&
 	       record->stack_start <= record->stack_end &&
 	       !(record->stack_start % 8) && bytes <= HEAP_MAX_STACK_BYTES &&

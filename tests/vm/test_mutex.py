@@ -32,12 +32,10 @@ def delay(samples):
     return sum(sample.values[1] for sample in samples)
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [[], pytest.param(MUSL, marks=pytest.mark.arch("x86_64"))],
-    ids=["glibc", "musl"],
-)
+@pytest.mark.parametrize("flags", [[], MUSL], ids=["glibc", "musl"])
 def test_the_slow_holder_is_charged_and_the_idle_are_not(vm, workload, flags):
+    if flags and vm.arch != "x86_64":
+        pytest.skip("only the host has a compiler for musl")
     profile, waited = contention(vm, workload("contention", *flags))
     assert list(profile.types) == [("contentions", "count"), ("delay", "nanoseconds")]
     assert profile.period_type == ("contentions", "count")

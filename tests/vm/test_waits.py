@@ -78,7 +78,6 @@ def test_one_command_lists_each_stall_of_a_stripped_program(vm, workload, flags,
     record = f"ehprof record {flags} --format text -o /tmp/stalls.txt"
     done = vm.run(f"cp {program} /tmp/app; {record} -- /tmp/app")
     text = vm.read("/tmp/stalls.txt").decode()
-    print(text, done.stdout)
     listed = re.findall(r"([\d.]+) ?ms +(\d+-\d+-\d+ [\d:.]+)", text)
     found = sorted(
         (datetime.fromisoformat(f"{start}+00:00").timestamp(), float(ms) / 1000)

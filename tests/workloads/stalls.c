@@ -26,10 +26,12 @@ static FRAME void ask_backend(int ms)
 	STAY();
 }
 
+/* No-ops are quick to emulate. */
 static FRAME void rehash(double until)
 {
 	while (wall_seconds() < until)
-		__asm__ volatile(".rept 2000\nnop\n.endr");
+		for (int i = 0; i < 100; i++)
+			__asm__ volatile(".rept 64\nnop\n.endr");
 	STAY();
 }
 

@@ -165,9 +165,12 @@ static SLOW_HOOK void *note_mapping(void *memory, size_t size, int protection,
 		return memory;
 	/* It replaces a mapping, or follows one that went without a hook. */
 	untrack(range);
-	/* What the allocator maps is counted as the program takes it. */
+	/*
+	 * What the allocator maps is counted as the program takes it. Older glibc maps
+	 * the stacks of threads by this way too.
+	 */
 	if (flags & MAP_ANONYMOUS && protection != PROT_NONE &&
-	    !(flags & MAP_NORESERVE) && this_process.region &&
+	    !(flags & (MAP_NORESERVE | MAP_STACK)) && this_process.region &&
 	    !range_has(&this_process.allocator, (uintptr_t)caller))
 		count_mapping(range);
 	return memory;

@@ -80,16 +80,18 @@ def test_each_way_to_allocate_is_counted_once(record, heaps, tmp_path, allocator
 
 @pytest.mark.parametrize(
     "compiler",
-    ["gcc", "musl-gcc", *os.environ.get("EHPROF_TEST_MUSL_GCCS", "").split()],
+    ["gcc", "musl-gcc", *os.environ.get("EHPROF_TEST_LIBC_GCCS", "").split()],
 )
 def test_aligned_blocks_are_whole_and_their_frees_are_seen(record, tmp_path, compiler):
-    """The variable names the musl-gcc of other versions, whose allocators differ."""
+    """The variable names compilers that link other versions of musl or glibc."""
     source = Path(__file__).parents[1] / "workloads/heaps.c"
-    run(compiler, "-O2", "-pthread", "-o", tmp_path / "heaps", source)
-    profile = record("--heap-rate", "8K", "--", "./heaps", "aligned", 3000, "forms")
+    run(compiler, "-O2", "-pthread", "-o", tmp_path / "heaps", source, "-ldl")
+    steps = ["aligned", 3000, "forms", "threads", "family"]
+    profile = record("--heap-rate", "8K", "--", "./heaps", *steps)
     assert by_leaf(profile, "alloc_space")["aligned"] > 10 * MIB
     assert not by_leaf(profile)["aligned"]
-    assert sites(profile) == {f"by_{name}": MIB for name in FORMS.split()}
+    more = {"by_malloc": 10 * MIB, "by_calloc": 2 * MIB, "by_valloc": 2 * MIB}
+    assert sites(profile) == {f"by_{name}": MIB for name in FORMS.split()} | more
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)

@@ -81,6 +81,14 @@ def test_the_debs_suit_old_systems(debs):
     assert "doc/ehprof/libraries" in run("dpkg-deb", "--contents", debs[1])
 
 
+def test_the_packaged_reader_profiles_a_heap(debs, tmp_path):
+    run("dpkg-deb", "--extract", debs[1], tmp_path)
+    assert (tmp_path / "usr/lib/ehprof/libehprof-heap.so").stat().st_size < 32 << 10
+    record = [tmp_path / "usr/bin/ehprof", "record", "-e", "heap", "--format", "folded"]
+    text = run(*record, "-o", "-", "--", build_workload("heaps"), "start-up")
+    assert f";main;start_up {4 << 20}\n" in text
+
+
 def test_the_packaged_reader_has_its_own_debuginfod_client(debs, tmp_path):
     run("dpkg-deb", "--extract", debs[1], tmp_path)
     app = symbols.build(tmp_path)

@@ -300,7 +300,10 @@ const char *heap_backend_next_hint(struct backend *backend)
 	LOCKED(&heap->watch.lock);
 	unsigned int fresh = heap->watch.saw & ~heap->hinted;
 
-	heap->hinted |= fresh & -fresh;
+	fresh &= -fresh;
+	heap->hinted |= fresh;
+	if (fresh & HEAP_SAW_STUCK)
+		return "a heap could not be read to its end in time, so its figures are older or missing";
 	if (fresh & HEAP_SAW_OWN_ALLOCATOR)
 		return "a program has a malloc() of its own, so only what that maps is counted: link its allocator as a shared library, and put " HEAP_LIBRARY_NAME
 		       " first in LD_PRELOAD";

@@ -16,8 +16,13 @@
 #define STOP_PATIENCE_NS (200 * NS_PER_MS)
 /* For a process to send its file, once it has connected. */
 #define SEND_PATIENCE_NS (10 * NS_PER_SECOND)
-/* A round does not wait for a look that has taken this long. */
+/*
+ * A round does not wait for a look that has taken this long. The service's next
+ * interval gets what that finds, but a recording has none, and slow storage can
+ * hold up a first look for many seconds.
+ */
 #define STUCK_NS (3 * NS_PER_SECOND)
+#define RECORDING_STUCK_NS (45 * NS_PER_SECOND)
 
 struct watched {
 	struct watch_job job;
@@ -318,6 +323,9 @@ void heap_watch_stop(struct heap_watch *watch)
 	vec_for_each(each, &watch->processes) {
 		work_pool_cancel(&watch->pool, &(*each)->job.work);
 		(*each)->was_paused = true;
+		if (watch->settings.keeps_last_state &&
+		    (*each)->job.round < watch->round)
+			watch->saw |= HEAP_SAW_STUCK;
 	}
 }
 
@@ -358,12 +366,16 @@ uint64_t heap_watch_ask_round(struct heap_watch *watch)
 static bool is_awaited(const struct heap_watch *watch,
 		       const struct watch_job *job, uint64_t round)
 {
+	uint64_t stuck_ns = watch->settings.keeps_last_state ?
+				    RECORDING_STUCK_NS :
+				    STUCK_NS;
+
 	return job->round < round &&
 	       (job->work.running ?
-			clock_monotonic_ns() - job->work.changed_ns < STUCK_NS :
+			clock_monotonic_ns() - job->work.changed_ns < stuck_ns :
 			has_room(&watch->pool, &job->work) ||
 				clock_monotonic_ns() - watch->pool.begun_ns <
-					STUCK_NS);
+					stuck_ns);
 }
 
 bool heap_watch_has_done(const struct heap_watch *watch, uint64_t round)

@@ -16,6 +16,7 @@
 enum {
 	HEAP_SAW_OWN_ALLOCATOR = 1,
 	HEAP_SAW_TOO_MANY = 2,
+	HEAP_SAW_STUCK = 4,
 };
 
 struct watch_job {

@@ -284,7 +284,7 @@ static void route(struct http_server *server, struct MHD_Connection *connection,
 		serve_index(server, connection, reply);
 	} else {
 		refuse(reply, 404,
-		       "try /, /metrics, /healthz, or under /debug/pprof/: profile, wall, threads or history");
+		       "try /, /metrics, /healthz, or under /debug/pprof/: profile, wall, threads, heap, mutex or history");
 	}
 }
 

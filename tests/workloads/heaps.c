@@ -31,11 +31,10 @@
 static __thread void *volatile block;
 static long count;
 
-static void *anonymous(size_t size)
-{
-	return mmap(NULL, size, PROT_READ | PROT_WRITE,
-		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-}
+/* As a function, it would be the one that is charged. */
+#define anonymous(size)                                                       \
+	mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, \
+	     -1, 0)
 
 SITE(borrow, block = malloc(16 * KIB); memset(block, 1, 16 * KIB); free(block))
 SITE(lose, block = malloc(2 * KIB); memset(block, 1, 2 * KIB))

@@ -21,8 +21,8 @@ MIPS16 = "-mips16 -minterlink-mips16 -mno-shared -mplt"
 DENSE_CODE = {"armel": "-mthumb", "mips": MIPS16, "mipsel": MIPS16}
 # Where the budget has no room for Debian's musl, which is built for speed.
 REBUILDS_MUSL = ("armel", "armhf")
-# Where it needs the whole program optimized too, which makes each rebuild slow.
-LINK_TIME_FLAGS = {"armel": ["-flto"]}
+# On ARMv5 the reader is optimized as a whole too, which makes each rebuild slow.
+WHOLE_PROGRAM = "-flto -flto-partition=one -fno-function-sections -fno-data-sections"
 # By library: its source package, folder, public headers, and what its configure
 # script would find with musl. Running those scripts takes longer than compiling.
 LIBRARIES = {
@@ -104,7 +104,7 @@ def build_small_reader(arch: Arch) -> Path:
     """A stripped reader without the optional features, which needs no library."""
     build = BUILD / f"small-reader-{arch.name}"
     libraries = _libraries(arch)
-    flags = _code_flags(arch) + LINK_TIME_FLAGS.get(arch.name, [])
+    flags = _code_flags(arch) + WHOLE_PROGRAM.split() * (arch.name == "armel")
     make(
         *(build, "user", "MINIMAL=1", "STATIC=1", f"CC={musl_sysroot(arch)}/gcc"),
         f"CFLAGS={shlex.join(flags)}",

@@ -120,4 +120,21 @@ bool arch_ops_ends_in_call(const struct elf_file *elf, const void *code);
 bool arch_ops_is_padding(const struct arch_ops *arch, const uint8_t *code,
 			 size_t size);
 
+/* A board has no room for the decoders of CPUs whose code it never runs. */
+#if defined(__arm__) || defined(__mips__)
+#define DECODES_OTHERS WITH_ANALYSIS
+#else
+#define DECODES_OTHERS 1
+#endif
+#ifdef __arm__
+#define DECODES_ARM 1
+#else
+#define DECODES_ARM DECODES_OTHERS
+#endif
+#ifdef __mips__
+#define DECODES_MIPS 1
+#else
+#define DECODES_MIPS DECODES_OTHERS
+#endif
+
 #endif

@@ -94,5 +94,5 @@ const struct arch_ops arm64_ops = {
 	.plt_slot = plt_slot,
 	.entry_shapes = entry_shapes,
 	.trampolines = trampolines,
-	.decoder = &arm64_decoder,
+	.decoder = DECODES_ARM ? &arm64_decoder : NULL,
 };

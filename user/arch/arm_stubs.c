@@ -121,5 +121,5 @@ const struct arch_ops arm_ops = {
 	.entry_shapes = entry_shapes,
 	.trampolines = trampolines,
 	.clone_clobbers = 0xf0, /* r4 to r7 */
-	.decoder = &arm_decoder,
+	.decoder = DECODES_ARM ? &arm_decoder : NULL,
 };

@@ -115,7 +115,7 @@ const struct arch_ops mips_ops = {
 	.nr_signal_columns = ARRAY_SIZE(signal_columns),
 	.signal_slot_bytes = 8,
 	.syscall_result = 2,
-	.decoder = &mips_mixed_decoder,
-	.plain_decoder = &mips32_decoder,
+	.decoder = DECODES_MIPS ? &mips_mixed_decoder : NULL,
+	.plain_decoder = DECODES_MIPS ? &mips32_decoder : NULL,
 	.mixed_flags = EF_MIPS_HAS_MIPS16,
 };

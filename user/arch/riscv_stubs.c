@@ -105,5 +105,5 @@ const struct arch_ops riscv64_ops = {
 	.signal_columns = signal_columns,
 	.nr_signal_columns = ARRAY_SIZE(signal_columns),
 	.syscall_result = 10,
-	.decoder = &riscv64_decoder,
+	.decoder = DECODES_OTHERS ? &riscv64_decoder : NULL,
 };

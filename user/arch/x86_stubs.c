@@ -197,7 +197,7 @@ const struct arch_ops x86_64_ops = {
 	.trampolines = trampolines_64,
 	.signal_columns = signal_columns_64,
 	.nr_signal_columns = sizeof(signal_columns_64),
-	.decoder = &x86_64_decoder,
+	.decoder = DECODES_OTHERS ? &x86_64_decoder : NULL,
 };
 
 const struct arch_ops x86_32_ops = {
@@ -215,5 +215,5 @@ const struct arch_ops x86_32_ops = {
 	.signal_columns = signal_columns_32,
 	.nr_signal_columns = sizeof(signal_columns_32),
 	.clone_clobbers = 1U << EBX | 1U << ESI | 1U << EDI,
-	.decoder = &x86_32_decoder,
+	.decoder = DECODES_OTHERS ? &x86_32_decoder : NULL,
 };

@@ -56,7 +56,7 @@ static void *start_jumps_open(struct cfi_context *context)
 	struct code_reader *code;
 	bool found;
 
-	if (!entry || entry > UINT32_MAX)
+	if (!entry || entry > UINT32_MAX || !context->arch->decoder)
 		return NULL;
 	code = code_reader_new(context->elf, 0);
 	found = follow(context->arch->decoder, code, (uint32_t)entry, &path);

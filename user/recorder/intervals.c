@@ -5,6 +5,7 @@
 #include "recorder/threads/open_waits.h"
 #include "recorder/threads/wall_clock.h"
 #include "util/clock.h"
+#include "util/memory_turns.h"
 
 #define RUNTIMES_NS (5 * NS_PER_SECOND)
 
@@ -103,8 +104,12 @@ struct profile *interval_take(struct interval *interval)
 	struct profile *profile;
 
 	runtimes_catch_up(rec->runtimes, clock_monotonic_ns() + RUNTIMES_NS);
-	profile = profile_builder_build(&rec->builder, &counts, &interval->opts,
-					&corrections);
+	{
+		IN_MEMORY_TURN();
+
+		profile = profile_builder_build(&rec->builder, &counts,
+						&interval->opts, &corrections);
+	}
 	if (interval->opts.sampler && interval->opts.sampler->finish)
 		profile = interval->opts.sampler->finish(interval->opts.sampler,
 							 profile);

@@ -8,6 +8,7 @@
 #include "ehprof/ioctl.h"
 #include "util/free_memory.h"
 #include "util/memory.h"
+#include "util/memory_turns.h"
 
 #define KIB 1024ULL
 #define MIB (1024 * KIB)
@@ -123,6 +124,10 @@ void recorder_limits_apply(const struct recorder_limits *limits)
 	    files.rlim_cur < WANTED_DESCRIPTORS) {
 		files.rlim_cur = MIN(files.rlim_max, WANTED_DESCRIPTORS);
 		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	if (limits->spares_memory) {
+		memory_turns_enable();
+		memory_map_large_blocks();
 	}
 #ifdef M_ARENA_MAX
 	/* Each thread's arena would keep the most that the thread ever used. */

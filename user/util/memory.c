@@ -6,6 +6,30 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define LARGE_BYTES (16U << 10)
+#define MUSL_MMAP_THRESHOLD (128U << 10)
+
+static bool maps_large_blocks;
+
+/* glibc's heap can be trimmed instead. */
+void memory_map_large_blocks(void)
+{
+#ifndef __GLIBC__
+	maps_large_blocks = true;
+#endif
+}
+
+/*
+ * musl keeps the pages of a freed block that is below its threshold. One above has
+ * a mapping of its own, in which only the pages that are used cost memory.
+ */
+static size_t to_ask_for(size_t size)
+{
+	if (maps_large_blocks && size >= LARGE_BYTES)
+		return MAX(size, MUSL_MMAP_THRESHOLD);
+	return MAX(size, 1);
+}
+
 static void *checked(void *memory)
 {
 	if (!memory) {
@@ -32,19 +56,21 @@ void close_at(int *fd)
 
 void *xmalloc(size_t size)
 {
-	return checked(malloc(size ? size : 1));
+	return checked(malloc(to_ask_for(size)));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-	return checked(calloc(count ? count : 1, size ? size : 1));
+	if (size && count > SIZE_MAX / size)
+		return checked(NULL);
+	return checked(calloc(1, to_ask_for(count * size)));
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
 	if (size && count > SIZE_MAX / size)
 		return checked(NULL);
-	return checked(realloc(old, MAX(count * size, 1)));
+	return checked(realloc(old, to_ask_for(count * size)));
 }
 
 void *xmemdup(const void *bytes, size_t size)

@@ -73,4 +73,7 @@ char *xvasprintf(const char *format, va_list args) PRINTF_LIKE(1, 0);
 		text_;                             \
 	})
 
+/* From now on a large block gives its pages back when it is freed. Before any thread. */
+void memory_map_large_blocks(void);
+
 #endif

@@ -5,6 +5,7 @@
 #define MAX_FRAMES (1u << 14)
 #define USUAL_RANGE_BYTES (sizeof(long) == 4 ? 12u << 10 : 36u << 10)
 #define FIRST_INDEX_SIZE 256
+#define LARGE_INDEX_SIZE 16384
 
 void cfg_init(struct cfg *cfg, const struct program *program, uint32_t start,
 	      uint32_t end)
@@ -54,7 +55,7 @@ node_id cfg_find(const struct cfg *cfg, uint32_t address)
 static void grow_index(struct cfg *cfg)
 {
 	free(cfg->index);
-	cfg->index_size *= 4;
+	cfg->index_size *= cfg->index_size < LARGE_INDEX_SIZE ? 4 : 2;
 	cfg->index = xcalloc(cfg->index_size, sizeof(*cfg->index));
 	for (size_t id = 1; id < cfg->nodes.count; id++)
 		*index_slot(cfg, cfg_node(cfg, id)->address) = id;

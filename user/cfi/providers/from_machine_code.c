@@ -4,6 +4,7 @@
 
 #include "cfi/derive/derived_cache.h"
 #include "util/free_memory.h"
+#include "util/memory_turns.h"
 
 #define ROWS_AT_ONCE 64
 #define MAX_PADDING_BYTES 256
@@ -126,6 +127,8 @@ static const struct analyzed_range *add_range(struct derive *derive,
 	if (is_padding(derive, request->start, request->end) ||
 	    free_memory_bytes() < ANALYSIS_MEMORY)
 		return derived_cache_add(&derive->cache, NULL, request);
+	IN_MEMORY_TURN();
+
 	if (!derive->program.entry_points)
 		derive->program.entry_points = entry_points_new(
 			derive->context->elf, derive->program.code);

@@ -17,6 +17,7 @@
 #include "service/export/upload_budget.h"
 #include "util/log.h"
 #include "util/clock.h"
+#include "util/memory_turns.h"
 
 #define MAX_SAMPLES 10000 /* in a request; Pyroscope takes 16,000 */
 #define BYTES_PER_TIME 64
@@ -162,6 +163,7 @@ static struct error *write_pushes(struct job *job)
 	uint64_t most = job->budget ? 1 :
 				      MIN(FIRST_PUSHES + taken, HTTP_MAX_CALLS);
 	size_t bytes = 0;
+	IN_MEMORY_TURN();
 
 	vec_for_each(group, &job->groups.list) {
 		struct push *push = &job->pushes[job->nr_pushes];

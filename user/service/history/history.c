@@ -8,6 +8,7 @@
 #include "profile/thin.h"
 #include "service/history/history_pprof.h"
 #include "util/free_memory.h"
+#include "util/memory_turns.h"
 
 #define BYTES_PER_CPU (1 << 20)
 #define LEAST_BYTES (64 << 10)
@@ -174,6 +175,8 @@ static void shrink_to(struct history *history, size_t limit)
 {
 	if (history_bytes(history) <= limit)
 		return;
+	IN_MEMORY_TURN();
+
 	/* A sweep reads every sample, so each must gain a good deal. */
 	limit -= limit / 8;
 	if (record_table_bytes(&history->table) > history->swept_bytes)

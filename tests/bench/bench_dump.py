@@ -18,10 +18,17 @@ GDB = (
 )
 
 
-def seconds(vm: Guest, command: str) -> float:
+def seconds_once(vm: Guest, command: str) -> float:
     script = f"date +%s%N; {command} >/tmp/stacks 2>&1; date +%s%N"
     begun, ended = map(int, vm.run(script, timeout=3000).stdout.split())
     return (ended - begun) / 1e9
+
+
+def seconds(vm: Guest, command: str) -> float:
+    """The best of three: while the guest waits for a host's file, its clock leaps."""
+    times = [seconds_once(vm, command) for _ in range(3)]
+    print(command, times, file=sys.stderr)
+    return min(times)
 
 
 def row(vm: Guest, count: int) -> list[object]:

@@ -58,7 +58,10 @@ FAULTS = {
     "exits": Fault("for i in $(seq 20); do storm threads 20; done"),
     "memory_pressure": Fault("storm hog 60000 || [ $? = 137 ]"),
     "device_misuse": Fault("edge race 2000; edge garbage 500; edge uploads"),
-    "thread_dumps": Fault("look race 2000; ehprof dump -a --no-dwarf -o threads.txt"),
+    "thread_dumps": Fault(
+        """look race 2000; ehprof dump -a --no-dwarf -o threads.txt
+        ehprof record -a -q --no-dwarf -e wall -F 19 -d 2 -o wall.folded"""
+    ),
     "waits_and_crashes": Fault("take_wait race 2000"),
     "truncated_binary": Fault(
         f"""for size in 0 64 4096 100000 500000; do

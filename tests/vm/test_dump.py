@@ -219,7 +219,7 @@ def test_small_reader_finds_the_deadlock_in_stripped_code(
     sides = seen.cycles[pid]
     assert {(w.comm, w.holder) for w in sides} == {(w.comm, w.holder) for w in CYCLE}
     assert len({w.function for w in sides if w.function.startswith("hangs+0x")}) == 2
-    assert all(thread.complete for thread in seen.threads), seen
+    assert all(thread.complete and thread.kernel for thread in seen.threads), seen
 
     vm.run(["ehprof", "dump", "hangs", "-o", "bare.pb.gz"])
     named = tmp_path / "named.pb.gz"

@@ -89,6 +89,17 @@ def test_oom_kill_is_saved_by_default(fresh_vm):
     assert totals_by(past, lambda sample: sample.labels.get("process"))["tail"] > 5
 
 
+def test_crash_is_saved_by_default(vm, workload):
+    pid = start_stuck(vm, workload("hangs"), "default")
+    job = serve(vm, "-F", 199, "--spool", "/tmp/crashed")
+    vm.run([workload("two_shares"), 0.3])
+    assert vm.run(["/vm/busybox/sh", "-c", "kill -ABRT $$"], check=False).returncode
+    reason, threads, past = saved(vm, job, "crash")
+    assert re.search(r"sh \(pid \d+\) crashed with signal 6", reason)
+    assert threads.cycles.keys() == {pid}, threads
+    assert totals_by(past, lambda sample: "heavy" in sample.names)[True] > 30
+
+
 def get(vm, path):
     url = f"http://127.0.0.1:6060/debug/pprof/{path}"
     return vm.run(["busybox", "wget", "-qO-", url])

@@ -137,7 +137,7 @@ static void add_location(struct buf *out, const struct profile *profile,
 	if (!dump_function_name(profile, location)) {
 		buf_add_text(out, "    ");
 		add_place(out, profile, location);
-		buf_add_char(out, '\n');
+		buf_add_text(out, at->kind == FRAME_KERNEL ? " [k]\n" : "\n");
 		return;
 	}
 	for_each_line(line, profile, at) {

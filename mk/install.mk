@@ -95,7 +95,7 @@ install-dkms:
 	@mkdir -p $(BUILD)
 	$(Q)rm -rf "$(DESTDIR)$(DKMS_TREE)"
 	$(Q)set -e; for file in $(MODULE_SOURCES); do \
-		case $$file in *.sh) mode=755 ;; *) mode=644 ;; esac; \
+		case $$file in */probe.sh) mode=755 ;; *) mode=644 ;; esac; \
 		$(call put,$$mode,$$file,$(DKMS_TREE)/$$file); done
 	$(Q)$(call put,644,dkms/Kbuild,$(DKMS_TREE)/Kbuild)
 	$(Q)$(call put_filled,644,dkms/dkms.conf,$(DKMS_TREE)/dkms.conf)

@@ -101,9 +101,11 @@ ehprof_cpu_array_get(struct ehprof_cpu_array *cpus, unsigned int number)
 	return smp_load_acquire(&cpus->by_number[number]);
 }
 
-#define ehprof_for_each_cpu(cpu, number, cpus) \
-	for_each_possible_cpu(number)          \
-		if (((cpu) = ehprof_cpu_array_get(cpus, number)))
+/* Leaves out the CPUs that have no state. A break would not end it. */
+#define ehprof_for_each_cpu(cpu, number, cpus)                          \
+	for ((number) = 0; (number) < nr_cpu_ids; (number)++)           \
+		for ((cpu) = ehprof_cpu_array_get(cpus, number); (cpu); \
+		     (cpu) = NULL)
 
 static inline void ehprof_count_drop(struct ehprof_cpu_state *cpu,
 				     enum ehprof_drop cause, u64 weight)

@@ -6,10 +6,9 @@
 static __always_inline bool parse_cie(struct ehprof_cursor *cur,
 				      struct ehprof_cie *cie)
 {
-	u8 letter;
+	u8 version = cursor_u8(cur), letter = cursor_u8(cur);
 
-	if (cursor_u8(cur) != 1 || cursor_u8(cur) != 'z' ||
-	    cursor_u8(cur) != 'R')
+	if (version != 1 || letter != 'z' || cursor_u8(cur) != 'R')
 		return false;
 	letter = cursor_u8(cur);
 	cie->signal_frame = letter == 'S';

@@ -240,13 +240,11 @@ static bool waits_for_lock(const struct ehprof_config *config,
 {
 	const struct ehprof_futex_call *call;
 	struct ehprof_regs regs;
-	unsigned long sp;
 	u32 command;
 
 	if (!ehprof_arch_user_regs(current, task_pt_regs(current), &regs))
 		return false;
 	call = &config->futex_calls[regs.isa];
-	sp = regs.reg[ehprof_isa_info(regs.isa)->sp];
 #define REG(name) regs.reg[call->name % EHPROF_NR_REGS]
 	if (REG(number_reg) != call->number &&
 	    REG(number_reg) != call->number_time64)
@@ -255,7 +253,11 @@ static bool waits_for_lock(const struct ehprof_config *config,
 	out->address = REG(address);
 	out->value = REG(value);
 	out->is_timed = REG(timeout);
-	out->is_near = out->address - sp < NEAR_BYTES;
+	/* Old x86 entry code leaves a stale stack pointer in pt_regs. */
+	if (!EHPROF_USER_REGS_KEEP)
+		ehprof_arch_user_regs(current, NULL, &regs);
+	out->is_near = out->address - regs.reg[ehprof_isa_info(regs.isa)->sp] <
+		       NEAR_BYTES;
 	if (command == FUTEX_LOCK_PI || command == LOCK_PI2)
 		out->value = ~1U;
 	else if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET)

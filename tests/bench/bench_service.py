@@ -60,14 +60,16 @@ class Crowd:
     def start(self, vm: Guest) -> Job:
         script = f"""unit() {{
             mkdir -p {GROUPS}/unit$1.service; cp /tmp/crowd /tmp/crowd$1
-            (echo 0 >{GROUPS}/unit$1.service/cgroup.procs; sleep 5; count=10
+            (echo 0 >{GROUPS}/unit$1.service/cgroup.procs; count=10
+            until [ -e /tmp/go ]; do sleep 5; done
             [ -z "$2" ] || {{ count=9; eval "exec $2" >/dev/null & }}
             exec /tmp/crowd$1 stay $count) &
         }}
         cp {build_workload("crowd", arch=vm.arch)} /tmp/crowd; i=0
         while [ $i -lt {self.units} ]; do unit $i "$1"; shift $(($# > 0)); i=$((i + 1))
-        done; echo started; wait"""
-        job = vm.start(["nice", "-n", 19, "sh", "-c", script, "-", *PROGRAMS[vm.arch]])
+        done; echo started; : >/tmp/go; wait"""
+        script = f"busybox renice 19 $$ || exit; {script}"
+        job = vm.start(["sh", "-c", script, "-", *PROGRAMS[vm.arch]])
         job.wait_for("started")
         return job
 

@@ -15,6 +15,7 @@
 #define PATIENCE_NS NS_PER_SECOND
 #define PATIENCE_PERIODS 3
 #define MAX_REREADS 2
+#define MAX_TICKS_PASSED 12
 /* The backend forgets old binaries for new ones, so they are named in turns. */
 #define DSOS_AT_ONCE 128
 
@@ -23,7 +24,7 @@ struct dumped {
 	struct held_stack *stack; /* or NULL */
 	/* A stack from this time on is wanted, unless it is 0. */
 	uint64_t wanted_ns;
-	unsigned int rereads;
+	unsigned int rereads, ticks_passed;
 };
 
 /* The recorder's lock guards the threads, which the drain thread fills in too. */
@@ -54,6 +55,10 @@ static void take_tick(struct interval_sampler *sampler,
 	if (!dumped || !dumped->wanted_ns ||
 	    sample->time_ns < dumped->wanted_ns ||
 	    self->rec->opts.event->weight_per_second != NS_PER_SECOND)
+		return;
+	/* Linux 3.10 hides the registers from a nested interrupt, but not from the next. */
+	if (sample->stop_reason == EHPROF_STOP_NO_REGISTER &&
+	    dumped->ticks_passed++ < MAX_TICKS_PASSED)
 		return;
 	stack = xcalloc(1, sizeof(*stack));
 	stack->sample = xmemdup(sample, sample_bytes(sample));

@@ -95,7 +95,8 @@ def test_a_thread_that_has_not_run_is_not_read_again(vm, workload):
 
 
 def test_a_command_counts_from_its_start_to_its_end(vm):
-    profile, _ = record_wall(vm, "--", "/vm/busybox/sh", "-c", "/bin/sleep 2; :")
+    script = "/vm/busybox/sleep 2; :"
+    profile, _ = record_wall(vm, "--", "/vm/busybox/sh", "-c", script)
     assert by_state(profile)["sleep", "sleeping"] == pytest.approx(2, rel=0.03)
 
 

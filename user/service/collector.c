@@ -131,17 +131,31 @@ static void add_to_totals(struct profile **totals, const struct profile *more)
 	profile_drop_times(*totals);
 }
 
+/*
+ * On CLOCK_BOOTTIME. Reading threads can delay the end by seconds, and naming follows
+ * it. The bounds hold even if the wall clock was set meanwhile.
+ */
+static int64_t end_of(const struct profile *profile, int64_t asked_ns)
+{
+	int64_t now_ns = (int64_t)clock_read_ns(CLOCK_BOOTTIME);
+	int64_t age_ns = (int64_t)clock_wall_ns() - profile->time_ns -
+			 profile->duration_ns;
+
+	return MAX(now_ns - MAX(age_ns, 0), asked_ns);
+}
+
 static struct profile *take(struct collector *self, size_t event)
 {
 	struct history *history = &self->histories[event];
 	struct profile *profile;
-	int64_t now_ns;
+	int64_t asked_ns;
 
 	process_labels_prepare(&self->labeller, self->labeller.config);
 	history_make_room(history);
-	now_ns = (int64_t)clock_read_ns(CLOCK_BOOTTIME);
+	asked_ns = (int64_t)clock_read_ns(CLOCK_BOOTTIME);
 	profile = interval_take(self->intervals[event]);
-	profile->time_ns = MAX(now_ns - profile->duration_ns, 1);
+	profile->time_ns =
+		MAX(end_of(profile, asked_ns) - profile->duration_ns, 1);
 	if (self->keeps_history) {
 		/* What is in use at a moment is no part of a stretch of the past. */
 		AUTO_PROFILE struct profile *past =

@@ -63,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct recorder_counters stats;
 	struct interval *interval;
 	struct recorder *rec;
-	uint64_t total = 0;
+	uint64_t total = 0, taken = 0, weighted = 0;
 	struct input in;
 
 	if (size < sizeof(in) || size > RING_BYTES)
@@ -84,7 +84,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < profile->samples.count; i++)
 		total += (uint64_t)profile->values.items[i * profile->nr_types];
 	recorder_stats(rec, &stats);
-	assert(total == stats.samples);
+	for (size_t i = 0; i < EHPROF_NR_STOP_REASONS; i++) {
+		taken += stats.stops[i];
+		weighted += stats.weighted_stops[i];
+	}
+	/* The sample of a short wait also counts the waits that were passed over. */
+	assert(taken == stats.samples && weighted == total && total >= taken);
 	error_free(profile_write(FORMAT_FOLDED, profile, &text));
 	interval_close(interval);
 	recorder_close(rec);

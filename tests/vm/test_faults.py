@@ -34,10 +34,16 @@ def assert_only_call_traces(vm):
     assert not any(word in console for word in ("BUG", "WARNING", "UBSAN")), console
 
 
-@pytest.mark.quick
 def test_load_and_unload(vm):
     install_tools(vm)
     vm.run(shell(under_load(LOAD_AND_UNLOAD)))
+
+
+@pytest.mark.quick
+@pytest.mark.guest(cpus=1)
+def test_load_and_unload_on_one_cpu(vm):
+    """With two, QEMU 7.2 at times hangs as the kernel patches its scheduler."""
+    test_load_and_unload(vm)
 
 
 @pytest.mark.quick

@@ -114,6 +114,9 @@ def test_stacks_are_true(vm, profile_of, kind):
     cuts = []
     if "PREEMPT_RT" in vm.kernel.config and kind in BEYOND_A_COPY:
         cuts = [COPY_SHORT + BEYOND_A_COPY[kind]]
+    # The fault that grows the stack holds the mmap lock, and no copy spans the frame.
+    if kind == "huge_frames":
+        cuts += [COPY_SHORT + "huge_frames;(?:untouched;)?"]
     # ARM's longjmp() has no table, and soon switches stacks.
     if kind == "last_call" and vm.arch == "armhf":
         cuts = [r"\[truncated: no unwind info\];libc\.so[^;]*;"]

@@ -86,7 +86,7 @@ static struct stack_counts cut(struct interval *interval, bool *is_oldest)
 	/* No later profile may come to take the stack copies that wait. */
 	if (!rec->sampling || sampler)
 		recorder_finish_copies(rec);
-	/* That wait can last for seconds, whose samples are counted here too. */
+	/* Samples that arrived while copies were finished are in this interval too. */
 	if (rec->sampling && sampler)
 		end_ns = rec->now_ns;
 	if (sampler && sampler->flush)

@@ -123,7 +123,7 @@ static enum verdict judge_kernel_callers(const struct judged_stack *stack)
 		is_other_work |= strstr(name, "softirq") ||
 				 (i && strstr(name, "fault"));
 	}
-	/* On a slow CPU, these can take as long as the reading. */
+	/* Faults, madvise() and soft interrupts never lead to read(), so prove nothing. */
 	if (!reads && (advises || is_other_work))
 		return UNCOUNTED;
 	return reads && !advises ? RIGHT : WRONG;
@@ -205,7 +205,7 @@ static void count_stacks(const struct part *part, const struct profile *profile,
 	}
 }
 
-/* After a stall of a virtual CPU one sample can weigh hundreds, but is one witness. */
+/* Ignores weights: after a CPU stalls, one sample would outvote all the others. */
 static void count_once(uint64_t count, uint64_t weight, uint64_t period,
 		       int64_t *values)
 {

@@ -112,7 +112,7 @@ static bool keep_for_export(struct profile *profile,
 	return true;
 }
 
-/* What is in use is as the next profile has it. */
+/* Memory in use does not add up over time, so a sum keeps only the latest figure. */
 static void forget_in_use(struct profile **sum)
 {
 	if (*sum && profile_is_heap(*sum)) {
@@ -132,8 +132,8 @@ static void add_to_totals(struct profile **totals, const struct profile *more)
 }
 
 /*
- * On CLOCK_BOOTTIME. Reading threads can delay the end by seconds, and naming follows
- * it. The bounds hold even if the wall clock was set meanwhile.
+ * When @profile ended, on CLOCK_BOOTTIME. That can be seconds after @asked_ns, since
+ * threads are read first. It is kept between then and now, as the wall clock can be set.
  */
 static int64_t end_of(const struct profile *profile, int64_t asked_ns)
 {

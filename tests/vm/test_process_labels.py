@@ -87,9 +87,9 @@ def test_excluded_program_is_left_out_however_short(vm, programs, rule):
     script = stopped(f"for i in 1 2 3 4 5; do {runs}; done")
     samples, _ = serve(vm, script, "--exclude", rule)
     assert ms_in(samples, "secret_work") == 0
-    assert ms_in(samples, "open_work") == pytest.approx(
-        100, rel=0.15 * slowdown(vm) ** 0.5
-    )
+    # By chance, several of these few samples can fall where `phase` reads the clock.
+    shown = [s for s in samples if s.labels.get("executable") == "open"]
+    assert ms_in(shown, "phase") == pytest.approx(95, rel=0.15 * slowdown(vm) ** 0.5)
     assert labels_of(samples, "open_work", "executable") == {"open"}
 
 

@@ -66,10 +66,22 @@ void replay_add_stack_copy(struct replay *replay, uint64_t pc,
 		.mapping = mapping_of(PROGRAM, PROGRAM_AT),
 	};
 
+	sample.head.exec_id = replay->exec_id;
 	regs.reg[sp] = STACK_AT;
 	memcpy(sample.copy.regs, &regs, sizeof(regs));
 	sample.head.record.flags = EHPROF_SAMPLE_STACK_COPY;
 	replay_add(replay, &sample.head.record);
+}
+
+void replay_add_no_mappings(struct replay *replay, uint32_t request_id)
+{
+	struct ehprof_mappings list = {
+		.record = { sizeof(list), EHPROF_RECORD_MAPPINGS },
+		.request_id = request_id,
+		.pid = REPLAY_NO_PID,
+	};
+
+	replay_add(replay, &list.record);
 }
 
 void replay_add_mappings(struct replay *replay, uint32_t request_id,

@@ -31,6 +31,8 @@ void replay_add_stack_copy(struct replay *replay, uint64_t pc,
 			   uint32_t request_id);
 void replay_add_mappings(struct replay *replay, uint32_t request_id,
 			 uint64_t time_ns, uint32_t library_instance);
+/* The answer of a worker that could not take the lock. */
+void replay_add_no_mappings(struct replay *replay, uint32_t request_id);
 /* DEPTH + 1 frames in the program and one in the library, in two segments. */
 void replay_add_deep_stack_copy(struct replay *replay);
 

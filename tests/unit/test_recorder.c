@@ -309,6 +309,41 @@ static void test_library_mapped_again_meanwhile_is_not_trusted(void **state)
 	assert_mappings_were_not_trusted(f);
 }
 
+/* Returns how many stacks are whole, of a first one and one with no list. */
+static uint64_t whole_under_a_held_lock(void **state, uint64_t pc,
+					uint32_t exec_id)
+{
+	struct fixture *f = open_service(state);
+
+	replay_add_stack_copy(&f->replay, PROGRAM_AT + LEAF, 1);
+	replay_add_mappings(&f->replay, 1, SAMPLED_NS - 1, 1);
+	drain(f);
+	f->replay.exec_id = exec_id;
+	replay_add_stack_copy(&f->replay, pc, 2);
+	replay_add_no_mappings(&f->replay, 2);
+	take(f);
+	assert_int_equal(f->stats.samples, 2);
+	return f->stats.complete;
+}
+
+static void test_program_is_known_while_the_lock_stays_held(void **state)
+{
+	assert_int_equal(whole_under_a_held_lock(state, PROGRAM_AT + LEAF, 0),
+			 2);
+}
+
+static void test_library_is_not_known_while_the_lock_stays_held(void **state)
+{
+	assert_int_equal(whole_under_a_held_lock(state, LIBRARY_AT + LEAF, 0),
+			 1);
+}
+
+static void test_list_from_before_an_exec_is_not_trusted(void **state)
+{
+	assert_int_equal(whole_under_a_held_lock(state, PROGRAM_AT + LEAF, 1),
+			 1);
+}
+
 static void test_sample_whose_mappings_never_come_is_still_counted(void **state)
 {
 	struct fixture *f = open_service(state);
@@ -380,6 +415,9 @@ int main(void)
 		TEST(test_only_an_evicted_table_is_uploaded_again),
 		TEST(test_loader_on_a_slow_cpu_is_waited_for),
 		TEST(test_deferred_mapping_of_the_program_is_trusted),
+		TEST(test_program_is_known_while_the_lock_stays_held),
+		TEST(test_library_is_not_known_while_the_lock_stays_held),
+		TEST(test_list_from_before_an_exec_is_not_trusted),
 		TEST(test_library_first_listed_after_the_sample_is_not_trusted),
 		TEST(test_library_listed_before_and_after_is_trusted),
 		TEST(test_library_mapped_again_meanwhile_is_not_trusted),

@@ -53,6 +53,7 @@ struct copy_unwinder {
 	struct deferred_map_lists deferred;
 
 	/* For the unwind under way. */
+	const struct ehprof_sample *sample;
 	const struct ehprof_stack_copy *copy;
 	uint64_t time_ns;
 	uint64_t missing_frame, missing_address;
@@ -87,8 +88,8 @@ static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 
 	if (!mapping && copy->request_id) {
 		enum ehprof_stop_reason reason = deferred_map_lists_find(
-			self->dsos, &self->deferred, copy->request_id, address,
-			self->time_ns, &mapping, &self->unread);
+			self->dsos, &self->deferred, self->sample,
+			copy->request_id, address, &mapping, &self->unread);
 
 		/* A leaf was surely mapped, so a list that lacks it is stale. */
 		if (reason && !unwinder->nr_frames &&
@@ -217,6 +218,7 @@ static void begin(struct copy_unwinder *self,
 	/* The copy was checked when it was added. */
 	self->copy =
 		(const void *)((const char *)sample + sample_bytes(sample));
+	self->sample = sample;
 	self->is_cache_used = true;
 	self->time_ns = sample->time_ns;
 	self->unread = NULL;

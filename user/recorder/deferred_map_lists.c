@@ -9,6 +9,9 @@
  * - A list from before the sample had the very same mapping. The kernel can give a
  *   new mapping an old one's structures, so in a process that is known to unload
  *   code, every list of the second before the sample must have had it.
+ *
+ * On a busy machine the lock's holder can wait seconds for a CPU, and the list
+ * then comes empty. The process's latest list still knows the first kind.
  */
 #include "recorder/deferred_map_lists.h"
 
@@ -26,6 +29,10 @@ struct listed_mapping {
 
 struct mapping_list {
 	uint64_t arrived_ns;
+	uint32_t request_id;
+	/* A list does not say which exec it is of, but its samples do. */
+	uint32_t exec_id;
+	bool has_exec_id;
 	bool unloads; /* the process has been seen to unmap a binary */
 	uint32_t program_id; /* or 0 */
 	uint64_t nr_headers_read; /* the cache's, when needs were last followed */
@@ -101,6 +108,7 @@ void deferred_map_lists_add(struct deferred_map_lists *all,
 
 	list = xcalloc(1, size);
 	list->arrived_ns = now_ns;
+	list->request_id = record->request_id;
 	list->count = record->nr_mappings;
 	for (size_t i = 0; i < list->count; i++) {
 		list->mappings[i] =
@@ -187,22 +195,48 @@ static bool is_permanent(struct dso_cache *dsos, struct mapping_list *list,
 	return listed->needed;
 }
 
-enum ehprof_stop_reason deferred_map_lists_find(
-	struct dso_cache *dsos, const struct deferred_map_lists *all,
-	uint32_t request_id, uint64_t address, uint64_t time_ns,
-	const struct ehprof_mapping **mapping, struct dso **unread)
+static enum ehprof_stop_reason
+find_permanent(struct dso_cache *dsos, struct mapping_list *list,
+	       uint64_t address, const struct ehprof_mapping **mapping,
+	       struct dso **unread)
+{
+	const struct listed_mapping *listed = search(list, address);
+
+	if (!listed || !dso_id(&listed->mapping) ||
+	    !is_permanent(dsos, list, listed, unread))
+		return EHPROF_STOP_LOCK_BUSY;
+	*mapping = &listed->mapping;
+	return EHPROF_STOP_NONE;
+}
+
+enum ehprof_stop_reason
+deferred_map_lists_find(struct dso_cache *dsos, struct deferred_map_lists *all,
+			const struct ehprof_sample *sample, uint32_t request_id,
+			uint64_t address, const struct ehprof_mapping **mapping,
+			struct dso **unread)
 {
 	struct mapping_list *list = map_get(&all->by_request_id, request_id);
+	struct mapping_list *latest = map_get(&all->by_pid, sample->pid);
 	const struct listed_mapping *listed;
 
-	if (!list || !list->count)
+	if (!list)
 		return EHPROF_STOP_LOCK_BUSY;
+	if (latest && latest->request_id == request_id) {
+		latest->exec_id = sample->exec_id;
+		latest->has_exec_id = true;
+	}
+	if (!list->count) {
+		if (!latest || !latest->has_exec_id ||
+		    latest->exec_id != sample->exec_id)
+			return EHPROF_STOP_LOCK_BUSY;
+		return find_permanent(dsos, latest, address, mapping, unread);
+	}
 	listed = search(list, address);
 	if (!listed)
 		return EHPROF_STOP_NO_MAPPING;
 	*mapping = &listed->mapping;
 	if (listed->since_ns + (list->unloads ? UNLOADER_HOLD_NS : 0) <=
-	    time_ns)
+	    sample->time_ns)
 		return EHPROF_STOP_NONE;
 	/* JIT code can only have taken the place of a binary that went. */
 	if (dso_id(*mapping) ? is_permanent(dsos, list, listed, unread) :

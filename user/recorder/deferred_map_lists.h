@@ -21,14 +21,15 @@ void deferred_map_lists_add(struct deferred_map_lists *all,
 bool deferred_map_lists_have(const struct deferred_map_lists *all,
 			     uint32_t request_id);
 /*
- * Gives the mapping that held @address at @time_ns, or EHPROF_STOP_NO_MAPPING, or
+ * Gives the mapping that held @address at @sample, or EHPROF_STOP_NO_MAPPING, or
  * EHPROF_STOP_LOCK_BUSY if it is not sure. It may become sure once it has the
  * headers of the DSO that it leaves in @unread.
  */
-enum ehprof_stop_reason deferred_map_lists_find(
-	struct dso_cache *dsos, const struct deferred_map_lists *all,
-	uint32_t request_id, uint64_t address, uint64_t time_ns,
-	const struct ehprof_mapping **mapping, struct dso **unread);
+enum ehprof_stop_reason
+deferred_map_lists_find(struct dso_cache *dsos, struct deferred_map_lists *all,
+			const struct ehprof_sample *sample, uint32_t request_id,
+			uint64_t address, const struct ehprof_mapping **mapping,
+			struct dso **unread);
 /* Frees the lists that no copy which arrived from @oldest_ns on can need. */
 void deferred_map_lists_expire(struct deferred_map_lists *all,
 			       uint64_t oldest_ns);

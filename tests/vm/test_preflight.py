@@ -25,11 +25,12 @@ def test_a_ready_machine_passes_the_self_test(vm):
     mounts = vm.read("/proc/mounts")
     ok, found = check(vm)
     assert ok and found["version"]["status"] == "ok", found
-    has_waits = "off-cpu" in found["events"]["detail"].partition("lacks")[0]
-    assert has_waits == ("TRACEPOINTS" in vm.kernel.config), found
-    proved = ["self-test", "system-calls", "programs"]
+    events = found["events"]["detail"].partition("lacks")[0]
+    assert "off-cpu" in events, found
+    assert ("mutex" in events) == ("TRACEPOINTS" in vm.kernel.config), found
+    proved = ["self-test", "system-calls", "programs", "off-cpu"]
     proved += ["kernel-callers"] * ("KALLSYMS" in vm.kernel.config)
-    proved += ["off-cpu"] * has_waits + ["overlay"] * ("OVERLAY_FS" in vm.kernel.config)
+    proved += ["overlay"] * ("OVERLAY_FS" in vm.kernel.config)
     for name in proved:
         assert found[name]["status"] == "ok", found[name]
         assert re.match(r"\d+ of \d+ samples", found[name]["detail"]), found[name]

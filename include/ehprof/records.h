@@ -139,7 +139,7 @@ struct ehprof_mappings {
 	__u32 nr_mappings;
 	__u64 time_ns; /* of the listing, on the monotonic clock */
 	__u32 pid;
-	__u32 reserved;
+	__u32 exec_id; /* of the sample that asked, or 0 */
 };
 
 /* The module has a new DSO. A frame can name it before this arrives. */

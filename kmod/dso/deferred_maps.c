@@ -21,7 +21,7 @@
 
 u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
 			     struct task_struct *task, enum ehprof_isa isa,
-			     bool dies)
+			     u32 exec_id, bool dies)
 {
 	struct ehprof_maps_request *request, *place = NULL;
 	u32 request_id;
@@ -38,6 +38,7 @@ u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
 		place->request_id = ++maps->last_request_id ?:
 					    ++maps->last_request_id;
 		place->owner = ehprof_owner_of(maps->dsos, task, isa);
+		place->exec_id = exec_id;
 		place->deadline = jiffies + PATIENCE;
 		place->keeps_memory = false;
 		/* Pairs with serve(), which looks without the lock. */
@@ -81,6 +82,7 @@ static void report(struct ehprof_dso_table *dsos, struct mm_struct *mm,
 		.nr_mappings = found.count,
 		.time_ns = ktime_get_mono_fast_ns(),
 		.pid = request->owner.pid,
+		.exec_id = request->exec_id,
 	};
 	if (ehprof_ring_commit(dsos->reports, size, false))
 		wake_up_interruptible(&dsos->work->readers);

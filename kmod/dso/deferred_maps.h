@@ -15,7 +15,7 @@
 struct ehprof_maps_request {
 	struct mm_struct *mm; /* grabbed; NULL if the place is free */
 	bool keeps_memory; /* @mm has a user too, since its task is dying */
-	u32 request_id;
+	u32 request_id, exec_id;
 	struct ehprof_owner owner;
 	unsigned long deadline; /* in jiffies */
 };
@@ -31,7 +31,7 @@ struct ehprof_deferred_maps {
 /* Returns a request id for @task, whose mm stays, or 0. Interrupts are off. */
 u32 ehprof_deferred_maps_ask(struct ehprof_deferred_maps *maps,
 			     struct task_struct *task, enum ehprof_isa isa,
-			     bool dies);
+			     u32 exec_id, bool dies);
 /* The worker's job. */
 void ehprof_deferred_maps_report(struct ehprof_deferred_maps *maps);
 /* Drops the requests that still wait, once the worker has stopped. */

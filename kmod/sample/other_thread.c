@@ -89,7 +89,7 @@ static void look(const struct ehprof_shared_parts *shared,
 	if (thread->mappings_isa && ehprof_has_user_stack(task)) {
 		local_irq_disable();
 		thread->request_id = ehprof_deferred_maps_ask(
-			shared->maps, task, thread->mappings_isa, false);
+			shared->maps, task, thread->mappings_isa, 0, false);
 		local_irq_enable();
 	}
 	if (with_stack && shared->seen_tasks)

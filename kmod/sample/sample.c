@@ -37,6 +37,7 @@ static __always_inline void write_record(struct ehprof_cpu_state *cpu,
 	builder.flags = head->flags;
 	if (current->flags & PF_KTHREAD)
 		builder.flags |= EHPROF_SAMPLE_KERNEL_THREAD;
+	ehprof_describe_task(cpu->shared.filter, current, builder.sample);
 
 	if (has_regs)
 		ehprof_keep_fault_address(ehprof_user_stack_add(cpu, &builder));
@@ -45,7 +46,6 @@ static __always_inline void write_record(struct ehprof_cpu_state *cpu,
 					      EHPROF_STOP_NO_REGISTER :
 					      EHPROF_STOP_NO_USER_STACK;
 	sample = builder.sample;
-	ehprof_describe_task(cpu->shared.filter, current, sample);
 	urgent = builder.stop_reason == EHPROF_STOP_NOT_LOADED ||
 		 builder.flags & EHPROF_SAMPLE_CRASH;
 	if (cpu->shared.seen_tasks)

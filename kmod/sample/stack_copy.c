@@ -222,11 +222,11 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 	header->segment_bytes = copy.out - (u8 *)(header + 1);
 	header->last_stack = copy.last_stack;
 	header->nr_mappings = 0;
-	if (locked && add_mappings(&copy, header))
-		header->request_id = 0;
-	else
+	header->request_id = 0;
+	if (!locked || !add_mappings(&copy, header))
 		header->request_id = ehprof_deferred_maps_ask(
-			cpu->shared.maps, current, regs->isa, dies);
+			cpu->shared.maps, current, regs->isa,
+			builder->sample->exec_id, dies);
 	builder->size = copy.out - record +
 			header->nr_mappings * sizeof(struct ehprof_mapping);
 	builder->flags |= EHPROF_SAMPLE_STACK_COPY;

@@ -32,7 +32,7 @@ struct replay {
 	pthread_mutex_t file_system;
 	void (*before_open)(void); /* optional; runs on the loader's thread */
 	unsigned int nr_uploads;
-	uint32_t exec_id; /* of the stack copies that are added */
+	uint32_t nr_execs; /* between the lists and the next stack copy */
 };
 
 /* @replay must be all zero, and outlive the recorder. */

@@ -66,7 +66,7 @@ void replay_add_stack_copy(struct replay *replay, uint64_t pc,
 		.mapping = mapping_of(PROGRAM, PROGRAM_AT),
 	};
 
-	sample.head.exec_id = replay->exec_id;
+	sample.head.exec_id = 1 + replay->nr_execs;
 	regs.reg[sp] = STACK_AT;
 	memcpy(sample.copy.regs, &regs, sizeof(regs));
 	sample.head.record.flags = EHPROF_SAMPLE_STACK_COPY;
@@ -95,7 +95,8 @@ void replay_add_mappings(struct replay *replay, uint32_t request_id,
 			  .request_id = request_id,
 			  .nr_mappings = 2,
 			  .time_ns = time_ns,
-			  .pid = REPLAY_NO_PID },
+			  .pid = REPLAY_NO_PID,
+			  .exec_id = 1 },
 		.program = mapping_of(PROGRAM, PROGRAM_AT),
 		.library = mapping_of(LIBRARY, LIBRARY_AT),
 	};

@@ -311,14 +311,14 @@ static void test_library_mapped_again_meanwhile_is_not_trusted(void **state)
 
 /* Returns how many stacks are whole, of a first one and one with no list. */
 static uint64_t whole_under_a_held_lock(void **state, uint64_t pc,
-					uint32_t exec_id)
+					uint32_t nr_execs)
 {
 	struct fixture *f = open_service(state);
 
 	replay_add_stack_copy(&f->replay, PROGRAM_AT + LEAF, 1);
 	replay_add_mappings(&f->replay, 1, SAMPLED_NS - 1, 1);
 	drain(f);
-	f->replay.exec_id = exec_id;
+	f->replay.nr_execs = nr_execs;
 	replay_add_stack_copy(&f->replay, pc, 2);
 	replay_add_no_mappings(&f->replay, 2);
 	take(f);

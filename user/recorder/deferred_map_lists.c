@@ -11,7 +11,7 @@
  *   code, every list of the second before the sample must have had it.
  *
  * On a busy machine the lock's holder can wait seconds for a CPU, and the list
- * then comes empty. The process's latest list still knows the first kind.
+ * then comes late or empty. The process's latest list still has the first kind.
  */
 #include "recorder/deferred_map_lists.h"
 
@@ -29,10 +29,7 @@ struct listed_mapping {
 
 struct mapping_list {
 	uint64_t arrived_ns;
-	uint32_t request_id;
-	/* A list does not say which exec it is of, but its samples do. */
 	uint32_t exec_id;
-	bool has_exec_id;
 	bool unloads; /* the process has been seen to unmap a binary */
 	uint32_t program_id; /* or 0 */
 	uint64_t nr_headers_read; /* the cache's, when needs were last followed */
@@ -108,7 +105,7 @@ void deferred_map_lists_add(struct deferred_map_lists *all,
 
 	list = xcalloc(1, size);
 	list->arrived_ns = now_ns;
-	list->request_id = record->request_id;
+	list->exec_id = record->exec_id;
 	list->count = record->nr_mappings;
 	for (size_t i = 0; i < list->count; i++) {
 		list->mappings[i] =
@@ -210,7 +207,8 @@ find_permanent(struct dso_cache *dsos, struct mapping_list *list,
 }
 
 enum ehprof_stop_reason
-deferred_map_lists_find(struct dso_cache *dsos, struct deferred_map_lists *all,
+deferred_map_lists_find(struct dso_cache *dsos,
+			const struct deferred_map_lists *all,
 			const struct ehprof_sample *sample, uint32_t request_id,
 			uint64_t address, const struct ehprof_mapping **mapping,
 			struct dso **unread)
@@ -219,14 +217,8 @@ deferred_map_lists_find(struct dso_cache *dsos, struct deferred_map_lists *all,
 	struct mapping_list *latest = map_get(&all->by_pid, sample->pid);
 	const struct listed_mapping *listed;
 
-	if (!list)
-		return EHPROF_STOP_LOCK_BUSY;
-	if (latest && latest->request_id == request_id) {
-		latest->exec_id = sample->exec_id;
-		latest->has_exec_id = true;
-	}
-	if (!list->count) {
-		if (!latest || !latest->has_exec_id ||
+	if (!list || !list->count) {
+		if (!latest || !latest->exec_id ||
 		    latest->exec_id != sample->exec_id)
 			return EHPROF_STOP_LOCK_BUSY;
 		return find_permanent(dsos, latest, address, mapping, unread);

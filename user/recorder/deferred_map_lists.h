@@ -26,7 +26,8 @@ bool deferred_map_lists_have(const struct deferred_map_lists *all,
  * headers of the DSO that it leaves in @unread.
  */
 enum ehprof_stop_reason
-deferred_map_lists_find(struct dso_cache *dsos, struct deferred_map_lists *all,
+deferred_map_lists_find(struct dso_cache *dsos,
+			const struct deferred_map_lists *all,
 			const struct ehprof_sample *sample, uint32_t request_id,
 			uint64_t address, const struct ehprof_mapping **mapping,
 			struct dso **unread);

@@ -227,6 +227,18 @@ def test_a_switch_through_the_link_register_is_no_return(tmp_path):
     assert rules_of("armhf", code, tmp_path) == {"case": "13+8"}
 
 
+@pytest.mark.parametrize("base", ["r4", "ip"])
+def test_a_switchs_table_of_addresses_is_not_read_as_code(base, tmp_path):
+    code = f""".syntax unified | .thumb
+        push {{r4, lr}} | cmp r0, #1 | bhi 1f
+        adr {base}, at_table | ldr pc, [{base}, r0, lsl #2]
+        .align 2
+    at_table: .word at_case + 1, 1f + 1
+    at_case: movs r0, #1
+    1:  pop {{r4, pc}}"""
+    assert rules_of("armhf", code, tmp_path) == {"table": None, "case": "13+8"}
+
+
 def test_a_bl_to_a_distant_label_is_a_jump_in_thumb_1(tmp_path):
     code = """.syntax unified | .thumb
         push {r4, lr} | sub sp, #16 | cmp r0, #0 | beq 1f | bl at_far

@@ -28,6 +28,7 @@ static const char *flow_name(const struct insn *insn)
 	case FLOW_TABLE:
 	case FLOW_BRANCH_TABLE:
 	case FLOW_OFFSET_TABLE:
+	case FLOW_ADDRESS_TABLE:
 		return "indirect_jump";
 	case FLOW_INDIRECT_CALL:
 		return "indirect_call";

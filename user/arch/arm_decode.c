@@ -61,6 +61,27 @@ static void find_offset_table(struct code_reader *code, uint32_t address,
 }
 
 /*
+ * The same in code that is not position-independent.
+ *
+ *	adr	rN, table
+ *	ldr.w	pc, [rN, rI, lsl #2]
+ */
+static void find_address_table(struct code_reader *code, uint32_t address,
+			       struct insn *insn)
+{
+	uint32_t load, adr, base;
+
+	if (!code_reader_number(code, address, 4, &load) ||
+	    (load & 0xfff0fff0) != 0xf020f850 ||
+	    !code_reader_number(code, address - 4, 4, &adr))
+		return;
+	base = load & 15;
+	if ((base < 8 && (adr >> 16 & ~3u) == (0xa000 | base << 8)) ||
+	    (adr & 0xfff0ffff) == (0xf20f | base << 24))
+		set_table(FLOW_ADDRESS_TABLE, (address + 6) & ~3u, 4, insn);
+}
+
+/*
  * Thumb-1 has no long b and no tbb. It uses bl for both, the second time to
  * one of __gnu_thumb1_case_*, with the table next.
  */
@@ -146,6 +167,8 @@ static void decode(struct code_reader *code, uint32_t address,
 		join_old_call(code, address, insn);
 	if (thumb && insn->via < PC && !insn_is_call(insn))
 		find_offset_table(code, address - 1, insn);
+	if (thumb && insn->via == PC && insn->flow == FLOW_INDIRECT_JUMP)
+		find_address_table(code, address - 1, insn);
 	if (thumb && insn->flow == FLOW_CALL && (insn->target & 1))
 		look_at_callee(code, address - 1, insn);
 	/* The size of a big frame can come from a literal pool. */

@@ -23,6 +23,7 @@ enum flow {
 	FLOW_RETURN, /* through @via; on i386 it pops @target more bytes */
 	FLOW_TABLE, /* a Thumb table of @length-byte entries lies at @target */
 	FLOW_OFFSET_TABLE, /* likewise for MIPS16e, with signed byte offsets */
+	FLOW_ADDRESS_TABLE, /* likewise, with the addresses of Thumb code */
 	FLOW_BRANCH_TABLE, /* into the ARM code at @target, often a row of jumps */
 	FLOW_MILLICODE_CALL, /* of @target, which builds the caller's frame */
 	FLOW_IF_THEN, /* @imm is Thumb's IT state */

@@ -240,6 +240,8 @@ static bool call(struct cursor *at, struct frame *frame,
 /* How far from its table a case lies. One before the table wraps around. */
 static uint32_t case_offset(const struct insn *insn, uint32_t entry)
 {
+	if (insn->flow == FLOW_ADDRESS_TABLE)
+		return entry & 1 ? entry - 1 - insn->target : 0;
 	if (insn->flow == FLOW_OFFSET_TABLE)
 		return signed_field(entry, 0, 8 * insn->length) & ~1u;
 	return 2 * (insn->table_is_signed ?
@@ -353,6 +355,7 @@ bool dataflow_branch(struct cursor *at, struct frame *frame,
 		branch_by_table(at, frame);
 		return false;
 	case FLOW_OFFSET_TABLE:
+	case FLOW_ADDRESS_TABLE:
 		branch_by_table(at, frame);
 		return false;
 	case FLOW_BRANCH_TABLE:

@@ -203,6 +203,11 @@ struct profile *interval_take(struct interval *interval)
 	return TAKE(subset.to);
 }
 
+uint64_t interval_last_end_ns(struct interval *interval)
+{
+	return interval->start_ns;
+}
+
 /* Each sample of the next profile is a thread. */
 struct error *recorder_dump(struct recorder *rec,
 			    const struct dump_options *opts,

@@ -123,3 +123,10 @@ struct profile *interval_take(struct interval *interval)
 	interval->holds_from_ns = interval->counts.start_ns;
 	return profile;
 }
+
+uint64_t interval_last_end_ns(struct interval *interval)
+{
+	LOCKED(&interval->rec->lock);
+
+	return interval->counts.start_ns;
+}

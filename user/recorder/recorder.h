@@ -42,5 +42,7 @@ void interval_close(struct interval *interval);
  * The interval goes on without a gap. Waits a bounded time for missing names.
  */
 struct profile *interval_take(struct interval *interval);
+/* When the profile that was taken last ended, on CLOCK_MONOTONIC. */
+uint64_t interval_last_end_ns(struct interval *interval);
 
 #endif

@@ -131,31 +131,25 @@ static void add_to_totals(struct profile **totals, const struct profile *more)
 	profile_drop_times(*totals);
 }
 
-/*
- * When @profile ended, on CLOCK_BOOTTIME. That can be seconds after @asked_ns, since
- * threads are read first. It is kept between then and now, as the wall clock can be set.
- */
-static int64_t end_of(const struct profile *profile, int64_t asked_ns)
+/* When the profile that was just taken ended, on CLOCK_BOOTTIME. */
+static int64_t end_of(struct interval *interval)
 {
-	int64_t now_ns = (int64_t)clock_read_ns(CLOCK_BOOTTIME);
-	int64_t age_ns = (int64_t)clock_wall_ns() - profile->time_ns -
-			 profile->duration_ns;
+	uint64_t end_ns = interval_last_end_ns(interval);
 
-	return MAX(now_ns - MAX(age_ns, 0), asked_ns);
+	return (int64_t)(clock_read_ns(CLOCK_BOOTTIME) -
+			 (clock_monotonic_ns() - end_ns));
 }
 
 static struct profile *take(struct collector *self, size_t event)
 {
 	struct history *history = &self->histories[event];
+	struct interval *interval = self->intervals[event];
 	struct profile *profile;
-	int64_t asked_ns;
 
 	process_labels_prepare(&self->labeller, self->labeller.config);
 	history_make_room(history);
-	asked_ns = (int64_t)clock_read_ns(CLOCK_BOOTTIME);
-	profile = interval_take(self->intervals[event]);
-	profile->time_ns =
-		MAX(end_of(profile, asked_ns) - profile->duration_ns, 1);
+	profile = interval_take(interval);
+	profile->time_ns = MAX(end_of(interval) - profile->duration_ns, 1);
 	if (self->keeps_history) {
 		/* What is in use at a moment is no part of a stretch of the past. */
 		AUTO_PROFILE struct profile *past =

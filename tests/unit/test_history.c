@@ -108,6 +108,24 @@ static void test_span_is_kept_exactly_while_code_comes_and_goes(void **state)
 	assert_true(history_bytes(&history) < 2 * early_bytes);
 }
 
+static void test_size_levels_off_once_the_span_is_full(void **state)
+{
+	CLEANUP(history_clear)
+	struct history history = { event_type_default(), 40 * INTERVAL_NS - 1,
+				   1 << 24 };
+	size_t most[2] = { 0 };
+
+	srandom(1);
+	for (int i = 1; i <= 400; i++) {
+		AUTO_PROFILE struct profile *profile =
+			walks(i, 20, i * 100, 100);
+
+		history_add(&history, profile, (uint64_t)i);
+		most[i > 80] = MAX(most[i > 80], history_bytes(&history));
+	}
+	assert_true(most[1] < most[0] + most[0] / 16);
+}
+
 static void test_burst_costs_detail_and_no_time(void **state)
 {
 	CLEANUP(history_clear)
@@ -206,6 +224,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(
 			test_span_is_kept_exactly_while_code_comes_and_goes),
+		cmocka_unit_test(test_size_levels_off_once_the_span_is_full),
 		cmocka_unit_test(test_burst_costs_detail_and_no_time),
 		cmocka_unit_test(test_thinning_favours_no_kind_of_stack),
 		cmocka_unit_test(test_oom_kills_of_each_kernel_are_read),

@@ -27,16 +27,19 @@ static uint64_t private_pages(void)
 	return resident - strtoull(rest, NULL, 10);
 }
 
+static uint64_t allowed_pages(const struct heap_trim *self)
+{
+	return self->usual_pages + self->usual_pages / GROWTH_DIVISOR;
+}
+
 void heap_trim_run(struct heap_trim *self)
 {
 	uint64_t pages = private_pages();
 
 	/* A burst just after a trim must not pass for what is usual. */
 	if (++self->intervals == 2)
-		self->usual_pages =
-			MIN(pages, self->usual_pages * 9 / 8 ?: pages);
-	if (self->intervals < MAX_INTERVALS &&
-	    pages <= self->usual_pages + self->usual_pages / GROWTH_DIVISOR)
+		self->usual_pages = MIN(pages, allowed_pages(self) ?: pages);
+	if (self->intervals < MAX_INTERVALS && pages <= allowed_pages(self))
 		return;
 	malloc_trim(0);
 	self->intervals = 1;

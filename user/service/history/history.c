@@ -14,6 +14,7 @@
 #define LEAST_BYTES (64 << 10)
 #define SHARE_OF_FREE_MEMORY 64
 #define MALLOC_BYTES 16
+#define SWEEP_DIVISOR 4
 
 size_t history_default_limit(size_t nr_events)
 {
@@ -194,7 +195,8 @@ static void shrink_to(struct history *history, size_t limit)
 
 void history_make_room(struct history *history)
 {
-	shrink_to(history, history->limit - MIN(history->last_growth,
+	/* The table grows in steps, so one profile can add more than the last. */
+	shrink_to(history, history->limit - MIN(2 * history->last_growth,
 						history->limit / 4));
 }
 
@@ -219,8 +221,9 @@ void history_add(struct history *history, const struct profile *profile,
 		drop_oldest(history);
 		has_expired = true;
 	}
+	/* This counts records, since a sweep leaves the ids' memory as it was. */
 	if (has_expired &&
-	    record_table_bytes(&history->table) > history->swept_bytes / 2 * 3)
+	    history->table.nr_added > history->table.nr_kept / SWEEP_DIVISOR)
 		sweep(history);
 	shrink_to(history, history->limit);
 }

@@ -122,6 +122,7 @@ uint32_t record_table_add(struct record_table *table, enum record_kind kind,
 			return id;
 	}
 	id = new_id(table);
+	table->nr_added++;
 	table->slots[id] = (struct record_slot){
 		append(table, nr_ids << KIND_BITS | kind, body, size), *bucket
 	};
@@ -179,6 +180,8 @@ size_t record_table_sweep(struct record_table *table, const bool *used)
 		slot->offset = (uint32_t)table->size + 1;
 		table->size += size;
 	}
+	table->nr_kept = (uint32_t)count;
+	table->nr_added = 0;
 	table->capacity = table->size;
 	table->bytes = xreallocarray(table->bytes, table->capacity, 1);
 	table->nr_ids = table->max_ids = last + 1;

@@ -28,6 +28,7 @@ struct record_table {
 		uint32_t next; /* in its bucket, or the next free id */
 	} * slots;
 	uint32_t nr_ids, max_ids, first_free;
+	uint32_t nr_kept, nr_added; /* by the last sweep, and since */
 	uint32_t *buckets, nr_buckets;
 };
 

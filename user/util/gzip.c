@@ -7,6 +7,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "util/memory_turns.h"
+
 #define WITH_GZIP_HEADER 16
 #define LEAST_WINDOW_BITS 12
 #define STREAM_WINDOW_BITS 13
@@ -46,8 +48,12 @@ struct error *gzip_compress(const void *bytes, size_t size, struct buf *out)
 
 	if (size > INT_MAX)
 		return error_new("cannot compress more than 2 GiB");
-	/* zlib takes eight times its window, which a small input has no use for. */
-	while (bits > LEAST_WINDOW_BITS && size < 8U << bits)
+	/*
+	 * zlib takes eight times its window. But with one that is smaller than the
+	 * input, it slides its tables and builds more trees, which costs time.
+	 */
+	while (bits > LEAST_WINDOW_BITS &&
+	       size < (memory_turns_are_enabled() ? 16U : 1U) << (bits - 1))
 		bits--;
 	status = start_deflate(&stream, bits);
 	while (status == Z_OK)

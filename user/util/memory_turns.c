@@ -20,6 +20,11 @@ void memory_turns_enable(void)
 	is_enabled = true;
 }
 
+bool memory_turns_are_enabled(void)
+{
+	return is_enabled;
+}
+
 uint64_t memory_turn_begin(void)
 {
 	if (!is_enabled)

@@ -7,6 +7,7 @@
 
 /* Until this is called, nobody waits. It must come before any thread starts. */
 void memory_turns_enable(void);
+bool memory_turns_are_enabled(void);
 
 uint64_t memory_turn_begin(void);
 void memory_turn_end(const uint64_t *turn);

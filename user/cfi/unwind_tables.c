@@ -36,6 +36,8 @@ struct unwind_tables {
 	void *state[ARRAY_SIZE(providers)];
 	/* For the padding between functions, while a table is being built. */
 	struct block_cache code;
+	/* By the start of a full-sized table: which provider narrows it, plus one. */
+	struct map narrowers;
 };
 
 struct error *unwind_tables_new(struct elf_file *elf,
@@ -87,6 +89,7 @@ void unwind_tables_free(struct unwind_tables *tables)
 	fde_index_free(tables->context.debug_frame);
 	block_cache_trim(&tables->code);
 	block_cache_trim(&tables->context.blocks);
+	map_free(&tables->narrowers);
 	free(tables);
 }
 
@@ -245,21 +248,29 @@ struct error *unwind_tables_build(struct unwind_tables *tables,
 {
 	const struct elf_file_info *info = tables->context.info;
 	struct table_bounds bounds = { .inside = file_offset };
-	uint64_t size = TABLE_CODE_BYTES;
+	uint64_t size = TABLE_CODE_BYTES, start;
+	size_t narrower;
 
 	if (!elf_file_is_attached(tables->context.elf))
 		return error_new("%s is no longer open", info->path);
 	/* A big file's hot code is sparse, so smaller tables waste less. */
 	if (info->size > BIG_FILE_BYTES)
 		size /= 2;
-	bounds.start = file_offset & ~(size - 1);
-	bounds.end = bounds.start + size ?: UINT64_MAX;
+	bounds.start = start = file_offset & ~(size - 1);
+	bounds.end = start + size ?: UINT64_MAX;
+	/* Finding that out takes the better providers through all of that code. */
+	narrower = map_get_number(&tables->narrowers, start);
+	if (narrower)
+		narrow(tables, narrower - 1, &bounds);
 	for (*out = NULL; !*out;) {
 		CLEANUP(cfi_writer_free)
 		struct cfi_writer writer = { .start = bounds.start };
 
 		if (cover(tables, &writer, bounds.end, &bounds))
 			*out = cfi_writer_finish(&writer, bounds.end);
+		else if (!narrower)
+			map_put_number(&tables->narrowers, start,
+				       narrower = bounds.nr_asked);
 	}
 	block_cache_trim(&tables->code);
 	return NULL;

@@ -42,9 +42,9 @@ bool unwind_tables_next_fde(struct unwind_tables *tables, uint64_t address,
 
 /* What is known of the code at one offset. */
 struct address_info {
+	uint64_t function_offset; /* where the function starts in the file */
 	enum rule_origin origin;
 	bool has_function;
-	uint64_t function_offset; /* where the function starts in the file */
 	/* No call ends at this byte, so a caller's frame there must be wrong. */
 	bool not_a_call;
 	bool signal_frame; /* reached by a return that no call made */

@@ -32,25 +32,35 @@ static void fill(struct block_cache *cache, struct block **slot,
 	*slot = block;
 }
 
+const uint8_t *block_cache_lend(struct block_cache *cache, uint64_t file_offset,
+				size_t *before, size_t *size)
+{
+	uint32_t hash =
+		(uint32_t)(file_offset >> cache->block_shift) * 0x9e3779b1u;
+	struct block **slot = &cache->blocks[hash >> (32 - BLOCK_CACHE_BITS)];
+
+	if (!*slot || file_offset - (*slot)->start >= (*slot)->size)
+		fill(cache, slot, file_offset);
+	if (!*slot)
+		return NULL;
+	*before = (size_t)(file_offset - (*slot)->start);
+	*size = (*slot)->size - *before;
+	return (*slot)->bytes + *before;
+}
+
 bool block_cache_read(struct block_cache *cache, uint64_t file_offset,
 		      void *out, size_t size)
 {
 	if (size >> cache->block_shift)
 		return elf_file_read(cache->elf, file_offset, out, size);
-	for (size_t part; size; size -= part, file_offset += part) {
-		uint32_t hash = (uint32_t)(file_offset >> cache->block_shift) *
-				0x9e3779b1u;
-		struct block **slot =
-			&cache->blocks[hash >> (32 - BLOCK_CACHE_BITS)];
-		size_t skip;
+	for (size_t before, part; size; size -= part, file_offset += part) {
+		const uint8_t *bytes =
+			block_cache_lend(cache, file_offset, &before, &part);
 
-		if (!*slot || file_offset - (*slot)->start >= (*slot)->size)
-			fill(cache, slot, file_offset);
-		if (!*slot)
+		if (!bytes)
 			return false;
-		skip = file_offset - (*slot)->start;
-		part = MIN(size, (*slot)->size - skip);
-		out = mempcpy(out, (*slot)->bytes + skip, part);
+		part = MIN(size, part);
+		out = mempcpy(out, bytes, part);
 	}
 	return true;
 }

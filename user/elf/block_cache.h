@@ -18,6 +18,12 @@ struct block_cache {
 
 /* Frees all its memory. It can still be used afterwards. */
 void block_cache_trim(struct block_cache *cache);
+/*
+ * The byte at @file_offset, until the next call, or NULL. Its block has @size bytes
+ * from there on, and @before bytes below it.
+ */
+const uint8_t *block_cache_lend(struct block_cache *cache, uint64_t file_offset,
+				size_t *before, size_t *size);
 bool block_cache_read(struct block_cache *cache, uint64_t file_offset,
 		      void *out, size_t size);
 /* Starts @before bytes below @address. Bytes outside its segment read as zeros. */

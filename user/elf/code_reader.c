@@ -7,7 +7,8 @@
 #include "elf/block_cache.h"
 
 #define MAX_RUNS 64
-#define WINDOW_BYTES 64
+/* Small machines analyze less code at a time, and have less room for it. */
+#define BLOCK_SHIFT (sizeof(long) == 4 ? BLOCKS_OF_1K : BLOCKS_OF_4K)
 
 struct run {
 	uint32_t start, end;
@@ -21,7 +22,7 @@ struct code_reader {
 	size_t nr_runs;
 	/* Decoders ask for a few bytes at a time, each next to the last. */
 	uint32_t window_start, window_size;
-	uint8_t window[WINDOW_BYTES];
+	const uint8_t *window; /* into the block that was used last */
 	bool is_big_endian;
 };
 
@@ -40,7 +41,7 @@ struct code_reader *code_reader_new(struct elf_file *elf, uint64_t base)
 {
 	struct code_reader *code = xcalloc(1, sizeof(*code));
 
-	code->blocks = (struct block_cache){ elf, BLOCKS_OF_4K };
+	code->blocks = (struct block_cache){ elf, BLOCK_SHIFT };
 	code->base = base;
 	code->is_big_endian = elf_file_info(elf)->is_big_endian;
 	/* Sections tell code from the constants that share its segment. */
@@ -92,24 +93,45 @@ bool code_reader_next_run(const struct code_reader *code, uint32_t address,
 	return run;
 }
 
+/* Leaves it empty if @address is not code, or cannot be read. */
+static void move_window(struct code_reader *code, uint32_t address)
+{
+	const struct run *run = next_run(code, address);
+	const uint8_t *bytes;
+	size_t before, size;
+
+	code->window_size = 0;
+	if (!run || run->start > address)
+		return;
+	bytes = block_cache_lend(&code->blocks,
+				 run->file_offset + (address - run->start),
+				 &before, &size);
+	if (!bytes)
+		return;
+	before = MIN(before, address - run->start);
+	code->window = bytes - before;
+	code->window_start = address - (uint32_t)before;
+	code->window_size = (uint32_t)(before + MIN(size, run->end - address));
+}
+
 size_t code_reader_read(struct code_reader *code, uint32_t address, void *out,
 			size_t size)
 {
 	size_t done = 0;
 
 	while (done < size) {
-		const struct run *run = next_run(code, address);
-		size_t part;
+		uint32_t at = address + (uint32_t)done - code->window_start;
+		size_t end;
 
-		if (!run || run->start > address)
-			break;
-		part = MIN(size - done, run->end - address);
-		if (!block_cache_read(&code->blocks,
-				      run->file_offset + (address - run->start),
-				      (char *)out + done, part))
-			break;
-		done += part;
-		address += part;
+		if (at >= code->window_size) {
+			move_window(code, address + (uint32_t)done);
+			if (!code->window_size)
+				break;
+			continue;
+		}
+		end = done + MIN(size - done, code->window_size - at);
+		for (const uint8_t *from = code->window + at; done < end;)
+			((uint8_t *)out)[done++] = *from++;
 	}
 	return done;
 }
@@ -118,23 +140,16 @@ bool code_reader_number(struct code_reader *code, uint32_t address, size_t size,
 			uint32_t *value)
 {
 	uint32_t at = address - code->window_start, number = 0;
+	uint8_t copy[sizeof(number)];
+	const uint8_t *bytes = copy;
 
-	if (at >= code->window_size || size > code->window_size - at) {
-		at = 0;
-		code->window_start = address;
-		code->window_size = (uint32_t)code_reader_read(
-			code, address, code->window, WINDOW_BYTES);
-		/* What follows the number may lie past the end of the file. */
-		if (code->window_size < size)
-			code->window_size = (uint32_t)code_reader_read(
-				code, address, code->window, size);
-		if (code->window_size < size)
-			return false;
-	}
+	if (at < code->window_size && size <= code->window_size - at)
+		bytes = code->window + at;
+	else if (code_reader_read(code, address, copy, size) < size)
+		return false;
 	for (size_t i = 0; i < size; i++)
 		number = number << 8 |
-			 code->window[at +
-				      (code->is_big_endian ? i : size - 1 - i)];
+			 bytes[code->is_big_endian ? i : size - 1 - i];
 	*value = number;
 	return true;
 }

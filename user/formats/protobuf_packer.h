@@ -57,9 +57,7 @@ static inline size_t pack_begin_with(struct buf *out, unsigned int field,
 	char *at = head + 2;
 
 	*head = (char)(field << 3 | 2);
-#if __GNUC__ >= 8 && !defined(__OPTIMIZE_SIZE__)
-#pragma GCC unroll 10
-#endif
+	UNROLL
 	for (size_t i = 0; i < count; i++) {
 		if (!numbers[i])
 			continue;

@@ -67,9 +67,7 @@ static void sweep(struct recorder *rec)
 	if (horizon_ns != rec->stacks_used_for_ns && rec->heap)
 		heap_blocks_meet_stacks(rec->heap);
 	rec->stacks_used_for_ns = horizon_ns;
-	/* A service needs few stack copies, so a board can do without their rules. */
-	if (dso_loader_sweep(&rec->loader, horizon_ns, copies_ns) ||
-	    rec->limits.spares_memory)
+	if (dso_loader_sweep(&rec->loader, horizon_ns, copies_ns))
 		copy_unwinder_forget_rules(rec->copies);
 	if (rec->processes.processes.count <= FEW_PROCESSES)
 		horizon_ns -= MIN(horizon_ns, PROCESS_GRACE_NS);
@@ -92,6 +90,9 @@ static void *run_drain_thread(void *context)
 		int timeout_ms;
 
 		recorder_drain(rec);
+		/* A service needs few stack copies, so a board can do without their rules. */
+		if (rec->limits.spares_memory)
+			copy_unwinder_forget_rules(rec->copies);
 		if (rec->now_ns - swept_ns >= SWEEP_NS) {
 			swept_ns = rec->now_ns;
 			sweep(rec);

@@ -22,6 +22,12 @@
 	((type *)((char *)(pointer)-offsetof(type, member)))
 
 #define PRINTF_LIKE(at, first) __attribute__((format(printf, at, first)))
+/* Before a hot loop of a fixed and small length, unless the build is for size. */
+#if __GNUC__ >= 8 && !defined(__OPTIMIZE_SIZE__)
+#define UNROLL _Pragma("GCC unroll 20")
+#else
+#define UNROLL
+#endif
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(free_at)
 #define AUTO_CLOSE CLEANUP(close_at)

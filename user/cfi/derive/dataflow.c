@@ -60,9 +60,17 @@ static bool join(struct cursor *at, struct frame *frame)
 	const struct frame *known = cfg_frame(cfg, mark.frame);
 	function_id owner = cfg_node(cfg, at->node)->owner;
 	bool both_sound = frame_has_cfa(known) && frame_has_cfa(frame);
-	bool agrees = frame_agrees(known, frame) &&
-		      !((known->flags ^ frame->flags) & FRAME_OUTERMOST);
+	bool agrees;
 
+	/* Most paths bring the very frame that is there. */
+	if (both_sound && frame_equal(frame, known) &&
+	    frame_has_return_address(at->arch, frame)) {
+		if (pass->probe && owner)
+			dataflow_prove(at, false);
+		return false;
+	}
+	agrees = frame_agrees(known, frame) &&
+		 !((known->flags ^ frame->flags) & FRAME_OUTERMOST);
 	if (!agrees) {
 		callee_pops_note_offset(at, at->path.last_call,
 					frame->base[BASE_SP],

@@ -69,7 +69,9 @@ void dataflow_fork(const struct cursor *at, uint32_t address,
 	struct path path = at->path;
 
 	path.address = address;
-	path.frame = cfg_intern(at->pass->cfg, frame);
+	if (!path.frame ||
+	    !frame_equal(frame, cfg_frame(at->pass->cfg, path.frame)))
+		path.frame = cfg_intern(at->pass->cfg, frame);
 	path.after_call = false;
 	path.constant_reg = 0;
 	path_keep_constant(&path, &at->constants, at->slot_dst);

@@ -344,6 +344,7 @@ void frame_merge(struct frame *frame, const struct frame *other)
 		frame->other_reg = NO_REG;
 		frame->base[BASE_OTHER] = NOWHERE;
 	}
+	UNROLL
 	for (int i = 0; i < MAX_PRESERVED; i++) {
 		if (frame->slot[i] != other->slot[i])
 			frame->slot[i] = NOWHERE;

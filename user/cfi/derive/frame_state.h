@@ -8,6 +8,7 @@
 
 #include "arch/insn.h"
 #include "cfi/cfi_writer.h"
+#include "util/hash_index.h"
 #include "util/map.h"
 #include "util/vec.h"
 
@@ -118,7 +119,7 @@ void realigned_frame_simplify(const struct insn_decoder *arch,
 /* Distinct frames, by a number that counts from 1. All zero is empty. */
 struct frame_set {
 	VEC(struct frame) frames; /* the first gives no rule */
-	struct map numbers;
+	struct hash_index numbers;
 };
 
 /* Pointers to its frames go stale. Returns 0 if @limit would be passed. */

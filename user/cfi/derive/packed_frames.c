@@ -1,31 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Most words of a frame are NOWHERE or a small offset, and take one byte. */
+/*
+ * A frame is a mask of the words in which it differs from an unknown one, and then
+ * those words. Most are a small offset, and take one byte.
+ */
 #include "cfi/derive/packed_frames.h"
 
 #define NR_WORDS (sizeof(struct frame) / sizeof(int32_t))
+#define MASK_BYTES ((NR_WORDS + 7) / 8)
 #define SLOT_BYTES 4
 /* Any other byte is the word itself, counted in slots. */
-#define IS_NOWHERE INT8_MIN
 #define WORD_FOLLOWS INT8_MAX
+#define FIRST_INDEX_SIZE 32
 
-static size_t pack(const struct frame *frame, int8_t *out)
-{
+union frame_words {
+	struct frame frame;
 	int32_t words[NR_WORDS];
-	int8_t *at = out;
+};
 
-	memcpy(words, frame, sizeof(words));
+static size_t pack(const struct frame *frame, uint8_t *out)
+{
+	const union frame_words given = { *frame },
+				blank = { frame_unknown(0) };
+	uint8_t *at = out + MASK_BYTES;
+
+	memset(out, 0, MASK_BYTES);
 	for (size_t i = 0; i < NR_WORDS; i++) {
-		int32_t slots = words[i] / SLOT_BYTES;
+		int32_t word = given.words[i], slots = word / SLOT_BYTES;
 
-		if (words[i] == NOWHERE) {
-			*at++ = IS_NOWHERE;
-		} else if (slots * SLOT_BYTES == words[i] &&
-			   slots > IS_NOWHERE && slots < WORD_FOLLOWS) {
-			*at++ = (int8_t)slots;
+		if (word == blank.words[i])
+			continue;
+		out[i / 8] |= (uint8_t)(1u << i % 8);
+		if (slots * SLOT_BYTES == word && slots >= INT8_MIN &&
+		    slots < WORD_FOLLOWS) {
+			*at++ = (uint8_t)slots;
 		} else {
 			*at++ = WORD_FOLLOWS;
-			memcpy(at, &words[i], sizeof(words[i]));
-			at += sizeof(words[i]);
+			at = mempcpy(at, &word, sizeof(word));
 		}
 	}
 	return (size_t)(at - out);
@@ -33,52 +43,82 @@ static size_t pack(const struct frame *frame, int8_t *out)
 
 struct frame packed_frames_get(const struct packed_frames *set, size_t number)
 {
-	const int8_t *at = set->bytes.items + set->starts.items[number - 1];
-	int32_t words[NR_WORDS];
-	struct frame frame;
+	const uint8_t *mask = set->bytes.items + set->starts.items[number - 1];
+	union frame_words found = { frame_unknown(0) };
+	const uint8_t *at = mask + MASK_BYTES;
 
 	for (size_t i = 0; i < NR_WORDS; i++) {
-		int8_t head = *at++;
-
-		words[i] = head == IS_NOWHERE ? NOWHERE : head * SLOT_BYTES;
-		if (head == WORD_FOLLOWS) {
-			memcpy(&words[i], at, sizeof(words[i]));
-			at += sizeof(words[i]);
+		if (!(mask[i / 8] >> i % 8 & 1))
+			continue;
+		found.words[i] = (int8_t)*at * SLOT_BYTES;
+		if (*at++ == WORD_FOLLOWS) {
+			memcpy(&found.words[i], at, sizeof(found.words[i]));
+			at += sizeof(found.words[i]);
 		}
 	}
-	memcpy(&frame, words, sizeof(frame));
-	return frame;
+	return found.frame;
+}
+
+static size_t size_of(const struct packed_frames *set, size_t number)
+{
+	return (number < set->starts.count ? set->starts.items[number] :
+					     set->bytes.count) -
+	       set->starts.items[number - 1];
+}
+
+/* Where the number of a packed frame is, or belongs. */
+static uint16_t *index_slot(const struct packed_frames *set,
+			    const uint8_t *packed, size_t size)
+{
+	for (size_t at = (size_t)hash_bytes(packed, size, 0);; at++) {
+		uint16_t *slot = &set->index[at & (set->index_size - 1)];
+
+		if (!*slot ||
+		    (size_of(set, *slot) == size &&
+		     !memcmp(set->bytes.items + set->starts.items[*slot - 1],
+			     packed, size)))
+			return slot;
+	}
+}
+
+static void grow_index(struct packed_frames *set)
+{
+	free(set->index);
+	set->index_size = MAX(set->index_size * 2, FIRST_INDEX_SIZE);
+	set->index = xcalloc(set->index_size, sizeof(*set->index));
+	for (size_t i = 0; i < set->starts.count; i++)
+		*index_slot(set, set->bytes.items + set->starts.items[i],
+			    size_of(set, i + 1)) = (uint16_t)(i + 1);
 }
 
 size_t packed_frames_add(struct packed_frames *set, const struct frame *frame,
-			 size_t limit)
+			 uint16_t limit)
 {
-	int8_t packed[NR_WORDS * (1 + sizeof(int32_t))];
-	uint32_t hash = frame_hash(frame);
-	struct index_slot *slot;
+	uint8_t packed[MASK_BYTES + NR_WORDS * (1 + sizeof(int32_t))];
+	size_t size = pack(frame, packed);
+	uint16_t *slot;
 
-	hash_index_for_each(slot, &set->numbers, hash) {
-		struct frame known = packed_frames_get(set, slot->number);
-
-		if (frame_equal(&known, frame))
-			return slot->number;
+	if (set->starts.count >= set->index_size / 8 * 5)
+		grow_index(set);
+	slot = index_slot(set, packed, size);
+	if (!*slot && set->starts.count < limit) {
+		vec_push(&set->starts, (uint32_t)set->bytes.count);
+		vec_append(&set->bytes, packed, size);
+		*slot = (uint16_t)set->starts.count;
 	}
-	if (set->starts.count >= limit)
-		return 0;
-	vec_push(&set->starts, (uint32_t)set->bytes.count);
-	vec_append(&set->bytes, packed, pack(frame, packed));
-	return hash_index_fill(&set->numbers, slot, hash, set->starts.count);
+	return *slot;
 }
 
 size_t packed_frames_bytes(const struct packed_frames *set)
 {
 	return set->bytes.count + set->starts.count * sizeof(uint32_t) +
-	       set->numbers.capacity * sizeof(struct index_slot);
+	       set->index_size * sizeof(*set->index);
 }
 
 void packed_frames_free(struct packed_frames *set)
 {
 	vec_free(&set->bytes);
 	vec_free(&set->starts);
-	hash_index_free(&set->numbers);
+	free(TAKE(set->index));
+	set->index_size = 0;
 }

@@ -8,6 +8,8 @@
 
 /* Further than any pattern and its rules reach from one another. */
 #define MARGIN 96
+/* Code is searched in pieces, since a board has no room for a whole table's. */
+#define PIECE_BYTES 8192
 #define MAX_FRAME_BYTES (1 << 30)
 #define MAX_OWN_CFI_BYTES 2048
 #define RISCV_T1 6
@@ -222,33 +224,68 @@ static void add_trampoline(struct cfi_context *context, struct cfi_writer *out,
 				rule);
 }
 
-static void trampolines_cover(void *state, uint64_t start, uint64_t end,
-			      struct cfi_writer *out)
-{
-	size_t size = (size_t)(end - start) + 2 * (size_t)MARGIN;
-	AUTO_FREE uint8_t *code = xmalloc(size);
-	struct cfi_context *context = state;
-	const struct trampoline *stub = context->arch->trampolines;
+struct match {
+	const struct trampoline *stub;
+	uint64_t address;
+};
 
-	if (!block_cache_read_around(&context->blocks, start, MARGIN, code,
-				     size))
-		return;
-	arch_ops_order_for_patterns(context->elf, start - MARGIN, code, size);
+typedef VEC(struct match) match_vec;
+
+/* Finds the patterns that start in the first @own of @size bytes from @address. */
+static void search(const struct trampoline *stub, uint64_t address,
+		   const uint8_t *code, size_t size, size_t own, match_vec *out)
+{
 	for (; stub->hex; stub++) {
 		const char *hex = stub->hex + 2 * (size_t)stub->rarest;
 		int byte = (int)(pattern_digit(hex[0]) << 4 |
 				 pattern_digit(hex[1]));
 		const uint8_t *next = code + stub->rarest;
+		const uint8_t *end = code + MIN(own + stub->rarest, size);
 
-		while ((next = memchr(next, byte,
-				      (size_t)(code + size - next)))) {
+		while ((next = memchr(next, byte, (size_t)(end - next)))) {
 			size_t at = (size_t)(next++ - code) - stub->rarest;
 
 			if (pattern_matches(code + at, size - at, stub->hex))
-				add_trampoline(context, out, stub,
-					       start - MARGIN + at);
+				vec_push(out, { stub, address + at });
 		}
 	}
+}
+
+/* Where rules overlap, the pattern that is listed first wins. */
+static int by_precedence(const void *a, const void *b)
+{
+	const struct match *one = a, *other = b;
+
+	return COMPARE(one->stub, other->stub) ?:
+		       COMPARE(one->address, other->address);
+}
+
+static void trampolines_cover(void *state, uint64_t start, uint64_t end,
+			      struct cfi_writer *out)
+{
+	const size_t margins = 2 * (size_t)MARGIN;
+	AUTO_FREE uint8_t *code =
+		xmalloc((size_t)MIN(end - start, PIECE_BYTES) + margins);
+	struct cfi_context *context = state;
+	AUTO_VEC match_vec matches = { 0 };
+
+	for (uint64_t left = end - start, step; left; left -= step) {
+		uint64_t from = end - left;
+		size_t size;
+
+		step = MIN(left, PIECE_BYTES);
+		size = (size_t)step + margins;
+		if (!block_cache_read_around(&context->blocks, from, MARGIN,
+					     code, size))
+			return;
+		arch_ops_order_for_patterns(context->elf, from - MARGIN, code,
+					    size);
+		search(context->arch->trampolines, from - MARGIN, code, size,
+		       step == left ? size : (size_t)step, &matches);
+	}
+	vec_sort(&matches, by_precedence);
+	vec_for_each(match, &matches)
+		add_trampoline(context, out, match->stub, match->address);
 }
 
 const struct cfi_provider trampoline_provider = {

@@ -10,6 +10,9 @@
 #include "arch/arch.h"
 #include "capture.h"
 
+/* A command's number holds its size. THREAD also uses the room of THREAD_STACK. */
+#define REQUEST_BYTES 2048
+
 static int device_open(struct inode *inode, struct file *file)
 {
 	struct ehprof_capture *capture;
@@ -107,36 +110,21 @@ static int control(struct ehprof_capture *capture, unsigned int command,
 	return err;
 }
 
-union request {
-	struct ehprof_info info;
-	struct ehprof_config config;
-	struct ehprof_stats stats;
-	struct ehprof_dso_info dso;
-	struct ehprof_buffer buffer;
-	struct ehprof_upload upload;
-	struct ehprof_interp_layout layout;
-	struct ehprof_kernel_name name;
-	struct ehprof_kernel_anchor anchor;
-	struct ehprof_thread_stack stack;
-	struct ehprof_targets targets;
-	struct ehprof_wait wait;
-};
-
 static long serve(struct ehprof_capture *capture, unsigned int command,
-		  unsigned long id, union request *request)
+		  unsigned long id, void *request)
 {
 	struct ehprof_dso_table *dsos = &capture->dsos;
 
 	switch (command) {
 	case EHPROF_IOC_INFO:
-		return get_info(&request->info);
+		return get_info(request);
 	case EHPROF_IOC_KERNEL_NAME:
-		return ehprof_kernel_name(&request->name);
+		return ehprof_kernel_name(request);
 	case EHPROF_IOC_KERNEL_ANCHOR:
-		ehprof_kernel_anchor(&request->anchor);
+		ehprof_kernel_anchor(request);
 		return 0;
 	case EHPROF_IOC_CONFIGURE:
-		return control(capture, command, &request->config);
+		return control(capture, command, request);
 	}
 	/* Pairs with ehprof_capture_configure(). */
 	if (!smp_load_acquire(&capture->configured))
@@ -147,35 +135,32 @@ static long serve(struct ehprof_capture *capture, unsigned int command,
 	case EHPROF_IOC_STOP:
 		return control(capture, command, NULL);
 	case EHPROF_IOC_STATS:
-		ehprof_capture_stats(capture, &request->stats);
+		ehprof_capture_stats(capture, request);
 		return 0;
 	case EHPROF_IOC_TAKE_WAIT:
 		if (capture->config.event != EHPROF_EVENT_OFF_CPU)
 			return -EINVAL;
 		return capture->events.ops->take_wait(capture->events.data,
-						      &request->wait);
-	case EHPROF_IOC_DESCRIBE:
-		return ehprof_dso_file_serve(dsos, command, request->dso.id,
-					     request);
+						      request);
+	case EHPROF_IOC_DESCRIBE: /* each of these three starts with the id */
 	case EHPROF_IOC_VERIFY:
 	case EHPROF_IOC_READ_VDSO:
-		return ehprof_dso_file_serve(dsos, command, request->buffer.id,
+		return ehprof_dso_file_serve(dsos, command, *(u32 *)request,
 					     request);
 	case EHPROF_IOC_OPEN:
 		return ehprof_dso_file_serve(dsos, command, id, NULL);
 	case EHPROF_IOC_RELEASE:
 		return ehprof_dso_release(dsos, id);
 	case EHPROF_IOC_UPLOAD:
-		return ehprof_cfi_store_upload(dsos, &request->upload);
+		return ehprof_cfi_store_upload(dsos, request);
 	case EHPROF_IOC_ATTACH_INTERP:
-		return ehprof_cfi_store_attach(dsos, &request->layout);
+		return ehprof_cfi_store_attach(dsos, request);
 	case EHPROF_IOC_THREAD:
 	case EHPROF_IOC_THREAD_STACK:
-		return ehprof_thread_look(&capture->cpus.shared,
-					  &request->stack,
+		return ehprof_thread_look(&capture->cpus.shared, request,
 					  command == EHPROF_IOC_THREAD_STACK);
 	case EHPROF_IOC_TARGETS:
-		capture->filter.list = request->targets;
+		capture->filter.list = *(struct ehprof_targets *)request;
 		return 0;
 	default:
 		return -ENOTTY;
@@ -187,15 +172,15 @@ static long device_ioctl(struct file *file, unsigned int command,
 {
 	void __user *where = (void __user *)argument;
 	size_t size = _IOC_SIZE(command);
-	union request *request;
+	void *request;
 	long result = -EFAULT;
 
-	if (_IOC_TYPE(command) != EHPROF_IOC_MAGIC || size > sizeof(*request))
+	if (_IOC_TYPE(command) != EHPROF_IOC_MAGIC || size > REQUEST_BYTES)
 		return -ENOTTY;
 	if (!size)
 		return serve(file->private_data, command, argument, NULL);
 
-	request = kzalloc(sizeof(*request), GFP_KERNEL | __GFP_NOWARN);
+	request = kzalloc(REQUEST_BYTES, GFP_KERNEL | __GFP_NOWARN);
 	if (!request)
 		return -ENOMEM;
 	if (!(_IOC_DIR(command) & _IOC_WRITE) ||
@@ -230,6 +215,7 @@ static int __init ehprof_init(void)
 {
 	int err;
 
+	BUILD_BUG_ON(sizeof(struct ehprof_thread_stack) > REQUEST_BYTES);
 	BUILD_BUG_ON(sizeof(struct ehprof_regs) !=
 		     EHPROF_STACK_COPY_REGS_BYTES);
 	ehprof_arch_load();

@@ -3,7 +3,6 @@
 #include "core/task_filter.h"
 
 #include <linux/cgroup.h>
-#include <linux/hash.h>
 #include <linux/jhash.h>
 #include <linux/pid_namespace.h>
 

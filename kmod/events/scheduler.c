@@ -15,7 +15,6 @@
 
 #include <linux/delay.h>
 #include <linux/futex.h>
-#include <linux/hash.h>
 
 #include "arch/arch.h"
 #include "compat/tracepoints.h"

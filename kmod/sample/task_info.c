@@ -6,7 +6,6 @@
  */
 #include "sample/task_info.h"
 
-#include <linux/hash.h>
 #include <linux/jhash.h>
 
 /* Hard links and bind mounts give one inode many names, and rules match names. */

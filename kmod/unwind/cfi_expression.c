@@ -49,13 +49,6 @@ static u64 take_constant(struct evaluator *e, u8 op)
 	return op & 1 ? ehprof_extend_sign(value, 8 * size) : value;
 }
 
-/* The module has what toolchains write. For the rest, the reader goes on. */
-#ifdef __KERNEL__
-#define run_rare_op(e, op) EHPROF_STOP_BUDGET
-#else
-#include "ehprof/unwind/rare_operations.h"
-#endif
-
 static void run_binary_op(struct evaluator *e, u8 op)
 {
 	u64 b = pop(e), a = pop(e);
@@ -90,8 +83,7 @@ static enum ehprof_stop_reason push_memory(struct evaluator *e,
 	u64 value, address = pop(e);
 	enum ehprof_stop_reason stop;
 
-	if (e->cur.failed || !size ||
-	    size > e->unwinder->scratch->isa->word_size)
+	if (e->cur.failed)
 		return EHPROF_STOP_BAD_INFO;
 	e->unwinder->budget -= LOAD_STEPS;
 	stop = ehprof_read(e->unwinder, address, size, &value);
@@ -99,6 +91,13 @@ static enum ehprof_stop_reason push_memory(struct evaluator *e,
 		push(e, value);
 	return stop;
 }
+
+/* The module has what toolchains write. For the rest, the reader goes on. */
+#ifdef __KERNEL__
+#define run_rare_op(e, op) EHPROF_STOP_BUDGET
+#else
+#include "ehprof/unwind/rare_operations.h"
+#endif
 
 static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
 {
@@ -109,8 +108,6 @@ static enum ehprof_stop_reason run_op(struct evaluator *e, u8 op)
 		return push_register(e, cursor_uleb(&e->cur), op == EXPR_BREGX);
 	if (op == EXPR_DEREF)
 		return push_memory(e, e->unwinder->scratch->isa->word_size);
-	if (op == EXPR_DEREF_SIZE)
-		return push_memory(e, cursor_u8(&e->cur));
 
 	if (op >= EXPR_LIT0 && op < EXPR_REG0)
 		push(e, op - EXPR_LIT0);

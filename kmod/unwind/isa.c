@@ -6,7 +6,6 @@
 #include "ehprof/unwind/isa.h"
 
 const struct ehprof_isa_info ehprof_isa_arm = {
-	.elf_machine = 40, /* EM_ARM */
 	.word_size = 4,
 	.sp = 13,
 	.fp = 7, /* Thumb's. ARM state's r11 takes the slow path. */
@@ -16,7 +15,6 @@ const struct ehprof_isa_info ehprof_isa_arm = {
 };
 
 const struct ehprof_isa_info ehprof_isa_mips = {
-	.elf_machine = 8, /* EM_MIPS */
 	.word_size = 4,
 	.sp = 29,
 	.fp = 30, /* MIPS16e's, which is 17, takes the slow path. */
@@ -26,7 +24,6 @@ const struct ehprof_isa_info ehprof_isa_mips = {
 };
 
 const struct ehprof_isa_info ehprof_isa_riscv64 = {
-	.elf_machine = 243, /* EM_RISCV */
 	.word_size = 8,
 	.sp = 2,
 	.fp = 8,

@@ -73,7 +73,6 @@ static const struct ehprof_frame_pointer_ops frames = {
 };
 
 const struct ehprof_isa_info ehprof_isa_arm64 = {
-	.elf_machine = 183, /* EM_AARCH64 */
 	.word_size = 8,
 	.sp = 31,
 	.fp = 29,

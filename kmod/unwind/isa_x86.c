@@ -146,7 +146,6 @@ static const struct ehprof_frame_pointer_ops frames = {
 };
 
 const struct ehprof_isa_info ehprof_isa_x86_64 = {
-	.elf_machine = 62, /* EM_X86_64 */
 	.word_size = 8,
 	.sp = 7,
 	.fp = 6,
@@ -158,7 +157,6 @@ const struct ehprof_isa_info ehprof_isa_x86_64 = {
 };
 
 const struct ehprof_isa_info ehprof_isa_x86_32 = {
-	.elf_machine = 3, /* EM_386 */
 	.word_size = 4,
 	.sp = 4,
 	.fp = 5,

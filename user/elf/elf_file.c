@@ -328,7 +328,7 @@ struct error *elf_file_from_code(const void *bytes, size_t size,
 	elf->info.segments = elf->segments = xmemdup(&code, sizeof(code));
 	elf->info.nr_segments = 1;
 	elf->info.isa = isa;
-	elf->info.machine = isa_info ? isa_info->elf_machine : EM_NONE;
+	elf->info.machine = elf_machine_of(isa);
 	elf->info.is_big_endian = HOST_IS_BIG_ENDIAN;
 	elf->info.is_64bit = isa_info && isa_info->word_size == 8;
 	elf->info.word_size = elf->info.is_64bit ? 8 : 4;

@@ -94,6 +94,8 @@ elf_file_info(const struct elf_file *elf)
 	elf_file_info(elf)->sections, elf_file_info(elf)->nr_sections)
 /* clang-format on */
 
+/* The EM_* number of @isa. */
+uint16_t elf_machine_of(enum ehprof_isa isa);
 /* EHPROF_ISA_NONE for a variant that shares a known machine's number. */
 enum ehprof_isa elf_machine_isa(const struct elf_file_info *info);
 /* What such a variant is called, as in "MIPS n32"; else NULL. */

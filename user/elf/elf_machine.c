@@ -41,13 +41,27 @@ const char *elf_machine_variant(const struct elf_file_info *info)
 	return info->machine == EM_RISCV ? "big-endian RISC-V" : NULL;
 }
 
+uint16_t elf_machine_of(enum ehprof_isa isa)
+{
+	static const uint16_t machines[EHPROF_NR_ISAS] = {
+		[EHPROF_ISA_X86_64] = EM_X86_64,
+		[EHPROF_ISA_X86_32] = EM_386,
+		[EHPROF_ISA_ARM64] = EM_AARCH64,
+		[EHPROF_ISA_ARM] = EM_ARM,
+		[EHPROF_ISA_MIPS] = EM_MIPS,
+		[EHPROF_ISA_RISCV64] = EM_RISCV,
+	};
+
+	return (size_t)isa < ARRAY_SIZE(machines) ? machines[isa] : EM_NONE;
+}
+
 enum ehprof_isa elf_machine_isa(const struct elf_file_info *info)
 {
 	if (elf_machine_variant(info) ||
 	    (info->is_big_endian && info->machine != EM_MIPS))
 		return EHPROF_ISA_NONE;
 	for (int isa = EHPROF_ISA_NONE + 1; isa < EHPROF_NR_ISAS; isa++)
-		if (ehprof_isa_info(isa)->elf_machine == info->machine)
+		if (elf_machine_of(isa) == info->machine)
 			return isa;
 	return EHPROF_ISA_NONE;
 }

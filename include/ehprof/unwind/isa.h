@@ -16,13 +16,12 @@ struct ehprof_frame_pointer_ops;
 /*
  * To add an instruction set:
  *
- * 1. Give it a number in enum ehprof_isa.
+ * 1. Give it a number in enum ehprof_isa, and ELF's in user/elf/elf_machine.c.
  * 2. Fill in this table in kmod/unwind/isa.c, or in a new isa_NAME.c.
  * 3. Declare the table below, and list it in isa.c.
  * 4. Supply what kmod/arch/arch.h asks for, and the reader's struct arch_ops.
  */
 struct ehprof_isa_info {
-	u16 elf_machine; /* its EM_* number, by which the reader knows a file */
 	u8 word_size; /* in bytes */
 	/* DWARF columns. Those above @pc are vector registers. */
 	u8 sp, fp, link, pc;

@@ -84,6 +84,11 @@ static enum ehprof_stop_reason run_rare_op(struct evaluator *e, u8 op)
 	switch (op) {
 	case EXPR_NOP:
 		break;
+	case EXPR_DEREF_SIZE:
+		top = cursor_u8(&e->cur);
+		if (!top || top > e->unwinder->scratch->isa->word_size)
+			return EHPROF_STOP_BAD_INFO;
+		return push_memory(e, (unsigned int)top);
 	case EXPR_SKIP:
 	case EXPR_BRA:
 		jump(e, op == EXPR_SKIP || pop(e));

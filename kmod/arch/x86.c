@@ -2,6 +2,7 @@
 /* Registers and kernel stacks on x86, for 64- and 32-bit tasks. */
 #include "arch/x86.h"
 
+#include <asm/desc.h>
 #if HAVE_X86_UNWIND_START
 #include <asm/unwind.h>
 #else
@@ -158,8 +159,9 @@ u64 ehprof_arch_thread_pointer(struct task_struct *task, enum ehprof_isa isa)
 {
 	u32 low, high;
 
+	/* The C library takes the first free segment, before any other code can. */
 	if (isa != EHPROF_ISA_X86_64)
-		return 0;
+		return get_desc_base(task->thread.tls_array);
 #ifdef CONFIG_X86_64
 	if (task != current)
 		return task->thread.SAVED_TLS;

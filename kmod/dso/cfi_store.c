@@ -9,6 +9,8 @@
 /* An eviction waits for a grace period, so it frees this share of the limit. */
 #define EVICTION_SHARE 16
 #define MAX_SECOND_CHANCES 4096
+/* A fork has the same key, as it has the same interpreter. */
+#define NOTE_KEY(mm) (READ_ONCE((mm)->start_stack) ^ READ_ONCE((mm)->end_code))
 
 struct loaded {
 	struct hlist_node link; /* in its DSO, under RCU */
@@ -198,11 +200,43 @@ int ehprof_cfi_store_attach(struct ehprof_dso_table *dsos,
 	dso = ehprof_dso_table_lock(dsos, layout->id);
 	if (dso) {
 		err = dso->layout ? -EEXIST : 0;
-		if (!err) /* pairs with add_interp_stack() */
+		if (!err) /* pairs with the two functions below */
 			smp_store_release(&dso->layout, copy);
 		mutex_unlock(&dsos->mutex);
 	}
 	if (err)
 		ehprof_mem_free(dsos->mem, copy, sizeof(*copy));
 	return err;
+}
+
+bool ehprof_note_interp(struct ehprof_dso_store *store, struct mm_struct *mm,
+			const struct ehprof_exec_mapping *mapping)
+{
+	struct ehprof_dso *dso = mapping->dso;
+	struct ehprof_interp_note note = { NOTE_KEY(mm) };
+
+	if (!dso || !smp_load_acquire(&dso->layout)) /* pairs with attaching */
+		return false;
+	note.id = dso->id;
+	note.anchor = ehprof_interp_anchor(dso->layout, mapping);
+	if (note.anchor)
+		store->notes[hash_long(note.key, EHPROF_NOTE_BITS)] = note;
+	return note.anchor;
+}
+
+const struct ehprof_interp_layout *
+ehprof_noted_interp(struct ehprof_dso_store *store, u64 *anchor)
+{
+	unsigned long key = NOTE_KEY(current->mm);
+	const struct ehprof_interp_note *note =
+		&store->notes[hash_long(key, EHPROF_NOTE_BITS)];
+	unsigned long id = READ_ONCE(note->id), slot = id % EHPROF_MAX_DSOS;
+
+	*anchor = READ_ONCE(note->anchor);
+	if (READ_ONCE(note->key) != key || !test_bit(slot, store->live))
+		return NULL;
+	smp_rmb(); /* pairs with ehprof_dso_table_add() */
+	if (store->slots[slot].id != id)
+		return NULL;
+	return smp_load_acquire(&store->slots[slot].layout); /* as above */
 }

@@ -125,7 +125,7 @@ struct ehprof_dso *ehprof_dso_table_add(struct ehprof_dso_table *dsos,
 		dso->identity = *identity;
 		dso->owner = owner;
 		fill(dso, vma, file);
-		smp_wmb(); /* pairs with ehprof_dso_table_lock() */
+		smp_wmb(); /* pairs with each lookup by id */
 		set_bit(dso - store->slots, store->live);
 		set_bit(dso - store->slots, store->used);
 		/* Unlike set_bit(), this is ordered after the two above. */

@@ -14,6 +14,7 @@
 
 #define EHPROF_VDSO_PAGES 8
 #define EHPROF_BUCKET_BITS 10
+#define EHPROF_NOTE_BITS 8
 /* A file's DSOs share a bucket, which a user could otherwise make long. */
 #define EHPROF_MAX_DSOS_PER_FILE 16
 
@@ -93,6 +94,13 @@ struct ehprof_dso_store {
 	DECLARE_BITMAP(pending, EHPROF_MAX_DSOS); /* for the worker */
 	DECLARE_BITMAP(with_path, EHPROF_MAX_DSOS);
 	u32 uids[EHPROF_MAX_DSOS];
+	/*
+	 * Where address spaces have an interpreter. CPUs race for these. A torn or stale
+	 * one leads to bytes that are no frames, as a process can arrange for itself.
+	 */
+	struct ehprof_interp_note {
+		unsigned long key, id, anchor;
+	} notes[1 << EHPROF_NOTE_BITS];
 	struct ehprof_dso slots[EHPROF_MAX_DSOS];
 };
 
@@ -241,6 +249,12 @@ int ehprof_cfi_store_upload(struct ehprof_dso_table *dsos,
 			    const struct ehprof_upload *upload);
 int ehprof_cfi_store_attach(struct ehprof_dso_table *dsos,
 			    const struct ehprof_interp_layout *layout);
+/* Under RCU. Notes where @mm has an interpreter and returns true, if @mapping is one. */
+bool ehprof_note_interp(struct ehprof_dso_store *store, struct mm_struct *mm,
+			const struct ehprof_exec_mapping *mapping);
+/* Under RCU, but with no need of the mmap lock. NULL if nothing is noted. */
+const struct ehprof_interp_layout *
+ehprof_noted_interp(struct ehprof_dso_store *store, u64 *anchor);
 /* Evicts tables until @size more bytes fit, if they can. It may sleep. */
 void ehprof_cfi_store_make_room(struct ehprof_dso_table *dsos, size_t size);
 /* Frees what it holds for a DSO that no unwind can reach. Needs the mutex. */

@@ -2,8 +2,6 @@
 /* From a mapping to the DSO in it. */
 #include "dso/vma.h"
 
-#include <linux/hash.h>
-
 #include "arch/arch.h"
 
 #define DESCRIBE_STEPS 6
@@ -166,6 +164,7 @@ static bool add(struct ehprof_mapping_search *search,
 				ehprof_vma_change_count(vma);
 		out->flags = holds_program(vma) ? EHPROF_MAPPING_PROGRAM : 0;
 		search->count++;
+		ehprof_note_interp(search->dsos->store, vma->vm_mm, &mapping);
 	}
 	rcu_read_unlock();
 	return true;

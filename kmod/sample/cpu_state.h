@@ -62,8 +62,7 @@ struct ehprof_cpu_state {
 	struct ehprof_throttle throttle;
 	struct ehprof_counters count;
 	struct ehprof_unwinder unwinder;
-	/* The mapping of an interpreter that the unwind passed through. */
-	struct ehprof_exec_mapping interpreter;
+	bool met_interpreter; /* in this unwind */
 	unsigned int cache_epoch;
 	struct ehprof_sample_head head;
 	struct ehprof_deferred_sample deferred;

@@ -45,7 +45,8 @@ static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 
 	dso = mapping->dso;
 	if (unlikely(READ_ONCE(dso->layout)))
-		cpu->interpreter = *mapping;
+		cpu->met_interpreter |= ehprof_note_interp(
+			cpu->shared.dsos->store, current->mm, mapping);
 	/* An id has come round again, and may still be in the cache. */
 	if (unlikely(cpu->cache_epoch != READ_ONCE(cpu->shared.dsos->epoch))) {
 		cpu->cache_epoch = READ_ONCE(cpu->shared.dsos->epoch);
@@ -87,26 +88,46 @@ static const struct ehprof_unwinder_ops operations = {
 	.read_absent = ehprof_user_page_read,
 };
 
-static void add_interp_stack(struct ehprof_cpu_state *cpu,
-			     struct ehprof_record_builder *builder)
+/* Without the mmap lock, memory can only be read by way of the page tables. */
+static const struct ehprof_unwinder_ops unlocked_operations = {
+	.read_absent = ehprof_user_page_read,
+};
+
+/* A search would be wasted on a host program that is running no script. */
+static bool may_have_frames(const struct ehprof_interp_layout *layout,
+			    const struct ehprof_unwinder *unwinder)
 {
-	struct ehprof_dso *dso = cpu->interpreter.dso;
+	u64 loop = EHPROF_FRAME(layout->id, layout->anchor);
+	u32 i;
+
+	for (i = 0; layout->search.loop_bytes && i < unwinder->nr_frames; i++)
+		if (unwinder->frames[i] - loop < layout->search.loop_bytes)
+			return true;
+	return !i;
+}
+
+/* Unless @is_unwound, the unwinder's frames are not all of the stack. */
+static void add_interp_stack(struct ehprof_cpu_state *cpu,
+			     struct ehprof_record_builder *builder, u64 sp,
+			     bool is_unwound)
+{
+	struct ehprof_interp_task task = { .stack_pointer = sp };
 	const struct ehprof_interp_layout *layout =
-		/* Pairs with ehprof_cfi_store_attach(). */
-		smp_load_acquire(&dso->layout);
+		ehprof_noted_interp(cpu->shared.dsos->store, &task.anchor);
 	u32 size = min_t(u32, ehprof_ring_room(&cpu->ring),
 			 builder->size + EHPROF_MAX_INTERP_WORDS * sizeof(u64));
 	u8 *record;
 
-	if (layout->isa != cpu->unwinder.regs.isa || size < builder->size)
+	if (!layout || layout->isa != cpu->unwinder.regs.isa ||
+	    size < builder->size ||
+	    (is_unwound && !may_have_frames(layout, &cpu->unwinder)))
 		return;
 	record = ehprof_record_builder_grow(builder, &cpu->ring, size);
 	if (!record)
 		return;
+	task.thread_pointer = ehprof_arch_thread_pointer(current, layout->isa);
 	builder->nr_interp = ehprof_interp_follow(
-		&cpu->unwinder, layout, &cpu->interpreter,
-		ehprof_arch_thread_pointer(current, layout->isa),
-		(u64 *)(record + builder->size),
+		&cpu->unwinder, layout, &task, (u64 *)(record + builder->size),
 		(size - builder->size) / sizeof(u64));
 	builder->size += builder->nr_interp * sizeof(u64);
 }
@@ -115,6 +136,8 @@ void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
 			   struct ehprof_record_builder *builder)
 {
 	struct ehprof_unwinder *unwinder = &cpu->unwinder;
+	const struct ehprof_isa_info *isa = ehprof_isa_info(unwinder->regs.isa);
+	u64 sp = isa ? unwinder->regs.reg[isa->sp] : 0;
 	struct mm_struct *mm = current->mm;
 	bool needs_copy;
 
@@ -124,6 +147,9 @@ void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
 	pagefault_disable();
 	if (!EHPROF_MAY_LOCK_MAPPINGS || !ehprof_mmap_trylock_in_irq(mm)) {
 		builder->stop_reason = EHPROF_STOP_LOCK_BUSY;
+		unwinder->ops = &unlocked_operations;
+		unwinder->budget -= LEFT_BY_INTERPRETER;
+		add_interp_stack(cpu, builder, sp, false);
 		ehprof_stack_copy_add(cpu, builder, false);
 		pagefault_enable();
 		return;
@@ -132,6 +158,7 @@ void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
 	unwinder->frames = (void *)((u8 *)builder->sample + builder->size);
 	unwinder->max_frames = EHPROF_MAX_USER_FRAMES;
 	unwinder->nr_frames = 0;
+	cpu->met_interpreter = false;
 	unwinder->budget -= LEFT_BY_UNWINDER;
 
 	builder->stop_reason = ehprof_unwind(unwinder);
@@ -144,10 +171,8 @@ void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
 		      builder->nr_user == 1 &&
 		      builder->stop_reason == EHPROF_STOP_NO_MAPPING;
 	unwinder->budget += LEFT_BY_UNWINDER - needs_copy * LEFT_BY_INTERPRETER;
-	if (unlikely(cpu->interpreter.dso)) {
-		add_interp_stack(cpu, builder);
-		cpu->interpreter.dso = NULL;
-	}
+	if (unlikely(cpu->met_interpreter))
+		add_interp_stack(cpu, builder, sp, !needs_copy);
 	if (needs_copy) {
 		unwinder->budget += LEFT_BY_INTERPRETER;
 		ehprof_stack_copy_add(cpu, builder, true);

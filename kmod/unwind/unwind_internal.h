@@ -86,6 +86,11 @@ struct ehprof_scratch {
 
 	u64 restored[EHPROF_NR_REGS];
 	u64 operands[EHPROF_EXPRESSION_DEPTH];
+	/* Some of an interpreter's memory. It is aligned, and so within a page. */
+	union ehprof_line {
+		u64 wide[16];
+		u32 narrow[32];
+	} line;
 };
 
 static inline bool ehprof_stop_needs_stack_copy(enum ehprof_stop_reason stop)
@@ -131,23 +136,21 @@ static inline unsigned int ehprof_ra_column(const struct ehprof_isa_info *isa)
 #define EHPROF_FAULT_STEPS 64
 #define ehprof_page_bit(address) (1UL << ((address) >> 12) % (8 * sizeof(long)))
 
-/* Loads a byte, 4 bytes or a long, at an aligned address inside a range. */
+/* Loads 4 bytes or a long, at an aligned address inside a range. */
 static __always_inline bool
 ehprof_try_load(struct ehprof_unwinder *unwinder, unsigned long address,
 		unsigned long bias, unsigned int size, unsigned long *value)
 {
 	unsigned long whole = 0;
 	u32 half = 0;
-	u8 byte = 0;
 
-	if (ehprof_rarely(size == 1 ? ehprof_load(byte, address + bias) :
-			  size == 4 ? ehprof_load(half, address + bias) :
+	if (ehprof_rarely(size == 4 ? ehprof_load(half, address + bias) :
 				      ehprof_load(whole, address + bias))) {
 		unwinder->scratch->faulted |= ehprof_page_bit(address);
 		unwinder->budget -= EHPROF_FAULT_STEPS;
 		return false;
 	}
-	*value = whole | half | byte;
+	*value = whole | half;
 	return true;
 }
 

@@ -33,12 +33,15 @@ from harness.runtimes import (
     jit_kinds,
     python_version,
     sample,
+    script_frames,
     with_more,
 )
 
 pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64", reason="the sampler reads x86-64 registers"
 )
+# Before 3.8 there is no Py_RunMain().
+MAIN = "__libc_start_main"
 every_python = pytest.mark.parametrize(
     "python", with_more(PYTHON, "EHPROF_TEST_PYTHONS")
 )
@@ -52,7 +55,7 @@ def test_python_threads_keep_their_own_frames_among_c_frames(python, tmp_path):
     hashing, looping = profile.through("digest"), profile.through("outer")
     assert hashing.total >= 20
     assert not hashing.through("outer").total
-    assert chain_share(looping, "Py_RunMain", *PYTHON_CHAIN) >= 0.9
+    assert chain_share(looping, MAIN, *PYTHON_CHAIN) >= 0.9
     # Each of these three is called from C, and so has its own call of the loop.
     loop = "_PyEval_EvalFrameDefault"
     nested = looping.through("inner")
@@ -95,14 +98,35 @@ def test_python_function_at_a_reused_address_is_never_misnamed(python, tmp_path)
     assert len(names) >= 2
 
 
-@pytest.mark.full
 def test_unknown_python_has_native_frames_and_a_hint(tmp_path):
-    python = given("EHPROF_TEST_OLD_PYTHON")
-    _, profile = sample(python, SOURCES / "chain.py", "outer", 600, cwd=tmp_path)
-    assert profile.share("_PyEval_EvalFrameDefault") >= 0.95
+    python = Path(shutil.copy(PYTHON, tmp_path))
+    number = subprocess.check_output(
+        [PYTHON, "-c", "import sys; print(sys.hexversion)"]
+    )
+    version = int(number).to_bytes(8, "little")
+    python_3_99 = version[:2] + bytes([99]) + version[3:]
+    python.write_bytes(python.read_bytes().replace(version, python_3_99))
+    command = "env", "PYTHONHOME=/usr", python, SOURCES / "chain.py", "outer", 600
+    _, profile = sample(*command, cwd=tmp_path, count=30)
     assert not profile.through("inner").total
-    assert profile.share(NO_SCRIPT, "_PyEval_EvalFrameDefault") >= 0.95
-    assert "CPython 3.8 to 3.13" in profile.summary
+    assert profile.share(NO_SCRIPT, "_PyEval_EvalFrameDefault") >= 0.9
+    assert "CPython 2.7 or 3.6 to 3.14" in profile.summary
+
+
+@pytest.mark.full
+def test_python_2(tmp_path):
+    lines = ["import sys, threading", "def inner():", " for _ in xrange(99999): pass"]
+    lines += ["def outer():", " while True:", *[""] * 200, "  inner()"]
+    lines += ["threading.Thread(target=outer).start()", "print", "sys.stdout.flush()"]
+    script = tmp_path / "old.py"
+    script.write_text("\n".join(lines))
+    profile, folded = sample(given("EHPROF_TEST_PYTHON2"), script, cwd=tmp_path)
+    assert chain_share(folded, "run", "PyEval_EvalFrameEx", "outer", "inner") >= 0.9
+    stacks = [script_frames(each, "[python]") for each in profile.samples]
+    callers = {
+        (f.file, f.line) for *_, f, leaf in filter(None, stacks) if leaf.name == "inner"
+    }
+    assert callers == {(str(script), 206)}
 
 
 def complete_count(profile):
@@ -114,7 +138,7 @@ def complete_count(profile):
 def test_python_subinterpreter_has_its_frames_in_their_place(python, tmp_path):
     command = python, "-B", SOURCES / "nested.py", "inside", 600
     _, profile = sample(*command, cwd=tmp_path)
-    chain = "Py_RunMain", "inside", "launch", "PyRun_", "<module>", *PYTHON_CHAIN
+    chain = MAIN, "inside", "launch", "PyRun_", "<module>", *PYTHON_CHAIN
     assert chain_share(profile, *chain) >= 0.9, profile
     assert complete_count(profile) >= 0.98 * profile.total, profile
 
@@ -123,9 +147,9 @@ def test_python_subinterpreter_has_its_frames_in_their_place(python, tmp_path):
 def test_python_subinterpreter_belongs_to_the_thread_that_runs_it(python, tmp_path):
     command = python, "-B", SOURCES / "nested.py", "elsewhere", 600
     _, profile = sample(*command, cwd=tmp_path, count=200)
-    assert not profile.through("Py_RunMain").through("outer").total, profile
+    assert not profile.through(MAIN).through("outer").total, profile
     if python_version(python) >= 10:
-        assert chain_share(profile.through("Py_RunMain"), "elsewhere", "digest") >= 0.9
+        assert chain_share(profile.through(MAIN), "elsewhere", "digest") >= 0.9
         assert chain_share(profile.through("launch"), "launch", *PYTHON_CHAIN) >= 0.9
     else:  # Nothing tells which thread has borrowed the state.
         assert profile.share(NO_SCRIPT) >= 0.9, profile
@@ -139,7 +163,7 @@ def test_python_perf_trampolines_neither_cut_nor_double_frames(python, tmp_path)
     command = python, "-X", "perf", SOURCES / "chain.py", "outer", 600
     _, profile = sample(*command, cwd=tmp_path, count=200)
     assert complete_count(profile) >= 0.98 * profile.total, profile
-    assert chain_share(profile, "Py_RunMain", *PYTHON_CHAIN) >= 0.9
+    assert chain_share(profile, MAIN, *PYTHON_CHAIN) >= 0.9
     assert not profile.where(lambda stack: "py::" in str(stack)).total
 
 
@@ -167,7 +191,7 @@ def without_section_headers(program, folder):
 def test_python_without_section_headers(tmp_path):
     python = "env", "PYTHONHOME=/usr", without_section_headers(PYTHON, tmp_path)
     _, profile = sample(*python, SOURCES / "chain.py", "outer", 600, cwd=tmp_path)
-    assert chain_share(profile, "Py_RunMain", *PYTHON_CHAIN) >= 0.9, profile
+    assert chain_share(profile, MAIN, *PYTHON_CHAIN) >= 0.9, profile
 
 
 def test_python_greenlet_keeps_its_frames_above_its_parents(tmp_path):
@@ -181,7 +205,6 @@ def test_python_greenlet_keeps_its_frames_above_its_parents(tmp_path):
 UNSUPPORTED = {
     "perl": ("Perl", "-e", "$| = 1; print qq(\\n); $x++ while 1"),
     "luajit": ("Lua", "-joff", "-e", LUA),
-    "lua5.4": ("Lua", "-e", LUA),
     "ruby": ("Ruby", "-e", "puts; $stdout.flush; loop { 3.times {} }"),
     "php": ("PHP", "-r", "echo PHP_EOL; for ($x = 0;;) $x++;"),
     "pypy3": ("PyPy", "--jit", "off", "-c", "print(flush=True)\nwhile 1: pass"),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Reads what a runtime leaves for profilers. The first byte chooses: a perf map,
- * a jitdump, CPython's memory or Go's tables.
+ * a jitdump, an interpreter's memory or Go's tables.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "symbols/go_symbols.h"
 #include "runtimes/interp_frames.h"
 #include "runtimes/jit/jit_symbols.h"
+#include "runtimes/lua/lua.h"
 #include "runtimes/python/python.h"
 
 #define PART_BYTES 256
@@ -79,11 +80,41 @@ static void try_jit(parse_fn *parse, const char *bytes, size_t size)
 		read_backwards(bytes, size, 40);
 }
 
+/* Arranges and names any entries, among any calls of the loop. */
+static void try_stack(const struct interpreter *interpreter,
+		      const struct interp_code *code, const uint8_t *data,
+		      size_t size)
+{
+	struct interp_stack stack = { interpreter, .count = MIN(size / 4, 32),
+				      .is_complete = size & 1,
+				      .native_is_complete = size & 2 };
+	AUTO_FREE struct interp_entry *entries = stack.entries =
+		xcalloc(stack.count + 1, sizeof(*entries));
+
+	vec_push(&stack.calls, size % 3);
+	for (size_t i = 0; i < stack.count; i++) {
+		const uint8_t *bytes = data + size - 4 * (i + 1);
+
+		entries[i] = (struct interp_entry){ .key.kind = bytes[0] % 3,
+						    .code = bytes[0] & 16 ?
+								    NULL :
+								    code,
+						    .position = bytes[1] * 4u,
+						    .flags = bytes[2] };
+		if (bytes[3] < 32)
+			vec_push(&stack.calls, bytes[3] % 4);
+	}
+	if (interpreter->runtime->arrange(&stack))
+		for (size_t i = 0; i < stack.count; i++)
+			interpreter->runtime->describe(
+				&stack, i, &(struct source_frame){ "" });
+	vec_free(&stack.calls);
+}
+
 /* Puts a code object, a string and bytes in place, with their types. */
-static void plant_objects(uint8_t *memory, const struct python_layout *layout)
+static void plant_objects(uint8_t *memory, size_t word)
 {
 	static const char *const types[] = { "code", "str", "bytes" };
-	size_t word = layout->word;
 
 	for (uint64_t i = 0; i < ARRAY_SIZE(types); i++) {
 		uint64_t type = 3 * PART_BYTES + 64 * i, name = type + 48;
@@ -96,19 +127,40 @@ static void plant_objects(uint8_t *memory, const struct python_layout *layout)
 
 static void try_python(unsigned int choice, const uint8_t *data, size_t size)
 {
-	const struct python_layout *layout =
-		python_layout(8 + choice % 6,
-			      choice & 8 ? EHPROF_ISA_ARM : EHPROF_ISA_X86_64);
-	const struct interpreter interpreter = { &python_runtime, layout };
+	struct interpreter python = { &python_runtime,
+				      .word = choice & 16 ? 4 : 8 };
 	struct interp_code *code = xcalloc(1, sizeof(*code));
 	uint8_t memory[4 * PART_BYTES] = { 0 };
 	const struct remote_memory remote = { -1, memory, sizeof(memory) };
+	unsigned int minor = 5 + choice % 16 % 10;
+
+	python_choose_offsets(
+		minor == 5 ? PYTHON_VERSION(2, 7) : PYTHON_VERSION(3, minor),
+		choice & 16 ? EHPROF_ISA_ARM : EHPROF_ISA_X86_64, &python);
 	memcpy(memory, data, MIN(size, sizeof(memory)));
-	plant_objects(memory, layout);
-	python_read_code(&interpreter, &remote, 0, code);
+	plant_objects(memory, python.word);
+	python_read_code(&python, &remote, &(struct code_key){ 0 }, code);
 	buf_add(&code->lines, data, MIN(size, 64));
 	for (uint32_t position = 0; position < 1024; position += 50)
-		python_line_at(&interpreter, code, 0, position);
+		python_line_at(&python, code, 0, position);
+	try_stack(&python, code, data, size);
+	interp_code_free(code);
+}
+
+static void try_lua(unsigned int choice, const uint8_t *data, size_t size)
+{
+	struct interpreter lua = { &lua_runtime, .word = choice & 4 ? 4 : 8 };
+	struct interp_code *code = xcalloc(1, sizeof(*code));
+	uint8_t memory[8 * PART_BYTES] = { 0 };
+	const struct remote_memory remote = { -1, memory, sizeof(memory) };
+
+	lua_choose_offsets(1 + choice % 4,
+			   choice & 4 ? EHPROF_ISA_X86_32 : EHPROF_ISA_X86_64,
+			   &lua);
+	memcpy(memory, data, MIN(size, sizeof(memory)));
+	memory[lua.word] = 9; /* a prototype's tag */
+	lua_read_code(&lua, &remote, &(struct code_key){ 0 }, code);
+	try_stack(&lua, code, data, size);
 	interp_code_free(code);
 }
 
@@ -209,6 +261,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (data[0] % 4 < 2)
 		try_jit(data[0] % 4 ? jitdump_parse : perf_map_parse,
 			(const char *)data + 1, MIN(size - 1, 4096));
+	else if (data[0] % 4 == 2 && data[0] & 128)
+		try_lua(data[0] / 4, data + 1, size - 1);
 	else if (data[0] % 4 == 2)
 		try_python(data[0] / 4, data + 1, size - 1);
 	else

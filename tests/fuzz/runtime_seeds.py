@@ -27,10 +27,13 @@ def write_seeds(folder: Path) -> None:
     # Mostly small, aligned numbers, so that loads succeed.
     words = [[chance.choice([0, 1, 8, 16, 24]) for _ in range(600)] for _ in range(32)]
     memories = [struct.pack("<600I", *each) for each in words]
+    # The walker reads nothing in the first page.
+    walks = [[chance.choice([0, 1, 8, 4096, 4112]) for _ in range(800)] for _ in words]
+    layouts = [struct.pack("<800I", *each) for each in walks]
     runtimes = [b"\0" + PERF_MAP, b"\1" + JITDUMP]
-    runtimes += [bytes([2 + 4 * i]) + memories[i] for i in range(16)]
+    runtimes += [bytes([2 + 4 * i]) + memories[i % 32] for i in range(40)]
     runtimes += [bytes([3 + 4 * i]) + GO for i in range(32)]
-    for name, seeds in {"interp_walk": memories, "runtimes": runtimes}.items():
+    for name, seeds in {"interp_walk": layouts, "runtimes": runtimes}.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):
             (folder / name / f"seed-{number}").write_bytes(seed)

@@ -17,11 +17,21 @@ from vmlib.host import ROOT
 from vmlib.userland import build_reader, make
 
 from .folded import Folded, Stack
-from .pprof import Pprof
+from .pprof import Line, Pprof, Sample
 
 SOURCES = ROOT / "tests/workloads/runtimes"
 PYTHON = "/usr/bin/python3"
 PYTHON_CHAIN = ("outer", "__init__", "größe", "inner")
+LUA_CHAIN = ("main chunk", "outer", "middle", "inner")
+# What each mode of chain.lua adds to it.
+LUA_MODES = {
+    "plain": LUA_CHAIN,
+    "coroutines": (
+        *("main chunk", "first", "lua_resume", "second", "lua_resume"),
+        *LUA_CHAIN[1:],
+    ),
+    "callbacks": ("main chunk", "gsub", "lua_call", *LUA_CHAIN[1:]),
+}
 GO_CHAIN = ("main.main", "main.outer", "main.middle", "main.inner")
 # From Go to C, back to Go and to C again.
 CGO_CHAIN = ("main.outer", "c_outer", "c_inner", "main.callback", "c_spin")
@@ -85,9 +95,9 @@ def dotnet_command(folder: Path) -> list[object]:
 
 
 def python_version(python: str) -> int:
-    """The number after "3."."""
-    command = [python, "-c", "import sys; print(sys.version_info[1])"]
-    return int(subprocess.check_output(command))
+    """The number after "3.", or 0 for Python 2."""
+    ask = "import sys; print(sys.version_info[1] * (sys.version_info[0] - 2))"
+    return int(subprocess.check_output([python, "-c", ask]))
 
 
 def embedded_python(python: str, folder: Path, *flags: str) -> list[object]:
@@ -184,3 +194,9 @@ def sample(
     profile = Pprof.decode(output.read_bytes())
     stacks = [Stack("", tuple(map(str, s.names)), s.values[0]) for s in profile.samples]
     return profile, Folded(stacks, hints)
+
+
+def script_frames(each: Sample, mapping: str) -> list[Line]:
+    """The frames of one language in a sample, outermost first."""
+    places = (at for at in each.locations if at.mapping and at.mapping.file == mapping)
+    return [at.lines[0] for at in places]

@@ -102,6 +102,11 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 	struct ehprof_exec_mapping code;
 	AUTO_FREE struct ehprof_scratch *scratch =
 		xcalloc(1, ehprof_scratch_size());
+	struct ehprof_interp_task task = {
+		.stack_pointer =
+			sampler->follower.regs.reg[ehprof_isa_x86_64.sp],
+		.thread_pointer = thread_pointer(tid),
+	};
 	unsigned int count = 0;
 
 	sampler->follower.scratch = scratch;
@@ -109,11 +114,14 @@ static unsigned int follow(struct sampler *sampler, pid_t tid, u64 *words)
 	for (char *line = strtok(maps.data, "\n"); line && !count;
 	     line = strtok(NULL, "\n")) {
 		sampler->follower.budget = INT32_MAX;
-		if (!walk->ops->find_mapping(walk, strtoull(line, NULL, 16),
-					     &code))
+		if (walk->ops->find_mapping(walk, strtoull(line, NULL, 16),
+					    &code))
+			continue;
+		task.anchor = ehprof_interp_anchor(&sampler->layout, &code);
+		if (task.anchor)
 			count = ehprof_interp_follow(&sampler->follower,
-						     &sampler->layout, &code,
-						     thread_pointer(tid), words,
+						     &sampler->layout, &task,
+						     words,
 						     EHPROF_MAX_INTERP_WORDS);
 	}
 	vec_for_each(page, &sampler->pages)

@@ -58,11 +58,6 @@ def profile_of(vm, pid, seconds=0.5):
     return record(vm, "-F", 499, "-d", seconds, "-p", pid)
 
 
-def need_python_frames(vm):
-    if "PREEMPT_RT" in vm.kernel.config:
-        pytest.skip("a real-time kernel gives no interpreter's frames")
-
-
 def go_program(vm, package, tmp_path, *flags, root=""):
     arch = {"x86_64": "amd64", "arm64": "arm64", "armhf": "arm"}[str(vm.arch)]
     variables = {"GOARCH": arch}
@@ -119,7 +114,6 @@ def test_go_builds_with_the_profile(vm, tmp_path):
 @pytest.mark.packages("python3")
 @pytest.mark.parametrize("python", with_more(PYTHON, "EHPROF_TEST_PYTHONS"))
 def test_python(vm, python, tmp_path):
-    need_python_frames(vm)
     if python != PYTHON and vm.arch != "x86_64":
         pytest.skip("that Python is built for the host")
     script = shutil.copy(SOURCES / "chain.py", tmp_path)
@@ -130,7 +124,6 @@ def test_python(vm, python, tmp_path):
 @full
 @on_x86
 def test_python_forks_that_live_briefly(vm):
-    need_python_frames(vm)
     command = PYTHON, SOURCES / "chain.py", "forks", 1
     profile = record(vm, "-F", 199, "--", *command).through("forks")
     assert chain_share(profile, *PYTHON_CHAIN) >= 0.5, profile
@@ -152,7 +145,6 @@ def test_python_says_when_its_frames_are_missing(vm):
 
 @on_x86
 def test_python_that_exits_before_its_stacks_are_unwound_has_names(vm, workload):
-    need_python_frames(vm)
     disk = workload("failing_disk", "-D_GNU_SOURCE", "-shared", "-fPIC")
     done = vm.run(
         f"""rm -f /tmp/exited; STALL_UNTIL=/tmp/exited FAIL_FROM=1 FAIL_COUNT=999999 \\
@@ -168,7 +160,6 @@ def test_python_that_exits_before_its_stacks_are_unwound_has_names(vm, workload)
 @on_x86
 @pytest.mark.parametrize("strip", [[], ["-s"]], ids=["symbols", "stripped"])
 def test_python_linked_into_a_program_that_exports_nothing(vm, strip, tmp_path):
-    need_python_frames(vm)
     job = warmed(vm, *embedded_python(PYTHON, tmp_path, *strip))
     profile = profile_of(vm, job.pid, 3)
     assert chain_share(profile, "<module>", "outer", "inner") >= 0.98, profile
@@ -185,7 +176,6 @@ def test_luajit_has_no_false_root_and_says_what_is_missing(vm):
 
 @on_x86
 def test_python_subinterpreter(vm):
-    need_python_frames(vm)
     job = warmed(vm, PYTHON, "-B", SOURCES / "nested.py", "inside", LONG)
     profile = profile_of(vm, job.pid, 1)
     chain = "launch", "PyRun_StringFlags", *PYTHON_CHAIN
@@ -196,7 +186,6 @@ def test_python_subinterpreter(vm):
 @on_x86
 @pytest.mark.parametrize("python", with_more(PYTHON, "EHPROF_TEST_PYTHONS"))
 def test_python_with_perf_trampolines(vm, python):
-    need_python_frames(vm)
     if python_version(python) < 12:
         pytest.skip("-X perf came with 3.12")
     job = warmed(vm, python, "-X", "perf", SOURCES / "chain.py", "outer", LONG)
@@ -364,7 +353,6 @@ def test_wasmtime(vm, files):
 @full
 @on_x86
 def test_python_agrees_with_py_spy(vm, tmp_path):
-    need_python_frames(vm)
     py_spy, seconds = given("EHPROF_TEST_PY_SPY"), 2
     job = warmed(vm, PYTHON, SOURCES / "documents.py")
     flags = f"record -f raw --function -r 400 -d {seconds} -o spy.txt -p {job.pid}"

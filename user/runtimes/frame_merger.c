@@ -13,6 +13,11 @@
 /* How CPython names the trampolines that -X perf puts under each function. */
 #define TRAMPOLINE_PREFIX "py::"
 
+struct script_frame {
+	uint32_t location;
+	bool is_shown, ends_call;
+};
+
 struct frame_merger {
 	struct runtime_table *table;
 	struct runtime_process
@@ -24,7 +29,8 @@ struct frame_merger {
 
 	/* The interpreter whose frames the sample has, or NULL. */
 	const struct interpreter *interpreter;
-	size_t word; /* of its next frame */
+	VEC(struct script_frame) frames;
+	size_t next_frame;
 	bool skips_call; /* the next call of its loop runs no frame */
 	bool interp_is_marked;
 
@@ -62,16 +68,9 @@ static bool is_followed(const struct frame_merger *x,
 	return dso && &dso->interpreter == x->interpreter;
 }
 
-static bool is_entry(const struct frame_merger *x, size_t word)
-{
-	return ehprof_interp_is_entry(
-		&x->interpreter->layout,
-		EHPROF_INTERP_FRAME_FLAGS(x->stack->interp[word]));
-}
-
 static bool has_interp_frames(const struct frame_merger *x)
 {
-	return x->interpreter && x->word + 1 < x->stack->nr_interp;
+	return x->interpreter && x->next_frame < x->frames.count;
 }
 
 static bool interp_is_complete(const struct frame_merger *x)
@@ -92,33 +91,36 @@ static bool is_in_coroutine(const struct frame_merger *x)
 	return false;
 }
 
-/* Calls of the loop and runs of frames pair up from the leaf. */
-static void pair_calls(struct frame_merger *x)
+/* Returns their number. */
+static size_t count_calls(const struct frame_merger *x,
+			  struct interp_stack *script, uint32_t id)
 {
-	const struct runtime_stack *stack = x->stack;
-	const struct runtime_dso *dso =
-		map_get(&x->table->dsos, EHPROF_INTERP_ID(stack->interp[0]));
-	size_t nr_calls = 0, nr_entries = 0;
+	size_t total = 0;
 
-	if (!dso || !dso->interpreter.runtime)
-		return;
-	x->interpreter = &dso->interpreter;
-	x->word = 1;
-	for (size_t i = 0; i < stack->nr_user; i++)
-		nr_calls += is_followed(x, loop_at(x, stack->user[i]));
-	for (size_t word = 1; word + 1 < stack->nr_interp; word += 2)
-		nr_entries += is_entry(x, word);
-	/* A call too many has yet to link its frame in, or has taken it out. */
-	x->skips_call = nr_calls == nr_entries + 1 && interp_is_complete(x) &&
-			!is_in_coroutine(x);
-	/* With a call too few, there is no telling which frames are whose. */
-	if (x->reaches_root && nr_entries > nr_calls)
-		x->interpreter = NULL;
+	vec_push(&script->calls, 0);
+	for (size_t i = 0; i < x->stack->nr_user; i++) {
+		uint64_t frame = x->stack->user[i];
+		uint64_t offset = EHPROF_FRAME_OFFSET(frame);
+
+		if (frame != EHPROF_FRAME(id, offset))
+			continue;
+		if (code_ranges_holds(&script->interpreter->resume, offset)) {
+			vec_push(&script->calls, 0);
+		} else if (code_ranges_holds(&script->interpreter->loop,
+					     offset)) {
+			script->calls.items[script->calls.count - 1]++;
+			total++;
+		}
+	}
+	return total;
 }
 
-static void add_interp_frame(struct frame_merger *x, size_t word)
+static struct script_frame describe(struct frame_merger *x,
+				    const struct interp_stack *script,
+				    size_t index)
 {
-	const struct runtime_ops *runtime = x->interpreter->runtime;
+	const struct runtime_ops *runtime = script->interpreter->runtime;
+	const struct interp_code *code = script->entries[index].code;
 	const struct profile_mapping mapping = {
 		.file = profile_intern(x->profile, runtime->mapping),
 		.has_functions = true,
@@ -126,41 +128,82 @@ static void add_interp_frame(struct frame_merger *x, size_t word)
 		.has_lines = true,
 	};
 	struct source_frame frame = { .name = runtime->unknown_function };
-	struct code_key key = interp_frames_key(x->stack, word);
-	const struct interp_code *code;
-	LOCKED(&name_budget_lock);
+	struct script_frame out = { .ends_call =
+					    script->entries[index].ends_call };
 
-	code = interp_frames_find(&x->process->frames, &key);
-	if (!key.address || (code && code->hidden))
-		return;
 	if (code) {
 		frame.name = buf_text(&code->name);
 		frame.file = buf_text(&code->file);
 		frame.start_line = code->start_line;
-		frame.line = runtime->line_at(
-			x->interpreter, code, key.address,
-			EHPROF_INTERP_POSITION(x->stack->interp[word + 1]));
 	}
+	out.is_shown = !(code && code->hidden) &&
+		       runtime->describe(script, index, &frame);
 	frame.system_name = frame.name;
-	*x->out++ = profile_add_location(
-		x->profile, FRAME_SCRIPT,
-		profile_add_mapping(x->profile, &mapping), 0, &frame, 1);
+	if (out.is_shown)
+		out.location = profile_add_location(
+			x->profile, FRAME_SCRIPT,
+			profile_add_mapping(x->profile, &mapping), 0, &frame,
+			1);
+	return out;
+}
+
+/* Calls of the loop and runs of frames pair up from the leaf. */
+static void pair_calls(struct frame_merger *x)
+{
+	const struct runtime_stack *stack = x->stack;
+	uint32_t id = EHPROF_INTERP_ID(stack->interp[0]);
+	const struct runtime_dso *dso = map_get(&x->table->dsos, id);
+	struct interp_stack script = { .count = (stack->nr_interp - 1) / 2,
+				       .is_complete = interp_is_complete(x),
+				       .native_is_complete = x->reaches_root };
+	AUTO_FREE struct interp_entry *entries = script.entries =
+		xcalloc(script.count + 1, sizeof(*entries));
+	size_t nr_calls, nr_runs = 0;
+	bool is_arranged;
+	LOCKED(&name_budget_lock);
+
+	if (!dso || !dso->interpreter.runtime)
+		return;
+	script.interpreter = &dso->interpreter;
+	for (size_t i = 0, word = 1; i < script.count; i++, word += 2) {
+		entries[i].key = interp_frames_key(stack, word);
+		entries[i].code = interp_frames_find(&x->process->frames,
+						     &entries[i].key);
+		entries[i].flags =
+			EHPROF_INTERP_FRAME_FLAGS(stack->interp[word]);
+		entries[i].position =
+			EHPROF_INTERP_POSITION(stack->interp[word + 1]);
+	}
+	nr_calls = count_calls(x, &script, id);
+	is_arranged = dso->interpreter.runtime->arrange(&script);
+	vec_free(&script.calls);
+	for (size_t i = 0; i < script.count; i++)
+		nr_runs += entries[i].ends_call;
+	/* With a call too few, there is no telling which frames are whose. */
+	if (!is_arranged || (x->reaches_root && nr_runs > nr_calls))
+		return;
+	x->interpreter = &dso->interpreter;
+	/* A call too many has yet to link its frame in, or has taken it out. */
+	x->skips_call = nr_calls == nr_runs + 1 && script.is_complete &&
+			!is_in_coroutine(x);
+	for (size_t i = 0; i < script.count; i++)
+		vec_push(&x->frames, describe(x, &script, i));
 }
 
 /* Adds the frames that one call of the loop runs, or else all that are left. */
 static void add_interp_frames(struct frame_merger *x, bool all)
 {
 	while (has_interp_frames(x)) {
-		size_t word = x->word;
+		struct script_frame frame = x->frames.items[x->next_frame++];
 
-		x->word += 2;
-		add_interp_frame(x, word);
+		if (frame.is_shown)
+			*x->out++ = frame.location;
 		if (!has_interp_frames(x) && !interp_is_complete(x)) {
 			add_marker(x, MARKER_NO_INTERP_FRAMES,
 				   EHPROF_STOP_NO_INTERP_FRAMES);
 			x->interp_is_marked = true;
 		}
-		if (!all && is_entry(x, word))
+		if (!all && frame.ends_call)
 			break;
 	}
 }
@@ -343,6 +386,7 @@ size_t frame_merger_run(struct runtime_table *table,
 	}
 	/* These lie beyond the place where the native stack was truncated. */
 	add_interp_frames(&x, true);
+	vec_free(&x.frames);
 	if (has_jit_code) {
 		x.process->nr_jit_stacks++;
 		x.process->nr_unreadable += !x.has_jit_name ||

@@ -3,6 +3,7 @@
 #include "runtimes/interp_frames.h"
 
 #include "ehprof/records.h"
+#include "runtimes/load_chain.h"
 #include "util/clock.h"
 #include "util/thread.h"
 
@@ -35,31 +36,21 @@ void interp_code_free(struct interp_code *code)
 	free(code);
 }
 
-static bool has_fingerprint(const struct ehprof_interp_layout *interp,
+static bool has_fingerprint(const struct ehprof_interp_layout *layout,
 			    const struct remote_memory *memory,
 			    const struct code_key *key)
 {
-	const struct ehprof_isa_info *isa = ehprof_isa_info(interp->isa);
+	const struct ehprof_isa_info *isa = ehprof_isa_info(layout->isa);
 	uint32_t fingerprint = 0;
 
-	if (!isa)
+	if (!isa || key->kind >= ARRAY_SIZE(layout->kinds))
 		return false;
 	for (size_t i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++) {
-		const struct ehprof_load_chain *chain =
-			&interp->fingerprint_fields[i];
-		uint64_t value = key->address;
+		uint64_t value = load_chain_follow(
+			&layout->kinds[key->kind].fingerprint_fields[i], memory,
+			isa->word_size, key->address);
 
-		for (size_t j = 0; j < chain->nr_loads; j++) {
-			size_t size = isa->word_size;
-
-			value += (uint64_t)(int64_t)chain->offset[j];
-			if (j + 1 == chain->nr_loads)
-				size = 4;
-			if (!remote_memory_number(memory, value, size, &value))
-				return false;
-		}
-		fingerprint = ehprof_fingerprint(
-			fingerprint, chain->nr_loads ? (uint32_t)value : 0);
+		fingerprint = ehprof_fingerprint(fingerprint, (uint32_t)value);
 	}
 	return (fingerprint ?: 1) == key->fingerprint;
 }
@@ -72,8 +63,7 @@ interp_frames_read_code(const struct interpreter *interpreter,
 	struct interp_code *code = xcalloc(1, sizeof(*code));
 
 	/* Checked last, since the process runs on while it is read. */
-	if (interpreter->runtime->read_code(interpreter, memory, key->address,
-					    code) &&
+	if (interpreter->runtime->read_code(interpreter, memory, key, code) &&
 	    has_fingerprint(&interpreter->layout, memory, key))
 		return code;
 	interp_code_free(code);
@@ -179,7 +169,8 @@ struct code_key interp_frames_key(const struct runtime_stack *stack,
 		.address = EHPROF_INTERP_CODE(stack->interp[word]),
 		.fingerprint =
 			EHPROF_INTERP_FINGERPRINT(stack->interp[word + 1]),
-		.dso = EHPROF_INTERP_ID(stack->interp[0]),
+		.dso = EHPROF_INTERP_ID(stack->interp[0]) & EHPROF_MAX_DSO_ID,
+		.kind = EHPROF_INTERP_KIND(stack->interp[word]),
 	};
 }
 

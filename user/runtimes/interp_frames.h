@@ -8,12 +8,6 @@
 #include "util/map.h"
 #include "util/vec.h"
 
-/* A code object as samples name it. The fingerprint tells it from a later one. */
-struct code_key {
-	uint64_t address;
-	uint32_t fingerprint, dso;
-};
-
 /* The key of the frame whose first word is @stack->interp[@word]. */
 struct code_key interp_frames_key(const struct runtime_stack *stack,
 				  size_t word);

@@ -43,15 +43,18 @@ void interp_reader_init(struct interp_reader *reader, struct runtimes *runtimes,
 			const struct ehprof_mapping *mappings, size_t count)
 {
 	for (; count; count--, mappings++) {
-		struct mapped_interpreter found = {
-			.mapping = { mappings->start, mappings->end,
-				     mappings->bias }
-		};
+		const struct ehprof_exec_mapping mapping = { mappings->start,
+							     mappings->end,
+							     mappings->bias };
+		struct mapped_interpreter found;
 
-		if (runtimes_find_layout(runtimes,
-					 mappings->start + mappings->bias,
-					 &found.layout) &&
-		    ehprof_interp_is_valid(&found.layout))
+		if (!runtimes_find_layout(runtimes,
+					  mapping.start + mapping.bias,
+					  &found.layout) ||
+		    !ehprof_interp_is_valid(&found.layout))
+			continue;
+		found.anchor = ehprof_interp_anchor(&found.layout, &mapping);
+		if (found.anchor)
 			vec_push(&reader->interpreters, found);
 	}
 	if (!reader->interpreters.count)
@@ -78,6 +81,13 @@ unsigned int interp_reader_follow(struct interp_reader *reader,
 
 	reader->stack = stack;
 	vec_for_each(each, &reader->interpreters) {
+		const struct ehprof_interp_task task = {
+			.anchor = each->anchor,
+			.stack_pointer =
+				regs->reg[ehprof_isa_info(each->layout.isa)->sp],
+			.thread_pointer = thread_pointer,
+		};
+
 		if (count || each->layout.isa != regs->isa)
 			continue;
 		memset(reader->unwinder.scratch, 0, ehprof_scratch_size());
@@ -85,8 +95,7 @@ unsigned int interp_reader_follow(struct interp_reader *reader,
 		reader->unwinder.regs = *regs;
 		reader->unwinder.budget = BUDGET;
 		count = ehprof_interp_follow(&reader->unwinder, &each->layout,
-					     &each->mapping, thread_pointer,
-					     reader->words,
+					     &task, reader->words,
 					     EHPROF_MAX_INTERP_WORDS);
 	}
 	/* The next thread may have run since these were read. */

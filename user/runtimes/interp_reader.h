@@ -10,7 +10,7 @@
 
 struct mapped_interpreter {
 	struct ehprof_interp_layout layout;
-	struct ehprof_exec_mapping mapping;
+	uint64_t anchor;
 };
 
 /* For one process. All zero, it finds no frames. */

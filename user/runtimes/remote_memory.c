@@ -20,6 +20,16 @@ bool remote_memory_read(const struct remote_memory *memory, uint64_t address,
 	return true;
 }
 
+bool remote_memory_add(const struct remote_memory *memory, uint64_t address,
+		       size_t size, struct buf *out)
+{
+	bool is_read = remote_memory_read(memory, address,
+					  buf_reserve(out, size), size);
+
+	buf_commit(out, is_read ? size : 0);
+	return is_read;
+}
+
 bool remote_memory_number(const struct remote_memory *memory, uint64_t address,
 			  size_t size, uint64_t *value)
 {

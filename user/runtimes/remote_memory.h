@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "util/buf.h"
+
 struct remote_memory {
 	int fd; /* /proc/PID/mem, or -1 */
 	/* If set, these stand for the memory from address 0 on. */
@@ -16,6 +18,9 @@ struct remote_memory {
 
 bool remote_memory_read(const struct remote_memory *memory, uint64_t address,
 			void *out, size_t size);
+/* Appends them to @out. */
+bool remote_memory_add(const struct remote_memory *memory, uint64_t address,
+		       size_t size, struct buf *out);
 /* A number of @size bytes, at most 8. */
 bool remote_memory_number(const struct remote_memory *memory, uint64_t address,
 			  size_t size, uint64_t *value);

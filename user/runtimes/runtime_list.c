@@ -14,7 +14,15 @@
 		" shows its C frames only: ehprof cannot read its functions"
 
 static const struct runtime_ops *const runtimes[] = {
+#if WITH_PYTHON
 	&python_runtime,
+#else
+	RUNTIME(C_ONLY("Python"), .entry_points = { "_PyEval_EvalFrameDefault",
+						    "PyEval_EvalFrameEx" }),
+#endif
+#if WITH_LUA
+	&lua_runtime,
+#endif
 	RUNTIME(.jit_symbol = "node_module_register",
 		.frames = JIT_ALWAYS_FRAMED,
 		.flag_hint =
@@ -142,10 +150,12 @@ bool runtime_list_detect(struct elf_file *elf, struct unwind_tables *tables,
 	struct interpreter *interpreter = &out->interpreter;
 	bool switches_stacks = stack_switches_find(elf, &out->switches);
 
+	interpreter->word = elf_file_info(elf)->word_size;
+	interpreter->layout.isa = elf_file_info(elf)->isa;
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
 		if (!out->jit_runtime && has_jit(elf, runtimes[i]))
 			out->jit_runtime = runtimes[i];
-		if (!interpreter->runtime && runtimes[i]->detect &&
+		if (!interpreter->loop.nr_parts && runtimes[i]->detect &&
 		    runtimes[i]->detect(elf, tables, interpreter,
 					&out->interp_hint))
 			interpreter->runtime = runtimes[i];

@@ -7,9 +7,11 @@
 
 #include "cfi/unwind_tables.h"
 #include "ehprof/interp_layout.h"
+#include "profile/profile.h"
 #include "runtimes/code_ranges.h"
 #include "runtimes/remote_memory.h"
 #include "util/buf.h"
+#include "util/vec.h"
 
 #define MAX_ENTRY_POINTS 7
 
@@ -36,13 +38,18 @@ struct runtime_stack {
 /* The interpreter in one DSO. It may be copied. */
 struct interpreter {
 	const struct runtime_ops *runtime; /* NULL if its frames cannot be read */
-	const void *offsets; /* the runtime's own, and static */
+	/* These are the runtime's own. */
+	unsigned int version;
+	_Alignas(uint16_t) uint8_t offsets[48];
+	uint8_t word; /* the size of a pointer */
 	struct ehprof_interp_layout layout;
 	/*
 	 * What is on the stack while the interpreter runs. With a @runtime, it is just
 	 * the function that runs frames, in its hot and cold parts.
 	 */
 	struct code_ranges loop;
+	/* Optional: what enters a coroutine that has a state of its own. */
+	struct code_ranges resume;
 };
 
 /* One interpreted function. Its text is untrusted. */
@@ -51,6 +58,31 @@ struct interp_code {
 	struct buf lines; /* in the runtime's own encoding */
 	uint32_t start_line;
 	bool hidden; /* a helper that the language itself never shows */
+};
+
+/* Code as samples name it. The fingerprint tells it from later code at its address. */
+struct code_key {
+	uint64_t address;
+	uint32_t fingerprint;
+	uint32_t dso : 30, kind : 2;
+};
+
+/* One entry of a sample: see ehprof/interp_layout.h. */
+struct interp_entry {
+	struct code_key key;
+	const struct interp_code *code; /* NULL if it could not be read */
+	uint32_t position;
+	uint8_t flags;
+	bool ends_call; /* it is the outermost that a call of the loop runs */
+};
+
+struct interp_stack {
+	const struct interpreter *interpreter;
+	struct interp_entry *entries; /* innermost first */
+	size_t count;
+	bool is_complete, native_is_complete;
+	/* The native stack's calls of the loop, in groups that each resume ends. */
+	VEC(size_t) calls;
 };
 
 /* Whether each function that makes a call has set the frame pointer. */
@@ -70,19 +102,26 @@ struct runtime_ops {
 	/* An interpreter whose frames can be read. */
 	const char *mapping, *unknown_function;
 	/*
-	 * Fills in @out but for the runtime and the id. On false, @hint may say why an
+	 * Fills in @out but for the runtime, the word, the id and the instruction set. On false, @hint may say why an
 	 * interpreter that is there cannot be followed, and @out then has only its loop.
 	 */
 	bool (*detect)(struct elf_file *elf, struct unwind_tables *tables,
 		       struct interpreter *out, const char **hint);
 	/* The caller checks the fingerprint. */
 	bool (*read_code)(const struct interpreter *interpreter,
-			  const struct remote_memory *memory, uint64_t address,
-			  struct interp_code *code);
-	/* 0 if unknown. */
-	uint32_t (*line_at)(const struct interpreter *interpreter,
-			    const struct interp_code *code, uint64_t address,
-			    uint32_t position);
+			  const struct remote_memory *memory,
+			  const struct code_key *key, struct interp_code *code);
+	/*
+	 * Sets each entry's @ends_call, and may reorder or drop entries. Returns false
+	 * if there is no telling which belong to which call.
+	 */
+	bool (*arrange)(struct interp_stack *stack);
+	/*
+	 * @out starts as the entry's function with no line, or as an unknown function.
+	 * Returns false if the entry is no frame that the language would show.
+	 */
+	bool (*describe)(const struct interp_stack *stack, size_t index,
+			 struct source_frame *out);
 
 	/* A JIT compiler, which names its code in a perf map or a jitdump. */
 	const char *jit_symbol,
@@ -100,6 +139,6 @@ struct runtime_ops {
 	const char *programs[2];
 };
 
-extern const struct runtime_ops python_runtime;
+extern const struct runtime_ops python_runtime, lua_runtime;
 
 #endif

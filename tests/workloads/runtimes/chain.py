@@ -48,6 +48,11 @@ def threads(seconds):
     worker.join()
 
 
+def two_threads(seconds):
+    """The main thread only waits, so its frames are never the right ones."""
+    threading.Thread(target=outer, args=(seconds,)).start()
+
+
 def forks(seconds):
     inner(0)
     end = time.monotonic() + seconds

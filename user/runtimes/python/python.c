@@ -2,72 +2,52 @@
 /* Describes the frames of each version of CPython. */
 #include "runtimes/python/python.h"
 
-#include <pthread.h>
 #include <string.h>
 
-#define FRAME_OWNED_BY_CSTACK 3
-/* On ARM, the C library's record of a thread ends at the thread pointer. */
+#include "runtimes/load_chain.h"
+#include "runtimes/offset_table.h"
+
+/* The owners of frames that run no code. */
+#define OWNED_BY_LOOP (1u << 3 | 1u << 4)
+/* Outside x86, the C library's record of a thread ends at the thread pointer. */
 #define PTHREAD_SLACK 4096
+/* On MIPS, that pointer is moved this far on. */
+#define MIPS_THREAD_POINTER_BIAS 0x7000
 
-/* One for each column below: 3.8 to 3.13 with 64-bit words, then with 32-bit ones. */
-static struct python_layout layouts[12];
+static const uint16_t versions[] = { 207, 306, 307, 308, 309,
+				     310, 311, 312, 313, 314 };
 
-#define PICK(...) ((const int16_t[ARRAY_SIZE(layouts)]){ __VA_ARGS__ })[column]
+static const uint8_t table[][NR_MODELS * ARRAY_SIZE(versions)] = {
+#define ROW(name, ...) { __VA_ARGS__ },
+#include "runtimes/python/python_offsets.def"
+#undef ROW
+};
 
-/* clang-format off */
-static struct python_layout layout_in(size_t column)
+/* From the global state to its threads. */
+struct state_offsets {
+	uint64_t interpreters, next, threads;
+};
+
+bool python_choose_offsets(unsigned int version, enum ehprof_isa isa,
+			   struct interpreter *out)
 {
-	return (struct python_layout){
-		.minor                = PICK(  8,   9,  10,  11,  12,   13,  8,  9, 10,  11,  12,   13),
-		.word                 = PICK(  8,   8,   8,   8,   8,    8,  4,  4,  4,   4,   4,    4),
-		.runtime_interpreters = PICK( 32,  32,  32,  40,  40,  632, 28, 28, 28,  28,  28,  620),
-		.interpreter_next     = PICK(  0,   0,   0,   0,   0, 7264,  0,  0,  0,   0,   0, 3644),
-		.interpreter_threads  = PICK(  8,   8,   8,  16,  72, 7344,  4,  4,  4,  16,  64, 3704),
-		.thread_id            = PICK(176, 176, 176, 152, 136,  152, 96, 96, 96,  88,  80,   92),
-		.thread_frame         = PICK( 24,  24,  24,  56,  56,   72, 12, 12, 12,  40,  40,   52),
-		.cframe_frame         = PICK( -1,  -1,  -1,   8,   0,   -1, -1, -1, -1,   4,   0,   -1),
-		.frame_previous       = PICK( 24,  24,  24,  48,   8,    8, 12, 12, 12,  24,   4,    4),
-		.frame_code           = PICK( 32,  32,  32,  32,   0,    0, 16, 16, 16,  16,   0,    0),
-		.frame_position       = PICK(104, 104,  96,  56,  56,   56, 52, 52, 52,  28,  28,   28),
-		.frame_flags          = PICK(  0,   0,   0,  68,  70,   70,  0,  0,  0,  36,  38,   38),
-		.code_first_line      = PICK( 40,  40,  40,  72,  68,   68, 32, 32, 32,  48,  44,   44),
-		.code_file            = PICK(104, 104, 104, 112, 112,  112, 64, 64, 64,  80,  80,   80),
-		.code_name            = PICK(112, 112, 112, 120, 120,  120, 68, 68, 68,  84,  84,   84),
-		.code_qualified_name  = PICK(112, 112, 112, 128, 128,  128, 68, 68, 68,  88,  88,   88),
-		.code_lines           = PICK(120, 120, 120, 136, 136,  136, 72, 72, 72,  92,  92,   92),
-		.code_instructions    = PICK(  0,   0,   0, 184, 192,  200,  0,  0,  0, 116, 124,  124),
-		.ascii_size           = PICK( 48,  48,  48,  48,  40,   40, 24, 24, 24,  24,  20,   20),
-		.compact_size         = PICK( 72,  72,  72,  72,  56,   56, 36, 36, 36,  36,  28,   28),
-	};
-}
-/* clang-format on */
+	size_t model = data_model_of(isa), column = 0;
 
-static void fill_layouts(void)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
-		layouts[i] = layout_in(i);
+	_Static_assert(ARRAY_SIZE(table) <= sizeof(out->offsets), "no room");
+	while (column < ARRAY_SIZE(versions) && versions[column] != version)
+		column++;
+	if (model == NR_MODELS || column == ARRAY_SIZE(versions))
+		return false;
+	out->version = version;
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		out->offsets[i] =
+			table[i][model * ARRAY_SIZE(versions) + column];
+	return true;
 }
 
-const struct python_layout *python_layout(unsigned int minor,
-					  enum ehprof_isa isa)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	/* Another may align the fields in a way of its own, as i386 does. */
-	if (isa != EHPROF_ISA_X86_64 && isa != EHPROF_ISA_ARM64 &&
-	    isa != EHPROF_ISA_ARM)
-		return NULL;
-	pthread_once(&once, fill_layouts);
-	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
-		if (layouts[i].minor == minor &&
-		    layouts[i].word == ehprof_isa_info(isa)->word_size)
-			return &layouts[i];
-	return NULL;
-}
-
-/* 3.13 publishes these offsets, which differ between builds. */
-static bool use_debug_offsets(struct elf_file *elf, uint64_t runtime,
-			      struct python_layout *layout)
+/* From 3.13 these offsets are published, and differ between builds. */
+static bool read_debug_offsets(struct elf_file *elf, uint64_t runtime,
+			       struct state_offsets *out)
 {
 	enum {
 		FREE_THREADED = 2,
@@ -75,108 +55,109 @@ static bool use_debug_offsets(struct elf_file *elf, uint64_t runtime,
 		NEXT = 8,
 		THREADS = 9
 	};
-	uint64_t table[THREADS + 1];
+	uint64_t published[THREADS + 1];
 
-	if (!elf_file_read_address(elf, runtime, table, sizeof(table)) ||
-	    memcmp(table, "xdebugpy", 8) != 0 || table[FREE_THREADED] ||
-	    (table[INTERPRETERS] | table[NEXT] | table[THREADS]) > UINT16_MAX)
+	if (!elf_file_read_address(elf, runtime, published, sizeof(published)))
 		return false;
-	layout->runtime_interpreters = (uint16_t)table[INTERPRETERS];
-	layout->interpreter_next = (uint16_t)table[NEXT];
-	layout->interpreter_threads = (uint16_t)table[THREADS];
-	return true;
+	*out = (struct state_offsets){ published[INTERPRETERS], published[NEXT],
+				       published[THREADS] };
+	return !memcmp(published, "xdebugpy", 8) && !published[FREE_THREADED] &&
+	       (out->interpreters | out->next | out->threads) <= UINT16_MAX;
 }
 
-static struct ehprof_load_chain at(int offset)
+static void describe_threads(struct interpreter *python,
+			     const struct state_offsets *state)
 {
-	return (struct ehprof_load_chain){ 1, { offset } };
+	const struct python_offsets *at = (const void *)python->offsets;
+	struct ehprof_interp_layout *layout = &python->layout;
+
+	load_chain_pointer(&layout->states.first, (int)state->interpreters);
+	load_chain_pointer(&layout->states.next, (int)state->next);
+	load_chain_pointer(&layout->threads.first, (int)state->threads);
+	load_chain_pointer(&layout->threads.next, at->thread_next);
+	load_chain_pointer(&layout->key, at->thread_id);
+	layout->key_slack = PTHREAD_SLACK;
+	if (layout->isa == EHPROF_ISA_MIPS)
+		layout->key_distance = MIPS_THREAD_POINTER_BIAS;
+	load_chain_pointer(&layout->first_frame.base,
+			   at->thread_frame ?: at->thread_cframe);
+	if (!at->thread_frame)
+		load_chain_pointer(&layout->first_frame.base, at->cframe_frame);
+	/* From 3.10 to 3.12, each call of the loop keeps a "C frame" on the native stack. */
+	if (at->thread_cframe) {
+		load_chain_pointer(&layout->calls.first, at->thread_cframe);
+		load_chain_pointer(&layout->calls.next, at->cframe_previous);
+		load_chain_identity(
+			&layout->kinds[EHPROF_INTERP_STATE_KIND].position);
+	} else if (python->version >= PYTHON_VERSION(3, 13)) {
+		load_chain_identity(&layout->kinds[PYTHON_LOOP_ENTRY].position);
+	}
 }
 
-static void describe(const struct python_layout *layout,
-		     struct ehprof_interp_layout *interp)
+static void describe_frames(struct interpreter *python)
 {
-	uint16_t word = layout->word;
+	const struct python_offsets *at = (const void *)python->offsets;
+	struct ehprof_interp_layout *layout = &python->layout;
+	struct ehprof_entry_layout *function = &layout->kinds[PYTHON_FUNCTION];
+	struct ehprof_load_chain *fields = function->fingerprint_fields;
+	unsigned int word = python->word;
 
-	interp->states.first = at(layout->runtime_interpreters);
-	interp->states.next = at(layout->interpreter_next);
-	interp->threads.first = at(layout->interpreter_threads);
-	interp->threads.next = at(word);
-	interp->key = at(layout->thread_id);
-	interp->key_slack = PTHREAD_SLACK;
-	interp->frames.first = at(layout->thread_frame);
-	if (layout->cframe_frame >= 0) {
-		interp->frames.first.nr_loads = 2;
-		interp->frames.first.offset[1] = layout->cframe_frame;
-	}
-	interp->frames.next = at(layout->frame_previous);
-	interp->code = at(layout->frame_code);
-	interp->position = at(layout->frame_position);
-	if (layout->frame_flags)
-		interp->frame_flags = at(layout->frame_flags);
-	if (layout->minor >= 12) {
-		interp->flags = EHPROF_INTERP_BOUNDARIES;
-		interp->boundary_flags = FRAME_OWNED_BY_CSTACK;
-	}
-	interp->fingerprint_fields[0] = at(layout->code_first_line);
-	interp->fingerprint_fields[1] = at(layout->code_file);
-	interp->fingerprint_fields[2] = at(layout->code_lines);
+	load_chain_pointer(&layout->next_frame, at->frame_previous);
+	if (at->frame_flags)
+		load_chain_number(&layout->frame_flags, word, at->frame_flags,
+				  1);
+	if (python->version >= PYTHON_VERSION(3, 12))
+		layout->types[PYTHON_LOOP_ENTRY] = OWNED_BY_LOOP;
+	layout->types[PYTHON_FUNCTION] = ~layout->types[PYTHON_LOOP_ENTRY];
+	load_chain_pointer(&function->code, at->frame_code);
+	load_chain_number(&function->position, word, at->frame_position, 4);
+	load_chain_number(&fields[0], word, at->code_first_line, 4);
+	load_chain_pointer(&fields[1], at->code_file);
+	load_chain_pointer(&fields[2], at->code_lines);
 	/* The name counts by its hash, since its address is soon reused as well. */
-	interp->fingerprint_fields[3] =
-		(struct ehprof_load_chain){ 2,
-					    { layout->code_name, 3 * word } };
-}
-
-/* Up to 3.10 each frame has a call of the loop to itself. */
-static void describe_calls(const struct python_layout *layout,
-			   struct ehprof_interp_layout *interp)
-{
-	uint16_t word = layout->word;
-
-	if (layout->minor >= 11) {
-		interp->entry_mask = UINT8_MAX;
-		interp->entry_flags =
-			layout->minor == 11 ? true : FRAME_OWNED_BY_CSTACK;
-	}
-	/* From 3.10 to 3.12, each call keeps a "C frame" on the native stack. */
-	if (layout->minor == 10) {
-		/* Four counters lie between the thread's frame and its C frame. */
-		interp->calls.first = at(layout->thread_frame + word + 4 * 4);
-		interp->calls.next = at(word);
-	} else if (layout->cframe_frame >= 0) {
-		interp->calls.first = at(layout->thread_frame);
-		interp->calls.next = at(layout->cframe_frame + word);
-	}
+	load_chain_pointer(&fields[3], at->code_name);
+	load_chain_pointer(&fields[3], 3 * (int)word);
 }
 
 static bool detect(struct elf_file *elf, struct unwind_tables *tables,
 		   struct interpreter *out, const char **hint)
 {
-	enum ehprof_isa isa = elf_file_info(elf)->isa;
-	const struct python_layout *known;
-	struct python_layout layout;
+	const struct python_offsets *at = (const void *)out->offsets;
 	struct python_binary binary;
+	struct state_offsets state;
 
 	if (!python_examine(elf, tables, &binary, &out->loop))
 		return false;
-	*hint = "a Python shows its C frames only: Python functions need CPython 3.8 to 3.13 with the GIL, on x86-64, arm64 or ARM";
+	*hint = "a Python shows its C frames only: Python functions need CPython 2.7 or 3.6 to 3.14, with the GIL";
 	if (binary.lacks_symbols && (!binary.runtime || !binary.loop))
 		*hint = "a Python that is linked into a stripped program shows its C frames only: keep the program's symbols, or link it with -rdynamic";
-	known = python_layout(binary.minor, isa);
-	if (!known || !binary.runtime || !binary.loop)
+	if (!binary.runtime || !binary.loop ||
+	    !python_choose_offsets(binary.version, out->layout.isa, out))
 		return false;
-	layout = *known;
-	if (layout.minor == 13 &&
-	    !use_debug_offsets(elf, binary.runtime, &layout))
+	state = (struct state_offsets){ at->runtime_interpreters,
+					at->interpreter_next,
+					at->interpreter_threads };
+	if (out->version >= PYTHON_VERSION(3, 13) &&
+	    !read_debug_offsets(elf, binary.runtime, &state))
 		return false;
 
-	out->offsets = known;
-	out->layout.isa = isa;
 	out->layout.anchor = out->loop.parts[0].start;
 	out->layout.root = (int64_t)(binary.runtime - binary.loop);
-	describe(&layout, &out->layout);
-	describe_calls(&layout, &out->layout);
+	describe_threads(out, &state);
+	describe_frames(out);
 	*hint = NULL;
 	return true;
+}
+
+static bool describe(const struct interp_stack *stack, size_t index,
+		     struct source_frame *out)
+{
+	const struct interp_entry *entry = &stack->entries[index];
+
+	if (entry->code)
+		out->line = python_line_at(stack->interpreter, entry->code,
+					   entry->key.address, entry->position);
+	return entry->key.address;
 }
 
 const struct runtime_ops python_runtime = {
@@ -184,5 +165,6 @@ const struct runtime_ops python_runtime = {
 	.unknown_function = "[unknown Python function]",
 	.detect = detect,
 	.read_code = python_read_code,
-	.line_at = python_line_at,
+	.arrange = python_arrange,
+	.describe = describe,
 };

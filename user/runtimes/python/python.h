@@ -5,27 +5,29 @@
 
 #include "runtimes/runtime_ops.h"
 
-/* Offsets in bytes, named after CPython's structures. */
-struct python_layout {
-	uint16_t minor, word;
-	uint16_t runtime_interpreters, interpreter_next, interpreter_threads;
-	uint16_t thread_id, thread_frame;
-	int16_t cframe_frame; /* -1 if the thread points straight at a frame */
-	uint16_t frame_previous, frame_code, frame_position;
-	uint16_t frame_flags; /* 0 if each frame has its own call of the loop */
-	uint16_t code_first_line, code_file, code_name, code_qualified_name;
-	uint16_t code_lines, code_instructions;
-	uint16_t ascii_size, compact_size;
+#define PYTHON_VERSION(major, minor) (100 * (major) + (minor))
+
+/* The kinds of entry. From 3.12 a call of the loop starts with a frame of its own. */
+enum {
+	PYTHON_FUNCTION,
+	PYTHON_LOOP_ENTRY
 };
 
-/* NULL if that version or that instruction set is unknown. */
-const struct python_layout *python_layout(unsigned int minor,
-					  enum ehprof_isa isa);
+struct python_offsets {
+#define ROW(name, ...) uint8_t name;
+#include "runtimes/python/python_offsets.def"
+#undef ROW
+};
+
+/* Returns false if that version or that instruction set is unknown. */
+bool python_choose_offsets(unsigned int version, enum ehprof_isa isa,
+			   struct interpreter *out);
 
 /* What a binary says of the CPython in it. Each is 0 if it is unknown. */
 struct python_binary {
-	unsigned int minor; /* also 0 for a build with a layout of its own */
-	uint64_t runtime, loop; /* addresses */
+	unsigned int version; /* also 0 for a build with a layout of its own */
+	/* Addresses. Before 3.7, the first is that of the list of interpreters. */
+	uint64_t runtime, loop;
 	bool lacks_symbols;
 };
 
@@ -37,10 +39,14 @@ bool python_examine(struct elf_file *elf, struct unwind_tables *tables,
 		    struct python_binary *binary, struct code_ranges *loop);
 
 bool python_read_code(const struct interpreter *interpreter,
-		      const struct remote_memory *memory, uint64_t address,
-		      struct interp_code *code);
+		      const struct remote_memory *memory,
+		      const struct code_key *key, struct interp_code *code);
+/* 0 if unknown. */
 uint32_t python_line_at(const struct interpreter *interpreter,
 			const struct interp_code *code, uint64_t address,
 			uint32_t position);
+
+/* As struct runtime_ops' arrange(). */
+bool python_arrange(struct interp_stack *stack);
 
 #endif

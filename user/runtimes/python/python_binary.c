@@ -9,11 +9,11 @@
 
 #include "arch/arch_ops.h"
 #include "elf/elf_hash.h"
+#include "runtimes/binary_search.h"
 #include "util/vec.h"
 
 #define MIN_LOOP_BYTES (16 << 10)
 #define MAX_LOOP_BYTES (1 << 20)
-#define MIN_COLD_BRANCHES 4
 #define BLOCK_BYTES (64 << 10)
 #define MAX_SECTION_BYTES (64u << 20)
 #define NR_OPCODES 256
@@ -22,7 +22,6 @@
 /* Every version's print() has this message, and nothing but a Python does. */
 #define SIGNATURE "lost sys.stdout"
 #define MIN_PROGRAM_BYTES (1u << 20)
-#define MAX_SIGNATURE_SEARCH_BYTES (8u << 20)
 
 enum {
 	EVAL_CODE,
@@ -37,44 +36,37 @@ enum {
 	SINCE_3_10,
 	SINCE_3_9,
 	SINCE_3_8,
+	SINCE_2_7,
+	STRINGS_OF_2,
+	FIRST_INTERPRETER,
 	NR_SYMBOLS
 };
 
 /*
  * Reads the version from the suffix of extension modules, ".cpython-311-...".
- * Returns 0 if there is none. Letters there mean a build of another layout.
+ * Returns 0 if there is none. Letters there mean a build of another layout, but
+ * for the "m" that builds had up to 3.7.
  */
 static unsigned int version_by_suffix(struct elf_file *elf)
 {
 	static const char prefix[] = ".cpython-3";
-	const struct elf_section *data = elf_section(elf, ".rodata");
-	AUTO_FREE char *block = xmalloc(BLOCK_BYTES + 1);
-	const size_t overlap = 2 * sizeof(prefix);
+	char text[8] = { 0 }, *end;
+	uint64_t address;
+	unsigned int minor;
 
-	for (uint64_t offset = 0;
-	     data && offset < MIN(data->size, MAX_SECTION_BYTES);
-	     offset += BLOCK_BYTES - overlap) {
-		size_t size = (size_t)MIN(data->size - offset, BLOCK_BYTES);
-		char *found, *end;
-		unsigned int minor;
-
-		if (!elf_file_read(elf, data->file_offset + offset, block,
-				   size))
-			break;
-		block[size] = '\0';
-		found = memmem(block, size, prefix, strlen(prefix));
-		if (!found || !isdigit((uint8_t)found[strlen(prefix)]))
-			continue;
-		minor = (unsigned int)strtoul(found + strlen(prefix), &end, 10);
-		if (end != block + size)
-			return isalpha((uint8_t)*end) ? 0 : minor;
-	}
-	return 0;
+	if (!binary_search_text(elf, prefix, strlen(prefix), &address) ||
+	    !elf_file_read_address(elf, address + strlen(prefix), text,
+				   sizeof(text) - 1))
+		return 0;
+	minor = (unsigned int)strtoul(text, &end, 10);
+	if (!isdigit((uint8_t)*text) || isalpha((uint8_t)end[*end == 'm']))
+		return 0;
+	return PYTHON_VERSION(3, minor);
 }
 
-/* 0 if it is older than 3.8, or a build with another layout. */
-static unsigned int minor_version(struct elf_file *elf,
-				  const struct symbol_query *symbols)
+/* 0 if it is too old to tell, or a build with another layout. */
+static unsigned int find_version(struct elf_file *elf,
+				 const struct symbol_query *symbols)
 {
 	uint64_t version;
 
@@ -85,58 +77,27 @@ static unsigned int minor_version(struct elf_file *elf,
 					       elf_file_info(elf)->word_size,
 					       &version) &&
 				       version >> 24 == 3 ?
-			       version >> 16 & 0xff :
+			       PYTHON_VERSION(3, version >> 16 & 0xff) :
 			       0;
+	if (symbols[STRINGS_OF_2].found)
+		return symbols[SINCE_2_7].found ? PYTHON_VERSION(2, 7) : 0;
 	/* A linker drops the functions that are neither used nor exported. */
 	if (!elf_hash_find(elf, symbols[EVAL_CODE].name, NULL))
 		return version_by_suffix(elf);
 	if (symbols[SINCE_3_10].found)
-		return 10;
+		return PYTHON_VERSION(3, 10);
 	if (symbols[SINCE_3_9].found)
-		return 9;
-	return symbols[SINCE_3_8].found ? 8 : 0;
+		return PYTHON_VERSION(3, 9);
+	if (symbols[SINCE_3_8].found)
+		return PYTHON_VERSION(3, 8);
+	if (symbols[RUNTIME].found)
+		return PYTHON_VERSION(3, 7);
+	return symbols[LOOP].found ? PYTHON_VERSION(3, 6) : 0;
 }
 
 static int compare_addresses(const void *a, const void *b)
 {
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-/*
- * On x86 the compiler moves rare paths to a function of their own, whose symbol
- * strip removes. It is where most conditional branches out of the loop lead.
- */
-static void find_cold_part(struct elf_file *elf, struct unwind_tables *tables,
-			   const struct exported *loop, struct code_ranges *out)
-{
-	AUTO_FREE uint8_t *code = xmalloc((size_t)loop->size);
-	AUTO_VEC VEC(uint64_t) targets = { 0 };
-	uint64_t start, end, offset;
-	size_t inside = 0;
-
-	if (!elf_file_read_address(elf, loop->address, code,
-				   (size_t)loop->size))
-		return;
-	for (size_t i = 0; i + 6 <= loop->size; i++) {
-		uint64_t target;
-
-		if (code[i] != 0x0f || (code[i + 1] & 0xf0) != 0x80)
-			continue;
-		target =
-			loop->address + i + 6 + (int32_t)load_u32(code + i + 2);
-		if (target - loop->address >= loop->size &&
-		    elf_file_offset_of(elf, target, &offset))
-			vec_push(&targets, target);
-	}
-	vec_sort(&targets, compare_addresses);
-	if (!targets.count ||
-	    !unwind_tables_next_fde(tables, targets.items[targets.count / 2],
-				    &start, &end))
-		return;
-	vec_for_each(target, &targets)
-		inside += *target >= start && *target < end;
-	if (inside >= MIN_COLD_BRANCHES)
-		code_ranges_add(out, elf, start, end - start);
 }
 
 /* Whether the x86-64 code holds an address in @data, absolute or relative. */
@@ -270,48 +231,16 @@ static void find_stripped_loop(struct elf_file *elf,
 	loop->found = search.best.size;
 }
 
-static bool has_signature(struct elf_file *elf, uint64_t offset, uint64_t size,
-			  uint64_t *allowance)
-{
-	AUTO_FREE char *block = xmalloc(BLOCK_BYTES);
-
-	size = MIN(size, *allowance);
-	*allowance -= size;
-	for (uint64_t at = 0; at < size;
-	     at += BLOCK_BYTES - strlen(SIGNATURE)) {
-		size_t part = (size_t)MIN(size - at, BLOCK_BYTES);
-
-		if (!elf_file_read(elf, offset + at, block, part))
-			break;
-		if (memmem(block, part, SIGNATURE, strlen(SIGNATURE)))
-			return true;
-	}
-	return false;
-}
-
 /* For a program in which neither a symbol nor a section gives Python away. */
 static bool is_hidden_in(struct elf_file *elf)
 {
-	const struct elf_section *data = elf_section(elf, ".rodata");
 	const struct elf_file_info *info = elf_file_info(elf);
-	uint64_t allowance = MAX_SIGNATURE_SEARCH_BYTES;
+	uint64_t address;
 
-	if (!info->entry || info->size < MIN_PROGRAM_BYTES ||
-	    elf_section(elf, ".symtab") || elf_section(elf, ".gopclntab"))
-		return false;
-	if (data)
-		return has_signature(elf, data->file_offset, data->size,
-				     &allowance);
-	/* Constants come after the code. */
-	for (size_t i = info->nr_segments; i-- && allowance;) {
-		const struct elf_segment *seg = &info->segments[i];
-
-		if (seg->type == PT_LOAD && !(seg->flags & PF_W) &&
-		    has_signature(elf, seg->file_offset, seg->file_size,
-				  &allowance))
-			return true;
-	}
-	return false;
+	return info->entry && info->size >= MIN_PROGRAM_BYTES &&
+	       !elf_section(elf, ".symtab") &&
+	       !elf_section(elf, ".gopclntab") &&
+	       binary_search_text(elf, SIGNATURE, strlen(SIGNATURE), &address);
 }
 
 static void add_part(struct code_ranges *loop, struct elf_file *elf,
@@ -337,22 +266,31 @@ bool python_examine(struct elf_file *elf, struct unwind_tables *tables,
 		[SINCE_3_10] = { "Py_NewRef" },
 		[SINCE_3_9] = { "PyFrame_GetCode" },
 		[SINCE_3_8] = { "PyCode_NewWithPosOnlyArgs" },
+		[SINCE_2_7] = { "PyCapsule_New" },
+		[STRINGS_OF_2] = { "PyString_FromString" },
+		[FIRST_INTERPRETER] = { "PyInterpreterState_Head" },
 	};
 	/* From 3.10 the global state has a section to itself. */
 	const struct elf_section *runtime = elf_section(elf, ".PyRuntime");
-	bool reads_code = tables &&
+	bool reads_code = BINARY_SEARCH_KNOWS_X86 && tables &&
 			  elf_file_info(elf)->isa == EHPROF_ISA_X86_64;
 
 	elf_hash_find_all(elf, symbols, NR_SYMBOLS);
 	if (!runtime && !symbols[EVAL_CODE].found && !is_hidden_in(elf))
 		return false;
 	*binary = (struct python_binary){
-		.minor = minor_version(elf, symbols),
+		.version = find_version(elf, symbols),
 		.runtime = runtime ? runtime->address : 0,
 		.lacks_symbols = !symbols[EVAL_CODE].found,
 	};
 	if (symbols[RUNTIME].found)
 		binary->runtime = symbols[RUNTIME].at.address;
+	else if (binary->version < PYTHON_VERSION(3, 7) &&
+		 symbols[FIRST_INTERPRETER].found)
+		binary->runtime = binary_search_variable(
+			elf, &symbols[FIRST_INTERPRETER].at);
+	if (binary->version == PYTHON_VERSION(2, 7))
+		symbols[LOOP] = symbols[OLD_LOOP];
 	if (!symbols[LOOP].found && runtime && reads_code)
 		find_stripped_loop(elf, tables, runtime, &symbols[LOOP]);
 
@@ -363,8 +301,7 @@ bool python_examine(struct elf_file *elf, struct unwind_tables *tables,
 			arch_ops_code_address(elf, symbols[LOOP].at.address);
 		add_part(loop, elf, &symbols[COLD_LOOP]);
 		add_part(loop, elf, &symbols[WARM_LOOP]);
-		if (reads_code)
-			find_cold_part(elf, tables, &symbols[LOOP].at, loop);
+		binary_search_cold_part(elf, tables, &symbols[LOOP].at, loop);
 		return true;
 	}
 	add_part(loop, elf, &symbols[OLD_LOOP]);

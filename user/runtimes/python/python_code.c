@@ -12,7 +12,8 @@
 #define HEAD_BYTES 144
 
 struct reader {
-	const struct python_layout *layout;
+	const struct python_offsets *layout;
+	size_t word;
 	const struct remote_memory *memory;
 };
 
@@ -38,14 +39,13 @@ static uint64_t number_in(const uint8_t *head, size_t offset, size_t size)
 static uint64_t word_in(const struct reader *reader, const uint8_t *head,
 			size_t index)
 {
-	return number_in(head, index * reader->layout->word,
-			 reader->layout->word);
+	return number_in(head, index * reader->word, reader->word);
 }
 
 static bool read_head(const struct reader *reader, uint64_t address,
 		      const char *type, uint8_t *head, size_t size)
 {
-	uint64_t word = reader->layout->word, name;
+	uint64_t word = reader->word, name;
 	char text[8];
 
 	return remote_memory_read(reader->memory, address, head, size) &&
@@ -73,19 +73,38 @@ static void add_character(struct buf *out, uint32_t character)
 			     (char)(0x80 | (character >> 6 * more & 0x3f)));
 }
 
+/* Python 2 calls them strings. Beyond @most, only the start is read if @may_cut. */
+static bool read_bytes(const struct reader *reader, uint64_t address,
+		       size_t most, bool may_cut, struct buf *out)
+{
+	size_t head_size = reader->layout->bytes_text, size;
+	uint8_t head[HEAD_BYTES];
+
+	if (!read_head(reader, address,
+		       reader->layout->ascii_size ? "bytes" : "str", head,
+		       head_size) ||
+	    (!may_cut && word_in(reader, head, WORD_LENGTH) > most))
+		return false;
+	size = (size_t)MIN(word_in(reader, head, WORD_LENGTH), most);
+	return remote_memory_add(reader->memory, address + head_size, size,
+				 out);
+}
+
 static bool read_string(const struct reader *reader, uint64_t address,
 			struct buf *out)
 {
-	const struct python_layout *layout = reader->layout;
+	const struct python_offsets *layout = reader->layout;
 	uint8_t head[HEAD_BYTES], text[4 * MAX_CHARACTERS];
 	struct string_state state;
 	size_t length, width;
 
+	if (!layout->ascii_size)
+		return read_bytes(reader, address, MAX_CHARACTERS, true, out);
 	if (!read_head(reader, address, "str", head, layout->ascii_size))
 		return false;
 	length =
 		(size_t)MIN(word_in(reader, head, WORD_LENGTH), MAX_CHARACTERS);
-	memcpy(&state, head + (size_t)WORD_CONTENTS * layout->word,
+	memcpy(&state, head + (size_t)WORD_CONTENTS * reader->word,
 	       sizeof(state));
 	width = state.width;
 	address += state.is_ascii ? layout->ascii_size : layout->compact_size;
@@ -95,23 +114,6 @@ static bool read_string(const struct reader *reader, uint64_t address,
 	for (size_t i = 0; i < length; i++)
 		add_character(out, (uint32_t)number_in(text, i * width, width));
 	return true;
-}
-
-static void read_bytes(const struct reader *reader, uint64_t address,
-		       struct buf *out)
-{
-	size_t head_size = (size_t)WORD_CONTENTS * reader->layout->word, size;
-	uint8_t head[HEAD_BYTES];
-
-	if (!read_head(reader, address, "bytes", head, head_size) ||
-	    word_in(reader, head, WORD_LENGTH) > MAX_LINE_TABLE)
-		return;
-	size = (size_t)word_in(reader, head, WORD_LENGTH);
-	if (remote_memory_read(reader->memory, address + head_size,
-			       buf_reserve(out, size), size))
-		buf_commit(out, size);
-	else
-		buf_free(out);
 }
 
 /* The allocators keep a pointer, or 0, where a freed object had its count. */
@@ -125,15 +127,16 @@ static bool is_alive(uint64_t references)
 }
 
 bool python_read_code(const struct interpreter *interpreter,
-		      const struct remote_memory *memory, uint64_t address,
-		      struct interp_code *code)
+		      const struct remote_memory *memory,
+		      const struct code_key *key, struct interp_code *code)
 {
-	const struct python_layout *layout = interpreter->offsets;
-	const struct reader reader = { layout, memory };
+	const struct python_offsets *layout =
+		(const void *)interpreter->offsets;
+	const struct reader reader = { layout, interpreter->word, memory };
 	uint8_t head[HEAD_BYTES];
-	size_t word = layout->word;
+	size_t word = reader.word;
 
-	if (!read_head(&reader, address, "code", head,
+	if (!read_head(&reader, key->address, "code", head,
 		       layout->code_lines + word))
 		return false;
 	code->start_line =
@@ -145,13 +148,16 @@ bool python_read_code(const struct interpreter *interpreter,
 				   &code->name) &&
 		       code->name.size;
 	if (!read_string(&reader,
-			 number_in(head, layout->code_qualified_name, word),
+			 number_in(head,
+				   layout->code_qualified_name ?:
+					   layout->code_name,
+				   word),
 			 &code->name))
 		return false;
 	read_string(&reader, number_in(head, layout->code_file, word),
 		    &code->file);
 	read_bytes(&reader, number_in(head, layout->code_lines, word),
-		   &code->lines);
+		   MAX_LINE_TABLE, false, &code->lines);
 	/* 3.13 puts a frame of its own under a constructor's. */
 	code->hidden = !strcmp(buf_text(&code->name), "__init__") &&
 		       !strcmp(buf_text(&code->file), "__init__");
@@ -160,13 +166,14 @@ bool python_read_code(const struct interpreter *interpreter,
 
 /* Up to 3.9: pairs of steps to where a line starts, and to its number. */
 static uint32_t line_by_starts(struct ehprof_cursor *table, uint32_t line,
-			       uint32_t offset)
+			       uint32_t offset, bool has_signs)
 {
 	for (uint32_t at = 0; cursor_left(table) >= 2;) {
 		at += cursor_u8(table);
 		if (at > offset)
 			break;
-		line += (uint32_t)cursor_signed(table, 1);
+		line += has_signs ? (uint32_t)cursor_signed(table, 1) :
+				    cursor_u8(table);
 	}
 	return line;
 }
@@ -232,21 +239,23 @@ uint32_t python_line_at(const struct interpreter *interpreter,
 			const struct interp_code *code, uint64_t address,
 			uint32_t position)
 {
-	const struct python_layout *layout = interpreter->offsets;
+	const struct python_offsets *layout =
+		(const void *)interpreter->offsets;
 	struct ehprof_cursor table;
 
 	if (!code->lines.data)
 		return 0;
 	cursor_init(&table, (const uint8_t *)code->lines.data,
 		    code->lines.size);
-	if (layout->minor >= 11)
+	if (interpreter->version >= PYTHON_VERSION(3, 11))
 		position -= (uint32_t)address + layout->code_instructions;
 	/* A frame that has not started stands one instruction before the first. */
 	if (position >= (uint32_t)-2)
 		return code->start_line;
-	if (layout->minor >= 11)
+	if (interpreter->version >= PYTHON_VERSION(3, 11))
 		return line_by_locations(&table, code->start_line, position);
-	if (layout->minor == 10)
+	if (interpreter->version == PYTHON_VERSION(3, 10))
 		return line_by_ranges(&table, code->start_line, 2 * position);
-	return line_by_starts(&table, code->start_line, position);
+	return line_by_starts(&table, code->start_line, position,
+			      interpreter->version >= PYTHON_VERSION(3, 6));
 }

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the runtimes' tables of offsets have in common. */
+#ifndef EHPROF_RUNTIMES_OFFSET_TABLE_H
+#define EHPROF_RUNTIMES_OFFSET_TABLE_H
+
+#include "ehprof/unwind/isa.h"
+
+/* How structures are laid out. i386 alone aligns 64-bit fields to 4 bytes. */
+enum data_model {
+	MODEL_64,
+	MODEL_32,
+	MODEL_I386,
+	NR_MODELS
+};
+
+/* NR_MODELS for an instruction set that is unknown. */
+static inline enum data_model data_model_of(enum ehprof_isa isa)
+{
+	const struct ehprof_isa_info *info = ehprof_isa_info(isa);
+
+	if (!info)
+		return NR_MODELS;
+	if (isa == EHPROF_ISA_X86_32)
+		return MODEL_I386;
+	return info->word_size == 8 ? MODEL_64 : MODEL_32;
+}
+
+#endif

@@ -24,7 +24,8 @@ def test_a_ready_machine_passes_the_self_test(vm):
     vm.modprobe("overlay")
     mounts = vm.read("/proc/mounts")
     ok, found = check(vm)
-    assert ok and found["version"]["status"] == "ok", found
+    assert ok, [one for one in found.values() if one["status"] != "ok"]
+    assert found["version"]["status"] == "ok", found
     events = found["events"]["detail"].partition("lacks")[0]
     assert "off-cpu" in events, found
     assert ("mutex" in events) == ("TRACEPOINTS" in vm.kernel.config), found

@@ -103,6 +103,23 @@ static enum verdict judge_in_kernel(const struct judged_stack *stack)
 	return stack->nr_kernel ? judge_callers(stack) : UNCOUNTED;
 }
 
+/*
+ * Where the kernel cannot unwind its own memset(), few samples count, and those in
+ * the code that enters and leaves it could outvote the rest.
+ */
+static bool is_entry_code(const char *name)
+{
+	static const char *const words[] = {
+		"syscall", "system_call", "handle_sys", "vector_swi",
+		"ret_",	   "el0_",	  "abt_usr",	"work_pending",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (strcasestr(name, words[i]))
+			return true;
+	return false;
+}
+
 /* An unwinder that guesses finds the earlier madvise() still on the stack. */
 static enum verdict judge_kernel_callers(const struct judged_stack *stack)
 {
@@ -121,9 +138,10 @@ static enum verdict judge_kernel_callers(const struct judged_stack *stack)
 		reads |= i && strcasestr(name, "s_read");
 		advises |= i && strstr(name, "madvise");
 		is_other_work |= strstr(name, "softirq") ||
-				 (i && strstr(name, "fault"));
+				 (i && strstr(name, "fault")) ||
+				 (!i && is_entry_code(name));
 	}
-	/* Faults, madvise() and soft interrupts never lead to read(), so prove nothing. */
+	/* These never lead to read(), so they prove nothing. */
 	if (!reads && (advises || is_other_work))
 		return UNCOUNTED;
 	return reads && !advises ? RIGHT : WRONG;

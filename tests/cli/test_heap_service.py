@@ -89,6 +89,18 @@ def test_a_long_upload_interval_has_the_last_state(ehprof, tmp_path, receiver):
     assert by_leaf(push.profile, "alloc_space")["freed"] == 2 * MIB
 
 
+def test_otlp_leaves_pyroscope_to_take_the_name_of_the_samples(
+    ehprof, tmp_path, receiver
+):
+    with served(ehprof, tmp_path, "--otlp", receiver.url, "--upload-interval", 600):
+        pass
+    profiles = [series.profile for series in receiver.series]
+    assert [profile.types[0][0] for profile in profiles] == TYPES
+    for profile in profiles:
+        assert (profile.period_type, profile.period) == (("space", "bytes"), 0)
+        assert {sample.labels["__name__"] for sample in profile.samples} == {"memory"}
+
+
 @pytest.fixture(scope="module", params=["v1", "v2"])
 def pyroscope(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pyroscope")
@@ -99,10 +111,10 @@ def pyroscope(request, tmp_path_factory):
 @pytest.mark.full
 @pytest.mark.parametrize("route", ["push", "ingest", "otlp"])
 def test_pyroscope_has_the_totals_of_the_folder(ehprof, tmp_path, pyroscope, route):
-    url, name = f"http://127.0.0.1:{pyroscope}", "memory"
+    url = f"http://127.0.0.1:{pyroscope}"
     flags = ["--pyroscope", url, "--pyroscope-route", route]
     if route == "otlp":
-        flags, name = ["--otlp", url], "space"
+        flags = ["--otlp", url]
     with served(ehprof, tmp_path, *flags, "--label", f"route={route}"):
         pass
     for kind in TYPES:
@@ -110,6 +122,6 @@ def test_pyroscope_has_the_totals_of_the_folder(ehprof, tmp_path, pyroscope, rou
             (by_leaf(p, kind) for p in profiles_in(tmp_path / "out")), Counter()
         )
         unit = "bytes" if kind.endswith("space") else "count"
-        query = pyroscope, f'{{route="{route}"}}', f"{name}:{kind}:{unit}:space:bytes"
+        query = pyroscope, f'{{route="{route}"}}', f"memory:{kind}:{unit}:space:bytes"
         servers.expect_leaves(*query, pushed)
         print(route, kind, pushed.total())

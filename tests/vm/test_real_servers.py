@@ -115,15 +115,11 @@ def test_pyroscope_has_the_heap_and_mutex_totals_of_the_folder(
     flags = ["-e", "heap,mutex", "--pyroscope", url, "--otlp", url]
     flags += ["--output-dir", tmp_path / "out", "--label", "test=totals"]
     profile_with(vm, f"{leaker} & {workload('contention')}; wait", *flags)
-    for kind, leaf, by_otlp in [
-        ("memory:inuse_space:bytes:space:bytes", "lose", None),
-        ("memory:alloc_space:bytes:space:bytes", "borrow", None),
-        ("mutex:contentions:count:contentions:count", "[lock: table_lock]", None),
-        (
-            "mutex:delay:nanoseconds:contentions:count",
-            "[lock: table_lock]",
-            "delay:delay:nanoseconds:delay:nanoseconds",
-        ),
+    for kind, leaf in [
+        ("memory:inuse_space:bytes:space:bytes", "lose"),
+        ("memory:alloc_space:bytes:space:bytes", "borrow"),
+        ("mutex:contentions:count:contentions:count", "[lock: table_lock]"),
+        ("mutex:delay:nanoseconds:contentions:count", "[lock: table_lock]"),
     ]:
         pushed = Counter()
         for profile in profiles_in(tmp_path / "out"):
@@ -131,6 +127,7 @@ def test_pyroscope_has_the_heap_and_mutex_totals_of_the_folder(
                 values = dict(zip(dict(profile.types), sample.values, strict=True))
                 pushed[sample.names[-1]] += values.get(kind.split(":")[1], 0)
         assert pushed[leaf]
-        for stored_as in filter(None, (kind, by_otlp)):
-            servers.expect_leaves(pyroscope, '{test="totals"}', stored_as, +pushed)
-            print(stored_as, pushed.total())
+        for route in ('__otel__="true"', '__otel__!="true"'):
+            selector = f'{{test="totals",{route}}}'
+            servers.expect_leaves(pyroscope, selector, kind, +pushed)
+            print(kind, route, pushed.total())

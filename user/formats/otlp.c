@@ -9,7 +9,9 @@
 #include <endian.h>
 #include <inttypes.h>
 
+#include "backend/event_types.h"
 #include "formats/protobuf_packer.h"
+#include "profile/events.h"
 #include "profile/heap_values.h"
 #include "profile/sample_times.h"
 #include "profile/subset.h"
@@ -34,6 +36,7 @@ struct writer {
 	struct buf attributes; /* the table, packed */
 	struct map attribute_index;
 
+	const char *family; /* from family_of() */
 	uint32_t value; /* the one of the profile's that is sent */
 	int64_t divisor;
 	int64_t rest; /* of rounding; it goes to the next sample, to keep the total */
@@ -57,6 +60,21 @@ static const char *conventional(const char *key)
 		if (!strcmp(key, names[i][0]))
 			return names[i][1];
 	return key;
+}
+
+/*
+ * Pyroscope's name for a heap or mutex profile, under which Grafana looks for it, or
+ * NULL. By this route Pyroscope takes the period's type for the name. Only if there
+ * is no period does it take a sample's __name__.
+ */
+static const char *family_of(const struct profile *profile)
+{
+	struct view view = view_of(profile);
+
+	if (!profile_is_heap(profile) &&
+	    strcmp(profile_event(profile), "mutex") != 0)
+		return NULL;
+	return event_type_pyroscope_name(view_type(&view));
 }
 
 /* Ends a Pair or an Attribute with its Value. */
@@ -160,6 +178,9 @@ static void find_attributes(struct writer *writer,
 	if (writer->batch->delayed)
 		vec_push(&writer->sample_attributes,
 			 add_attribute(writer, LABEL_DELAYED, "true", 0));
+	if (writer->family)
+		vec_push(&writer->sample_attributes,
+			 add_attribute(writer, "__name__", writer->family, 0));
 }
 
 /* Each time is a sample of its own, as Pyroscope refuses one with two values. */
@@ -236,7 +257,8 @@ static void add_profile(struct writer *writer, uint32_t value, struct buf *out)
 	pack_number(out, 4, (uint64_t)from->duration_ns);
 	if (profile_is_heap(from)) {
 		add_type(writer, 5, "space", "bytes");
-		pack_number(out, 6, (uint64_t)period);
+	} else if (writer->family) {
+		add_type(writer, 5, "contentions", "count");
 	} else if (strcmp(name, "off_cpu") != 0) {
 		add_type(writer, 5, name, unit);
 		pack_number(out, 6, (uint64_t)period);
@@ -266,7 +288,7 @@ static void add_source(struct writer *writer, struct buf *out)
 	pack_end(out, scope);
 	/* A profile has one type there. */
 	for (uint32_t i = 0; i < from->nr_types; i++)
-		if (profile_is_heap(from) || i == profile_default_value(from))
+		if (writer->family || i == profile_default_value(from))
 			add_profile(writer, i, out);
 	pack_end(out, scoped);
 	pack_end(out, source);
@@ -341,6 +363,7 @@ void otlp_write(const struct push_batch *batch, struct buf *body,
 	struct writer writer = {
 		.batch = batch,
 		.out = body,
+		.family = family_of(batch->profile),
 		.subset = { .from = batch->profile,
 			    .max_depth = batch->max_depth,
 			    .name_all = true },

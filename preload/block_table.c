@@ -8,17 +8,18 @@
 #define NR_BUCKETS (1U << BUCKET_BITS)
 #define NR_WAYS 8
 
-uint32_t bucket_counts[NR_BUCKETS];
+uint32_t bucket_sums[NR_BUCKETS];
 
 /* The later ways of a bucket lie in pages that a small heap never touches. */
 static uintptr_t addresses[NR_WAYS][NR_BUCKETS];
 static uint32_t links[NR_WAYS][NR_BUCKETS];
+static uint32_t nr_ways_used;
 
 uint32_t blocks_remove(const void *block)
 {
 	uint32_t bucket = bucket_of(block);
 
-	for (int way = 0; block && way < NR_WAYS; way++) {
+	for (uint32_t way = 0; block && way < load(&nr_ways_used); way++) {
 		uint32_t link;
 
 		if (load(&addresses[way][bucket]) != (uintptr_t)block)
@@ -26,7 +27,7 @@ uint32_t blocks_remove(const void *block)
 		link = links[way][bucket];
 		if (!replace(&addresses[way][bucket], (uintptr_t)block, 0))
 			return 0;
-		add(&bucket_counts[bucket], -1U);
+		add(&bucket_sums[bucket], -tag_of(block));
 		return link;
 	}
 	return 0;
@@ -43,14 +44,15 @@ void blocks_insert(const void *block, uint32_t link)
 	}
 	if (!link)
 		return;
-	add(&bucket_counts[bucket], 1);
-	for (int way = 0; way < NR_WAYS; way++) {
+	add(&bucket_sums[bucket], tag_of(block));
+	for (uint32_t way = 0; way < NR_WAYS; way++) {
 		if (replace(&addresses[way][bucket], 0, (uintptr_t)block)) {
 			links[way][bucket] = link;
+			raise_to(&nr_ways_used, way + 1);
 			return;
 		}
 	}
-	add(&bucket_counts[bucket], -1U);
+	add(&bucket_sums[bucket], -tag_of(block));
 	add(&this_process.region->untracked, 1);
 	pool_end_block(link);
 }
@@ -58,6 +60,6 @@ void blocks_insert(const void *block, uint32_t link)
 void blocks_forget(void)
 {
 	for (uint32_t bucket = 0; bucket < NR_BUCKETS; bucket++)
-		for (int way = 0; bucket_counts[bucket] && way < NR_WAYS; way++)
+		for (int way = 0; bucket_sums[bucket] && way < NR_WAYS; way++)
 			blocks_remove((void *)addresses[way][bucket]);
 }

@@ -1,65 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Wraps C++'s new and delete, since those of jemalloc and tcmalloc do not call
- * malloc() and free().
+ * Finds the C++ runtime, and wraps delete, since that of jemalloc and tcmalloc does
+ * not call free(). Their other ways to free are wrapped alike.
  */
-#include "preload.h"
+#include "wrapped.h"
 
 #include <dlfcn.h>
-#include <malloc.h>
 
-#if __SIZEOF_SIZE_T__ == 8
-#define SIZE "m"
-#else
-#define SIZE "j"
-#endif
-#define ALIGNED "St11align_val_t"
-#define NOTHROW "RKSt9nothrow_t"
-
-/* Each takes a size or a block, and up to two more words. */
-#define NEW_FORMS(each, name, prefix)                             \
-	each(name##_plain, prefix SIZE)                           \
-		each(name##_nothrow, prefix SIZE NOTHROW)         \
-			each(name##_aligned, prefix SIZE ALIGNED) \
-				each(name##_aligned_nothrow,      \
-				     prefix SIZE ALIGNED NOTHROW)
-#define DELETE_FORMS(each, name, prefix)                                  \
-	each(name##_plain, prefix) each(name##_sized, prefix SIZE)        \
-		each(name##_nothrow, prefix NOTHROW) each(name##_aligned, \
-							  prefix ALIGNED) \
-			each(name##_sized_aligned, prefix SIZE ALIGNED)   \
-				each(name##_aligned_nothrow,              \
-				     prefix ALIGNED NOTHROW)
-#define ALL_NEW(each) \
-	NEW_FORMS(each, new, "_Znw") NEW_FORMS(each, new_array, "_Zna")
-#define ALL_DELETE(each)                     \
-	DELETE_FORMS(each, delete, "_ZdlPv") \
-	DELETE_FORMS(each, delete_array, "_ZdaPv")
-
-#define AS_NUMBER(name, symbol) FORM_##name,
-#define AS_SYMBOL(name, symbol) symbol "\0"
-
-enum form {
-	ALL_NEW(AS_NUMBER) ALL_DELETE(AS_NUMBER) NR_FORMS
-};
-
-typedef void *form_fn(uintptr_t first, uintptr_t second, uintptr_t third);
-
-static const char symbols[] = ALL_NEW(AS_SYMBOL) ALL_DELETE(AS_SYMBOL);
-static form_fn *next[NR_FORMS];
+#define NR_NEW_FORMS (NEXT_new_array_plain - NEXT_new_plain)
 
 static void resolve_in(void *handle)
 {
-	const char *symbol = symbols;
+	for (int form = NEXT_new_plain; form < NR_WRAPPED; form++) {
+		void *found = load(&next[form]) ?:
+				      find_symbol(handle, wrapped_symbol(form));
 
-	for (int form = 0; form < NR_FORMS; form++) {
-		form_fn *found = load(&next[form]) ?:
-						     find_symbol(handle, symbol);
-
-		if (!found && !form)
+		if (!found && form == NEXT_new_plain)
 			return;
 		store(&next[form], found);
-		symbol += __builtin_strlen(symbol) + 1;
 	}
 }
 
@@ -72,7 +30,7 @@ void cxx_resolve(void)
  * The runtime came later, perhaps with a plugin and out of sight of the program.
  * The handle stays open, so that it is not unloaded under its other users.
  */
-static void resolve_for(void *caller, enum form form)
+static void resolve_for(void *caller, enum wrapped form)
 {
 	static const char runtimes[][16] = { "libstdc++.so.6", "libc++.so.1" };
 	void *handle;
@@ -112,46 +70,39 @@ static void *plain_delete(uintptr_t block, uintptr_t second, uintptr_t third)
  * A plugin can hold a runtime of its own, and leave no trace of itself if it jumps
  * here. Such a runtime uses malloc() too.
  */
-static __attribute__((noinline)) form_fn *resolve(void *caller, enum form form)
+NOINLINE void *cxx_resolve_late(void *caller, enum wrapped form)
 {
 	resolve_for(caller, form);
 	if (load(&next[form]))
 		return load(&next[form]);
-	if (form >= FORM_delete_plain)
+	if (form >= NEXT_delete_plain)
 		return plain_delete;
-	return form % FORM_new_array_plain >= FORM_new_aligned ? aligned_new :
-								 plain_new;
+	return (form - NEXT_new_plain) % NR_NEW_FORMS >=
+			       NEXT_new_aligned - NEXT_new_plain ?
+		       aligned_new :
+		       plain_new;
 }
 
-static SLOW_HOOK void *new_block(size_t size, uintptr_t second, uintptr_t third,
-				 enum form form, void *caller)
+/* The new that gave the block has found its runtime's delete too. */
+static NOINLINE void *delete_block(uintptr_t block, uintptr_t second,
+				   uintptr_t third, enum wrapped form)
 {
-	form_fn *real = next[form] ?: resolve(caller, form);
+	wrapped_fn *real = next[form] ?: cxx_resolve_late(NULL, form);
 
-	return COUNTED(real(size, second, third), size);
-}
-
-static __attribute__((noinline)) void *
-delete_block(uintptr_t block, uintptr_t second, uintptr_t third, enum form form,
-	     void *caller)
-{
 	if (may_be_sampled((void *)block))
-		end_block((void *)block);
-	return (next[form] ?: resolve(caller, form))(block, second, third);
+		pool_end_block(blocks_remove((void *)block));
+	return real(block, second, third);
 }
 
-#define DEFINE(name, symbol, place, shared)                                  \
-	EXPORT form_fn name __asm__(symbol);                                 \
-	place void *name(uintptr_t first, uintptr_t second, uintptr_t third) \
-	{                                                                    \
-		return shared(first, second, third, FORM_##name,             \
-			      __builtin_return_address(0));                  \
+#define DEFINE_DELETE(name, symbol)                                           \
+	void *hook_##name(uintptr_t block, uintptr_t second, uintptr_t third) \
+	{                                                                     \
+		return delete_block(block, second, third, NEXT_##name);       \
 	}
-#define DEFINE_NEW(name, symbol) DEFINE(name, symbol, HOOK, new_block)
-#define DEFINE_DELETE(name, symbol) DEFINE(name, symbol, , delete_block)
 
-ALL_NEW(DEFINE_NEW)
 ALL_DELETE(DEFINE_DELETE)
+OPTIONAL_FREES(DEFINE_DELETE)
+ALL_DELETE(DEFINE_EXPORT)
 
 #ifdef __arm__
 /*

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Counts the anonymous memory that a program maps for itself. */
-#include "preload.h"
+#include "wrapped.h"
 
-#include <linux/mman.h>
+#include <sys/mman.h>
 
 #define FAILED ((void *)-1L)
 #define NR_SLOTS 4096
 #define NR_UNSAMPLED 509
 #define CLAIMED UINT32_MAX
-#define PAGE_BYTES (1UL << HEAP_PAGE_SHIFT)
 #define LEAVES_OLD_MAPPING 4 /* MREMAP_DONTUNMAP */
 
 /*
@@ -28,11 +27,7 @@
 typedef void *map_fn(void *address, size_t size, int protection, int flags,
 		     int fd, OFFSET_PARAMETERS);
 
-static struct {
-	map_fn *mmap, *mmap64;
-	int (*munmap)(void *, size_t);
-	void *(*mremap)(void *, size_t, size_t, int, ...);
-} next;
+static map_fn *next_mmap, *next_mmap64;
 
 static struct slot {
 	uint32_t link; /* 0 if it is free, or CLAIMED while it is being filled */
@@ -47,24 +42,24 @@ static uintptr_t *unsampled_entry(uintptr_t start)
 	return &unsampled[(uint32_t)(start >> HEAP_PAGE_SHIFT) % NR_UNSAMPLED];
 }
 
-static void resolve(void)
+static void resolve_maps(void)
 {
 	KEEP_ERRNO;
 
-	if (load(&next.mremap))
+	if (load(&next_mmap64))
 		return;
-	next.mmap = find_symbol(NEXT_OBJECT, "mmap");
-	next.mmap64 = find_symbol(NEXT_OBJECT, "mmap64") ?: next.mmap;
-	next.munmap = find_symbol(NEXT_OBJECT, "munmap");
-	store(&next.mremap, find_symbol(NEXT_OBJECT, "mremap"));
+	wrapped_resolve();
+	next_mmap = find_symbol(NEXT_OBJECT, "mmap");
+	store(&next_mmap64,
+	      (map_fn *)find_symbol(NEXT_OBJECT, "mmap64") ?: next_mmap);
 }
 
 void *raw_map(void *address, size_t size, int flags, int fd)
 {
 	void *memory;
 
-	resolve();
-	memory = next.mmap(address, size, PROT_READ | PROT_WRITE, flags, fd,
+	resolve_maps();
+	memory = next_mmap(address, size, PROT_READ | PROT_WRITE, flags, fd,
 			   NO_OFFSET);
 	return memory == FAILED ? NULL : memory;
 }
@@ -87,15 +82,13 @@ static uint32_t pages_in(struct address_range range)
 /* Takes the caller's reference. */
 static void track(struct address_range range, uint32_t link)
 {
-	for (uint32_t i = 0, used; i < NR_SLOTS; i++) {
+	for (uint32_t i = 0; i < NR_SLOTS; i++) {
 		if (load(&slots[i].link) ||
 		    !replace(&slots[i].link, 0, CLAIMED))
 			continue;
 		slots[i].range = range;
 		store(&slots[i].link, link);
-		while ((used = load(&nr_slots_used)) <= i &&
-		       !replace(&nr_slots_used, used, i + 1))
-			;
+		raise_to(&nr_slots_used, i + 1);
 		return;
 	}
 	add(&this_process.region->untracked, 1);
@@ -176,27 +169,27 @@ static SLOW_HOOK void *note_mapping(void *memory, size_t size, int protection,
 	return memory;
 }
 
-#define DEFINE_MAP(name)                                                    \
-	EXPORT map_fn hook_##name __asm__(#name);                           \
-	HOOK void *hook_##name(void *address, size_t size, int protection,  \
-			       int flags, int fd, OFFSET_PARAMETERS)        \
-	{                                                                   \
-		resolve();                                                  \
-		return note_mapping(next.name(address, size, protection,    \
-					      flags, fd, OFFSET_ARGUMENTS), \
-				    size, protection, flags,                \
-				    __builtin_return_address(0));           \
+#define DEFINE_MAP(name)                                                      \
+	EXPORT map_fn hook_##name __asm__(#name);                             \
+	HOOK void *hook_##name(void *address, size_t size, int protection,    \
+			       int flags, int fd, OFFSET_PARAMETERS)          \
+	{                                                                     \
+		resolve_maps();                                               \
+		return note_mapping(next_##name(address, size, protection,    \
+						flags, fd, OFFSET_ARGUMENTS), \
+				    size, protection, flags,                  \
+				    __builtin_return_address(0));             \
 	}
 
 DEFINE_MAP(mmap)
 DEFINE_MAP(mmap64)
 
-EXPORT int munmap(void *address, size_t size)
+int hook_munmap(void *address, size_t size)
 {
-	resolve();
+	wrapped_resolve();
 	if (!((uintptr_t)address % PAGE_BYTES))
 		untrack(range_at(address, size));
-	return next.munmap(address, size);
+	return NEXT(munmap)(address, size);
 }
 
 /* Gives the reference of the mapping that is exactly @range, or 0. */
@@ -217,8 +210,7 @@ static uint32_t detach(struct address_range range)
  * It counts as realloc() does. Were the old draw kept, a page that grows to a
  * gigabyte would be missed, or else count thirty times.
  */
-EXPORT HOOK void *mremap(void *old, size_t old_size, size_t size, int flags,
-			 ...)
+HOOK void *hook_mremap(void *old, size_t old_size, size_t size, int flags, ...)
 {
 	struct address_range range = range_at(old, old_size);
 	bool ends_old = old_size && !(flags & LEAVES_OLD_MAPPING);
@@ -229,10 +221,10 @@ EXPORT HOOK void *mremap(void *old, size_t old_size, size_t size, int flags,
 	__builtin_va_list more;
 	void *memory;
 
-	resolve();
+	wrapped_resolve();
 	__builtin_va_start(more, flags);
-	memory = next.mremap(old, old_size, size, flags,
-			     __builtin_va_arg(more, void *));
+	memory = NEXT(mremap)(old, old_size, size, flags,
+			      __builtin_va_arg(more, void *));
 	__builtin_va_end(more);
 	if (memory == FAILED) {
 		if (link)
@@ -249,6 +241,9 @@ EXPORT HOOK void *mremap(void *old, size_t old_size, size_t size, int flags,
 		count_mapping(range_at(memory, size));
 	return memory;
 }
+
+EXPORT_HOOK(munmap, "munmap");
+EXPORT_HOOK(mremap, "mremap");
 
 void mappings_forget(void)
 {

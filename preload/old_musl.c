@@ -15,9 +15,6 @@ struct header {
 	size_t before, size;
 };
 
-void *malloc(size_t size);
-void free(void *block);
-
 static struct header *header_of(char *block)
 {
 	return (struct header *)block - 1;

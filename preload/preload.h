@@ -30,15 +30,31 @@ long syscall(long number, ...);
 void *find_symbol(void *handle, const char *name) __asm__("dlsym");
 #define NEXT_OBJECT ((void *)-1L)
 extern char **environ;
+unsigned long getauxval(unsigned long type);
+/* These are the program's, which need not be the hooks. */
+void *malloc(size_t size);
+void *memalign(size_t alignment, size_t size);
+void free(void *block);
+
+struct dl_phdr_info;
 
 #pragma GCC visibility push(hidden)
 
+/* All files but new_hooks.c are compiled as one, which makes the library smaller. */
+#ifdef ONE_UNIT
+#define INTERNAL static
+#else
+#define INTERNAL
+#endif
 #define EXPORT __attribute__((visibility("default")))
 /* A reader cuts each stack after the frames of these functions. */
 #define HOOK __attribute__((section("ehprof_hooks")))
-#define SLOW_HOOK HOOK __attribute__((noinline))
+#define NOINLINE __attribute__((noinline))
+#define SLOW_HOOK HOOK NOINLINE
 #define INLINE static inline __attribute__((always_inline))
 #define rarely(condition) __builtin_expect(!!(condition), 0)
+
+#define PAGE_BYTES (1UL << HEAP_PAGE_SHIFT) /* the least on any machine */
 
 #define load(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 #define store(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
@@ -89,9 +105,13 @@ struct process_state {
 
 extern struct process_state this_process;
 /* Does nothing after its first success, which comes before any thread starts. */
-void process_start(void);
+INTERNAL void process_start(void);
 /* False in a child that has not run its fork handler, and has its parent's file. */
-bool process_owns_region(void);
+INTERNAL bool process_owns_region(void);
+/* The header of the loaded segment that holds @address, or NULL. */
+INTERNAL const void *object_segment_at(const struct dl_phdr_info *object,
+				       uintptr_t address);
+INTERNAL bool allocator_is_glibc(void);
 
 INLINE struct heap_map_list *region_list(struct heap_header *region,
 					 enum heap_list which)
@@ -101,85 +121,92 @@ INLINE struct heap_map_list *region_list(struct heap_header *region,
 }
 
 /* handover.c. Those that make a descriptor give -1 if they fail. */
-void handover_configure(const char *variable);
-int handover_connect(void);
-int handover_make_file(size_t size);
-bool handover_send(int connection, int file);
+INTERNAL void handover_configure(const char *variable);
+INTERNAL int handover_connect(void);
+INTERNAL int handover_make_file(size_t size);
+INTERNAL bool handover_send(int connection, int file);
 
 /* proc_self.c */
 /* The number after @key in a small file, or 0. */
-unsigned long proc_number(const char *path, const char *key);
-unsigned long parse_decimal(const char **text);
+INTERNAL unsigned long proc_number(const char *path, const char *key);
+INTERNAL unsigned long parse_decimal(const char **text);
 /* What follows @prefix, or NULL. */
-const char *skip_prefix(const char *text, const char *prefix);
-uint64_t proc_limit(int resource);
-void proc_read_name(char name[16]);
-void proc_list_code(enum heap_list which);
-
-/* allocator_hooks.c */
-void allocator_resolve(void);
-void allocator_resolve_optional(void);
-void *allocator_address(void);
+INTERNAL const char *skip_prefix(const char *text, const char *prefix);
+INTERNAL uint64_t proc_limit(int resource);
+/* Gives a descriptor for proc_write_word(), or -1. */
+INTERNAL long proc_open_memory(void);
+/* Changes a word of this process, even a read-only one. */
+INTERNAL bool proc_write_word(long memory, const uintptr_t *word,
+			      uintptr_t value);
+INTERNAL void proc_read_name(char name[16]);
+INTERNAL void proc_list_code(enum heap_list which);
 
 /* old_musl.c */
-void *old_musl_memalign(size_t alignment, size_t size);
-void *old_musl_calloc(size_t count, size_t size);
-
-/* cxx_hooks.c */
-void cxx_resolve(void);
+INTERNAL void *old_musl_memalign(size_t alignment, size_t size);
+INTERNAL void *old_musl_calloc(size_t count, size_t size);
 
 /* mapping_hooks.c */
 /* Readable and writable memory that is not counted, or NULL. */
-void *raw_map(void *address, size_t size, int flags, int fd);
-void mappings_forget(void);
+INTERNAL void *raw_map(void *address, size_t size, int flags, int fd);
+INTERNAL void mappings_forget(void);
 
 /* sampler.c */
-void sampler_seed(uint32_t noise);
+INTERNAL void sampler_seed(uint32_t noise);
 /* Says whether an allocation that has used up the thread's bytes is sampled. */
-bool sampler_draw(size_t size, uint32_t *rate);
+INTERNAL bool sampler_draw(size_t size, uint32_t *rate);
 /* Returns a link with one reference for the caller, or 0. */
-uint32_t sampler_record(size_t size, uint32_t rate, uint32_t pages);
-void sampler_publish(uint32_t link, size_t size, uint32_t rate);
+INTERNAL uint32_t sampler_record(size_t size, uint32_t rate, uint32_t pages);
+INTERNAL void sampler_publish(uint32_t link, size_t size, uint32_t rate);
 /* For a region that is all zero. */
-void sampler_start_region(struct heap_header *header);
+INTERNAL void sampler_start_region(struct heap_header *header);
 
 /* record_pool.c. A link is a record's first chunk plus one. */
-uint32_t pool_take(uint32_t nr_chunks);
-struct heap_record *pool_record(uint32_t link);
-uint32_t *pool_live_word(uint32_t link);
-void pool_put(uint32_t link);
+INTERNAL uint32_t pool_take(uint32_t nr_chunks);
+INTERNAL struct heap_record *pool_record(uint32_t link);
+INTERNAL uint32_t *pool_live_word(uint32_t link);
+INTERNAL void pool_put(uint32_t link);
 /* Marks the block as freed, and drops its reference. */
-void pool_end_block(uint32_t link);
+INTERNAL void pool_end_block(uint32_t link);
 /* By how many bits the rate backs off, as the pool fills. */
-unsigned int pool_pressure(void);
+INTERNAL unsigned int pool_pressure(void);
 /* Gives up the unused end of the pool, and returns how many chunks are left. */
-uint32_t pool_shrink(void);
-void pool_forget(void);
+INTERNAL uint32_t pool_shrink(void);
+INTERNAL void pool_forget(void);
+/* Atomically makes *@word at least @least. */
+INTERNAL void raise_to(uint32_t *word, uint32_t least);
 
 /* block_table.c: the sampled blocks, by address. */
 #define BUCKET_BITS (sizeof(long) == 8 ? 13 : 12)
-extern uint32_t bucket_counts[1 << BUCKET_BITS];
+/* For each bucket, the sum of its blocks' tags. */
+extern uint32_t bucket_sums[1 << BUCKET_BITS];
 
 INLINE uint32_t bucket_of(const void *block)
 {
 	return (uint32_t)(uintptr_t)block * 0x9e3779b1U >> (32 - BUCKET_BITS);
 }
 
+/* The low byte of a sum of these is a count, and the rest is from the addresses. */
+INLINE uint32_t tag_of(const void *block)
+{
+	return (uint32_t)(uintptr_t)block >> 3 << 8 | 1;
+}
+
+/* The second look is for a busy address that shares a bucket with a lasting block. */
 INLINE bool may_be_sampled(const void *block)
 {
-	return rarely(bucket_counts[bucket_of(block)]);
+	uint32_t *sum = &bucket_sums[bucket_of(block)], seen;
+
+	if (!rarely(*sum))
+		return false;
+	seen = __atomic_load_n(sum, __ATOMIC_RELAXED);
+	return (uint8_t)seen != 1 || seen == tag_of(block);
 }
 
 /* Takes the caller's reference, also if there is no room. */
-void blocks_insert(const void *block, uint32_t link);
+INTERNAL void blocks_insert(const void *block, uint32_t link);
 /* Gives the table's reference, or 0. */
-uint32_t blocks_remove(const void *block);
-void blocks_forget(void);
-
-/* These are in allocator_hooks.c, for the hooks of C++ too. */
-void *sample_block(void *block, size_t size);
-/* Returns false if @block is not the allocator's to free. */
-bool end_block(void *block);
+INTERNAL uint32_t blocks_remove(const void *block);
+INTERNAL void blocks_forget(void);
 
 /* Returns true if the thread's bytes are used up. */
 INLINE bool count_bytes(size_t size)
@@ -201,20 +228,6 @@ used_up:
 	return rarely(before < size);
 #endif
 }
-
-/*
- * Counts the block that @call returns, unless that went through another hook and
- * was counted there, as libstdc++'s new and musl's calloc() do. It keeps no state
- * meanwhile, since @call may throw.
- */
-#define COUNTED(call, size)                                            \
-	__extension__({                                                \
-		size_t before_ = this_thread.remaining;                \
-		void *block_ = (call);                                 \
-		this_thread.remaining == before_ &&count_bytes(size) ? \
-			sample_block(block_, size) :                   \
-			block_;                                        \
-	})
 
 #pragma GCC visibility pop
 

@@ -5,7 +5,7 @@
  */
 #include "preload.h"
 
-#include <linux/fcntl.h>
+#include <fcntl.h>
 #include <sys/syscall.h>
 
 #define LINE_BYTES 512
@@ -91,6 +91,37 @@ uint64_t proc_limit(int resource)
 
 	syscall(SYS_prlimit64, 0L, (long)resource, NULL, limits);
 	return limits[0];
+}
+
+long proc_open_memory(void)
+{
+	return syscall(SYS_openat, AT_FDCWD, "/proc/self/mem",
+		       O_RDWR | O_CLOEXEC);
+}
+
+/* Of pread64() and pwrite64(). Some 32-bit CPUs want a pair at an even place. */
+#if __SIZEOF_LONG__ == 8
+#define AT_OFFSET(offset) offset
+#elif defined(__i386__)
+#define AT_OFFSET(offset) offset, 0
+#elif __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define AT_OFFSET(offset) 0, 0, offset
+#else
+#define AT_OFFSET(offset) 0, offset, 0
+#endif
+
+/*
+ * mprotect() would have to make some pages writable and executable at once, which
+ * SELinux and systemd forbid. The word is read first, since under an emulator the
+ * file can have other addresses than the program.
+ */
+bool proc_write_word(long memory, const uintptr_t *word, uintptr_t value)
+{
+	uintptr_t seen = 0;
+
+	syscall(SYS_pread64, memory, &seen, sizeof(seen), AT_OFFSET(word));
+	return seen == *word && syscall(SYS_pwrite64, memory, &value,
+					sizeof(value), AT_OFFSET(word)) > 0;
 }
 
 static void take_name(void *name, const char *line, size_t length)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The region's life in a process: the start, forks, unloaded code and the exit. */
-#include "preload.h"
+#include "wrapped.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -17,13 +17,13 @@
 #define MAX_MAIN_STACK (64UL << 20)
 #define CANCEL_DISABLE 1
 
-unsigned long getauxval(unsigned long type);
 /* glibc has the first, and musl the second. */
 int __register_atfork(void (*before)(void), void (*parent)(void),
 		      void (*child)(void), void *object) __attribute__((weak));
 int pthread_atfork(void (*before)(void), void (*parent)(void),
 		   void (*child)(void)) __attribute__((weak));
 int pthread_setcancelstate(int state, int *old);
+const char *gnu_get_libc_version(void) __attribute__((weak));
 
 extern const char __start_ehprof_hooks[] __attribute__((visibility("hidden")));
 extern const char __stop_ehprof_hooks[] __attribute__((visibility("hidden")));
@@ -31,8 +31,8 @@ extern const char __stop_ehprof_hooks[] __attribute__((visibility("hidden")));
 struct process_state this_process;
 static volatile struct heap_anchor anchor = { HEAP_MAGIC };
 static size_t mapped_bytes;
-static uint32_t flags, nr_forks;
-static char name[16];
+static uint32_t region_flags, nr_forks;
+static char start_name[16];
 /* What the child of a fork needs of a region that it must not go on sharing. */
 static struct heap_header *parent_region;
 
@@ -74,22 +74,46 @@ static uint32_t choose_nr_chunks(void)
 	return count;
 }
 
-static int survey_object(struct dl_phdr_info *info, size_t size, void *context)
+const void *object_segment_at(const struct dl_phdr_info *object,
+			      uintptr_t address)
 {
-	for (int i = 0; i < info->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-		uintptr_t start = info->dlpi_addr + segment->p_vaddr;
-		struct address_range range = { start,
-					       start + segment->p_memsz };
+	for (int i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD &&
+		    address - object->dlpi_addr - segment->p_vaddr <
+			    segment->p_memsz)
+			return segment;
+	}
+	return NULL;
+}
+
+static int survey_object(struct dl_phdr_info *object, size_t size,
+			 void *context)
+{
+	const ElfW(Phdr) *code =
+		object_segment_at(object, (uintptr_t)next[NEXT_malloc]);
+
+	if (code) {
+		this_process.allocator.start =
+			object->dlpi_addr + code->p_vaddr;
+		this_process.allocator.end =
+			this_process.allocator.start + code->p_memsz;
+	}
+	for (int i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 
 		if (segment->p_type == PT_TLS)
 			this_process.tls_bytes +=
 				segment->p_memsz + segment->p_align;
-		if (segment->p_type == PT_LOAD &&
-		    range_has(&range, (uintptr_t)allocator_address()))
-			this_process.allocator = range;
 	}
 	return 0;
+}
+
+bool allocator_is_glibc(void)
+{
+	return range_has(&this_process.allocator,
+			 (uintptr_t)gnu_get_libc_version);
 }
 
 /* The kernel keeps other mappings further below the main stack than this. */
@@ -117,9 +141,9 @@ static void prepare_region(struct heap_header *header)
 	header->hooks_start = (uintptr_t)__start_ehprof_hooks;
 	header->hooks_end = (uintptr_t)__stop_ehprof_hooks;
 	header->nr_chunks = this_process.nr_chunks;
-	header->flags = flags;
+	header->flags = region_flags;
 	header->pid = own_pid();
-	__builtin_memcpy(header->comm, name, sizeof(name));
+	__builtin_memcpy(header->comm, start_name, sizeof(start_name));
 	sampler_start_region(header);
 	if (parent_region) {
 		struct heap_map_list *list =
@@ -184,6 +208,13 @@ static void make_region(void)
 	anchor.region = (uintptr_t)header;
 }
 
+/* The region of a child gets it too. */
+static void set_region_flag(uint32_t flag)
+{
+	region_flags |= flag;
+	this_process.region->flags |= flag;
+}
+
 /* A privileged program must not give its stack to whoever started it. */
 void process_start(void)
 {
@@ -195,7 +226,7 @@ void process_start(void)
 	if (has_started || !environ)
 		return;
 	has_started = true;
-	allocator_resolve();
+	wrapped_resolve();
 	if (getauxval(AT_SECURE))
 		return;
 	if ((value = find_variable(HEAP_RATE_VARIABLE "=")))
@@ -204,13 +235,17 @@ void process_start(void)
 		handover_configure(value);
 	dl_iterate_phdr(survey_object, NULL);
 	find_main_stack();
-	proc_read_name(name);
+	proc_read_name(start_name);
 	this_process.nr_chunks = choose_nr_chunks();
 	mapped_bytes = heap_chunk_offset(this_process.nr_chunks,
 					 this_process.nr_chunks);
 	make_region();
-	if (this_process.region)
-		proc_list_code(HEAP_LIST_START);
+	if (!this_process.region)
+		return;
+	proc_list_code(HEAP_LIST_START);
+	if (!redirect_allocator())
+		set_region_flag(HEAP_NOT_REDIRECTED);
+	allocator_choose_fast_paths();
 }
 
 bool process_owns_region(void)
@@ -263,7 +298,7 @@ static __attribute__((constructor)) void library_start(void)
 	KEEP_ERRNO;
 
 	process_start();
-	allocator_resolve_optional();
+	allocator_detect_old_musl();
 	cxx_resolve();
 	program_malloc = find_symbol(RTLD_DEFAULT, "malloc");
 	program_free = find_symbol(RTLD_DEFAULT, "free");
@@ -277,7 +312,7 @@ static __attribute__((constructor)) void library_start(void)
 	this_thread.remaining = 2;
 	program_free(program_malloc(1));
 	if (this_thread.remaining == 2 && this_process.region)
-		this_process.region->flags |= flags = HEAP_OWN_ALLOCATOR;
+		set_region_flag(HEAP_OWN_ALLOCATOR);
 	this_thread.remaining = before;
 }
 
@@ -302,17 +337,17 @@ static int read_unloads(struct dl_phdr_info *info, size_t size, void *out)
 /* Other code can take the addresses of this, which older samples must not get. */
 EXPORT int dlclose(void *handle)
 {
-	static int (*next)(void *);
+	static int (*real)(void *);
 	unsigned long long before = 0, after = 0;
 	int result;
 
-	if (!load(&next))
-		store(&next, find_symbol(NEXT_OBJECT, "dlclose"));
+	if (!load(&real))
+		store(&real, find_symbol(NEXT_OBJECT, "dlclose"));
 	if (has_samples())
 		proc_list_code(HEAP_LIST_UNLOAD);
 	add(&this_process.unloading, 1);
 	dl_iterate_phdr(read_unloads, &before);
-	result = next(handle);
+	result = real(handle);
 	dl_iterate_phdr(read_unloads, &after);
 	if (after != before && this_process.region)
 		add(&this_process.region->epoch, 1);

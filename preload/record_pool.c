@@ -6,6 +6,7 @@
 #include "preload.h"
 
 #define WORD_BITS (8U * (unsigned int)sizeof(long))
+#define HINT_LAG 2 /* in words */
 #define LEAST_WORDS (HEAP_MIN_CHUNKS / WORD_BITS)
 
 static unsigned long taken[HEAP_MAX_CHUNKS / WORD_BITS];
@@ -50,11 +51,11 @@ static unsigned long run_starts(unsigned long word, uint32_t count)
 	return starts;
 }
 
-static void note_touched(uint32_t end)
+void raise_to(uint32_t *word, uint32_t least)
 {
-	uint32_t *touched = &this_process.region->chunks_touched, old;
+	uint32_t old;
 
-	while ((old = load(touched)) < end && !replace(touched, old, end))
+	while ((old = load(word)) < least && !replace(word, old, least))
 		;
 }
 
@@ -73,7 +74,7 @@ static uint32_t take_from(uint32_t index, uint32_t count)
 	} while (!replace(&taken[index], word, word | run_mask(count, first)));
 	link = index * WORD_BITS + first + 1;
 	add(&nr_taken, count);
-	note_touched(link - 1 + count);
+	raise_to(&this_process.region->chunks_touched, link - 1 + count);
 	record = pool_record(link);
 	record->serial = 0;
 	record->references = 1;
@@ -91,9 +92,9 @@ uint32_t pool_take(uint32_t nr_chunks)
 		uint32_t link = take_from(index, nr_chunks);
 
 		/* The hint trails, so that a long run hides few short ones. */
-		if (link && i > 8)
+		if (link && i > HINT_LAG)
 			replace(&first_open, start,
-				(index - 8) & (nr_words - 1));
+				(index - HINT_LAG) & (nr_words - 1));
 		if (link)
 			return link;
 	}

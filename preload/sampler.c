@@ -7,14 +7,16 @@
 #define CLOCK_MONOTONIC_ID 1
 #define LEASE_SECONDS 5
 #define LN2_Q16 45426
-#define PAGE_BYTES 4096UL /* the least on any machine */
 /* A word is kept if it lies from 1 to this. Text and keys mostly do not. */
 #define LARGEST_ADDRESS (sizeof(long) == 8 ? ~0UL >> 8 : ~0UL)
+/* The stack is read in aligned steps, each of which lies within one page. */
+#define STEP_WORDS 4
+#define STEP_BYTES (STEP_WORDS * sizeof(long))
 #define MAX_CHUNKS_IN_RECORD (8 * sizeof(long))
-#define WORDS_IN_RECORD                             \
-	((MAX_CHUNKS_IN_RECORD * HEAP_CHUNK_BYTES - \
-	  sizeof(struct heap_record)) /             \
-	 sizeof(long))
+#define MAX_RECORD_BYTES (MAX_CHUNKS_IN_RECORD * HEAP_CHUNK_BYTES)
+/* Only a 64-bit machine is taken to have memory to spare. */
+#define SHORT_RECORD_BYTES (sizeof(long) == 8 ? 4096 : 0)
+#define MAX_GROUP_BYTES ((2 + HEAP_GROUP_WORDS) * sizeof(long))
 
 /* Every 32-bit C library has kept the form with 32-bit seconds under this name. */
 struct short_time {
@@ -22,6 +24,8 @@ struct short_time {
 };
 
 int read_clock(int clock, struct short_time *now) __asm__("clock_gettime");
+/* The built-in one would become a string instruction, which is slow to start. */
+void *memcpy(void *to, const void *from, size_t size);
 
 __thread struct thread_state this_thread;
 
@@ -51,20 +55,15 @@ void sampler_seed(uint32_t noise)
 /* From an exponential distribution, so that no pattern of sizes can hide. */
 static size_t draw_distance(uint32_t rate)
 {
-	uint32_t fraction = random_word() | 1;
-	unsigned int zeros = (unsigned int)__builtin_clz(fraction);
-	uint32_t minus_log2 = (zeros + 1) << 16;
+	uint32_t word = random_word() | 1;
+	unsigned int zeros = (unsigned int)__builtin_clz(word);
+	uint32_t x = word << zeros >> 15 & 0xffff, excess, minus_log2;
 	uint64_t distance;
 
-	/* Each squaring gives one more bit of the logarithm, with no floating point. */
-	fraction = fraction << zeros >> 16;
-	for (uint32_t bit = 1U << 15; bit; bit >>= 1) {
-		fraction = fraction * fraction >> 15;
-		if (fraction >> 16) {
-			fraction >>= 1;
-			minus_log2 -= bit;
-		}
-	}
+	/* log2(1 + x) - x, to within 0.0002, in 16 bits with no floating point. */
+	excess = 28756 - (x * (15680 - (x * 5400 >> 16)) >> 16);
+	excess = (x * (65536 - x) >> 16) * excess >> 16;
+	minus_log2 = ((zeros + 1) << 16) - x - excess;
 	distance = ((uint64_t)minus_log2 * LN2_Q16 >> 16) * rate >> 16;
 	return distance < SIZE_MAX ? (size_t)distance : SIZE_MAX;
 }
@@ -74,13 +73,10 @@ static bool is_leased(const struct heap_header *header)
 {
 	uint32_t seconds = load(&header->lease.seconds);
 
-	if (seconds != load(&lease_seen)) {
-		store(&lease_seen_seconds, load(&now_seconds));
-		store(&lease_seen, seconds);
-	}
 	return seconds &&
-	       load(&now_seconds) - load(&lease_seen_seconds) <=
-		       LEASE_SECONDS &&
+	       (seconds != load(&lease_seen) ||
+		load(&now_seconds) - load(&lease_seen_seconds) <=
+			LEASE_SECONDS) &&
 	       load(&header->serial) - load(&header->lease.read) <
 		       heap_ring_entries(this_process.nr_chunks);
 }
@@ -88,15 +84,13 @@ static bool is_leased(const struct heap_header *header)
 static void draw_again(void)
 {
 	const struct heap_header *header = this_process.region;
-	uint64_t rate = this_process.rate ?: HEAP_DEFAULT_RATE;
+	uint32_t rate = this_process.rate ?: HEAP_DEFAULT_RATE;
+	unsigned int shift = header ? pool_pressure() : 0;
 
-	if (header) {
-		if (is_leased(header))
-			rate = load(&header->lease.rate) ?: rate;
-		rate <<= pool_pressure();
-	}
-	this_thread.rate = rate < HEAP_MAX_RATE ? (uint32_t)rate :
-						  HEAP_MAX_RATE;
+	if (header && is_leased(header))
+		rate = load(&header->lease.rate) ?: rate;
+	this_thread.rate = rate <= HEAP_MAX_RATE >> shift ? rate << shift :
+							    HEAP_MAX_RATE;
 	this_thread.remaining = draw_distance(this_thread.rate);
 }
 
@@ -131,6 +125,11 @@ static uint64_t read_time_ns(const struct heap_header *header)
 		now.seconds = (long)readers;
 	}
 	store(&now_seconds, (uint32_t)now.seconds);
+	/* Only here is the time fresh: the sample before may have been long ago. */
+	if (readers != load(&lease_seen)) {
+		store(&lease_seen_seconds, (uint32_t)now.seconds);
+		store(&lease_seen, readers);
+	}
 	return (uint64_t)now.seconds * 1000000000 + (uint64_t)now.ns;
 }
 
@@ -143,80 +142,136 @@ static const unsigned long *stack_end(uintptr_t sp)
 
 	if (end - sp > HEAP_MAX_STACK_BYTES)
 		end = sp + HEAP_MAX_STACK_BYTES;
-	return (const unsigned long *)(end & ~7UL);
+	return (const unsigned long *)((end + STEP_BYTES - 1) & -STEP_BYTES);
 }
 
-INLINE bool is_kept(unsigned long word)
+struct group {
+	unsigned long *out;
+	uint32_t dropped, hidden;
+};
+
+/* Of any alignment that a word has. */
+typedef unsigned long word_pair
+	__attribute__((vector_size(2 * sizeof(long)), aligned(sizeof(long))));
+
+/* Packs a step word by word. @bit is its first word's in the group's masks. */
+INLINE void pack_words(struct group *group, const unsigned long *at,
+		       uint32_t bit)
 {
-	return word - 1 < LARGEST_ADDRESS;
+	for (int i = 0; i < STEP_WORDS; i++, bit <<= 1) {
+		if (at[i] - 1 < LARGEST_ADDRESS) {
+			*group->out++ = at[i];
+			continue;
+		}
+		group->dropped |= bit;
+		if (at[i])
+			group->hidden |= bit;
+	}
 }
 
-static size_t count_words(const unsigned long *at, const unsigned long *end)
+INLINE void pack_step(struct group *group, const unsigned long *at,
+		      const unsigned long *first)
 {
-	size_t count = ((size_t)(end - at) / HEAP_GROUP_WORDS + 1) * 2;
+	unsigned long all = at[0] | at[1] | at[2] | at[3];
 
-	while (at < end)
-		count += is_kept(*at++);
-	return count < WORDS_IN_RECORD ? count : WORDS_IN_RECORD;
+	if (sizeof(long) < 8 || rarely(all - 1 >= LARGEST_ADDRESS)) {
+		if (all)
+			pack_words(group, at, 1U << (at - first));
+		else
+			group->dropped |= 15U << (at - first);
+	} else {
+		/* This keeps some zeros, which a small machine has no room for. */
+		((word_pair *)group->out)[0] = ((const word_pair *)at)[0];
+		((word_pair *)group->out)[1] = ((const word_pair *)at)[1];
+		group->out += STEP_WORDS;
+	}
 }
 
-/* Another thread can write to this stack, so the count may no longer hold. */
-static void copy_stack(struct heap_record *record, const unsigned long *at,
-		       const unsigned long *end)
+/* Puts as much of the stack in @record as @room bytes hold, and gives its size. */
+static NOINLINE size_t pack_stack(struct heap_record *record, size_t room,
+				  const unsigned long *at,
+				  const unsigned long *end)
 {
 	unsigned long *out = (unsigned long *)(record + 1);
-	const unsigned long *out_end =
-		(unsigned long *)((char *)record +
-				  record->nr_chunks * HEAP_CHUNK_BYTES);
+	const unsigned long *out_end = (void *)((char *)record + room);
 	uint32_t nr_groups = 0;
 
 	record->stack_start = (uintptr_t)at;
-	for (; at < end && out_end - out > 2; nr_groups++) {
-		unsigned long *masks = out;
-		uint32_t kept = 0, hidden = 0;
+	for (; at != end; nr_groups++) {
+		const unsigned long *stop = end - at < HEAP_GROUP_WORDS ?
+						    end :
+						    at + HEAP_GROUP_WORDS;
+		struct group group = { out + 2 };
+		const unsigned long *first = at;
 
-		out += 2;
-		for (uint32_t bit = 1; bit && at < end; bit <<= 1, at++) {
-			unsigned long word =
-				*(const volatile unsigned long *)at;
-
-			if (!word)
-				continue;
-			if (!is_kept(word)) {
-				hidden |= bit;
-				continue;
-			}
-			if (out == out_end)
-				break;
-			*out++ = word;
-			kept |= bit;
-		}
-		masks[0] = kept;
-		masks[1] = hidden;
+		if (out_end - group.out < stop - at)
+			break;
+		do {
+			pack_step(&group, at, first);
+			at += STEP_WORDS;
+		} while (at != stop);
+		out[0] = ~0U >> (HEAP_GROUP_WORDS - (at - first)) &
+			 ~group.dropped;
+		out[1] = group.hidden;
+		out = group.out;
 	}
 	record->nr_groups = nr_groups;
 	record->stack_end = (uintptr_t)at;
+	return (size_t)((char *)out - (char *)record);
+}
+
+/*
+ * A record's size is known only once its stack is packed. A short stack gets room
+ * for all of its words. Any other is packed in a buffer, and copied. A thread that
+ * finds that buffer in use packs for the size alone, in one that nothing reads.
+ */
+static uint32_t take_record(const unsigned long *start,
+			    const unsigned long *end)
+{
+	static uint64_t buffers[2][MAX_RECORD_BYTES / sizeof(uint64_t)];
+	static uint32_t is_in_use;
+	const size_t skipped = offsetof(struct heap_record, nr_groups);
+	size_t words = (size_t)(end - start);
+	size_t size =
+		sizeof(struct heap_record) +
+		(words + (words / HEAP_GROUP_WORDS + 1) * 2) * sizeof(long);
+	bool has_buffer = false;
+	uint32_t link;
+
+	if (size > SHORT_RECORD_BYTES) {
+		has_buffer = !exchange(&is_in_use, 1);
+		size = pack_stack((void *)buffers[!has_buffer],
+				  MAX_RECORD_BYTES - MAX_GROUP_BYTES, start,
+				  end);
+		size += has_buffer ? 0 : MAX_GROUP_BYTES;
+	}
+	link = pool_take((uint32_t)(size + HEAP_CHUNK_BYTES - 1) /
+			 HEAP_CHUNK_BYTES);
+	if (link && has_buffer)
+		memcpy((char *)pool_record(link) + skipped,
+		       (char *)buffers[0] + skipped, size - skipped);
+	else if (link)
+		pack_stack(pool_record(link), size, start, end);
+	if (has_buffer)
+		store(&is_in_use, 0);
+	return link;
 }
 
 SLOW_HOOK uint32_t sampler_record(size_t size, uint32_t rate, uint32_t pages)
 {
 	struct heap_header *header = this_process.region;
-	unsigned long regs[HEAP_NR_REGS];
-	const unsigned long *start, *end;
+	unsigned long regs[__builtin_popcount(REGS_VALID) + 1];
 	struct heap_record *record;
+	uintptr_t start;
 	uint32_t link;
 	KEEP_ERRNO;
 
 	save_caller_regs(regs);
-	start = (const unsigned long *)(regs[REGS_SP] & ~7UL);
-	end = stack_end((uintptr_t)start);
-	link = pool_take((uint32_t)(sizeof(*record) + HEAP_CHUNK_BYTES - 1 +
-				    count_words(start, end) * sizeof(long)) /
-			 HEAP_CHUNK_BYTES);
+	start = regs[REGS_SP] & -STEP_BYTES;
+	link = take_record((const unsigned long *)start, stack_end(start));
 	if (!link)
 		return 0;
 	record = pool_record(link);
-	copy_stack(record, start, end);
 	record->size = size;
 	record->rate = rate;
 	record->pages = pages;
@@ -243,15 +298,15 @@ static void trim_ring(uint32_t serial, uint32_t released)
 	uint32_t nr_entries = heap_ring_entries(this_process.nr_chunks);
 
 	for (int i = 0; i < 4; i++) {
-		uint32_t tail = load(&ring_tail), next = tail + 1;
+		uint32_t tail = load(&ring_tail), after = tail + 1;
 
 		if (!heap_serial_is_after(released, tail) ||
 		    !heap_serial_is_after(serial, tail))
 			return;
 		if (serial - tail > nr_entries)
 			replace(&ring_tail, tail, serial - nr_entries);
-		else if (replace(&ring_tail, tail, next))
-			pool_put(exchange(&ring_entry(next)->link, 0));
+		else if (replace(&ring_tail, tail, after))
+			pool_put(exchange(&ring_entry(after)->link, 0));
 	}
 }
 

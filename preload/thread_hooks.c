@@ -12,7 +12,6 @@
 #define THREAD_BLOCK_BYTES 8192
 /* The C library's frames above the thread's first function take less than this. */
 #define START_FRAMES_BYTES 1536
-#define PAGE_BYTES 4096UL
 
 /* These machines have an older pthread_create() too, which dlsym() can prefer. */
 #if defined(__i386__)
@@ -35,7 +34,7 @@ static struct thread_start {
 	size_t stack_bytes;
 } starts[NR_STARTS];
 
-static __attribute__((noinline)) void note_stack(size_t size)
+static NOINLINE void note_stack(size_t size)
 {
 	size_t above = this_process.tls_bytes + THREAD_BLOCK_BYTES;
 	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
@@ -74,24 +73,25 @@ static size_t stack_bytes_of(const pthread_attr_t *attributes)
 	return size;
 }
 
-static create_fn *find_next(void)
+static create_fn *find_create(void)
 {
-	static create_fn *next;
-	create_fn *found = load(&next);
+	static create_fn *known;
+	create_fn *found = load(&known);
 
 #ifdef CREATE_VERSION
 	if (!found && dlvsym)
 		found = dlvsym(NEXT_OBJECT, "pthread_create", CREATE_VERSION);
 #endif
-	found = found ?: find_symbol(NEXT_OBJECT, "pthread_create");
-	store(&next, found);
+	found = found ?:
+			(create_fn *)find_symbol(NEXT_OBJECT, "pthread_create");
+	store(&known, found);
 	return found;
 }
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			  thread_fn *run, void *argument)
 {
-	create_fn *next = find_next();
+	create_fn *create = find_create();
 
 	process_start();
 	for (int i = 0; this_process.region && i < NR_STARTS; i++) {
@@ -102,10 +102,10 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			continue;
 		start->argument = argument;
 		start->stack_bytes = stack_bytes_of(attributes);
-		code = next(thread, attributes, start_thread, start);
+		code = create(thread, attributes, start_thread, start);
 		if (code)
 			store(&start->run, NULL);
 		return code;
 	}
-	return next(thread, attributes, run, argument);
+	return create(thread, attributes, run, argument);
 }

@@ -46,6 +46,8 @@ struct heap_anchor {
 #define HEAP_OWN_ALLOCATOR 0x1
 /* A reader has been sent the region's file. */
 #define HEAP_HANDED_OVER 0x2
+/* Only calls by the allocator's standard names come to the library. */
+#define HEAP_NOT_REDIRECTED 0x4
 
 /* The only part that a reader writes. */
 struct heap_lease {

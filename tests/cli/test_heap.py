@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`record -e heap`, on the host and with no module, on workloads of known shapes."""
 
+import functools
 import json
 import os
 import re
@@ -14,22 +15,26 @@ import pytest
 from harness import build_workload, wait_until
 from harness.heap import (
     MIB,
+    RECORD,
     by_leaf,
     has_reader,
     library,
+    over,
     paused,
     preloaded,
+    record_heap,
     resume,
     started,
 )
 from harness.pprof import Pprof
+from vmlib.arch import ARCHES
 from vmlib.host import run
+from vmlib.userland import build_heap_library
 
 FORMS = """malloc calloc realloc failed_realloc memalign aligned_alloc posix_memalign
     valloc mmap trimmed_mmap mremap"""
 NEW_FORMS = {f"by_{name}": MIB for name in ("array", "nothrow", "aligned")}
 ALLOCATORS = ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
-RECORD = ["record", "-e", "heap", "--no-dwarf", "-o", "heap.pb.gz"]
 needs_root = pytest.mark.skipif(os.geteuid(), reason="needs root")
 
 
@@ -40,13 +45,7 @@ def heaps():
 
 @pytest.fixture
 def record(ehprof, tmp_path):
-    def run_record(*args, **options):
-        done = ehprof(*RECORD, *args, cwd=tmp_path, **options)
-        profile = Pprof.decode((tmp_path / "heap.pb.gz").read_bytes())
-        profile.summary = done.stderr
-        return profile
-
-    return run_record
+    return functools.partial(record_heap, ehprof, tmp_path)
 
 
 def sites(profile, kind="inuse_space"):
@@ -54,12 +53,6 @@ def sites(profile, kind="inuse_space"):
     return {
         name: size for name, size in by_leaf(profile, kind).items() if size >= MIB / 2
     }
-
-
-def over(allocator):
-    if allocator and allocator not in run("/sbin/ldconfig", "-p"):
-        pytest.skip(f"needs {allocator}")
-    return os.environ | {"LD_PRELOAD": allocator}
 
 
 @pytest.mark.parametrize("allocator", [*ALLOCATORS, "musl"])
@@ -139,6 +132,13 @@ def test_threads_and_signal_handlers_lose_no_free(record, heaps):
             assert "truncated" not in sample.names[0], sample.names
 
 
+def test_long_stacks_of_threads_are_not_mixed(record, heaps):
+    profile = record("--heap-rate", "16K", "--", heaps, "deep", 500)
+    stacks = [s.names for s in profile.samples if s.names[-1] == "borrow"]
+    assert not any("truncated" in names[0] for names in stacks), stacks
+    assert {names.count("run_deep") for names in stacks} == {21, 22, 23, 24}
+
+
 def test_a_stack_of_unknown_size_is_not_read_past_its_end(record, heaps):
     assert sites(record("--heap-rate", "8K", "--", heaps, "own-stack")) == {
         "by_mmap": MIB
@@ -204,9 +204,21 @@ def test_a_stopped_reader_counts_its_loss_and_shows_no_false_leak(
     assert sites(profile) == {"lose": pytest.approx(1000 * 2048, rel=0.45)}
 
 
+@pytest.mark.full
+def test_the_first_sample_after_a_quiet_time_is_not_lost(record, heaps):
+    """The time is longer than the lease that the reader keeps renewing."""
+    profile = record(
+        "--heap-rate", "8K", "--", heaps, "start-up", "rest", "other-frees"
+    )
+    assert by_leaf(profile, "alloc_space")["other_frees"] == 2 * MIB
+
+
 def test_a_free_that_has_no_hook_is_counted(record, heaps, tmp_path):
     flags = ["--heap-rate", 1, "--stats", "stats.json"]
-    profile = record(*flags, "--", heaps, "hidden-free", 50)
+    refusal = build_workload("no_proc_mem", "-shared", "-fPIC")
+    env = os.environ | {"LD_PRELOAD": str(refusal)}
+    profile = record(*flags, "--", heaps, "hidden-free", 50, env=env)
+    assert "could not write to its /proc/self/mem" in profile.summary
     assert json.loads((tmp_path / "stats.json").read_text())["heap_missed_frees"] == 50
     assert not by_leaf(profile)["hidden_free"]
 
@@ -270,7 +282,13 @@ def test_an_allocator_that_comes_first_is_pointed_out(record, heaps):
         assert "first in LD_PRELOAD" in record("-p", process.pid, "-d", 0.1).summary
 
 
-def test_the_library_is_small_and_asks_for_no_new_c_library(tmp_path):
-    run("strip", "-o", tmp_path / "stripped", library())
-    assert (tmp_path / "stripped").stat().st_size < 32 << 10
-    assert "GLIBC_" not in run("readelf", "--dyn-syms", "--wide", library())
+@pytest.mark.parametrize("arch", ARCHES)
+def test_the_library_is_small_and_asks_for_no_new_c_library(arch):
+    if not shutil.which(f"{ARCHES[arch].cross_compile}gcc"):
+        pytest.skip(f"needs the compiler for {arch}")
+    stripped = build_heap_library(ARCHES[arch])
+    assert stripped.stat().st_size < 32 << 10
+    symbols = run("readelf", "--dyn-syms", "--wide", stripped)
+    assert "GLIBC_" not in symbols
+    # It can call malloc().
+    assert "tls_get_addr" not in symbols

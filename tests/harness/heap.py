@@ -12,13 +12,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pytest
 from vmlib.arch import HOST
+from vmlib.host import run
 from vmlib.userland import build_reader
 
 from .pprof import Pprof
 
 TYPES = ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
 MIB = 1 << 20
+RECORD = ["record", "-e", "heap", "--no-dwarf", "-o", "heap.pb.gz"]
 
 
 def library() -> Path:
@@ -28,6 +31,21 @@ def library() -> Path:
 def preloaded(**more: object) -> dict[str, str]:
     added = {"LD_PRELOAD": library(), **more}
     return os.environ | {name: str(value) for name, value in added.items()}
+
+
+def over(allocator: str) -> dict[str, str]:
+    """The environment of a program that uses this shared library's malloc()."""
+    if allocator and allocator not in run("/sbin/ldconfig", "-p"):
+        pytest.skip(f"needs {allocator}")
+    return os.environ | {"LD_PRELOAD": allocator}
+
+
+def record_heap(ehprof: Any, folder: Path, *args: object, **options: Any) -> Any:
+    """The profile, with what the reader has printed as its `summary`."""
+    done = ehprof(*RECORD, *args, cwd=folder, **options)
+    profile: Any = Pprof.decode((folder / "heap.pb.gz").read_bytes())
+    profile.summary = done.stderr
+    return profile
 
 
 @contextlib.contextmanager

@@ -58,7 +58,7 @@ def test_a_leak_in_stripped_code_is_blamed_on_its_function(
 @pytest.mark.arch(*ARCHES, each=True)
 def test_each_way_to_allocate_is_counted_on_each_cpu(vm, ehprof, target, tmp_path):
     whole = build_stripped("heaps.c", target.arch, tmp_path)
-    steps = ["threads", 200, "forms", "family"]
+    steps = ["threads", 200, "forms", "family", "other-frees"]
     vm.run([*RECORD, "--heap-rate", "32K", "--", "./program", *steps])
     profile = named(ehprof, tmp_path, whole)
     in_use = by_leaf(profile)
@@ -67,6 +67,7 @@ def test_each_way_to_allocate_is_counted_on_each_cpu(vm, ehprof, target, tmp_pat
         trimmed_mmap mremap"""
     expected = {"by_malloc": 10, "by_calloc": 2, "by_valloc": 2}
     assert sites == expected | {f"by_{name}": 1 for name in forms.split()}
+    assert by_leaf(profile, "alloc_space")["other_frees"] == 2 * MIB
     assert callers(profile, "by_mremap") == {("main", "forms")}
 
 

@@ -225,6 +225,14 @@ static void plugins(void)
 	}
 }
 
+void __libc_free(void *block) __attribute__((weak));
+
+/* Preloading reaches neither of these. musl has no __libc_free(). */
+SITE(other_frees, void *first = malloc(MIB); void *second = malloc(MIB);
+     void *libc = dlopen("libc.so.6", RTLD_NOW);
+     ((void (*)(void *))dlsym(libc, "free"))(block = first);
+     (__libc_free ?: free)(block = second))
+
 /* The allocator gives the same address again. */
 SITE(
 	hidden_free, for (long i = 0; i < count; i++) {
@@ -261,6 +269,31 @@ SITE(
 		memset(held[at], (int)at, sizes[at]);
 	} for (int at = 0; at < 64; at++) free(held[at]))
 
+/* Its stack is too long to be packed in place, and has zeros, text and addresses. */
+__attribute__((noinline, noclone)) void *run_deep(void *depth)
+{
+	volatile char frame[512] = "no address looks like this text";
+
+	if (depth)
+		run_deep((char *)depth - 1);
+	else
+		for (long i = 0; i < count; i++)
+			borrow();
+	frame[0]++;
+	return NULL;
+}
+
+static void deep(void)
+{
+	pthread_t ids[4];
+
+	for (int i = 0; i < 4; i++)
+		CHECK(!pthread_create(&ids[i], NULL, run_deep,
+				      (void *)(long)(20 + i)));
+	for (int i = 0; i < 4; i++)
+		pthread_join(ids[i], NULL);
+}
+
 SITE(pairs, for (long i = 0; i < count; i++) free(block = malloc(32)))
 
 int main(int argc, char **argv)
@@ -276,7 +309,8 @@ int main(int argc, char **argv)
 		{ "plugins", plugins },	    { "hidden-free", hidden_free },
 		{ "burst", burst },	    { "pairs", pairs },
 		{ "start-up", start_up },   { "leak", leak },
-		{ "aligned", aligned },
+		{ "aligned", aligned },	    { "other-frees", other_frees },
+		{ "deep", deep },
 	};
 
 	count = argc > 2 ? atol(argv[2]) : -1;
@@ -286,6 +320,8 @@ int main(int argc, char **argv)
 			family(argv[0]);
 		if (!strcmp(argv[at], "pause"))
 			pause_at("paused");
+		if (!strcmp(argv[at], "rest"))
+			sleep(7);
 		if (!strcmp(argv[at], "lock"))
 			CHECK(!mlockall(MCL_CURRENT | MCL_FUTURE));
 		for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++)

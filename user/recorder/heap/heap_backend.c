@@ -307,6 +307,8 @@ const char *heap_backend_next_hint(struct backend *backend)
 	if (fresh & HEAP_SAW_OWN_ALLOCATOR)
 		return "a program has a malloc() of its own, so only what that maps is counted: link its allocator as a shared library, and put " HEAP_LIBRARY_NAME
 		       " first in LD_PRELOAD";
+	if (fresh & HEAP_SAW_NOT_REDIRECTED)
+		return "a program could not write to its /proc/self/mem, so blocks that it frees by other names than free() and delete, such as dallocx(), can show as in use: mount /proc for it, and allow that";
 	return fresh ? "some heaps were left out, as at most 2048 processes are read at once, and 512 of one user" :
 		       NULL;
 }

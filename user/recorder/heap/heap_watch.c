@@ -190,6 +190,8 @@ static void take_results(struct heap_watch *watch, struct watched *watched,
 	watch->counters.untracked += look->untracked;
 	if (watched->process.header.flags & HEAP_OWN_ALLOCATOR)
 		watch->saw |= HEAP_SAW_OWN_ALLOCATOR;
+	if (watched->process.header.flags & HEAP_NOT_REDIRECTED)
+		watch->saw |= HEAP_SAW_NOT_REDIRECTED;
 }
 
 /* The next look comes before the process can have filled a quarter of its ring. */

@@ -17,6 +17,7 @@ enum {
 	HEAP_SAW_OWN_ALLOCATOR = 1,
 	HEAP_SAW_TOO_MANY = 2,
 	HEAP_SAW_STUCK = 4,
+	HEAP_SAW_NOT_REDIRECTED = 8,
 };
 
 struct watch_job {

@@ -6,9 +6,10 @@ $(foreach f,$(FEATURES),$(eval WITH_$(f) ?= $(if $(filter 1,$(MINIMAL)),0,1)))
 ENABLED := $(foreach f,$(FEATURES),$(if $(filter 1,$(WITH_$(f))),$(f)))
 
 # The interpreters whose functions can be read. The small reader has the first two.
-RUNTIMES := LUA PYTHON
+RUNTIMES := LUA PYTHON RUBY PHP PERL
 WITH_LUA ?= 1
 WITH_PYTHON ?= 1
+$(foreach f,$(RUNTIMES),$(eval WITH_$(f) ?= $(if $(filter 1,$(MINIMAL)),0,1)))
 
 # What each needs: a header to look for, and what to link.
 HEADER_DWARF := elfutils/libdw.h

@@ -203,10 +203,7 @@ def test_python_greenlet_keeps_its_frames_above_its_parents(tmp_path):
 
 
 UNSUPPORTED = {
-    "perl": ("Perl", "-e", "$| = 1; print qq(\\n); $x++ while 1"),
     "luajit": ("Lua", "-joff", "-e", LUA),
-    "ruby": ("Ruby", "-e", "puts; $stdout.flush; loop { 3.times {} }"),
-    "php": ("PHP", "-r", "echo PHP_EOL; for ($x = 0;;) $x++;"),
     "pypy3": ("PyPy", "--jit", "off", "-c", "print(flush=True)\nwhile 1: pass"),
     "guile": ("Guile", "-c", "(newline) (force-output) (let loop () (loop))"),
     "Rscript": ("R", "-e", "cat('\\n'); flush(stdout()); x <- 0; repeat x <- x + 1"),

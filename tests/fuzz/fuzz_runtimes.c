@@ -164,6 +164,41 @@ static void try_lua(unsigned int choice, const uint8_t *data, size_t size)
 	interp_code_free(code);
 }
 
+/* These have their offsets from a binary, so one column of each table stands in. */
+static void try_others(unsigned int choice, const uint8_t *data, size_t size)
+{
+#define ROW(name, ...) (const uint16_t[]){ __VA_ARGS__ }[3],
+	const uint16_t ruby[] = {
+#include "runtimes/ruby/ruby_offsets.def"
+	}, php[] = {
+#include "runtimes/php/php_offsets.def"
+	}, perl[] = {
+#include "runtimes/perl/perl_offsets.def"
+	};
+#undef ROW
+	struct interpreter interpreter = { .word = 8 };
+	struct interp_code *code = xcalloc(1, sizeof(*code));
+	uint8_t memory[8 * PART_BYTES] = { 0 };
+	const struct remote_memory remote = { -1, memory, sizeof(memory) };
+
+	if (choice % 3 == 0) {
+		interpreter.runtime = &ruby_runtime;
+		memcpy(interpreter.offsets, ruby, sizeof(ruby));
+	} else if (choice % 3 == 1) {
+		interpreter.runtime = &php_runtime;
+		memcpy(interpreter.offsets, php, sizeof(php));
+	} else {
+		interpreter.runtime = &perl_runtime;
+		memcpy(interpreter.offsets, perl, sizeof(perl));
+	}
+	memcpy(memory, data, MIN(size, sizeof(memory)));
+	interpreter.runtime->read_code(
+		&interpreter, &remote,
+		&(struct code_key){ .kind = choice / 3 % 2 }, code);
+	try_stack(&interpreter, code, data, size);
+	interp_code_free(code);
+}
+
 /* A Go program whose code and tables are the input. */
 struct go_file {
 	Elf64_Ehdr header;
@@ -261,6 +296,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (data[0] % 4 < 2)
 		try_jit(data[0] % 4 ? jitdump_parse : perf_map_parse,
 			(const char *)data + 1, MIN(size - 1, 4096));
+	else if (data[0] % 4 == 2 && data[0] >= 192)
+		try_others(data[0] / 4, data + 1, size - 1);
 	else if (data[0] % 4 == 2 && data[0] & 128)
 		try_lua(data[0] / 4, data + 1, size - 1);
 	else if (data[0] % 4 == 2)

@@ -31,7 +31,7 @@ def write_seeds(folder: Path) -> None:
     walks = [[chance.choice([0, 1, 8, 4096, 4112]) for _ in range(800)] for _ in words]
     layouts = [struct.pack("<800I", *each) for each in walks]
     runtimes = [b"\0" + PERF_MAP, b"\1" + JITDUMP]
-    runtimes += [bytes([2 + 4 * i]) + memories[i % 32] for i in range(40)]
+    runtimes += [bytes([2 + 4 * i]) + memories[i % 32] for i in range(56)]
     runtimes += [bytes([3 + 4 * i]) + GO for i in range(32)]
     for name, seeds in {"interp_walk": layouts, "runtimes": runtimes}.items():
         (folder / name).mkdir(parents=True, exist_ok=True)

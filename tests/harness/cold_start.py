@@ -87,6 +87,6 @@ def shell_words(command: Sequence[object]) -> str:
 
 
 def whole_share(stats: dict[str, Any]) -> float:
-    """Of all samples taken, those that reach their root. Perl's have C frames only."""
+    """Of all samples taken, those that reach their root. Script frames may lack."""
     whole = stats["complete"] + stats["ends"]["script_frames_missing"]
     return float(whole / stats["taken"])

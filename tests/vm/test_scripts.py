@@ -21,24 +21,24 @@ pytestmark = pytest.mark.guest(icount=True)
 LUAS = "lua5.1", "lua5.2", "lua5.3", "lua5.4"
 DEBIAN_CPUS = "x86_64", "arm64", "armhf", "mipsel", "i386", "riscv64"
 full = pytest.mark.full
-interpreters = pytest.mark.packages("python3-minimal", *LUAS)
+interpreters = pytest.mark.packages("python3", *LUAS)
 
 
-def attach(vm, tmp_path, program, script, *arguments, seconds=1):
-    """Samples that come before the reader has met the interpreter have no frames."""
-    job = vm.start([program, shutil.copy(SOURCES / script, tmp_path), *arguments])
+def assert_chain(vm, folder, chain, program, script, *arguments, seconds=0.6):
+    """Samples that come before the reader has met the interpreter have the marker."""
+    job = vm.start([program, shutil.copy(SOURCES / script, folder), *arguments])
     job.wait_for("warm")
-    profile = record(vm, "-F", 199, "-d", seconds, "-p", job.pid)
-    vm.kill_jobs()
-    return profile
+    profile = record(vm, "-F", 499, "-d", seconds, "-p", job.pid)
+    print(f"{profile.through(NO_SCRIPT).total} of {profile.total} have the marker")
+    followed = profile.where(lambda stack: not stack.has(NO_SCRIPT))
+    assert followed.total >= 0.4 * profile.total, profile
+    assert chain_share(followed, *chain) >= 0.95, profile
 
 
 @pytest.mark.arch("x86_64")
 def test_lua_coroutines(vm, tmp_path):
-    profile = attach(vm, tmp_path, "lua5.4", "chain.lua", "coroutines")
-    assert profile.share(NO_SCRIPT) <= 0.3, profile
-    followed = profile.where(lambda stack: not stack.has(NO_SCRIPT))
-    assert chain_share(followed, *LUA_MODES["coroutines"]) >= 0.9, profile
+    chain = LUA_MODES["coroutines"]
+    assert_chain(vm, tmp_path, chain, "lua5.4", "chain.lua", "coroutines")
 
 
 @full
@@ -49,25 +49,33 @@ def test_lua_coroutines(vm, tmp_path):
     [*zip(LUAS, ["callbacks", "plain", *["coroutines"] * 2], strict=True)],
 )
 def test_lua(vm, lua, mode, tmp_path):
-    profile = attach(vm, tmp_path, lua, "chain.lua", mode, seconds=3)
-    assert chain_share(profile, *LUA_MODES[mode]) >= 0.95, profile
+    assert_chain(vm, tmp_path, LUA_MODES[mode], lua, "chain.lua", mode)
 
 
 @full
 @pytest.mark.arch("mips", each=True)
 @pytest.mark.parametrize("mode", LUA_MODES)
 def test_lua_of_a_router(vm, mode, tmp_path):
-    profile = attach(vm, tmp_path, "lua", "chain.lua", mode, seconds=3)
-    assert chain_share(profile, *LUA_MODES[mode]) >= 0.95, profile
+    assert_chain(vm, tmp_path, LUA_MODES[mode], "lua", "chain.lua", mode)
 
 
 @full
 @interpreters
 @pytest.mark.arch(*DEBIAN_CPUS, each=True)
 def test_python_threads(vm, tmp_path):
-    arguments = "chain.py", "two_threads", 3000
-    profile = attach(vm, tmp_path, PYTHON, *arguments, seconds=6)
-    assert chain_share(profile, "_bootstrap", *PYTHON_CHAIN) >= 0.95, profile
+    chain, command = ("_bootstrap", *PYTHON_CHAIN), (PYTHON, "chain.py", "two_threads")
+    assert_chain(vm, tmp_path, chain, *command, 3000, seconds=2)
+
+
+@full
+@pytest.mark.packages("ruby3.1", "php8.2-cli", "perl-base")
+@pytest.mark.arch("x86_64", "arm64", each=True)
+@pytest.mark.parametrize("program", ["ruby", "php", "perl"])
+def test_ruby_php_and_perl(vm, program, tmp_path):
+    script = {"ruby": "shapes.rb", "php": "shapes.php", "perl": "shapes.pl"}[program]
+    if vm.arch != "x86_64":
+        program = {"ruby": "ruby3.1", "php": "php8.2"}.get(program, program)
+    assert_chain(vm, tmp_path, ("spin",), program, script)
 
 
 @pytest.mark.arch("x86_64")

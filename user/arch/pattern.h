@@ -31,4 +31,9 @@ static inline uint32_t load_u32(const uint8_t *bytes)
 	return (uint32_t)load_number(bytes, 4, false);
 }
 
+static inline uint64_t load_u64(const uint8_t *bytes)
+{
+	return (uint64_t)load_u32(bytes + 4) << 32 | load_u32(bytes);
+}
+
 #endif

@@ -32,5 +32,11 @@ bool binary_search_user_of(struct elf_file *elf, struct unwind_tables *tables,
 /* Replaces @function by one nearby that calls it and has at least @least_bytes. */
 bool binary_search_caller(struct elf_file *elf, struct unwind_tables *tables,
 			  uint64_t least_bytes, struct exported *function);
+/* The function that both @one and @other end by jumping to. */
+bool binary_search_tail_callee(struct elf_file *elf,
+			       struct unwind_tables *tables,
+			       const struct exported *one,
+			       const struct exported *other,
+			       struct exported *out);
 
 #endif

@@ -41,7 +41,7 @@ static bool has_fingerprint(const struct ehprof_interp_layout *layout,
 			    const struct code_key *key)
 {
 	const struct ehprof_isa_info *isa = ehprof_isa_info(layout->isa);
-	uint32_t fingerprint = 0;
+	uint32_t fingerprint = 0, without_last = 0;
 
 	if (!isa || key->kind >= ARRAY_SIZE(layout->kinds))
 		return false;
@@ -50,9 +50,12 @@ static bool has_fingerprint(const struct ehprof_interp_layout *layout,
 			&layout->kinds[key->kind].fingerprint_fields[i], memory,
 			isa->word_size, key->address);
 
+		without_last = ehprof_fingerprint(fingerprint, 0);
 		fingerprint = ehprof_fingerprint(fingerprint, (uint32_t)value);
 	}
-	return (fingerprint ?: 1) == key->fingerprint;
+	/* The last is of a name, whose page the process may never have touched. */
+	return (fingerprint ?: 1) == key->fingerprint ||
+	       (without_last ?: 1) == key->fingerprint;
 }
 
 struct interp_code *

@@ -25,4 +25,22 @@ static inline enum data_model data_model_of(enum ehprof_isa isa)
 	return info->word_size == 8 ? MODEL_64 : MODEL_32;
 }
 
+/* A table of 16-bit rows has a column for each version, which its first row names. */
+#define OFFSET_TABLE_VERSIONS 8
+
+static inline bool
+offset_table_choose(const uint16_t (*table)[OFFSET_TABLE_VERSIONS],
+		    size_t nr_rows, uint64_t version, void *out)
+{
+	for (size_t column = 0; version && column < OFFSET_TABLE_VERSIONS;
+	     column++) {
+		if (table[0][column] != version)
+			continue;
+		for (size_t i = 0; i < nr_rows; i++)
+			((uint16_t *)out)[i] = table[i][column];
+		return true;
+	}
+	return false;
+}
+
 #endif

@@ -40,3 +40,22 @@ bool remote_memory_number(const struct remote_memory *memory, uint64_t address,
 	*value = load_number(bytes, size, HOST_IS_BIG_ENDIAN);
 	return true;
 }
+
+bool remote_memory_add_text(const struct remote_memory *memory,
+			    uint64_t address, size_t size, struct buf *out)
+{
+	size_t before = out->size;
+
+	if (!remote_memory_add(memory, address, size, out))
+		return false;
+	buf_truncate(out, before + strlen(out->data + before));
+	return true;
+}
+
+uint64_t remote_memory_value(const struct remote_memory *memory,
+			     uint64_t address, size_t size)
+{
+	uint64_t value;
+
+	return remote_memory_number(memory, address, size, &value) ? value : 0;
+}

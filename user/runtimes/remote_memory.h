@@ -21,6 +21,12 @@ bool remote_memory_read(const struct remote_memory *memory, uint64_t address,
 /* Appends them to @out. */
 bool remote_memory_add(const struct remote_memory *memory, uint64_t address,
 		       size_t size, struct buf *out);
+/* Likewise, up to the first NUL among them. */
+bool remote_memory_add_text(const struct remote_memory *memory,
+			    uint64_t address, size_t size, struct buf *out);
+/* As the next, but it gives 0 if that fails. */
+uint64_t remote_memory_value(const struct remote_memory *memory,
+			     uint64_t address, size_t size);
 /* A number of @size bytes, at most 8. */
 bool remote_memory_number(const struct remote_memory *memory, uint64_t address,
 			  size_t size, uint64_t *value);

@@ -9,6 +9,13 @@
 
 #define MIN_INTERPRETER_BYTES (96 << 10)
 #define RUNTIME(...) (&(const struct runtime_ops){ __VA_ARGS__ })
+/* For what is left over by the runtime that reads the usual builds. */
+#define UNUSUAL(is_built, language, builds)                                \
+	.c_only_hint =                                                     \
+		(is_built) ? language                                      \
+			" shows its C frames only: ehprof reads " builds : \
+			     language                                      \
+			" shows its C frames only: this ehprof was built without it"
 #define C_ONLY(language)        \
 	.c_only_hint = language \
 		" shows its C frames only: ehprof cannot read its functions"
@@ -17,11 +24,21 @@ static const struct runtime_ops *const runtimes[] = {
 #if WITH_PYTHON
 	&python_runtime,
 #else
-	RUNTIME(C_ONLY("Python"), .entry_points = { "_PyEval_EvalFrameDefault",
-						    "PyEval_EvalFrameEx" }),
+	RUNTIME(UNUSUAL(0, "Python", ""),
+		.entry_points = { "_PyEval_EvalFrameDefault",
+				  "PyEval_EvalFrameEx" }),
 #endif
 #if WITH_LUA
 	&lua_runtime,
+#endif
+#if WITH_RUBY
+	&ruby_runtime,
+#endif
+#if WITH_PHP
+	&php_runtime,
+#endif
+#if WITH_PERL
+	&perl_runtime,
 #endif
 	RUNTIME(.jit_symbol = "node_module_register",
 		.frames = JIT_ALWAYS_FRAMED,
@@ -48,24 +65,30 @@ static const struct runtime_ops *const runtimes[] = {
 		.frames = JIT_ALWAYS_FRAMED,
 		.flag_hint =
 			"to see WebAssembly functions, start wasmtime with --profile=perfmap"),
-	RUNTIME(C_ONLY("Perl"), .programs = { "perl" },
+	RUNTIME(UNUSUAL(WITH_PERL, "Perl",
+			"threaded 64-bit builds of the versions in docs/languages.md"),
+		.programs = { "perl" },
 		.entry_points = { "Perl_runops_standard",
 				  "Perl_runops_debug" }),
-	RUNTIME(C_ONLY("PHP"), .programs = { "php", "php-fpm" },
+	RUNTIME(UNUSUAL(WITH_PHP, "PHP",
+			"64-bit builds of 7.4 to 8.4 that are not thread-safe"),
+		.programs = { "php", "php-fpm" },
 		.entry_points = { "execute_ex", "zend_execute" }),
 	RUNTIME(C_ONLY("Tcl"), .entry_points = { "TclNRRunCallbacks" }),
 	RUNTIME(C_ONLY("R"), .entry_points = { "Rf_eval" }),
 	RUNTIME(C_ONLY("Guile"), .entry_points = { "scm_call_n" }),
 	RUNTIME(C_ONLY("PyPy"), .loop_file = "pypy",
 		.entry_points = { "pypy_main_startup" }),
-	RUNTIME(C_ONLY("Ruby"), .jit_symbol = "ruby_init",
+	RUNTIME(UNUSUAL(WITH_RUBY, "Ruby",
+			"64-bit builds of 2.7 and 3.1 to 3.4"),
+		.jit_symbol = "ruby_init",
 		.flag_hint =
 			"to see the methods that YJIT compiled, start Ruby with --yjit-perf",
 		.loop_file = "ruby", .programs = { "ruby" },
 		.entry_points = { "ruby_run_node", "rb_vm_exec",
 				  "rb_eval_string" }),
-	RUNTIME(C_ONLY("Lua"), .loop_file = "lua",
-		.programs = { "lua", "luajit" },
+	RUNTIME(UNUSUAL(WITH_LUA, "Lua", "5.1 to 5.4, and not LuaJIT"),
+		.loop_file = "lua", .programs = { "lua", "luajit" },
 		.entry_points = { "luaV_execute", "lua_pcall", "lua_pcallk",
 				  "lua_cpcall", "lua_call", "lua_callk",
 				  "lua_resume" }),

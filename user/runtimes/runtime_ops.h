@@ -40,7 +40,7 @@ struct interpreter {
 	const struct runtime_ops *runtime; /* NULL if its frames cannot be read */
 	/* These are the runtime's own. */
 	unsigned int version;
-	_Alignas(uint16_t) uint8_t offsets[48];
+	_Alignas(uint16_t) uint8_t offsets[56];
 	uint8_t word; /* the size of a pointer */
 	struct ehprof_interp_layout layout;
 	/*
@@ -84,6 +84,21 @@ struct interp_stack {
 	/* The native stack's calls of the loop, in groups that each resume ends. */
 	VEC(size_t) calls;
 };
+
+/* The innermost frame may have been pushed for a call of the loop that is yet to come. */
+static inline void interp_stack_allow_unstarted_call(struct interp_stack *stack)
+{
+	struct interp_entry *first = stack->entries;
+	size_t nr_runs = 0, nr_calls = stack->calls.items[0];
+
+	for (size_t i = 0; i < stack->count; i++)
+		nr_runs += stack->entries[i].ends_call;
+	if (!stack->native_is_complete || !nr_calls || nr_runs != nr_calls + 1)
+		return;
+	first += first->key.kind == EHPROF_INTERP_STATE_KIND &&
+		 !first->ends_call;
+	first->ends_call = false;
+}
 
 /* Whether each function that makes a call has set the frame pointer. */
 enum jit_frames {
@@ -139,6 +154,7 @@ struct runtime_ops {
 	const char *programs[2];
 };
 
-extern const struct runtime_ops python_runtime, lua_runtime;
+extern const struct runtime_ops python_runtime, lua_runtime, ruby_runtime,
+	php_runtime, perl_runtime;
 
 #endif

@@ -327,3 +327,35 @@ bool binary_search_caller(struct elf_file *elf, struct unwind_tables *tables,
 	code_reader_free(code);
 	return function->size >= least_bytes;
 }
+
+/* The last jump to the start of another function, or 0. */
+static uint64_t tail_callee(struct elf_file *elf, struct unwind_tables *tables,
+			    const struct exported *function)
+{
+	const struct insn_decoder *decoder = arch_ops_decoder(elf);
+	struct code_reader *code = code_reader_new(elf, 0);
+	uint64_t size = MIN(function->size, MAX_POOL_BYTES), found = 0, offset;
+	struct insn insn;
+
+	for (uint32_t at = 0; decoder && at < size; at += insn.size) {
+		insn = decode(decoder, code, (uint32_t)function->address + at);
+		if (insn.flow == FLOW_JUMP && insn.condition == ALWAYS &&
+		    elf_file_offset_of(elf, insn.target, &offset) &&
+		    function_at(tables, offset) == offset)
+			found = offset;
+	}
+	code_reader_free(code);
+	return found;
+}
+
+bool binary_search_tail_callee(struct elf_file *elf,
+			       struct unwind_tables *tables,
+			       const struct exported *one,
+			       const struct exported *other,
+			       struct exported *out)
+{
+	uint64_t start = tables ? tail_callee(elf, tables, one) : 0;
+
+	return start && start == tail_callee(elf, tables, other) &&
+	       measure(elf, tables, start, out);
+}

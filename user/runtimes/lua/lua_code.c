@@ -70,7 +70,7 @@ static bool read_item(const struct reader *reader, size_t pointer, size_t count,
 static void add_string(const struct reader *reader, uint64_t address,
 		       size_t most, struct buf *out)
 {
-	size_t word = reader->lua->word, before = out->size;
+	size_t word = reader->lua->word;
 	uint8_t head[HEAD_BYTES];
 	uint64_t length;
 
@@ -81,9 +81,9 @@ static void add_string(const struct reader *reader, uint64_t address,
 	length = pointer_in(reader, head, reader->at->string_length);
 	if (reader->lua->version >= 3 && head[word] == TAG_STRING)
 		length = head[word + 3];
-	remote_memory_add(reader->memory, address + reader->at->string_text,
-			  (size_t)MIN(length, most), out);
-	buf_truncate(out, before + strlen(out->data + before));
+	remote_memory_add_text(reader->memory,
+			       address + reader->at->string_text,
+			       (size_t)MIN(length, most), out);
 }
 
 static void add_name(struct reader *reader, const void *pointer,

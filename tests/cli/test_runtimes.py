@@ -123,10 +123,13 @@ def test_python_2(tmp_path):
     profile, folded = sample(given("EHPROF_TEST_PYTHON2"), script, cwd=tmp_path)
     assert chain_share(folded, "run", "PyEval_EvalFrameEx", "outer", "inner") >= 0.9
     stacks = [script_frames(each, "[python]") for each in profile.samples]
-    callers = {
-        (f.file, f.line) for *_, f, leaf in filter(None, stacks) if leaf.name == "inner"
-    }
+    callers = {(s[-2].file, s[-2].line) for s in stacks if s and s[-1].name == "inner"}
     assert callers == {(str(script), 206)}
+
+
+def need_subinterpreters(python):
+    if python_version(python) < 8:
+        pytest.skip("a module for subinterpreters came with 3.8")
 
 
 def complete_count(profile):
@@ -136,6 +139,7 @@ def complete_count(profile):
 
 @every_python
 def test_python_subinterpreter_has_its_frames_in_their_place(python, tmp_path):
+    need_subinterpreters(python)
     command = python, "-B", SOURCES / "nested.py", "inside", 600
     _, profile = sample(*command, cwd=tmp_path)
     chain = MAIN, "inside", "launch", "PyRun_", "<module>", *PYTHON_CHAIN
@@ -145,6 +149,7 @@ def test_python_subinterpreter_has_its_frames_in_their_place(python, tmp_path):
 
 @every_python
 def test_python_subinterpreter_belongs_to_the_thread_that_runs_it(python, tmp_path):
+    need_subinterpreters(python)
     command = python, "-B", SOURCES / "nested.py", "elsewhere", 600
     _, profile = sample(*command, cwd=tmp_path, count=200)
     assert not profile.through(MAIN).through("outer").total, profile

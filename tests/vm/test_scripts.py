@@ -75,7 +75,7 @@ def test_ruby_php_and_perl(vm, program, tmp_path):
     script = {"ruby": "shapes.rb", "php": "shapes.php", "perl": "shapes.pl"}[program]
     if vm.arch != "x86_64":
         program = {"ruby": "ruby3.1", "php": "php8.2"}.get(program, program)
-    assert_chain(vm, tmp_path, ("spin",), program, script)
+    assert_chain(vm, tmp_path, ("outer",), program, script)
 
 
 @pytest.mark.arch("x86_64")

@@ -68,15 +68,18 @@ static unsigned int version_by_suffix(struct elf_file *elf)
 static unsigned int find_version(struct elf_file *elf,
 				 const struct symbol_query *symbols)
 {
-	uint64_t version;
+	uint64_t version = 0;
 
-	if (symbols[FREE_THREADED].found || symbols[TRACES_REFERENCES].found)
+	if (symbols[VERSION].found)
+		elf_file_read_number_at(elf, symbols[VERSION].at.address,
+					elf_file_info(elf)->word_size,
+					&version);
+	/* From 3.13, tracing references leaves objects as they are. */
+	if (symbols[FREE_THREADED].found ||
+	    (symbols[TRACES_REFERENCES].found && version >> 16 < 0x30d))
 		return 0;
 	if (symbols[VERSION].found)
-		return elf_file_read_number_at(elf, symbols[VERSION].at.address,
-					       elf_file_info(elf)->word_size,
-					       &version) &&
-				       version >> 24 == 3 ?
+		return version >> 24 == 3 ?
 			       PYTHON_VERSION(3, version >> 16 & 0xff) :
 			       0;
 	if (symbols[STRINGS_OF_2].found)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The reader's libraries, and the flags that leave the optional ones out.
 
-FEATURES := DWARF DEMANGLE LZMA ZSTD CURL HTTPD DEBUGINFOD NCURSES ANALYSIS
+FEATURES := DWARF DEMANGLE LZMA ZSTD CURL HTTPD DEBUGINFOD NCURSES ANALYSIS PERF
 $(foreach f,$(FEATURES),$(eval WITH_$(f) ?= $(if $(filter 1,$(MINIMAL)),0,1)))
 ENABLED := $(foreach f,$(FEATURES),$(if $(filter 1,$(WITH_$(f))),$(f)))
 
@@ -33,6 +33,9 @@ LIBS_NCURSES := -lncursesw -ltinfo
 # The parts of `ehprof report` that a board has no use for.
 HEADER_ANALYSIS := regex.h
 LIBS_ANALYSIS :=
+# The backend that needs no module.
+HEADER_PERF := sys/epoll.h
+LIBS_PERF :=
 
 REQUIRED_HEADERS := gelf.h zlib.h protobuf-c/protobuf-c.h jansson.h
 REQUIRED_LIBS := -lelf -lprotobuf-c -ljansson -lz -lm -ldl -pthread

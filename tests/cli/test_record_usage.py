@@ -15,6 +15,7 @@ from harness import ROOT
         ("record -a -F 9x", "not '9x'"),
         ("record -a -d soon", "-d takes a time"),
         ("record -a -e cylces", "use one of cpu-clock"),
+        ("record -a --backend bpf", "--backend takes auto, module or perf"),
         ("record -a --format svg", "svg"),
         ("record -a --fromat html", "did you mean --format?"),
         ("record -a -e cpu-clock -e off-cpu", "--event is given twice"),

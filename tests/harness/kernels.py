@@ -3,6 +3,8 @@
 
 import re
 
+import pytest
+from vmlib.arch import ARCHES
 from vmlib.guest import Guest
 from vmlib.kernel import Kernel
 from vmlib.userland import build_module
@@ -17,6 +19,18 @@ def slowdown(vm: Guest) -> int:
 
 def rate(vm: Guest) -> int:
     return 9973 // slowdown(vm)
+
+
+def require_perf(vm: Guest) -> None:
+    """Skips unless perf copies stacks there, with every register."""
+    if vm.options.small or not ARCHES[vm.arch].suite:
+        pytest.skip("the small reader has no perf backend")
+    if not vm.kernel.config.get("PERF_EVENTS") or not vm.kernel.config.get(
+        "HAVE_PERF_USER_STACK_DUMP"
+    ):
+        pytest.skip("this kernel's perf cannot copy user stacks")
+    if vm.arch == "x86_64" and vm.kernel.version < (4, 16):
+        pytest.skip("this kernel keeps some registers from perf")
 
 
 def probe_answers(kernel: Kernel) -> dict[str, bool]:

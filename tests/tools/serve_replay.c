@@ -54,7 +54,7 @@ struct error *pid_file_claim(int *fd)
 	return NULL;
 }
 
-void self_test_run(unsigned int wanted, uint64_t kernel_memory,
+void self_test_run(unsigned int wanted, const struct recorder_options *like,
 		   struct self_test_result results[SELF_TEST_NR_PARTS])
 {
 	for (int i = 0; i < SELF_TEST_NR_PARTS; i++)

@@ -176,7 +176,7 @@ def test_the_module_unloads_after_the_reader_is_killed(vm, workload):
     job.wait()
     try:
         wait_until(lambda: not vm.run("rmmod ehprof", check=False).returncode, 20)
-        result = vm.run("ehprof record -a -o /dev/null", check=False)
+        result = vm.run("ehprof record --backend module -a -o /dev/null", check=False)
         assert result.returncode == 1 and "modprobe ehprof" in result.stderr
     finally:
         vm.load_module()

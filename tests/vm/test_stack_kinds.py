@@ -3,8 +3,8 @@
 
 import pytest
 from harness import record
-from harness.kernels import rate, slowdown
-from harness.truth import CHAIN, STARTUP, assert_true_stacks, under_phase
+from harness.kernels import rate, require_perf, slowdown
+from harness.truth import CHAIN, STARTUP, assert_true_stacks, prefixes, under_phase
 
 # Guest time then counts instructions: a sample can fall on any of them, and a busy
 # host changes nothing.
@@ -19,6 +19,10 @@ UNREADABLE = r"\[truncated: stack unreadable\];"
 def ms(vm):
     """How long a phase lasts."""
     return 30 * slowdown(vm)
+
+
+def record_by(backend, vm, *command):
+    return record(vm, "--backend", backend, "-F", rate(vm), "--", *command)
 
 
 def signal_paths(kind):
@@ -61,9 +65,9 @@ ONLY_ON = {
     "cfa_expression": ("x86_64",),
     "cfa_in_r12": ("x86_64",),
 }
-# What is left where every sample is a copy of 128 KiB.
+# What is left where every sample is a copy, as with perf or on a real-time kernel.
 BEYOND_A_COPY = {
-    "huge_frames": "huge_frames;untouched;(?:spin;)?",
+    "huge_frames": "(?:huge_frames;)?untouched;(?:spin;)?",
 }
 OTHERS = ["fibers", "deep", "absent_page"]
 
@@ -73,12 +77,19 @@ def recordings():
     return {}
 
 
+@pytest.fixture(params=["module", "perf"])
+def backend(request, vm):
+    if request.param == "perf":
+        require_perf(vm)
+    return request.param
+
+
 @pytest.fixture
-def profile_of(vm, workload, target, recordings):
+def profile_of(vm, backend, workload, target, recordings):
     """All the kinds share one recording, in which each has its own thread name."""
 
     def find(kind, *flags, alone_ms=None):
-        key = (target, flags, alone_ms and kind)
+        key = (target, backend, flags, alone_ms and kind)
         if key not in recordings:
             program = workload("stack_kinds", *FLAGS, *flags)
             phases = [alone_ms, kind] if alone_ms else [ms(vm), *KINDS, *OTHERS]
@@ -86,7 +97,7 @@ def profile_of(vm, workload, target, recordings):
             if vm.arch == "armhf":  # whose C library's rules take a second to derive
                 warm = f'{program} {ms(vm)} signals; sleep 5; exec "$@"'
                 command = ["sh", "-c", warm, "sh", *command]
-            recordings[key] = record(vm, "-F", rate(vm), "--", *command)
+            recordings[key] = record_by(backend, vm, *command)
         # A task that is exiting has no user stack any more.
         return recordings[key].of(kind).where(lambda stack: stack.user)
 
@@ -102,18 +113,30 @@ def with_known_registers(vm, profile):
     return known
 
 
+def is_all_copies(vm, backend):
+    return backend == "perf" or "PREEMPT_RT" in vm.kernel.config
+
+
 def assert_kind(profile, kind, *cuts):
     paths, reaches = KINDS[kind]
     assert_true_stacks(profile, [under_phase(*paths), *cuts], reaches)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_stacks_are_true(vm, profile_of, kind):
+def test_stacks_are_true(vm, backend, profile_of, kind):
     if vm.arch not in ONLY_ON.get(kind, [vm.arch]):
         pytest.skip(f"the workload has no {kind} for {vm.arch}")
     cuts = []
-    if "PREEMPT_RT" in vm.kernel.config and kind in BEYOND_A_COPY:
+    if is_all_copies(vm, backend) and kind in BEYOND_A_COPY:
         cuts = [COPY_SHORT + BEYOND_A_COPY[kind]]
+    # perf copies one stack, and the interrupted code is on another.
+    if backend == "perf" and kind == "alt_stack":
+        handlers = prefixes(f"first_handler ... {ONE} second_handler spin")
+        cut = f"(?:{COPY_SHORT}|{UNREADABLE})(?:{ONE};){{0,3}}"
+        cuts = [cut + handlers, cut + "first_handler;spin;"]
+        paths = [under_phase(*KINDS[kind][0]), *cuts]
+        assert_true_stacks(profile_of(kind), paths, "second_handler;spin")
+        return
     # The fault that grows the stack holds the mmap lock, and no copy spans the frame.
     if kind == "huge_frames":
         cuts += [COPY_SHORT + "huge_frames;(?:untouched;)?"]
@@ -145,10 +168,10 @@ def test_thousand_frames_are_all_there(vm, profile_of):
     assert_true_stacks(profile, patterns, "spin")
 
 
-def assert_cut_at_the_absent_page(vm, profile):
+def assert_cut_at_the_absent_page(vm, backend, profile):
     """Without the mmap lock, the copy of a thread's stack ends at such a page."""
-    real_time = "PREEMPT_RT" in vm.kernel.config
-    reason = f"(?:{COPY_SHORT}|{UNREADABLE})" if real_time else UNREADABLE
+    either = f"(?:{COPY_SHORT}|{UNREADABLE})"
+    reason = either if is_all_copies(vm, backend) else UNREADABLE
     below = profile.through("below_absent_page")
     callees = "(?:spin;|[^;]*madvise[^;]*;)?"
     patterns = [
@@ -159,41 +182,44 @@ def assert_cut_at_the_absent_page(vm, profile):
     assert_true_stacks(below, patterns, reason)
 
 
-def test_absent_page_is_reported(vm, profile_of):
-    assert_cut_at_the_absent_page(vm, profile_of("absent_page"))
+def test_absent_page_is_reported(vm, backend, profile_of):
+    assert_cut_at_the_absent_page(vm, backend, profile_of("absent_page"))
 
 
 @pytest.mark.full
-def test_swapped_out_page_is_reported(vm, workload):
+def test_swapped_out_page_is_reported(vm, backend, workload):
     if vm.kernel.version < (5, 4) or not vm.kernel.config.get("ZRAM"):
         pytest.skip("swapping one page needs MADV_PAGEOUT and zram")
     vm.modprobe("zram", "lzo-rle")
     vm.run("echo 16M >/sys/block/zram0/disksize; mkswap /dev/zram0; swapon /dev/zram0")
     program = workload("stack_kinds", *FLAGS)
-    profile = record(vm, "-F", rate(vm), "--", program, 2 * ms(vm), "swapped_page")
+    profile = record_by(backend, vm, program, 2 * ms(vm), "swapped_page")
     vm.run("swapoff /dev/zram0; echo 1 >/sys/block/zram0/reset")
-    assert_cut_at_the_absent_page(vm, profile)
+    assert_cut_at_the_absent_page(vm, backend, profile)
 
 
-def test_lazy_binding_keeps_the_caller(vm, workload):
+def test_lazy_binding_keeps_the_caller(vm, backend, workload):
     program = workload("call_chain", *FLAGS, "-Wl,-z,lazy")
     command = ["env", "LD_BIND_NOT=1", program, "binding", 2 * ms(vm)]
-    profile = record(vm, "-F", rate(vm), "--", *command).of("binding")
+    profile = record_by(backend, vm, *command).of("binding")
     profile = with_known_registers(vm, profile)
     paths = [CHAIN, "chain outer inner [^;]*(?:plt|_dl_|ld-|call_chain)[^;]* ..."]
     pattern = under_phase(*paths, root=STARTUP + "main;run_chain;")
     assert_true_stacks(profile, [pattern], "inner;[^;]*(?:_dl_|ld-)[^;]*;[^;]+;")
 
 
-def test_dynamic_linker_is_whole_during_start_up(vm, workload):
+def test_dynamic_linker_is_whole_during_start_up(vm, backend, workload):
     program = workload("call_chain", *FLAGS)
     loop = f"for i in $(seq 30); do {program}; done; true"
-    profile = record(vm, "-F", rate(vm), "--", "sh", "-c", loop).of(program.name[:15])
+    profile = record_by(backend, vm, "sh", "-c", loop).of(program.name[:15])
     profile = profile.where(lambda stack: stack.user)
     roots = {stack.user[0].split("+")[0] for stack in profile if stack.complete}
     # A process can be gone before its mmap lock is free for long enough.
     busy = profile.through("[truncated: mappings busy]")
     assert "PREEMPT_RT" in vm.kernel.config or all(stack.kernel for stack in busy)
     patterns = [r"[^\[].*", r".*mappings busy\];(?:[^;]+;){0,2}"]
+    # In the fault that grows the stack, perf's copy ends before it has begun.
+    if backend == "perf":
+        profile = profile.where(lambda s: s.complete or "fault" not in str(s.kernel))
     assert_true_stacks(profile, patterns, "_dl_|ld-")
     assert all(root.startswith(("_start", "_dl_start_user", "ld-")) for root in roots)

@@ -21,6 +21,10 @@ struct backend_options {
 	uint64_t min_wait_ns;
 	bool describe_processes;
 	bool watches_crashes; /* if it has EHPROF_FEATURE_CRASHES */
+	bool caps_kernel_bytes; /* the user has chosen @kernel_bytes */
+	/* These three are as in struct recorder_options. */
+	pid_t command_pid;
+	bool only_dumps, may_narrow;
 	uint32_t heap_rate; /* 0 for each process's own */
 	void *context; /* for a backend that the caller chose */
 };
@@ -31,6 +35,9 @@ struct ehprof_task_cgroups {
 	uint32_t cgroup_set;
 	uint64_t cgroup_id;
 };
+
+/* Among a backend's features: it is perf, and lacks all that takes the module. */
+#define BACKEND_FEATURE_PERF 0x8000
 
 /* Lies inside each backend's own struct, and is fixed once that is open. */
 struct backend {
@@ -44,7 +51,7 @@ struct backend {
 
 /*
  * To add a backend: fill in this table in a file of its own, make it produce the
- * records of ehprof/records.h, and add it to the list in recorder_options.c.
+ * records of ehprof/records.h, and have it chosen in recorder_options.c.
  *
  * One thread at a time drains; any thread may make the other calls. Draining waits
  * for all of them but open_dso() and verify_dso(), so only those two may wait for
@@ -54,6 +61,8 @@ struct backend {
 struct backend_ops {
 	struct error *(*open)(const struct backend_options *opts,
 			      struct backend **out);
+	/* Optional: follows open() and the first set_targets(), with the same privileges. */
+	struct error *(*attach)(struct backend *backend);
 	void (*close)(struct backend *backend);
 	/*
 	 * Optional: is called in place of close() if a thread is stuck. It ends the
@@ -64,7 +73,12 @@ struct backend_ops {
 	void (*stop)(struct backend *backend);
 	void (*drain)(struct backend *backend, record_fn *handle,
 		      void *context);
+	/* Optional: gets each stack copy's result, so that it can fit their size. */
+	void (*unwound)(struct backend *backend,
+			const struct ehprof_sample *sample);
 	int (*stats)(struct backend *backend, struct ehprof_stats *stats);
+	/* Optional: advice that no earlier call gave, or NULL. It lasts until the next. */
+	const char *(*next_hint)(struct backend *backend);
 
 	int (*describe_dso)(struct backend *backend,
 			    struct ehprof_dso_info *info);
@@ -101,5 +115,7 @@ struct backend_ops {
 };
 
 extern const struct backend_ops module_backend;
+/* Why this process cannot have the module at all, or NULL. */
+struct error *module_backend_absence(void);
 
 #endif

@@ -49,6 +49,19 @@ static struct error *open_device(int *fd, struct ehprof_info *info)
 	return NULL;
 }
 
+/* A module that is there but of no use, as one of another version, is to be mended. */
+struct error *module_backend_absence(void)
+{
+	struct ehprof_info info;
+	AUTO_CLOSE int device = -1;
+	struct error *err = open_device(&device, &info);
+
+	if (device < 0)
+		return err;
+	error_free(err);
+	return NULL;
+}
+
 static struct error *too_little_memory(const struct backend_options *opts)
 {
 	return error_new(

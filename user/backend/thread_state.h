@@ -18,6 +18,8 @@ enum thread_state {
 	THREAD_ZOMBIE,
 };
 
+/* The backend only wants to know whether this stack copy is long enough. */
+#define SAMPLE_PROBE 0x0400
 /* The reader made this sample, whose weight is a serial number until it is unwound. */
 #define SAMPLE_HELD 0x0800
 #define SAMPLE_STATE_SHIFT 12

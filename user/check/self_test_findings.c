@@ -74,7 +74,9 @@ void check_self_test(struct findings *out)
 {
 	struct self_test_result results[SELF_TEST_NR_PARTS];
 
-	self_test_run(~0U, 0, results);
+	self_test_run(~0U,
+		      &(struct recorder_options){ .choice = BACKEND_MODULE },
+		      results);
 	add_result(SELF_TEST_USER, &results[SELF_TEST_USER], out);
 	if (findings_failed(out))
 		return;

@@ -119,7 +119,8 @@ struct error *cmd_dump(int argc, char **argv, int *status)
 {
 	CLEANUP(request_free)
 	struct request request = { .recorder = { .rate_hz = RATE_HZ,
-						 .symbols.dwarf = WITH_DWARF },
+						 .symbols.dwarf = WITH_DWARF,
+						 .only_dumps = true },
 				   .output = "-" };
 	CLEANUP(thread_dump_free_at) struct thread_dump *dump = NULL;
 

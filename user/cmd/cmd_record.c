@@ -89,6 +89,7 @@ static struct error *begin(struct recording *recording)
 				  &before));
 	if (!records_heap(opts))
 		record_crashes_watch(&recording->opts, &recording->child);
+	recording->opts.recorder.command_pid = recording->child.pid;
 	TRY(recorder_open(&opts->recorder, &recording->rec));
 	TRY(privileges_drop(CAPABILITIES |
 			    (records_heap(opts) ? PRIVILEGES_FOR_HEAPS : 0)));

@@ -39,7 +39,7 @@ static struct error *check_request(int argc, char **argv,
 	bool live = request->target.all ||
 		    target_options_name_any(&request->target) ||
 		    request->seconds || request->recorder.rate_hz ||
-		    request->recorder.event;
+		    request->recorder.event || request->recorder.choice;
 
 	if (request->recorder.event && request->recorder.event->is_heap)
 		return error_usage(
@@ -54,6 +54,7 @@ static struct error *check_request(int argc, char **argv,
 	if (request->file && !strcmp(request->file, "-"))
 		return error_usage(
 			"top reads keys from standard input: name a file");
+	request->recorder.may_narrow = !request->target.all;
 	request->seconds = request->seconds ?: DEFAULT_SECONDS;
 	return target_options_apply(&request->target, &request->recorder);
 }

@@ -60,8 +60,12 @@ void record_crashes_print(struct recorder *rec, const struct child *child)
 			"\nehprof: at least %" PRIu64
 			" more crashes are not shown\n",
 			crashes.nr_left_out);
-	if (child->exited && crash_signal_name(child->status - 128) &&
-	    !(recorder_features(rec) & EHPROF_FEATURE_CRASHES))
+	if (!child->exited || !crash_signal_name(child->status - 128))
+		return;
+	if (recorder_uses_perf(rec))
+		fputs("ehprof: the stack of a crash needs the module\n",
+		      stderr);
+	else if (!(recorder_features(rec) & EHPROF_FEATURE_CRASHES))
 		fputs("ehprof: the stack of a crash needs a kernel with " CRASHES_NEED
 		      "\n",
 		      stderr);

@@ -153,12 +153,20 @@ static void add_notes(struct buf *out, struct recorder *rec,
 			" skipped events\n",
 			(uint64_t)stats->kernel.backed_off);
 	if (stats->kernel.cpus_failed)
+		buf_printf(
+			out,
+			"  note: a CPU that came online was not sampled: %s\n",
+			recorder_uses_perf(rec) ? "start again" :
+						  "raise --kernel-memory");
+	for (size_t i = 0; i < ARRAY_SIZE(lacks); i++)
+		if (!is_heap && !recorder_uses_perf(rec) &&
+		    !(recorder_features(rec) & lacks[i].feature))
+			buf_printf(out, "  note: %s\n", lacks[i].note);
+	if (recorder_uses_perf(rec) &&
+	    stats->weighted_stops[EHPROF_STOP_NO_INTERP_FRAMES])
 		buf_add_text(
 			out,
-			"  note: a CPU that came online was not sampled: raise --kernel-memory\n");
-	for (size_t i = 0; i < ARRAY_SIZE(lacks); i++)
-		if (!is_heap && !(recorder_features(rec) & lacks[i].feature))
-			buf_printf(out, "  note: %s\n", lacks[i].note);
+			"  note: a running script's own functions need the module\n");
 	for (const char *hint; (hint = recorder_next_hint(rec));)
 		buf_printf(out, "  note: %s\n", hint);
 }
@@ -179,6 +187,26 @@ static void add_shell_word(struct buf *out, const char *path)
 	buf_add_text(out, plain ? "\n" : "'\n");
 }
 
+static void add_headline(struct buf *out, struct recorder *rec,
+			 const struct profile *profile,
+			 const struct recorder_counters *stats,
+			 uint64_t samples, uint64_t complete)
+{
+	buf_printf(out,
+		   "ehprof: %" PRIu64 " samples in %.1f s, %.1f%% complete",
+		   samples, (double)profile->duration_ns / NS_PER_SECOND,
+		   percent(complete, samples));
+	if (recorder_uses_perf(rec))
+		buf_add_text(
+			out,
+			"\n  backend: perf; the module costs less, and adds waits, crashes, script frames and stacks over 64 KiB\n");
+	else
+		buf_printf(
+			out,
+			", %.1f%% finished in the kernel\n  backend: module\n",
+			percent(stats->in_kernel, stats->samples));
+}
+
 void summary_print(struct recorder *rec, const struct profile *profile,
 		   const struct record_options *opts, bool is_file)
 {
@@ -196,13 +224,7 @@ void summary_print(struct recorder *rec, const struct profile *profile,
 	if (records_heap(opts))
 		record_heap_add_headline(&out, profile, &stats);
 	else
-		buf_printf(
-			&out,
-			"ehprof: %" PRIu64
-			" samples in %.1f s, %.1f%% complete, %.1f%% finished in the kernel\n",
-			samples, (double)profile->duration_ns / NS_PER_SECOND,
-			percent(complete, samples),
-			percent(stats.in_kernel, stats.samples));
+		add_headline(&out, rec, profile, &stats, samples, complete);
 	add_drops(&out, &stats);
 	add_truncations(&out, &stats);
 	add_worst_files(&out, profile);

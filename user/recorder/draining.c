@@ -185,6 +185,10 @@ void recorder_handle_unwound(void *context, const struct ehprof_sample *sample,
 {
 	struct recorder *rec = context;
 
+	if (WITH_PERF && outcome != COPY_WAITS && rec->backend->ops->unwound)
+		rec->backend->ops->unwound(rec->backend, sample);
+	if (WITH_PERF && sample->record.flags & SAMPLE_PROBE)
+		return;
 	rec->stats.deferred_maps += outcome == COPY_FINISHED_BY_DEFERRED_MAPS;
 	if (outcome == COPY_WAITS)
 		read_names_early(rec, sample);
@@ -215,6 +219,10 @@ static void handle_sample(struct recorder *rec,
 
 	if (sample->record.flags & EHPROF_SAMPLE_CRASH) {
 		handle_crash(rec, sample);
+		return;
+	}
+	if (WITH_PERF && sample->record.flags & SAMPLE_PROBE) {
+		copy_unwinder_add(rec->copies, sample);
 		return;
 	}
 	if (sample_is_unlock(sample))

@@ -306,6 +306,6 @@ const char *recorder_next_hint(struct recorder *rec)
 		rec->throttle_hinted = true;
 		return "kernel.perf_event_max_sample_rate fell meanwhile, so totals may be low: start again, and the rate is fitted to it";
 	}
-	return (rec->heap ? heap_backend_next_hint(rec->backend) : NULL) ?:
+	return (rec->backend->ops->next_hint ? rec->backend->ops->next_hint(rec->backend) : NULL) ?:
 		       runtimes_next_hint(rec->runtimes);
 }

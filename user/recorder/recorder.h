@@ -30,7 +30,13 @@ bool recorder_follow_targets(struct recorder *rec);
 void recorder_stats(struct recorder *rec, struct recorder_counters *stats);
 /* The backend's EHPROF_FEATURE_* bits. */
 uint32_t recorder_features(const struct recorder *rec);
-/* Advice for the user that no earlier call gave, or NULL. The text is static. */
+
+static inline bool recorder_uses_perf(const struct recorder *rec)
+{
+	return WITH_PERF && recorder_features(rec) & BACKEND_FEATURE_PERF;
+}
+
+/* Advice for the user that no earlier call gave, or NULL. It lasts until the next. */
 const char *recorder_next_hint(struct recorder *rec);
 
 /* An interval counts every sample that arrives while it is open. */

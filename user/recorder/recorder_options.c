@@ -5,10 +5,37 @@
 #include <unistd.h>
 
 #include "recorder/heap/heap_backend.h"
+#include "recorder/perf/perf_backend.h"
 #include "util/free_memory.h"
 
-/* The first is used unless the options name another. */
-static const struct backend_ops *const backends[] = { &module_backend };
+struct error *recorder_options_set_backend(const struct assignment *to)
+{
+	static const char *const names[] = { [BACKEND_AUTO] = "auto",
+					     [BACKEND_MODULE] = "module",
+					     [BACKEND_PERF] = "perf" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strcasecmp(to->value, names[i]) != 0)
+			continue;
+		if (i == BACKEND_PERF && !WITH_PERF)
+			return error_not_built("the perf backend", "PERF");
+		*(enum backend_choice *)to->field = (enum backend_choice)i;
+		return NULL;
+	}
+	return error_usage("%s takes auto, module or perf, not '%s'", to->blame,
+			   to->value);
+}
+
+const struct backend_ops *recorder_options_backend(enum backend_choice choice)
+{
+	struct error *absence = WITH_PERF && choice == BACKEND_AUTO ?
+					module_backend_absence() :
+					NULL;
+	bool is_perf = absence || choice == BACKEND_PERF;
+
+	error_free(absence);
+	return WITH_PERF && is_perf ? &perf_backend : &module_backend;
+}
 
 void recorder_options_complete(struct recorder_options *opts,
 			       struct recorder_limits *limits)
@@ -19,7 +46,7 @@ void recorder_options_complete(struct recorder_options *opts,
 	opts->event = opts->event ?: event_type_default();
 	if (opts->event->is_heap)
 		opts->backend = &heap_backend;
-	opts->backend = opts->backend ?: backends[0];
+	opts->backend = opts->backend ?: recorder_options_backend(opts->choice);
 	if (opts->event->fallback && opts->backend->has_waits &&
 	    !opts->backend->has_waits())
 		opts->event = opts->event->fallback;
@@ -34,6 +61,35 @@ void recorder_options_complete(struct recorder_options *opts,
 	*limits = recorder_limits_fit(opts->limits ?: &recorder_default_limits,
 				      opts->rate_hz, opts->kernel_memory,
 				      (uint64_t)cpus, free_memory_bytes());
+}
+
+static struct error *open_with_targets(const struct recorder_options *opts,
+				       const struct backend_options *wanted,
+				       struct backend **out)
+{
+	struct error *err = NULL;
+
+	TRY(opts->backend->open(wanted, out));
+	if (opts->target == EHPROF_TARGET_LIST)
+		err = targets_apply(opts->targets, *out);
+	if (!err && opts->backend->attach)
+		err = opts->backend->attach(*out);
+	if (err)
+		opts->backend->close(TAKE(*out));
+	return err;
+}
+
+/* Either backend would do, so the user hears what each lacks. Takes @refusal. */
+static struct error *add_module_absence(struct error *refusal)
+{
+	struct error *absence = module_backend_absence(), *both;
+
+	if (!absence)
+		return refusal;
+	both = error_new("%s; and %s", refusal->message, absence->message);
+	error_free(absence);
+	error_free(refusal);
+	return both;
 }
 
 struct error *
@@ -54,16 +110,17 @@ recorder_options_open_backend(const struct recorder_options *opts,
 		.describe_processes = opts->describe_processes,
 		.min_wait_ns = opts->min_wait_ns,
 		.watches_crashes = opts->on_crash,
+		.caps_kernel_bytes = opts->kernel_memory,
+		.command_pid = opts->command_pid,
+		.only_dumps = opts->only_dumps,
+		.may_narrow = opts->may_narrow,
 		.heap_rate = (uint32_t)opts->heap_rate,
 		.context = opts->backend_context,
 	};
-	struct error *err;
+	struct error *err = open_with_targets(opts, &wanted, out);
 
-	TRY(opts->backend->open(&wanted, out));
-	if (opts->target != EHPROF_TARGET_LIST)
-		return NULL;
-	err = targets_apply(opts->targets, *out);
-	if (err)
-		opts->backend->close(TAKE(*out));
+	if (WITH_PERF && err && opts->backend == &perf_backend &&
+	    opts->choice == BACKEND_AUTO)
+		return add_module_absence(err);
 	return err;
 }

@@ -7,6 +7,7 @@
 #include "recorder/recorder_limits.h"
 #include "recorder/targets.h"
 #include "symbols/symbolizer.h"
+#include "util/options.h"
 
 struct crash;
 struct process;
@@ -14,6 +15,12 @@ struct process;
 #define RECORDER_DEFAULT_RATE_HZ 997
 #define RECORDER_DEFAULT_OVERHEAD_PERCENT 20
 #define RECORDER_MAX_MIN_WAIT_NS (3600 * 1000000000ULL)
+
+enum backend_choice {
+	BACKEND_AUTO, /* the module if this process can have it, and else perf */
+	BACKEND_MODULE,
+	BACKEND_PERF,
+};
 
 /* A zero takes the default. What the pointers name must outlive the recorder. */
 struct recorder_options {
@@ -39,7 +46,12 @@ struct recorder_options {
 	void (*on_crash)(void *context, const struct crash *crash,
 			 const struct process *process);
 	void *crash_context;
-	const struct backend_ops *backend;
+	enum backend_choice choice;
+	/* For perf, which is attached to tasks. */
+	pid_t command_pid; /* with EHPROF_TARGET_DESCENDANTS, the one child */
+	bool only_dumps; /* so it will do even if it may not sample */
+	bool may_narrow; /* the machine, to the user's own processes */
+	const struct backend_ops *backend; /* if not NULL, overrides @choice */
 	void *backend_context; /* is passed on to it */
 };
 
@@ -76,6 +88,9 @@ struct interval_options {
 	struct interval_sampler *sampler; /* for the recorder's own files */
 };
 
+/* Sets an enum backend_choice. */
+option_fn recorder_options_set_backend;
+const struct backend_ops *recorder_options_backend(enum backend_choice choice);
 /* Replaces each zero in @opts by its default, and fits @limits to the machine. */
 void recorder_options_complete(struct recorder_options *opts,
 			       struct recorder_limits *limits);

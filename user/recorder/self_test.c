@@ -290,6 +290,9 @@ static struct error *run_part(struct tester *self, const struct part *part,
 	TRY(use_event(self, part->event));
 	if (part->needs & ~recorder_features(self->rec))
 		return error_new("this kernel gives no callers, or no names");
+	if (part->work == KNOWN_WORK_READ && recorder_uses_perf(self->rec) &&
+	    !(recorder_features(self->rec) & EHPROF_FEATURE_KERNEL_STACKS))
+		return error_new("the kernel may not be sampled");
 	TRY(known_stack_order(&self->child, part->work));
 	judge_samples(part, self->rec, *self->options.event, result);
 	return NULL;
@@ -302,13 +305,15 @@ static void give_up(struct self_test_result *result, struct error *err)
 	error_free(err);
 }
 
-static void run_parts(unsigned int wanted, uint64_t kernel_memory,
+static void run_parts(unsigned int wanted, const struct recorder_options *like,
 		      struct self_test_result *results)
 {
 	struct tester self = { .options = { .rate_hz = RATE_HZ,
 					    .target = EHPROF_TARGET_PROCESS,
 					    .limits = &recorder_small_limits,
-					    .kernel_memory = kernel_memory } };
+					    .kernel_memory =
+						    like->kernel_memory,
+					    .choice = like->choice } };
 	struct error *err = known_stack_start(&self.child);
 	cpu_set_t cpus;
 
@@ -334,7 +339,7 @@ static void run_parts(unsigned int wanted, uint64_t kernel_memory,
 }
 
 /* Its own process leaves the caller no thread, and no memory in use. */
-void self_test_run(unsigned int wanted, uint64_t kernel_memory,
+void self_test_run(unsigned int wanted, const struct recorder_options *like,
 		   struct self_test_result results[SELF_TEST_NR_PARTS])
 {
 	size_t size = SELF_TEST_NR_PARTS * sizeof(*results);
@@ -354,7 +359,7 @@ void self_test_run(unsigned int wanted, uint64_t kernel_memory,
 	if (!tester) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		alarm(HANG_SECONDS);
-		run_parts(wanted, kernel_memory, shared);
+		run_parts(wanted, like, shared);
 		_exit(0);
 	}
 	if (tester > 0)

@@ -28,9 +28,10 @@ struct self_test_result {
 
 /*
  * Runs the parts whose bits are in @wanted, in a process of their own, and fills in
- * their @results. The caller must have one thread. @kernel_memory may be 0.
+ * their @results. The caller must have one thread. Of @like, only the backend and the
+ * cap on kernel memory count.
  */
-void self_test_run(unsigned int wanted, uint64_t kernel_memory,
+void self_test_run(unsigned int wanted, const struct recorder_options *like,
 		   struct self_test_result results[SELF_TEST_NR_PARTS]);
 
 #endif

@@ -7,6 +7,7 @@
 #include "recorder/recorder_stats.h"
 #include "recorder/wait_reason.h"
 #include "symbols/kernel_mappings.h"
+#include "util/text.h"
 
 struct kernel_location {
 	uint32_t location;
@@ -271,6 +272,30 @@ static bool rewrites_user_registers(const char *function)
 	return false;
 }
 
+/*
+ * perf gives user registers even where they stand for no stack: inside an exec, whose
+ * new program they may seem to fit, late in an exit, and in an I/O worker.
+ */
+static bool has_no_user_stack(const struct stack_locations *self,
+			      enum ehprof_stop_reason reason)
+{
+	static const char *const in_exec[] = { "do_execve", "bprm_execve",
+					       "search_binary_handler",
+					       "load_elf_binary" };
+
+	vec_for_each(name, &self->kernel_names) {
+		for (size_t i = 0; i < ARRAY_SIZE(in_exec); i++)
+			if (text_starts_with(*name, in_exec[i]))
+				return true;
+		if (!strcmp(*name, "io_wq_worker") ||
+		    !strcmp(*name, "io_sq_thread") ||
+		    (!strcmp(*name, "do_exit") &&
+		     stop_reason_is_truncated(reason)))
+			return true;
+	}
+	return false;
+}
+
 uint32_t stack_locations_marker(struct profile *profile, const char *kind,
 				const char *reason)
 {
@@ -317,6 +342,12 @@ void stack_locations_find(struct stack_locations *self,
 		stack.nr_user = 1;
 		stack.nr_interp = 0;
 		stack.stop_reason = EHPROF_STOP_NO_REGISTER;
+	}
+	if (WITH_PERF &&
+	    self->from.dsos->backend->features & BACKEND_FEATURE_PERF &&
+	    has_no_user_stack(self, stack.stop_reason)) {
+		stack.nr_user = 0;
+		stack.stop_reason = EHPROF_STOP_NO_USER_STACK;
 	}
 	if (stack.stop_reason != EHPROF_STOP_NO_USER_STACK &&
 	    (opts->no_user_frames ||

@@ -27,8 +27,12 @@ struct error *pid_file_claim(int *fd)
 			 FOLDER " is read-only");
 		return NULL;
 	}
-	if (file < 0 && errno == EACCES)
-		return error_new("the service needs root: use sudo");
+	if (file < 0 && (errno == EACCES || (errno == ENOENT && geteuid())))
+		return error_new(
+			"the service needs root: use sudo%s",
+			WITH_PERF ?
+				", or --backend perf for your own processes" :
+				"");
 	if (file < 0)
 		return error_from_errno("cannot open " PID_FILE);
 	if (fcntl(file, F_SETLK, &lock)) {

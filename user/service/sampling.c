@@ -30,7 +30,7 @@ static unsigned int run_self_test(const struct config *config)
 	/* The heap needs no module. */
 	if (config->events.count == 1 && config->events.items[0]->is_heap)
 		return 0;
-	self_test_run(parts, config->capture.kernel_memory, results);
+	self_test_run(parts, &config->capture, results);
 	for (int i = 0; i < SELF_TEST_NR_PARTS; i++) {
 		if (results[i].outcome == SELF_TEST_FAILED) {
 			log_error("self-test failed", "check", results[i].name,
@@ -56,6 +56,8 @@ struct error *sampling_open(struct sampling *sampling,
 		struct recorder_options options = config->capture;
 
 		options.event = *event;
+		/* Nobody is to take a part of the machine for all of it unawares. */
+		options.may_narrow = options.choice == BACKEND_PERF;
 		options.min_wait_ns = (*event)->is_wait ? options.min_wait_ns :
 							  0;
 		if (sampling->crashes && !sampling->crash_recorder &&
@@ -76,6 +78,14 @@ struct error *sampling_open(struct sampling *sampling,
 				sampling->recorders[sampling->count];
 		sampling->events[sampling->count++] = *event;
 	}
+	for (size_t i = 0; i < sampling->count; i++)
+		sampling->uses_perf |=
+			recorder_uses_perf(sampling->recorders[i]);
+	if (sampling->uses_perf)
+		log_info(
+			"sampling without the module", "backend", "perf",
+			"module_adds",
+			"waits, crashes, script frames and stacks over 64 KiB, at less cost");
 	if (!config->crash_dir || !sampling->crashes)
 		return NULL;
 	if (!sampling->crash_recorder)
@@ -83,7 +93,8 @@ struct error *sampling_open(struct sampling *sampling,
 			 "an event other than heap");
 	else if (!(recorder_features(sampling->crash_recorder) &
 		   EHPROF_FEATURE_CRASHES))
-		log_warn("no crash reports", "needs", CRASHES_NEED);
+		log_warn("no crash reports", "needs",
+			 sampling->uses_perf ? "the module" : CRASHES_NEED);
 	return NULL;
 }
 

@@ -16,6 +16,7 @@ struct sampling {
 	struct recorder *recorders[EHPROF_MAX_CAPTURES];
 	const struct event_type *events[EHPROF_MAX_CAPTURES];
 	size_t count;
+	bool uses_perf;
 
 	pthread_mutex_t lock; /* guards @users, and each start and stop */
 	unsigned int users;

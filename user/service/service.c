@@ -274,7 +274,9 @@ static struct error *start(struct service *self)
 	bool needs_privilege = false;
 	uint64_t kept = 0;
 
-	TRY(pid_file_claim(&self->pid_file));
+	/* A user's own service is not the machine's, and may run beside that. */
+	if (self->first->capture.choice != BACKEND_PERF || !geteuid())
+		TRY(pid_file_claim(&self->pid_file));
 	TRY(crash_dir_open(self->first, note_crash, self, &needs_privilege,
 			   &self->sampling.crashes));
 	TRY(sampling_open(&self->sampling, self->first));

@@ -6,6 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static uint64_t needed;
+
+void privileges_need(uint64_t more)
+{
+	needed |= more;
+}
+
 bool privileges_call(long number, struct __user_cap_data_struct *sets)
 {
 	struct __user_cap_header_struct header = {
@@ -18,7 +25,7 @@ bool privileges_call(long number, struct __user_cap_data_struct *sets)
 struct error *privileges_drop(uint64_t more)
 {
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-	uint64_t keep = more | 1ULL << CAP_DAC_READ_SEARCH |
+	uint64_t keep = more | needed | 1ULL << CAP_DAC_READ_SEARCH |
 			1ULL << CAP_SYS_PTRACE | 1ULL << CAP_SYSLOG |
 			1ULL << CAP_SETUID | 1ULL << CAP_SETGID;
 

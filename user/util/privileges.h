@@ -13,6 +13,11 @@
  */
 #define PRIVILEGES_FOR_HEAPS (1ULL << CAP_DAC_OVERRIDE | 1ULL << 40)
 
+/* The latter, and CAP_PERFMON, for the events of a CPU that comes back online. */
+#define PRIVILEGES_FOR_PERF (1ULL << 40 | 1ULL << 38)
+
+/* Has privileges_drop() keep these too. */
+void privileges_need(uint64_t more);
 /* SYS_capget or SYS_capset, for this thread. Returns false with errno set. */
 bool privileges_call(long number, struct __user_cap_data_struct *sets);
 /*

@@ -259,6 +259,25 @@ static int set_targets(struct backend *backend,
 	return 0;
 }
 
+static const char *next_hint(struct backend *backend)
+{
+	struct heap *heap = heap_of(backend);
+	LOCKED(&heap->watch.lock);
+	unsigned int fresh = heap->watch.saw & ~heap->hinted;
+
+	fresh &= -fresh;
+	heap->hinted |= fresh;
+	if (fresh & HEAP_SAW_STUCK)
+		return "a heap could not be read to its end in time, so its figures are older or missing";
+	if (fresh & HEAP_SAW_OWN_ALLOCATOR)
+		return "a program has a malloc() of its own, so only what that maps is counted: link its allocator as a shared library, and put " HEAP_LIBRARY_NAME
+		       " first in LD_PRELOAD";
+	if (fresh & HEAP_SAW_NOT_REDIRECTED)
+		return "a program could not write to its /proc/self/mem, so blocks that it frees by other names than free() and delete, such as dallocx(), can show as in use: mount /proc for it, and allow that";
+	return fresh ? "some heaps were left out, as at most 2048 processes are read at once, and 512 of one user" :
+		       NULL;
+}
+
 /* Its samples have no frame in the kernel or the vDSO. */
 const struct backend_ops heap_backend = {
 	.open = open_heap,
@@ -267,6 +286,7 @@ const struct backend_ops heap_backend = {
 	.stop = stop,
 	.drain = drain,
 	.stats = stats,
+	.next_hint = next_hint,
 	.describe_dso = describe_dso,
 	.open_dso = open_dso,
 	.verify_dso = verify_dso,
@@ -292,23 +312,4 @@ void heap_backend_counters(struct backend *backend, struct heap_counters *out)
 
 	*out = heap->watch.counters;
 	out->untracked += heap->blocks.refused;
-}
-
-const char *heap_backend_next_hint(struct backend *backend)
-{
-	struct heap *heap = heap_of(backend);
-	LOCKED(&heap->watch.lock);
-	unsigned int fresh = heap->watch.saw & ~heap->hinted;
-
-	fresh &= -fresh;
-	heap->hinted |= fresh;
-	if (fresh & HEAP_SAW_STUCK)
-		return "a heap could not be read to its end in time, so its figures are older or missing";
-	if (fresh & HEAP_SAW_OWN_ALLOCATOR)
-		return "a program has a malloc() of its own, so only what that maps is counted: link its allocator as a shared library, and put " HEAP_LIBRARY_NAME
-		       " first in LD_PRELOAD";
-	if (fresh & HEAP_SAW_NOT_REDIRECTED)
-		return "a program could not write to its /proc/self/mem, so blocks that it frees by other names than free() and delete, such as dallocx(), can show as in use: mount /proc for it, and allow that";
-	return fresh ? "some heaps were left out, as at most 2048 processes are read at once, and 512 of one user" :
-		       NULL;
 }

@@ -19,6 +19,5 @@ struct heap_blocks *heap_backend_blocks(struct backend *backend,
 void heap_backend_catch_up(struct backend *backend);
 /* It needs the recorder's lock. */
 void heap_backend_counters(struct backend *backend, struct heap_counters *out);
-const char *heap_backend_next_hint(struct backend *backend);
 
 #endif

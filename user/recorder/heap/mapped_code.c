@@ -26,7 +26,8 @@ bool maps_line_next(char **text, struct maps_line *line)
 			continue;
 		text_copy(line->rights, sizeof(line->rights), at + 1, 4);
 		line->offset = strtoull(at + 5, &at, 16);
-		at += strspn(at, " ");
+		line->major = (unsigned int)strtoul(at, &at, 16);
+		line->minor = (unsigned int)strtoul(at + (*at == ':'), &at, 16);
 		line->inode = strtoull(strchrnul(at, ' '), &at, 10);
 		line->path = at + strspn(at, " ");
 		return true;

@@ -11,6 +11,7 @@
 /* A line of /proc/PID/maps. */
 struct maps_line {
 	uint64_t start, end, offset, inode;
+	unsigned int major, minor;
 	char rights[5];
 	const char *path; /* empty for anonymous memory */
 };

@@ -80,7 +80,7 @@ static const struct metric capture_metrics[] = {
 	{ "objects", CAPTURE(dsos), "Binaries known at present." },
 	{ "processes", CAPTURE(processes), "Processes known at present." },
 	{ "samples_dropped_total", CAPTURE(kernel.drops),
-	  "Samples that the module lost.", drop_reason, EHPROF_NR_DROPS },
+	  "Samples that the backend lost.", drop_reason, EHPROF_NR_DROPS },
 	{ "stack_ends_total", CAPTURE(stops), "Stacks, by how they ended.",
 	  stop_reason, EHPROF_NR_STOP_REASONS },
 };

@@ -76,6 +76,8 @@ static struct error *parse_event(const struct sampling *sampling,
 							event_type_threads();
 	else
 		pull->event = sampling->events[0];
+	if (pull->event == event_type_wall() && sampling->uses_perf)
+		return error_new("a wall-clock profile needs the module");
 	if (is_dump(pull) ||
 	    (pull->kind != PULL_HISTORY && pull->event == event_type_wall() &&
 	     sampling_find_clock(sampling, &pull->recorder)))

@@ -5,13 +5,13 @@ The guest counts instructions, so a nanosecond here is one of them.
 """
 
 import json
+import sys
 
-from harness import Folded, Guest, Options, print_table
+from harness import Guest, Options, print_table
 
 FRAMES = 30
 # A function's text, the innermost one's body, and what starts the outermost.
 LANGUAGES = {
-    "lua5.1": ("function {}() {}() end", "local x while true do x = 1 end", "{}()"),
     "lua5.4": ("function {}() {}() end", "local x while true do x = 1 end", "{}()"),
     "python3": ("def {}(): {}()", "all(1 for _ in iter(int, 1))", "{}()"),
     "ruby": ("def {}() {}() end", "nil while true", "{}()"),
@@ -31,24 +31,26 @@ def source(program: str) -> str:
 def measure(vm: Guest, program: str) -> list[object]:
     vm.write("/tmp/script", source(program))
     job = vm.start([program, *["--disable=all"] * (program == "ruby"), "/tmp/script"])
-    record = f"ehprof record --no-dwarf -F 1999 -p {job.pid} --stats /tmp/stats"
+    # Names are left out, since reading them takes the guest far longer than sampling.
+    record = f"ehprof record --no-symbols -F 1999 -p {job.pid} -o /tmp/out.pb.gz"
     costs = []
-    # The difference leaves out what the first samples cost. The first run waits.
-    for seconds in 0.3, 0.2, 0.6:
-        done = vm.run(f"{record} -d {seconds} --format folded -o -", timeout=3000)
+    # The difference leaves out what the first samples cost. The first run only waits.
+    for seconds in 0.1, 0.15, 0.3:
+        vm.run(f"{record} -d {seconds} --stats /tmp/stats", timeout=3000)
         costs.append(json.loads(vm.read("/tmp/stats")))
     vm.kill_jobs()
-    stacks = Folded.parse(done.stdout)
-    named = stacks.where(lambda stack: any("level_0" in name for name in stack.frames))
-    assert named.total > 0.5 * stacks.total, stacks
     _, short, long = costs
-    spent = long["interrupt_ns"] - short["interrupt_ns"]
-    return [program, spent // (long["taken"] - short["taken"])]
+    names = "interrupt_ns", "taken", "ring_bytes"
+    spent, taken, size = (long[name] - short[name] for name in names)
+    # Each frame has two words.
+    assert size > taken * FRAMES * 16, costs
+    print(program, spent // taken, file=sys.stderr, flush=True)
+    return [program, spent // taken]
 
 
 with Guest(Options(icount=True, cpus=1)) as guest:
     print_table(
         f"{FRAMES} script frames",
         ["Interpreter", "Instructions in the interrupt"],
-        [measure(guest, program) for program in LANGUAGES],
+        [measure(guest, program) for program in sys.argv[1:] or LANGUAGES],
     )

@@ -61,6 +61,8 @@ def test_python_threads_keep_their_own_frames_among_c_frames(python, tmp_path):
     nested = looping.through("inner")
     assert chain_share(nested, loop, "größe", loop, "inner") >= 0.9
     assert not nested.through("größe", "inner").total
+    # From 3.13 a constructor has a frame of CPython's own under it.
+    assert not looping.through("__init__", "Middle.__init__").total
 
 
 @every_python
@@ -142,7 +144,7 @@ def test_python_subinterpreter_has_its_frames_in_their_place(python, tmp_path):
     need_subinterpreters(python)
     command = python, "-B", SOURCES / "nested.py", "inside", 600
     _, profile = sample(*command, cwd=tmp_path)
-    chain = MAIN, "inside", "launch", "PyRun_", "<module>", *PYTHON_CHAIN
+    chain = MAIN, "inside", "launch", "PyEval_EvalCode", "<module>", *PYTHON_CHAIN
     assert chain_share(profile, *chain) >= 0.9, profile
     assert complete_count(profile) >= 0.98 * profile.total, profile
 

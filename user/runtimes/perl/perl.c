@@ -287,9 +287,11 @@ static bool arrange(struct interp_stack *stack)
 	}
 	if (!stack->is_complete || !stack->count)
 		return true;
-	if (nr_calls > nr_callbacks || !stack->native_is_complete)
+	/* A thread, or an END block, starts with an eval and has no main program. */
+	if (nr_calls > nr_callbacks ||
+	    (!stack->native_is_complete && (!used || used + 2 != stack->count)))
 		stack->entries[stack->count - 1].ends_call = true;
-	else /* A thread, or an END block, has no main program under it. */
+	else
 		stack->count = used ? used : stack->count;
 	interp_stack_allow_unstarted_call(stack);
 	/* An eval in a callback gets a call to itself, and nothing tells in which. */

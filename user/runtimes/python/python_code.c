@@ -123,7 +123,10 @@ static bool is_alive(uint64_t references)
 
 	return references - 1 < many ||
 	       references - (999999999 - many) < 2 * many || /* static */
-	       references == UINT32_MAX || references == UINT32_MAX >> 2;
+	       references == UINT32_MAX || references == UINT32_MAX >> 2 ||
+	       /* From 3.14, a static one has flags above its count. */
+	       (references >> 48 && (uint32_t)references == 3u << 30) ||
+	       references == 7u << 28;
 }
 
 bool python_read_code(const struct interpreter *interpreter,

@@ -131,7 +131,7 @@ def test_python_forks_that_live_briefly(vm):
 
 @on_x86
 def test_python_says_when_its_frames_are_missing(vm):
-    """Its first samples have none, and nor do those under its own mmap lock."""
+    """Its first samples have none."""
     loop = "import mmap\nfor _ in range(20000): mmap.mmap(-1, 4096)"
     profile = record(vm, "-F", 499, "--", PYTHON, "-I", "-S", "-c", loop)
     running = profile.through("_PyEval_EvalFrameDefault").through(
@@ -176,6 +176,8 @@ def test_luajit_has_no_false_root_and_says_what_is_missing(vm):
 
 @on_x86
 def test_python_subinterpreter(vm):
+    if "PREEMPT_RT" in vm.kernel.config:
+        pytest.skip("without the mmap lock, nothing tells whose stack a call is on")
     job = warmed(vm, PYTHON, "-B", SOURCES / "nested.py", "inside", LONG)
     profile = profile_of(vm, job.pid, 1)
     chain = "launch", "PyRun_StringFlags", *PYTHON_CHAIN

@@ -10,13 +10,21 @@ import sys
 from harness import Guest, Options, print_table
 
 FRAMES = 30
-# A function's text, the innermost one's body, and what starts the outermost.
+# A function's text, the innermost one's body, and what says so and starts the outermost.
 LANGUAGES = {
-    "lua5.4": ("function {}() {}() end", "local x while true do x = 1 end", "{}()"),
-    "python3": ("def {}(): {}()", "all(1 for _ in iter(int, 1))", "{}()"),
-    "ruby": ("def {}() {}() end", "nil while true", "{}()"),
-    "php": ("function {}() {{ {}(); }}", "while (true);", "{}();"),
-    "perl": ("sub {} {{ {}() }}", "1 while 1", "{}();"),
+    "lua5.4": (
+        "function {}() {}() end",
+        "local x while true do x = 1 end",
+        "print('warm') io.stdout:flush() {}()",
+    ),
+    "python3": (
+        "def {}():\n {}()",
+        "while True: pass",
+        "print('warm', flush=True); {}()",
+    ),
+    "ruby": ("def {}() {}() end", "nil while true", "$stdout.syswrite 'warm\n'; {}()"),
+    "php": ("function {}() {{ {}(); }}", "while (true);", "echo 'warm\n'; {}();"),
+    "perl": ("sub {} {{ {}() }}", "1 while 1", "syswrite STDOUT, 'warm\n'; {}();"),
 }
 
 
@@ -31,15 +39,16 @@ def source(program: str) -> str:
 def measure(vm: Guest, program: str) -> list[object]:
     vm.write("/tmp/script", source(program))
     job = vm.start([program, *["--disable=all"] * (program == "ruby"), "/tmp/script"])
+    job.wait_for("warm")
     # Names are left out, since reading them takes the guest far longer than sampling.
     record = f"ehprof record --no-symbols -F 1999 -p {job.pid} -o /tmp/out.pb.gz"
     costs = []
-    # The difference leaves out what the first samples cost. The first run only waits.
-    for seconds in 0.1, 0.15, 0.3:
+    # The difference leaves out what the first samples cost.
+    for seconds in 0.2, 0.35:
         vm.run(f"{record} -d {seconds} --stats /tmp/stats", timeout=3000)
         costs.append(json.loads(vm.read("/tmp/stats")))
     vm.kill_jobs()
-    _, short, long = costs
+    short, long = costs
     names = "interrupt_ns", "taken", "ring_bytes"
     spent, taken, size = (long[name] - short[name] for name in names)
     # Each frame has two words.

@@ -10,7 +10,7 @@ import sys
 from harness import Guest, Options, print_table
 
 FRAMES = 30
-# A function's text, the innermost one's body, and what says so and starts the outermost.
+# A function's text, the innermost one's body, and the main program.
 LANGUAGES = {
     "lua5.4": (
         "function {}() {}() end",

@@ -3,6 +3,7 @@
 
 Each profiler attaches to a running program, so its CPU time is its own. What the
 kernel spends on taking samples is charged to the program, and is in neither figure.
+It takes the number of rounds, and then the names of programs.
 """
 
 import os
@@ -28,6 +29,8 @@ PROGRAMS = {
     "xz": ["xz", "-9", "-c", *["words"] * 1000],
     "gcc": ["sh", "-c", f"while {COMPILE}; do :; done"],
 }
+HEADER = ["Program", "Profiler", "Samples", "Whole", "CPU, s", "Disk, KiB"]
+HEADER += ["Of perf's CPU", "Of its bytes"]
 
 
 def cpu_seconds(native: Native, output: str, *command: object) -> float:
@@ -53,7 +56,8 @@ def by_perf(native: Native, pid: int, *flags: str) -> list[float]:
     record = ["perf", "record", "--call-graph", "dwarf", "-e", "cpu-clock", "-N"]
     target = ["-F", RATE_HZ, "-p", pid, "--", "sleep", SECONDS]
     seconds = cpu_seconds(native, "log", *record, "-o", "perf.data", *target)
-    seconds += cpu_seconds(native, "perf.txt", "perf", "script", *flags)
+    script = ["perf", "script", "-i", "perf.data", *flags]
+    seconds += cpu_seconds(native, "perf.txt", *script)
     samples = (native.folder / "perf.txt").read_text().strip().split("\n\n")
     whole = sum("__libc_start_" in sample for sample in samples)
     size = (native.folder / "perf.data").stat().st_size
@@ -73,6 +77,9 @@ def measure(native: Native, name: str, rounds: int) -> list[list[object]]:
     job = native.start(*PROGRAMS[name], stdout=subprocess.DEVNULL)
     medians = {}
     for profiler, (run, flags) in PROFILERS.items():
+        # perf's addr2line takes minutes over the compiler.
+        if name == "gcc" and not flags:
+            continue
         results = [run(native, job.pid, *flags) for _ in range(rounds)]
         medians[profiler] = list(map(statistics.median, zip(*results, strict=True)))
     os.killpg(job.pid, 9)
@@ -98,11 +105,9 @@ def main() -> None:
             return
         words = random.Random(1).randbytes(4 << 20).hex()
         Path(native.folder, "words").write_text(words)
-        names = [name for name in PROGRAMS if shutil.which(name)]
-        rows = [row for name in names for row in measure(native, name, rounds)]
-    header = ["Program", "Profiler", "Samples", "Whole", "CPU, s", "Disk, KiB"]
-    title = f"{SECONDS} s at {RATE_HZ} Hz, the median of {rounds}"
-    print_table(title, [*header, "Of perf's CPU", "Of its bytes"], rows)
+        for name in filter(shutil.which, sys.argv[2:] or PROGRAMS):
+            title = f"{SECONDS} s at {RATE_HZ} Hz, the median of {rounds}"
+            print_table(title, HEADER, measure(native, name, rounds))
 
 
 if __name__ == "__main__":

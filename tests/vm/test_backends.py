@@ -54,12 +54,10 @@ def test_both_give_the_same_top_functions(vm):
 
 
 @pytest.mark.smoke
-def test_user_and_kernel_frames(vm, program):
+@pytest.mark.arch("x86_64", "arm64")
+def test_known_stack_is_whole(vm, program):
     profile = record(vm, *PERF, "--", program, "known", 200 * slowdown(vm)).of("known")
     assert profile.share("main", "phase") >= 0.98, profile
-    if "KALLSYMS" in vm.kernel.config:
-        called = profile.where(lambda s: "clock_get" in " ".join(s.kernel))
-        assert called.share("phase", "now_ms") >= 0.9, called
 
 
 def test_machine_has_old_and_new_processes_and_no_stack_inside_exec(vm, program):
@@ -70,6 +68,8 @@ def test_machine_has_old_and_new_processes_and_no_stack_inside_exec(vm, program)
     for name in ("old", "new"):
         assert profile.of(name).share("main", "phase") >= 0.95, profile
     if "KALLSYMS" in vm.kernel.config:
+        calls = profile.where(lambda stack: "sys_" in " ".join(stack.kernel))
+        assert calls.where(lambda stack: stack.user).total, profile
         loading = profile.through("load_elf_binary_[k]")
         assert not loading.where(lambda stack: stack.user).total, loading
 

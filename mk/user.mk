@@ -45,8 +45,6 @@ $(BUILD)/ehprof: $(OBJECTS) $(BUILD)/link-flags
 
 # The self-test unwinds its own frames, whatever CFLAGS leave out.
 FLAGS_known_stack := -g -fasynchronous-unwind-tables -fno-lto
-# The reader follows interpreters' frames only for dumps, so size matters more than speed.
-FLAGS_interp_walk := $(if $(filter 1,$(MINIMAL)),-D__always_inline=inline)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/compile-flags | $(PROTO_SOURCES)
 	$(call say,CC,$<)

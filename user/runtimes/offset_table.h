@@ -3,7 +3,7 @@
 #ifndef EHPROF_RUNTIMES_OFFSET_TABLE_H
 #define EHPROF_RUNTIMES_OFFSET_TABLE_H
 
-#include "ehprof/unwind/isa.h"
+#include "arch/arch_ops.h"
 
 /* How structures are laid out. i386 alone aligns 64-bit fields to 4 bytes. */
 enum data_model {
@@ -13,13 +13,21 @@ enum data_model {
 	NR_MODELS
 };
 
-/* NR_MODELS for an instruction set that is unknown. */
+/* A board's small reader runs no code of another model, and keeps only its own. */
+#define KEEPS_ALL_MODELS (DECODES_OTHERS || __SIZEOF_POINTER__ == 8)
+#define NR_KEPT_MODELS (KEEPS_ALL_MODELS ? NR_MODELS : 1)
+
+/* Its place among those that are kept, or NR_MODELS if it has none. */
 static inline enum data_model data_model_of(enum ehprof_isa isa)
 {
 	const struct ehprof_isa_info *info = ehprof_isa_info(isa);
 
 	if (!info)
 		return NR_MODELS;
+	if (!KEEPS_ALL_MODELS)
+		return info->word_size == 4 && isa != EHPROF_ISA_X86_32 ?
+			       0 :
+			       NR_MODELS;
 	if (isa == EHPROF_ISA_X86_32)
 		return MODEL_I386;
 	return info->word_size == 8 ? MODEL_64 : MODEL_32;

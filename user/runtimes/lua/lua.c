@@ -20,8 +20,12 @@
 /* From a coroutine's jump buffer, through the frames that resume it. */
 #define RESUME_BYTES 896
 
-static const uint8_t table[][NR_MODELS * NR_VERSIONS] = {
+static const uint8_t table[][NR_KEPT_MODELS * NR_VERSIONS] = {
+#if KEEPS_ALL_MODELS
 #define ROW(name, ...) { __VA_ARGS__ },
+#else
+#define ROW(name, a64, b64, c64, d64, a, b, c, d, ...) { a, b, c, d },
+#endif
 #include "runtimes/lua/lua_offsets.def"
 #undef ROW
 };

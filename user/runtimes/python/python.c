@@ -17,8 +17,14 @@
 static const uint16_t versions[] = { 207, 306, 307, 308, 309,
 				     310, 311, 312, 313, 314 };
 
-static const uint8_t table[][NR_MODELS * ARRAY_SIZE(versions)] = {
+static const uint8_t table[][NR_KEPT_MODELS * ARRAY_SIZE(versions)] = {
+#if KEEPS_ALL_MODELS
 #define ROW(name, ...) { __VA_ARGS__ },
+#else
+#define ROW(name, a64, b64, c64, d64, e64, f64, g64, h64, i64, j64, a, b, c, \
+	    d, e, f, g, h, i, j, ...)                                        \
+	{ a, b, c, d, e, f, g, h, i, j },
+#endif
 #include "runtimes/python/python_offsets.def"
 #undef ROW
 };

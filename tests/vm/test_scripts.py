@@ -74,6 +74,8 @@ def test_python_threads(vm, tmp_path):
 def test_ruby_php_and_perl(vm, program, tmp_path):
     script = {"ruby": "shapes.rb", "php": "shapes.php", "perl": "shapes.pl"}[program]
     if vm.arch != "x86_64":
+        if program == "perl":
+            pytest.skip("Perl's offsets are known for x86-64 only")
         program = {"ruby": "ruby3.1", "php": "php8.2"}.get(program, program)
     assert_chain(vm, tmp_path, ("outer",), program, script)
 

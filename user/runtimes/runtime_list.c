@@ -66,7 +66,7 @@ static const struct runtime_ops *const runtimes[] = {
 		.flag_hint =
 			"to see WebAssembly functions, start wasmtime with --profile=perfmap"),
 	RUNTIME(UNUSUAL(WITH_PERL, "Perl",
-			"threaded 64-bit builds of the versions in docs/languages.md"),
+			"threaded x86-64 builds of the versions in docs/languages.md"),
 		.programs = { "perl" },
 		.entry_points = { "Perl_runops_standard",
 				  "Perl_runops_debug" }),

@@ -148,7 +148,8 @@ static bool detect(struct elf_file *elf, struct unwind_tables *tables,
 
 	_Static_assert(sizeof(struct perl_offsets) <= sizeof(out->offsets),
 		       "no room");
-	if (out->word != WORD ||
+	/* The table is for x86-64: the offsets do not hold on arm64. */
+	if (out->layout.isa != EHPROF_ISA_X86_64 ||
 	    !elf_hash_find(elf, "Perl_runops_standard", &loop) ||
 	    !is_usual_build(elf) || !choose_offsets(elf, out))
 		return false;

@@ -14,7 +14,7 @@
 #define EHPROF_DEVICE_PATH "/dev/ehprof"
 
 /* Changes only if a reader built for the old number would go wrong. */
-#define EHPROF_ABI_VERSION 3
+#define EHPROF_ABI_VERSION 4
 
 #define EHPROF_MAX_CAPTURES 8
 #define EHPROF_MAX_RATE_HZ 10000 /* on each CPU, for all captures together */

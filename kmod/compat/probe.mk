@@ -4,11 +4,12 @@
 ehprof-features := compat/generated/features.h
 ehprof-symvers := $(objtree)/Module.symvers
 
+# Kbuild's set -e ignores a failure within &&, and would go on with the last answers.
 quiet_cmd_ehprof_probe = PROBE   $@
       cmd_ehprof_probe = mkdir -p $(@D) && \
 	$(CONFIG_SHELL) $(src)/compat/probe.sh $(SRCARCH) $(ehprof-symvers) \
 	$(CC) -DMODULE $(filter-out -Wp$(comma)-M%,$(c_flags)) \
-	>$@.tmp && mv $@.tmp $@
+	>$@.tmp && mv $@.tmp $@ || exit 1
 
 $(obj)/$(ehprof-features): $(src)/compat/probe.sh $(src)/compat/headers.h \
 		$(wildcard $(ehprof-symvers)) $(src)/compat/probes.sh FORCE

@@ -15,6 +15,12 @@ trap 'rm -rf "$work"' EXIT
 # The errors are read, so they must be plain and in English.
 export LC_ALL=C GCC_COLORS=
 
+# Boards' build systems pass -w, under which a call of a missing function compiles.
+for word in "$@"; do
+	shift
+	[ "$word" = -w ] || set -- "$@" "$word"
+done
+
 # The kernel's own -Werror would turn a harmless warning into an error.
 compile() {
 	source=$1
@@ -84,6 +90,12 @@ printf '#include <linux/module.h>\nvoid *probe = THIS_MODULE;\n' >"$work/toolcha
 if ! compile "$work/toolchain.c" "$@"; then
 	echo "ehprof: '$1' cannot compile against this kernel's headers:" \
 		"use the compiler that built the kernel, with CC= or CROSS_COMPILE=" >&2
+	exit 1
+fi
+printf 'int probe(void);\nint probe(void) { return no_kernel_has_this(); }\n' >"$work/lax.c"
+if compile "$work/lax.c" "$@" 2>/dev/null; then
+	echo "ehprof: '$1' accepts a call of a missing function, so no probe can be trusted:" \
+		"build without the flag or the wrapper that hides all warnings" >&2
 	exit 1
 fi
 

@@ -13,6 +13,7 @@ from vmlib.arch import ARCHES
 from vmlib.host import run
 from vmlib.kernel import find_kernel
 
+FEATURES = "kmod/compat/generated/features.h"
 NEVER = (math.inf,)
 # The mainline releases that have each thing: the first, and the first without it.
 RELEASES = {
@@ -93,24 +94,44 @@ def test_each_answer_is_the_known_one(target):
     assert probe_answers(kernel) == expected
 
 
+@pytest.fixture
+def ask(request, tmp_path):
+    """Builds an empty module with the given probes, and returns their header."""
+    option = request.config.option
+    kernel = find_kernel(ARCHES[option.arch], option.kernel)
+    shutil.copytree(ROOT / "kmod/compat", tmp_path / "kmod/compat")
+    (tmp_path / "kmod/Kbuild").write_text(
+        "obj-m := ehprof.o\nehprof-y := empty.o\ninclude $(src)/compat/probe.mk\n"
+    )
+    (tmp_path / "kmod/empty.c").write_text(
+        '#include <linux/module.h>\nMODULE_LICENSE("GPL");\n'
+    )
+    make = ["make", "-C", kernel.headers, *kernel.make_args, f"M={tmp_path}/kmod"]
+
+    def answers(probes, *flags):
+        (tmp_path / "kmod/compat/probes.sh").write_text(probes)
+        run(*make, *flags, "modules")
+        return (tmp_path / FEATURES).read_text()
+
+    return answers
+
+
+def test_hiding_warnings_changes_no_answer(ask):
+    probe = "compiles call absent 'int f(void); int f(void) { return absent(); }'"
+    assert "#define HAVE_CALL 0" in ask(probe, "KCFLAGS=-w")
+    with pytest.raises(VmError, match="no probe can be trusted"):
+        ask(f"{probe}\n", "KCFLAGS=--no-warnings")
+
+
 @pytest.mark.parametrize(
     "fault", ["#include <linux/no_such_header.h>", "int other = not_declared;"]
 )
-def test_a_probe_that_fails_for_another_reason_stops_the_build(
-    request, tmp_path, fault
-):
-    option = request.config.option
-    kernel = find_kernel(ARCHES[option.arch], option.kernel)
-    for name in ("include", "kmod"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copy(ROOT / "VERSION", tmp_path)
+def test_a_probe_that_fails_for_another_reason_stops_the_build(ask, tmp_path, fault):
     question = "void *probe = asked_about;"
-    (tmp_path / "kmod/compat/probes.sh").write_text(
-        f"compiles plain asked_about '{question}'\n"
-        f"compiles faulty asked_about '{question}\n{fault}'\n"
-    )
-    make = ["make", "-C", kernel.headers, *kernel.make_args, f"M={tmp_path}/kmod"]
     with pytest.raises(VmError, match="faulty failed for another reason") as error:
-        run(*make, "modules")
+        ask(
+            f"compiles plain asked_about '{question}'\n"
+            f"compiles faulty asked_about '{question}\n{fault}'\n"
+        )
     assert "probe plain" not in str(error.value)
-    assert not (tmp_path / "kmod/compat/generated/features.h").exists()
+    assert not (tmp_path / FEATURES).exists()

@@ -102,6 +102,19 @@ static void test_unused_names_expire_unless_a_job_runs(void **state)
 			    "busy leaf");
 	kept = map_get(&dso->addresses, 2);
 	assert_string_equal(kept->frames->name, "busy");
+
+	/* Packed and new names then expire side by side. */
+	add_address(&cache, dso, 3, "new", 29 * MINUTE_NS);
+	add_address(&cache, dso, 4, "new and rare", 1);
+	function_spans_find(&dso->spans, 210)->used_ns = 29 * MINUTE_NS;
+	name_expiry_run(&cache, 30 * MINUTE_NS);
+	assert_int_equal(dso->strings.count, 2);
+	assert_null(map_get(&dso->addresses, 2));
+	kept = map_get(&dso->addresses, 3);
+	assert_string_equal(kept->frames->name, "new");
+	assert_null(kept->frames->file);
+	assert_string_equal(function_spans_find(&dso->spans, 210)->name,
+			    "busy leaf");
 }
 
 static const char *kernel_answer;

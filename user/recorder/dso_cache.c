@@ -186,18 +186,19 @@ void dso_cache_keep_table(struct dso_cache *cache, struct dso *dso,
 	dso_cache_announce(cache);
 }
 
-void dso_cache_free_address(struct symbolized_address *address)
+void dso_free_address(const struct dso *dso, struct symbolized_address *address)
 {
-	free(address->frames);
-	free(address);
+	dso_free_unless_packed(dso, address->frames);
+	dso_free_unless_packed(dso, address);
 }
 
 static void free_dso(struct dso_cache *cache, struct dso *dso)
 {
 	map_for_each(slot, &dso->addresses)
-		dso_cache_free_address(slot->pointer);
+		dso_free_address(dso, slot->pointer);
 	map_for_each(slot, &dso->strings)
-		free(slot->pointer);
+		dso_free_unless_packed(dso, slot->pointer);
+	free(dso->packed);
 	dso_cache_drop_tables(cache, dso);
 	map_free(&dso->addresses);
 	map_free(&dso->strings);
@@ -268,8 +269,8 @@ void dso_cache_prune_addresses(struct dso_cache *cache, uint64_t horizon_ns)
 	vec_for_each(address, &unused) {
 		if (cache->nr_addresses <= cache->limits->addresses / 4 * 3)
 			break;
-		dso_cache_free_address(
-			map_get(&address->dso->addresses, address->offset));
+		dso_free_address(address->dso, map_get(&address->dso->addresses,
+						       address->offset));
 		map_remove(&address->dso->addresses, address->offset);
 		address->dso->nr_counted_addresses--;
 		cache->nr_addresses--;

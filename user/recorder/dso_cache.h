@@ -55,6 +55,9 @@ struct dso {
 	struct dso_jobs *jobs;
 	uint64_t pending_ns; /* when its oldest unfinished work came, as of a sweep */
 	struct map strings; /* that the addresses' frames point to */
+	/* Holds the older addresses, frames and strings. The rest have a block each. */
+	void *packed;
+	size_t packed_size;
 
 	/* Set when it is first read. */
 	bool has_headers;
@@ -88,6 +91,23 @@ struct dso_cache {
 	uint64_t pruned_for_ns; /* the horizon at the last try */
 };
 
+/* musl keeps small blocks on pages of their own, so packing would gain nothing. */
+#ifdef __GLIBC__
+#define DSO_PACKS_NAMES 1
+#else
+#define DSO_PACKS_NAMES 0
+#endif
+
+static inline void dso_free_unless_packed(const struct dso *dso, void *block)
+{
+	if (!DSO_PACKS_NAMES ||
+	    (uintptr_t)block - (uintptr_t)dso->packed >= dso->packed_size)
+		free(block);
+}
+
+void dso_free_address(const struct dso *dso,
+		      struct symbolized_address *address);
+
 /* Its DSOs must have no jobs left. */
 void dso_cache_free(struct dso_cache *cache);
 /* Adds the DSO if it is new, and marks it as used. */
@@ -109,7 +129,6 @@ void dso_cache_release(struct dso_cache *cache, struct dso *dso);
 /* These two spare all that was used from @horizon_ns on, as intervals hold it. */
 void dso_cache_release_unused(struct dso_cache *cache, uint64_t horizon_ns);
 void dso_cache_prune_addresses(struct dso_cache *cache, uint64_t horizon_ns);
-void dso_cache_free_address(struct symbolized_address *address);
 /* Frees @dso, which must have no jobs and be registered no more. */
 void dso_cache_remove(struct dso_cache *cache, struct dso *dso);
 

@@ -5,6 +5,7 @@
  */
 #include "recorder/name_expiry.h"
 
+#include "recorder/name_packing.h"
 #include "util/clock.h"
 
 #define UNUSED_NS (480 * NS_PER_SECOND)
@@ -27,7 +28,7 @@ static void expire_addresses(struct dso_cache *cache, struct dso *dso,
 		struct symbolized_address *address = slot->pointer;
 
 		if (address->used_ns < before_ns) {
-			dso_cache_free_address(address);
+			dso_free_address(dso, address);
 			dso->nr_counted_addresses--;
 			cache->nr_addresses--;
 			continue;
@@ -65,7 +66,7 @@ static void expire_strings(struct dso *dso, const struct map *used)
 			map_add(&dso->strings, slot->key)->pointer =
 				slot->pointer;
 		else
-			free(slot->pointer);
+			dso_free_unless_packed(dso, slot->pointer);
 	}
 }
 
@@ -85,5 +86,7 @@ void name_expiry_run(struct dso_cache *cache, uint64_t horizon_ns)
 		expire_addresses(cache, dso, horizon_ns - UNUSED_NS, &used);
 		expire_spans(dso, horizon_ns - UNUSED_NS, &used);
 		expire_strings(dso, &used);
+		if (DSO_PACKS_NAMES)
+			name_packing_run(dso);
 	}
 }

@@ -11,7 +11,8 @@
  *   code, every list of the second before the sample must have had it.
  *
  * On a busy machine the lock's holder can wait seconds for a CPU, and the list
- * then comes late or empty. The process's latest list still has the first kind.
+ * then comes late or empty. The process's latest list still gives the mappings
+ * that cannot be unloaded.
  */
 #include "recorder/deferred_map_lists.h"
 

@@ -104,8 +104,8 @@ static enum verdict judge_in_kernel(const struct judged_stack *stack)
 }
 
 /*
- * Where the kernel cannot unwind its own memset(), few samples count, and those in
- * the code that enters and leaves it could outvote the rest.
+ * The code that enters and leaves the kernel has no read() above it. Where the kernel
+ * cannot unwind its own memset(), few samples count, and this code's could outvote them.
  */
 static bool is_entry_code(const char *name)
 {

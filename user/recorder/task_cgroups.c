@@ -2,6 +2,7 @@
 /* Finds the control groups that a sample's number stands for. */
 #include "recorder/task_cgroups.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <mntent.h>
@@ -9,7 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtimes/procfs.h"
 #include "util/file.h"
+#include "util/map.h"
 #include "util/text.h"
 
 #define MAX_FILE_BYTES 65536
@@ -118,4 +121,22 @@ char *task_cgroups_read(struct backend *backend,
 	if (own && text_starts_with(own, "0::") && sample->cgroup_id)
 		return read_by_id(sample->cgroup_id);
 	return NULL;
+}
+
+uint32_t task_cgroups_hash(pid_t tid)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	if (!procfs_read(tid, "cgroup", &text))
+		return 0;
+	return (uint32_t)hash_bytes(text.data, text.size, 0) ?: 1;
+}
+
+int task_cgroups_from_proc(struct backend *backend,
+			   struct ehprof_task_cgroups *task)
+{
+	task->cgroup_set = task_cgroups_hash((pid_t)task->tid);
+	task->cgroup_id = 0;
+	errno = ESRCH;
+	return task->cgroup_set ? 0 : -1;
 }

@@ -12,4 +12,10 @@
 char *task_cgroups_read(struct backend *backend,
 			const struct ehprof_sample *sample);
 
+/* For a backend without the module: the number for a thread's groups, or 0. */
+uint32_t task_cgroups_hash(pid_t tid);
+/* Likewise, as its task_cgroups operation. */
+int task_cgroups_from_proc(struct backend *backend,
+			   struct ehprof_task_cgroups *task);
+
 #endif

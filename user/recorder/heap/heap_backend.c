@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 
 #include "recorder/heap/heap_watch.h"
+#include "recorder/task_cgroups.h"
 #include "util/clock.h"
 #include "util/free_memory.h"
 
@@ -240,15 +241,6 @@ static void release_dso(struct backend *backend, uint32_t id)
 	code_files_release(&heap_of(backend)->files, id);
 }
 
-static int task_cgroups(struct backend *backend,
-			struct ehprof_task_cgroups *task)
-{
-	task->cgroup_set = heap_cgroup_set((pid_t)task->tid);
-	task->cgroup_id = 0;
-	errno = ESRCH;
-	return task->cgroup_set ? 0 : -1;
-}
-
 static int set_targets(struct backend *backend,
 		       const struct ehprof_targets *targets)
 {
@@ -291,7 +283,7 @@ const struct backend_ops heap_backend = {
 	.open_dso = open_dso,
 	.verify_dso = verify_dso,
 	.release_dso = release_dso,
-	.task_cgroups = task_cgroups,
+	.task_cgroups = task_cgroups_from_proc,
 	.set_targets = set_targets,
 };
 

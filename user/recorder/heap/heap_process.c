@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "recorder/task_cgroups.h"
 #include "runtimes/procfs.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -52,15 +53,6 @@ static void scan_free(struct scan *scan)
 	vec_free(&scan->live);
 	vec_free(&scan->mappings);
 	buf_free(&scan->record);
-}
-
-uint32_t heap_cgroup_set(pid_t tid)
-{
-	AUTO_BUF struct buf text = { 0 };
-
-	if (!procfs_read(tid, "cgroup", &text))
-		return 0;
-	return (uint32_t)hash_bytes(text.data, text.size, 0) ?: 1;
 }
 
 /* A file cannot be sealed while anybody has it mapped for writing. */
@@ -124,7 +116,7 @@ static void read_identity(struct scan *scan, const struct procfs_status *status)
 			  comm.size - 1);
 	if (!scan->look->describes)
 		return;
-	process->sample.cgroup_set = heap_cgroup_set(process->user.pid);
+	process->sample.cgroup_set = task_cgroups_hash(process->user.pid);
 	if (!process->executable && readlink(link, path, sizeof(path) - 1) > 0)
 		process->executable = xstrdup(path);
 }

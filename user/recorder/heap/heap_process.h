@@ -51,7 +51,4 @@ struct heap_look {
 void heap_process_look(struct heap_process *process, struct heap_look *look);
 void heap_process_free(struct heap_process *process);
 
-/* The number that stands for a thread's control groups, or 0. */
-uint32_t heap_cgroup_set(pid_t tid);
-
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "recorder/heap/heap_launch.h"
+#include "recorder/task_cgroups.h"
 #include "runtimes/procfs.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -155,7 +156,7 @@ static bool is_listed(const struct ehprof_targets *list, pid_t pid)
 
 static bool is_in_cgroup(const struct ehprof_targets *list, pid_t pid)
 {
-	uint32_t set = list->cgroups[0] ? heap_cgroup_set(pid) : 0;
+	uint32_t set = list->cgroups[0] ? task_cgroups_hash(pid) : 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(list->cgroups) && set; i++)
 		if (list->cgroups[i] == set)

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "recorder/task_cgroups.h"
 #include "runtimes/procfs.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -159,7 +160,7 @@ void followed_tasks_identify(struct followed_tasks *self,
 		return;
 	process->identified_ns = now_ns;
 	cgroup_set = self->reads_cgroups && procfs_lives_on((pid_t)tid) ?
-			     heap_cgroup_set((pid_t)tid) :
+			     task_cgroups_hash((pid_t)tid) :
 			     0;
 	if (procfs_status((pid_t)tid, &status) &&
 	    status.process == (pid_t)process->pid &&

@@ -11,6 +11,7 @@
 #include "backend/thread_state.h"
 #include "recorder/drain_priority.h"
 #include "recorder/perf/perf_state.h"
+#include "recorder/task_cgroups.h"
 #include "util/clock.h"
 #include "util/free_memory.h"
 #include "util/privileges.h"
@@ -415,15 +416,6 @@ static int kernel_symbol(struct backend *backend,
 	return 0;
 }
 
-static int task_cgroups(struct backend *backend,
-			struct ehprof_task_cgroups *task)
-{
-	task->cgroup_set = heap_cgroup_set((pid_t)task->tid);
-	task->cgroup_id = 0;
-	errno = ESRCH;
-	return task->cgroup_set ? 0 : -1;
-}
-
 static int set_targets(struct backend *backend,
 		       const struct ehprof_targets *targets)
 {
@@ -451,7 +443,7 @@ const struct backend_ops perf_backend = {
 	.release_dso = release_dso,
 	.read_vdso = read_vdso,
 	.kernel_symbol = kernel_symbol,
-	.task_cgroups = task_cgroups,
+	.task_cgroups = task_cgroups_from_proc,
 	.thread = proc_threads_look,
 	.thread_stack = proc_threads_stack,
 	.set_targets = set_targets,

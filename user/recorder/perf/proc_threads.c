@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "recorder/perf/perf_state.h"
+#include "recorder/task_cgroups.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -118,7 +119,7 @@ int proc_threads_look(struct backend *backend, struct ehprof_thread *thread)
 	read_name(ids->tid, ids->comm);
 	read_name(ids->pid, ids->process_comm);
 	if (self->describes)
-		ids->cgroup_set = heap_cgroup_set((pid_t)ids->tid);
+		ids->cgroup_set = task_cgroups_hash((pid_t)ids->tid);
 	LOCKED(&self->lock);
 
 	thread->is_target =

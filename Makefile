@@ -47,7 +47,7 @@ Variables:
   SELF_CONTAINED=1      likewise, with every feature, as the packages have it
   WITH_X=0              leave out one of: $(FEATURES)
   MINIMAL=1             leave out all of them, and optimize for size
-  WITH_X=0, WITH_X=1    leave out or put in an interpreter: $(RUNTIMES)
+  WITH_X=0, WITH_X=1    leave out or put in a runtime: $(RUNTIMES)
   WERROR=1              make warnings errors
   V=1                   show each command
 endef

@@ -5,11 +5,13 @@ FEATURES := DWARF DEMANGLE LZMA ZSTD CURL HTTPD DEBUGINFOD NCURSES ANALYSIS PERF
 $(foreach f,$(FEATURES),$(eval WITH_$(f) ?= $(if $(filter 1,$(MINIMAL)),0,1)))
 ENABLED := $(foreach f,$(FEATURES),$(if $(filter 1,$(WITH_$(f))),$(f)))
 
-# The interpreters whose functions can be read. The small reader has the first two.
-RUNTIMES := LUA PYTHON RUBY PHP PERL
+# The runtimes whose functions can be read. The small reader has the first two.
+RUNTIMES := LUA PYTHON RUBY PHP PERL HOTSPOT V8
 WITH_LUA ?= 1
 WITH_PYTHON ?= 1
 $(foreach f,$(RUNTIMES),$(eval WITH_$(f) ?= $(if $(filter 1,$(MINIMAL)),0,1)))
+# These have their frames walked by the reader.
+WITH_WALKERS := $(if $(filter 1,$(WITH_HOTSPOT) $(WITH_V8)),1,0)
 
 # What each needs: a header to look for, and what to link.
 HEADER_DWARF := elfutils/libdw.h
@@ -66,5 +68,5 @@ VERSIONED := PROTOBUF JANSSON $(foreach f,$(ENABLED),$(if $(NEEDS_$(f)),$(f)))
 $(foreach f,$(FEATURES),$(eval WAY_OUT_$(f) := build with WITH_$(f)=0))
 USE_PACKAGES := install the packages that scripts/package/build makes on Debian 12
 
-FEATURE_FLAGS = $(foreach f,$(FEATURES) $(RUNTIMES),-DWITH_$(f)=$(WITH_$(f)))
+FEATURE_FLAGS = $(foreach f,$(FEATURES) $(RUNTIMES) WALKERS,-DWITH_$(f)=$(WITH_$(f)))
 FEATURE_LIBS = $(foreach f,$(ENABLED),$(LIBS_$(f)))

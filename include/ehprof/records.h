@@ -14,6 +14,10 @@
 #define EHPROF_RING_STRIDE (1ULL << 25)
 #define EHPROF_REPORT_RING_BYTES (1U << 17) /* of ring 0 */
 
+#define EHPROF_JIT_CHOICES 512
+/* Plus 1 if the process's JIT code is to end in a stack copy; alone, if it is not. */
+#define EHPROF_JIT_CHOICE(sample) (((sample)->pid + (sample)->exec_id) << 2 | 2)
+
 /* Positions count bytes and wrap at 2^32. */
 struct ehprof_ring_header {
 	__u32 head; /* the module stores it with release ordering */
@@ -21,6 +25,9 @@ struct ehprof_ring_header {
 	__u32 nr_rings; /* in ring 0 only */
 	__u32 reserved[29];
 	__u32 tail; /* the reader stores it with release ordering */
+	/* In ring 0 only. The reader may set these at any time. */
+	__u32 chooses_jit; /* it walks the JIT code of some runtimes itself */
+	__u32 jit_choices[EHPROF_JIT_CHOICES]; /* by pid, modulo their number */
 };
 
 enum ehprof_record_type {
@@ -112,7 +119,7 @@ struct ehprof_stack_copy {
 	__u32 segment_bytes; /* of all segments, with their headers */
 	/*
 	 * The first segment of the stack that @copy_end is in. Any before it are
-	 * of an alternate signal stack.
+	 * of JIT code, or of an alternate signal stack.
 	 */
 	__u32 last_stack;
 };

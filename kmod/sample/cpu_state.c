@@ -30,6 +30,7 @@ int ehprof_cpu_array_alloc(struct ehprof_cpu_array *cpus)
 	cpus->by_number = (void *)(block + lists);
 	cpus->rings = (void *)(cpus->by_number + nr_cpu_ids);
 	add_ring(cpus, &cpus->reports, block, EHPROF_REPORT_RING_BYTES, ~0U);
+	cpus->shared.reports = cpus->reports.shared;
 	return 0;
 }
 

@@ -52,6 +52,7 @@ struct ehprof_shared_parts {
 	struct ehprof_dso_table *dsos;
 	struct ehprof_deferred_maps *maps;
 	struct ehprof_seen_tasks *seen_tasks; /* if tasks are described */
+	const struct ehprof_ring_header *reports; /* the reader writes to it */
 };
 
 /* It needs no lock, since only its own CPU samples, with interrupts off. */
@@ -62,7 +63,8 @@ struct ehprof_cpu_state {
 	struct ehprof_throttle throttle;
 	struct ehprof_counters count;
 	struct ehprof_unwinder unwinder;
-	bool met_interpreter; /* in this unwind */
+	const struct ehprof_sample *sample; /* these three are of this unwind */
+	bool met_interpreter, met_new_jit;
 	unsigned int cache_epoch;
 	struct ehprof_sample_head head;
 	struct ehprof_deferred_sample deferred;

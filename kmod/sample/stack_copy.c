@@ -12,6 +12,7 @@
 /* Pages looked at. A huge frame leaves many absent, and under the lock each faults. */
 #define MAX_PAGES(locked) ((locked) ? 60 : 512)
 #define PAGE_STEPS 40
+#define CODE_BYTES 96
 #define SIGNAL_WORDS 1536 /* of a signal frame with all vector registers */
 /* The largest red zone of any instruction set. */
 #define RED_ZONE 128
@@ -186,7 +187,7 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 			   struct ehprof_record_builder *builder, bool locked)
 {
 	const struct ehprof_regs *regs = &cpu->unwinder.regs;
-	struct copy copy = { .locked = locked, .cpu = cpu };
+	struct copy copy = { .cpu = cpu };
 	u32 least = builder->size + sizeof(struct ehprof_stack_copy) +
 		    MAPPING_BYTES;
 	bool dies = builder->flags & EHPROF_SAMPLE_CRASH;
@@ -211,6 +212,14 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 
 	copy.out = (u8 *)(header + 1);
 	copy.out_end = record + size - MAPPING_BYTES;
+	/* If the reader follows the frame pointer after all, it needs the code. */
+	if (locked && cpu->met_new_jit && !builder->nr_user) {
+		copy.at = (regs->pc - CODE_BYTES / 2) & ~7UL;
+		copy.end = copy.at + CODE_BYTES;
+		copy_stack(&copy);
+		copy.last_stack = copy.nr_segments;
+	}
+	copy.locked = locked;
 	if (regs->valid >> copy.isa->sp & 1)
 		copy_stacks(&copy, regs->reg[copy.isa->sp]);
 	cpu->unwinder.budget -= copy.nr_pages * PAGE_STEPS;

@@ -26,6 +26,22 @@ static bool may_look_up(struct ehprof_unwinder *unwinder)
 	return unwinder->budget > 0;
 }
 
+/* Until the reader has chosen, writable code may be of a runtime that it walks. */
+static enum ehprof_stop_reason stop_at_jit(struct ehprof_cpu_state *cpu, u64 pc)
+{
+	const struct ehprof_ring_header *asked = cpu->shared.reports;
+	u32 slot = cpu->sample->pid % EHPROF_JIT_CHOICES;
+	u32 choice = READ_ONCE(asked->jit_choices[slot]) ^
+		     EHPROF_JIT_CHOICE(cpu->sample);
+	struct vm_area_struct *vma;
+
+	if (choice <= 1 || !READ_ONCE(asked->chooses_jit))
+		return choice == 1 ? EHPROF_STOP_BUDGET : EHPROF_STOP_NONE;
+	vma = ehprof_vma_at(current->mm, pc);
+	cpu->met_new_jit = vma && vma->vm_flags & VM_WRITE;
+	return cpu->met_new_jit ? EHPROF_STOP_NOT_LOADED : EHPROF_STOP_NONE;
+}
+
 static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 					    u64 address,
 					    struct ehprof_exec_mapping *mapping)
@@ -41,7 +57,7 @@ static enum ehprof_stop_reason find_mapping(struct ehprof_unwinder *unwinder,
 		return EHPROF_STOP_NO_MAPPING;
 	stop = ehprof_vma_code_at(unwinder, address, mapping, cpu->shared.dsos);
 	if (stop || !mapping->dso)
-		return stop;
+		return stop ?: stop_at_jit(cpu, address);
 
 	dso = mapping->dso;
 	if (unlikely(READ_ONCE(dso->layout)))
@@ -158,7 +174,8 @@ void ehprof_user_stack_add(struct ehprof_cpu_state *cpu,
 	unwinder->frames = (void *)((u8 *)builder->sample + builder->size);
 	unwinder->max_frames = EHPROF_MAX_USER_FRAMES;
 	unwinder->nr_frames = 0;
-	cpu->met_interpreter = false;
+	cpu->sample = builder->sample;
+	cpu->met_interpreter = cpu->met_new_jit = false;
 	unwinder->budget -= LEFT_BY_UNWINDER;
 
 	builder->stop_reason = ehprof_unwind(unwinder);

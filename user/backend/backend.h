@@ -112,6 +112,14 @@ struct backend_ops {
 	/* Optional. */
 	void (*attach_interp)(struct backend *backend,
 			      const struct ehprof_interp_layout *layout);
+#if WITH_WALKERS
+	/*
+	 * Optional: whether JIT code in @sample's process is to end in a stack copy. A
+	 * first call with no sample has copies sent of the processes that may need them.
+	 */
+	void (*choose_jit)(struct backend *backend,
+			   const struct ehprof_sample *sample, bool wants_copy);
+#endif
 };
 
 extern const struct backend_ops module_backend;

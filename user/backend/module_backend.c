@@ -287,6 +287,25 @@ static void attach_interp(struct backend *backend,
 	ioctl(backend->poll_fd, EHPROF_IOC_ATTACH_INTERP, layout);
 }
 
+#if WITH_WALKERS
+static void choose_jit(struct backend *backend,
+		       const struct ehprof_sample *sample, bool wants_copy)
+{
+	const struct ring_reader *rings = &module_of(backend)->rings;
+	struct ehprof_ring_header *header;
+
+	if (!rings->mapped.count)
+		return;
+	header = rings->mapped.items[0].header;
+	__atomic_store_n(&header->chooses_jit, 1, __ATOMIC_RELAXED);
+	if (sample)
+		__atomic_store_n(
+			&header->jit_choices[sample->pid % EHPROF_JIT_CHOICES],
+			EHPROF_JIT_CHOICE(sample) | wants_copy,
+			__ATOMIC_RELAXED);
+}
+#endif
+
 const struct backend_ops module_backend = {
 	.open = open_module,
 	.close = close_module,
@@ -309,4 +328,7 @@ const struct backend_ops module_backend = {
 	.set_targets = set_targets,
 	.upload_table = upload_table,
 	.attach_interp = attach_interp,
+#if WITH_WALKERS
+	.choose_jit = choose_jit,
+#endif
 };

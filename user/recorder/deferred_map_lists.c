@@ -125,6 +125,19 @@ void deferred_map_lists_add(struct deferred_map_lists *all,
 	map_put(&all->by_request_id, record->request_id, list);
 }
 
+struct ehprof_mapping *
+deferred_map_lists_copy(const struct deferred_map_lists *all,
+			uint32_t request_id, size_t *count)
+{
+	const struct mapping_list *list =
+		map_get(&all->by_request_id, request_id);
+	struct ehprof_mapping *copy = xcalloc(list->count + 1, sizeof(*copy));
+
+	for (*count = 0; *count < list->count; ++*count)
+		copy[*count] = list->mappings[*count].mapping;
+	return copy;
+}
+
 bool deferred_map_lists_have(const struct deferred_map_lists *all,
 			     uint32_t request_id)
 {

@@ -20,6 +20,10 @@ void deferred_map_lists_add(struct deferred_map_lists *all,
 			    uint64_t now_ns);
 bool deferred_map_lists_have(const struct deferred_map_lists *all,
 			     uint32_t request_id);
+/* A copy of that list, which must have come, with no check of its mappings. */
+struct ehprof_mapping *
+deferred_map_lists_copy(const struct deferred_map_lists *all,
+			uint32_t request_id, size_t *count);
 /*
  * Gives the mapping that held @address at @sample, or EHPROF_STOP_NO_MAPPING, or
  * EHPROF_STOP_LOCK_BUSY if it is not sure. It may become sure once it has the

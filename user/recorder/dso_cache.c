@@ -205,6 +205,9 @@ static void free_dso(struct dso_cache *cache, struct dso *dso)
 	vec_free(&dso->spans);
 	vec_free(&dso->segments);
 	vec_free(&dso->needed.names);
+#if WITH_WALKERS
+	free(dso->walked_code);
+#endif
 	free(dso->unpacked);
 	free(dso->path);
 	free(dso);

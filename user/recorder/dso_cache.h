@@ -8,6 +8,7 @@
 #include "elf/needed.h"
 #include "recorder/function_spans.h"
 #include "recorder/recorder_limits.h"
+#include "runtimes/code_ranges.h"
 #include "symbols/symbolizer.h"
 #include "util/map.h"
 #include "util/thread.h"
@@ -66,6 +67,12 @@ struct dso {
 	uint64_t offset_bias; /* a frame's offset less this is a file offset */
 	bool is_program;
 	char build_id[BUILD_ID_SIZE];
+
+#if WITH_WALKERS
+	/* Set before its first table is loaded. */
+	bool knows_walker; /* it has been searched for a runtime that has one */
+	struct code_ranges *walked_code; /* or NULL */
+#endif
 
 	/* Set by the first job, before the second can run. */
 	uint64_t elf_start; /* in the file, if that is an archive */

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "recorder/walked_dsos.h"
 #include "util/clock.h"
 
 /* Between this many addresses, the tables that are wanted go first. */
@@ -94,6 +95,9 @@ static bool start_tables(struct dso_jobs *jobs, struct dso_reader *reader)
 			     reader->elf, jobs->unwind_tables, &layout) &&
 	    backend->ops->attach_interp)
 		backend->ops->attach_interp(backend, &layout);
+	if (WITH_WALKERS)
+		walked_dsos_search(reader->cache, reader->dso, reader->elf,
+				   jobs->context->runtimes);
 	return true;
 }
 
@@ -113,7 +117,11 @@ static void upload(const struct dso_reader *reader,
 		.size = table->size,
 	};
 
-	if (backend->features & EHPROF_FEATURE_KERNEL_UNWIND)
+	if (!(backend->features & EHPROF_FEATURE_KERNEL_UNWIND))
+		return;
+	if (WITH_WALKERS)
+		walked_dsos_upload(backend, reader->dso, &request);
+	else
 		backend->ops->upload_table(backend, &request);
 }
 

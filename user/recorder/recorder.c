@@ -10,6 +10,7 @@
 #include "recorder/heap/heap_backend.h"
 #include "recorder/lock_places.h"
 #include "recorder/threads/open_waits.h"
+#include "recorder/walk_choice.h"
 #include "symbols/kernel_mappings.h"
 #include "util/clock.h"
 
@@ -20,6 +21,20 @@
 #define FEW_PROCESSES 1024
 #define PROCESS_GRACE_NS (20 * NS_PER_SECOND)
 #define RECHECK_NS (20 * NS_PER_MS)
+
+static struct walkers *walkers_of(const struct recorder *rec)
+{
+	return WITH_WALKERS ? runtimes_walkers(rec->runtimes) : NULL;
+}
+
+/* A heap's stacks are too old: their code may have been replaced many times. */
+static void start_walkers(struct recorder *rec, int wake_fd)
+{
+	if (!WITH_WALKERS || rec->opts.no_symbols || rec->opts.event->is_heap)
+		return;
+	runtimes_start_walkers(rec->runtimes, wake_fd);
+	walk_choice_begin(rec->backend);
+}
 
 static void drain_for_stacks(struct thread_stacks *stacks)
 {
@@ -33,7 +48,8 @@ void recorder_finish_copies(struct recorder *rec)
 	recorder_drain(rec);
 	asked_ns = progress_ns = rec->now_ns;
 	while (copy_unwinder_oldest_ns(rec->copies) <= asked_ns) {
-		if (dso_loader_is_behind(&rec->loader, UINT64_MAX)) {
+		if (dso_loader_is_behind(&rec->loader, UINT64_MAX) ||
+		    (walkers_of(rec) && walkers_are_busy(walkers_of(rec)))) {
 			progress_ns = rec->now_ns;
 		} else if (rec->now_ns - progress_ns >=
 			   rec->limits.finish_ms * NS_PER_MS) {
@@ -69,6 +85,8 @@ static void sweep(struct recorder *rec)
 	rec->stacks_used_for_ns = horizon_ns;
 	if (dso_loader_sweep(&rec->loader, horizon_ns, copies_ns))
 		copy_unwinder_forget_rules(rec->copies);
+	if (walkers_of(rec))
+		walkers_sweep(walkers_of(rec), horizon_ns);
 	if (rec->processes.processes.count <= FEW_PROCESSES)
 		horizon_ns -= MIN(horizon_ns, PROCESS_GRACE_NS);
 	process_table_sweep(&rec->processes, horizon_ns);
@@ -103,6 +121,9 @@ static void *run_drain_thread(void *context)
 		timeout_ms = rec->now_ns - active_ns > QUIET_NS ?
 				     -1 :
 				     rec->limits.drain_ms;
+		if (walkers_of(rec))
+			timeout_ms =
+				walkers_drain_ms(walkers_of(rec), timeout_ms);
 		if (recorder_has_waiting_copies(rec) &&
 		    dso_loader_is_behind(&rec->loader, UINT64_MAX))
 			awaited = pool->nr_threads;
@@ -139,6 +160,7 @@ struct error *recorder_open(const struct recorder_options *opts,
 
 	drain_priority_init_lock(&rec->lock);
 	rec->runtimes = runtimes_new();
+	start_walkers(rec, wake_fd);
 	rec->dsos = (struct dso_cache){ &rec->lock, rec->backend, &rec->limits,
 					take_fd(&wake_fd) };
 	dso_loader_init(&rec->loader, &rec->dsos, &rec->opts, rec->runtimes);

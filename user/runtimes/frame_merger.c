@@ -370,6 +370,8 @@ size_t frame_merger_run(struct runtime_table *table,
 	/* The output never catches up with the input, once that is at the end. */
 	uint32_t *native =
 		locations + RUNTIME_MAX_LOCATIONS(stack) - stack->nr_user;
+	bool is_walked = false;
+
 	find_jit_runtime(table, stack);
 	if (has_jit_code || stack->nr_interp)
 		x.process = runtime_table_process(table, stack);
@@ -379,6 +381,10 @@ size_t frame_merger_run(struct runtime_table *table,
 	for (size_t i = 0; i < stack->nr_user; i++) {
 		if (stack->user[i] & EHPROF_FRAME_IN_DSO) {
 			add_native_frame(&x, i, native[i]);
+		} else if (frame_is_walked(stack->user[i]) && table->walkers) {
+			*x.out++ = walkers_location(table->walkers, stack,
+						    stack->user[i], profile);
+			is_walked = true;
 		} else if (!add_jit_frame(&x, i)) {
 			stack->stop_reason = EHPROF_STOP_NO_FRAME_POINTER;
 			break;
@@ -389,8 +395,9 @@ size_t frame_merger_run(struct runtime_table *table,
 	vec_free(&x.frames);
 	if (has_jit_code) {
 		x.process->nr_jit_stacks++;
-		x.process->nr_unreadable += !x.has_jit_name ||
-					    stops_at_first_jit_frame(stack);
+		x.process->nr_unreadable +=
+			!is_walked &&
+			(!x.has_jit_name || stops_at_first_jit_frame(stack));
 	}
 	return (size_t)(x.out - locations);
 }

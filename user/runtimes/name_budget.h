@@ -13,6 +13,8 @@
 #include <sys/types.h>
 
 #define NAME_BUDGET_MAX_BYTES (32u << 20)
+#define NAME_BUDGET_HINT \
+	"some generated code or script functions have no name because all names together outgrew their share of memory"
 
 /*
  * Reading is counted in bytes, and other work as the bytes that take as long.

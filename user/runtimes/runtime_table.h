@@ -9,6 +9,7 @@
 #include "runtimes/interp_frames.h"
 #include "runtimes/jit/jit_files.h"
 #include "runtimes/runtime_list.h"
+#include "runtimes/walked/walkers.h"
 #include "util/work_pool.h"
 
 /* A process that runs an interpreter or has JIT code. */
@@ -30,6 +31,7 @@ struct runtime_process {
 struct runtime_table {
 	struct map dsos, processes;
 	VEC(const char *) hints;
+	struct walkers *walkers; /* or NULL */
 };
 
 /* NULL for JIT code, and for a DSO that holds no runtime. */

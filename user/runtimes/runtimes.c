@@ -153,10 +153,22 @@ struct runtimes *runtimes_new(void)
 	return all;
 }
 
+struct walkers *runtimes_start_walkers(struct runtimes *all, int wake_fd)
+{
+	return all->table.walkers = walkers_new(wake_fd);
+}
+
+struct walkers *runtimes_walkers(const struct runtimes *all)
+{
+	return all->table.walkers;
+}
+
 void runtimes_free(struct runtimes *all)
 {
 	if (!all)
 		return;
+	if (WITH_WALKERS)
+		walkers_free(all->table.walkers);
 	{
 		LOCKED(&all->lock);
 
@@ -211,6 +223,8 @@ void runtimes_forget_dso(struct runtimes *all, uint32_t id)
 
 	free(map_get(&all->table.dsos, id));
 	map_remove(&all->table.dsos, id);
+	if (WITH_WALKERS && all->table.walkers)
+		walkers_forget_dso(all->table.walkers, id);
 }
 
 static bool has_lost_names(struct runtime_process *process)
@@ -229,9 +243,7 @@ static void add_hints_of(struct runtimes *all, struct runtime_process *process)
 		runtime_table_add_hint(&all->table,
 				       process->jit_runtime->flag_hint);
 	if (has_lost_names(process))
-		runtime_table_add_hint(
-			&all->table,
-			"some generated code or script functions have no name because all names together outgrew their share of memory");
+		runtime_table_add_hint(&all->table, NAME_BUDGET_HINT);
 }
 
 void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t exec_id)
@@ -255,7 +267,16 @@ void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t exec_id)
 bool runtimes_has_jit_code(const struct runtime_stack *stack)
 {
 	for (size_t i = 0; i < stack->nr_user; i++)
-		if (!(stack->user[i] & EHPROF_FRAME_IN_DSO))
+		if (!(stack->user[i] & EHPROF_FRAME_IN_DSO) &&
+		    !frame_is_walked(stack->user[i]))
+			return true;
+	return false;
+}
+
+static bool has_walked_frames(const struct runtime_stack *stack)
+{
+	for (size_t i = 0; WITH_WALKERS && i < stack->nr_user; i++)
+		if (frame_is_walked(stack->user[i]))
 			return true;
 	return false;
 }
@@ -274,7 +295,8 @@ static void notice_jit_code(const struct runtimes *all,
 	for (size_t i = 0; i < stack->nr_user; i++) {
 		if (stack->user[i] & EHPROF_FRAME_IN_DSO) {
 			knows_runtime = false;
-		} else if (stack->user[i] & EHPROF_FRAME_MAY_SKIP) {
+		} else if (stack->user[i] & EHPROF_FRAME_MAY_SKIP &&
+			   !frame_is_walked(stack->user[i])) {
 			if (!knows_runtime)
 				jit_runtime = runtime_table_jit_runtime(
 					&all->table, process, stack, i);
@@ -291,6 +313,8 @@ void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack)
 	bool has_jit_code = runtimes_has_jit_code(stack), was_queued;
 	struct runtime_process *process;
 
+	if (has_walked_frames(stack) && all->table.walkers)
+		walkers_use_names(all->table.walkers, stack);
 	if (!has_jit_code && !stack->nr_interp)
 		return;
 
@@ -345,7 +369,8 @@ static bool has_runtime_code(const struct runtimes *all,
 size_t runtimes_expand(struct runtimes *all, struct runtime_stack *stack,
 		       struct profile *profile, uint32_t *locations)
 {
-	bool has_jit_code = runtimes_has_jit_code(stack);
+	bool has_jit_code = runtimes_has_jit_code(stack) ||
+			    has_walked_frames(stack);
 	LOCKED(&all->lock);
 
 	if (!has_jit_code && !stack->nr_interp && !has_runtime_code(all, stack))
@@ -360,6 +385,11 @@ const char *runtimes_next_hint(struct runtimes *all)
 
 	map_for_each(slot, &all->table.processes)
 		add_hints_of(all, slot->pointer);
+	for (size_t i = 0; WITH_WALKERS && all->table.walkers &&
+			   walkers_hint(all->table.walkers, i);
+	     i++)
+		runtime_table_add_hint(&all->table,
+				       walkers_hint(all->table.walkers, i));
 	return all->hints_given < all->table.hints.count ?
 		       all->table.hints.items[all->hints_given++] :
 		       NULL;

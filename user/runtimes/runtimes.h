@@ -9,11 +9,16 @@
 
 #include "profile/profile.h"
 #include "runtimes/runtime_ops.h"
+#include "runtimes/walked/walkers.h"
 
 struct runtimes;
 
 struct runtimes *runtimes_new(void);
 void runtimes_free(struct runtimes *all);
+/* Comes before all other calls, if at all. The result is lent. */
+struct walkers *runtimes_start_walkers(struct runtimes *all, int wake_fd);
+/* NULL unless they have been started. */
+struct walkers *runtimes_walkers(const struct runtimes *all);
 
 /*
  * Looks for a runtime in an attached DSO. Returns true if it holds an
@@ -30,6 +35,7 @@ void runtimes_forget_process(struct runtimes *all, pid_t pid, uint32_t exec_id);
 
 /* Has the names for a new stack read soon. Never waits for a process. */
 void runtimes_notice(struct runtimes *all, const struct runtime_stack *stack);
+/* Whether any frame is a bare address. */
 bool runtimes_has_jit_code(const struct runtime_stack *stack);
 /* Brings names up to date, giving up at @deadline_ns on the monotonic clock. */
 void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns);

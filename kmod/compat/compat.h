@@ -11,7 +11,6 @@
 #include "compat/headers.h"
 
 #if HAVE_SCHED_HEADERS
-#include <linux/sched/clock.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
@@ -127,9 +126,14 @@
 #define raw_copy_from_user __copy_from_user_inatomic
 #endif
 
-/* The older clock is safe too, since no caller runs in an NMI. */
-#if !HAVE_MONO_FAST_CLOCK
-#define ktime_get_mono_fast_ns() ((u64)ktime_to_ns(ktime_get()))
+/*
+ * sched_clock() would not do: on many boards it counts ticks, and so stands still
+ * while interrupts are off. The older clock is safe too, since no caller is in an NMI.
+ */
+#if HAVE_MONO_FAST_CLOCK
+#define ehprof_now_ns() ktime_get_mono_fast_ns()
+#else
+#define ehprof_now_ns() ((u64)ktime_to_ns(ktime_get()))
 #endif
 
 #if HAVE_VMA_LOCK_SEQ

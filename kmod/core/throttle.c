@@ -19,7 +19,7 @@ void ehprof_throttle_init(struct ehprof_throttle *throttle,
 			  unsigned int seed)
 {
 	throttle->factor = 1;
-	throttle->random = (((u32)sched_clock() + seed) * 2654435761U) | 1;
+	throttle->random = (((u32)ehprof_now_ns() + seed) * 2654435761U) | 1;
 	throttle->percent = config->max_overhead_percent;
 	throttle->max_samples =
 		rate_limited ? config->rate_hz / PERIODS_PER_SECOND + 3 : ~0U;
@@ -27,7 +27,7 @@ void ehprof_throttle_init(struct ehprof_throttle *throttle,
 
 void ehprof_throttle_charge(struct ehprof_throttle *throttle, u64 start_ns)
 {
-	u64 now = sched_clock(), cost = now > start_ns ? now - start_ns : 0;
+	u64 now = ehprof_now_ns(), cost = now > start_ns ? now - start_ns : 0;
 	u64 total = __this_cpu_add_return(spent_ns, cost);
 	u64 elapsed = now - throttle->period_start_ns;
 	u64 used = (total - throttle->period_base_ns) * 100;
@@ -53,7 +53,7 @@ void ehprof_throttle_charge(struct ehprof_throttle *throttle, u64 start_ns)
 
 void ehprof_throttle_charge_worker(u64 start_ns)
 {
-	s64 cost = local_clock() - start_ns;
+	s64 cost = ehprof_now_ns() - start_ns;
 
 	if (cost > 0)
 		this_cpu_add(spent_ns, cost);

@@ -50,7 +50,7 @@ static inline u32 ehprof_throttle_admit(struct ehprof_throttle *throttle)
 	return factor;
 }
 
-/* Ends a sample that began at @start_ns on sched_clock(). Interrupts are off. */
+/* Ends a sample that began at @start_ns, by ehprof_now_ns(). Interrupts are off. */
 void ehprof_throttle_charge(struct ehprof_throttle *throttle, u64 start_ns);
 /* Counts process-context work since @start_ns in this CPU's share. */
 void ehprof_throttle_charge_worker(u64 start_ns);

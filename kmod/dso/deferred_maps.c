@@ -63,7 +63,7 @@ static void report(struct ehprof_dso_table *dsos, struct mm_struct *mm,
 		.budget = MAX_VMAS * EHPROF_LISTING_STEPS,
 	};
 	struct ehprof_mappings *record;
-	u64 start_ns = local_clock();
+	u64 start_ns = ehprof_now_ns();
 	u32 size;
 
 	record = ehprof_ring_reserve(dsos->reports,
@@ -80,7 +80,7 @@ static void report(struct ehprof_dso_table *dsos, struct mm_struct *mm,
 		.record = { size, EHPROF_RECORD_MAPPINGS },
 		.request_id = request->request_id,
 		.nr_mappings = found.count,
-		.time_ns = ktime_get_mono_fast_ns(),
+		.time_ns = ehprof_now_ns(),
 		.pid = request->owner.pid,
 		.exec_id = request->exec_id,
 	};

@@ -114,7 +114,7 @@ static void consider(struct ehprof_cpu_state *cpu, struct task_struct *task,
 	ehprof_sample_after_wait(cpu, task, waited_ns << shift, waited_ns,
 				 lock);
 	if (own->timer_us) {
-		u64 start_ns = local_clock();
+		u64 start_ns = ehprof_now_ns();
 
 		start_timer(own);
 		udelay(own->timer_us);
@@ -186,7 +186,7 @@ static u64 take(struct waits *waits, u32 tid, bool ends)
 
 	if (way == WAYS)
 		return 0;
-	now_ns = local_clock() - waits->start_ns;
+	now_ns = ehprof_now_ns() - waits->start_ns;
 	since_ns = atomic64_read(&set->since_ns[way]);
 	if (since_ns & 1 || now_ns - since_ns >= waits->min_ns)
 		waited_ns =
@@ -227,7 +227,7 @@ static void switched(void *data, EHPROF_SWITCH_ARGS)
 	/* A task can be adopted just as it wakes, and then has a place that is stale. */
 	take(waits, prev->pid, true);
 	if (EHPROF_SWITCH_BLOCKED && watches(cpu, prev) &&
-	    !note_block(waits, prev->pid, local_clock() - waits->start_ns))
+	    !note_block(waits, prev->pid, ehprof_now_ns() - waits->start_ns))
 		drop(cpu, EHPROF_DROP_WAIT_TABLE_FULL, 0);
 	if (cpu && waited_ns)
 		consider(cpu, next, waited_ns, 0);
@@ -305,7 +305,7 @@ static void note_waiter(struct waits *waits, struct ehprof_cpu_state *cpu)
 
 	if (!waits_for_lock(waits->config, &fresh))
 		return;
-	fresh.since_ns = local_clock();
+	fresh.since_ns = ehprof_now_ns();
 	raw_spin_lock(&waits->lock);
 	if (place->tid) {
 		drop(cpu, EHPROF_DROP_WAIT_TABLE_FULL, 0);
@@ -322,7 +322,7 @@ static void note_waiter(struct waits *waits, struct ehprof_cpu_state *cpu)
 static u64 leave(struct waits *waits, struct task_struct *task, int others)
 {
 	struct waiter *each, *place = WAITER_OF(waits, task);
-	s64 now_ns = local_clock(), sum_ns = 0;
+	s64 now_ns = ehprof_now_ns(), sum_ns = 0;
 
 	raw_spin_lock(&waits->lock);
 	if (place->tid == task->pid) {
@@ -426,7 +426,7 @@ static int start(void *data, struct ehprof_cpu_array *cpus,
 	raw_spin_lock_init(&waits->lock);
 	waits->cpus = cpus;
 	waits->config = config;
-	waits->start_ns = local_clock();
+	waits->start_ns = ehprof_now_ns();
 	waits->min_ns = (s64)config->min_wait_us * NSEC_PER_USEC;
 	waits->on_switch =
 		(struct ehprof_hook){ "sched_switch", switched, waits };

@@ -9,7 +9,7 @@
 
 /* What is known of a sample before its user stack is unwound. */
 struct ehprof_sample_head {
-	u64 weight, time_ns; /* the second is 0 if the event read no clock */
+	u64 weight, time_ns;
 	u64 wait_ns; /* 0 unless it began in the scheduler */
 	u16 flags;
 	u16 nr_kernel;

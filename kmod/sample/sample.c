@@ -59,7 +59,7 @@ static __always_inline void write_record(struct ehprof_cpu_state *cpu,
 	sample->record.type = EHPROF_RECORD_SAMPLE;
 	sample->record.flags = builder.flags;
 	sample->weight = head->weight;
-	sample->time_ns = head->time_ns ?: ktime_get_mono_fast_ns();
+	sample->time_ns = head->time_ns;
 	sample->wait_ns = head->wait_ns;
 	sample->nr_kernel = head->nr_kernel;
 	sample->nr_user = builder.nr_user;
@@ -96,9 +96,9 @@ void ehprof_sample_finish_deferred(struct irq_work *work)
 	struct ehprof_deferred_sample *deferred = &cpu->deferred;
 	struct pt_regs *regs = get_irq_regs();
 	bool waited = deferred->head.wait_ns;
-	u64 start_ns = sched_clock();
 
 	ehprof_assert(irqs_disabled());
+	deferred->head.time_ns = ehprof_now_ns();
 	rcu_read_lock();
 	if (waited)
 		save_kernel_stack(&deferred->head, regs);
@@ -125,7 +125,7 @@ void ehprof_sample_finish_deferred(struct irq_work *work)
 		write_record(cpu, &deferred->head, has_regs);
 	}
 	rcu_read_unlock();
-	ehprof_throttle_charge(&cpu->throttle, start_ns);
+	ehprof_throttle_charge(&cpu->throttle, deferred->head.time_ns);
 	barrier(); /* an NMI may reuse @deferred from here on */
 	WRITE_ONCE(deferred->pending, false);
 }
@@ -190,11 +190,9 @@ void ehprof_sample_after_wait(struct ehprof_cpu_state *cpu,
 static void take_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 			u64 weight, u64 time_ns)
 {
+	u32 events = ehprof_throttle_admit(&cpu->throttle);
 	unsigned long flags;
-	u64 start_ns;
-	u32 events;
 
-	events = ehprof_throttle_admit(&cpu->throttle);
 	if (!events)
 		return;
 	if (IS_ENABLED(CONFIG_IRQ_WORK) && in_nmi()) {
@@ -203,12 +201,11 @@ static void take_sample(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 	}
 
 	local_irq_save(flags);
-	start_ns = sched_clock();
 	cpu->head.weight = weight * events;
-	cpu->head.time_ns = time_ns;
+	cpu->head.time_ns = time_ns ?: ehprof_now_ns();
 	save_kernel_stack(&cpu->head, regs);
 	write_record(cpu, &cpu->head, load_user_regs(cpu, regs));
-	ehprof_throttle_charge(&cpu->throttle, start_ns);
+	ehprof_throttle_charge(&cpu->throttle, cpu->head.time_ns);
 	local_irq_restore(flags);
 }
 
@@ -229,9 +226,9 @@ void ehprof_sample_crash(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 {
 	struct ehprof_sample_head *head = &cpu->head;
 	const struct ehprof_regs *user = &cpu->unwinder.regs;
-	u64 start_ns = sched_clock();
 	bool has_regs;
 
+	head->time_ns = ehprof_now_ns();
 	/* Some CPUs find the user's registers by unwinding the kernel's stack. */
 	save_kernel_stack(head, NULL);
 	has_regs = load_user_regs(cpu, regs);
@@ -240,10 +237,10 @@ void ehprof_sample_crash(struct ehprof_cpu_state *cpu, struct pt_regs *regs,
 			user->reg[ehprof_isa_info(user->isa)->sp];
 	memcpy(head->kernel, crash, sizeof(*crash));
 	head->nr_kernel = sizeof(*crash) / sizeof(u64);
-	head->weight = head->time_ns = 0;
+	head->weight = 0;
 	head->flags = EHPROF_SAMPLE_CRASH;
 	cpu->throttle.taken++;
 	write_record(cpu, head, has_regs);
 	head->flags = 0;
-	ehprof_throttle_charge(&cpu->throttle, start_ns);
+	ehprof_throttle_charge(&cpu->throttle, head->time_ns);
 }

@@ -116,3 +116,12 @@ def test_summary_counts_as_the_profile_does_after_a_back_off(vm, workload):
     assert (
         0.9 * cut <= int(re.search(r"    (\d+) in ", summary)[1]) <= profile.cut.total
     )
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.guest(cpu="qemu64,-tsc", cpus=1)
+def test_rate_backs_off_where_the_schedulers_clock_counts_ticks(vm, workload):
+    """Such a clock, which many boards have, stands still while interrupts are off."""
+    options = ["-F", 4999, "--max-overhead", 1]
+    profile = record(vm, *options, "--", workload("short_life"), "busy", 1000)
+    assert "backed off" in profile.summary

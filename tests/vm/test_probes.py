@@ -68,7 +68,7 @@ DIFFERENCES = {
     "4.14.67": "x86_full_entry_frame",
     "4.15.18": "x86_full_entry_frame",
     "4.18.0": "cgroup_id exec_id_apart hrtimer_hard mmap_lock stack_trace_save"
-    " synchronize_sched",
+    " synchronize_sched task_state_renamed",
     "4.19.95": "",
     "5.4.84": "",
     "bullseye": "inode_get_ctime",

@@ -21,6 +21,7 @@
 #define LEAST_TABLE_BYTES (256 * KIB)
 
 #define SAMPLE_BYTES (4 * KIB) /* with a small stack copy */
+#define USUAL_RATE_HZ 19
 #define LEAST_ADDRESSES 2048
 #define BYTES_PER_ADDRESS 256
 #define SCARCE_MEMORY_BYTES (64 * MIB)
@@ -92,6 +93,8 @@ struct recorder_limits recorder_limits_fit(const struct recorder_limits *wanted,
 					   uint64_t cpus, uint64_t free_bytes)
 {
 	uint64_t scale = wanted->grows_with_cpus ? (cpus + 7) / 8 : 1;
+	/* More samples meet more code, whose names would be found again and again. */
+	uint64_t names_scale = MAX(rate_hz / USUAL_RATE_HZ, 1);
 	struct recorder_limits limits = *wanted;
 
 	limits.spares_memory = wanted->free_memory_divisor > 1 &&
@@ -103,9 +106,9 @@ struct recorder_limits recorder_limits_fit(const struct recorder_limits *wanted,
 	limits.table_bytes = fit(wanted->table_bytes * scale, free_bytes / 32,
 				 MIB / 2 / wanted->free_memory_divisor);
 	if (wanted->symbol_bytes != SIZE_MAX)
-		limits.symbol_bytes =
-			MIN(wanted->symbol_bytes, free_bytes / 16);
-	limits.addresses = fit(wanted->addresses * scale,
+		limits.symbol_bytes = MIN(wanted->symbol_bytes * names_scale,
+					  free_bytes / 16);
+	limits.addresses = fit(wanted->addresses * scale * names_scale,
 			       free_bytes / 8 / BYTES_PER_ADDRESS,
 			       LEAST_ADDRESSES);
 	plan_kernel_memory(&limits, kernel_memory, cpus, free_bytes);

@@ -132,13 +132,14 @@ static void sweep(struct work_struct *item)
 		ehprof_deferred_work_sweep(&capture->work, HZ);
 }
 
-struct ehprof_capture *ehprof_capture_new(void)
+struct ehprof_capture *ehprof_capture_new(const struct cred *opener_cred)
 {
 	struct ehprof_capture *capture;
 
 	capture = kzalloc(sizeof(*capture), GFP_KERNEL | __GFP_NOWARN);
 	if (!capture)
 		return NULL;
+	capture->opener_cred = opener_cred;
 	mutex_init(&capture->lock);
 	INIT_LIST_HEAD(&capture->events.running);
 	raw_spin_lock_init(&capture->maps.lock);

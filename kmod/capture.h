@@ -29,7 +29,7 @@ struct ehprof_capture {
 	struct ehprof_mem_account mem;
 };
 
-struct ehprof_capture *ehprof_capture_new(void);
+struct ehprof_capture *ehprof_capture_new(const struct cred *opener_cred);
 void ehprof_capture_free(struct ehprof_capture *capture);
 int ehprof_capture_configure(struct ehprof_capture *capture,
 			     const struct ehprof_config *config);
@@ -38,7 +38,7 @@ void ehprof_capture_stats(struct ehprof_capture *capture,
 			  struct ehprof_stats *stats);
 
 /* kernel_symbols.c, which needs no capture. */
-int ehprof_kernel_name(struct ehprof_kernel_name *request);
+void ehprof_kernel_name(struct ehprof_kernel_name *request);
 void ehprof_kernel_anchor(struct ehprof_kernel_anchor *anchor);
 
 #endif

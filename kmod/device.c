@@ -15,16 +15,10 @@
 
 static int device_open(struct inode *inode, struct file *file)
 {
-	struct ehprof_capture *capture;
-
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	capture = ehprof_capture_new();
-	if (!capture)
-		return -ENOMEM;
-	capture->opener_cred = file->f_cred;
-	file->private_data = capture;
-	return nonseekable_open(inode, file);
+	file->private_data = ehprof_capture_new(file->f_cred);
+	return file->private_data ? nonseekable_open(inode, file) : -ENOMEM;
 }
 
 static int device_release(struct inode *inode, struct file *file)
@@ -119,7 +113,8 @@ static long serve(struct ehprof_capture *capture, unsigned int command,
 	case EHPROF_IOC_INFO:
 		return get_info(request);
 	case EHPROF_IOC_KERNEL_NAME:
-		return ehprof_kernel_name(request);
+		ehprof_kernel_name(request);
+		return 0;
 	case EHPROF_IOC_KERNEL_ANCHOR:
 		ehprof_kernel_anchor(request);
 		return 0;
@@ -223,16 +218,12 @@ static int __init ehprof_init(void)
 	if (err)
 		return err;
 	err = ehprof_event_control_load();
-	if (err)
-		goto unload_work;
-	err = misc_register(&device);
-	if (err)
-		goto unload_events;
-	return 0;
-
-unload_events:
-	ehprof_event_control_unload();
-unload_work:
+	if (!err) {
+		err = misc_register(&device);
+		if (!err)
+			return 0;
+		ehprof_event_control_unload();
+	}
 	ehprof_deferred_work_unload();
 	return err;
 }

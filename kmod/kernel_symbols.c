@@ -45,26 +45,21 @@ static void describe_module_code(unsigned long address, char *out, size_t room)
 	spin_unlock(&all->list_lock);
 }
 
-int ehprof_kernel_name(struct ehprof_kernel_name *request)
+void ehprof_kernel_name(struct ehprof_kernel_name *request)
 {
-	char *text = kzalloc(KSYM_SYMBOL_LEN, GFP_KERNEL | __GFP_NOWARN);
 	unsigned long address = request->address;
-	size_t length = 0;
+	char *name = request->name;
+	size_t length;
 
-	if (!text)
-		return -ENOMEM;
+	BUILD_BUG_ON(sizeof(request->name) < KSYM_SYMBOL_LEN);
 	if (address != request->address)
 		address = 0;
-	sprint_symbol(text, address);
-	if (strncmp(text, "0x", 2))
-		length = strnlen(text, sizeof(request->name) - 1);
-	memset(request->name, 0, sizeof(request->name));
-	memcpy(request->name, text, length);
-	if (!length || text[length - 1] == ']')
-		describe_module_code(address, request->name + length,
+	sprint_symbol(name, address);
+	length = strncmp(name, "0x", 2) ? strlen(name) : 0;
+	memset(name + length, 0, sizeof(request->name) - length);
+	if (!length || name[length - 1] == ']')
+		describe_module_code(address, name + length,
 				     sizeof(request->name) - length);
-	kfree(text);
-	return 0;
 }
 
 #define ADDRESS_OF(function) ((unsigned long)(function))

@@ -14,7 +14,7 @@
 #define EHPROF_DEVICE_PATH "/dev/ehprof"
 
 /* Changes only if a reader built for the old number would go wrong. */
-#define EHPROF_ABI_VERSION 4
+#define EHPROF_ABI_VERSION 5
 
 #define EHPROF_MAX_CAPTURES 8
 #define EHPROF_MAX_RATE_HZ 10000 /* on each CPU, for all captures together */
@@ -147,10 +147,16 @@ struct ehprof_dso_info {
 	char path[1024]; /* its tail if longer, and empty once expired */
 };
 
-struct ehprof_buffer {
+struct ehprof_dso_fd {
 	__u32 id;
-	__u32 size; /* READ_VDSO returns the bytes copied */
-	__u64 address;
+	__u32 fd;
+};
+
+/* A request fails with EINVAL past the vDSO's end. */
+struct ehprof_vdso_part {
+	__u32 id; /* in */
+	__u32 offset; /* in; a multiple of the size of @bytes */
+	__u8 bytes[1024];
 };
 
 /* Unwind data for the offsets from @start up to @end of one DSO. */
@@ -173,7 +179,7 @@ struct ehprof_upload {
  */
 struct ehprof_kernel_name {
 	__u64 address;
-	char name[632];
+	char name[1024];
 };
 
 /* The thread may have been asleep since before START, and counts from then. */
@@ -234,9 +240,9 @@ struct ehprof_stats {
 #define EHPROF_IOC_OPEN _IO(EHPROF_IOC_MAGIC, 6)
 /* Forgets the DSO and its tables. If seen again, it gets a new id. */
 #define EHPROF_IOC_RELEASE _IO(EHPROF_IOC_MAGIC, 7)
-/* Fails with ESTALE unless the descriptor in @size still is that DSO. */
-#define EHPROF_IOC_VERIFY _IOW(EHPROF_IOC_MAGIC, 8, struct ehprof_buffer)
-#define EHPROF_IOC_READ_VDSO _IOW(EHPROF_IOC_MAGIC, 9, struct ehprof_buffer)
+/* Fails with ESTALE unless the descriptor still is that DSO. */
+#define EHPROF_IOC_VERIFY _IOW(EHPROF_IOC_MAGIC, 8, struct ehprof_dso_fd)
+#define EHPROF_IOC_READ_VDSO _IOWR(EHPROF_IOC_MAGIC, 9, struct ehprof_vdso_part)
 #define EHPROF_IOC_UPLOAD _IOW(EHPROF_IOC_MAGIC, 10, struct ehprof_upload)
 #define EHPROF_IOC_KERNEL_NAME \
 	_IOWR(EHPROF_IOC_MAGIC, 11, struct ehprof_kernel_name)

@@ -106,13 +106,10 @@ void ehprof_cfi_store_make_room(struct ehprof_dso_table *dsos, size_t size)
 	free_retired(dsos, &retired);
 }
 
-static int copy_in(void *to, u64 address, size_t size)
+static bool copy_in(void *to, u64 address, size_t size)
 {
-	if (address != (unsigned long)address ||
-	    copy_from_user(to, (const void __user *)(unsigned long)address,
-			   size))
-		return -EFAULT;
-	return 0;
+	return address == (unsigned long)address &&
+	       !copy_from_user(to, (void __user *)(unsigned long)address, size);
 }
 
 static int insert(struct ehprof_dso_table *dsos, u32 id, struct loaded *fresh)
@@ -149,8 +146,8 @@ int ehprof_cfi_store_upload(struct ehprof_dso_table *dsos,
 {
 	size_t index_bytes, size;
 	struct loaded *loaded;
+	int err = -EINVAL;
 	u8 *bytes;
-	int err;
 
 	if (!ehprof_upload_is_sane(upload))
 		return -EINVAL;
@@ -169,12 +166,10 @@ int ehprof_cfi_store_upload(struct ehprof_dso_table *dsos,
 	loaded->table.bytes = bytes;
 	loaded->table.nr_entries = upload->nr_entries;
 	loaded->table.size = upload->size;
-	err = copy_in(loaded->data, upload->index_address, index_bytes);
-	if (!err)
-		err = copy_in(bytes, upload->bytes_address, upload->size);
-	if (!err && !ehprof_index_is_sane(&loaded->table))
-		err = -EINVAL;
-	if (!err)
+	if (!copy_in(loaded->data, upload->index_address, index_bytes) ||
+	    !copy_in(bytes, upload->bytes_address, upload->size))
+		err = -EFAULT;
+	else if (ehprof_index_is_sane(&loaded->table))
 		err = insert(dsos, upload->id, loaded);
 	if (err)
 		ehprof_mem_free(dsos->mem, loaded, size);

@@ -141,8 +141,7 @@ static int write_path(const struct path *path, char *out, size_t size)
 
 static int describe(const struct ehprof_dso *dso, struct ehprof_dso_info *info)
 {
-	memset(info, 0, sizeof(*info));
-	info->id = dso->id;
+	memset(info->path, 0, sizeof(info->path));
 	info->kind = dso->identity.kind;
 	info->isa = dso->owner.isa;
 	info->pid = dso->owner.pid;
@@ -195,9 +194,10 @@ static int open_path(const struct ehprof_dso *dso)
 	return fd;
 }
 
-static int verify(const struct ehprof_dso *dso, unsigned int fd)
+static int verify(const struct ehprof_dso *dso,
+		  const struct ehprof_dso_fd *opened)
 {
-	struct file *file = fget(fd);
+	struct file *file = fget(opened->fd);
 	int err;
 
 	if (!file)
@@ -208,32 +208,19 @@ static int verify(const struct ehprof_dso *dso, unsigned int fd)
 }
 
 static int read_vdso(const struct ehprof_dso *dso,
-		     const struct ehprof_buffer *buffer)
+		     struct ehprof_vdso_part *part)
 {
-	u8 __user *out = (u8 __user *)(unsigned long)buffer->address;
-	unsigned int i, done = 0;
-	void *bounce, *bytes;
-	int err = 0;
+	unsigned long page = part->offset >> PAGE_SHIFT;
+	u8 *bytes;
 
-	if (dso->identity.kind != EHPROF_DSO_VDSO ||
-	    buffer->address != (unsigned long)buffer->address)
+	if (page >= EHPROF_VDSO_PAGES || !dso->pages[page] ||
+	    part->offset % sizeof(part->bytes))
 		return -EINVAL;
-	/* Hardened kernels refuse to copy their own text to user space. */
-	bounce = kmalloc(PAGE_SIZE, GFP_KERNEL | __GFP_NOWARN);
-	if (!bounce)
-		return -ENOMEM;
-	for (i = 0; i < EHPROF_VDSO_PAGES && dso->pages[i] && !err; i++) {
-		size_t size = min_t(size_t, PAGE_SIZE, buffer->size - done);
-
-		bytes = kmap_atomic(dso->pages[i]);
-		memcpy(bounce, bytes, size);
-		kunmap_atomic(bytes);
-		if (copy_to_user(out + done, bounce, size))
-			err = -EFAULT;
-		done += size;
-	}
-	kfree(bounce);
-	return err ?: done;
+	bytes = kmap_atomic(dso->pages[page]);
+	memcpy(part->bytes, bytes + offset_in_page(part->offset),
+	       sizeof(part->bytes));
+	kunmap_atomic(bytes);
+	return 0;
 }
 
 /* A request works on a copy of the DSO, since no file system is called under the mutex. */
@@ -260,7 +247,7 @@ int ehprof_dso_file_serve(struct ehprof_dso_table *dsos, unsigned int command,
 	else if (command == EHPROF_IOC_OPEN)
 		result = open_path(&copy);
 	else if (command == EHPROF_IOC_VERIFY)
-		result = verify(&copy, ((struct ehprof_buffer *)request)->size);
+		result = verify(&copy, request);
 	else
 		result = read_vdso(&copy, request);
 	ehprof_dso_file_drop(&copy);

@@ -140,13 +140,14 @@ static void check_unknown_id(int fd, uint32_t id)
 	struct ehprof_interp_layout script = { .id = id,
 					       .isa = EHPROF_ISA_ARM };
 	struct ehprof_dso_info info = { .id = id };
-	struct ehprof_buffer buffer = { .id = id };
+	struct ehprof_dso_fd opened = { id };
+	struct ehprof_vdso_part part = { id };
 
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_DESCRIBE, &info));
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_OPEN, (unsigned long)id));
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_RELEASE, (unsigned long)id));
-	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_VERIFY, &buffer));
-	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_READ_VDSO, &buffer));
+	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_VERIFY, &opened));
+	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_READ_VDSO, &part));
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_UPLOAD, &upload));
 	REFUSED(ENOENT, ioctl(fd, EHPROF_IOC_ATTACH_INTERP, &script));
 }
@@ -155,13 +156,15 @@ static void check_ids(void)
 {
 	int fd = started(usual_config()), file;
 	uint32_t id = own_object(fd);
-	struct ehprof_buffer buffer = { id, 0, (uintptr_t)scratch };
+	struct ehprof_dso_fd opened = { id };
+	struct ehprof_vdso_part part = { id };
 
 	file = ioctl(fd, EHPROF_IOC_OPEN, (unsigned long)id);
 	CHECK(file >= 0 && (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDONLY);
-	REFUSED(EINVAL, ioctl(fd, EHPROF_IOC_READ_VDSO, &buffer));
-	REFUSED_WITH(EBADF, EHPROF_IOC_VERIFY, buffer, size, UINT32_MAX);
-	REFUSED_WITH(ESTALE, EHPROF_IOC_VERIFY, buffer, size, (uint32_t)fd);
+	REFUSED(EINVAL, ioctl(fd, EHPROF_IOC_READ_VDSO, &part));
+	REFUSED_WITH(EINVAL, EHPROF_IOC_READ_VDSO, part, offset, 1U << 31);
+	REFUSED_WITH(EBADF, EHPROF_IOC_VERIFY, opened, fd, UINT32_MAX);
+	REFUSED_WITH(ESTALE, EHPROF_IOC_VERIFY, opened, fd, (uint32_t)fd);
 	check_unknown_id(fd, 0);
 	check_unknown_id(fd, id + EHPROF_MAX_DSOS);
 	check_unknown_id(fd, id | 1U << 23);
@@ -277,7 +280,8 @@ static void ask_at_random(int fd, unsigned int *seed)
 		struct ehprof_dso_info object;
 		struct ehprof_upload upload;
 		struct ehprof_interp_layout script;
-		struct ehprof_buffer buffer;
+		struct ehprof_vdso_part part;
+		struct ehprof_kernel_name name;
 		struct ehprof_thread_stack stack;
 		struct ehprof_targets targets;
 	} request = { .object.id = id };

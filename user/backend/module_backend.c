@@ -207,7 +207,7 @@ static int open_dso(struct backend *backend, uint32_t id)
 
 static int verify_dso(struct backend *backend, uint32_t id, int fd)
 {
-	struct ehprof_buffer request = { .id = id, .size = (uint32_t)fd };
+	struct ehprof_dso_fd request = { id, (uint32_t)fd };
 
 	return ioctl(backend->poll_fd, EHPROF_IOC_VERIFY, &request);
 }
@@ -220,9 +220,15 @@ static void release_dso(struct backend *backend, uint32_t id)
 static int read_vdso(struct backend *backend, uint32_t id, void *out,
 		     uint32_t room)
 {
-	struct ehprof_buffer request = { id, room, (uintptr_t)out };
+	struct ehprof_vdso_part part = { id };
 
-	return ioctl(backend->poll_fd, EHPROF_IOC_READ_VDSO, &request);
+	while (part.offset + sizeof(part.bytes) <= room &&
+	       !ioctl(backend->poll_fd, EHPROF_IOC_READ_VDSO, &part)) {
+		memcpy((char *)out + part.offset, part.bytes,
+		       sizeof(part.bytes));
+		part.offset += sizeof(part.bytes);
+	}
+	return (int)part.offset;
 }
 
 static int kernel_symbol(struct backend *backend,

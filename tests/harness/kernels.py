@@ -21,6 +21,15 @@ def rate(vm: Guest) -> int:
     return 9973 // slowdown(vm)
 
 
+def perf_can_hang(vm: Guest) -> bool:
+    return (
+        vm.arch in ("armhf", "arm64")
+        and (vm.options.icount or vm.options.cpus == 1)
+        and "SMP" in vm.kernel.config
+        and (3, 18) <= vm.kernel.version < (4, 9)
+    )
+
+
 def require_perf(vm: Guest) -> None:
     """Skips unless perf copies stacks there, with every register."""
     if vm.options.small or not ARCHES[vm.arch].suite:
@@ -31,6 +40,8 @@ def require_perf(vm: Guest) -> None:
         pytest.skip("this kernel's perf cannot copy user stacks")
     if vm.arch == "x86_64" and vm.kernel.version < (4, 16):
         pytest.skip("this kernel keeps some registers from perf")
+    if perf_can_hang(vm):
+        pytest.skip("perf is refused, since it can hang this kernel")
 
 
 def probe_answers(kernel: Kernel) -> dict[str, bool]:

@@ -3,9 +3,11 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
+#include "recorder/perf/old_kernels.h"
 #include "recorder/perf/perf_queue.h"
 
 #define PAGES 64
@@ -143,10 +145,34 @@ static void test_queue_sorts_rings_and_sees_a_full_one_as_a_gap(void **state)
 	vec_free(&events.cpus);
 }
 
+static bool may_hang(const char *release, const char *version,
+		     const char *machine, size_t nr_cpus)
+{
+	struct utsname kernel = { 0 };
+
+	snprintf(kernel.release, sizeof(kernel.release), "%s", release);
+	snprintf(kernel.version, sizeof(kernel.version), "%s", version);
+	snprintf(kernel.machine, sizeof(kernel.machine), "%s", machine);
+	return kernel_may_hang_in_perf(&kernel, nr_cpus);
+}
+
+static void test_only_old_smp_kernels_on_one_arm_cpu_are_refused(void **state)
+{
+	assert_true(may_hang("4.1.15-imx", "#2 SMP PREEMPT Thu", "armv7l", 1));
+	assert_true(may_hang("4.4.0", "#1 SMP Thu", "aarch64", 1));
+	assert_false(may_hang("4.1.15", "#2 SMP PREEMPT Thu", "armv7l", 2));
+	assert_false(may_hang("4.1.15", "#2 PREEMPT Thu", "armv7l", 1));
+	assert_false(may_hang("4.1.15", "#2 SMP Thu", "x86_64", 1));
+	assert_false(may_hang("3.14.52", "#2 SMP Thu", "armv7l", 1));
+	assert_false(may_hang("4.14.98", "#2 SMP Thu", "armv7l", 1));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_space_agrees_with_a_table_of_pages),
+		cmocka_unit_test(
+			test_only_old_smp_kernels_on_one_arm_cpu_are_refused),
 		cmocka_unit_test(test_copy_size_follows_the_stacks),
 		cmocka_unit_test(
 			test_queue_sorts_rings_and_sees_a_full_one_as_a_gap),

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from harness import Folded, record
 from harness.faults import AS_NOBODY, require
-from harness.kernels import require_perf, slowdown
+from harness.kernels import perf_can_hang, require_perf, slowdown
 
 pytestmark = pytest.mark.guest(icount=True)
 
@@ -132,3 +132,12 @@ def test_cpu_that_was_offline_is_sampled_again(fresh_vm, program):
     )
     back = Folded.parse(done.stdout, done.stderr).of("back")
     assert back.total >= 100 and back.share("main", "phase") >= 0.95, done.stderr
+
+
+@pytest.mark.arch("armhf")
+def test_perf_is_refused_where_it_can_hang_the_kernel(fresh_vm):
+    vm = fresh_vm(load_module=False)
+    if not perf_can_hang(vm):
+        pytest.skip("this kernel can wake a reader on one CPU")
+    done = vm.run("ehprof record -o /tmp/profile -- true", check=False)
+    assert done.returncode == 1 and "perf can hang" in done.stderr, done

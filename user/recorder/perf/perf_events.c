@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "recorder/perf/old_kernels.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/free_memory.h"
@@ -281,6 +282,7 @@ struct error *perf_events_open(struct perf_events *self,
 			       const struct backend_options *opts, int epoll_fd)
 {
 	struct epoll_event wanted = { EPOLLIN | EPOLLET };
+	const struct utsname kernel = kernel_uname();
 	uint32_t ring_bytes;
 
 	self->event = opts->event;
@@ -291,6 +293,9 @@ struct error *perf_events_open(struct perf_events *self,
 	choose_rate(self, opts->rate_hz);
 	TRY(probe(self));
 	list_cpus(self, opts->cpus);
+	if (kernel_may_hang_in_perf(&kernel, self->cpus.count))
+		return error_new(
+			"perf can hang an ARM kernel before 4.9 that is built for SMP and has one CPU: load the module");
 	TRY(fit_rings(self, opts->caps_kernel_bytes ? opts->kernel_bytes : 0,
 		      &ring_bytes));
 	copy_size_init(&self->copy,

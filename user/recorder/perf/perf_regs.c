@@ -3,9 +3,9 @@
 #include "recorder/perf/perf_regs.h"
 
 #include <stdio.h>
-#include <sys/utsname.h>
 
 #include "ehprof/unwind/isa.h"
+#include "recorder/perf/old_kernels.h"
 #include "util/memory.h"
 
 #define NONE EHPROF_NO_COLUMN
@@ -100,19 +100,6 @@ static uint64_t signature_mask(void)
 #endif
 }
 
-static bool kernel_is_before(unsigned long major, unsigned long minor)
-{
-	struct utsname names;
-	unsigned long own;
-	char *rest;
-
-	if (uname(&names))
-		return true;
-	own = strtoul(names.release, &rest, 10);
-	return own < major ||
-	       (own == major && *rest && strtoul(rest + 1, NULL, 10) < minor);
-}
-
 /*
  * perf passes on whatever lies in a slot that the entry code did not fill, and no
  * probe can tell. So this goes by the version, and errs on the side of cutting.
@@ -120,15 +107,16 @@ static bool kernel_is_before(unsigned long major, unsigned long minor)
 struct perf_regs_format perf_regs_format(void)
 {
 	struct perf_regs_format format = { machine.mask, signature_mask() };
+	const struct utsname kernel = kernel_uname();
 
 	if (machine.wide != EHPROF_ISA_X86_64)
 		return format;
-	if (kernel_is_before(4, 16))
+	if (kernel_is_before(&kernel, 4, 16))
 		format.stale_in_kernel = X86_64_CALLEE_SAVED | X86_64_RBP;
-	if (kernel_is_before(4, 6))
+	if (kernel_is_before(&kernel, 4, 6))
 		format.stale_in_user = X86_64_CALLEE_SAVED;
 	/* A system call then kept even the stack pointer elsewhere. */
-	if (kernel_is_before(4, 1))
+	if (kernel_is_before(&kernel, 4, 1))
 		format.stale_in_kernel = ~0U;
 	return format;
 }

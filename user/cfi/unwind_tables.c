@@ -109,6 +109,11 @@ static void *state_at(struct unwind_tables *tables, size_t i)
 	return tables->state[i];
 }
 
+struct cfi_context *unwind_tables_context(struct unwind_tables *tables)
+{
+	return &tables->context;
+}
+
 bool unwind_tables_next_fde(struct unwind_tables *tables, uint64_t address,
 			    uint64_t *start, uint64_t *end)
 {

@@ -36,6 +36,9 @@ struct error *unwind_tables_build(struct unwind_tables *tables,
 void unwind_tables_coverage(struct unwind_tables *tables,
 			    uint64_t bytes[NR_RULE_ORIGINS]);
 
+/* For those who ask a provider themselves. */
+struct cfi_context *unwind_tables_context(struct unwind_tables *tables);
+
 /* The first FDE of .eh_frame or .debug_frame that ends above @address. */
 bool unwind_tables_next_fde(struct unwind_tables *tables, uint64_t address,
 			    uint64_t *start, uint64_t *end);

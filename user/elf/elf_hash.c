@@ -8,7 +8,7 @@
 #include "util/map.h"
 
 #define MAX_CHAIN 256
-#define MAX_NAME 64
+#define MAX_NAME 128
 #define BLOCK_BYTES (48 << 10)
 #define MAX_TABLE_BYTES (256u << 20)
 #define MAX_MATCHES 256

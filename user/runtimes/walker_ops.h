@@ -50,6 +50,7 @@ struct walk {
 	const struct ehprof_stack_copy *copy;
 	const struct ehprof_mapping *mappings;
 	size_t nr_mappings;
+	uint32_t twin_id;
 	struct walked_names *names;
 	uint64_t missing_address;
 };

@@ -109,8 +109,7 @@ static void *v8_open(struct cfi_context *context)
 	struct v8_rules v8 = { .context = context };
 	size_t size;
 
-	if (!text ||
-	    !elf_hash_find(elf, "_ZN2v87Isolate10GetCurrentEv", NULL) ||
+	if (!text || !elf_hash_find(elf, V8_MARK_SYMBOL, NULL) ||
 	    !find_builtins(context, text->address, &v8) ||
 	    v8.end - v8.start > MAX_BUILTINS_BYTES ||
 	    v8.start >> 32 != v8.end >> 32)
@@ -139,6 +138,17 @@ static void v8_close(void *state)
 	vec_free(&v8->groups);
 	vec_free(&v8->spans);
 	free(v8);
+}
+
+void v8_builtins_list_groups(struct cfi_context *context, v8_addresses *out)
+{
+	struct v8_rules *v8 = v8_open(context);
+
+	if (!v8)
+		return;
+	vec_for_each(group, &v8->groups)
+		vec_push(out, v8->base + group->start);
+	v8_close(v8);
 }
 
 static void v8_narrow(void *state, uint64_t file_offset, uint64_t *start,

@@ -6,6 +6,7 @@
 #include "arch/insn.h"
 #include "util/vec.h"
 
+#define V8_MARK_SYMBOL "_ZN2v87Isolate10GetCurrentEv"
 #define V8_ALIGNMENT 32 /* of each builtin, which follows an int3 */
 
 enum v8_frame {
@@ -31,5 +32,14 @@ typedef VEC(struct v8_span) v8_spans;
 void v8_frames_find(const struct insn_decoder *decoder,
 		    struct code_reader *code, uint32_t start, uint32_t end,
 		    v8_spans *out);
+
+struct cfi_context;
+typedef VEC(uint64_t) v8_addresses;
+
+/*
+ * Adds where each group of builtins that no branch leaves starts, and where the last
+ * one ends. On another CPU, only the first and the last of these mean anything.
+ */
+void v8_builtins_list_groups(struct cfi_context *context, v8_addresses *out);
 
 #endif

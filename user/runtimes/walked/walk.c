@@ -45,7 +45,8 @@ bool walk_is_generated(const struct walk *walk, uint64_t address)
 
 	if (!(frame & EHPROF_FRAME_IN_DSO))
 		return frame;
-	return EHPROF_FRAME_ID(frame) == walk->dso->id &&
+	return (EHPROF_FRAME_ID(frame) == walk->dso->id ||
+		EHPROF_FRAME_ID(frame) == walk->twin_id) &&
 	       code_ranges_holds(&walk->dso->code, EHPROF_FRAME_OFFSET(frame));
 }
 

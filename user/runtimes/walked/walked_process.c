@@ -135,6 +135,7 @@ void walked_process_walk(struct walked_process *process, struct walk_job *job,
 		.mappings = (const void *)((const uint8_t *)(copy + 1) +
 					   copy->segment_bytes),
 		.nr_mappings = copy->nr_mappings,
+		.twin_id = job->twin_id,
 		.names = &process->names,
 	};
 

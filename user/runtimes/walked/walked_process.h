@@ -13,6 +13,7 @@ struct walk_job {
 	struct ehprof_sample *sample; /* with a stack copy, at generated code */
 	struct ehprof_mapping *late_mappings; /* if the copy's own are not all */
 	size_t nr_late_mappings;
+	uint32_t twin_id;
 	bool is_done, is_abandoned; /* the latter's sample is its own to free */
 
 	/* The result. With no reason, the unwind goes on from @regs. */
@@ -27,6 +28,7 @@ struct walked_process {
 	struct process_user user;
 	struct walker_dso *dso; /* NULL unless it has a walker */
 	uint64_t anchor_address;
+	uint32_t twin_id; /* of the DSO's walked code, where that is mapped again */
 	bool is_plain; /* its JIT code is left to frame pointers */
 	uint64_t used_ns, progress_ns;
 	struct work work;

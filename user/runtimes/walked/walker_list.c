@@ -3,6 +3,9 @@
 #include "runtimes/walked/walker_list.h"
 
 static const struct walker_ops *const walkers[] = {
+#if WITH_V8
+	&v8_walker,
+#endif
 	NULL,
 };
 

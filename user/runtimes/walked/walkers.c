@@ -194,6 +194,29 @@ static void find_walker(struct walkers *all, struct walked_process *process,
 	}
 }
 
+/* A backend gives another id to a file's code that is mapped a second time. */
+static uint32_t find_twin(const struct walkers *all,
+			  const struct walker_dso *dso,
+			  const struct ehprof_mapping *mappings, size_t count)
+{
+	for (; dso->code.nr_parts && count; count--, mappings++) {
+		uint64_t first = mappings->start + mappings->bias;
+		const struct walker_dso *other =
+			first & EHPROF_FRAME_IN_DSO ?
+				map_get(&all->dsos, EHPROF_FRAME_ID(first)) :
+				NULL;
+
+		if (other && other->id != dso->id && other->ops == dso->ops &&
+		    other->anchor == dso->anchor &&
+		    code_ranges_holds(
+			    &dso->code,
+			    EHPROF_FRAME_OFFSET(first) +
+				    (mappings->end - mappings->start) / 2))
+			return other->id;
+	}
+	return dso->id;
+}
+
 static bool is_stalled(const struct walked_process *process, uint64_t now_ns)
 {
 	return process->work.running &&
@@ -214,6 +237,7 @@ enum walk_choice walkers_choose(struct walkers *all,
 		return WALK_NO;
 	if (!process->dso)
 		return WALK_UNKNOWN;
+	process->twin_id = find_twin(all, process->dso, mappings, count);
 	return is_stalled(process, process->used_ns) ? WALK_STALLED : WALK_YES;
 }
 
@@ -232,6 +256,7 @@ void walkers_add_job(struct walkers *all, struct walk_job *job)
 	process = get_process(all, job->sample);
 	if (!process->jobs.count)
 		vec_push(&all->unstarted, process);
+	job->twin_id = process->twin_id;
 	vec_push(&process->jobs, job);
 	if (process->used_ns > all->hurried_until_ns ||
 	    process->dso->ops->drain_ms <= all->drain_ms) {

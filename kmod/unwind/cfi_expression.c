@@ -131,16 +131,14 @@ enum ehprof_stop_reason ehprof_evaluate(struct ehprof_unwinder *unwinder,
 					u32 offset, const u64 *cfa, u64 *value)
 {
 	const struct ehprof_table *table = &unwinder->scratch->cfi.table;
+	struct evaluator e = { .unwinder = unwinder };
 	unsigned int done;
-	struct evaluator e;
 
 	cursor_init_table(&e.cur, table);
 	cursor_skip(&e.cur, offset);
 	if (!cursor_split(&e.cur, cursor_uleb(&e.cur), &e.cur))
 		return EHPROF_STOP_BAD_INFO;
 	e.first = e.cur.pos;
-	e.unwinder = unwinder;
-	e.depth = 0;
 	if (cfa)
 		push(&e, *cfa);
 

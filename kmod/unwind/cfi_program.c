@@ -125,11 +125,7 @@ static __always_inline void run_extended_op(struct machine *m, u8 op)
 		cursor_uleb(cur);
 		break;
 	case CFA_ADVANCE_LOC1 ... CFA_ADVANCE_LOC4:
-		advance(m, op == CFA_ADVANCE_LOC1 ?
-				   cursor_u8(cur) :
-				   cursor_unsigned(cur, op == CFA_ADVANCE_LOC2 ?
-								2 :
-								4));
+		advance(m, cursor_unsigned(cur, 1U << (op - CFA_ADVANCE_LOC1)));
 		break;
 	case CFA_REMEMBER_STATE:
 		if (m->depth < EHPROF_MAX_REMEMBERED)
@@ -176,22 +172,16 @@ static enum ehprof_stop_reason run(struct ehprof_cfi *cfi,
 				   unsigned int last_column, u32 distance,
 				   s32 *budget)
 {
-	struct machine m;
+	struct machine m = { .cur = *program,
+			     .cfi = cfi,
+			     .ahead = distance,
+			     .last_column = last_column };
 	s32 steps = *budget;
 
-	m.cur = *program;
-	m.cfi = cfi;
-	m.ahead = distance;
-	m.depth = 0;
-	m.last_column = last_column;
-	while (cursor_left(&m.cur)) {
+	while (cursor_left(&m.cur) && m.ahead >= 0 && steps > 0) {
 		const u8 *start = m.cur.pos;
 		u8 op = cursor_u8(&m.cur);
 
-		if (ehprof_rarely(steps <= 0)) {
-			*budget = steps;
-			return EHPROF_STOP_BUDGET;
-		}
 		if (op >= CFA_RESTORE) {
 			restore(&m, op & 0x3f);
 		} else if (op >= CFA_OFFSET) {
@@ -204,10 +194,10 @@ static enum ehprof_stop_reason run(struct ehprof_cfi *cfi,
 			run_extended_op(&m, op);
 		}
 		steps -= 2 + 3 * cursor_steps_since(&m.cur, start);
-		if (ehprof_rarely(m.ahead < 0))
-			break;
 	}
 	*budget = steps;
+	if (cursor_left(&m.cur) && m.ahead >= 0)
+		return EHPROF_STOP_BUDGET;
 	return m.cur.failed ? EHPROF_STOP_BAD_INFO : EHPROF_STOP_NONE;
 }
 

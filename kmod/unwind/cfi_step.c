@@ -84,7 +84,6 @@ static enum ehprof_stop_reason restore(struct ehprof_unwinder *unwinder,
 	const struct ehprof_scratch *scratch = unwinder->scratch;
 	s32 operand = scratch->cfi.row.value[column];
 	u64 address = (cfa + (u64)(s64)operand) & scratch->word_mask;
-	enum ehprof_stop_reason stop;
 
 	switch (scratch->cfi.row.how[column]) {
 	case EHPROF_AT_OFFSET:
@@ -101,11 +100,9 @@ static enum ehprof_stop_reason restore(struct ehprof_unwinder *unwinder,
 	case EHPROF_IS_EXPRESSION:
 		return ehprof_evaluate(unwinder, (u32)operand, &cfa, value);
 	case EHPROF_AT_EXPRESSION:
-		stop = ehprof_evaluate(unwinder, (u32)operand, &cfa, &address);
-		if (stop)
-			return stop;
-		return ehprof_read(unwinder, address, scratch->isa->word_size,
-				   value);
+		return ehprof_evaluate(unwinder, (u32)operand, &cfa, &address) ?:
+			       ehprof_read(unwinder, address,
+					   scratch->isa->word_size, value);
 	default:
 		return EHPROF_STOP_NO_REGISTER;
 	}
@@ -172,9 +169,8 @@ static enum ehprof_stop_reason find_arguments(struct ehprof_unwinder *unwinder,
 	u64 count = 0, first = 0, last = 0;
 	enum ehprof_stop_reason stop;
 
-	stop = ehprof_read(unwinder, sp, word, &count);
-	if (!stop)
-		stop = ehprof_read(unwinder, sp + word, word, &first);
+	stop = ehprof_read(unwinder, sp, word, &count) ?:
+		       ehprof_read(unwinder, sp + word, word, &first);
 	if (stop)
 		return stop;
 	if (!count || count > MAX_ARGUMENTS || first - sp > MAX_VECTOR_BYTES ||
@@ -213,10 +209,9 @@ static enum ehprof_stop_reason stop_at_zero(struct ehprof_unwinder *unwinder,
 
 	/* On arm64, musl's _start clears the link register and jumps to C. */
 	stop = find_arguments(unwinder, cfa);
-	if (!stop)
-		return EHPROF_STOP_OUTERMOST;
-	return ehprof_stop_needs_stack_copy(stop) ? stop :
-						    EHPROF_STOP_NO_MAPPING;
+	if (ehprof_stop_needs_stack_copy(stop))
+		return stop;
+	return stop ? EHPROF_STOP_NO_MAPPING : EHPROF_STOP_OUTERMOST;
 }
 
 enum ehprof_stop_reason ehprof_step_by_row(struct ehprof_unwinder *unwinder)
@@ -228,9 +223,8 @@ enum ehprof_stop_reason ehprof_step_by_row(struct ehprof_unwinder *unwinder)
 	u64 cfa = 0, ra = 0, sp;
 	enum ehprof_stop_reason stop;
 
-	stop = find_cfa(unwinder, &cfa);
-	if (!stop)
-		stop = restore(unwinder, cfi->ra_column, cfa, &ra);
+	stop = find_cfa(unwinder, &cfa) ?:
+		       restore(unwinder, cfi->ra_column, cfa, &ra);
 	sp = cfa;
 	if (!stop && cfi->row.how[isa->sp] > EHPROF_UNDEFINED)
 		stop = restore(unwinder, isa->sp, cfa, &sp);

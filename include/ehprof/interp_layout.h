@@ -11,6 +11,8 @@
 #define EHPROF_CHAIN_LOADS 3
 #define EHPROF_INTERP_FINGERPRINT_FIELDS 4
 #define EHPROF_MAX_INTERP_FRAMES 1000
+/* Each chain from a frame or from code must start within this many bytes. */
+#define EHPROF_OBJECT_BYTES 256
 
 /*
  * A chain of loads from a base. Each adds its offset to the value so far, rounds
@@ -39,7 +41,7 @@ struct ehprof_array_place {
 /* What a sample records of an object. A field that cannot be read is 0. */
 struct ehprof_entry_layout {
 	struct ehprof_load_chain code, position; /* a pointer, and 32 bits */
-	/* From the code, 32 bits each: what tells it from later code at its address. */
+	/* From the code: what tells it from later code at its address. */
 	struct ehprof_load_chain
 		fingerprint_fields[EHPROF_INTERP_FINGERPRINT_FIELDS];
 };
@@ -57,7 +59,7 @@ struct ehprof_entry_layout {
 struct ehprof_state_search {
 	__u32 loop_bytes; /* from the anchor on; 0 if there is no search */
 	__u16 frame_bytes;
-	/* How far beyond a state's last call the loop that runs another can lie. */
+	/* How far beyond a state's last call another's loop can lie; 0 if states never nest. */
 	__u16 outer_bytes;
 	struct ehprof_load_chain tag;
 	__u64 tag_value;
@@ -119,10 +121,13 @@ struct ehprof_interp_layout {
 #define EHPROF_INTERP_POSITION(second) ((__u32)(second))
 #define EHPROF_INTERP_FINGERPRINT(second) ((__u32)((second) >> 32))
 
-/* Starts at 0 and takes each field in order. A result of 0 then becomes 1. */
-static inline __u32 ehprof_fingerprint(__u32 so_far, __u32 field)
+/* Of the four fields. It is never 0. */
+static __always_inline __u32 ehprof_fingerprint(__u64 a, __u64 b, __u64 c,
+						__u64 d)
 {
-	return ((so_far << 15 | so_far >> 17) ^ field) * 0x9e3779b1U;
+	const __u64 odd = 0x9e3779b97f4a7c15ULL;
+
+	return (__u32)((((a * odd + b) * odd + c) * odd + d) * odd >> 32) | 1;
 }
 
 /* Fails with EEXIST if the DSO has a description already. */

@@ -7,17 +7,21 @@
 #include "ehprof/records.h"
 #include "unwind_internal.h"
 
-/* The steps of a load with all its checks, of an object's fields, and of a line. */
+/* The steps of a load with all its checks or a fingerprint, of a frame, and of a line. */
 #define LOAD_STEPS 3
-#define OBJECT_STEPS 3
+#define FRAME_STEPS 7
 #define LINE_STEPS 16
 #define LOWEST_ADDRESS 4096
-#define KNOWN_CODES 8
 #define MAX_SEARCH_BYTES (32 << 10)
 
-/* The addresses in a range at which a word can be loaded with no further check. */
+/* The addresses in a range at which an object can be read with no further check. */
 struct window {
 	unsigned long start, span, bias;
+};
+
+struct object {
+	unsigned long address;
+	unsigned long place; /* where to read it; 0 if no window holds it */
 };
 
 struct follower {
@@ -26,12 +30,13 @@ struct follower {
 	const struct ehprof_interp_task *task;
 	unsigned int word;
 	u64 *out, *limit;
-	enum ehprof_stop_reason stop; /* why the last load failed */
-	/* Frames, code and what they point to each lie in mappings of their own. */
-	struct window frames[EHPROF_CHAIN_LOADS], codes[EHPROF_CHAIN_LOADS];
-	/* A deep stack is mostly a few functions that call each other. */
-	unsigned long known_codes[KNOWN_CODES];
-	u32 known_fingerprints[KNOWN_CODES];
+	enum ehprof_stop_reason stop; /* why the walk cannot go on */
+	/* Each load of each kind of chain tends to stay in one mapping. */
+	struct window frames[EHPROF_CHAIN_LOADS], types[EHPROF_CHAIN_LOADS],
+		codes[EHPROF_CHAIN_LOADS];
+	/* For each kind. A deep stack is mostly a function that calls itself. */
+	unsigned long last_code[EHPROF_INTERP_STATE_KIND + 1];
+	u32 last_hash[EHPROF_INTERP_STATE_KIND + 1];
 	unsigned long line_start; /* of the scratch's @line */
 };
 
@@ -51,6 +56,11 @@ u64 ehprof_interp_anchor(const struct ehprof_interp_layout *layout,
 
 	/* Another mapping of the file need not lie as far from its data. */
 	return anchor >= mapping->start && anchor < mapping->end ? anchor : 0;
+}
+
+static __always_inline bool goes_on(const struct follower *f)
+{
+	return !f->stop && f->unwinder->budget > 0;
 }
 
 /* With no ranges, each read walks the page tables, so it takes a whole line. */
@@ -91,61 +101,85 @@ load_slowly(struct follower *f, struct window *window, unsigned long address)
 		f->stop = stop;
 		return 0;
 	}
-	window->start = (unsigned long)range->start;
-	window->span = (unsigned long)(range->end - range->start) + 1 - f->word;
-	window->bias = range->bias;
+	*window = (struct window){ range->start, 0, range->bias };
 	/* On a page that has faulted, ehprof_read() avoids further exceptions. */
-	if (!has_ranges || f->word != sizeof(long) ||
-	    unwinder->scratch->faulted & ehprof_page_bit(address))
-		window->span = 0;
+	if (has_ranges && f->word == sizeof(long) &&
+	    range->end - range->start > EHPROF_OBJECT_BYTES &&
+	    !(unwinder->scratch->faulted & ehprof_page_bit(address)))
+		window->span = range->end - range->start - EHPROF_OBJECT_BYTES;
 	return (unsigned long)value;
+}
+
+static __always_inline struct object object_at(const struct window *window,
+					       unsigned long address)
+{
+	unsigned long word = address & -sizeof(long), at = word - window->start;
+
+	if (ehprof_rarely(at >= window->span))
+		return (struct object){ address };
+	word &= ehprof_nospec_mask(at, window->span);
+	return (struct object){ address, word + ehprof_range_bias(window) };
+}
+
+/* This and the other inline functions below need user memory to be open. */
+static __always_inline bool try_load(struct follower *f, unsigned long place,
+				     unsigned long offset, unsigned long *value)
+{
+	offset &= EHPROF_OBJECT_BYTES - sizeof(long);
+	if (ehprof_rarely(!place))
+		return false;
+	if (!ehprof_rarely(ehprof_open_load(*value, place + offset)))
+		return true;
+	f->unwinder->budget -= EHPROF_FAULT_STEPS;
+	return false;
 }
 
 /* The word that holds @address. If unreadable, 0 with @f->stop set. */
 static __always_inline unsigned long
 load(struct follower *f, struct window *window, unsigned long address)
 {
-	unsigned long aligned = address & -sizeof(long), value;
+	unsigned long value;
 
-	if (ehprof_rarely(aligned - window->start >= window->span) ||
-	    !ehprof_try_load(f->unwinder, aligned, ehprof_range_bias(window),
-			     sizeof(long), &value))
-		return load_slowly(f, window, address);
+	if (!try_load(f, object_at(window, address).place, 0, &value)) {
+		ehprof_memory_close();
+		value = load_slowly(f, window, address);
+		ehprof_memory_open();
+	}
 	return value;
 }
 
+/* There is one of @windows for each load. Most chains have just one. */
 static __always_inline unsigned long
-extract(const struct ehprof_load_chain *chain, unsigned long value)
+follow(struct follower *f, const struct ehprof_load_chain *chain,
+       struct window *windows, struct object base)
 {
+	const s32 *offset = chain->offset;
+	unsigned long value = 0;
+
+	if (!try_load(f, base.place, offset[0], &value) && chain->nr_loads)
+		value = load(f, &windows[0], base.address + offset[0]);
+	if (ehprof_rarely(chain->nr_loads != 1)) {
+		if (chain->nr_loads)
+			value = load(f, &windows[1], value + offset[1]);
+		else
+			value = base.address;
+		if (chain->nr_loads > 2)
+			value = load(f, &windows[2], value + offset[2]);
+	}
 	return value >> chain->shift % (8 * sizeof(long)) &
 	       (unsigned long)chain->mask;
 }
 
-/* The value at the end of any chain. There is one of @windows for each load. */
-static ehprof_noinline unsigned long
-follow(struct follower *f, const struct ehprof_load_chain *chain,
-       struct window *windows, unsigned long value)
+static unsigned long get(struct follower *f,
+			 const struct ehprof_load_chain *chain,
+			 unsigned long base)
 {
-	unsigned int i;
-
-	for (i = 0; i < chain->nr_loads && i < EHPROF_CHAIN_LOADS; i++)
-		value = load(f, &windows[i], value + (long)chain->offset[i]);
-	f->unwinder->budget -= (s32)i ?: 1;
-	return extract(chain, value);
+	f->unwinder->budget -= 2;
+	ehprof_memory_open();
+	base = follow(f, chain, f->frames, (struct object){ base });
+	ehprof_memory_close();
+	return base;
 }
-
-/* The same, for what is read of every frame. Most of that takes one load. */
-static __always_inline unsigned long
-field(struct follower *f, const struct ehprof_load_chain *chain,
-      struct window *windows, unsigned long object)
-{
-	if (ehprof_rarely(chain->nr_loads != 1))
-		return follow(f, chain, windows, object);
-	return extract(chain,
-		       load(f, windows, object + (long)chain->offset[0]));
-}
-
-#define get(f, chain, object) follow(f, chain, (f)->frames, object)
 
 static unsigned long place_of(struct follower *f,
 			      const struct ehprof_array_place *place,
@@ -158,88 +192,74 @@ static unsigned long place_of(struct follower *f,
 		      0;
 }
 
-static __always_inline u32 fingerprint(struct follower *f,
-				       const struct ehprof_load_chain *fields,
-				       unsigned long code)
-{
-	unsigned int slot = (code >> 4 ^ code >> 7) % KNOWN_CODES;
-	u32 i, hash = 0;
-
-	if (f->known_codes[slot] == code)
-		return f->known_fingerprints[slot];
-	f->unwinder->budget -= OBJECT_STEPS;
-	for (i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++)
-		hash = ehprof_fingerprint(hash,
-					  field(f, &fields[i], f->codes, code));
-	f->known_codes[slot] = code;
-	return f->known_fingerprints[slot] = hash ?: 1;
-}
-
-/* What it cannot read is for the reader to judge, so only the limits stop it. */
-static __always_inline enum ehprof_stop_reason add_entry(struct follower *f,
-							 unsigned int kind,
-							 unsigned long object,
-							 unsigned long flags)
+/* What it cannot read is for the reader to judge, so only the limit stops the walk. */
+static __always_inline void add_entry(struct follower *f, unsigned int kind,
+				      struct object owner, unsigned long flags)
 {
 	const struct ehprof_entry_layout *entry = &f->layout->kinds[kind];
-	u32 position = field(f, &entry->position, f->frames, object), hash = 0;
-	unsigned long code = field(f, &entry->code, f->frames, object);
+	const struct ehprof_load_chain *fields = entry->fingerprint_fields;
+	u32 position = follow(f, &entry->position, f->frames, owner);
+	unsigned long code = follow(f, &entry->code, f->frames, owner);
 
 	code = (unsigned long)EHPROF_INTERP_CODE(code);
-	if (code)
-		hash = fingerprint(f, entry->fingerprint_fields, code | kind);
-	f->stop = EHPROF_STOP_NONE;
-	f->unwinder->budget -= OBJECT_STEPS;
-	if (ehprof_rarely(f->unwinder->budget <= 0 || f->out == f->limit))
-		return f->out == f->limit ? EHPROF_STOP_TOO_DEEP :
-					    EHPROF_STOP_BUDGET;
+	if (code && code != f->last_code[kind]) {
+		struct object from = object_at(f->codes, code);
+
+		f->unwinder->budget -= LOAD_STEPS;
+		f->last_code[kind] = code;
+		f->last_hash[kind] = ehprof_fingerprint(
+			follow(f, &fields[0], f->codes, from),
+			follow(f, &fields[1], f->codes, from),
+			follow(f, &fields[2], f->codes, from),
+			follow(f, &fields[3], f->codes, from));
+	}
+	f->stop = f->out == f->limit ? EHPROF_STOP_TOO_DEEP : EHPROF_STOP_NONE;
+	if (ehprof_rarely(f->stop))
+		return;
 	*f->out++ = (u64)(flags < 255 ? flags : 255) << 56 | code | kind;
-	*f->out++ = (u64)hash << 32 | position;
-	return EHPROF_STOP_NONE;
+	*f->out++ = (u64)(code ? f->last_hash[kind] : 0) << 32 | position;
 }
 
-static ehprof_noinline enum ehprof_stop_reason read_frames(struct follower *f,
-							   unsigned long thread)
+static void add_state(struct follower *f, unsigned long state, bool flags)
+{
+	f->unwinder->budget -= FRAME_STEPS;
+	ehprof_memory_open();
+	add_entry(f, EHPROF_INTERP_STATE_KIND, (struct object){ state }, flags);
+	ehprof_memory_close();
+}
+
+static void read_frames(struct follower *f, unsigned long thread)
 {
 	const struct ehprof_interp_layout *layout = f->layout;
-	unsigned long frame = place_of(f, &layout->first_frame, thread);
+	unsigned long at = place_of(f, &layout->first_frame, thread);
 	unsigned long end = place_of(f, &layout->frames_end, thread);
-	enum ehprof_stop_reason stop = f->stop;
-	unsigned long next, flags, type;
+	unsigned long flags, type;
 
-	for (; !stop && frame && frame != end; frame = next) {
-		f->unwinder->budget -= OBJECT_STEPS;
-		next = field(f, &layout->next_frame, f->frames, frame);
-		type = flags = field(f, &layout->frame_flags, f->frames, frame);
-		next += next ? (long)layout->frame_stride : 0;
-		if (ehprof_rarely(f->stop || f->unwinder->budget <= 0))
-			return f->stop ?: EHPROF_STOP_BUDGET;
-		if (ehprof_rarely(next == frame))
-			return EHPROF_STOP_NO_PROGRESS;
+	ehprof_memory_open();
+	while (at && at != end && goes_on(f)) {
+		struct object frame = object_at(f->frames, at);
+
+		f->unwinder->budget -= FRAME_STEPS;
+		at = follow(f, &layout->next_frame, f->frames, frame);
+		at += at ? (long)layout->frame_stride : 0;
+		type = flags = follow(f, &layout->frame_flags, f->types, frame);
+		if (ehprof_rarely(at == frame.address))
+			f->stop = EHPROF_STOP_NO_PROGRESS;
+		if (ehprof_rarely(f->stop))
+			break;
 		if (layout->frame_type.nr_loads)
-			type = get(f, &layout->frame_type, frame);
+			type = follow(f, &layout->frame_type, f->types, frame);
 		f->stop = EHPROF_STOP_NONE;
 		if (layout->types[0] >> type % 32 & 1)
-			stop = add_entry(f, 0, frame, flags);
-		if (layout->types[1] >> type % 32 & 1 && !stop)
-			stop = add_entry(f, 1, frame, flags);
+			add_entry(f, 0, frame, flags);
+		if (layout->types[1] >> type % 32 & 1)
+			add_entry(f, 1, frame, flags);
 	}
-	return stop;
-}
-
-static enum ehprof_stop_reason read_calls(struct follower *f,
-					  unsigned long call)
-{
-	enum ehprof_stop_reason stop =
-		add_entry(f, EHPROF_INTERP_STATE_KIND, call, 1);
-
-	while (!stop && call && (call = get(f, &f->layout->calls.next, call)))
-		stop = add_entry(f, EHPROF_INTERP_STATE_KIND, call, 0);
-	return stop;
+	ehprof_memory_close();
 }
 
 /* With several states, one thread can borrow the state that another made, key and all. */
-static enum ehprof_stop_reason read_listed_states(struct follower *f)
+static void read_listed_states(struct follower *f)
 {
 	const struct ehprof_interp_layout *layout = f->layout;
 	struct ehprof_unwinder *unwinder = f->unwinder;
@@ -249,37 +269,34 @@ static enum ehprof_stop_reason read_listed_states(struct follower *f)
 				  f->task->anchor + (u64)layout->root);
 	bool several = state && get(f, &layout->states.next, state);
 	bool by_stack = several && layout->calls.first.nr_loads;
-	enum ehprof_stop_reason stop;
 	const u64 *start = f->out;
 	u64 stack_end;
 
 	if (by_stack &&
 	    (!unwinder->ops->find_memory || ehprof_range_at(unwinder, stack)))
-		return EHPROF_STOP_UNREADABLE;
+		return;
 	stack_end = unwinder->scratch->range.end;
-	for (; state && unwinder->budget > 0;
-	     state = get(f, &layout->states.next, state)) {
+	for (; state && goes_on(f); state = get(f, &layout->states.next, state))
 		for (thread = get(f, &layout->threads.first, state);
-		     thread && (unwinder->budget -= OBJECT_STEPS) > 0;
-		     thread = field(f, &layout->threads.next, f->frames,
-				    thread)) {
-			key = field(f, &layout->key, f->frames, thread);
+		     thread && goes_on(f);
+		     thread = get(f, &layout->threads.next, thread)) {
+			key = get(f, &layout->key, thread);
 			if (by_stack)
 				call = get(f, &layout->calls.first, thread);
-			if (f->stop)
-				return f->stop;
 			if (by_stack ?
 				    call < stack || call >= stack_end :
 				    layout->key.nr_loads &&
 					    own_key - key > layout->key_slack)
 				continue;
-			stop = several ? read_calls(f, call) : EHPROF_STOP_NONE;
-			stop = stop ?: read_frames(f, thread);
-			if (stop || (!several && f->out != start))
-				return stop;
+			if (several && goes_on(f))
+				add_state(f, call, true);
+			while (call && goes_on(f) &&
+			       (call = get(f, &layout->calls.next, call)))
+				add_state(f, call, false);
+			read_frames(f, thread);
+			if (!several && f->out != start)
+				return;
 		}
-	}
-	return unwinder->budget > 0 ? f->stop : EHPROF_STOP_BUDGET;
 }
 
 /*
@@ -292,56 +309,56 @@ static unsigned long find_state(struct follower *f, unsigned long start,
 {
 	const struct ehprof_state_search *search = &f->layout->search;
 	unsigned long pc_mask = ~(unsigned long)f->unwinder->regs.pointer_mask;
-	unsigned long at, value, call, state = 0, loop = f->task->anchor;
+	unsigned long at, call, state = 0, loop = f->task->anchor;
 
-	for (at = start; at - start < reach && f->unwinder->budget > 0;
-	     at += f->word) {
-		/* Most words cost half a step. */
-		f->unwinder->budget -= !(at & f->word);
-		value = load(f, f->codes, at);
-		if (f->stop)
-			break;
+	ehprof_memory_open();
+	for (at = start; at - start < reach && goes_on(f); at += f->word) {
+		unsigned long value = load(f, f->codes, at);
+		struct object base = { value };
+
+		f->unwinder->budget--;
 		if ((value & pc_mask) - loop < search->loop_bytes)
 			near = at + search->frame_bytes;
 		if (at >= near || value < LOWEST_ADDRESS || value == state ||
 		    value & (f->word - 1))
 			continue;
-		call = get(f, &f->layout->calls.first, value) - start;
-		if (call - 1 < (state ? reach : MAX_SEARCH_BYTES) &&
-		    get(f, &search->tag, value) == search->tag_value) {
+		call = follow(f, &f->layout->calls.first, f->frames, base);
+		if (call - start - 1 < (state ? reach : MAX_SEARCH_BYTES) &&
+		    follow(f, &search->tag, f->types, base) ==
+			    search->tag_value) {
 			state = value;
-			reach = call;
+			reach = search->outer_bytes ? call - start : 0;
 		}
+		f->unwinder->budget -= LOAD_STEPS;
 		f->stop = EHPROF_STOP_NONE;
 	}
+	ehprof_memory_close();
 	f->stop = EHPROF_STOP_NONE; /* the stack may have ended */
 	return state;
 }
 
 /* Each state that it finds gives an entry, so the budget bounds the loop. */
-static enum ehprof_stop_reason read_found_states(struct follower *f)
+static void read_found_states(struct follower *f)
 {
 	const struct ehprof_interp_layout *layout = f->layout;
-	unsigned long at = f->task->stack_pointer, state, thread, call;
-	enum ehprof_stop_reason stop = EHPROF_STOP_NONE;
+	unsigned long at = f->task->stack_pointer, thread, call;
+	unsigned long state = find_state(f, at, MAX_SEARCH_BYTES,
+					 at + layout->search.frame_bytes);
 
-	state = find_state(f, at, MAX_SEARCH_BYTES,
-			   at + layout->search.frame_bytes);
-	for (; state;
-	     state = find_state(f, at, layout->search.outer_bytes, 0)) {
-		stop = add_entry(f, EHPROF_INTERP_STATE_KIND, state, 0);
+	while (state) {
+		add_state(f, state, false);
 		for (thread = get(f, &layout->threads.first, state);
-		     thread && !stop && f->unwinder->budget > 0;
+		     thread && goes_on(f);
 		     thread = get(f, &layout->threads.next, thread))
-			stop = read_frames(f, thread);
-		if (stop || f->stop)
-			return stop ?: f->stop;
+			read_frames(f, thread);
+		if (f->stop)
+			return;
 		for (call = get(f, &layout->calls.first, state);
-		     call > at && f->unwinder->budget > 0;
+		     call > at && goes_on(f);
 		     call = get(f, &layout->calls.next, at))
 			at = call;
+		state = find_state(f, at, layout->search.outer_bytes, 0);
 	}
-	return f->unwinder->budget > 0 ? EHPROF_STOP_NONE : EHPROF_STOP_BUDGET;
 }
 
 unsigned int ehprof_interp_follow(struct ehprof_unwinder *unwinder,
@@ -349,17 +366,19 @@ unsigned int ehprof_interp_follow(struct ehprof_unwinder *unwinder,
 				  const struct ehprof_interp_task *task,
 				  u64 *words, unsigned int max_words)
 {
-	struct follower f = { unwinder, layout, task };
-	enum ehprof_stop_reason stop;
+	struct follower f = { unwinder, layout, task, .out = words + 1 };
 
 	if (!max_words)
 		return 0;
 	f.word = ehprof_isa_info(layout->isa)->word_size;
-	f.out = words + 1;
 	f.limit = f.out + ((max_words - 1) & ~1U);
-	stop = layout->search.loop_bytes ? read_found_states(&f) :
-					   read_listed_states(&f);
+	if (layout->search.loop_bytes)
+		read_found_states(&f);
+	else
+		read_listed_states(&f);
+	if (goes_on(&f))
+		f.stop = EHPROF_STOP_OUTERMOST;
 	words[0] =
-		EHPROF_INTERP_HEADER(layout->id, stop ?: EHPROF_STOP_OUTERMOST);
+		EHPROF_INTERP_HEADER(layout->id, f.stop ?: EHPROF_STOP_BUDGET);
 	return f.out > words + 1 ? (unsigned int)(f.out - words) : 0;
 }

@@ -37,6 +37,9 @@ def assert_table_agrees(runtime, column, headers, models=MODELS, flags=()):
         theirs = dict(re.findall(r"^@@ (\w+) [$#]?(\d+)", assembly, re.M))
         assert len(theirs) >= 10
         for name, row in rows:
+            # Some rows are for one CPU.
+            if (cpu := re.search("x86_64|aarch64", name)) and cpu[0] not in compiler:
+                continue
             numbers = row.split(",")
             per_model = len(numbers) // (max(models.values()) + 1)
             ours = int(numbers[model * per_model + column])
@@ -82,7 +85,8 @@ def header_folders(variable, pattern):
 def test_perl(path):
     text = (path / "patchlevel.h").read_text()
     minor = int(re.findall(r"define PERL_VERSION\s+(\d+)", text)[0])
-    assert_table_agrees("perl", column_of("perl", minor), [path], WIDE_HOST)
+    models = {"x86_64-linux-gnu-gcc": 0, "aarch64-linux-gnu-gcc": 0}
+    assert_table_agrees("perl", column_of("perl", minor), [path], models)
 
 
 @header_folders("EHPROF_TEST_PHP_HEADERS", "include/php/20*")

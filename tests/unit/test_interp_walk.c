@@ -366,6 +366,13 @@ static void test_what_is_not_a_running_state_is_passed_over(void **state)
 	assert_entries("", 0);
 }
 
+static void test_states_that_never_nest_end_the_search(void **state)
+{
+	hide_states_in_the_stack();
+	layout.search.outer_bytes = 0;
+	assert_entries("s02", EHPROF_STOP_OUTERMOST);
+}
+
 #define ASSERT_REFUSED(field, value)                        \
 	do {                                                \
 		struct ehprof_interp_layout bad = layout;   \
@@ -406,6 +413,7 @@ int main(void)
 		TEST(test_states_are_found_in_the_frames_of_the_loop),
 		TEST(test_a_stale_pointer_to_an_outer_state_changes_nothing),
 		TEST(test_what_is_not_a_running_state_is_passed_over),
+		TEST(test_states_that_never_nest_end_the_search),
 		TEST(test_bad_layouts_are_refused),
 	};
 	int failed;

@@ -119,6 +119,45 @@ static void test_interpreted_functions_share_the_limit(void **state)
 	interp_frames_free(&functions);
 }
 
+/* Answers the one request that there must be. */
+static const struct interp_code *answer(struct interp_frames *functions,
+					const char *name, const char *lines)
+{
+	struct interp_code *code = xcalloc(1, sizeof(*code));
+	struct code_key key;
+
+	assert_int_equal(functions->wanted.count, 1);
+	key = functions->wanted.items[--functions->wanted.count];
+	buf_add_text(&code->name, name);
+	buf_add_text(&code->file, "file");
+	buf_add_text(&code->lines, lines);
+	interp_frames_put(functions, &key, code);
+	return interp_frames_find(functions, &key);
+}
+
+static const struct interp_code *read_anew(struct interp_frames *functions,
+					   const char *name, const char *lines)
+{
+	static const uint64_t words[3] = { 1, 4096, 1ULL << 32 };
+	const struct runtime_stack stack = { .interp = words, .nr_interp = 3 };
+
+	interp_frames_want(functions, &stack);
+	interp_frames_want_again(functions);
+	return answer(functions, name, lines);
+}
+
+static void test_a_function_keeps_what_all_readings_agree_on(void **state)
+{
+	struct interp_frames functions = { 0 };
+
+	assert_int_equal(read_anew(&functions, "f", "12")->lines.size, 2);
+	assert_int_equal(read_anew(&functions, "f", "12")->lines.size, 2);
+	assert_int_equal(read_anew(&functions, "f", "13")->lines.size, 0);
+	assert_int_equal(read_anew(&functions, "f", "12")->lines.size, 0);
+	assert_null(read_anew(&functions, "g", "12"));
+	interp_frames_free(&functions);
+}
+
 static uint64_t read_all_allowed(struct jit_symbols *names)
 {
 	struct name_holder *holder = jit_symbols_holder(names);
@@ -150,6 +189,7 @@ int main(void)
 		TEST(test_a_modest_user_loses_nothing),
 		TEST(test_sampled_names_are_evicted_last),
 		TEST(test_interpreted_functions_share_the_limit),
+		TEST(test_a_function_keeps_what_all_readings_agree_on),
 		TEST(test_one_users_reading_leaves_some_for_another),
 	};
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeps an interpreter's functions, which it reads from the process. */
+/*
+ * Keeps an interpreter's functions, which it reads from the process. Other text can be
+ * loaded into just the same memory, which a fingerprint cannot always tell. So a function
+ * is read again while samples show it, and keeps only what all readings agree on.
+ */
 #include "runtimes/interp_frames.h"
 
 #include "ehprof/records.h"
@@ -12,6 +16,8 @@
 #define IDLE_NS (600 * NS_PER_SECOND)
 #define SWEEP_NS (60 * NS_PER_SECOND)
 #define MAX_TRIES 3
+/* The time between two readings is the function's age, up to this. */
+#define MAX_GAP_MS 8000
 /* A stalled process must not let its queue grow. */
 #define MAX_WANTED 16384
 /* With its slots in the table and the queue, and what malloc adds. */
@@ -22,8 +28,9 @@ struct function {
 	struct code_key key;
 	struct interp_code *code;
 	uint64_t seen_ns;
-	unsigned int tries;
-	bool wanted;
+	uint32_t met_ms, asked_ms; /* these wrap */
+	uint8_t tries;
+	bool wanted, is_in_use;
 };
 
 void interp_code_free(struct interp_code *code)
@@ -41,21 +48,22 @@ static bool has_fingerprint(const struct ehprof_interp_layout *layout,
 			    const struct code_key *key)
 {
 	const struct ehprof_isa_info *isa = ehprof_isa_info(layout->isa);
-	uint32_t fingerprint = 0, without_last = 0;
+	uint64_t fields[EHPROF_INTERP_FINGERPRINT_FIELDS];
 
 	if (!isa || key->kind >= ARRAY_SIZE(layout->kinds))
 		return false;
-	for (size_t i = 0; i < EHPROF_INTERP_FINGERPRINT_FIELDS; i++) {
-		uint64_t value = load_chain_follow(
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		fields[i] = load_chain_follow(
 			&layout->kinds[key->kind].fingerprint_fields[i], memory,
 			isa->word_size, key->address);
-
-		without_last = ehprof_fingerprint(fingerprint, 0);
-		fingerprint = ehprof_fingerprint(fingerprint, (uint32_t)value);
-	}
 	/* The last is of a name, whose page the process may never have touched. */
-	return (fingerprint ?: 1) == key->fingerprint ||
-	       (without_last ?: 1) == key->fingerprint;
+	while (ehprof_fingerprint(fields[0], fields[1], fields[2], fields[3]) !=
+	       key->fingerprint) {
+		if (!fields[3])
+			return false;
+		fields[3] = 0;
+	}
+	return true;
 }
 
 struct interp_code *
@@ -177,10 +185,23 @@ struct code_key interp_frames_key(const struct runtime_stack *stack,
 	};
 }
 
+static void ask_for(struct interp_frames *frames, struct function *function)
+{
+	/* What has no file is built in, or has a serial number in its fingerprint. */
+	if (function->wanted || frames->wanted.count == MAX_WANTED ||
+	    (function->code ? !function->code->file.size :
+			      function->tries == MAX_TRIES))
+		return;
+	function->wanted = true;
+	function->tries += !function->code;
+	vec_push(&frames->wanted, function->key);
+}
+
 void interp_frames_want(struct interp_frames *frames,
 			const struct runtime_stack *stack)
 {
 	uint64_t now_ns = clock_monotonic_ns();
+	uint32_t now_ms = (uint32_t)(now_ns >> 20); /* near enough */
 	LOCKED(&name_budget_lock);
 
 	if (!frames->holder.user) {
@@ -199,18 +220,56 @@ void interp_frames_want(struct interp_frames *frames,
 		if (!function) {
 			function = xcalloc(1, sizeof(*function));
 			function->key = key;
+			function->met_ms = function->asked_ms = now_ms;
 			map_add(&frames->known, key_hash(&key))->pointer =
 				function;
 		}
 		function->seen_ns = now_ns;
-		if (function->code || function->wanted ||
-		    function->tries == MAX_TRIES ||
-		    frames->wanted.count == MAX_WANTED)
+		function->is_in_use = true;
+		if (function->code &&
+		    now_ms - function->asked_ms <=
+			    MIN(function->asked_ms - function->met_ms,
+				MAX_GAP_MS))
 			continue;
-		function->wanted = true;
-		function->tries++;
-		vec_push(&frames->wanted, key);
+		function->asked_ms = now_ms;
+		ask_for(frames, function);
 	}
+}
+
+void interp_frames_want_again(struct interp_frames *frames)
+{
+	LOCKED(&name_budget_lock);
+
+	map_for_each(slot, &frames->known) {
+		struct function *function = slot->pointer;
+
+		if (function->is_in_use && function->code)
+			ask_for(frames, function);
+		function->is_in_use = false;
+	}
+}
+
+static bool differ(const struct buf *one, const struct buf *other)
+{
+	return one->size != other->size ||
+	       memcmp(buf_text(one), buf_text(other), one->size) != 0;
+}
+
+static void keep_what_agrees(struct interp_frames *frames,
+			     struct function *function,
+			     const struct interp_code *again)
+{
+	struct interp_code *code = function->code;
+	size_t before = code_bytes(code);
+
+	if (differ(&code->lines, &again->lines))
+		buf_free(&code->lines);
+	if (differ(&code->name, &again->name) ||
+	    differ(&code->file, &again->file)) {
+		interp_code_free(TAKE(function->code));
+		function->tries = MAX_TRIES;
+	}
+	name_budget_give(&frames->holder, before - code_bytes(function->code));
 }
 
 void interp_frames_put(struct interp_frames *frames, const struct code_key *key,
@@ -218,20 +277,23 @@ void interp_frames_put(struct interp_frames *frames, const struct code_key *key,
 {
 	size_t bytes = code_bytes(code);
 	struct function *function;
-	bool has_room;
 	LOCKED(&name_budget_lock);
 
-	/* This comes first, since making room can drop the function. */
-	has_room = name_budget_take(&frames->holder, bytes, true);
 	function = find(frames, key);
 	if (function)
 		function->wanted = false;
-	if (has_room && function && !function->code) {
-		function->code = code;
-		return;
+	if (function && function->code) {
+		/* Freed code can still have its name. */
+		if (code && code->file.size)
+			keep_what_agrees(frames, function, code);
+	} else if (function && name_budget_take(&frames->holder, bytes, true)) {
+		/* Making room can have dropped it. */
+		function = find(frames, key);
+		if (function)
+			function->code = TAKE(code);
+		else
+			name_budget_give(&frames->holder, bytes);
 	}
-	if (has_room)
-		name_budget_give(&frames->holder, bytes);
 	interp_code_free(code);
 }
 

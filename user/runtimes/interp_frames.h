@@ -21,9 +21,11 @@ struct interp_frames {
 };
 
 void interp_frames_free(struct interp_frames *frames);
-/* Adds to @wanted those in @stack that have not been read. */
+/* Adds to @wanted those in @stack that have not been read, or not lately. */
 void interp_frames_want(struct interp_frames *frames,
 			const struct runtime_stack *stack);
+/* Adds all that samples have shown since the last call. */
+void interp_frames_want_again(struct interp_frames *frames);
 /* Answers for a key taken from @wanted. Takes @code; NULL if unreadable. */
 void interp_frames_put(struct interp_frames *frames, const struct code_key *key,
 		       struct interp_code *code);

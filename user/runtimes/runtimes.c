@@ -343,6 +343,7 @@ void runtimes_catch_up(struct runtimes *all, uint64_t deadline_ns)
 
 		process->wants_refresh = process->is_final = process->jit;
 		process->refreshed_ns = 0;
+		interp_frames_want_again(&process->frames);
 		enqueue(&all->pool, process);
 	}
 	do {

@@ -11,28 +11,39 @@
 #include <linux/uaccess.h>
 
 /*
- * Loads @value from @where, which lies inside a memory range that the host vouched
- * for. Gives 0, or nonzero if the page is absent. Page faults are disabled.
+ * ehprof_load() loads @value from @where, inside a memory range that the host vouched
+ * for. It gives 0, or nonzero if the page is absent. Page faults are disabled.
+ *
+ * On x86 most of its cost lies in opening user memory, and in a speculation barrier.
+ * So a run of loads can open it once, if it makes no call until it has closed it. Each
+ * address must then be masked by ehprof_nospec_mask() of the test that let it pass.
  */
 #if defined(CONFIG_X86) && defined(CONFIG_CC_HAS_ASM_GOTO_OUTPUT) && \
 	defined(__uaccess_begin_nospec) && defined(unsafe_get_user)
-/* The same steps as __get_user(), which x86 makes a call. */
-#define ehprof_load(value, where)                                          \
+#define ehprof_memory_open() __uaccess_begin()
+#define ehprof_memory_close() __uaccess_end()
+#define ehprof_nospec_mask array_index_mask_nospec
+#define ehprof_open_load(value, where)                                     \
 	({                                                                 \
-		__label__ absent, done;                                    \
-		int failed = 0;                                            \
+		__label__ absent;                                          \
+		int failed = 1;                                            \
                                                                            \
-		__uaccess_begin_nospec();                                  \
 		unsafe_get_user(value,                                     \
 				(const __typeof__(value) __user *)(where), \
 				absent);                                   \
-		__uaccess_end();                                           \
-		goto done;                                                 \
+		failed = 0;                                                \
 absent:                                                                    \
-		__uaccess_end();                                           \
-		failed = 1;                                                \
-done:                                                                      \
 		failed;                                                    \
+	})
+/* The same steps as __get_user(), which x86 makes a call. */
+#define ehprof_load(value, where)                           \
+	({                                                  \
+		int is_absent;                              \
+                                                            \
+		__uaccess_begin_nospec();                   \
+		is_absent = ehprof_open_load(value, where); \
+		__uaccess_end();                            \
+		is_absent;                                  \
 	})
 #else
 #define ehprof_load(value, where) \
@@ -75,6 +86,13 @@ typedef int64_t s64;
 #define ehprof_range_bias(range) ((range)->bias)
 #define ehprof_lowest_bit(mask) ((unsigned int)__builtin_ctz(mask))
 #define ehprof_divide(number, divisor) ((number) / (divisor))
+#endif
+
+#ifndef ehprof_open_load
+#define ehprof_memory_open() ((void)0)
+#define ehprof_memory_close() ((void)0)
+#define ehprof_nospec_mask(index, size) (~0UL)
+#define ehprof_open_load ehprof_load
 #endif
 
 #define ehprof_noinline __attribute__((__noinline__))

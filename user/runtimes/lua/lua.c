@@ -176,7 +176,8 @@ static void describe_frames(struct interpreter *lua)
 	load_closure(at, &function->code);
 	load_chain_pointer(&function->code, at->closure_proto);
 	load_chain_number(&function->position, lua->word, at->call_position, 4);
-	load_chain_number(&fields[0], lua->word, at->proto_first_line, 4);
+	/* With 64 bits, its word mostly has the last line too. */
+	load_chain_pointer(&fields[0], at->proto_first_line);
 	load_chain_pointer(&fields[1], at->proto_code);
 	load_chain_pointer(&fields[2], at->proto_source);
 	load_chain_pointer(&fields[3], at->proto_source);

@@ -102,9 +102,9 @@ static void describe_sub(const struct perl_offsets *at,
 	load_chain_pointer(&kind->position, at->context_return);
 	load_chain_pointer(&kind->fingerprint_fields[0], at->sub_root);
 	load_chain_pointer(&kind->fingerprint_fields[1], at->sub_name);
-	/* The hash of a name, or the body of a glob. */
-	load_chain_pointer(&kind->fingerprint_fields[3], at->sub_name);
-	load_chain_pointer(&kind->fingerprint_fields[3], 0);
+	load_chain_number(&kind->fingerprint_fields[2], WORD, at->sub_serial,
+			  4);
+	load_chain_pointer(&kind->fingerprint_fields[3], at->sub_package);
 }
 
 /* Each callback has a stack of contexts to itself, which counts as a thread here. */
@@ -119,7 +119,11 @@ static void describe_frames(const struct perl_offsets *at,
 	load_chain_pointer(&layout->search.tag, 0);
 	load_chain_number(&layout->search.tag, WORD, VALUE_FLAGS, 1);
 	layout->search.tag_value = at->array_type;
-	load_chain_pointer(&layout->calls.first, at->perl_handler);
+	/* It lies after a struct stat, whose size differs. */
+	load_chain_pointer(&layout->calls.first,
+			   layout->isa == EHPROF_ISA_ARM64 ?
+				   at->handler_aarch64 :
+				   at->handler_x86_64);
 	load_chain_pointer(&layout->threads.first, at->perl_stack);
 	load_chain_pointer(&layout->threads.next, at->stack_previous);
 	load_chain_pointer(&layout->first_frame.base, at->stack_contexts);
@@ -148,8 +152,8 @@ static bool detect(struct elf_file *elf, struct unwind_tables *tables,
 
 	_Static_assert(sizeof(struct perl_offsets) <= sizeof(out->offsets),
 		       "no room");
-	/* The table is for x86-64: the offsets do not hold on arm64. */
-	if (out->layout.isa != EHPROF_ISA_X86_64 ||
+	if ((out->layout.isa != EHPROF_ISA_X86_64 &&
+	     out->layout.isa != EHPROF_ISA_ARM64) ||
 	    !elf_hash_find(elf, "Perl_runops_standard", &loop) ||
 	    !is_usual_build(elf) || !choose_offsets(elf, out))
 		return false;

@@ -88,8 +88,9 @@ static void describe_frames(const struct php_offsets *at,
 	load_chain_pointer(&user->position, at->frame_position);
 	load_chain_pointer(&user->fingerprint_fields[0], at->function_file);
 	load_chain_pointer(&user->fingerprint_fields[1], at->function_code);
-	load_chain_number(&user->fingerprint_fields[2], WORD,
-			  at->function_first_line, 4);
+	/* This word has the last line too. */
+	load_chain_pointer(&user->fingerprint_fields[2],
+			   at->function_first_line);
 }
 
 static bool detect(struct elf_file *elf, struct unwind_tables *tables,

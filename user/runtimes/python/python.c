@@ -117,7 +117,7 @@ static void describe_frames(struct interpreter *python)
 	layout->types[PYTHON_FUNCTION] = ~layout->types[PYTHON_LOOP_ENTRY];
 	load_chain_pointer(&function->code, at->frame_code);
 	load_chain_number(&function->position, word, at->frame_position, 4);
-	load_chain_number(&fields[0], word, at->code_first_line, 4);
+	load_chain_pointer(&fields[0], at->code_first_line);
 	load_chain_pointer(&fields[1], at->code_file);
 	load_chain_pointer(&fields[2], at->code_lines);
 	/* The name counts by its hash, since its address is soon reused as well. */

@@ -81,11 +81,11 @@ static void describe_kinds(const struct ruby_offsets *at,
 	load_chain_pointer(&sequence->position, at->frame_position);
 	load_chain_pointer(&sequence->fingerprint_fields[0], at->body_code);
 	load_chain_pointer(&sequence->fingerprint_fields[1], at->body_path);
-	load_chain_pointer(&sequence->fingerprint_fields[2], at->body_label);
-	/* A label's address is soon reused, so some of its text counts too. */
+	load_chain_pointer(&sequence->fingerprint_fields[2],
+			   at->body_first_line);
+	/* A label's address is soon reused, so it counts by the start of its text. */
 	load_chain_pointer(&sequence->fingerprint_fields[3], at->body_label);
-	load_chain_number(&sequence->fingerprint_fields[3], RUBY_WORD,
-			  at->string_text + 4, 4);
+	load_chain_pointer(&sequence->fingerprint_fields[3], at->string_text);
 
 	load_chain_pointer(&method->code, at->frame_environment);
 	load_chain_pointer(&method->code, -2 * RUBY_WORD);

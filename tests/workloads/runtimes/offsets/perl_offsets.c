@@ -12,7 +12,8 @@ void offsets(void)
 	VALUE(minor, PERL_VERSION);
 	OFFSET(perl_statement, PerlInterpreter, Icurcop);
 	OFFSET(perl_stack, PerlInterpreter, Icurstackinfo);
-	OFFSET(perl_handler, PerlInterpreter, Itop_env);
+	OFFSET(handler_x86_64, PerlInterpreter, Itop_env);
+	OFFSET(handler_aarch64, PerlInterpreter, Itop_env);
 	OFFSET(stack_contexts, PERL_SI, si_cxstack);
 	OFFSET(stack_previous, PERL_SI, si_prev);
 	OFFSET(stack_index, PERL_SI, si_cxix);
@@ -28,6 +29,7 @@ void offsets(void)
 	OFFSET(sub_package, XPVCV, xcv_stash);
 	OFFSET(sub_root, XPVCV, xcv_root_u);
 	OFFSET(sub_name, XPVCV, xcv_gv_u);
+	OFFSET(sub_serial, XPVCV, xcv_outside_seq);
 	OFFSET(sub_flags, XPVCV, xcv_flags);
 	VALUE(array_type, SVt_PVAV);
 	OFFSET(name_count, struct xpvhv_aux, xhv_name_count);

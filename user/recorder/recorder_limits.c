@@ -21,7 +21,6 @@
 #define LEAST_TABLE_BYTES (256 * KIB)
 
 #define SAMPLE_BYTES (4 * KIB) /* with a small stack copy */
-#define USUAL_RATE_HZ 19
 #define LEAST_ADDRESSES 2048
 #define BYTES_PER_ADDRESS 256
 #define SCARCE_MEMORY_BYTES (64 * MIB)
@@ -94,7 +93,7 @@ struct recorder_limits recorder_limits_fit(const struct recorder_limits *wanted,
 {
 	uint64_t scale = wanted->grows_with_cpus ? (cpus + 7) / 8 : 1;
 	/* More samples meet more code, whose names would be found again and again. */
-	uint64_t names_scale = MAX(rate_hz / USUAL_RATE_HZ, 1);
+	uint64_t names_scale = rate_scale(rate_hz);
 	struct recorder_limits limits = *wanted;
 
 	limits.spares_memory = wanted->free_memory_divisor > 1 &&

@@ -7,6 +7,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define SERVICE_RATE_HZ 19
+
+/* How many times larger a store of samples should be than at the service's default. */
+static inline uint32_t rate_scale(uint32_t rate_hz)
+{
+	return rate_hz / SERVICE_RATE_HZ ?: 1;
+}
+
 struct recorder_limits {
 	uint32_t ring_bytes; /* for each CPU */
 	uint32_t kernel_bytes; /* for rings, caches and unwind tables together */

@@ -34,7 +34,8 @@ void collector_init(struct collector *self, struct sampling *sampling,
 		    const struct config *config)
 {
 	size_t limit = (size_t)config->history_size ?:
-			       history_default_limit(sampling->count);
+			       history_default_limit(sampling->count,
+						     config->capture.rate_hz);
 
 	self->sampling = sampling;
 	/* The index page is made from the last interval. */

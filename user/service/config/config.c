@@ -45,7 +45,7 @@ static struct config *config_new(void)
 	config->references = 1;
 	config->otlp.route = ROUTE_OTLP;
 	config->output_size = 64 << 20;
-	config->capture.rate_hz = 19;
+	config->capture.rate_hz = SERVICE_RATE_HZ;
 	config->capture.limits = &recorder_small_limits;
 	config->capture.describe_processes = true;
 	config->capture.symbols.dwarf_max_bytes = 64 << 20;

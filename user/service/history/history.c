@@ -6,6 +6,7 @@
 
 #include "formats/profile_read.h"
 #include "profile/thin.h"
+#include "recorder/recorder_limits.h"
 #include "service/history/history_pprof.h"
 #include "util/free_memory.h"
 #include "util/memory_turns.h"
@@ -16,10 +17,10 @@
 #define MALLOC_BYTES 16
 #define SWEEP_DIVISOR 4
 
-size_t history_default_limit(size_t nr_events)
+size_t history_default_limit(size_t nr_events, uint32_t rate_hz)
 {
 	uint64_t cpus = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 2);
-	uint64_t all = MIN(cpus * BYTES_PER_CPU,
+	uint64_t all = MIN(cpus * BYTES_PER_CPU * rate_scale(rate_hz),
 			   free_memory_bytes() / SHARE_OF_FREE_MEMORY);
 
 	return (size_t)MAX(all / nr_events, LEAST_BYTES);

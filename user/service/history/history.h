@@ -9,7 +9,7 @@
 #include "service/history/history_state.h"
 
 /* A limit for each of @nr_events that suits this machine. */
-size_t history_default_limit(size_t nr_events);
+size_t history_default_limit(size_t nr_events, uint32_t rate_hz);
 void history_clear(struct history *history);
 size_t history_bytes(const struct history *history);
 

@@ -20,7 +20,7 @@ struct task {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed;
+static struct condition changed;
 static unsigned int nr_turns;
 
 static uint64_t due_ns(const struct work *work)
@@ -33,15 +33,14 @@ static void run(struct work_pool *pool, struct work *work)
 	struct task *task = container_of(work, struct task, work);
 
 	task->turn = ++nr_turns;
-	pthread_cond_broadcast(&changed);
+	condition_broadcast(&changed);
 	while (task->hangs)
-		pthread_cond_wait(&changed, &lock);
+		condition_wait(&changed, &lock);
 }
 
 static void open_pool(struct work_pool *pool, const struct work_pool_ops *ops)
 {
 	nr_turns = 0;
-	condition_init(&changed);
 	work_pool_init(pool, ops, &lock);
 }
 
@@ -56,7 +55,7 @@ static void wait_for_turns(unsigned int count)
 static void let_go(struct task *task)
 {
 	task->hangs = false;
-	pthread_cond_broadcast(&changed);
+	condition_broadcast(&changed);
 }
 
 static void test_earliest_work_goes_first_and_then_the_oldest(void **state)

@@ -174,7 +174,6 @@ struct error *recorder_open(const struct recorder_options *opts,
 		rec->heap = heap_backend_blocks(rec->backend,
 						recorder_meet_sample, rec);
 	pthread_mutex_init(&rec->stacks.reading, NULL);
-	condition_init(&rec->changed);
 	pthread_mutex_init(&rec->builder.lock, NULL);
 	rec->builder.from = (struct name_sources){
 		&rec->opts, &rec->dsos, rec->runtimes,
@@ -209,7 +208,7 @@ struct error *recorder_start(struct recorder *rec)
 	rec->sampling = true;
 	rec->started_ns = clock_monotonic_ns();
 	open_waits_adopt(rec, &sleepers);
-	pthread_cond_broadcast(&rec->changed);
+	condition_broadcast(&rec->changed);
 	eventfd_write(rec->dsos.wake_fd, 1);
 	return NULL;
 }
@@ -225,7 +224,7 @@ static void stop_sampling(struct recorder *rec)
 		rec->sampled_ns +=
 			stopped_ns - MIN(stopped_ns, rec->started_ns);
 	rec->sampling = false;
-	pthread_cond_broadcast(&rec->changed);
+	condition_broadcast(&rec->changed);
 }
 
 void recorder_stop(struct recorder *rec)

@@ -70,8 +70,8 @@ struct recorder {
 	 */
 	pthread_mutex_t lock;
 	bool sampling, closing, has_drainer;
-	pthread_cond_t
-		changed; /* sampling has begun or ended, or a sampler closes */
+	/* Sampling has begun or ended, or a sampler closes. */
+	struct condition changed;
 	uint64_t started_ns,
 		sampled_ns; /* the latest start, and the time until then */
 	pthread_t drainer;

@@ -9,14 +9,11 @@
 
 static bool is_enabled;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards all below */
-static pthread_cond_t ended;
+static struct condition ended;
 static uint64_t last_turn, deadline_ns; /* the latter is 0 between turns */
 
 void memory_turns_enable(void)
 {
-	if (is_enabled)
-		return;
-	condition_init(&ended);
 	is_enabled = true;
 }
 
@@ -46,5 +43,5 @@ void memory_turn_end(const uint64_t *turn)
 	if (*turn != last_turn)
 		return;
 	deadline_ns = 0;
-	pthread_cond_broadcast(&ended);
+	condition_broadcast(&ended);
 }

@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "util/clock.h"
-
 #define STACK_BYTES (2u << 20)
 
 struct error *thread_start(pthread_t *thread, const char *name,
@@ -29,22 +27,4 @@ struct error *thread_start(pthread_t *thread, const char *name,
 	}
 	pthread_setname_np(*thread, name);
 	return NULL;
-}
-
-void condition_init(pthread_cond_t *condition)
-{
-	pthread_condattr_t attributes;
-
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(condition, &attributes);
-	pthread_condattr_destroy(&attributes);
-}
-
-bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
-			  uint64_t deadline_ns)
-{
-	struct timespec deadline = clock_timespec(deadline_ns);
-
-	return pthread_cond_timedwait(condition, mutex, &deadline) != ETIMEDOUT;
 }

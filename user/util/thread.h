@@ -5,17 +5,12 @@
 
 #include <pthread.h>
 
+#include "util/condition.h"
 #include "util/error.h"
 
 /* The thread blocks every signal, and has the same stack under every libc. */
 struct error *thread_start(pthread_t *thread, const char *name,
 			   void *(*run)(void *), void *context);
-
-/* A condition whose deadlines are on the monotonic clock. */
-void condition_init(pthread_cond_t *condition);
-/* Returns false once @deadline_ns has passed. */
-bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
-			  uint64_t deadline_ns);
 
 static inline pthread_mutex_t *mutex_acquire(pthread_mutex_t *mutex)
 {

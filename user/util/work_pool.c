@@ -9,8 +9,6 @@ void work_pool_init(struct work_pool *pool, const struct work_pool_ops *ops,
 {
 	pool->ops = ops;
 	pool->lock = lock;
-	condition_init(&pool->has_work);
-	condition_init(&pool->has_progress);
 }
 
 static bool can_begin(const struct work_pool *pool, const struct work *work)
@@ -60,7 +58,7 @@ static void run(struct work_pool *pool, struct work *work)
 	work->changed_ns = clock_monotonic_ns();
 	if (pool->ops->done)
 		pool->ops->done(pool, work);
-	pthread_cond_broadcast(&pool->has_progress);
+	condition_broadcast(&pool->has_progress);
 }
 
 static void *serve(void *context)
@@ -73,7 +71,7 @@ static void *serve(void *context)
 		struct work *work = next_work(pool, &due_ns);
 
 		if (!work)
-			pthread_cond_wait(&pool->has_work, pool->lock);
+			condition_wait(&pool->has_work, pool->lock);
 		else if (due_ns > clock_monotonic_ns())
 			condition_wait_until(&pool->has_work, pool->lock,
 					     due_ns);
@@ -87,7 +85,7 @@ void work_pool_wake(struct work_pool *pool)
 {
 	struct error *err;
 
-	pthread_cond_signal(&pool->has_work);
+	condition_signal(&pool->has_work);
 	if (pool->running.count < pool->nr_threads || pool->closing ||
 	    pool->nr_threads == pool->ops->max_threads ||
 	    (pool->nr_threads &&
@@ -121,7 +119,7 @@ bool work_pool_close(struct work_pool *pool, uint64_t patience_ns)
 	uint64_t deadline_ns = clock_monotonic_ns() + patience_ns;
 
 	pool->closing = true;
-	pthread_cond_broadcast(&pool->has_work);
+	condition_broadcast(&pool->has_work);
 	while (pool->running.count &&
 	       condition_wait_until(&pool->has_progress, pool->lock,
 				    deadline_ns))

@@ -38,8 +38,8 @@ struct work_pool_ops {
 struct work_pool {
 	const struct work_pool_ops *ops;
 	pthread_mutex_t *lock;
-	pthread_cond_t has_work;
-	pthread_cond_t has_progress; /* is broadcast whenever work ends */
+	struct condition has_work;
+	struct condition has_progress; /* is broadcast whenever work ends */
 	VEC(struct work *) queue, running;
 	pthread_t threads[WORK_POOL_MAX_THREADS];
 	unsigned int nr_threads;

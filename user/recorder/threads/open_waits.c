@@ -196,14 +196,14 @@ static void count_taken(struct recorder *rec)
 static void begin(struct recorder *rec)
 {
 	while (rec->open_waits.is_busy)
-		pthread_cond_wait(&rec->changed, &rec->lock);
+		condition_wait(&rec->changed, &rec->lock);
 	rec->open_waits.is_busy = true;
 }
 
 static void end(struct recorder *rec)
 {
 	rec->open_waits.is_busy = false;
-	pthread_cond_broadcast(&rec->changed);
+	condition_broadcast(&rec->changed);
 }
 
 void open_waits_take(struct recorder *rec)

@@ -17,7 +17,7 @@ struct guarded_thread {
 	pthread_t id;
 	/* Guards the rest. The thread holds it, but for its calls that may block. */
 	pthread_mutex_t lock;
-	pthread_cond_t changed;
+	struct condition changed;
 	pid_t tid;
 	guarded_fn *run;
 	void (*discard)(void *job);
@@ -38,7 +38,7 @@ static void *serve(void *context)
 		uint64_t before_ns;
 
 		if (!self->job) {
-			pthread_cond_wait(&self->changed, &self->lock);
+			condition_wait(&self->changed, &self->lock);
 			continue;
 		}
 		before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -48,7 +48,7 @@ static void *serve(void *context)
 		self->job = NULL;
 		self->cpu_ns =
 			clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-		pthread_cond_broadcast(&self->changed);
+		condition_broadcast(&self->changed);
 	}
 	return NULL;
 }
@@ -71,7 +71,6 @@ static struct guarded_thread *start(void)
 	struct error *err;
 
 	pthread_mutex_init(&thread->lock, NULL);
-	condition_init(&thread->changed);
 	err = thread_start(&thread->id, "ehprof-stacks", serve, thread);
 	error_free(err);
 	return err ? NULL : TAKE(thread);
@@ -86,7 +85,7 @@ static bool end(struct guarded_thread *thread)
 		if (thread->job)
 			return false;
 		thread->ending = true;
-		pthread_cond_broadcast(&thread->changed);
+		condition_broadcast(&thread->changed);
 	}
 	pthread_join(thread->id, NULL);
 	free(thread);
@@ -147,7 +146,7 @@ bool read_guard_run(struct read_guard *guard, pid_t pid, uid_t uid,
 	thread->pid = pid;
 	thread->uid = uid;
 	thread->nr_calls = 0;
-	pthread_cond_broadcast(&thread->changed);
+	condition_broadcast(&thread->changed);
 	if (wait_for_job(thread)) {
 		guard->cpu_ns += thread->cpu_ns;
 		return true;

@@ -197,7 +197,7 @@ static void *run_rounds(void *context)
 		uint64_t start_ns = clock_monotonic_ns(), gap_ns;
 
 		if (!rec->sampling && self->sampled_ns >= rec->sampled_ns) {
-			pthread_cond_wait(&rec->changed, &rec->lock);
+			condition_wait(&rec->changed, &rec->lock);
 		} else if (rec->sampling && start_ns < due_ns) {
 			condition_wait_until(&rec->changed, &rec->lock, due_ns);
 		} else {
@@ -229,7 +229,7 @@ static void close_sampler(struct interval_sampler *sampler)
 	struct recorder *rec = self->interval->rec;
 
 	self->closing = true;
-	pthread_cond_broadcast(&rec->changed);
+	condition_broadcast(&rec->changed);
 	if (self->has_thread) {
 		UNLOCKED(&rec->lock);
 

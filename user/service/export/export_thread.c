@@ -35,7 +35,7 @@ struct export_thread {
 	bool delivering; /* the last log line said so */
 
 	pthread_mutex_t lock; /* guards all below */
-	pthread_cond_t changed;
+	struct condition changed;
 	bool has_work, has_untried, flushing, finished;
 	uint64_t retry_ns; /* when our own back-off ends */
 	uint64_t allowed_ns; /* when the server's Retry-After ends */
@@ -60,7 +60,6 @@ struct export_thread *export_thread_new(struct exporter *exporter,
 	self->stats.destination = self->ops->name;
 	self->has_work = true;
 	pthread_mutex_init(&self->lock, NULL);
-	condition_init(&self->changed);
 	return self;
 }
 
@@ -88,7 +87,7 @@ static bool await_turn(struct export_thread *self, enum spool_choice *choice)
 		}
 		if (self->flushing) {
 			self->finished = true;
-			pthread_cond_broadcast(&self->changed);
+			condition_broadcast(&self->changed);
 			return false;
 		}
 		if (self->has_untried && !self->stalled)
@@ -97,7 +96,7 @@ static bool await_turn(struct export_thread *self, enum spool_choice *choice)
 			condition_wait_until(&self->changed, &self->lock,
 					     due_ns);
 		else
-			pthread_cond_wait(&self->changed, &self->lock);
+			condition_wait(&self->changed, &self->lock);
 	}
 }
 
@@ -244,7 +243,7 @@ void export_thread_put(struct export_thread *self, const struct buf *entry,
 		  self->ops->is_local ? 0 : config->spool_size);
 	pthread_mutex_lock(&self->lock);
 	self->has_work = self->has_untried = true;
-	pthread_cond_broadcast(&self->changed);
+	condition_broadcast(&self->changed);
 	pthread_mutex_unlock(&self->lock);
 }
 
@@ -254,7 +253,7 @@ void export_thread_wake(struct export_thread *self)
 
 	self->has_work = true;
 	self->retry_ns = self->allowed_ns = self->affordable_ns = 0;
-	pthread_cond_broadcast(&self->changed);
+	condition_broadcast(&self->changed);
 }
 
 void export_thread_stats(struct export_thread *self, struct export_stats *stats)
@@ -271,7 +270,7 @@ void export_thread_flush(struct export_thread *self)
 
 	self->flushing = true;
 	self->retry_ns = 0;
-	pthread_cond_broadcast(&self->changed);
+	condition_broadcast(&self->changed);
 }
 
 static bool await_finish(struct export_thread *self, uint64_t deadline_ns)

@@ -54,7 +54,7 @@ struct triggers {
 	struct stuck_tasks stuck;
 
 	pthread_mutex_t lock; /* guards all below */
-	pthread_cond_t changed;
+	struct condition changed;
 	bool closing, finished;
 	struct task_name crashed; /* the first since the thread last looked */
 	int crash_signal;
@@ -296,7 +296,7 @@ static bool goes_on(struct triggers *self)
 	LOCKED(&self->lock);
 
 	self->finished = self->closing;
-	pthread_cond_broadcast(&self->changed);
+	condition_broadcast(&self->changed);
 	return !self->finished;
 }
 
@@ -366,7 +366,6 @@ struct error *triggers_open(const struct config *config,
 					 config->spool ?: CONFIG_DEFAULT_SPOOL);
 	memcpy(self->settings, config->triggers, sizeof(self->settings));
 	pthread_mutex_init(&self->lock, NULL);
-	condition_init(&self->changed);
 	self->kills.log = -1;
 	if (self->settings[TRIGGER_OOM].is_on)
 		watch_kills(self);

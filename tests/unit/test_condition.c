@@ -61,7 +61,7 @@ static void test_waiter_that_is_held_up_delays_no_other(void **state)
 
 	sem_init(&is_held_up, 0, 0);
 	sem_init(&may_go_on, 0, 0);
-	signal(SIGUSR1, hold_up);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = hold_up }, NULL);
 	pthread_kill(slow, SIGUSR1);
 	sem_wait(&is_held_up);
 	broadcast(false);

@@ -49,6 +49,15 @@ static FRAME void wait_for_time(void)
 	STAY();
 }
 
+/* A busy host can stall the guest while this thread is on its CPU. */
+static long long off_cpu_ms(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return now_ms() - used.tv_sec * 1000LL - used.tv_nsec / 1000000;
+}
+
 static FRAME int waits(void)
 {
 	void (*const kinds[])(void) = { wait_for_mutex, wait_for_pipe,
@@ -63,9 +72,9 @@ static FRAME int waits(void)
 		pthread_create(&helper, NULL, hold_then_write, &started);
 		pthread_barrier_wait(&started);
 		for (int kind = 0; kind < 3; kind++) {
-			spent[kind] -= now_ms();
+			spent[kind] -= off_cpu_ms();
 			kinds[kind]();
-			spent[kind] += now_ms();
+			spent[kind] += off_cpu_ms();
 		}
 		pthread_join(helper, NULL);
 	}

@@ -41,7 +41,7 @@
 /* MIPS, and old or uniprocessor ARM and RISC-V, leave it for the next tick. */
 static inline bool ehprof_arch_irq_work_is_prompt(void)
 {
-#if HAVE_IRQ_WORK_INTERRUPT && !defined(CONFIG_ARM)
+#if HAVE_IRQ_WORK_INTERRUPT && !defined(CONFIG_ARM) && !HAVE_ARM64_CROSS_CALL
 	return arch_irq_work_has_interrupt();
 #else
 	return IS_ENABLED(CONFIG_X86_LOCAL_APIC) ||

@@ -11,6 +11,11 @@
 # Any other failure stops the build, since a wrong 0 can give wrong stacks. A NAME
 # that starts with x86_, arm_, arm64_ or mips_ gives 0 on other architectures.
 
+# arm64 tells whether it has an interrupt for irq_work by a variable that it does not export.
+compiles arm64_cross_call '__smp_cross_call' '
+#include <asm/smp.h>
+void *probe = &__smp_cross_call;'
+
 # A thread's saved TLS register is in a part of its own.
 compiles arm64_thread_uw 'uw' 'int size = sizeof(((struct thread_struct *)0)->uw);'
 

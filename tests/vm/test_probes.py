@@ -17,6 +17,7 @@ FEATURES = "kmod/compat/generated/features.h"
 NEVER = (math.inf,)
 # The mainline releases that have each thing: the first, and the first without it.
 RELEASES = {
+    "arm64_cross_call": ((3, 18), (5, 10)),
     "arm64_thread_uw": ((4, 17), NEVER),
     "arm_get_current_stackframe": ((3, 17), (6, 2)),
     "arm_walk_stackframe": ((2, 6), (6, 2)),

@@ -7,6 +7,7 @@ import functools
 import os
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -200,3 +201,23 @@ def script_frames(each: Sample, mapping: str) -> list[Line]:
     """The frames of one language in a sample, outermost first."""
     places = (at for at in each.locations if at.mapping and at.mapping.file == mapping)
     return [at.lines[0] for at in places]
+
+
+def assert_lines_are_of_their_time(profile: Pprof, mapping: str) -> None:
+    """For the workloads called `reload`."""
+    counts: Counter[str] = Counter()
+    for each in profile.samples:
+        frames = script_frames(each, mapping)
+        names = [frame.name.removeprefix("main::") for frame in frames]
+        caller = next((name for name in ("even", "odd") if name in names), None)
+        # In Lua it loses its name along with the lines of its caller.
+        spins = [name == "spin" or name.startswith("<reload.lua") for name in names]
+        if caller and any(spins):
+            line = frames[spins.index(True) - 1].line
+            is_wrong = line and line % 2 != (caller == "odd")
+            counts["wrong" if is_wrong else caller if line else "none"] += each.values[
+                0
+            ]
+    print(counts)
+    assert counts.total() >= 100, counts
+    assert not counts["wrong"], counts

@@ -119,18 +119,20 @@ static void test_interpreted_functions_share_the_limit(void **state)
 	interp_frames_free(&functions);
 }
 
-/* Answers the one request that there must be. */
+/* Answers the one request that there must be. With no @name, the code has gone. */
 static const struct interp_code *answer(struct interp_frames *functions,
 					const char *name, const char *lines)
 {
-	struct interp_code *code = xcalloc(1, sizeof(*code));
+	struct interp_code *code = name ? xcalloc(1, sizeof(*code)) : NULL;
 	struct code_key key;
 
 	assert_int_equal(functions->wanted.count, 1);
 	key = functions->wanted.items[--functions->wanted.count];
-	buf_add_text(&code->name, name);
-	buf_add_text(&code->file, "file");
-	buf_add_text(&code->lines, lines);
+	if (code) {
+		buf_add_text(&code->name, name);
+		buf_add_text(&code->file, "file");
+		buf_add_text(&code->lines, lines);
+	}
 	interp_frames_put(functions, &key, code);
 	return interp_frames_find(functions, &key);
 }
@@ -156,6 +158,20 @@ static void test_a_function_keeps_what_all_readings_agree_on(void **state)
 	assert_int_equal(read_anew(&functions, "f", "12")->lines.size, 0);
 	assert_null(read_anew(&functions, "g", "12"));
 	interp_frames_free(&functions);
+}
+
+static void test_a_function_that_returns_must_be_read_in_two_lives(void **state)
+{
+	for (size_t lives = 1; lives <= 2; lives++) {
+		struct interp_frames functions = { 0 };
+
+		if (lives == 2)
+			read_anew(&functions, "f", "12");
+		read_anew(&functions, NULL, NULL);
+		assert_int_equal(read_anew(&functions, "f", "12")->lines.size,
+				 lives == 2 ? 2 : 0);
+		interp_frames_free(&functions);
+	}
 }
 
 static uint64_t read_all_allowed(struct jit_symbols *names)
@@ -190,6 +206,7 @@ int main(void)
 		TEST(test_sampled_names_are_evicted_last),
 		TEST(test_interpreted_functions_share_the_limit),
 		TEST(test_a_function_keeps_what_all_readings_agree_on),
+		TEST(test_a_function_that_returns_must_be_read_in_two_lives),
 		TEST(test_one_users_reading_leaves_some_for_another),
 	};
 

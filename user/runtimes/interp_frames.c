@@ -28,9 +28,15 @@ struct function {
 	struct code_key key;
 	struct interp_code *code;
 	uint64_t seen_ns;
-	uint32_t met_ms, asked_ms; /* these wrap */
+	uint32_t met_ms, asked_ms, gone_ms; /* these wrap */
 	uint8_t tries;
 	bool wanted, is_in_use;
+	/*
+	 * A reading has not found it. It has turned up again after that, so @code may be
+	 * of another life than a sample. Readings of two lives have been compared.
+	 */
+	bool was_gone, has_returned, is_compared;
+	bool is_gone_since_read;
 };
 
 void interp_code_free(struct interp_code *code)
@@ -185,6 +191,12 @@ struct code_key interp_frames_key(const struct runtime_stack *stack,
 	};
 }
 
+/* Near enough, and with no division. */
+static uint32_t to_ms(uint64_t ns)
+{
+	return (uint32_t)(ns >> 20);
+}
+
 static void ask_for(struct interp_frames *frames, struct function *function)
 {
 	/* What has no file is built in, or has a serial number in its fingerprint. */
@@ -201,7 +213,7 @@ void interp_frames_want(struct interp_frames *frames,
 			const struct runtime_stack *stack)
 {
 	uint64_t now_ns = clock_monotonic_ns();
-	uint32_t now_ms = (uint32_t)(now_ns >> 20); /* near enough */
+	uint32_t now_ms = to_ms(now_ns);
 	LOCKED(&name_budget_lock);
 
 	if (!frames->holder.user) {
@@ -226,6 +238,9 @@ void interp_frames_want(struct interp_frames *frames,
 		}
 		function->seen_ns = now_ns;
 		function->is_in_use = true;
+		function->has_returned |= function->was_gone &&
+					  (int32_t)(to_ms(stack->time_ns) -
+						    function->gone_ms) > 0;
 		if (function->code &&
 		    now_ms - function->asked_ms <=
 			    MIN(function->asked_ms - function->met_ms,
@@ -255,36 +270,70 @@ static bool differ(const struct buf *one, const struct buf *other)
 	       memcmp(buf_text(one), buf_text(other), one->size) != 0;
 }
 
+/* Its bit in @reloaded. */
+static size_t reloaded_bit(const struct interp_code *code)
+{
+	return (size_t)hash_bytes(buf_text(&code->name), code->name.size,
+				  hash_bytes(buf_text(&code->file),
+					     code->file.size, 0)) %
+	       RELOADED_BITS;
+}
+
+/* Then a copy at any address may have been replaced before it was first read. */
+static bool is_reloaded(const struct interp_frames *frames,
+			const struct interp_code *code)
+{
+	size_t bit = frames->has_reloaded ? reloaded_bit(code) : 0;
+
+	return frames->reloaded[bit / 8] >> bit % 8 & 1;
+}
+
 static void keep_what_agrees(struct interp_frames *frames,
 			     struct function *function,
 			     const struct interp_code *again)
 {
 	struct interp_code *code = function->code;
-	size_t before = code_bytes(code);
+	size_t bit = reloaded_bit(code);
 
-	if (differ(&code->lines, &again->lines))
-		buf_free(&code->lines);
 	if (differ(&code->name, &again->name) ||
 	    differ(&code->file, &again->file)) {
+		name_budget_give(&frames->holder, code_bytes(code));
 		interp_code_free(TAKE(function->code));
 		function->tries = MAX_TRIES;
+	} else if (code->lines.data && differ(&code->lines, &again->lines)) {
+		frames->has_reloaded = true;
+		frames->reloaded[bit / 8] |= (uint8_t)(1 << bit % 8);
 	}
-	name_budget_give(&frames->holder, before - code_bytes(function->code));
+}
+
+static void note_reading(struct function *function, bool is_there)
+{
+	function->wanted = false;
+	if (is_there) {
+		function->has_returned |= function->was_gone;
+		function->is_compared |= function->is_gone_since_read;
+		return;
+	}
+	if (!function->was_gone)
+		function->gone_ms = to_ms(clock_monotonic_ns());
+	function->was_gone = true;
+	function->is_gone_since_read = function->code;
 }
 
 void interp_frames_put(struct interp_frames *frames, const struct code_key *key,
 		       struct interp_code *code)
 {
+	/* Freed code can still have its name. */
+	bool has_file = code && code->file.size;
 	size_t bytes = code_bytes(code);
 	struct function *function;
 	LOCKED(&name_budget_lock);
 
 	function = find(frames, key);
 	if (function)
-		function->wanted = false;
+		note_reading(function, has_file);
 	if (function && function->code) {
-		/* Freed code can still have its name. */
-		if (code && code->file.size)
+		if (has_file)
 			keep_what_agrees(frames, function, code);
 	} else if (function && name_budget_take(&frames->holder, bytes, true)) {
 		/* Making room can have dropped it. */
@@ -297,10 +346,16 @@ void interp_frames_put(struct interp_frames *frames, const struct code_key *key,
 	interp_code_free(code);
 }
 
-const struct interp_code *interp_frames_find(const struct interp_frames *frames,
+const struct interp_code *interp_frames_find(struct interp_frames *frames,
 					     const struct code_key *key)
 {
 	const struct function *function = find(frames, key);
+	struct interp_code *code = function ? function->code : NULL;
 
-	return function ? function->code : NULL;
+	if (code && ((function->has_returned && !function->is_compared) ||
+		     is_reloaded(frames, code))) {
+		name_budget_give(&frames->holder, code->lines.capacity);
+		buf_free(&code->lines);
+	}
+	return code;
 }

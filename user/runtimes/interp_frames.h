@@ -12,12 +12,17 @@
 struct code_key interp_frames_key(const struct runtime_stack *stack,
 				  size_t word);
 
+#define RELOADED_BITS 1024
+
 /* All zero is empty. The caller's lock guards @wanted, the budget's the rest. */
 struct interp_frames {
 	struct name_holder holder;
 	struct map known;
 	VEC(struct code_key) wanted;
 	uint64_t swept_ns;
+	/* By a hash of name and file: the functions whose lines have changed in place. */
+	uint8_t reloaded[RELOADED_BITS / 8];
+	bool has_reloaded;
 };
 
 void interp_frames_free(struct interp_frames *frames);
@@ -30,7 +35,7 @@ void interp_frames_want_again(struct interp_frames *frames);
 void interp_frames_put(struct interp_frames *frames, const struct code_key *key,
 		       struct interp_code *code);
 /* NULL if it has not been read. Lent while the budget's lock is held. */
-const struct interp_code *interp_frames_find(const struct interp_frames *frames,
+const struct interp_code *interp_frames_find(struct interp_frames *frames,
 					     const struct code_key *key);
 
 /* NULL unless @memory still holds that very code object. It may block. */

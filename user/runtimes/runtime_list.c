@@ -66,7 +66,7 @@ static const struct runtime_ops *const runtimes[] = {
 		.flag_hint =
 			"to see WebAssembly functions, start wasmtime with --profile=perfmap"),
 	RUNTIME(UNUSUAL(WITH_PERL, "Perl",
-			"threaded x86-64 builds of the versions in docs/languages.md"),
+			"threaded x86-64 and arm64 builds of 5.26 to 5.40"),
 		.programs = { "perl" },
 		.entry_points = { "Perl_runops_standard",
 				  "Perl_runops_debug" }),
@@ -79,8 +79,7 @@ static const struct runtime_ops *const runtimes[] = {
 	RUNTIME(C_ONLY("Guile"), .entry_points = { "scm_call_n" }),
 	RUNTIME(C_ONLY("PyPy"), .loop_file = "pypy",
 		.entry_points = { "pypy_main_startup" }),
-	RUNTIME(UNUSUAL(WITH_RUBY, "Ruby",
-			"64-bit builds of 2.7 and 3.1 to 3.4"),
+	RUNTIME(UNUSUAL(WITH_RUBY, "Ruby", "64-bit builds of 2.7 to 3.4"),
 		.jit_symbol = "ruby_init",
 		.flag_hint =
 			"to see the methods that YJIT compiled, start Ruby with --yjit-perf",

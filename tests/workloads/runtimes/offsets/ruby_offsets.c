@@ -34,7 +34,7 @@ void offsets(void)
 	OFFSET(method_definition, rb_callable_method_entry_t, def);
 	OFFSET(definition_invoker, definition, body.cfunc.invoker);
 	OFFSET(definition_id, definition, original_id);
-#if VERSION == 207
+#if VERSION <= 300
 	OFFSET(string_text, struct RString, as.ary);
 #else
 	OFFSET(string_text, struct RString, as.embed.ary);

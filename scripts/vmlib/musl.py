@@ -110,7 +110,8 @@ def build_small_reader(arch: Arch) -> Path:
         f"CFLAGS={shlex.join(flags)}",
         f"CPPFLAGS=-isystem {libraries}",
         # Debian 12's linker crashes on the debug sections of Debian 13's musl.
-        f"LDFLAGS=-L{libraries} -Wl,--strip-debug",
+        # Static musl never protects a RELRO segment, which would only pad the file.
+        f"LDFLAGS=-L{libraries} -Wl,--strip-debug,-z,norelro",
     )
     stripped = ROOT / f"build/ehprof-static-{arch.name}"
     with locked(build):

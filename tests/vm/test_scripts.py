@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness import Folded, record
+from harness.pprof import Pprof
 from harness.runtimes import (
     LUA_CHAIN,
     LUA_MODES,
@@ -12,6 +13,7 @@ from harness.runtimes import (
     PYTHON,
     PYTHON_CHAIN,
     SOURCES,
+    assert_lines_are_of_their_time,
     chain_share,
 )
 
@@ -25,14 +27,11 @@ interpreters = pytest.mark.packages("python3", *LUAS)
 
 
 def assert_chain(vm, folder, chain, program, script, *arguments, seconds=0.6):
-    """Samples that come before the reader has met the interpreter have the marker."""
     job = vm.start([program, shutil.copy(SOURCES / script, folder), *arguments])
     job.wait_for("warm")
     profile = record(vm, "-F", 499, "-d", seconds, "-p", job.pid)
     print(f"{profile.through(NO_SCRIPT).total} of {profile.total} have the marker")
-    followed = profile.where(lambda stack: not stack.has(NO_SCRIPT))
-    assert followed.total >= 0.4 * profile.total, profile
-    assert chain_share(followed, *chain) >= 0.95, profile
+    assert chain_share(profile, *chain) >= 0.95, profile
 
 
 @pytest.mark.arch("x86_64")
@@ -64,7 +63,7 @@ def test_lua_of_a_router(vm, mode, tmp_path):
 @pytest.mark.arch(*DEBIAN_CPUS, each=True)
 def test_python_threads(vm, tmp_path):
     chain, command = ("_bootstrap", *PYTHON_CHAIN), (PYTHON, "chain.py", "two_threads")
-    assert_chain(vm, tmp_path, chain, *command, 3000, seconds=2)
+    assert_chain(vm, tmp_path, chain, *command, 3000, seconds=1)
 
 
 @full
@@ -74,10 +73,21 @@ def test_python_threads(vm, tmp_path):
 def test_ruby_php_and_perl(vm, program, tmp_path):
     script = {"ruby": "shapes.rb", "php": "shapes.php", "perl": "shapes.pl"}[program]
     if vm.arch != "x86_64":
-        if program == "perl":
-            pytest.skip("Perl's offsets are known for x86-64 only")
         program = {"ruby": "ruby3.1", "php": "php8.2"}.get(program, program)
-    assert_chain(vm, tmp_path, ("outer",), program, script)
+    assert_chain(vm, tmp_path, ("outer", "spin"), program, script)
+
+
+@full
+@pytest.mark.arch("x86_64")
+@pytest.mark.parametrize(
+    ("program", "suffix"), [("lua5.1", "lua"), ("lua5.4", "lua"), (PYTHON, "py")]
+)
+def test_reloaded_code_never_has_earlier_lines(vm, program, suffix, tmp_path):
+    job = vm.start([program, SOURCES / f"reload.{suffix}", 0.02])
+    job.wait_for("warm")
+    vm.run(f"ehprof record --no-dwarf -F 199 -d 2 -p {job.pid} -o out.pb.gz")
+    profile = Pprof.decode((tmp_path / "out.pb.gz").read_bytes())
+    assert_lines_are_of_their_time(profile, "[lua]" if suffix == "lua" else "[python]")
 
 
 @pytest.mark.arch("x86_64")

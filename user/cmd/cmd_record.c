@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cmd/commands.h"
+#include "recorder/early_attach.h"
 #include "symbols/symbol_warnings.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -93,6 +94,7 @@ static struct error *begin(struct recording *recording)
 	TRY(recorder_open(&opts->recorder, &recording->rec));
 	TRY(privileges_drop(CAPABILITIES |
 			    (records_heap(opts) ? PRIVILEGES_FOR_HEAPS : 0)));
+	early_attach_interpreters(recording->rec);
 	recording->interval = interval_open(recording->rec, &labels);
 	TRY(recorder_start(recording->rec));
 	return opts->command ? child_release(&recording->child) : NULL;

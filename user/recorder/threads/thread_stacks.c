@@ -40,8 +40,8 @@ void thread_stacks_add_mappings(struct thread_stacks *self,
 	self->awaited_id = 0;
 }
 
-static bool list_mappings(void *context, uint32_t tid, uint32_t isa,
-			  mapping_list *out)
+bool thread_stacks_list_mappings(void *context, uint32_t tid, uint32_t isa,
+				 mapping_list *out)
 {
 	struct ehprof_thread thread = { .sample.tid = tid,
 					.mappings_isa = isa };
@@ -74,7 +74,7 @@ static struct stack_batch *new_batch(struct thread_stacks *self,
 	struct stack_batch *batch =
 		xcalloc(1, sizeof(*batch) + count * sizeof(*batch->reads));
 
-	batch->list_mappings = list_mappings;
+	batch->list_mappings = thread_stacks_list_mappings;
 	batch->context = self;
 	batch->backend = self->dsos->backend;
 	batch->runtimes = self->runtimes;

@@ -56,6 +56,9 @@ size_t thread_stacks_read(struct thread_stacks *self,
 			  const struct ehprof_sample *any,
 			  struct stack_request *requests, size_t count,
 			  uint64_t *cpu_ns);
+/* Appends the executable mappings of @tid. @context is the struct. It takes the lock. */
+bool thread_stacks_list_mappings(void *context, uint32_t tid, uint32_t isa,
+				 mapping_list *out);
 
 /* These need the lock. */
 /* Whether so many copies wait for unwind tables that no more should be read. */

@@ -44,7 +44,7 @@ def measure(vm: Guest, program: str) -> list[object]:
     record = f"ehprof record --no-symbols -F 1999 -p {job.pid} -o /tmp/out.pb.gz"
     costs = []
     # The difference leaves out what the first samples cost.
-    for seconds in 0.2, 0.35:
+    for seconds in 0.2, 0.8:
         vm.run(f"{record} -d {seconds} --stats /tmp/stats", timeout=3000)
         costs.append(json.loads(vm.read("/tmp/stats")))
     vm.kill_jobs()

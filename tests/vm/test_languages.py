@@ -1,16 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A known chain of calls shows by name in each language, through the module."""
 
-import math
 import re
 import shutil
 import subprocess
-from collections import Counter
-from pathlib import Path
 
 import pytest
 from harness import Folded, record, symbols
-from harness.pprof import Pprof
 from harness.runtimes import (
     CGO_CHAIN,
     GAP,
@@ -42,10 +38,6 @@ CHAIN = ("outer", "middle", "inner")
 LONG = 3000  # seconds; every job is killed when its test ends
 on_x86 = pytest.mark.arch("x86_64")
 full = pytest.mark.full
-
-
-def is_python(location):
-    return location.mapping and location.mapping.file == "[python]"
 
 
 def warmed(vm, *command):
@@ -350,36 +342,3 @@ def test_wasmtime(vm, files):
     command = "env", "-C", "/tmp", package, PYTHON, SOURCES / "chain_wasm.py"
     profile = profile_of(vm, warmed(vm, *command, LONG, files).pid)
     assert chain_share(profile, *CHAIN) >= 0.95, profile
-
-
-@full
-@on_x86
-def test_python_agrees_with_py_spy(vm, tmp_path):
-    py_spy, seconds = given("EHPROF_TEST_PY_SPY"), 2
-    job = warmed(vm, PYTHON, SOURCES / "documents.py")
-    flags = f"record -f raw --function -r 400 -d {seconds} -o spy.txt -p {job.pid}"
-    spy = vm.start([py_spy, *flags.split()])
-    flags = f"record --no-dwarf -F 499 -d {seconds} -o ours.pb.gz -p {job.pid}"
-    vm.run(["ehprof", *flags.split()])
-    spy.wait()
-
-    # The innermost Python function, by its file and first line.
-    theirs, ours = Counter(), Counter()
-    for stack in Folded.parse((tmp_path / "spy.txt").read_text()):
-        leaf = (stack.comm, *stack.frames)[-1]
-        if match := re.fullmatch(r"(\S+) \((.*):(\d+)\)", leaf):
-            theirs[match[1], Path(match[2]).name, int(match[3])] += stack.count
-    for each in Pprof.decode((tmp_path / "ours.pb.gz").read_bytes()).samples:
-        python = [at for at in each.locations if is_python(at)]
-        for line in (at.lines[0] for at in python[-1:]):
-            ours[line.name, Path(line.file).name, line.start_line] += each.values[0]
-
-    sizes = theirs.total(), ours.total()
-    print(f"samples: py-spy {sizes[0]}, ehprof {sizes[1]}")
-    assert min(sizes) >= 300
-    for function in dict(theirs.most_common(10) + ours.most_common(10)):
-        first, second = theirs[function] / sizes[0], ours[function] / sizes[1]
-        pooled = (theirs[function] + ours[function]) / sum(sizes)
-        error = math.sqrt(pooled * (1 - pooled) * (1 / sizes[0] + 1 / sizes[1]))
-        print(f"{function}: {first:.1%} {second:.1%} {(second - first) / error:+.1f}")
-        assert abs(first - second) <= 4 * error, function

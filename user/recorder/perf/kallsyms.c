@@ -66,7 +66,7 @@ static void add_line(struct kallsyms *self, char *line, uint32_t *last_module)
 	char *name = line + 3, *module;
 	size_t length;
 
-	if (strlen(line) < 4 || !strchr("tTwW", line[1]))
+	if (strlen(line) < 4)
 		return;
 	length = strcspn(name, "\t\n");
 	module = name[length] == '\t' ? name + length + 2 : NULL;
@@ -75,6 +75,9 @@ static void add_line(struct kallsyms *self, char *line, uint32_t *last_module)
 		self->text_start = symbol.address;
 	if (!module && !strcmp(name, "_etext"))
 		self->text_end = symbol.address;
+	/* On arm64 the end of the text can count as data. */
+	if (!strchr("tTwW", line[1]))
+		return;
 	if (module) {
 		module[strcspn(module, "]")] = '\0';
 		if (strcmp(self->text.data + *last_module, module) != 0)

@@ -8,6 +8,7 @@ import json
 import sys
 
 from harness import Guest, Options, print_table
+from harness.java import TIERS, guest_java
 
 FRAMES = 30
 # A function's text, the innermost one's body, and the main program.
@@ -36,12 +37,22 @@ def source(program: str) -> str:
     return "\n".join(["<?php" * (program == "php"), *lines, start.format(names[-1])])
 
 
-def measure(vm: Guest, program: str) -> list[object]:
+def command(vm: Guest, program: str) -> list[object]:
+    if program == "java":
+        # The module only copies its frames, so one method serves for all.
+        return guest_java(vm, *TIERS["c1"], "-XX:-Inline", "Levels", FRAMES)
     vm.write("/tmp/script", source(program))
-    job = vm.start([program, *["--disable=all"] * (program == "ruby"), "/tmp/script"])
+    return [program, *["--disable=all"] * (program == "ruby"), "/tmp/script"]
+
+
+def measure(vm: Guest, program: str) -> list[object]:
+    job = vm.start(command(vm, program))
     job.wait_for("warm")
     # Names are left out, since reading them takes the guest far longer than sampling.
-    record = f"ehprof record --no-symbols -F 1999 -p {job.pid} -o /tmp/out.pb.gz"
+    # But the reader walks some runtimes, and asks for no stack copies without them.
+    is_walked = program in ("java", "node")
+    flags = "--no-dwarf -F 499" if is_walked else "--no-symbols -F 1999"
+    record = f"ehprof record {flags} -p {job.pid} -o /tmp/out.pb.gz"
     costs = []
     # The difference leaves out what the first samples cost.
     for seconds in 0.2, 0.8:
@@ -61,5 +72,5 @@ with Guest(Options(icount=True, cpus=1)) as guest:
     print_table(
         f"{FRAMES} script frames",
         ["Interpreter", "Instructions in the interrupt"],
-        [measure(guest, program) for program in sys.argv[1:] or LANGUAGES],
+        [measure(guest, program) for program in sys.argv[1:] or [*LANGUAGES, "java"]],
     )

@@ -11,7 +11,6 @@ from harness.runtimes import (
     CGO_CHAIN,
     GAP,
     GO_CHAIN,
-    JAVA_FLAGS,
     LUA,
     NO_SCRIPT,
     NODE_FLAGS,
@@ -260,38 +259,6 @@ def test_node_in_a_container(vm, flag):
     start_node(vm, *prefix, flags=[flag, *NODE_FLAGS[1:]])
     profile = record(vm, "-F", 499, "-d", 0.5, "-a").of("node")
     assert chain_share(profile, *CHAIN) >= 0.95, profile
-
-
-@full
-@on_x86
-@pytest.mark.parametrize("when", ["jcmd", "exit"])
-def test_java(vm, when, tmp_path):
-    subprocess.run(
-        [installed("javac"), "-d", tmp_path, SOURCES / "Chain.java"], check=True
-    )
-    flags = "-XX:+PreserveFramePointer -XX:-Inline -Xbatch -XX:TieredStopAtLevel=1"
-    flags += " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
-    java = installed("java"), *flags.split(), "-cp", tmp_path, "Chain"
-    if when == "exit":
-        profile = record(vm, "-F", 499, "-p", warmed(vm, *java, 1).pid)
-    else:
-        job = warmed(vm, *java, LONG)
-        vm.run([installed("jcmd"), job.pid, "Compiler.perfmap"])
-        profile = profile_of(vm, job.pid)
-    assert chain_share(profile, "JavaMain", *CHAIN) >= 0.95, profile
-
-
-@full
-@on_x86
-def test_java_without_frame_pointers_is_marked_and_told(vm, tmp_path):
-    subprocess.run(
-        [installed("javac"), "-d", tmp_path, SOURCES / "Chain.java"], check=True
-    )
-    job = warmed(vm, installed("java"), *JAVA_FLAGS, "-cp", tmp_path, "Chain", LONG)
-    vm.run([installed("jcmd"), job.pid, "Compiler.perfmap"])
-    profile = profile_of(vm, job.pid)
-    assert assert_whole_or_marked(profile).share(GAP) >= 0.9, profile
-    assert "+PreserveFramePointer" in profile.summary
 
 
 @full

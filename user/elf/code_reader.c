@@ -60,6 +60,19 @@ struct code_reader *code_reader_new(struct elf_file *elf, uint64_t base)
 	return code;
 }
 
+struct code_reader *code_reader_new_empty(void)
+{
+	return xcalloc(1, sizeof(struct code_reader));
+}
+
+void code_reader_lend(struct code_reader *code, const uint8_t *bytes,
+		      uint32_t address, uint32_t size)
+{
+	code->window = bytes;
+	code->window_start = address;
+	code->window_size = size;
+}
+
 void code_reader_free(struct code_reader *code)
 {
 	if (code)

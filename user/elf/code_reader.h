@@ -13,6 +13,10 @@ struct code_reader;
 
 /* Borrows @elf. @base is the high half that all the addresses share. */
 struct code_reader *code_reader_new(struct elf_file *elf, uint64_t base);
+/* For code that is in no file, which is lent before each use. */
+struct code_reader *code_reader_new_empty(void);
+void code_reader_lend(struct code_reader *code, const uint8_t *bytes,
+		      uint32_t address, uint32_t size);
 void code_reader_free(struct code_reader *code);
 
 /* The first run of instructions that ends above @address. */

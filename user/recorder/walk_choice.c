@@ -5,6 +5,8 @@
  */
 #include "recorder/walk_choice.h"
 
+#include "backend/thread_state.h"
+
 #if WITH_WALKERS
 
 static void tell(struct backend *backend, const struct ehprof_sample *sample,
@@ -121,6 +123,8 @@ struct walk_job *walk_choice_ask(struct walkers *walkers,
 	struct walk_job *job = xcalloc(1, sizeof(*job));
 
 	job->sample = sample;
+	/* The frames of a thread at rest stay, and a dump is waited for. */
+	job->may_be_put_off = !(sample->record.flags & SAMPLE_HELD);
 	if (request_id)
 		job->late_mappings = deferred_map_lists_copy(
 			deferred, request_id, &job->nr_late_mappings);

@@ -370,7 +370,9 @@ size_t frame_merger_run(struct runtime_table *table,
 	/* The output never catches up with the input, once that is at the end. */
 	uint32_t *native =
 		locations + RUNTIME_MAX_LOCATIONS(stack) - stack->nr_user;
-	bool is_walked = false;
+	/* No flag would help a walked process that was gone before it was read. */
+	bool is_walked = WITH_WALKERS && has_jit_code && table->walkers &&
+			 walkers_serve(table->walkers, stack);
 
 	find_jit_runtime(table, stack);
 	if (has_jit_code || stack->nr_interp)
@@ -384,7 +386,6 @@ size_t frame_merger_run(struct runtime_table *table,
 		} else if (frame_is_walked(stack->user[i]) && table->walkers) {
 			*x.out++ = walkers_location(table->walkers, stack,
 						    stack->user[i], profile);
-			is_walked = true;
 		} else if (!add_jit_frame(&x, i)) {
 			stack->stop_reason = EHPROF_STOP_NO_FRAME_POINTER;
 			break;

@@ -45,6 +45,11 @@ struct walk {
 	/* The frames so far, leaf first. The runtime only reads these. */
 	uint64_t *frames;
 	uint32_t nr_frames;
+	/*
+	 * A walker may set this to have the walk done again at that time, when it will know
+	 * more. The first result stands if the process has gone by then.
+	 */
+	uint64_t again_ns;
 
 	/* Private. */
 	const struct ehprof_stack_copy *copy;

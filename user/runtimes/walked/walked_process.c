@@ -63,7 +63,10 @@ void walked_process_free(struct walked_process *process)
 	walked_process_close(process);
 	vec_for_each(job, &process->jobs)
 		walk_job_free(*job);
+	vec_for_each(job, &process->put_off)
+		walk_job_free(*job);
 	vec_free(&process->jobs);
+	vec_free(&process->put_off);
 	walked_names_free(&process->names);
 	pthread_mutex_lock(&name_budget_lock);
 	name_budget_leave(&process->state_holder);
@@ -139,6 +142,14 @@ void walked_process_walk(struct walked_process *process, struct walk_job *job,
 		.names = &process->names,
 	};
 
+	if (job->again_ns) {
+		job->again_ns = job->may_be_put_off = 0;
+		if (!remote_memory_read(&process->memory,
+					process->anchor_address, &(char){ 0 },
+					1))
+			return;
+		job->frames.count = job->reason = 0;
+	}
 	if (job->late_mappings) {
 		walk.mappings = job->late_mappings;
 		walk.nr_mappings = job->nr_late_mappings;
@@ -152,5 +163,6 @@ void walked_process_walk(struct walked_process *process, struct walk_job *job,
 	job->is_declined = !job->reason && !job->frames.count &&
 			   walk.regs.pc == job->regs.pc;
 	job->regs = walk.regs;
+	job->again_ns = job->may_be_put_off ? walk.again_ns : 0;
 	job->missing_address = walk.missing_address;
 }

@@ -14,6 +14,8 @@ struct walk_job {
 	struct ehprof_mapping *late_mappings; /* if the copy's own are not all */
 	size_t nr_late_mappings;
 	uint32_t twin_id;
+	bool may_be_put_off;
+	uint64_t again_ns; /* if not 0, it has been */
 	bool is_done, is_abandoned; /* the latter's sample is its own to free */
 
 	/* The result. With no reason, the unwind goes on from @regs. */
@@ -33,6 +35,7 @@ struct walked_process {
 	uint64_t used_ns, progress_ns;
 	struct work work;
 	VEC(struct walk_job *) jobs; /* that are yet to begin */
+	VEC(struct walk_job *) put_off; /* oldest first */
 	struct walked_names names;
 
 	/* These belong to its work while that runs. */

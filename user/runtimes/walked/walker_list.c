@@ -6,6 +6,9 @@ static const struct walker_ops *const walkers[] = {
 #if WITH_V8
 	&v8_walker,
 #endif
+#if WITH_HOTSPOT
+	&hotspot_walker,
+#endif
 	NULL,
 };
 

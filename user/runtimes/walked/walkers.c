@@ -50,15 +50,34 @@ static void add_hint(struct walkers *all, const char *hint)
 
 static uint64_t due_ns(const struct work *work)
 {
-	return 0;
+	const struct walked_process *process = process_of(work);
+
+	return process->jobs.count || !process->put_off.count ?
+		       0 :
+		       process->put_off.items[0]->again_ns;
+}
+
+/* Returns how many jobs there are for a batch that begins at @now_ns. */
+static size_t take_due_jobs(struct walked_process *process, uint64_t now_ns)
+{
+	size_t kept = 0;
+
+	vec_for_each(job, &process->put_off) {
+		if ((*job)->again_ns <= now_ns)
+			vec_push(&process->jobs, *job);
+		else
+			process->put_off.items[kept++] = *job;
+	}
+	process->put_off.count = kept;
+	return MIN(process->jobs.count, MAX_BATCH);
 }
 
 static void run(struct work_pool *pool, struct work *work)
 {
 	struct walkers *all = container_of(pool, struct walkers, pool);
 	struct walked_process *process = process_of(work);
-	size_t count = MIN(process->jobs.count, MAX_BATCH);
 	uint64_t batch_ns = process->progress_ns = clock_monotonic_ns();
+	size_t count = take_due_jobs(process, batch_ns);
 
 	for (size_t i = 0; i < count; i++) {
 		struct walk_job *job = process->jobs.items[i];
@@ -69,9 +88,11 @@ static void run(struct work_pool *pool, struct work *work)
 			walked_process_walk(process, job, batch_ns);
 		}
 		process->progress_ns = clock_monotonic_ns();
-		job->is_done = true;
+		job->is_done = !job->again_ns;
 		if (job->is_abandoned)
 			walk_job_free(job);
+		else if (job->again_ns)
+			vec_push(&process->put_off, job);
 	}
 	process->jobs.count -= count;
 	memmove(process->jobs.items, process->jobs.items + count,
@@ -86,7 +107,7 @@ static void run(struct work_pool *pool, struct work *work)
 
 static void done(struct work_pool *pool, struct work *work)
 {
-	if (process_of(work)->jobs.count)
+	if (process_of(work)->jobs.count || process_of(work)->put_off.count)
 		work_pool_queue(pool, work);
 }
 
@@ -271,10 +292,11 @@ uint64_t walkers_start(struct walkers *all)
 
 	vec_for_each(process, &all->unstarted)
 		work_pool_queue(&all->pool, &(*process)->work);
-	all->unstarted.count = 0;
-	/* A thread may have stalled meanwhile. */
-	if (all->pool.queue.count && all->pool.running.count)
+	/* Work may have been queued for later, or a thread may have stalled meanwhile. */
+	if (all->pool.queue.count &&
+	    (all->unstarted.count || all->pool.running.count))
 		work_pool_wake(&all->pool);
+	all->unstarted.count = 0;
 	return all->nr_batches;
 }
 
@@ -336,6 +358,15 @@ void walkers_use_names(struct walkers *all, const struct runtime_stack *stack)
 			 process->used_ns);
 }
 
+bool walkers_serve(struct walkers *all, const struct runtime_stack *stack)
+{
+	const struct walked_process *process;
+	LOCKED(&all->lock);
+
+	process = owner_of(all, stack);
+	return process && !process->is_plain;
+}
+
 uint32_t walkers_location(struct walkers *all,
 			  const struct runtime_stack *stack, uint64_t frame,
 			  struct profile *profile)
@@ -376,7 +407,8 @@ void walkers_sweep(struct walkers *all, uint64_t horizon_ns)
 		struct walked_process *process = slot->pointer;
 
 		walked_names_sweep(&process->names, horizon_ns);
-		if (process->jobs.count || process->work.running)
+		if (process->jobs.count || process->work.running ||
+		    process->work.queued)
 			continue;
 		if (process->used_ns < horizon_ns)
 			vec_push(&gone, slot->key);

@@ -49,6 +49,8 @@ int walkers_drain_ms(struct walkers *all, int usual_ms);
 
 /* Keeps the names of the walked frames in @stack from being swept. */
 void walkers_use_names(struct walkers *all, const struct runtime_stack *stack);
+/* Whether the process of @stack has a runtime that is walked. */
+bool walkers_serve(struct walkers *all, const struct runtime_stack *stack);
 /* The location of a walked frame of @stack. */
 uint32_t walkers_location(struct walkers *all,
 			  const struct runtime_stack *stack, uint64_t frame,

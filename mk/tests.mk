@@ -18,6 +18,8 @@ UNIT_TESTS := $(call programs,unit/test_)
 FUZZERS := $(call programs,fuzz/fuzz_)
 TOOLS := $(call programs,tools/)
 
+LIBS_test_v8 := -Wl,--wrap=remote_memory_read
+
 # Only the tests may include the unwinder's private headers.
 TEST_FLAGS := -Itests -Ikmod
 $(BUILD)/obj/tests/%.o: private BASE_FLAGS += $(TEST_FLAGS)

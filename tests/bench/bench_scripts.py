@@ -26,6 +26,7 @@ LANGUAGES = {
     "ruby": ("def {}() {}() end", "nil while true", "$stdout.syswrite 'warm\n'; {}()"),
     "php": ("function {}() {{ {}(); }}", "while (true);", "echo 'warm\n'; {}();"),
     "perl": ("sub {} {{ {}() }}", "1 while 1", "syswrite STDOUT, 'warm\n'; {}();"),
+    "node": ("function {}() {{ {}(); }}", "for (;;);", "console.log('warm'); {}();"),
 }
 
 

@@ -10,11 +10,12 @@ from collections import Counter
 
 import pytest
 
-from .pprof import Line, Pprof, Sample
+from .pprof import Line, Location, Pprof, Sample
 from .runtimes import SOURCES
 
 UNKNOWN = "[unknown JavaScript function]"
 TIERS_SCRIPT, CHURN_SCRIPT = SOURCES / "tiers.js", SOURCES / "churn.js"
+CALLS_SCRIPT = SOURCES / "calls.js"
 # The flags that keep a program at one tier, and the first version that has them.
 TIERS = {
     "default": ((), 18),
@@ -45,20 +46,24 @@ def tier_flags(node: str, tier: str) -> tuple[str, ...]:
     return (*flags, "--no-maglev") if "--no-opt" in flags and version > 18 else flags
 
 
+def is_javascript(location: Location) -> bool:
+    return bool(location.mapping and location.mapping.file == "[javascript]")
+
+
 def javascript(sample: Sample) -> list[Line]:
     """Its JavaScript frames, inlined ones too, outermost first."""
     return [
         line
         for at in sample.locations
-        if at.mapping and at.mapping.file == "[javascript]"
+        if is_javascript(at)
         for line in reversed(at.lines)
     ]
 
 
 def of_main_thread(profile: Pprof) -> list[Sample]:
     """Helpers compile and collect, and never run JavaScript."""
-    helper = re.compile("start_thread|clone")
-    return [s for s in profile.samples if not helper.search(str(s.names[:3]))]
+    main = re.compile(r"node::Start|\[truncated")
+    return [s for s in profile.samples if main.search(str(s.names[:8]))]
 
 
 def traced_share(profile: Pprof, first_line: str, with_lines: bool = True) -> float:
@@ -78,11 +83,16 @@ def traced_share(profile: Pprof, first_line: str, with_lines: bool = True) -> fl
     return counts[True] / counts.total()
 
 
-def is_named_throughout(sample: Sample) -> bool:
-    doubts = "[truncated", UNKNOWN, "Builtins_InterpreterEntryTrampoline"
-    files = {at.mapping.file for at in sample.locations if at.mapping}
-    names = map(str, sample.names)
-    return "[jit]" not in files and not any(name.startswith(doubts) for name in names)
+def is_named_throughout(sample: Sample, jit_frames: int = 0) -> bool:
+    doubts = "[truncated", "Builtins_InterpreterEntryTrampoline"
+    files = [at.mapping.file for at in sample.locations if at.mapping]
+    # That builtin is the innermost frame until it has made its function's.
+    names = map(str, sample.names[:-1] if len(sample.names) > 2 else sample.names)
+    return (
+        files.count("[jit]") <= jit_frames
+        and UNKNOWN not in sample.names
+        and not any(name.startswith(doubts) for name in names)
+    )
 
 
 def check_generations(profile: Pprof) -> tuple[int, int]:
@@ -110,3 +120,19 @@ def check_generations(profile: Pprof) -> tuple[int, int]:
         total += sample.values[0]
     print(f"named after their generation: {named} of {total}")
     return named, total
+
+
+def check_steps(profile: Pprof) -> float:
+    """Fails if a stack of calls.js skips a function. Gives the share that is whole."""
+    counts: Counter[bool] = Counter()
+    for sample in of_main_thread(profile):
+        names = [str(line.name) for line in javascript(sample)]
+        steps = [int(name[5:]) for name in names if name.startswith("step_")]
+        # Its WebAssembly, and the code that leads there and back, have no names.
+        is_whole = is_named_throughout(sample, jit_frames=3 * (steps[-1:] >= [10]))
+        if is_whole:
+            assert steps == list(range(len(steps))), sample.names
+        counts[is_whole and bool(steps)] += sample.values[0]
+    print(f"named throughout: {counts[True]} of {counts.total()}")
+    assert counts.total() >= 200
+    return counts[True] / counts.total()

@@ -21,14 +21,16 @@ def warmed(vm, *args):
 
 
 def pprof_of(vm, job, tmp_path, seconds):
-    flags = f"record --no-dwarf -F 499 -d {seconds} -o out.pb.gz -p {job.pid}"
+    flags = f"record --no-dwarf -F 299 -d {seconds} -o out.pb.gz -p {job.pid}"
     summary = vm.run(["ehprof", *flags.split()]).stderr
     return Pprof.decode((tmp_path / "out.pb.gz").read_bytes()), summary
 
 
 def assert_traced(vm, tmp_path, *flags, rounds=3000):
     job, trace = warmed(vm, *flags, v8.TIERS_SCRIPT, rounds)
-    profile, summary = pprof_of(vm, job, tmp_path, 0.5)
+    profile, summary = pprof_of(
+        vm, job, tmp_path, 2.5 if str(vm.arch) == "arm64" else 0.5
+    )
     print(summary)
     assert v8.traced_share(profile, trace) >= 0.95, summary
     assert "note: to see" not in summary

@@ -100,7 +100,7 @@ const struct v8_bytecode *v8_bytecode_find(struct v8_heap *heap,
 
 	if (!bytecode || !v8_proof_holds(heap, &bytecode->proof, witness))
 		bytecode = read_bytecode(heap, object, witness);
-	if (bytecode && !bytecode->positions.count &&
+	if (bytecode && !bytecode->positions.count && !v8_heap_is_full(heap) &&
 	    heap->batch_ns - bytecode->positions_ns > POSITIONS_GAP_NS)
 		read_positions(heap, object, bytecode, witness->time_ns);
 	return bytecode;

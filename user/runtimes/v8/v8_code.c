@@ -399,7 +399,7 @@ static size_t describe_baseline(struct v8_heap *heap, struct v8_code *code,
 	if (!bytecode)
 		return 0;
 	if (!code->has_tables && bytecode->positions.count &&
-	    heap->objects->at->bytecode_sizes[0][0] &&
+	    !v8_heap_is_full(heap) && heap->objects->at->bytecode_sizes[0][0] &&
 	    witness->time_ns >= heap->epoch_ns) {
 		if (!read_baseline_rows(heap->objects, code,
 					&bytecode->positions))

@@ -210,7 +210,7 @@ const struct v8_function *v8_function_read(struct v8_heap *heap,
 	struct v8_function key = { 0 };
 	struct map_slot *slot;
 
-	if (!v8_as(objects, shared, at->shared_type) ||
+	if (v8_heap_is_full(heap) || !v8_as(objects, shared, at->shared_type) ||
 	    !read_scope(objects, v8_field(objects, shared, at->shared_scope),
 			&name, &key.start))
 		return NULL;

@@ -37,6 +37,14 @@ struct v8_heap {
 	size_t bytes;
 };
 
+/* The most that is kept for a process. A heap that has this much reads nothing new. */
+#define V8_MAX_BYTES (12u << 20)
+
+static inline bool v8_heap_is_full(const struct v8_heap *heap)
+{
+	return heap->bytes > V8_MAX_BYTES;
+}
+
 /* The record of one object at one address. All zero is that of a new one. */
 struct v8_proof {
 	uint64_t epoch; /* in which rule 1 has held */

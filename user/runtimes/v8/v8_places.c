@@ -157,8 +157,9 @@ unsigned int v8_place_in_builtin(struct v8_builtins *builtins,
 			in_arm64_builtin(builtins, objects, offset, is_caller) :
 			in_x86_builtin(builtins, objects, offset, is_caller);
 
-	/* What is left unknown still has a frame wherever it makes a call. */
-	return is_caller && place < V8_ON_STACK ? V8_FRAMED : place;
+	if (is_caller && place != V8_FRAMED && place < V8_ON_STACK)
+		return V8_LIKELY_FRAMED;
+	return place;
 }
 
 /*

@@ -9,6 +9,9 @@
 #include "cfi/providers/v8_frames.h"
 #include "runtimes/v8/v8_code.h"
 
+/* No proof was found, but a builtin that makes calls mostly has a frame. */
+#define V8_LIKELY_FRAMED V8_AT_RECORD
+
 /* What has been found out about the builtins of one process. */
 struct v8_builtins {
 	uint64_t start; /* where the binary has them */

@@ -65,7 +65,7 @@ static void branch(struct search *search, struct path path, int64_t words)
 
 static unsigned int unframed(const struct path *path)
 {
-	return path->has_lost_link ? V8_FRAMED : V8_IN_REG;
+	return path->has_lost_link ? V8_LIKELY_FRAMED : V8_IN_REG;
 }
 
 /* The link register is stored to the stack or loaded, @offset above the pointer. */
@@ -151,6 +151,8 @@ static unsigned int follow(struct search *search, struct path *path,
 		branch(search, *path, signed_field(insn, 5, 19));
 	else if ((insn >> 25 & 0x3f) == 0x1b) /* tbz */
 		branch(search, *path, signed_field(insn, 5, 14));
+	else if ((insn & 0xfe407fff) == 0xa8407bbd) /* ldp x29, x30, [x29] */
+		return V8_FRAMED;
 	else if ((insn & 0x2a000000) == 0x28000000 && from == SP)
 		return access_stack(path, insn);
 	else if ((insn & 0xbf800000) == 0x91000000 && to == FP && from == SP)
@@ -189,9 +191,11 @@ unsigned int v8_place_on_arm64(struct v8_objects *objects, uint64_t pc,
 				return V8_UNREACHED;
 			result = follow(&search, &path, insn);
 		}
-		if (result < GOES_ON)
+		if (result < GOES_ON && result != V8_LIKELY_FRAMED)
 			return result;
 		has_called |= path.has_lost_link;
 	}
-	return !is_builtin || has_called ? V8_FRAMED : V8_UNKNOWN;
+	if (!is_builtin)
+		return V8_FRAMED;
+	return has_called ? V8_LIKELY_FRAMED : V8_UNKNOWN;
 }

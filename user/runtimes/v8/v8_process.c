@@ -2,10 +2,11 @@
 /* Finds the heaps of a process's threads, and bounds what is read and kept for them. */
 #include "runtimes/v8/v8_process.h"
 
+#include "runtimes/name_budget.h"
 #include "util/clock.h"
 
-/* Above this, all is forgotten, and what is still in use is read again. */
-#define MAX_BYTES (12u << 20)
+/* The name budget closes a state that has more than half of what is free. */
+#define SHARE_OF_BUDGET 3
 #define MAX_THREADS 256
 #define THREAD_IDLE_NS (60 * NS_PER_SECOND)
 /* About 3% of a CPU. The burst is enough for the longest script. */
@@ -89,10 +90,21 @@ void v8_process_begin(struct v8_process *process, const struct walk *walk)
 		READ_BYTES_PER_MS;
 	if (!before_ms || objects->allowance > READ_BURST_BYTES)
 		objects->allowance = READ_BURST_BYTES;
-	if (v8_process_bytes(process) <= MAX_BYTES)
+	pthread_mutex_lock(&name_budget_lock);
+	process->max_bytes =
+		MIN((name_budget_free_bytes() + v8_process_bytes(process)) /
+			    SHARE_OF_BUDGET,
+		    V8_MAX_BYTES);
+	pthread_mutex_unlock(&name_budget_lock);
+}
+
+/* What is still in use is read again, within the allowance. */
+void v8_process_end(struct v8_process *process)
+{
+	if (v8_process_bytes(process) <= process->max_bytes)
 		return;
 	v8_builtins_free(&process->builtins);
-	map_free(&process->bytecode_sites);
+	map_free(&process->other_code);
 	map_for_each(slot, &process->threads)
 		forget_objects(&((struct v8_thread *)slot->pointer)->heap);
 }

@@ -23,14 +23,16 @@ struct v8_process {
 	struct map
 		other_code; /* stretches of memory that are no copy of the builtins */
 	uint64_t batch_ns;
+	size_t max_bytes;
 };
 
 struct v8_process *v8_process_new(const struct walker_dso *dso,
 				  uint64_t anchor_address);
 void v8_process_free(struct v8_process *process);
 size_t v8_process_bytes(const struct v8_process *process);
-/* Readies it for @walk, and may forget all that earlier walks were lent. */
+/* Each walk lies between these two. The second may forget all that it was lent. */
 void v8_process_begin(struct v8_process *process, const struct walk *walk);
+void v8_process_end(struct v8_process *process);
 /* The thread of @walk, or NULL if its heap cannot be found or has gone. */
 struct v8_thread *v8_process_thread(struct v8_process *process,
 				    struct walk *walk);

@@ -6,6 +6,7 @@
 #define CLOSURE_REGISTER(isa) ((isa) == EHPROF_ISA_ARM64 ? 1 : 5)
 #define DRAIN_MS 20
 #define SEARCHED_WORDS 2
+#define MAX_SITES 1024
 
 struct v8_walk {
 	struct walk *walk;
@@ -125,9 +126,10 @@ static enum ehprof_stop_reason add_interpreted(struct v8_walk *x)
 
 /*
  * Whether the frame is a function's own, and not that of a builtin with some bytecode
- * left over in it. That depends on the instruction alone, which @site stands for.
+ * left over in it. Where the builtin is sure to have a frame, that depends on its
+ * instruction alone, which @site stands for.
  */
-static bool runs_bytecode(struct v8_walk *x, uint64_t site)
+static bool runs_bytecode(struct v8_walk *x, uint64_t site, bool is_sure)
 {
 	struct v8_objects *objects = &x->process->objects;
 	uint64_t closure = closure_of_frame(x), bytecode;
@@ -142,7 +144,8 @@ static bool runs_bytecode(struct v8_walk *x, uint64_t site)
 	if (!v8_as(objects, bytecode, x->at->bytecode_type) ||
 	    !v8_bytecode_is_of(objects, bytecode, closure))
 		return false;
-	map_put_number(&x->process->bytecode_sites, site, 1);
+	if (is_sure && x->process->bytecode_sites.count < MAX_SITES)
+		map_put_number(&x->process->bytecode_sites, site, 1);
 	return true;
 }
 
@@ -208,21 +211,34 @@ static unsigned int search_top(struct v8_walk *x)
 	return V8_UNKNOWN;
 }
 
+/* Then a builtin that seemed to have that frame has none, like the deoptimizer's. */
+static bool frame_is_of_script(struct v8_walk *x)
+{
+	uint64_t shared = v8_field(&x->process->objects, closure_of_frame(x),
+				   x->at->closure_shared);
+
+	return x->thread && v8_function_read(&x->thread->heap, shared);
+}
+
 static enum ehprof_stop_reason leave_builtin(struct v8_walk *x, uint32_t offset)
 {
 	struct v8_builtins *builtins = &x->process->builtins;
 	unsigned int place = v8_place_in_builtin(builtins, &x->process->objects,
 						 x->walk->regs.isa, offset,
 						 is_caller(x));
+	bool is_sure = place != V8_LIKELY_FRAMED;
 	enum ehprof_stop_reason stop;
 
+	if (!is_sure)
+		place = V8_FRAMED;
 	if (place == V8_UNKNOWN && !x->isa->record_floats)
 		place = search_top(x);
-	if (place == V8_FRAMED && runs_bytecode(x, offset))
-		stop = add_interpreted(x);
-	else
-		stop = walk_add_address(x->walk, builtins->start + offset -
-							 is_caller(x));
+	if (place == V8_FRAMED && runs_bytecode(x, offset, is_sure))
+		return add_interpreted(x) ?: step(x, place);
+	stop = walk_add_address(x->walk,
+				builtins->start + offset - is_caller(x));
+	if (!is_sure && frame_is_of_script(x))
+		place = V8_UNKNOWN;
 	x->has_passed_call |= place == V8_FRAMED && is_caller(x);
 	return stop ?: step(x, place);
 }
@@ -304,6 +320,7 @@ static enum ehprof_stop_reason walk_frames(void *state, struct walk *walk)
 	x.thread = v8_process_thread(x.process, walk);
 	while (!stop && !is_native)
 		stop = leave_frame(&x, &is_native);
+	v8_process_end(x.process);
 	return stop;
 }
 

@@ -96,14 +96,18 @@ def test_php_agrees_with_phpspy(vm, tmp_path):
 
 @pytest.mark.parametrize("cached", [True, False], ids=["opcache", "plain"])
 def test_php_fpm(vm, cached, tmp_path):
-    server = Path(shutil.copy(given("EHPROF_TEST_PHP_FPM"), tmp_path))
+    original = Path(given("EHPROF_TEST_PHP_FPM"))
+    server = Path(shutil.copy(original, tmp_path))
+    cache = shutil.copy(
+        next(original.parents[1].glob("lib/php/*/opcache.so")), tmp_path
+    )
     vm.write("/tmp/pool", POOL)
     vm.run(f"chmod 1777 /tmp; cp {SOURCES}/documents.php /tmp")
-    flags = "-dzend_extension=opcache", "-dopcache.file_update_protection=0"
+    flags = f"-dzend_extension={cache}", "-dopcache.file_update_protection=0"
     master = vm.start([server, "-n", "-F", "-y", "/tmp/pool", *flags * cached])
     client = SOURCES / "requests.php", "/tmp/fpm.socket", "/tmp/documents.php"
     vm.start([installed("php"), "-n", *client]).wait_for("warm")
-    assert ("opcache.so" in vm.read(f"/proc/{master.pid}/maps")) == cached
+    assert (b"opcache.so" in vm.read(f"/proc/{master.pid}/maps")) == cached
     found = stacks(vm, tmp_path, "[php]", "--process", server.name)
     chains = [[(frame.name, frame.line) for frame in frames[:3]] for frames in found]
     named = [

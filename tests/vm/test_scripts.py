@@ -94,7 +94,7 @@ def test_reloaded_code_never_has_earlier_lines(vm, program, suffix, tmp_path):
 def test_dump_has_the_frames_of_lua(vm):
     script = "function outer() print('warm') io.stdout:flush() io.read() end"
     script += " coroutine.wrap(function() outer() end)()"
-    job = vm.start(f'sleep 3000 | lua5.4 -e "{script}"')
+    job = vm.start(f'exec lua5.4 -e "{script}"')
     job.wait_for("warm")
     waiting = "until grep -q '^State:.S' /proc/$(pidof lua5.4)/status; do :; done"
     dump = vm.run(f"{waiting}; ehprof dump --process lua5.4 --format folded")

@@ -103,6 +103,8 @@ def test_unit_allows_the_drain_threads_priority(vm):
     assert "1" in vm.run(f"for i in 1 2 3; do sleep 1; {policy}; done").stdout
 
 
+# Where an instruction takes a nanosecond, so short a sample stays under 1%.
+@pytest.mark.guest(icount=False)
 def test_summary_counts_as_the_profile_does_after_a_back_off(vm, workload):
     flags = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
     command = [workload("short_life", *flags), "busy", 300]
@@ -119,7 +121,7 @@ def test_summary_counts_as_the_profile_does_after_a_back_off(vm, workload):
 
 
 @pytest.mark.arch("x86_64")
-@pytest.mark.guest(cpu="qemu64,-tsc", cpus=1)
+@pytest.mark.guest(cpu="qemu64,-tsc", cpus=1, icount=False)
 def test_rate_backs_off_where_the_schedulers_clock_counts_ticks(vm, workload):
     """Such a clock, which many boards have, stands still while interrupts are off."""
     options = ["-F", 4999, "--max-overhead", 1]

@@ -12,6 +12,7 @@
 /* Pages looked at. A huge frame leaves many absent, and under the lock each faults. */
 #define MAX_PAGES(locked) ((locked) ? 60 : 512)
 #define PAGE_STEPS 40
+#define MAX_SEARCH_STEPS 4400 /* among many mappings, its steps cost double */
 #define CODE_BYTES 96
 #define SIGNAL_WORDS 1536 /* of a signal frame with all vector registers */
 /* The largest red zone of any instruction set. */
@@ -172,6 +173,7 @@ static bool add_mappings(const struct copy *copy,
 		 ehprof_vma_list(&search, current->mm);
 	if (!listed) {
 		search.count = 0;
+		search.budget = min(search.budget, MAX_SEARCH_STEPS);
 		listed = ehprof_vma_search(&search, (u8 *)&regs->pc,
 					   (u8 *)(regs->reg + EHPROF_NR_REGS),
 					   sizeof(u64), regs->pointer_mask) &&

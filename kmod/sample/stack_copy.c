@@ -189,7 +189,7 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 			   struct ehprof_record_builder *builder, bool locked)
 {
 	const struct ehprof_regs *regs = &cpu->unwinder.regs;
-	struct copy copy = { .cpu = cpu };
+	struct copy copy = { .cpu = cpu, .isa = ehprof_isa_info(regs->isa) };
 	u32 least = builder->size + sizeof(struct ehprof_stack_copy) +
 		    MAPPING_BYTES;
 	bool dies = builder->flags & EHPROF_SAMPLE_CRASH;
@@ -199,7 +199,6 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 
 	ehprof_assert(irqs_disabled());
 	ehprof_assert(faulthandler_disabled());
-	copy.isa = ehprof_isa_info(regs->isa);
 	if (!copy.isa)
 		return;
 	/* Take half of what is left, so that later copies still get some. */
@@ -232,8 +231,7 @@ void ehprof_stack_copy_add(struct ehprof_cpu_state *cpu,
 	header->copy_end = copy.at + (copy.at >= copy.end ? sizeof(u64) : 0);
 	header->segment_bytes = copy.out - (u8 *)(header + 1);
 	header->last_stack = copy.last_stack;
-	header->nr_mappings = 0;
-	header->request_id = 0;
+	header->nr_mappings = header->request_id = 0;
 	if (!locked || !add_mappings(&copy, header))
 		header->request_id = ehprof_deferred_maps_ask(
 			cpu->shared.maps, current, regs->isa,

@@ -141,6 +141,7 @@ static void add_interp_stack(struct ehprof_cpu_state *cpu,
 	record = ehprof_record_builder_grow(builder, &cpu->ring, size);
 	if (!record)
 		return;
+	task.main_stack_top = READ_ONCE(current->mm->start_stack);
 	task.thread_pointer = ehprof_arch_thread_pointer(current, layout->isa);
 	builder->nr_interp = ehprof_interp_follow(
 		&cpu->unwinder, layout, &task, (u64 *)(record + builder->size),

@@ -309,10 +309,12 @@ static unsigned long find_state(struct follower *f, unsigned long start,
 {
 	const struct ehprof_state_search *search = &f->layout->search;
 	unsigned long pc_mask = ~(unsigned long)f->unwinder->regs.pointer_mask;
-	unsigned long at, call, state = 0, loop = f->task->anchor;
+	unsigned long loop = f->task->anchor, top = f->task->main_stack_top;
+	unsigned long at, call, state = 0;
 
 	ehprof_memory_open();
-	for (at = start; at - start < reach && goes_on(f); at += f->word) {
+	for (at = start; at - start < reach && at != top && goes_on(f);
+	     at += f->word) {
 		unsigned long value = load(f, f->codes, at);
 		struct object base = { value };
 

@@ -10,6 +10,7 @@
 struct ehprof_interp_task {
 	u64 anchor; /* where the layout's is mapped */
 	u64 stack_pointer, thread_pointer;
+	u64 main_stack_top; /* no frame lies between it and the arguments; or 0 */
 };
 
 bool ehprof_interp_is_valid(const struct ehprof_interp_layout *layout);

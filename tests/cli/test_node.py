@@ -58,7 +58,7 @@ def test_frames_are_those_of_a_stack_trace(native, node, tier):
     rounds = 3000 if tier in ("default", "maglev") else 10
     job, trace = started(native, node, *flags, v8.TIERS_SCRIPT, rounds)
     profile, summary = profile_of(native, job, 0.3)
-    assert v8.traced_share(profile, trace) >= 0.95, summary
+    assert v8.is_as_traced(profile, trace), summary
     assert "note: to see" not in summary
     inlined = any(len(at.lines) > 1 for s in profile.samples for at in s.locations)
     assert inlined == (tier in ("default", "maglev"))
@@ -93,7 +93,7 @@ def test_no_frame_is_skipped_as_calls_begin_and_end(native, node, tier):
     flags = v8.tier_flags(installed(node), tier)
     job, _ = started(native, node, *flags, v8.CALLS_SCRIPT)
     profile, summary = profile_of(native, job, 1)
-    assert v8.check_steps(profile) >= 0.95, summary
+    assert v8.check_steps(profile), summary
 
 
 @full
@@ -114,7 +114,7 @@ def test_deleted_binary_keeps_its_builtins(native, node):
         job = native.start(*command, v8.CALLS_SCRIPT)
         assert job.stdout.readline()
         profile, summary = profile_of(native, job, 1)
-    assert v8.check_steps(profile) >= 0.95, summary
+    assert v8.check_steps(profile), summary
     names = {str(name) for sample in profile.samples for name in sample.names}
     assert any(name.startswith("Builtins_Call") for name in names)
 

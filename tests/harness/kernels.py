@@ -55,3 +55,12 @@ def unwound_in_kernel(vm: Guest, profile: Folded) -> Folded:
     """Leaves out where ARM's own unwinder admits that it stopped, as in assembly."""
     gap = "[callers may be missing]"
     return profile.where(lambda stack: vm.arch != "armhf" or not stack.has(gap))
+
+
+def with_known_registers(vm: Guest, profile: Folded) -> Folded:
+    """Linux 3.10 keeps some from an interrupt, and a stack that needs one says so."""
+    if vm.kernel.version >= (4, 1):
+        return profile
+    known = profile.where(lambda s: s.frames[0] != "[truncated: register unknown]")
+    assert known.total >= 0.75 * profile.total, profile
+    return known

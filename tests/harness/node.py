@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import subprocess
 from collections import Counter
@@ -66,8 +67,13 @@ def of_main_thread(profile: Pprof) -> list[Sample]:
     return [s for s in profile.samples if main.search(str(s.names[:8]))]
 
 
-def traced_share(profile: Pprof, first_line: str, with_lines: bool = True) -> float:
-    """The share of samples whose frames in tiers.js are those of V8's own trace."""
+def is_nearly_all(part: int, total: int) -> bool:
+    """Whether that is 95%, within four standard errors."""
+    return part >= 0.95 * total - 4 * math.sqrt(total * 0.95 * 0.05)
+
+
+def is_as_traced(profile: Pprof, first_line: str, with_lines: bool = True) -> bool:
+    """Whether nearly all samples have the frames in tiers.js of V8's own trace."""
     trace = [tuple(frame) for frame in json.loads(first_line)["warm"]]
     names = ["<tiers.js:1>", *(name for name, _ in trace[1:])]
     assert names[-1] == "inner" and len(names) == 7, trace
@@ -80,7 +86,7 @@ def traced_share(profile: Pprof, first_line: str, with_lines: bool = True) -> fl
         counts[found and "[truncated" not in str(sample.names[0])] += sample.values[0]
     print(f"as V8 traces it: {counts[True]} of {counts.total()}")
     assert counts.total() >= 50
-    return counts[True] / counts.total()
+    return is_nearly_all(counts[True], counts.total())
 
 
 def is_named_throughout(sample: Sample, jit_frames: int = 0) -> bool:
@@ -122,8 +128,8 @@ def check_generations(profile: Pprof) -> tuple[int, int]:
     return named, total
 
 
-def check_steps(profile: Pprof) -> float:
-    """Fails if a stack of calls.js skips a function. Gives the share that is whole."""
+def check_steps(profile: Pprof) -> bool:
+    """Fails if a stack of calls.js skips a function. True if nearly all are whole."""
     counts: Counter[bool] = Counter()
     for sample in of_main_thread(profile):
         names = [str(line.name) for line in javascript(sample)]
@@ -135,4 +141,4 @@ def check_steps(profile: Pprof) -> float:
         counts[is_whole and bool(steps)] += sample.values[0]
     print(f"named throughout: {counts[True]} of {counts.total()}")
     assert counts.total() >= 200
-    return counts[True] / counts.total()
+    return is_nearly_all(counts[True], counts.total())

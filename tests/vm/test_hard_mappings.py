@@ -6,7 +6,7 @@ import itertools
 import pytest
 from harness import Folded, record
 from harness.faults import require
-from harness.kernels import slowdown
+from harness.kernels import slowdown, with_known_registers
 from harness.runtimes import PYTHON, PYTHON_CHAIN, SOURCES, chain_share
 
 FLAGS = ["-D_GNU_SOURCE", "-funwind-tables"]
@@ -75,7 +75,7 @@ def record_when_cold(vm, *command):
 @pytest.mark.arch("x86_64")
 @two_nodes
 def test_stack_page_that_numa_balancing_took_away_is_read(vm, program):
-    profile = record_when_cold(vm, program, "cold", 600000)
+    profile = with_known_registers(vm, record_when_cold(vm, program, "cold", 600000))
     assert profile.share("work_under_buffer", "phase") >= 0.98, profile
     assert profile.complete_share >= 0.98, profile.cut
 

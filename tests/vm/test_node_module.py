@@ -29,10 +29,10 @@ def pprof_of(vm, job, tmp_path, seconds):
 def assert_traced(vm, tmp_path, *flags, rounds=3000):
     job, trace = warmed(vm, *flags, v8.TIERS_SCRIPT, rounds)
     profile, summary = pprof_of(
-        vm, job, tmp_path, 2.5 if str(vm.arch) == "arm64" else 0.5
+        vm, job, tmp_path, 2.5 if str(vm.arch) == "arm64" else 1
     )
     print(summary)
-    assert v8.traced_share(profile, trace) >= 0.95, summary
+    assert v8.is_as_traced(profile, trace), summary
     assert "note: to see" not in summary
 
 

@@ -3,7 +3,7 @@
 
 import pytest
 from harness import record
-from harness.kernels import rate, require_perf, slowdown
+from harness.kernels import rate, require_perf, slowdown, with_known_registers
 from harness.truth import CHAIN, STARTUP, assert_true_stacks, prefixes, under_phase
 
 # Guest time then counts instructions: a sample can fall on any of them, and a busy
@@ -102,15 +102,6 @@ def profile_of(vm, backend, workload, target, recordings):
         return recordings[key].of(kind).where(lambda stack: stack.user)
 
     return find
-
-
-def with_known_registers(vm, profile):
-    """Linux 3.10 keeps some from an interrupt, and a stack that needs one says so."""
-    if vm.kernel.version >= (4, 1):
-        return profile
-    known = profile.where(lambda s: s.frames[0] != "[truncated: register unknown]")
-    assert known.total >= 0.75 * profile.total, profile
-    return known
 
 
 def is_all_copies(vm, backend):
